@@ -10,6 +10,31 @@ HASH_DIGITS = 16
 TEST_MODULE = re.compile(r"test_.*|.*_tests?|tests")
 DOTTED_PATH = re.compile(r"[\w-]+(\.[\w-]+)*")
 
+# Each is known by the text around it, since a bare hex number may be a parameter that the author chose.
+UNSTABLE_PARTS = (
+    # Python's `<Foo object at 0x7f3a5c1d2e50>`, and a mock's `id='140230841'`.
+    (re.compile(r" at 0x[0-9a-fA-F]{6,16}(?=[>,;:]| [a-z])"), ""),
+    (re.compile(r" id='\d{7,20}'(?=>)"), ""),
+    # Java's `Foo$$Lambda$12/0x0000000800c03000`, and the default `toString`: `Foo@1a2b3c` or `[B@1a2b3c`.
+    (re.compile(r"\$\$Lambda(?:\$\d+)?/(?:0x[0-9a-f]+|\d+)(?:@[0-9a-f]{1,8}\b)?"), "$$Lambda"),
+    (re.compile(r"((?<![\w$])[A-Z][\w$]*+;?)@[0-9a-f]{5,8}(?![\w-]|\.\w)"), r"\1"),
+    # Ruby's `#<Foo:0x000055d0c0a81234>`, and Go's `(*Foo)(0xc000123456)`.
+    (re.compile(r"(?<=\w):0x[0-9a-f]{8,16}(?=[> ])"), ""),
+    (re.compile(r"\b0xc0[0-9a-f]{8}\b"), "0x"),
+    # JUnit 5's `repetition 2 of 10`.
+    (re.compile(r"\brepetition \d+ of \d+"), "repetition"),
+)
+UNSTABLE_HINT = re.compile(r"0x|@|id='|\$\$Lambda|repetition ")
+
+
+def stable_name(name: str) -> str:
+    """Remove the memory addresses and repeat counters that give a test another name in each run."""
+    if not UNSTABLE_HINT.search(name):
+        return name
+    for pattern, replacement in UNSTABLE_PARTS:
+        name = pattern.sub(replacement, name)
+    return name
+
 
 def id_start(classname: str, file: str, *, python: bool) -> str:
     """`file::Class`, or as much of it as is known. `python` says that a Python runner wrote the report."""
