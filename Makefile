@@ -31,7 +31,7 @@ check: install-dev
 
 # Downloads the dependencies into a new environment. The git URL installs the last commit.
 check-install: install-dev
-	$(BIN)/pytest -q tests/operations/check_install.py
+	$(BIN)/pytest -q tests/ops/check_install.py
 
 # Kills and restarts real processes during ingest. docs/faults.md has the options for ARGS.
 faults: install-dev

@@ -40,9 +40,9 @@ def counted(github: LocalGitHub) -> int:
 
 
 def first_sync(world: World, github: LocalGitHub, clock: time_machine.Traveller, days: float) -> None:
-    from hud.models import Failure
-    from hud.services.repositories import add_repository, request_sync
-    from hud.services.working import work_once
+    from hud.ci.models import Failure
+    from hud.site.worker import work_once
+    from hud.sync.services.repositories import add_repository, request_sync
 
     wanted = recent_mi200_failures(world)
     request_sync(add_repository(world.name, START - days * DAY), START - days * DAY)
@@ -53,8 +53,8 @@ def first_sync(world: World, github: LocalGitHub, clock: time_machine.Traveller,
 
 
 def switch_bot_on() -> None:
-    from hud.models import Repository
-    from hud.services.bot.switching import save_bot_settings
+    from hud.bot.services.settings import save_bot_settings
+    from hud.core.models import Repository
 
     save_bot_settings(Repository.objects.get(), mode="on", reruns_infra=True, keeps_issues=True)
 
@@ -62,10 +62,11 @@ def switch_bot_on() -> None:
 def stay_current(github: LocalGitHub, clock: time_machine.Traveller, hours: int) -> None:
     from django.utils import timezone
 
-    from hud.models import Job, Work
-    from hud.models.work import BACKFILL
-    from hud.services.polling import schedule_polls
-    from hud.services.working import work_once
+    from hud.ci.models import Job
+    from hud.core.models import Work
+    from hud.core.models.work import BACKFILL
+    from hud.site.worker import work_once
+    from hud.sync.services.polling import schedule_polls
 
     for hour in range(1, hours + 1):
         backfilling = hour == 1 or Work.objects.filter(priority__gte=BACKFILL, due_at__lte=timezone.now()).exists()

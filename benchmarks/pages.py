@@ -36,7 +36,8 @@ def milliseconds(action: Callable[[], object], repeats: int = 5) -> str:
 def fill_grid() -> None:
     from django.utils import timezone
 
-    from hud.models import Commit, Job, Lane, Repository, Run, TrunkCommit
+    from hud.ci.models import Commit, Job, Lane, Run, TrunkCommit
+    from hud.core.models import Repository
 
     now, luck = timezone.now(), random.Random(0)
     own = {
@@ -76,7 +77,7 @@ def measure_grid() -> None:
     from django.template import Context, Template
     from django.test import Client
 
-    from hud.models import Job
+    from hud.ci.models import Job
 
     def plain() -> str:
         rows = [Job.objects.filter(run_id=number) for number in range(1, COMMITS + 1)]
@@ -105,9 +106,9 @@ def measure_grid() -> None:
 def measure_log(folder: Path) -> None:
     from django.test import Client
 
-    from hud.models import Job, JobLog
-    from hud.queries.stored_logs import open_log
-    from hud.services.log_storage import store_log_text
+    from hud.ci.models import Job, JobLog
+    from hud.ci.queries.stored_logs import open_log
+    from hud.ci.services.log_storage import store_log_text
 
     source, luck = folder / "job.log", random.Random(0)
     with source.open("w") as file:

@@ -3,8 +3,8 @@
 import time
 from statistics import fmean, median, quantiles
 
-from hud.analysis.shards.planning import LEARNED_FROM, predict
-from hud.analysis.shards.workload import MeasuredRun, MeasuredShard, learn
+from hud.lanes.analysis.shards.planning import LEARNED_FROM, predict
+from hud.lanes.analysis.shards.workload import MeasuredRun, MeasuredShard, learn
 from hud.simulator.sharding import STYLES, ShardedSuite
 
 SEEDS = range(1000, 1030)

@@ -41,7 +41,7 @@ def timed(action: Callable[[], object]) -> tuple[float, float]:
 
 
 def add_plain_run(history: History, run: int, lane: Any, on_trunk: bool) -> None:
-    from hud.models.evidence import signature_digest
+    from hud.ci.models.logs import signature_digest
 
     models, luck, at, first = history.models, history.random, history.time_of(run), history.jobs + 1
     code = {"origin": "trunk", "branch": "main", "sha": f"{(run + 1) * COMMITS_PER_RUN:040}"}
@@ -87,17 +87,18 @@ def measure(lanes: int, subscribers: int, inbox: Inbox) -> None:
     from django.db.models import Q
     from django.utils import timezone
 
-    from hud.analysis.weeks import last_whole_week, week_start
-    from hud.models import Message, Subscription, WeeklyReport, Work
-    from hud.models.mail import ReportFilter
-    from hud.models.work import WorkKind
-    from hud.queries.week_figures import filters_for, health
-    from hud.services.changes import trunk_changed
-    from hud.services.mail.scheduling import schedule_mail
-    from hud.services.mail.subscriptions import subscribe
-    from hud.services.mail.week import Week
-    from hud.services.mail.writing import write_report
-    from hud.services.working import work_once
+    from hud.core.analysis.weeks import last_whole_week, week_start
+    from hud.core.models import Work
+    from hud.core.models.work import WorkKind
+    from hud.mail.models import Message, Subscription, WeeklyReport
+    from hud.mail.models.mail import ReportFilter
+    from hud.mail.queries.health import filters_for, health
+    from hud.mail.services.report.builder import write_report
+    from hud.mail.services.report.week import Week
+    from hud.mail.services.scheduling import schedule_mail
+    from hud.mail.services.subscriptions import subscribe
+    from hud.site.worker import work_once
+    from hud.triage.services.changes import trunk_changed
 
     def work_off(among: Q) -> None:
         while work_once(among):

@@ -55,8 +55,9 @@ def make_case(test: str, luck: random.Random) -> Case:
 def store_ours(folder: Path, run: int) -> float:
     from django.utils import timezone
 
-    from hud.models import Artifact, Job, Lane, Repository, Run
-    from hud.services.artifact_reading import store_artifact
+    from hud.ci.models import Artifact, Job, Lane, Run
+    from hud.core.models import Repository
+    from hud.sync.services.artifact_reading import store_artifact
 
     now = timezone.now()
     repository = Repository.objects.get_or_create(slug="a/b", defaults={"full_name": "a/b", "since": now})[0]
@@ -75,7 +76,7 @@ def store_peer(folder: Path, run: int) -> float:
     from django.db import connection, models, transaction
     from junitparser import JUnitXml
 
-    from hud.models import Test
+    from hud.ci.models import Test
 
     class Row(models.Model):
         job = models.BigIntegerField(db_index=True)

@@ -82,7 +82,7 @@ def address_everything(database: str, folder: Path) -> tuple[str, dict[str, list
     from django.test import Client
     from scale_addresses import targets
 
-    from hud.models import Repository
+    from hud.core.models import Repository
 
     client = Client()
     client.force_login(User.objects.get(username="admin"))

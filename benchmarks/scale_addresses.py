@@ -11,20 +11,12 @@ from django.contrib.auth.models import User
 from django.db.models import Count, QuerySet
 from django.urls import URLResolver, get_resolver
 
-from hud.models import (
-    AlertChannel,
-    Failure,
-    Incident,
-    Job,
-    JobLog,
-    Pack,
-    Repository,
-    Subscription,
-    Waiver,
-    WeeklyReport,
-)
-from hud.queries.windows import window_of
-from hud.services.mail import links
+from hud.ci.models import Failure, Job, JobLog, Pack
+from hud.ci.queries.windows import window_of
+from hud.core.models import Repository
+from hud.mail.models import AlertChannel, Subscription, WeeklyReport
+from hud.mail.services import links
+from hud.triage.models import Incident, Waiver
 
 PARAMETER = re.compile(r"<(?:\w+:)?(\w+)>")
 SUBJECTS = 5

@@ -29,8 +29,8 @@ def write_facts(share: float, days: float, seed: int, name: str = NAME) -> Any:
     from django.db import transaction
     from scale_history import History
 
-    from hud.models import Repository
-    from hud.services.triage.collecting import fewer_collections
+    from hud.core.models import Repository
+    from hud.core.services.collecting import fewer_collections
 
     end = datetime.now(UTC).replace(microsecond=0)
     with fewer_collections(), transaction.atomic():
@@ -52,8 +52,8 @@ def write_readers(repository: Any) -> None:
     """A subscription that is not confirmed and a channel without topics, so that nothing is ever sent."""
     from django.contrib.auth.models import User
 
-    from hud.models import AlertChannel, Subscription
-    from hud.models.mail import ReportFilter
+    from hud.mail.models import AlertChannel, Subscription
+    from hud.mail.models.mail import ReportFilter
 
     now, owner = repository.polled_at, User.objects.get_or_create(username="admin", defaults={"is_superuser": True})[0]
     shared = {"repository": repository, "address": "reader@example.com", "owner": owner}
@@ -63,8 +63,8 @@ def write_readers(repository: Any) -> None:
 
 def write_log(repository: Any, folder: Path, size: int) -> None:
     """Only the newest failed job keeps its text. Every log is a file of its own, so more would slow nothing."""
-    from hud.models import JobLog
-    from hud.services.log_storage import store_log_text
+    from hud.ci.models import JobLog
+    from hud.ci.services.log_storage import store_log_text
 
     source, luck = folder / "job.log", random.Random(0)
     with source.open("w") as file:
@@ -79,8 +79,8 @@ def write_log(repository: Any, folder: Path, size: int) -> None:
 
 def write_usage(repository: Any, samples: int) -> None:
     """For the jobs with reports of the last two weeks."""
-    from hud.models import Job
-    from hud.services.usage.storing import store_usage
+    from hud.ci.models import Job
+    from hud.ci.services.usage import store_usage
     from ingest.records.usage import GpuUsage, Segment, Usage, UsageState
 
     luck, since = random.Random(0), repository.polled_at - timedelta(days=USAGE_DAYS)
@@ -101,13 +101,13 @@ def conclude(repository: Any) -> Counter[str]:
     from django.db.models import Q
     from django.utils import timezone
 
-    from hud.models import Work
-    from hud.models.mail import ReportFilter
-    from hud.services import queue
-    from hud.services.changes import rebuild_conclusions
-    from hud.services.mail.reports import default_week, fill, weekly
-    from hud.services.releases.hooks import backports_changed
-    from hud.services.working import work_once
+    from hud.core.models import Work
+    from hud.core.services import queue
+    from hud.mail.models.mail import ReportFilter
+    from hud.mail.services.reports import default_week, fill, weekly
+    from hud.releases.services.scheduling import backports_changed
+    from hud.site.worker import work_once
+    from hud.triage.services.changes import rebuild_conclusions
 
     backports_changed(repository)
     rebuild_conclusions(repository)
@@ -145,7 +145,7 @@ def main() -> None:
     parser.add_argument("--only", choices=["facts", "conclusions"], help="default: one after the other")
     options = parser.parse_args()
     start_django(options.folder, DATABASE_URL=options.database)
-    from hud.models import Repository
+    from hud.core.models import Repository
 
     began, repository = time.monotonic(), Repository.objects.filter(slug=NAME).first()
     if options.only != "conclusions":

@@ -15,13 +15,13 @@ from scale_tables import Row, Tables
 from scale_troubles import GPU_HANG, NO_DISK, NO_IMAGE, NO_WHEEL, Mishap, Troubles, explained, failure_of
 
 from hud import models
-from hud.analysis.phases import phase_columns
-from hud.models.jobs import steps_from_rows
-from hud.models.keys import digest_of
-from hud.services.conventions import conventions
-from hud.services.failures import _row as failure_row
-from hud.services.failures import as_json
-from hud.services.nightlies.images import _parsed as parsed_image
+from hud.ci.analysis.phases import phase_columns
+from hud.ci.models.jobs import steps_from_rows
+from hud.core.models.digests import digest_of
+from hud.core.services.conventions import conventions
+from hud.nightlies.services import _parsed as parsed_image
+from hud.sync.services.failures import _row as failure_row
+from hud.sync.services.failures import as_json
 from ingest.records.ci import COMPLETED, Origin
 from ingest.records.failures import Explanation
 from ingest.records.results import count_outcomes

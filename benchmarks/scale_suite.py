@@ -7,9 +7,9 @@ from random import Random
 
 from scale_tables import Tables
 
-from hud.models import Pack, Test, TestFile, TestList
-from hud.models.keys import digest_of
-from hud.models.packing import pack_ids, pack_results, ran_digest
+from hud.ci.models import Pack, Test, TestFile, TestList
+from hud.ci.models.packing import pack_ids, pack_results, ran_digest
+from hud.core.models.digests import digest_of
 from ingest.records.results import Outcome
 
 TESTS_PER_FILE = 200

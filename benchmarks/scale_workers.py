@@ -31,8 +31,8 @@ def write_shards(database: str, folder: Path) -> tuple[str, list[Shard]]:
     start_django(folder, DATABASE_URL=database)
     from django.db.models import Count
 
-    from hud.models import Report, TrunkCommit
-    from hud.queries.results import read_pack
+    from hud.ci.models import Report, TrunkCommit
+    from hud.ci.queries.results import read_pack
 
     runs = Report.objects.values_list("run_id").annotate(jobs=Count("id")).order_by("-jobs", "-run_id")
     luck, shards = random.Random(0), []
@@ -73,10 +73,13 @@ def ingest(database: str, folder: Path, tip: str, shards: Sequence[Shard], runs:
         from django.db.models import F, Sum
         from django.utils import timezone
 
-        from hud.models import Artifact, Heartbeat, JobVerdict, KeptList, Report, Repository, WeeklyReport, Work
-        from hud.services.github import github_for
-        from hud.services.runs import store_runs
-        from hud.tasks.waking import wake_workers
+        from hud.ci.models import Artifact, Report
+        from hud.core.models import Heartbeat, Repository, Work
+        from hud.core.tasks.notify import wake_workers
+        from hud.github.services.client import github_for
+        from hud.mail.models import WeeklyReport
+        from hud.sync.services.runs import store_runs
+        from hud.triage.models import JobVerdict, KeptList
 
         # As on a site that has been running: the lists of other windows than the default are resting.
         KeptList.objects.update(made_at=timezone.now())
@@ -123,10 +126,11 @@ def ingest(database: str, folder: Path, tip: str, shards: Sequence[Shard], runs:
 def time_rounds(database: str, folder: Path) -> str:
     """Triage of one more job, and the lists that follow it. It is safe to do twice, so it changes nothing."""
     start_django(folder, DATABASE_URL=database)
-    from hud.models import Job, Repository, Work
-    from hud.services.changes import jobs_changed
-    from hud.services.triage.kept_lists import update_kept_lists
-    from hud.services.triage.rounds import do_round
+    from hud.ci.models import Job
+    from hud.core.models import Repository, Work
+    from hud.triage.services.cached_lists import update_kept_lists
+    from hud.triage.services.changes import jobs_changed
+    from hud.triage.services.rounds import do_round
 
     repository, parts = Repository.objects.get(slug=NAME), []
     tests = Job.objects.filter(repository=repository, shard__isnull=False).order_by("-created_at")
@@ -154,7 +158,7 @@ def store_as_rows(database: str, folder: Path, shards: Sequence[Shard]) -> str:
     from django.db import connection, transaction
     from junitparser import JUnitXml
 
-    from hud.models import Test
+    from hud.ci.models import Test
 
     ids, count = dict(Test.objects.values_list("name", "id")), 0
     with connection.cursor() as cursor:

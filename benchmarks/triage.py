@@ -34,7 +34,7 @@ class History:
 
     def __init__(self, days: int, lanes: int) -> None:
         from hud import models
-        from hud.models.packing import pack_ids
+        from hud.ci.models.packing import pack_ids
 
         self.models, self.random, self.rows = models, random.Random(0), list[Any]()
         self.start, self.jobs = END - timedelta(days=days), 0
@@ -60,8 +60,8 @@ class History:
             )
 
     def add_job(self, run: int, lane: int, shard: int, *, on_trunk: bool, broken: bool) -> int:
-        from hud.models.evidence import signature_digest
-        from hud.models.packing import pack_results, ran_digest
+        from hud.ci.models.logs import signature_digest
+        from hud.ci.models.packing import pack_results, ran_digest
         from ingest.records.results import Outcome
 
         self.jobs += 1
@@ -120,8 +120,8 @@ def measure(days: int, lanes: int, database_url: str) -> dict[str, float]:
         start_django(Path(folder), **({"DATABASE_URL": database_url} if database_url else {}))
         from django.core.management import call_command
 
-        from hud.services.changes import jobs_changed, rebuild_conclusions, trunk_changed
-        from hud.services.triage.rounds import do_round
+        from hud.triage.services.changes import jobs_changed, rebuild_conclusions, trunk_changed
+        from hud.triage.services.rounds import do_round
 
         call_command("flush", interactive=False)
         history, runs = History(days, lanes), days * RUNS_A_DAY

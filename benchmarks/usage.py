@@ -102,9 +102,10 @@ def measure_log(folder: Path) -> None:
     start_django(folder)
     from django.test import Client
 
-    from hud.models import Artifact, Job, Lane, Repository, Run, UsageLog
-    from hud.services.artifact_reading import store_artifact
-    from hud.services.usage.rollups import update_gpu_time
+    from hud.ci.models import Artifact, Job, Lane, Run, UsageLog
+    from hud.core.models import Repository
+    from hud.sync.services.artifact_reading import store_artifact
+    from hud.usage.services.rollups import update_gpu_time
 
     name = "simulated/usage"
     repository = Repository.objects.create(full_name=name, slug=name, since=START, private=False)

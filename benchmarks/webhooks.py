@@ -92,7 +92,8 @@ def unlisted_work(github: LocalGitHub, count: int) -> tuple[list[Webhook], set[i
 
 
 def measure_stream(url: str, github: LocalGitHub, rate: int, seconds: int) -> bool:
-    from hud.models import Delivery, Job, Run
+    from hud.ci.models import Job, Run
+    from hud.sync.models import Delivery
 
     stream("bare view", url, [None] * rate * seconds, rate)
     webhooks, runs, jobs = unlisted_work(github, rate * seconds)
@@ -140,14 +141,14 @@ def measure_comment(url: str, github: LocalGitHub, rounds: int) -> None:
 
 
 def wait_for_idle() -> None:
-    from hud.models import Work
+    from hud.core.models import Work
 
     wait_until(lambda: not Work.objects.filter(due_at__lte=datetime.now(UTC), set_aside=False).exists(), "idleness")
 
 
 def add_repository_with_bot(world: World) -> None:
-    from hud.services.bot.switching import save_bot_settings
-    from hud.services.repositories import add_repository
+    from hud.bot.services.settings import save_bot_settings
+    from hud.sync.services.repositories import add_repository
 
     repository = add_repository(world.name)
     # As for PyTorch, passing jobs on other hardware are stored but their logs are not read.

@@ -10,12 +10,12 @@ from django.conf import settings as configured
 from django.db.models import Q
 from django.utils import timezone
 
-from hud.collector import spare_loaded_objects
-from hud.models import Work
-from hud.services import working
-from hud.services.repositories import add_repository, request_sync
+from hud.core.models import Work
+from hud.core.services.garbage_collection import spare_loaded_objects
 from hud.simulator.github import LocalGitHub
 from hud.simulator.world import World
+from hud.site import worker
+from hud.sync.services.repositories import add_repository, request_sync
 from tests.servers import postgres_server
 
 NOW = datetime.now(UTC).replace(microsecond=0)
@@ -82,7 +82,7 @@ def github(world, settings, tmp_path):
 
 def drain():
     """Do all the work that is due. A bug in a handler fails the test, in place of being retried."""
-    while working.work_once():
+    while worker.work_once():
         pass
     bugs = Work.objects.filter(Q(error__regex=r"^\w+(Error|Exception|Exist|Returned): ")).values_list("kind", "error")
     assert not bugs

@@ -3,7 +3,7 @@
 from argparse import ArgumentTypeError
 from datetime import UTC, datetime
 
-from hud.services.repositories import repository_name
+from hud.sync.services.repositories import repository_name
 
 
 def repository(text: str) -> str:

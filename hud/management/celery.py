@@ -9,7 +9,7 @@ from django.conf import settings
 from django.core.management import CommandError
 from django.db import connection
 
-CELERY = ["celery", "--quiet", "--app", "hud.tasks.app"]
+CELERY = ["celery", "--quiet", "--app", "hud.core.tasks.app"]
 BEAT = [*CELERY, "beat"]
 
 

@@ -10,13 +10,13 @@ from django.utils import timezone
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from hud.analysis.phrases import duration_text
-from hud.models import Repository, Work
-from hud.models.work import BACKFILL, WorkKind
-from hud.queries.backlog import backlog, requests_needed, time_needed
-from hud.queries.budget import allows_backfill, pause_end
-from hud.services.budget import budget_of
-from hud.services.working import BlockedError, reset_progress, work_once
+from hud.core.analysis.formatting import duration_text
+from hud.core.models import Repository, Work
+from hud.core.models.work import BACKFILL, WorkKind
+from hud.github.queries import allows_backfill, pause_end
+from hud.github.services.budget import budget_of
+from hud.site.worker import BlockedError, reset_progress, work_once
+from hud.sync.queries.backlog import backlog, requests_needed, time_needed
 
 LONGEST_RETRY_WAIT = timedelta(seconds=45)
 QUIET_PAUSE = timedelta(seconds=10)

@@ -7,8 +7,8 @@ from datetime import datetime
 from django.core.management import CommandError
 from django.utils import timezone
 
-from hud.models import Repository
-from hud.services.repositories import add_repository, find_repository
+from hud.core.models import Repository
+from hud.sync.services.repositories import add_repository, find_repository
 from ingest.sources.errors import PausedError
 
 

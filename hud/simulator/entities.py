@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import Flag, auto
 
-from hud.simulator.writings import Comment
+from hud.simulator.comments import Comment
 
 Content = bytes | Callable[[], bytes]
 

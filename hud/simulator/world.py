@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from hud.simulator.comments import Check, Comment
 from hud.simulator.entities import Artifact, Commit, Content, Issue, Job, Pull, Run, Step, Store, Workflow
 from hud.simulator.truth import Truth
-from hud.simulator.writings import Check, Comment
 
 __all__ = ["Artifact", "Commit", "Issue", "Job", "Pull", "Run", "Step", "Store", "Workflow", "World"]
 

@@ -9,7 +9,7 @@ import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, execute_from_command_line, get_commands, load_command_class
 
-from hud.collector import spare_loaded_objects
+from hud.core.services.garbage_collection import spare_loaded_objects
 from hud.management.data_folder import create_data_folder
 from ingest import monitor
 

@@ -111,7 +111,7 @@ def storage(address: str) -> dict[str, Any]:
         )
     endpoint = url("AWS_ENDPOINT_URL", ("http", "https"), "https://HOST:9000") or None
     options = {"bucket_name": parts.netloc, "location": parts.path.strip("/"), "endpoint_url": endpoint}
-    return {"BACKEND": "hud.services.s3_storage.BucketStorage", "OPTIONS": options}
+    return {"BACKEND": "hud.core.services.s3_storage.BucketStorage", "OPTIONS": options}
 
 
 def limits() -> Limits:

@@ -72,11 +72,11 @@ INSTALLED_APPS = [
     "allauth.socialaccount",
 ]
 MIDDLEWARE = [
-    "hud.views.middleware.SchemeMiddleware",
+    "hud.accounts.middleware.SchemeMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "csp.middleware.CSPMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "hud.views.operations.middleware.RequestLogMiddleware",
+    "hud.ops.middleware.RequestLogMiddleware",
     "django.middleware.gzip.GZipMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -85,18 +85,26 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
-    "hud.views.middleware.GuardMiddleware",
-    "hud.views.middleware.RightsMiddleware",
+    "hud.accounts.middleware.GuardMiddleware",
+    "hud.accounts.middleware.RightsMiddleware",
 ]
 ROOT_URLCONF = "hud.site.urls"
-TAG_MODULES = ("bot", "formats", "links", "navigation", "releases", "results", "tables")
+TAG_MODULES = [
+    "hud.ui.tags.formats",
+    "hud.ui.tags.links",
+    "hud.ui.tags.navigation",
+    "hud.ui.tags.tables",
+    "hud.triage.tags",
+    "hud.releases.tags",
+    "hud.bot.tags",
+]
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "DIRS": [ASSET_DIR / "templates"],
         "OPTIONS": {
             "builtins": [
-                *(f"hud.views.tags.{name}" for name in TAG_MODULES),
+                *TAG_MODULES,
                 "django.contrib.humanize.templatetags.humanize",
                 "django.templatetags.static",
             ],
@@ -121,7 +129,7 @@ USE_I18N = False
 
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "home"
-SOCIALACCOUNT_ADAPTER = "hud.views.github_sign_in.Accounts"
+SOCIALACCOUNT_ADAPTER = "hud.accounts.views.github_sign_in.Accounts"
 SOCIALACCOUNT_QUERY_EMAIL = False
 ACCOUNT_EMAIL_VERIFICATION = "none"
 AUTH_PASSWORD_VALIDATORS = [

@@ -5,43 +5,25 @@ from django.contrib.auth.views import LogoutView
 from django.urls import include, path, register_converter
 from django.views.generic import RedirectView
 
-from hud.api.root import api
-from hud.services.mail.links import CONFIRM, STOP_ALERTS, UNSUBSCRIBE
-from hud.views import (
-    accounts,
-    bot_actions,
-    bot_settings,
-    commits,
-    decisions,
-    failures,
-    github_app,
-    github_sign_in,
-    grid,
-    health,
-    hosts,
-    incidents,
-    jobs,
-    live,
-    logs,
-    repositories,
-    rules,
-    search,
-    status,
-    tests,
-    tokens,
-    triage,
-    webhooks,
-)
-from hud.views.converters import SignedId
-from hud.views.fleet import compare, downloads, pools
-from hud.views.lanes import lanes, planner, runs
-from hud.views.mail import alerts, reports, signed, subscriptions
-from hud.views.nightlies import pages as nightlies
-from hud.views.operations import metrics
-from hud.views.outside import jenkins
-from hud.views.releases import backports, branches
-from hud.views.releases import settings as release_settings
-from hud.views.usage import pages as utilization
+from hud.accounts.views import github_sign_in, local_accounts
+from hud.bot.views import actions
+from hud.bot.views import settings as bot_settings
+from hud.dashboard.views import commits, grid, jobs, logs, overview, repositories, search, status, tokens
+from hud.fleet.views import compare, csv_exports, hosts, pools
+from hud.integrations.jenkins import views
+from hud.lanes.views import lanes, planner, runs
+from hud.mail.services.links import CONFIRM, STOP_ALERTS, UNSUBSCRIBE
+from hud.mail.views import alerts, reports, signed_links, subscriptions
+from hud.nightlies import views as nightlies
+from hud.ops.views import health, metrics
+from hud.releases.views import backports, branches
+from hud.releases.views import settings as release_settings
+from hud.site.api import api
+from hud.sync.views import github_app, log_rules, webhooks
+from hud.triage.views import decisions, failures, incidents, tests
+from hud.ui.views import live
+from hud.ui.views.converters import SignedId
+from hud.usage.views import utilization
 
 register_converter(SignedId, "id")
 
@@ -50,22 +32,22 @@ account_pages = [
     # allauth looks for these two names.
     path("sign-in/github", github_sign_in.start, name="github_login"),
     path("sign-in/github/done", github_sign_in.finish, name="github_callback"),
-    path("sign-in/<int:user_id>/<token>", accounts.sign_in_link, name="sign-in-link"),
+    path("sign-in/<int:user_id>/<token>", local_accounts.sign_in_link, name="sign-in-link"),
     path("sign-out", LogoutView.as_view(), name="sign-out"),
-    path("password", accounts.password, name="password"),
-    path("people", accounts.people, name="people"),
-    path("people/<int:user_id>/toggle", accounts.toggle_account, name="toggle-account"),
+    path("password", local_accounts.password, name="password"),
+    path("people", local_accounts.people, name="people"),
+    path("people/<int:user_id>/toggle", local_accounts.toggle_account, name="toggle-account"),
     path("github-app", github_app.app_page, name="github-app"),
     path("github-app/created", github_app.created, name="github-app-created"),
     path("github-app/installed", github_app.installed, name="github-app-installed"),
     path("github-app/forget", github_app.forget, name="github-app-forget"),
-    path(f"mail/{CONFIRM}/<int:key>/<token>", signed.confirm_page, name="confirm-subscription"),
-    path(f"mail/{UNSUBSCRIBE}/<int:key>/<token>", signed.unsubscribe_page, name="unsubscribe"),
-    path(f"mail/{STOP_ALERTS}/<int:key>/<token>", signed.stop_alerts_page, name="stop-alerts"),
+    path(f"mail/{CONFIRM}/<int:key>/<token>", signed_links.confirm_page, name="confirm-subscription"),
+    path(f"mail/{UNSUBSCRIBE}/<int:key>/<token>", signed_links.unsubscribe_page, name="unsubscribe"),
+    path(f"mail/{STOP_ALERTS}/<int:key>/<token>", signed_links.stop_alerts_page, name="stop-alerts"),
 ]
 triage_pages = [
-    path("", triage.triage_page, name="repository"),
-    path("green", triage.green_page, name="green"),
+    path("", overview.triage_page, name="repository"),
+    path("green", overview.green_page, name="green"),
     path("incidents", incidents.incidents_page, name="incidents"),
     path("incidents/<int:incident_id>", incidents.incident_page, name="incident"),
     path("incidents/<int:incident_id>/change", decisions.change_incident, name="change-incident"),
@@ -92,14 +74,14 @@ fleet_pages = [
     path("hosts", hosts.hosts_page, name="hosts"),
     path("host", hosts.host_page, name="host"),
     path("pools", pools.pools_page, name="pools"),
-    path("pools.csv", downloads.pools_csv, name="pools-csv"),
+    path("pools.csv", csv_exports.pools_csv, name="pools-csv"),
     path("pool", pools.pool_page, name="pool"),
-    path("pool.csv", downloads.history_csv, {"subject": "pool"}, name="pool-csv"),
-    path("hosts.csv", downloads.hosts_csv, name="hosts-csv"),
-    path("host.csv", downloads.history_csv, {"subject": "host"}, name="host-csv"),
+    path("pool.csv", csv_exports.history_csv, {"subject": "pool"}, name="pool-csv"),
+    path("hosts.csv", csv_exports.hosts_csv, name="hosts-csv"),
+    path("host.csv", csv_exports.history_csv, {"subject": "host"}, name="host-csv"),
     path("compare", compare.compare_page, name="compare"),
-    path("compare.csv", downloads.comparison_csv, name="compare-csv"),
-    path("compare-tests.csv", downloads.comparison_csv, {"tests": True}, name="compare-tests-csv"),
+    path("compare.csv", csv_exports.comparison_csv, name="compare-csv"),
+    path("compare-tests.csv", csv_exports.comparison_csv, {"tests": True}, name="compare-tests-csv"),
     path("lanes", lanes.lanes_page, name="lanes"),
     path("lanes/<slug:name>.csv", lanes.lanes_csv, name="lanes-csv"),
     path("lane", lanes.lane_page, name="lane"),
@@ -130,25 +112,25 @@ mail_pages = [
     path("sent/<int:message_id>/again", alerts.send_again, name="send-again"),
 ]
 bot_pages = [
-    path("bot", bot_actions.bot_log_page, name="bot-log"),
+    path("bot", actions.bot_log_page, name="bot-log"),
     path("bot/settings", bot_settings.bot_settings_page, name="bot-settings"),
-    path("bot/comment/<int:number>", bot_actions.post_comment, name="post-comment"),
-    path("bot/rerun-excused/<int:number>", bot_actions.rerun_excused, name="rerun-excused"),
-    path("bot/rerun/<id:job_id>", bot_actions.rerun_job, name="rerun-job"),
-    path("bot/issue", bot_actions.change_issue, name="change-issue"),
+    path("bot/comment/<int:number>", actions.post_comment, name="post-comment"),
+    path("bot/rerun-excused/<int:number>", actions.rerun_excused, name="rerun-excused"),
+    path("bot/rerun/<id:job_id>", actions.rerun_job, name="rerun-job"),
+    path("bot/issue", actions.change_issue, name="change-issue"),
 ]
 settings_pages = [
     path("status", status.status_page, name="status"),
     path("status/sync", status.sync_now, name="sync-now"),
     path("settings", repositories.settings_page, name="settings"),
-    path("rules", rules.rules_page, name="rules"),
-    path("jenkins", jenkins.jenkins_page, name="jenkins-settings"),
+    path("rules", log_rules.rules_page, name="rules"),
+    path("jenkins", views.jenkins_page, name="jenkins-settings"),
     path("tokens", tokens.tokens_page, name="tokens"),
     path("tokens/<int:token_id>/revoke", tokens.revoke, name="revoke-token"),
 ]
 repository_pages = [*triage_pages, *test_pages, *fleet_pages, *release_pages, *mail_pages, *bot_pages, *settings_pages]
 github_like_pages = [
-    path("", triage.triage_page),
+    path("", overview.triage_page),
     path("commit/<sha>", commits.commit_page, name="commit"),
     path("pull/<int:number>", commits.pull_page, name="pull"),
     path("run/<id:run_id>", runs.run_page, name="run"),

@@ -3,7 +3,7 @@ import os
 from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
 
-from hud.collector import spare_loaded_objects
+from hud.core.services.garbage_collection import spare_loaded_objects
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hud.site.settings")
 application = get_wsgi_application()

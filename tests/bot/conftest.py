@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 import time_machine
 
-from hud.models import Repository
-from hud.services import queue
-from hud.services.bot.switching import save_bot_settings
-from hud.services.polling import poll_work
+from hud.bot.services.settings import save_bot_settings
+from hud.core.models import Repository
+from hud.core.services import queue
+from hud.sync.services.polling import poll_work
 from tests.conftest import NOW, drain
 
 

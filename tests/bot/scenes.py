@@ -2,13 +2,13 @@
 
 from django.utils import timezone
 
-from hud.models import Job
-from hud.services.bot.comment_text import MARKER
-from hud.services.triage.overrules import overrule
+from hud.bot.services.comment_text import MARKER
+from hud.ci.models import Job
 from hud.simulator.formats import Case
 from hud.simulator.formats.job_log import JobLog
+from hud.triage.services.overrules import overrule
 from tests.conftest import ago, drain
-from tests.services.histories import MI200, add_report, add_shard
+from tests.histories import MI200, add_report, add_shard
 
 ADD, MUL, CONV = (f"test_ops.py::TestOps::test_{name}" for name in ("add", "mul", "conv"))
 TESTS = (ADD, MUL, CONV)

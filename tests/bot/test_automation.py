@@ -3,8 +3,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from hud.models import BotAction, Waiver
-from hud.services.bot.issues import request_issue
+from hud.bot.models import BotAction
+from hud.bot.services.issues import request_issue
+from hud.triage.models import Waiver
 from tests.bot.scenes import (
     ADD,
     CONV,
@@ -19,7 +20,7 @@ from tests.bot.scenes import (
     shard,
     writes_to,
 )
-from tests.services.histories import MI200, MI300, add_report, requests_to
+from tests.histories import MI200, MI300, add_report, requests_to
 
 TITLE = "DISABLED test_conv (__main__.TestOps)"
 

@@ -1,8 +1,8 @@
 import pytest
 
-from hud.models import BotAction, BotCommand
-from hud.services.bot import hooks
-from hud.services.bot.threads import writer_for
+from hud.bot.models import BotAction, BotCommand
+from hud.bot.services import scheduling
+from hud.bot.services.threads import writer_for
 from tests.bot.scenes import (
     ADD,
     NOT_CLOSE,
@@ -17,7 +17,7 @@ from tests.bot.scenes import (
     shard,
 )
 from tests.conftest import ago
-from tests.services.histories import requests_to
+from tests.histories import requests_to
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def test_help_is_answered_once_by_polling_under_the_configured_handle(world, pul
     say(world, pull, "Thanks!\r\n@CI-Helper help")
     poll()
     for comment in writer_for(repository).comments(pull.number):
-        hooks.comment_seen(repository, comment)
+        scheduling.comment_seen(repository, comment)
     poll()
     (reply,) = replies_on(pull)
     assert all(f"`@ci-helper {name}`" in reply for name in ("drci", "rerun", "explain", "help"))
@@ -66,7 +66,7 @@ def test_bots_itself_issues_and_earlier_comments_are_ignored(world, pull, switch
     say(world, pull, "<!-- gpu-hud reply to 1 -->\n@gpu-hud help", author="sim-operator")
     say(world, issue, "@gpu-hud help")
     for comment in (*writer_for(repository).comments(issue.number), {}, {"body": None, "user": None}):
-        hooks.comment_seen(repository, comment)
+        scheduling.comment_seen(repository, comment)
     poll()
     assert BotCommand.objects.count() == 0
 

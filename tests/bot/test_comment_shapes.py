@@ -7,17 +7,18 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from hud.models import Job, JobVerdict, PullRequest
-from hud.queries.bot import bot_settings
-from hud.queries.pull_report import pull_report
-from hud.services.bot.comment_text import MARKER, comment_text
-from hud.services.bot.explanations import explanation
-from hud.services.bot.switching import save_bot_settings
-from hud.services.triage.overrules import overrule
-from hud.views.markdown import comment_html
+from hud.bot.queries.pull_report import pull_report
+from hud.bot.queries.settings import bot_settings
+from hud.bot.services.comment_text import MARKER, comment_text
+from hud.bot.services.explanations import explanation
+from hud.bot.services.settings import save_bot_settings
+from hud.bot.views.markdown import comment_html
+from hud.ci.models import Job, PullRequest
+from hud.triage.models import JobVerdict
+from hud.triage.services.overrules import overrule
 from tests.bot.scenes import ADD, CONV, LANE, MUL, NOT_CLOSE, land, log_of, lost_runner, propose, shard
 from tests.conftest import ago
-from tests.services.histories import add_shard
+from tests.histories import add_shard
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 WRONG_SHAPE = "RuntimeError: shape '[2, 3]' is invalid"

@@ -1,10 +1,10 @@
 import pytest
 
-from hud.models import BotAction, BotSettings
-from hud.views.markdown import comment_html
+from hud.bot.models import BotAction, BotSettings
+from hud.bot.views.markdown import comment_html
 from tests.bot.scenes import CONV, LANE, flake, headline_on, land, lost_runner, propose, writes_to
 from tests.conftest import drain
-from tests.views.pages import text_of
+from tests.pages import text_of
 
 BOT = "/repos/example/torch/bot"
 FORM = {"mode": "on", "handle": "@gpu-hud", "sets_check": "on", "reruns_per_day": 20, "issues_per_day": 5}

@@ -4,14 +4,17 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
-from hud.models import BotSettings, PullRequest, PullThread, Work
-from hud.models.work import Priority, WorkKind
-from hud.services import queue, working
-from hud.services.bot import hooks
-from hud.services.bot.comment_text import MARKER
-from hud.services.bot.publishing import post_now
-from hud.services.bot.threads import BusyError, locked_thread, renew_lock
-from hud.services.polling import poll_work
+from hud.bot.models import BotSettings, PullThread
+from hud.bot.services import scheduling
+from hud.bot.services.comment_text import MARKER
+from hud.bot.services.publishing import post_now
+from hud.bot.services.threads import BusyError, locked_thread, renew_lock
+from hud.ci.models import PullRequest
+from hud.core.models import Work
+from hud.core.models.work import Priority, WorkKind
+from hud.core.services import queue
+from hud.site import worker
+from hud.sync.services.polling import poll_work
 from ingest.sources.github_writing import GitHubWriter
 from tests.bot.scenes import (
     ADD,
@@ -27,7 +30,7 @@ from tests.bot.scenes import (
     writes_to,
 )
 from tests.conftest import ago, drain
-from tests.services.histories import add_shard
+from tests.histories import add_shard
 
 FILTERED = "on:\n  pull_request:\n    paths: ['aten/**']\n"
 
@@ -55,7 +58,7 @@ def test_nothing_is_written_unless_it_is_on(world, github, failing, switch_on, p
 def test_it_comments_once_and_edits_only_on_a_change(world, github, failing, switch_on, poll):
     repository = switch_on()
     assert headline_on(failing) == "❌ 1 failure needs your attention"
-    hooks.pull_changed(repository, failing.number)
+    scheduling.pull_changed(repository, failing.number)
     poll()
     assert writes_to(github) == ["add_status", "add_comment"]
     excuse(failing)
@@ -133,7 +136,7 @@ def test_a_second_worker_waits_and_an_overtaken_one_stops(github, failing, sync,
 
 def test_a_deleted_comment_is_posted_again(failing, switch_on):
     repository = switch_on()
-    hooks.comment_deleted(repository, failing.comments.pop().id)
+    scheduling.comment_deleted(repository, failing.comments.pop().id)
     drain()
     assert headline_on(failing) == "❌ 1 failure needs your attention"
     failing.comments.clear()
@@ -196,7 +199,7 @@ def test_a_comment_and_what_it_needs_overtake_other_work(world, github, switch_o
     backfill = [queue.new_work(repository, WorkKind.REVIEW_LANE, -n, Priority.FAILED_TRUNK_JOB) for n in range(1, 50)]
     queue.add(backfill)
     while headline_on(pull) == "⏳ Results are pending":
-        assert working.work_once()
+        assert worker.work_once()
     assert headline_on(pull) == "❌ 1 failure needs your attention"
     assert Work.objects.filter(kind=WorkKind.REVIEW_LANE, key__startswith="-").count() == 49
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from hud.analysis.markdown import block, code, prose, shell_block
+from hud.core.analysis.markdown import block, code, prose, shell_block
 from ingest.parsers.bot_commands import command_in
 from ingest.parsers.path_filters import leaves_out, read_path_filter
 

@@ -6,7 +6,7 @@ from hud.simulator.formats import zip_archive
 from hud.simulator.formats.usage_log import Sample, usage_log
 from hud.simulator.github.webhooks import Webhooks
 from tests.bot.scenes import ADD, CONV, MUL, NOT_CLOSE, lost_runner, shard
-from tests.services.histories import add_report
+from tests.histories import add_report
 
 DAY = timedelta(hours=20)
 BROKEN_FROM = 1

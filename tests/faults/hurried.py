@@ -9,13 +9,13 @@ from hud.site.settings import *  # noqa: F403
 from hud.site.settings import INSTALLED_APPS
 
 WAITS = {
-    "hud.services.queue:LEASE": timedelta(seconds=3),
-    "hud.services.working:RETRY_SECONDS": (1, 1, 1, 2, 4, 8, 16),
-    "hud.services.working:STORAGE_WAIT": timedelta(seconds=1),
-    "hud.services.bot.threads:LOCK": timedelta(seconds=5),
-    "hud.services.mail.scheduling:LOOK_FOR_ALERTS": timedelta(seconds=2),
-    "hud.services.mail.reports:LOOK_AGAIN": timedelta(seconds=1),
-    "hud.services.webhooks.run_events:PATIENCE": timedelta(seconds=1),
+    "hud.core.services.queue:LEASE": timedelta(seconds=3),
+    "hud.site.worker:RETRY_SECONDS": (1, 1, 1, 2, 4, 8, 16),
+    "hud.site.worker:STORAGE_WAIT": timedelta(seconds=1),
+    "hud.bot.services.threads:LOCK": timedelta(seconds=5),
+    "hud.mail.services.scheduling:LOOK_FOR_ALERTS": timedelta(seconds=2),
+    "hud.mail.services.reports:LOOK_AGAIN": timedelta(seconds=1),
+    "hud.sync.services.webhooks.run_events:PATIENCE": timedelta(seconds=1),
     "ingest.sources.http:TIMEOUT_SECONDS": (10, 2),
 }
 

@@ -7,9 +7,10 @@ from functools import partial
 from django.apps import apps
 from django.core.files.storage import default_storage
 
-from hud.models import Incident, JobLog, Pack
-from hud.queries.results import read_pack
-from hud.services.storage import stored_names
+from hud.ci.models import JobLog, Pack
+from hud.ci.queries.results import read_pack
+from hud.core.services.storage import stored_names
+from hud.triage.models import Incident
 
 TABLES = """Run Job Lane Artifact JobLog Failure UsageLog Report ReportedError Test Commit TrunkCommit PullRequest
     PullHead Notice JobVerdict FailureVerdict Incident IncidentJob MachineFinding FileDay JobGpuTime DayGpuTime LaneRun

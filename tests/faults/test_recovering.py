@@ -9,13 +9,15 @@ import time_machine
 from django.db.models import Q
 from django.utils import timezone
 
-from hud.models import Notice, Report, Work
-from hud.models.work import Priority, WorkKind
-from hud.services import queue, working
-from hud.services.changes import request_triage
+from hud.ci.models import Report
+from hud.core.models import Notice, Work
+from hud.core.models.work import Priority, WorkKind
+from hud.core.services import queue
 from hud.simulator.formats import zip_archive
+from hud.site import worker
+from hud.triage.services.changes import request_triage
 from tests.conftest import drain
-from tests.services.histories import add_report, add_shard, report_zip, trunk_run
+from tests.histories import add_report, add_shard, report_zip, trunk_run
 
 
 def list_pulls(repository):
@@ -33,7 +35,7 @@ def test_work_that_kills_its_worker_is_set_aside_however_often_it_is_asked_for(s
             clock.shift(2 * queue.LEASE)
         row = Work.objects.filter(pk=work.pk).values_list("set_aside", "error")
         assert row.get() == (False, queue.CUT_OFF)
-        working.work_once(~Q(key="hurry"))
+        worker.work_once(~Q(key="hurry"))
         assert row.get() == (True, "the worker died each time it tried this")
 
         ask(repository)
@@ -60,7 +62,7 @@ def test_a_download_outlasts_a_full_disk(world, sync, writer, monkeypatch):
     add_report(world, add_shard(world, trunk_run(world), log=b"ok"), content=nested)
     with monkeypatch.context() as patch:
         patch.setattr(writer, refuse)
-        with pytest.raises(working.BlockedError, match=r"nothing can be stored in .*scratch \(No space left"):
+        with pytest.raises(worker.BlockedError, match=r"nothing can be stored in .*scratch \(No space left"):
             sync()
     with time_machine.travel(timezone.now() + timedelta(minutes=1)):
         drain()

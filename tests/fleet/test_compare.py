@@ -4,11 +4,11 @@ import csv
 
 import pytest
 
-from hud.queries.comparison_sides import chosen_sides
+from hud.fleet.queries.comparison_sides import chosen_sides
 from hud.simulator.formats import Case
 from tests.fleet.histories import ONE_GPU, TWO_GPUS, add_job, add_run, at
-from tests.services.histories import add_report
-from tests.views.pages import links_in, text_of
+from tests.histories import add_report
+from tests.pages import links_in, text_of
 
 API, PAGES = "/api/v1/repos/example/torch", "/repos/example/torch"
 PLAIN, NEEDY, GONE = (f"test_nn.py::TestNN::test_{name}" for name in ("add", "two_gpus", "removed"))

@@ -5,13 +5,13 @@ from datetime import timedelta
 
 import pytest
 
-from hud.analysis.quantiles import Spread
-from hud.models import Job
-from hud.queries.ci_figures import Figures, ci_figures, time_to_result
-from hud.queries.selections import Selection
-from hud.services.fleet.phases import split_jobs_again
+from hud.ci.models import Job
+from hud.ci.queries.selections import Selection
+from hud.core.analysis.quantiles import Spread
+from hud.lanes.queries.job_metrics import Figures, ci_figures, time_to_result
 from hud.simulator.entities import Step
 from hud.simulator.formats import job_log
+from hud.sync.services.phases import split_jobs_again
 from tests.fleet.histories import FOUR_GPUS, ONE_GPU, add_job, add_run, at
 
 

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from hud.analysis.phases import phase_columns
+from hud.ci.analysis.phases import phase_columns
 from ingest.parsers.conventions import load_conventions
 from ingest.records.ci import Step
 

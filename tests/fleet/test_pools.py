@@ -6,15 +6,15 @@ from datetime import timedelta
 
 import pytest
 
-from hud.models import Job
-from hud.queries.ci_figures import ci_figures
-from hud.queries.figure_rows import figure_row
-from hud.queries.pools import overview
-from hud.queries.selections import Selection
+from hud.ci.models import Job
+from hud.ci.queries.selections import Selection
+from hud.fleet.queries.metric_rows import figure_row
+from hud.fleet.queries.pools import overview
+from hud.lanes.queries.job_metrics import ci_figures
 from hud.simulator.formats import job_log
 from tests.conftest import ago
 from tests.fleet.histories import FOUR_GPUS, ONE_GPU, add_job, add_run, at
-from tests.views.pages import text_of
+from tests.pages import text_of
 
 API, PAGES = "/api/v1/repos/example/torch", "/repos/example/torch"
 

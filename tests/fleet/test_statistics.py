@@ -5,11 +5,17 @@ from random import Random
 
 import pytest
 
-from hud.analysis.comparison import Measure, Outcome, RunSample, differences, overall
-from hud.analysis.comparison_words import sentence
-from hud.analysis.host_timing import jobs_missed, pace_of
-from hud.analysis.intervals import Estimate, mean_estimate, median_estimate, rate_estimate, weighted_sum
-from hud.analysis.pool_days import hourly_peaks
+from hud.fleet.analysis.comparison import Measure, Outcome, RunSample, differences, overall
+from hud.fleet.analysis.comparison_text import sentence
+from hud.fleet.analysis.confidence_intervals import (
+    Estimate,
+    mean_estimate,
+    median_estimate,
+    rate_estimate,
+    weighted_sum,
+)
+from hud.fleet.analysis.host_timing import jobs_missed, pace_of
+from hud.fleet.analysis.pool_days import hourly_peaks
 
 
 def runs(minutes, workflow="rocm", gpu_hours=None, failed=0):

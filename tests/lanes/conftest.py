@@ -7,7 +7,7 @@ import pytest
 from hud.simulator.formats import Case
 from hud.simulator.world import Step
 from tests.conftest import ago
-from tests.services.histories import add_report, add_shard
+from tests.histories import add_report, add_shard
 
 PAGES, API = "/repos/example/torch", "/api/v1/repos/example/torch"
 OLD_POOL, POOL = "linux.rocm.gpu.2", "linux.rocm.gpu.mi250.4"

@@ -1,7 +1,7 @@
-from hud.queries.lane_changes import lane_changes
-from hud.queries.windows import window_of
+from hud.ci.queries.windows import window_of
+from hud.lanes.queries.lane_changes import lane_changes
 from tests.conftest import ago
-from tests.services.histories import MI200, add_shard, trunk_run
+from tests.histories import MI200, add_shard, trunk_run
 
 OLD_POOL = "linux.rocm.gpu.2"
 

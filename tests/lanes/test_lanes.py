@@ -4,16 +4,17 @@ import re
 
 import pytest
 
-from hud.models import Lane, LaneChange, LaneRun, LaneSample
-from hud.queries.ci_figures import ci_figures, time_to_result
-from hud.queries.selections import Selection
-from hud.queries.windows import window_of
-from hud.services.changes import rebuild_conclusions
+from hud.ci.models import Lane
+from hud.ci.queries.selections import Selection
+from hud.ci.queries.windows import window_of
+from hud.lanes.models import LaneChange, LaneRun, LaneSample
+from hud.lanes.queries.job_metrics import ci_figures, time_to_result
 from hud.simulator.formats import job_log
+from hud.triage.services.changes import rebuild_conclusions
 from tests.conftest import ago, drain
+from tests.histories import add_shard, trunk_run
 from tests.lanes.conftest import API, OLD_POOL, PAGES, POOL, add_timed_shard, minutes
-from tests.services.histories import add_shard, trunk_run
-from tests.views.pages import text_of
+from tests.pages import text_of
 
 
 def lane_id():
@@ -128,7 +129,7 @@ def test_the_time_limit_is_learned_from_a_job_that_ran_into_it(world, sync, api,
 
 
 def test_a_test_that_joins_the_slowest_got_slower_unless_it_is_new(world, sync, api, monkeypatch):
-    monkeypatch.setattr("hud.services.lanes.samples.SLOWEST_TESTS", 3)
+    monkeypatch.setattr("hud.lanes.services.samples.SLOWEST_TESTS", 3)
     before = {"a.py::A::test_steady": 9, "a.py::A::test_b": 2, "a.py::A::test_c": 2, "a.py::A::test_risen": 1}
     for days in (4, 3, 2, 1):
         now = {"a.py::A::test_risen": 8, "a.py::A::test_new": 7} if days < 3 else {}

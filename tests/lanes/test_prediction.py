@@ -5,14 +5,14 @@ from statistics import median
 
 import pytest
 
-from hud.analysis.shards.overhead import Overhead, fit_overhead
-from hud.analysis.shards.planning import Plan, backtest, best_plan, predict
-from hud.analysis.shards.workload import MeasuredRun, MeasuredShard, learn
+from hud.lanes.analysis.shards.overhead import Overhead, fit_overhead
+from hud.lanes.analysis.shards.planning import Plan, backtest, best_plan, predict
+from hud.lanes.analysis.shards.workload import MeasuredRun, MeasuredShard, learn
 from hud.simulator.formats import Case
 from hud.simulator.sharding import STYLES, ShardedSuite
 from hud.simulator.world import Step
+from tests.histories import add_report, add_shard, trunk_run
 from tests.lanes.test_lanes import lane_id
-from tests.services.histories import add_report, add_shard, trunk_run
 
 UNSEEN = ((6, 64), (2, 64), (12, 64), (18, 64), (6, 4), (18, 7))
 """Shards and hosts."""

@@ -3,13 +3,13 @@ import csv
 import pytest
 import yaml
 
-from hud.analysis.shards.matrix import matrix_block
+from hud.lanes.analysis.shards.matrix import matrix_block
 from hud.simulator.world import Step
 from tests.conftest import ago
+from tests.histories import add_shard, trunk_run
 from tests.lanes.conftest import API, PAGES, POOL, add_timed_shard, minutes
 from tests.lanes.test_lanes import charts_of, has, lane_id
-from tests.services.histories import add_shard, trunk_run
-from tests.views.pages import text_of
+from tests.pages import text_of
 
 
 def test_the_timeline_of_a_run(history, world, sync, api, client):

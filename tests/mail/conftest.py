@@ -3,7 +3,7 @@ import time_machine
 
 from tests.mail.history import MONDAY_AFTER
 from tests.mail.servers import mailbox_on, webhook_server
-from tests.services.triage.scenes import Scene
+from tests.triage.scenes import Scene
 
 
 @pytest.fixture(autouse=True)

@@ -4,12 +4,13 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from hud.models import Message, Repository
-from hud.models.mail import ReportFilter
-from hud.services.mail.scheduling import schedule_mail
-from hud.services.mail.subscriptions import subscribe
+from hud.core.models import Repository
+from hud.mail.models import Message
+from hud.mail.models.mail import ReportFilter
+from hud.mail.services.scheduling import schedule_mail
+from hud.mail.services.subscriptions import subscribe
 from tests.conftest import drain
-from tests.services.triage.scenes import START
+from tests.triage.scenes import START
 
 MONDAY_AFTER = START + timedelta(days=14, hours=1)
 """16 March 2026, 01:00 UTC: an hour after the second week of a scene."""

@@ -4,12 +4,15 @@ import pytest
 from django.core import serializers
 from django.utils import timezone
 
-from hud.models import AlertChannel, Incident, Job, Message, Repository
-from hud.models.alerts import Topic
-from hud.services.mail.alerts import add_channel, send_test_alert
+from hud.ci.models import Job
+from hud.core.models import Repository
+from hud.mail.models import AlertChannel, Message
+from hud.mail.models.alerts import Topic
+from hud.mail.services.alerts import add_channel, send_test_alert
+from hud.triage.models import Incident
 from tests.mail.history import beat, states
 from tests.mail.servers import HANG_UP, link_in, part
-from tests.services.triage.scenes import HANG, NO_IMAGE, Error
+from tests.triage.scenes import HANG, NO_IMAGE, Error
 
 PAGE = "/repos/example/torch/alerts"
 NOW = 14 * 24 + 1

@@ -10,10 +10,10 @@ from PIL import Image
 
 from hud.simulator.github import LocalGitHub
 from tests.bot.scenes import ADD, MUL, NOT_CLOSE, lost_runner, shard
+from tests.histories import MI300
 from tests.mail.servers import mailbox_on, part
 from tests.processes import environment, hud, serving
 from tests.servers import free_port, redis_server, wait_until
-from tests.services.histories import MI300
 
 pytestmark = pytest.mark.long
 

@@ -5,19 +5,22 @@ import pytest
 from django.core.management import CommandError, call_command
 from PIL import Image
 
-from hud.analysis import trends
-from hud.analysis.green_time import Result, green_time
-from hud.analysis.trends import Trend, overall
-from hud.charts.email_bars import Series, daily_bars
-from hud.models import Job, Lane, Repository, Run, Waiver, WeeklyReport
-from hud.models.mail import ReportFilter
-from hud.models.work import Priority, WorkKind
-from hud.services import queue
-from hud.services.mail.composing import report_page
-from hud.services.mail.reports import fill
-from hud.services.mail.writing import write_report
+from hud.ci.models import Job, Lane, Run
+from hud.core.models import Repository
+from hud.core.models.work import Priority, WorkKind
+from hud.core.services import queue
+from hud.mail import analysis
+from hud.mail.analysis import Trend, overall
+from hud.mail.charts import Series, daily_bars
+from hud.mail.models import WeeklyReport
+from hud.mail.models.mail import ReportFilter
+from hud.mail.services.composing import report_page
+from hud.mail.services.report.builder import write_report
+from hud.mail.services.reports import fill
+from hud.triage.analysis.green_time import Result, green_time
+from hud.triage.models import Waiver
 from tests.mail.history import MONDAY_AFTER
-from tests.services.triage.scenes import FLAKE, HANG, RETRIED, START, A, B, C, Error, Scene
+from tests.triage.scenes import FLAKE, HANG, RETRIED, START, A, B, C, Error, Scene
 
 WEEK = date(2026, 3, 9)
 
@@ -64,10 +67,10 @@ def test_the_share_of_ten_days_that_were_green(lanes, share):
 
 
 def test_the_verdict_weighs_the_figures():
-    assert overall({trends.GREEN: Trend.BETTER, trends.QUEUE: Trend.WORSE}) == Trend.BETTER
-    assert overall({trends.TIME_TO_RESULT: Trend.BETTER, trends.QUEUE: Trend.WORSE}) == Trend.MIXED
-    assert overall({trends.GREEN: trends.GREEN.trend(0.93, 0.9)}) == Trend.SAME
-    assert overall({trends.GREEN: trends.GREEN.trend(0.93, None)}) == Trend.NONE
+    assert overall({analysis.GREEN: Trend.BETTER, analysis.QUEUE: Trend.WORSE}) == Trend.BETTER
+    assert overall({analysis.TIME_TO_RESULT: Trend.BETTER, analysis.QUEUE: Trend.WORSE}) == Trend.MIXED
+    assert overall({analysis.GREEN: analysis.GREEN.trend(0.93, 0.9)}) == Trend.SAME
+    assert overall({analysis.GREEN: analysis.GREEN.trend(0.93, None)}) == Trend.NONE
 
 
 def test_a_regression_from_the_week_before_counts_until_its_fix(scene):
@@ -182,7 +185,7 @@ def test_long_hostile_names_stay_text_and_the_html_stays_small(scene, monkeypatc
     assert "<img" not in markup
     assert "<i>" not in markup
     assert len(markup.encode()) < 100_000
-    monkeypatch.setattr("hud.services.mail.composing.MOST_HTML_BYTES", len(markup))
+    monkeypatch.setattr("hud.mail.services.composing.MOST_HTML_BYTES", len(markup))
     assert ("And 2 more" in markup, "And 6 more" in report_page(report)) == (True, True)
 
 

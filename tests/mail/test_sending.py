@@ -13,10 +13,11 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ImproperlyConfigured
 from django.utils import timezone
 
-from hud.analysis.weeks import due_time
-from hud.models import Message, Repository, Subscription, WeeklyReport, Work
-from hud.services.mail import reports, sending
-from hud.services.mail.scheduling import schedule_mail
+from hud.core.analysis.weeks import due_time
+from hud.core.models import Repository, Work
+from hud.mail.models import Message, Subscription, WeeklyReport
+from hud.mail.services import reports, sending
+from hud.mail.services.scheduling import schedule_mail
 from hud.site.mail import mail_server, sender
 from ingest.sources.delivery import DeferredError
 from ingest.sources.smtp import MailServer, Security, send_mail

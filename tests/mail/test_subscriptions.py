@@ -4,11 +4,12 @@ import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 
-from hud.models import Message, Repository, Subscription
-from hud.services.mail.addresses import email_address
+from hud.core.models import Repository
+from hud.mail.models import Message, Subscription
+from hud.mail.services.email_addresses import email_address
 from tests.mail.history import add_list, beat
 from tests.mail.servers import link_in
-from tests.views.pages import text_of
+from tests.pages import text_of
 
 PAGE = "/repos/example/torch/subscriptions"
 FORM = {"address": "Ann@Example.com", "weekday": 0, "hour": 8, "time_zone": "europe/berlin", "action": "subscribe"}

@@ -2,13 +2,13 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from hud.models import Repository
-from hud.services.reexplaining import reexplain_history
+from hud.core.models import Repository
 from hud.simulator.formats import job_log
 from hud.simulator.formats.image_build import image_build_log
+from hud.sync.services.reanalysis import reexplain_history
 from tests.conftest import ago
-from tests.services.histories import requests_to
-from tests.views.pages import text_of
+from tests.histories import requests_to
+from tests.pages import text_of
 
 PAGE, API = "/repos/example/torch/nightlies", "/api/v1/repos/example/torch"
 NAME = "docker.io/example/torch"

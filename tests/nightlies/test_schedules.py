@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from hud.analysis.schedules import schedule_of
+from hud.nightlies.analysis import schedule_of
 
 MONDAY = datetime(2026, 3, 2, tzinfo=UTC)
 WEEKDAYS = [day + 0.25 for day in range(19) if day % 7 < 5]

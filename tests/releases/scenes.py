@@ -2,7 +2,7 @@
 
 from hud.simulator.formats import Case, job_log
 from tests.conftest import ago
-from tests.services.histories import add_report, add_shard
+from tests.histories import add_report, add_shard
 
 BOT = "rocm-mici"
 RELEASE = "release/2.7"

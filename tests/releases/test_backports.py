@@ -3,10 +3,11 @@
 import pytest
 from django.core.management import call_command
 
-from hud.models import Backport, Incident
+from hud.releases.models import Backport
+from hud.triage.models import Incident
 from tests.conftest import ago
+from tests.pages import text_of
 from tests.releases.scenes import BOT, RELEASE, api, backport_pull, created, history, run_test, states
-from tests.views.pages import text_of
 
 SETTINGS = "/repos/example/torch/releases/settings"
 

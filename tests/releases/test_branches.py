@@ -2,15 +2,15 @@
 
 import pytest
 
-from hud.models import Repository
-from hud.services.repositories import add_repository, request_sync
+from hud.core.models import Repository
 from hud.simulator.formats import Case
 from hud.simulator.github import LocalGitHub
 from hud.simulator.world import World
+from hud.sync.services.repositories import add_repository, request_sync
 from tests.conftest import ago, drain
+from tests.histories import add_report, add_shard, trunk_run
+from tests.pages import text_of
 from tests.releases.scenes import RELEASE, TEST, api, history, run_test
-from tests.services.histories import add_report, add_shard, trunk_run
-from tests.views.pages import text_of
 
 PAGE = "/repos/example/torch/branches"
 FIX = {"message": "Seed the state", "files": ["aten/rnn/dropout.cpp"]}

@@ -2,13 +2,17 @@
 
 import pytest
 
-from hud.models import Job, Notice
+from hud.ci.models import Job
+from hud.core.models import Notice
 from hud.simulator.github.payloads import user_json
 from tests.conftest import ago, drain
+from tests.histories import requests_to
+from tests.pages import text_of
 from tests.releases.scenes import BOT, RELEASE, api, backport_pull, built, created, states
-from tests.services.histories import requests_to
-from tests.views.pages import text_of
-from tests.webhooks.conftest import deliver, hooks  # noqa: F401
+from tests.sync.webhooks.conftest import (
+    deliver,  # noqa: F401
+    hooks,  # noqa: F401
+)
 
 
 @pytest.fixture

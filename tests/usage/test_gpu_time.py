@@ -7,17 +7,19 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from hud.models import DayGpuTime, Job, JobGpuTime, Repository
-from hud.queries.ci_figures import ci_figures
-from hud.queries.gpu_time import gpu_time
-from hud.queries.selections import Selection
-from hud.services.reexplaining import reexplain_history
-from hud.services.triage.overrules import overrule
+from hud.ci.models import Job
+from hud.ci.queries.selections import Selection
+from hud.core.models import Repository
+from hud.lanes.queries.job_metrics import ci_figures
 from hud.simulator.entities import Step
 from hud.simulator.formats import Sample, job_log, usage_log, zip_archive
+from hud.sync.services.reanalysis import reexplain_history
+from hud.triage.services.overrules import overrule
+from hud.usage.models import DayGpuTime, JobGpuTime
+from hud.usage.queries.gpu_time import gpu_time
 from tests.conftest import NOW, ago, drain
-from tests.services.histories import MI200, MI300, add_report, add_shard, trunk_run
-from tests.views.pages import text_of
+from tests.histories import MI200, MI300, add_report, add_shard, trunk_run
+from tests.pages import text_of
 
 FOUR_GPUS = "linux.rocm.gpu.mi250.4"
 PAGE, API = "/repos/example/torch/utilization", "/api/v1/repos/example/torch"

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hud.analysis.gpu_use import covered_seconds, own_gpus, use_of
-from hud.analysis.thinning import even_steps
-from hud.analysis.usage_evidence import Symptom, clue_for, failure_stretch
-from hud.charts.utilization import FailureMark, utilization_figure
+from hud.ci.analysis.downsampling import even_steps
+from hud.ci.analysis.gpu_use import covered_seconds, own_gpus, use_of
+from hud.usage.analysis.evidence import Symptom, clue_for, failure_stretch
+from hud.usage.charts.utilization import FailureMark, utilization_figure
 from ingest.parsers.usage_log import UsageReader
 from ingest.records.usage import GpuUsage, Segment, Usage, UsageState
 from tests.ingest.parsers.samples import record, usage_log

@@ -11,12 +11,12 @@ from django.core.management import CommandError, CommandParser
 from django.db import DatabaseError
 from django.utils import timezone
 
-from hud.analysis.phrases import counted
+from hud.core.analysis.formatting import counted
+from hud.core.services.storage import StorageError, storage_place
 from hud.management.base import HudCommand
 from hud.management.data_folder import create_data_folder
-from hud.services.backup.format import BackupError
-from hud.services.backup.writing import write_backup
-from hud.services.storage import StorageError, storage_place
+from hud.ops.services.backup.format import BackupError
+from hud.ops.services.backup.writing import write_backup
 
 
 class Command(HudCommand):

@@ -5,16 +5,17 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
+from hud.bot.queries.pull_report import pull_report
+from hud.bot.queries.settings import bot_settings
+from hud.bot.services.comment_text import comment_text
+from hud.bot.services.links import base_url
+from hud.bot.services.publishing import post_now
+from hud.bot.services.threads import LOCK, BusyError
+from hud.ci.models import PullRequest
+from hud.core.models import Repository
 from hud.management import arguments
 from hud.management.base import HudCommand
 from hud.management.repositories import stored
-from hud.models import PullRequest, Repository
-from hud.queries.bot import bot_settings
-from hud.queries.pull_report import pull_report
-from hud.services.bot.addresses import base_url
-from hud.services.bot.comment_text import comment_text
-from hud.services.bot.publishing import post_now
-from hud.services.bot.threads import LOCK, BusyError
 from ingest.sources.errors import SourceError, TemporaryError
 
 

@@ -3,13 +3,13 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
-from hud.analysis.phrases import counted
+from hud.core.analysis.formatting import counted
+from hud.core.models import Repository
+from hud.core.services.storage import storage_place
 from hud.management import arguments
 from hud.management.base import HudCommand
 from hud.management.repositories import stored
-from hud.models import Repository
-from hud.services.operations.pruning import Pruned, cutoff, old_logs, old_reports, prune_in_steps
-from hud.services.storage import storage_place
+from hud.ops.services.pruning import Pruned, cutoff, old_logs, old_reports, prune_in_steps
 
 
 class Command(HudCommand):

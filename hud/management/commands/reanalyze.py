@@ -2,12 +2,12 @@ from typing import Any
 
 from django.core.management import CommandParser
 
+from hud.core.models import Repository
 from hud.management import arguments
 from hud.management.base import HudCommand
 from hud.management.foreground import ForegroundWorker
 from hud.management.repositories import stored
-from hud.models import Repository
-from hud.services.reexplaining import reexplain_history
+from hud.sync.services.reanalysis import reexplain_history
 
 
 class Command(HudCommand):

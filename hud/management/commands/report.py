@@ -9,19 +9,20 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser
 from django.utils import timezone
 
-from hud.analysis.weeks import week_of
+from hud.bot.services.links import base_url
+from hud.core.analysis.weeks import week_of
+from hud.core.models import Repository
+from hud.mail.models import Message, WeeklyReport
+from hud.mail.models.mail import ReportFilter
+from hud.mail.queries.report_choices import report_choices
+from hud.mail.services import outbox
+from hud.mail.services.composing import report_page, report_text
+from hud.mail.services.email_addresses import email_address
+from hud.mail.services.reports import default_week, fill
+from hud.mail.services.sending import deliver
 from hud.management import arguments
 from hud.management.base import HudCommand
 from hud.management.repositories import stored
-from hud.models import Message, Repository, WeeklyReport
-from hud.models.mail import ReportFilter
-from hud.queries.report_choices import report_choices
-from hud.services.bot.addresses import base_url
-from hud.services.mail import outbox
-from hud.services.mail.addresses import email_address
-from hud.services.mail.composing import report_page, report_text
-from hud.services.mail.reports import default_week, fill
-from hud.services.mail.sending import deliver
 
 FIRST_DAY = date(2000, 1, 1)
 

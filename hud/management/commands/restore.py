@@ -8,12 +8,12 @@ from django.core.management import CommandError, CommandParser
 from django.db import DatabaseError
 from django.utils import timezone
 
-from hud.analysis.phrases import counted
+from hud.core.analysis.formatting import counted
+from hud.core.services.encryption import key_mark
 from hud.management.base import HudCommand
 from hud.management.database import migration_lock, prepare_database
-from hud.services.backup.format import BackupError
-from hud.services.backup.restoring import Restored, restore_backup
-from hud.services.sealing import key_mark
+from hud.ops.services.backup.format import BackupError
+from hud.ops.services.backup.restoring import Restored, restore_backup
 from ingest.errors import first_line
 
 

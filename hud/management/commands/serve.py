@@ -12,17 +12,17 @@ from django.db import connection
 from filelock import FileLock, Timeout
 from kombu.exceptions import KombuError
 
+from hud.accounts.services.local_accounts import locked_out_administrator, sign_in_path
+from hud.core.models.queues import Queue
+from hud.core.tasks.app import app
+from hud.core.tasks.notify import wake_workers
+from hud.core.tasks.spool import empty_spool
+from hud.github.services.budget import forget_problems
 from hud.management import arguments, celery
 from hud.management.base import HudCommand
 from hud.management.database import prepare_database
 from hud.management.supervisor import Child, supervise
-from hud.models.queues import Queue
-from hud.services.accounts import locked_out_administrator, sign_in_path
-from hud.services.budget import forget_problems
-from hud.services.repositories import add_repository, find_repository
-from hud.tasks.app import app
-from hud.tasks.spool import empty_spool
-from hud.tasks.waking import wake_workers
+from hud.sync.services.repositories import add_repository, find_repository
 from ingest.sources.errors import PausedError, SourceError
 
 EVERY_INTERFACE = ("0.0.0.0", "::", "")

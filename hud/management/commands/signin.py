@@ -4,8 +4,8 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import CommandError, CommandParser
 
+from hud.accounts.services.local_accounts import sign_in_path
 from hud.management.base import HudCommand
-from hud.services.accounts import sign_in_path
 
 
 class Command(HudCommand):

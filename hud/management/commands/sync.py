@@ -4,13 +4,15 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 from django.utils import timezone
 
+from hud.ci.models import Job
+from hud.core.models import Notice, Repository
+from hud.github.services.budget import budget_of
+from hud.integrations.jenkins.models import JenkinsServer
 from hud.management import arguments
 from hud.management.base import HudCommand
 from hud.management.foreground import ForegroundWorker
 from hud.management.repositories import add_when_allowed
-from hud.models import JenkinsServer, Job, Notice, Repository
-from hud.services.budget import budget_of
-from hud.services.repositories import DEFAULT_HISTORY, request_sync, set_workflows
+from hud.sync.services.repositories import DEFAULT_HISTORY, request_sync, set_workflows
 from ingest.sources.errors import SourceError
 
 

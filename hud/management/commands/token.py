@@ -2,13 +2,13 @@ from typing import Any
 
 from django.core.management import CommandParser
 
+from hud.accounts.models import ApiToken
+from hud.accounts.services.tokens import make_token
 from hud.management import arguments
 from hud.management.base import HudCommand
 from hud.management.repositories import stored
-from hud.models import ApiToken
-from hud.services.outside.local import add_local_repository
-from hud.services.repositories import find_repository
-from hud.services.tokens import make_token
+from hud.sync.services.local_repositories import add_local_repository
+from hud.sync.services.repositories import find_repository
 
 
 class Command(HudCommand):

@@ -11,15 +11,15 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser
 from pydantic import ValidationError
 
+from hud.integrations.uploads.services.metadata import UploadFacts
+from hud.integrations.uploads.services.uploads import store_upload
 from hud.management import arguments
 from hud.management.base import HudCommand
 from hud.management.database import prepare_database
 from hud.management.foreground import ForegroundWorker
-from hud.services.downloads import LowDiskError
-from hud.services.outside.local import add_local_repository
-from hud.services.outside.upload_facts import UploadFacts
-from hud.services.outside.uploads import store_upload
-from hud.services.repositories import LOCAL_OWNER, find_repository, repository_name
+from hud.sync.services.downloads import LowDiskError
+from hud.sync.services.local_repositories import add_local_repository
+from hud.sync.services.repositories import LOCAL_OWNER, find_repository, repository_name
 from ingest.errors import UnreadableError
 from ingest.parsers.upload_files import NamedFile, pack
 from ingest.sources.ci_environment import from_environment, from_git

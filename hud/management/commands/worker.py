@@ -3,9 +3,9 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
+from hud.core.models.queues import Queue
 from hud.management import celery
 from hud.management.base import HudCommand
-from hud.models.queues import Queue
 
 
 class Command(HudCommand):

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from django.conf import settings
 from django.utils import timezone
 
+from hud.bot.queries.settings import bot_settings
+from hud.ci.models import Job
+from hud.core.models import Repository
+from hud.github.models import Budget
+from hud.github.queries import pause_end, reserve
+from hud.github.services.client import token_for
 from hud.management.doctor.findings import Finding, failed, ok, warning
-from hud.models import Budget, Job, Repository
-from hud.queries.bot import bot_settings
-from hud.queries.budget import pause_end, reserve
-from hud.services.github import token_for
 from ingest.sources.errors import MissingError, PausedError, SourceError, TemporaryError
 from ingest.sources.github import GitHub
 from ingest.sources.github_token import find_token

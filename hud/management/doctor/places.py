@@ -9,10 +9,10 @@ from email.utils import parseaddr
 from django.conf import settings
 from django.core.files.storage import default_storage
 
+from hud.ci.models import JobLog
+from hud.core.queries.disk import free_bytes
+from hud.core.services.storage import storage_place, store_file
 from hud.management.doctor.findings import Finding, cause_of, failed, ok, warning
-from hud.models import JobLog
-from hud.queries.disk import free_bytes
-from hud.services.storage import storage_place, store_file
 from ingest.limits import size_text
 from ingest.sources.delivery import DeferredError, RefusedError
 from ingest.sources.smtp import send_mail

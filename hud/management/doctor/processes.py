@@ -12,15 +12,15 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Count
 from django.utils import timezone
 
-from hud.analysis.phrases import counted, duration_text
+from hud.core.analysis.formatting import counted, duration_text
+from hud.core.models import Heartbeat, Work
+from hud.core.models.operations import SCHEDULER
+from hud.core.models.queues import Queue
+from hud.core.services.encryption import key_mark
+from hud.core.tasks.notify import BROKER_ERRORS, broker, messages_waiting, nudge
 from hud.management.database import prepare_database
 from hud.management.doctor.findings import Finding, cause_of, failed, ok, warning
-from hud.models import Heartbeat, Work
-from hud.models.operations import SCHEDULER
-from hud.models.queues import Queue
-from hud.queries.metrics import database_bytes
-from hud.services.sealing import key_mark
-from hud.tasks.waking import BROKER_ERRORS, broker, messages_waiting, nudge
+from hud.ops.queries import database_bytes
 from ingest.limits import size_text
 
 SILENT_AFTER = timedelta(seconds=30)

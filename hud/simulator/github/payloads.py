@@ -3,10 +3,10 @@
 import hashlib
 import zlib
 
+from hud.simulator.comments import Comment
 from hud.simulator.entities import Commit, Issue, Pull
 from hud.simulator.github.calls import Call, Json
 from hud.simulator.world import repository_id
-from hud.simulator.writings import Comment
 
 
 def user_json(login: str) -> Json:

@@ -3,11 +3,11 @@
 import base64
 from typing import Any
 
+from hud.simulator.comments import Check, Comment
 from hud.simulator.entities import Issue, Job, Pull, Run
 from hud.simulator.github.calls import ApiError, Call, Json, Route, json_reply
 from hud.simulator.github.payloads import comment_json, issue_json, user_json
 from hud.simulator.github.transport import Reply
-from hud.simulator.writings import Check, Comment
 
 LONGEST_COMMENT = 65_536
 LONGEST_DESCRIPTION = 140

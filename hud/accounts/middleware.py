@@ -1,0 +1,74 @@
+"""Rules that hold for every request."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.contrib.auth.views import redirect_to_login
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.utils import timezone
+
+from hud.accounts.queries import must_sign_in, named
+from hud.accounts.services.permissions import RENEW_EVERY, confirm_access, github_account, request_renewal
+from hud.core.models import Repository
+from hud.core.tasks.notify import wake_workers_soon
+
+# The API and the metrics answer 401 by themselves, and a webhook or a link in an email is signed.
+OPEN_PATHS = ("/healthz", "/accounts/sign-in", "/accounts/mail/", "/api/", "/webhooks/github")
+FROM_GITHUB = "from_github"
+RENEWED_AT = "rights_renewed_at"
+
+
+class SchemeMiddleware:
+    """Only a proxy's word that the browser used http is redirected. Silence, as from a health check, would loop."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        if settings.SECURE_PROXY_SSL_HEADER:
+            request.META.setdefault(*settings.SECURE_PROXY_SSL_HEADER)
+        return self.get_response(request)
+
+
+class GuardMiddleware:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        if "%00" in request.get_full_path():
+            return HttpResponseBadRequest("The address holds a NUL character.", content_type="text/plain")
+        is_open = request.path.startswith(OPEN_PATHS) or request.path == "/metrics"
+        if not is_open and must_sign_in(request.user):
+            return redirect_to_login(request.get_full_path())
+        return self.get_response(request)
+
+
+class RightsMiddleware:
+    """Keeps the rights of a user who signed in with GitHub current, through a worker while they go on reading."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        return self.get_response(request)
+
+    def process_view(self, request: HttpRequest, view: object, arguments: object, address: dict[str, Any]) -> None:
+        if not isinstance(user := request.user, User):
+            return
+        if FROM_GITHUB not in request.session:
+            request.session[FROM_GITHUB] = github_account(user.pk) is not None
+        if not request.session[FROM_GITHUB]:
+            return
+        now = timezone.now().timestamp()
+        if now - request.session.get(RENEWED_AT, 0) > RENEW_EVERY.total_seconds():
+            request.session[RENEWED_AT] = now
+            request_renewal(user)
+            wake_workers_soon()
+        # After a break the rights have run out, and only a page that cannot do without them waits for GitHub.
+        if "repo" in address:
+            needed = Q(private=True) if request.method == "GET" else Q()
+            for repository in Repository.objects.filter(named(f"{address['owner']}/{address['repo']}"), needed):
+                confirm_access(user, repository)

@@ -1,0 +1,34 @@
+"""Tokens for the API. They are long and random, so a plain hash protects them."""
+
+import secrets
+from datetime import timedelta
+
+from django.utils import timezone
+
+from hud.accounts.models import ApiToken
+from hud.accounts.queries import named
+from hud.core.models import Repository
+from hud.core.models.digests import digest_of
+
+TOKEN_PREFIX = "hud_"
+NOTE_USE_EVERY = timedelta(minutes=1)
+
+
+def make_token(repository: Repository, name: str, scope: str, actor: str) -> str:
+    """The only time that the token is known."""
+    token = f"{TOKEN_PREFIX}{secrets.token_hex(24)}"
+    facts = {"digest": digest_of(token), "ending": token[-4:], "created_at": timezone.now()}
+    ApiToken.objects.create(repository=repository, name=name, scope=scope, created_by=actor, **facts)
+    return token
+
+
+def find_token(repository_name: str, token: str, scope: ApiToken.Scope) -> ApiToken | None:
+    tokens = ApiToken.objects.filter(repository__in=Repository.objects.filter(named(repository_name)), scope=scope)
+    return tokens.select_related("repository").filter(digest=digest_of(token.strip())).first()
+
+
+def note_use(token: ApiToken) -> None:
+    """Only so often, so that reading seldom waits for a write."""
+    now = timezone.now()
+    if token.used_at is None or now - token.used_at > NOTE_USE_EVERY:
+        ApiToken.objects.filter(pk=token.pk).update(used_at=now)

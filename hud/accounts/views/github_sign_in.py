@@ -1,0 +1,135 @@
+"""Sign in with GitHub: django-allauth's OAuth flow, with the App's credentials. The user's token is not kept."""
+
+import time
+import unicodedata
+from datetime import timedelta
+from http import HTTPStatus
+from typing import Any, NoReturn
+
+from allauth.core.exceptions import ImmediateHttpResponse
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from allauth.socialaccount.models import SocialApp, SocialLogin
+from allauth.socialaccount.providers.github.provider import GitHubProvider
+from allauth.socialaccount.providers.github.views import GitHubOAuth2Adapter
+from allauth.socialaccount.providers.oauth2.views import OAuth2CallbackView
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.contrib.auth.views import LoginView
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from hud.accounts.services.permissions import confirm_access
+from hud.core.models import Repository
+from hud.core.services.encryption import WrongKeyError, unseal
+from hud.core.services.throttle import RateLimit, ThrottledError, client_address
+from hud.github.models import Access, GitHubApp
+from hud.ui.views.links import base_url
+
+RIGHTS_SECONDS = 3
+"""How long signing in may spend on rights. A worker reads the rest."""
+FAILURES_BY_ADDRESS = RateLimit("failed sign-ins from your address", 10, timedelta(minutes=10))
+FAILURES_BY_ACCOUNT = RateLimit("failed sign-ins to this account", 30, timedelta(minutes=10))
+"""Higher, so that one address alone cannot lock an account's owner out."""
+
+
+class SignInPage(LoginView):
+    template_name = "accounts/sign_in.html"
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        return super().get_form_kwargs() | {"label_suffix": ""}
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        return super().get_context_data(with_github=GitHubApp.objects.exists(), **context)
+
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        account = unicodedata.normalize("NFKC", request.POST.get("username", "")).strip().casefold()
+        limits = {FAILURES_BY_ADDRESS: client_address(request), FAILURES_BY_ACCOUNT: account}
+        try:
+            for limit, who in limits.items():
+                limit.spend(who)
+        except ThrottledError as error:
+            messages.error(request, str(error))
+            # An unbound form, since showing a bound one would check the password.
+            context = self.get_context_data(form=self.get_form_class()(request))
+            return self.render_to_response(context, status=429, headers={"Retry-After": str(error.seconds)})
+        response = super().post(request, *args, **kwargs)
+        if response.status_code == HTTPStatus.FOUND:
+            for limit, who in limits.items():
+                limit.refund(who)
+        return response
+
+
+class Endpoints(GitHubOAuth2Adapter):  # type: ignore[misc]
+    """allauth fixes the addresses on import, and assumes that the API is on the web host."""
+
+    def __init__(self, request: HttpRequest) -> None:
+        super().__init__(request)
+        self.authorize_url = f"{settings.GITHUB_WEB_URL}/login/oauth/authorize"
+        self.access_token_url = f"{settings.GITHUB_WEB_URL}/login/oauth/access_token"
+        self.profile_url = f"{settings.GITHUB_API_URL}/user"
+
+    def get_callback_url(self, request: HttpRequest, app: SocialApp) -> str:
+        """As in the manifest, whatever a proxy has made of the request."""
+        return base_url(request) + str(self.get_provider().get_callback_url())
+
+
+class Provider(GitHubProvider):  # type: ignore[misc]
+    oauth2_adapter_class = Endpoints
+    pkce_enabled_default = True
+
+    def extract_extra_data(self, data: dict[str, Any]) -> dict[str, Any]:
+        return {"login": data["login"]}
+
+    def extract_common_fields(self, data: dict[str, Any]) -> dict[str, Any]:
+        """A local account is never joined by name or email."""
+        taken = User.objects.filter(username__iexact=data["login"]).exists()
+        return {"username": f"{data['login']}+{data['id']}" if taken else data["login"]}
+
+
+class Accounts(DefaultSocialAccountAdapter):  # type: ignore[misc]
+    def get_provider(self, request: HttpRequest, provider: str, client_id: str | None = None) -> Provider:
+        if not (app := GitHubApp.objects.first()):
+            _refuse(request, "Signing in with GitHub needs the GitHub App, which an administrator can set up.")
+        try:
+            secret = unseal(app.sealed_client_secret)
+        except WrongKeyError as error:
+            _refuse(request, f"Signing in with GitHub is not possible: {error}")
+        return Provider(request, app=SocialApp(provider=Provider.id, client_id=app.client_id, secret=secret))
+
+    def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
+        if not sociallogin.user.is_active:
+            _refuse(request, "Your account here is disabled.")
+
+    def on_authentication_error(self, request: HttpRequest, *arguments: Any, **details: Any) -> None:
+        # The details can quote GitHub's answer, and with it a token.
+        _refuse(request, "GitHub did not sign you in. Try again.")
+
+
+@require_POST
+def start(request: HttpRequest) -> HttpResponseBase:
+    provider = Endpoints(request).get_provider()
+    response: HttpResponseBase = provider.redirect(request, "login", next_url=_next(request), scope=[], auth_params={})
+    return response
+
+
+def finish(request: HttpRequest) -> HttpResponseBase:
+    signed_in_at = getattr(request.user, "last_login", None)
+    response: HttpResponseBase = OAuth2CallbackView.adapter_view(Endpoints)(request)
+    if isinstance(user := request.user, User) and user.last_login != signed_in_at:
+        Access.objects.filter(user=user).delete()
+        deadline = time.monotonic() + RIGHTS_SECONDS
+        for repository in Repository.objects.order_by("-private"):
+            if time.monotonic() < deadline:
+                confirm_access(user, repository)
+    return response
+
+
+def _next(request: HttpRequest) -> str | None:
+    return SignInPage(request=request).get_redirect_url() or None
+
+
+def _refuse(request: HttpRequest, why: str) -> NoReturn:
+    messages.error(request, why)
+    raise ImmediateHttpResponse(redirect("sign-in"))

@@ -1,0 +1,130 @@
+"""What the bot may do in a repository, and what it has written there."""
+
+from django.db import models
+
+from hud.ci.models.jobs import Job
+from hud.core.models.repositories import Repository
+
+
+class BotSettings(models.Model):
+    """A repository without a row has the defaults."""
+
+    class Mode(models.TextChoices):
+        OFF = "off"
+        PREVIEW = "preview"
+        ON = "on"
+
+    repository = models.OneToOneField(Repository, models.CASCADE, primary_key=True, related_name="+")
+    mode = models.TextField(default=Mode.PREVIEW)
+    switched_on_at = models.DateTimeField(null=True)
+    problem = models.TextField(default="")
+    """Why it is in preview although it was switched on."""
+    handle = models.TextField(default="gpu-hud")
+    sets_check = models.BooleanField(default=True)
+    required_lanes = models.JSONField(default=list)
+    """Each as `workflow / job (config)`, or its leading parts."""
+    path_filters = models.JSONField(default=dict)
+    """By required workflow, the patterns of the files that start it, where it has a filter."""
+    reruns_infra = models.BooleanField(default=False)
+    reruns_per_day = models.PositiveIntegerField(default=20)
+    keeps_issues = models.BooleanField(default=False)
+    issues_per_day = models.PositiveIntegerField(default=5)
+
+    @property
+    def is_on(self) -> bool:
+        return self.mode == self.Mode.ON
+
+
+class PullThread(models.Model):
+    """The bot's comment and check on one pull request."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    number = models.IntegerField()
+    locked_until = models.DateTimeField(null=True)
+    requested = models.BooleanField(default=False)
+    """Someone asked for the comment outright, and it has not been written since."""
+    comment_id = models.BigIntegerField(null=True)
+    text_digest = models.CharField(max_length=32, default="")
+    gist_digest = models.CharField(max_length=32, default="")
+    """Of the findings alone, without the counts and the jobs that are still to finish."""
+    written_at = models.DateTimeField(null=True)
+    held_since = models.DateTimeField(null=True)
+    """Since when it has been waiting for verdicts."""
+    error = models.TextField(default="")
+    check_sha = models.CharField(max_length=64, default="")
+    check_run_id = models.BigIntegerField(null=True)
+    check_state = models.TextField(default="")
+    check_digest = models.CharField(max_length=32, default="")
+    comments_counted = models.IntegerField(default=0)
+    searched_at = models.DateTimeField(null=True)
+    """GitHub's count of its comments and time of its latest change, when it was last searched for commands."""
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["repository", "number"], name="one_pull_thread")]
+
+
+class BotCommand(models.Model):
+    """A comment that addressed the bot. The row keeps it from being obeyed twice."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    comment_id = models.BigIntegerField()
+    pull = models.IntegerField()
+    author = models.TextField()
+    word = models.TextField()
+    created_at = models.DateTimeField()
+    reply = models.TextField(default="")
+    """Stored before it is sent."""
+    answered = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["repository", "comment_id"], name="one_bot_command")]
+
+
+class BotAction(models.Model):
+    """A re-run or a change to an issue: first the request for it, then its entry in the log."""
+
+    class Kind(models.TextChoices):
+        RERUN = "rerun", "Re-run"
+        OPEN_ISSUE = "open_issue", "Open an issue"
+        UPDATE_ISSUE = "update_issue", "Update an issue"
+        CLOSE_ISSUE = "close_issue", "Close an issue"
+
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        DONE = "done"
+        DROPPED = "dropped"
+        CAPPED = "capped"
+
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    kind = models.TextField()
+    actor = models.TextField(default="")
+    """Empty for automation."""
+    job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="bot_actions")
+    test = models.TextField(default="")
+    issue = models.IntegerField(null=True)
+    reason = models.TextField()
+    state = models.TextField(default=State.WAITING)
+    outcome = models.TextField(default="")
+    at = models.DateTimeField()
+
+    class Meta:
+        ordering = ["-at", "-id"]
+        indexes = [models.Index(fields=["repository", "-at"])]
+
+    @property
+    def label(self) -> str:
+        return self.Kind(self.kind).label
+
+
+class FlakyIssue(models.Model):
+    """A `DISABLED` issue that the bot opened. It changes no other."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE)
+    test = models.TextField()
+    number = models.IntegerField(null=True)
+    """Null from just before it is sent until GitHub's answer is stored."""
+    gpus = models.JSONField(default=list)
+    """The families on which it flaked. Null stands for no GPU."""
+    opened_at = models.DateTimeField()
+    written_at = models.DateTimeField()
+    closed_at = models.DateTimeField(null=True)

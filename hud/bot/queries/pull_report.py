@@ -1,0 +1,131 @@
+"""Everything that the comment and the check say about a pull request's head commit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+
+from django.db.models import Q
+from django.utils import timezone
+
+from hud.bot.models import BotSettings
+from hud.bot.queries.problems import Problem, problems_of
+from hud.bot.queries.required_lanes import RequiredLanes, required_lanes
+from hud.ci.models import Job, JobLog, PullHead, PullRequest, Run
+from hud.ci.models.jobs import JobState
+from hud.core.models import Repository, Work
+from hud.core.models.work import WorkKind
+from hud.triage.models import Incident
+from hud.triage.queries.commits import CommitResults, CommitState, commit_results
+
+QUIET_OUTAGE = timedelta(days=1)
+"""An incident stays open until jobs pass again, but one not seen for this long is no news to an author."""
+MOST_OUTAGES = 5
+
+
+@dataclass(frozen=True)
+class PullReport:
+    repository: Repository
+    pull: PullRequest
+    head: PullHead | None
+    results: CommitResults
+    required: RequiredLanes
+    unjudged: Sequence[Job]
+    """Failed jobs whose log or verdict is still to come. They are neither blamed nor excused."""
+    stored_logs: frozenset[int]
+    outages: Sequence[Incident]
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        unjudged = set(self.unjudged)
+        return problems_of(job for job in self.results.jobs if job not in unjudged)
+
+    @property
+    def blocking(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.verdict.blocks]
+
+    @property
+    def unrelated(self) -> list[Problem]:
+        return [problem for problem in self.problems if not problem.verdict.blocks]
+
+    @property
+    def stillborn_runs(self) -> list[Run]:
+        """They failed before they had any job, as with a mistake in the workflow's file."""
+        listed = (run for run in self.results.jobless_runs if run.listed_version == run.version)
+        return [run for run in listed if run.state == JobState.FAILED]
+
+    @property
+    def unapproved_runs(self) -> list[Run]:
+        runs = self.results.newest_runs
+        return [run for run in runs if run.status == "waiting" or "action_required" in (run.status, run.conclusion)]
+
+    @property
+    def pending_jobs(self) -> list[Job]:
+        return [job for job in self.results.unresolved if not job.finished]
+
+    @property
+    def resultless_jobs(self) -> list[Job]:
+        """Cancelled, or given up."""
+        return [job for job in self.results.unresolved if job.finished]
+
+    @property
+    def pending_runs(self) -> list[Run]:
+        """Those that may bring more jobs, and that no pending job stands for."""
+        named = {job.run_id for job in self.pending_jobs} | {run.id for run in self.unapproved_runs}
+        runs = (run for run in self.results.newest_runs if run.id not in named)
+        return [run for run in runs if not run.finished or run.listed_version != run.version]
+
+    @property
+    def resultless_runs(self) -> list[Run]:
+        named = {*self.stillborn_runs, *self.unapproved_runs, *self.pending_runs}
+        return [run for run in self.results.jobless_runs if run not in named]
+
+    @property
+    def nothing_ran(self) -> bool:
+        return all(job.state == JobState.SKIPPED for job in self.results.jobs)
+
+    @cached_property
+    def state(self) -> CommitState:
+        if self.blocking or self.stillborn_runs:
+            return CommitState.BLOCKED
+        results = self.results
+        awaited = self.unjudged or self.pending_runs or self.unapproved_runs or self.required.silent
+        if awaited or results.unresolved or results.jobless_runs or results.missing_shards:
+            return CommitState.PENDING
+        return CommitState.PENDING if self.nothing_ran and not self.required.left_out else CommitState.PASSING
+
+
+def pull_report(
+    repository: Repository, pull: PullRequest, settings: BotSettings, results: CommitResults | None = None
+) -> PullReport:
+    results, head = results or commit_results(repository, pull.head_sha), pull.heads.filter(sha=pull.head_sha).first()
+    failed = [job for job in results.jobs if job.failed]
+    logs = dict(JobLog.objects.filter(job__in=failed).values_list("job_id", "stored_as"))
+    return PullReport(
+        repository,
+        pull,
+        head,
+        results,
+        required_lanes(settings, results, head.files if head else ()),
+        _unjudged(pull, failed, head),
+        frozenset(job_id for job_id, stored_as in logs.items() if stored_as),
+        open_outages(repository),
+    )
+
+
+def _unjudged(pull: PullRequest, failed: Sequence[Job], head: PullHead | None) -> list[Job]:
+    """Triage does not wait for the log or the merge base, so what it says before they are read does not count."""
+    inputs = Q(kind=WorkKind.LOG, job__in=failed) | (Q() if head else Q(kind=WorkKind.PULL, key=str(pull.number)))
+    work = Work.objects.filter(inputs, repository_id=pull.repository_id, set_aside=False)
+    unread = set(work.values_list("job_id", flat=True)) if failed else set()
+    return [
+        job
+        for job in failed
+        if not hasattr(job, "judgement") or (not job.judgement.overruled and (job.id in unread or None in unread))
+    ]
+
+
+def open_outages(repository: Repository) -> list[Incident]:
+    incidents = Incident.objects.filter(repository=repository, kind="infra", resolved_at=None, withdrawn=False)
+    recent = incidents.filter(merged_into=None, last_seen__gt=timezone.now() - QUIET_OUTAGE)
+    return list(recent.order_by("-first_seen", "id")[:MOST_OUTAGES])

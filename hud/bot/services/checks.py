@@ -1,0 +1,36 @@
+"""The check that branch protection can require: a check run from an App, and a commit status from a plain token."""
+
+from hud.bot.models import PullThread
+from hud.bot.queries.pull_report import PullReport
+from hud.bot.services.comment_text import headline
+from hud.bot.services.links import page_address
+from hud.bot.services.threads import renew_lock, store, writer_for
+from hud.core.analysis.markdown import link
+from hud.core.models.digests import digest_of
+from hud.github.services.client import app_login
+from hud.triage.queries.commits import CommitState
+
+CHECK_NAME = "GPU HUD"
+GITHUB_STATES = {CommitState.PASSING: "success", CommitState.PENDING: "pending", CommitState.BLOCKED: "failure"}
+
+
+def write_check(thread: PullThread, report: PullReport, *, verify: bool = False) -> None:
+    """Needs the thread's lock."""
+    repository, sha, as_app = report.repository, report.pull.head_sha, bool(app_login(report.repository))
+    state, title = GITHUB_STATES[report.state], headline(report)
+    digest = digest_of(sha, state, title, as_app)
+    if digest == thread.check_digest and not verify:
+        return
+    # GitHub does not reopen a completed check run, so one that is pending again is a new run.
+    goes_on = thread.check_sha == sha and thread.check_digest and (state != "pending" or thread.check_state == state)
+    check_run_id = thread.check_run_id if goes_on else None
+    store(thread, check_digest="")
+    renew_lock(thread)
+    writer, address = writer_for(repository), page_address(repository, "pull", thread.number)
+    if as_app:
+        summary = f"This passes when every result is in and no failure is new or unknown. {link('Details', address)}"
+        output = {"title": title, "summary": summary}
+        check_run_id = writer.set_check_run(sha, CHECK_NAME, state, output, address, check_run_id)
+    else:
+        writer.set_status(sha, CHECK_NAME, state, title, address)
+    store(thread, check_sha=sha, check_run_id=check_run_id if as_app else None, check_state=state, check_digest=digest)

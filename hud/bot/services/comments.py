@@ -1,0 +1,62 @@
+"""Creates or edits the one comment on a pull request."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from hud.bot.models import PullThread
+from hud.bot.queries.pull_report import PullReport
+from hud.bot.services.comment_text import MARKER, headline
+from hud.bot.services.threads import own_comment, renew_lock, store, writer_for
+from hud.core.models.digests import digest_of
+from hud.triage.queries.commits import CommitState
+from ingest.sources.errors import MissingError
+
+PROGRESS_INTERVAL = timedelta(minutes=5)
+RECOUNT_INTERVAL = timedelta(hours=6)
+"""The counts in a reason change with every run on trunk, long after the pull request's own CI has ended."""
+
+
+def time_until_worth_an_edit(thread: PullThread, report: PullReport) -> timedelta:
+    """A new finding is written at once. Progress and counts wait, which bounds what a busy repository costs."""
+    if not thread.written_at or thread.gist_digest != _gist_digest(report):
+        return timedelta()
+    interval = PROGRESS_INTERVAL if report.pending_jobs or report.pending_runs else RECOUNT_INTERVAL
+    return max(timedelta(), thread.written_at + interval - timezone.now())
+
+
+def write_comment(thread: PullThread, report: PullReport, text: str, *, verify: bool = False) -> None:
+    """Needs the thread's lock. `verify` looks at GitHub even if the stored id and digest say that all is well."""
+    # Until the write is known to have worked, what GitHub shows is unknown.
+    store(thread, text_digest="", gist_digest="")
+    if verify or not thread.comment_id or not _edit(thread, report, thread.comment_id, text):
+        found = own_comment(report.repository, thread.number, MARKER, known_id=thread.comment_id)
+        if found and (found["body"].strip() == text.strip() or _edit(thread, report, found["id"], text)):
+            store(thread, comment_id=found["id"])
+        else:
+            renew_lock(thread)
+            store(thread, comment_id=writer_for(report.repository).add_comment(thread.number, text))
+    store(thread, text_digest=digest_of(text), gist_digest=_gist_digest(report), written_at=timezone.now(), error="")
+
+
+def _edit(thread: PullThread, report: PullReport, comment_id: int, text: str) -> bool:
+    """False if the comment has been deleted."""
+    renew_lock(thread)
+    try:
+        writer_for(report.repository).edit_comment(comment_id, text)
+    except MissingError:
+        return False
+    return True
+
+
+def _gist_digest(report: PullReport) -> str:
+    settled = report.state != CommitState.PENDING or not (report.pending_jobs or report.pending_runs)
+    return digest_of(
+        report.pull.head_sha,
+        report.head and report.head.merge_base_sha,
+        headline(report),
+        [(item.identity[:2], item.verdict, item.fixed_in, len(item.jobs)) for item in report.problems],
+        [outage.pk for outage in report.outages],
+        [run.id for run in report.unapproved_runs],
+        settled and (report.required, len(report.resultless_jobs), report.results.missing_shards),
+    )

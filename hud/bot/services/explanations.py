@@ -1,0 +1,54 @@
+"""The answer to `explain`: each verdict with what it means and the evidence for it."""
+
+from hud.bot.queries.problems import Problem
+from hud.bot.queries.pull_report import PullReport
+from hud.bot.services.comment_text import ROOM, headline
+from hud.bot.services.links import history_address, incident_address, page_address
+from hud.bot.services.problem_text import LABELS, job_link, size_of
+from hud.core.analysis.formatting import short
+from hud.core.analysis.markdown import code, link, prose
+from hud.core.analysis.verdicts import Verdict
+
+MOST_PROBLEMS = 20
+MOST_CITED = 5
+NEXT_STEPS = {
+    Verdict.NEW: "It blocks the merge until a push fixes it.",
+    Verdict.UNKNOWN: "It blocks the merge, since missing evidence excuses nothing. A re-run or a rebase may tell.",
+    Verdict.BROKEN_TRUNK: "It does not block. A rebase onto the fix removes it.",
+    Verdict.FLAKY: "It does not block, and a re-run is likely to pass.",
+    Verdict.INFRA: "It does not block, but the job may have tested little. A re-run shows the rest.",
+    Verdict.UNSTABLE: "It does not block while the waiver is open.",
+}
+
+
+def explanation(report: PullReport) -> str:
+    parts = [f"**{headline(report)}**, as of commit {code(short(report.pull.head_sha))}."]
+    room = ROOM
+    for problem in report.problems[:MOST_PROBLEMS]:
+        text = _explained(report, problem)
+        room -= size_of(text) + 2
+        if room < 0:
+            break
+        parts.append(text)
+    page = page_address(report.repository, "pull", report.pull.number)
+    if left := len(report.problems) - len(parts) + 1:
+        parts.append(f"{link(f'{left:,} more', page)} are on GPU HUD.")
+    elif not report.problems:
+        parts.append(f"There is no verdict to explain. {link('All jobs on GPU HUD', page)}.")
+    return "\n\n".join(parts)
+
+
+def _explained(report: PullReport, problem: Problem) -> str:
+    repository, failure, job = report.repository, problem.failure, problem.jobs[0]
+    judgement = getattr(failure or job, "judgement", None)
+    evidence = judgement.evidence if judgement else {}
+    jobs, commits = (evidence.get(name, [])[:MOST_CITED] for name in ("jobs", "commits"))
+    cited = [link(f"job {n}", page_address(repository, "job", key)) for n, key in enumerate(jobs, 1)]
+    cited += [link(code(short(sha)), page_address(repository, "commit", sha)) for sha in commits]
+    if incident := getattr(judgement, "incident_id", None):
+        cited.append(link(f"incident {incident}", incident_address(repository, incident)))
+    if failure and failure.test and len(address := history_address(repository, failure.test)) < 1000:
+        cited.append(link("the test's history", address))
+    subject = f"{code(failure.test or failure.error or failure.text)} in " if failure else ""
+    facts = [prose(problem.reason), *([f"Evidence: {', '.join(cited)}."] if cited else []), NEXT_STEPS[problem.verdict]]
+    return "\n".join([f"**{LABELS[problem.verdict]}:** {subject}{job_link(report, job)}", *(f"- {f}" for f in facts)])

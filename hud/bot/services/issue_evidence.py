@@ -1,0 +1,102 @@
+"""Whether a test has earned an issue, and whether one can be closed."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from hud.bot.models import FlakyIssue
+from hud.bot.services.issue_text import family_name, issue_title
+from hud.ci.models import Failure, Job
+from hud.ci.queries.windows import DEFAULT_LENGTH, Window, window_of
+from hud.core.models import Repository
+from hud.triage.analysis.test_states import TestState
+from hud.triage.analysis.verdict_types import Cause
+from hud.triage.analysis.waivers import names_test
+from hud.triage.models import Waiver
+from hud.triage.queries.coverage import DisabledTest
+from hud.triage.queries.test_states import TestSummary, states_of_test
+from hud.triage.queries.waivers import open_waivers
+from ingest.records.ci import Origin
+
+
+@dataclass(frozen=True)
+class FlakeCase:
+    flaky: Sequence[TestSummary]
+    """One for each family on which it is flaky."""
+    flakes: Sequence[Failure]
+    """The latest first."""
+    objection: str = ""
+
+    @property
+    def gpus(self) -> list[str | None]:
+        return [item.gpu for item in self.flaky]
+
+    @property
+    def reason(self) -> str:
+        return " ".join(f"{family_name(item.gpu)}: {item.assessment.reason}" for item in self.flaky)
+
+
+def flake_case(repository: Repository, test: str, issue: FlakyIssue | None) -> FlakeCase:
+    window = _window(repository, issue if issue and not closed_at(issue) else None)
+    states = states_of_test(repository, test, window)
+    failures = Failure.objects.filter(
+        repository=repository,
+        test=test,
+        happened_at__range=window.times,
+        judgement__cause=Cause.FLAKE,
+        job__run__from_fork=False,
+    )
+    every = list(failures.exclude(job__origin=Origin.OTHER).select_related("job__lane").order_by("-happened_at", "id"))
+    candidates = [item for item in states if item.state == TestState.FLAKY]
+    flaky = [item for item in candidates if not _on_one_host([f for f in every if f.job.gpu == item.gpu], window)]
+    gpus = {item.gpu for item in flaky}
+    if not flaky:
+        by_host = candidates or any(item.state == TestState.HOST_SPECIFIC for item in states)
+        return FlakeCase([], [], "It fails on one host only." if by_host else "It is not flaky on any GPU family.")
+    if not issue_title(test):
+        return FlakeCase([], [], "A DISABLED issue can name only a test of the form file::Class::name.")
+    if other := _other_issue(repository, test, issue):
+        return FlakeCase([], [], f"Issue #{other} disables it already.")
+    return FlakeCase(flaky, [flake for flake in every if flake.job.gpu in gpus])
+
+
+def _other_issue(repository: Repository, test: str, own: FlakyIssue | None) -> int | None:
+    if own and not own.number:
+        # The one that is there may be ours, with GitHub's answer lost.
+        return None
+    waivers = open_waivers(repository).filter(disables=True, test__endswith=test.rpartition("::")[2])
+    numbers = (waiver.issue for waiver in waivers if names_test(waiver.test, test))
+    return next((number for number in numbers if not own or number != own.number), None)
+
+
+def _on_one_host(flakes: Sequence[Failure], window: Window) -> bool:
+    """Such flakes are too few to accuse the host, but they are no case against the test while other hosts run it."""
+    hosts = {flake.job.host for flake in flakes}
+    if len(hosts) != 1 or None in hosts:
+        return not hosts
+    jobs = Job.objects.filter(lane__in={flake.job.lane_id for flake in flakes}, created_at__range=window.times)
+    return jobs.exclude(host=None).exclude(host__in=hosts).exists()
+
+
+def closed_at(issue: FlakyIssue) -> datetime | None:
+    """By the bot, or by a person, which its waiver shows."""
+    waivers = Waiver.objects.filter(repository_id=issue.repository_id, issue=issue.number or 0)
+    closed = waivers.filter(closed_at__gte=issue.written_at.replace(microsecond=0))
+    return issue.closed_at or closed.values_list("closed_at", flat=True).first()
+
+
+def recovery_of(repository: Repository, issue: FlakyIssue, disabled: Iterable[DisabledTest]) -> str | None:
+    """The passes that allow closing it, if every family on which it flaked has them."""
+    for item in disabled:
+        if item.waiver.issue == issue.number and item.recovery.passes:
+            return item.recovery.reason
+    states = {item.gpu: item.assessment for item in states_of_test(repository, issue.test, _window(repository, issue))}
+    if all(gpu in states and states[gpu].stopped and states[gpu].state == TestState.HEALTHY for gpu in issue.gpus):
+        return " ".join(f"{family_name(gpu)}: {states[gpu].reason}" for gpu in issue.gpus)
+    return None
+
+
+def _window(repository: Repository, issue: FlakyIssue | None) -> Window:
+    """An open issue is judged on everything since the flakes that opened it, so they cannot just age away."""
+    window = window_of(repository)
+    return Window(min(window.since, issue.opened_at - DEFAULT_LENGTH), window.until) if issue else window

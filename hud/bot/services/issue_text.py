@@ -1,0 +1,57 @@
+"""A flaky test's issue, in the form from which PyTorch's test runner learns what to skip."""
+
+import re
+from collections.abc import Sequence
+
+from hud.bot.services.links import history_address, page_address
+from hud.ci.models import Failure
+from hud.core.analysis.markdown import block, code, link, shell_block
+from hud.core.models import Repository
+from hud.triage.queries.test_states import TestSummary
+from ingest.parsers.bot_commands import MARKER_START
+
+TITLED_TEST = re.compile(r"[^:]+::(?P<suite>\w+)::(?P<name>\w[\w\[\].,=+-]{0,150})", re.ASCII)
+LABELS = ["skipped", "module: flaky-tests"]
+MOST_EXAMPLES = 5
+
+
+def issue_title(test: str) -> str | None:
+    """None for a test that the form cannot name."""
+    found = TITLED_TEST.fullmatch(test)
+    return f"DISABLED {found['name']} (__main__.{found['suite']})" if found and len(found["suite"]) < 80 else None
+
+
+def family_name(gpu: str | None) -> str:
+    return gpu.upper() if gpu else "no GPU"
+
+
+def issue_body(repository: Repository, flaky: Sequence[TestSummary], flakes: Sequence[Failure]) -> str:
+    """`flakes` are the latest first."""
+    test, latest = flaky[0].test, flakes[0]
+    examples = list(dict.fromkeys(flake.job_id for flake in flakes))[:MOST_EXAMPLES]
+    jobs = (link(f"job {key}", page_address(repository, "job", key)) for key in examples)
+    parts = [
+        # PyTorch takes a list with no platform that it knows for all of them, so the families get their own line.
+        f"Platforms: {', '.join(sorted({_platform(flake) for flake in flakes}))}",
+        f"GPU families: {', '.join(code(family_name(item.gpu)) for item in flaky)}",
+        f"{code(test)} is flaky: it fails and passes on the same code.",
+        "\n".join(f"- On {code(family_name(item.gpu))}: {_counts(item)}" for item in flaky),
+        f"See {link('its history', history_address(repository, test))}, or the latest flakes: {', '.join(jobs)}.",
+        block(latest.error or latest.text),
+        *(["To reproduce it:", command] if (command := shell_block(latest.reproduce)) else []),
+        "GPU HUD rewrites this text when the evidence changes. Passes count towards closing it only on these families.",
+        f"{MARKER_START} issue -->",
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _counts(item: TestSummary) -> str:
+    return f"it flaked in {item.assessment.flakes:,} of {item.runs:,} runs."
+
+
+def _platform(flake: Failure) -> str:
+    words = set(re.findall("[a-z]+", flake.job.lane.name.lower()))
+    if "rocm" in words or (flake.job.gpu or "").startswith(("mi", "navi")):
+        return "rocm"
+    names = {"xpu": "xpu", "win": "win", "windows": "win", "mac": "mac", "macos": "mac"}
+    return next((platform for word, platform in names.items() if word in words), "linux")

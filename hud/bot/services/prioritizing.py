@@ -1,0 +1,33 @@
+"""Moves what a comment waits for to the front of the queue, ahead of any backfill."""
+
+from datetime import timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from hud.bot.queries.pull_report import PullReport
+from hud.core.models import Work
+from hud.core.models.work import Priority, WorkKind
+from hud.triage.services.changes import TRIAGE_KEY
+
+IN_OTHER_HANDS = timedelta(seconds=0.5)
+
+
+def hurry_inputs(report: PullReport) -> timedelta | None:
+    """When to look again, if the comment would be out of date in a moment. Hurried work goes before it."""
+    results, now = report.results, timezone.now()
+    work = Work.objects.filter(repository=report.repository, set_aside=False, error="", due_at__lte=now)
+    # Only a cancelled job's annotations tell whether it ran out of time.
+    suspect = [job for job in results.jobs if job.failed or job.conclusion == "cancelled"]
+    unlisted = [str(run.id) for run in results.newest_runs if run.listed_version != run.version]
+    inputs = work.filter(
+        Q(kind=WorkKind.JOBS, key__in=unlisted)
+        | Q(kind=WorkKind.PULL, key=str(report.pull.number))
+        | Q(kind__in=(WorkKind.LOG, WorkKind.ARTIFACT), job__in=suspect)
+        | Q(kind=WorkKind.ARTIFACTS, key__in={str(job.run_id) for job in report.unjudged})
+    )
+    if not inputs.update(priority=Priority.AWAITED_EVIDENCE):
+        inputs = work.filter(kind=WorkKind.TRIAGE, key=TRIAGE_KEY)
+        if not report.unjudged or not inputs.update(priority=Priority.AWAITED_TRIAGE):
+            return None
+    return timedelta() if inputs.exclude(leased_until__gte=now).exists() else IN_OTHER_HANDS

@@ -1,0 +1,141 @@
+"""Decides whether and when a pull request's comment and check are written."""
+
+import re
+from datetime import timedelta
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from hud.bot.models import BotSettings, PullThread
+from hud.bot.queries.pull_report import PullReport, pull_report
+from hud.bot.queries.settings import bot_settings
+from hud.bot.services.checks import write_check
+from hud.bot.services.comment_text import comment_text
+from hud.bot.services.comments import time_until_worth_an_edit, write_comment
+from hud.bot.services.prioritizing import hurry_inputs
+from hud.bot.services.scheduling import refresh_comments
+from hud.bot.services.threads import locked_thread, store, thread_of
+from hud.ci.models import PullRequest, Run
+from hud.core.models import Repository, Work
+from hud.core.models.digests import digest_of
+from hud.core.models.work import Priority, WorkKind
+from hud.core.services import queue
+from hud.github.services.client import github_for
+from hud.triage.queries.commits import CommitState
+from ingest.records.ci import COMPLETED
+from ingest.sources.errors import MissingError, SourceError
+
+JUST_BEFORE = timedelta(hours=1)
+"""A pull request whose CI ended this long before the bot was switched on is not idle yet."""
+LONGEST_HOLD = timedelta(seconds=30)
+VERDICT_WAIT = timedelta(minutes=1)
+RUNS_APPEAR_WITHIN = timedelta(minutes=5)
+REFUSED = (403, 404)
+
+
+def active_runs(settings: BotSettings) -> QuerySet[Run]:
+    """Those that make a pull request worth a first comment."""
+    since = settings.switched_on_at or timezone.now()
+    going_on = ~Q(status=COMPLETED) & Q(created_at__gt=since - queue.RECENT)
+    return Run.objects.filter(going_on | Q(updated_at__gt=since - JUST_BEFORE), repository_id=settings.repository_id)
+
+
+def request_comment(repository: Repository, number: int) -> None:
+    """Outright: in any mode, and however old the pull request is."""
+    store(thread_of(repository, number), requested=True, error="")
+    refresh_comments(repository, [number])
+
+
+def publish(work: Work) -> None:
+    repository, number = work.repository, int(work.key)
+    settings = bot_settings(repository)
+    if not (pull := PullRequest.objects.filter(repository=repository, number=number).first()):
+        return
+    thread = PullThread.objects.filter(repository=repository, number=number).first()
+    if not (thread and thread.requested) and not _is_followed(settings, pull, thread):
+        return
+    with locked_thread(repository, number) as thread:
+        try:
+            if (wait := _publish(settings, thread, pull_report(repository, pull, settings))) is not None:
+                queue.postpone(work, wait)
+        except SourceError as error:
+            if error.status not in REFUSED:
+                raise
+            store(thread, requested=False, error=str(error))
+            if not _concerns_one_pull(repository, number, error):
+                fall_back_to_preview(repository, str(error))
+
+
+def post_now(repository: Repository, pull: PullRequest) -> int | None:
+    """Returns the comment's id. Raises SourceError."""
+    settings = bot_settings(repository)
+    with locked_thread(repository, pull.number) as thread:
+        report = pull_report(repository, pull, settings)
+        write_comment(thread, report, comment_text(report, settings), verify=True)
+        return thread.comment_id
+
+
+def fall_back_to_preview(repository: Repository, why: str) -> None:
+    on = BotSettings.objects.filter(repository=repository, mode=BotSettings.Mode.ON)
+    on.update(mode=BotSettings.Mode.PREVIEW, problem=why)
+
+
+def _concerns_one_pull(repository: Repository, number: int, error: SourceError) -> bool:
+    """A stranger's pull request, locked or removed as spam, must not switch the bot off for everyone."""
+    if isinstance(error, MissingError):
+        try:
+            github_for(repository).pull(number)
+        except MissingError:
+            return True
+    return bool(re.search(r"\b(locked|blocked)\b", str(error), re.IGNORECASE))
+
+
+def _is_followed(settings: BotSettings, pull: PullRequest, thread: PullThread | None) -> bool:
+    if not settings.is_on or pull.state != "open":
+        return False
+    if (thread and (thread.comment_id or thread.check_sha)) or active_runs(settings).filter(sha=pull.head_sha).exists():
+        return True
+    # Branch protection waits for the check, even on a pull request that starts no workflow.
+    changed = settings.switched_on_at is not None and pull.updated_at >= settings.switched_on_at.replace(microsecond=0)
+    return changed and settings.sets_check and bool(settings.required_lanes)
+
+
+def _publish(settings: BotSettings, thread: PullThread, report: PullReport) -> timedelta | None:
+    """Returns when to come back, if anything was put off."""
+    repository, pull, outright, now = report.repository, report.pull, thread.requested, timezone.now()
+    if report.head is None and not report.results.runs and settings.required_lanes:
+        queue.add([queue.new_work(repository, WorkKind.PULL, pull.number, Priority.PULL)])
+    if (hold := hurry_inputs(report)) is not None and now - (thread.held_since or now) < LONGEST_HOLD:
+        store(thread, held_since=thread.held_since or now)
+        return hold
+    store(thread, held_since=None)
+    waits = [VERDICT_WAIT] if report.unjudged else []
+    if settings.is_on and settings.sets_check:
+        waits.append(_publish_check(thread, report, outright))
+    if outright or thread.comment_id or active_runs(settings).filter(sha=pull.head_sha).exists():
+        waits.append(_publish_comment(settings, thread, report, outright))
+    if outright:
+        store(thread, requested=False)
+    return min(filter(None, waits), default=None)
+
+
+def _publish_check(thread: PullThread, report: PullReport, outright: bool) -> timedelta:
+    """Returns how long it has been put off for."""
+    if report.state == CommitState.PASSING and not report.results.runs:
+        # Workflows that are not required may just not have been listed yet.
+        wait = report.pull.updated_at + RUNS_APPEAR_WITHIN - timezone.now()
+        if wait > timedelta():
+            return wait
+    write_check(thread, report, verify=outright)
+    return timedelta()
+
+
+def _publish_comment(settings: BotSettings, thread: PullThread, report: PullReport, outright: bool) -> timedelta:
+    """Returns how long it has been put off for."""
+    text = comment_text(report, settings)
+    if not outright and digest_of(text) == thread.text_digest:
+        return timedelta()
+    if not outright and (wait := time_until_worth_an_edit(thread, report)):
+        return wait
+    write_comment(thread, report, text, verify=outright)
+    return timedelta()

@@ -1,0 +1,89 @@
+"""How the rest of the product tells the bot that something happened. These only queue work, and only when it is on."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from hud.bot.models import BotCommand, BotSettings, PullThread
+from hud.ci.models import Job, PullRequest
+from hud.core.models import Repository
+from hud.core.models.work import Priority, WorkKind
+from hud.core.queries.batching import batches
+from hud.core.services import queue
+from ingest.parsers.bot_commands import read_command
+
+OLDEST_COMMAND = timedelta(days=1)
+COMMANDS_PER_HOUR = 20
+"""From one person, so that a stranger cannot spend GitHub's budget on replies."""
+
+
+def settings_if_on(repository: Repository) -> BotSettings | None:
+    return BotSettings.objects.filter(repository=repository, mode=BotSettings.Mode.ON).first()
+
+
+def pull_changed(repository: Repository, number: int) -> None:
+    pulls_changed(repository, [number])
+
+
+def pulls_changed(repository: Repository, numbers: Collection[int]) -> None:
+    if numbers and settings_if_on(repository):
+        _refresh(repository, Q(number__in=numbers))
+
+
+def commits_changed(repository: Repository, shas: Collection[str]) -> None:
+    """Their runs or jobs have moved on."""
+    if shas and settings_if_on(repository):
+        _refresh(repository, Q(head_sha__in=shas))
+
+
+def verdicts_changed(repository: Repository, job_ids: Collection[int]) -> None:
+    """These jobs have been judged, or wait to be judged again."""
+    if job_ids and (settings := settings_if_on(repository)):
+        for batch in batches(job_ids):
+            _refresh(repository, Q(head_sha__in=Job.objects.filter(id__in=batch).values("sha")))
+        if settings.reruns_infra:
+            queue.refresh([queue.new_work(repository, WorkKind.FIND_RERUNS, "", Priority.PULL, needs_github=False)])
+
+
+def repository_polled(repository: Repository) -> None:
+    settings = BotSettings.objects.filter(repository=repository).exclude(mode=BotSettings.Mode.OFF).first()
+    if settings and (settings.is_on or settings.required_lanes):
+        queue.refresh([queue.new_work(repository, WorkKind.BOT_POLL, "", Priority.LISTING)])
+
+
+def comment_seen(repository: Repository, comment: Mapping[str, Any]) -> None:
+    """Takes GitHub's JSON for an issue comment, from a webhook or from polling, any number of times."""
+    settings, now = settings_if_on(repository), timezone.now()
+    if not settings or not (command := read_command(comment, settings.handle)):
+        return
+    # GitHub's times have no fractions of a second.
+    if command.created_at < max(settings.switched_on_at or now, now - OLDEST_COMMAND).replace(microsecond=0):
+        return
+    own = BotCommand.objects.filter(repository=repository, author=command.author)
+    if own.filter(created_at__gt=command.created_at - timedelta(hours=1)).count() >= COMMANDS_PER_HOUR:
+        return
+    with transaction.atomic():
+        BotCommand.objects.bulk_create([BotCommand(repository=repository, **asdict(command))], ignore_conflicts=True)
+        if own.filter(comment_id=command.comment_id, answered=False).exists():
+            queue.add([queue.new_work(repository, WorkKind.COMMAND, command.comment_id, Priority.BOT)])
+
+
+def comment_deleted(repository: Repository, comment_id: int) -> None:
+    """If it was the bot's own, it is posted again."""
+    threads = PullThread.objects.filter(repository=repository, comment_id=comment_id)
+    if threads.update(text_digest="", gist_digest=""):
+        pulls_changed(repository, list(threads.values_list("number", flat=True)))
+
+
+def refresh_comments(repository: Repository, numbers: Iterable[int]) -> None:
+    queue.refresh(queue.new_work(repository, WorkKind.COMMENT, number, Priority.BOT) for number in numbers)
+
+
+def _refresh(repository: Repository, which: Q) -> None:
+    pulls = PullRequest.objects.filter(which, repository=repository, state="open")
+    refresh_comments(repository, pulls.values_list("number", flat=True))

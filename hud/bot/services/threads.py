@@ -1,0 +1,79 @@
+"""Keeps the bot to one comment of each kind: a lock on the pull request, and a search before anything is posted."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from hud.bot.models import PullThread
+from hud.core.models import Repository
+from hud.github.services.client import app_login, github_for
+from ingest.sources.errors import TemporaryError
+from ingest.sources.github_writing import GitHubWriter, Json
+
+LOCK = timedelta(seconds=30)
+"""Longer than GitHub lets a request take, and short enough to wait out after a crash."""
+
+
+class BusyError(TemporaryError):
+    def __init__(self) -> None:
+        super().__init__("another worker is writing to this pull request")
+
+
+def writer_for(repository: Repository) -> GitHubWriter:
+    return GitHubWriter(github_for(repository))
+
+
+def own_login(repository: Repository) -> str:
+    return app_login(repository) or writer_for(repository).token_login()
+
+
+def own_comment(
+    repository: Repository, number: int, marker: str, since: datetime | None = None, known_id: int | None = None
+) -> Json | None:
+    """Anyone can copy the marker, so the author must be ours too. A quotation does not start with it."""
+    comments = writer_for(repository).comments(number, since)
+    marked = [comment for comment in comments if (comment.get("body") or "").startswith(marker)]
+    # It stays ours when the token changes hands, or an App takes over.
+    if known := next((comment for comment in marked if comment["id"] == known_id), None):
+        return known
+    login = own_login(repository).lower() if marked else ""
+    return next((item for item in marked if (item.get("user") or {}).get("login", "").lower() == login), None)
+
+
+def thread_of(repository: Repository, number: int) -> PullThread:
+    return PullThread.objects.get_or_create(repository=repository, number=number)[0]
+
+
+@contextmanager
+def locked_thread(repository: Repository, number: int) -> Iterator[PullThread]:
+    """Raises BusyError."""
+    thread, now = thread_of(repository, number), timezone.now()
+    free = PullThread.objects.filter(Q(locked_until=None) | Q(locked_until__lt=now), pk=thread.pk)
+    if not free.update(locked_until=now + LOCK):
+        raise BusyError
+    thread.refresh_from_db()
+    try:
+        yield thread
+    finally:
+        _still_held(thread).update(locked_until=None)
+
+
+def renew_lock(thread: PullThread) -> None:
+    """Call it just before a write. A worker that was too slow finds that another has taken over."""
+    until = timezone.now() + LOCK
+    if not _still_held(thread).update(locked_until=until):
+        raise BusyError
+    thread.locked_until = until
+
+
+def store(thread: PullThread, **changes: object) -> None:
+    PullThread.objects.filter(pk=thread.pk).update(**changes)
+    for name, value in changes.items():
+        setattr(thread, name, value)
+
+
+def _still_held(thread: PullThread) -> QuerySet[PullThread]:
+    return PullThread.objects.filter(pk=thread.pk, locked_until=thread.locked_until)

@@ -1,0 +1,76 @@
+"""The bot's part of the pages of a pull request, a job and a test."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django import template
+from django.template import RequestContext
+
+from hud.bot.models import BotAction, BotSettings, PullThread
+from hud.bot.queries.pull_report import pull_report
+from hud.bot.queries.settings import bot_settings
+from hud.bot.services.checks import CHECK_NAME, GITHUB_STATES
+from hud.bot.services.comment_text import ICONS, comment_text
+from hud.bot.services.issues import is_open, issue_of
+from hud.bot.services.links import base_url
+from hud.bot.services.reruns import excused_jobs
+from hud.bot.views.markdown import comment_html
+from hud.ci.models import Job, PullRequest
+from hud.triage.analysis.test_states import TestState
+from hud.triage.queries.commits import CommitState
+from hud.triage.queries.test_states import TestSummary
+
+register = template.Library()
+
+MOST_ACTIONS = 5
+MARKS = {CommitState.BLOCKED: "new", CommitState.PENDING: "running", CommitState.PASSING: "passed"}
+
+
+def _shared(context: RequestContext) -> dict[str, Any]:
+    return {name: context[name] for name in ("repository", "may_triage", "may_administer")}
+
+
+@register.inclusion_tag("bot/preview.html", takes_context=True)
+def comment_preview(context: RequestContext, pull: PullRequest) -> dict[str, Any]:
+    repository = context["repository"]
+    bot = bot_settings(repository)
+    if bot.mode == BotSettings.Mode.OFF:
+        return {}
+    report = pull_report(repository, pull, bot, context["results"])
+    # The reader may have come by another address than the one that GitHub's readers are given.
+    text = comment_text(report, bot).replace(f"]({base_url()}/", "](/")
+    return _shared(context) | {
+        "bot": bot,
+        "pull": pull,
+        # Not every browser has GitHub's emoji, so the page draws its own mark.
+        "comment": comment_html(text.replace(f"### {ICONS[report.state]} ", "### ", 1)),
+        "mark": MARKS[report.state],
+        "check_name": CHECK_NAME,
+        "check_state": GITHUB_STATES[report.state],
+        "thread": PullThread.objects.filter(repository=repository, number=pull.number).first(),
+        "excused": len(excused_jobs(report.results.jobs)),
+        "actions": BotAction.objects.filter(job__in=report.results.jobs).select_related("job__lane")[:MOST_ACTIONS],
+    }
+
+
+@register.inclusion_tag("bot/rerun.html", takes_context=True)
+def rerun_button(context: RequestContext, job: Job, attempts: Sequence[Job]) -> dict[str, Any]:
+    actions = list(job.bot_actions.select_related("job__lane")[:MOST_ACTIONS]) if job.failed else []
+    asked = any(action.state != BotAction.State.DROPPED for action in actions)
+    latest = all(other.attempt <= job.attempt for other in attempts)
+    offered = job.id > 0 and job.failed and latest and not asked
+    return _shared(context) | {"job": job, "actions": actions, "offered": offered}
+
+
+@register.inclusion_tag("bot/issue.html", takes_context=True)
+def issue_buttons(context: RequestContext, test: str, states: Sequence[TestSummary]) -> dict[str, Any]:
+    repository = context["repository"]
+    has_issue = is_open(issue_of(repository, test))
+    disabled = any(waiver.disables for waiver in context["waivers"])
+    return _shared(context) | {
+        "test": test,
+        "has_issue": has_issue,
+        "waivers": context["waivers"],
+        "offered": any(item.state == TestState.FLAKY for item in states) and (has_issue or not disabled),
+        "actions": BotAction.objects.filter(repository=repository, test=test)[:MOST_ACTIONS],
+    }

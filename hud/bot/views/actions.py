@@ -1,0 +1,83 @@
+"""The buttons that have the bot write to GitHub, and the log of what it did."""
+
+from collections.abc import Callable
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from hud.accounts.queries import may_triage
+from hud.bot.models import BotAction, BotCommand
+from hud.bot.queries.settings import bot_settings, spent_today
+from hud.bot.services.issues import request_closing, request_issue
+from hud.bot.services.publishing import request_comment
+from hud.bot.services.reruns import excused_jobs, request_reruns
+from hud.ci.models import Job, PullRequest
+from hud.core.models import Repository
+from hud.triage.queries.commits import commit_results
+from hud.ui.views.base import attempt, render_page, repository_page, requires
+from hud.ui.views.links import address
+from hud.ui.views.tables import table
+
+
+def _ask(request: HttpRequest, action: Callable[[], object]) -> None:
+    def confirmed() -> None:
+        action()
+        messages.success(request, "The request is queued for GitHub.")
+
+    attempt(request, confirmed)
+
+
+@require_POST
+@repository_page
+@requires(may_triage)
+def post_comment(request: HttpRequest, repository: Repository, number: int) -> HttpResponseBase:
+    get_object_or_404(PullRequest, repository=repository, number=number)
+    _ask(request, lambda: request_comment(repository, number))
+    return redirect(address(repository, "pull", number))
+
+
+@require_POST
+@repository_page
+@requires(may_triage)
+def rerun_excused(request: HttpRequest, repository: Repository, number: int) -> HttpResponseBase:
+    pull = get_object_or_404(PullRequest, repository=repository, number=number)
+    jobs = excused_jobs(commit_results(repository, pull.head_sha).jobs)
+    _ask(request, lambda: request_reruns(repository, jobs, request.user.get_username()))
+    return redirect(address(repository, "pull", number))
+
+
+@require_POST
+@repository_page
+@requires(may_triage)
+def rerun_job(request: HttpRequest, repository: Repository, job_id: int) -> HttpResponseBase:
+    job = get_object_or_404(Job, repository=repository, pk=job_id)
+    _ask(request, lambda: request_reruns(repository, [job], request.user.get_username()))
+    return redirect(address(repository, "job", job_id))
+
+
+@require_POST
+@repository_page
+@requires(may_triage)
+def change_issue(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    test, change = request.POST.get("test", ""), request_closing if "close" in request.POST else request_issue
+    _ask(request, lambda: change(repository, test, request.user.get_username()))
+    return redirect(address(repository, "test", test))
+
+
+@repository_page
+def bot_log_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    actions = BotAction.objects.filter(repository=repository).select_related("job__lane")
+    commands = BotCommand.objects.filter(repository=repository).order_by("-created_at", "-id")
+    return render_page(
+        request,
+        repository,
+        "bot/log.html",
+        bot=bot_settings(repository),
+        reruns_today=spent_today(repository, timezone.now(), reruns=True),
+        issues_today=spent_today(repository, timezone.now(), reruns=False),
+        actions=table(request, actions, {}, size=50),
+        commands=table(request, commands, {}, prefix="command_", size=20),
+    )

@@ -1,0 +1,27 @@
+from hud.ci.models.commits import Commit, PullHead, PullRequest, TrunkCommit
+from hud.ci.models.jobs import Artifact, Job, Lane, Run
+from hud.ci.models.logs import Failure, JobLog, LaneBaseline, UsageLog
+from hud.ci.models.outside import RunSource
+from hud.ci.models.results import Pack, Report, ReportedError, Test, TestFile, TestList
+
+__all__ = [
+    "Artifact",
+    "Commit",
+    "Failure",
+    "Job",
+    "JobLog",
+    "Lane",
+    "LaneBaseline",
+    "Pack",
+    "PullHead",
+    "PullRequest",
+    "Report",
+    "ReportedError",
+    "Run",
+    "RunSource",
+    "Test",
+    "TestFile",
+    "TestList",
+    "TrunkCommit",
+    "UsageLog",
+]

@@ -1,0 +1,81 @@
+"""Test results. Every result is in a pack; failures and flakes are rows as well."""
+
+from django.db import models
+
+from hud.ci.models.jobs import Job, Run
+from hud.core.models.repositories import Repository
+
+
+class TestFile(models.Model):
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    path = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["repository", "path"], name="one_test_file")]
+
+
+class Test(models.Model):
+    file = models.ForeignKey(TestFile, models.CASCADE)
+    name = models.TextField()
+    """The test id after its file."""
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "file"], name="one_test_name")]
+
+
+class TestList(models.Model):
+    """The tests that one file ran, in name order. Every job that ran the same ones shares it."""
+
+    file = models.ForeignKey(TestFile, models.CASCADE, db_index=False)
+    digest = models.CharField(max_length=32)
+    packed_ids = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["file", "digest"], name="one_test_list")]
+
+
+class Report(models.Model):
+    """All the results of one job, or those of a run's attempt that name no job."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="reports")
+    attempt = models.IntegerField()
+    job = models.OneToOneField(Job, models.CASCADE, null=True, related_name="report")
+    passed = models.IntegerField(default=0)
+    failed = models.IntegerField(default=0)
+    flaky = models.IntegerField(default=0)
+    skipped = models.IntegerField(default=0)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["run", "attempt"], condition=models.Q(job=None), name="one_run_report")
+        ]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {"passed": self.passed, "failed": self.failed, "flaky": self.flaky, "skipped": self.skipped}
+
+
+class Pack(models.Model):
+    """One file's results in one report, in the order of its list. See `packing`."""
+
+    report = models.ForeignKey(Report, models.CASCADE, related_name="packs")
+    file = models.ForeignKey(TestFile, models.CASCADE, db_index=False)
+    test_list = models.ForeignKey(TestList, models.CASCADE, db_index=False)
+    packed_results = models.BinaryField()
+    ran_digest = models.BigIntegerField()
+    """Equal for packs of one list that ran the same tests, however those ended."""
+    seconds = models.FloatField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["file", "report"], name="one_pack")]
+
+
+class ReportedError(models.Model):
+    """What a failed or flaky test raised, as its report has it."""
+
+    report = models.ForeignKey(Report, models.CASCADE, related_name="errors")
+    test = models.TextField()
+    outcome = models.SmallIntegerField()
+    message = models.TextField()
+    details = models.TextField()
+    failed_tries = models.IntegerField()

@@ -1,0 +1,97 @@
+"""Whether a change is on its branch: merged by GitHub or landed by a bot, and perhaps reverted since."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from django.db.models import Q
+
+from hud.ci.analysis.branch_history import SHORT_SHA
+from hud.ci.models import Commit, PullRequest
+from hud.core.analysis.grouping import grouped
+from hud.core.models import Repository
+from hud.core.queries.batching import batches
+
+MERGED_LABEL = "merged"
+REVERTED_LABEL = "reverted"
+"""PyTorch's bot closes a pull request with the first. After a revert it opens it again, and adds the second."""
+PLACE = ("sha", "pull", "trunkcommit__branch", "trunkcommit__position")
+
+
+class Placed(NamedTuple):
+    sha: str
+    pull: int | None
+    branch: str
+    position: int
+
+
+class Arrival(NamedTuple):
+    sha: str
+    reverted_by: str
+
+
+@dataclass(frozen=True)
+class PullFate:
+    state: str
+    """`open`, `closed`, `merged` or `reverted`."""
+    arrivals: list[Arrival]
+    """Oldest first."""
+
+
+class Reverts:
+    """A repository's reverts, which are few enough to read at once."""
+
+    def __init__(self, repository: Repository) -> None:
+        self.repository = repository
+
+    @cached_property
+    def _by_target(self) -> dict[str | int, list[Placed]]:
+        reverts = Commit.objects.filter(
+            Q(reverts_sha__isnull=False) | Q(reverts_pull__isnull=False), repository=self.repository
+        )
+        rows = reverts.values_list("reverts_sha", "reverts_pull", *PLACE)
+        by_target = grouped((row for row in rows if row[4]), lambda row: row[0] or row[1] or 0)
+        return {target: [Placed(*row[2:]) for row in own] for target, own in by_target.items()}
+
+    def of(self, commit: Placed) -> str:
+        """The revert that stands on the commit's branch, or nothing. One that was itself reverted does not."""
+        named = [*self._by_target.get(commit.sha[:SHORT_SHA], ()), *self._by_target.get(commit.pull or 0, ())]
+        later = (item for item in named if item.branch == commit.branch and item.position > commit.position)
+        return next((revert.sha for revert in later if not self.of(revert)), "")
+
+
+def placed(repository: Repository, which: Q) -> list[Placed]:
+    rows = Commit.objects.filter(which, repository=repository).values_list(*PLACE)
+    return sorted((Placed(*row) for row in rows if row[2]), key=lambda commit: commit.position)
+
+
+def reverted_commit(revert: Commit) -> Commit | None:
+    earlier = Commit.objects.filter(repository_id=revert.repository_id, committed_at__lte=revert.committed_at)
+    if revert.reverts_sha:
+        return earlier.filter(sha__startswith=revert.reverts_sha).first()
+    if revert.reverts_pull:
+        return earlier.filter(pull=revert.reverts_pull).exclude(pk=revert.pk).order_by("committed_at").last()
+    return None
+
+
+def pull_fates(repository: Repository, pulls: Collection[PullRequest]) -> dict[int, PullFate]:
+    reverts, fates = Reverts(repository), {}
+    for batch in batches(pulls, 400):
+        by_sha = {pull.merge_commit_sha: pull.number for pull in batch if pull.merge_commit_sha}
+        commits = placed(repository, Q(pull__in=[pull.number for pull in batch]) | Q(sha__in=by_sha))
+        by_pull = grouped((c._replace(pull=by_sha.get(c.sha, c.pull)) for c in commits), lambda commit: commit.pull)
+        for pull in batch:
+            target = pull.base_branch if repository.is_trunk(pull.base_branch) else repository.default_branch
+            own = (commit for commit in by_pull.get(pull.number, ()) if commit.branch == target)
+            fates[pull.number] = _fate(pull, (Arrival(commit.sha, reverts.of(commit)) for commit in own))
+    return fates
+
+
+def _fate(pull: PullRequest, landed: Iterable[Arrival]) -> PullFate:
+    arrivals, labels = list(landed), {label.lower() for label in pull.labels}
+    if arrivals:
+        return PullFate("reverted" if arrivals[-1].reverted_by else "merged", arrivals)
+    if pull.state == "open":
+        return PullFate("reverted" if {MERGED_LABEL, REVERTED_LABEL} <= labels else "open", [])
+    return PullFate("merged" if pull.merged_at or MERGED_LABEL in labels else "closed", [])

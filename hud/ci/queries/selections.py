@@ -1,0 +1,74 @@
+"""Which jobs a figure is about."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Self
+
+from django.db.models import Q, QuerySet
+
+from hud.ci.models import Job
+from hud.ci.queries.filters import Filters
+from hud.ci.queries.windows import Window
+from hud.core.models import Repository
+from ingest.records.ci import LONGEST_RUN, Origin
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The jobs created from `since` up to, but not at, `until`. An empty field selects everything."""
+
+    repository: Repository
+    since: datetime
+    until: datetime
+    gpu: str = ""
+    branch: str = ""
+    """Without the pull requests that target it."""
+    workflows: Sequence[str] = ()
+    pool: str = ""
+    pull: int | None = None
+    config: str = ""
+    host: str = ""
+    lanes: Sequence[int] = ()
+
+    @classmethod
+    def over(cls, repository: Repository, window: Window, **fields: Any) -> Self:
+        """A window includes its end."""
+        return cls(repository, window.since, window.until + timedelta(microseconds=1), **fields)
+
+    @classmethod
+    def filtered(cls, repository: Repository, filters: Filters, **narrowed: Any) -> Self:
+        chosen = {name: getattr(filters, name) for name in ("gpu", "branch", "config", "workflows")}
+        return cls.over(repository, filters.window, **chosen, **narrowed)
+
+    @property
+    def window(self) -> Window:
+        return Window(self.since, self.until - timedelta(microseconds=1))
+
+    @property
+    def of_lanes(self) -> Q:
+        """The conditions that a job shares with its lane's run."""
+        return _given(
+            gpu=self.gpu,
+            branch=self.branch,
+            origin__in=self.branch and (Origin.TRUNK, Origin.BRANCH),
+            lane__workflow__in=self.workflows,
+            lane__config=self.config,
+            lane__in=self.lanes,
+        )
+
+    def at_any_time(self) -> QuerySet[Job]:
+        own = _given(pool=self.pool, pull=self.pull, host=self.host)
+        return Job.objects.filter(self.of_lanes, own, repository=self.repository)
+
+    def of_its_runs(self) -> QuerySet[Job]:
+        """By the time of each job's run, so that no run is cut in two."""
+        runs = {"run__created_at__gte": self.since, "run__created_at__lt": self.until}
+        return self.at_any_time().filter(created_at__gte=self.since, created_at__lt=self.until + LONGEST_RUN, **runs)
+
+    def jobs(self) -> QuerySet[Job]:
+        return self.at_any_time().filter(created_at__gte=self.since, created_at__lt=self.until)
+
+
+def _given(**conditions: Any) -> Q:
+    return Q(**{key: value for key, value in conditions.items() if value})

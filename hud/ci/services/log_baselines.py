@@ -1,0 +1,26 @@
+"""What each lane prints when it passes, so that the scorer does not take those lines for the error."""
+
+from django.db import transaction
+
+from hud.ci.models import LaneBaseline
+from hud.ci.models.packing import pack_ids, unpack_ids
+
+LARGEST = 50_000
+
+
+def baseline_of(lane_id: int) -> frozenset[int]:
+    packed = LaneBaseline.objects.filter(lane_id=lane_id).values_list("packed_fingerprints", flat=True).first()
+    return frozenset(unpack_ids(packed)) if packed else frozenset()
+
+
+def extend_baseline(lane_id: int, fingerprints: frozenset[int]) -> bool:
+    """Whether the baseline changed. A full one starts again, which also forgets lines that are no longer printed."""
+    if fingerprints <= baseline_of(lane_id):
+        return False
+    with transaction.atomic():
+        LaneBaseline.objects.get_or_create(lane_id=lane_id, defaults={"packed_fingerprints": pack_ids([])})
+        row = LaneBaseline.objects.select_for_update().get(lane_id=lane_id)
+        merged = fingerprints.union(unpack_ids(row.packed_fingerprints))
+        row.packed_fingerprints = pack_ids(sorted(merged if len(merged) <= LARGEST else fingerprints))
+        row.save()
+    return True

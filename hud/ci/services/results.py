@@ -1,0 +1,132 @@
+"""Stores test reports as packs."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from django.db import transaction
+
+from hud.ci.models import Job, Pack, Report, ReportedError, Run, Test, TestFile, TestList
+from hud.ci.models.packing import pack_ids, pack_results, ran_digest, unpack_outcomes
+from hud.ci.queries.results import read_pack
+from hud.core.models import Repository
+from hud.core.models.digests import digest_of
+from ingest.records.results import FileResults, TestError, TestReport, count_outcomes
+
+NAMES_PER_TRANSACTION = 5000
+
+
+def store_report(repository: Repository, run: Run, attempt: int, job: Job | None, report: TestReport) -> None:
+    """Add results to those that the job, or the run's attempt, has. Adding the same ones twice changes nothing."""
+    if not report.files:
+        return
+    file_ids = _file_ids(repository, [results.file for results in report.files])
+    by_file = {file_ids[results.file]: results for results in report.files}
+    packs = _packs(by_file)
+    with transaction.atomic():
+        row, is_new = Report.objects.select_for_update().get_or_create(run=run, attempt=attempt, job=job)
+        earlier = [] if is_new else row.packs.filter(file_id__in=by_file).select_related("file", "test_list")
+        if merged := {pack.file_id: _merge(read_pack(pack), by_file[pack.file_id]) for pack in earlier}:
+            packs |= _packs(merged)
+            row.packs.filter(file_id__in=merged).delete()
+        for pack in packs.values():
+            pack.report = row
+        Pack.objects.bulk_create(packs.values())
+        if report.errors:
+            _store_errors(row, report.errors)
+        counts: Counter[str] = Counter()
+        for packed in row.packs.values_list("packed_results", flat=True):
+            counts.update(count_outcomes(unpack_outcomes(packed)))
+        Report.objects.filter(pk=row.pk).update(**counts)
+
+
+def _file_ids(repository: Repository, paths: Sequence[str]) -> dict[str, int]:
+    stored = TestFile.objects.filter(repository=repository, path__in=paths).values_list("path", "id")
+    ids = dict(stored)
+    if missing := sorted(set(paths) - ids.keys()):
+        TestFile.objects.bulk_create(
+            (TestFile(repository=repository, path=path) for path in missing), ignore_conflicts=True
+        )
+        ids = dict(stored.all())
+    return ids
+
+
+def _packs(by_file: dict[int, FileResults]) -> dict[int, Pack]:
+    """A list is found by the digest of its names, so results of known tests need no look-up by name."""
+    digests = {file_id: digest_of("\0".join(results.names)) for file_id, results in by_file.items()}
+    stored = TestList.objects.filter(file_id__in=digests, digest__in=set(digests.values()))
+
+    def list_ids() -> dict[int, int]:
+        return {
+            file: key for file, digest, key in stored.values_list("file_id", "digest", "id") if digests[file] == digest
+        }
+
+    ids = list_ids()
+    if unknown := sorted(digests.keys() - ids.keys()):
+        lists = [
+            TestList(file_id=file, digest=digests[file], packed_ids=pack_ids(_test_ids(file, by_file[file].names)))
+            for file in unknown
+        ]
+        TestList.objects.bulk_create(lists, ignore_conflicts=True)
+        ids = list_ids()
+    return {
+        file_id: Pack(
+            file_id=file_id,
+            test_list_id=ids[file_id],
+            packed_results=pack_results(results.outcomes, results.seconds),
+            ran_digest=ran_digest(results.outcomes),
+            seconds=sum(value for value in results.seconds if value > 0),
+        )
+        for file_id, results in by_file.items()
+    }
+
+
+def _test_ids(file_id: int, names: Sequence[str]) -> list[int]:
+    stored = Test.objects.filter(file_id=file_id).values_list("name", "id")
+    ids = dict(stored)
+    # The names are sorted, so two workers adding the same ones cannot deadlock.
+    if missing := [name for name in names if name not in ids]:
+        for start in range(0, len(missing), NAMES_PER_TRANSACTION):
+            batch = missing[start : start + NAMES_PER_TRANSACTION]
+            Test.objects.bulk_create((Test(file_id=file_id, name=name) for name in batch), ignore_conflicts=True)
+        ids = dict(stored.all())
+    return [ids[name] for name in names]
+
+
+def _merge(first: FileResults, second: FileResults) -> FileResults:
+    """The worse outcome and the longer time of each test, so the order of two artifacts does not matter."""
+    merged: dict[str, tuple[int, float]] = {}
+    for results in (first, second):
+        for name, outcome, seconds in zip(results.names, results.outcomes, results.seconds, strict=True):
+            other_outcome, other_seconds = merged.get(name, (0, math.nan))
+            merged[name] = (
+                max(outcome, other_outcome),
+                other_seconds if math.isnan(seconds) else max(seconds, other_seconds),
+            )
+    names = sorted(merged)
+    return FileResults(first.file, names, bytes(merged[name][0] for name in names), [merged[name][1] for name in names])
+
+
+def _store_errors(row: Report, errors: Iterable[TestError]) -> None:
+    stored = {error.test: error for error in row.errors.defer("details")}
+    worse = [
+        error
+        for error in errors
+        if (other := stored.get(error.test)) is None or (error.outcome, error.message) > (other.outcome, other.message)
+    ]
+    if replaced := [stored[error.test].pk for error in worse if error.test in stored]:
+        ReportedError.objects.filter(pk__in=replaced).delete()
+    ReportedError.objects.bulk_create(
+        (
+            ReportedError(
+                report=row,
+                test=error.test,
+                outcome=error.outcome,
+                message=error.message,
+                details=error.details,
+                failed_tries=error.failed_tries,
+            )
+            for error in worse
+        ),
+        batch_size=500,
+    )

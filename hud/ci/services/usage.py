@@ -1,0 +1,18 @@
+"""Stores a job's usage log."""
+
+import orjson
+import zstandard
+from django.db import transaction
+
+from hud.ci.models import Job, UsageLog
+from hud.core.models import Repository
+from hud.triage.models import Change
+from hud.triage.services.changes import note_changes
+from ingest.records.usage import Usage
+
+
+def store_usage(repository: Repository, job: Job, usage: Usage) -> None:
+    row = UsageLog(job=job, summary=usage.summary(), packed_usage=zstandard.compress(orjson.dumps(usage, default=list)))
+    with transaction.atomic():
+        row.save()
+        note_changes(repository, Change.Kind.VERDICT, [job.id])

@@ -1,0 +1,5 @@
+from hud.core.models.operations import Attempts, Heartbeat
+from hud.core.models.repositories import Repository
+from hud.core.models.work import Notice, Work
+
+__all__ = ["Attempts", "Heartbeat", "Notice", "Repository", "Work"]

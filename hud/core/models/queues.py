@@ -1,0 +1,55 @@
+"""Which workers do which kind of work."""
+
+from collections.abc import Collection
+from enum import StrEnum
+
+from django.db.models import Q
+
+from hud.core.models.work import WorkKind
+
+
+class Queue(StrEnum):
+    URGENT = "urgent"
+    """Short requests that keep the pages current."""
+    BULK = "bulk"
+    """Downloading, parsing and analysing. Triage is here since it must go after those, to take them as one batch."""
+    OUTGOING = "outgoing"
+    """Whatever writes to GitHub, or sends a message."""
+
+
+KINDS = {
+    Queue.URGENT: (
+        WorkKind.WEBHOOKS,
+        WorkKind.ACCESS,
+        WorkKind.POLL,
+        WorkKind.RUNS,
+        WorkKind.JOBS,
+        WorkKind.COMMITS,
+        WorkKind.PULLS,
+        WorkKind.PULL,
+        WorkKind.FIND_PULL,
+        WorkKind.ISSUES,
+        WorkKind.BOT_POLL,
+        WorkKind.FIND_ALERTS,
+    ),
+    Queue.OUTGOING: (
+        WorkKind.COMMENT,
+        WorkKind.COMMAND,
+        WorkKind.RERUN,
+        WorkKind.FLAKY_ISSUE,
+        WorkKind.EMAIL,
+        WorkKind.ALERT,
+    ),
+}
+"""Every other kind is bulk, where it can take long without holding anything up."""
+
+
+def queue_of(kind: str) -> Queue:
+    return next((queue for queue, kinds in KINDS.items() if kind in kinds), Queue.BULK)
+
+
+def in_queues(queues: Collection[Queue]) -> Q:
+    if Queue.BULK in queues:
+        others = [kind for queue, kinds in KINDS.items() if queue not in queues for kind in kinds]
+        return ~Q(kind__in=others) if others else Q()
+    return Q(kind__in=[kind for queue in queues for kind in KINDS[queue]])

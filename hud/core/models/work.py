@@ -1,0 +1,129 @@
+"""What is left to do, and what could not be done."""
+
+from enum import IntEnum
+
+from django.db import models
+
+from hud.core.models.repositories import Repository
+
+
+class WorkKind(models.TextChoices):
+    """`hud.site.handlers` names the function for each, and `hud.core.models.queues` its queue."""
+
+    # Syncing
+    WEBHOOKS = "webhooks", "Process webhooks"
+    POLL = "poll", "Check the repository"
+    RUNS = "runs", "List runs"
+    JOBS = "jobs", "List jobs"
+    COMMITS = "commits", "List commits"
+    COMMIT_FILES = "commit_files", "Read a commit's files"
+    PULLS = "pulls", "List pull requests"
+    PULL = "pull", "Read a pull request"
+    FIND_PULL = "find_pull", "Find a run's pull request"
+    JENKINS = "jenkins", "List Jenkins builds"
+    JENKINS_BUILD = "jenkins_build", "Read a Jenkins build"
+
+    # Evidence
+    LOG = "log", "Read a log"
+    ARTIFACTS = "artifacts", "List artifacts"
+    ARTIFACT = "artifact", "Read an artifact"
+    REVIEW_LANE = "review_lane", "Compare failures with passing jobs"
+    REEXPLAIN = "reexplain", "Read a stored log again"
+
+    # Conclusions
+    ISSUES = "issues", "Read waiver issues"
+    TRIAGE = "triage", "Judge failures"
+    KEPT_LISTS = "kept_lists", "List tests and hosts"
+    LANES = "lanes", "Sum up lanes"
+
+    # The bot
+    COMMENT = "comment", "Write a pull request's comment and check"
+    COMMAND = "command", "Answer a command"
+    BOT_POLL = "bot_poll", "Look for commands"
+    FIND_RERUNS = "find_reruns", "Find jobs to re-run"
+    RERUN = "rerun", "Re-run jobs"
+    FIND_ISSUES = "find_issues", "Review flaky tests' issues"
+    FLAKY_ISSUE = "flaky_issue", "Write a flaky test's issue"
+
+    # Releases
+    COMMENTS = "comments", "Read bots' comments"
+    MENTIONED = "mentioned", "Read what a bot mentions"
+    BACKPORTS = "backports", "Look for backports"
+    BRANCHES = "branches", "Compare branches"
+
+    # Mail
+    REPORT = "report", "Build a weekly report"
+    EMAIL = "email", "Send an email"
+    FIND_ALERTS = "find_alerts", "Look for alerts"
+    ALERT = "alert", "Send an alert"
+
+    # Upkeep
+    ACCESS = "access", "Check a user's rights"
+    PRUNE = "prune", "Delete old data"
+
+
+class Priority(IntEnum):
+    """The order in which GitHub's budget is spent. Within one priority, the newest goes first."""
+
+    WEBHOOK = 5
+    AWAITED_EVIDENCE = 6
+    AWAITED_TRIAGE = 7
+    BOT = 8
+    LISTING = 10
+    JOB_LIST = 20
+    FAILED_TRUNK_JOB = 21
+    FAILED_OTHER_JOB = 22
+    PULL = 35
+    TRUNK_REPORT = 40
+    OTHER_REPORT = 41
+    PASSING_LOG = 50
+    REVIEW = 60
+
+
+OUT_OF_FOCUS = 10
+"""Added for job lists and failed jobs, so that a busy workflow cannot hold up the hardware in focus."""
+BACKFILL = 100
+"""Added for anything older than a day."""
+
+
+class Work(models.Model):
+    """One piece of work, safe to do twice and in any order. The row is deleted once it is done."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    kind = models.TextField()
+    key = models.TextField()
+    payload = models.JSONField(default=dict)
+    job = models.ForeignKey("hud.Job", models.CASCADE, null=True, related_name="+")
+    priority = models.SmallIntegerField()
+    happened_at = models.DateTimeField()
+    needs_github = models.BooleanField(default=True)
+    due_at = models.DateTimeField()
+    leased_until = models.DateTimeField(null=True)
+    stamp = models.BigIntegerField()
+    """Changes when the work is asked for again, so that a worker who began earlier does not delete it."""
+    tries = models.IntegerField(default=0)
+    set_aside = models.BooleanField(default=False)
+    error = models.TextField(default="")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["repository", "kind", "key"], name="one_piece_of_work")]
+        indexes = [models.Index(fields=["priority", "-happened_at"], name="most_urgent_work")]
+
+    @property
+    def label(self) -> str:
+        return WorkKind(self.kind).label
+
+
+class Notice(models.Model):
+    """Input that could not be read, and why."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    run = models.ForeignKey("hud.Run", models.CASCADE, null=True, related_name="notices")
+    job = models.ForeignKey("hud.Job", models.CASCADE, null=True, related_name="notices")
+    digest = models.CharField(max_length=32)
+    text = models.TextField()
+    created_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["repository", "digest"], name="one_notice")]
+        indexes = [models.Index(fields=["repository", "-created_at"])]

@@ -1,0 +1,31 @@
+"""Workers and the scheduler note that they run, for `hud doctor`, the metrics and containers' health checks."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from django.conf import settings
+from django.utils import timezone
+
+from hud.core.models import Heartbeat
+from hud.core.services.encryption import key_mark
+
+NOTE_EVERY_SECONDS = 10
+
+_noted_at: dict[str, float] = {}
+
+
+def note_alive(part: str) -> None:
+    now = time.monotonic()
+    if part in _noted_at and now - _noted_at[part] < NOTE_EVERY_SECONDS:
+        return
+    _noted_at[part] = now
+    Heartbeat.objects.bulk_create(
+        [Heartbeat(part, timezone.now(), key_mark())],
+        update_conflicts=True,
+        unique_fields=["pk"],
+        update_fields=["seen_at", "key_mark"],
+    )
+    if settings.HUD_ALIVE_FILE:
+        with suppress(OSError):
+            Path(settings.HUD_ALIVE_FILE).touch()

@@ -1,0 +1,57 @@
+"""Renews the lease of the work in hand. A lease is short, so that a killed worker's work is soon taken over."""
+
+import functools
+import logging
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import connection
+
+from hud.core.models import Work
+from hud.core.models.queues import queue_of
+from hud.core.services import queue
+from hud.core.services.heartbeats import note_alive
+
+logger = logging.getLogger(__name__)
+
+RENEWALS_PER_LEASE = 6
+
+
+@contextmanager
+def kept_leased(work: Work) -> Iterator[None]:
+    in_hand = _work_in_hand(os.getpid())
+    in_hand[work] = time.monotonic()
+    try:
+        yield
+    finally:
+        in_hand.pop(work, None)
+
+
+@functools.cache
+def _work_in_hand(process: int) -> dict[Work, float]:
+    """With the time of each claim. One thread for each process watches it, since a forked child inherits none."""
+    in_hand: dict[Work, float] = {}
+    threading.Thread(target=_keep_renewing, args=[in_hand], daemon=True).start()
+    return in_hand
+
+
+def _keep_renewing(in_hand: dict[Work, float]) -> None:
+    while True:
+        interval = queue.LEASE.total_seconds() / RENEWALS_PER_LEASE
+        time.sleep(interval)
+        for work, claimed_at in in_hand.copy().items():
+            if time.monotonic() - claimed_at > interval:
+                _renew(work)
+
+
+def _renew(work: Work) -> None:
+    try:
+        queue.renew(work)
+        note_alive(queue_of(work.kind))
+    except Exception as error:
+        # The process has no other thread to renew its leases, so nothing may end this one.
+        logger.info("The lease of %s %s was not renewed: %s", work.kind, work.key, error)
+    connection.close()

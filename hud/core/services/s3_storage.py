@@ -1,0 +1,107 @@
+"""Stored files in an S3-compatible bucket. It fails as a folder would: a StorageError is an OSError."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from boto3.exceptions import Boto3Error
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+from django.core.files import File
+from storages.backends.s3 import S3Storage
+from storages.utils import clean_name
+
+from hud.core.services.storage import StorageError
+
+CLIENT = Config(
+    connect_timeout=5,
+    read_timeout=30,
+    retries={"mode": "standard", "total_max_attempts": 3},
+    # Many servers other than Amazon's refuse the newer checksums.
+    request_checksum_calculation="when_required",
+    response_checksum_validation="when_required",
+)
+
+
+class BucketStorage(S3Storage):  # type: ignore[misc]
+    def __init__(self, **options: Any) -> None:
+        super().__init__(client_config=CLIENT, **options)
+
+    def _open(self, name: str, mode: str = "rb") -> "File[bytes]":
+        """django-storages would download the whole file, where the log viewer wants one chunk."""
+        with _as_os_errors():
+            stored = self.bucket.Object(self._normalize_name(clean_name(name)))
+            file = File(io.BufferedReader(_RangeReader(stored)), name)
+            file.size = stored.content_length
+        return file
+
+    def _save(self, name: str, content: "File[bytes]") -> str:
+        with _as_os_errors():
+            return str(super()._save(name, content))
+
+    def delete(self, name: str) -> None:
+        with _as_os_errors():
+            super().delete(name)
+
+    def exists(self, name: str) -> bool:
+        with _as_os_errors():
+            return bool(super().exists(name))
+
+    def listdir(self, name: str) -> tuple[list[str], list[str]]:
+        with _as_os_errors():
+            folders, files = super().listdir(name)
+        return folders, files
+
+
+class _RangeReader(io.RawIOBase):
+    """Streams from wherever the first read after a seek starts."""
+
+    def __init__(self, stored: Any) -> None:
+        self._stored, self._position = stored, 0
+        self._body: Any = None
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position: int = offset + (0, self._position, self._stored.content_length)[whence]
+        if position != self._position:
+            self._hang_up()
+            self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        if self._position >= self._stored.content_length:
+            return 0
+        with _as_os_errors():
+            if self._body is None:
+                client, where = self._stored.meta.client, {"Bucket": self._stored.bucket_name, "Key": self._stored.key}
+                self._body = client.get_object(Range=f"bytes={self._position}-", **where)["Body"]
+            data = self._body.read(len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+    def close(self) -> None:
+        self._hang_up()
+        super().close()
+
+    def _hang_up(self) -> None:
+        if self._body is not None:
+            self._body.close()
+            self._body = None
+
+
+@contextmanager
+def _as_os_errors() -> Iterator[None]:
+    try:
+        yield
+    except ClientError as error:
+        missing = error.response.get("Error", {}).get("Code") in ("404", "NoSuchKey")
+        raise (FileNotFoundError if missing else StorageError)(str(error)) from error
+    except (BotoCoreError, Boto3Error) as error:
+        raise StorageError(str(error)) from error

@@ -1,0 +1,31 @@
+"""Beat, which keeps no state and carries on through an outage of the broker or the database."""
+
+import logging
+from typing import Any
+
+from celery import beat
+from django.db import Error, connection
+
+from hud.core.models.operations import SCHEDULER
+from hud.core.services.heartbeats import note_alive
+from hud.core.tasks.app import WORK
+from hud.core.tasks.notify import nudge, send
+from ingest.errors import first_line
+
+logger = logging.getLogger(__name__)
+
+
+class Scheduler(beat.Scheduler):
+    # Celery's own would wait for the broker.
+    producer = None  # type: ignore[assignment]
+
+    def apply_entry(self, entry: beat.ScheduleEntry, producer: Any = None) -> None:
+        if entry.task == WORK:
+            nudge()
+        else:
+            send(str(entry.task))
+        try:
+            note_alive(SCHEDULER)
+        except Error as error:
+            logger.warning("%s", first_line(error))
+            connection.close()

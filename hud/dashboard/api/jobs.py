@@ -1,0 +1,133 @@
+"""The `jobs` routes."""
+
+from datetime import datetime
+
+from django.http import HttpRequest
+from ninja import Field, Query, Router, Schema
+from ninja.errors import HttpError
+
+from hud.ci.models import Failure, Job
+from hud.ci.queries.usage import clue_of
+from hud.core.analysis.verdicts import Verdict
+from hud.triage.queries.jobs import listed_jobs, verdict_of
+from hud.ui.api.base import Page, Paging, page_of, repository_for
+
+router = Router(tags=["jobs"])
+
+
+class TestCounts(Schema):
+    passed: int
+    failed: int
+    flaky: int
+    skipped: int
+
+
+class GpuUtilization(Schema):
+    util_avg: float | None
+    util_max: float | None
+
+
+class Utilization(Schema):
+    state: str
+    samples: int
+    cpu_avg: float | None
+    gpus: list[GpuUtilization]
+
+
+class FailureItem(Schema):
+    test: str | None
+    text: str
+    error: str
+    kind: str
+    line: int | None
+    signature: str
+    reproduce: str
+    verdict: Verdict | None
+    reason: str
+    usage_evidence: str | None
+
+
+class JobItem(Schema):
+    id: int
+    run_id: int
+    attempt: int
+    workflow: str
+    name: str
+    lane: str
+    sha: str
+    branch: str
+    pr: int | None
+    status: str
+    conclusion: str | None
+    config: str | None
+    shard: int | None
+    num_shards: int | None
+    pool: str | None
+    host: str | None
+    gpu: str | None
+    image: str | None
+    rocm: str | None
+    driver: str | None
+    created_at: datetime
+    started_at: datetime | None
+    completed_at: datetime | None
+    queue_seconds: int | None
+    duration_seconds: int | None
+    tests: TestCounts | None
+    utilization: Utilization | None
+    verdict: Verdict | None
+    reason: str
+    failures: list[FailureItem]
+
+
+class JobFilter(Paging):
+    sha: str | None = None
+    branch: str | None = None
+    pr: int | None = Field(None, ge=0, lt=2**31)
+    gpu: str | None = None
+    host: str | None = None
+    conclusion: str | None = None
+
+
+COPIED_FIELDS = [name for name in JobItem.model_fields if hasattr(Job, name) and name not in ("lane", "failures")]
+
+
+def job_item(job: Job) -> dict[str, object]:
+    report, usage = getattr(job, "report", None), getattr(job, "usage", None)
+    verdict, reason = verdict_of(job)
+    return {
+        **{name: getattr(job, name) for name in COPIED_FIELDS},
+        "workflow": job.run.workflow,
+        "lane": job.lane.name,
+        "pr": job.pull,
+        "config": job.lane.config,
+        "tests": report and report.counts,
+        "utilization": usage and usage.summary,
+        "verdict": verdict,
+        "reason": reason,
+        "failures": [_failure_item(failure) for failure in job.failures.all()],
+    }
+
+
+def _failure_item(failure: Failure) -> dict[str, object]:
+    verdict, reason = verdict_of(failure)
+    copied = {name: getattr(failure, name) for name in FailureItem.model_fields if hasattr(Failure, name)}
+    clue = clue_of(failure)
+    return {**copied, "verdict": verdict, "reason": reason, "usage_evidence": clue and clue.text}
+
+
+@router.get("/{owner}/{repo}/jobs", response=Page[JobItem], operation_id="hud_api_jobs_list_jobs")
+def list_jobs(request: HttpRequest, owner: str, repo: str, query: Query[JobFilter]) -> object:
+    """Every attempt of every job, newest first."""
+    wanted = query.dict(exclude={"limit", "offset"}, exclude_none=True)
+    if "pr" in wanted:
+        wanted["pull"] = wanted.pop("pr")
+    jobs = listed_jobs(repository_for(request, owner, repo)).filter(**wanted)
+    return page_of(jobs.order_by("-created_at", "-id"), query, job_item)
+
+
+@router.get("/{owner}/{repo}/jobs/{job_id}", response=JobItem, operation_id="hud_api_jobs_get_job")
+def get_job(request: HttpRequest, owner: str, repo: str, job_id: int) -> object:
+    if job := listed_jobs(repository_for(request, owner, repo)).filter(pk=job_id).first():
+        return job_item(job)
+    raise HttpError(404, f"Job {job_id} is not stored.")

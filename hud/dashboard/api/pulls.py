@@ -1,0 +1,67 @@
+"""The `pulls/N` route."""
+
+from typing import Literal
+
+from django.http import HttpRequest
+from ninja import Router, Schema
+from ninja.errors import HttpError
+
+from hud.ci.models import PullRequest
+from hud.ci.models.jobs import JobState
+from hud.ci.queries.merge_status import pull_fates
+from hud.dashboard.api.jobs import JobItem, job_item
+from hud.releases.api import BackportItem, backport_item
+from hud.releases.queries.backports import backports_of, jenkins_builds
+from hud.triage.queries.commits import CommitState, commit_results
+from hud.ui.api.base import repository_for, visible_with
+from ingest.parsers.tickets import ticket_keys
+
+router = Router(tags=["pulls"])
+
+
+class BuildItem(JobItem):
+    links: list[str]
+
+
+class PullItem(Schema):
+    number: int
+    title: str
+    author: str
+    base_branch: str
+    head_sha: str
+    merge_base_sha: str | None
+    files: list[str]
+    state: CommitState
+    jobs: list[JobItem]
+    fate: Literal["open", "closed", "merged", "reverted"]
+    landed_as: list[str]
+    reverted_by: list[str]
+    tickets: list[str]
+    jenkins_builds: list[BuildItem]
+    backports: list[BackportItem]
+
+
+@router.get("/{owner}/{repo}/pulls/{number}", response=PullItem, operation_id="hud_api_pulls_get_pull")
+def get_pull(request: HttpRequest, owner: str, repo: str, number: int) -> object:
+    """The head commit's jobs, the newest attempt of each. Missing results are `pending`, never `passing`."""
+    repository = repository_for(request, owner, repo)
+    if not (pull := PullRequest.objects.filter(repository=repository, number=number).first()):
+        raise HttpError(404, f"Pull request {number} is not stored.")
+    head, results = pull.heads.filter(sha=pull.head_sha).first(), commit_results(repository, pull.head_sha)
+    fate, builds = pull_fates(repository, [pull])[number], jenkins_builds(repository, number)
+    # A build that Jenkins never began is no attempt, so no later one replaces it.
+    unbuilt = [job for job in builds if job.sha == pull.head_sha and job.state == JobState.SKIPPED]
+    backports = backports_of(repository, number, visible_with(request, repository))
+    return {
+        **{name: getattr(pull, name) for name in ("number", "title", "author", "base_branch", "head_sha")},
+        "merge_base_sha": head and head.merge_base_sha,
+        "files": head.files if head else [],
+        "state": results.state,
+        "jobs": [job_item(job) for job in dict.fromkeys((*results.jobs, *unbuilt))],
+        "fate": fate.state,
+        "landed_as": [arrival.sha for arrival in fate.arrivals],
+        "reverted_by": [arrival.reverted_by for arrival in fate.arrivals if arrival.reverted_by],
+        "tickets": ticket_keys(f"{pull.title}\n{pull.body}", repository.ticket_projects),
+        "jenkins_builds": [job_item(job) | {"links": [url for _, url in job.run.source.links]} for job in builds],
+        "backports": [backport_item(status) for status in backports],
+    }

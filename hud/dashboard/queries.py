@@ -1,0 +1,88 @@
+"""The search box: finds anything that has a page, by its name or its text."""
+
+import re
+from dataclasses import dataclass
+
+from django.db.models import Q
+
+from hud.ci.models import Commit, Failure, Job, Lane, PullRequest, Run, Test
+from hud.ci.queries.distinct import distinct_values
+from hud.core.models import Repository
+from hud.triage.models import Incident
+from hud.triage.queries.signatures import holding
+from ingest.records.results import join_test_id, split_test_id
+
+MOST = 15
+LANE_FIELDS = ("workflow", "prefix", "config", "mode")
+NEWEST_FAILURES = 500
+"""A common word is in tens of thousands. The page of failures searches them all."""
+INCIDENT = re.compile(r"incident #?([0-9]{1,9})", re.IGNORECASE)
+SHA = re.compile(r"[0-9a-f]{7,40}")
+NUMBER = re.compile(r"#?(-?[0-9]{1,18})")
+
+
+@dataclass(frozen=True)
+class Hit:
+    kind: str
+    key: str | int
+    label: str
+
+
+def search(repository: Repository, phrase: str) -> list[Hit]:
+    return _exact(repository, phrase) or [*_by_name(repository, phrase), *_by_text(repository, phrase)]
+
+
+def _exact(repository: Repository, phrase: str) -> list[Hit]:
+    hits = []
+    if SHA.fullmatch(phrase.lower()):
+        commits = Commit.objects.filter(repository=repository, sha__startswith=phrase.lower())
+        hits += [Hit("commit", commit.sha, commit.title) for commit in commits[:MOST]]
+    if match := INCIDENT.fullmatch(phrase):
+        incidents = Incident.objects.filter(repository=repository, pk=match[1])
+        hits += [Hit("incident", incident.pk, incident.title) for incident in incidents]
+    if match := NUMBER.fullmatch(phrase):
+        number = int(match[1])
+        hits += [_pull_hit(pull) for pull in PullRequest.objects.filter(repository=repository, number=number)]
+        hits += [Hit("job", job.id, job.name) for job in Job.objects.filter(repository=repository, pk=number)]
+        hits += [Hit("run", run.id, run.workflow) for run in Run.objects.filter(repository=repository, pk=number)]
+    return hits
+
+
+def _by_name(repository: Repository, phrase: str) -> list[Hit]:
+    hits = []
+    for kind, names in (("host", distinct_values(repository, "host")), ("pool", distinct_values(repository, "pool"))):
+        hits += [Hit(kind, name, name) for name in names if phrase.lower() in name.lower()][:MOST]
+    # A lane's name is put together from several fields.
+    named = Q()
+    for word in re.findall(r"[^\s/(),]+", phrase)[:MOST] or [phrase]:
+        named &= Q(*((f"{field}__icontains", word) for field in LANE_FIELDS), _connector=Q.OR)
+    hits += [Hit("lane", lane.pk, lane.name) for lane in Lane.objects.filter(named, repository=repository)[:MOST]]
+    return hits + [Hit("test", test, test) for test in _tests(repository, phrase)]
+
+
+def _tests(repository: Repository, phrase: str) -> list[str]:
+    """Two queries, since no index serves a choice between the name and the file."""
+    file, name = split_test_id(phrase.removeprefix("test/"))
+    tests = Test.objects.filter(file__repository=repository).values_list("file__path", "name")
+    # What stands before the first :: may be a file or a class.
+    in_file = Q(file__path__iendswith=file, name__icontains=name) if file else Q(file__path__icontains=phrase)
+    found = {
+        join_test_id(*parts) for match in (Q(name__icontains=phrase), in_file) for parts in tests.filter(match)[:MOST]
+    }
+    return sorted(found)[:MOST]
+
+
+def _by_text(repository: Repository, phrase: str) -> list[Hit]:
+    failures = Failure.objects.filter(holding(phrase), repository=repository).order_by("-happened_at")
+    newest = dict.fromkeys(failures.values_list("digest", "signature")[:NEWEST_FAILURES])
+    pulls = PullRequest.objects.filter(repository=repository, title__icontains=phrase).order_by("-number")
+    commits = Commit.objects.filter(repository=repository, message__icontains=phrase).order_by("-committed_at")
+    return [
+        *(Hit("failure", *row) for row in list(newest)[:MOST]),
+        *map(_pull_hit, pulls[:MOST]),
+        *(Hit("commit", commit.sha, commit.title) for commit in commits[:MOST]),
+    ]
+
+
+def _pull_hit(pull: PullRequest) -> Hit:
+    return Hit("pull", pull.number, f"#{pull.number} {pull.title}")

@@ -1,0 +1,97 @@
+"""The pages of a commit and a pull request, which both list jobs by lane."""
+
+import re
+
+from django.db.models import Exists, OuterRef, Q
+from django.http import Http404, HttpRequest, HttpResponse
+
+from hud.accounts.queries import visible_repositories
+from hud.ci.models import Commit, PullHead, PullRequest, Report, Run, TrunkCommit
+from hud.ci.queries.merge_status import Reverts, placed, pull_fates, reverted_commit
+from hud.core.models import Repository
+from hud.releases.models import Backport
+from hud.releases.queries.backports import backports_of, jenkins_builds, results_of_commits
+from hud.releases.views.sources import Source, sources_of
+from hud.triage.queries.commits import CommitResults, commit_results
+from hud.ui.views.base import render_page, repository_page
+from hud.ui.views.tables import table
+from ingest.parsers.tickets import ticket_keys
+from ingest.records.ci import Origin
+
+MOST_TICKETS = 20
+SHA = re.compile(r"[0-9a-f]{7,64}")
+PULL_COLUMNS = {"number": "number", "title": "title", "author": "author", "state": "state", "updated": "updated_at"}
+
+
+def _results_context(results: CommitResults) -> dict[str, object]:
+    return {
+        "results": results,
+        "run_reports": Report.objects.filter(run__in=results.runs, job=None).select_related("run"),
+    }
+
+
+def _originals(request: HttpRequest, repository: Repository, **which: object) -> list[Source]:
+    """What a pull request or commit is a backport of."""
+    backports = list(Backport.objects.filter(repository=repository, **which))
+    return list(sources_of(request, repository, backports).values())
+
+
+@repository_page
+def commit_page(request: HttpRequest, repository: Repository, sha: str) -> HttpResponse:
+    commits = Commit.objects.filter(repository=repository, sha__startswith=sha.lower())
+    if not SHA.fullmatch(sha.lower()) or not (commit := commits.first()):
+        raise Http404("No run that has been read tested this commit, and it is not on a trunk branch.")
+    results = commit_results(repository, commit.sha)
+    heads = PullHead.objects.filter(pull__repository=repository, sha=commit.sha)
+    return render_page(
+        request,
+        repository,
+        "dashboard/commit.html",
+        commit=commit,
+        branches=TrunkCommit.objects.filter(commit=commit).values_list("branch", flat=True),
+        head_of=heads.values_list("pull__number", flat=True),
+        landed=PullRequest.objects.filter(repository=repository, number=commit.pull or 0).first(),
+        originals=_originals(request, repository, sha=commit.sha),
+        reverts=reverted_commit(commit),
+        reverted_by=sorted({Reverts(repository).of(place) for place in placed(repository, Q(pk=commit.pk))} - {""}),
+        has_parent=Commit.objects.filter(repository=repository, sha=commit.parent or "").exists(),
+        other_runs=Run.objects.filter(repository=repository, sha=commit.sha, origin=Origin.OTHER).order_by("-id")[:20],
+        **_results_context(results),
+    )
+
+
+@repository_page
+def pull_page(request: HttpRequest, repository: Repository, number: int) -> HttpResponse:
+    if not (pull := PullRequest.objects.filter(repository=repository, number=number).first()):
+        raise Http404("No run that has been read names this pull request.")
+    tested = Run.objects.filter(repository=repository, pull=number).exclude(sha=pull.head_sha).values("sha")
+    return render_page(
+        request,
+        repository,
+        "dashboard/pull.html",
+        pull=pull,
+        head=pull.heads.filter(sha=pull.head_sha).first(),
+        head_is_stored=Commit.objects.filter(repository=repository, sha=pull.head_sha).exists(),
+        earlier_heads=Commit.objects.filter(repository=repository, sha__in=tested).order_by("-committed_at"),
+        fate=pull_fates(repository, [pull])[number],
+        ticket_keys=ticket_keys(f"{pull.title}\n{pull.body}", repository.ticket_projects)[:MOST_TICKETS],
+        originals=_originals(request, repository, pull=number),
+        backports=backports_of(repository, number, visible_repositories(request.user)),
+        builds=jenkins_builds(repository, number),
+        **_results_context(commit_results(repository, pull.head_sha)),
+    )
+
+
+@repository_page
+def pulls_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    tested = Run.objects.filter(repository=repository, pull=OuterRef("number"))
+    into = request.GET.get("into", "").strip()
+    chosen = Q(base_branch=into, state="open") if into else Q(Exists(tested))
+    if phrase := request.GET.get("text", "").strip():
+        chosen &= Q(title__icontains=phrase) | Q(author__iexact=phrase.removeprefix("@"))
+    listed = PullRequest.objects.filter(chosen, repository=repository).defer("body")
+    pulls = table(request, listed, PULL_COLUMNS, "-updated", size=25)
+    results = results_of_commits(repository, {pull.head_sha for pull in pulls.page})
+    fates = pull_fates(repository, list(pulls.page))
+    rows = [(pull, results[pull.head_sha], fates[pull.number]) for pull in pulls.page]
+    return render_page(request, repository, "dashboard/pulls.html", pulls=pulls, rows=rows, into=into, phrase=phrase)

@@ -1,0 +1,49 @@
+"""The grid page."""
+
+from dataclasses import replace
+
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect
+
+from hud.core.analysis.verdicts import Verdict
+from hud.core.models import Repository
+from hud.dashboard.views.grid_cells import row_of_cells
+from hud.dashboard.views.grid_columns import columns_of
+from hud.triage.queries.grid import MISSING, branch_commits, build_grid
+from hud.triage.queries.trunk_health import health_of
+from hud.ui.views.base import filter_bar, render_page, repository_page
+from hud.ui.views.links import address
+from hud.ui.views.marks import MARKS
+from hud.ui.views.tables import table
+
+LEGEND = ("passed", "rerun", *Verdict, MISSING, "running", "queued", "cancelled", "skipped", "unclear", "absent")
+ALWAYS_EXPLAINED = {"passed", "absent"}
+
+
+@repository_page
+def grid_page(request: HttpRequest, repository: Repository, branch: str = "") -> HttpResponseBase:
+    chosen = request.GET.get("branch") or branch.rstrip("/") or repository.default_branch
+    if chosen != branch:
+        return redirect(address(repository, "grid", chosen, **{**request.GET.dict(), "branch": None}))
+    bar = filter_bar(request, repository, "branch", "gpu", "config")
+    bar = replace(bar, filters=replace(bar.filters, branch=branch))
+    commits = table(request, branch_commits(repository, branch), {})
+    grid = build_grid(repository, branch, list(commits.page), bar.filters.hardware())
+    phrase = request.GET.get("name", "").strip()
+    lanes = [lane for lane in grid.lanes if phrase.lower() in lane.name.lower()]
+    columns = columns_of(grid, lanes, request.GET)
+    shown = {slot.mark for slots in grid.cells.values() for slot in slots} | ALWAYS_EXPLAINED
+    return render_page(
+        request,
+        repository,
+        "dashboard/grid.html",
+        bar=bar,
+        branch=branch,
+        phrase=phrase,
+        commits=commits,
+        columns=columns,
+        rows=[(commit, row_of_cells(repository, commit.sha, columns, grid.cells)) for commit in grid.commits],
+        legend=[name for name in MARKS if name in shown and name in LEGEND],
+        health=health_of(replace(grid, lanes=lanes), bar.filters.days),
+        longest_label=max((len(column.label) for column in columns), default=0),
+    )

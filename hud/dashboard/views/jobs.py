@@ -1,0 +1,134 @@
+"""The page of a job, the results of one of its test files, and lists of jobs."""
+
+import math
+from dataclasses import dataclass
+
+from django.db.models import Case, Count, Q, When
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
+
+from hud.ci.models import Job, JobLog, Lane, Pack
+from hud.ci.queries.results import file_summaries, read_pack
+from hud.core.analysis.verdicts import Verdict
+from hud.core.models import Repository, Work
+from hud.triage.queries.incidents import incidents_of_jobs
+from hud.triage.queries.jobs import listed_jobs
+from hud.ui.views.base import filter_bar, number_in, render_page, repository_page
+from hud.ui.views.tables import table
+from hud.usage.views.job import usage_section
+from ingest.records.ci import COMPLETED, Step
+from ingest.records.results import Outcome, count_outcomes, join_test_id
+
+MOST_FAILURES = 50
+WORST_FIRST = Case(*(When(judgement__verdict=verdict, then=rank) for rank, verdict in enumerate(Verdict)), default=1)
+JOB_COLUMNS = {
+    **{name: name for name in ("name", "host", "branch")},
+    "queued": "queue_seconds",
+    "took": "duration_seconds",
+    "created": "created_at",
+}
+STEP_MARKS = {"success": "passed", "failure": "failed", "cancelled": "cancelled", "skipped": "skipped"}
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A step on the timeline, placed in percent of the job."""
+
+    step: Step
+    mark: str
+    left: float
+    width: float
+
+
+@dataclass(frozen=True)
+class Result:
+    test: str
+    name: str
+    outcome: Outcome
+    seconds: float | None
+
+
+@repository_page
+def job_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpResponse:
+    jobs = Job.objects.select_related("run", "lane", "report", "judgement", "usage__evidence")
+    if not (job := jobs.filter(repository=repository, pk=job_id).first()):
+        raise Http404(
+            "This job has not been read. It may be outside the repository's scope, or older than its history."
+        )
+    failures = job.failures.select_related("judgement__incident")
+    worst_first = failures.filter(recovered=False).order_by(WORST_FIRST, "position")
+    fatal = table(request, worst_first, {}, prefix="failure_", size=MOST_FAILURES)
+    report = getattr(job, "report", None)
+    file_columns = {"file": "path", "took": "seconds"}
+    return render_page(
+        request,
+        repository,
+        "dashboard/job.html",
+        job=job,
+        log=JobLog.objects.filter(job=job).defer("chunks").first(),
+        failures=fatal,
+        retried=table(request, failures.filter(recovered=True), {}, prefix="retried_"),
+        attempts=listed_jobs(repository).filter(run=job.run, name=job.name).order_by("attempt"),
+        timeline=_timeline(job),
+        report=report,
+        files=table(request, file_summaries(report) if report else [], file_columns, prefix="file_", size=15),
+        run_has_report=job.run.reports.filter(job=None).exists(),
+        usage=usage_section(job, fatal.rows),
+        notices=job.notices.all(),
+        incidents=incidents_of_jobs([job.id]).get(job.id, []),
+        verdicts=list(Verdict),
+        activity=job.activity.all(),
+        work=Work.objects.filter(job=job),
+    )
+
+
+def _timeline(job: Job) -> list[Bar]:
+    steps, now = job.steps, job.completed_at or timezone.now()
+    spans = [(step.started_at, step.completed_at or now) if step.started_at else None for step in steps]
+    timed = [span for span, step in zip(spans, steps, strict=True) if span and step.conclusion != "skipped"]
+    start, end = min((span[0] for span in timed), default=now), max((span[1] for span in timed), default=now)
+    whole = (end - start).total_seconds() / 100 or 1
+
+    def bar(step: Step) -> Bar:
+        unfinished = "unclear" if job.finished else "running" if step.status == "in_progress" else "queued"
+        mark = STEP_MARKS.get(step.conclusion or "", "unclear") if step.status == COMPLETED else unfinished
+        if not step.started_at or step.conclusion == "skipped":
+            return Bar(step, mark, 0, -1)
+        seconds = max(((step.completed_at or now) - step.started_at).total_seconds(), 0)
+        return Bar(step, mark, (step.started_at - start).total_seconds() / whole, seconds / whole)
+
+    return [bar(step) for step in steps]
+
+
+@repository_page
+def results_page(request: HttpRequest, repository: Repository, report_id: int, file_id: int) -> HttpResponse:
+    packs = Pack.objects.select_related("file", "test_list", "report__job", "report__run")
+    pack = get_object_or_404(packs, file__repository=repository, report_id=report_id, file_id=file_id)
+    stored = read_pack(pack)
+    results = [
+        Result(join_test_id(stored.file, name), name, Outcome(outcome), None if math.isnan(seconds) else seconds)
+        for name, outcome, seconds in zip(stored.names, stored.outcomes, stored.seconds, strict=True)
+    ]
+    rows = table(request, results, {"test": "test", "outcome": "outcome", "took": "seconds"}, "-outcome", size=200)
+    return render_page(
+        request, repository, "dashboard/results.html", pack=pack, counts=count_outcomes(stored.outcomes), results=rows
+    )
+
+
+@repository_page
+def jobs_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    bar = filter_bar(request, repository, "branch", "gpu", "config", "days")
+    lane = get_object_or_404(Lane, repository=repository, pk=key) if (key := number_in(request, "lane")) else None
+    wanted = {"lane": lane, "pool": request.GET.get("pool"), "host": request.GET.get("host")}
+    jobs = listed_jobs(repository).filter(
+        bar.filters.jobs(), **{name: value for name, value in wanted.items() if value}
+    )
+    # Columns of the index, unlike the id, are counted without reading any job.
+    counts = jobs.aggregate(
+        failures=Count("failed", filter=Q(failed=True)), passes=Count("conclusion", filter=Q(conclusion="success"))
+    )
+    shown = jobs.filter(failed=True) if request.GET.get("failed") else jobs
+    subject = lane.name if lane else wanted["pool"] or wanted["host"]
+    jobs_table = table(request, shown, JOB_COLUMNS, "-created")
+    return render_page(request, repository, "dashboard/jobs.html", bar=bar, subject=subject, jobs=jobs_table, **counts)

@@ -1,0 +1,74 @@
+"""The log viewer. It reads only the lines around the one asked for, however long the log is."""
+
+from collections.abc import Iterator
+
+from django.core.files.storage import default_storage
+from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
+
+from hud.ci.models import JobLog
+from hud.ci.queries.stored_logs import find_lines, open_log, read_lines
+from hud.core.models import Repository
+from hud.dashboard.views.log_lines import parse_line, sections
+from hud.ui.views.base import number_in, render_page, repository_page
+from ingest.limits import MB
+
+LINES_BEFORE = 200
+WINDOW = 500
+MOST_MATCHES = 200
+MOST_FAILURES = 200
+
+
+@repository_page
+def log_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpResponse:
+    """`line` is the line to show, by default the first failure's. `first` and `last` ask for a stretch."""
+    log = _stored_log(repository, job_id)
+    failures = list(log.job.failures.exclude(line=None).select_related("judgement")[:MOST_FAILURES])
+    failing = {failure.line for failure in failures if failure.line and not failure.recovered}
+    target = min(number_in(request, "line") or (failures[0].line if failures else None) or log.lines, log.lines)
+    first = min(number_in(request, "first") or max(target - LINES_BEFORE, 1), log.lines)
+    last = min(number_in(request, "last") or log.lines, first + WINDOW - 1, log.lines)
+    lines = [parse_line(*line) for line in read_lines(log, first, max(last - first + 1, 0))]
+    phrase = request.GET.get("find", "").strip()
+    matches = find_lines(log, phrase, MOST_MATCHES) if phrase else []
+    return render_page(
+        request,
+        repository,
+        "dashboard/log.html",
+        job=log.job,
+        log=log,
+        failures=failures,
+        failing=failing,
+        excerpts={n for item in failures for n in range(item.excerpt_first or 0, (item.excerpt_last or -1) + 1)},
+        target=target,
+        sections=[(section, section.holds_any([target, *failing])) for section in sections(lines)],
+        earlier=first > 1 and (max(first - WINDOW, 1), first - 1),
+        later=last < log.lines and (last + 1, min(last + WINDOW, log.lines)),
+        phrase=phrase,
+        matches=[parse_line(number, _around(text, phrase)) for number, text in matches],
+        more_matches=len(matches) == MOST_MATCHES,
+    )
+
+
+@repository_page
+def raw_log(request: HttpRequest, repository: Repository, job_id: int) -> StreamingHttpResponse:
+    log = _stored_log(repository, job_id)
+
+    def blocks() -> Iterator[bytes]:
+        with open_log(log) as stream:
+            yield from iter(lambda: stream.read(MB), b"")
+
+    attachment = {"Content-Disposition": f'attachment; filename="{job_id}.log"'}
+    return StreamingHttpResponse(blocks(), content_type="text/plain; charset=utf-8", headers=attachment)
+
+
+def _stored_log(repository: Repository, job_id: int) -> JobLog:
+    logs = JobLog.objects.filter(job__repository=repository, job_id=job_id).exclude(stored_as="")
+    log = logs.select_related("job__run", "job__judgement").first()
+    if log is None or not default_storage.exists(log.stored_as):
+        raise Http404("No log is stored for this job. Only the logs of failed jobs are kept, and old ones are deleted.")
+    return log
+
+
+def _around(text: str, phrase: str) -> str:
+    start = max(text.lower().find(phrase.lower()) - 150, 0)
+    return f"{'… ' if start else ''}{text[start : start + 400]}"

@@ -1,0 +1,57 @@
+"""The status page: is syncing current, and what could not be read?"""
+
+from django.contrib import messages
+from django.db.models import Max, Q
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from hud.accounts.models import ApiToken
+from hud.accounts.queries import may_administer
+from hud.core.models import Notice, Repository, Work
+from hud.core.tasks.notify import wake_workers
+from hud.github.queries import latest_budget, reserve
+from hud.github.services.budget import forget_problems
+from hud.github.services.client import app_login
+from hud.integrations.jenkins.models import JenkinsServer
+from hud.sync.queries.backlog import requests_needed, time_needed
+from hud.sync.queries.webhooks import last_delivery
+from hud.sync.services.repositories import request_sync
+from hud.sync.services.webhooks.receiving import webhooks_are_on
+from hud.ui.views.base import render_page, repository_page, requires
+from hud.ui.views.links import address
+from hud.ui.views.tables import table
+
+
+@repository_page
+def status_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    budget, requests = latest_budget(repository), requests_needed(repository)
+    troubled = Work.objects.filter(~Q(error=""), repository=repository)
+    uploaders = ApiToken.objects.filter(repository=repository, scope=ApiToken.Scope.UPLOAD)
+    notices = Notice.objects.filter(repository=repository).select_related("job", "run")
+    return render_page(
+        request,
+        repository,
+        "dashboard/status.html",
+        requests=requests,
+        jenkins=JenkinsServer.objects.filter(repository=repository).first(),
+        last_upload=uploaders.aggregate(at=Max("used_at"))["at"],
+        app_login=app_login(repository),
+        webhooks_on=webhooks_are_on(),
+        delivery=last_delivery(repository),
+        seconds_needed=budget and time_needed(requests, budget).total_seconds(),
+        reserve=budget and reserve(budget),
+        troubled=table(request, troubled, {"work": "kind", "tries": "tries", "error": "error"}, "work", prefix="work_"),
+        notices=table(request, notices, {"when": "created_at", "why": "text"}, "-when"),
+    )
+
+
+@require_POST
+@repository_page
+@requires(may_administer)
+def sync_now(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    forget_problems()
+    request_sync(repository, repository.polled_at or repository.since)
+    wake_workers()
+    messages.success(request, "A sync is queued, with everything that had failed.")
+    return redirect(address(repository, "status"))

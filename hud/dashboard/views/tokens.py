@@ -1,0 +1,43 @@
+"""Makes and revokes a repository's tokens."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from hud.accounts.models import ApiToken
+from hud.accounts.queries import may_administer
+from hud.accounts.services.tokens import make_token
+from hud.core.models import Repository
+from hud.ui.views.base import render_page, repository_page, requires
+from hud.ui.views.links import address, base_url
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=100, help_text="What will use it, like “MI300 bench”.")
+    scope = forms.ChoiceField(label="It may", choices=ApiToken.Scope.choices)
+
+
+@never_cache
+@repository_page
+@requires(may_administer)
+def tokens_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    form, token = TokenForm(request.POST if request.method == "POST" else None, label_suffix=""), ""
+    if form.is_valid():
+        token = make_token(repository, actor=request.user.get_username(), **form.cleaned_data)
+        form = TokenForm(label_suffix="")
+    tokens = ApiToken.objects.filter(repository=repository).order_by("-created_at")
+    return render_page(
+        request, repository, "dashboard/tokens.html", form=form, token=token, tokens=tokens, server=base_url(request)
+    )
+
+
+@require_POST
+@repository_page
+@requires(may_administer)
+def revoke(request: HttpRequest, repository: Repository, token_id: int) -> HttpResponseBase:
+    ApiToken.objects.filter(repository=repository, pk=token_id).delete()
+    messages.success(request, "The token is revoked. Anything that it uploaded stays.")
+    return redirect(address(repository, "tokens"))

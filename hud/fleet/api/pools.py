@@ -1,0 +1,89 @@
+"""The `pools` route, and the history and timeline of a pool or a host."""
+
+from dataclasses import asdict
+from datetime import date
+from typing import Literal
+
+from django.http import HttpRequest
+from ninja import Field, Query, Router, Schema
+
+from hud.core.models import Repository
+from hud.fleet.queries.fleet_subjects import history_of, timeline_of
+from hud.fleet.queries.history import History
+from hud.fleet.queries.host_timelines import Stint
+from hud.fleet.queries.metric_rows import FigureRow
+from hud.fleet.queries.pools import PoolRow, QueueNow, overview
+from hud.triage.analysis.hosts import HostState
+from hud.triage.queries.hosts import HostSummary, pool_summaries
+from hud.ui.api.base import Page, page_of, repository_for
+from hud.ui.api.filters import SelectionFilter
+
+router = Router(tags=["pools"])
+MOST_JOBS = 2000
+
+
+class SubjectFilter(SelectionFilter):
+    name: str = Field(min_length=1)
+
+
+class PoolItem(Schema):
+    name: str
+    gpus: list[str]
+    figures: FigureRow
+    now: QueueNow
+    most_at_once: int
+    last_day: date
+    # As for a host, over all the pool's jobs in the window.
+    pool: str
+    gpu_uuids: list[str] = Field(default_factory=list)
+    jobs: int = 0
+    failures: int = 0
+    expected_failures: float | None = None
+    state: HostState = HostState.NOT_COMPARABLE
+    reason: str = "None of its jobs has passed or failed."
+    evidence_job_ids: list[int] = Field(default_factory=list)
+
+
+@router.get("/{owner}/{repo}/pools", response=Page[PoolItem], operation_id="hud_api_pools_list_pools")
+def list_pools(request: HttpRequest, owner: str, repo: str, query: Query[SelectionFilter]) -> object:
+    """Runner labels, the most GPU-hours first."""
+    selection = query.selection(repository_for(request, owner, repo))
+    found = overview(selection)
+    summaries = {item.name: item for item in pool_summaries(selection.repository, selection.window)}
+    return page_of(found.pools, query, lambda row: _item(row, summaries.get(row.name)))
+
+
+def _item(row: PoolRow, summary: HostSummary | None) -> dict[str, object]:
+    return (asdict(summary) if summary else {}) | vars(row) | {"pool": row.name}
+
+
+@router.get("/{owner}/{repo}/pools/history", response=History, operation_id="hud_api_pools_pool_history")
+def pool_history(request: HttpRequest, owner: str, repo: str, query: Query[SubjectFilter]) -> object:
+    """One pool's figures by day, its jobs at once by hour, and its driver, ROCm and image versions."""
+    return history_of(query.selection(repository_for(request, owner, repo)), "pool", query.name)
+
+
+@router.get(
+    "/{owner}/{repo}/hosts/history", response=History, tags=["hosts"], operation_id="hud_api_pools_host_history"
+)
+def host_history(request: HttpRequest, owner: str, repo: str, query: Query[SubjectFilter]) -> object:
+    """One host's figures by day, and its driver, ROCm and image versions."""
+    return history_of(query.selection(repository_for(request, owner, repo)), "host", query.name)
+
+
+@router.get("/{owner}/{repo}/pools/timeline", response=Page[Stint], operation_id="hud_api_pools_pool_timeline")
+def pool_timeline(request: HttpRequest, owner: str, repo: str, query: Query[SubjectFilter]) -> object:
+    """What the pool's hosts ran, newest first: 2,000 jobs at most, so go further back with `until`."""
+    return _timeline(repository_for(request, owner, repo), "pool", query)
+
+
+@router.get(
+    "/{owner}/{repo}/hosts/timeline", response=Page[Stint], tags=["hosts"], operation_id="hud_api_pools_host_timeline"
+)
+def host_timeline(request: HttpRequest, owner: str, repo: str, query: Query[SubjectFilter]) -> object:
+    """What the host ran, newest first: 2,000 jobs at most, so go further back with `until`."""
+    return _timeline(repository_for(request, owner, repo), "host", query)
+
+
+def _timeline(repository: Repository, subject: Literal["pool", "host"], query: SubjectFilter) -> object:
+    return page_of(timeline_of(query.selection(repository), subject, query.name, MOST_JOBS), query)

@@ -1,0 +1,49 @@
+"""The runs behind a comparison, one mark each."""
+
+from collections.abc import Callable, Sequence
+
+from hud.fleet.analysis.comparison import Measure, RunSample
+from hud.fleet.analysis.comparison_text import title_of
+from hud.fleet.charts.pools import SYMBOLS, change_line
+from hud.fleet.queries.comparisons import Comparison
+from hud.ui.charts import LEGEND, Figure, figure, label
+
+UNITS = {
+    Measure.RESULT: ("Minutes", 60),
+    Measure.GPU_HOURS: ("GPU-hours", 1),
+    Measure.QUEUE: ("Minutes", 60),
+    Measure.PULL: ("Minutes", 60),
+}
+STYLES = (("--warn", "-open"), ("--link", ""))
+MOST_MARKS = 250
+
+
+def comparison_charts(comparison: Comparison, link: Callable[[int], str]) -> dict[str, Figure]:
+    """By title. A mark's colour and filling tell its side, and its shape its workflow."""
+    workflows = sorted({run.workflow for runs in comparison.runs for run in runs})
+    symbols = {name: SYMBOLS[place % len(SYMBOLS)] for place, name in enumerate(workflows)}
+    labels = {name: label(name) for name in workflows}
+    change = comparison.sides.change
+    charts = {}
+    for measure, (unit, scale) in UNITS.items():
+        traces = [
+            {
+                "name": label(name),
+                "mode": "markers",
+                "x": [run.created_at.isoformat(" ", "minutes")[:16] for run in shown],
+                "y": [round(getattr(run, measure) / scale, 2) for run in shown],
+                "text": [labels[run.workflow] for run in shown],
+                "customdata": [link(run.run) for run in shown],
+                "marker": {"size": 7, "color": colour, "symbol": [symbols[run.workflow] + filling for run in shown]},
+            }
+            for name, runs, (colour, filling) in zip(comparison.sides.names, comparison.runs, STYLES, strict=True)
+            if (shown := _thinned([run for run in runs if getattr(run, measure) is not None]))
+        ]
+        if traces:
+            shapes = [change_line(change.began_at)] if change else []
+            charts[title_of(measure)] = figure(traces, unit, showlegend=True, legend=LEGEND, shapes=shapes)
+    return charts
+
+
+def _thinned(runs: Sequence[RunSample]) -> Sequence[RunSample]:
+    return runs[:: 1 + (len(runs) - 1) // MOST_MARKS] if runs else runs

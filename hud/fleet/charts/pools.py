@@ -1,0 +1,166 @@
+"""Charts of pools and hosts."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, datetime, timedelta
+from typing import Any
+
+from hud.ci.models.jobs import JobState
+from hud.core.analysis.grouping import grouped
+from hud.fleet.queries.history import History, HourRow, Version
+from hud.fleet.queries.host_timelines import Stint
+from hud.fleet.queries.metric_rows import FigureRow
+from hud.ui.charts import LEGEND, Figure, figure, label, named_lines, time_text, upright_line
+
+Days = Mapping[date, FigureRow]
+STATES = {
+    JobState.PASSED: ("--good", ""),
+    JobState.FAILED: ("--bad", "x"),
+    JobState.RUNNING: ("--info", "/"),
+    JobState.CANCELLED: ("--faint", ""),
+}
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x")
+KINDS = {"driver": "Driver", "rocm": "ROCm", "image": "Image"}
+MOST_LINES = 40
+LONGEST_NAME = 40
+
+
+def pools_charts(daily: Mapping[str, Days]) -> dict[str, Figure]:
+    """By title. One with nothing to show is left out."""
+    queues = [
+        _line(pool, days, "queue_p90_seconds", 1 / 60, marker={"size": 6, "symbol": SYMBOLS[place % len(SYMBOLS)]})
+        for place, (pool, days) in enumerate(daily.items())
+    ]
+    hours = [_bars(pool, days, "gpu_hours") for pool, days in daily.items()]
+    return _drawn(
+        {"Queue time, 90th percentile": _daily(queues, "Minutes", 300), "GPU-hours": _daily(hours, "GPU-hours", 300)}
+    )
+
+
+def history_charts(history: History, changes: Sequence[datetime] = ()) -> dict[str, Figure]:
+    days = {row.day: row.figures for row in history.days}
+
+    def minutes(*lines: tuple[str, str, str]) -> Figure | None:
+        traces = [_line(name, days, field, 1 / 60, line={"dash": dash}) for name, field, dash in lines]
+        return _daily(traces, "Minutes")
+
+    rates = [
+        _line("any failure", days, "failure_rate", 100, line={"color": "--bad"}),
+        _line("infra", days, "infra_rate", 100, line={"color": "--info", "dash": "dot"}),
+    ]
+    charts = _drawn(
+        {
+            "Queue time": minutes(
+                ("median", "queue_median_seconds", "solid"), ("90th percentile", "queue_p90_seconds", "dot")
+            ),
+            "Jobs at once, the most in each hour": _at_once(history.hours),
+            "Failure rate": _daily(rates, "% of jobs"),
+            "GPU-hours": _daily([_bars("GPU-hours", days, "gpu_hours")], "GPU-hours"),
+            "Set-up and image pull, medians": minutes(
+                ("set-up", "setup_median_seconds", "solid"), ("image pull", "pull_median_seconds", "dot")
+            ),
+        }
+    )
+    for chart in charts.values():
+        chart["layout"]["shapes"] = [change_line(at) for at in changes]
+    return charts
+
+
+def versions_chart(versions: Sequence[Version]) -> Figure | None:
+    names = [f"{KINDS[item.kind]} {item.value}" for item in versions]
+    traces = [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "base": list(item.daily_jobs),
+            "x": [_milliseconds(timedelta(days=1))] * len(item.daily_jobs),
+            "y": [label(name)] * len(item.daily_jobs),
+            "hovertext": [f"{day}: {jobs:,} jobs" for day, jobs in item.daily_jobs.items()],
+            "hoverinfo": "text",
+            "marker": {"color": {"driver": "--link", "rocm": "--trunk", "image": "--cyan"}[item.kind]},
+        }
+        for name, item in zip(names, versions, strict=True)
+    ]
+    return _lines_of_bars(traces, names, showlegend=False) if traces else None
+
+
+def timeline_chart(
+    stints: Sequence[Stint], line_of: Callable[[Stint], str | None], link: Callable[[int], str], now: datetime
+) -> Figure | None:
+    """A bar for each job, on the busiest lines."""
+    lines = grouped((stint for stint in stints if line_of(stint)), lambda stint: line_of(stint) or "")
+    shown = sorted(sorted(lines, key=lambda name: -len(lines[name]))[:MOST_LINES])
+    by_state = grouped((stint for name in shown for stint in lines[name]), lambda stint: stint.state)
+    traces = []
+    for state, own in sorted(by_state.items()):
+        colour, pattern = STATES.get(state, ("--muted", ""))
+        traces.append(
+            {
+                "type": "bar",
+                "orientation": "h",
+                "name": str(state),
+                "base": [f"{stint.started_at:%Y-%m-%d %H:%M:%S}" for stint in own],
+                "x": [_milliseconds((stint.completed_at or now) - stint.started_at) for stint in own],
+                "y": [label(line_of(stint) or "") for stint in own],
+                "hovertext": [f"{label(stint.name)}<br>{state}, from {stint.started_at:%d %b %H:%M}" for stint in own],
+                "hoverinfo": "text",
+                "customdata": [link(stint.job) for stint in own],
+                # The outline keeps a job that failed in seconds visible.
+                "marker": {"color": colour, "pattern": {"shape": pattern}, "line": {"color": colour, "width": 1}},
+            }
+        )
+    return _lines_of_bars(traces, shown, showlegend=True, legend=LEGEND) if traces else None
+
+
+def change_line(at: datetime) -> dict[str, Any]:
+    return upright_line(time_text(at), "--muted", "dash")
+
+
+def _lines_of_bars(traces: list[Any], names: Sequence[str], **layout: Any) -> Figure:
+    y_axis = named_lines(names, LONGEST_NAME)
+    # On a phone, slanted dates would be cut off.
+    layout["xaxis"] = {"type": "date", "tickangle": 0}
+    return figure(traces, "", height=70 + 22 * len(names), barmode="overlay", bargap=0.35, yaxis=y_axis, **layout)
+
+
+def _milliseconds(length: timedelta) -> int:
+    return max(0, round(length.total_seconds() * 1000))
+
+
+def _at_once(hours: Sequence[HourRow]) -> Figure | None:
+    if not hours:
+        return None
+    counts = [row.most_at_once for row in hours]
+    steps = {"x0": time_text(hours[0].hour), "dx": 3_600_000, "y": counts}
+    trace = {"name": "jobs", "mode": "lines", "fill": "tozeroy", "line": {"shape": "hv", "width": 1}, **steps}
+    return figure([trace], "Jobs", showlegend=False, yaxis={"dtick": 1} if max(counts) < 5 else {})
+
+
+def _points(name: str, days: Days, field: str, scale: float) -> dict[str, Any]:
+    """A day without a figure is a gap. Points stand at noon, so that a change's line falls on the right side."""
+    every = [min(days) + timedelta(days=offset) for offset in range((max(days) - min(days)).days + 1)] if days else []
+    values = [getattr(days[day], field) if day in days else None for day in every]
+    return {
+        "name": label(name),
+        "x": [f"{day} 12:00" for day in every],
+        "y": [None if value is None else round(value * scale, 2) for value in values],
+        "xhoverformat": "%e %b",
+    }
+
+
+def _line(name: str, days: Days, field: str, scale: float, **style: Any) -> dict[str, Any]:
+    return {"mode": "lines+markers", "marker": {"size": 5}, **_points(name, days, field, scale), **style}
+
+
+def _bars(name: str, days: Days, field: str) -> dict[str, Any]:
+    return {"type": "bar", **_points(name, days, field, 1)}
+
+
+def _daily(traces: Sequence[dict[str, Any]], unit: str, height: int = 220) -> Figure | None:
+    """None if it would only show a line along zero."""
+    drawn = [trace for trace in traces if any(value is not None for value in trace["y"])]
+    layout = {"barmode": "stack", "showlegend": len(traces) > 1, "legend": LEGEND | {"traceorder": "normal"}}
+    return figure(drawn, unit, height=height, **layout) if any(any(trace["y"]) for trace in drawn) else None
+
+
+def _drawn(charts: Mapping[str, Figure | None]) -> dict[str, Figure]:
+    return {title: chart for title, chart in charts.items() if chart}

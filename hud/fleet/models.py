@@ -1,0 +1,20 @@
+"""Daily sums of each pool, so that the fleet's pages read few jobs however long their window."""
+
+from django.db import models
+
+from hud.core.models.repositories import Repository
+
+
+class PoolDay(models.Model):
+    """The jobs created on one UTC day. The last four fields are those of `hud.fleet.analysis.pool_days.DaySums`."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    day = models.DateField()
+    pool = models.TextField()
+    parts = models.JSONField()
+    hosts = models.JSONField()
+    versions = models.JSONField()
+    at_once = models.JSONField()
+
+    class Meta:
+        indexes = [models.Index(fields=["repository", "day"])]

@@ -1,0 +1,117 @@
+"""One pool or host, day by day."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time, timedelta
+
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.functions import Cast
+
+from hud.ci.models import Job
+from hud.ci.queries.selections import Selection
+from hud.core.analysis.grouping import grouped
+from hud.fleet.analysis.pool_days import VERSIONED, DaySums, parts_of, versions_of
+from hud.fleet.queries.metric_rows import FigureRow, infra_failures, part_filter, sum_parts
+from hud.fleet.queries.pool_days import pool_days, read_jobs
+from hud.triage.queries.hosts import HostSummary
+
+HOUR = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class DayRow:
+    day: date
+    figures: FigureRow
+
+
+@dataclass(frozen=True)
+class HourRow:
+    hour: datetime
+    most_at_once: int
+
+
+@dataclass(frozen=True)
+class Version:
+    kind: str
+    """`driver`, `rocm` or `image`."""
+    value: str
+    first_day: date
+    last_day: date
+    jobs: int
+    daily_jobs: dict[str, int]
+    """By ISO date."""
+
+
+@dataclass(frozen=True)
+class History:
+    total: FigureRow
+    days: list[DayRow]
+    hours: list[HourRow]
+    """Empty for a host."""
+    versions: list[Version]
+    """By kind, the most recently used first."""
+
+
+def pool_history(selection: Selection, days: Sequence[DaySums] | None = None) -> History:
+    """`days` are the selection's, if they have been read already."""
+    days = pool_days(selection, "parts", "versions", "at_once") if days is None else days
+    wanted = part_filter(selection)
+    chosen = [replace(sums, parts=list(filter(wanted, sums.parts))) for sums in days]
+    return _history(chosen, infra_failures(selection), _hours(days))
+
+
+def host_history(selection: Selection, machine: Q) -> History:
+    jobs = read_jobs(selection.jobs().filter(machine))
+    days = [
+        DaySums("", day, parts_of(own), versions=versions_of(own))
+        for day, own in sorted(grouped(jobs, lambda job: job.created_at.date()).items())
+    ]
+    return _history(days, infra_failures(selection, machine), [])
+
+
+def on_machine(selection: Selection, name: str, host: HostSummary | None) -> Q:
+    """A machine behind pods is named after one of its GPUs, and known by any of them."""
+    if not host or host.name not in host.gpu_uuids:
+        return Q(host=host.name if host else name)
+    any_card = Q(*(Q(cards__contains=f'"{uuid}"') for uuid in host.gpu_uuids), _connector=Q.OR)
+    jobs = Job.objects.filter(repository=selection.repository, host=None, run__from_fork=False)
+    jobs = jobs.filter(created_at__gte=selection.since, created_at__lt=selection.until)
+    return Q(
+        id__in=list(jobs.alias(cards=Cast("gpu_uuids", TextField())).filter(any_card).values_list("id", flat=True))
+    )
+
+
+def _history(days: Sequence[DaySums], infra: QuerySet[Job], hours: list[HourRow]) -> History:
+    infra_on = Counter(at.date() for at in infra.values_list("created_at", flat=True))
+    daily: dict[tuple[str, str], dict[date, int]] = {}
+    for sums in days:
+        for kind, value, jobs in sums.versions:
+            daily.setdefault((kind, value), {})[sums.day] = jobs
+    versions = [
+        Version(*key, min(own), max(own), sum(own.values()), {day.isoformat(): jobs for day, jobs in own.items()})
+        for key, own in daily.items()
+    ]
+    return History(
+        total=sum_parts([part for sums in days for part in sums.parts], infra_on.total()),
+        days=[DayRow(sums.day, sum_parts(sums.parts, infra_on[sums.day])) for sums in days if sums.parts],
+        hours=hours,
+        versions=sorted(
+            versions, key=lambda item: (VERSIONED.index(item.kind), -item.last_day.toordinal(), -item.jobs)
+        ),
+    )
+
+
+def _hours(days: Sequence[DaySums]) -> list[HourRow]:
+    """From the first hour in which a job ran to the last. In one without any, there were none at once."""
+    peaks: Mapping[datetime, int] = {
+        datetime.combine(sums.day, time(hour), UTC): peak
+        for sums in days
+        for hour, peak in enumerate(sums.at_once)
+        if peak
+    }
+    if not peaks:
+        return []
+    first = min(peaks)
+    hours = (first + HOUR * offset for offset in range((max(peaks) - first) // HOUR + 1))
+    return [HourRow(hour, peaks.get(hour, 0)) for hour in hours]

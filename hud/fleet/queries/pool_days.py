@@ -1,0 +1,130 @@
+"""Reads the daily sums of pools: whole days from what the worker stored, and a window's two ends from the jobs."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+from typing import Any
+
+import orjson
+from django.db.models import BooleanField, Case, F, Q, QuerySet, TextField, Value, When
+from django.db.models.functions import Cast, Coalesce
+from django.utils import timezone
+
+from hud.ci.models import Job
+from hud.ci.queries.selections import Selection
+from hud.core.analysis.grouping import grouped
+from hud.fleet.analysis.pool_days import (
+    DaySums,
+    FleetJob,
+    Part,
+    SeatDay,
+    VersionDay,
+    hourly_peaks,
+    parts_of,
+    seats_of,
+    versions_of,
+)
+from hud.fleet.models import PoolDay
+from hud.lanes.queries.job_metrics import BACKWARDS, GPU_SECONDS, TIMES
+from hud.triage.analysis.facts import DAY, midnight
+from ingest.records.ci import LONGEST_JOB, Origin
+
+EVERY_JOB = Q()
+RUNNING = Q(status="in_progress")
+FIELDS = ("parts", "hosts", "versions", "at_once")
+COLUMNS: tuple[Any, ...] = (
+    *("id", "pool", "lane_id", "gpu"),
+    Case(When(origin__in=(Origin.TRUNK, Origin.BRANCH), then=F("branch")), default=Value(""), output_field=TextField()),
+    *("shard", "num_shards", "created_at"),
+    Case(When(started_at__isnull=False, then=Coalesce("completed_at", "started_at"))),
+    Case(When(BACKWARDS, then=True), default=False, output_field=BooleanField()),
+    Case(When(conclusion="success", then=True), default=False, output_field=BooleanField()),
+    *("failed", GPU_SECONDS, *TIMES.values(), "test_seconds", "driver", "rocm", "image"),
+)
+# A fork can print any UUIDs that it likes.
+SEAT: tuple[Any, ...] = ("host", Case(When(~Q(gpu_uuids=[]), host=None, run__from_fork=False, then="gpu_uuids")))
+
+
+def read_jobs(jobs: QuerySet[Job], *, seats: bool = True) -> list[FleetJob]:
+    """Leaving out their `seats` saves a join, and parsing their UUIDs."""
+    if not seats:
+        return list(map(FleetJob._make, jobs.exclude(pool=None).values_list(*COLUMNS, "host")))
+    rows = jobs.exclude(pool=None).values_list(*COLUMNS, *SEAT)
+    return [FleetJob._make((*values, _seat(host, uuids))) for *values, host, uuids in rows]
+
+
+def read_seats(jobs: QuerySet[Job]) -> list[str | None]:
+    return [_seat(*row) for row in jobs.values_list(*SEAT)]
+
+
+def _seat(host: str | None, uuids: Collection[str] | None) -> str | None:
+    return host or (min(uuids) if uuids else None)
+
+
+def measure_day(selection: Selection, fields: Collection[str] = FIELDS, among: Q = EVERY_JOB) -> list[DaySums]:
+    """Of a selection within one UTC day."""
+    by_pool = grouped(read_jobs(selection.jobs().filter(among), seats="hosts" in fields), lambda job: job.pool)
+    peaks = _peaks(selection) if "at_once" in fields else {}
+    return [
+        DaySums(
+            pool,
+            midnight(selection.since).date(),
+            parts_of(by_pool.get(pool, ())) if "parts" in fields else (),
+            seats_of(by_pool.get(pool, ())) if "hosts" in fields else (),
+            versions_of(by_pool.get(pool, ())) if "versions" in fields else (),
+            peaks.get(pool, ()),
+        )
+        for pool in sorted({*by_pool, *peaks})
+    ]
+
+
+def pool_days(selection: Selection, *fields: str, among: Q = EVERY_JOB) -> list[DaySums]:
+    """Oldest first, with only the named fields filled. Of the selection, only the times and the pool count.
+
+    At the two ends, only the jobs `among` these are read.
+    """
+    whole = Selection(selection.repository, selection.since, selection.until, pool=selection.pool)
+    second, last = midnight(whole.since) + DAY, midnight(whole.until - timedelta(microseconds=1))
+    if last < second:
+        return measure_day(whole, fields, among)
+    stored = PoolDay.objects.filter(repository=whole.repository, day__gte=second.date(), day__lt=last.date())
+    chosen = (stored.filter(pool=whole.pool) if whole.pool else stored).order_by("day")
+    # They hold every job's times, which orjson reads several times as fast as Django does.
+    rows = chosen.values_list("pool", "day", *(Cast(field, TextField()) for field in fields))
+    between = [
+        _day_sums(pool, day, dict(zip(fields, map(orjson.loads, texts), strict=True))) for pool, day, *texts in rows
+    ]
+    ends = replace(whole, until=second), replace(whole, since=last)
+    return [*measure_day(ends[0], fields, among), *between, *measure_day(ends[1], fields, among)]
+
+
+def _day_sums(pool: str, day: date, stored: Mapping[str, Any]) -> DaySums:
+    return DaySums(
+        pool,
+        day,
+        list(map(Part._make, stored.get("parts", ()))),
+        list(map(SeatDay._make, stored.get("hosts", ()))),
+        list(map(VersionDay._make, stored.get("versions", ()))),
+        stored.get("at_once", ()),
+    )
+
+
+def overlapping(selection: Selection) -> QuerySet[Job]:
+    """The jobs that were on a runner at some time in the selection, whenever they were created."""
+    jobs = replace(selection, since=selection.since - LONGEST_JOB).jobs().filter(started_at__lt=selection.until)
+    return jobs.filter(Q(completed_at__gt=selection.since) | RUNNING).exclude(BACKWARDS)
+
+
+def _peaks(selection: Selection) -> dict[str, list[int]]:
+    start, now = midnight(selection.since).timestamp(), timezone.now()
+    first, last = selection.since.timestamp() - start, selection.until.timestamp() - start
+
+    def seconds(moment: datetime) -> float:
+        return min(max(moment.timestamp() - start, first), last)
+
+    rows = overlapping(selection).values_list("pool", "started_at", "completed_at")
+    return {
+        pool: hourly_peaks([(seconds(began or now), seconds(ended or now)) for _, began, ended in own], 24)
+        for pool, own in grouped(rows, lambda row: row[0]).items()
+        if pool
+    }

@@ -1,0 +1,87 @@
+"""Every pool's figures over a stretch of time, and its queue now."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+
+from django.db.models import Count, Min, Q
+from django.utils import timezone
+
+from hud.ci.models import Job
+from hud.ci.queries.selections import Selection
+from hud.core.analysis.grouping import grouped
+from hud.core.models import Repository
+from hud.fleet.analysis.pool_days import pooled
+from hud.fleet.queries.metric_rows import FigureRow, infra_failures, part_filter, sum_parts
+from hud.fleet.queries.pool_days import RUNNING, pool_days
+from ingest.records.ci import LONGEST_JOB
+
+QUEUED = Q(status="queued")
+"""A job that waits for an approval or for its concurrency group is not waiting for a runner."""
+
+
+@dataclass(frozen=True)
+class QueueNow:
+    queued: int = 0
+    running: int = 0
+    longest_wait_seconds: int | None = None
+
+
+@dataclass(frozen=True)
+class PoolRow:
+    name: str
+    gpus: list[str]
+    figures: FigureRow
+    now: QueueNow
+    most_at_once: int
+    """Like `now`, of all the pool's jobs, whatever the selection leaves out."""
+    last_day: date
+
+
+@dataclass(frozen=True)
+class Overview:
+    total: FigureRow
+    pools: list[PoolRow]
+    """The most GPU-hours first."""
+    daily: dict[str, dict[date, FigureRow]]
+
+
+def overview(selection: Selection, *, charted: int = 0) -> Overview:
+    """The first `charted` pools come with their days."""
+    wanted, now = part_filter(selection), queues_now(selection.repository)
+    infra = Counter(infra_failures(selection).values_list("pool", flat=True))
+    days = grouped(pool_days(selection, "parts", "at_once"), lambda sums: sums.pool)
+    chosen = {
+        pool: {sums.day: kept for sums in own if (kept := list(filter(wanted, sums.parts)))}
+        for pool, own in days.items()
+    }
+    by_day = {pool: {day: pooled(kept) for day, kept in own.items()} for pool, own in chosen.items() if own}
+    wholes = {pool: pooled(list(own.values())) for pool, own in by_day.items()}
+    pools = [
+        PoolRow(
+            name=pool,
+            gpus=sorted({part.gpu for kept in chosen[pool].values() for part in kept if part.gpu}),
+            figures=sum_parts([whole], infra[pool]),
+            now=now.get(pool, QueueNow()),
+            most_at_once=max(max(sums.at_once, default=0) for sums in days[pool]),
+            last_day=max(chosen[pool]),
+        )
+        for pool, whole in wholes.items()
+    ]
+    pools.sort(key=lambda row: (-(row.figures.gpu_hours or 0), -row.figures.jobs, row.name))
+    daily = {row.name: {day: sum_parts([own], 0) for day, own in by_day[row.name].items()} for row in pools[:charted]}
+    return Overview(sum_parts(list(wholes.values()), infra.total()), pools, daily)
+
+
+def queues_now(repository: Repository) -> dict[str, QueueNow]:
+    now = timezone.now()
+    jobs = Job.objects.filter(QUEUED | RUNNING, repository=repository, created_at__gte=now - LONGEST_JOB)
+    rows: Any = jobs.values_list("pool").annotate(
+        queued=Count("id", filter=QUEUED), running=Count("id", filter=RUNNING), oldest=Min("created_at", filter=QUEUED)
+    )
+    return {pool: QueueNow(queued, running, _waited(oldest, now)) for pool, queued, running, oldest in rows}
+
+
+def _waited(since: datetime | None, now: datetime) -> int | None:
+    return max(0, round((now - since).total_seconds())) if since else None

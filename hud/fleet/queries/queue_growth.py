@@ -1,0 +1,51 @@
+"""Pools in which jobs wait far longer than they usually do."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from hud.ci.queries.selections import Selection
+from hud.core.analysis.grouping import grouped
+from hud.core.models import Repository
+from hud.fleet.queries.pools import QUEUED
+from hud.lanes.queries.job_metrics import ci_figures
+
+LONG_WAIT_SECONDS = 1800
+TIMES_THE_USUAL = 2
+OVERDUE_JOBS = 5
+USUAL_OVER = timedelta(days=14)
+DROPPED_AFTER = timedelta(days=1)
+"""GitHub gives up on a job that has waited this long."""
+
+
+@dataclass(frozen=True)
+class PoolQueue:
+    name: str
+    waiting: int
+    overdue: int
+    """They have waited longer than `limit` seconds."""
+    limit: float
+    usual: float | None
+    """The 90th percentile, before the last day."""
+
+    @property
+    def is_growing(self) -> bool:
+        return self.overdue >= OVERDUE_JOBS
+
+    @property
+    def is_long(self) -> bool:
+        """Looser than `is_growing`, so that a queue that hovers about the limit is reported once."""
+        return self.overdue > 0
+
+
+def pool_queues(repository: Repository, now: datetime, gpu: str = "") -> list[PoolQueue]:
+    """Those in which some job has waited long."""
+    queued = Selection(repository, now - DROPPED_AFTER, now, gpu).jobs().filter(QUEUED).exclude(pool=None)
+    found = []
+    for pool, rows in grouped(queued.values_list("pool", "created_at"), lambda row: row[0] or "").items():
+        waits = [(now - created_at).total_seconds() for _, created_at in rows]
+        if max(waits) > LONG_WAIT_SECONDS:
+            lately = Selection(repository, now - USUAL_OVER, now - DROPPED_AFTER, pool=pool)
+            usual = ci_figures(lately, timed=["queue"]).queue.p90
+            limit = max(LONG_WAIT_SECONDS, TIMES_THE_USUAL * (usual or 0))
+            found.append(PoolQueue(pool, len(waits), sum(wait > limit for wait in waits), limit, usual))
+    return found

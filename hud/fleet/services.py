@@ -1,0 +1,32 @@
+"""Keeps the daily sums of pools. A day's are made again from its jobs, so doing it twice changes nothing."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from django.db import transaction
+
+from hud.ci.models import Job
+from hud.ci.queries.selections import Selection
+from hud.core.models import Repository
+from hud.core.queries.batching import batches
+from hud.fleet.models import PoolDay
+from hud.fleet.queries.pool_days import measure_day
+from hud.triage.analysis.facts import DAY, midnight
+from ingest.records.ci import LONGEST_JOB
+
+
+def update_pool_days(repository: Repository, job_ids: Collection[int]) -> None:
+    days: set[datetime] = set()
+    for batch in batches(job_ids):
+        for created_at, completed_at in Job.objects.filter(id__in=batch).values_list("created_at", "completed_at"):
+            # It counts among the jobs at once on every day that it ran.
+            first = midnight(created_at)
+            length = min(max(created_at, completed_at or created_at) - first, LONGEST_JOB)
+            days.update(first + DAY * offset for offset in range(length.days + 1))
+    for day in sorted(days):
+        rows = [
+            PoolDay(repository=repository, **vars(sums)) for sums in measure_day(Selection(repository, day, day + DAY))
+        ]
+        with transaction.atomic():
+            PoolDay.objects.filter(repository=repository, day=day.date()).delete()
+            PoolDay.objects.bulk_create(rows)

@@ -1,0 +1,66 @@
+"""The fleet's tables as CSV. Each takes the address parameters of its page."""
+
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBadRequest
+
+from hud.core.models import Repository
+from hud.fleet.analysis.comparison import Difference
+from hud.fleet.queries.comparisons import compare
+from hud.fleet.queries.fleet_subjects import history_of, timeline_of
+from hud.fleet.queries.history import DayRow, HourRow, Version
+from hud.fleet.queries.host_activity import HostRow, host_rows
+from hud.fleet.queries.host_timelines import Stint
+from hud.fleet.queries.one_sided_tests import OneSidedTest, named_tests
+from hud.fleet.queries.pools import PoolRow, overview
+from hud.fleet.views.compare import sides_of
+from hud.triage.queries.hosts import host_summaries
+from hud.ui.views.base import FILTERS, repository_page
+from hud.ui.views.csv_files import rows_as_csv
+from hud.ui.views.selections import filtered
+
+HISTORY_TABLES = {"days": DayRow, "hours": HourRow, "versions": Version}
+MOST_JOBS = 2000
+
+
+@repository_page
+def pools_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
+    return rows_as_csv("pools", PoolRow, overview(filtered(request, repository, *FILTERS)[1]).pools)
+
+
+@repository_page
+def hosts_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
+    bar, selection = filtered(request, repository, "gpu", "days")
+    hosts = host_summaries(repository, bar.filters.window, gpu=bar.filters.gpu)
+    return rows_as_csv("hosts", HostRow, host_rows(selection, hosts))
+
+
+@repository_page
+def history_csv(request: HttpRequest, repository: Repository, subject: str) -> HttpResponse:
+    """Of one pool or host."""
+    name, wanted = request.GET.get("name", "").strip(), request.GET.get("table", "days")
+    _, selection = filtered(request, repository, *(FILTERS if subject == "pool" else ("days",)))
+    if not name:
+        raise Http404(f"Name the {subject} with ?name=.")
+    if wanted == "timeline":
+        return rows_as_csv(f"{subject}-timeline", Stint, timeline_of(selection, subject, name, MOST_JOBS))
+    if wanted not in HISTORY_TABLES:
+        return _refusal(f"table must be one of {', '.join(HISTORY_TABLES)} and timeline.")
+    return rows_as_csv(
+        f"{subject}-{wanted}", HISTORY_TABLES[wanted], getattr(history_of(selection, subject, name), wanted)
+    )
+
+
+@repository_page
+def comparison_csv(request: HttpRequest, repository: Repository, tests: bool = False) -> HttpResponse:
+    try:
+        found = compare(sides_of(request, repository))
+    except ValueError as error:
+        return _refusal(str(error))
+    if tests:
+        return rows_as_csv(
+            "one-sided-tests", OneSidedTest, (test for own in named_tests(found.coverage.files) for test in own)
+        )
+    return rows_as_csv("comparison", Difference, [*found.differences, *found.by_workflow])
+
+
+def _refusal(text: str) -> HttpResponse:
+    return HttpResponseBadRequest(text, content_type="text/plain; charset=utf-8")

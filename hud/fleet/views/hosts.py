@@ -1,0 +1,89 @@
+"""Hosts: their failures against what their jobs predict, their pace, and what they ran."""
+
+from functools import partial
+
+from django.db.models import Count
+from django.http import Http404, HttpRequest, HttpResponse
+from django.utils import timezone
+
+from hud.ci.models import Failure, Job
+from hud.core.models import Repository
+from hud.dashboard.views.jobs import JOB_COLUMNS
+from hud.fleet.charts.pools import history_charts, timeline_chart
+from hud.fleet.queries.fleet_subjects import host_named
+from hud.fleet.queries.history import host_history, on_machine
+from hud.fleet.queries.host_activity import host_rows
+from hud.fleet.queries.host_timelines import stints
+from hud.fleet.views.pools import HOST_COLUMNS, history_context
+from hud.triage.analysis.hosts import HostState
+from hud.triage.analysis.verdict_types import Cause
+from hud.triage.models import Incident
+from hud.triage.queries.hosts import host_summaries
+from hud.triage.queries.jobs import listed_jobs
+from hud.triage.queries.matrix import matrix_of_tests
+from hud.triage.queries.signatures import by_signature
+from hud.ui.views.base import render_page, repository_page
+from hud.ui.views.links import address
+from hud.ui.views.selections import filtered
+from hud.ui.views.tables import table
+
+
+@repository_page
+def hosts_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    bar, selection = filtered(request, repository, "gpu", "days")
+    hosts = host_summaries(repository, bar.filters.window, gpu=bar.filters.gpu)
+    incidents = Incident.objects.filter(repository=repository, withdrawn=False).values_list("problem", flat=True)
+    recovered = set(incidents.exclude(resolved_at=None)) - set(incidents.filter(resolved_at=None))
+    rows = host_rows(selection, hosts)
+    rows.sort(key=lambda row: (row.state != HostState.SUSPECT, not (row.silent or row.slow)))
+    return render_page(
+        request,
+        repository,
+        "fleet/hosts.html",
+        bar=bar,
+        suspects=[host for host in hosts if host.state == HostState.SUSPECT],
+        silent=[row for row in rows if row.silent],
+        slow=[row for row in rows if row.slow],
+        recovered={host.name for host in hosts if host.problem in recovered},
+        compared=sum(host.state != HostState.NOT_COMPARABLE for host in hosts),
+        has_gpus=any(row.gpu_hours is not None for row in rows),
+        hosts=table(request, rows, HOST_COLUMNS),
+    )
+
+
+@repository_page
+def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    name, (bar, selection) = request.GET.get("name", ""), filtered(request, repository, "days")
+    hosts = host_summaries(repository, bar.filters.window)
+    host = host_named(hosts, name)
+    named = Job.objects.filter(repository=repository, host=name)
+    if host is None and not named.exists():
+        raise Http404("No job in this stretch of time ran on a host of this name.")
+    failed = host.failed_job_ids if host else ()
+    evidence = host.evidence_job_ids if host else ()
+    failures = Failure.objects.filter(job__in={*failed, *evidence}, recovered=False)
+    if is_blamed := failures.filter(judgement__cause=Cause.HOST).exists():
+        failures = failures.filter(judgement__cause=Cause.HOST)
+    tests = failures.exclude(test=None).values_list("test").annotate(jobs=Count("id")).order_by("-jobs", "test")
+    machine = on_machine(selection, name, host)
+    history, ran = host_history(selection, machine), stints(selection, hosts, machine)
+    return render_page(
+        request,
+        repository,
+        "fleet/host.html",
+        row=host_rows(selection, [host])[0] if host else None,
+        charts=history_charts(history),
+        timeline=timeline_chart(ran, lambda stint: stint.workflow, partial(address, repository, "job"), timezone.now()),
+        **history_context(history),
+        bar=bar,
+        name=name,
+        host=host,
+        is_blamed=is_blamed,
+        is_named=named.exists(),
+        incidents=Incident.objects.filter(repository=repository, problem=host.problem, withdrawn=False) if host else (),
+        signatures=by_signature(failures)[:10],
+        matrix=matrix_of_tests(repository, [test for test, _ in tests if test], bar.filters.window),
+        jobs=table(
+            request, listed_jobs(repository).filter(id__in={*failed, *evidence}), JOB_COLUMNS, "-created", size=20
+        ),
+    )

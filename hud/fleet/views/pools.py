@@ -1,0 +1,132 @@
+"""Pools: how long jobs wait for them, what they cost, and what changed."""
+
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.utils import timezone
+
+from hud.ci.models import Job
+from hud.core.analysis.grouping import grouped
+from hud.core.models import Repository
+from hud.fleet.charts.pools import history_charts, pools_charts, timeline_chart, versions_chart
+from hud.fleet.queries.history import History, Version, pool_history
+from hud.fleet.queries.host_activity import host_rows
+from hud.fleet.queries.host_timelines import stints
+from hud.fleet.queries.pool_days import FIELDS, pool_days
+from hud.fleet.queries.pools import QueueNow, overview, queues_now
+from hud.lanes.queries.changes import fleet_changes
+from hud.triage.analysis.incidents import Problem
+from hud.triage.models import Incident
+from hud.triage.queries.hosts import host_summaries
+from hud.triage.queries.jobs import listed_jobs
+from hud.ui.views.base import FILTERS, render_page, repository_page
+from hud.ui.views.links import address
+from hud.ui.views.selections import filtered
+from hud.ui.views.tables import table
+
+COLUMNS = {
+    "name": "name",
+    "queued": "now__queued",
+    "running": "now__running",
+    "at_once": "most_at_once",
+    "jobs": "figures__jobs",
+    "queue": "figures__queue_median_seconds",
+    "p90": "figures__queue_p90_seconds",
+    "failed": "figures__failure_rate",
+    "infra": "figures__infra_rate",
+    "setup": "figures__setup_median_seconds",
+    "pull": "figures__pull_median_seconds",
+    "hours": "figures__gpu_hours",
+    "last": "last_day",
+}
+HOST_COLUMNS = {
+    **{name: name for name in ("name", "pool", "jobs", "failures", "pace", "driver")},
+    "expected": "expected_failures",
+    "infra": "infra_rate",
+    "hours": "gpu_hours",
+    "last": "last_active",
+}
+CHARTED_POOLS = 6
+CHANGES_SHOWN = 4
+TIMEOUTS_SHOWN = 3
+VERSIONS_SHOWN = 6
+TIMELINE = timedelta(days=3)
+
+
+@repository_page
+def pools_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    bar, selection = filtered(request, repository, *FILTERS)
+    found = overview(selection, charted=CHARTED_POOLS)
+    names = {pool.name for pool in found.pools}
+    changes = [item for item in fleet_changes(repository, bar.filters.window) if not item.pools or item.pools & names]
+    timeouts = listed_jobs(repository).filter(bar.filters.jobs(), timed_out=True).order_by("-created_at", "-id")
+    waiting = [pool for pool in found.pools if pool.now.queued]
+    timed = [pool for pool in found.pools if pool.figures.queue_p90_seconds]
+    return render_page(
+        request,
+        repository,
+        "fleet/pools.html",
+        timeouts=table(request, timeouts, {}, prefix="timeout_", size=TIMEOUTS_SHOWN),
+        bar=bar,
+        total=found.total,
+        pools=table(request, found.pools, COLUMNS),
+        queued=sum(pool.now.queued for pool in waiting),
+        longest=max(waiting, key=lambda pool: pool.now.longest_wait_seconds or 0, default=None),
+        slowest=max(timed, key=lambda pool: pool.figures.queue_p90_seconds or 0) if len(timed) > 1 else None,
+        changes=sorted(changes, key=lambda item: item.is_image)[:CHANGES_SHOWN],
+        more_changes=max(0, len(changes) - CHANGES_SHOWN),
+        charts=pools_charts(found.daily),
+    )
+
+
+@repository_page
+def pool_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    name = request.GET.get("name", "").strip()
+    bar, selection = filtered(request, repository, *FILTERS, pool=name)
+    days = pool_days(selection, *FIELDS) if name else []
+    if not days and not Job.objects.filter(repository=repository, pool=name).exists():
+        raise Http404("No job asked for a pool of this name.")
+    history = pool_history(selection, days)
+    seats = {seat.seat for sums in days for seat in sums.hosts}
+    everyone = host_summaries(repository, bar.filters.window) if seats else []
+    hosts = [host for host in everyone if seats & {host.name, *host.gpu_uuids}]
+    lanes = {part.lane for sums in days for part in sums.parts}
+    changes = [
+        item
+        for item in fleet_changes(repository, bar.filters.window)
+        if name in item.pools or (not item.pools and item.lane_ids & lanes)
+    ]
+    # A pool that was retired still shows its last days.
+    end = min(selection.until, history.hours[-1].hour + timedelta(hours=1)) if history.hours else selection.until
+    latest = stints(replace(selection, since=max(selection.since, end - TIMELINE)), hosts) if hosts else []
+    return render_page(
+        request,
+        repository,
+        "fleet/pool.html",
+        bar=bar,
+        name=name,
+        now=queues_now(repository).get(name, QueueNow()),
+        most_at_once=max((row.most_at_once for row in history.hours), default=None),
+        incidents=Incident.objects.filter(
+            repository=repository, problem=str(Problem.of_machine(name, True)), withdrawn=False
+        ),
+        changes=sorted(changes, key=lambda item: item.is_image)[:CHANGES_SHOWN],
+        charts=history_charts(history, [item.began_at for item in changes]),
+        timeline=timeline_chart(latest, lambda stint: stint.host, partial(address, repository, "job"), timezone.now()),
+        hosts=table(request, host_rows(selection, hosts) if hosts else [], HOST_COLUMNS, size=20),
+        has_gpus=history.total.gpu_hours is not None,
+        **history_context(history),
+    )
+
+
+def history_context(history: History) -> dict[str, object]:
+    by_kind = grouped(history.versions, lambda item: item.kind).values()
+    shown: list[Version] = [item for own in by_kind for item in own[:VERSIONS_SHOWN]]
+    return {
+        "total": history.total,
+        "versions": shown,
+        "more_versions": len(history.versions) - len(shown),
+        "versions_chart": versions_chart(shown),
+    }

@@ -1,0 +1,82 @@
+"""Keeps each token's budget in the database, where every worker sees it."""
+
+import functools
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db.models import Q
+from django.utils import timezone
+
+from hud.core.models import Repository
+from hud.core.models.digests import digest_of
+from hud.github.models import Budget
+from hud.github.queries import pause_end
+from ingest.sources.errors import UnavailableError
+from ingest.sources.github_transport import RateLimit
+
+UNAVAILABLE_PAUSE = timedelta(seconds=60)
+SHARE_EVERY = timedelta(seconds=0.5)
+
+
+class SharedBudget:
+    """This process's copy of the row. Every reply brings the true figures, so the copy is exchanged only so often."""
+
+    def __init__(self, installation: int | None) -> None:
+        self._installation = installation
+        self._copy: Budget | None = None
+        self._read_at = timezone.now()
+        self._unsaved = False
+
+    def current(self) -> Budget:
+        key, now = digest_of(settings.GITHUB_API_URL, self._installation or settings.GITHUB_TOKEN), timezone.now()
+        if self._copy is None or self._copy.pk != key or abs(now - self._read_at) > SHARE_EVERY:
+            self.flush()
+            budget, _ = Budget.objects.get_or_create(pk=key, defaults={"installation": self._installation})
+            self._copy, self._read_at = budget, now
+        return self._copy
+
+    def note(self, rate: RateLimit | None) -> None:
+        budget = self.current()
+        budget.used_at, budget.problem, self._unsaved = timezone.now(), "", True
+        if rate:
+            budget.limit, budget.remaining, budget.reset_at = rate.limit, rate.remaining, rate.reset_at
+        if pause_end(budget, budget.used_at):
+            self.flush()
+
+    def flush(self) -> None:
+        if self._copy and self._unsaved:
+            figures = {name: getattr(self._copy, name) for name in ("limit", "remaining", "reset_at", "used_at")}
+            Budget.objects.filter(pk=self._copy.pk).update(problem="", **figures)
+        self._unsaved = False
+
+    def pause(self, until: datetime) -> None:
+        self._change(Q(paused_until=None) | Q(paused_until__lt=until), paused_until=until, used_at=timezone.now())
+
+    def pause_for(self, problem: UnavailableError) -> None:
+        self.pause(timezone.now() + UNAVAILABLE_PAUSE)
+        self._change(Q(), problem=str(problem))
+
+    def forget_problem(self) -> None:
+        self._change(~Q(problem=""), problem="", paused_until=None)
+
+    def _change(self, condition: Q, **changes: object) -> None:
+        self.flush()
+        self._copy = None
+        Budget.objects.filter(condition, pk=self.current().pk).update(**changes)
+        self._copy = None
+
+
+@functools.cache
+def budget_of(installation: int | None) -> SharedBudget:
+    """Of an installation of the GitHub App, or of the plain token."""
+    return SharedBudget(installation)
+
+
+def budgets_in_use() -> dict[int | None, SharedBudget]:
+    return {key: budget_of(key) for key in Repository.objects.values_list("installation", flat=True).distinct()}
+
+
+def forget_problems() -> None:
+    """End any pause for a network or token problem, which the person who asks may just have mended."""
+    for budget in {budget_of(None), *budgets_in_use().values()}:
+        budget.forget_problem()

@@ -1,0 +1,89 @@
+"""The GitHub client as workers use it: they share budgets and one ETag cache, in the database."""
+
+import functools
+import os
+from datetime import timedelta
+
+import zstandard
+from django.conf import settings
+from django.utils import timezone
+
+from hud.core.models import Repository
+from hud.core.models.digests import digest_of
+from hud.github.models import CachedReply, GitHubApp
+from hud.github.queries import pause_end
+from hud.github.services.budget import SharedBudget, budget_of
+from hud.github.services.installations import installation_token
+from ingest.sources.errors import PausedError, UnavailableError
+from ingest.sources.github import GitHub
+from ingest.sources.github_app import InstallationTransport
+from ingest.sources.github_token import find_token
+from ingest.sources.github_transport import GitHubTransport, RateLimit, Reply
+
+REPLY_LIFETIME = timedelta(days=2)
+
+
+def github_for(repository: Repository) -> GitHub:
+    """As the GitHub App where that is installed, and otherwise with the plain token."""
+    url, process = settings.GITHUB_API_URL, os.getpid()
+    if repository.installation:
+        return GitHub(_app_transport(url, repository.installation, process), repository.full_name)
+    return GitHub(_transport(url, token_for(repository), process), repository.full_name)
+
+
+def token_for(repository: Repository) -> str:
+    if repository.installation:
+        return installation_token(repository.installation)
+    try:
+        return find_token(settings.GITHUB_TOKEN, settings.GITHUB_API_URL)
+    except UnavailableError:
+        if settings.GITHUB_TOKEN or not (app := GitHubApp.objects.first()):
+            raise
+        # The message names no repository, since all that lack a token show it.
+        raise UnavailableError(
+            f"the GitHub App is not installed on this repository. Install it at {app.html_url}/installations/new, "
+            "or set GITHUB_TOKEN."
+        ) from None
+
+
+def app_login(repository: Repository) -> str | None:
+    """The App's bot login when requests for the repository go as a GitHub App, and None with a plain token."""
+    app = GitHubApp.objects.first() if repository.installation else None
+    return app.login if app else None
+
+
+@functools.lru_cache(maxsize=1)
+def _transport(url: str, token: str, process: int) -> GitHubTransport:
+    """One for each process, since a forked child must not share its parent's connections."""
+    return GitHubTransport(url, token, DatabaseLedger(budget_of(None)), timezone.now)
+
+
+@functools.lru_cache(maxsize=32)
+def _app_transport(url: str, installation: int, process: int) -> GitHubTransport:
+    token = functools.partial(installation_token, installation)
+    return InstallationTransport(url, token, DatabaseLedger(budget_of(installation)), timezone.now)
+
+
+def forget_old_replies() -> None:
+    CachedReply.objects.filter(stored_at__lt=timezone.now() - REPLY_LIFETIME).delete()
+
+
+class DatabaseLedger:
+    def __init__(self, budget: SharedBudget) -> None:
+        self._budget = budget
+
+    def check(self) -> None:
+        if until := pause_end(self._budget.current(), timezone.now()):
+            raise PausedError("GitHub's budget is spent for now", until)
+
+    def note(self, rate: RateLimit | None) -> None:
+        self._budget.note(rate)
+
+    def recall(self, url: str) -> Reply | None:
+        cached = CachedReply.objects.filter(pk=digest_of(url)).first()
+        return Reply(zstandard.decompress(cached.packed_body), cached.etag, cached.next_url) if cached else None
+
+    def remember(self, url: str, reply: Reply) -> None:
+        cached = CachedReply(digest_of(url), reply.etag, reply.next_url, zstandard.compress(reply.body), timezone.now())
+        fields = ["etag", "next_url", "packed_body", "stored_at"]
+        CachedReply.objects.bulk_create([cached], update_conflicts=True, unique_fields=["pk"], update_fields=fields)

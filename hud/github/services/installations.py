@@ -1,0 +1,75 @@
+"""Finds where the App is installed, and keeps a token for each installation."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
+from hud.accounts.queries import named
+from hud.core.models import Repository
+from hud.core.services.encryption import seal, unseal
+from hud.github.models import GitHubApp, InstallationToken
+from ingest.sources.errors import SourceError, TemporaryError, UnavailableError
+from ingest.sources.github_app import AppClient
+from ingest.sources.github_token import find_token
+
+RENEW_BEFORE = timedelta(minutes=5)
+
+
+def installation_on(name: str) -> int | None:
+    """Asks GitHub, unless there is no App."""
+    app = GitHubApp.objects.first()
+    try:
+        return _client(app).installation_on(name) if app else None
+    except UnavailableError:
+        # A broken App must not stop the repositories that it never served.
+        if _has_plain_token() and not Repository.objects.filter(named(name)).exclude(installation=None).exists():
+            return None
+        raise
+
+
+def locate_installation(repository: Repository) -> None:
+    installation = installation_on(repository.full_name)
+    if installation != repository.installation:
+        repository.installation = installation
+        Repository.objects.filter(pk=repository.pk).update(installation=installation)
+
+
+def installation_token(installation: int, refused: str | None = None) -> str:
+    fresh = InstallationToken.objects.filter(pk=installation, expires_at__gt=timezone.now() + RENEW_BEFORE).first()
+    if fresh and (known := unseal(fresh.sealed_token)) != refused:
+        return known
+    app = GitHubApp.objects.first()
+    if app is None:
+        raise _lost(installation)
+    try:
+        token = _client(app).new_token(installation)
+    except SourceError as error:
+        # 403 is an installation that is suspended.
+        if error.status in (403, 404) and not isinstance(error, TemporaryError):
+            raise _lost(installation) from None
+        raise
+    InstallationToken.objects.bulk_create(
+        [InstallationToken(installation, seal(token.text), token.expires_at)],
+        update_conflicts=True,
+        unique_fields=["pk"],
+        update_fields=["sealed_token", "expires_at"],
+    )
+    return token.text
+
+
+def _has_plain_token() -> bool:
+    try:
+        return bool(find_token(settings.GITHUB_TOKEN, settings.GITHUB_API_URL))
+    except UnavailableError:
+        return False
+
+
+def _lost(installation: int) -> TemporaryError:
+    """The next try goes with the plain token."""
+    Repository.objects.filter(installation=installation).update(installation=None)
+    return TemporaryError("the GitHub App is no longer installed on this repository")
+
+
+def _client(app: GitHubApp) -> AppClient:
+    return AppClient(settings.GITHUB_API_URL, app.id, unseal(app.sealed_private_key), timezone.now())

@@ -1,0 +1,173 @@
+"""Reads one Jenkins build: its result, stages, configurations, test report and console logs."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from django.conf import settings
+
+from hud.ci.models import Job
+from hud.ci.models.jobs import FAILED_CONCLUSIONS
+from hud.core.models import Repository, Work
+from hud.core.services.notices import notice
+from hud.integrations.jenkins.models import JenkinsBuild
+from hud.integrations.jenkins.services.polling import jenkins_for, note_problem
+from hud.sync.services.artifact_reading import store_results
+from hud.sync.services.downloads import scratch_file
+from hud.sync.services.external_jobs import give_up_run, job_id, store_outside_run
+from hud.sync.services.logs import store_given_log
+from hud.sync.services.repositories import LOCAL_OWNER
+from ingest.errors import UnreadableError
+from ingest.parsers import jenkins_names
+from ingest.parsers.jenkins_builds import agent_in, parse_build, parse_stages, parse_state
+from ingest.parsers.jenkins_names import BuildName
+from ingest.parsers.jenkins_reports import parse_test_reports
+from ingest.records.ci import COMPLETED, CommitRecord
+from ingest.records.jenkins import Build, BuildState
+from ingest.records.outside import UNKNOWN, OutsideJob, OutsideRun
+from ingest.records.results import Outcome, TestReport
+from ingest.sources.errors import MissingError, SourceError
+from ingest.sources.jenkins import JenkinsDownError, RefusedError
+
+T = TypeVar("T")
+
+
+def read_build(work: Work) -> None:
+    """A build that is not read to its end is queued again by the next listing."""
+    waiting = JenkinsBuild.objects.filter(pk=work.key, done=False, server__down=False)
+    if not (row := waiting.select_related("server").first()):
+        return
+    try:
+        if _BuildReader(work.repository, row).read():
+            waiting.update(done=True)
+    except (SourceError, UnreadableError) as error:
+        note_problem(row.server, error)
+
+
+class _BuildReader:
+    def __init__(self, repository: Repository, row: JenkinsBuild) -> None:
+        self.repository, self.row, self.jenkins = repository, row, jenkins_for(row.server)
+        self.name = BuildName(tuple(row.job.split("/")), row.number)
+        self.problems: list[str] = []
+
+    def read(self) -> bool:
+        """Whether nothing more is to come."""
+        repository = self.repository
+        try:
+            reply = self.jenkins.build(self.name)
+        except MissingError:
+            give_up_run(repository, self.name.key)
+            return True
+        unnamed = repository.owner.lower() == LOCAL_OWNER
+        build = parse_build(reply, self.name, repository.full_name, of_branch=self.row.of_branch, any_remote=unnamed)
+        branch = build.revision.branch
+        if branch not in ("", repository.default_branch) and not (
+            build.revision.pull or repository.scope.has_branch(branch)
+        ):
+            return True
+        reports = {} if build.state.running else self._reports()
+        run = self._run(build, reports)
+        jobs = store_outside_run(repository, run)
+        if "" not in (job.key for job in run.jobs):
+            # Until its configurations were known, the matrix build stood in for them. An upload to it stays.
+            stand_in = Job.objects.filter(pk=job_id(repository, run.key), report=None)
+            if stand_in.delete()[0]:
+                jobs = store_outside_run(repository, run)
+        if any(job.status != COMPLETED for job in run.jobs) or build.state.running:
+            return False
+        for record, job in zip(run.jobs, jobs, strict=True):
+            if record.key in reports:
+                store_results(repository, job, reports[record.key])
+            if job.failed or (job.conclusion == "success" and repository.scope.focuses_on(job.gpu)):
+                self._read_console(run, record, job)
+        notice(repository, self.problems, run_id=jobs[0].run_id, job_id=jobs[0].id if len(jobs) == 1 else None)
+        return True
+
+    def _reports(self) -> dict[str, TestReport]:
+        return parse_test_reports(
+            self._optional(lambda: self.jenkins.test_report(self.name)) or {}, settings.HUD_LIMITS
+        )
+
+    def _run(self, build: Build, reports: dict[str, TestReport]) -> OutsideRun:
+        revision, name = build.revision, self.name
+        project = "/".join(name.path[:-1] if build.of_branch and len(name.path) > 1 else name.path)
+        whole = _job(project, "", build.state)
+        if build.is_pipeline and (reply := self._optional(lambda: self.jenkins.stages(name))):
+            steps, agent = parse_stages(reply)
+            whole = replace(whole, steps=steps, host=whole.host or agent)
+        jobs = [self._configuration(project, axes, result) for axes, result in build.configurations.items()]
+        # A configuration's own record can be gone while the report still tells of it.
+        jobs = [
+            replace(job, conclusion="failure")
+            if job.conclusion == UNKNOWN and _has_failure(reports.get(job.key))
+            else job
+            for job in jobs
+        ]
+        # A matrix build can fail by itself, before or after its configurations.
+        fails_alone = whole.conclusion in FAILED_CONCLUSIONS and not any(
+            job.conclusion in FAILED_CONCLUSIONS for job in jobs
+        )
+        created_at = build.state.queued_at or build.state.started_at or self.row.started_at
+        return OutsideRun(
+            key=name.key,
+            workflow=jenkins_names.WORKFLOW,
+            series=project,
+            title=name.title,
+            event=jenkins_names.EVENT,
+            sha=revision.sha,
+            branch=revision.branch,
+            pull=revision.pull,
+            created_at=created_at,
+            jobs=[*jobs, whole] if fails_alone or not jobs else jobs,
+            links=[(jenkins_names.WORKFLOW, self.jenkins.address(name))],
+            commit=CommitRecord(revision.sha, revision.message, revision.author, created_at),
+        )
+
+    def _configuration(self, project: str, axes: str, result: str | None) -> OutsideJob:
+        state = parse_state(self._optional(lambda: self.jenkins.build(self.name, axes)) or {})
+        return _job(jenkins_names.job_name(project, axes), axes, replace(state, result=state.result or result))
+
+    def _read_console(self, run: OutsideRun, record: OutsideJob, job: Job) -> None:
+        def read(path: Path) -> bool:
+            self.jenkins.download_console(self.name, record.key, path, settings.HUD_LIMITS.log_bytes)
+            with path.open("rb") as console:
+                agent = None if job.runner_name else agent_in(iter(lambda: console.readline(4096), b""))
+            placed = (
+                store_outside_run(self.repository, replace(run, jobs=[replace(record, host=agent)])) if agent else [job]
+            )
+            store_given_log(self.repository, placed[0], path)
+            return True
+
+        with scratch_file() as path:
+            if not self._optional(lambda: read(path)) and job.failed:
+                notice(self.repository, ["Jenkins gave no log for this build."], run_id=job.run_id, job_id=job.id)
+
+    def _optional(self, fetch: Callable[[], T]) -> T | None:
+        """Not every build has everything, and one bad part does not cost it the others."""
+        try:
+            return fetch()
+        except (JenkinsDownError, RefusedError):
+            raise
+        except MissingError:
+            return None
+        except (SourceError, UnreadableError) as error:
+            self.problems.append(f"{error}.")
+            return None
+
+
+def _has_failure(report: TestReport | None) -> bool:
+    return report is not None and any(error.outcome == Outcome.FAILED for error in report.errors)
+
+
+def _job(name: str, axes: str, state: BuildState) -> OutsideJob:
+    return OutsideJob(
+        name,
+        None if state.running else jenkins_names.conclusion_of(state.result or UNKNOWN),
+        axes,
+        status="in_progress" if state.running else COMPLETED,
+        queued_at=state.queued_at,
+        started_at=state.started_at,
+        completed_at=state.completed_at,
+        host=state.agent,
+    )

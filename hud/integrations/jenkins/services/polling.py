@@ -1,0 +1,109 @@
+"""Lists a repository's Jenkins builds. What goes wrong is noted on the server's row, and holds up no other work."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from itertools import count
+
+from django.db import transaction
+from django.utils import timezone
+
+from hud.core.models import Repository, Work
+from hud.core.models.work import Priority, WorkKind
+from hud.core.services import queue
+from hud.core.services.encryption import WrongKeyError, seal, unseal
+from hud.integrations.jenkins.models import JenkinsBuild, JenkinsServer
+from ingest.errors import UnreadableError
+from ingest.records.jenkins import ListedBuild, Listing
+from ingest.sources.errors import SourceError
+from ingest.sources.jenkins import PAGE_SIZE, Jenkins, JenkinsDownError
+
+POLL_INTERVAL = timedelta(minutes=2)
+DEEPEST_FOLDER = 6
+MOST_PROBLEMS = 3
+
+
+@transaction.atomic
+def save_server(repository: Repository, url: str, user: str, token: str | None, jobs: Sequence[str]) -> None:
+    """With None, the stored token is kept."""
+    fields = {"url": url, "user": user, "jobs": list(jobs), "listed_since": None, "read_at": None, "problem": ""}
+    secret = {} if token is None else {"sealed_token": token and seal(token)}
+    server, _ = JenkinsServer.objects.update_or_create(repository=repository, defaults=fields | secret)
+    server.builds.filter(done=False).delete()
+    queue.refresh([queue.new_work(repository, WorkKind.JENKINS, "", Priority.LISTING, needs_github=False)])
+
+
+def jenkins_for(server: JenkinsServer) -> Jenkins:
+    try:
+        return Jenkins(server.url, server.user, server.sealed_token and unseal(server.sealed_token))
+    except WrongKeyError:
+        raise JenkinsDownError("its token was stored under another HUD_SECRET_KEY. Enter it again") from None
+
+
+def note_problem(server: JenkinsServer, error: Exception) -> None:
+    changes = {"down": True} if isinstance(error, JenkinsDownError) else {}
+    JenkinsServer.objects.filter(pk=server.pk).update(problem=f"{error}.", **changes)
+
+
+def list_builds(work: Work) -> None:
+    """The work stays queued for as long as the repository has a server."""
+    repository = work.repository
+    if not (server := JenkinsServer.objects.filter(repository=repository).first()):
+        return
+    unchanged = JenkinsServer.objects.filter(pk=server.pk, url=server.url, jobs=server.jobs)
+    try:
+        lister = _Lister(server, repository)
+        for job in server.jobs:
+            lister.visit(tuple(job.split("/")))
+    except JenkinsDownError as error:
+        note_problem(server, error)
+    else:
+        problem = " ".join(f"{problem}." for problem in lister.problems[:MOST_PROBLEMS])
+        whole = {} if problem else {"listed_since": repository.since, "read_at": timezone.now()}
+        unchanged.update(problem=problem, down=False, **whole)
+        queue.add(
+            queue.new_work(repository, WorkKind.JENKINS_BUILD, key, Priority.JOB_LIST, started_at, needs_github=False)
+            for key, started_at in server.builds.filter(done=False).values_list("pk", "started_at")
+        )
+    queue.postpone(work, POLL_INTERVAL)
+
+
+class _Lister:
+    def __init__(self, server: JenkinsServer, repository: Repository) -> None:
+        self.server, self.since, self.jenkins = server, repository.since, jenkins_for(server)
+        self.only_new = server.listed_since is not None and server.listed_since <= self.since
+        self.problems: list[Exception] = []
+
+    def visit(self, path: tuple[str, ...], of_branch: bool = False) -> None:
+        try:
+            listing = self.jenkins.listing(path)
+            builds = list(self._recent(path, listing))
+        except JenkinsDownError:
+            raise
+        except (SourceError, UnreadableError) as error:
+            self.problems.append(error)
+            return
+        common = {"server": self.server, "job": "/".join(path), "of_branch": of_branch}
+        rows = (
+            JenkinsBuild(number=item.number, started_at=item.started_at or timezone.now(), **common) for item in builds
+        )
+        JenkinsBuild.objects.bulk_create(rows, ignore_conflicts=True, batch_size=500)
+        for name, newest in listing.children if len(path) < DEEPEST_FOLDER else ():
+            if newest is None or not self._ends_listing((*path, name), newest):
+                self.visit((*path, name), listing.has_branches)
+
+    def _recent(self, path: tuple[str, ...], listing: Listing) -> Iterator[ListedBuild]:
+        for page in count(1):
+            yield from (build for build in listing.builds if not self._is_old(build))
+            if len(listing.builds) < PAGE_SIZE or self._ends_listing(path, oldest := listing.builds[-1]):
+                return
+            listing = self.jenkins.listing(path, page)
+            if listing.builds and listing.builds[-1].number >= oldest.number:
+                return
+
+    def _is_old(self, build: ListedBuild) -> bool:
+        return build.started_at is not None and build.started_at < self.since
+
+    def _ends_listing(self, path: tuple[str, ...], build: ListedBuild) -> bool:
+        """Whether this build and all before it can be passed over."""
+        known = self.server.builds.filter(job="/".join(path), number=build.number)
+        return self._is_old(build) or (self.only_new and known.exists())

@@ -1,0 +1,99 @@
+"""The settings of a repository's Jenkins server."""
+
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect
+
+from hud.accounts.queries import is_administrator
+from hud.core.models import Repository
+from hud.core.tasks.notify import wake_workers
+from hud.dashboard.views.repositories import LinesField
+from hud.integrations.jenkins.models import JenkinsServer
+from hud.integrations.jenkins.services.polling import save_server
+from hud.ui.views.base import render_page, repository_page, requires
+from hud.ui.views.links import address
+
+
+class JenkinsForm(forms.Form):
+    url = forms.CharField(label="Address", max_length=500, help_text="Of the server, like https://jenkins.example.com.")
+    user = forms.CharField(required=False, max_length=200, help_text="Leave it empty if anyone may read the jobs.")
+    token = forms.CharField(
+        label="API token",
+        required=False,
+        max_length=500,
+        widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
+        help_text="It is stored encrypted, and sent only to the address above.",
+    )
+    jobs = LinesField(
+        help_text="One to a line, by full name (team/tests) or address. "
+        "A folder or a multibranch project stands for everything in it."
+    )
+
+    def __init__(self, server: JenkinsServer | None, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.server = server
+        if server and server.sealed_token:
+            self.fields["token"].widget.attrs["placeholder"] = "Stored; leave it empty to keep it"
+
+    def clean_url(self) -> str:
+        typed = str(self.cleaned_data["url"])
+        try:
+            parts = urlsplit(typed if "://" in typed else f"https://{typed}")
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and len(typed.split()) == 1
+        except ValueError:
+            valid = False
+        if not valid:
+            raise forms.ValidationError("This is not an http or https address.")
+        if "@" in parts.netloc:
+            raise forms.ValidationError("Put the user and the token in their own fields.")
+        # People paste the address of a job.
+        root = f"{parts.path}/".partition("/job/")[0].partition("/view/")[0].partition("/blue/")[0]
+        return f"{parts.scheme}://{parts.netloc.lower()}{root.rstrip('/')}"
+
+    def clean_jobs(self) -> list[str]:
+        jobs = list(dict.fromkeys(map(_full_name, self.cleaned_data["jobs"])))
+        if not jobs or any(part in ("", ".", "..") for job in jobs for part in job.split("/")):
+            raise forms.ValidationError("Give each job's full name, like team/tests, or the address of its page.")
+        return jobs
+
+    def clean(self) -> None:
+        data, server = self.cleaned_data, self.server
+        if self.errors:
+            return
+        if data["token"] and not data["user"]:
+            self.add_error("user", "Jenkins takes a token only with its user's name.")
+        elif data["user"] and not data["token"]:
+            if server and server.sealed_token and server.url == data["url"]:
+                data["token"] = None
+            else:
+                self.add_error("token", "Enter the token. A stored one is never sent to another address.")
+
+
+def _full_name(typed: str) -> str:
+    if "://" in typed or typed.startswith(("job/", "/job/")):
+        pieces = f"/{typed.partition('?')[0]}".split("/job/")[1:]
+        return "/".join(unquote(piece.partition("/")[0]) for piece in pieces)
+    return "/".join(part.strip() for part in typed.replace("»", "/").strip("/").split("/"))
+
+
+# Workers fetch this address from inside the network, which is not for a repository's admin to direct.
+@repository_page
+@requires(is_administrator)
+def jenkins_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    server = JenkinsServer.objects.filter(repository=repository).first()
+    if "forget" in request.POST:
+        JenkinsServer.objects.filter(repository=repository).delete()
+        messages.success(request, "Jenkins is no longer read, and its token is deleted. Its builds stay.")
+        return redirect(request.path)
+    current = {"url": server.url, "user": server.user, "jobs": server.jobs} if server else {}
+    form = JenkinsForm(server, request.POST if request.method == "POST" else None, initial=current, label_suffix="")
+    if form.is_valid():
+        save_server(repository, **form.cleaned_data)
+        wake_workers()
+        messages.success(request, "Saved. This page shows whether Jenkins can be read.")
+        return redirect(address(repository, "status"))
+    return render_page(request, repository, "integrations/jenkins/settings.html", form=form, jenkins=server)

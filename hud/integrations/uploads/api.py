@@ -1,0 +1,98 @@
+"""Takes results from any CI, or from a bench machine."""
+
+import shutil
+from datetime import timedelta
+from pathlib import Path
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from ninja import File, Form, Router, Schema, UploadedFile
+from ninja.errors import HttpError
+from ninja.security import HttpBearer
+
+from hud.accounts.models import ApiToken
+from hud.accounts.services.tokens import find_token, note_use
+from hud.core.services.storage import StorageError
+from hud.core.services.throttle import RateLimit, ThrottledError
+from hud.core.tasks.notify import wake_workers_soon
+from hud.dashboard.api.jobs import TestCounts
+from hud.integrations.uploads.services.metadata import UploadFacts
+from hud.integrations.uploads.services.uploads import store_upload
+from hud.sync.services.downloads import LowDiskError, scratch_file
+from ingest.errors import LimitError, UnreadableError
+from ingest.limits import size_text
+
+UPLOADS = RateLimit("uploads with this token", 300, timedelta(minutes=1))
+
+
+class UploadTokenAuth(HttpBearer):
+    """It runs before the body is read, so a refused upload costs nothing."""
+
+    def __call__(self, request: HttpRequest) -> ApiToken:
+        if not (token := super().__call__(request)):
+            raise HttpError(401, "The token is missing, wrong or revoked, or is not for uploads to this repository.")
+        length, limit = request.META.get("CONTENT_LENGTH") or "", settings.HUD_LIMITS.upload_bytes
+        if str(length).isdecimal() and int(length) > limit:
+            raise HttpError(413, f"The upload is larger than the limit of {size_text(limit)}.")
+        assert isinstance(token, ApiToken)
+        return token
+
+    def authenticate(self, request: HttpRequest, token: str) -> ApiToken | None:
+        address = request.resolver_match.kwargs if request.resolver_match else {}
+        return find_token(f"{address.get('owner')}/{address.get('repo')}", token, ApiToken.Scope.UPLOAD)
+
+
+router = Router(auth=UploadTokenAuth())
+
+
+class UploadLimits(Schema):
+    max_bytes: int
+
+
+class UploadReceipt(Schema):
+    job: int
+    page: str
+    created: bool
+    conclusion: str | None
+    tests: TestCounts | None
+    errors: list[str]
+
+
+@router.get("/{owner}/{repo}/uploads", response=UploadLimits, operation_id="hud_api_uploads_upload_limits")
+def upload_limits(request: HttpRequest, owner: str, repo: str) -> object:
+    """Checks a token, and says how much may be sent."""
+    return {"max_bytes": settings.HUD_LIMITS.upload_bytes}
+
+
+@router.post("/{owner}/{repo}/uploads", response=UploadReceipt, operation_id="hud_api_uploads_upload")
+def upload(
+    request: HttpRequest, owner: str, repo: str, facts: Form[UploadFacts], files: File[list[UploadedFile]]
+) -> object:
+    """One job's reports, logs and usage log. `errors` names each file that could not be read; the others are kept."""
+    token: ApiToken = request.auth  # type: ignore[attr-defined]
+    try:
+        UPLOADS.spend(token.pk)
+        with scratch_file() as scratch:
+            named = [(file.name or "file", _saved(file, scratch.with_name(str(at)))) for at, file in enumerate(files)]
+            receipt = store_upload(token.repository, facts, named)
+    except ThrottledError as error:
+        return _too_many(error)
+    except UnreadableError as error:
+        raise HttpError(413 if isinstance(error, LimitError) else 422, str(error)) from error
+    except LowDiskError as error:
+        raise HttpError(507, "The server's disk is nearly full.") from error
+    except StorageError as error:
+        raise HttpError(507, "The server cannot store files now.") from error
+    note_use(token)
+    wake_workers_soon()
+    return receipt.summary()
+
+
+def _saved(file: UploadedFile, path: Path) -> Path:
+    with path.open("wb") as target:
+        shutil.copyfileobj(file, target)
+    return path
+
+
+def _too_many(error: ThrottledError) -> HttpResponse:
+    return JsonResponse({"detail": str(error)}, status=429, headers={"Retry-After": str(error.seconds)})

@@ -1,0 +1,152 @@
+"""What a lane has to do in each run, learned from runs that were measured."""
+
+import heapq
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import fmean, median
+
+from hud.core.analysis.quantiles import quantile
+from hud.lanes.analysis.shards.overhead import Observation, Overhead, fit_overhead
+
+SHORTEST_PIECE = 60
+"""Seconds. Where even shorter files are split, it is the tests that are dealt out, and each shard gets a part."""
+
+
+@dataclass(frozen=True)
+class MeasuredShard:
+    queue: float
+    seconds: float
+    """From the job's start to its end."""
+    test: float
+    """The part of that spent on tests."""
+    files: Mapping[int, float]
+    """The reported seconds of each file, or of the part of it that ran here."""
+
+
+@dataclass(frozen=True)
+class MeasuredRun:
+    id: int
+    wall: float
+    """From the first shard's entering the queue to the last one's end."""
+    shards: Sequence[MeasuredShard]
+
+    @cached_property
+    def file_seconds(self) -> dict[int, float]:
+        totals: defaultdict[int, float] = defaultdict(float)
+        for shard in self.shards:
+            for file, seconds in shard.files.items():
+                totals[file] += seconds
+        return totals
+
+    @cached_property
+    def split_files(self) -> set[int]:
+        places = Counter(file for shard in self.shards for file in shard.files)
+        return {file for file, count in places.items() if count > 1}
+
+
+@dataclass(frozen=True)
+class Workload:
+    files: Mapping[int, float]
+    split_above: float | None
+    """Longer files are cut into pieces of at most this length. None if files stay whole."""
+    overhead: Overhead
+    setup: float
+    """A job's seconds outside its tests: checkout, image pull, uploads."""
+    setup_spread: float
+    """Its standard deviation, in seconds."""
+    waits: Sequence[float]
+    """Seconds in the queue, of shards that did not wait for another of their run. In order."""
+    spread: float = 0.0
+    """How far shards' tests stray from their plan, as a standard deviation of the ratio."""
+
+    @cached_property
+    def long_files(self) -> dict[int, float]:
+        return {file: seconds for file, seconds in self.files.items() if seconds > (self.split_above or math.inf)}
+
+    @cached_property
+    def _costs_of_whole_files(self) -> list[float]:
+        whole = (seconds for file, seconds in self.files.items() if file not in self.long_files)
+        return sorted((self.overhead.scale * seconds + self.overhead.per_file for seconds in whole), reverse=True)
+
+    def pieces(self, seconds: float, shards: int) -> int:
+        """Of a long file."""
+        longest = self.split_above or seconds
+        return math.ceil(seconds / longest) if longest >= SHORTEST_PIECE else shards
+
+    def test_seconds(self, count: int) -> list[float]:
+        """Of each shard, longest first, when every piece in turn, the longest first, goes to the emptiest shard."""
+        costs = list(self._costs_of_whole_files)
+        for seconds in self.long_files.values():
+            pieces = self.pieces(seconds, count)
+            costs += [self.overhead.scale * seconds / pieces + self.overhead.per_file] * pieces
+        loads = [self.overhead.fixed] * count
+        for cost in sorted(costs, reverse=True):
+            heapq.heapreplace(loads, loads[0] + cost)
+        return sorted(loads, reverse=True)
+
+
+def learn(runs: Sequence[MeasuredRun]) -> Workload:
+    """Needs at least one run."""
+    times = defaultdict(list)
+    for run in runs:
+        for file, seconds in run.file_seconds.items():
+            times[file].append(seconds)
+    split = {file for run in runs for file in run.split_files}
+    files = {file: median(own) for file, own in times.items() if 2 * len(own) >= len(runs)}
+    longest_whole = max((seconds for file, seconds in files.items() if file not in split), default=0)
+    setups = sorted(shard.seconds - shard.test for run in runs for shard in run.shards)
+    workload = Workload(
+        files=files,
+        split_above=max(longest_whole, 1) if split & files.keys() else None,
+        overhead=Overhead(),
+        setup=median(setups),
+        # From the middle two thirds, so that one stuck pull does not count.
+        setup_spread=(quantile(setups, 0.84) - quantile(setups, 0.16)) / 2,
+        waits=sorted(wait for run in runs for wait in _first_waits(run)),
+    )
+    workload = replace(workload, overhead=fit_overhead(_observations(workload, runs)))
+    return replace(workload, spread=_spread(workload, runs))
+
+
+def _observations(workload: Workload, runs: Sequence[MeasuredRun]) -> list[Observation]:
+    """A report does not show that a shard ran two pieces of one file, but their length does."""
+    piece_seconds = {
+        count: {file: seconds / workload.pieces(seconds, count) for file, seconds in workload.long_files.items()}
+        for count in {len(run.shards) for run in runs}
+    }
+
+    def observe(shard: MeasuredShard, piece: dict[int, float]) -> Observation:
+        more = sum((round(shard.files[file] / piece[file]) or 1) - 1 for file in piece.keys() & shard.files)
+        return sum(shard.files.values()), len(shard.files) + more, shard.test
+
+    return [observe(shard, piece_seconds[len(run.shards)]) for run in runs for shard in run.shards]
+
+
+def _first_waits(run: MeasuredRun) -> list[float]:
+    """A later start is put down to the pool's size, which the plan accounts for by itself."""
+    first_end = min(shard.queue + shard.seconds for shard in run.shards)
+    return [shard.queue for shard in run.shards if shard.queue < first_end] or [first_end]
+
+
+def _spread(workload: Workload, runs: Sequence[MeasuredRun]) -> float:
+    plans = {count: workload.test_seconds(count) for count in {len(run.shards) for run in runs}}
+    groups = [
+        [
+            seconds / max(planned, 1)
+            for seconds, planned in zip(
+                sorted((shard.test for shard in run.shards), reverse=True), plans[len(run.shards)], strict=True
+            )
+        ]
+        for run in runs
+    ]
+    # What slows a whole run does not unbalance it. A lane of one shard has only its runs to compare.
+    groups = [group for group in groups if len(group) > 1] or [[group[0] for group in groups]]
+    variances = [
+        sum((ratio / mean - 1) ** 2 for ratio in group) / (len(group) - 1)
+        for group in groups
+        if len(group) > 1 and (mean := fmean(group))
+    ]
+    return math.sqrt(median(variances)) if variances else 0.0

@@ -1,0 +1,109 @@
+"""Queue, set-up, cost and failure figures for any selection of jobs, shared by pages, the API and the report."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from django.db.models import BigIntegerField, Case, Count, Exists, F, Max, Min, OuterRef, Q, Sum, When
+from django.db.models.functions import Cast
+
+from hud.ci.queries.selections import Selection
+from hud.core.analysis.quantiles import UNMEASURED, Spread, spread_of
+from hud.core.analysis.verdicts import Verdict
+from hud.core.queries.percentiles import Percentile
+from hud.triage.models import JobVerdict
+from ingest.records.ci import COMPLETED
+
+BACKWARDS = Q(started_at__isnull=False, completed_at__isnull=False, completed_at__lt=F("started_at"))
+"""The job ends before it starts. It is counted as `skipped`, and is in no other figure."""
+DECIDED = Q(failed=True) | Q(conclusion="success")
+FIRST_TRY_IS_OVER = Q(run__status=COMPLETED) | Q(run__attempt__gt=1)
+"""Until then, jobs that wait for others may not exist yet."""
+HAS_RESULT = Q(status=COMPLETED, completed_at__isnull=False) & DECIDED & ~BACKWARDS & FIRST_TRY_IS_OVER
+GPU_SECONDS = Cast("duration_seconds", BigIntegerField()) * Case(
+    When(gpu_count__isnull=False, then="gpu_count"), When(gpu__isnull=False, then=1)
+)
+"""Null for a job without GPUs. One on a GPU whose label gives no count had one."""
+
+
+@dataclass(frozen=True)
+class Figures:
+    jobs: int = 0
+    decided: int = 0
+    """Those that passed or failed."""
+    failed: int = 0
+    infra: int = 0
+    """Failed with the verdict `infra`."""
+    skipped: int = 0
+    """Left out, because they end before they start."""
+    gpu_hours: float | None = None
+    """None where no job finished on a GPU."""
+    queue: Spread = UNMEASURED
+    setup: Spread = UNMEASURED
+    """Without the pull, and only of jobs that reached their work."""
+    pull: Spread = UNMEASURED
+    """Only of jobs that reached their work or passed: a pull that fails at once is not a fast one."""
+
+    @property
+    def failure_rate(self) -> float | None:
+        return self.failed / self.decided if self.decided else None
+
+    @property
+    def infra_rate(self) -> float | None:
+        return self.infra / self.decided if self.decided else None
+
+
+REACHED_WORK = Q(test_seconds__isnull=False)
+TIMES = {
+    "queue": Case(When(~BACKWARDS, then="queue_seconds")),
+    "setup": Case(When(REACHED_WORK, then="setup_seconds")),
+    "pull": Case(When(REACHED_WORK | Q(conclusion="success"), then="pull_seconds")),
+}
+IS_INFRA = Q(Exists(JobVerdict.objects.filter(job=OuterRef("pk"), verdict=Verdict.INFRA)))
+"""Looked up for the few jobs that failed, where a join would be made for all."""
+AGGREGATES = {
+    "n_jobs": Count("id", filter=~BACKWARDS),
+    "n_decided": Count("id", filter=DECIDED & ~BACKWARDS),
+    "n_failed": Count("id", filter=Q(failed=True) & ~BACKWARDS),
+    "n_infra": Count("id", filter=Q(failed=True) & ~BACKWARDS & IS_INFRA),
+    "n_skipped": Count("id", filter=BACKWARDS),
+    "gpu_seconds": Sum(GPU_SECONDS, output_field=BigIntegerField()),
+}
+
+
+def ci_figures(selection: Selection, timed: Collection[str] = TIMES) -> Figures:
+    """Each of the times costs a sort of all the jobs, so those not `timed` are left unmeasured."""
+    parts: dict[str, Any] = {
+        "count": Count,
+        "median": partial(Percentile, share=0.5),
+        "p90": partial(Percentile, share=0.9),
+    }
+    times = {f"{name}_{part}": aggregate(TIMES[name]) for name in timed for part, aggregate in parts.items()}
+    row = selection.jobs().aggregate(**AGGREGATES, **times)
+    counts = {name: row[f"n_{name}"] for name in ("jobs", "decided", "failed", "infra", "skipped")}
+    spreads: dict[str, Any] = {name: Spread(*(row[f"{name}_{part}"] for part in parts)) for name in timed}
+    return Figures(**counts, **spreads, gpu_hours=None if row["gpu_seconds"] is None else row["gpu_seconds"] / 3600)
+
+
+@dataclass(frozen=True)
+class RunResult:
+    run: int
+    created_at: datetime
+    seconds: float
+
+
+def run_results(selection: Selection) -> list[RunResult]:
+    """From commit to result: from the push or schedule that created each run to the end of its last selected job.
+
+    Re-runs are left out, and so is a run in which a selected job is unfinished, was cancelled or ends before it starts.
+    """
+    runs = selection.of_its_runs().filter(attempt=1).exclude(conclusion="skipped").values("run_id")
+    rows = runs.annotate(began=Min("run__created_at"), ended=Max("completed_at"), sound=Count("id", filter=HAS_RESULT))
+    whole = rows.filter(sound=Count("id")).values_list("run_id", "began", "ended")
+    return [RunResult(run, began, (ended - began).total_seconds()) for run, began, ended in whole if ended >= began]
+
+
+def time_to_result(selection: Selection) -> Spread:
+    return spread_of(result.seconds for result in run_results(selection))

@@ -1,0 +1,212 @@
+"""Gathers what the shard planner needs to know about a lane, and asks it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from itertools import accumulate
+from statistics import median
+
+from django.db.models import Exists, OuterRef, QuerySet, Sum
+
+from hud.ci.models import Job, Lane
+from hud.ci.queries.selections import Selection
+from hud.ci.queries.windows import DEFAULT_LENGTH, window_of
+from hud.core.models import Repository
+from hud.lanes.analysis.shards.matrix import matrix_block
+from hud.lanes.analysis.shards.planning import LEARNED_FROM, Check, Plan, backtest, best_plan, predict
+from hud.lanes.analysis.shards.workload import MeasuredRun, MeasuredShard, Workload, learn
+from hud.lanes.models import LaneRun, LaneSample
+from hud.lanes.queries.summaries import lane_summaries, on_default_branch
+from ingest.parsers.conventions import Conventions
+from ingest.parsers.job_names import parse_job_name
+
+RUNS_READ = 10
+MOST_SHARDS = 256
+"""GitHub's limit for a matrix."""
+MOST_RUNNERS = 100_000
+LONGEST_MINUTES = 7200
+COUNTS_TRIED = range(1, 33)
+LIKE_THE_REST = 0.8
+"""A run with a smaller share of the usual tests was given only some of them."""
+POOL_WATCHED = timedelta(days=7)
+POOL_JOBS = 1000
+TOLERANCE = 0.1
+
+
+@dataclass(frozen=True)
+class Wishes:
+    runners: int | None = None
+    """Zero for no limit."""
+    setup_minutes: float | None = None
+    target_minutes: float | None = None
+    shards: int | None = None
+
+
+@dataclass(frozen=True)
+class Prediction:
+    shards: int
+    wall_seconds: int
+    longest_seconds: int
+    runner_hours: float
+    gpu_hours: float | None
+    setup_share: float
+    waves: int
+    over_limit: bool
+
+
+@dataclass(frozen=True)
+class CheckedRun:
+    run_id: int
+    created_at: datetime
+    shards: int
+    wall_seconds: int
+    predicted_seconds: int
+    error: float
+    longest_error: float
+    """Of the longest job, which the queue has no part in."""
+
+
+@dataclass(frozen=True)
+class Advice:
+    lane: Lane
+    pool: str | None
+    gpus_per_job: int | None
+    runners: int | None
+    runners_seen: int | None
+    limit_seconds: int | None
+    runs: int
+    workload: Workload
+    plans: list[Prediction]
+    current: Prediction
+    best: Prediction
+    chosen: Prediction
+    matrix: str
+    checks: list[CheckedRun]
+    """Newest first."""
+
+    @property
+    def median_error(self) -> float | None:
+        return median(abs(check.error) for check in self.checks) if self.checks else None
+
+    @property
+    def median_longest_error(self) -> float | None:
+        return median(abs(check.longest_error) for check in self.checks) if self.checks else None
+
+    @property
+    def close_checks(self) -> int:
+        return sum(abs(check.error) <= TOLERANCE for check in self.checks)
+
+
+def plannable_lanes(repository: Repository) -> QuerySet[Lane]:
+    sampled = Exists(LaneSample.objects.filter(lane=OuterRef("pk")))
+    return Lane.objects.filter(sampled, repository=repository).order_by("workflow", "prefix", "config", "mode")
+
+
+def costliest_lane(repository: Repository) -> Lane | None:
+    """Of those that can be planned, the one that has lately used the most GPU time."""
+    lanes = plannable_lanes(repository)
+    runs = LaneRun.objects.filter(repository=repository, created_at__range=window_of(repository).times, lane__in=lanes)
+    costs = runs.filter(gpu_seconds__gt=0).values_list("lane_id").annotate(cost=Sum("gpu_seconds")).order_by("-cost")
+    return next((lanes.get(pk=key) for key, _ in costs[:1]), None) or lanes.first()
+
+
+def advise(repository: Repository, lane: Lane, wishes: Wishes, conventions: Conventions) -> Advice | None:
+    """None if no whole run of the lane has timed its files."""
+    samples = _samples(repository, lane)
+    if not samples:
+        return None
+    runs, newest = [_measured(sample) for sample in samples], samples[-1].summary
+    workload = learn(runs[-LEARNED_FROM:])
+    if not any(workload.files.values()):
+        return None
+    if wishes.setup_minutes is not None:
+        workload = replace(workload, setup=60 * wishes.setup_minutes, setup_spread=0)
+    job = Job.objects.filter(run_id=newest.run_id, lane=lane).order_by("id")[0]
+    gpus, seen = job.gpu_count or (1 if job.gpu else None), _runners_seen(newest)
+    runners = seen if wishes.runners is None else wishes.runners or None
+    limit, current = _limit(repository, newest), len(runs[-1].shards)
+    useful = [count for count in COUNTS_TRIED if workload.split_above or count <= len(workload.files)]
+    counts = sorted({*useful, current, wishes.shards or current})
+    plans = [predict(workload, count, runners) for count in counts]
+    best = best_plan(plans, limit, wishes.target_minutes and 60 * wishes.target_minutes).shards
+    predictions = {plan.shards: _prediction(plan, gpus, limit) for plan in plans}
+    chosen, times = wishes.shards or best, {sample.summary.run_id: sample.summary.created_at for sample in samples}
+    return Advice(
+        lane=lane,
+        pool=newest.pool,
+        gpus_per_job=gpus,
+        runners=runners,
+        runners_seen=seen,
+        limit_seconds=limit,
+        runs=len(runs[-LEARNED_FROM:]),
+        workload=workload,
+        plans=list(predictions.values()),
+        current=predictions[current],
+        best=predictions[best],
+        chosen=predictions[chosen],
+        matrix=matrix_block(chosen, lane.config, newest.pool, parse_job_name(job.name, conventions).owners),
+        checks=[_checked(check, times[check.run.id]) for check in reversed(backtest(runs, seen))],
+    )
+
+
+def _samples(repository: Repository, lane: Lane) -> list[LaneSample]:
+    """Oldest first, and all on today's pool, since other hardware takes other times."""
+    stored = LaneSample.objects.filter(lane=lane).select_related("summary").defer("slowest_tests", "repeated_files")
+    stored = stored.filter(wall_seconds__gt=0).order_by("-summary__created_at")
+    if (on_trunk := stored.filter(on_default_branch(repository, "summary__"))).exists():
+        stored = on_trunk
+    if not (pools := stored.values_list("summary__pool", flat=True)[:1]):
+        return []
+    samples = list(stored.filter(summary__pool=pools[0])[:RUNS_READ])
+    usual = median([sample.summary.tests or 0 for sample in samples[:LEARNED_FROM]] or [0])
+    return [sample for sample in reversed(samples) if (sample.summary.tests or 0) >= LIKE_THE_REST * usual]
+
+
+def _measured(sample: LaneSample) -> MeasuredRun:
+    shards = [
+        MeasuredShard(queue, seconds, test, dict(zip(files, times, strict=True)))
+        for queue, seconds, test, files, times in sample.shards
+    ]
+    return MeasuredRun(sample.summary.run_id, sample.wall_seconds, shards)
+
+
+def _runners_seen(newest: LaneRun) -> int | None:
+    """The pool's hosts, or the most jobs that it ran at once. A cloud pool without GPUs grows as it is needed."""
+    lately = (newest.created_at - POOL_WATCHED, newest.created_at + timedelta(days=1))
+    jobs = Job.objects.filter(repository_id=newest.repository_id, pool=newest.pool, created_at__range=lately)
+    rows: Sequence[tuple[str | None, datetime | None, int | None]] = list(
+        jobs.filter(duration_seconds__gt=0)
+        .order_by("-created_at")
+        .values_list("host", "started_at", "duration_seconds")[:POOL_JOBS]
+    )
+    hosts = {host for host, _, _ in rows if host}
+    if not hosts and not newest.gpu:
+        return None
+    spans = [(start.timestamp(), seconds) for _, start, seconds in rows if start and seconds]
+    edges = sorted(edge for start, seconds in spans for edge in ((start, 1), (start + seconds, -1)))
+    return max(len(hosts), max(accumulate(step for _, step in edges), default=0)) or None
+
+
+def _limit(repository: Repository, newest: LaneRun) -> int | None:
+    until = newest.created_at + timedelta(days=1)
+    found = lane_summaries(Selection(repository, until - DEFAULT_LENGTH, until, lanes=[newest.lane_id]))
+    return found[0].limit_seconds if found else None
+
+
+def _prediction(plan: Plan, gpus: int | None, limit: int | None) -> Prediction:
+    hours = plan.runner_seconds / 3600
+    return Prediction(
+        shards=plan.shards,
+        wall_seconds=round(plan.wall_seconds),
+        longest_seconds=round(plan.longest_seconds),
+        runner_hours=round(hours, 3),
+        gpu_hours=round(hours * gpus, 3) if gpus else None,
+        setup_share=round(plan.setup_share, 3),
+        waves=plan.waves,
+        over_limit=limit is not None and plan.longest_seconds >= limit,
+    )
+
+
+def _checked(check: Check, at: datetime) -> CheckedRun:
+    times = round(check.run.wall), round(check.plan.wall_seconds)
+    return CheckedRun(check.run.id, at, check.plan.shards, *times, round(check.error, 4), round(check.longest_error, 4))

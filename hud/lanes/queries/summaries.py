@@ -1,0 +1,178 @@
+"""Pass rate, time to result, duration and tests run, by lane and by config."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Any
+
+from django.db.models import Case, Count, Max, Q, QuerySet, Sum, When
+
+from hud.ci.analysis.time_limits import NEAR, time_limit
+from hud.ci.models import Lane
+from hud.ci.queries.selections import Selection
+from hud.core.models import Repository
+from hud.core.queries.percentiles import Percentile
+from hud.lanes.models import LaneRun
+from ingest.records.ci import Origin
+
+LATELY = timedelta(days=3)
+LIMIT_REMEMBERED = timedelta(days=90)
+FEWEST_FOR_A_TREND = 3
+TOTALS = {
+    "runs": Count("id"),
+    "passed_jobs": Sum("passed"),
+    "failed_jobs": Sum("failed"),
+    "skipped_jobs": Sum("backwards"),
+    "cost": Sum("gpu_seconds"),
+    "result": Percentile("result_seconds", 0.5),
+    "result_p90": Percentile("result_seconds", 0.9),
+    "longest": Percentile("longest_seconds", 0.5),
+    "tests_run": Percentile("tests", 0.5),
+}
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Times and tests are medians over runs."""
+
+    runs: int
+    passed_jobs: int
+    failed_jobs: int
+    skipped_jobs: int
+    """They end before they start, and are in no other figure."""
+    pass_rate: float | None
+    result_seconds: float | None
+    result_p90_seconds: float | None
+    longest_seconds: float | None
+    tests: int | None
+    gpu_hours: float | None
+
+
+@dataclass(frozen=True)
+class LaneSummary(Totals):
+    id: int
+    name: str
+    config: str | None
+    gpu: str | None
+    pool: str | None
+    shards: int | None
+    trend: float | None
+    """Of the longest job: the last days against those before."""
+    timeouts: int
+    limit_seconds: int | None
+    limit_assumed: bool
+    limit_share: float | None
+    near_limit: bool
+
+
+@dataclass(frozen=True)
+class ConfigSummary(Totals):
+    config: str
+    gpu: str | None
+    lanes: int
+
+
+@dataclass(frozen=True)
+class LaneDay(Totals):
+    day: date
+    config: str | None
+
+
+def selected_runs(selection: Selection) -> QuerySet[LaneRun]:
+    """By the run's own time, so that none is cut in two."""
+    times = {"created_at__gte": selection.since, "created_at__lt": selection.until}
+    return LaneRun.objects.filter(selection.of_lanes, repository=selection.repository, **times)
+
+
+def on_default_branch(repository: Repository, path: str = "") -> Q:
+    return Q(**{f"{path}origin": Origin.TRUNK, f"{path}branch": repository.default_branch})
+
+
+def lane_summaries(selection: Selection) -> list[LaneSummary]:
+    """Those near their limit first, then the slowest to give a result."""
+    runs, timed_out = selected_runs(selection), Q(limit_seconds__isnull=False)
+    lately = Q(created_at__gte=selection.until - min(LATELY, (selection.until - selection.since) / 2))
+    recent, earlier = (Case(When(when, then="longest_seconds")) for when in (lately, ~lately))
+    rows = list(
+        runs.values("lane_id").annotate(
+            **TOTALS,
+            timed=Count("longest_seconds"),
+            longest_p90=Percentile("longest_seconds", 0.9),
+            earlier=Percentile(earlier, 0.5),
+            recent=Percentile(recent, 0.5),
+            recent_p90=Percentile(recent, 0.9),
+            recent_timed=Count(recent),
+            timeouts=Count("id", filter=timed_out),
+            recent_timeouts=Count("id", filter=timed_out & lately),
+            newest=Max("created_at"),
+            newest_on_trunk=Max("created_at", filter=on_default_branch(selection.repository)),
+        )
+    )
+    # A pull request may be trying another pool or shard count, so the lane's own are trunk's.
+    moments: dict[int, datetime] = {row["lane_id"]: row["newest_on_trunk"] or row["newest"] for row in rows}
+    candidates = runs.filter(created_at__in=set(moments.values())).select_related("lane").order_by("-origin", "run_id")
+    newest = {run.lane_id: run for run in reversed(candidates) if run.created_at == moments.get(run.lane_id)}
+    hit = LaneRun.objects.filter(
+        timed_out,
+        repository=selection.repository,
+        created_at__range=(selection.until - LIMIT_REMEMBERED, selection.until),
+    )
+    limits = dict(hit.order_by("created_at").values_list("lane_id", "limit_seconds"))
+    summaries = [
+        _lane_summary(row, newest[row["lane_id"]], limits.get(row["lane_id"]))
+        for row in rows
+        if row["lane_id"] in newest
+    ]
+    return sorted(summaries, key=lambda lane: (not lane.near_limit, -(lane.result_seconds or 0), lane.name))
+
+
+def _lane_summary(row: Mapping[str, Any], newest: LaneRun, last_hit: int | None) -> LaneSummary:
+    lane: Lane = newest.lane
+    usual = row["recent_p90"] or row["longest_p90"]
+    limit = time_limit(last_hit, usual, on_actions=newest.run_id > 0)
+    share = usual / limit.seconds if usual and limit else None
+    keeps_timing_out = row["recent_timeouts"] >= max(row["recent_timed"], 2)
+    has_trend = min(row["recent_timed"], row["timed"] - row["recent_timed"]) >= FEWEST_FOR_A_TREND and row["earlier"]
+    return LaneSummary(
+        **_totals(row),
+        id=lane.pk,
+        name=lane.name,
+        config=lane.config,
+        gpu=newest.gpu,
+        pool=newest.pool,
+        shards=newest.shards,
+        trend=row["recent"] / row["earlier"] - 1 if has_trend else None,
+        timeouts=row["timeouts"],
+        limit_seconds=limit.seconds if limit else None,
+        limit_assumed=bool(limit and limit.assumed),
+        limit_share=share,
+        near_limit=keeps_timing_out or (share or 0) >= NEAR,
+    )
+
+
+def config_summaries(selection: Selection) -> list[ConfigSummary]:
+    runs = selected_runs(selection).filter(lane__config__isnull=False)
+    rows = runs.values("lane__config", "gpu").annotate(**TOTALS, lanes=Count("lane_id", distinct=True))
+    found = [
+        ConfigSummary(**_totals(row), config=row["lane__config"] or "", gpu=row["gpu"], lanes=row["lanes"])
+        for row in rows
+    ]
+    return sorted(found, key=lambda item: (item.config, item.gpu or ""))
+
+
+def lane_days(selection: Selection) -> list[LaneDay]:
+    """One for each config and UTC day on which it ran."""
+    rows = selected_runs(selection).values("lane__config", "day").annotate(**TOTALS).order_by("day", "lane__config")
+    return [LaneDay(**_totals(row), day=row["day"], config=row["lane__config"]) for row in rows]
+
+
+def _totals(row: Mapping[str, Any]) -> dict[str, Any]:
+    decided = row["passed_jobs"] + row["failed_jobs"]
+    return {name: row[name] for name in ("runs", "passed_jobs", "failed_jobs", "skipped_jobs")} | {
+        "pass_rate": row["passed_jobs"] / decided if decided else None,
+        "result_seconds": row["result"],
+        "result_p90_seconds": row["result_p90"],
+        "longest_seconds": row["longest"],
+        "tests": None if row["tests_run"] is None else round(row["tests_run"]),
+        "gpu_hours": None if row["cost"] is None else row["cost"] / 3600,
+    }

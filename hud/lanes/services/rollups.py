@@ -1,0 +1,112 @@
+"""Sums up each lane's jobs in a run."""
+
+from collections.abc import Collection, Iterable, Sequence
+from statistics import fmean, multimode
+from typing import Any, TypeVar
+
+from django.db import transaction
+from django.db.models import BigIntegerField, ExpressionWrapper, F
+
+from hud.ci.analysis.time_limits import limit_hit
+from hud.ci.models import Commit, Failure, Job, JobLog, Run
+from hud.core.analysis.grouping import grouped
+from hud.core.models import Repository
+from hud.lanes.models import LaneRun
+from hud.lanes.queries.job_metrics import GPU_SECONDS
+from ingest.records.ci import COMPLETED
+from ingest.records.failures import FailureKind
+
+T = TypeVar("T", int, str)
+Row = Any
+"""A job's `COLUMNS`, as a named tuple."""
+COLUMNS = """id run_id lane_id attempt status conclusion failed timed_out stopped_early started_at completed_at
+    duration_seconds test_seconds shard num_shards pool image gpu gpu_seconds tests""".split()  # noqa: SIM905
+KEYS = ("run", "lane")
+
+
+def sum_up_runs(repository: Repository, run_ids: Collection[int]) -> list[LaneRun]:
+    runs = Run.objects.filter(repository=repository).in_bulk(run_ids)
+    commits = Commit.objects.filter(repository=repository, sha__in={run.sha for run in runs.values()})
+    committed = dict(commits.values_list("sha", "committed_at"))
+    jobs = Job.objects.filter(run_id__in=runs).annotate(
+        gpu_seconds=ExpressionWrapper(GPU_SECONDS, BigIntegerField()),
+        tests=F("report__passed") + F("report__failed") + F("report__flaky"),
+    )
+    rows = [job for job in jobs.values_list(*COLUMNS, named=True) if job.conclusion != "skipped"]
+    messages = _timeout_messages(runs)
+    summaries = []
+    for (run_id, lane_id), own in sorted(grouped(rows, lambda job: (job.run_id, job.lane_id)).items()):
+        if any(job.status == COMPLETED for job in own):
+            summary = _summary(runs[run_id], lane_id, own, messages)
+            summary.committed_at = committed.get(summary.sha, summary.created_at)
+            summaries.append(summary)
+    updated = [field.name for field in LaneRun._meta.fields if field.name not in ("id", *KEYS)]
+    with transaction.atomic():
+        LaneRun.objects.bulk_create(summaries, update_conflicts=True, unique_fields=KEYS, update_fields=updated)
+    return summaries
+
+
+def _timeout_messages(run_ids: Collection[int]) -> dict[int, list[str]]:
+    logs = JobLog.objects.filter(job__run_id__in=run_ids, job__failed=True)
+    messages = dict(logs.values_list("job_id", "annotations"))
+    timeouts = Failure.objects.filter(job__run_id__in=run_ids, kind=FailureKind.TIMEOUT)
+    for job, text in timeouts.values_list("job_id", "text"):
+        messages.setdefault(job, []).append(text)
+    return messages
+
+
+def _summary(run: Run, lane_id: int, jobs: Sequence[Row], messages: dict[int, list[str]]) -> LaneRun:
+    sound = [job for job in jobs if not _is_backwards(job)]
+    first = [job for job in jobs if job.attempt == 1]
+    limits = {
+        job.id: limit
+        for job in sound
+        if job.failed
+        and (limit := limit_hit(messages.get(job.id, ()), job.timed_out, job.duration_seconds, job.test_seconds))
+    }
+    costs = [job.gpu_seconds for job in sound if job.gpu_seconds is not None]
+    summary = LaneRun(
+        repository_id=run.repository_id,
+        lane_id=lane_id,
+        run_id=run.id,
+        created_at=run.created_at,
+        day=run.created_at.date(),
+        origin=run.origin,
+        branch=run.branch,
+        sha=run.sha,
+        pull=run.pull,
+        shards=_commonest(job.num_shards for job in jobs),
+        pool=_commonest(job.pool for job in jobs),
+        image=_commonest(job.image for job in jobs),
+        gpu=_commonest(job.gpu for job in jobs),
+        passed=sum(job.conclusion == "success" and not job.failed for job in sound),
+        failed=sum(job.failed for job in sound),
+        backwards=len(jobs) - len(sound),
+        gpu_seconds=sum(costs) if costs else None,
+        limit_seconds=max(limits.values(), default=None),
+    )
+    if first and all(map(_is_decided, first)):
+        seconds = round((max(job.completed_at for job in first) - run.created_at).total_seconds())
+        summary.result_seconds = seconds if seconds >= 0 else None
+        if len(first) >= (summary.shards or 1) and all(_ran_to_end(job) and job.id not in limits for job in first):
+            summary.longest_seconds = max(job.duration_seconds for job in first)
+            summary.mean_seconds = round(fmean(job.duration_seconds for job in first))
+            summary.tests = None if any(job.tests is None for job in first) else sum(job.tests for job in first)
+    return summary
+
+
+def _is_backwards(job: Row) -> bool:
+    return bool(job.started_at and job.completed_at and job.completed_at < job.started_at)
+
+
+def _is_decided(job: Row) -> bool:
+    return bool(job.completed_at and (job.failed or job.conclusion == "success")) and not _is_backwards(job)
+
+
+def _ran_to_end(job: Row) -> bool:
+    got_through = not job.failed or (job.test_seconds is not None and not job.stopped_early and not job.timed_out)
+    return job.duration_seconds is not None and got_through
+
+
+def _commonest(values: Iterable[T | None]) -> T | None:
+    return max(multimode(value for value in values if value is not None), default=None)

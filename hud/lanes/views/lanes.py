@@ -1,0 +1,146 @@
+"""The list of lanes and configs, and one lane's page."""
+
+from urllib.parse import urlencode
+
+from django.http import Http404, HttpRequest, HttpResponse
+
+from hud.ci.models import Lane
+from hud.ci.queries.selections import Selection
+from hud.ci.queries.windows import Window
+from hud.core.models import Repository
+from hud.lanes.charts.lanes import configs_figure, pass_rate_figure, tests_figure, times_figure
+from hud.lanes.models import LaneChange
+from hud.lanes.queries.changes import fleet_changes
+from hud.lanes.queries.job_metrics import ci_figures
+from hud.lanes.queries.lane_changes import lane_changes
+from hud.lanes.queries.runs import ChangeRow, RunOfLane, change_row, runs_of_lane
+from hud.lanes.queries.summaries import ConfigSummary, LaneDay, LaneSummary, config_summaries, lane_days, lane_summaries
+from hud.lanes.queries.timings import Timing, lane_timings
+from hud.ui.views.base import FILTERS, FilterBar, number_in, render_page, repository_page
+from hud.ui.views.csv_files import rows_as_csv
+from hud.ui.views.selections import filtered
+from hud.ui.views.tables import table
+
+TOTALS = {
+    "runs": "runs",
+    "passed": "pass_rate",
+    "result": "result_seconds",
+    "longest": "longest_seconds",
+    "tests": "tests",
+    "cost": "gpu_hours",
+}
+LANE_COLUMNS = TOTALS | {"name": "name", "shards": "shards", "trend": "trend", "limit": "limit_share"}
+TIMING_COLUMNS = {"name": "name", "seconds": "seconds", "before": "before_seconds"}
+RUN_COLUMNS = {"created": "created_at", "result": "result_seconds", "longest": "longest_seconds", "tests": "tests"}
+MOST_RUNS_DRAWN = 400
+ROWS = 10
+
+
+@repository_page
+def lanes_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    bar, selection = filtered(request, repository, *FILTERS)
+    lanes, window = lane_summaries(selection), bar.filters.window
+    changes = lane_changes(repository, window, [lane.id for lane in lanes])
+    passed, failed = sum(lane.passed_jobs for lane in lanes), sum(lane.failed_jobs for lane in lanes)
+    return render_page(
+        request,
+        repository,
+        "lanes/lanes.html",
+        bar=bar,
+        kept=_kept(request, "branch", "days", "until"),
+        lanes=table(request, lanes, LANE_COLUMNS),
+        configs=table(request, config_summaries(selection), TOTALS | {"name": "config"}, prefix="config_", size=20),
+        near=[lane for lane in lanes if lane.near_limit],
+        slowest=max(
+            (lane for lane in lanes if lane.result_seconds), key=lambda lane: lane.result_seconds or 0, default=None
+        ),
+        pass_rate=passed / (passed + failed) if passed + failed else None,
+        skipped=sum(lane.skipped_jobs for lane in lanes),
+        has_shards=any(lane.shards for lane in lanes),
+        has_tests=any(lane.tests is not None for lane in lanes),
+        has_gpus=any(lane.gpu_hours is not None for lane in lanes),
+        chart=configs_figure(lane_days(selection), changes, window),
+    )
+
+
+@repository_page
+def lanes_csv(request: HttpRequest, repository: Repository, name: str) -> HttpResponse:
+    _, selection = filtered(request, repository, *FILTERS)
+    if name == "lanes":
+        return rows_as_csv(name, LaneSummary, lane_summaries(selection))
+    if name == "configs":
+        return rows_as_csv(name, ConfigSummary, config_summaries(selection))
+    if name == "days":
+        return rows_as_csv("config-days", LaneDay, lane_days(selection))
+    raise Http404("The tables are lanes, configs and days.")
+
+
+@repository_page
+def lane_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    lane, bar, selection = _of_one(request, repository)
+    summary, window = next(iter(lane_summaries(selection)), None), bar.filters.window
+    days, changes, timings = lane_days(selection), lane_changes(repository, window, [lane.pk]), lane_timings(selection)
+    runs = runs_of_lane(selection)
+    drawn = list(runs) if summary and summary.runs <= MOST_RUNS_DRAWN else None
+    # An assumed limit that is far off would only squash the chart.
+    limit = summary.limit_seconds if summary and (summary.near_limit or not summary.limit_assumed) else None
+    return render_page(
+        request,
+        repository,
+        "lanes/lane.html",
+        bar=bar,
+        lane=lane,
+        summary=summary,
+        figures=ci_figures(selection),
+        changes=_events(repository, window, lane)[:ROWS] if changes else (),
+        timings=timings,
+        slower=table(request, timings.slower, TIMING_COLUMNS, prefix="slower_", size=ROWS),
+        files=table(request, timings.files, TIMING_COLUMNS, prefix="file_", size=ROWS),
+        tests=table(request, timings.tests, TIMING_COLUMNS, prefix="test_", size=ROWS),
+        runs=table(request, runs, RUN_COLUMNS, "-created", size=ROWS),
+        by_day=drawn is None,
+        times_chart=times_figure(drawn, days, changes, window, limit),
+        pass_chart=pass_rate_figure(days, changes, window),
+        tests_chart=tests_figure(drawn, days, changes, window),
+    )
+
+
+@repository_page
+def lane_csv(request: HttpRequest, repository: Repository, name: str) -> HttpResponse:
+    lane, bar, selection = _of_one(request, repository)
+    file = f"lane-{lane.pk}-{name}"
+    if name == "runs":
+        return rows_as_csv(file, RunOfLane, runs_of_lane(selection))
+    if name == "days":
+        return rows_as_csv(file, LaneDay, lane_days(selection))
+    if name == "changes":
+        return rows_as_csv(file, ChangeRow, map(change_row, lane_changes(repository, bar.filters.window, [lane.pk])))
+    if name == "timings":
+        timings = lane_timings(selection)
+        return rows_as_csv(file, Timing, [*timings.files, *timings.tests])
+    raise Http404("The tables are runs, days, changes and timings.")
+
+
+def lane_in(request: HttpRequest, repository: Repository) -> Lane:
+    if lane := Lane.objects.filter(repository=repository, pk=number_in(request, "id") or 0).first():
+        return lane
+    raise Http404("This repository has no such lane.")
+
+
+def _events(repository: Repository, window: Window, lane: Lane) -> list[tuple[int, list[LaneChange]]]:
+    """Newest first: the id of each comparison, and what changed in this lane."""
+    return [
+        (event.id, own)
+        for event in fleet_changes(repository, window)
+        if (own := [change for change in event.changes if change.lane == lane])
+    ]
+
+
+def _of_one(request: HttpRequest, repository: Repository) -> tuple[Lane, FilterBar, Selection]:
+    lane = lane_in(request, repository)
+    return lane, *filtered(request, repository, "branch", "days", lanes=[lane.pk])
+
+
+def _kept(request: HttpRequest, *names: str) -> str:
+    """To follow another parameter."""
+    return "".join(f"&{urlencode({name: value})}" for name in names if (value := request.GET.get(name)))

@@ -1,0 +1,59 @@
+"""The page of a workflow run: its results, and where its time went."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+
+from hud.ci.models import Run
+from hud.ci.queries.results import file_summaries
+from hud.core.models import Repository
+from hud.core.services.conventions import conventions
+from hud.lanes.charts.shards import timeline_figure
+from hud.lanes.queries.timeline import PARTS, ShardRow, TimedJob, Timeline, run_timeline, shard_row
+from hud.triage.queries.commits import CommitResults
+from hud.triage.queries.jobs import listed_jobs
+from hud.ui.views.base import number_in, render_page, repository_page
+from hud.ui.views.csv_files import rows_as_csv
+
+MOST_ROWS = 40
+
+
+@repository_page
+def run_page(request: HttpRequest, repository: Repository, run_id: int) -> HttpResponse:
+    run = get_object_or_404(Run, repository=repository, pk=run_id)
+    reports = run.reports.filter(job=None).order_by("-attempt")
+    timeline = _timeline(request, run)
+    shown = _shown(timeline, number_in(request, "lane"))
+    return render_page(
+        request,
+        repository,
+        "lanes/run.html",
+        run=run,
+        notices=run.notices.filter(job=None),
+        reports=[
+            (report, file_summaries(report), report.errors.order_by("-outcome", "test")[:100]) for report in reports
+        ],
+        results=CommitResults([run], list(listed_jobs(repository).filter(run=run))),
+        timeline=timeline,
+        attempts=range(1, min(run.attempt, MOST_ROWS) + 1),
+        path_parts={PARTS[part]: seconds for part, seconds in timeline.path_parts.items() if seconds},
+        shown=shown,
+        chart=timeline_figure(timeline, shown),
+    )
+
+
+@repository_page
+def shards_csv(request: HttpRequest, repository: Repository, run_id: int) -> HttpResponse:
+    timeline = _timeline(request, get_object_or_404(Run, repository=repository, pk=run_id))
+    return rows_as_csv(f"run-{run_id}-shards", ShardRow, map(shard_row, timeline.jobs))
+
+
+def _timeline(request: HttpRequest, run: Run) -> Timeline:
+    """The first attempt unless another is asked for, since a later one may repeat only a few jobs."""
+    return run_timeline(run, min(number_in(request, "attempt") or 1, run.attempt), conventions())
+
+
+def _shown(timeline: Timeline, lane_id: int | None) -> list[TimedJob]:
+    """Of a large run: the critical path, and one lane or else the jobs that ended last."""
+    of_lane = [job for job in timeline.jobs if job.lane_id == lane_id]
+    kept = {job.id for job in of_lane or sorted(timeline.jobs, key=lambda job: job.end)[-MOST_ROWS:]}
+    return [job for job in timeline.jobs if job.critical or job.id in kept]

@@ -1,0 +1,123 @@
+"""The forms for a subscription and for an alert channel."""
+
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlsplit
+
+from django import forms
+from django.core.validators import URLValidator
+
+from hud.core.analysis.weeks import WEEKDAYS
+from hud.core.models import Repository
+from hud.mail.models.alerts import Topic
+from hud.mail.models.mail import ReportFilter
+from hud.mail.queries.report_choices import report_choices
+from hud.mail.services.email_addresses import email_address
+from hud.mail.views.time_zones import zone_named
+
+
+class ParsedField(forms.CharField):
+    def __init__(self, parse: Callable[[str], str], **options: Any) -> None:
+        super().__init__(**options)
+        self.parse = parse
+
+    def clean(self, value: Any) -> str:
+        text = super().clean(value)
+        try:
+            return self.parse(text) if text else ""
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+class RepositoryForm(forms.Form):
+    def __init__(self, repository: Repository, data: Any = None, **options: Any) -> None:
+        super().__init__(data, label_suffix="", **options)
+        self.choices = report_choices(repository)
+        if self.choices.gpus:
+            self.offer("gpu", [("", "all"), *((gpu, gpu.upper()) for gpu in self.choices.gpus)])
+        else:
+            del self.fields["gpu"]
+
+    def offer(self, name: str, choices: list[tuple[str, str]]) -> None:
+        field = self.fields[name]
+        assert isinstance(field, forms.ChoiceField)
+        field.choices = choices
+
+
+class FilterForm(RepositoryForm):
+    gpu = forms.ChoiceField(label="GPU family", required=False)
+    branch = forms.ChoiceField(required=False)
+    workflow = forms.MultipleChoiceField(
+        label="Workflows", required=False, widget=forms.CheckboxSelectMultiple, help_text="None means all."
+    )
+
+    def __init__(self, repository: Repository, data: Any = None, **options: Any) -> None:
+        super().__init__(repository, data, **options)
+        self.offer("branch", [("", "all, and pull requests"), *((name, name) for name in self.choices.branches)])
+        self.offer("workflow", [(name, name) for name in self.choices.workflows])
+
+    def clean_workflow(self) -> tuple[str, ...]:
+        names = tuple(sorted(set(self.cleaned_data["workflow"])))
+        try:
+            ReportFilter(workflows=names).check()
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+        return names
+
+    @property
+    def chosen(self) -> ReportFilter:
+        return ReportFilter(
+            self.cleaned_data.get("gpu", ""), self.cleaned_data["branch"], self.cleaned_data["workflow"]
+        )
+
+
+class SubscriptionForm(FilterForm):
+    address = ParsedField(
+        email_address, label="Email address", widget=forms.TextInput({"inputmode": "email", "autocomplete": "email"})
+    )
+    is_list = forms.BooleanField(label="It is a mailing list", required=False, help_text="So nobody has to confirm it.")
+    weekday = forms.TypedChoiceField(choices=list(enumerate(WEEKDAYS)), coerce=int)
+    hour = forms.TypedChoiceField(choices=[(hour, f"{hour:02}:00") for hour in range(24)], coerce=int, initial=8)
+    time_zone = ParsedField(zone_named, initial="UTC", widget=forms.TextInput({"list": "time-zones"}))
+    field_order = ["address", "is_list"]
+
+    def __init__(self, repository: Repository, data: Any = None, *, may_add_lists: bool, **options: Any) -> None:
+        super().__init__(repository, data, **options)
+        if not may_add_lists:
+            del self.fields["is_list"]
+
+    @property
+    def schedule(self) -> tuple[int, int, str]:
+        return self.cleaned_data["weekday"], self.cleaned_data["hour"], self.cleaned_data["time_zone"]
+
+
+def webhook_address(text: str) -> str:
+    try:
+        parts = urlsplit(text)
+        # Django's check wants a dot in the host, which a name inside a company's network may lack.
+        URLValidator(["http", "https"])(parts._replace(netloc="example.com").geturl())
+        valid = bool(parts.hostname and parts.hostname.encode("idna")) and parts.port != 0 and len(text.split()) == 1
+    except (ValueError, forms.ValidationError):
+        valid = False
+    if not valid:
+        raise ValueError("That is not a webhook address. Write it like https://hooks.slack.com/services/....")
+    return text
+
+
+class ChannelForm(RepositoryForm):
+    address = ParsedField(email_address, label="Email address", required=False)
+    webhook = ParsedField(
+        webhook_address,
+        label="Or a webhook address",
+        required=False,
+        widget=forms.TextInput({"autocomplete": "off"}),
+        help_text="Slack's, or one that takes the same messages. It is stored encrypted and never shown again.",
+    )
+    topics = forms.MultipleChoiceField(
+        label="Alert on", choices=Topic.choices, initial=Topic.values, widget=forms.CheckboxSelectMultiple
+    )
+    gpu = forms.ChoiceField(label="GPU family", required=False)
+
+    def clean(self) -> None:
+        if not self.errors and bool(self.cleaned_data["address"]) == bool(self.cleaned_data["webhook"]):
+            raise forms.ValidationError("Give either an email address or a webhook address.")

@@ -1,0 +1,57 @@
+"""The headline figures of a period, for the health page and the weekly report."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from django.db.models import Count
+from django.db.models.functions import TruncDate
+
+from hud.ci.queries.filters import Filters
+from hud.ci.queries.selections import Selection
+from hud.core.analysis.quantiles import Spread
+from hud.core.analysis.verdicts import Verdict
+from hud.core.analysis.weeks import week_end
+from hud.core.models import Repository
+from hud.lanes.queries.job_metrics import BACKWARDS, Figures, ci_figures, time_to_result
+from hud.mail.models.mail import ReportFilter
+from hud.triage.analysis.green_time import GreenTime
+from hud.triage.queries.green_time import trunk_green_time
+
+CAUSES = {
+    Verdict.NEW: "A change's own fault",
+    Verdict.BROKEN_TRUNK: "Broken trunk",
+    Verdict.FLAKY: "Flaky tests",
+    Verdict.INFRA: "Infrastructure",
+    Verdict.UNSTABLE: "Waived jobs",
+    Verdict.UNKNOWN: "Unexplained",
+}
+
+
+@dataclass(frozen=True)
+class Health:
+    green: GreenTime
+    figures: Figures
+    time_to_result: Spread
+    failed_by_day: Counter[tuple[date, Verdict]]
+
+    @property
+    def failed(self) -> dict[Verdict, int]:
+        days = self.failed_by_day.items()
+        return {cause: sum(count for (_, verdict), count in days if verdict == cause) for cause in CAUSES}
+
+
+def filters_for(week: date, chosen: ReportFilter, days: int = 7) -> Filters:
+    """As a page has them when its address gives the week's last day."""
+    until = week_end(week) - timedelta(microseconds=1)
+    return Filters(until, days, branch=chosen.branch, gpu=chosen.gpu, workflows=chosen.workflows, pinned=True)
+
+
+def health(repository: Repository, filters: Filters) -> Health:
+    selection = Selection.filtered(repository, filters)
+    failed = selection.jobs().filter(failed=True).exclude(BACKWARDS)
+    causes: Counter[tuple[date, Verdict]] = Counter()
+    for day, verdict, count in failed.values_list(TruncDate("created_at"), "judgement__verdict").annotate(Count("id")):
+        causes[day, Verdict(verdict or Verdict.UNKNOWN)] += count
+    figures = ci_figures(selection, timed=["queue"])
+    return Health(trunk_green_time(repository, filters), figures, time_to_result(selection), causes)

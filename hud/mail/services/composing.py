@@ -1,0 +1,136 @@
+"""Turns a recorded message into an email, or into a webhook's text."""
+
+import base64
+import email.policy
+from collections.abc import Callable
+from email.headerregistry import Address
+from email.message import EmailMessage
+from email.utils import format_datetime, parseaddr
+from typing import Any
+
+import css_inline
+from django.conf import settings
+from django.template.loader import render_to_string
+from django.utils import timezone
+
+from hud.bot.services.links import base_url
+from hud.core.models import Repository
+from hud.mail.models import Message, WeeklyReport
+from hud.mail.services.links import CONFIRM, STOP_ALERTS, UNSUBSCRIBE, page_path, signed_path
+from hud.mail.services.report.content import one_line
+from ingest.sources.slack import inert
+
+MOST_HTML_BYTES = 100_000
+"""Gmail cuts a message off a little above this, and the link to unsubscribe with it."""
+LONGEST_SUBJECT = 180
+LONGEST_HEADER_LINE = 998
+SEVEN_BIT = email.policy.SMTP.clone(cte_type="7bit")
+UNFOLDED = SEVEN_BIT.clone(max_line_length=LONGEST_HEADER_LINE)
+
+
+def email_of(message: Message) -> EmailMessage:
+    repository, subscription, report = message.repository, message.subscription, message.report
+    leave = None
+    if message.channel:
+        template, leave = "alert", signed_path(STOP_ALERTS, message.channel)
+        subject = f"[{repository.full_name}] {message.words['headline']}: {message.words['title']}"
+        context = _context(repository, leave=leave, **message.words)
+    elif report:
+        template, leave = "report", signed_path(UNSUBSCRIBE, subscription) if subscription else None
+        subject = f"{'[Test] ' * (report.purpose == WeeklyReport.Purpose.PREVIEW)}{report.subject}"
+        context = _report_context(report, lambda chart: f"cid:{_content_id(message, chart)}")
+        context |= {"leave": leave, "subscription": subscription}
+    else:
+        assert subscription
+        template, subject = "confirmation", f"Confirm your weekly CI report for {repository.full_name}"
+        context = _context(repository, subscription=subscription, path=signed_path(CONFIRM, subscription))
+    context["subject"] = subject
+
+    mail = EmailMessage(SEVEN_BIT)
+    _add_headers(mail, message, subject, leave)
+    mail.set_content(render_to_string(f"mail/email/{template}.txt", context), cte="quoted-printable")
+    mail.add_alternative(_html(template, context), subtype="html", cte="quoted-printable")
+    *_, html = mail.iter_parts()
+    for chart in context.get("charts", ()):
+        image, cid = base64.b64decode(chart["png"]), f"<{_content_id(message, chart)}>"
+        html.add_related(image, "image", "png", cid=cid, filename=f"{chart['name']}.png", disposition="inline")
+    # Folding at 78 columns would turn the unsubscribe address into encoded words, which no client reads.
+    mail.policy = UNFOLDED
+    return mail
+
+
+def report_page(report: WeeklyReport) -> str:
+    """The email's HTML as one file, which holds its charts."""
+    return _html("report", _report_context(report, data_uri))
+
+
+def report_text(report: WeeklyReport) -> str:
+    return render_to_string("mail/email/report.txt", _report_context(report, data_uri))
+
+
+def data_uri(chart: dict[str, str]) -> str:
+    return f"data:image/png;base64,{chart['png']}"
+
+
+def slack_text_of(message: Message) -> str:
+    repository, words = message.repository, message.words
+    lines = [
+        f"*{words['headline']}* in {inert(repository.full_name)}{' (simulated data)' * repository.simulated}",
+        *(inert(words[name]) for name in ("title", "detail") if words[name]),
+        f"<{base_url()}{words['path']}|Open it in GPU HUD>",
+    ]
+    return "\n".join(lines)
+
+
+def _context(repository: Repository, **own: Any) -> dict[str, Any]:
+    return {"repository": repository, "base": base_url(), **own}
+
+
+def _report_context(report: WeeklyReport, source: Callable[[dict[str, str]], str]) -> dict[str, Any]:
+    return _context(
+        report.repository,
+        subject=report.subject,
+        report=report.content,
+        charts=[{**chart, "source": source(chart)} for chart in report.content["charts"]],
+        path=page_path(report.repository, f"reports/{report.pk}" if report.pk else "reports"),
+    )
+
+
+def _html(template: str, context: dict[str, Any]) -> str:
+    def inlined(**changes: Any) -> str:
+        markup = render_to_string(f"mail/email/{template}.html", context | changes)
+        return css_inline.inline(markup, load_remote_stylesheets=False)
+
+    markup = inlined()
+    images = sum(len(chart["source"]) for chart in context.get("charts", ()))
+    is_too_long = "report" in context and len(markup.encode()) - images >= MOST_HTML_BYTES
+    return inlined(report=_without_lists(context["report"])) if is_too_long else markup
+
+
+def _without_lists(report: dict[str, Any]) -> dict[str, Any]:
+    """Each list keeps its count and its link."""
+
+    def emptied(group: dict[str, Any]) -> dict[str, Any]:
+        return {**group, "items": [], "more": group["more"] + len(group["items"])}
+
+    sections = [{**section, "groups": list(map(emptied, section["groups"]))} for section in report["sections"]]
+    return {**report, "sections": sections}
+
+
+def _add_headers(mail: EmailMessage, message: Message, subject: str, leave: str | None) -> None:
+    name, sender = parseaddr(settings.HUD_EMAIL_FROM)
+    # A header decodes `=?...?=`, which could hold a line break.
+    mail["Subject"] = one_line(subject, LONGEST_SUBJECT).replace("=?", "= ?")
+    mail["From"] = Address(name, addr_spec=sender)
+    mail["To"] = message.address
+    mail["Date"] = format_datetime(timezone.now())
+    # The same on every try, so that a mailbox can drop a copy that a person sent again.
+    mail["Message-ID"] = f"<{message.key}.{message.repository_id}@{sender.rpartition('@')[2]}>"
+    mail["Auto-Submitted"] = "auto-generated"
+    if leave:
+        mail["List-Unsubscribe"] = f"<{base_url()}{leave}>"
+        mail["List-Unsubscribe-Post"] = "List-Unsubscribe=One-Click"
+
+
+def _content_id(message: Message, chart: dict[str, str]) -> str:
+    return f"{chart['name']}.{message.key[:12]}@gpu-hud"

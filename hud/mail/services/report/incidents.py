@@ -1,0 +1,88 @@
+"""The report's incidents, as they stood when the week ended, and those of them to fix first."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from hud.ci.queries.windows import Window
+from hud.core.analysis.formatting import counted
+from hud.mail.queries.incident_costs import Cost, incident_costs
+from hud.mail.services.links import page_path
+from hud.mail.services.report.content import Item, Section, group_of, one_line
+from hud.mail.services.report.tables import amount
+from hud.mail.services.report.week import Week
+from hud.triage.analysis.thresholds import THRESHOLDS
+from hud.triage.models import IncidentJob
+from hud.triage.queries.advice import advised
+from hud.triage.queries.incidents import IncidentSummary, incident_summaries
+
+FIXES = 3
+
+
+class Troubles:
+    def __init__(self, week: Week) -> None:
+        self.week, self.window, self.costs = week, week.filters.window, incident_costs(week.selection)
+        # One can be resolved in a week in which it was no longer seen.
+        wider = Window(self.window.since - THRESHOLDS.quiet, self.window.until)
+        found = incident_summaries(week.repository, wider, gpu=week.chosen.gpu)
+        if week.chosen.workflows or week.chosen.branch:
+            jobs = week.selection.at_any_time().filter(created_at__range=wider.times)
+            hit = set(IncidentJob.objects.filter(job__in=jobs).values_list("incident_id", flat=True))
+            found = [item for item in found if any(part.pk in hit for part in item.parts)]
+        self.incidents = sorted(
+            (item for item in found if (end := resolved_at(item)) is None or end >= self.window.since),
+            key=lambda item: (self.cost(item), item.impact, -item.incident.pk),
+            reverse=True,
+        )
+        self.open = [item for item in self.incidents if not self._holds(resolved_at(item))]
+
+    def cost(self, summary: IncidentSummary) -> Cost:
+        return self.costs.get(summary.incident.pk, Cost())
+
+    def fixes(self) -> list[Item]:
+        """The open incidents that cost most in the week."""
+        return [self._item(item, with_step=True) for item in self.open if self.cost(item).failed_jobs][:FIXES]
+
+    def costliest(self) -> IncidentSummary | None:
+        return next((item for item in self.incidents if self.cost(item).failed_jobs), None)
+
+    def section(self) -> Section:
+        opened = [item for item in self.incidents if self._holds(item.first_seen)]
+        resolved = [item for item in self.incidents if self._holds(resolved_at(item))]
+        summary = f"{len(opened):,} opened, {len(resolved):,} resolved and {len(self.open):,} still open."
+        groups: dict[str, Sequence[IncidentSummary]] = {
+            "Opened, and still open": [item for item in self.open if self._holds(item.first_seen)],
+            "Still open from earlier weeks": [item for item in self.open if not self._holds(item.first_seen)],
+            "Resolved": resolved,
+        }
+        path = self.week.path("incidents")
+        return Section(
+            "Incidents",
+            summary if self.incidents else "None was open in this week.",
+            path,
+            [group_of(label, path, [self._item(item) for item in own]) for label, own in groups.items() if own],
+        )
+
+    def _holds(self, moment: datetime | None) -> bool:
+        return moment is not None and self.window.since <= moment <= self.window.until
+
+    def _item(self, summary: IncidentSummary, with_step: bool = False) -> Item:
+        cost, advice, end = self.cost(summary), advised(summary), resolved_at(summary)
+        in_all = f" ({summary.failed_job_count:,} in all)" if summary.failed_job_count > cost.failed_jobs else ""
+        detail = f"{advice.whose.capitalize()}. It {cost_text(cost, in_all)}."
+        step = f"It has been resolved since, on {end.day} {end:%b}." if end else advice.next_step
+        path = page_path(self.week.repository, f"incidents/{summary.incident.pk}")
+        return Item(one_line(summary.incident.title, 140), path, detail, step if with_step else "")
+
+
+def resolved_at(summary: IncidentSummary) -> datetime | None:
+    ends = [part.resolved_at for part in summary.parts if part.resolved_at]
+    return max(ends, default=None) if summary.state == "resolved" else None
+
+
+def cost_text(cost: Cost, in_all: str = "") -> str:
+    """Worded to follow its subject."""
+    if not cost.failed_jobs:
+        return f"failed no job this week{in_all}"
+    hours = f", costing {amount(cost.gpu_hours)} GPU-hours" if cost.gpu_hours else ""
+    pulls = f", and held up {counted(cost.pulls, 'pull request')}" if cost.pulls else ""
+    return f"failed {counted(cost.failed_jobs, 'job')} this week{in_all}{hours}{pulls}"

@@ -1,0 +1,82 @@
+"""The administrators' pages: alert channels, and what became of each message."""
+
+from datetime import timedelta
+from urllib.parse import urlsplit
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from hud.accounts.queries import may_administer
+from hud.core.models import Repository
+from hud.core.tasks.notify import wake_workers
+from hud.mail.forms import ChannelForm
+from hud.mail.models import AlertChannel, Message
+from hud.mail.models.messages import WENT_WRONG
+from hud.mail.services import outbox
+from hud.mail.services.alerts import add_channel, send_test_alert
+from hud.mail.views.base import mail_setup, on_its_way, with_last_messages
+from hud.ui.views.base import render_page, repository_page, requires
+from hud.ui.views.links import address
+from hud.ui.views.tables import table
+
+LATELY = timedelta(days=7)
+
+
+@repository_page
+@requires(may_administer)
+def alerts_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    form = ChannelForm(repository, request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        assert isinstance(request.user, User)
+        given = form.cleaned_data
+        to = given["address"] or urlsplit(given["webhook"]).hostname
+        add_channel(repository, request.user, to, given["topics"], given.get("gpu", ""), given["webhook"])
+        messages.success(request, f"Alerts go to {to} from now on.")
+        return redirect(request.path)
+    channels = with_last_messages(AlertChannel.objects.filter(repository=repository).order_by("id"), "channel")
+    return render_page(request, repository, "mail/alerts.html", form=form, channels=channels, mail=mail_setup())
+
+
+@require_POST
+@repository_page
+@requires(may_administer)
+def change_channel(request: HttpRequest, repository: Repository, channel_id: int) -> HttpResponseBase:
+    channel = get_object_or_404(AlertChannel, repository=repository, pk=channel_id)
+    if request.POST.get("action") == "remove":
+        channel.delete()
+        messages.success(request, f"Alerts no longer go to {channel.address}.")
+        return redirect(address(repository, "alerts"))
+    send_test_alert(channel)
+    wake_workers()
+    posted = f"A test is on its way to {channel.address}."
+    messages.success(request, posted if channel.sealed_url else on_its_way("A test", channel.address))
+    return redirect(address(repository, "sent-mail"))
+
+
+@repository_page
+@requires(may_administer)
+def sent_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    sent = Message.objects.filter(repository=repository)
+    recent = sent.filter(created_at__gte=timezone.now() - LATELY)
+    return render_page(
+        request,
+        repository,
+        "mail/sent.html",
+        mail=mail_setup(),
+        sent=table(request, sent.select_related("report").defer("report__content").order_by("-created_at", "-id"), {}),
+        troubled=recent.filter(state__in=WENT_WRONG).count(),
+        waiting=recent.filter(state__in=(Message.State.WAITING, Message.State.SENDING)).count(),
+    )
+
+
+@require_POST
+@repository_page
+@requires(may_administer)
+def send_again(request: HttpRequest, repository: Repository, message_id: int) -> HttpResponseBase:
+    outbox.send_again(get_object_or_404(Message, repository=repository, pk=message_id))
+    wake_workers()
+    return redirect(address(repository, "sent-mail"))

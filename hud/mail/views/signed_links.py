@@ -1,0 +1,57 @@
+"""The pages that links in messages lead to. They need no account, and opening one changes nothing."""
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.utils.crypto import constant_time_compare
+from django.views.decorators.csrf import csrf_exempt
+
+from hud.core.tasks.notify import wake_workers
+from hud.mail.models import AlertChannel, Subscription
+from hud.mail.services.links import CONFIRM, STOP_ALERTS, UNSUBSCRIBE, signature, signed_path
+from hud.mail.services.subscriptions import CONFIRM_WITHIN, confirm
+from hud.mail.views.base import mail_setup, request_test
+
+
+def confirm_page(request: HttpRequest, key: int, token: str) -> HttpResponseBase:
+    unexpired = Subscription.objects.exclude(next_at=None, created_at__lt=timezone.now() - CONFIRM_WITHIN)
+    subscription = unexpired.filter(pk=key).first()
+    if not subscription or not constant_time_compare(token, signature(CONFIRM, subscription)):
+        return _gone(request, bool(subscription), 404)
+    if request.method != "POST":
+        context = {"subscription": subscription, "leave": signed_path(UNSUBSCRIBE, subscription), "mail": mail_setup()}
+        return render(request, "mail/confirm.html", context)
+    if subscription.next_at and request.POST.get("action") == "test":
+        request_test(request, subscription.repository, subscription.address, subscription.filter, subscription)
+    else:
+        subscription = confirm(subscription)
+        wake_workers()
+    return redirect(signed_path(CONFIRM, subscription))
+
+
+# A mailbox provider's one-click request carries no cookie. The signature is the proof.
+@csrf_exempt
+def unsubscribe_page(request: HttpRequest, key: int, token: str) -> HttpResponse:
+    row = Subscription.objects.filter(pk=key).first()
+    if not row or not constant_time_compare(token, signature(UNSUBSCRIBE, row)):
+        return _gone(request, bool(row))
+    return _leave(request, row, f"the weekly report of {row.repository.full_name} ({row.filter.label})", row.is_list)
+
+
+@csrf_exempt
+def stop_alerts_page(request: HttpRequest, key: int, token: str) -> HttpResponse:
+    row = AlertChannel.objects.filter(pk=key).first()
+    if not row or not constant_time_compare(token, signature(STOP_ALERTS, row)):
+        return _gone(request, bool(row))
+    return _leave(request, row, f"the alerts of {row.repository.full_name}", True)
+
+
+def _leave(request: HttpRequest, row: Subscription | AlertChannel, what: str, is_shared: bool) -> HttpResponse:
+    if done := request.method == "POST":
+        row.delete()
+    return render(request, "mail/unsubscribe.html", {"row": row, "what": what, "is_shared": is_shared, "done": done})
+
+
+def _gone(request: HttpRequest, is_damaged: bool, status: int = 200) -> HttpResponse:
+    """Unsubscribing twice succeeds."""
+    return render(request, "mail/gone.html", {"is_damaged": is_damaged}, status=404 if is_damaged else status)

@@ -1,0 +1,106 @@
+"""The page on which people subscribe to the report, preview it and send a test."""
+
+from datetime import timedelta
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST
+
+from hud.accounts.queries import may_administer
+from hud.core.models import Repository
+from hud.core.services.throttle import RateLimit, ThrottledError, client_address
+from hud.core.tasks.notify import wake_workers
+from hud.mail.forms import FilterForm, SubscriptionForm
+from hud.mail.models import Subscription
+from hud.mail.services.reports import preview, request_build
+from hud.mail.services.subscriptions import subscribe
+from hud.mail.views.base import mail_setup, on_its_way, request_test, with_last_messages
+from hud.mail.views.time_zones import common_zones
+from hud.ui.views.base import FIRST_GPU, render_page, repository_page
+from hud.ui.views.links import address
+from hud.ui.views.tables import table
+
+# Anyone may ask, so the form must not be a way to flood a mailbox or the workers.
+BY_VISITOR = RateLimit("subscriptions from your network", 20, timedelta(hours=1))
+BY_ADDRESS = RateLimit("requests to confirm this address", 5, timedelta(days=1))
+PREVIEWS = RateLimit("previews", 30, timedelta(hours=1))
+
+
+@repository_page
+def subscriptions_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    administers, status = may_administer(request.user, repository), 200
+    initial = {"gpu": request.GET.get("gpu", FIRST_GPU), "branch": request.GET.get("branch")}
+    initial_workflows = {"workflow": request.GET.getlist("workflow")}
+    data = request.POST if request.method == "POST" else None
+    form = SubscriptionForm(repository, data, may_add_lists=administers, initial=initial | initial_workflows)
+    try:
+        if data and (response := _act(request, repository, form, administers)):
+            return response
+    except ThrottledError as error:
+        messages.error(request, str(error))
+        status = 429
+    subscriptions = table(request, _own(request, repository).order_by("address", "id"), {})
+    response = render_page(
+        request,
+        repository,
+        "mail/subscriptions.html",
+        form=form,
+        mail=mail_setup(),
+        time_zones=common_zones(),
+        subscriptions=subscriptions,
+        rows=with_last_messages(subscriptions.rows, "subscription"),
+    )
+    response.status_code = status
+    return response
+
+
+def _act(
+    request: HttpRequest, repository: Repository, form: SubscriptionForm, administers: bool
+) -> HttpResponseBase | None:
+    action, user = request.POST.get("action"), request.user if isinstance(request.user, User) else None
+    if action == "preview" and (filter_form := FilterForm(repository, request.POST)).is_valid():
+        PREVIEWS.spend(user or client_address(request))
+        request_build(report := preview(repository, filter_form.chosen))
+        wake_workers()
+        return redirect(address(repository, "report", report.pk))
+    if not form.is_valid():
+        return None
+    to = form.cleaned_data["address"]
+    if action == "test" and administers:
+        request_test(request, repository, to, form.chosen, None)
+        # The form stays filled in, for subscribing next.
+        return None
+    if not administers:
+        BY_VISITOR.spend(client_address(request))
+        BY_ADDRESS.spend(to)
+    subscription = subscribe(
+        repository, to, form.chosen, form.schedule, user, is_list=form.cleaned_data.get("is_list", False)
+    )
+    wake_workers()
+    if subscription.next_at:
+        messages.success(request, f"{to} gets the report on {subscription.schedule_text}.")
+    else:
+        messages.success(request, f"{on_its_way('A link to confirm', to)} No report is sent until it is used.")
+    return redirect(request.path)
+
+
+@require_POST
+@repository_page
+def change_subscription(request: HttpRequest, repository: Repository, subscription_id: int) -> HttpResponseBase:
+    subscription = get_object_or_404(_own(request, repository), pk=subscription_id)
+    if request.POST.get("action") == "remove":
+        subscription.delete()
+        messages.success(request, f"{subscription.address} is unsubscribed.")
+    elif subscription.next_at:
+        request_test(request, repository, subscription.address, subscription.filter, subscription)
+    return redirect(address(repository, "subscriptions"))
+
+
+def _own(request: HttpRequest, repository: Repository) -> QuerySet[Subscription]:
+    every = Subscription.objects.filter(repository=repository)
+    if may_administer(request.user, repository):
+        return every
+    return every.filter(owner=request.user, is_list=False) if isinstance(request.user, User) else every.none()

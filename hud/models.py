@@ -1,0 +1,104 @@
+"""Django finds the models here, and the receiver that follows each migration."""
+
+from hud.accounts.models import ApiToken
+from hud.bot.models import BotAction, BotCommand, BotSettings, FlakyIssue, PullThread
+from hud.ci.models.commits import Commit, PullHead, PullRequest, TrunkCommit
+from hud.ci.models.jobs import Artifact, Job, Lane, Run
+from hud.ci.models.logs import Failure, JobLog, LaneBaseline, UsageLog
+from hud.ci.models.outside import RunSource
+from hud.ci.models.results import Pack, Report, ReportedError, Test, TestFile, TestList
+from hud.core.models.operations import Attempts, Heartbeat
+from hud.core.models.postgres import tune_postgres
+from hud.core.models.repositories import Repository
+from hud.core.models.work import Notice, Work
+from hud.fleet.models import PoolDay
+from hud.github.models.github import Budget, CachedReply
+from hud.github.models.github_app import Access, GitHubApp, InstallationToken
+from hud.integrations.jenkins.models import JenkinsBuild, JenkinsServer
+from hud.lanes.models import LaneChange, LaneRun, LaneSample, StaleRun
+from hud.mail.models.alerts import Alert, AlertChannel
+from hud.mail.models.mail import Subscription, WeeklyReport
+from hud.mail.models.messages import Message
+from hud.nightlies.models import Image
+from hud.releases.models import Backport, BotComment, BranchSummary, BranchTest
+from hud.sync.models import Delivery
+from hud.triage.models.bookkeeping import Bookmark, Change, Footprint
+from hud.triage.models.decisions import Activity, Overrule, Waiver
+from hud.triage.models.incidents import Incident, IncidentJob, MachineFinding
+from hud.triage.models.rollups import FileDay, KeptList
+from hud.triage.models.verdicts import Excuse, FailureVerdict, JobVerdict
+from hud.usage.models import DayGpuTime, JobGpuTime, UsageEvidence
+
+__all__ = [
+    "Access",
+    "Activity",
+    "Alert",
+    "AlertChannel",
+    "ApiToken",
+    "Artifact",
+    "Attempts",
+    "Backport",
+    "Bookmark",
+    "BotAction",
+    "BotCommand",
+    "BotComment",
+    "BotSettings",
+    "BranchSummary",
+    "BranchTest",
+    "Budget",
+    "CachedReply",
+    "Change",
+    "Commit",
+    "DayGpuTime",
+    "Delivery",
+    "Excuse",
+    "Failure",
+    "FailureVerdict",
+    "FileDay",
+    "FlakyIssue",
+    "Footprint",
+    "GitHubApp",
+    "Heartbeat",
+    "Image",
+    "Incident",
+    "IncidentJob",
+    "InstallationToken",
+    "JenkinsBuild",
+    "JenkinsServer",
+    "Job",
+    "JobGpuTime",
+    "JobLog",
+    "JobVerdict",
+    "KeptList",
+    "Lane",
+    "LaneBaseline",
+    "LaneChange",
+    "LaneRun",
+    "LaneSample",
+    "MachineFinding",
+    "Message",
+    "Notice",
+    "Overrule",
+    "Pack",
+    "PoolDay",
+    "PullHead",
+    "PullRequest",
+    "PullThread",
+    "Report",
+    "ReportedError",
+    "Repository",
+    "Run",
+    "RunSource",
+    "StaleRun",
+    "Subscription",
+    "Test",
+    "TestFile",
+    "TestList",
+    "TrunkCommit",
+    "UsageEvidence",
+    "UsageLog",
+    "Waiver",
+    "WeeklyReport",
+    "Work",
+    "tune_postgres",
+]

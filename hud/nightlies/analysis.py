@@ -1,0 +1,66 @@
+"""Works out a workflow's schedule from when it ran, and so the nights on which it should have run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from itertools import pairwise
+from statistics import median_low
+
+from hud.triage.analysis.facts import DAY, midnight
+
+GRACE = timedelta(hours=3)
+"""GitHub starts a scheduled run late when it is busy."""
+RUNS_THAT_SET_THE_TIME = 15
+FREQUENT_FROM = 1.5
+"""Runs for each day that has any."""
+WEEKS_TO_LEARN_A_DAY_OFF = 2
+
+
+@dataclass(frozen=True)
+class Schedule:
+    usual: timedelta | None
+    """The time of day in UTC. None for a workflow that runs several times a day."""
+    nights: Sequence[date] = ()
+    """Those on which it ran, in order."""
+
+    def night_of(self, moment: datetime) -> date:
+        """A run that was due just before midnight belongs to that day, however late it starts."""
+        return (moment.astimezone(UTC) + (DAY / 2 - self.usual if self.usual is not None else timedelta())).date()
+
+    def missed(self, known_until: datetime) -> set[date]:
+        """Since its first run. It takes two runs to know a schedule."""
+        if not (gaps := [(after - before).days for before, after in pairwise(self.nights)]):
+            return set()
+        last = (known_until.astimezone(UTC) - GRACE - (DAY if self.usual is None else self.usual)).date()
+        period, ends = median_low(gaps), (*self.nights[1:], last + DAY)
+        due = {
+            night + DAY * days
+            for night, end in zip(self.nights, ends, strict=True)
+            for days in range(period, (end - night).days, period)
+        }
+        if period == 1:
+            return {night for night in due if night.weekday() not in self._days_off()}
+        # Such as Mondays and Thursdays, or the first of the month.
+        return due if all(gap % period == 0 for gap in gaps) else set()
+
+    def _days_off(self) -> set[int]:
+        span = [self.nights[0] + DAY * days for days in range((self.nights[-1] - self.nights[0]).days)]
+        unused = set(range(7)) - {night.weekday() for night in self.nights}
+        return {day for day in unused if sum(night.weekday() == day for night in span) >= WEEKS_TO_LEARN_A_DAY_OFF}
+
+
+def schedule_of(starts: Sequence[datetime]) -> Schedule:
+    """`starts` is in order, and not empty."""
+    usual = None
+    if len(starts) <= FREQUENT_FROM * len({start.astimezone(UTC).date() for start in starts}):
+        times = [_time_of_day(start) for start in starts[-RUNS_THAT_SET_THE_TIME:]]
+        usual = min(times, key=lambda one: sum((_apart(one, other) for other in times), timedelta()))
+    return Schedule(usual, sorted(set(map(Schedule(usual).night_of, starts))))
+
+
+def _time_of_day(moment: datetime) -> timedelta:
+    return moment - midnight(moment)
+
+
+def _apart(one: timedelta, other: timedelta) -> timedelta:
+    return min((one - other) % DAY, (other - one) % DAY)

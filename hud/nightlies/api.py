@@ -1,0 +1,104 @@
+"""The `images` and `nightlies` routes."""
+
+from datetime import date, datetime
+
+from django.http import HttpRequest
+from ninja import Field, Query, Router, Schema
+
+from hud.ci.queries.filters import Filters
+from hud.ci.queries.windows import window_of
+from hud.nightlies.models import Image
+from hud.nightlies.queries.images import listed_images, newest_images
+from hud.nightlies.queries.nightlies import MOST_NIGHTS, Cell, Nightly, nightlies, nights_window
+from hud.ui.api.base import Page, Paging, page_of, repository_for
+
+router = Router(tags=["images"])
+
+
+class ImageItem(Schema):
+    tag: str
+    reference: str
+    branch: str | None
+    commit: str | None
+    rocm: str | None
+    os: str | None
+    python: str | None
+    family: str | None
+    gpu: str | None
+    job: int
+    conclusion: str | None
+    created_at: datetime
+    pushed: bool
+    pull_command: str | None
+    ingredients: dict[str, str]
+
+
+class ImageFilter(Paging):
+    branch: str = ""
+    family: str = ""
+    gpu: str = ""
+    conclusion: str = ""
+    newest: bool = Field(False, description="Only the newest good image of each branch and family.")
+
+
+class NightItem(Schema):
+    night: date
+    result: str | None = Field(description="A verdict or a state, `did_not_run` when it was due, or null.")
+    run: int | None
+    job: int | None
+
+
+class VariantItem(Schema):
+    name: str
+    nights: list[NightItem]
+
+
+class NightlyItem(Schema):
+    workflow: str
+    nights: list[NightItem]
+    variants: list[VariantItem]
+
+
+class NightlyFilter(Paging):
+    days: int = Field(14, ge=1, le=MOST_NIGHTS)
+    workflow: str = Field("", description="A workflow that runs several times a day lists variants only when named.")
+
+
+def _image_item(image: Image) -> dict[str, object]:
+    copied = {name: getattr(image, name) for name in ImageItem.model_fields if hasattr(Image, name)}
+    return {**copied, "job": image.job_id, "conclusion": image.job.conclusion}
+
+
+@router.get("/{owner}/{repo}/images", response=Page[ImageItem], operation_id="hud_api_images_list_images")
+def list_images(request: HttpRequest, owner: str, repo: str, query: Query[ImageFilter]) -> object:
+    """Docker images that jobs built or set out to build, newest first. A tag of no known form has null parts."""
+    repository = repository_for(request, owner, repo)
+    wanted = {"branch": query.branch, "family__iexact": query.family, "gpu": query.gpu.lower()}
+    wanted["job__conclusion"] = query.conclusion
+    images = listed_images(repository).filter(**{name: value for name, value in wanted.items() if value})
+    if query.newest:
+        images = images.filter(pk__in=[item.newest.pk for item in newest_images(repository) if item.is_good])
+    return page_of(images, query, _image_item)
+
+
+def _night_item(cell: Cell) -> dict[str, object]:
+    if result := cell.result:
+        return {"night": cell.night, "result": result.mark, "run": result.run, "job": result.job}
+    return {"night": cell.night, "result": "did_not_run" if cell.missed else None, "run": None, "job": None}
+
+
+@router.get("/{owner}/{repo}/nightlies", response=Page[NightlyItem], operation_id="hud_api_images_list_nightlies")
+def list_nightlies(request: HttpRequest, owner: str, repo: str, query: Query[NightlyFilter]) -> object:
+    """Scheduled workflows, by night and variant."""
+    repository = repository_for(request, owner, repo)
+    window = nights_window(repository, Filters(window_of(repository).until, query.days))
+
+    def item(nightly: Nightly) -> dict[str, object]:
+        variants = [
+            {"name": variant.lane.label, "nights": list(map(_night_item, nightly.cells(variant.results, window.days)))}
+            for variant in nightly.variants
+        ]
+        nights = list(map(_night_item, nightly.cells(nightly.runs, window.days)))
+        return {"workflow": nightly.name, "nights": nights, "variants": variants}
+
+    return page_of(nightlies(repository, window, [query.workflow] if query.workflow else []), query, item)

@@ -1,0 +1,65 @@
+"""Stores the images that a job's log says it built."""
+
+from dataclasses import asdict, fields
+from pathlib import Path
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F
+
+from hud.ci.models import Job
+from hud.core.models import Repository
+from hud.core.models.digests import digest_of
+from hud.core.services.conventions import conventions
+from hud.nightlies.models import Image
+from ingest.parsers.images import parse_tag, read_images
+from ingest.records.images import TagParts
+
+PARSED_FIELDS = [*(part.name for part in fields(TagParts)), "gpu", "series"]
+
+
+def may_build_image(job: Job) -> bool:
+    """Decides whether the log of a passing job is worth a request."""
+    return not job.shard and (_is_named_a_builder(job) or (job.run.event == "schedule" and _has_building_step(job)))
+
+
+def _is_named_a_builder(job: Job) -> bool:
+    return any(conventions().images.builders.search(name) for name in (job.name, job.run.workflow))
+
+
+def _has_building_step(job: Job) -> bool:
+    """Many jobs pull an image, or log in to a registry, only to run in it."""
+    names = (step.name for step in job.steps if "build" in step.name.lower() or "push" in step.name.lower())
+    return any(map(conventions().images.builders.search, names))
+
+
+def store_images(job: Job, log: Path) -> None:
+    """It goes through the log a second time, so only for a job that may have built one."""
+    if job.shard or not (_is_named_a_builder(job) or _has_building_step(job) or not job.steps):
+        return
+    with log.open("rb") as stream:
+        records = read_images(stream, conventions().images, settings.HUD_LIMITS)
+    common = {"repository_id": job.repository_id, "job": job, "created_at": job.run.created_at}
+    if images := [_parsed(Image(**common, **asdict(record)), job.lane_id) for record in records]:
+        with transaction.atomic():
+            job.images.all().delete()
+            Image.objects.bulk_create(images, ignore_conflicts=True)
+
+
+def rocm_built_with(job: Job) -> str | None:
+    """A build machine has no ROCm of its own, and it is the image's that can break the build."""
+    return None if job.shard else job.images.exclude(rocm=None).order_by("id").values_list("rocm", flat=True).first()
+
+
+def parse_tags_again(repository: Repository) -> None:
+    images = Image.objects.filter(repository=repository).annotate(lane=F("job__lane_id"))
+    Image.objects.bulk_update([_parsed(image, image.lane) for image in images], PARSED_FIELDS, batch_size=200)
+
+
+def _parsed(image: Image, lane_id: int) -> Image:
+    parts = parse_tag(image.tag, conventions().images)
+    for name, value in asdict(parts).items():
+        setattr(image, name, value)
+    image.gpu = parts.family and conventions().family_of_gfx(parts.family)
+    image.series = digest_of(parts.branch, parts.family) if parts.branch or parts.family else digest_of(str(lane_id))
+    return image

@@ -1,0 +1,112 @@
+"""Scheduled workflows by night and variant, and the images that jobs built."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import NamedTuple
+
+from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from hud.ci.models import Lane
+from hud.core.models import Repository
+from hud.nightlies.queries.changes import breaks_of
+from hud.nightlies.queries.images import listed_images, newest_images
+from hud.nightlies.queries.nightlies import Cell, Nightly, Result, nightlies, nights_window
+from hud.ui.views.base import filter_bar, render_page, repository_page
+from hud.ui.views.links import address
+from hud.ui.views.marks import MARKS
+from hud.ui.views.tables import table
+
+IMAGE_COLUMNS = {"built": "created_at", **{name: name for name in ("branch", "rocm", "python", "family")}}
+
+
+class Row(NamedTuple):
+    lane: Lane | None
+    """None for the workflow's runs as a whole."""
+    cells: SafeString
+
+
+@repository_page
+def nightlies_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    bar, opened = filter_bar(request, repository, "days"), list(filter(None, request.GET.getlist("workflow")))
+    window = nights_window(repository, bar.filters)
+    workflows, nights = nightlies(repository, window, opened), window.days[::-1]
+    variants = [variant for workflow in workflows for variant in workflow.variants]
+    breaks, break_count = breaks_of(repository, workflows, nights[-1])
+    cells = _Cells(repository, nights)
+    grids = [(workflow, cells.rows(workflow)) for workflow in workflows]
+    series = newest_images(repository, window.until if bar.filters.pinned else None)
+    return render_page(
+        request,
+        repository,
+        "nightlies/page.html",
+        bar=bar,
+        opened=opened,
+        nights=nights,
+        workflows=grids,
+        marks=[name for name in MARKS if name in cells.marks_used],
+        variant_count=len(variants),
+        failing=[variant for variant in variants if variant.is_failing],
+        # Such as a workflow that failed before it had any job, or whose variants are not shown.
+        failed_runs=[
+            item for item in workflows if item.last_run_failed and not any(each.is_failing for each in item.variants)
+        ],
+        overdue=[workflow for workflow in workflows if workflow.is_overdue],
+        missed=sum(night >= nights[-1] for workflow in workflows for night in workflow.missed),
+        breaks=breaks,
+        break_count=break_count,
+        series=table(request, series, {}, prefix="image_", size=12),
+    )
+
+
+class _Cells:
+    """Written here, since a template takes too long over thousands of cells."""
+
+    def __init__(self, repository: Repository, nights: Sequence[date]) -> None:
+        self._nights = nights
+        self.marks_used: set[str] = set()
+        self._job_page, self._run_page = (address(repository, page, 0).removesuffix("0") for page in ("job", "run"))
+
+    def rows(self, workflow: Nightly) -> list[Row]:
+        ran = set(workflow.schedule.nights)
+
+        def row(lane: Lane | None, results: Sequence[Result]) -> Row:
+            cells = (self._cell(cell, cell.night in ran) for cell in workflow.cells(results, self._nights))
+            return Row(lane, SafeString("".join(cells)))
+
+        return [row(None, workflow.runs), *(row(variant.lane, variant.results) for variant in workflow.variants)]
+
+    def _cell(self, cell: Cell, workflow_ran: bool) -> str:
+        if result := cell.result:
+            mark = MARKS[result.mark]
+            self.marks_used.add(result.mark)
+            among = f", in the last of {cell.runs} runs, of which {cell.failed_runs} failed" if cell.runs > 1 else ""
+            href = f"{self._job_page}{result.job}" if result.job else f"{self._run_page}{result.run}"
+            link = '<td><a class="mark {0}" href="{1}" title="{2}" aria-label="{2}">{3}</a></td>'
+            return format_html(link, result.mark, href, f"{cell.night}: {mark.meaning}{among}", mark.glyph)
+        if cell.missed:
+            style, glyph, meaning = "mark missing", "!", "the workflow was due, and did not run"
+        else:
+            style, glyph, meaning = "faint", "·", "not part of this night's run" if workflow_ran else "no run"
+        text = f"{cell.night}: {meaning}"
+        return format_html(
+            '<td><span class="{0}" role="img" title="{1}" aria-label="{1}">{2}</span></td>', style, text, glyph
+        )
+
+
+@repository_page
+def images_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    phrase = request.GET.get("q", "").strip()
+    images = listed_images(repository).select_related("job__judgement").filter(tag__icontains=phrase)
+    rows = table(request, images, IMAGE_COLUMNS, "-built")
+    newest = [] if phrase else newest_images(repository, None)
+    return render_page(
+        request,
+        repository,
+        "nightlies/images.html",
+        images=rows,
+        series=table(request, newest, {}, prefix="image_", size=6),
+        failing=sum(item.has_failed_since or not item.is_good for item in newest),
+        phrase=phrase,
+    )

@@ -1,0 +1,160 @@
+"""Reads a backup as a stream. The database changes in one transaction, which ends once the backup has proved whole."""
+
+import gzip
+import io
+import shutil
+import tarfile
+import tempfile
+import zlib
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import IO, cast
+
+import orjson
+import zstandard
+from django.conf import settings
+from django.core.management.color import no_style
+from django.db import DataError, IntegrityError, connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+
+from hud.core.services.storage import store_file
+from hud.ops.services.backup import format
+from hud.ops.services.backup.format import BackupError, Manifest, Totals
+from hud.ops.services.backup.tables import Migration, Table, columns_of, tables_at, write_rows
+from ingest.limits import MB
+
+GZIP_START = b"\x1f\x8b"
+DAMAGE = (tarfile.TarError, zstandard.ZstdError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, KeyError)
+NOT_A_BACKUP = "this is not a backup. Give the file that `hud backup` wrote."
+NEWER = "the backup was made by a newer version of GPU HUD. Upgrade this one first."
+
+Members = Iterator[tuple[str, IO[bytes]]]
+
+
+@dataclass
+class Restored:
+    manifest: Manifest
+    totals: Totals
+    secret_key: str = ""
+    has_secrets: bool = False
+
+
+def restore_backup(source: io.BufferedReader, *, replace: bool = False) -> Restored:
+    """Leaves the database at the backup's version, for the caller to migrate."""
+    members = _members(source)
+    restored = Restored(_read_manifest(members), Totals())
+    tables = _prepare(restored.manifest, replace)
+    try:
+        with transaction.atomic(durable=True):
+            _run(connection.ops.sql_flush(no_style(), [table._meta.db_table for table in tables.values()]))
+            _load(members, tables, restored)
+            _run(connection.ops.sequence_reset_sql(no_style(), list(tables.values())))
+    except DAMAGE as error:
+        raise BackupError(f"the backup is damaged ({error}). Copy it again, or use another.") from error
+    except (DataError, IntegrityError) as error:
+        raise BackupError(f"the database refused a row of the backup ({error}). Use another backup.") from error
+    if connection.vendor == "postgresql":
+        _run(["ANALYZE"])
+    restored.has_secrets = any(map(_holds_secrets, tables.values()))
+    return restored
+
+
+def _members(source: io.BufferedReader) -> Members:
+    """Also takes a backup that has been unpacked to a tar file, or packed again with gzip."""
+    stream: IO[bytes] = source
+    if source.peek(4).startswith(zstandard.FRAME_HEADER):
+        stream = zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True, closefd=False)
+    elif source.peek(2).startswith(GZIP_START):
+        stream = cast(IO[bytes], gzip.GzipFile(fileobj=source))
+    with tarfile.open(fileobj=stream, mode="r|") as archive:
+        while member := archive.next():
+            archive.members.clear()  # type: ignore[attr-defined]
+            if member.isfile() and (content := archive.extractfile(member)):
+                yield member.name, content
+    # The checksum is at the very end.
+    while stream.read(MB):
+        pass
+
+
+def _read_manifest(members: Members) -> Manifest:
+    try:
+        name, content = next(members)
+        if name != format.MANIFEST:
+            raise BackupError(NOT_A_BACKUP)
+        fields = orjson.loads(content.read(MB))
+        if fields["version"] > format.VERSION:
+            raise BackupError(NEWER)
+        return Manifest(**fields)
+    except (*DAMAGE, StopIteration, TypeError) as error:
+        raise BackupError(
+            "this is not a backup, or its start is damaged. Give the file that `hud backup` wrote."
+        ) from error
+
+
+def _prepare(manifest: Manifest, replace: bool) -> dict[str, Table]:
+    executor, wanted = MigrationExecutor(connection), {(app, name) for app, name in manifest.migrations}
+    applied = set(executor.loader.applied_migrations)
+    if not wanted <= executor.loader.graph.nodes.keys():
+        raise BackupError(NEWER)
+    if not applied <= wanted:
+        raise BackupError(
+            "the backup is from an older version than this database. Restore it into a new one, "
+            "by setting DATABASE_URL or HUD_DATA_DIR; it is then upgraded."
+        )
+    tables = tables_at(wanted)
+    if manifest.columns != {label: columns_of(table) for label, table in tables.items() if label in manifest.columns}:
+        raise BackupError("the backup's tables are not those of this version. Restore it with the one that made it.")
+    if not replace and _is_in_use(applied):
+        raise BackupError("the database holds data already. Add --replace to delete that, or restore into a new one.")
+    every = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    if plan := [step for step in every if (step[0].app_label, step[0].name) in wanted]:
+        executor.migrate(None, plan=plan)
+    return tables
+
+
+def _is_in_use(applied: Collection[Migration]) -> bool:
+    """A first start makes an administrator, which is not worth keeping until someone has signed in."""
+    tables = tables_at(applied)
+    if (users := tables.get("auth.user")) and users._base_manager.exclude(last_login=None).exists():
+        return True
+    return "hud.repository" in tables and tables["hud.repository"]._base_manager.exists()
+
+
+def _load(members: Members, tables: dict[str, Table], restored: Restored) -> None:
+    totals, expected = restored.totals, None
+    for name, content in members:
+        if name.startswith(format.TABLES):
+            label, lines = name.split("/")[1], content.read().splitlines()
+            write_rows(tables[label], lines)
+            totals.add_rows(label, len(lines))
+        elif name.startswith(format.FILES):
+            _restore_file(name.removeprefix(format.FILES), content)
+            totals.files += 1
+        elif name == format.SECRET_KEY:
+            restored.secret_key = content.read().decode()
+        elif name == format.END:
+            expected = Totals(**orjson.loads(content.read()))
+    if expected != totals:
+        raise ValueError("it is cut short" if expected is None else "rows or files are missing")
+
+
+def _restore_file(name: str, content: IO[bytes]) -> None:
+    if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
+        raise ValueError(f"it names the file {name!r}, outside the storage")
+    # A bucket wants a file that it can seek in. This also keeps a cut-off one from replacing a whole one.
+    with tempfile.SpooledTemporaryFile(8 * MB, dir=str(settings.HUD_DATA_DIR)) as whole:
+        shutil.copyfileobj(content, whole)
+        whole.seek(0)
+        store_file(name, whole)
+
+
+def _holds_secrets(table: Table) -> bool:
+    sealed = (column for column in columns_of(table) if column.startswith("sealed_"))
+    return any(table._base_manager.filter(**{f"{column}__gt": ""}).exists() for column in sealed)
+
+
+def _run(statements: list[str]) -> None:
+    with connection.cursor() as cursor:
+        for statement in statements:
+            cursor.execute(statement)

@@ -1,0 +1,104 @@
+"""Deletes what is older than it is kept for, in steps so small that nothing else waits."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from django.conf import settings
+from django.contrib.sessions.models import Session
+from django.core.files.storage import default_storage
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from hud.ci.models import Job, JobLog, Pack, Report
+from hud.core.models import Repository, Work
+from hud.core.models.work import Priority, WorkKind
+from hud.core.services import queue
+from hud.core.services.throttle import forget_old_attempts
+from hud.triage.analysis.facts import midnight
+
+LOGS_AT_ONCE = 50
+PACKS_AT_ONCE = 500
+FOUND_AT_ONCE = 1000
+SHIFT_SECONDS = 2
+REST = timedelta(seconds=2)
+AT_REST_AFTER = timedelta(days=30)
+BEFORE_ANY_JOB = datetime(1900, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Pruned:
+    logs: int = 0
+    reports: int = 0
+
+
+def cutoff(days: int) -> datetime:
+    """Whole days go at once, since a day's counts are made again from all of its packs."""
+    return midnight(timezone.now() - timedelta(days=days))
+
+
+def old_logs(repository: Repository) -> QuerySet[JobLog]:
+    if (days := settings.HUD_KEEP_LOGS_DAYS) is None:
+        return JobLog.objects.none()
+    return JobLog.objects.filter(job__repository=repository, job__created_at__lt=cutoff(days)).exclude(stored_as="")
+
+
+def old_reports(repository: Repository) -> QuerySet[Report]:
+    """Those that still have their packs."""
+    if (days := settings.HUD_KEEP_RESULTS_DAYS) is None:
+        return Report.objects.none()
+    old = Q(job__created_at__lt=cutoff(days)) | Q(job=None, run__created_at__lt=cutoff(days))
+    return Report.objects.filter(old, Exists(Pack.objects.filter(report=OuterRef("pk"))), run__repository=repository)
+
+
+def pruned_until(repository: Repository) -> datetime:
+    """When the newest job whose results are gone was created. A rebuild could only make its conclusions worse."""
+    emptied = Report.objects.filter(~Exists(Pack.objects.filter(report=OuterRef("pk"))), passed__gt=0)
+    newest = emptied.filter(job__repository=repository).aggregate(at=Max("job__created_at"))["at"]
+    return newest or BEFORE_ANY_JOB
+
+
+def prune_in_steps(repository: Repository) -> Iterator[Pruned]:
+    """It can be left off after any step."""
+    while logs := list(old_logs(repository).values_list("pk", "stored_as")[:FOUND_AT_ONCE]):
+        for start in range(0, len(logs), LOGS_AT_ONCE):
+            batch = dict(logs[start : start + LOGS_AT_ONCE])
+            # The files go first, so that none is left with no row to name it.
+            for name in batch.values():
+                default_storage.delete(name)
+            JobLog.objects.filter(pk__in=batch).update(stored_as="", chunks=[])
+            yield Pruned(logs=len(batch))
+    while reports := list(old_reports(repository).order_by("pk").values_list("pk", flat=True)[:FOUND_AT_ONCE]):
+        for report in reports:
+            while packs := list(Pack.objects.filter(report_id=report).values_list("pk", flat=True)[:PACKS_AT_ONCE]):
+                Pack.objects.filter(pk__in=packs).delete()
+            yield Pruned(reports=1)
+
+
+def request_pruning() -> None:
+    work = [
+        queue.new_work(repository, WorkKind.PRUNE, "", Priority.REVIEW, needs_github=False)
+        for repository in Repository.objects.all()
+        if _is_growing(repository) and (old_logs(repository).exists() or old_reports(repository).exists())
+    ]
+    for item in work:
+        queue.refresh([item])
+
+
+def _is_growing(repository: Repository) -> bool:
+    """A history that ended long ago was synced to be read, and would otherwise be gone within the hour."""
+    return Job.objects.filter(repository=repository, created_at__gte=timezone.now() - AT_REST_AFTER).exists()
+
+
+def prune(work: Work) -> None:
+    deadline = time.monotonic() + SHIFT_SECONDS
+    for _ in prune_in_steps(work.repository):
+        if time.monotonic() > deadline:
+            queue.postpone(work, REST)
+            return
+
+
+def forget_visitors() -> None:
+    Session.objects.filter(expire_date__lt=timezone.now()).delete()
+    forget_old_attempts()

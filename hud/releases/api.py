@@ -1,0 +1,116 @@
+"""The `backports` and `branch-tests` routes."""
+
+from django.http import HttpRequest
+from ninja import Query, Router, Schema
+
+from hud.core.analysis.grouping import grouped
+from hud.releases.analysis.test_status import Standing
+from hud.releases.models import Backport, BranchTest
+from hud.releases.queries.backports import BackportStatus, with_ci
+from hud.releases.queries.branch_tests import BranchComparison, Fix
+from hud.triage.queries.commits import CommitState
+from hud.ui.api.base import Page, Paging, repository_for, visible_with
+from ingest.records.comments import BackportState
+
+router = Router(tags=["releases"])
+
+
+class BackportItem(Schema):
+    repository: str
+    branch: str
+    pr: int | None
+    state: BackportState
+    ci: CommitState | None
+    sha: str | None
+    reverted_by: str | None
+    title: str
+    source_repository: str
+    source_pr: int | None
+    source_sha: str | None
+
+
+class BackportFilter(Paging):
+    branch: str | None = None
+    state: BackportState | None = None
+
+
+class BranchResult(Schema):
+    repository: str
+    branch: str
+    gpu: str | None
+    state: Standing
+    job: int
+
+
+class CandidateItem(Schema):
+    sha: str
+    title: str
+    why: str
+
+
+class FixItem(BranchResult):
+    last_failed_job: int | None
+    candidates: list[CandidateItem]
+
+
+class BranchTestItem(Schema):
+    test: str
+    results: list[BranchResult]
+    fixes: list[FixItem]
+
+
+class BranchTestFilter(Paging):
+    gpu: str = ""
+
+
+def backport_item(status: BackportStatus) -> dict[str, object]:
+    backport = status.backport
+    return {
+        **{name: getattr(backport, name) for name in ("branch", "state", "title")},
+        **{name: getattr(backport, name) or None for name in ("sha", "reverted_by", "source_sha")},
+        "repository": backport.repository.full_name,
+        "pr": backport.pull,
+        "ci": status.ci,
+        "source_repository": backport.source_repository or backport.repository.full_name,
+        "source_pr": backport.source_pull,
+    }
+
+
+@router.get("/{owner}/{repo}/backports", response=Page[BackportItem], operation_id="hud_api_branches_list_backports")
+def list_backports(request: HttpRequest, owner: str, repo: str, query: Query[BackportFilter]) -> object:
+    """One for each change and branch, the latest first."""
+    wanted = query.model_dump(include={"branch", "state"}, exclude_none=True)
+    found = Backport.objects.filter(repository=repository_for(request, owner, repo), **wanted)
+    page = list(found.select_related("repository").order_by("-at", "id")[query.offset : query.offset + query.limit])
+    statuses = {status.backport: status for status in with_ci(page)}
+    return {"items": [backport_item(statuses[backport]) for backport in page], "count": found.count()}
+
+
+@router.get(
+    "/{owner}/{repo}/branch-tests", response=Page[BranchTestItem], operation_id="hud_api_branches_list_branch_tests"
+)
+def list_branch_tests(request: HttpRequest, owner: str, repo: str, query: Query[BranchTestFilter]) -> object:
+    """The tests that fail on a trunk branch here, upstream or in a fork, with the commits that may mend them."""
+    repository = repository_for(request, owner, repo)
+    comparison = BranchComparison(repository, visible_with(request, repository), query.gpu.lower())
+    tests = list(comparison.failing_tests()[query.offset : query.offset + query.limit])
+    results, fixes = comparison.results(tests), grouped(comparison.fixes(tests), lambda fix: fix.mended.test)
+    items = [
+        {
+            "test": test,
+            "results": [_result(row) for row in results.get(test, ())],
+            "fixes": [_fix(fix) for fix in fixes.get(test, ())],
+        }
+        for test in tests
+    ]
+    return {"items": items, "count": comparison.failing_tests().count()}
+
+
+def _result(row: BranchTest) -> dict[str, object]:
+    where = {"repository": row.summary.repository.full_name, "branch": row.summary.branch, "gpu": row.gpu or None}
+    return {**where, "state": row.standing, "job": row.job_id}
+
+
+def _fix(fix: Fix) -> dict[str, object]:
+    candidates = [{"sha": item.commit.sha, "title": item.commit.title, "why": item.why} for item in fix.candidates]
+    return {**_result(fix.mended), "last_failed_job": fix.mended.last_failed_job_id, "candidates": candidates}

@@ -1,0 +1,70 @@
+"""Backports with the state of their CI, and the Jenkins builds of a pull request."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from django.db.models import Q, QuerySet, prefetch_related_objects
+
+from hud.ci.models import Job, PullRequest, Run
+from hud.core.analysis.grouping import grouped
+from hud.core.models import Repository
+from hud.releases.models import Backport
+from hud.releases.queries.branches import family_of, version_order
+from hud.triage.queries.commits import CommitResults, CommitState
+from hud.triage.queries.jobs import listed_jobs
+from ingest.parsers.jenkins_names import EVENT
+from ingest.records.ci import Origin
+
+MOST_BUILDS = 50
+STATE_FIELDS = ("run", "lane", "sha", "name", "attempt", "shard", "num_shards", "status", "conclusion", "failed")
+
+
+@dataclass(frozen=True)
+class BackportStatus:
+    backport: Backport
+    pull_is_stored: bool
+    ci: CommitState | None
+    """Of its pull request's head, or of its commit if it has none. None if nothing ran there."""
+
+
+def with_ci(backports: Iterable[Backport]) -> list[BackportStatus]:
+    """In the order of their branches."""
+    ordered = sorted(backports, key=lambda item: (item.repository_id, version_order(item.branch)))
+    return [status for own in grouped(ordered, lambda item: item.repository_id).values() for status in _statuses(own)]
+
+
+def _statuses(backports: Sequence[Backport]) -> list[BackportStatus]:
+    repository = backports[0].repository
+    pulls = PullRequest.objects.filter(repository=repository, number__in={item.pull for item in backports if item.pull})
+    heads = dict(pulls.values_list("number", "head_sha"))
+    shas = [heads.get(item.pull or 0, item.sha) for item in backports]
+    states = {sha: own.state for sha, own in results_of_commits(repository, set(shas) - {""}).items() if own.runs}
+    return [
+        BackportStatus(item, item.pull in heads, states.get(sha)) for item, sha in zip(backports, shas, strict=True)
+    ]
+
+
+def results_of_commits(repository: Repository, shas: Collection[str]) -> dict[str, CommitResults]:
+    """Enough for their states and counts."""
+    tested = list(Run.objects.filter(repository=repository, sha__in=shas).exclude(origin=Origin.OTHER))
+    runs = {run.id: run for run in tested}
+    jobs = list(Job.objects.filter(run_id__in=runs).only(*STATE_FIELDS))
+    prefetch_related_objects([job for job in jobs if job.failed], "judgement")
+    for job in jobs:
+        job.run = runs[job.run_id]
+    runs_of, jobs_of = grouped(tested, lambda run: run.sha), grouped(jobs, lambda job: job.sha)
+    return {sha: CommitResults(runs_of.get(sha, []), jobs_of.get(sha, [])) for sha in shas}
+
+
+def backports_of(repository: Repository, number: int, visible: QuerySet[Repository]) -> list[BackportStatus]:
+    """In its own repository, and in those relatives that the reader may see."""
+    names = (repository.slug, repository.full_name.lower())
+    where = Q(repository=repository, source_repository="")
+    where |= Q(repository__in=family_of(repository, visible), source_repository__in=names)
+    return with_ci(Backport.objects.filter(where, source_pull=number).select_related("repository"))
+
+
+def jenkins_builds(repository: Repository, number: int) -> list[Job]:
+    """On any of its pushes, newest first."""
+    builds = listed_jobs(repository).filter(pull=number, run__event=EVENT).select_related("run__source")
+    return list(builds.order_by("-run_id", "name")[:MOST_BUILDS])

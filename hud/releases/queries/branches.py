@@ -1,0 +1,49 @@
+"""A repository's trunk branches, the repositories that it is compared with, and the bots that it trusts."""
+
+import re
+
+from django.conf import settings
+from django.db.models import Q, QuerySet
+
+from hud.accounts.queries import named
+from hud.ci.models import PullHead, TrunkCommit
+from hud.core.models import Repository
+
+
+def bot_accounts(repository: Repository) -> list[str]:
+    """In lower case, as GitHub's logins ignore it."""
+    given = settings.HUD_BOT_ACCOUNTS if repository.bot_accounts is None else repository.bot_accounts
+    return sorted({login.lower().removeprefix("@") for login in given})
+
+
+def upstream_name(repository: Repository) -> str:
+    return repository.upstream or repository.fork_of
+
+
+def family_of(repository: Repository, among: QuerySet[Repository] | None = None) -> list[Repository]:
+    """Its upstream, itself and its forks, in that order. Only those that are stored."""
+    others = (Repository.objects.all() if among is None else among).exclude(pk=repository.pk).order_by("slug")
+    upstream = list(others.filter(named(upstream_name(repository)))[:1]) if upstream_name(repository) else []
+    forks = Q()
+    for name in {repository.slug, repository.full_name.lower()}:
+        forks |= Q(upstream__iexact=name) | Q(upstream="", fork_of__iexact=name)
+    return [*upstream, repository, *(fork for fork in others.filter(forks) if fork not in upstream)]
+
+
+def followed_branches(repository: Repository) -> list[str]:
+    """The trunk branches whose commits are stored."""
+    lines = TrunkCommit.objects.filter(repository=repository, position=1).values_list("branch", flat=True)
+    return [branch for branch in lines if repository.is_trunk(branch)]
+
+
+def version_order(branch: str) -> list[tuple[str, int]]:
+    """A sort key by which release/2.10 follows release/2.9."""
+    return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d{0,18})", branch)]
+
+
+def jobs_aimed_at(repository: Repository, branch: str) -> Q:
+    """The jobs of the pull requests that are judged against this branch."""
+    heads = PullHead.objects.filter(pull__repository=repository).values("pull__number")
+    if branch == repository.default_branch:
+        return Q(pull__isnull=False) & ~Q(pull__in=heads.exclude(target_branch=branch))
+    return Q(pull__in=heads.filter(target_branch=branch))

@@ -1,0 +1,98 @@
+"""Reads what chosen tests did in the jobs of one trunk branch."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import Q
+
+from hud.ci.models import Failure, Job, TrunkCommit
+from hud.core.analysis.grouping import grouped
+from hud.core.models import Repository
+from hud.core.queries.batching import batches
+from hud.releases.analysis.test_status import Result, Standing
+from hud.triage.analysis.verdict_types import Cause
+from hud.triage.queries.rollups import stored_tests
+from hud.triage.queries.test_runs import ResultReader
+from ingest.records.ci import Origin
+from ingest.records.results import Outcome
+
+Key = tuple[str, str]
+"""A test, and a GPU family or nothing."""
+NOT_THE_CODE = (Cause.FLAKE, Cause.ROAMING, Cause.HOST, Cause.POOL, Cause.INFRA)
+STANDINGS = {
+    Outcome.SKIPPED: Standing.SKIPPED,
+    Outcome.DISABLED: Standing.SKIPPED,
+    Outcome.PASSED: Standing.PASSING,
+    Outcome.FLAKY: Standing.PASSING,
+}
+"""A failure is read from its row, which has its cause."""
+
+
+class BranchJob(NamedTuple):
+    id: int
+    lane: int
+    gpu: str
+    at: datetime
+    failed: bool
+    shard: int | None
+    num_shards: int | None
+    position: int
+
+
+def branch_jobs(repository: Repository, branch: str, since: datetime, which: Q) -> list[BranchJob]:
+    """Those that passed or failed, on commits that are on the line."""
+    line = TrunkCommit.objects.filter(repository=repository, branch=branch)
+    jobs = Job.objects.filter(
+        which, Q(failed=True) | Q(conclusion="success"), repository=repository, branch=branch, origin=Origin.TRUNK
+    )
+    jobs = jobs.filter(created_at__gte=since).exclude(lane__mode="rerun_disabled_tests")
+    rows = list(jobs.values_list("id", "lane_id", "gpu", "created_at", "failed", "shard", "num_shards", "sha"))
+    positions: dict[str, int] = {}
+    for batch in batches({row[-1] for row in rows}):
+        commits = line.filter(commit__repository=repository, commit__sha__in=batch)
+        positions.update(commits.values_list("commit__sha", "position"))
+    return [
+        BranchJob(key, lane, gpu or "", at, failed, shard, shards, positions[sha])
+        for key, lane, gpu, at, failed, shard, shards, sha in rows
+        if sha in positions
+    ]
+
+
+def failures_in(jobs: Iterable[BranchJob], tests: Collection[str] | None = None) -> dict[Key, list[Result]]:
+    failed, found = {job.id: job for job in jobs if job.failed}, defaultdict(list)
+    for batch in batches(failed):
+        failures = Failure.objects.filter(job_id__in=batch, recovered=False, test__isnull=False).order_by()
+        for job_id, test, signature, cause in failures.values_list("job_id", "test", "signature", "judgement__cause"):
+            if tests is None or test in tests:
+                job, standing = failed[job_id], Standing.UNSTEADY if cause in NOT_THE_CODE else Standing.FAILING
+                found[test or "", job.gpu].append(Result(job.position, job.id, job.lane, standing, signature))
+    return found
+
+
+def results_in(repository: Repository, jobs: Sequence[BranchJob], tests: Collection[str]) -> dict[Key, list[Result]]:
+    found, by_id = defaultdict(list, failures_in(jobs, tests)), {job.id: job for job in jobs}
+    failed_lanes = {key: {item.lane for item in results} for key, results in found.items()}
+    stored = stored_tests(repository, tests)
+    for batch in batches(sorted(jobs, key=lambda job: job.at)) if stored else ():
+        reader = ResultReader(repository, batch[0].at, batch[-1].at, Q(report__job__in=[job.id for job in batch]))
+        for test, result in reader.results(stored):
+            if standing := STANDINGS.get(Outcome(result.outcome)):
+                job = by_id[result.job_id]
+                found[test, job.gpu].append(Result(job.position, job.id, job.lane, standing))
+    green = grouped(_green_runs(jobs), lambda job: (job.lane, job.gpu))
+    for (test, gpu), lanes in failed_lanes.items():
+        found[test, gpu] += [
+            Result(job.position, job.id, lane, Standing.UNSEEN) for lane in lanes for job in green.get((lane, gpu), ())
+        ]
+    return found
+
+
+def _green_runs(jobs: Iterable[BranchJob]) -> list[BranchJob]:
+    """One job for each lane and commit on which every shard passed."""
+    return [
+        own[0]
+        for own in grouped(jobs, lambda job: (job.lane, job.position)).values()
+        if not any(job.failed for job in own) and len({job.shard for job in own}) >= (own[0].num_shards or 1)
+    ]

@@ -1,0 +1,49 @@
+"""Makes jobs of the Jenkins builds that comments tell of."""
+
+from collections.abc import Collection
+
+from django.db import transaction
+
+from hud.bot.services.scheduling import commits_changed
+from hud.ci.models import PullRequest, Run
+from hud.core.models import Repository
+from hud.core.queries.batching import batches
+from hud.core.services.conventions import conventions
+from hud.releases.models import BotComment
+from hud.sync.services.external_jobs import stable_id, store_commented_build
+from hud.triage.services.changes import rebuild_conclusions
+from ingest.parsers.bot_comments import builds_in
+
+
+def store_builds(repository: Repository, pull: PullRequest) -> None:
+    """All of the pull request's, so that of two comments on one build the later one holds."""
+    comments = BotComment.objects.filter(repository=repository, pull=pull.number)
+    for comment in comments.order_by("updated_at", "comment_id"):
+        with transaction.atomic():
+            run_ids = set(comment.run_ids)
+            for position, build in enumerate(builds_in(comment.body, conventions().bots)):
+                jobs = store_commented_build(
+                    repository,
+                    # A bot may keep one comment, and edit it for each push.
+                    comment_id=stable_id(repository, comment.comment_id, build.sha, position),
+                    sha=build.sha,
+                    result=build.result,
+                    pull=pull.number,
+                    branch=pull.head_branch,
+                    at=comment.updated_at,
+                    links=build.links,
+                )
+                run_ids.update(job.run_id for job in jobs)
+            if run_ids != set(comment.run_ids):
+                comments.filter(pk=comment.pk).update(run_ids=sorted(run_ids))
+
+
+def drop_builds(repository: Repository, run_ids: Collection[int]) -> None:
+    """Unless Jenkins itself, or a comment that is still trusted, tells of them too."""
+    told = BotComment.objects.filter(repository=repository).values_list("run_ids", flat=True)
+    for batch in batches(set(run_ids).difference(*told)):
+        runs = Run.objects.filter(repository=repository, id__in=batch, source__secondhand=True)
+        if shas := set(runs.values_list("sha", flat=True)):
+            runs.delete()
+            commits_changed(repository, shas)
+            rebuild_conclusions(repository)

@@ -1,0 +1,118 @@
+"""Keeps the comments in which trusted accounts tell of builds and cherry-picks."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from django.db import transaction
+
+from hud.core.models import Repository, Work
+from hud.core.models.digests import digest_of
+from hud.core.models.work import Priority, WorkKind
+from hud.core.services import queue
+from hud.core.services.conventions import conventions
+from hud.core.services.notices import notice
+from hud.github.services.client import github_for
+from hud.releases.models import BotComment
+from hud.releases.queries.branches import bot_accounts
+from hud.releases.services.builds import drop_builds
+from hud.releases.services.scheduling import NEW_COMMENTS, backports_changed
+from hud.triage.models import Bookmark
+from ingest.parsers.bot_comments import builds_in, picks_in
+from ingest.records.comments import CommentRecord
+from ingest.sources.errors import SourceError
+from ingest.sources.github_comments import changed_comments
+
+BOOKMARK = "bots' comments"
+OVERLAP = timedelta(minutes=5)
+"""A change can reach GitHub's list a little after a later one."""
+DELETED = ""
+"""The body of a deleted comment. Its row stays, so that a late webhook does not bring it back."""
+REFUSALS = (403, 404, 410, 422)
+"""The token may not read comments, or the list goes no deeper."""
+
+
+def read_comments(work: Work) -> None:
+    """Read one page of what changed since the last time, and leave the next as work."""
+    repository, accounts = work.repository, bot_accounts(work.repository)
+    forget_untrusted(repository)
+    if not accounts:
+        return
+    is_first_page = work.key == NEW_COMMENTS
+    latest = _latest_change_read(repository, accounts)
+    since = latest - OVERLAP if is_first_page else datetime.fromisoformat(work.payload["since"])
+    page, github = work.payload.get("page", 1), github_for(repository)
+    try:
+        comments, has_more = changed_comments(github, since, page)
+    except SourceError as error:
+        if error.status not in REFUSALS:
+            raise
+        notice(repository, [f"Comments on Jenkins builds and cherry-picks could not all be read: {error}"])
+        return
+    notice(repository, github.unread)
+    times = [comment.updated_at for comment in comments] or [latest]
+    with transaction.atomic():
+        store_comments(repository, comments)
+        if has_more:
+            key, payload = f"page {page + 1} since {since.isoformat()}", {"since": since.isoformat(), "page": page + 1}
+            queue.add([queue.new_work(repository, WorkKind.COMMENTS, key, Priority.PULL, min(times), payload=payload)])
+        if is_first_page:
+            place = [accounts, repository.since.isoformat(), max(latest, *times).isoformat(), _wording_digest()]
+            Bookmark.objects.update_or_create(repository=repository, name=BOOKMARK, defaults={"place": place})
+
+
+def _latest_change_read(repository: Repository, accounts: list[str]) -> datetime:
+    """The reading starts over for another account, a longer history or other wordings."""
+    place = Bookmark.objects.filter(repository=repository, name=BOOKMARK).values_list("place", flat=True).first()
+    if not place or _wording_digest() not in place:
+        return repository.since
+    covers = set(accounts) <= set(place[0]) and datetime.fromisoformat(place[1]) <= repository.since
+    return datetime.fromisoformat(place[2]) if covers else repository.since
+
+
+def _wording_digest() -> str:
+    return digest_of(*(pattern.pattern for own in vars(conventions().bots).values() for pattern in own.patterns))
+
+
+@transaction.atomic
+def store_comments(repository: Repository, comments: Iterable[CommentRecord]) -> None:
+    """Takes anyone's, any number of times and in any order."""
+    accounts, wording = bot_accounts(repository), conventions().bots
+    trusted = {comment.id: comment for comment in comments if comment.author.lower() in accounts}
+    stored = BotComment.objects.filter(repository=repository, comment_id__in=trusted)
+    known = {comment.comment_id: comment for comment in stored}
+    for key, comment in sorted(trusted.items()):
+        earlier, picks = known.get(key), bool(picks_in(comment.body, wording))
+        if earlier and (earlier.updated_at > comment.updated_at or earlier.body == DELETED):
+            continue
+        if earlier and (earlier.body, earlier.tells_of_picks) == (comment.body, picks):
+            continue
+        if not (earlier or picks or builds_in(comment.body, wording)):
+            continue
+        facts = {name: getattr(comment, name) for name in ("body", "created_at", "updated_at")}
+        facts |= {"pull": comment.number, "author": comment.author.lower(), "tells_of_picks": picks}
+        BotComment.objects.update_or_create(repository=repository, comment_id=key, defaults=facts)
+        queue.refresh([mentioned_work(repository, "thread", comment.number, comment.updated_at)])
+        if picks or (earlier and earlier.tells_of_picks):
+            backports_changed(repository)
+
+
+def mentioned_work(repository: Repository, kind: str, name: object, at: datetime) -> Work:
+    return queue.new_work(repository, WorkKind.MENTIONED, f"{kind} {name}", Priority.PULL, at)
+
+
+@transaction.atomic
+def forget_comment(repository: Repository, comment_id: int) -> None:
+    """What it said of cherry-picks goes. A build that it told of did happen, and stays."""
+    stored = BotComment.objects.filter(repository=repository, comment_id=comment_id)
+    if stored.update(body=DELETED, tells_of_picks=False):
+        backports_changed(repository)
+
+
+@transaction.atomic
+def forget_untrusted(repository: Repository) -> None:
+    untrusted = BotComment.objects.filter(repository=repository).exclude(author__in=bot_accounts(repository))
+    if told := list(untrusted.values_list("run_ids", flat=True)):
+        untrusted.delete()
+        drop_builds(repository, {key for keys in told for key in keys})
+        backports_changed(repository)
+        Bookmark.objects.filter(repository=repository, name=BOOKMARK).delete()

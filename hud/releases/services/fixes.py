@@ -1,0 +1,97 @@
+"""Looks on a default branch for what mended the tests that fail elsewhere."""
+
+from collections.abc import Collection, Iterator, Mapping
+from datetime import datetime, timedelta
+
+from django.db.models import Q
+
+from hud.ci.analysis.branch_history import Landing
+from hud.ci.models import Failure, TrunkCommit
+from hud.core.analysis.grouping import grouped
+from hud.core.models import Repository
+from hud.core.models.work import Priority, WorkKind
+from hud.core.services import queue
+from hud.releases.analysis.test_status import (
+    NAMES_THE_TEST,
+    Mending,
+    Result,
+    mending_of,
+    names_test,
+    ranked_fixes,
+    short_name,
+)
+from hud.releases.models import BranchTest
+from hud.releases.services.branch_results import NOT_THE_CODE, Key, branch_jobs, results_in
+from ingest.records.ci import Origin
+
+MOST_TESTS = 200
+MOST_CANDIDATES = 10
+MOST_FETCHED = 30
+"""The longest range of commits whose files are worth a request each."""
+MOST_RANKED = 500
+LEAD = timedelta(days=1)
+"""A job on a later commit may have been created before the last failure."""
+
+
+def mended_tests(repository: Repository, tests: Collection[str]) -> Iterator[BranchTest]:
+    """Those that failed on the default branch, and have a later result in which they did not."""
+    failures = Failure.objects.filter(
+        repository=repository,
+        test__in=sorted(tests)[:MOST_TESTS],
+        recovered=False,
+        job__origin=Origin.TRUNK,
+        job__branch=repository.default_branch,
+    ).exclude(judgement__cause__in=NOT_THE_CODE)
+    last: dict[tuple[str, int], datetime] = {
+        (test or "", lane): at
+        for test, lane, at in failures.order_by("happened_at").values_list("test", "job__lane_id", "happened_at")
+    }
+    if not last:
+        return
+    lanes = Q(lane__in={lane for _, lane in last})
+    jobs = branch_jobs(repository, repository.default_branch, min(last.values()) - LEAD, lanes)
+    # One file at a time, so that no pack is read from before its tests' last failure.
+    for own in grouped(last, lambda key: key[0].partition("::")[0]).values():
+        since, own_lanes = min(last[key] for key in own) - LEAD, {lane for _, lane in own}
+        chosen = [job for job in jobs if job.at >= since and job.lane in own_lanes]
+        for key, results in results_in(repository, chosen, {test for test, _ in own}).items():
+            if found := mending_of(results):
+                yield _mended(repository, key, *found)
+
+
+def _mended(repository: Repository, key: Key, now: Result, mending: Mending) -> BranchTest:
+    line = TrunkCommit.objects.filter(repository=repository, branch=repository.default_branch)
+    stretch = line.filter(position__gt=mending.after, position__lte=mending.up_to).order_by("position")
+    rows = list(stretch.select_related("commit")[:MOST_RANKED])
+    if 1 < len(rows) <= MOST_FETCHED:
+        unread = (row.commit for row in rows if row.commit.files is None)
+        queue.add(
+            queue.new_work(repository, WorkKind.COMMIT_FILES, c.sha, Priority.PULL, c.committed_at) for c in unread
+        )
+    commits = [
+        Landing(row.position, row.commit.sha, row.commit.committed_at, message=row.commit.message) for row in rows
+    ]
+    files = {row.commit.sha: row.commit.files for row in rows}
+    ranked = ranked_fixes(commits, files, key[0], mending.last_failure.signature)
+    return BranchTest(
+        test=key[0],
+        gpu=key[1],
+        standing=now.standing,
+        job_id=now.job_id,
+        signature=mending.last_failure.signature,
+        last_failed_job_id=mending.last_failure.job_id,
+        candidates=ranked[:MOST_CANDIDATES],
+        candidate_count=mending.up_to - mending.after,
+    )
+
+
+def commits_naming(repository: Repository, tests: Collection[str]) -> Mapping[str, list[tuple[str, str]]]:
+    """For tests that were mended before the stored jobs begin, or that never failed here. Newest first."""
+    chosen = sorted(tests)[:MOST_TESTS]
+    if not chosen:
+        return {}
+    stems = {"_".join(short_name(test).split("_")[:3]) for test in chosen}
+    line = TrunkCommit.objects.filter(repository=repository, branch=repository.default_branch)
+    messages = line.order_by("-position").values_list("commit__sha", "commit__message")
+    likely = [(sha, text) for sha, text in messages.iterator() if any(stem in text for stem in stems)]
+    return {test: [(sha, NAMES_THE_TEST) for sha, text in likely if names_test(text, test)] for test in chosen}

@@ -1,0 +1,85 @@
+"""How the rest of the product tells of what bears on branches and backports. These only queue work."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from django.db.models import Q
+
+from hud.ci.analysis.branch_history import reverted_by_message
+from hud.ci.models import PullRequest
+from hud.core.models import Repository, Work
+from hud.core.models.work import BACKFILL, Priority, WorkKind
+from hud.core.services import queue
+from hud.core.services.conventions import conventions
+from hud.releases.models import Backport, BranchSummary
+from hud.releases.queries.branches import bot_accounts, family_of, followed_branches
+from hud.triage.models import Bookmark
+from ingest.parsers.bot_comments import picked_shas, source_of_pull
+from ingest.records.ci import CommitRecord
+
+NEW_COMMENTS = "new"
+RESTING = "branches compared again"
+"""A bookmark with the time before which a round of triage starts no new comparison."""
+AFTER_TRIAGE = 2 * BACKFILL + 1
+
+
+def poll_releases(repository: Repository) -> None:
+    """Each of these requests is free while nothing changes."""
+    branches = set(followed_branches(repository)) - {repository.default_branch}
+    queue.refresh(line_work(repository, branch) for branch in branches)
+    if bot_accounts(repository):
+        queue.refresh([queue.new_work(repository, WorkKind.COMMENTS, NEW_COMMENTS, Priority.PULL)])
+
+
+def line_work(repository: Repository, branch: str) -> Work:
+    return queue.new_work(repository, WorkKind.COMMITS, branch, Priority.LISTING)
+
+
+def pulls_stored(repository: Repository, pulls: Sequence[PullRequest]) -> None:
+    if not pulls:
+        return
+    # A release branch on which no workflow runs has a history all the same.
+    bases = {pull.base_branch for pull in pulls} - {repository.default_branch}
+    tracked = {name for name in bases if repository.is_trunk(name) and repository.scope.has_branch(name)}
+    if tracked:
+        queue.add(line_work(repository, name) for name in tracked - set(followed_branches(repository)))
+    numbers = [pull.number for pull in pulls]
+    involved = Backport.objects.filter(Q(pull__in=numbers) | Q(source_pull__in=numbers), repository=repository)
+    if any(map(_may_be_backport, pulls)) or involved.exists():
+        backports_changed(repository)
+
+
+def _may_be_backport(pull: PullRequest) -> bool:
+    return bool(source_of_pull(pull.head_branch, pull.body, conventions().bots) or picked_shas(pull.body))
+
+
+def line_changed(repository: Repository, branch: str, added: Sequence[CommitRecord]) -> None:
+    """A new commit on the default branch matters if it may be a pick, or the original of one."""
+    telling = any(picked_shas(commit.message) or any(reverted_by_message(commit.message)) for commit in added)
+    if telling or branch != repository.default_branch:
+        backports_changed(repository)
+    shas = [commit.sha for commit in added[:500]]
+    waiting = Backport.objects.filter(source_pull=None, source_sha__in=shas).values("repository_id")
+    for other in Repository.objects.filter(pk__in=waiting):
+        backports_changed(other)
+
+
+def backports_changed(repository: Repository) -> None:
+    queue.refresh([queue.new_work(repository, WorkKind.BACKPORTS, "", Priority.REVIEW, needs_github=False)])
+
+
+def results_changed(repository: Repository) -> None:
+    """Triage has done a round."""
+    if has_branches_to_compare(repository) or BranchSummary.objects.filter(repository=repository).exists():
+        rests = Bookmark.objects.filter(repository=repository, name=RESTING).values_list("place", flat=True)
+        compare_again(repository, not_before=next(map(datetime.fromisoformat, rests), None))
+
+
+def compare_again(repository: Repository, not_before: datetime | None = None) -> None:
+    work = queue.new_work(repository, WorkKind.BRANCHES, "", Priority.REVIEW, needs_github=False)
+    work.priority, work.due_at = AFTER_TRIAGE, max(work.due_at, not_before or work.due_at)
+    queue.refresh([work])
+
+
+def has_branches_to_compare(repository: Repository) -> bool:
+    return bool(set(followed_branches(repository)) - {repository.default_branch}) or len(family_of(repository)) > 1

@@ -1,0 +1,49 @@
+"""Changes which branches count as trunk, what they are compared with, and which bots are believed."""
+
+from django.db import transaction
+
+from hud.ci.models import Job, PullRequest, Run, TrunkCommit
+from hud.core.models import Repository
+from hud.core.queries.batching import batches
+from hud.core.services import queue
+from hud.releases.queries.branches import family_of
+from hud.releases.services.comments import forget_untrusted
+from hud.releases.services.scheduling import backports_changed, compare_again, line_work, poll_releases
+from hud.sync.services.pulls import judge_against_targets
+from hud.triage.services.changes import rebuild_conclusions
+from ingest.records.ci import Origin
+
+FIELDS = ["release_branches", "upstream", "bot_accounts", "tracker_url", "ticket_projects"]
+
+
+@transaction.atomic
+def save_release_settings(repository: Repository) -> None:
+    before = Repository.objects.get(pk=repository.pk)
+    repository.save(update_fields=FIELDS)
+    if before.release_branches != repository.release_branches:
+        _reclassify(before, repository)
+    forget_untrusted(repository)
+    if not repository.local:
+        poll_releases(repository)
+    backports_changed(repository)
+    for relative in {*family_of(before), *family_of(repository)}:
+        compare_again(relative)
+
+
+def _reclassify(before: Repository, repository: Repository) -> None:
+    """What is stored of a branch that has come to count as trunk, or no longer does."""
+    own = {"repository": repository, "origin__in": (Origin.TRUNK, Origin.BRANCH)}
+    pulls = PullRequest.objects.filter(repository=repository)
+    names = {*Run.objects.filter(**own).values_list("branch", flat=True).distinct()}
+    names.update(pulls.values_list("base_branch", flat=True).distinct())
+    for name in (name for name in names if before.is_trunk(name) != repository.is_trunk(name)):
+        origin = Origin.TRUNK if repository.is_trunk(name) else Origin.BRANCH
+        Run.objects.filter(branch=name, **own).update(origin=origin)
+        Job.objects.filter(branch=name, **own).update(origin=origin)
+        if origin == Origin.BRANCH:
+            TrunkCommit.objects.filter(repository=repository, branch=name).delete()
+        elif not repository.local:
+            queue.refresh([line_work(repository, name)])
+        for batch in batches(pulls.filter(base_branch=name).values_list("number", flat=True)):
+            judge_against_targets(repository, batch)
+    rebuild_conclusions(repository)

@@ -1,0 +1,58 @@
+"""Links to tickets, and marks for backports and tests on a branch."""
+
+from django import template
+from django.template import RequestContext
+from django.utils.html import escape, format_html, format_html_join
+
+from hud.releases.analysis.test_status import Standing
+from hud.triage.queries.commits import CommitState
+from hud.ui.views.marks import MARKS
+from ingest.parsers.tickets import ticket_address, tickets_in
+from ingest.records.comments import BackportState
+
+register = template.Library()
+
+LOOKS: dict[str, tuple[str, str]] = {
+    BackportState.OPEN: ("queued", "open"),
+    BackportState.CONFLICT: ("suspect", "conflict"),
+    BackportState.MERGED: ("passed", "merged"),
+    BackportState.CLOSED: ("cancelled", "closed"),
+    BackportState.NOT_NEEDED: ("skipped", "not needed"),
+    f"ci {CommitState.PASSING}": ("passed", "CI passes"),
+    f"ci {CommitState.PENDING}": ("running", "CI pending"),
+    f"ci {CommitState.BLOCKED}": ("failed", "CI fails"),
+    Standing.FAILING: ("failed", "fails"),
+    Standing.UNSTEADY: ("unsteady", "flake or infra"),
+    Standing.PASSING: ("passed", "passes"),
+    Standing.SKIPPED: ("skipped", "skipped"),
+    Standing.UNSEEN: ("unclear", "not reported"),
+}
+"""The mark and the words for each state."""
+
+
+@register.simple_tag
+def state_badge(*state: str) -> str:
+    mark, words = LOOKS[" ".join(state)]
+    badge = '<span class="badge"><span class="mark {}" aria-hidden="true">{}</span>{}</span>'
+    return format_html(badge, mark, MARKS[mark].glyph, words)
+
+
+@register.simple_tag(takes_context=True)
+def tickets(context: RequestContext, text: str, href: str = "") -> str:
+    """The text with its ticket keys as links to the tracker, if one is set. With `href`, the rest leads there."""
+    repository, parts, end = context["repository"], [], 0
+
+    def plain(part: str) -> str:
+        return format_html('<a href="{}">{}</a>', href, part) if href and part.strip() else escape(part)
+
+    for key in tickets_in(text, repository.ticket_projects) if repository.tracker_url else ():
+        parts += [plain(text[end : key.start()]), ticket(context, key[0])]
+        end = key.end()
+    return format_html_join("", "{}", ((part,) for part in (*parts, plain(text[end:]))))
+
+
+@register.simple_tag(takes_context=True)
+def ticket(context: RequestContext, key: str) -> str:
+    if not (tracker := context["repository"].tracker_url):
+        return escape(key)
+    return format_html('<a class="ticket-link" href="{}" rel="noreferrer">{}</a>', ticket_address(tracker, key), key)

@@ -1,0 +1,106 @@
+"""A repository's settings for release branches, bots and the tracker."""
+
+import re
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.core.validators import URLValidator
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect
+
+from hud.accounts.queries import may_administer
+from hud.core.models import Repository
+from hud.core.tasks.notify import wake_workers
+from hud.dashboard.views.repositories import LinesField
+from hud.releases.services.settings import FIELDS, save_release_settings
+from hud.sync.services.repositories import repository_name
+from hud.ui.views.base import render_page, repository_page, requires
+from ingest.parsers.tickets import PLACEHOLDER, ticket_address
+
+LOGIN = re.compile(r"[\w-]{1,100}(?:\[bot\])?", re.ASCII)
+PROJECT = re.compile(r"[A-Z][A-Z0-9]{1,30}")
+PASTED_TICKET = re.compile(r"(?<=[/=])[A-Z][A-Z0-9]{1,30}-\d+/?$")
+
+
+def _words(text: str) -> list[str]:
+    return list(dict.fromkeys(re.sub("[,;]", " ", text).split()))
+
+
+class ReleasesForm(forms.Form):
+    release_branches = LinesField(
+        label="More release branches",
+        required=False,
+        help_text="One to a line; * stands for any text. release/*, releases/* and release-* count already.",
+    )
+    upstream = forms.CharField(
+        required=False, help_text="OWNER/REPO. Failing tests are compared with it, once it is added here too."
+    )
+    bot_accounts = forms.CharField(
+        required=False, help_text="Logins whose comments on Jenkins builds and cherry-picks are believed."
+    )
+    trust_nobody = forms.BooleanField(
+        label="Read no bot's comments", required=False, help_text="This saves up to one request in each poll."
+    )
+    tracker_url = forms.CharField(
+        label="Tracker", required=False, help_text="A ticket's address, like https://jira.example.com/browse/{key}."
+    )
+    ticket_projects = forms.CharField(
+        required=False, help_text="Like SWDEV, ROCM. If this is empty, whatever looks like a key is linked."
+    )
+
+    def clean_release_branches(self) -> list[str]:
+        return _words(" ".join(self.cleaned_data["release_branches"]))
+
+    def clean_upstream(self) -> str:
+        try:
+            return self.cleaned_data["upstream"] and repository_name(self.cleaned_data["upstream"])
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+
+    def clean_bot_accounts(self) -> list[str] | None:
+        logins = [word.removeprefix("@") for word in _words(self.cleaned_data["bot_accounts"])]
+        if wrong := [login for login in logins if not LOGIN.fullmatch(login)]:
+            raise forms.ValidationError(f"{wrong[0]!r} is not a GitHub login.")
+        return logins or None
+
+    def clean_tracker_url(self) -> str:
+        if not (typed := PASTED_TICKET.sub(PLACEHOLDER, self.cleaned_data["tracker_url"])):
+            return ""
+        tracker = typed if "://" in typed else f"https://{typed}"
+        message = "Give the address of a ticket, beginning with https:// or http://."
+        # A tracker inside a company often has a bare host name, which the validator would refuse.
+        sample = re.sub(r"(?<=://)[\w-]+(?=:\d|/|$)", "localhost", tracker, count=1)
+        try:
+            URLValidator(["http", "https"], message=message)(ticket_address(sample, "KEY-1"))
+        except ValueError:
+            raise forms.ValidationError(message) from None
+        return tracker
+
+    def clean_ticket_projects(self) -> list[str]:
+        projects = [word.partition("-")[0] for word in _words(self.cleaned_data["ticket_projects"].upper())]
+        if wrong := [project for project in projects if not PROJECT.fullmatch(project)]:
+            raise forms.ValidationError(f"{wrong[0]!r} is not a project's key, like SWDEV.")
+        return projects
+
+
+@repository_page
+@requires(may_administer)
+def release_settings_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    current = {name: getattr(repository, name) for name in FIELDS} | {"trust_nobody": repository.bot_accounts == []}
+    current |= {name: ", ".join(current[name] or ()) for name in ("bot_accounts", "ticket_projects")}
+    form = ReleasesForm(request.POST if request.method == "POST" else None, initial=current, label_suffix="")
+    form.fields["upstream"].widget.attrs["placeholder"] = repository.fork_of
+    form.fields["bot_accounts"].widget.attrs["placeholder"] = ", ".join(settings.HUD_BOT_ACCOUNTS)
+    if form.is_valid() and form.cleaned_data["upstream"].lower() in (repository.slug, repository.full_name.lower()):
+        form.add_error("upstream", "A repository cannot be its own upstream.")
+    if form.is_valid():
+        for name in FIELDS:
+            setattr(repository, name, form.cleaned_data[name])
+        if form.cleaned_data["trust_nobody"]:
+            repository.bot_accounts = []
+        save_release_settings(repository)
+        wake_workers()
+        messages.success(request, "Saved.")
+        return redirect(request.path)
+    return render_page(request, repository, "releases/settings.html", form=form)

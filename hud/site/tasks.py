@@ -1,0 +1,78 @@
+"""The Celery tasks."""
+
+import logging
+import time
+from datetime import timedelta
+
+from django.db import OperationalError
+from django.db.models import Q
+
+from hud.core.models.queues import Queue, in_queues
+from hud.core.services.heartbeats import note_alive
+from hud.core.services.queue import seconds_until_due
+from hud.core.tasks.app import TIDY, WORK, app
+from hud.core.tasks.notify import nudge, wake_workers_soon
+from hud.github.services.client import forget_old_replies
+from hud.mail.services.scheduling import schedule_mail
+from hud.ops.services.pruning import forget_visitors, request_pruning
+from hud.site.worker import BlockedError, reset_progress, work_once
+from hud.sync.services.downloads import remove_abandoned_downloads
+from hud.sync.services.polling import schedule_polls
+from hud.sync.services.webhooks.processing import forget_old_deliveries
+from ingest.errors import first_line
+
+logger = logging.getLogger(__name__)
+
+SHIFT_SECONDS = 2
+"""A task ends this soon, so that a worker that is told to stop does."""
+LONGEST_WAIT = timedelta(seconds=1)
+
+
+@app.task(name=WORK)
+def work() -> None:
+    """Do the most urgent work for a moment. While there is more, wake others and come back.
+
+    A message only wakes the worker, which then chooses among all of its queues, so that priorities hold across them.
+    """
+    queues = [Queue(name) for name in app.amqp.queues.consume_from]
+    among = in_queues(queues)
+    deadline = time.monotonic() + SHIFT_SECONDS
+    try:
+        for queue in queues:
+            note_alive(queue)
+        reset_progress()
+        schedule_polls()
+        schedule_mail()
+        if not work_once(among):
+            return
+        nudge()
+        while _work_and_hand_on(among) or _wait_for_work(among):
+            if time.monotonic() > deadline:
+                nudge(queues)
+                return
+    except (BlockedError, OperationalError) as error:
+        logger.warning("%s", first_line(error))
+
+
+def _work_and_hand_on(among: Q) -> bool:
+    """What follows from a piece of work may be for another queue's workers."""
+    done = work_once(among)
+    if done and among:
+        wake_workers_soon()
+    return done
+
+
+def _wait_for_work(among: Q) -> bool:
+    """Work that was put off for a moment, like a comment that waits for a log, would otherwise wait for the beat."""
+    if (seconds := seconds_until_due(LONGEST_WAIT, among)) is not None:
+        time.sleep(seconds)
+    return seconds is not None
+
+
+@app.task(name=TIDY)
+def tidy() -> None:
+    forget_old_replies()
+    forget_old_deliveries()
+    remove_abandoned_downloads()
+    forget_visitors()
+    request_pruning()

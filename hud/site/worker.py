@@ -1,0 +1,138 @@
+"""Does the next piece of work, and decides what becomes of one that fails."""
+
+import logging
+import time
+from datetime import timedelta
+
+from django.db import OperationalError
+from django.db.models import F, Q
+from django.utils import timezone
+
+from hud.core.models import Repository, Work
+from hud.core.models.queues import queue_of
+from hud.core.models.work import BACKFILL
+from hud.core.services import queue
+from hud.core.services.leases import kept_leased
+from hud.core.services.queue import EVERYTHING
+from hud.core.services.storage import StorageError
+from hud.github.queries import allows_backfill, pause_end
+from hud.github.services.budget import budget_of, budgets_in_use
+from hud.site.handlers import HANDLERS
+from hud.sync.services.downloads import LowDiskError
+from hud.sync.services.webhooks.processing import queue_deliveries
+from ingest.errors import first_line
+from ingest.parsers.text import storable
+from ingest.sources.errors import PausedError, SourceError, TemporaryError, UnavailableError
+
+# Operators filter their logs by this name, so it does not follow the module.
+logger = logging.getLogger("hud.services.working")
+
+RETRY_SECONDS = (2, 8, 30, 120, 600, 1800, 7200)
+TRIES_AFTER_A_BUG = 3
+LOW_DISK_WAIT = timedelta(minutes=5)
+STORAGE_WAIT = timedelta(seconds=30)
+
+
+class BlockedError(Exception):
+    """Work cannot go on until a person mends the network, the token or the disk. It stays queued."""
+
+
+def affordable() -> Q:
+    """The work that GitHub's budgets allow now."""
+    allowed, now = EVERYTHING, timezone.now()
+    for installation, shared in budgets_in_use().items():
+        budget, paid_from_it = shared.current(), Q(needs_github=True, repository__installation=installation)
+        if pause_end(budget, now):
+            allowed &= ~paid_from_it
+        elif not allows_backfill(budget, now):
+            allowed &= ~(paid_from_it & Q(priority__gte=BACKFILL))
+    return allowed
+
+
+def work_once(among: Q = EVERYTHING) -> bool:
+    """Whether there was anything to do."""
+    queue_deliveries()
+    work = queue.claim(among & affordable())
+    if work is None:
+        for budget in budgets_in_use().values():
+            budget.flush()
+        return False
+    if work.tries > len(RETRY_SECONDS) + 1:
+        queue.release(work, set_aside=True, error="the worker died each time it tried this")
+        return True
+    began = time.monotonic()
+    with kept_leased(work):
+        problem = _perform(work)
+    _log(work, problem, round(time.monotonic() - began, 3))
+    return True
+
+
+def _log(work: Work, problem: str | None, seconds: float) -> None:
+    repository, outcome = work.repository.full_name, problem or "done"
+    fields: dict[str, object] = {
+        "repository": repository,
+        "queue": queue_of(work.kind),
+        "kind": work.kind,
+        "key": work.key,
+    }
+    fields |= {"try": work.tries, "seconds": seconds, "error": problem}
+    logger.info(
+        "%s %s of %s in %.3f s: %s", work.kind, work.key, repository, seconds, outcome, extra={"fields": fields}
+    )
+
+
+def _perform(work: Work) -> str | None:
+    """Returns why the work is not done, if it is not."""
+    uncounted = {"tries": work.tries - 1}
+    try:
+        HANDLERS[work.kind](work)
+    except PausedError as error:
+        budget_of(work.repository.installation).pause(error.until)
+        queue.release(work, needs_github=True, **uncounted)
+        return str(error)
+    except UnavailableError as error:
+        budget_of(work.repository.installation).pause_for(error)
+        queue.release(work, needs_github=True, **uncounted)
+        raise BlockedError(str(error)) from error
+    except LowDiskError as error:
+        queue.release(work, due_at=timezone.now() + LOW_DISK_WAIT, **uncounted)
+        raise BlockedError(str(error)) from error
+    except StorageError as error:
+        queue.release(work, due_at=timezone.now() + STORAGE_WAIT, error=str(error), **uncounted)
+        raise BlockedError(f"{error}. `hud doctor storage` tells when that is mended.") from error
+    except TemporaryError as error:
+        return _retry(work, str(error), len(RETRY_SECONDS) + 1)
+    except OperationalError as error:
+        # A deadlock or a busy database, which the next try will not meet.
+        cause = first_line(error)
+        return _retry(work, f"the database refused: {cause}", len(RETRY_SECONDS) + 1)
+    except SourceError as error:
+        queue.release(work, set_aside=True, error=str(error))
+        return str(error)
+    except Exception as error:
+        logger.exception("%s (%s) failed", work.label, work.key)
+        return _retry(work, storable(f"{type(error).__name__}: {error}")[:500], TRIES_AFTER_A_BUG)
+    except BaseException:
+        # Stopped by a signal: the next worker need not wait for the lease to end.
+        queue.release(work, **uncounted)
+        raise
+    else:
+        queue.finish(work)
+        Repository.objects.filter(pk=work.repository_id).update(
+            work_done=F("work_done") + 1, revision=F("revision") + 1
+        )
+        return None
+
+
+def _retry(work: Work, error: str, most_tries: int) -> str:
+    if work.tries >= most_tries:
+        queue.release(work, set_aside=True, error=error)
+    else:
+        queue.release(work, due_at=timezone.now() + timedelta(seconds=RETRY_SECONDS[work.tries - 1]), error=error)
+    return error
+
+
+def reset_progress() -> None:
+    """A repository with nothing to do counts its next backlog from zero."""
+    busy = Work.objects.filter(set_aside=False, due_at__lte=timezone.now()).values("repository_id")
+    Repository.objects.filter(work_done__gt=0).exclude(pk__in=busy).update(work_done=0)

@@ -1,0 +1,88 @@
+"""What syncing has missed of a period, and whether it is still at it."""
+
+from datetime import datetime, timedelta
+
+from django.db.models import Count, Q
+from django.db.models.functions import TruncDate
+from django.utils import timezone
+
+from hud.ci.models import Job, Run
+from hud.ci.queries.windows import Window
+from hud.core.analysis.formatting import counted
+from hud.core.models import Repository, Work
+from hud.core.models.work import BACKFILL, WorkKind
+from hud.github.queries import latest_budget
+
+EVIDENCE = (WorkKind.LOG, WorkKind.ARTIFACTS, WorkKind.ARTIFACT)
+LISTING = (WorkKind.POLL, WorkKind.RUNS, WorkKind.COMMITS, WorkKind.ISSUES)
+READING = (WorkKind.JOBS, *EVIDENCE)
+BUSY_DAY_JOBS = 20
+"""With this many jobs on every other day, a day without one is more likely a gap than a rest."""
+
+
+def is_catching_up(repository: Repository, until: datetime) -> bool:
+    """Whether waiting would make the time before `until` more complete."""
+    if not repository.local:
+        if (budget := latest_budget(repository)) and budget.problem:
+            return False
+        if repository.polled_at is None or repository.polled_at < until:
+            return True
+    work = Work.objects.filter(repository=repository, set_aside=False, due_at__lte=timezone.now())
+    if work.filter(Q(kind__in=LISTING) | Q(kind__in=READING, happened_at__lt=until)).exists():
+        return True
+    # While newer jobs keep coming, triage is always asked for. It matters only if it has not reached this time.
+    unjudged = Job.objects.filter(repository=repository, failed=True, created_at__lt=until, judgement=None)
+    is_busy = work.filter(kind__in=READING).exists()
+    return work.filter(kind=WorkKind.TRIAGE).exists() and (not is_busy or unjudged.exists())
+
+
+def is_backfilling(repository: Repository) -> bool:
+    old = Q(priority__gte=BACKFILL, needs_github=True) | Q(kind=WorkKind.POLL, key="all")
+    unpolled = not repository.local and repository.polled_at is None
+    return unpolled or Work.objects.filter(old, repository=repository, set_aside=False).exists()
+
+
+def sync_gaps(repository: Repository, window: Window) -> list[str]:
+    """One sentence for each reason why figures for this window may be incomplete."""
+    now, polled_at, gaps = timezone.now(), repository.polled_at, []
+    start, end = max(window.since, repository.since), min(window.until, now)
+    if not repository.local and repository.since > window.since:
+        gaps.append(f"Nothing before {_moment(repository.since)} has been synced.")
+    if window.until > now:
+        gaps.append(f"The week is not over: this report ends at {_moment(now)}.")
+    if not repository.local and (polled_at is None or polled_at < end - timedelta(minutes=15)):
+        gaps.append(f"Syncing stopped at {_moment(polled_at)}." if polled_at else "The first sync has not finished.")
+    work = Work.objects.filter(repository=repository)
+    listings = work.filter(kind=WorkKind.RUNS, happened_at__gte=window.since).values_list("payload", flat=True)
+    if any(
+        datetime.fromisoformat(payload["since"]) < end - timedelta(days=1) for payload in listings.filter(_behind())
+    ):
+        gaps.append("Syncing has not finished listing the runs of this time.")
+    runs = Run.objects.filter(repository=repository, created_at__range=window.times, listed_version="")
+    unlisted = work.filter(kind=WorkKind.JOBS).values_list("key", flat=True)
+    if missing := len({str(key) for key in runs.values_list("id", flat=True)} & set(unlisted)):
+        gaps.append(f"Syncing has not read the jobs of {counted(missing, 'run')}.")
+    if unread := work.filter(kind__in=EVIDENCE, happened_at__range=window.times).count():
+        gaps.append(f"Syncing has not read {unread:,} of the logs and test reports.")
+    if silent := _silent_days(repository, Window(start, min(end, polled_at or end))):
+        gaps.append(f"No job is stored for {', '.join(silent)}, so syncing may have missed that time.")
+    return gaps
+
+
+def _behind() -> Q:
+    """Not the routine listing of runs that are stored already, while it goes well."""
+    return Q(set_aside=True) | ~Q(error="") | Q(priority__gte=BACKFILL)
+
+
+def _silent_days(repository: Repository, window: Window) -> list[str]:
+    jobs = Job.objects.filter(repository=repository, created_at__range=window.times)
+    counts = dict(jobs.values_list(TruncDate("created_at")).annotate(Count("id")))
+    weekdays = [day for day in window.days if day.weekday() < 5]
+    # Only a day that the window holds from end to end can be called silent.
+    first, last = (window.since - timedelta(microseconds=1)).date(), (window.until + timedelta(microseconds=1)).date()
+    busy = counts and sum(counts.values()) >= BUSY_DAY_JOBS * len(counts)
+    return [f"{day:%a} {day.day} {day:%b}" for day in weekdays if busy and first < day < last and day not in counts]
+
+
+def _moment(moment: datetime) -> str:
+    return f"{moment:%a} {moment.day} {moment:%b %H:%M} UTC"

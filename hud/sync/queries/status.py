@@ -1,0 +1,46 @@
+"""How current a repository's data is, and what is in the way."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from hud.ci.models import Job
+from hud.core.models import Repository
+from hud.core.queries.disk import disk_problem
+from hud.github.models import Budget
+from hud.github.queries import latest_budget, pause_end
+from hud.sync.queries.backlog import Backlog, backlog
+
+STALE_AFTER = timedelta(minutes=15)
+NOTICEABLE_BACKLOG = 20
+
+
+@dataclass(frozen=True)
+class SyncStatus:
+    repository: Repository
+    backlog: Backlog
+    budget: Budget | None
+    paused_until: datetime | None
+    problem: str
+
+    @property
+    def stale(self) -> bool:
+        polled_at = self.repository.polled_at
+        return polled_at is not None and timezone.now() - polled_at > STALE_AFTER
+
+    @property
+    def catching_up(self) -> bool:
+        """Not for the few pieces of work that every poll makes."""
+        unread = self.repository.polled_at is None and not self.repository.local
+        if unread or not self.backlog.waiting:
+            return unread
+        # A first sync starts with a few listings, which only then turn into much work.
+        return self.backlog.total > NOTICEABLE_BACKLOG or not Job.objects.filter(repository=self.repository).exists()
+
+
+def sync_status(repository: Repository) -> SyncStatus:
+    budget = None if repository.local else latest_budget(repository)
+    problem = (budget.problem if budget else "") or disk_problem()
+    paused_until = pause_end(budget, timezone.now()) if budget else None
+    return SyncStatus(repository, backlog(repository), budget, paused_until, problem)

@@ -1,0 +1,149 @@
+"""Finds a run's artifacts, on GitHub and in S3, and works out which job each belongs to."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from hud.ci.models import Artifact, Job, Run
+from hud.core.models import Repository, Work
+from hud.core.models.work import Priority, WorkKind
+from hud.core.services import queue
+from hud.core.services.conventions import conventions
+from hud.github.services.client import github_for
+from hud.sync.services.download_policy import report_priority, wants_artifacts, work_for_job
+from hud.sync.services.downloads import try_s3
+from ingest.parsers.artifact_names import parse_artifact_name
+from ingest.records.names import ArtifactKind, ArtifactName
+from ingest.sources.errors import MissingError
+from ingest.sources.s3 import attempt_in
+
+USAGE_RETRY = timedelta(days=1)
+UPLOAD_SLACK = timedelta(minutes=1)
+
+
+def list_artifacts(work: Work) -> None:
+    repository, run = work.repository, Run.objects.get(pk=work.key)
+    finder = ArtifactFinder(repository, run)
+    listed_s3 = bool(repository.s3_artifacts_url) and try_s3(
+        repository, lambda s3: finder.add_s3(s3.artifact_keys(run.id))
+    )
+    if not (listed_s3 and finder.has_everything()):
+        try:
+            for record in github_for(repository).artifacts(run.id):
+                facts = {"github_id": record.id, "size": record.size, "expired": record.expired}
+                finder.add(record.name, record.created_at, facts)
+        except MissingError:
+            pass
+    if repository.s3_artifacts_url and not listed_s3:
+        finder.guess_s3()
+    finder.save()
+
+
+def usage_is_worth_trying(job: Job) -> bool:
+    """Most lanes upload logs with no usage log among them, so such a lane is tried once a day."""
+    missing_at = job.lane.usage_missing_at
+    return missing_at is None or timezone.now() - missing_at >= USAGE_RETRY
+
+
+class ArtifactFinder:
+    def __init__(self, repository: Repository, run: Run) -> None:
+        self.repository, self.run = repository, run
+        self.jobs = run.jobs.select_related("lane").defer("step_rows").in_bulk()
+        self.wanted = [job for job in self.jobs.values() if wants_artifacts(repository, job)]
+        self.found: dict[str, Artifact] = {}
+
+    def add_s3(self, keys: Sequence[str]) -> None:
+        for key in keys:
+            self.add(key.rpartition("/")[2], None, {"s3_key": key}, attempt_in(key))
+
+    def add(
+        self, name: str, created_at: datetime | None, facts: Mapping[str, object], attempt: int | None = None
+    ) -> None:
+        parsed = parse_artifact_name(name, conventions())
+        if parsed.kind == ArtifactKind.OTHER or not set(parsed.numbers).isdisjoint(self.run.ignored_job_ids):
+            return
+        job = next((self.jobs[number] for number in parsed.numbers if number in self.jobs), None)
+        if job:
+            key, attempt = parsed.s3_name, job.attempt
+        elif self.run.finished:
+            attempt = parsed.attempt or attempt or self._attempt_at(created_at)
+            key, job = f"{attempt}/{parsed.s3_name}", self._job_by_shard(parsed, attempt, created_at)
+        else:
+            # Its job may not be listed yet.
+            return
+        if job is None or job in self.wanted:
+            fields = {"run": self.run, "key": key, "name": name, "kind": parsed.kind, "attempt": attempt, "job": job}
+            earlier = self.found.get(key)
+            # Two jobs can upload under one name.
+            if earlier and earlier.github_id and "github_id" in facts:
+                fields["key"] = key = f"{key}/{facts['github_id']}"
+            artifact = self.found.setdefault(key, Artifact(**fields))
+            for field, value in facts.items():
+                setattr(artifact, field, value)
+
+    def _attempt_at(self, created_at: datetime | None) -> int:
+        """Ids are not in time order, so an artifact belongs to the last attempt that had begun when it was made."""
+        begun = (job for job in self.jobs.values() if job.started_at and created_at and job.started_at <= created_at)
+        return max((job.attempt for job in begun), default=self.run.attempt if created_at is None else 1)
+
+    def _job_by_shard(self, name: ArtifactName, attempt: int, created_at: datetime | None) -> Job | None:
+        jobs = [
+            job
+            for job in self.jobs.values()
+            if name.shard
+            and job.started_at
+            and (job.attempt, job.lane.config, job.shard) == (attempt, name.config, name.shard)
+            and name.num_shards in (None, job.num_shards)
+        ]
+        if len(jobs) > 1 and created_at:
+            jobs = [
+                job
+                for job in jobs
+                if job.started_at
+                and job.completed_at
+                and job.started_at <= created_at <= job.completed_at + UPLOAD_SLACK
+            ]
+        return jobs[0] if len(jobs) == 1 else None
+
+    def has_everything(self) -> bool:
+        """Whether GitHub could add nothing: every wanted shard has its reports, and its usage log or no need of it."""
+        have = {(artifact.job_id, artifact.kind) for artifact in self.found.values()}
+        shards = [job for job in self.wanted if job.shard]
+        return bool(shards) and all(
+            (job.id, ArtifactKind.REPORTS) in have
+            and ((job.id, ArtifactKind.USAGE) in have or not usage_is_worth_trying(job))
+            for job in shards
+        )
+
+    def guess_s3(self) -> None:
+        """Where the bucket may not be listed, a copy's key follows from the artifact's name, or from the job's."""
+        reported = {artifact.job_id for artifact in self.found.values() if artifact.kind == ArtifactKind.REPORTS}
+        for job in self.wanted:
+            if job.shard and job.id not in reported:
+                suffix = f"{job.lane.config}-{job.shard}-{job.num_shards}-{job.pool}_{job.id}"
+                self.add(f"test-reports-test-{suffix}.zip", None, {"guessed": True})
+        for key, artifact in self.found.items():
+            if artifact.job and "/" not in key:
+                artifact.s3_key = f"{self.repository.full_name}/{self.run.id}/{artifact.attempt}/artifact/{key}"
+
+    @transaction.atomic
+    def save(self) -> None:
+        stored = {artifact.key: artifact for artifact in self.run.artifacts.all()}
+        Artifact.objects.bulk_create(
+            [item for key, item in self.found.items() if key not in stored], ignore_conflicts=True
+        )
+        for key, artifact in self.found.items():
+            if key in stored and artifact.github_id and not stored[key].github_id:
+                self.run.artifacts.filter(key=key).update(github_id=artifact.github_id, size=artifact.size)
+        if self.wanted:
+            queue.add(self._work(artifact) for artifact in self.run.artifacts.filter(done=False))
+
+    def _work(self, artifact: Artifact) -> Work:
+        job = self.jobs[artifact.job_id] if artifact.job_id else min(self.wanted, key=report_priority)
+        priority = report_priority(job)
+        if artifact.kind == ArtifactKind.USAGE:
+            priority = Priority.OTHER_REPORT if job.failed else Priority.PASSING_LOG
+        fields = {"job_id": artifact.job_id, "needs_github": not artifact.s3_key}
+        return work_for_job(self.repository, job, WorkKind.ARTIFACT, artifact.pk, priority, **fields)

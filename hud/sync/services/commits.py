@@ -1,0 +1,106 @@
+"""Stores commits, and the first-parent line of each trunk branch."""
+
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+
+from django.db import transaction
+
+from hud.ci.analysis.branch_history import reverted_by_message
+from hud.ci.models import Commit, TrunkCommit
+from hud.core.models import Repository, Work
+from hud.github.services.client import github_for
+from hud.releases.services.scheduling import line_changed
+from hud.triage.services.changes import trunk_changed
+from ingest.parsers.refs import landed_pull
+from ingest.records.ci import CommitRecord
+from ingest.sources.errors import SourceError
+
+MARGIN = timedelta(days=2)
+"""Runs test commits that are older than they are."""
+DESCRIBED_FIELDS = ["parent", "message", "author", "committed_at", "pull", "reverts_sha", "reverts_pull"]
+
+
+def store_commits(repository: Repository, records: Iterable[CommitRecord], *, complete: bool = False) -> None:
+    """A run describes its commit only in part, so only `complete` records replace what is stored."""
+    commits = {sha: _new_commit(repository, record) for sha, record in sorted({r.sha: r for r in records}.items())}
+    if not complete:
+        # Another CI may have named it by its SHA alone.
+        described = [sha for sha, commit in commits.items() if commit.message]
+        bare = set(Commit.objects.filter(repository=repository, sha__in=described, message="").values_list("sha"))
+        Commit.objects.bulk_create([item for sha, item in commits.items() if (sha,) not in bare], ignore_conflicts=True)
+        commits = {sha: commit for sha, commit in commits.items() if (sha,) in bare}
+    Commit.objects.bulk_create(
+        commits.values(), update_conflicts=True, unique_fields=["repository", "sha"], update_fields=DESCRIBED_FIELDS
+    )
+
+
+def _new_commit(repository: Repository, record: CommitRecord) -> Commit:
+    reverts_sha, reverts_pull = reverted_by_message(record.message)
+    return Commit(
+        repository=repository,
+        sha=record.sha,
+        parent=record.parent,
+        message=record.message,
+        author=record.author,
+        committed_at=record.committed_at,
+        pull=landed_pull(record.message, (repository.slug, repository.full_name.lower())),
+        reverts_sha=reverts_sha,
+        reverts_pull=reverts_pull,
+    )
+
+
+def list_commits(work: Work) -> None:
+    """Follow first parents from the branch's tip down to a commit that is already on the line."""
+    repository, branch = work.repository, work.key
+    line, horizon = TrunkCommit.objects.filter(repository=repository, branch=branch), repository.since - MARGIN
+    oldest = line.select_related("commit").order_by("position").first()
+    deep_enough = oldest is not None and (oldest.commit.parent is None or oldest.commit.committed_at < horizon)
+    fetched: dict[str, CommitRecord] = {}
+    walked: list[CommitRecord] = []
+    for page in github_for(repository).commits(branch, conditional=True):
+        fetched |= {record.sha: record for record in page}
+        placed = (
+            dict(line.filter(commit__sha__in=fetched).values_list("commit__sha", "position")) if deep_enough else {}
+        )
+        sha = walked[-1].parent if walked else next(iter(fetched), None)
+        while sha in fetched and sha not in placed:
+            walked.append(fetched[sha])
+            sha = walked[-1].parent
+        if sha in placed:
+            _replace_top(repository, branch, placed[sha], walked)
+            return
+        if sha is None or walked[-1].committed_at < horizon:
+            break
+    if walked:
+        _replace_top(repository, branch, 0, walked)
+
+
+@transaction.atomic
+def _replace_top(repository: Repository, branch: str, kept_position: int, newest_first: Sequence[CommitRecord]) -> None:
+    """Commits above `kept_position` are replaced, since a forced push may have dropped them."""
+    dropped, _ = TrunkCommit.objects.filter(repository=repository, branch=branch, position__gt=kept_position).delete()
+    store_commits(repository, newest_first, complete=True)
+    stored = Commit.objects.filter(repository=repository, sha__in=[record.sha for record in newest_first])
+    ids = dict(stored.values_list("sha", "id"))
+    TrunkCommit.objects.bulk_create(
+        TrunkCommit(repository=repository, branch=branch, position=position, commit_id=ids[record.sha])
+        for position, record in enumerate(reversed(newest_first), kept_position + 1)
+    )
+    if dropped or newest_first:
+        trunk_changed(repository, branch)
+        line_changed(repository, branch, newest_first)
+
+
+def read_commit_files(work: Work) -> None:
+    repository = work.repository
+    try:
+        files = github_for(repository).commit_files(work.key)
+    except SourceError as error:
+        if error.status not in (404, 422):
+            raise
+        files = []
+    with transaction.atomic():
+        Commit.objects.filter(repository=repository, sha=work.key).update(files=files)
+        lines = TrunkCommit.objects.filter(repository=repository, commit__sha=work.key)
+        for branch in lines.values_list("branch", flat=True):
+            trunk_changed(repository, branch)

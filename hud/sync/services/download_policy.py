@@ -1,0 +1,75 @@
+"""Decides which logs and artifacts are worth a request, and how urgently."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hud.ci.models import Job, Run
+from hud.core.models import Repository, Work
+from hud.core.models.work import Priority, WorkKind
+from hud.core.services import queue
+from hud.nightlies.services import may_build_image
+from ingest.records.ci import Origin
+
+
+def request_evidence(repository: Repository, run: Run, newly_finished: Sequence[Job]) -> None:
+    unread = run.jobs.filter(log=None).defer("step_rows")
+    queue.add(log_work(repository, job) for job in unread if wants_log(repository, job))
+    request_artifacts(repository, run)
+    # A timeout is explained by the passing jobs around it, and these may be the first.
+    passed = {job.lane_id for job in newly_finished if job.conclusion == "success"}
+    timed_out = Job.objects.filter(lane__in=passed, timed_out=True)
+    queue.refresh(review_work(repository, lane_id) for lane_id in set(timed_out.values_list("lane_id", flat=True)))
+
+
+def request_artifacts(repository: Repository, run: Run) -> None:
+    wanted = [job for job in run.jobs.defer("step_rows") if wants_artifacts(repository, job)]
+    # While a run goes on, only a job without results is a reason to look again.
+    if not run.finished:
+        reported = set(run.artifacts.values_list("job_id", flat=True))
+        wanted = [job for job in wanted if job.id not in reported and (job.failed or job.shard)]
+    free = bool(repository.s3_artifacts_url)
+    queue.refresh(
+        work_for_job(repository, job, WorkKind.ARTIFACTS, run.id, report_priority(job), needs_github=not free)
+        for job in wanted
+    )
+
+
+def wants_log(repository: Repository, job: Job) -> bool:
+    """A cancelled job is looked at because only its annotations tell a timeout from a newer push."""
+    if job.failed:
+        return True
+    if job.conclusion == "cancelled":
+        return job.started_at is not None
+    passed = job.conclusion == "success" and job.runner_name is not None
+    return passed and (repository.scope.focuses_on(job.gpu) or may_build_image(job))
+
+
+def wants_artifacts(repository: Repository, job: Job) -> bool:
+    return job.failed or (job.finished and job.started_at is not None and repository.scope.focuses_on(job.gpu))
+
+
+def log_work(repository: Repository, job: Job) -> Work:
+    priority = Priority.PASSING_LOG if job.conclusion == "success" else _failure_priority(job)
+    free = bool(repository.s3_logs_url)
+    return work_for_job(repository, job, WorkKind.LOG, job.id, priority, job_id=job.id, needs_github=not free)
+
+
+def report_priority(job: Job) -> Priority:
+    if job.failed:
+        return _failure_priority(job)
+    return Priority.TRUNK_REPORT if job.origin == Origin.TRUNK else Priority.OTHER_REPORT
+
+
+def _failure_priority(job: Job) -> Priority:
+    return Priority.FAILED_TRUNK_JOB if job.origin == Origin.TRUNK else Priority.FAILED_OTHER_JOB
+
+
+def work_for_job(
+    repository: Repository, job: Job, kind: WorkKind, key: object, priority: Priority, **fields: Any
+) -> Work:
+    ended_at, in_focus = job.completed_at or job.created_at, repository.scope.focuses_on(job.gpu)
+    return queue.new_work(repository, kind, key, priority, ended_at, in_focus=in_focus, **fields)
+
+
+def review_work(repository: Repository, lane_id: int) -> Work:
+    return queue.new_work(repository, WorkKind.REVIEW_LANE, lane_id, Priority.REVIEW, needs_github=False)

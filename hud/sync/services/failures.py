@@ -1,0 +1,117 @@
+"""Builds a job's one list of failures from its log, reports, annotations and step times."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from django.db import transaction
+
+from hud.ci.analysis.slow_steps import blame, slowest_against_history
+from hud.ci.models import Failure, Job, JobLog, ReportedError
+from hud.ci.models.jobs import steps_from_rows
+from hud.ci.models.logs import signature_digest
+from hud.core.models import Repository
+from hud.triage.services.changes import jobs_changed
+from ingest.parsers.logs.evidence import merge_evidence
+from ingest.parsers.logs.reproducing import offered_command
+from ingest.parsers.logs.rules import load_rules
+from ingest.parsers.text import storable
+from ingest.records import failures as records
+from ingest.records.ci import Step
+from ingest.records.results import Outcome, TestError
+
+COMPARED_JOBS = 30
+CONTENT = (
+    "recovered",
+    "kind",
+    "test",
+    "text",
+    "error",
+    "signature",
+    "generic",
+    "rule",
+    "line",
+    "excerpt_text",
+    "reproduce",
+)
+
+
+def as_json(explanation: records.Explanation) -> dict[str, Any]:
+    def clean(failure: records.Failure) -> dict[str, Any]:
+        return {name: storable(value) if isinstance(value, str) else value for name, value in asdict(failure).items()}
+
+    return {
+        "failures": [clean(failure) for failure in explanation.failures],
+        "flaky": [clean(failure) for failure in explanation.flaky],
+        "stopped_early": explanation.stopped_early,
+        "note": explanation.note,
+    }
+
+
+def from_json(stored: Mapping[str, Any]) -> records.Explanation:
+    def failure(item: Mapping[str, Any]) -> records.Failure:
+        excerpt = item["excerpt"] and tuple(item["excerpt"])
+        return records.Failure(**{**item, "kind": records.FailureKind(item["kind"]), "excerpt": excerpt})
+
+    lists = {name: [failure(item) for item in stored.get(name, ())] for name in ("failures", "flaky")}
+    return records.Explanation(
+        lists["failures"], lists["flaky"], stopped_early=stored.get("stopped_early", False), note=stored.get("note", "")
+    )
+
+
+@transaction.atomic(savepoint=False)
+def rebuild_failures(repository: Repository, job_id: int) -> None:
+    """The log and the reports arrive in any order; the lock makes the later one see both."""
+    job = Job.objects.select_for_update().get(pk=job_id)
+    log = JobLog.objects.filter(job=job).defer("chunks").first() or JobLog()
+    errors = [
+        TestError(error.test, Outcome(error.outcome), error.message, error.details, error.failed_tries)
+        for error in ReportedError.objects.filter(report__job=job).order_by("test")
+    ]
+    annotations = log.annotations if job.failed else []
+    merged = merge_evidence(from_json(log.explanation), errors, annotations, rules=load_rules(repository.log_rules))
+    failures = merged.failures
+    if job.timed_out and (step := slowest_against_history(job.steps, _passing_steps(job))):
+        failures = blame(failures, step)
+    found = [*((item, False) for item in failures), *((item, True) for item in merged.flaky)]
+    rows = [_row(job, position, item, recovered) for position, (item, recovered) in enumerate(found)]
+    if [tuple(getattr(row, name) for name in CONTENT) for row in rows] != list(job.failures.values_list(*CONTENT)):
+        job.failures.all().delete()
+        Failure.objects.bulk_create(rows, batch_size=500)
+    if merged.stopped_early != job.stopped_early:
+        Job.objects.filter(pk=job.pk).update(stopped_early=merged.stopped_early)
+    jobs_changed(repository, [job.id])
+
+
+def _passing_steps(job: Job) -> list[Sequence[Step]]:
+    """The lane's passing jobs that are nearest in time, on either side."""
+    passing = Job.objects.filter(lane_id=job.lane_id, conclusion="success").values_list("step_rows", flat=True)
+    before = passing.filter(created_at__lte=job.created_at).order_by("-created_at", "-id")[:COMPARED_JOBS]
+    rows = list(before)
+    rows += passing.filter(created_at__gt=job.created_at).order_by("created_at", "id")[: COMPARED_JOBS - len(rows)]
+    return [steps_from_rows(steps) for steps in rows]
+
+
+def _row(job: Job, position: int, failure: records.Failure, recovered: bool) -> Failure:
+    first, last = failure.excerpt or (None, None)
+    signature = storable(failure.signature)
+    return Failure(
+        repository_id=job.repository_id,
+        job=job,
+        position=position,
+        recovered=recovered,
+        happened_at=job.created_at,
+        kind=failure.kind,
+        test=failure.test and storable(failure.test),
+        text=storable(failure.text),
+        error=storable(failure.error),
+        signature=signature,
+        digest=signature_digest(signature),
+        generic=failure.generic,
+        rule=failure.rule,
+        line=failure.line,
+        excerpt_first=first,
+        excerpt_last=last,
+        excerpt_text=storable(failure.excerpt_text),
+        reproduce=storable(offered_command(failure.reproduce, failure.test, failure.excerpt_text)),
+    )

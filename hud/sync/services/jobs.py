@@ -1,0 +1,134 @@
+"""Stores the jobs of a run, from a list or a webhook."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.utils import timezone
+
+from hud.bot.services.scheduling import commits_changed
+from hud.ci.analysis.phases import phase_columns
+from hud.ci.models import Job, Lane, Run
+from hud.ci.models.jobs import FAILED_CONCLUSIONS, STALE, WAITING_STATUSES, step_rows
+from hud.core.models import Repository
+from hud.core.models.digests import digest_of
+from hud.core.services.conventions import conventions
+from hud.core.services.notices import notice
+from hud.sync.services.download_policy import request_evidence
+from hud.triage.services.changes import jobs_changed
+from ingest.parsers import executions
+from ingest.parsers.job_names import parse_job_name
+from ingest.parsers.runners import place_job
+from ingest.records.ci import COMPLETED, LONGEST_JOB, JobRecord
+from ingest.records.names import JobName
+
+PROGRESS_FIELDS = """status conclusion failed timed_out started_at completed_at queue_seconds duration_seconds step_rows
+    setup_seconds pull_seconds test_seconds pool host gpu gpu_count runner_name""".split()  # noqa: SIM905
+
+
+@transaction.atomic
+def store_jobs(repository: Repository, run: Run, records: Sequence[JobRecord], *, whole_list: bool = True) -> None:
+    """`run` is the run as it was before the jobs were listed. A webhook gives less than the whole list."""
+    # The lock keeps a pull request from being found between reading it here and writing the jobs.
+    current = Run.objects.select_for_update().get(pk=run.id)
+    executed = executions.without_copies(records)
+    kept = [record for record in executed if repository.scope.has_job(run.workflow, record.name)]
+    names = {record.id: parse_job_name(record.name, conventions()) for record in kept}
+    lanes = lanes_for(repository, repository.workflow_names.get(str(run.workflow_key), run.workflow), names)
+    known = run.jobs.in_bulk(None if whole_list else [record.id for record in records])
+    added, moved = [], []
+    for record in kept:
+        job = new_job(repository, current, record, names[record.id], lanes[record.id])
+        if (stored := known.get(job.id)) is None:
+            added.append(job)
+        elif _has_moved_on(job, stored):
+            moved.append(job)
+    Job.objects.bulk_create(added)
+    for job in moved:
+        job.save(update_fields=PROGRESS_FIELDS)
+    for record in kept:
+        notice(repository, record.problems, run_id=run.id, job_id=record.id)
+    # A webhook can announce a copy before it looks like one.
+    if copies := known.keys() & {record.id for record in records} - {record.id for record in executed}:
+        Job.objects.filter(pk__in=copies).delete()
+    ignored = {record.id for record in executed} - names.keys()
+    run.ignored_job_ids = sorted(ignored if whole_list else ignored.union(current.ignored_job_ids))
+    first_listing = whole_list and run.listed_version != run.version
+    run.listed_version = run.version if whole_list else current.listed_version
+    run.save(update_fields=["ignored_job_ids", "listed_version"])
+    finished = [job for job in (*added, *moved) if job.finished]
+    jobs_changed(repository, [job.id for job in finished])
+    if added or moved or first_listing:
+        commits_changed(repository, [run.sha])
+    if finished or first_listing:
+        request_evidence(repository, run, finished)
+
+
+def lanes_for(repository: Repository, workflow: str, names: dict[int, JobName]) -> dict[int, Lane]:
+    digests = {key: digest_of(workflow, name.prefix, name.config, name.mode) for key, name in names.items()}
+    stored = Lane.objects.filter(repository=repository, digest__in=digests.values())
+    lanes = {lane.digest: lane for lane in stored}
+    if missing := {digest: names[key] for key, digest in digests.items() if digest not in lanes}:
+        common = {"repository": repository, "workflow": workflow}
+        Lane.objects.bulk_create(
+            (
+                Lane(digest=digest, prefix=name.prefix, config=name.config, mode=name.mode, role=name.role, **common)
+                for digest, name in sorted(missing.items())
+            ),
+            ignore_conflicts=True,
+        )
+        lanes = {lane.digest: lane for lane in stored.all()}
+    return {key: lanes[digest] for key, digest in digests.items()}
+
+
+def new_job(repository: Repository, run: Run, record: JobRecord, name: JobName, lane: Lane) -> Job:
+    placement = place_job(
+        name,
+        workflow=run.workflow,
+        labels=record.labels,
+        runner_name=record.runner_name,
+        runner_group=record.runner_group,
+        conventions=conventions(),
+    )
+    created_at = record.created_at or record.started_at or run.created_at
+    stuck = record.status != COMPLETED and timezone.now() - created_at > LONGEST_JOB
+    return Job(
+        id=record.id,
+        repository=repository,
+        run=run,
+        lane=lane,
+        attempt=record.attempt,
+        name=record.name,
+        origin=run.origin,
+        branch=run.branch,
+        sha=run.sha,
+        pull=run.pull,
+        status=COMPLETED if stuck else record.status,
+        conclusion=STALE if stuck else record.conclusion,
+        failed=record.status == COMPLETED and record.conclusion in FAILED_CONCLUSIONS,
+        timed_out=record.conclusion == "timed_out",
+        created_at=created_at,
+        started_at=record.started_at if executions.was_started(record) else None,
+        completed_at=record.completed_at,
+        queue_seconds=executions.queue_seconds(record),
+        duration_seconds=executions.duration_seconds(record),
+        **phase_columns(record.steps, executions.duration_seconds(record), conventions()),
+        step_rows=step_rows(record.steps),
+        shard=name.shard,
+        num_shards=name.num_shards,
+        unstable=name.unstable,
+        pool=placement.pool,
+        host=placement.host,
+        gpu=placement.gpu,
+        gpu_count=placement.gpu_count,
+        runner_name=record.runner_name,
+        check_run_id=record.check_run_id,
+    )
+
+
+def _has_moved_on(job: Job, stored: Job) -> bool:
+    """A finished job is never reopened, but a real ending replaces our own guess that it is stuck."""
+    if stored.finished:
+        return stored.conclusion == STALE and job.finished and job.conclusion != STALE
+    if stored.status == "in_progress" and job.status in WAITING_STATUSES:
+        return False
+    return any(getattr(job, field) != getattr(stored, field) for field in PROGRESS_FIELDS)

@@ -1,0 +1,154 @@
+"""Downloads a job's log and annotations, and stores what they say."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import IO
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from hud.ci.models import Job, JobLog
+from hud.ci.services.log_baselines import baseline_of, extend_baseline
+from hud.ci.services.log_storage import store_log_text
+from hud.core.models import Repository, Work
+from hud.core.services import queue
+from hud.core.services.conventions import conventions
+from hud.core.services.notices import notice
+from hud.github.services.client import github_for
+from hud.nightlies.services import rocm_built_with, store_images
+from hud.sync.services.download_policy import request_artifacts, review_work
+from hud.sync.services.downloads import scratch_file, try_s3
+from hud.sync.services.failures import as_json, rebuild_failures
+from hud.triage.services.changes import jobs_changed
+from ingest.errors import UnreadableError
+from ingest.parsers.logs.causes import SCORER_RULE
+from ingest.parsers.logs.explain import explain
+from ingest.parsers.logs.passing import read_passing_log
+from ingest.parsers.logs.rules import load_rules
+from ingest.records.ci import COMPLETED
+from ingest.records.failures import Explanation
+from ingest.sources.errors import ExpiredError, MissingError, SourceError, TemporaryError
+
+TIMED_OUT = "has exceeded the maximum execution time"
+UPLOAD_DELAY = timedelta(minutes=15)
+TRIES_FOR_A_LATE_LOG = 4
+
+
+def read_log(work: Work) -> None:
+    repository, job = work.repository, Job.objects.select_related("run", "log").get(pk=work.key)
+    if hasattr(job, "log"):
+        return
+    log, explanation = JobLog(job=job, found=False), Explanation()
+    cancelled, cut_short = job.conclusion == "cancelled", any(step.status != COMPLETED for step in job.steps)
+    if cancelled:
+        _read_annotations(repository, log)
+    if job.failed or not cancelled:
+        # A lost runner leaves a step unfinished and no log, so there is nothing to wait for.
+        may_come = work.tries < TRIES_FOR_A_LATE_LOG and not cut_short and _ended_lately(job)
+        explanation = _read_text(repository, log, may_come)
+    if job.failed and not cancelled and (cut_short or all(failure.generic for failure in explanation.failures)):
+        _read_annotations(repository, log)
+    with transaction.atomic():
+        save_explanation(repository, log, explanation)
+        if cancelled and job.failed:
+            request_artifacts(repository, job.run)
+
+
+def store_given_log(repository: Repository, job: Job, path: Path) -> None:
+    """The log of a job that is not from Actions, in place of any that it had."""
+    log = JobLog(job=job, found=True)
+    passed = job.conclusion == "success"
+    explanation = _read_passed(repository, job, path) if passed else _read_failed(repository, log, path)
+    save_explanation(repository, log, explanation)
+
+
+def _ended_lately(job: Job) -> bool:
+    return job.completed_at is not None and timezone.now() - job.completed_at < UPLOAD_DELAY
+
+
+def _read_annotations(repository: Repository, log: JobLog) -> None:
+    job = log.job
+    try:
+        log.annotations = github_for(repository).failure_annotations(job.check_run_id)
+    except SourceError as error:
+        if error.status != 403:
+            raise
+        text = f"The annotations that show a timeout or a lost runner could not be read: {error}"
+        notice(repository, [text], run_id=job.run_id, job_id=job.id)
+    if any(TIMED_OUT in message for message in log.annotations):
+        job.timed_out = job.failed = True
+
+
+def _read_text(repository: Repository, log: JobLog, may_come: bool) -> Explanation:
+    job = log.job
+    try:
+        with scratch_file() as path:
+            _download(repository, job, path)
+            explanation = _read_failed(repository, log, path) if job.failed else _read_passed(repository, job, path)
+    except ExpiredError:
+        problem = "The log has expired on GitHub." if job.failed else ""
+    except MissingError as error:
+        if may_come:
+            raise TemporaryError("GitHub does not have the log yet") from error
+        problem = "GitHub has no log for this job." if job.failed else ""
+    except UnreadableError as error:
+        problem = f"The log was not read: {error}."
+    else:
+        log.found = True
+        return explanation
+    notice(repository, filter(None, [problem]), run_id=job.run_id, job_id=job.id)
+    return Explanation()
+
+
+def _download(repository: Repository, job: Job, path: Path) -> None:
+    limit = settings.HUD_LIMITS.log_bytes
+    if not (repository.s3_logs_url and try_s3(repository, lambda s3: s3.download_log(job.id, path, limit))):
+        github_for(repository).download_log(job.id, path, limit)
+
+
+def _read_failed(repository: Repository, log: JobLog, path: Path) -> Explanation:
+    store_log_text(log, path)
+    store_images(log.job, path)
+    with path.open("rb") as stream:
+        return explain_failed(repository, log, stream)
+
+
+def explain_failed(repository: Repository, log: JobLog, stream: IO[bytes]) -> Explanation:
+    """Also notes on `log` what the explanation rests on, so that it can be made again when that changes."""
+    rules, baseline = load_rules(repository.log_rules), baseline_of(log.job.lane_id)
+    explanation = explain(stream, rules=rules, baseline=baseline, limits=settings.HUD_LIMITS)
+    log.rules_version, log.baseline_size = rules.version, len(baseline)
+    log.guessed = any(failure.rule == SCORER_RULE for failure in explanation.failures)
+    return explanation
+
+
+def _read_passed(repository: Repository, job: Job, path: Path) -> Explanation:
+    store_images(job, path)
+    with path.open("rb") as stream:
+        explanation, fingerprints = read_passing_log(stream, limits=settings.HUD_LIMITS)
+    # A stranger could print a real error in a passing job, to hide it later.
+    if not job.run.from_fork and extend_baseline(job.lane_id, fingerprints):
+        queue.refresh([review_work(repository, job.lane_id)])
+    return explanation
+
+
+@transaction.atomic(savepoint=False)
+def save_explanation(repository: Repository, log: JobLog, explanation: Explanation) -> None:
+    job, found = log.job, explanation.environment
+    job.image, job.rocm, job.driver, job.gfx = (
+        job.image or found.image,
+        found.rocm or rocm_built_with(job),
+        found.driver,
+        found.gfx,
+    )
+    job.gpu_uuids, job.merged_onto = list(found.gpu_uuids), found.merged_onto
+    # A runner's label is only a claim; the log says which card the job had.
+    job.gpu = (found.gfx and conventions().family_of_gfx(found.gfx)) or job.gpu
+    job.save(update_fields=["image", "rocm", "driver", "gfx", "gpu_uuids", "merged_onto", "gpu", "failed", "timed_out"])
+    log.explanation = as_json(explanation)
+    log.save()
+    if job.failed or explanation.flaky:
+        rebuild_failures(repository, job.id)
+    else:
+        jobs_changed(repository, [job.id])

@@ -1,0 +1,83 @@
+"""Keeps repositories current: each poll decides which lists to read."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from hud.bot.services.scheduling import repository_polled
+from hud.core.models import Repository, Work
+from hud.core.models.work import Priority, WorkKind
+from hud.core.services import queue
+from hud.core.services.notices import notice
+from hud.github.services.client import github_for
+from hud.github.services.installations import locate_installation
+from hud.releases.services.scheduling import poll_releases
+from hud.sync.services.runs import listing_work
+
+POLL_INTERVAL = timedelta(minutes=2)
+OVERLAP = timedelta(minutes=10)
+SWEEPS = {1: timedelta(minutes=15), 7: timedelta(hours=3), 30: timedelta(days=1)}
+"""How often the runs of the last N days are listed again. A re-run, allowed for 30 days, does not rise in the list."""
+
+
+def poll_work(repository: Repository, since: datetime | None = None) -> Work:
+    """With `since`, a poll that lists everything from then on."""
+    key, payload = ("all", {"since": since.isoformat()}) if since else ("new", {})
+    return queue.new_work(repository, WorkKind.POLL, key, Priority.LISTING, payload=payload)
+
+
+def schedule_polls() -> None:
+    now = timezone.now()
+    waiting = Repository.objects.filter(Q(next_poll_at=None) | Q(next_poll_at__lte=now))
+    for repository in waiting:
+        with transaction.atomic():
+            if waiting.filter(pk=repository.pk).update(next_poll_at=now + POLL_INTERVAL):
+                queue.refresh([poll_work(repository)])
+
+
+def poll(work: Work) -> None:
+    locate_installation(work.repository)
+    repository, now, github = work.repository, timezone.now(), github_for(work.repository)
+    record = github.repository()
+    # Saved at once, so that a repository that has become private is hidden even if the rest fails.
+    Repository.objects.filter(pk=repository.pk).update(
+        full_name=record.full_name,
+        default_branch=record.default_branch,
+        private=record.private,
+        html_url=record.html_url,
+        fork_of=record.fork_of,
+    )
+    workflows = github.workflows()
+    in_scope = [item.id for item in workflows if repository.scope.has_workflow(item.name, item.file)]
+    if repository.workflows and not in_scope:
+        notice(repository, [f"No workflow matches {', '.join(repository.workflows)}, so no run is read."])
+    with transaction.atomic():
+        since = _list_since(repository, work, now)
+        queue.add(listing_work(repository, key, since) for key in (in_scope if repository.workflows else [None]))
+        queue.refresh(
+            [
+                queue.new_work(repository, WorkKind.COMMITS, record.default_branch, Priority.LISTING),
+                queue.new_work(repository, WorkKind.PULLS, "", Priority.PULL),
+                queue.new_work(repository, WorkKind.ISSUES, "", Priority.PULL),
+            ]
+        )
+        repository_polled(repository)
+        poll_releases(repository)
+        repository.workflow_names = {str(item.id): item.name for item in workflows}
+        repository.polled_at, repository.next_poll_at = now, now + POLL_INTERVAL
+        repository.save(update_fields=["workflow_names", "polled_at", "next_poll_at", "swept_at"])
+
+
+def _list_since(repository: Repository, work: Work, now: datetime) -> datetime:
+    """How far back this poll lists. It also takes over listings that were set aside, so that they leave no gap."""
+    starts = [repository.polled_at - OVERLAP if repository.polled_at else repository.since]
+    abandoned = Work.objects.filter(repository=repository, kind=WorkKind.RUNS, set_aside=True)
+    starts += [datetime.fromisoformat(item.payload["since"]) for item in (work, *abandoned) if item.payload]
+    abandoned.delete()
+    for days, interval in SWEEPS.items():
+        if now.timestamp() - repository.swept_at.get(str(days), 0) >= interval.total_seconds():
+            repository.swept_at[str(days)] = now.timestamp()
+            starts.append(now - timedelta(days=days))
+    return max(min(starts), repository.since)

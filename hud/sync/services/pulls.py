@@ -1,0 +1,181 @@
+"""Stores pull requests with their merge bases, and finds the one that a run was for."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, fields
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from hud.bot.services.scheduling import pulls_changed
+from hud.ci.models import Job, PullHead, PullRequest, Run
+from hud.core.models import Repository, Work
+from hud.core.models.work import Priority, WorkKind
+from hud.core.services import queue
+from hud.core.services.notices import notice
+from hud.github.services.client import github_for
+from hud.releases.services.scheduling import pulls_stored
+from hud.sync.services.commits import store_commits
+from hud.triage.services.changes import jobs_changed
+from ingest.records.ci import Origin, PullRecord
+from ingest.sources.errors import MissingError, SourceError
+from ingest.sources.github import GitHub
+
+SLACK = timedelta(minutes=5)
+"""A run can be created a little before its pull request's time, or after it closes."""
+MOST_PAGES = 10
+
+
+def pull_work_for(repository: Repository, run: Run) -> Work | None:
+    if run.pull:
+        return _pull_work(repository, run.pull, run.created_at)
+    return _finding_work(repository, run) if run.origin == Origin.PULL else None
+
+
+def _pull_work(repository: Repository, number: int, happened_at: datetime) -> Work:
+    return queue.new_work(repository, WorkKind.PULL, number, Priority.PULL, happened_at)
+
+
+def _finding_work(repository: Repository, run: Run) -> Work:
+    key = f"{run.head_repository}:{run.branch}"
+    return queue.new_work(repository, WorkKind.FIND_PULL, key, Priority.PULL, run.created_at)
+
+
+def list_pulls(work: Work) -> None:
+    """Read what changed since the last listing. The first listing takes one page; runs name the other pulls."""
+    repository = work.repository
+    for number, page in enumerate(github_for(repository).recent_pulls(), 1):
+        with transaction.atomic():
+            changed = _store_pulls(repository, page)
+            tested = set(Run.objects.filter(repository=repository, pull__in=changed).values_list("pull", flat=True))
+            heads = PullHead.objects.filter(pull__repository=repository, pull__number__in=changed)
+            read = set(heads.values_list("pull__number", "sha"))
+            queue.refresh(
+                _pull_work(repository, record.number, record.updated_at)
+                for record in page
+                if record.number in tested and (record.number, record.head_sha) not in read
+            )
+        first_listing = not PullRequest.objects.filter(repository=repository).exclude(number__in=changed).exists()
+        if len(changed) < len(page) or first_listing or number == MOST_PAGES:
+            return
+
+
+@transaction.atomic
+def store_pull(repository: Repository, record: PullRecord) -> None:
+    """One that a webhook brought. Its new head is compared with trunk only once a run tests it."""
+    tested = Run.objects.filter(repository=repository, pull=record.number, sha=record.head_sha)
+    if _store_pulls(repository, [record]) and tested.exists():
+        queue.refresh([_pull_work(repository, record.number, record.updated_at)])
+
+
+def _store_pulls(repository: Repository, records: Sequence[PullRecord]) -> list[int]:
+    """Returns the numbers of those that are new or changed."""
+    stored = PullRequest.objects.filter(repository=repository, number__in=[record.number for record in records])
+    known = {
+        number: (updated_at, sha) for number, updated_at, sha in stored.values_list("number", "updated_at", "head_sha")
+    }
+    changed = {
+        record.number: PullRequest(repository=repository, **asdict(record))
+        for record in sorted(records, key=lambda record: record.number)
+        if (version := known.get(record.number)) is None
+        or (record.updated_at >= version[0] and (record.updated_at, record.head_sha) != version)
+    }
+    names = [field.name for field in fields(PullRecord) if field.name != "number"]
+    PullRequest.objects.bulk_create(
+        changed.values(), update_conflicts=True, unique_fields=["repository", "number"], update_fields=names
+    )
+    judge_against_targets(repository, list(changed))
+    pulls_changed(repository, list(changed))
+    pulls_stored(repository, list(changed.values()))
+    return list(changed)
+
+
+def judge_against_targets(repository: Repository, numbers: Collection[int]) -> None:
+    """A pull request can be given another base, and a branch can come to count as trunk."""
+    heads = PullHead.objects.filter(pull__repository=repository, pull__number__in=numbers)
+    rows = heads.values_list("id", "target_branch", "pull__base_branch", "pull__number", "pull__updated_at")
+    outdated = [(key, number, at) for key, target, base, number, at in rows if target != _target(repository, base)]
+    if outdated:
+        PullHead.objects.filter(id__in=[key for key, _, _ in outdated]).delete()
+        queue.refresh(_pull_work(repository, number, at) for _, number, at in outdated)
+
+
+def _target(repository: Repository, base_branch: str) -> str:
+    """A pull request in a stack targets the one below it, but is judged against the default branch."""
+    return base_branch if repository.is_trunk(base_branch) else repository.default_branch
+
+
+def read_pull(work: Work) -> None:
+    repository, number, github = work.repository, int(work.key), github_for(work.repository)
+    runs = Run.objects.filter(repository=repository, pull=number).exclude(sha="")
+    tested = set(runs.values_list("sha", flat=True))
+    pull = PullRequest.objects.filter(repository=repository, number=number).first()
+    if pull is None or runs.exclude(sha=pull.head_sha).filter(created_at__gt=pull.updated_at).exists():
+        try:
+            _store_pulls(repository, [github.pull(number)])
+        except MissingError:
+            notice(repository, [f"A run names pull request #{number}, which GitHub does not have."])
+            return
+        pull = PullRequest.objects.get(repository=repository, number=number)
+    # Only Actions says whether a run is of a fork.
+    runs.filter(id__lt=0).update(from_fork=pull.head_repository.lower() != repository.full_name.lower())
+    for sha in sorted({pull.head_sha, *tested} - set(pull.heads.values_list("sha", flat=True))):
+        _read_head(repository, github, pull, sha)
+    # A run lists the pull requests that are open now, so one from before this was opened belongs to another.
+    too_early = runs.filter(event__startswith="pull_request", created_at__lt=pull.created_at - SLACK)
+    queue.refresh(_finding_work(repository, run) for run in too_early)
+
+
+def _read_head(repository: Repository, github: GitHub, pull: PullRequest, sha: str) -> None:
+    on_trunk = repository.is_trunk(pull.base_branch)
+    head = PullHead(pull=pull, sha=sha, target_branch=_target(repository, pull.base_branch))
+    # Once merged, the head can be part of the branch, and would be its own merge base.
+    base = pull.base_sha if on_trunk and pull.merged_at else head.target_branch
+    try:
+        comparison = github.compare(base, sha)
+        head.merge_base_sha, head.files = comparison.merge_base.sha, list(comparison.files)
+        store_commits(repository, [comparison.merge_base], complete=True)
+    except SourceError as error:
+        if error.status not in (404, 422):
+            raise
+    if sha == pull.head_sha:
+        head.files = github.pull_files(pull.number)
+    with transaction.atomic():
+        PullHead.objects.bulk_create([head], ignore_conflicts=True)
+        jobs_changed(repository, _job_ids(Job.objects.filter(repository=repository, pull=pull.number, sha=sha)))
+        pulls_changed(repository, [pull.number])
+
+
+def find_pull(work: Work) -> None:
+    """Runs from a fork, and from a pull request that has closed, do not name theirs."""
+    repository = work.repository
+    head_repository, _, branch = work.key.partition(":")
+    runs = Run.objects.filter(
+        repository=repository, event__startswith="pull_request", head_repository=head_repository, branch=branch
+    )
+    same_source = Q(head_repository__iexact=head_repository, head_branch=branch)
+    same_commit = Q(head_sha__in=runs.values("sha"), head_branch=branch)
+    candidates = PullRequest.objects.filter(same_source | same_commit, repository=repository)
+    if head_repository and not all(_pull_of(run, candidates) for run in runs):
+        _store_pulls(repository, github_for(repository).pulls_from(head_repository.partition("/")[0], branch))
+    pulls = list(candidates.all())
+    for run in runs.all():
+        if (pull := _pull_of(run, pulls)) and pull.number != run.pull:
+            with transaction.atomic():
+                Run.objects.filter(pk=run.pk).update(pull=pull.number)
+                run.jobs.update(pull=pull.number)
+                jobs_changed(repository, _job_ids(run.jobs.all()))
+                queue.refresh([_pull_work(repository, pull.number, run.created_at)])
+
+
+def _pull_of(run: Run, pulls: Iterable[PullRequest]) -> PullRequest | None:
+    def fit(pull: PullRequest) -> tuple[bool, bool, bool]:
+        was_open = pull.created_at - SLACK <= run.created_at <= (pull.closed_at or run.created_at) + SLACK
+        return was_open, pull.head_sha == run.sha, pull.number == run.pull
+
+    best = max(pulls, key=lambda pull: (fit(pull), pull.number), default=None)
+    return best if best and any(fit(best)[:2]) else None
+
+
+def _job_ids(jobs: QuerySet[Job]) -> list[int]:
+    return list(jobs.values_list("id", flat=True))

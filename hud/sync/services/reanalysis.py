@@ -1,0 +1,68 @@
+"""Explains failed jobs again, when the rules or what is known of their lane have changed."""
+
+from datetime import timedelta
+
+from django.db.models import Max, Q
+
+from hud.ci.models import Job, JobLog
+from hud.ci.queries.stored_logs import open_log
+from hud.ci.services.log_baselines import baseline_of
+from hud.core.models import Repository, Work
+from hud.core.models.work import Priority, WorkKind
+from hud.core.services import queue
+from hud.core.services.notices import notice
+from hud.nightlies.services import parse_tags_again
+from hud.ops.services.pruning import pruned_until
+from hud.releases.services.scheduling import backports_changed
+from hud.sync.services.failures import rebuild_failures
+from hud.sync.services.logs import explain_failed, save_explanation
+from hud.sync.services.phases import split_jobs_again
+from hud.triage.services.changes import rebuild_conclusions
+
+REVIEWED_SPAN = timedelta(days=14)
+
+
+def request_reexplaining(repository: Repository, jobs: Q) -> int:
+    """Returns how many jobs were queued."""
+    ids = list(Job.objects.filter(jobs, repository=repository).values_list("id", flat=True).distinct())
+    queue.refresh(
+        queue.new_work(repository, WorkKind.REEXPLAIN, key, Priority.REVIEW, job_id=key, needs_github=False)
+        for key in ids
+    )
+    return len(ids)
+
+
+def reexplain_history(repository: Repository) -> int:
+    split_jobs_again(repository)
+    parse_tags_again(repository)
+    rebuild_conclusions(repository)
+    backports_changed(repository)
+    with_failures = Q(failed=True) | Q(report__failed__gt=0) | Q(report__flaky__gt=0)
+    return request_reexplaining(repository, with_failures & Q(created_at__gt=pruned_until(repository)))
+
+
+def review_lane(work: Work) -> None:
+    """Failed jobs are read first, so the passing jobs that they are compared with often come later."""
+    repository, lane_id = work.repository, int(work.key)
+    if newest := Job.objects.filter(lane_id=lane_id).aggregate(newest=Max("created_at"))["newest"]:
+        recent = Q(lane_id=lane_id, failed=True, created_at__gte=newest - REVIEWED_SPAN)
+        for job_id in Job.objects.filter(recent, timed_out=True).values_list("id", flat=True):
+            rebuild_failures(repository, job_id)
+        outdated = Q(log__guessed=True) & ~Q(log__baseline_size=len(baseline_of(lane_id)))
+        request_reexplaining(repository, recent & outdated)
+
+
+def reexplain(work: Work) -> None:
+    repository, job_id = work.repository, int(work.key)
+    log = JobLog.objects.filter(job_id=job_id).exclude(stored_as="").select_related("job").first()
+    if log is None:
+        rebuild_failures(repository, job_id)
+        return
+    try:
+        with open_log(log) as stream:
+            explanation = explain_failed(repository, log, stream)
+    except FileNotFoundError:
+        text = "The stored log is gone from the data folder, so the job keeps its earlier explanation."
+        notice(repository, [text], run_id=log.job.run_id, job_id=job_id)
+        return
+    save_explanation(repository, log, explanation)

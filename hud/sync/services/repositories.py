@@ -1,0 +1,122 @@
+"""Adds repositories, and changes what is read of them."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from hud.accounts.queries import named
+from hud.ci.models import PullRequest, Run, TrunkCommit
+from hud.core.models import Repository, Work
+from hud.core.models.work import WorkKind
+from hud.core.services import queue
+from hud.github.services.budget import forget_problems
+from hud.github.services.client import github_for
+from hud.github.services.installations import installation_on
+from hud.sync.services.polling import poll_work
+from hud.sync.services.pulls import pull_work_for
+from hud.sync.services.runs import commit_work
+from ingest.records.ci import RepositoryRecord
+from ingest.scope import preset_for
+from ingest.sources.errors import MissingError, SourceError
+
+DEFAULT_HISTORY = timedelta(days=14)
+LOCAL_OWNER = "local"
+"""Of a repository that has no name on GitHub."""
+PUBLIC_API = "https://api.github.com"
+# Also takes the address of the repository, or of any page in it, as people paste it.
+NAME = re.compile(
+    r"(?:https?://[^/]+/|git@[^:]+:|(?:www\.)?github\.com/)?([\w-]+/(?!\.+(?:/|$))[\w.-]+?)(?:\.git)?(?:[/?#].*)?",
+    re.ASCII,
+)
+
+
+def repository_name(text: str) -> str:
+    if not (match := NAME.fullmatch(text.strip())):
+        raise ValueError(f"{text!r} is not a repository. Write it as OWNER/REPO, like pytorch/pytorch.")
+    return match[1]
+
+
+def find_repository(name: str) -> Repository | None:
+    return Repository.objects.filter(named(name)).first()
+
+
+def add_repository(name: str, since: datetime | None = None) -> Repository:
+    """Check the repository on GitHub, and store it if it is new. Raises SourceError."""
+    local = Repository.objects.filter(named(name), local=True).first()
+    if local and local.owner.lower() == LOCAL_OWNER:
+        return local
+    forget_problems()
+    try:
+        installation = installation_on(name)
+        record = _look_up(name, installation)
+    except SourceError:
+        if local:
+            return local
+        raise
+    if local:
+        _link_to_github(local)
+    preset = preset_for(record.full_name)
+    if settings.GITHUB_API_URL != PUBLIC_API:
+        preset = {field: value for field, value in preset.items() if not field.startswith("s3_")}
+    facts = {
+        "full_name": record.full_name,
+        "default_branch": record.default_branch,
+        "private": record.private,
+        "html_url": record.html_url,
+        "installation": installation,
+        "simulated": settings.HUD_SIMULATED,
+        "since": since or timezone.now() - DEFAULT_HISTORY,
+    }
+    known = find_repository(name) or find_repository(record.full_name)
+    return known or Repository.objects.get_or_create(slug=record.full_name.lower(), defaults=facts | preset)[0]
+
+
+@transaction.atomic
+def _link_to_github(repository: Repository) -> None:
+    """The order of commits and the pull requests were guessed from runs, and are now read."""
+    TrunkCommit.objects.filter(repository=repository).delete()
+    PullRequest.objects.filter(repository=repository).delete()
+    Repository.objects.filter(pk=repository.pk).update(local=False, next_poll_at=None)
+    repository.local = False
+    runs = list(Run.objects.filter(repository=repository))
+    queue.refresh([*commit_work(repository, runs), *filter(None, (pull_work_for(repository, run) for run in runs))])
+
+
+def _look_up(name: str, installation: int | None) -> RepositoryRecord:
+    try:
+        return github_for(Repository(full_name=name, installation=installation)).repository()
+    except MissingError as error:
+        raise MissingError(
+            f"GitHub does not show {name} to this token. Check the name; a private one needs a token that can read it."
+        ) from error
+
+
+def set_workflows(repository: Repository, globs: Sequence[str]) -> None:
+    """Replace the scope with these workflows. `*` reads everything."""
+    repository.workflows = [] if "*" in globs else list(globs)
+    repository.jobs, repository.branches, repository.focus = [], [], []
+    save_scope(repository)
+
+
+@transaction.atomic
+def save_scope(repository: Repository) -> None:
+    """Save the scope and the S3 addresses. After a change of scope, stored runs are looked at again."""
+    changed = Repository.objects.get(pk=repository.pk).scope != repository.scope
+    repository.save(update_fields=["workflows", "jobs", "branches", "focus", "s3_logs_url", "s3_artifacts_url"])
+    if changed:
+        Run.objects.filter(repository=repository, id__gt=0).update(listed_version="")
+        Work.objects.filter(repository=repository, kind__in=[WorkKind.RUNS, WorkKind.JOBS]).delete()
+        request_sync(repository, repository.since)
+
+
+@transaction.atomic
+def request_sync(repository: Repository, since: datetime) -> None:
+    """List every run since then, and try again whatever failed before."""
+    Repository.objects.filter(pk=repository.pk, since__gt=since).update(since=since)
+    repository.since = min(repository.since, since)
+    queue.retry_now(repository)
+    queue.refresh([poll_work(repository, since)])

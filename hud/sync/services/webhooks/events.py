@@ -1,0 +1,78 @@
+"""What follows from each webhook that is not about a run.
+
+A payload may be older than what is stored. So it is stored only where its time can be compared; otherwise it is a
+reason to read from GitHub.
+"""
+
+from collections.abc import Callable
+
+from hud.bot.services import scheduling
+from hud.core.models import Repository
+from hud.core.models.work import Priority, WorkKind
+from hud.core.services import queue
+from hud.releases.services import comments
+from hud.sync.services.app_registration import look_for_installations
+from hud.sync.services.polling import poll_work
+from hud.sync.services.pulls import store_pull
+from hud.triage.models import Waiver
+from ingest.parsers.github_replies import Json, read_pull
+from ingest.parsers.text import storable
+from ingest.parsers.waiver_issues import waivers_in
+from ingest.sources.github_comments import read_comment
+from ingest.sources.github_issues import read_issue
+
+
+def act_on(repository: Repository, event: str, payload: Json) -> None:
+    if event in REACTIONS:
+        REACTIONS[event](repository, payload)
+
+
+def _pull_changed(repository: Repository, payload: Json) -> None:
+    record = read_pull(payload["pull_request"])
+    store_pull(repository, record)
+    scheduling.pull_changed(repository, record.number)
+
+
+def _commented(repository: Repository, payload: Json) -> None:
+    if payload["action"] != "deleted":
+        scheduling.comment_seen(repository, payload["comment"])
+        comments.store_comments(repository, [read_comment(payload["comment"], int(payload["issue"]["number"]))])
+    else:
+        scheduling.comment_deleted(repository, int(payload["comment"]["id"]))
+        comments.forget_comment(repository, int(payload["comment"]["id"]))
+
+
+def _issue_changed(repository: Repository, payload: Json) -> None:
+    issue = read_issue({"state": "open", **payload["issue"]})
+    if waivers_in(issue) or Waiver.objects.filter(repository=repository, issue=issue.number).exists():
+        queue.refresh([queue.new_work(repository, WorkKind.ISSUES, "", Priority.PULL)])
+
+
+def _pushed(repository: Repository, payload: Json) -> None:
+    """The payload leaves out the commits' parents."""
+    kind, _, branch = storable(payload["ref"]).removeprefix("refs/").partition("/")
+    followed = branch == repository.default_branch or repository.trunkcommit_set.filter(branch=branch).exists()
+    if kind == "heads" and followed and not payload.get("deleted"):
+        queue.refresh([queue.new_work(repository, WorkKind.COMMITS, branch, Priority.LISTING)])
+
+
+def _repository_changed(repository: Repository, payload: Json) -> None:
+    """Only GitHub's present answer makes a repository public again."""
+    if payload["repository"].get("private"):
+        Repository.objects.filter(pk=repository.pk).update(private=True)
+    queue.refresh([poll_work(repository)])
+
+
+def _installation_changed(repository: Repository, payload: Json) -> None:
+    look_for_installations([repository])
+
+
+REACTIONS: dict[str, Callable[[Repository, Json], None]] = {
+    "pull_request": _pull_changed,
+    "issue_comment": _commented,
+    "issues": _issue_changed,
+    "push": _pushed,
+    "repository": _repository_changed,
+    "installation": _installation_changed,
+    "installation_repositories": _installation_changed,
+}

@@ -1,0 +1,83 @@
+"""Works off the stored deliveries. A delivery goes only after its effect is stored, so none is lost in a crash."""
+
+from collections.abc import Callable, Iterable, Iterator
+from datetime import timedelta
+from typing import TypeVar
+
+import zstandard
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from hud.core.models import Repository, Work
+from hud.core.models.work import Priority, WorkKind
+from hud.core.services import queue
+from hud.core.services.notices import notice
+from hud.sync.models import Delivery
+from hud.sync.services.webhooks import events, run_events
+from ingest.parsers.github_replies import Json
+from ingest.parsers.github_values import MALFORMED
+from ingest.sources.github_webhooks import read_payload
+
+MOST_AT_ONCE = 200
+MOST_QUEUED_AT_ONCE = 900
+LIFETIME = timedelta(days=3)
+"""Of a delivery that could not be processed. Polling has long made up for it."""
+
+T = TypeVar("T")
+
+
+def queue_deliveries() -> None:
+    """Make a piece of work for each subject that has new deliveries."""
+    new = Delivery.objects.filter(queued=False)
+    if not new.exists():
+        return
+    with transaction.atomic():
+        taken = new.select_for_update(skip_locked=True).order_by("id")
+        rows = list(taken.values_list("id", "repository_id", "subject")[:MOST_QUEUED_AT_ONCE])
+        for repository in Repository.objects.filter(pk__in={row[1] for row in rows}).order_by("pk"):
+            subjects = {subject for _, repository_id, subject in rows if repository_id == repository.pk}
+            queue.refresh(_work(repository, subject) for subject in subjects)
+        Delivery.objects.filter(pk__in=[row[0] for row in rows]).update(queued=True)
+
+
+def process_deliveries(work: Work) -> None:
+    repository = work.repository
+    waiting = Delivery.objects.filter(repository=repository, subject=work.key)
+    deliveries = list(waiting.order_by("id")[:MOST_AT_ONCE])
+    if not deliveries:
+        return
+    _note_arrival(repository, deliveries[-1])
+    if deliveries[0].event in run_events.EVENTS:
+        news = list(_each(repository, deliveries, run_events.read_news))
+        if wait := run_events.store_news(repository, news, deliveries[0].received_at):
+            queue.postpone(work, wait)
+            return
+    else:
+        list(_each(repository, deliveries, lambda event, payload: events.act_on(repository, event, payload)))
+    Delivery.objects.filter(pk__in=[delivery.pk for delivery in deliveries]).delete()
+    if len(deliveries) == MOST_AT_ONCE:
+        queue.refresh([_work(repository, work.key)])
+
+
+def forget_old_deliveries() -> None:
+    Delivery.objects.filter(received_at__lt=timezone.now() - LIFETIME).delete()
+
+
+def _work(repository: Repository, subject: str) -> Work:
+    return queue.new_work(repository, WorkKind.WEBHOOKS, subject, Priority.WEBHOOK, needs_github=False)
+
+
+def _each(repository: Repository, deliveries: Iterable[Delivery], use: Callable[[str, Json], T]) -> Iterator[T]:
+    for delivery in deliveries:
+        try:
+            yield use(delivery.event, read_payload(zstandard.decompress(delivery.packed_payload)))
+        except MALFORMED as error:
+            notice(repository, [f"A {delivery.event} webhook has a missing or malformed field: {error}"])
+
+
+def _note_arrival(repository: Repository, delivery: Delivery) -> None:
+    earlier = Q(delivered_at=None) | Q(delivered_at__lt=delivery.received_at)
+    Repository.objects.filter(earlier, pk=repository.pk).update(
+        delivered_at=delivery.received_at, delivered_event=delivery.event
+    )

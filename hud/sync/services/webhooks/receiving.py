@@ -1,0 +1,56 @@
+"""Checks a webhook and stores it. GitHub waits for this, so everything else is left to a worker."""
+
+from contextlib import suppress
+
+import zstandard
+from django.conf import settings
+from django.db import connection
+from django.utils import timezone
+
+from hud.core.models import Repository
+from hud.core.services.encryption import WrongKeyError, unseal
+from hud.github.models import GitHubApp
+from ingest.sources.github_webhooks import is_signed, json_in, read_payload, repository_names, subject_of
+
+SUBSCRIBED_EVENTS = ("workflow_run", "workflow_job", "pull_request", "issue_comment", "issues", "push", "repository")
+INSTALLATION_EVENTS = ("installation", "installation_repositories")
+EVENTS = (*SUBSCRIBED_EVENTS, *INSTALLATION_EVENTS, "ping")
+# One statement, which waits for no other. Through the ORM, a request took twice the processor time.
+STORE = """
+    INSERT INTO hud_delivery (repository_id, subject, event, packed_payload, received_at, queued)
+    SELECT id, %s, %s, %s, %s, FALSE FROM hud_repository WHERE slug = %s OR full_name = %s
+"""
+
+
+def webhooks_are_on() -> bool:
+    return bool(settings.GITHUB_WEBHOOK_SECRET) or GitHubApp.objects.exclude(sealed_webhook_secret="").exists()
+
+
+def is_from_github(body: bytes, signature: str) -> bool:
+    if settings.GITHUB_WEBHOOK_SECRET and is_signed(body, signature, settings.GITHUB_WEBHOOK_SECRET):
+        return True
+    with suppress(WrongKeyError):
+        sealed = GitHubApp.objects.values_list("sealed_webhook_secret", flat=True)
+        return any(is_signed(body, signature, unseal(secret)) for secret in sealed if secret)
+    return False
+
+
+def receive(event: str, body: bytes) -> bool:
+    """Whether it was stored. Raises UnreadableError."""
+    document = json_in(body)
+    payload = read_payload(document)
+    if event not in EVENTS:
+        return False
+    if event == "installation":
+        # Suspending or removing the App need not name the repositories.
+        names = list(Repository.objects.values_list("slug", flat=True))
+    else:
+        names = repository_names(payload)
+    received_at = connection.ops.adapt_datetimefield_value(timezone.now())
+    values = [subject_of(event, payload), event, zstandard.compress(document, 1), received_at]
+    stored = 0
+    with connection.cursor() as cursor:
+        for name in names:
+            cursor.execute(STORE, [*values, name.lower(), name])
+            stored += cursor.rowcount
+    return stored > 0

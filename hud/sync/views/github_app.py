@@ -1,0 +1,103 @@
+"""Setting up the GitHub App. The browser carries a manifest to GitHub, and comes back with a code."""
+
+import json
+import secrets
+from contextlib import suppress
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.utils.crypto import constant_time_compare
+from django.views.decorators.http import require_POST
+
+from hud.accounts.queries import is_administrator
+from hud.core.models import Repository
+from hud.core.tasks.notify import wake_workers
+from hud.github.models import GitHubApp
+from hud.sync.services import app_registration
+from hud.ui.views.base import requires
+from hud.ui.views.links import base_url
+from ingest.sources.errors import SourceError
+
+STATE = "github_app_state"
+
+
+class AppForm(forms.Form):
+    name = forms.CharField(max_length=34, help_text="It signs the comments, and must be unique on GitHub.")
+    organization = forms.RegexField(
+        r"^[A-Za-z0-9][A-Za-z0-9_-]*\Z",
+        required=False,
+        strip=True,
+        help_text="The one that owns the repositories. Leave it empty for your own account.",
+        error_messages={"invalid": "Write only its name, like pytorch."},
+    )
+    webhooks = forms.BooleanField(
+        label="Send webhooks", required=False, help_text="GitHub must be able to reach this server."
+    )
+
+
+@requires(is_administrator)
+def app_page(request: HttpRequest) -> HttpResponseBase:
+    address, repositories = base_url(request), Repository.objects.order_by("slug")
+    initial = {"name": "GPU HUD", "webhooks": not _is_local(address)}
+    if first := repositories.first():
+        initial["name"] = f"GPU HUD for {first.owner}"[:34]
+    form = AppForm(request.POST or None, initial=initial, label_suffix="")
+    if form.is_valid():
+        request.session[STATE] = state = secrets.token_urlsafe(32)
+        manifest = app_registration.manifest(form.cleaned_data["name"], address, webhooks=form.cleaned_data["webhooks"])
+        target = app_registration.creation_url(form.cleaned_data["organization"], state)
+        asked = {"manifest": manifest, "manifest_json": json.dumps(manifest), "target": target}
+        return render(request, "sync/github_app_confirm.html", asked)
+    context = {
+        "app": GitHubApp.objects.values("name", "owner", "html_url").first(),
+        "repositories": repositories,
+        "form": form,
+        "address": address,
+        "has_webhook_secret": bool(settings.GITHUB_WEBHOOK_SECRET),
+    }
+    return render(request, "sync/github_app_settings.html", context)
+
+
+@requires(is_administrator)
+def created(request: HttpRequest) -> HttpResponseBase:
+    expected = request.session.get(STATE)
+    if not expected or not constant_time_compare(expected, request.GET.get("state", "")):
+        messages.error(request, "That App was not asked for in this session, so it was not taken. Start again here.")
+        return redirect("github-app")
+    try:
+        app = app_registration.register_app(request.GET.get("code", ""))
+    except SourceError as error:
+        messages.error(request, f"The App could not be fetched: {error}. GitHub's code works once, within an hour.")
+    else:
+        del request.session[STATE]
+        messages.success(request, f"{app.name} is created. Now install it on your repositories.")
+    return redirect("github-app")
+
+
+@requires(is_administrator)
+def installed(request: HttpRequest) -> HttpResponseBase:
+    """The address names an installation, but anyone can write an address, so GitHub is asked."""
+    app_registration.look_for_installations(Repository.objects.all())
+    wake_workers()
+    messages.success(request, "A worker is looking for the App on each repository.")
+    return redirect("github-app")
+
+
+@require_POST
+@requires(is_administrator)
+def forget(request: HttpRequest) -> HttpResponseBase:
+    app_registration.forget_app()
+    messages.success(request, "The App and its secrets are forgotten here. Delete it on GitHub too.")
+    return redirect("github-app")
+
+
+def _is_local(address: str) -> bool:
+    host = urlsplit(address).hostname or ""
+    with suppress(ValueError):
+        return not ip_address(host).is_global
+    return "." not in host

@@ -1,0 +1,32 @@
+"""A repository's own log rules, with a preview on its stored logs."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect
+
+from hud.accounts.queries import may_administer
+from hud.core.models import Repository
+from hud.core.tasks.notify import wake_workers
+from hud.sync.services.log_rules import preview, save_rules
+from hud.ui.views.base import render_page, repository_page, requires
+from ingest.parsers.logs.rules import RuleError, builtin_rules
+from ingest.parsers.text import storable
+
+
+@repository_page
+@requires(may_administer)
+def rules_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    text = storable(request.POST.get("rules", repository.log_rules)).replace("\r\n", "\n")
+    context: dict[str, object] = {}
+    try:
+        if "preview" in request.POST:
+            context["preview"] = preview(repository, text)
+        elif request.method == "POST":
+            count = save_rules(repository, text, apply="apply" in request.POST)
+            wake_workers()
+            applied = f" {count:,} stored jobs are being explained again." if count else ""
+            messages.success(request, f"Saved. The rules apply to logs from now on.{applied}")
+            return redirect(request.path)
+    except RuleError as error:
+        context["error"] = str(error)
+    return render_page(request, repository, "sync/log_rules.html", text=text, builtin=builtin_rules().rules, **context)

@@ -1,0 +1,136 @@
+"""What the rules are told about jobs, failures and pull requests."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, time, timedelta
+from typing import NamedTuple
+
+from hud.triage.analysis.thresholds import THRESHOLDS
+from ingest.records.ci import Origin
+from ingest.records.failures import FailureKind
+
+DAY = timedelta(days=1)
+
+
+@dataclass(slots=True, eq=False)
+class JobFacts:
+    id: int
+    lane: int
+    at: datetime
+    sha: str
+    origin: str
+    branch: str
+    pull: int | None = None
+    gpu: str | None = None
+    shard: int | None = None
+    num_shards: int | None = None
+    pool: str | None = None
+    host: str | None = None
+    gpu_uuids: Collection[str] = ()
+    passed: bool = False
+    failed: bool = False
+    stopped_early: bool = False
+    started_at: datetime | None = None
+    merged_onto: str | None = None
+    from_fork: bool = False
+    mode: str = ""
+    failed_step: str = ""
+    """The first one."""
+    author: str = ""
+    """Of its pull request."""
+    target: str = ""
+    """The trunk branch that its pull request is judged against."""
+    base: str | None = None
+    """The commit of that branch which the tested code holds."""
+    # Not properties, since the rules read these two in their innermost loops.
+    on_trunk: bool = field(init=False)
+    change: str = field(init=False)
+    """All the pushes to one pull request are one change."""
+
+    def __post_init__(self) -> None:
+        self.on_trunk = self.origin == Origin.TRUNK
+        self.change = self.sha if self.on_trunk else f"#{self.pull or self.branch}"
+
+    @property
+    def is_evidence(self) -> bool:
+        """Other jobs test other code than they name, or only tests that are known to fail."""
+        return self.origin != Origin.OTHER and self.mode != "rerun_disabled_tests"
+
+    @property
+    def track(self) -> tuple[int, str | None]:
+        """A test can be broken in one lane or on one GPU family alone, so only runs of one track form a sequence."""
+        return self.lane, self.gpu
+
+    @property
+    def machine(self) -> str | None:
+        return self.host or min(self.gpu_uuids, default=None)
+
+    @property
+    def began(self) -> datetime:
+        return self.started_at or self.at
+
+    def repeats(self, other: "JobFacts") -> bool:
+        """Whether the two ran the same code in the same lane."""
+        same_merge = self.merged_onto == other.merged_onto or not (self.merged_onto and other.merged_onto)
+        same_commit = bool(self.sha) and self.sha == other.sha
+        return self.id != other.id and same_commit and self.track == other.track and same_merge
+
+
+class Fault(NamedTuple):
+    """A suspect host or pool."""
+
+    name: str
+    is_pool: bool
+    reason: str
+
+
+@dataclass(slots=True, eq=False)
+class Sighting:
+    """One failure in one job."""
+
+    id: int
+    job: JobFacts
+    test: str | None
+    digest: str
+    kind: str = FailureKind.TEST
+    generic: bool = False
+    recovered: bool = False
+    signature: str = ""
+    fault: Fault | None = None
+    """Set when this is the usual error of the machine that it ran on."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """The pull request that is being judged."""
+
+    files: Collection[str] = ()
+    landings: Collection[int] = ()
+    """The positions on its target branch at which it was merged."""
+    fixes: Collection[int] = ()
+    """The issues that it says it fixes."""
+    base_at: datetime | None = None
+
+
+class Span(NamedTuple):
+    since: datetime
+    until: datetime
+
+    def holds(self, moment: datetime) -> bool:
+        return self.since <= moment < self.until
+
+
+def midnight(moment: datetime) -> datetime:
+    return datetime.combine(moment.astimezone(UTC).date(), time(), UTC)
+
+
+def evidence_span(at: datetime, base_at: datetime | None = None) -> Span:
+    """Anchored on the job, never on the clock. Whole days, so that a day's failures share one history."""
+    day = midnight(at)
+    since = day - THRESHOLDS.look_back
+    if base_at and base_at >= day - THRESHOLDS.oldest_base:
+        since = min(since, midnight(base_at) - THRESHOLDS.nearby)
+    return Span(since, day + DAY + THRESHOLDS.look_ahead)
+
+
+LONGEST_SPAN = THRESHOLDS.oldest_base + THRESHOLDS.nearby + DAY + THRESHOLDS.look_ahead

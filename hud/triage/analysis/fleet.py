@@ -1,0 +1,91 @@
+"""Which machine or pool ran each job, and how many failures its mix of jobs predicts."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from hud.core.analysis.grouping import grouped
+from hud.triage.analysis.facts import JobFacts, Sighting
+
+Names = Mapping[int, str]
+"""By job id. A job whose machine is unknown has none, but is still a peer of the others."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    reason: str
+    """Worded to follow the name."""
+    jobs: Sequence[JobFacts]
+    blamed: Sequence[Sighting] = ()
+    is_pool: bool = False
+
+
+@dataclass(frozen=True)
+class Workload:
+    chances: Sequence[float]
+    """Of failing, for each of its jobs that others ran too."""
+    failed: Sequence[JobFacts]
+    """Of those jobs."""
+
+    @property
+    def expected(self) -> float:
+        return sum(self.chances)
+
+
+def machine_names(jobs: Collection[JobFacts]) -> dict[int, str]:
+    """Behind pods, GPUs that one job saw together are one machine, which is named after its lowest UUID."""
+    leader: dict[str, str] = {}
+
+    def machine_of(uuid: str) -> str:
+        while leader.get(uuid, uuid) != uuid:
+            uuid = leader[uuid]
+        return uuid
+
+    # UUIDs come from logs. Where only failed jobs' logs are read, each machine would seem to fail all its jobs.
+    balance = Counter[str | None]()
+    for job in jobs:
+        if job.passed and not job.host:
+            balance[job.pool] += 1 if job.gpu_uuids else -1
+    in_pods = [job for job in jobs if not job.host and job.gpu_uuids and balance[job.pool] >= 0]
+    # A fork can print any UUIDs that it likes.
+    trusted = [job for job in in_pods if not job.from_fork]
+    for job in trusted:
+        machines = {machine_of(uuid) for uuid in job.gpu_uuids}
+        leader |= dict.fromkeys(machines, min(machines))
+    names = {job.id: machine_of(min(job.gpu_uuids)) for job in in_pods if min(job.gpu_uuids) in leader}
+    return names | {job.id: job.host for job in jobs if job.host}
+
+
+def pool_names(jobs: Iterable[JobFacts]) -> dict[int, str]:
+    return {job.id: job.pool for job in jobs if job.pool}
+
+
+def counts_for_fleet(job: JobFacts) -> bool:
+    return (job.passed or job.failed) and job.started_at is not None and not job.from_fork
+
+
+def lane_and_day(job: JobFacts) -> Hashable:
+    return job.lane, job.gpu, job.at.toordinal()
+
+
+def lane_and_shard(job: JobFacts) -> Hashable:
+    return job.lane, job.gpu, job.shard
+
+
+def workloads(
+    jobs: Iterable[JobFacts], names: Names, stratum: Callable[[JobFacts], Hashable] = lane_and_day
+) -> dict[str, Workload]:
+    """Gives each job the chance of failing that the jobs of other machines had in its stratum."""
+    chances: dict[str, list[float]] = {}
+    failed: dict[str, list[JobFacts]] = {}
+    for peers in grouped(jobs, stratum).values():
+        sizes = Counter(names.get(job.id) for job in peers)
+        failures = grouped((job for job in peers if job.failed), lambda job: names.get(job.id))
+        total = sum(map(len, failures.values()))
+        for name, size in sizes.items():
+            if name and size < len(peers):
+                own = failures.get(name, [])
+                chances.setdefault(name, []).extend([(total - len(own) + 0.5) / (len(peers) - size + 1)] * size)
+                failed.setdefault(name, []).extend(own)
+    return {name: Workload(sorted(chances[name]), failed[name]) for name in chances}

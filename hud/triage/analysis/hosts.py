@@ -1,0 +1,105 @@
+"""Which hosts and pools are suspect. It looks at facts alone, so that verdicts can rest on it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from enum import StrEnum
+
+from hud.core.analysis.grouping import grouped
+from hud.triage.analysis.facts import JobFacts, Sighting
+from hud.triage.analysis.fleet import (
+    Finding,
+    Names,
+    Workload,
+    counts_for_fleet,
+    lane_and_shard,
+    machine_names,
+    pool_names,
+    workloads,
+)
+from hud.triage.analysis.localized_errors import Confinement
+from hud.triage.analysis.setup_alarm import SetUpAlarm
+from hud.triage.analysis.stats import chance_of_at_least, discoveries
+from hud.triage.analysis.thresholds import THRESHOLDS
+
+
+class HostState(StrEnum):
+    SUSPECT = "suspect"
+    HEALTHY = "healthy"
+    NOT_COMPARABLE = "not_comparable"
+
+
+def review_fleet(jobs: Sequence[JobFacts], sightings: Sequence[Sighting]) -> list[Finding]:
+    """At most one finding for each host and pool. A bad host's failures are not held against its pool."""
+    counted = [job for job in jobs if counts_for_fleet(job)]
+    sightings = sorted(sightings, key=lambda item: (item.job.id, item.test or "", item.digest))
+    hosts = _review(counted, sightings, machine_names(jobs), are_pools=False)
+    explained = {job.id for finding in hosts for job in finding.jobs}
+    rest = [job for job in counted if job.id not in explained]
+    left = [item for item in sightings if item.job.id not in explained]
+    return [*hosts, *_review(rest, left, pool_names(jobs), are_pools=True)]
+
+
+def _review(jobs: Sequence[JobFacts], sightings: Sequence[Sighting], names: Names, are_pools: bool) -> list[Finding]:
+    if len(set(names.values())) < (2 if are_pools else 1):
+        return []
+    failures = grouped((item for item in sightings if not item.recovered), lambda item: item.job.id)
+    alarm = SetUpAlarm(jobs, failures, names, needs_peers=are_pools)
+    found = [*alarm.findings(), *_excesses(jobs, failures, names, alarm)]
+    confined = Confinement(jobs, names).findings(sightings, {finding.name for finding in found})
+    found += sorted(confined, key=lambda finding: (-len(finding.jobs), finding.reason))
+    by_name = grouped(found, lambda finding: finding.name)
+    return [replace(_combined(by_name[name]), is_pool=are_pools) for name in sorted(by_name)]
+
+
+def _combined(findings: Sequence[Finding]) -> Finding:
+    """Where some failures are known to be the machine's, its other failed jobs are no evidence."""
+    blamed = list(dict.fromkeys(item for finding in findings for item in finding.blamed))
+    telling = [finding for finding in findings if finding.blamed] or findings
+    jobs = sorted({job for finding in telling for job in finding.jobs}, key=lambda job: job.id)
+    return Finding(findings[0].name, findings[0].reason, jobs, blamed)
+
+
+def _excesses(
+    jobs: Sequence[JobFacts], failures: Mapping[int, Sequence[Sighting]], names: Names, alarm: SetUpAlarm
+) -> Iterator[Finding]:
+    """More failures than its jobs predict. That must also hold by shard, without the failures that others shared."""
+    loads = workloads(jobs, names)
+    chances = {name: _chance(load) for name, load in loads.items()}
+    if not (accused := discoveries(chances, THRESHOLDS.host_discovery_rate)):
+        return
+    shared = alarm.outage_jobs() | _reproduced_elsewhere((item for own in failures.values() for item in own), names)
+    by_shard = workloads((job for job in jobs if job.id not in shared), names, lane_and_shard)
+    level = THRESHOLDS.host_discovery_rate * len(accused) / len(loads)
+    for name in sorted(accused):
+        load = loads[name]
+        if name in by_shard and _chance(by_shard[name]) <= level and _others_passed(name, load.failed, jobs, names):
+            reason = f"failed {len(load.failed)} of {len(load.chances)} jobs, against {load.expected:.1f} expected"
+            yield Finding(name, reason, load.failed)
+
+
+def _others_passed(name: str, failed: Sequence[JobFacts], jobs: Sequence[JobFacts], names: Names) -> bool:
+    """Meanwhile, that is: a lane that moved to this pool on the day it broke shows nothing."""
+    first, last, lanes = min(job.at for job in failed), max(job.at for job in failed), {job.lane for job in failed}
+    return any(
+        job.passed and job.lane in lanes and first <= job.at <= last and names.get(job.id) != name for job in jobs
+    )
+
+
+def _chance(load: Workload) -> float:
+    failures = len(load.failed)
+    if failures < max(THRESHOLDS.host_failures, THRESHOLDS.host_excess * load.expected):
+        return 1.0
+    if len({job.change for job in load.failed}) < THRESHOLDS.host_changes:
+        return 1.0
+    return chance_of_at_least(failures, load.chances)
+
+
+def _reproduced_elsewhere(sightings: Iterable[Sighting], names: Names) -> set[int]:
+    """The jobs whose commit failed alike on another machine."""
+    groups = grouped((item for item in sightings if not item.generic), lambda item: (item.job.sha, item.digest))
+    return {
+        item.job.id
+        for alike in groups.values()
+        if len({names.get(item.job.id, item.job.id) for item in alike}) > 1
+        for item in alike
+    }

@@ -1,0 +1,112 @@
+"""Groups one signature's trunk failures into regressions, across tests, lanes and GPU families."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+
+from hud.ci.analysis.branch_history import Line
+from hud.core.analysis.formatting import counted, short
+from hud.core.analysis.grouping import grouped
+from hud.triage.analysis.incidents import Draft, Ending, Mention, jobs_of, reach, titled, usual_signature
+from hud.triage.analysis.streaks import Breakage, Streak, joined, point_of, streaks_of
+from hud.triage.analysis.suspects import Environment, environment_changes, ranked_suspects
+from hud.triage.analysis.thresholds import THRESHOLDS
+from hud.triage.analysis.verdict_types import Cause
+
+FAILING = "failing"
+
+
+def regressions_in(mentions: Sequence[Mention], line: Line) -> Iterator[tuple[Breakage, list[Mention]]]:
+    """Each with its mentions, among them those of the pull requests that failed alike."""
+    on_trunk = [item for item in mentions if item.job.on_trunk and item.job.sha in line.positions]
+    streak_tests: dict[int, str | None] = {}
+    parts: list[Breakage] = []
+    # A sparse lane's wide range could fit two regressions; its own test says which.
+    for test, of_test in sorted(grouped(on_trunk, lambda item: item.test).items(), key=lambda pair: pair[0] or ""):
+        tracks = grouped(of_test, lambda item: item.job.track).values()
+        streaks = [streak for track in tracks for streak in _streaks(track, line)]
+        streak_tests |= {id(streak): test for streak in streaks}
+        parts += joined(Breakage([streak]) for streak in streaks)
+    by_trunk_job = grouped(mentions, lambda item: (item.test, item.like_job_id or item.job.id))
+    lone = sum(item.cause == Cause.LONE for item in on_trunk)
+    for breakage in joined(parts):
+        keys = [(streak_tests[id(streak)], point.job_id) for streak in breakage.streaks for point in streak.failing]
+        own = [item for key in keys for item in by_trunk_job[key]]
+        # Lone failures that came together are a regression after all, unless the error often turns up alone.
+        together = len(breakage.streaks) > 1 and lone - len(breakage.streaks) < THRESHOLDS.flakes
+        if together or any(item.cause == Cause.REGRESSION for item in own):
+            yield breakage, own
+
+
+def _streaks(mentions: Sequence[Mention], line: Line) -> list[Streak]:
+    """Each failure saw only its own weeks, so a long streak is put together from their bounds."""
+    passes = {job for item in mentions for job in (item.good_job, item.fixed_job) if job and job.sha in line.positions}
+    points = [point_of(job, line) for job in passes] + [point_of(job, line, FAILING) for job in jobs_of(mentions)]
+    return streaks_of(sorted(points), FAILING)
+
+
+def regression_incident(
+    breakage: Breakage,
+    mentions: Sequence[Mention],
+    line: Line,
+    files: Mapping[str, Sequence[str] | None],
+    environments: Mapping[int, Environment],
+    newest: datetime,
+) -> Draft:
+    """`files` are the suspects', by SHA; `environments` are the jobs', by id."""
+    tests = sorted({item.test for item in mentions if item.test})
+    suspects, revert = breakage.suspects(line), breakage.revert(line, line.tip)
+    bounds = [(streak.good.job, streak.failing[0].job) for streak in breakage.streaks if streak.good]
+    changes = environment_changes(bounds, environments)
+    failed_pulls = {item.job.pull for item in mentions if item.job.pull and item.cause != Cause.REGRESSION}
+    ranked = ranked_suspects(suspects, files, tests, usual_signature(mentions), failed_pulls, revert, bool(changes))
+    fix = breakage.fix(line) or (revert.by if revert else None)
+    details = {
+        "branch": line.branch,
+        "last_good_sha": breakage.good.job.sha if breakage.good else "",
+        "first_bad_sha": breakage.first.job.sha,
+        "suspects": [{"sha": sha, "why": why} for sha, why in ranked],
+        "midpoint_sha": suspects[(len(suspects) - 1) // 2].sha if len(suspects) > 1 else "",
+        "confirmed": len(suspects) == 1,
+        "environment_changes": changes,
+        "fix_sha": fix.sha if fix else "",
+        "awaits_files": len(suspects) > 1 and any(files.get(commit.sha, ()) is None for commit in suspects),
+    }
+    last_seen = max(point.at for streak in breakage.streaks for point in streak.failing)
+    mended = f"{'Reverted' if revert else 'Fixed'} in {short(fix.sha)}" if fix else ""
+    return Draft(
+        mentions,
+        titled(_subject(tests, line.branch), mentions),
+        _reason(breakage, mentions, len(suspects)),
+        _ending(breakage, mended).or_quiet(last_seen, newest),
+        details,
+    )
+
+
+def _ending(breakage: Breakage, mended: str) -> Ending:
+    """Only passes resolve it: a revert may be of the wrong commit."""
+    if breakage.ended and breakage.fixed:
+        at, passing = max(streak.fixed.at for streak in breakage.streaks if streak.fixed), short(breakage.fixed.job.sha)
+        since = "then" if mended.endswith(passing) else passing
+        return Ending(at, f"{mended}, and passing since {since}." if mended else f"Passing again since {since}.")
+    if mended or breakage.first_end:
+        waiting = counted(sum(not streak.fixed for streak in breakage.streaks), "more result")
+        return Ending(None, f"{mended or 'Some runs pass again'}; waiting for {waiting}.")
+    return Ending()
+
+
+def _subject(tests: Sequence[str], branch: str) -> str:
+    if len(tests) == 1:
+        return f"{tests[0].rpartition('::')[2]} broke on {branch}"
+    return f"{len(tests):,} tests broke on {branch}" if tests else f"A job broke on {branch}"
+
+
+def _reason(breakage: Breakage, mentions: Sequence[Mention], suspects: int) -> str:
+    jobs = jobs_of(mentions)
+    first, hit = short(breakage.first.job.sha), f"it has hit {reach(jobs)}"
+    if not breakage.good:
+        return f"It was failing at {first}, and no earlier pass is stored; {hit}."
+    if not suspects:
+        return f"It passed and then failed on one commit, {first}, so the environment changed; {hit}."
+    if suspects == 1:
+        return f"Confirmed: {first} fails and its parent passes; {hit}."
+    return f"It passed at {short(breakage.good.job.sha)} and failed at {first}, {suspects} commits later; {hit}."

@@ -1,0 +1,88 @@
+"""The immediate alarm for a host or pool that fails job after job before any code of the change runs."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from itertools import groupby
+from statistics import median
+
+from hud.core.analysis.grouping import grouped
+from hud.triage.analysis.facts import JobFacts, Sighting
+from hud.triage.analysis.fleet import Finding, Names
+from hud.triage.analysis.infrastructure import has_known_cause, is_housekeeping
+from hud.triage.analysis.thresholds import THRESHOLDS
+from ingest.records.failures import FailureKind
+
+MEANWHILE = timedelta(hours=1)
+LOCAL_KINDS = (FailureKind.DISK, FailureKind.RUNNER, FailureKind.GPU_FAULT)
+ELSEWHERE = "elsewhere"
+"""Stands for every kind whose cause may lie off the machine."""
+
+
+class SetUpAlarm:
+    def __init__(
+        self, jobs: Sequence[JobFacts], failures: Mapping[int, Sequence[Sighting]], names: Names, *, needs_peers: bool
+    ) -> None:
+        self.jobs = sorted(jobs, key=lambda job: (job.began, job.id))
+        self.times = [job.began for job in self.jobs]
+        self.failures, self.names, self.needs_peers = failures, names, needs_peers
+        self.kinds = {job.id: kind for job in jobs if job.failed and (kind := self._set_up_kind(job))}
+
+    def _set_up_kind(self, job: JobFacts) -> str | None:
+        known = [item.kind for item in self.failures.get(job.id, ()) if has_known_cause(item)]
+        if local := [kind for kind in known if kind in LOCAL_KINDS]:
+            return min(local)
+        return ELSEWHERE if known or is_housekeeping(job.failed_step) else None
+
+    def findings(self) -> Iterator[Finding]:
+        if len(self.kinds) < THRESHOLDS.host_failures:
+            return
+        by_name = grouped((job for job in self.jobs if job.id in self.names), lambda job: self.names[job.id])
+        strays = self.kinds.keys() - self.outage_jobs()
+        rates = {name: sum(job.id in strays for job in jobs) / len(jobs) for name, jobs in by_name.items()}
+        for name, jobs in by_name.items():
+            if sum(job.id in self.kinds for job in jobs) < THRESHOLDS.host_failures:
+                continue
+            usual = median([rate for other, rate in rates.items() if other != name] or [0])
+            own = (job for job in jobs if not (job.id in self.kinds and self._is_outage(job, name)))
+            streaks = [list(run) for failed, run in groupby(own, lambda job: job.id in self.kinds) if failed]
+            if alarming := [streak for streak in streaks if self._is_alarming(streak, name, usual)]:
+                hit = [job for streak in alarming for job in streak]
+                blamed = [item for job in hit for item in self.failures.get(job.id, ()) if not item.test]
+                reason = f"failed {max(map(len, alarming))} jobs in a row in set-up"
+                yield Finding(name, reason, hit, [item for item in blamed if not item.generic])
+
+    def outage_jobs(self) -> set[int]:
+        """Those that failed in set-up while other machines did too."""
+        return {
+            job.id for job in self.jobs if job.id in self.kinds and self._is_outage(job, self.names.get(job.id, ""))
+        }
+
+    def _others(self, name: str, gpu: str | None, since: datetime, until: datetime) -> list[JobFacts]:
+        jobs = self.jobs[bisect_left(self.times, since) : bisect_right(self.times, until)]
+        return [job for job in jobs if self.names.get(job.id) != name and (job.gpu is None) == (gpu is None)]
+
+    def _is_outage(self, job: JobFacts, name: str) -> bool:
+        others = self._others(name, job.gpu, job.began - MEANWHILE, job.began + MEANWHILE)
+        hit = [other for other in others if self.kinds.get(other.id) == self.kinds[job.id]]
+        if self.kinds[job.id] == ELSEWHERE:
+            return bool(hit)
+        machines = {self.names.get(other.id, other.id) for other in others}
+        stricken = {self.names.get(other.id, other.id) for other in hit}
+        return len(stricken) > 1 and 2 * len(stricken) > len(machines)
+
+    def _is_alarming(self, streak: Sequence[JobFacts], name: str, usual_rate: float) -> bool:
+        if len(streak) < THRESHOLDS.host_failures:
+            return False
+        if len({job.change for job in streak}) < THRESHOLDS.host_changes and not streak[0].on_trunk:
+            return False
+        # Where set-up fails now and then on every machine, a short streak is bound to turn up somewhere.
+        if usual_rate ** len(streak) * len(self.jobs) >= THRESHOLDS.confined_chance:
+            return False
+        local = sum(self.kinds[job.id] != ELSEWHERE for job in streak)
+        if local >= THRESHOLDS.host_failures and not self.needs_peers:
+            return True
+        first, last = streak[0], streak[-1]
+        return any(
+            job.passed and job.gpu == first.gpu for job in self._others(name, first.gpu, first.began, last.began)
+        )

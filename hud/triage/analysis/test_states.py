@@ -1,0 +1,149 @@
+"""The state of a test on one GPU family, from its judged failures and its daily number of runs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from enum import StrEnum
+
+from hud.core.analysis.formatting import counted
+from hud.core.analysis.grouping import grouped
+from hud.triage.analysis.stats import clean_runs_needed, wilson
+from hud.triage.analysis.thresholds import THRESHOLDS
+from hud.triage.analysis.verdict_types import Cause
+
+
+class TestState(StrEnum):
+    BROKEN = "broken"
+    FLAKY = "flaky"
+    HOST_SPECIFIC = "host_specific"
+    HEALTHY = "healthy"
+
+
+@dataclass(frozen=True, slots=True)
+class Occurrence:
+    """One judged failure of the test."""
+
+    job_id: int
+    at: datetime
+    sha: str
+    cause: str
+    lane: int = 0
+    pull: int | None = None
+    digest: str = ""
+    machine: str = ""
+    failed_job: bool = False
+    gpu_hours: float = 0
+    """This failure's share of its job's."""
+    unfixed: bool = False
+    """It is on the default branch, and its lane has not passed the test since."""
+
+    @property
+    def change(self) -> str:
+        """A flake on one commit twice is two flakes; on one pull request, it may be that change's own."""
+        return f"#{self.pull}" if self.pull else str(self.job_id)
+
+
+@dataclass(frozen=True)
+class FlakeCourse:
+    """Runs are counted by whole days, so a flake is never called stopped too soon."""
+
+    flakes: int
+    runs: int
+    """From the day it began to the day it was last seen."""
+    clean_runs: int
+    began: bool
+    """So many runs were clean before the first flake that it was not there yet."""
+    stopped_on: date | None
+
+
+def flake_course(flakes: Sequence[datetime], runs: Mapping[date, int]) -> FlakeCourse:
+    first, last = min(flakes).date(), max(flakes).date()
+    before = sum(count for day, count in runs.items() if day < first)
+    during = max(len(flakes), sum(count for day, count in runs.items() if first <= day <= last))
+    # The first flake only marks the start, so it says nothing about the rate.
+    began = before >= clean_runs_needed(max(1, len(flakes) - 1), during)
+    during += 0 if began else before
+    clean, stopped_on, needed = 0, None, clean_runs_needed(max(1, len(flakes) - 1), during)
+    for day in sorted(day for day in runs if day > last):
+        clean += runs[day]
+        if stopped_on is None and clean >= needed:
+            stopped_on = day
+    return FlakeCourse(len(flakes), during, clean, began, stopped_on)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    state: TestState
+    reason: str
+    flakes: int = 0
+    flake_rate: float | None = None
+    """None where passes are not reported."""
+    interval: tuple[float, float] | None = None
+    gpu_hours: float = 0
+    """Of the jobs that its flakes failed."""
+    pulls: Sequence[int] = ()
+    """Those whose jobs its flakes failed."""
+    began_at: datetime | None = None
+    """The first flake, if the test is known to have been steady before."""
+    last_flake_at: datetime | None = None
+    stopped: bool = False
+    host: str = ""
+
+
+def assess(occurrences: Sequence[Occurrence], runs: Mapping[date, int]) -> Assessment:
+    """`runs` are those that reports show, failed or not. Forks are left out of both."""
+    total = sum(runs.values())
+    by_cause = grouped(occurrences, lambda item: item.cause)
+    flakes = list({item.job_id: item for item in by_cause.get(Cause.FLAKE, ())}.values())
+    others = len({item.job_id for item in occurrences}) - len(flakes)
+    fair = total - others if total > len(flakes) + others else 0
+    course = flake_course([item.at for item in flakes], runs) if flakes else None
+    is_flaky = len({item.change for item in flakes}) >= THRESHOLDS.flakes
+    stopped = bool(is_flaky and course and course.stopped_on)
+    host, on_host = _usual_host([*by_cause.get(Cause.HOST, ()), *by_cause.get(Cause.POOL, ())])
+    if commits := _broken_commits(occurrences):
+        state, reason = TestState.BROKEN, f"It failed alike on the last {commits} trunk commits that ran it."
+    elif host and on_host >= len(flakes):
+        state, reason = TestState.HOST_SPECIFIC, f"It failed {on_host} times on {host}, while others pass it."
+    elif is_flaky and not stopped:
+        state = TestState.FLAKY
+        reason = f"It flaked in {len(flakes)} of {fair:,} runs." if fair else f"It flaked {len(flakes)} times."
+    elif stopped and course:
+        state = TestState.HEALTHY
+        reason = f"It flaked {len(flakes)} times, and has had {counted(course.clean_runs, 'clean run')} since."
+    else:
+        state = TestState.HEALTHY
+        failed = len(flakes) + others
+        reason = f"It failed in {failed} of {counted(max(total, failed), 'run')}."
+    costly = [item for item in flakes if item.failed_job]
+    return Assessment(
+        state,
+        reason,
+        len(flakes),
+        len(flakes) / fair if fair else None,
+        wilson(len(flakes), fair) if fair else None,
+        sum(sorted(item.gpu_hours for item in costly)),
+        sorted({item.pull for item in costly if item.pull}),
+        min(item.at for item in flakes) if is_flaky and course and course.began else None,
+        max((item.at for item in flakes), default=None),
+        stopped,
+        host if state == TestState.HOST_SPECIFIC else "",
+    )
+
+
+def _broken_commits(occurrences: Sequence[Occurrence]) -> int:
+    """How many commits the regression that is still going on has failed, if that is enough."""
+    regressions = [item for item in occurrences if item.cause == Cause.REGRESSION and item.unfixed]
+    streaks = grouped(regressions, lambda item: item.digest).values()
+    commits = max((len({item.sha for item in streak}) for streak in streaks), default=0)
+    return commits if commits >= THRESHOLDS.broken_commits else 0
+
+
+def _usual_host(occurrences: Sequence[Occurrence]) -> tuple[str, int]:
+    found = [
+        (len(items), host)
+        for host, items in grouped(occurrences, lambda item: item.machine).items()
+        if len(items) >= THRESHOLDS.host_failures and len({item.sha for item in items}) >= THRESHOLDS.host_changes
+    ]
+    count, host = max(found, default=(0, ""))
+    return host, count

@@ -1,0 +1,61 @@
+"""Verdicts on the failures of trunk itself."""
+
+from dataclasses import replace
+
+from hud.core.analysis.formatting import counted, on_gpu, short
+from hud.core.analysis.verdicts import Verdict
+from hud.triage.analysis.cases import Case
+from hud.triage.analysis.flakiness import flakes_elsewhere, record_of, roaming_verdict
+from hud.triage.analysis.streaks import Breakage
+from hud.triage.analysis.verdict_types import Cause, Judgement
+
+
+def own_trunk_verdict(case: Case) -> Judgement:
+    for breakage, cause in case.history.breakages(case.branch, case.sighting.digest):
+        for streak in breakage.streaks:
+            if any(point.job_id == case.job.id for point in streak.failing):
+                good, fixed = (point.job if point else None for point in (streak.good, streak.fixed))
+                return replace(_verdict(case, breakage, cause), good_job=good, fixed_job=fixed)
+    if case.position is None:
+        return Judgement(Verdict.UNKNOWN, f"The commit is not among the stored commits of {case.branch}.")
+    return Judgement(Verdict.UNKNOWN, "This job is not compared with others, since it runs only disabled tests.")
+
+
+def _verdict(case: Case, breakage: Breakage, cause: Cause) -> Judgement:
+    if cause != Cause.FLAKE and breakage.size == 1 and (roaming := roaming_verdict(case)):
+        return roaming
+    if cause == Cause.REGRESSION:
+        return _regression(case, breakage)
+    around = [point.job for point in (breakage.good, breakage.fixed) if point]
+    if case.sighting.generic:
+        return Judgement(Verdict.UNKNOWN, "The log names no cause, so this cannot be compared with other failures.")
+    if cause == Cause.FLAKE and (record := record_of(case, flakes_elsewhere(case))):
+        return Judgement(Verdict.FLAKY, f"It fails this way on and off: {record.text}.", Cause.FLAKE, record.flakes)
+    if not breakage.ended:
+        reason = "It has come and gone once before; the next run will show whether it stays."
+        return Judgement(Verdict.UNKNOWN, reason, jobs=around)
+    reason = f"It passed again at {short(around[-1].sha)}: a rare flake, or a fault that was mended at once."
+    return Judgement(Verdict.UNKNOWN, reason, Cause.LONE, around)
+
+
+def _regression(case: Case, breakage: Breakage) -> Judgement:
+    good, first, generic = breakage.good, breakage.first, case.sighting.generic
+    fix = breakage.fix(case.line)
+    ending = f"; fixed in {short(fix.sha)}." if fix else "."
+    if case.position != first.position:
+        verdict, cited = Verdict.UNKNOWN if generic else Verdict.BROKEN_TRUNK, first.job
+        how = "with no cause named" if generic else "this way"
+        reason = f"{case.branch} was already failing {how}{on_gpu(first.job.gpu)} at {short(first.job.sha)}"
+    elif good and good.position < first.position:
+        verdict, cited = Verdict.NEW, good.job
+        distance = counted(first.position - good.position, "commit")
+        reason = f"This is the first run to fail this way; it passed at {short(good.job.sha)}, {distance} earlier"
+    elif good:
+        verdict, cited = Verdict.UNKNOWN, good.job
+        reason = "It passed earlier on this very commit and has failed since, so the environment may have changed"
+    else:
+        verdict, cited = Verdict.UNKNOWN, first.job
+        reason = f"{case.branch} has no earlier result to compare with"
+    return Judgement(
+        verdict, reason + ending, Cause.REGRESSION, [cited], [cited.sha], fixed_in=fix.sha if fix else None
+    )

@@ -1,0 +1,83 @@
+"""Which jobs and tests a waiver covers. Names match whole, so a waiver never spreads to a sibling."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from hud.triage.analysis.facts import JobFacts
+
+MATRIX = re.compile(r"(?P<name>.*?)(?: \((?P<values>[^()]*)\)?)?")
+FIXED_ISSUE = re.compile(r"\b(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?):?\s+(?:#|\S{0,200}/issues/)(\d{1,9})\b", re.I)
+PLATFORM_WORDS = {"mac": "macos", "windows": "win"}
+
+
+@dataclass(frozen=True)
+class LaneName:
+    workflow: str
+    prefix: str
+    config: str | None = None
+    mode: str = ""
+
+
+@dataclass(frozen=True)
+class WaiverFacts:
+    id: int
+    opened_at: datetime
+    closed_at: datetime | None = None
+    job_name: str = ""
+    test: str = ""
+    platforms: Sequence[str] = ()
+    issue: int | None = None
+    owner: str = ""
+
+    def holds_for(self, job: JobFacts) -> bool:
+        """It is open now, or was when the job ran."""
+        return self.closed_at is None or (self.opened_at <= job.began and job.at <= self.closed_at)
+
+
+def names_lane(job_name: str, lane: LaneName, shard: int | None = None) -> bool:
+    """Whether `workflow / job (config, shard)`, or its leading parts, names the lane. No `shard` means any."""
+    whole = f"{lane.workflow} / {lane.prefix}"
+    if f"{whole} / ".startswith(f"{job_name} / "):
+        return True
+    match = MATRIX.fullmatch(job_name)
+    if not match or match["name"] != whole or not match["values"]:
+        return False
+    config, *rest = (value.strip() for value in match["values"].split(","))
+    named_shard = int(rest[0]) if rest and rest[0].isdecimal() else None
+    modes = {value for value in rest if value in ("mem_leak_check", "rerun_disabled_tests")}
+    return config == lane.config and (not named_shard or not shard or named_shard == shard) and modes <= {lane.mode}
+
+
+def names_test(named: str, test: str) -> bool:
+    return test == named or test.endswith(f"::{named}")
+
+
+def on_platforms(platforms: Sequence[str], lane: LaneName, gpu: str | None) -> bool:
+    """`linux` does not cover ROCm, which has a platform name of its own."""
+    name = f"{lane.workflow} {lane.prefix} {lane.config or ''}".lower()
+    words = {PLATFORM_WORDS.get(word, word) for word in re.findall(r"[a-z]+", name)}
+    if "rocm" in words or (gpu or "").startswith(("mi", "navi")):
+        words = (words - {"linux"}) | {"rocm"}
+    return not platforms or any(PLATFORM_WORDS.get(word, word) in (*words, gpu) for word in platforms)
+
+
+def covering(waivers: Iterable[WaiverFacts], job: JobFacts, lane: LaneName, test: str | None) -> WaiverFacts | None:
+    """Waivers of the job come before those of the test, and local ones before issues."""
+    found = [
+        waiver
+        for waiver in waivers
+        if (
+            bool(test and names_test(waiver.test, test))
+            if waiver.test
+            else names_lane(waiver.job_name, lane, job.shard)
+        )
+        and waiver.holds_for(job)
+        and on_platforms(waiver.platforms, lane, job.gpu)
+    ]
+    return min(found, key=lambda waiver: (bool(waiver.test), waiver.issue or 0, waiver.id), default=None)
+
+
+def issues_fixed_by(description: str) -> frozenset[int]:
+    return frozenset(map(int, FIXED_ISSUE.findall(description)))

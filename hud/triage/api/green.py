@@ -1,0 +1,42 @@
+"""The `green-commit` route."""
+
+from datetime import datetime
+
+from django.http import HttpRequest
+from ninja import Query, Router, Schema
+from ninja.errors import HttpError
+
+from hud.ci.queries.filters import Filters
+from hud.ci.queries.windows import window_of
+from hud.triage.queries.trunk_health import trunk_health
+from hud.ui.api.base import repository_for
+
+router = Router(tags=["trunk"])
+
+
+class GreenFilter(Schema):
+    branch: str = ""
+    gpu: str = ""
+    lane: list[str] = []
+
+
+class GreenCommit(Schema):
+    sha: str | None
+    committed_at: datetime | None
+    lanes: list[str]
+
+
+@router.get("/{owner}/{repo}/green-commit", response=GreenCommit, operation_id="hud_api_green_green_commit")
+def green_commit(request: HttpRequest, owner: str, repo: str, query: Query[GreenFilter]) -> object:
+    """The newest trunk commit on which the lanes, by default all, passed. `lane` is as `jobs` gives it."""
+    repository = repository_for(request, owner, repo)
+    health = trunk_health(repository, Filters(window_of(repository).until, branch=query.branch, gpu=query.gpu.lower()))
+    lanes = {item.lane.name: item.lane.pk for item in health.lanes}
+    if unknown := [name for name in query.lane if name not in lanes]:
+        raise HttpError(422, f"The lane {unknown[0]!r} has no result on this branch.")
+    commit = health.newest_green([lanes[name] for name in query.lane])
+    return {
+        "sha": commit and commit.sha,
+        "committed_at": commit and commit.committed_at,
+        "lanes": query.lane or list(lanes),
+    }

@@ -1,0 +1,62 @@
+"""The `incidents` route."""
+
+from datetime import datetime
+from typing import Literal
+
+from django.http import HttpRequest
+from ninja import Query, Router, Schema
+
+from hud.triage.analysis.incidents import IncidentKind
+from hud.triage.queries.incidents import IncidentSummary, incident_entries, summaries_of
+from hud.ui.api.base import Page, repository_for
+from hud.ui.api.filters import WindowFilter
+
+router = Router(tags=["incidents"])
+
+State = Literal["open", "resolved"]
+
+
+class IncidentItem(Schema):
+    id: int
+    title: str
+    reason: str
+    kind: IncidentKind
+    state: State
+    resolution: str
+    tests: list[str]
+    hosts: list[str]
+    gpus: list[str]
+    pulls: list[int]
+    failed_job_count: int
+    gpu_hours: float
+    first_seen: datetime
+    last_seen: datetime
+    suspect_commits: list[str]
+    confirmed: bool
+    midpoint_sha: str | None
+    environment_changes: list[str]
+    fix_sha: str | None
+    assignee: str | None
+    link: str | None
+
+
+class IncidentFilter(WindowFilter):
+    kind: IncidentKind | None = None
+    state: State | None = None
+
+
+def _item(summary: IncidentSummary) -> dict[str, object]:
+    item = {
+        name: getattr(summary if hasattr(IncidentSummary, name) else summary.incident, name)
+        for name in IncidentItem.model_fields
+    }
+    return item | {name: item[name] or None for name in ("midpoint_sha", "fix_sha", "assignee", "link")}
+
+
+@router.get("/{owner}/{repo}/incidents", response=Page[IncidentItem], operation_id="hud_api_incidents_list_incidents")
+def list_incidents(request: HttpRequest, owner: str, repo: str, query: Query[IncidentFilter]) -> object:
+    """Open ones first, then by impact. One that was merged into another is part of that one."""
+    repository = repository_for(request, owner, repo)
+    found = incident_entries(repository, query.window(repository), gpu=query.gpu, kind=query.kind, state=query.state)
+    shown = summaries_of(found[query.offset : query.offset + query.limit])
+    return {"items": [_item(summary) for summary in shown], "count": len(found)}

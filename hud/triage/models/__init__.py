@@ -1,0 +1,22 @@
+from hud.triage.models.bookkeeping import Bookmark, Change, Footprint
+from hud.triage.models.decisions import Activity, Overrule, Waiver
+from hud.triage.models.incidents import Incident, IncidentJob, MachineFinding
+from hud.triage.models.rollups import FileDay, KeptList
+from hud.triage.models.verdicts import Excuse, FailureVerdict, JobVerdict
+
+__all__ = [
+    "Activity",
+    "Bookmark",
+    "Change",
+    "Excuse",
+    "FailureVerdict",
+    "FileDay",
+    "Footprint",
+    "Incident",
+    "IncidentJob",
+    "JobVerdict",
+    "KeptList",
+    "MachineFinding",
+    "Overrule",
+    "Waiver",
+]

@@ -1,0 +1,47 @@
+"""Triage's own bookkeeping: what has changed, and what it saw last time."""
+
+from django.db import models
+
+from hud.ci.models.jobs import Job
+from hud.core.models.repositories import Repository
+
+
+class Change(models.Model):
+    """Something that conclusions do not reflect yet. Rows are only added and deleted, so writers never conflict."""
+
+    class Kind(models.TextChoices):
+        JOB = "job"
+        VERDICT = "verdict"
+        """A job to judge again, although its facts are the same."""
+        REBUILD = "rebuild"
+        """A job whose conclusions are made anew along with those of all others, so that none need hear of it."""
+        TRUNK = "trunk"
+        PROBLEM = "problem"
+        EVERYTHING = "everything"
+
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    kind = models.TextField()
+    key = models.TextField()
+    at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["repository", "kind"])]
+
+
+class Footprint(models.Model):
+    """The failures that a job had when it was last judged. Other verdicts may rest on one that is gone since."""
+
+    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="+")
+    failures = models.JSONField()
+    """Each as `[test, digest, kind]`."""
+
+
+class Bookmark(models.Model):
+    """How far something has been read."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    name = models.TextField()
+    place = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["repository", "name"], name="one_bookmark")]

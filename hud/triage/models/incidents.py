@@ -1,0 +1,104 @@
+"""Problems, each across all the jobs that it hit."""
+
+from django.db import models
+
+from hud.ci.models.jobs import Job
+from hud.core.models.repositories import Repository
+
+
+class Incident(models.Model):
+    """Never deleted, so its id stays good and what people added to it is safe."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    problem = models.TextField()
+    problem_from = models.DateTimeField()
+    problem_until = models.DateTimeField()
+    """Its failures' `problem_at` lie between these."""
+    kind = models.TextField()
+    title = models.TextField()
+    reason = models.TextField()
+    """One sentence with the counts."""
+    first_seen = models.DateTimeField()
+    last_seen = models.DateTimeField()
+    resolved_at = models.DateTimeField(null=True)
+    resolution = models.TextField(default="")
+    """Why it is resolved; or, while it is open, what may end it."""
+    withdrawn = models.BooleanField(default=False)
+    """Later evidence explained its failures otherwise. Lists leave it out."""
+    superseded_by = models.ForeignKey("self", models.SET_NULL, null=True, related_name="superseded")
+    """The incident that took over a withdrawn one's failures."""
+    rules_version = models.IntegerField(default=0)
+
+    signature = models.TextField(default="")
+    tests = models.JSONField(default=list)
+    test_file = models.TextField(null=True)
+    """Of a flaky test."""
+    hosts = models.JSONField(default=list)
+    pools = models.JSONField(default=list)
+    gpus = models.JSONField(default=list)
+    pulls = models.JSONField(default=list)
+    job_count = models.IntegerField(default=0)
+    failed_job_count = models.IntegerField(default=0)
+    gpu_hours = models.FloatField(default=0)
+    """Spent on the jobs that failed."""
+
+    # Of a regression.
+    branch = models.TextField(default="")
+    last_good_sha = models.CharField(max_length=64, default="")
+    first_bad_sha = models.CharField(max_length=64, default="")
+    suspects = models.JSONField(default=list)
+    """Likeliest first, each as `{"sha": ..., "why": ...}`."""
+    midpoint_sha = models.CharField(max_length=64, default="")
+    """The commit to run next, which halves the suspects."""
+    confirmed = models.BooleanField(default=False)
+    """The one suspect fails and its parent passes."""
+    environment_changes = models.JSONField(default=list)
+    fix_sha = models.CharField(max_length=64, default="")
+    awaits_files = models.BooleanField(default=False)
+
+    # Added by people.
+    assignee = models.TextField(default="")
+    link = models.TextField(default="")
+    """`#123` or `owner/repo#123` for a GitHub issue, or a Jira key."""
+    merged_into = models.ForeignKey("self", models.SET_NULL, null=True, related_name="merged")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["repository", "problem"]),
+            models.Index(fields=["repository", "-last_seen"]),
+            models.Index(fields=["repository", "test_file", "last_seen"]),
+            models.Index(fields=["repository", "resolved_at"]),
+        ]
+
+    @property
+    def state(self) -> str:
+        return "resolved" if self.resolved_at or self.withdrawn else "open"
+
+    @property
+    def suspect_commits(self) -> list[str]:
+        return [suspect["sha"] for suspect in self.suspects]
+
+
+class IncidentJob(models.Model):
+    """Outlives the job's failure rows, and so tells which incident a new grouping continues."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="members")
+    job = models.ForeignKey(Job, models.CASCADE, related_name="memberships")
+
+
+class MachineFinding(models.Model):
+    """Why a host or pool is suspect, with its jobs of one week that show it."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    week = models.DateField()
+    is_pool = models.BooleanField()
+    name = models.TextField()
+    problem = models.TextField()
+    reason = models.TextField()
+    job_ids = models.JSONField()
+    blamed = models.JSONField()
+    """The failures that are put down to it, each as `[job id, test, digest]`."""
+    rules_version = models.IntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["repository", "week"]), models.Index(fields=["repository", "problem"])]

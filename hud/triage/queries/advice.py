@@ -1,0 +1,52 @@
+"""Whose an incident is, and what to do about it, in the on-call's words."""
+
+from dataclasses import dataclass
+
+from hud.triage.models import Incident
+from hud.triage.queries.incidents import IncidentSummary
+
+
+@dataclass(frozen=True)
+class Advised:
+    summary: IncidentSummary
+    mark: str
+    whose: str
+    next_step: str
+
+    @property
+    def incident(self) -> Incident:
+        return self.summary.incident
+
+
+def advised(summary: IncidentSummary) -> Advised:
+    incident = summary.incident
+    match incident.kind:
+        case "regression":
+            whose = "the code or the environment" if incident.environment_changes else "the code"
+            mark, step = "failed", _step_for_regression(incident)
+        case "host":
+            mark, whose, step = "suspect", "the machine", "Drain the host, then re-run the jobs that it failed."
+        case "flaky":
+            mark, whose, step = "unsteady", "a flaky test", "Fix the test, or waive it until someone can."
+        case _:
+            mark, whose, step = (
+                "infra",
+                "the environment",
+                "Check the service or pool, then re-run the jobs that it failed.",
+            )
+    return Advised(summary, mark, whose, step if summary.state == "open" else "")
+
+
+def _step_for_regression(incident: Incident) -> str:
+    suspects = incident.suspect_commits
+    if incident.fix_sha:
+        return f"Wait for a run after {incident.fix_sha[:7]}, which may have fixed it."
+    if incident.environment_changes:
+        return "Run the last good commit in the new environment, to tell the two apart."
+    if len(suspects) == 1:
+        return f"Revert or fix {suspects[0][:7]}."
+    if midpoint := incident.midpoint_sha[:7]:
+        if suspects[0].startswith(midpoint):
+            return f"Run {midpoint}, the likeliest, to halve the {len(suspects)} suspects."
+        return f"Look at {suspects[0][:7]} first, or run {midpoint} to halve the {len(suspects)} suspects."
+    return "No earlier pass is stored. Sync further back to find where it began."

@@ -1,0 +1,49 @@
+"""The share of time that a trunk branch was green, by the same rule that calls it red on the triage page."""
+
+from collections import defaultdict
+from datetime import timedelta
+from itertools import accumulate
+
+from django.db.models import Q
+from django.utils import timezone
+
+from hud.ci.queries.filters import Filters
+from hud.core.analysis.verdicts import Verdict
+from hud.core.models import Repository
+from hud.triage.analysis.green_time import RETIRED_AFTER, GreenTime, Result, green_time
+from hud.triage.queries.grid import branch_commits, outline_cells
+from hud.triage.queries.trunk_health import RED, cell_result, telling_jobs
+
+FIRST_LOOK = timedelta(days=1)
+
+
+def trunk_green_time(repository: Repository, filters: Filters) -> GreenTime:
+    branch = filters.branch or repository.default_branch
+    recent = branch_commits(repository, branch).filter(
+        committed_at__range=(filters.since - RETIRED_AFTER, filters.until)
+    )
+    commits = dict(list(recent.values_list("sha", "committed_at"))[::-1])
+    # A commit's own time can be earlier than its parent's.
+    landed = dict(zip(commits, accumulate(commits.values(), max), strict=True))
+    chosen, lately = telling_jobs(repository, filters), filters.since - FIRST_LOOK
+
+    def results(shas: list[str], jobs: Q) -> dict[int, list[Result]]:
+        marks: dict[str, list[tuple[int, bool]]] = {sha: [] for sha in shas}
+        for (sha, lane), slots in outline_cells(repository, branch, shas, jobs).items():
+            # A shard that the machine failed may not have reached the broken test.
+            if (mark := cell_result(slots)) and mark != Verdict.INFRA:
+                marks[sha].append((lane, mark in RED))
+        found: defaultdict[int, list[Result]] = defaultdict(list)
+        for sha, own in marks.items():
+            green, red = Result(landed[sha], sha, red=False), Result(landed[sha], sha, red=True)
+            for lane, is_red in own:
+                found[lane].append(red if is_red else green)
+        return found
+
+    lanes = results([sha for sha, at in landed.items() if at >= lately], chosen)
+    # Only a lane's last result before the period matters, and most lanes have one in the day before.
+    known = [lane for lane, own in lanes.items() if own[0].at <= filters.since]
+    for lane, own in results([sha for sha, at in landed.items() if at < lately], chosen & ~Q(lane__in=known)).items():
+        lanes[lane] = [*own, *lanes.get(lane, ())]
+    until = min(filters.until + timedelta(microseconds=1), repository.polled_at or timezone.now())
+    return green_time(lanes, filters.since, until)

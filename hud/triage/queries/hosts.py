@@ -1,0 +1,133 @@
+"""Hosts and pools, with their failures against what their mix of jobs predicts."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from django.db.models import Q
+
+from hud.ci.models import Job
+from hud.ci.queries.windows import Window
+from hud.core.analysis.formatting import counted
+from hud.core.analysis.grouping import grouped
+from hud.core.models import Repository
+from hud.triage.analysis.facts import JobFacts
+from hud.triage.analysis.fleet import Workload, counts_for_fleet, machine_names, pool_names, workloads
+from hud.triage.analysis.hosts import HostState
+from hud.triage.analysis.incidents import Problem
+from hud.triage.models import MachineFinding
+from hud.triage.queries.cached_lists import Subject, kept_rows
+from hud.triage.queries.job_facts import read_facts
+
+STATE_ORDER = {state: rank for rank, state in enumerate(HostState)}
+
+
+@dataclass(frozen=True)
+class HostSummary:
+    """A host, or a pool. A machine behind pods is named after the lowest UUID of its GPUs."""
+
+    name: str
+    pool: str | None
+    """The one that most of its jobs asked for."""
+    gpus: Sequence[str]
+    gpu_uuids: Sequence[str]
+    state: HostState
+    reason: str
+    jobs: int
+    """Those that passed or failed."""
+    failures: int
+    expected_failures: float | None
+    """Over the jobs whose lane others ran on the same day. None if there were no such jobs."""
+    failed_job_ids: Sequence[int]
+    """Newest first."""
+    evidence_job_ids: Sequence[int]
+    """For a suspect, the jobs that show its fault, newest first."""
+    problem: str
+    """Its incidents have this `problem`."""
+
+
+def host_summaries(repository: Repository, window: Window, *, gpu: str | None = None) -> list[HostSummary]:
+    """Suspects first, then by failures beyond the expected."""
+    return _listed(repository, window, gpu, Subject.HOSTS)
+
+
+def pool_summaries(repository: Repository, window: Window, *, gpu: str | None = None) -> list[HostSummary]:
+    return _listed(repository, window, gpu, Subject.POOLS)
+
+
+def _listed(repository: Repository, window: Window, gpu: str | None, subject: Subject) -> list[HostSummary]:
+    if (rows := kept_rows(repository, window, subject)) is None:
+        found = _summaries(repository, window, _decided_jobs(repository, window), subject == Subject.POOLS)
+    else:
+        found = [replace(HostSummary(*row), state=HostState(row[4])) for row in rows]
+    return [item for item in found if not gpu or gpu in item.gpus]
+
+
+def work_out_fleet(repository: Repository, window: Window) -> tuple[list[HostSummary], list[HostSummary]]:
+    """The hosts and the pools."""
+    jobs = _decided_jobs(repository, window)
+    return _summaries(repository, window, jobs, are_pools=False), _summaries(repository, window, jobs, are_pools=True)
+
+
+def _decided_jobs(repository: Repository, window: Window) -> list[JobFacts]:
+    jobs = Job.objects.filter(repository=repository, created_at__range=window.times)
+    decided = read_facts(jobs.filter(Q(failed=True) | Q(conclusion="success")), streamed=True)
+    return sorted(decided, key=lambda job: (job.at, job.id), reverse=True)
+
+
+def _summaries(repository: Repository, window: Window, jobs: Sequence[JobFacts], are_pools: bool) -> list[HostSummary]:
+    names = pool_names(jobs) if are_pools else machine_names(jobs)
+    loads = workloads(filter(counts_for_fleet, jobs), names)
+    weeks = window.since.date() - timedelta(weeks=1), window.until.date()
+    findings = MachineFinding.objects.filter(repository=repository, is_pool=are_pools, week__range=weeks)
+    findings = findings.defer("blamed").order_by("week")
+    accusations = {job_id: finding for finding in findings for job_id in finding.job_ids}
+    found = [
+        _summary(
+            name,
+            own,
+            loads.get(name),
+            [(job.id, accusations[job.id]) for job in own if job.id in accusations],
+            are_pools,
+        )
+        for name, own in grouped((job for job in jobs if job.id in names), lambda job: names[job.id]).items()
+    ]
+    return sorted(
+        found,
+        key=lambda item: (STATE_ORDER[item.state], (item.expected_failures or 0) - item.failures, item.name),
+    )
+
+
+def _summary(
+    name: str,
+    jobs: Sequence[JobFacts],
+    load: Workload | None,
+    evidence: Sequence[tuple[int, MachineFinding]],
+    is_pool: bool,
+) -> HostSummary:
+    if evidence:
+        state, reason = HostState.SUSPECT, f"In the weeks around its latest fault it {evidence[0][1].reason}."
+    elif load:
+        state = HostState.HEALTHY
+        compared = counted(len(load.chances), "comparable job")
+        reason = f"It failed {len(load.failed)} of {compared}, against {load.expected:.1f} expected."
+    else:
+        state = HostState.NOT_COMPARABLE
+        reason = f"No other {'pool' if is_pool else 'machine'} ran its lanes on the same days."
+    pools = Counter(job.pool for job in jobs if job.pool)
+    failed = [job.id for job in jobs if job.failed]
+    return HostSummary(
+        name=name,
+        pool=min(pools, key=lambda pool: (-pools[pool], pool), default=None),
+        gpus=sorted({job.gpu for job in jobs if job.gpu}),
+        gpu_uuids=[] if is_pool else sorted({uuid for job in jobs if not job.from_fork for uuid in job.gpu_uuids}),
+        state=state,
+        reason=reason,
+        jobs=len(jobs),
+        failures=len(failed),
+        expected_failures=round(load.expected, 2) if load else None,
+        failed_job_ids=failed,
+        evidence_job_ids=[job_id for job_id, _ in evidence],
+        problem=evidence[0][1].problem if evidence else str(Problem.of_machine(name, is_pool)),
+    )

@@ -1,0 +1,231 @@
+"""Incidents as pages and the API show them: each with those that people merged into it."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from heapq import nsmallest
+from typing import NamedTuple
+
+from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
+from django.db.models.functions import Cast, Coalesce
+
+from hud.ci.models import Commit, Failure, Job, Lane
+from hud.ci.queries.windows import Window
+from hud.core.analysis.grouping import grouped
+from hud.core.models import Repository
+from hud.core.queries.batching import batches
+from hud.triage.models import Activity, Incident, IncidentJob
+from hud.triage.queries.jobs import listed_jobs
+
+MOST_CANDIDATES = 100
+
+
+class Entry(NamedTuple):
+    """What it takes to filter and sort an incident, with those merged into it."""
+
+    id: int
+    kind: str
+    branch: str
+    title: str
+    first_seen: datetime
+    last_seen: datetime
+    failed_job_count: int
+    gpu_hours: float
+    state: str
+    pulls: int
+
+    @property
+    def pk(self) -> int:
+        return self.id
+
+
+@dataclass(frozen=True)
+class IncidentSummary:
+    """Title, reason, suspects, assignee and the like are on `incident`. What merging adds to is here."""
+
+    incident: Incident
+    merged: Sequence[Incident] = ()
+
+    @property
+    def parts(self) -> list[Incident]:
+        return [self.incident, *self.merged]
+
+    @property
+    def state(self) -> str:
+        return "open" if any(part.state == "open" for part in self.parts) else "resolved"
+
+    @property
+    def first_seen(self) -> datetime:
+        return min(part.first_seen for part in self.parts)
+
+    @property
+    def last_seen(self) -> datetime:
+        return max(part.last_seen for part in self.parts)
+
+    @property
+    def tests(self) -> list[str]:
+        return sorted({test for part in self.parts for test in part.tests})
+
+    @property
+    def hosts(self) -> list[str]:
+        return sorted({host for part in self.parts for host in part.hosts})
+
+    @property
+    def gpus(self) -> list[str]:
+        return sorted({gpu for part in self.parts for gpu in part.gpus})
+
+    @property
+    def pulls(self) -> list[int]:
+        return sorted({pull for part in self.parts for pull in part.pulls})
+
+    @property
+    def failed_job_count(self) -> int:
+        """A job that two merged incidents hit counts for both, as do its GPU-hours."""
+        return sum(part.failed_job_count for part in self.parts)
+
+    @property
+    def gpu_hours(self) -> float:
+        return sum(part.gpu_hours for part in self.parts)
+
+    @property
+    def impact(self) -> int:
+        """The jobs that it failed, with each pull request that it hit counted on top."""
+        return self.failed_job_count + len(self.pulls)
+
+    @property
+    def entry(self) -> Entry:
+        own, sums = self.incident, (self.first_seen, self.last_seen, self.failed_job_count, self.gpu_hours)
+        return Entry(own.id, own.kind, own.branch, own.title, *sums, self.state, len(self.pulls))
+
+
+@dataclass(frozen=True)
+class Suspect:
+    commit: Commit
+    why: str
+    """Empty if nothing sets it apart."""
+
+
+def incident_summaries(
+    repository: Repository, window: Window, *, gpu: str | None = None, kind: str | None = None, state: str | None = None
+) -> list[IncidentSummary]:
+    """Those that were going on at some time in the window: open ones first, then by impact.
+
+    An incident without a GPU family, such as a broken build, counts for the families that its workflows test.
+    """
+    return summaries_of(incident_entries(repository, window, gpu=gpu, kind=kind, state=state))
+
+
+def incident_entries(
+    repository: Repository, window: Window, *, gpu: str | None = None, kind: str | None = None, state: str | None = None
+) -> list[Entry]:
+    """As `incident_summaries`, for a list of which only a page is shown: hundreds of tests can be flaky at once."""
+    stored = Incident.objects.filter(repository=repository)
+    current = Q(Q(resolved_at=None) | Q(last_seen__gte=window.since), first_seen__lte=window.until, withdrawn=False)
+    merged = list(stored.filter(merged_into__isnull=False, withdrawn=False).values_list("merged_into_id", flat=True))
+    alone = stored.filter(current, merged_into=None).exclude(id__in=merged)
+    if gpu:
+        alone = alone.annotate(families=Cast("gpus", TextField()))
+        held_up = Q(_holds_up(repository, gpu, window), families="[]")
+        alone = alone.filter(held_up | Q(families__contains=json.dumps(gpu)))
+    # Counting commas is many times as fast as parsing each list.
+    rows = alone.values_list(*Entry._fields[:-2], "resolved_at", Cast("pulls", TextField()))
+    found = [
+        Entry._make((*own, "resolved" if resolved_at else "open", pulls.count(",") + (pulls != "[]")))
+        for *own, resolved_at, pulls in rows
+    ]
+    if merged:
+        parts = stored.filter(current, Q(id__in=merged) | Q(merged_into__isnull=False))
+        groups = _summaries(list(set(parts.values_list(Coalesce("merged_into_id", "id"), flat=True))))
+        found += [item.entry for item in groups if not gpu or not item.gpus or gpu in item.gpus]
+    return sorted(
+        (item for item in found if kind in (None, item.kind) and state in (None, item.state)),
+        key=lambda item: (
+            item.state != "open",
+            -item.failed_job_count - item.pulls,
+            -item.last_seen.timestamp(),
+            item.id,
+        ),
+    )
+
+
+def workflows_on(repository: Repository, gpu: str, window: Window) -> list[str]:
+    """Those that had a job on this GPU family."""
+    jobs = Job.objects.filter(repository=repository, gpu=gpu, created_at__gte=window.since).values("lane_id")
+    return list(Lane.objects.filter(repository=repository, pk__in=jobs).values_list("workflow", flat=True).distinct())
+
+
+def _holds_up(repository: Repository, gpu: str, window: Window) -> Exists:
+    hit = IncidentJob.objects.filter(incident=OuterRef("pk"))
+    return Exists(hit.filter(job__lane__workflow__in=workflows_on(repository, gpu, window)))
+
+
+def summaries_of(entries: Iterable[Entry]) -> list[IncidentSummary]:
+    return _summaries([entry.id for entry in entries])
+
+
+def _summaries(ids: Sequence[int]) -> list[IncidentSummary]:
+    stored: dict[int, Incident] = {}
+    for batch in batches(ids):
+        parts = Incident.objects.filter(Q(id__in=batch) | Q(merged_into__in=batch, withdrawn=False))
+        stored |= {item.id: item for item in parts.order_by("id")}
+    merged = grouped(stored.values(), lambda item: item.merged_into_id)
+    return [IncidentSummary(stored[key], merged.get(key, ())) for key in ids]
+
+
+def merge_candidates(incident: Incident, window: Window) -> list[Entry]:
+    """Those of its own kind first, each kind by how near to it they began."""
+    others = (entry for entry in incident_entries(incident.repository, window) if entry.id != incident.id)
+    return nsmallest(
+        MOST_CANDIDATES, others, lambda e: (e.kind != incident.kind, abs(e.first_seen - incident.first_seen), e.id)
+    )
+
+
+def incident_summary(incident: Incident) -> IncidentSummary:
+    """A page should send its reader on to `merged_into` or `superseded_by`, where one is set."""
+    return IncidentSummary(incident, list(incident.merged.filter(withdrawn=False).order_by("id")))
+
+
+def incident_jobs(summary: IncidentSummary) -> QuerySet[Job]:
+    """Newest first, as `listed_jobs` gives them."""
+    members = IncidentJob.objects.filter(incident__in=summary.parts).values("job_id")
+    return listed_jobs(summary.incident.repository).filter(id__in=members).order_by("-created_at", "-id")
+
+
+def sighted_jobs(summary: IncidentSummary, most: int) -> list[Job]:
+    """The newest, with their lanes and only what a chart or a link shows of them."""
+    members = IncidentJob.objects.filter(incident__in=summary.parts).values("job_id")
+    shown = ("lane", "created_at", "started_at", "sha", "pull", "host", "failed", "shard", "num_shards")
+    jobs = list(Job.objects.filter(id__in=members).only(*shown).order_by("-created_at", "-id")[:most])
+    lanes = Lane.objects.in_bulk({job.lane_id for job in jobs})
+    for job in jobs:
+        job.lane = lanes[job.lane_id]
+    return jobs
+
+
+def incident_failures(summary: IncidentSummary) -> QuerySet[Failure]:
+    """Newest first, each with its job, lane and judgement. A host's incident can have jobs but no failures."""
+    failures = Failure.objects.filter(judgement__incident__in=summary.parts)
+    return failures.select_related("judgement", "job__lane").defer("job__step_rows").order_by("-happened_at", "id")
+
+
+def incident_suspects(incident: Incident) -> list[Suspect]:
+    """Likeliest first."""
+    stored = Commit.objects.filter(repository_id=incident.repository_id, sha__in=incident.suspect_commits)
+    commits = {commit.sha: commit for commit in stored}
+    return [Suspect(commits[item["sha"]], item["why"]) for item in incident.suspects if item["sha"] in commits]
+
+
+def incident_activity(summary: IncidentSummary) -> QuerySet[Activity]:
+    """Notes and actions, oldest first, with those on the incidents that it took over."""
+    parts = summary.parts
+    return Activity.objects.filter(Q(incident__in=parts) | Q(incident__superseded_by__in=parts))
+
+
+def incidents_of_jobs(job_ids: Iterable[int]) -> dict[int, list[Incident]]:
+    members = IncidentJob.objects.filter(job_id__in=list(job_ids), incident__withdrawn=False).order_by("incident_id")
+    found = grouped(members.select_related("incident__merged_into"), lambda member: member.job_id)
+    return {
+        job_id: list(dict.fromkeys(member.incident.merged_into or member.incident for member in items))
+        for job_id, items in found.items()
+    }

@@ -1,0 +1,101 @@
+"""Reads jobs and failures as the records that the analysis takes."""
+
+import json
+from collections.abc import Collection, Iterable, Sequence
+from sys import intern
+from typing import Any
+
+from django.db.models import Case, QuerySet, TextField, When
+from django.db.models.functions import Cast
+
+from hud.ci.models import Failure, Job, PullHead, PullRequest
+from hud.core.models import Repository
+from hud.core.queries.batching import batches
+from hud.triage.analysis.facts import JobFacts
+
+COLUMNS = """id lane_id created_at sha origin branch pull gpu shard num_shards pool host conclusion failed stopped_early
+    started_at merged_onto run__from_fork lane__mode""".split()  # noqa: SIM905
+
+
+def read_facts(jobs: QuerySet[Job], *, streamed: bool = False) -> list[JobFacts]:
+    """Without what their pull requests say. `streamed` costs a cursor, and spares the memory of many rows."""
+    # As text, since most jobs have neither and need no parsing.
+    as_text = {
+        "uuids": Cast("gpu_uuids", TextField()),
+        "failed_steps": Case(When(failed=True, then=Cast("step_rows", TextField()))),
+    }
+    rows: Any = jobs.annotate(**as_text).values_list(*COLUMNS, *as_text, named=True)
+    # Thousands of jobs have the same texts, which would otherwise be most of their size.
+    found, shared = [], dict[Any, Any]().setdefault
+    for row in rows.iterator() if streamed else rows:
+        job = JobFacts(
+            id=row.id,
+            lane=row.lane_id,
+            at=row.created_at,
+            sha=intern(row.sha),
+            origin=intern(row.origin),
+            branch=intern(row.branch),
+            pull=row.pull,
+            gpu=shared(row.gpu, row.gpu),
+            shard=row.shard,
+            num_shards=row.num_shards,
+            pool=shared(row.pool, row.pool),
+            host=row.host,
+            gpu_uuids=() if row.uuids == "[]" else json.loads(row.uuids),
+            passed=row.conclusion == "success",
+            failed=row.failed,
+            stopped_early=row.stopped_early,
+            started_at=row.started_at,
+            merged_onto=row.merged_onto,
+            from_fork=row.run__from_fork,
+            mode=row.lane__mode,
+            failed_step=_first_failed(json.loads(row.failed_steps)) if row.failed_steps else "",
+        )
+        job.change = intern(job.change)
+        found.append(job)
+    return found
+
+
+def sighting_rows(failures: QuerySet[Failure]) -> list[tuple[Any, ...]]:
+    """The fields of a `Sighting`, with the job's id for the job."""
+    columns = ("id", "job_id", "test", "digest", "kind", "generic", "recovered", "signature")
+    return list(failures.order_by().values_list(*columns))
+
+
+def _first_failed(step_rows: Sequence[Sequence[Any]]) -> str:
+    return next((str(name) for name, _, conclusion, *_ in step_rows if conclusion not in ("success", "skipped")), "")
+
+
+class KnownJobs(dict[int, JobFacts]):
+    """Reads each job once, with its pull request's author and merge base."""
+
+    def __init__(self, repository: Repository) -> None:
+        super().__init__()
+        self.repository = repository
+
+    def load(self, ids: Iterable[int]) -> None:
+        for batch in batches(set(ids) - self.keys()):
+            jobs = read_facts(Job.objects.filter(id__in=batch))
+            self._add_pulls([job for job in jobs if job.pull and not job.on_trunk])
+            self.update((job.id, job) for job in jobs)
+
+    def of(self, ids: Collection[int]) -> list[JobFacts]:
+        self.load(ids)
+        return [self[key] for key in ids if key in self]
+
+    def _add_pulls(self, jobs: Sequence[JobFacts]) -> None:
+        if not jobs:
+            return
+        pulls = PullRequest.objects.filter(repository=self.repository, number__in={job.pull for job in jobs})
+        rows = PullHead.objects.filter(pull__in=pulls).values_list(
+            "pull__number", "sha", "pull__author", "target_branch", "merge_base_sha"
+        )
+        heads = {(number, sha): (author, target, base) for number, sha, author, target, base in rows}
+        for job in jobs:
+            if head := heads.get((job.pull or 0, job.sha)):
+                job.author, job.target, job.base = head[0], head[1], job.merged_onto or head[2]
+
+
+def gpu_hours(duration_seconds: int | None, gpu: str | None, gpu_count: int | None) -> float:
+    """A job on a GPU whose label gives no count had one."""
+    return (duration_seconds or 0) * (gpu_count or bool(gpu)) / 3600

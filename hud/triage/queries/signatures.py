@@ -1,0 +1,104 @@
+"""Failures across jobs: by signature, and by the text in them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Any, NamedTuple
+
+from django.db.models import Count, Max, Min, Q, QuerySet
+from django.db.models.functions import TruncDate
+
+from hud.ci.models import Failure
+from hud.ci.queries.filters import Filters
+from hud.core.models import Repository
+from hud.triage.queries.cached_lists import Subject, kept_rows
+
+MOST_NAMED = 12
+FACETS = {"gpu": "job__gpu", "host": "job__host", "pool": "job__pool", "pull": "job__pull", "test": "test"}
+
+
+class SignatureRow(NamedTuple):
+    digest: str
+    text: str
+    symptom: str
+    jobs: int
+    failed_jobs: int
+    tests: int
+    hosts: int
+    pulls: int
+    last_seen: datetime
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Where a set of failures happened, counted in jobs."""
+
+    jobs: int
+    facets: dict[str, list[tuple[Any, int]]]
+    sizes: dict[str, int]
+    by_day: dict[date, int]
+
+
+def failures_in(repository: Repository, filters: Filters) -> QuerySet[Failure]:
+    """A failure has its job's time, so only the other filters need the job."""
+    failures = Failure.objects.filter(filters.hardware("job__"), repository=repository, happened_at__gte=filters.since)
+    if filters.pinned:
+        failures = failures.filter(happened_at__lte=filters.until)
+    return failures.filter(filters.jobs("job__")) if filters.branch else failures
+
+
+def holding(phrase: str) -> Q:
+    """Every word must be somewhere in the failure."""
+    fields = ("text", "error", "test", "signature", "excerpt_text")
+    words = (Q(*((f"{field}__icontains", word) for field in fields), _connector=Q.OR) for word in phrase.split()[:20])
+    return Q(*words)
+
+
+def listed_signatures(repository: Repository, filters: Filters, phrase: str = "") -> tuple[list[SignatureRow], int]:
+    """The commonest first; and the number of jobs that they were seen in."""
+    narrowed = phrase or filters.hardware() or filters.branch
+    if narrowed or (rows := kept_rows(repository, filters.window, Subject.SIGNATURES)) is None:
+        return work_out_signatures(failures_in(repository, filters).filter(holding(phrase)))
+    signatures, [jobs] = rows
+    return [SignatureRow._make((*row[:-1], datetime.fromisoformat(row[-1]))) for row in signatures], jobs
+
+
+def work_out_signatures(failures: QuerySet[Failure]) -> tuple[list[SignatureRow], int]:
+    rows = [SignatureRow(**row) for row in by_signature(failures)]
+    return rows, rows[0].jobs if len(rows) == 1 else failures.order_by().values("job").distinct().count()
+
+
+def by_signature(failures: QuerySet[Failure]) -> QuerySet[Any, Any]:
+    """The commonest first."""
+    return (
+        failures.order_by()
+        .values("digest")
+        .annotate(
+            text=Min("signature"),
+            symptom=Min("kind"),
+            jobs=Count("job", distinct=True),
+            failed_jobs=Count("job", distinct=True, filter=Q(recovered=False, job__failed=True)),
+            tests=Count("test", distinct=True),
+            hosts=Count("job__host", distinct=True),
+            pulls=Count("job__pull", distinct=True),
+            last_seen=Max("happened_at"),
+        )
+        .order_by("-jobs", "digest")
+    )
+
+
+def spread(failures: QuerySet[Failure], filters: Filters) -> Spread:
+    rows = list(failures.order_by().values_list("job_id", TruncDate("happened_at"), *FACETS.values()))
+
+    def jobs_by(column: int) -> Counter[Any]:
+        pairs = dict.fromkeys((row[0], row[column]) for row in rows)
+        return Counter(sorted(value for _, value in pairs if value is not None))
+
+    facets, days = {name: jobs_by(column) for column, name in enumerate(FACETS, 2)}, jobs_by(1)
+    first = filters.since.date()
+    return Spread(
+        jobs=days.total(),
+        facets={name: counts.most_common(MOST_NAMED) for name, counts in facets.items()},
+        sizes={name: len(counts) for name, counts in facets.items()},
+        by_day={day: days.get(day, 0) for day in (first + timedelta(days=n) for n in range(filters.days + 1))},
+    )

@@ -1,0 +1,97 @@
+"""Every run of one test. It reads one pack for each run, so it serves one test at a time."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from django.db.models import Max, Min, Q
+
+from hud.ci.models import Failure, Job, Lane, Pack, Report, TestList
+from hud.ci.models.packing import pick_results, unpack_ids
+from hud.ci.queries.windows import Window
+from hud.core.models import Repository
+from hud.core.queries.batching import batches
+from hud.triage.queries.rollups import stored_tests
+from ingest.records.results import Outcome
+
+MOST_RUNS = 2000
+FEW_FILES = 8
+
+
+class Result(NamedTuple):
+    job_id: int
+    outcome: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class TestRun:
+    job: Job
+    """With its lane."""
+    outcome: Outcome
+    seconds: float | None
+    failure: Failure | None
+    """With its `judgement`, once it has one. Set for a failed or flaky run."""
+
+
+def runs_of_test(
+    repository: Repository, test: str, window: Window, *, gpu: str | None = None, limit: int = MOST_RUNS
+) -> list[TestRun]:
+    """Newest first. Skips, forks and `rerun_disabled_tests` jobs are included; a crash has no duration."""
+    stored = stored_tests(repository, [test])
+    on_gpu = Q(report__job__gpu=gpu) if gpu else Q()
+    results = {item.job_id: item for _, item in ResultReader(repository, *window.times, on_gpu).results(stored)}
+    rows = Failure.objects.filter(repository=repository, test=test, happened_at__range=window.times)
+    rows = (rows.filter(job__gpu=gpu) if gpu else rows).select_related("judgement").defer("excerpt_text")
+    failures = {failure.job_id: failure for failure in rows}
+    jobs = Job.objects.defer("step_rows").in_bulk({*results, *failures})
+    lanes = Lane.objects.in_bulk({job.lane_id for job in jobs.values()})
+    runs = []
+    for job in sorted(jobs.values(), key=lambda job: (job.created_at, job.id), reverse=True)[:limit]:
+        result, failure = results.get(job.id, Result(job.id, Outcome.FAILED, math.nan)), failures.get(job.id)
+        outcome = (Outcome.FLAKY if failure.recovered else Outcome.FAILED) if failure else Outcome(result.outcome)
+        job.lane = lanes[job.lane_id]
+        if failure:
+            failure.job = job
+        runs.append(TestRun(job, outcome, None if math.isnan(result.seconds) else result.seconds, failure))
+    return runs
+
+
+class ResultReader:
+    """Picks single tests' results out of the packs of the jobs of a stretch of time."""
+
+    def __init__(self, repository: Repository, since: datetime, until: datetime, condition: Q) -> None:
+        self.repository, self.times, self.condition = repository, (since, until), condition
+
+    @cached_property
+    def _report_ids(self) -> tuple[int, int]:
+        reports = Report.objects.filter(job__repository=self.repository, job__created_at__range=self.times)
+        ids = reports.aggregate(low=Min("id"), high=Max("id"))
+        return ids["low"] or 0, ids["high"] or 0
+
+    def results(self, tests: Mapping[str, tuple[int, int]]) -> Iterator[tuple[str, Result]]:
+        """`tests` are as `stored_tests` gives them."""
+        names = {key: test for test, (_, key) in tests.items()}
+        files = {file for file, _ in tests.values()}
+        packs = Pack.objects.filter(self.condition, file_id__in=files, report__job__created_at__range=self.times)
+        # The bounds let the index skip the rest of each file's history, which for a few is cheaper than finding them.
+        if len(files) > FEW_FILES:
+            packs = packs.filter(report__id__range=self._report_ids)
+        rows = list(packs.values_list("report__job_id", "test_list_id", "packed_results"))
+        places = _places({test_list for _, test_list, _ in rows}, names)
+        for job_id, test_list, packed in rows:
+            if places[test_list]:
+                picked = pick_results(packed, places[test_list].values())
+                for test, (outcome, seconds) in zip(places[test_list], picked, strict=True):
+                    yield test, Result(job_id, outcome, seconds)
+
+
+def _places(lists: Collection[int], names: Mapping[int, str]) -> dict[int, dict[str, int]]:
+    return {
+        key: {names[test]: index for index, test in enumerate(unpack_ids(packed)) if test in names}
+        for batch in batches(lists)
+        for key, packed in TestList.objects.filter(id__in=batch).values_list("id", "packed_ids")
+    }

@@ -1,0 +1,117 @@
+"""How often the verdicts were wrong: excuses that trunk then disproved, and people's overrules."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from django.db.models import F, Q, QuerySet
+
+from hud.ci.models import Commit, Failure, PullRequest
+from hud.ci.queries.windows import Window
+from hud.core.analysis.grouping import grouped
+from hud.core.models import Repository
+from hud.triage.analysis.stats import wilson
+from hud.triage.models import Excuse, Incident, JobVerdict, Overrule
+from ingest.records.ci import Origin
+
+
+class Given(NamedTuple):
+    """Enough of an `Excuse` to count it."""
+
+    id: int
+    pull: int
+    test: str | None
+    digest: str
+    verdict: str
+    live: bool
+
+
+@dataclass(frozen=True)
+class Tally:
+    name: str
+    wrong: int
+    total: int
+
+    @property
+    def rate(self) -> float | None:
+        return self.wrong / self.total if self.total else None
+
+    @property
+    def upper_bound(self) -> float:
+        return wilson(self.wrong, self.total)[1]
+
+
+@dataclass(frozen=True)
+class TrackRecord:
+    excuses: Tally
+    by_verdict: Sequence[Tally]
+    live: int
+    """Of the excuses, those given in time for someone to merge on them. The rest come from a backfill."""
+    misses: Sequence[tuple[Excuse, Incident]]
+    overruled: Tally
+    overrules: QuerySet[Overrule]
+
+
+def track_record(repository: Repository, window: Window) -> TrackRecord:
+    """Counts each excused failure of a landed pull request once, however many jobs had it."""
+    # Only failed jobs have excuses and verdicts, but saying so lets their small index serve.
+    in_window = Q(job__repository=repository, job__failed=True, job__created_at__range=window.times)
+    given = Excuse.objects.filter(in_window).order_by("live", "id").values_list(*Given._fields)
+    every = {(item.pull, item.test, item.digest): item for item in map(Given._make, given)}
+    landings = _landings(repository, {pull for pull, _, _ in every})
+    excuses = [item for item in every.values() if item.pull in landings]
+    misses = _misses(repository, window, excuses, landings)
+    wrong = Counter(excuse.verdict for excuse in {excuse for excuse, _ in misses})
+    totals = Counter(excuse.verdict for excuse in excuses)
+    overrules = Overrule.objects.filter(repository=repository, job__created_at__range=window.times).exclude(
+        verdict=F("our_verdict")
+    )
+    judged = JobVerdict.objects.filter(in_window).count()
+    return TrackRecord(
+        excuses=Tally("all", wrong.total(), totals.total()),
+        by_verdict=[Tally(verdict, wrong[verdict], total) for verdict, total in totals.most_common()],
+        live=sum(excuse.live for excuse in excuses),
+        misses=misses,
+        overruled=Tally("jobs", overrules.values("job").distinct().count(), judged),
+        overrules=overrules.select_related("job").order_by("-created_at"),
+    )
+
+
+def _landings(repository: Repository, pulls: Collection[int]) -> dict[int, set[str]]:
+    named = Commit.objects.filter(repository=repository, pull__in=pulls, trunkcommit__isnull=False).values_list(
+        "pull", "sha"
+    )
+    merged = PullRequest.objects.filter(repository=repository, number__in=pulls).values_list(
+        "number", "merge_commit_sha"
+    )
+    found: dict[int, set[str]] = {}
+    for pull, sha in (*named, *merged):
+        if pull and sha:
+            found.setdefault(pull, set()).add(sha)
+    return found
+
+
+def _misses(
+    repository: Repository, window: Window, excuses: Sequence[Given], landings: Mapping[int, set[str]]
+) -> list[tuple[Excuse, Incident]]:
+    """The excuses whose failure then broke trunk, with their own change among the suspects."""
+    # An excused change landed after its job, and so did what it broke.
+    later = Incident.objects.filter(repository=repository, kind="regression", last_seen__gte=window.since)
+    suspected = grouped(((sha, item) for item in later for sha in item.suspect_commits), lambda pair: pair[0])
+    blamed = {
+        pull: sorted({item for sha in shas for _, item in suspected.get(sha, ())}, key=lambda item: item.pk)
+        for pull, shas in landings.items()
+    }
+    doubted = [(excuse, incident) for excuse in excuses for incident in blamed[excuse.pull]]
+    failures = Failure.objects.filter(
+        digest__in={excuse.digest for excuse, _ in doubted},
+        judgement__incident__in={incident for _, incident in doubted},
+        job__origin=Origin.TRUNK,
+    )
+    broke = set(failures.order_by().values_list("test", "digest", "judgement__incident_id"))
+    missed = [
+        (excuse.id, incident) for excuse, incident in doubted if (excuse.test, excuse.digest, incident.pk) in broke
+    ]
+    stored = Excuse.objects.in_bulk({key for key, _ in missed})
+    return [(stored[key], incident) for key, incident in missed if key in stored]

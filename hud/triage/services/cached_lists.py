@@ -1,0 +1,70 @@
+"""Keeps the lists of tests, errors and hosts that are too slow to work out in a request."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+
+from django.utils import timezone
+
+from hud.ci.models import Failure, Job
+from hud.ci.queries.windows import DAY_CHOICES, DEFAULT_LENGTH, Window, window_of
+from hud.core.models import Repository, Work
+from hud.core.models.work import Priority, WorkKind
+from hud.core.services import queue
+from hud.core.services.collecting import fewer_collections
+from hud.triage.models import KeptList
+from hud.triage.queries import coverage, hosts, signatures, test_catalogue, test_states
+from hud.triage.queries.cached_lists import LAYOUT, Row, Subject, pack_rows
+
+FEWEST_JOBS = 1000
+"""A window with fewer is quick to work out, and is then never behind."""
+REST_PER_DAY = timedelta(seconds=10)
+"""Between two makings of a list, for each day of its window. The default window follows every round at once."""
+
+
+def request_kept_lists(repository: Repository) -> None:
+    times = Job.objects.filter(repository=repository).order_by("-created_at").values_list("created_at", flat=True)
+    if not (oldest := times[FEWEST_JOBS - 1 : FEWEST_JOBS]):
+        KeptList.objects.filter(repository=repository).delete()
+        return
+    crowded = [days for days in DAY_CHOICES if times[0] - timedelta(days=days) <= oldest[0]]
+    kept, now = KeptList.objects.filter(repository=repository), timezone.now()
+    kept.exclude(days__in=crowded).delete()
+    made = dict(kept.exclude(days=DEFAULT_LENGTH.days).values_list("days", "made_at"))
+    rests = {days: made[days] + REST_PER_DAY * days - now if days in made else timedelta() for days in crowded}
+    queue.refresh(
+        queue.new_work(repository, WorkKind.KEPT_LISTS, days, Priority.REVIEW, delay=rest, needs_github=False)
+        for days, rest in rests.items()
+    )
+
+
+@fewer_collections()
+def update_kept_lists(work: Work) -> None:
+    repository, days, until = work.repository, int(work.key), window_of(work.repository).until
+    shared = {"repository": repository, "days": days, "layout": LAYOUT, "until": until, "made_at": timezone.now()}
+    lists = _work_out(repository, Window(until - timedelta(days=days), until))
+    KeptList.objects.bulk_create(
+        (KeptList(name=subject, packed_rows=pack_rows(rows), **shared) for subject, rows in lists.items()),
+        update_conflicts=True,
+        unique_fields=["repository", "days", "name"],
+        update_fields=["layout", "until", "made_at", "packed_rows"],
+    )
+
+
+def _work_out(repository: Repository, window: Window) -> Mapping[Subject, Sequence[object]]:
+    tests = test_states.work_out_troubled(repository, window)
+    of_hosts, of_pools = hosts.work_out_fleet(repository, window)
+    failures = Failure.objects.filter(repository=repository, happened_at__range=window.times)
+    seen, jobs = signatures.work_out_signatures(failures)
+    return {
+        Subject.SIGNATURES: [seen, [jobs]],
+        Subject.TESTS: [test_states.row_of(item) for item in tests],
+        Subject.CATALOGUE: test_catalogue.work_out_groups(repository, window, [(t.test, t.gpu) for t in tests]),
+        Subject.DISABLED: [coverage.row_of(item) for item in coverage.work_out_disabled(repository, window)],
+        Subject.STOPPED: _plain(coverage.work_out_stopped(repository, window)),
+        Subject.HOSTS: _plain(of_hosts),
+        Subject.POOLS: _plain(of_pools),
+    }
+
+
+def _plain(items: Sequence[object]) -> list[Row]:
+    return [list(vars(item).values()) for item in items]

@@ -1,0 +1,60 @@
+"""The one place where triage is told that facts have changed. It runs inside ingest's transactions, so it is cheap."""
+
+import secrets
+from collections.abc import Collection, Iterable
+from datetime import timedelta
+
+from hud.bot.services.scheduling import verdicts_changed
+from hud.core.models import Repository, Work
+from hud.core.models.work import BACKFILL, Priority, WorkKind
+from hud.core.services import queue
+from hud.triage.models import Change, JobVerdict
+
+TRIAGE_KEY = "changes"
+HURRY_KEY = "hurry"
+LAST_OF_ALL = 2 * BACKFILL
+SHORTEST_WAIT = timedelta(seconds=10)
+
+
+def jobs_changed(repository: Repository, job_ids: Collection[int]) -> None:
+    """These jobs finished, or gained results, failures, an environment or a pull request."""
+    if job_ids:
+        # Until it is judged again the job counts as unknown, so an old excuse cannot cover a new failure.
+        JobVerdict.objects.filter(job_id__in=job_ids, overruled=False).delete()
+        note_changes(repository, Change.Kind.JOB, job_ids)
+        verdicts_changed(repository, job_ids)
+
+
+def trunk_changed(repository: Repository, branch: str) -> None:
+    """The branch has new commits, or some of them have gained their files."""
+    note_changes(repository, Change.Kind.TRUNK, [branch])
+
+
+def rebuild_conclusions(repository: Repository) -> None:
+    note_changes(repository, Change.Kind.EVERYTHING, [""])
+
+
+def note_changes(repository: Repository, kind: Change.Kind, keys: Iterable[object]) -> None:
+    if changes := [Change(repository=repository, kind=kind, key=str(key)) for key in keys]:
+        Change.objects.bulk_create(changes, batch_size=1000)
+        request_triage(repository)
+
+
+def request_triage(repository: Repository) -> None:
+    """Triage goes last, so a burst of changes is one batch. A timer hurries it along while other work keeps coming."""
+    asked_again = {"stamp": secrets.randbits(63), "set_aside": False, "error": ""}
+    if Work.objects.filter(repository_id=repository.id, kind=WorkKind.TRIAGE).update(**asked_again) == 2:
+        return
+    triage = queue.new_work(repository, WorkKind.TRIAGE, TRIAGE_KEY, Priority.REVIEW, needs_github=False)
+    triage.priority = LAST_OF_ALL
+    # Unlike `queue.refresh`, this leaves a running timer and a raised priority as they are.
+    Work.objects.bulk_create(
+        [triage, hurry_work(repository, SHORTEST_WAIT)],
+        update_conflicts=True,
+        unique_fields=["repository", "kind", "key"],
+        update_fields=list(asked_again),
+    )
+
+
+def hurry_work(repository: Repository, delay: timedelta) -> Work:
+    return queue.new_work(repository, WorkKind.TRIAGE, HURRY_KEY, Priority.LISTING, delay=delay, needs_github=False)

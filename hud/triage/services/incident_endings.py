@@ -1,0 +1,62 @@
+"""What changed jobs mean for incidents that gained no failure: passes and the passing of time can end them."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from django.db.models import Q
+
+from hud.core.analysis.grouping import grouped
+from hud.core.models import Repository
+from hud.core.queries.batching import batches
+from hud.triage.analysis.facts import DAY, JobFacts
+from hud.triage.analysis.incidents import IncidentKind, flake_ending
+from hud.triage.analysis.thresholds import THRESHOLDS
+from hud.triage.models import Change, FailureVerdict, Incident, IncidentJob
+from hud.triage.services.affected import files_of
+from hud.triage.services.incident_drafts import recent_runs
+
+
+def note_touched_incidents(repository: Repository, changed: Collection[JobFacts], newest: datetime) -> None:
+    """Has them grouped again."""
+    since, until = min(job.at for job in changed), max(job.began for job in changed)
+    stored = Incident.objects.filter(repository=repository, withdrawn=False)
+    recovering = Q(kind__in=(IncidentKind.HOST, IncidentKind.INFRA), first_seen__lte=until)
+    old = newest - THRESHOLDS.quiet
+    quiet = Q(last_seen__lt=old) | Q(kind=IncidentKind.REGRESSION, problem_from__lt=old)
+    touched = {
+        *stored.filter(recovering | quiet, resolved_at=None).values_list("problem", "problem_from"),
+        *stored.filter(recovering, resolved_at__gte=since).values_list("problem", "problem_from"),
+    }
+    for batch in batches(job.id for job in changed):
+        members = IncidentJob.objects.filter(job_id__in=batch, incident__withdrawn=False)
+        touched.update(members.values_list("incident__problem", "incident__problem_from"))
+    Change.objects.bulk_create(
+        Change(repository=repository, kind=Change.Kind.PROBLEM, key=problem, at=at) for problem, at in touched
+    )
+
+
+def update_flake_endings(repository: Repository, changed: Collection[JobFacts], newest: datetime) -> None:
+    """Nearly every job runs some flaky test, so this reads only the last weeks of each, and groups nothing."""
+    since, until = min(job.at for job in changed), max(job.at for job in changed)
+    lately = since - THRESHOLDS.quiet - DAY, until + THRESHOLDS.look_back + DAY
+    for paths in batches(sorted(files_of(changed)), 200):
+        stored = Incident.objects.filter(
+            repository=repository, test_file__in=paths, last_seen__range=lately, withdrawn=False
+        )
+        incidents = list(stored.only("tests", "problem", "last_seen", "resolved_at", "resolution"))
+        if not incidents:
+            continue
+        recent = FailureVerdict.objects.filter(
+            repository=repository,
+            problem__in={incident.problem for incident in incidents},
+            problem_at__gte=min(incident.last_seen for incident in incidents) - THRESHOLDS.look_back,
+        )
+        flakes = grouped(
+            recent.values_list("incident_id", "failure__job_id", "problem_at", "failure__job__gpu"), lambda row: row[0]
+        )
+        runs = recent_runs(repository, [(incident.tests[0], incident.last_seen) for incident in incidents])
+        for incident in incidents:
+            if own := [(at, gpu) for _, _, at, gpu in set(flakes.get(incident.id, ())) if at]:
+                ending = flake_ending(own, runs.get(incident.tests[0], {}), newest)
+                if ending != (incident.resolved_at, incident.resolution):
+                    Incident.objects.filter(pk=incident.pk).update(resolved_at=ending.at, resolution=ending.text)

@@ -1,0 +1,88 @@
+"""People's verdicts, which take effect at once and outlast reanalysis. Refusals raise ValueError."""
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from hud.ci.models import Failure, Job
+from hud.core.analysis.verdicts import Verdict
+from hud.triage.models import Activity, Change, FailureVerdict, JobVerdict, Overrule
+from hud.triage.queries.jobs import verdict_of
+from hud.triage.services.changes import note_changes
+from hud.triage.services.incident_actions import one_line, record
+from hud.triage.services.job_verdicts import overruled_fields, update_job_verdicts
+
+LONGEST_REASON = 300
+
+
+@transaction.atomic
+def overrule(subject: Job | Failure, verdict: str, reason: str, actor: str) -> Overrule:
+    """Of a whole job, or of one failure; the job then takes its verdict from its failures as usual."""
+    job = _job_of(subject)
+    if not job.failed or (isinstance(subject, Failure) and subject.recovered):
+        raise ValueError("Only a failure that failed its job has a verdict to overrule.")
+    if verdict not in list(Verdict):
+        raise ValueError(f"The verdict must be one of {', '.join(Verdict)}.")
+    reason = one_line(reason, "reason", LONGEST_REASON)
+    earlier = _overrules(subject).first()
+    ours = (
+        (earlier.our_verdict, earlier.our_reason) if earlier else verdict_of(type(subject).objects.get(pk=subject.pk))
+    )
+    _overrules(subject).delete()
+    decision = Overrule.objects.create(
+        repository_id=job.repository_id,
+        job=job,
+        **({"test": subject.test, "digest": subject.digest} if isinstance(subject, Failure) else {}),
+        verdict=verdict,
+        reason=reason,
+        our_verdict=ours[0] or Verdict.UNKNOWN,
+        our_reason=ours[1],
+        actor=actor,
+        created_at=timezone.now(),
+    )
+    _apply(subject, overruled_fields(decision))
+    text = f"changed the verdict on {_name(subject)} from {decision.our_verdict} to {verdict}: {reason}"
+    record(job.repository_id, actor, Activity.Action.OVERRULE, text, job=job, incident_id=_incident_id(subject))
+    return decision
+
+
+@transaction.atomic
+def restore_verdict(subject: Job | Failure, actor: str) -> None:
+    """Takes an overrule back. The verdict is unknown for the moment that triage needs to judge it again."""
+    job = _job_of(subject)
+    if not _overrules(subject).delete()[0]:
+        raise ValueError("This verdict was not overruled.")
+    _apply(subject, {"verdict": Verdict.UNKNOWN, "reason": "It is being judged again.", "overruled": False})
+    text = f"gave the verdict on {_name(subject)} back to the rules"
+    record(job.repository_id, actor, Activity.Action.RESTORE, text, job=job, incident_id=_incident_id(subject))
+
+
+def _apply(subject: Job | Failure, fields: dict[str, object]) -> None:
+    job = _job_of(subject)
+    if isinstance(subject, Failure):
+        FailureVerdict.objects.update_or_create(failure=subject, repository_id=job.repository_id, defaults=fields)
+        update_job_verdicts(job.repository, [job.id])
+    else:
+        JobVerdict.objects.update_or_create(job=job, defaults=fields)
+    note_changes(job.repository, Change.Kind.VERDICT, [job.id])
+
+
+def _job_of(subject: Job | Failure) -> Job:
+    return subject if isinstance(subject, Job) else subject.job
+
+
+def _overrules(subject: Job | Failure) -> QuerySet[Overrule]:
+    if isinstance(subject, Job):
+        return Overrule.objects.filter(job=subject, digest="")
+    of_job = Overrule.objects.filter(job_id=subject.job_id).exclude(digest="")
+    return of_job.filter(test=subject.test) if subject.test else of_job.filter(test=None, digest=subject.digest)
+
+
+def _name(subject: Job | Failure) -> str:
+    return f"job {subject.id}" if isinstance(subject, Job) else f"{subject.test or 'a failure'} in job {subject.job_id}"
+
+
+def _incident_id(subject: Job | Failure) -> int | None:
+    if isinstance(subject, Job):
+        return None
+    return FailureVerdict.objects.filter(failure=subject).values_list("incident_id", flat=True).first()

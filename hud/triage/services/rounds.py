@@ -1,0 +1,126 @@
+"""One round of triage: takes the noted changes, and brings every conclusion that they touch up to date.
+
+A change is deleted only after what follows from it is stored or noted, so a round can be cut off anywhere.
+"""
+
+import time
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from hud.ci.models import Job
+from hud.core.analysis.grouping import grouped
+from hud.core.models import Repository, Work
+from hud.core.models.work import Priority, WorkKind
+from hud.core.queries.batching import batches
+from hud.core.services import queue
+from hud.core.services.collecting import fewer_collections
+from hud.fleet.services import update_pool_days
+from hud.lanes.services.updating import note_lane_jobs
+from hud.ops.services.pruning import pruned_until
+from hud.releases.services.scheduling import results_changed
+from hud.triage.models import Change, Incident
+from hud.triage.queries.job_facts import KnownJobs
+from hud.triage.services.affected import affected_by, save_footprints
+from hud.triage.services.branch_history import follow_branch
+from hud.triage.services.cached_lists import request_kept_lists
+from hud.triage.services.changes import HURRY_KEY, LAST_OF_ALL, SHORTEST_WAIT, TRIAGE_KEY, hurry_work, request_triage
+from hud.triage.services.failure_verdicts import update_failure_verdicts
+from hud.triage.services.fleet import update_fleet
+from hud.triage.services.incident_endings import note_touched_incidents, update_flake_endings
+from hud.triage.services.incidents import update_incidents
+from hud.triage.services.job_verdicts import update_job_verdicts
+from hud.triage.services.rollups import update_rollups
+from hud.usage.services.rollups import update_gpu_time
+from ingest.records.ci import COMPLETED
+
+CHANGES_PER_ROUND = 20_000
+REST_PER_SECOND = 30
+"""Between rounds in a backfill, which holds triage to a small share of the time however long the backfill gets."""
+Kind = Change.Kind
+
+
+def triage(work: Work) -> None:
+    """A repository has one row for its rounds, and so only one worker at a time does them."""
+    repository = work.repository
+    own = Work.objects.filter(repository=repository, kind=WorkKind.TRIAGE)
+    if work.key == HURRY_KEY:
+        own.filter(key=TRIAGE_KEY).update(priority=Priority.LISTING)
+        return
+    # Asked first, since a round queues work of its own.
+    busy, began = queue.due(timezone.now()).exclude(kind=WorkKind.TRIAGE).exists(), time.monotonic()
+    do_round(repository)
+    results_changed(repository)
+    rest = max(SHORTEST_WAIT, timedelta(seconds=REST_PER_SECOND * (time.monotonic() - began)))
+    own.filter(key=TRIAGE_KEY).update(priority=LAST_OF_ALL)
+    own.filter(key=HURRY_KEY).delete()
+    if busy:
+        queue.refresh([hurry_work(repository, rest)])
+    if Change.objects.filter(repository=repository).exists():
+        request_triage(repository)
+
+
+@fewer_collections()
+def do_round(repository: Repository) -> None:
+    noted = Change.objects.filter(repository=repository)
+    if rebuilds := list(noted.filter(kind=Kind.EVERYTHING)):
+        _note_everything(repository)
+        _delete(rebuilds)
+    for branch, changes in grouped(noted.filter(kind=Kind.TRUNK), lambda change: change.key).items():
+        follow_branch(repository, branch)
+        _delete(changes)
+    finished = Job.objects.filter(repository=repository, status=COMPLETED)
+    newest = finished.order_by("-created_at").values_list("created_at", flat=True).first()
+    jobs = KnownJobs(repository)
+    if changes := list(
+        noted.filter(kind__in=(Kind.JOB, Kind.REBUILD, Kind.VERDICT)).order_by("-id")[:CHANGES_PER_ROUND]
+    ):
+        _judge(jobs, changes, newest)
+    problems = list(noted.filter(kind=Kind.PROBLEM))
+    if newest:
+        by_key = grouped(problems, lambda change: change.key)
+        update_incidents(jobs, {key: [item.at for item in own if item.at] for key, own in by_key.items()}, newest)
+    _delete(problems)
+    request_kept_lists(repository)
+
+
+def _judge(jobs: KnownJobs, changes: list[Change], newest: datetime | None) -> None:
+    repository = jobs.repository
+    ingested = jobs.of(_job_ids(changes, Kind.JOB, Kind.REBUILD))
+    update_rollups(repository, [job.id for job in ingested])
+    update_pool_days(repository, [job.id for job in ingested])
+    note_lane_jobs(repository, [job.id for job in ingested])
+    changes += update_fleet(repository, ingested)
+    changed = jobs.of(_job_ids(changes, Kind.JOB, Kind.REBUILD))
+    affected = affected_by(repository, changed, _job_ids(changes, Kind.JOB), _job_ids(changes, Kind.VERDICT))
+    changes += update_failure_verdicts(jobs, affected.failures, {job.id for job in changed})
+    update_job_verdicts(repository, affected.jobs | _job_ids(changes, Kind.VERDICT), jobs)
+    if changed and newest:
+        note_touched_incidents(repository, changed, newest)
+        update_flake_endings(repository, changed, newest)
+    update_gpu_time(repository, affected.jobs | _job_ids(changes, *Kind))
+    save_footprints(affected.footprints)
+    _delete(changes)
+
+
+def _note_everything(repository: Repository) -> None:
+    """Oldest first, since a round takes the latest changes."""
+    since = pruned_until(repository)
+    jobs = Job.objects.filter(repository=repository, status=COMPLETED, created_at__gt=since).order_by("created_at")
+    for batch in batches(jobs.values_list("id", flat=True)):
+        Change.objects.bulk_create(Change(repository=repository, kind=Kind.REBUILD, key=str(key)) for key in batch)
+    incidents = Incident.objects.filter(repository=repository, withdrawn=False, last_seen__gt=since)
+    Change.objects.bulk_create(
+        Change(repository=repository, kind=Kind.PROBLEM, key=key, at=at)
+        for key, at in incidents.values_list("problem", "problem_from")
+    )
+
+
+def _job_ids(changes: Sequence[Change], *kinds: Kind) -> set[int]:
+    return {int(change.key) for change in changes if change.kind in kinds}
+
+
+def _delete(changes: Iterable[Change]) -> None:
+    for batch in batches(change.id for change in changes):
+        Change.objects.filter(id__in=batch).delete()

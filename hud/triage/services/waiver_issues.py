@@ -1,0 +1,88 @@
+"""Keeps the waivers that GitHub issues give."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from django.db import transaction
+
+from hud.core.analysis.grouping import grouped
+from hud.core.models import Repository, Work
+from hud.core.services.notices import notice
+from hud.github.services.client import github_for
+from hud.triage.models import Bookmark, Waiver
+from hud.triage.services.waivers import expire_waivers, waivers_changed
+from ingest.parsers.waiver_issues import waivers_in
+from ingest.records.issues import IssueRecord
+from ingest.sources.errors import SourceError
+from ingest.sources.github_issues import changed_issues, standing_issues
+
+BOOKMARK = "issues"
+NO_ISSUES = (403, 404, 410)
+"""The token may not read them, or the repository has them switched off."""
+CONTENT = ("disables", "job_name", "test", "platforms", "reason", "owner", "opened_at", "closed_at")
+
+
+def read_issues(work: Work) -> None:
+    """The first time it reads the issues that can matter; after that, only those that changed."""
+    repository = work.repository
+    expire_waivers(repository)
+    github = github_for(repository)
+    place = Bookmark.objects.filter(repository=repository, name=BOOKMARK).values_list("place", flat=True).first()
+    since, latest = map(datetime.fromisoformat, place) if place else (None, repository.since)
+    first_time = since is None or repository.since < since
+    try:
+        latest = _store_pages(repository, changed_issues(github, latest, briefly=not place)) or latest
+        if first_time:
+            _store_pages(repository, standing_issues(github, repository.since))
+    except SourceError as error:
+        if error.status not in NO_ISSUES:
+            raise
+        if error.status == 403:
+            notice(repository, [f"UNSTABLE and DISABLED issues could not be read: {error}"])
+        return
+    notice(repository, github.unread)
+    if (reached := [repository.since.isoformat(), latest.isoformat()]) != place:
+        Bookmark.objects.update_or_create(repository=repository, name=BOOKMARK, defaults={"place": reached})
+
+
+def _store_pages(repository: Repository, pages: Iterable[Sequence[IssueRecord]]) -> datetime | None:
+    """Returns the time of the latest change among them."""
+    times = []
+    for page in pages:
+        store_issues(repository, page)
+        times += [issue.updated_at for issue in page]
+    return max(times, default=None)
+
+
+@transaction.atomic
+def store_issues(repository: Repository, issues: Sequence[IssueRecord]) -> None:
+    """An issue that was renamed, or lost its label, loses its waivers."""
+    stored = Waiver.objects.filter(repository=repository, issue__in=[issue.number for issue in issues])
+    known = grouped(stored.order_by("id"), lambda waiver: waiver.issue)
+    dropped: list[Waiver] = []
+    added: list[Waiver] = []
+    for issue in {issue.number: issue for issue in issues}.values():
+        common = {"reason": issue.title, "owner": issue.author, "opened_at": issue.created_at}
+        rows = [
+            Waiver(
+                repository=repository,
+                issue=issue.number,
+                disables=named.disables,
+                job_name=named.job_name,
+                test=named.test,
+                platforms=list(named.platforms),
+                closed_at=issue.closed_at,
+                **common,
+            )
+            for named in waivers_in(issue)
+        ]
+        if _content(rows) != _content(known.get(issue.number, ())):
+            dropped += known.get(issue.number, ())
+            added += rows
+    Waiver.objects.filter(pk__in=[waiver.pk for waiver in dropped]).delete()
+    Waiver.objects.bulk_create(added)
+    waivers_changed(repository, [*dropped, *added])
+
+
+def _content(waivers: Iterable[Waiver]) -> list[list[object]]:
+    return [[getattr(waiver, name) for name in CONTENT] for waiver in waivers]

@@ -1,0 +1,96 @@
+"""Local waivers, and what any change of waivers sets off. Refusals raise ValueError."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from hud.ci.models import Failure, Job
+from hud.core.models import Repository
+from hud.triage.analysis.waivers import names_lane, names_test
+from hud.triage.models import Activity, Change, Waiver
+from hud.triage.queries.rollups import stored_tests
+from hud.triage.queries.waivers import lane_names
+from hud.triage.services.changes import note_changes
+from hud.triage.services.incident_actions import LONGEST_NAME, one_line, record
+
+LONGEST_WAIVER = timedelta(days=90)
+LONGEST_TEXT = 1000
+
+
+@transaction.atomic
+def add_waiver(
+    repository: Repository,
+    *,
+    job_name: str = "",
+    test: str = "",
+    gpus: Sequence[str] = (),
+    owner: str,
+    expires_at: datetime,
+    reason: str,
+    actor: str,
+) -> Waiver:
+    """Covers one test, or the jobs that a `Lane.name` or its leading parts name. No `gpus` means all."""
+    job_name, test, now = job_name.strip(), test.strip(), timezone.now()
+    if bool(job_name) == bool(test):
+        raise ValueError("Name either a job or a test.")
+    if not now < expires_at <= now + LONGEST_WAIVER:
+        raise ValueError(f"A waiver must expire within the next {LONGEST_WAIVER.days} days.")
+    if job_name and not any(names_lane(job_name, lane) for lane in lane_names(repository).values()):
+        raise ValueError("No job has this name. Write it as 'workflow / job (config)'.")
+    failed = Failure.objects.filter(repository=repository, test=test)
+    if test and not stored_tests(repository, [test]) and not failed.exists():
+        raise ValueError("No test has this id. Write it as 'file::Class::name'.")
+    waiver = Waiver.objects.create(
+        repository=repository,
+        job_name=job_name,
+        test=test,
+        platforms=sorted({one_line(gpu, "GPU family", LONGEST_NAME).lower() for gpu in gpus}),
+        owner=one_line(owner, "owner", LONGEST_NAME).removeprefix("@"),
+        reason=one_line(reason, "reason", LONGEST_TEXT),
+        opened_at=now,
+        expires_at=expires_at,
+    )
+    text = f"waived {job_name or test} until {expires_at:%Y-%m-%d}, owned by {waiver.owner}: {waiver.reason}"
+    record(repository.id, actor, Activity.Action.WAIVE, text)
+    waivers_changed(repository, [waiver])
+    return waiver
+
+
+@transaction.atomic
+def end_waiver(waiver: Waiver, actor: str) -> None:
+    """Jobs that ran while it was open stay covered."""
+    if waiver.issue:
+        raise ValueError(f"This waiver comes from issue #{waiver.issue}. Close the issue to end it.")
+    if not Waiver.objects.filter(pk=waiver.pk, closed_at=None).update(closed_at=timezone.now()):
+        raise ValueError("This waiver has ended already.")
+    text = f"ended the waiver of {waiver.job_name or waiver.test}"
+    record(waiver.repository_id, actor, Activity.Action.END_WAIVER, text)
+    waivers_changed(waiver.repository, [waiver])
+
+
+def expire_waivers(repository: Repository) -> None:
+    due = Waiver.objects.filter(repository=repository, closed_at=None, expires_at__lte=timezone.now())
+    if expired := list(due):
+        with transaction.atomic():
+            due.filter(pk__in=[waiver.pk for waiver in expired]).update(closed_at=F("expires_at"))
+            waivers_changed(repository, expired)
+
+
+def waivers_changed(repository: Repository, waivers: Collection[Waiver]) -> None:
+    """Has the failed jobs that they cover, or covered, judged again."""
+    job_names = {waiver.job_name for waiver in waivers if waiver.job_name}
+    named = {waiver.test for waiver in waivers if waiver.test}
+    jobs: set[int] = set()
+    if job_names:
+        lanes = [key for key, lane in lane_names(repository).items() if any(names_lane(n, lane) for n in job_names)]
+        jobs.update(Job.objects.filter(lane__in=lanes, failed=True).values_list("id", flat=True))
+    if named:
+        failures = Failure.objects.filter(repository=repository).exclude(test=None).order_by()
+        ends = {name.rpartition("::")[2] for name in named}
+        every = (test for test in failures.values_list("test", flat=True).distinct() if test)
+        tests = [t for t in every if t.rpartition("::")[2] in ends and any(names_test(name, t) for name in named)]
+        jobs.update(failures.filter(test__in=tests, recovered=False).values_list("job_id", flat=True))
+    note_changes(repository, Change.Kind.VERDICT, sorted(jobs))

@@ -1,0 +1,113 @@
+"""Marks for results and verdicts."""
+
+from collections.abc import Sequence
+
+from django import template
+from django.template import RequestContext
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString
+
+from hud.ci.models import Failure, Job
+from hud.ci.models.jobs import JobState
+from hud.ci.queries.usage import clue_of
+from hud.core.analysis.verdicts import Verdict
+from hud.triage.queries.grid import mark_of
+from hud.triage.queries.jobs import verdict_of
+from hud.triage.queries.test_runs import TestRun
+from hud.triage.queries.test_states import Day
+from hud.ui.views.links import address
+from hud.ui.views.marks import MARKS, RESULT_MARKS
+from ingest.records.results import Outcome
+
+register = template.Library()
+
+
+@register.simple_tag
+def mark(name: str, words: bool = False) -> str:
+    shown = MARKS[name]
+    if words:
+        badge = '<span class="badge" title="{}"><span class="mark {}" aria-hidden="true">{}</span>{}</span>'
+        return format_html(badge, shown.meaning, name, shown.glyph, shown.name)
+    return format_html(
+        '<span class="mark {0}" role="img" title="{1}" aria-label="{1}">{2}</span>', name, shown.meaning, shown.glyph
+    )
+
+
+@register.filter
+def glyph(name: str) -> str:
+    return MARKS[name].glyph
+
+
+@register.filter
+def outcome(subject: Job | Failure) -> str:
+    """The name of its mark."""
+    if isinstance(subject, Job):
+        return mark_of(subject.state, verdict_of(subject)[0])
+    return "retried" if subject.recovered else verdict_of(subject)[0] or "failed"
+
+
+@register.filter
+def mark_name(state: JobState) -> str:
+    return "unclear" if state == JobState.UNKNOWN else state
+
+
+@register.filter
+def state_mark(state: str) -> str:
+    """Of a test. As a verdict, `flaky` means a failed job."""
+    return "unsteady" if state == "flaky" else state
+
+
+@register.filter
+def result_mark(result: int) -> str:
+    return RESULT_MARKS[Outcome(result)]
+
+
+@register.filter
+def worst_first(job: Job) -> list[Failure]:
+    """Its failures, led by those that give the job its verdict."""
+    order = [*Verdict, None]
+    return sorted(job.failures.all(), key=lambda failure: order.index(verdict_of(failure)[0]))
+
+
+@register.filter
+def reason(subject: Job | Failure) -> str:
+    return verdict_of(subject)[1]
+
+
+@register.simple_tag(takes_context=True)
+def run_marks(context: RequestContext, runs: Sequence[TestRun]) -> str:
+    """Joined here, since a template takes too long over hundreds of them."""
+    job_page, links = address(context["repository"], "job", 0).removesuffix("0"), []
+    for run in runs:
+        job, name = run.job, result_mark(run.outcome)
+        tested = escape(f"{f'#{job.pull}' if job.pull else job.branch} {job.sha[:7]}")
+        title = f"{name} on {tested}, {job.created_at:%b} {job.created_at.day} {job.created_at:%H:%M} UTC"
+        style = f"mark {name}{' on-pull' if job.pull else ''}"
+        links.append(f'<a href="{job_page}{job.id}" class="{style}" title="{title}">{glyph(name)}</a>')
+    return SafeString("".join(links))
+
+
+@register.filter
+def clue(failure: Failure) -> str:
+    """What its job's usage log says about it."""
+    found = clue_of(failure)
+    return found.text if found else ""
+
+
+@register.simple_tag
+def sparkline(days: Sequence[Day]) -> str:
+    """The share of each day's runs that failed. A day without runs has no base line, so it does not look clean."""
+    highest = max((day.failures / day.runs for day in days if day.runs), default=0) or 1
+    width = 84 / max(len(days), 1)
+    shapes = []
+    for index, (day, runs, failures, _) in enumerate(days):
+        if runs:
+            height = 1 + 17 * failures / runs / highest
+            place = f'x="{index * width:.1f}" y="{18 - height:.1f}" width="{width * 0.8:.1f}" height="{height:.1f}"'
+            title = f"<title>{day}: {failures} of {runs}</title>"
+            shapes.append(f'<rect class="{"bad" if failures else "faint"}" {place}>{title}</rect>')
+    # Only numbers and dates go in, so nothing needs escaping.
+    return format_html(
+        '<svg class="spark" width="84" height="18" role="img" aria-label="Failures by day">{}</svg>',
+        SafeString("".join(shapes)),
+    )

@@ -1,0 +1,171 @@
+"""The pages about tests: flaky, disabled and stopped ones, and the history of one."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from django.http import Http404, HttpRequest, HttpResponse
+
+from hud.ci.models import Failure
+from hud.ci.queries.retries import retried_in_runs
+from hud.core.analysis.grouping import grouped
+from hud.core.models import Repository
+from hud.triage.analysis.test_states import TestState
+from hud.triage.charts import durations_figure
+from hud.triage.models import Incident
+from hud.triage.queries.coverage import disabled_tests, lost_by_family, stopped_files
+from hud.triage.queries.matrix import Place, place_of
+from hud.triage.queries.rollups import stored_tests
+from hud.triage.queries.signatures import by_signature, failures_in
+from hud.triage.queries.test_runs import TestRun, runs_of_test
+from hud.triage.queries.test_states import TestSummary, states_of_test, troubled_tests
+from hud.triage.queries.waivers import names_of, open_waivers
+from hud.ui.views.base import FilterBar, filter_bar, render_page, repository_page
+from hud.ui.views.csv_files import csv_response
+from hud.ui.views.links import address
+from hud.ui.views.tables import table
+
+GROUPS: dict[str, tuple[str, Callable[[TestSummary], bool]]] = {
+    "flaky": ("Flaky", lambda item: item.state == TestState.FLAKY),
+    "broken": ("Broken", lambda item: item.state == TestState.BROKEN),
+    "host_specific": ("Host-specific", lambda item: item.state == TestState.HOST_SPECIFIC),
+    "stopped": ("Stopped flaking", lambda item: item.state == TestState.HEALTHY and item.assessment.stopped),
+    "once": (
+        "Flaked once",
+        lambda item: item.state == TestState.HEALTHY and item.assessment.flakes > 0 and not item.assessment.stopped,
+    ),
+}
+COLUMNS = {
+    "test": "test",
+    "gpu": "gpu",
+    "failures": "failures",
+    "rate": "assessment__flake_rate",
+    "hours": "assessment__gpu_hours",
+    "last": "assessment__last_flake_at",
+}
+CSV_HEADER = (
+    "test gpu state runs failures flakes flake_rate rate_low rate_high gpu_hours pull_requests began last_flake"
+)
+
+
+def _groups(request: HttpRequest, repository: Repository) -> tuple[FilterBar, str, dict[str, list[TestSummary]]]:
+    bar, phrase = filter_bar(request, repository, "gpu", "days", prefer_gpu=True), request.GET.get("name", "").strip()
+    tests = troubled_tests(repository, bar.filters.window, gpu=bar.filters.gpu)
+    named = [item for item in tests if phrase.lower() in item.test.lower()]
+    state = request.GET.get("state", "")
+    return (
+        bar,
+        state if state in GROUPS else "flaky",
+        {key: list(filter(fits, named)) for key, (_, fits) in GROUPS.items()},
+    )
+
+
+@repository_page
+def flaky_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    bar, state, groups = _groups(request, repository)
+    return render_page(
+        request,
+        repository,
+        "triage/flaky.html",
+        bar=bar,
+        phrase=request.GET.get("name", "").strip(),
+        state=state,
+        groups=[(key, GROUPS[key][0], len(tests)) for key, tests in groups.items()],
+        has_any=any(groups.values()),
+        flaky_count=len({item.test for item in groups["flaky"]}),
+        gpu_hours=sum(item.assessment.gpu_hours for item in groups["flaky"]),
+        pulls=len({pull for item in groups["flaky"] for pull in item.assessment.pulls}),
+        tests=table(request, groups[state], COLUMNS),
+        unjoined=table(request, retried_in_runs(repository, bar.filters), {}, prefix="run_"),
+    )
+
+
+@repository_page
+def flaky_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
+    def row(item: TestSummary) -> list[object]:
+        found = item.assessment
+        rates = (found.flake_rate, *(found.interval or (None, None)))
+        times = (moment and moment.isoformat() for moment in (found.began_at, found.last_flake_at))
+        counts = [item.test, item.gpu, item.state, item.runs, item.failures, found.flakes]
+        return [
+            *counts,
+            *(rate and round(rate, 4) for rate in rates),
+            round(found.gpu_hours, 2),
+            len(found.pulls),
+            *times,
+        ]
+
+    _, state, groups = _groups(request, repository)
+    return csv_response(f"{state}-tests", CSV_HEADER.split(), map(row, groups[state]))
+
+
+@repository_page
+def test_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    test, bar = request.GET.get("id", ""), filter_bar(request, repository, "branch", "gpu", "config", "days")
+    ever = Failure.objects.filter(repository=repository, test=test)
+    if not stored_tests(repository, [test]) and not ever.exists():
+        raise Http404("No stored report or log names this test.")
+    filters = bar.filters
+    runs = [
+        run
+        for run in runs_of_test(repository, test, filters.window, gpu=filters.gpu)
+        if filters.config in ("", run.job.lane.config)
+        and (not filters.branch or (run.job.branch == filters.branch and not run.job.pull))
+    ]
+    failures = failures_in(repository, filters).filter(test=test)
+    commands = ever.exclude(reproduce="").order_by("-happened_at").values_list("reproduce", flat=True)
+    return render_page(
+        request,
+        repository,
+        "triage/test.html",
+        bar=bar,
+        test=test,
+        states=states_of_test(repository, test, filters.window),
+        waivers=list(open_waivers(repository).filter(test__in=names_of(test))),
+        incidents=Incident.objects.filter(verdicts__failure__in=failures, withdrawn=False)
+        .distinct()
+        .order_by("-last_seen"),
+        strips=_strips(runs),
+        chart=durations_figure(runs, partial(address, repository, "job")),
+        signatures=by_signature(failures)[:20],
+        reproduce=commands.filter(job__run__from_fork=False).first() or commands.first(),
+    )
+
+
+def _strips(runs: Sequence[TestRun]) -> list[tuple[TestRun, list[TestRun], list[tuple[Place, list[TestRun]]]]]:
+    """For each lane: a run that names it, its runs, and those of each host. Oldest first, as one reads."""
+    lanes = sorted(grouped(reversed(runs), lambda run: run.job.lane.name).items())
+    return [
+        (
+            own[0],
+            own,
+            sorted(grouped(own, lambda run: place_of(run.job)).items()),
+        )
+        for _, own in lanes
+    ]
+
+
+@repository_page
+def disabled_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    bar = filter_bar(request, repository, "gpu", "days", prefer_gpu=True)
+    every = disabled_tests(repository, bar.filters.window)
+    shown = [item for item in every if not bar.filters.gpu or bar.filters.gpu in item.gpus]
+    return render_page(
+        request,
+        repository,
+        "triage/disabled.html",
+        bar=bar,
+        lost=lost_by_family(every),
+        recovered=sum(item.recovery.passes for item in shown),
+        tests=table(request, shown, {"test": "waiver__test", "since": "waiver__opened_at"}),
+    )
+
+
+@repository_page
+def stopped_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    bar = filter_bar(request, repository, "gpu", "days", prefer_gpu=True)
+    files = stopped_files(repository, bar.filters.window, bar.filters.gpu)
+    columns = {"file": "path", "gpu": "gpu", "tests": "count", "last": "last_day"}
+    total = sum(file.count for file in files)
+    return render_page(
+        request, repository, "triage/stopped.html", bar=bar, total=total, files=table(request, files, columns)
+    )

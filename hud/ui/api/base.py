@@ -1,0 +1,56 @@
+"""What the routes share: finding the repository, and paging."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from ninja import Field, Schema
+from ninja.errors import HttpError
+
+from hud.accounts.models import ApiToken
+from hud.accounts.queries import must_sign_in, visible_repositories, visible_repository
+from hud.accounts.services.tokens import TOKEN_PREFIX, find_token, note_use
+from hud.core.models import Repository
+from hud.core.queries.paging import rows_between
+
+T = TypeVar("T")
+
+
+class Paging(Schema):
+    limit: int = Field(100, ge=1, le=500)
+    offset: int = Field(0, ge=0, le=2**31)
+
+
+class Page(Schema, Generic[T]):
+    items: list[T]
+    count: int
+
+
+def repository_for(request: HttpRequest, owner: str, repo: str) -> Repository:
+    scheme, _, text = request.headers.get("Authorization", "").partition(" ")
+    # A proxy in front may send credentials of its own.
+    if scheme.lower() == "bearer" and text.strip().startswith(TOKEN_PREFIX):
+        if not (token := find_token(f"{owner}/{repo}", text, ApiToken.Scope.READ)):
+            raise HttpError(401, "The token is wrong or revoked, or is not for reading this repository.")
+        note_use(token)
+        return token.repository
+    if must_sign_in(request.user):
+        raise HttpError(401, "Sign in first, or send a token for reading.")
+    if repository := visible_repository(request.user, owner, repo):
+        return repository
+    raise HttpError(404, "There is no such repository, or you may not see it.")
+
+
+def visible_with(request: HttpRequest, repository: Repository) -> QuerySet[Repository]:
+    """For routes that also read forks and upstreams. A token opens only its own repository."""
+    return visible_repositories(request.user) | Repository.objects.filter(pk=repository.pk)
+
+
+def page_of(
+    items: QuerySet[Any] | Sequence[T], paging: Paging, present: Callable[[Any], object] = lambda item: item
+) -> dict[str, object]:
+    start, stop = paging.offset, paging.offset + paging.limit
+    if isinstance(items, QuerySet):
+        return {"items": [present(item) for item in rows_between(items, start, stop)], "count": items.count()}
+    return {"items": [present(item) for item in items[start:stop]], "count": len(items)}

@@ -1,0 +1,69 @@
+"""Links to our pages, and to GitHub."""
+
+from django import template
+from django.template import RequestContext
+from django.utils.html import escape, format_html, format_html_join
+
+from hud.ci.models import Job, RunSource
+from hud.core.models import Repository
+from hud.ui.charts import shortened
+from hud.ui.tags.formats import NOTHING
+from hud.ui.views.links import address
+
+register = template.Library()
+
+LONGEST_PLACE = 32
+
+
+@register.simple_tag(takes_context=True)
+def page(context: RequestContext, name: str, *arguments: object, **query: object) -> str:
+    """The address of one of the current repository's pages."""
+    return address(context["repository"], name, *arguments, **query)
+
+
+@register.simple_tag(takes_context=True)
+def link(context: RequestContext, kind: str, key: object, label: object = "") -> str:
+    """A name as a link to its page, or a dash where there is none."""
+    if key is None or key == "":
+        return NOTHING
+    href = address(context["repository"], kind, key)
+    # These stand in narrow columns, and upright.
+    if kind in ("host", "pool") and len(str(key)) > LONGEST_PLACE:
+        short = shortened(str(key), LONGEST_PLACE)
+        return format_html('<a class="{}-link" href="{}" title="{}">{}</a>', kind, href, key, short)
+    text = label or {"commit": str(key)[:7], "pull": f"#{key}"}.get(kind, key)
+    return format_html('<a class="{}-link" href="{}">{}</a>', kind, href, text)
+
+
+@register.simple_tag(takes_context=True)
+def ran_on(context: RequestContext, job: Job) -> str:
+    return link(context, "host", job.host) if job.host else link(context, "pool", job.pool)
+
+
+@register.simple_tag(takes_context=True)
+def github(context: RequestContext, *path: object) -> str:
+    """A link to the same thing on GitHub. A run that is not from Actions has the links of its own CI instead."""
+    repository = context["repository"]
+    if path[0] == "actions/runs" and isinstance(path[1], int) and path[1] < 0:
+        links = RunSource.objects.filter(run_id=path[1]).values_list("links", flat=True).first() or ()
+        return format_html_join(" ", '<a href="{1}" rel="noreferrer">{0} ↗</a>', () if repository.simulated else links)
+    link = '<a href="{}/{}" rel="noreferrer">GitHub ↗</a>'
+    return format_html(link, repository.html_url, "/".join(map(str, path))) if _is_on_github(repository) else ""
+
+
+@register.simple_tag(takes_context=True)
+def issue(context: RequestContext, reference: object) -> str:
+    """`123`, `#123` or `owner/repo#123` as a link to GitHub. Any other key stays text."""
+    repository = context["repository"]
+    name, _, number = str(reference).rpartition("#")
+    text = f"{name}#{number}" if number.isdecimal() else str(reference)
+    if not number.isdecimal() or not _is_on_github(repository):
+        return escape(text)
+    site = repository.html_url.rsplit("/", 2)[0]
+    return format_html(
+        '<a href="{}/{}/issues/{}" rel="noreferrer">{}</a>', site, name or repository.full_name, number, text
+    )
+
+
+def _is_on_github(repository: Repository) -> bool:
+    return not repository.simulated and repository.html_url.startswith(("https://", "http://"))

@@ -1,0 +1,80 @@
+"""The navigation, as links."""
+
+from typing import NamedTuple
+
+from django import template
+from django.http import HttpRequest
+from django.template import RequestContext
+from django.urls import reverse
+
+from hud.accounts.queries import is_administrator
+from hud.core.models import Repository
+from hud.ui.queries import contents_of
+from hud.ui.views.base import FILTERS
+from hud.ui.views.links import address
+from hud.ui.views.navigation import ASIDE, IS_ADMINISTRATOR, MAY_ADMINISTER, SIGNED_IN, SITE, Entry, offered
+
+register = template.Library()
+
+
+class Link(NamedTuple):
+    label: str
+    href: str
+    current: bool
+
+
+class Navigation(NamedTuple):
+    tabs: list[Link]
+    aside: list[Link]
+    pages: list[Link]
+    """Of the current tab."""
+    contents: set[str]
+    """A page leaves out its own parts by these too."""
+
+
+@register.simple_tag(takes_context=True)
+def navigation(context: RequestContext) -> Navigation:
+    repository, request = context["repository"], context.request
+    page = _page_of(request)
+    rights = {right for right in (MAY_ADMINISTER, IS_ADMINISTRATOR) if context.get(right)}
+    contents, filters = contents_of(repository), _filters(request, repository)
+    sections = offered(contents | rights, page)
+
+    def link(label: str, entries: list[Entry]) -> Link:
+        name = entries[0].page
+        href = address(repository, name, *([repository.default_branch] if name == "grid" else []), **filters)
+        return Link(label, href, any(entry.holds(page) for entry in entries))
+
+    links = [link(label, entries) for label, entries in sections.items()]
+    return Navigation(
+        tabs=[tab for tab in links if tab.label not in ASIDE],
+        aside=[tab for tab in links if tab.label in ASIDE],
+        pages=[link(entry.label, [entry]) for tab in links if tab.current for entry in sections[tab.label]],
+        contents=contents,
+    )
+
+
+@register.simple_tag(takes_context=True)
+def site_navigation(context: RequestContext) -> list[Link]:
+    """For the pages that belong to no repository."""
+    user, page = context.request.user, _page_of(context.request)
+    rights = {SIGNED_IN: user.is_authenticated, IS_ADMINISTRATOR: is_administrator(user)}
+    entries = (entry for entry in SITE if entry.is_offered({right for right, held in rights.items() if held}))
+    return [Link(entry.label, reverse(entry.page), entry.holds(page)) for entry in entries]
+
+
+def _page_of(request: HttpRequest) -> str:
+    """A repository's short address, the one like GitHub's, has no name of its own."""
+    match = request.resolver_match
+    if match and not match.url_name:
+        return "grid" if match.route.startswith("hud/") else "repository"
+    return match.url_name or "" if match else ""
+
+
+def _filters(request: HttpRequest, repository: Repository) -> dict[str, str | None]:
+    """They go along to the next page. The grid has its branch in the path."""
+    filters = {key: request.GET.get(key) for key in FILTERS}
+    branch = request.resolver_match and request.resolver_match.kwargs.get("branch")
+    if branch and branch != repository.default_branch and repository.is_trunk(branch):
+        filters["branch"] = branch
+    return filters

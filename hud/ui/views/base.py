@@ -1,0 +1,136 @@
+"""What the pages of a repository share: access, the filter bar and the state of syncing."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.db.models import F
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.utils import timezone
+
+from hud.accounts.queries import Visitor, is_administrator, may_administer, may_triage, visible_repository
+from hud.accounts.services.permissions import confirm_access
+from hud.ci.queries.filters import FilterChoices, Filters, filter_choices
+from hud.ci.queries.windows import DAY_CHOICES, window_of
+from hud.core.models import Repository
+from hud.core.tasks.notify import wake_workers
+from hud.sync.queries.status import sync_status
+
+View = Callable[..., HttpResponseBase]
+
+FILTERS = ("branch", "gpu", "config", "days")
+FIRST_GPU = "mi200"
+EVERY_GPU = "all"
+QUIET_AFTER = timedelta(days=3)
+
+
+def repository_page(view: View) -> View:
+    """Passes the view the repository in the address, in place of its owner and name."""
+
+    @functools.wraps(view)
+    def page(request: HttpRequest, owner: str, repo: str, **arguments: Any) -> HttpResponseBase:
+        if not (repository := visible_repository(request.user, owner, repo)):
+            raise Http404("There is no such repository here, or you may not see it.")
+        response = view(request, repository, **arguments)
+        if request.method == "POST" and request.user.is_authenticated:
+            Repository.objects.filter(pk=repository.pk).update(revision=F("revision") + 1)
+        return response
+
+    return page
+
+
+def requires(right: Callable[[Visitor], bool] | Callable[[Visitor, Repository], bool]) -> Callable[[View], View]:
+    """Under `repository_page`, the right is asked of that repository."""
+
+    def decorate(view: View) -> View:
+        @functools.wraps(view)
+        def guarded(request: HttpRequest, *arguments: Any, **named: Any) -> HttpResponseBase:
+            if not request.user.is_authenticated:
+                return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
+            if not right(request.user, *arguments):
+                # A right from GitHub may only have run out.
+                if arguments and isinstance(request.user, User):
+                    confirm_access(request.user, arguments[0])
+                if not right(request.user, *arguments):
+                    raise PermissionDenied
+            return view(request, *arguments, **named)
+
+        return guarded
+
+    return decorate
+
+
+@dataclass(frozen=True)
+class FilterBar:
+    filters: Filters
+    choices: FilterChoices
+    controls: tuple[str, ...]
+    opened_on_gpu: bool
+    """The family was chosen for the reader, so the page says so."""
+    day_choices = DAY_CHOICES
+
+    @property
+    def is_dated(self) -> bool:
+        """The newest job is old enough for "14 days" to mislead."""
+        return "days" in self.controls and timezone.now() - self.filters.until > QUIET_AFTER
+
+
+def filter_bar(request: HttpRequest, repository: Repository, *controls: str, prefer_gpu: bool = False) -> FilterBar:
+    """Only the named controls, of branch, gpu, config and days, are shown and obeyed."""
+    choices = filter_choices(repository)
+    given = {name: request.GET.get(name, "").strip() for name in controls}
+    gpu, days = given.get("gpu", "").lower(), given.get("days", "")
+    opened_on_gpu = prefer_gpu and not gpu and FIRST_GPU in choices.gpus
+    last_day = _last_day(request) if "days" in controls else None
+    filters = Filters(
+        until=datetime.combine(last_day, time.max, UTC) if last_day else window_of(repository).until,
+        pinned=bool(last_day),
+        workflows=tuple(filter(None, request.GET.getlist("workflow"))) if "config" in controls else (),
+        days=min(int(days), 3650) if days.isdecimal() and len(days) < 6 and int(days) else Filters.days,
+        branch=given.get("branch", ""),
+        gpu=FIRST_GPU if opened_on_gpu else "" if gpu == EVERY_GPU else gpu,
+        config=given.get("config", ""),
+    )
+    return FilterBar(filters, choices, controls, opened_on_gpu)
+
+
+def _last_day(request: HttpRequest) -> date | None:
+    """A weekly report's links carry it, so that they show that week whenever they are opened."""
+    try:
+        day = date.fromisoformat(request.GET.get("until", "").strip())
+    except ValueError:
+        return None
+    return day if 2000 <= day.year < 3000 else None
+
+
+def render_page(request: HttpRequest, repository: Repository, template: str, **context: Any) -> HttpResponse:
+    shared = {
+        "repository": repository,
+        "sync": sync_status(repository),
+        "is_administrator": is_administrator(request.user),
+        "may_triage": may_triage(request.user, repository),
+        "may_administer": may_administer(request.user, repository),
+    }
+    return render(request, template, shared | context)
+
+
+def attempt(request: HttpRequest, action: Callable[[], object]) -> None:
+    """Do what a form asked. A refusal shows on the next page."""
+    try:
+        action()
+    except ValueError as error:
+        messages.error(request, str(error))
+    else:
+        wake_workers()
+
+
+def number_in(request: HttpRequest, name: str) -> int | None:
+    text = request.GET.get(name, "").strip()
+    return int(text) if text.isdecimal() and len(text) < 19 else None

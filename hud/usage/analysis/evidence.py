@@ -1,0 +1,123 @@
+"""What a usage log says about a failure: a flat line before a timeout, or full VRAM before a crash."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from hud.ci.analysis.gpu_use import IDLE_BELOW, covered_seconds, highest, usual_spacing
+from hud.core.analysis.formatting import duration_text
+from ingest.records.failures import FailureKind
+from ingest.records.usage import GpuUsage, Series, Usage
+
+FLAT_SECONDS = 600
+FLAT_WITHIN = 5.0
+"""Points between the lowest and the highest reading of a flat line."""
+FULL_FROM = 95.0
+NEAR_SECONDS = 120
+"""How long before the failure a clue may end."""
+TIMEOUT_KINDS = (FailureKind.TIMEOUT, FailureKind.SLOW_STEP)
+CRASH_KINDS = (FailureKind.CRASH, FailureKind.GPU_FAULT, FailureKind.OUT_OF_MEMORY)
+# A test that hangs or crashes is still of the kind `test`.
+TIMEOUT_WORDS = re.compile(r"timed? ?out|KeyboardInterrupt", re.IGNORECASE)
+HANG_WORDS = re.compile(r"\bhang\b|\bhung\b", re.IGNORECASE)
+CRASH_WORDS = re.compile(
+    r"out.?of.?(memory|resources)|\bSIG[A-Z]{3,4}\b|segmentation fault|core dumped|memory access fault|fatal python"
+    r"|alloc_failed",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Clue:
+    kind: str
+    """`flat_line` or `full_vram`."""
+    text: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Symptom:
+    stall: str | None
+    """`timeout` or `hang`."""
+    is_crash: bool
+
+    @classmethod
+    def of(cls, kind: str, words: str) -> Self:
+        is_timeout = kind in TIMEOUT_KINDS or bool(TIMEOUT_WORDS.search(words))
+        stall = "timeout" if is_timeout else "hang" if HANG_WORDS.search(words) else None
+        return cls(stall, kind in CRASH_KINDS or bool(CRASH_WORDS.search(words)))
+
+
+def failure_stretch(usage: Usage, test: str | None, job_stopped: float) -> tuple[float, float]:
+    """When the failure happened: while its test file last ran, or else as the failed step ended."""
+    file = (test or "").partition("::")[0]
+    runs = [segment for segment in usage.segments if segment.file == file]
+    return (runs[-1].start, runs[-1].end) if runs else (job_stopped, job_stopped)
+
+
+def clue_for(usage: Usage, gpus: Mapping[int, GpuUsage], symptom: Symptom, stretch: tuple[float, float]) -> Clue | None:
+    if not usage.times:
+        return None
+    start, end = stretch[0] - (NEAR_SECONDS if stretch[0] == stretch[1] else 0), stretch[1]
+    if symptom.is_crash and (clue := _full_vram(usage, gpus, start, end)):
+        return clue
+    return _flat_line(usage, gpus, start, end, symptom.stall) if symptom.stall else None
+
+
+def _full_vram(usage: Usage, gpus: Mapping[int, GpuUsage], start: float, end: float) -> Clue | None:
+    seconds, end = covered_seconds(usage.times), end + usual_spacing(usage.times)
+    near = [index for index, time in enumerate(usage.times) if start <= time <= end]
+    full = [(index, gpu.vram[index] or 0, key) for key, gpu in gpus.items() for index in near]
+    if not (full := [item for item in full if item[1] >= FULL_FROM]):
+        return None
+    last, _, key = max(full)
+    first, vram = last, gpus[key].vram
+    while first and (vram[first - 1] or 0) >= FULL_FROM:
+        first -= 1
+    peak, length = highest(vram[first : last + 1]), duration_text(sum(seconds[first : last + 1]))
+    text = f"GPU {key}'s memory was full before the crash: {FULL_FROM:.0f}% or more for {length}, up to {peak:.0f}%."
+    return Clue("full_vram", text, usage.times[first] - seconds[first], usage.times[last])
+
+
+def _flat_line(usage: Usage, gpus: Mapping[int, GpuUsage], start: float, end: float, stall: str) -> Clue | None:
+    measured = [gpu for gpu in gpus.values() if highest(gpu.util) is not None]
+    # The CPU is the whole machine's, which other jobs may share, so it only stands in for missing GPUs.
+    lines = [(gpu.util, gpu.util_peak) for gpu in measured] or [(usage.cpu, usage.cpu)]
+    times, seconds = usage.times, covered_seconds(usage.times)
+    count = sum(time <= end for time in times)
+    for first, last in _level_runs(lines, count):
+        if times[last] < start:
+            break
+        length = sum(seconds[first : last + 1])
+        if length >= FLAT_SECONDS:
+            levels = [highest(means[first : last + 1]) or 0 for means, _ in lines]
+            subject = "The CPU" if not measured else "The GPU" if len(measured) == 1 else "Every GPU"
+            level = "was idle" if max(levels) < IDLE_BELOW else _flat_at(levels)
+            text = f"{subject} {level} for {duration_text(length)} before the {stall}."
+            return Clue("flat_line", text, times[first] - seconds[first], times[last])
+    return None
+
+
+def _level_runs(lines: Sequence[tuple[Series, Series]], count: int) -> Iterator[tuple[int, int]]:
+    """The first and last index of each stretch in which every line stays level, the latest first."""
+    last = count - 1
+    while last >= 0:
+        first = 0
+        for means, peaks in lines:
+            low, high = float("inf"), 0.0
+            for index in range(last, first - 1, -1):
+                if (mean := means[index]) is not None:
+                    low, high = min(low, mean), max(high, peaks[index] or mean)
+                if mean is None or high - low > FLAT_WITHIN:
+                    first = index + 1
+                    break
+        if first <= last:
+            yield first, last
+        last = min(first, last) - 1
+
+
+def _flat_at(levels: Sequence[float]) -> str:
+    *others, last = dict.fromkeys(f"{level:.0f}%" for level in levels)
+    return f"stayed flat, at {', '.join(others)} or {last}," if others else f"stayed flat at {last}"

@@ -1,0 +1,116 @@
+"""The `utilization` routes."""
+
+from dataclasses import asdict, replace
+from datetime import datetime
+from typing import Literal
+
+from django.http import HttpRequest
+from ninja import Field, Query, Router, Schema
+from ninja.errors import HttpError
+
+from hud.ci.models import UsageLog
+from hud.ci.queries.selections import Selection
+from hud.ci.queries.usage import read_usage, thinned
+from hud.core.models import Repository
+from hud.ui.api.base import Page, page_of, repository_for
+from hud.ui.api.filters import SelectionFilter
+from hud.usage.queries.utilization import jobs_with_unused_gpus, unused_figures, utilization_rows
+
+router = Router(tags=["utilization"])
+
+
+class UtilizationFilter(SelectionFilter):
+    pool: str = ""
+    lane_id: int | None = Field(None, ge=1, lt=2**63)
+
+    def selection(self, repository: Repository) -> Selection:
+        return replace(super().selection(repository), pool=self.pool, lanes=[self.lane_id] if self.lane_id else [])
+
+
+class Grouping(UtilizationFilter):
+    by: Literal["lane", "pool", "gpu", "day"] = "lane"
+
+
+class GpuTimeItem(Schema):
+    name: str | None
+    lane_id: int | None
+    jobs: int
+    gpu_hours: float
+    useful_hours: float
+    setup_hours: float
+    flaky_reruns_hours: float
+    infra_hours: float
+    cancelled_hours: float
+    measured_hours: float | None
+    activity: float | None
+    idle_hours: float | None
+    unused_hours: float | None
+    jobs_with_unused_gpus: int
+    monitored_jobs: int
+    no_gpu_data_jobs: int
+    monitor_failed_jobs: int
+    not_monitored_jobs: int
+    skipped_jobs: int
+
+
+class UnusedItem(Schema):
+    job: int
+    name: str
+    lane: str
+    pool: str | None
+    created_at: datetime
+    gpus: int
+    unused_gpus: int
+    unused_hours: float
+
+
+class FileItem(Schema):
+    name: str
+    start: datetime
+    end: datetime
+
+
+class JobUsage(Schema):
+    state: str
+    node: str | None
+    gpu_uuids: list[str | None]
+    skipped: dict[str, int]
+    files: list[FileItem]
+    times: list[datetime]
+    series: dict[str, list[int | None]]
+
+
+@router.get("/{owner}/{repo}/utilization", response=Page[GpuTimeItem], operation_id="hud_api_utilization_list_gpu_time")
+def list_gpu_time(request: HttpRequest, owner: str, repo: str, query: Query[Grouping]) -> object:
+    """Where GPU-hours went. What no monitor measured is null."""
+    rows = utilization_rows(query.selection(repository_for(request, owner, repo)), query.by)
+    return page_of(rows, query, lambda row: {**row.figures(), "lane_id": row.lane_id})
+
+
+@router.get(
+    "/{owner}/{repo}/utilization/unused", response=Page[UnusedItem], operation_id="hud_api_utilization_list_unused"
+)
+def list_unused(request: HttpRequest, owner: str, repo: str, query: Query[UtilizationFilter]) -> object:
+    """Jobs that held GPUs which they never used, the most wasteful first."""
+    return page_of(jobs_with_unused_gpus(query.selection(repository_for(request, owner, repo))), query, unused_figures)
+
+
+@router.get(
+    "/{owner}/{repo}/utilization/jobs/{job_id}", response=JobUsage, operation_id="hud_api_utilization_get_job_usage"
+)
+def get_job_usage(request: HttpRequest, owner: str, repo: str, job_id: int) -> object:
+    """A job's usage log in percent, in at most 600 even steps that keep its peaks. A hole is null."""
+    row = UsageLog.objects.filter(job__repository=repository_for(request, owner, repo), job__pk=job_id).first()
+    if row is None:
+        raise HttpError(404, f"Job {job_id} is not stored, or was not monitored.")
+    usage = read_usage(row)
+    times, series = thinned(usage)
+    return {
+        "state": usage.state,
+        "node": usage.node,
+        "gpu_uuids": [gpu.uuid for gpu in usage.gpus],
+        "skipped": usage.skipped,
+        "files": [asdict(segment) for segment in usage.segments],
+        "times": times,
+        "series": series,
+    }

@@ -1,0 +1,187 @@
+"""A job's use of each GPU, the CPU and memory over time, under the test files that ran and the failures."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from hud.ci.analysis.downsampling import MOST_STEPS, Steps, even_steps
+from hud.ci.analysis.gpu_use import highest, usual_spacing
+from hud.ui.charts import Figure, label
+from hud.usage.analysis.evidence import Clue
+from ingest.records.usage import Segment, Series, Usage
+
+MOST_POINTS = 18_000
+MOST_SEGMENTS = 600
+MOST_TRACKS = 4
+LONGEST_LABEL = 90
+TRACK_PIXELS, ROW_PIXELS, GAP_PIXELS, FRAME_PIXELS = 28, 84, 12, 70
+Trace = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class FailureMark:
+    name: str
+    at: float
+    file: str
+    clue: Clue | None
+
+
+def utilization_figure(usage: Usage, failures: Sequence[FailureMark] = ()) -> Figure:
+    steps = even_steps(usage.times, min(MOST_STEPS, MOST_POINTS // (3 * len(usage.gpus) + 2)))
+    rows: list[tuple[str, list[Trace]]] = [
+        (
+            f"GPU {number}",
+            [
+                *_area("GPU activity", steps.means(gpu.util), "--link"),
+                *_line("Its peak", steps.peaks(gpu.util_peak), "--link", width=0.6),
+                *_line("VRAM", steps.peaks(gpu.vram), "--warn", dash="dash"),
+            ],
+        )
+        for number, gpu in enumerate(usage.gpus)
+    ]
+    machine = [
+        *_line("CPU", steps.peaks(usage.cpu), "--good"),
+        *_line("Memory", steps.peaks(usage.memory), "--trunk", dash="dot"),
+    ]
+    rows += [("Machine", machine)] if machine else []
+    traces, axes = _stacked(rows, steps)
+    pixels = [ROW_PIXELS] * len(rows)
+    if usage.segments or failures:
+        bars, tracks = _files(usage, {failure.file for failure in failures})
+        on_top = {"yaxis": f"y{len(rows) + 1}"}
+        traces += [trace | on_top for trace in (*bars, *_crosses(failures))]
+        axes.append({"visible": False, "range": [-1.7 if failures else -0.5, tracks - 0.5], "fixedrange": True})
+        pixels.append(TRACK_PIXELS * (tracks + bool(failures)))
+    return {"data": traces, "layout": _layout(axes, pixels, len(rows)) | {"shapes": _shapes(failures)}}
+
+
+def _moment(epoch: float) -> str:
+    return f"{datetime.fromtimestamp(max(epoch, 0), UTC):%Y-%m-%d %H:%M:%S}"
+
+
+def _area(name: str, values: Series, colour: str) -> list[Trace]:
+    """Of bars, since Plotly fills the area under a line across its holes."""
+    marker = {"color": colour, "line": {"width": 0}}
+    trace = {"name": name, "y": values, "type": "bar", "opacity": 0.45, "marker": marker}
+    return [] if highest(values) is None else [trace]
+
+
+def _line(name: str, values: Series, colour: str, width: float = 1.4, dash: str = "solid") -> list[Trace]:
+    """Nothing for a series that was not measured."""
+    style, mode = (
+        {"color": colour, "width": width, "dash": dash, "shape": "hvh"},
+        "lines" if len(values) > 1 else "markers",
+    )
+    return [] if highest(values) is None else [{"name": name, "y": values, "mode": mode, "line": style}]
+
+
+def _stacked(rows: Sequence[tuple[str, list[Trace]]], steps: Steps) -> tuple[list[Trace], list[dict[str, Any]]]:
+    """Even steps need no list of times, which would be most of the figure's size."""
+    times = {"x0": _moment(steps.start + steps.seconds / 2), "dx": steps.seconds * 1000}
+    traces: list[Trace] = []
+    axes, named = [], set()
+    for number, (title, lines) in enumerate(rows, 1):
+        for line in lines:
+            legend = {"legendgroup": line["name"], "showlegend": line["name"] not in named}
+            traces.append(line | times | legend | {"yaxis": f"y{number}", "hovertemplate": "%{y}"})
+            named.add(line["name"])
+        top = max([100, *(highest(line["y"]) or 0 for line in lines)])
+        axes.append(
+            {
+                "title": {"text": title if lines else f"{title}<br>no data"},
+                "range": [0, top * 1.04],
+                "tickvals": [0, 50, 100] if lines else [],
+                "ticksuffix": "%",
+                "fixedrange": True,
+                "gridcolor": "--rule",
+                "zerolinecolor": "--rule",
+                "automargin": True,
+            }
+        )
+    return traces, axes
+
+
+def _files(usage: Usage, failed: Collection[str]) -> tuple[list[Trace], int]:
+    """Files that ran side by side get a track each. Of too many, the failed and the longest are shown."""
+
+    def importance(segment: Segment) -> tuple[bool, float]:
+        return segment.file in failed, segment.end - segment.start
+
+    shown = sorted(sorted(usage.segments, key=importance)[-MOST_SEGMENTS:], key=lambda segment: segment.start)
+    free_at: list[float] = []
+    placed = []
+    for segment in shown:
+        track = next((index for index, end in enumerate(free_at) if end <= segment.start), len(free_at)) % MOST_TRACKS
+        free_at[track : track + 1] = [segment.end]
+        placed.append((segment, track))
+    lead = usual_spacing(usage.times) or 1
+    bars = [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "name": name,
+            "base": [_moment(segment.start - lead) for segment, _ in own],
+            "x": [round(1000 * (segment.end - segment.start + lead)) for segment, _ in own],
+            "y": [track for _, track in own],
+            "width": 0.85,
+            "text": [label(segment.name[-LONGEST_LABEL:]) for segment, _ in own],
+            "textposition": "inside",
+            "insidetextanchor": "start",
+            "textangle": 0,
+            "textfont": {"size": 11, "color": "--on-solid" if is_failed else "--text"},
+            "hoverinfo": "text",
+            "marker": {"color": colour, "line": {"color": "--page", "width": 1}},
+        }
+        for name, colour, is_failed in (("Test file", "--faint", False), ("File with a failure", "--bad", True))
+        if (own := [item for item in placed if (item[0].file in failed) == is_failed])
+    ]
+    return bars, max(len(free_at), 1)
+
+
+def _crosses(failures: Sequence[FailureMark]) -> list[Trace]:
+    trace = {
+        "name": "Failure",
+        "mode": "markers",
+        "x": [_moment(failure.at) for failure in failures],
+        "y": [-1.1] * len(failures),
+        "hovertext": [label(failure.name[:LONGEST_LABEL]) for failure in failures],
+        "hoverinfo": "text",
+        "cliponaxis": False,
+        "marker": {"symbol": "x", "size": 10, "color": "--bad"},
+    }
+    return [trace] if failures else []
+
+
+def _shapes(failures: Sequence[FailureMark]) -> list[dict[str, Any]]:
+    def across(start: float, end: float, **style: Any) -> dict[str, Any]:
+        return {"x0": _moment(start), "x1": _moment(end), "yref": "paper", "y0": 0, "y1": 1, "layer": "below", **style}
+
+    stretches = sorted({(item.clue.start, item.clue.end) for item in failures if item.clue})
+    dotted = {"color": "--bad", "width": 1, "dash": "dot"}
+    return [
+        *(across(*stretch, type="rect", fillcolor="--bad-fill", line={"width": 0}) for stretch in stretches),
+        *(across(at, at, type="line", line=dotted) for at in sorted({item.at for item in failures})),
+    ]
+
+
+def _layout(axes: Sequence[dict[str, Any]], pixels: Sequence[int], rows: int) -> dict[str, Any]:
+    """The axis after the `rows` of lines is that of the files, and goes on top."""
+    whole = sum(pixels) + GAP_PIXELS * (len(pixels) - 1)
+    layout: dict[str, Any] = {}
+    top = whole
+    for index in (*range(rows, len(axes)), *range(rows)):
+        domain = [(top - pixels[index]) / whole, top / whole]
+        layout[f"yaxis{index + 1 if index else ''}"] = axes[index] | {"domain": domain}
+        top -= pixels[index] + GAP_PIXELS
+    return layout | {
+        "height": whole + FRAME_PIXELS,
+        "xaxis": {"type": "date", "anchor": f"y{rows}"},
+        "hovermode": "x unified",
+        "barmode": "overlay",
+        "bargap": 0,
+        # A file's name is left out where it does not fit.
+        "uniformtext": {"mode": "hide", "minsize": 10},
+        "showlegend": True,
+        "legend": {"orientation": "h", "traceorder": "normal", "yanchor": "top", "y": -36 / whole},
+    }

@@ -1,0 +1,64 @@
+"""Where GPU time went, and what usage logs say about failures. Triage keeps these up to date."""
+
+from django.db import models
+
+from hud.ci.models.jobs import Job, Lane
+from hud.ci.models.logs import UsageLog
+from hud.core.models.repositories import Repository
+
+
+class GpuSums(models.Model):
+    """Times are GPU-seconds. The fields from `jobs` on are those of `hud.usage.analysis.gpu_time.GpuTime`."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    day = models.DateField()
+    lane = models.ForeignKey(Lane, models.CASCADE, db_index=False, related_name="+")
+    pool = models.TextField(null=True)
+    gpu = models.TextField(null=True)
+    branch = models.TextField()
+    """Empty for a pull request."""
+
+    jobs = models.IntegerField()
+    useful = models.BigIntegerField()
+    setup = models.BigIntegerField()
+    flaky_reruns = models.BigIntegerField()
+    infra = models.BigIntegerField()
+    cancelled = models.BigIntegerField()
+    measured = models.BigIntegerField()
+    busy = models.BigIntegerField()
+    idle = models.BigIntegerField()
+    unused = models.BigIntegerField()
+    monitored_jobs = models.IntegerField()
+    no_gpu_data_jobs = models.IntegerField()
+    monitor_failed_jobs = models.IntegerField()
+    jobs_with_unused_gpus = models.IntegerField()
+    skipped_jobs = models.IntegerField()
+
+    class Meta:
+        abstract = True
+
+
+class JobGpuTime(GpuSums):
+    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="gpu_time")
+    created_at = models.DateTimeField()
+    gpus = models.IntegerField()
+    unused_gpus = models.IntegerField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["repository", "created_at"]),
+            models.Index(fields=["repository", "created_at"], condition=models.Q(unused__gt=0), name="unused_gpus"),
+        ]
+
+
+class DayGpuTime(GpuSums):
+    """The sum of the jobs that were created on one UTC day."""
+
+    class Meta:
+        indexes = [models.Index(fields=["repository", "day"])]
+
+
+class UsageEvidence(models.Model):
+    usage = models.OneToOneField(UsageLog, models.CASCADE, primary_key=True, related_name="evidence")
+    clues = models.JSONField()
+    """By the failure's test, or else its digest: a `hud.usage.analysis.evidence.Clue`."""

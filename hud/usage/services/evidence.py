@@ -1,0 +1,32 @@
+"""Stores what a job's usage log says about its failures."""
+
+from dataclasses import asdict
+from functools import cache
+
+from hud.ci.analysis.gpu_use import own_gpus
+from hud.ci.models import Job
+from hud.ci.queries.usage import clue_key, job_stopped
+from hud.usage.analysis.evidence import Clue, Symptom, clue_for, failure_stretch
+from hud.usage.models import UsageEvidence
+from ingest.records.usage import Usage
+
+
+def update_evidence(job: Job, usage: Usage) -> None:
+    if not job.failed:
+        return
+    gpus, stopped = own_gpus(usage, job.gpu_count, job.gpu_uuids), job_stopped(job)
+
+    # A thousand tests of one file can fail alike.
+    @cache
+    def clue(symptom: Symptom, stretch: tuple[float, float]) -> Clue | None:
+        return clue_for(usage, gpus, symptom, stretch)
+
+    clues = {}
+    for failure in job.failures.filter(recovered=False).defer("excerpt_text"):
+        symptom = Symptom.of(failure.kind, f"{failure.text.replace(failure.test or '', '')} {failure.error}")
+        if found := clue(symptom, failure_stretch(usage, failure.test, stopped)):
+            clues[clue_key(failure)] = asdict(found)
+    if clues:
+        UsageEvidence(usage_id=job.id, clues=clues).save()
+    else:
+        UsageEvidence.objects.filter(usage_id=job.id).delete()

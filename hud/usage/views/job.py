@@ -1,0 +1,80 @@
+"""The utilization part of a job's page."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from hud.ci.analysis.gpu_use import GpuUse, covered_seconds, highest, own_gpus, use_of
+from hud.ci.models import Failure, Job
+from hud.ci.queries.usage import clue_of, job_stopped, read_usage
+from hud.core.analysis.formatting import counted
+from hud.ui.charts import Figure
+from hud.usage.analysis.evidence import failure_stretch
+from hud.usage.charts.utilization import FailureMark, utilization_figure
+from ingest.records.usage import Usage
+
+SKIPPED = {
+    "error_records": "error record",
+    "unreadable_lines": "unreadable line",
+    "na_records": "N/A record",
+    "clock_steps": "clock step",
+}
+
+
+@dataclass(frozen=True)
+class GpuRow:
+    number: int
+    uuid: str | None
+    use: GpuUse
+    vram_peak: float | None
+    is_own: bool
+
+    @property
+    def activity(self) -> float | None:
+        return self.use.busy / self.use.measured if self.use.measured else None
+
+
+@dataclass(frozen=True)
+class UsageSection:
+    log: Usage
+    cpu_avg: float | None
+    gpus: list[GpuRow]
+    chart: Figure | None
+
+    @property
+    def activity(self) -> float | None:
+        own = [gpu.use for gpu in self.gpus if gpu.is_own]
+        measured = sum(use.measured for use in own)
+        return sum(use.busy for use in own) / measured if measured else None
+
+    @property
+    def own_count(self) -> int:
+        return sum(gpu.is_own for gpu in self.gpus)
+
+    @property
+    def unused(self) -> list[int]:
+        return [gpu.number for gpu in self.gpus if gpu.is_own and gpu.use.unused]
+
+    @property
+    def skipped(self) -> list[str]:
+        return [counted(count, SKIPPED[kind]) for kind, count in self.log.skipped.items() if count]
+
+
+def usage_section(job: Job, failures: Iterable[Failure]) -> UsageSection | None:
+    if not (stored := getattr(job, "usage", None)):
+        return None
+    usage, stopped = read_usage(stored), job_stopped(job)
+    seconds, own = covered_seconds(usage.times), own_gpus(usage, job.gpu_count, job.gpu_uuids)
+    marks = [
+        FailureMark(
+            name=failure.test or failure.text,
+            at=failure_stretch(usage, failure.test, stopped)[1],
+            file=(failure.test or "").partition("::")[0],
+            clue=clue_of(failure),
+        )
+        for failure in failures
+    ]
+    gpus = [
+        GpuRow(number, gpu.uuid, use_of(gpu, seconds), highest(gpu.vram), number in own)
+        for number, gpu in enumerate(usage.gpus)
+    ]
+    return UsageSection(usage, stored.summary["cpu_avg"], gpus, utilization_figure(usage, marks) if seconds else None)

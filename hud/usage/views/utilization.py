@@ -1,0 +1,85 @@
+"""Where GPU-hours went, by lane and pool."""
+
+import re
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+
+from hud.ci.models import Lane, UsageLog
+from hud.ci.queries.selections import Selection
+from hud.ci.queries.usage import read_usage, thinned
+from hud.core.models import Repository
+from hud.ui.views.base import FILTERS, FilterBar, number_in, render_page, repository_page
+from hud.ui.views.csv_files import csv_response
+from hud.ui.views.selections import filtered
+from hud.ui.views.tables import table
+from hud.usage.analysis.gpu_time import PURPOSES, GpuTime
+from hud.usage.charts.gpu_time import gpu_time_figure
+from hud.usage.queries.gpu_time import gpu_time_by
+from hud.usage.queries.utilization import (
+    FIGURES,
+    UNUSED_FIGURES,
+    jobs_with_unused_gpus,
+    unused_figures,
+    utilization_rows,
+)
+
+COLUMNS = {
+    "name": "name",
+    "unused": "time__unused_hours",
+    "idle": "time__idle_hours",
+    **{name: f"time__{name}" for name in ("jobs", "hours", "activity", *PURPOSES)},
+}
+UNUSED_COLUMNS = {"created": "created_at", "unused": "unused"}
+
+
+def _selected(request: HttpRequest, repository: Repository) -> tuple[FilterBar, Selection]:
+    pool, lane = request.GET.get("pool", ""), number_in(request, "lane")
+    return filtered(request, repository, *FILTERS, pool=pool, lanes=[lane] if lane else [])
+
+
+@repository_page
+def utilization_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    bar, selection = _selected(request, repository)
+    lane = get_object_or_404(Lane, repository=repository, pk=selection.lanes[0]) if selection.lanes else None
+    days = gpu_time_by(selection, "day")
+    total = sum(days.values(), GpuTime())
+    shares = [(label, hours, hours / (total.hours or 1)) for label, hours in total.hours_by_purpose.items()]
+    return render_page(
+        request,
+        repository,
+        "usage/page.html",
+        bar=bar,
+        lane=lane,
+        pool=selection.pool,
+        total=total,
+        shares=shares,
+        greatest_loss=max(shares[1:], key=lambda share: share[1]),
+        chart=gpu_time_figure(days),
+        lanes=table(request, utilization_rows(selection, "lane"), COLUMNS, "-hours", prefix="lane_", size=25),
+        pools=table(request, utilization_rows(selection, "pool"), COLUMNS, "-hours", prefix="pool_", size=25),
+        unused=table(request, jobs_with_unused_gpus(selection), UNUSED_COLUMNS, "-unused", prefix="job_", size=10),
+    )
+
+
+@repository_page
+def utilization_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
+    if job := request.GET.get("job"):
+        return _job_csv(repository, job)
+    by, (_, selection) = request.GET.get("by", "lane"), _selected(request, repository)
+    if by == "unused":
+        jobs = jobs_with_unused_gpus(selection)
+        return csv_response("unused-gpus", UNUSED_FIGURES, (list(unused_figures(row).values()) for row in jobs))
+    if by not in ("lane", "pool", "gpu", "day"):
+        raise Http404("`by` must be lane, pool, gpu, day or unused.")
+    rows = utilization_rows(selection, by)
+    return csv_response(f"utilization-by-{by}", (by, *FIGURES), (list(row.figures().values()) for row in rows))
+
+
+def _job_csv(repository: Repository, given: str) -> HttpResponse:
+    if not re.fullmatch(r"-?[0-9]{1,19}", given):
+        raise Http404("`job` must be a job's id.")
+    job_id = int(given)
+    times, series = thinned(read_usage(get_object_or_404(UsageLog, job__repository=repository, job__pk=job_id)))
+    rows = zip((time.isoformat() for time in times), *series.values(), strict=True)
+    return csv_response(f"utilization-{job_id}", ("time", *series), rows)

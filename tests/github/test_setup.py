@@ -1,0 +1,92 @@
+"""The manifest flow, and the secrets that it brings."""
+
+import pytest
+from django.contrib.auth.models import User
+from django.core import serializers
+from django.test import Client
+
+from hud.core.models import Repository
+from hud.github.models import GitHubApp, InstallationToken
+from hud.simulator.github.webhooks import Webhooks
+from ingest.sources.github_hosts import web_url_of
+from tests.conftest import drain
+from tests.github.conftest import APP_PAGE, create_on_github, routes, sign_in, visit_github
+from tests.pages import crawl, text_of
+
+
+@pytest.mark.parametrize(("organization", "owner"), [("example", "example"), ("", "sim-dev-01")])
+def test_an_app_is_created_for_an_organisation_or_a_user(github, admin_client, settings, organization, owner):
+    settings.HUD_BASE_URL = "http://testserver"
+    page = admin_client.get(create_on_github(admin_client, organization=organization), follow=True)
+    assert f"Our HUD belongs to {owner}" in text_of(page)
+    assert github.manifest["hook_attributes"] == {"url": "http://testserver/webhooks/github"}
+    assert (github.manifest["default_permissions"]["checks"], github.manifest["public"]) == ("write", False)
+
+
+def test_a_server_that_github_cannot_reach_gets_an_app_without_webhooks(github, admin_client):
+    assert not admin_client.get(APP_PAGE).context["form"].initial["webhooks"]
+    admin_client.get(create_on_github(admin_client, webhooks=""))
+    assert ("hook_attributes" in github.manifest, GitHubApp.objects.get().sealed_webhook_secret) == (False, "")
+
+
+@pytest.mark.parametrize(
+    ("api", "web"),
+    [
+        ("https://api.github.com", "https://github.com"),
+        ("https://api.example.com/api/v3", "https://api.example.com"),
+        ("https://api.example.ghe.com", "https://example.ghe.com"),
+    ],
+)
+def test_the_web_host_follows_from_the_api(api, web):
+    assert web_url_of(api) == web
+
+
+def test_a_code_is_taken_only_with_this_sessions_state(github, admin_client, admin_user):
+    back, elsewhere = create_on_github(admin_client), Client()
+    elsewhere.force_login(admin_user)
+    for client, address in ((admin_client, f"{back}x"), (elsewhere, back), (elsewhere, back.partition("&")[0])):
+        assert "was not asked for in this session" in text_of(client.get(address, follow=True))
+    assert (GitHubApp.objects.count(), routes(github, "convert_manifest")) == (0, [])
+
+
+def test_a_code_that_github_refuses_is_explained_but_not_shown(github, admin_client):
+    page = admin_client.get(create_on_github(admin_client).replace("code=", "code=stale"), follow=True)
+    assert ("GitHub answered 404" in text_of(page), "stale" in page.text) == (True, False)
+
+
+@pytest.mark.parametrize("page", ["", "/created", "/installed", "/forget"])
+def test_only_an_administrator_sets_it_up(db, client, page):
+    client.force_login(User.objects.create_user("triager", is_staff=True))
+    assert client.post(APP_PAGE + page).status_code == 403
+
+
+def test_installing_it_moves_a_repository_from_the_token_to_the_app(sync, app, github, admin_client):
+    sync()
+    assert "since the App is not installed on it" in text_of(admin_client.get(APP_PAGE))
+    admin_client.get(visit_github(f"{GitHubApp.objects.get().html_url}/installations/new"))
+    drain()
+    assert "as the GitHub App, simulated-hud[bot]" in text_of(admin_client.get("/repos/example/torch/status"))
+    admin_client.post(f"{APP_PAGE}/forget")
+    assert (Repository.objects.get().installation, InstallationToken.objects.count()) == (None, 0)
+
+
+def test_webhooks_signed_with_the_apps_secret_tell_of_an_installation(sync, app, github, client):
+    sync()
+    github.installed = True
+    webhook = Webhooks(github).other("installation", action="created")
+    for secret, status in (("wrong", 403), (github.webhook_secret, 202)):
+        response = client.post("/webhooks/github", webhook.body, "application/json", headers=webhook.headers(secret))
+        assert response.status_code == status
+    drain()
+    assert Repository.objects.get().installation == 5001
+
+
+def test_no_secret_is_in_the_database_on_a_page_or_in_a_log(installed, sync, github, admin_client, caplog):
+    sync()
+    sign_in(github, "sim-dev-01")
+    models = GitHubApp._meta.apps.get_models()
+    dump = serializers.serialize("json", [row for model in models for row in model.objects.all()])
+    pages = crawl(admin_client, APP_PAGE)
+    seen = dump + caplog.text + "".join(page.text for page in pages.values())
+    secrets = [github.client_secret, github.webhook_secret, github.private_key.splitlines()[1], *github.logins]
+    assert (len(secrets), [secret for secret in secrets if secret in seen]) == (6, [])

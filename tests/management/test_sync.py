@@ -1,0 +1,96 @@
+import shutil
+import socket
+
+import pytest
+
+from hud.simulator.formats import job_log
+from hud.simulator.github import LocalGitHub
+from hud.simulator.world import World
+from tests.histories import add_shard, requests_to, trunk_run
+from tests.processes import environment, hud
+
+
+@pytest.fixture(scope="module")
+def migrated(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("migrated") / "not yet made"
+    assert hud("migrate", env=environment(folder)).returncode == 0
+    return folder
+
+
+@pytest.fixture
+def env(migrated, tmp_path, github):
+    return environment(shutil.copytree(migrated, tmp_path / "data"), github)
+
+
+def only_line(result, status=1):
+    assert (result.returncode, result.stderr.count("\n")) == (status, 1), result.stderr
+    return result.stderr
+
+
+def test_sync_estimates_its_cost_and_reports_what_it_stored(world, github, env):
+    add_shard(world, trunk_run(world), conclusion="failure", log=job_log("KeyError: 'x'", exit_code=1))
+    result = hud("sync", "https://github.com/Example/Torch.git", env=env)
+    assert result.returncode == 0, result.stderr
+    assert "example/torch: about " in result.stderr
+    assert "of which 1 failed" in result.stdout
+    assert f"{5000 - github.budget.used:,} of 5,000 requests left" in result.stdout
+    assert "1 job" in hud("reanalyze", "example/torch", env=env).stdout
+    assert len(requests_to(github, "log")) == 1
+
+
+def test_work_that_fails_makes_sync_fail_with_its_cause(world, github, env):
+    add_shard(world, trunk_run(world))
+    github.fail("jobs", "forbidden")
+    result = hud("sync", world.name, env=env)
+    assert (result.returncode, "'List jobs'" in result.stderr, "403" in result.stderr) == (1, True, True)
+
+
+@pytest.mark.parametrize(
+    ("changed", "said"),
+    [
+        ({"GITHUB_TOKEN": ""}, "no GitHub token was found. Set GITHUB_TOKEN"),
+        ({"GITHUB_TOKEN": "wrong"}, "GitHub refused the token"),
+        ({"GITHUB_TOKEN": "\u201cquoted\u201d"}, "odd character"),
+        ({"GITHUB_API_URL": "example"}, "GITHUB_API_URL is not a valid address"),
+        ({"DATABASE_URL": "postgres://user:secret@host:port/name"}, "DATABASE_URL is not a valid address"),
+        ({"HUD_REQUIRE_LOGIN": "maybe"}, "HUD_REQUIRE_LOGIN is 'maybe'. Set it to true or false"),
+        ({"HUD_MAX_LOG_BYTES": "big"}, "HUD_MAX_LOG_BYTES is 'big'. Set it to a size"),
+        ({"HUD_DATA_DIR": "/dev/null/data"}, "Set HUD_DATA_DIR to another folder"),
+    ],
+)
+def test_a_bad_setting_gets_one_line_with_its_remedy(world, env, changed, said):
+    line = only_line(hud("sync", world.name, env=env | changed))
+    assert said in line
+    assert "secret" not in line
+
+
+def test_an_unknown_or_hidden_repository_is_named(env):
+    assert "does not show example/nope to this token" in only_line(hud("sync", "example/nope", env=env))
+
+
+@pytest.mark.parametrize(
+    ("setting", "address", "said"),
+    [
+        ("GITHUB_API_URL", "http://127.0.0.1:{}", "cannot reach 127.0.0.1"),
+        ("DATABASE_URL", "postgres://hud@127.0.0.1:{}/hud", "Check DATABASE_URL"),
+    ],
+)
+def test_a_server_that_is_down_is_named(world, env, setting, address, said):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        assert said in only_line(hud("sync", world.name, env=env | {setting: address.format(deaf.getsockname()[1])}))
+
+
+@pytest.mark.parametrize("arguments", [("sync", "torch"), ("sync", "a/b", "--since", "Tuesday"), ("snyc",)])
+def test_wrong_usage_exits_with_two(env, arguments):
+    result = hud(*arguments, env=env)
+    assert (result.returncode, "Traceback" in result.stderr) == (2, False)
+
+
+def test_the_token_of_gh_is_used_when_none_is_set(tmp_path, env):
+    with LocalGitHub(World(), token="from-gh") as github:
+        gh = tmp_path / "gh"
+        gh.write_text(f'#!/bin/sh\n[ "$4" = "{github.url.removeprefix("http://")}" ] && echo from-gh\n')
+        gh.chmod(0o755)
+        settings = {"GITHUB_API_URL": github.url, "GITHUB_TOKEN": "", "PATH": str(tmp_path)}
+        assert hud("sync", "example/torch", env=env | settings).returncode == 0

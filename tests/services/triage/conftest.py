@@ -1,8 +1,0 @@
-import pytest
-
-from tests.services.triage.scenes import Scene
-
-
-@pytest.fixture
-def scene(db):
-    return Scene()

@@ -1,0 +1,107 @@
+"""A short way to write one test's history, and to ask for verdicts on it."""
+
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from typing import NamedTuple
+
+from hud.ci.analysis.branch_history import Landing, Line
+from hud.triage.analysis.cases import Case
+from hud.triage.analysis.facts import JobFacts, Proposal, Sighting
+from hud.triage.analysis.history import History
+from hud.triage.analysis.presumed_passes import by_lane
+from hud.triage.analysis.verdicts import judge
+
+START = datetime(2026, 3, 2, tzinfo=UTC)
+TEST = "test_nn.py::TestNN::test_x"
+ERROR, OTHER_ERROR = "error", "other error"
+MI200, MI300 = {"lane": 1, "gpu": "mi200"}, {"lane": 2, "gpu": "mi300"}
+
+
+def sha(position):
+    return f"{position:07}".ljust(40, "a")
+
+
+def hour(hours):
+    return START + timedelta(hours=hours)
+
+
+class Pass(NamedTuple):
+    job: JobFacts
+    presumed: bool
+
+
+class Story:
+    """Commit N lands in hour N, from pull request 1000 + N. Its short SHA is N with leading zeros."""
+
+    def __init__(self, marks="", *, test=TEST, kind="test", generic=False, **options):
+        self.failure = {"test": test, "kind": kind, "generic": generic}
+        self.commits = {n: Landing(n, sha(n), hour(n), f"dev{n}", 1000 + n) for n in range(400)}
+        self.sightings, self.passes, self.ids = [], [], count(1)
+        self.runs = self.trunk(marks, **options)
+
+    def trunk(self, marks, *, start=0, **options):
+        """One mark for each commit. `.` passes, `F` fails, `r` passes on a retry, `X` fails otherwise, `-` is not run.
+
+        Returns the failures by position.
+        """
+        results = {
+            position: self.result(mark, self.job(position, "trunk", sha(position), **options))
+            for position, mark in enumerate(marks, start)
+            if mark != "-"
+        }
+        return {position: sighting for position, sighting in results.items() if sighting}
+
+    def pull(self, base, marks="F", *, number=1, author=None, head=None, hours=None, **options):
+        """One mark for each job, each on a push of its own unless `head` is given. Returns the last failure."""
+        options = {"pull": number, "author": author or f"author{number}", "target": "main", **options}
+        hours = (base or 0) + 1 if hours is None else hours
+        jobs = [
+            self.job(hours + push / 10, "pull", head or f"head{next(self.ids)}", **options)
+            for push in range(len(marks))
+        ]
+        for job in jobs:
+            job.base = None if base is None else sha(base)
+        return [None, *filter(None, map(self.result, marks, jobs))][-1]
+
+    def job(self, hours, origin, commit, **options):
+        return JobFacts(
+            next(self.ids), at=hour(hours), sha=commit, origin=origin, **{"branch": "main", **MI200, **options}
+        )
+
+    def result(self, mark, job):
+        job.passed, job.failed = mark in ".r", mark in "FX"
+        if mark == ".":
+            self.passes.append(Pass(job, presumed=not self.failure["test"]))
+            return None
+        error = OTHER_ERROR if mark == "X" else ERROR
+        sighting = Sighting(next(self.ids), job, digest=error, signature=error, recovered=mark == "r", **self.failure)
+        self.sightings.append(sighting)
+        return sighting
+
+    def revert(self, culprit, at):
+        message = f'Revert "Something"\n\nThis reverts commit {sha(culprit)}.'
+        self.commits[at] = Landing(at, sha(at), hour(at), "bot", None, message)
+
+    @property
+    def line(self):
+        return Line("main", self.commits.values())
+
+    def judge(self, sighting, *, lines=None, **proposal):
+        reported = [job for job, presumed in self.passes if not presumed]
+        unreported = by_lane(job for job, presumed in self.passes if presumed)
+        history = History(self.sightings, reported, lines or {"main": self.line}, unreported)
+        alike = [other for other in self.sightings if other.digest == sighting.digest and other is not sighting]
+        rerun = next((job for job, _ in self.passes if job.repeats(sighting.job)), None)
+        return judge(Case(sighting, history, alike, Proposal(**proposal), rerun))
+
+    def verdict(self, sighting, **proposal):
+        return self.judge(sighting, **proposal).verdict
+
+    def verdict_at(self, base, **options):
+        """For a pull request that is alone in failing."""
+        verdict = self.verdict(sighting := self.pull(base, **options))
+        self.sightings.remove(sighting)
+        return verdict
+
+    def trunk_verdicts(self):
+        return [self.verdict(sighting) for sighting in self.runs.values()]

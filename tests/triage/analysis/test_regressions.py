@@ -1,0 +1,114 @@
+"""`stories` explains the marks."""
+
+from hud.triage.analysis.incidents import Mention
+from hud.triage.analysis.regressions import regression_incident, regressions_in
+from hud.triage.analysis.suspects import Environment
+from tests.triage.analysis.stories import ERROR, MI300, Story, hour, sha
+
+
+def regressions(*stories, files=None, environment=lambda job: Environment(), newest=50):
+    """Each story is one test's; all share a signature."""
+    mentions, line = [], stories[0].line
+    for story in stories:
+        for sighting in (item for item in story.sightings if item.digest == ERROR):
+            found, job = story.judge(sighting), sighting.job
+            if found.cause in ("regression", "lone") or found.like_job:
+                bounds = found.good_job, found.fixed_job, found.like_job and found.like_job.id
+                mentions.append(Mention(job, job.at, sighting.id, sighting.test, "boom", found.cause, True, *bounds))
+    jobs = [job for item in mentions for job in (item.job, item.good_job) if job]
+    environments = {job.id: environment(job) for job in jobs}
+    return [
+        regression_incident(breakage, own, line, files or {}, environments, hour(newest))
+        for breakage, own in regressions_in(mentions, line)
+    ]
+
+
+def suspects(draft):
+    return [int(item["sha"][:7]) for item in draft.details["suspects"]]
+
+
+def test_lanes_narrow_the_suspects_and_the_midpoint_halves_them():
+    story = Story(".-------F-F")
+    story.trunk("----.-----F", **MI300)
+    [draft] = regressions(story)
+    assert (suspects(draft), draft.details["midpoint_sha"], draft.details["confirmed"]) == ([5, 6, 7, 8], sha(6), False)
+    assert draft.reason == "It passed at 0000004 and failed at 0000008, 4 commits later; it has hit 3 jobs."
+    assert draft.ending.at is None
+
+
+def test_it_is_confirmed_only_when_a_commit_fails_and_its_parent_passes():
+    [draft] = regressions(Story("..FF"))
+    assert (suspects(draft), draft.details["confirmed"]) == ([2], True)
+
+
+def test_a_run_that_failed_otherwise_does_not_clear_its_commits():
+    story = Story(".-X-FF")
+    assert suspects(regressions(story)[0]) == [1, 2, 3, 4]
+
+
+def test_two_overlapping_regressions_with_one_signature_stay_apart():
+    first, second = Story(".FFFFFF..", test="a.py::test_a"), Story("....FFFFF", test="b.py::test_b")
+    assert [(draft.title, suspects(draft)) for draft in regressions(first, second)] == [
+        ("test_a broke on main: boom", [1]),
+        ("test_b broke on main: boom", [4]),
+    ]
+
+
+def test_a_second_landing_is_a_second_regression():
+    assert [suspects(draft) for draft in regressions(Story(".FFF...FFF"))] == [[1], [7]]
+
+
+def test_one_failure_between_passes_is_a_regression_only_if_another_test_failed_with_it():
+    assert regressions(Story(".-F.")) == []
+    [draft] = regressions(Story(".-F.", test="a.py::test_a"), Story("..F.", test="b.py::test_b"))
+    assert (draft.title, suspects(draft)) == ("2 tests broke on main: boom", [2])
+
+
+def test_so_it_is_if_a_pull_request_inherited_it():
+    story = Story(".-F.")
+    story.pull(2)
+    assert suspects(regressions(story)[0]) == [1, 2]
+
+
+def test_suspects_are_ordered_by_the_files_that_they_touch():
+    paths = ["docs/conv.md", "torch/optim.py", "aten/Conv.cu", "test/test_conv.py"]
+    files = {sha(position): [path] for position, path in enumerate(paths, 1)}
+    [draft] = regressions(Story(".---FF", test="test_conv.py::test_conv_backward"), files=files)
+    assert suspects(draft) == [4, 3, 2, 1]
+    assert draft.details["suspects"][0]["why"] == "It edits the test's file, test/test_conv.py."
+
+
+def test_an_environment_change_is_listed_and_points_to_the_commit_that_made_it():
+    def environment(job):
+        return Environment(f"mirror{job.id}/ci:{'new' if job.failed else 'old'}", "7.1" if job.failed else "7.0", "6.1")
+
+    files = {sha(1): ["test/test_nn.py"], sha(2): [".ci/docker/build.sh"]}
+    [draft] = regressions(Story(".-FF"), files=files, environment=environment)
+    assert draft.details["environment_changes"] == [
+        "Image changed from ci:old to ci:new",
+        "ROCm changed from 7.0 to 7.1",
+    ]
+    assert suspects(draft) == [2, 1]
+
+
+def test_a_revert_resolves_nothing_until_every_lane_has_passed():
+    story = Story(".-FF-")
+    story.trunk(".-FF-", **MI300)
+    story.revert(culprit=2, at=4)
+    assert regressions(story)[0].ending == (None, "Reverted in 0000004; waiting for 2 more results.")
+    story.trunk(".", start=5)
+    assert regressions(story)[0].ending.at is None
+    story.trunk(".", start=7, **MI300)
+    [draft] = regressions(story)
+    assert (draft.ending, suspects(draft)) == ((hour(7), "Reverted in 0000004, and passing since 0000005."), [2, 1])
+
+
+def test_a_regression_whose_test_no_longer_runs_is_closed_in_the_end_and_says_so():
+    [draft] = regressions(Story(".FF"), newest=24 * 15)
+    assert draft.ending == (hour(2 + 24 * 14), "It was not seen for 14 days, although no runs prove it gone.")
+
+
+def test_a_revert_that_passes_itself_is_named_once():
+    story = Story(".-FF.")
+    story.revert(culprit=2, at=4)
+    assert regressions(story)[0].ending.text == "Reverted in 0000004, and passing since then."

@@ -1,0 +1,95 @@
+"""Conclusions depend on the facts alone: not on the order in which they arrived, nor on when rounds ran."""
+
+from functools import partial
+
+from django.db import transaction
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from hud.triage.models import Bookmark, FailureVerdict, FileDay, Footprint, Incident, JobVerdict, MachineFinding
+from hud.triage.services.changes import rebuild_conclusions
+from tests.triage.scenes import EXIT_CODE, FLAKE, FULL_DISK, HANG, NAMES, NO_IMAGE, RETRIED, B, Error, Scene, sha
+
+COMMITS = 14
+STRAYS = (FLAKE, FLAKE, RETRIED, HANG, NO_IMAGE, EXIT_CODE, Error())
+BREAKS = (Error(), Error(B), Error(None, "undeclared identifier", "build"))
+LANES = ({"lane": "default"}, {"lane": "mi300", "gpu": "mi300", "pool": "gfx942", "report": None})
+
+
+def random_history(random):
+    """Over hours or over months, with regressions, a revert, flakes, a bad host, re-runs and forks."""
+    scene = Scene(hours_apart=random.choice([1, 12, 60, 110]), held=[])
+    starts = [random.randrange(COMMITS) for _ in BREAKS]
+    spells = [
+        (error, range(start, start + random.choice([0, 2, 5, 9]))) for error, start in zip(BREAKS, starts, strict=True)
+    ]
+    bad_host = random.choice([FULL_DISK, HANG, None])
+
+    def plan(position):
+        host = random.choice("abc")
+        errors = [error for error, spell in spells if position in spell]
+        errors += [random.choice(STRAYS)] * (random.random() < 0.3)
+        errors = [bad_host] if bad_host and host == "a" and position > 4 else errors
+        options = {"host": host, "image": f"ci:{position // 5}", **random.choice(LANES)}
+        if errors and random.random() < 0.3:
+            options |= {"stopped_early": True, "report": NAMES[:2]}
+        return list({error.test: error for error in errors}.values()), options
+
+    for position in [*range(COMMITS), *random.sample(range(COMMITS), 6)]:
+        errors, options = plan(position)
+        scene.run(position, *errors, **options)
+    for number in range(1, 6):
+        base, fork = random.randrange(COMMITS), random.random() < 0.2
+        for _ in range(random.randint(1, 2)):
+            errors, options = plan(base)
+            scene.pull(number, base, *errors, at=base + random.choice([0.5, 1, 6]), fork=fork, **options)
+    revert = {spells[0][1].stop: f"Revert it\n\nThis reverts commit {sha(starts[0])}."}
+    scene.step(*(partial(scene.land, tip, revert, {starts[1]: 1}) for tip in (4, 9, COMMITS + 9)))
+    return scene
+
+
+def conclusions():
+    def rows(queryset, *left_out):
+        return sorted(repr({name: row[name] for name in row.keys() - set(left_out)}) for row in queryset.values())
+
+    incidents = Incident.objects.filter(withdrawn=False)
+    return {
+        "jobs": rows(JobVerdict.objects),
+        "failures": rows(FailureVerdict.objects, "incident_id"),
+        "incidents": rows(incidents, "id"),
+        "members": sorted(incidents.values_list("problem", "first_seen", "members__job_id")),
+        "links": list(FailureVerdict.objects.order_by("pk").values_list("incident__problem", "incident__first_seen")),
+        "machines": rows(MachineFinding.objects, "id"),
+        "days": sorted((row.day, row.gpu, bytes(row.packed_counts)) for row in FileDay.objects.all()),
+    }
+
+
+def check_any_order(random):
+    scene = random_history(random)
+    if random.random() < 0.5:
+        random.shuffle(scene.held)
+    while scene.held:
+        steps = random.choice(scene.held[:4])
+        steps.pop(0)()
+        scene.held = [steps for steps in scene.held if steps]
+        if random.random() < 0.2 or len(scene.held) < 4:
+            scene.triage()
+    step_by_step, ids = conclusions(), set(Incident.objects.filter(withdrawn=False))
+
+    rebuild_conclusions(scene.repository)
+    scene.triage()
+    assert (conclusions(), set(Incident.objects.filter(withdrawn=False))) == (step_by_step, ids)
+
+    for model in (JobVerdict, FailureVerdict, Incident, MachineFinding, FileDay, Footprint, Bookmark):
+        model.objects.all().delete()
+    rebuild_conclusions(scene.repository)
+    scene.triage()
+    assert conclusions() == step_by_step
+
+
+@settings(max_examples=4, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.randoms(use_true_random=True))
+def test_arriving_in_any_order_gives_what_a_rebuild_gives(db, random):
+    with transaction.atomic():
+        check_any_order(random)
+        transaction.set_rollback(True)

@@ -1,0 +1,91 @@
+"""The lists that a worker keeps for a busy repository."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from hud.ci.models import Job
+from hud.ci.queries.filters import Filters
+from hud.ci.queries.windows import window_of
+from hud.core.models import Work
+from hud.triage.models import KeptList, Waiver
+from hud.triage.queries.coverage import disabled_tests, stopped_files
+from hud.triage.queries.hosts import host_summaries, pool_summaries
+from hud.triage.queries.signatures import listed_signatures
+from hud.triage.queries.test_catalogue import TestCatalogue
+from hud.triage.queries.test_states import troubled_tests
+from tests.conftest import drain
+from tests.triage.scenes import FLAKE, FULL_DISK, NAMES, C, Error, Scene, sha
+
+
+@pytest.fixture
+def scene(db, monkeypatch):
+    monkeypatch.setattr("hud.triage.services.cached_lists.FEWEST_JOBS", 10)
+    scene = Scene(hours_apart=24)
+    scene.trunk(".F..F...", FLAKE, host="good")
+    scene.trunk("....", lane="mi300", gpu="mi300")
+    scene.trunk("----FFF.", Error(C), lane="mi300", gpu="mi300", report=NAMES[1:])
+    scene.trunk("-----FFF", FULL_DISK, host="bad")
+    disable(scene, NAMES[1])
+    drain()
+    return scene
+
+
+def disable(scene, name):
+    Waiver.objects.create(repository=scene.repository, issue=1, disables=True, test=name, opened_at=scene.start)
+
+
+def lists(scene, gpu):
+    asked = scene.repository, window_of(scene.repository)
+    catalogue = TestCatalogue(*asked, gpu)
+    return {
+        "tests": troubled_tests(*asked, gpu=gpu),
+        "flaky": troubled_tests(*asked, state="flaky"),
+        "catalogue": [catalogue.count(), *catalogue.page(1, 10)],
+        "disabled": disabled_tests(*asked),
+        "stopped": stopped_files(*asked, gpu or ""),
+        "errors": listed_signatures(scene.repository, Filters(asked[1].until)),
+        "hosts": host_summaries(*asked),
+        "pools": pool_summaries(*asked),
+    }
+
+
+@pytest.mark.parametrize("gpu", [None, "mi300"])
+def test_a_kept_list_equals_one_that_is_worked_out(scene, gpu):
+    kept = lists(scene, gpu)
+    assert set(KeptList.objects.values_list("days", flat=True)) == {3, 7, 14, 30, 90}
+    assert [name for name, rows in kept.items() if not rows] == []
+    KeptList.objects.all().delete()
+    assert lists(scene, gpu) == kept
+
+
+def test_a_list_is_used_only_for_its_own_window_and_while_it_is_near_the_newest_job(scene):
+    def counted(window):
+        return sum(host.jobs for host in host_summaries(scene.repository, window))
+
+    before = window_of(scene.repository)
+    scene.job(scene.time(7.05), [], origin="trunk", branch="main", sha=sha(7), host="good")
+    assert counted(window_of(scene.repository)) == 11
+    assert counted(replace(before, until=before.until + timedelta(hours=2))) == 12
+    Job.objects.filter(created_at__gt=before.until).update(created_at=before.until + timedelta(hours=4))
+    assert counted(window_of(scene.repository)) == 12
+
+
+def test_the_default_window_follows_each_round_and_the_others_rest(scene):
+    scene.run(7, host="new")
+    drain()
+    assert "new" in {host.name for host in host_summaries(scene.repository, window_of(scene.repository))}
+    resting = Work.objects.filter(kind="kept_lists", due_at__gt=timezone.now())
+    assert set(resting.values_list("key", flat=True)) >= {"7", "30", "90"}
+
+
+def test_issues_that_open_or_close_show_at_once(scene):
+    def disabled():
+        return [item.waiver.test for item in disabled_tests(scene.repository, window_of(scene.repository))]
+
+    Waiver.objects.update(closed_at=timezone.now())
+    assert disabled() == []
+    disable(scene, NAMES[2])
+    assert disabled() == [NAMES[2]]

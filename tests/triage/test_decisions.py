@@ -1,0 +1,142 @@
+"""What people add."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from hud.triage.models import Activity, Overrule
+from hud.triage.queries.incidents import (
+    incident_activity,
+    incident_failures,
+    incident_jobs,
+    incident_summaries,
+    incident_summary,
+)
+from hud.triage.services.changes import rebuild_conclusions
+from hud.triage.services.incident_actions import add_note, assign, link, merge, unmerge
+from hud.triage.services.overrules import overrule, restore_verdict
+from hud.triage.services.waivers import add_waiver, end_waiver
+from tests.triage.scenes import A, B, Error
+
+OTHER = Error(B, "KeyError")
+
+
+@pytest.fixture
+def two_incidents(scene):
+    scene.trunk(".FF")
+    scene.trunk(".FFF", OTHER, lane="slow")
+    return scene.incidents()
+
+
+def test_assignee_link_and_notes_survive_new_failure_rows_and_a_rebuild(scene):
+    jobs = scene.trunk(".FF")
+    [incident] = scene.incidents()
+    assign(incident, "@kim", "lee")
+    link(incident, "https://github.com/example/torch/issues/12", "lee")
+    add_note(incident, "Only on MI200.", "kim")
+    for job in jobs[1:]:
+        scene.explain(job, Error())
+    rebuild_conclusions(scene.repository)
+    [incident] = scene.incidents()
+    assert (incident.assignee, incident.link) == ("kim", "#12")
+    assert [(item.actor, item.text) for item in incident_activity(incident_summary(incident))] == [
+        ("lee", "assigned it to kim"),
+        ("lee", "linked #12"),
+        ("kim", "Only on MI200."),
+    ]
+
+
+def test_the_incident_that_takes_over_inherits_the_assignee_and_the_notes(scene):
+    scene.trunk("..F")
+    assign(scene.incidents()[0], "kim", "kim")
+    scene.trunk("..F.", start=3)
+    [heir] = scene.incidents()
+    assert (heir.kind, heir.assignee, incident_activity(incident_summary(heir)).count()) == ("flaky", "kim", 1)
+
+
+@pytest.mark.parametrize(("given", "kept"), [("7", "#7"), ("rocm-12", "ROCM-12"), ("a/b#3", "a/b#3"), (" ", "")])
+def test_a_link_is_an_issue_or_a_jira_key(two_incidents, given, kept):
+    link(two_incidents[0], given, "kim")
+    assert two_incidents[0].link == kept
+
+
+def test_merged_incidents_are_listed_as_one_until_they_are_parted(scene, two_incidents):
+    larger, smaller = two_incidents
+    merge(smaller, larger, "kim")
+    rebuild_conclusions(scene.repository)
+    [both] = incident_summaries(scene.repository, scene.window)
+    assert (both.tests, both.impact, incident_jobs(both).count(), incident_failures(both).count()) == ([A, B], 5, 5, 5)
+    with pytest.raises(ValueError, match="already merged"):
+        merge(larger, smaller, "kim")
+    unmerge(smaller, "kim")
+    assert scene.incidents() == two_incidents
+
+
+def test_an_overruled_failure_keeps_the_persons_verdict_and_ours_is_remembered(scene):
+    scene.trunk("...")
+    job = scene.pull(1, 2, Error())
+    ours = scene.judged(job)
+    overrule(scene.get(job).failures.get(), "flaky", "Seen it locally.", "kim")
+    assert scene.get(job).judgement.verdict == "flaky"
+    scene.explain(job, Error(signature="Better words"))
+    assert scene.judged(job) == ("flaky", "kim decided: Seen it locally.")
+    overrule(scene.get(job).failures.get(), "infra", "No, the machine.", "lee")
+    assert Overrule.objects.values_list("our_verdict", "our_reason").get() == ours
+    restore_verdict(scene.get(job).failures.get(), "kim")
+    assert scene.judged(job) == ours
+
+
+def test_overruling_one_failure_does_not_excuse_another(scene):
+    scene.trunk("...")
+    job = scene.pull(1, 2, Error(), OTHER)
+    overrule(scene.triage().get(job).failures.get(test=A), "flaky", "Known.", "kim")
+    assert scene.verdict(job) == "new"
+
+
+def test_a_job_without_failures_can_be_overruled_as_a_whole(scene):
+    job = scene.pull(1, 2, failed=True)
+    overrule(scene.get(job), "infra", "The rack lost power.", "kim")
+    rebuild_conclusions(scene.repository)
+    assert scene.verdict(job) == "infra"
+    restore_verdict(scene.get(job), "kim")
+    assert scene.verdict(job) == "unknown"
+
+
+def test_a_local_waiver_of_a_test_covers_that_test_on_its_families_until_it_is_ended(scene):
+    scene.trunk("...")
+    jobs = [scene.pull(1, 2, Error()), scene.pull(2, 2, OTHER), scene.pull(1, 2, Error(), gpu="mi300")]
+    terms = {"owner": "kim", "expires_at": timezone.now() + timedelta(days=7), "reason": "Being fixed", "actor": "kim"}
+    waiver = add_waiver(scene.triage().repository, test=A, gpus=["MI200"], **terms)
+    assert [scene.verdict(job) for job in jobs] == ["unstable", "new", "unknown"]
+    end_waiver(waiver, "lee")
+    assert scene.verdict(jobs[0]) == "new"
+
+
+def test_refusals_name_the_problem_and_record_nothing(scene, two_incidents):
+    incident, passed, failed = two_incidents[0], scene.get(1), scene.get(2)
+
+    def waive(days=1, **given):
+        terms = {"owner": "kim", "reason": "Noisy", "actor": "kim", "expires_at": timezone.now() + timedelta(days=days)}
+        add_waiver(scene.repository, **terms | given)
+
+    refusals = {
+        "note is empty": lambda: add_note(incident, " \n", "kim"),
+        "longer than 100": lambda: assign(incident, "k" * 101, "kim"),
+        "Give a GitHub issue": lambda: link(incident, "javascript:alert(1)", "kim"),
+        "into itself": lambda: merge(incident, incident, "kim"),
+        "not merged": lambda: unmerge(incident, "kim"),
+        "failed its job": lambda: overrule(passed, "flaky", "Why not", "kim"),
+        "must be one of": lambda: overrule(failed, "fine", "Why not", "kim"),
+        "reason is empty": lambda: overrule(failed, "flaky", "", "kim"),
+        "not overruled": lambda: restore_verdict(failed, "kim"),
+        "either a job or a test": waive,
+        "within the next 90 days": lambda: waive(days=91, job_name="rocm"),
+        "No job has this name": lambda: waive(job_name="roc"),
+        "No test has this id": lambda: waive(test="test_a"),
+        "owner is empty": lambda: waive(job_name="rocm", owner=""),
+    }
+    for message, action in refusals.items():
+        with pytest.raises(ValueError, match=message):
+            action()
+    assert not Activity.objects.exists()
