@@ -90,8 +90,7 @@ def measure(lanes: int, subscribers: int, inbox: Inbox) -> None:
     from hud.core.analysis.weeks import last_whole_week, week_start
     from hud.core.models import Work
     from hud.core.models.work import WorkKind
-    from hud.mail.models import Message, Subscription, WeeklyReport
-    from hud.mail.models.mail import ReportFilter
+    from hud.mail.models import Message, ReportFilter, Subscription, WeeklyReport
     from hud.mail.queries.health import filters_for, health
     from hud.mail.services.report.builder import write_report
     from hud.mail.services.report.week import Week

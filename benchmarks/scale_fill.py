@@ -30,7 +30,7 @@ def write_facts(share: float, days: float, seed: int, name: str = NAME) -> Any:
     from scale_history import History
 
     from hud.core.models import Repository
-    from hud.core.services.collecting import fewer_collections
+    from hud.core.services.garbage_collection import fewer_collections
 
     end = datetime.now(UTC).replace(microsecond=0)
     with fewer_collections(), transaction.atomic():
@@ -52,8 +52,7 @@ def write_readers(repository: Any) -> None:
     """A subscription that is not confirmed and a channel without topics, so that nothing is ever sent."""
     from django.contrib.auth.models import User
 
-    from hud.mail.models import AlertChannel, Subscription
-    from hud.mail.models.mail import ReportFilter
+    from hud.mail.models import AlertChannel, ReportFilter, Subscription
 
     now, owner = repository.polled_at, User.objects.get_or_create(username="admin", defaults={"is_superuser": True})[0]
     shared = {"repository": repository, "address": "reader@example.com", "owner": owner}
@@ -103,7 +102,7 @@ def conclude(repository: Any) -> Counter[str]:
 
     from hud.core.models import Work
     from hud.core.services import queue
-    from hud.mail.models.mail import ReportFilter
+    from hud.mail.models import ReportFilter
     from hud.mail.services.reports import default_week, fill, weekly
     from hud.releases.services.scheduling import backports_changed
     from hud.site.worker import work_once

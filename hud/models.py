@@ -3,22 +3,18 @@
 from hud.accounts.models import ApiToken
 from hud.bot.models import BotAction, BotCommand, BotSettings, FlakyIssue, PullThread
 from hud.ci.models.commits import Commit, PullHead, PullRequest, TrunkCommit
-from hud.ci.models.jobs import Artifact, Job, Lane, Run
+from hud.ci.models.jobs import Artifact, Job, Lane, Run, RunSource
 from hud.ci.models.logs import Failure, JobLog, LaneBaseline, UsageLog
-from hud.ci.models.outside import RunSource
 from hud.ci.models.results import Pack, Report, ReportedError, Test, TestFile, TestList
 from hud.core.models.operations import Attempts, Heartbeat
 from hud.core.models.postgres import tune_postgres
 from hud.core.models.repositories import Repository
 from hud.core.models.work import Notice, Work
 from hud.fleet.models import PoolDay
-from hud.github.models.github import Budget, CachedReply
-from hud.github.models.github_app import Access, GitHubApp, InstallationToken
+from hud.github.models import Access, Budget, CachedReply, GitHubApp, InstallationToken
 from hud.integrations.jenkins.models import JenkinsBuild, JenkinsServer
 from hud.lanes.models import LaneChange, LaneRun, LaneSample, StaleRun
-from hud.mail.models.alerts import Alert, AlertChannel
-from hud.mail.models.mail import Subscription, WeeklyReport
-from hud.mail.models.messages import Message
+from hud.mail.models import Alert, AlertChannel, Message, Subscription, WeeklyReport
 from hud.nightlies.models import Image
 from hud.releases.models import Backport, BotComment, BranchSummary, BranchTest
 from hud.sync.models import Delivery

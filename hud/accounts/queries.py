@@ -6,8 +6,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from hud.core.models import Repository
-from hud.github.models import Access
-from hud.github.models.github_app import Right
+from hud.github.models import Access, Right
 
 Visitor = AbstractBaseUser | AnonymousUser
 

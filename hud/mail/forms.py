@@ -1,19 +1,37 @@
 """The forms for a subscription and for an alert channel."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
+from zoneinfo import available_timezones
 
 from django import forms
 from django.core.validators import URLValidator
 
 from hud.core.analysis.weeks import WEEKDAYS
 from hud.core.models import Repository
-from hud.mail.models.alerts import Topic
-from hud.mail.models.mail import ReportFilter
+from hud.mail.models import ReportFilter, Topic
 from hud.mail.queries.report_choices import report_choices
 from hud.mail.services.email_addresses import email_address
-from hud.mail.views.time_zones import zone_named
+
+REGIONS = ("Africa/", "America/", "Asia/", "Atlantic/", "Australia/", "Europe/", "Indian/", "Pacific/")
+
+
+@cache
+def _by_lower_case() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}
+
+
+def common_zones() -> list[str]:
+    return ["UTC", *sorted(name for name in _by_lower_case().values() if name.startswith(REGIONS))]
+
+
+def zone_named(text: str) -> str:
+    """In any case, and with spaces for underscores."""
+    if name := _by_lower_case().get(text.strip().lower().replace(" ", "_")):
+        return name
+    raise ValueError(f"{text[:80]!r} is not a time zone. Write it like America/Chicago, or UTC.")
 
 
 class ParsedField(forms.CharField):

@@ -15,7 +15,8 @@ from hud.lanes.views import lanes, planner, runs
 from hud.mail.services.links import CONFIRM, STOP_ALERTS, UNSUBSCRIBE
 from hud.mail.views import alerts, reports, signed_links, subscriptions
 from hud.nightlies import views as nightlies
-from hud.ops.views import health, metrics
+from hud.ops import views as health
+from hud.ops import views as metrics
 from hud.releases.views import backports, branches
 from hud.releases.views import settings as release_settings
 from hud.site.api import api

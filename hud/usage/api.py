@@ -14,7 +14,7 @@ from hud.ci.queries.usage import read_usage, thinned
 from hud.core.models import Repository
 from hud.ui.api.base import Page, page_of, repository_for
 from hud.ui.api.filters import SelectionFilter
-from hud.usage.queries.utilization import jobs_with_unused_gpus, unused_figures, utilization_rows
+from hud.usage.queries import jobs_with_unused_gpus, unused_figures, utilization_rows
 
 router = Router(tags=["utilization"])
 

@@ -11,7 +11,7 @@ from hud.core.analysis.quantiles import Spread
 from hud.lanes.queries.job_metrics import Figures, ci_figures, time_to_result
 from hud.simulator.entities import Step
 from hud.simulator.formats import job_log
-from hud.sync.services.phases import split_jobs_again
+from hud.sync.services.reanalysis import split_jobs_again
 from tests.fleet.histories import FOUR_GPUS, ONE_GPU, add_job, add_run, at
 
 

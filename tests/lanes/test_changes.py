@@ -1,5 +1,5 @@
 from hud.ci.queries.windows import window_of
-from hud.lanes.queries.lane_changes import lane_changes
+from hud.lanes.queries.changes import lane_changes
 from tests.conftest import ago
 from tests.histories import MI200, add_shard, trunk_run
 

@@ -5,8 +5,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from hud.core.models import Repository
-from hud.mail.models import Message
-from hud.mail.models.mail import ReportFilter
+from hud.mail.models import Message, ReportFilter
 from hud.mail.services.scheduling import schedule_mail
 from hud.mail.services.subscriptions import subscribe
 from tests.conftest import drain

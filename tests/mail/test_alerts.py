@@ -6,8 +6,7 @@ from django.utils import timezone
 
 from hud.ci.models import Job
 from hud.core.models import Repository
-from hud.mail.models import AlertChannel, Message
-from hud.mail.models.alerts import Topic
+from hud.mail.models import AlertChannel, Message, Topic
 from hud.mail.services.alerts import add_channel, send_test_alert
 from hud.triage.models import Incident
 from tests.mail.history import beat, states

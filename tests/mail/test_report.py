@@ -12,8 +12,7 @@ from hud.core.services import queue
 from hud.mail import analysis
 from hud.mail.analysis import Trend, overall
 from hud.mail.charts import Series, daily_bars
-from hud.mail.models import WeeklyReport
-from hud.mail.models.mail import ReportFilter
+from hud.mail.models import ReportFilter, WeeklyReport
 from hud.mail.services.composing import report_page
 from hud.mail.services.report.builder import write_report
 from hud.mail.services.reports import fill

@@ -24,7 +24,7 @@ from hud.core.services.storage import stored_names
 from hud.github.models import GitHubApp
 from hud.ops.services.backup import writing
 from hud.ops.services.backup.format import LEFT_OUT
-from hud.sync.services.removal import remove_repository
+from hud.sync.services.repositories import remove_repository
 from tests.ops.conftest import add_failed_job
 
 pytestmark = pytest.mark.django_db(transaction=True)

@@ -10,7 +10,7 @@ from hud.ci.queries.stored_logs import read_lines
 from hud.core.models import Work
 from hud.site import environment
 from hud.site.worker import BlockedError
-from hud.sync.services.removal import remove_repository
+from hud.sync.services.repositories import remove_repository
 from tests.ops.conftest import add_failed_job
 from tests.servers import free_port
 

@@ -13,7 +13,7 @@ from hud.core.services import leases, queue
 from hud.github.models import Budget
 from hud.simulator.formats import job_log
 from hud.site import worker
-from hud.site.handlers import HANDLERS
+from hud.site.worker import HANDLERS
 from hud.sync.services.repositories import add_repository, request_sync
 from tests.conftest import ago, drain
 from tests.histories import MI300, add_report, add_shard, requests_to, trunk_run

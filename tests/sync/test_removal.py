@@ -1,7 +1,7 @@
 from django.apps import apps
 
 from hud.simulator.formats import Case, job_log
-from hud.sync.services.removal import remove_repository
+from hud.sync.services.repositories import remove_repository
 from tests.histories import add_report, add_shard, trunk_run
 
 

@@ -16,7 +16,7 @@ from hud.simulator.formats import Sample, job_log, usage_log, zip_archive
 from hud.sync.services.reanalysis import reexplain_history
 from hud.triage.services.overrules import overrule
 from hud.usage.models import DayGpuTime, JobGpuTime
-from hud.usage.queries.gpu_time import gpu_time
+from hud.usage.queries import gpu_time
 from tests.conftest import NOW, ago, drain
 from tests.histories import MI200, MI300, add_report, add_shard, trunk_run
 from tests.pages import text_of

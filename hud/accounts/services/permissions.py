@@ -11,8 +11,7 @@ from django.utils import timezone
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
-from hud.github.models import Access, GitHubApp
-from hud.github.models.github_app import Right
+from hud.github.models import Access, GitHubApp, Right
 from hud.github.services.client import token_for
 from ingest.sources.errors import MissingError, SourceError
 from ingest.sources.github_app import permission_of

@@ -1,7 +1,6 @@
 from hud.ci.models.commits import Commit, PullHead, PullRequest, TrunkCommit
-from hud.ci.models.jobs import Artifact, Job, Lane, Run
+from hud.ci.models.jobs import Artifact, Job, Lane, Run, RunSource
 from hud.ci.models.logs import Failure, JobLog, LaneBaseline, UsageLog
-from hud.ci.models.outside import RunSource
 from hud.ci.models.results import Pack, Report, ReportedError, Test, TestFile, TestList
 
 __all__ = [

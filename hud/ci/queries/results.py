@@ -1,11 +1,16 @@
-"""Reads packed test results."""
+"""Reads packed test results, and the tests that passed on a retry."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 
-from hud.ci.models import Pack, Report, Test
+from django.db.models import Count, Max
+
+from hud.ci.models import Pack, Report, ReportedError, Test
 from hud.ci.models.packing import unpack_ids, unpack_outcomes, unpack_results
-from ingest.records.results import FileResults, count_outcomes
+from hud.ci.queries.filters import Filters
+from hud.core.models import Repository
+from ingest.records.results import FileResults, Outcome, count_outcomes
 
 
 @dataclass(frozen=True)
@@ -31,3 +36,24 @@ def file_summaries(report: Report) -> list[FileSummary]:
         FileSummary(key, path, count_outcomes(unpack_outcomes(packed)), seconds) for key, path, packed, seconds in rows
     ]
     return sorted(files, key=lambda file: (-file.counts["failed"], -file.counts["flaky"], -file.seconds, file.path))
+
+
+@dataclass(frozen=True)
+class RetriedTest:
+    test: str
+    runs: int
+    last_seen: datetime
+    last_run_id: int
+
+
+def retried_in_runs(repository: Repository, filters: Filters) -> list[RetriedTest]:
+    """From the reports that name no job. Those have no hardware or lane, so test states cannot count them."""
+    errors = ReportedError.objects.filter(
+        report__run__repository=repository,
+        report__job=None,
+        report__run__created_at__gte=filters.since,
+        report__run__from_fork=False,
+        outcome=Outcome.FLAKY,
+    )
+    rows = errors.values_list("test").annotate(Count("id"), Max("report__run__created_at"), Max("report__run_id"))
+    return sorted((RetriedTest(*row) for row in rows), key=lambda test: (-test.runs, test.test))

@@ -15,7 +15,7 @@ from hud.github.services.budget import forget_problems
 from hud.github.services.client import app_login
 from hud.integrations.jenkins.models import JenkinsServer
 from hud.sync.queries.backlog import requests_needed, time_needed
-from hud.sync.queries.webhooks import last_delivery
+from hud.sync.queries.status import last_delivery
 from hud.sync.services.repositories import request_sync
 from hud.sync.services.webhooks.receiving import webhooks_are_on
 from hud.ui.views.base import render_page, repository_page, requires

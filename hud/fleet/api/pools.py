@@ -8,8 +8,7 @@ from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
 
 from hud.core.models import Repository
-from hud.fleet.queries.fleet_subjects import history_of, timeline_of
-from hud.fleet.queries.history import History
+from hud.fleet.queries.history import History, history_of, timeline_of
 from hud.fleet.queries.host_timelines import Stint
 from hud.fleet.queries.metric_rows import FigureRow
 from hud.fleet.queries.pools import PoolRow, QueueNow, overview

@@ -12,9 +12,10 @@ from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import grouped
 from hud.fleet.analysis.pool_days import VERSIONED, DaySums, parts_of, versions_of
+from hud.fleet.queries.host_timelines import Stint, stints
 from hud.fleet.queries.metric_rows import FigureRow, infra_failures, part_filter, sum_parts
 from hud.fleet.queries.pool_days import pool_days, read_jobs
-from hud.triage.queries.hosts import HostSummary
+from hud.triage.queries.hosts import HostSummary, host_summaries
 
 HOUR = timedelta(hours=1)
 
@@ -115,3 +116,23 @@ def _hours(days: Sequence[DaySums]) -> list[HourRow]:
     first = min(peaks)
     hours = (first + HOUR * offset for offset in range((max(peaks) - first) // HOUR + 1))
     return [HourRow(hour, peaks.get(hour, 0)) for hour in hours]
+
+
+def history_of(selection: Selection, subject: str, name: str) -> History:
+    """`subject` is `pool` or `host`."""
+    if subject == "pool":
+        return pool_history(replace(selection, pool=name))
+    host = host_named(host_summaries(selection.repository, selection.window), name)
+    return host_history(selection, on_machine(selection, name, host))
+
+
+def timeline_of(selection: Selection, subject: str, name: str, most: int) -> list[Stint]:
+    hosts = host_summaries(selection.repository, selection.window)
+    if subject == "pool":
+        return stints(replace(selection, pool=name), hosts, most=most)
+    return stints(selection, hosts, on_machine(selection, name, host_named(hosts, name)), most)
+
+
+def host_named(hosts: Sequence[HostSummary], name: str) -> HostSummary | None:
+    """Any of its GPUs' UUIDs will do."""
+    return next((host for host in hosts if name == host.name or name in host.gpu_uuids), None)

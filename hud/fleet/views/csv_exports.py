@@ -5,17 +5,15 @@ from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBadReque
 from hud.core.models import Repository
 from hud.fleet.analysis.comparison import Difference
 from hud.fleet.queries.comparisons import compare
-from hud.fleet.queries.fleet_subjects import history_of, timeline_of
-from hud.fleet.queries.history import DayRow, HourRow, Version
+from hud.fleet.queries.history import DayRow, HourRow, Version, history_of, timeline_of
 from hud.fleet.queries.host_activity import HostRow, host_rows
 from hud.fleet.queries.host_timelines import Stint
 from hud.fleet.queries.one_sided_tests import OneSidedTest, named_tests
 from hud.fleet.queries.pools import PoolRow, overview
 from hud.fleet.views.compare import sides_of
 from hud.triage.queries.hosts import host_summaries
-from hud.ui.views.base import FILTERS, repository_page
+from hud.ui.views.base import FILTERS, filtered, repository_page
 from hud.ui.views.csv_files import rows_as_csv
-from hud.ui.views.selections import filtered
 
 HISTORY_TABLES = {"days": DayRow, "hours": HourRow, "versions": Version}
 MOST_JOBS = 2000

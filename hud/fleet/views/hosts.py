@@ -10,8 +10,7 @@ from hud.ci.models import Failure, Job
 from hud.core.models import Repository
 from hud.dashboard.views.jobs import JOB_COLUMNS
 from hud.fleet.charts.pools import history_charts, timeline_chart
-from hud.fleet.queries.fleet_subjects import host_named
-from hud.fleet.queries.history import host_history, on_machine
+from hud.fleet.queries.history import host_history, host_named, on_machine
 from hud.fleet.queries.host_activity import host_rows
 from hud.fleet.queries.host_timelines import stints
 from hud.fleet.views.pools import HOST_COLUMNS, history_context
@@ -22,9 +21,8 @@ from hud.triage.queries.hosts import host_summaries
 from hud.triage.queries.jobs import listed_jobs
 from hud.triage.queries.matrix import matrix_of_tests
 from hud.triage.queries.signatures import by_signature
-from hud.ui.views.base import render_page, repository_page
+from hud.ui.views.base import filtered, render_page, repository_page
 from hud.ui.views.links import address
-from hud.ui.views.selections import filtered
 from hud.ui.views.tables import table
 
 

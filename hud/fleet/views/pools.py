@@ -21,9 +21,8 @@ from hud.triage.analysis.incidents import Problem
 from hud.triage.models import Incident
 from hud.triage.queries.hosts import host_summaries
 from hud.triage.queries.jobs import listed_jobs
-from hud.ui.views.base import FILTERS, render_page, repository_page
+from hud.ui.views.base import FILTERS, filtered, render_page, repository_page
 from hud.ui.views.links import address
-from hud.ui.views.selections import filtered
 from hud.ui.views.tables import table
 
 COLUMNS = {

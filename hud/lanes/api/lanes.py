@@ -9,7 +9,7 @@ from ninja.errors import HttpError
 from hud.ci.models import Lane
 from hud.ci.queries.selections import Selection
 from hud.core.models import Repository
-from hud.lanes.queries.lane_changes import lane_changes
+from hud.lanes.queries.changes import lane_changes
 from hud.lanes.queries.runs import ChangeRow, RunOfLane, change_row, runs_of_lane
 from hud.lanes.queries.summaries import ConfigSummary, LaneDay, LaneSummary, config_summaries, lane_days, lane_summaries
 from hud.lanes.queries.timings import Timing, lane_timings

@@ -1,6 +1,6 @@
-"""Changes to the fleet that are worth a comparison: lanes' new pools, shard counts and images, gathered into events."""
+"""Lanes' new pools, shard counts and images, one by one and gathered into changes to the fleet."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -8,7 +8,6 @@ from hud.ci.queries.windows import Window
 from hud.core.models import Repository
 from hud.lanes.analysis.changes import Aspect
 from hud.lanes.models import LaneChange
-from hud.lanes.queries.lane_changes import lane_changes
 
 TOGETHER = timedelta(days=1)
 """Scheduled workflows first show one commit's change hours apart, and on different commits."""
@@ -77,3 +76,11 @@ def fleet_changes(repository: Repository, window: Window) -> list[FleetChange]:
             events.append(event)
         event.append(change)
     return [FleetChange(event) for event in reversed(events)]
+
+
+def lane_changes(repository: Repository, window: Window, lane_ids: Collection[int] | None = None) -> list[LaneChange]:
+    """Oldest first. What one commit changed together has the same `at` and `sha` within a lane."""
+    stored = LaneChange.objects.filter(repository=repository, at__range=window.times).select_related("lane")
+    if lane_ids is not None:
+        stored = stored.filter(lane_id__in=lane_ids)
+    return list(stored.order_by("at", "lane_id", "-aspect"))

@@ -10,15 +10,13 @@ from hud.ci.queries.windows import Window
 from hud.core.models import Repository
 from hud.lanes.charts.lanes import configs_figure, pass_rate_figure, tests_figure, times_figure
 from hud.lanes.models import LaneChange
-from hud.lanes.queries.changes import fleet_changes
+from hud.lanes.queries.changes import fleet_changes, lane_changes
 from hud.lanes.queries.job_metrics import ci_figures
-from hud.lanes.queries.lane_changes import lane_changes
 from hud.lanes.queries.runs import ChangeRow, RunOfLane, change_row, runs_of_lane
 from hud.lanes.queries.summaries import ConfigSummary, LaneDay, LaneSummary, config_summaries, lane_days, lane_summaries
 from hud.lanes.queries.timings import Timing, lane_timings
-from hud.ui.views.base import FILTERS, FilterBar, number_in, render_page, repository_page
+from hud.ui.views.base import FILTERS, FilterBar, filtered, number_in, render_page, repository_page
 from hud.ui.views.csv_files import rows_as_csv
-from hud.ui.views.selections import filtered
 from hud.ui.views.tables import table
 
 TOTALS = {

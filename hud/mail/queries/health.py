@@ -14,7 +14,7 @@ from hud.core.analysis.verdicts import Verdict
 from hud.core.analysis.weeks import week_end
 from hud.core.models import Repository
 from hud.lanes.queries.job_metrics import BACKWARDS, Figures, ci_figures, time_to_result
-from hud.mail.models.mail import ReportFilter
+from hud.mail.models import ReportFilter
 from hud.triage.analysis.green_time import GreenTime
 from hud.triage.queries.green_time import trunk_green_time
 

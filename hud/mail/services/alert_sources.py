@@ -11,8 +11,7 @@ from hud.core.analysis.formatting import counted, duration_text
 from hud.core.models import Repository
 from hud.core.queries.disk import disk_problem
 from hud.fleet.queries.queue_growth import pool_queues
-from hud.mail.models import Alert, AlertChannel
-from hud.mail.models.alerts import Topic
+from hud.mail.models import Alert, AlertChannel, Topic
 from hud.mail.services.links import page_path
 from hud.sync.queries.gaps import is_backfilling
 from hud.sync.queries.status import sync_status

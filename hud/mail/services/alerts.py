@@ -11,8 +11,7 @@ from hud.core.models import Repository, Work
 from hud.core.models.digests import digest_of
 from hud.core.services.encryption import seal
 from hud.core.services.queue import RECENT
-from hud.mail.models import Alert, AlertChannel, Message
-from hud.mail.models.alerts import Topic
+from hud.mail.models import Alert, AlertChannel, Message, Topic
 from hud.mail.services import outbox
 from hud.mail.services.alert_sources import Trouble, ending_of, incident_key, incident_troubles, troubles_of
 from hud.mail.services.links import page_path

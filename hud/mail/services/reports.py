@@ -12,8 +12,7 @@ from hud.core.analysis.weeks import last_whole_week, week_end, week_of
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
-from hud.mail.models import Message, WeeklyReport
-from hud.mail.models.mail import ReportFilter
+from hud.mail.models import Message, ReportFilter, WeeklyReport
 from hud.mail.queries.health import filters_for
 from hud.mail.services import outbox
 from hud.mail.services.report.builder import write_report

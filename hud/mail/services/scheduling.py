@@ -11,8 +11,7 @@ from hud.core.analysis.weeks import last_whole_week, latest_due_week, next_due_t
 from hud.core.models import Repository
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
-from hud.mail.models import AlertChannel, Message, Subscription, WeeklyReport
-from hud.mail.models.mail import ReportFilter
+from hud.mail.models import AlertChannel, Message, ReportFilter, Subscription, WeeklyReport
 from hud.mail.services import outbox, reports
 from hud.mail.services.subscriptions import forget_unconfirmed
 from hud.sync.queries.gaps import is_catching_up

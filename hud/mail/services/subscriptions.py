@@ -8,8 +8,7 @@ from django.utils import timezone
 
 from hud.core.analysis.weeks import due_time, latest_due_week, next_due_time
 from hud.core.models import Repository
-from hud.mail.models import Message, Subscription
-from hud.mail.models.mail import ReportFilter
+from hud.mail.models import Message, ReportFilter, Subscription
 from hud.mail.services import outbox
 from hud.mail.services.reports import preview, request_build
 

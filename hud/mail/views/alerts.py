@@ -14,8 +14,7 @@ from hud.accounts.queries import may_administer
 from hud.core.models import Repository
 from hud.core.tasks.notify import wake_workers
 from hud.mail.forms import ChannelForm
-from hud.mail.models import AlertChannel, Message
-from hud.mail.models.messages import WENT_WRONG
+from hud.mail.models import WENT_WRONG, AlertChannel, Message
 from hud.mail.services import outbox
 from hud.mail.services.alerts import add_channel, send_test_alert
 from hud.mail.views.base import mail_setup, on_its_way, with_last_messages

@@ -16,8 +16,7 @@ from hud.bot.services.links import base_url
 from hud.core.models import Repository
 from hud.core.services.throttle import RateLimit, ThrottledError
 from hud.core.tasks.notify import wake_workers
-from hud.mail.models import AlertChannel, Message, Subscription
-from hud.mail.models.mail import ReportFilter
+from hud.mail.models import AlertChannel, Message, ReportFilter, Subscription
 from hud.mail.services.subscriptions import send_test
 from ingest.sources.smtp import OWN_MACHINE
 

@@ -13,12 +13,11 @@ from hud.accounts.queries import may_administer
 from hud.core.models import Repository
 from hud.core.services.throttle import RateLimit, ThrottledError, client_address
 from hud.core.tasks.notify import wake_workers
-from hud.mail.forms import FilterForm, SubscriptionForm
+from hud.mail.forms import FilterForm, SubscriptionForm, common_zones
 from hud.mail.models import Subscription
 from hud.mail.services.reports import preview, request_build
 from hud.mail.services.subscriptions import subscribe
 from hud.mail.views.base import mail_setup, on_its_way, request_test, with_last_messages
-from hud.mail.views.time_zones import common_zones
 from hud.ui.views.base import FIRST_GPU, render_page, repository_page
 from hud.ui.views.links import address
 from hud.ui.views.tables import table

@@ -6,7 +6,7 @@ from django.core.management import CommandError, CommandParser
 from hud.management import arguments
 from hud.management.base import HudCommand
 from hud.management.repositories import stored
-from hud.sync.services.removal import remove_repository
+from hud.sync.services.repositories import remove_repository
 
 
 class Command(HudCommand):

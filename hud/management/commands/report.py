@@ -12,8 +12,7 @@ from django.utils import timezone
 from hud.bot.services.links import base_url
 from hud.core.analysis.weeks import week_of
 from hud.core.models import Repository
-from hud.mail.models import Message, WeeklyReport
-from hud.mail.models.mail import ReportFilter
+from hud.mail.models import Message, ReportFilter, WeeklyReport
 from hud.mail.queries.report_choices import report_choices
 from hud.mail.services import outbox
 from hud.mail.services.composing import report_page, report_text

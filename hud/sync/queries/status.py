@@ -10,6 +10,7 @@ from hud.core.models import Repository
 from hud.core.queries.disk import disk_problem
 from hud.github.models import Budget
 from hud.github.queries import latest_budget, pause_end
+from hud.sync.models import Delivery
 from hud.sync.queries.backlog import Backlog, backlog
 
 STALE_AFTER = timedelta(minutes=15)
@@ -44,3 +45,21 @@ def sync_status(repository: Repository) -> SyncStatus:
     problem = (budget.problem if budget else "") or disk_problem()
     paused_until = pause_end(budget, timezone.now()) if budget else None
     return SyncStatus(repository, backlog(repository), budget, paused_until, problem)
+
+
+@dataclass(frozen=True)
+class LastDelivery:
+    event: str
+    received_at: datetime
+    waiting: int
+
+
+def last_delivery(repository: Repository) -> LastDelivery | None:
+    waiting = Delivery.objects.filter(repository=repository)
+    seen = list(waiting.order_by("-id").values_list("received_at", "event")[:1])
+    if repository.delivered_at:
+        seen.append((repository.delivered_at, repository.delivered_event))
+    if not seen:
+        return None
+    received_at, event = max(seen)
+    return LastDelivery(event, received_at, waiting.count())

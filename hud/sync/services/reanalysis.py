@@ -1,25 +1,29 @@
-"""Explains failed jobs again, when the rules or what is known of their lane have changed."""
+"""Reads stored jobs again, when the rules or what is known of their lane have changed."""
 
 from datetime import timedelta
 
 from django.db.models import Max, Q
 
+from hud.ci.analysis.phases import phase_columns
 from hud.ci.models import Job, JobLog
 from hud.ci.queries.stored_logs import open_log
 from hud.ci.services.log_baselines import baseline_of
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
+from hud.core.queries.batching import batches
 from hud.core.services import queue
+from hud.core.services.conventions import conventions
 from hud.core.services.notices import notice
 from hud.nightlies.services import parse_tags_again
 from hud.ops.services.pruning import pruned_until
 from hud.releases.services.scheduling import backports_changed
 from hud.sync.services.failures import rebuild_failures
 from hud.sync.services.logs import explain_failed, save_explanation
-from hud.sync.services.phases import split_jobs_again
 from hud.triage.services.changes import rebuild_conclusions
 
 REVIEWED_SPAN = timedelta(days=14)
+COLUMNS = ("setup_seconds", "pull_seconds", "test_seconds")
+JOBS_PER_WRITE = 500
 
 
 def request_reexplaining(repository: Repository, jobs: Q) -> int:
@@ -66,3 +70,14 @@ def reexplain(work: Work) -> None:
         notice(repository, [text], run_id=log.job.run_id, job_id=job_id)
         return
     save_explanation(repository, log, explanation)
+
+
+def split_jobs_again(repository: Repository) -> None:
+    finished = Job.objects.filter(repository=repository, duration_seconds__isnull=False)
+    for batch in batches(finished.values_list("id", flat=True), JOBS_PER_WRITE):
+        changed = []
+        for job in Job.objects.filter(id__in=batch).only("step_rows", "duration_seconds", *COLUMNS):
+            columns = phase_columns(job.steps, job.duration_seconds, conventions())
+            if any(getattr(job, name) != seconds for name, seconds in columns.items()):
+                changed.append(Job(id=job.id, **columns))
+        Job.objects.bulk_update(changed, COLUMNS)

@@ -1,18 +1,20 @@
-"""Adds repositories, and changes what is read of them."""
+"""Adds and removes repositories, and changes what is read of them."""
 
 import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from django.conf import settings
+from django.core.files.storage import default_storage
 from django.db import transaction
 from django.utils import timezone
 
 from hud.accounts.queries import named
-from hud.ci.models import PullRequest, Run, TrunkCommit
+from hud.ci.models import JobLog, PullRequest, Run, TestFile, TrunkCommit
 from hud.core.models import Repository, Work
 from hud.core.models.work import WorkKind
 from hud.core.services import queue
+from hud.github.models import CachedReply
 from hud.github.services.budget import forget_problems
 from hud.github.services.client import github_for
 from hud.github.services.installations import installation_on
@@ -32,6 +34,7 @@ NAME = re.compile(
     r"(?:https?://[^/]+/|git@[^:]+:|(?:www\.)?github\.com/)?([\w-]+/(?!\.+(?:/|$))[\w.-]+?)(?:\.git)?(?:[/?#].*)?",
     re.ASCII,
 )
+RUNS_AT_ONCE = 20
 
 
 def repository_name(text: str) -> str:
@@ -120,3 +123,17 @@ def request_sync(repository: Repository, since: datetime) -> None:
     repository.since = min(repository.since, since)
     queue.retry_now(repository)
     queue.refresh([poll_work(repository, since)])
+
+
+def remove_repository(repository: Repository) -> None:
+    """In small steps, so that other repositories go on syncing. If it is stopped, calling it again finishes it."""
+    Work.objects.filter(repository=repository).delete()
+    while runs := list(Run.objects.filter(repository=repository).values_list("id", flat=True)[:RUNS_AT_ONCE]):
+        for name in JobLog.objects.filter(job__run__in=runs).exclude(stored_as="").values_list("stored_as", flat=True):
+            default_storage.delete(name)
+        Run.objects.filter(id__in=runs).delete()
+    for file in TestFile.objects.filter(repository=repository):
+        file.delete()
+    repository.delete()
+    # Kept by address alone, and only to save requests.
+    CachedReply.objects.all().delete()

@@ -10,7 +10,7 @@ from hud.ci.queries.windows import DAY_CHOICES, DEFAULT_LENGTH, Window, window_o
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
-from hud.core.services.collecting import fewer_collections
+from hud.core.services.garbage_collection import fewer_collections
 from hud.triage.models import KeptList
 from hud.triage.queries import coverage, hosts, signatures, test_catalogue, test_states
 from hud.triage.queries.cached_lists import LAYOUT, Row, Subject, pack_rows

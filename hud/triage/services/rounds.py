@@ -15,7 +15,7 @@ from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.queries.batching import batches
 from hud.core.services import queue
-from hud.core.services.collecting import fewer_collections
+from hud.core.services.garbage_collection import fewer_collections
 from hud.fleet.services import update_pool_days
 from hud.lanes.services.updating import note_lane_jobs
 from hud.ops.services.pruning import pruned_until

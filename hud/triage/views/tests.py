@@ -6,7 +6,7 @@ from functools import partial
 from django.http import Http404, HttpRequest, HttpResponse
 
 from hud.ci.models import Failure
-from hud.ci.queries.retries import retried_in_runs
+from hud.ci.queries.results import retried_in_runs
 from hud.core.analysis.grouping import grouped
 from hud.core.models import Repository
 from hud.triage.analysis.test_states import TestState

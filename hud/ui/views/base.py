@@ -1,4 +1,4 @@
-"""What the pages of a repository share: access, the filter bar and the state of syncing."""
+"""What the pages of a repository share: access and the filter bar."""
 
 import functools
 from collections.abc import Callable
@@ -18,6 +18,7 @@ from django.utils import timezone
 from hud.accounts.queries import Visitor, is_administrator, may_administer, may_triage, visible_repository
 from hud.accounts.services.permissions import confirm_access
 from hud.ci.queries.filters import FilterChoices, Filters, filter_choices
+from hud.ci.queries.selections import Selection
 from hud.ci.queries.windows import DAY_CHOICES, window_of
 from hud.core.models import Repository
 from hud.core.tasks.notify import wake_workers
@@ -134,3 +135,10 @@ def attempt(request: HttpRequest, action: Callable[[], object]) -> None:
 def number_in(request: HttpRequest, name: str) -> int | None:
     text = request.GET.get(name, "").strip()
     return int(text) if text.isdecimal() and len(text) < 19 else None
+
+
+def filtered(
+    request: HttpRequest, repository: Repository, *controls: str, **narrowed: Any
+) -> tuple[FilterBar, Selection]:
+    bar = filter_bar(request, repository, *controls)
+    return bar, Selection.filtered(repository, bar.filters, **narrowed)

@@ -15,7 +15,7 @@ from hud.core.services.bulk_save import save_changed
 from hud.triage.analysis.facts import DAY
 from hud.usage.analysis.gpu_time import SUMS, GpuTime, Holding, split, unused_gpus, with_usage
 from hud.usage.models import DayGpuTime, JobGpuTime
-from hud.usage.queries.gpu_time import TOTALS
+from hud.usage.queries import TOTALS
 from hud.usage.services.evidence import update_evidence
 from ingest.records.ci import COMPLETED, Origin
 from ingest.records.names import JobRole

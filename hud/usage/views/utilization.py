@@ -9,16 +9,15 @@ from hud.ci.models import Lane, UsageLog
 from hud.ci.queries.selections import Selection
 from hud.ci.queries.usage import read_usage, thinned
 from hud.core.models import Repository
-from hud.ui.views.base import FILTERS, FilterBar, number_in, render_page, repository_page
+from hud.ui.views.base import FILTERS, FilterBar, filtered, number_in, render_page, repository_page
 from hud.ui.views.csv_files import csv_response
-from hud.ui.views.selections import filtered
 from hud.ui.views.tables import table
 from hud.usage.analysis.gpu_time import PURPOSES, GpuTime
 from hud.usage.charts.gpu_time import gpu_time_figure
-from hud.usage.queries.gpu_time import gpu_time_by
-from hud.usage.queries.utilization import (
+from hud.usage.queries import (
     FIGURES,
     UNUSED_FIGURES,
+    gpu_time_by,
     jobs_with_unused_gpus,
     unused_figures,
     utilization_rows,

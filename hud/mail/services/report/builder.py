@@ -6,7 +6,7 @@ from datetime import date
 from hud.core.analysis.weeks import week_text
 from hud.core.models import Repository
 from hud.mail.analysis import Trend, overall
-from hud.mail.models.mail import ReportFilter
+from hud.mail.models import ReportFilter
 from hud.mail.queries.health import CAUSES
 from hud.mail.services.report.content import Content, Item, one_line
 from hud.mail.services.report.incidents import Troubles, cost_text

@@ -9,12 +9,12 @@ from hud.ci.queries.filters import Filters
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.weeks import WEEK
 from hud.core.models import Repository
-from hud.mail.models.mail import ReportFilter
+from hud.mail.models import ReportFilter
 from hud.mail.queries.health import Health, filters_for, health
 from hud.mail.services.links import page_path
 from hud.sync.queries.gaps import sync_gaps
 from hud.usage.analysis.gpu_time import GpuTime
-from hud.usage.queries.gpu_time import gpu_time
+from hud.usage.queries import gpu_time
 
 PAGES_OF_JOBS = ("health", "utilization")
 """The others are narrowed by GPU family alone."""

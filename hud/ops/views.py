@@ -1,9 +1,10 @@
-"""`/metrics`, for Prometheus."""
+"""`/healthz`, and `/metrics` for Prometheus."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from django.conf import settings
+from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse
 from django.utils.crypto import constant_time_compare
 from django.views.decorators.cache import never_cache
@@ -44,3 +45,11 @@ def metrics(request: HttpRequest) -> HttpResponse:
         return HttpResponse(text, status=401, content_type="text/plain", headers={"WWW-Authenticate": "Bearer"})
     figures = Figures(request.user, has_token or is_administrator(request.user))
     return HttpResponse(generate_latest(figures), content_type=TEXT_FORMAT)
+
+
+def healthz(request: HttpRequest) -> HttpResponse:
+    try:
+        Repository.objects.exists()
+    except DatabaseError:
+        return HttpResponse("The database cannot be reached.\n", status=503, content_type="text/plain")
+    return HttpResponse("ok\n", content_type="text/plain")

@@ -1,0 +1,224 @@
+"""Weekly reports and who gets them, alert channels, and the record of every message."""
+
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from django.conf import settings
+from django.db import models
+
+from hud.core.analysis.weeks import WEEKDAYS, week_text
+from hud.core.models.digests import digest_of
+from hud.core.models.repositories import Repository
+from hud.triage.models.incidents import Incident
+
+LONGEST_WORKFLOW_QUERY = 700
+
+
+@dataclass(frozen=True)
+class ReportFilter:
+    """An empty part means all."""
+
+    gpu: str = ""
+    branch: str = ""
+    workflows: tuple[str, ...] = ()
+
+    def check(self) -> None:
+        """Links in the email repeat the workflows' names, so those must be short."""
+        if len(urlencode({"workflow": self.workflows}, doseq=True)) > LONGEST_WORKFLOW_QUERY:
+            raise ValueError("Those are too many workflows for one report. Choose fewer, or none for all.")
+
+    @property
+    def digest(self) -> str:
+        return digest_of(self.gpu, self.branch, *sorted(set(self.workflows)))
+
+    @property
+    def label(self) -> str:
+        parts = (self.gpu.upper(), self.branch and f"branch {self.branch}", *self.workflows)
+        return ", ".join(filter(None, parts)) or "all of CI"
+
+    @property
+    def fields(self) -> dict[str, object]:
+        """Of a `Filtered` row."""
+        return {
+            "gpu": self.gpu,
+            "branch": self.branch,
+            "workflows": sorted(set(self.workflows)),
+            "filter_digest": self.digest,
+        }
+
+
+class Filtered(models.Model):
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="+")
+    gpu = models.TextField()
+    branch = models.TextField()
+    workflows = models.JSONField()
+    filter_digest = models.CharField(max_length=32)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def filter(self) -> ReportFilter:
+        return ReportFilter(self.gpu, self.branch, tuple(self.workflows))
+
+
+class WeeklyReport(Filtered):
+    """It does not change once it is built, so the archive shows what was sent."""
+
+    class Purpose(models.TextChoices):
+        WEEKLY = "weekly"
+        ON_REQUEST = "on_request"
+        """Sent by `hud report`."""
+        PREVIEW = "preview"
+        """Left out of the archive, and deleted in time."""
+
+    week = models.DateField()
+    purpose = models.TextField()
+    asked_at = models.DateTimeField()
+    built_at = models.DateTimeField(null=True)
+    subject = models.TextField(default="")
+    content = models.JSONField(default=dict)
+    """A `hud.mail.services.report.content.Content`."""
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["repository", "week", "filter_digest"],
+                condition=models.Q(purpose="weekly"),
+                name="one_weekly_report",
+            )
+        ]
+
+    @property
+    def week_text(self) -> str:
+        return week_text(self.week)
+
+
+class Subscription(Filtered):
+    address = models.TextField()
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
+    """Whose right to read the repository it rests on. Null for a visitor who was not signed in."""
+    is_list = models.BooleanField(default=False)
+    """An administrator added it, and nobody confirmed it."""
+    weekday = models.SmallIntegerField()
+    hour = models.SmallIntegerField()
+    time_zone = models.TextField()
+    created_at = models.DateTimeField()
+    next_at = models.DateTimeField(null=True, db_index=True)
+    """Null until the address is confirmed."""
+
+    @property
+    def schedule(self) -> tuple[int, int, str]:
+        return self.weekday, self.hour, self.time_zone
+
+    @property
+    def schedule_text(self) -> str:
+        return f"{WEEKDAYS[self.weekday]}s at {self.hour:02}:00, {self.time_zone}"
+
+
+class Topic(models.TextChoices):
+    """The first three are kinds of incident."""
+
+    REGRESSION = "regression", "Trunk regression"
+    HOST = "host", "Suspect host"
+    OUTAGE = "infra", "Outage"
+    QUEUE = "queue", "Queue growth"
+    STALLED = "stalled", "Syncing stalled"
+
+
+class AlertChannel(models.Model):
+    """An email address, or a webhook."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="+")
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    address = models.TextField()
+    """Of a webhook, only the host."""
+    sealed_url = models.TextField(default="")
+    topics = models.JSONField()
+    gpu = models.TextField(default="")
+
+    news_from = models.DateTimeField()
+    """A job that ended before this is history, and opens no alert."""
+    coverage = models.CharField(max_length=32)
+    """A digest of what the repository reads. It changes when a backfill begins."""
+    looked_at = models.DateTimeField(null=True)
+    awake_since = models.DateTimeField()
+    """The scheduler has run without a break since then."""
+
+    @property
+    def topic_labels(self) -> list[str]:
+        return [topic.label for topic in Topic if topic in self.topics]
+
+
+class Alert(models.Model):
+    """One trouble, as one channel knows it."""
+
+    channel = models.ForeignKey(AlertChannel, models.CASCADE, related_name="alerts")
+    topic = models.TextField()
+    key = models.TextField()
+    incident = models.ForeignKey(Incident, models.CASCADE, null=True, related_name="+")
+    title = models.TextField()
+    path = models.TextField()
+    silent = models.BooleanField()
+    """It was history when it was found, so neither its start nor its end is announced."""
+    opened_at = models.DateTimeField()
+    resolved_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["channel", "key"], condition=models.Q(resolved_at=None), name="one_open_alert"
+            )
+        ]
+
+
+class Message(models.Model):
+    """One message to one address. It outlives its subscription, so that subscribing again repeats no week."""
+
+    class Kind(models.TextChoices):
+        REPORT = "report"
+        TEST = "test"
+        ON_REQUEST = "on_request"
+        """A report that an administrator or `hud report` sent, with no subscription."""
+        CONFIRMATION = "confirmation"
+        ALERT = "alert"
+
+    class State(models.TextChoices):
+        WAITING = "waiting", "Waiting"
+        SENDING = "sending", "Being sent"
+        SENT = "sent", "Sent"
+        SAVED = "saved", "Saved as a file"
+        REFUSED = "refused", "Refused"
+        UNCONFIRMED = "unconfirmed", "May not have arrived"
+        FAILED = "failed", "Given up"
+        WITHHELD = "withheld", "Withheld"
+
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False, related_name="+")
+    key = models.CharField(max_length=32)
+    """Equal for messages of which only one may be sent."""
+    kind = models.TextField()
+    address = models.TextField()
+    subscription = models.ForeignKey(Subscription, models.SET_NULL, null=True, related_name="messages")
+    report = models.ForeignKey(WeeklyReport, models.CASCADE, null=True, related_name="messages")
+    channel = models.ForeignKey(AlertChannel, models.SET_NULL, null=True, related_name="messages")
+    alert = models.ForeignKey(Alert, models.SET_NULL, null=True, related_name="messages")
+    words = models.JSONField(default=dict)
+    """An alert's `headline`, `title`, `detail` and `path`."""
+
+    state = models.TextField(choices=State, default=State.WAITING)
+    tries = models.IntegerField(default=0)
+    detail = models.TextField(default="")
+    """Why it was not sent, or the file that it was saved as."""
+    created_at = models.DateTimeField()
+    changed_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["repository", "key"], name="one_message")]
+        indexes = [models.Index(fields=["repository", "-created_at"])]
+
+    @property
+    def went_wrong(self) -> bool:
+        return self.state in WENT_WRONG
+
+
+WENT_WRONG = (Message.State.REFUSED, Message.State.UNCONFIRMED, Message.State.FAILED, Message.State.WITHHELD)
