@@ -10,9 +10,10 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.utils import timezone
 
-from hud.accounts.queries import must_sign_in, named
+from hud.accounts.queries import must_sign_in
 from hud.accounts.services.permissions import RENEW_EVERY, confirm_access, github_account, request_renewal
 from hud.core.models import Repository
+from hud.core.queries.repositories import named
 from hud.core.tasks.notify import wake_workers_soon
 
 # The API and the metrics answer 401 by themselves, and a webhook or a link in an email is signed.

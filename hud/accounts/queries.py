@@ -6,6 +6,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from hud.core.models import Repository
+from hud.core.queries.repositories import named
 from hud.github.models import Access, Right
 
 Visitor = AbstractBaseUser | AnonymousUser
@@ -37,10 +38,6 @@ def visible_repositories(user: Visitor) -> QuerySet[Repository]:
     if is_administrator(user):
         return Repository.objects.all()
     return Repository.objects.filter(Q(private=False) | Q(pk__in=_granted(user, Right.READ).values("repository_id")))
-
-
-def named(name: str) -> Q:
-    return Q(slug=name.lower()) | Q(full_name__iexact=name)
 
 
 def visible_repository(user: Visitor, owner: str, repo: str) -> Repository | None:

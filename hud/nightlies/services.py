@@ -12,30 +12,16 @@ from hud.core.models import Repository
 from hud.core.models.digests import digest_of
 from hud.core.services.conventions import conventions
 from hud.nightlies.models import Image
+from hud.sync.services.image_builds import has_building_step, is_named_a_builder
 from ingest.parsers.images import parse_tag, read_images
 from ingest.records.images import TagParts
 
 PARSED_FIELDS = [*(part.name for part in fields(TagParts)), "gpu", "series"]
 
 
-def may_build_image(job: Job) -> bool:
-    """Decides whether the log of a passing job is worth a request."""
-    return not job.shard and (_is_named_a_builder(job) or (job.run.event == "schedule" and _has_building_step(job)))
-
-
-def _is_named_a_builder(job: Job) -> bool:
-    return any(conventions().images.builders.search(name) for name in (job.name, job.run.workflow))
-
-
-def _has_building_step(job: Job) -> bool:
-    """Many jobs pull an image, or log in to a registry, only to run in it."""
-    names = (step.name for step in job.steps if "build" in step.name.lower() or "push" in step.name.lower())
-    return any(map(conventions().images.builders.search, names))
-
-
 def store_images(job: Job, log: Path) -> None:
     """It goes through the log a second time, so only for a job that may have built one."""
-    if job.shard or not (_is_named_a_builder(job) or _has_building_step(job) or not job.steps):
+    if job.shard or not (is_named_a_builder(job) or has_building_step(job) or not job.steps):
         return
     with log.open("rb") as stream:
         records = read_images(stream, conventions().images, settings.HUD_LIMITS)
@@ -44,11 +30,6 @@ def store_images(job: Job, log: Path) -> None:
         with transaction.atomic():
             job.images.all().delete()
             Image.objects.bulk_create(images, ignore_conflicts=True)
-
-
-def rocm_built_with(job: Job) -> str | None:
-    """A build machine has no ROCm of its own, and it is the image's that can break the build."""
-    return None if job.shard else job.images.exclude(rocm=None).order_by("id").values_list("rocm", flat=True).first()
 
 
 def parse_tags_again(repository: Repository) -> None:

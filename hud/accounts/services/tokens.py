@@ -6,9 +6,9 @@ from datetime import timedelta
 from django.utils import timezone
 
 from hud.accounts.models import ApiToken
-from hud.accounts.queries import named
 from hud.core.models import Repository
 from hud.core.models.digests import digest_of
+from hud.core.queries.repositories import named
 
 TOKEN_PREFIX = "hud_"
 NOTE_USE_EVERY = timedelta(minutes=1)

@@ -24,8 +24,8 @@ from hud.accounts.services.permissions import confirm_access
 from hud.core.models import Repository
 from hud.core.services.encryption import WrongKeyError, unseal
 from hud.core.services.throttle import RateLimit, ThrottledError, client_address
+from hud.core.views import base_url
 from hud.github.models import Access, GitHubApp
-from hud.ui.views.links import base_url
 
 RIGHTS_SECONDS = 3
 """How long signing in may spend on rights. A worker reads the rest."""

@@ -14,8 +14,8 @@ from django.views.decorators.http import require_POST
 from hud.accounts.queries import is_administrator, may_administer, may_triage, visible_repositories
 from hud.accounts.services.local_accounts import sign_in_path, user_of_link
 from hud.accounts.services.permissions import github_account
+from hud.accounts.views.decorators import requires
 from hud.core.models import Repository
-from hud.ui.views.base import requires
 
 ROLES = {"reader": "Reader", "triager": "Triager", "administrator": "Administrator"}
 CAME_BY_LINK = "came_by_link"

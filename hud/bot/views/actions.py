@@ -9,6 +9,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from hud.accounts.queries import may_triage
+from hud.accounts.views.decorators import requires
 from hud.bot.models import BotAction, BotCommand
 from hud.bot.queries.settings import bot_settings, spent_today
 from hud.bot.services.issues import request_closing, request_issue
@@ -17,7 +18,7 @@ from hud.bot.services.reruns import excused_jobs, request_reruns
 from hud.ci.models import Job, PullRequest
 from hud.core.models import Repository
 from hud.triage.queries.commits import commit_results
-from hud.ui.views.base import attempt, render_page, repository_page, requires
+from hud.ui.views.base import attempt, render_page, repository_page
 from hud.ui.views.links import address
 from hud.ui.views.tables import table
 

@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
 
 from hud.accounts.queries import may_administer
+from hud.accounts.views.decorators import requires
 from hud.bot.models import BotSettings
 from hud.bot.queries.settings import bot_settings
 from hud.bot.services.checks import CHECK_NAME
@@ -17,10 +18,10 @@ from hud.bot.services.links import base_url
 from hud.bot.services.settings import save_bot_settings
 from hud.core.models import Repository
 from hud.core.tasks.notify import wake_workers
-from hud.dashboard.views.repositories import LinesField
 from hud.triage.analysis.waivers import names_lane
 from hud.triage.queries.waivers import lane_names
-from hud.ui.views.base import render_page, repository_page, requires
+from hud.ui.forms import LinesField
+from hud.ui.views.base import render_page, repository_page
 
 HANDLE = re.compile(r"[a-z0-9][a-z0-9-]{0,38}", re.IGNORECASE | re.ASCII)
 MODES = [

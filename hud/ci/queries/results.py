@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
-from django.db.models import Count, Max
+from django.db.models import Count, Exists, Max, OuterRef
 
 from hud.ci.models import Pack, Report, ReportedError, Test
 from hud.ci.models.packing import unpack_ids, unpack_outcomes, unpack_results
 from hud.ci.queries.filters import Filters
 from hud.core.models import Repository
 from ingest.records.results import FileResults, Outcome, count_outcomes
+
+BEFORE_ANY_JOB = datetime(1900, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -57,3 +59,10 @@ def retried_in_runs(repository: Repository, filters: Filters) -> list[RetriedTes
     )
     rows = errors.values_list("test").annotate(Count("id"), Max("report__run__created_at"), Max("report__run_id"))
     return sorted((RetriedTest(*row) for row in rows), key=lambda test: (-test.runs, test.test))
+
+
+def pruned_until(repository: Repository) -> datetime:
+    """When the newest job whose results are gone was created. A rebuild could only make its conclusions worse."""
+    emptied = Report.objects.filter(~Exists(Pack.objects.filter(report=OuterRef("pk"))), passed__gt=0)
+    newest = emptied.filter(job__repository=repository).aggregate(at=Max("job__created_at"))["at"]
+    return newest or BEFORE_ANY_JOB

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 import orjson
 import zstandard
 
+from hud.ci.analysis.clues import Clue
 from hud.ci.analysis.downsampling import MOST_STEPS, even_steps
 from hud.ci.models import Failure, Job, UsageLog
-from hud.usage.analysis.evidence import Clue
 from ingest.records.usage import GpuUsage, Segment, Usage, UsageState
 
 

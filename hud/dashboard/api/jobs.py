@@ -6,6 +6,7 @@ from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
 from ninja.errors import HttpError
 
+from hud.ci.api import TestCounts
 from hud.ci.models import Failure, Job
 from hud.ci.queries.usage import clue_of
 from hud.core.analysis.verdicts import Verdict
@@ -13,13 +14,6 @@ from hud.triage.queries.jobs import listed_jobs, verdict_of
 from hud.ui.api.base import Page, Paging, page_of, repository_for
 
 router = Router(tags=["jobs"])
-
-
-class TestCounts(Schema):
-    passed: int
-    failed: int
-    flaky: int
-    skipped: int
 
 
 class GpuUtilization(Schema):

@@ -15,19 +15,13 @@ from hud.core.models import Repository, Work
 from hud.triage.queries.incidents import incidents_of_jobs
 from hud.triage.queries.jobs import listed_jobs
 from hud.ui.views.base import filter_bar, number_in, render_page, repository_page
-from hud.ui.views.tables import table
+from hud.ui.views.tables import JOB_COLUMNS, table
 from hud.usage.views.job import usage_section
 from ingest.records.ci import COMPLETED, Step
 from ingest.records.results import Outcome, count_outcomes, join_test_id
 
 MOST_FAILURES = 50
 WORST_FIRST = Case(*(When(judgement__verdict=verdict, then=rank) for rank, verdict in enumerate(Verdict)), default=1)
-JOB_COLUMNS = {
-    **{name: name for name in ("name", "host", "branch")},
-    "queued": "queue_seconds",
-    "took": "duration_seconds",
-    "created": "created_at",
-}
 STEP_MARKS = {"success": "passed", "failure": "failed", "cancelled": "cancelled", "skipped": "skipped"}
 
 

@@ -11,13 +11,15 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from hud.accounts.queries import is_administrator, may_administer, visible_repositories
+from hud.accounts.views.decorators import requires
 from hud.ci.models import Job
 from hud.ci.queries.windows import window_of
 from hud.core.models import Repository
 from hud.core.tasks.notify import wake_workers
 from hud.sync.queries.status import sync_status
 from hud.sync.services.repositories import add_repository, repository_name, request_sync, save_scope
-from hud.ui.views.base import render_page, repository_page, requires
+from hud.ui.forms import LinesField
+from hud.ui.views.base import render_page, repository_page
 from hud.ui.views.links import address
 from ingest.sources.errors import SourceError
 
@@ -47,18 +49,6 @@ def add(request: HttpRequest) -> HttpResponseBase:
     request_sync(repository, repository.since)
     wake_workers()
     return redirect(address(repository, "repository"))
-
-
-class LinesField(forms.CharField):
-    """A list, typed one to a line."""
-
-    widget = forms.Textarea(attrs={"rows": 3})
-
-    def prepare_value(self, value: Any) -> Any:
-        return "\n".join(value) if isinstance(value, list) else value
-
-    def clean(self, value: Any) -> list[str]:
-        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
 
 
 class ScopeForm(forms.Form):

@@ -5,8 +5,9 @@ from typing import NamedTuple
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect, render
 
-from hud.accounts.queries import named, visible_repositories
+from hud.accounts.queries import visible_repositories
 from hud.core.models import Repository
+from hud.core.queries.repositories import named
 from hud.dashboard.queries import MOST, Hit, search
 from hud.releases.queries.branches import followed_branches
 from hud.ui.views.base import render_page, repository_page

@@ -8,6 +8,7 @@ from django.views.decorators.http import require_POST
 
 from hud.accounts.models import ApiToken
 from hud.accounts.queries import may_administer
+from hud.accounts.views.decorators import requires
 from hud.core.models import Notice, Repository, Work
 from hud.core.tasks.notify import wake_workers
 from hud.github.queries import latest_budget, reserve
@@ -18,7 +19,7 @@ from hud.sync.queries.backlog import requests_needed, time_needed
 from hud.sync.queries.status import last_delivery
 from hud.sync.services.repositories import request_sync
 from hud.sync.services.webhooks.receiving import webhooks_are_on
-from hud.ui.views.base import render_page, repository_page, requires
+from hud.ui.views.base import render_page, repository_page
 from hud.ui.views.links import address
 from hud.ui.views.tables import table
 

@@ -10,9 +10,11 @@ from django.views.decorators.http import require_POST
 from hud.accounts.models import ApiToken
 from hud.accounts.queries import may_administer
 from hud.accounts.services.tokens import make_token
+from hud.accounts.views.decorators import requires
 from hud.core.models import Repository
-from hud.ui.views.base import render_page, repository_page, requires
-from hud.ui.views.links import address, base_url
+from hud.core.views import base_url
+from hud.ui.views.base import render_page, repository_page
+from hud.ui.views.links import address
 
 
 class TokenForm(forms.Form):

@@ -8,7 +8,6 @@ from django.utils import timezone
 
 from hud.ci.models import Failure, Job
 from hud.core.models import Repository
-from hud.dashboard.views.jobs import JOB_COLUMNS
 from hud.fleet.charts.pools import history_charts, timeline_chart
 from hud.fleet.queries.history import host_history, host_named, on_machine
 from hud.fleet.queries.host_activity import host_rows
@@ -23,7 +22,7 @@ from hud.triage.queries.matrix import matrix_of_tests
 from hud.triage.queries.signatures import by_signature
 from hud.ui.views.base import filtered, render_page, repository_page
 from hud.ui.views.links import address
-from hud.ui.views.tables import table
+from hud.ui.views.tables import JOB_COLUMNS, table
 
 
 @repository_page

@@ -5,8 +5,8 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
-from hud.accounts.queries import named
 from hud.core.models import Repository
+from hud.core.queries.repositories import named
 from hud.core.services.encryption import seal, unseal
 from hud.github.models import GitHubApp, InstallationToken
 from ingest.sources.errors import SourceError, TemporaryError, UnavailableError

@@ -9,12 +9,13 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
 
 from hud.accounts.queries import is_administrator
+from hud.accounts.views.decorators import requires
 from hud.core.models import Repository
 from hud.core.tasks.notify import wake_workers
-from hud.dashboard.views.repositories import LinesField
 from hud.integrations.jenkins.models import JenkinsServer
 from hud.integrations.jenkins.services.polling import save_server
-from hud.ui.views.base import render_page, repository_page, requires
+from hud.ui.forms import LinesField
+from hud.ui.views.base import render_page, repository_page
 from hud.ui.views.links import address
 
 

@@ -12,10 +12,10 @@ from ninja.security import HttpBearer
 
 from hud.accounts.models import ApiToken
 from hud.accounts.services.tokens import find_token, note_use
+from hud.ci.api import TestCounts
 from hud.core.services.storage import StorageError
 from hud.core.services.throttle import RateLimit, ThrottledError
 from hud.core.tasks.notify import wake_workers_soon
-from hud.dashboard.api.jobs import TestCounts
 from hud.integrations.uploads.services.metadata import UploadFacts
 from hud.integrations.uploads.services.uploads import store_upload
 from hud.sync.services.downloads import LowDiskError, scratch_file

@@ -11,6 +11,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from hud.accounts.queries import may_administer
+from hud.accounts.views.decorators import requires
 from hud.core.models import Repository
 from hud.core.tasks.notify import wake_workers
 from hud.mail.forms import ChannelForm
@@ -18,7 +19,7 @@ from hud.mail.models import WENT_WRONG, AlertChannel, Message
 from hud.mail.services import outbox
 from hud.mail.services.alerts import add_channel, send_test_alert
 from hud.mail.views.base import mail_setup, on_its_way, with_last_messages
-from hud.ui.views.base import render_page, repository_page, requires
+from hud.ui.views.base import render_page, repository_page
 from hud.ui.views.links import address
 from hud.ui.views.tables import table
 

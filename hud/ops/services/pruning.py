@@ -3,12 +3,12 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.core.files.storage import default_storage
-from django.db.models import Exists, Max, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from hud.ci.models import Job, JobLog, Pack, Report
@@ -24,7 +24,6 @@ FOUND_AT_ONCE = 1000
 SHIFT_SECONDS = 2
 REST = timedelta(seconds=2)
 AT_REST_AFTER = timedelta(days=30)
-BEFORE_ANY_JOB = datetime(1900, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -50,13 +49,6 @@ def old_reports(repository: Repository) -> QuerySet[Report]:
         return Report.objects.none()
     old = Q(job__created_at__lt=cutoff(days)) | Q(job=None, run__created_at__lt=cutoff(days))
     return Report.objects.filter(old, Exists(Pack.objects.filter(report=OuterRef("pk"))), run__repository=repository)
-
-
-def pruned_until(repository: Repository) -> datetime:
-    """When the newest job whose results are gone was created. A rebuild could only make its conclusions worse."""
-    emptied = Report.objects.filter(~Exists(Pack.objects.filter(report=OuterRef("pk"))), passed__gt=0)
-    newest = emptied.filter(job__repository=repository).aggregate(at=Max("job__created_at"))["at"]
-    return newest or BEFORE_ANY_JOB
 
 
 def prune_in_steps(repository: Repository) -> Iterator[Pruned]:

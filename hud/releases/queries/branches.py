@@ -5,9 +5,9 @@ import re
 from django.conf import settings
 from django.db.models import Q, QuerySet
 
-from hud.accounts.queries import named
 from hud.ci.models import PullHead, TrunkCommit
 from hud.core.models import Repository
+from hud.core.queries.repositories import named
 
 
 def bot_accounts(repository: Repository) -> list[str]:

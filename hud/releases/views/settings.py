@@ -10,12 +10,13 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
 
 from hud.accounts.queries import may_administer
+from hud.accounts.views.decorators import requires
 from hud.core.models import Repository
 from hud.core.tasks.notify import wake_workers
-from hud.dashboard.views.repositories import LinesField
 from hud.releases.services.settings import FIELDS, save_release_settings
 from hud.sync.services.repositories import repository_name
-from hud.ui.views.base import render_page, repository_page, requires
+from hud.ui.forms import LinesField
+from hud.ui.views.base import render_page, repository_page
 from ingest.parsers.tickets import PLACEHOLDER, ticket_address
 
 LOGIN = re.compile(r"[\w-]{1,100}(?:\[bot\])?", re.ASCII)

@@ -7,7 +7,7 @@ from hud.ci.models import Job, Run
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
-from hud.nightlies.services import may_build_image
+from hud.sync.services.image_builds import may_build_image
 from ingest.records.ci import Origin
 
 

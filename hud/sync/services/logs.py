@@ -16,10 +16,11 @@ from hud.core.services import queue
 from hud.core.services.conventions import conventions
 from hud.core.services.notices import notice
 from hud.github.services.client import github_for
-from hud.nightlies.services import rocm_built_with, store_images
+from hud.nightlies.services import store_images
 from hud.sync.services.download_policy import request_artifacts, review_work
 from hud.sync.services.downloads import scratch_file, try_s3
 from hud.sync.services.failures import as_json, rebuild_failures
+from hud.sync.services.image_builds import rocm_built_with
 from hud.triage.services.changes import jobs_changed
 from ingest.errors import UnreadableError
 from ingest.parsers.logs.causes import SCORER_RULE

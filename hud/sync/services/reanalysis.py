@@ -6,6 +6,7 @@ from django.db.models import Max, Q
 
 from hud.ci.analysis.phases import phase_columns
 from hud.ci.models import Job, JobLog
+from hud.ci.queries.results import pruned_until
 from hud.ci.queries.stored_logs import open_log
 from hud.ci.services.log_baselines import baseline_of
 from hud.core.models import Repository, Work
@@ -15,7 +16,6 @@ from hud.core.services import queue
 from hud.core.services.conventions import conventions
 from hud.core.services.notices import notice
 from hud.nightlies.services import parse_tags_again
-from hud.ops.services.pruning import pruned_until
 from hud.releases.services.scheduling import backports_changed
 from hud.sync.services.failures import rebuild_failures
 from hud.sync.services.logs import explain_failed, save_explanation

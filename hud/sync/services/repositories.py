@@ -9,10 +9,10 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 from django.utils import timezone
 
-from hud.accounts.queries import named
 from hud.ci.models import JobLog, PullRequest, Run, TestFile, TrunkCommit
 from hud.core.models import Repository, Work
 from hud.core.models.work import WorkKind
+from hud.core.queries.repositories import named
 from hud.core.services import queue
 from hud.github.models import CachedReply
 from hud.github.services.budget import forget_problems

@@ -15,12 +15,12 @@ from django.utils.crypto import constant_time_compare
 from django.views.decorators.http import require_POST
 
 from hud.accounts.queries import is_administrator
+from hud.accounts.views.decorators import requires
 from hud.core.models import Repository
 from hud.core.tasks.notify import wake_workers
+from hud.core.views import base_url
 from hud.github.models import GitHubApp
 from hud.sync.services import app_registration
-from hud.ui.views.base import requires
-from hud.ui.views.links import base_url
 from ingest.sources.errors import SourceError
 
 STATE = "github_app_state"

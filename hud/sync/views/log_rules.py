@@ -5,10 +5,11 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
 
 from hud.accounts.queries import may_administer
+from hud.accounts.views.decorators import requires
 from hud.core.models import Repository
 from hud.core.tasks.notify import wake_workers
 from hud.sync.services.log_rules import preview, save_rules
-from hud.ui.views.base import render_page, repository_page, requires
+from hud.ui.views.base import render_page, repository_page
 from ingest.parsers.logs.rules import RuleError, builtin_rules
 from ingest.parsers.text import storable
 

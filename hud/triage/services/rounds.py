@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from hud.ci.models import Job
+from hud.ci.queries.results import pruned_until
 from hud.core.analysis.grouping import grouped
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
@@ -18,7 +19,6 @@ from hud.core.services import queue
 from hud.core.services.garbage_collection import fewer_collections
 from hud.fleet.services import update_pool_days
 from hud.lanes.services.updating import note_lane_jobs
-from hud.ops.services.pruning import pruned_until
 from hud.releases.services.scheduling import results_changed
 from hud.triage.models import Change, Incident
 from hud.triage.queries.job_facts import KnownJobs

@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from hud.accounts.queries import may_triage
+from hud.accounts.views.decorators import requires
 from hud.ci.models import Failure, Job, Lane
 from hud.ci.queries.filters import filter_choices
 from hud.ci.queries.windows import window_of
@@ -22,7 +23,7 @@ from hud.triage.queries.waivers import open_waivers
 from hud.triage.services import incident_actions
 from hud.triage.services.overrules import overrule, restore_verdict
 from hud.triage.services.waivers import LONGEST_WAIVER, add_waiver, end_waiver
-from hud.ui.views.base import attempt, filter_bar, render_page, repository_page, requires
+from hud.ui.views.base import attempt, filter_bar, render_page, repository_page
 from hud.ui.views.links import address
 from hud.ui.views.tables import table
 

@@ -10,7 +10,6 @@ from hud.ci.models import Commit, Job, PullRequest
 from hud.ci.queries.windows import Window, window_of
 from hud.core.analysis.grouping import grouped
 from hud.core.models import Repository
-from hud.dashboard.views.jobs import JOB_COLUMNS
 from hud.triage.charts import sightings_figure
 from hud.triage.models import Incident
 from hud.triage.queries import incidents as queries
@@ -19,7 +18,7 @@ from hud.triage.queries.jobs import newest_executions
 from hud.triage.queries.matrix import MOST_TESTS, matrix_of_jobs, matrix_of_tests
 from hud.ui.views.base import filter_bar, render_page, repository_page
 from hud.ui.views.links import address
-from hud.ui.views.tables import table
+from hud.ui.views.tables import JOB_COLUMNS, table
 
 MOST_JOBS = 1000
 MARGIN = timedelta(hours=1)

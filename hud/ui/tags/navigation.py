@@ -9,10 +9,11 @@ from django.urls import reverse
 
 from hud.accounts.queries import is_administrator
 from hud.core.models import Repository
+from hud.core.navigation import IS_ADMINISTRATOR, MAY_ADMINISTER, SIGNED_IN, Entry
 from hud.ui.queries import contents_of
 from hud.ui.views.base import FILTERS
 from hud.ui.views.links import address
-from hud.ui.views.navigation import ASIDE, IS_ADMINISTRATOR, MAY_ADMINISTER, SIGNED_IN, SITE, Entry, offered
+from hud.ui.views.navigation import ASIDE, SITE, offered
 
 register = template.Library()
 

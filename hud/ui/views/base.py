@@ -7,24 +7,19 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 from django.contrib import messages
-from django.contrib.auth.models import User
-from django.contrib.auth.views import redirect_to_login
-from django.core.exceptions import PermissionDenied
 from django.db.models import F
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils import timezone
 
-from hud.accounts.queries import Visitor, is_administrator, may_administer, may_triage, visible_repository
-from hud.accounts.services.permissions import confirm_access
+from hud.accounts.queries import is_administrator, may_administer, may_triage, visible_repository
+from hud.accounts.views.decorators import View
 from hud.ci.queries.filters import FilterChoices, Filters, filter_choices
 from hud.ci.queries.selections import Selection
 from hud.ci.queries.windows import DAY_CHOICES, window_of
 from hud.core.models import Repository
 from hud.core.tasks.notify import wake_workers
 from hud.sync.queries.status import sync_status
-
-View = Callable[..., HttpResponseBase]
 
 FILTERS = ("branch", "gpu", "config", "days")
 FIRST_GPU = "mi200"
@@ -45,27 +40,6 @@ def repository_page(view: View) -> View:
         return response
 
     return page
-
-
-def requires(right: Callable[[Visitor], bool] | Callable[[Visitor, Repository], bool]) -> Callable[[View], View]:
-    """Under `repository_page`, the right is asked of that repository."""
-
-    def decorate(view: View) -> View:
-        @functools.wraps(view)
-        def guarded(request: HttpRequest, *arguments: Any, **named: Any) -> HttpResponseBase:
-            if not request.user.is_authenticated:
-                return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
-            if not right(request.user, *arguments):
-                # A right from GitHub may only have run out.
-                if arguments and isinstance(request.user, User):
-                    confirm_access(request.user, arguments[0])
-                if not right(request.user, *arguments):
-                    raise PermissionDenied
-            return view(request, *arguments, **named)
-
-        return guarded
-
-    return decorate
 
 
 @dataclass(frozen=True)

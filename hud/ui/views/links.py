@@ -3,8 +3,6 @@
 from functools import lru_cache
 from urllib.parse import urlencode
 
-from django.conf import settings
-from django.http import HttpRequest
 from django.urls import get_script_prefix, reverse
 
 from hud.core.models import Repository
@@ -33,7 +31,3 @@ def address(repository: Repository, page: str, *arguments: object, **query: obje
 def _path(prefix: str, page: str, name: str, *arguments: str) -> str:
     """A page can have thousands of links, and `reverse` is slow. It reads the `prefix` by itself."""
     return reverse(page, args=[*name.split("/"), *arguments])
-
-
-def base_url(request: HttpRequest) -> str:
-    return str(settings.HUD_BASE_URL) or request.build_absolute_uri("/").rstrip("/")

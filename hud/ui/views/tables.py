@@ -12,6 +12,12 @@ from django.http import HttpRequest
 from hud.core.queries.paging import rows_between
 
 PAGE_SIZE = 50
+JOB_COLUMNS = {
+    **{name: name for name in ("name", "host", "branch")},
+    "queued": "queue_seconds",
+    "took": "duration_seconds",
+    "created": "created_at",
+}
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from hud.ci.analysis.clues import Clue
 from hud.ci.analysis.gpu_use import IDLE_BELOW, covered_seconds, highest, usual_spacing
 from hud.core.analysis.formatting import duration_text
 from ingest.records.failures import FailureKind
@@ -26,15 +27,6 @@ CRASH_WORDS = re.compile(
     r"|alloc_failed",
     re.IGNORECASE,
 )
-
-
-@dataclass(frozen=True)
-class Clue:
-    kind: str
-    """`flat_line` or `full_vram`."""
-    text: str
-    start: float
-    end: float
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from hud.ci.analysis.clues import Clue
 from hud.ci.analysis.downsampling import MOST_STEPS, Steps, even_steps
 from hud.ci.analysis.gpu_use import highest, usual_spacing
 from hud.ui.charts import Figure, label
-from hud.usage.analysis.evidence import Clue
 from ingest.records.usage import Segment, Series, Usage
 
 MOST_POINTS = 18_000

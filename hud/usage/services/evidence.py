@@ -3,10 +3,11 @@
 from dataclasses import asdict
 from functools import cache
 
+from hud.ci.analysis.clues import Clue
 from hud.ci.analysis.gpu_use import own_gpus
 from hud.ci.models import Job
 from hud.ci.queries.usage import clue_key, job_stopped
-from hud.usage.analysis.evidence import Clue, Symptom, clue_for, failure_stretch
+from hud.usage.analysis.evidence import Symptom, clue_for, failure_stretch
 from hud.usage.models import UsageEvidence
 from ingest.records.usage import Usage
 
