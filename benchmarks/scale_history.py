@@ -263,7 +263,7 @@ class History:
             jobs.append(job := self._job(workflow, code, {"run_id": key, **shared}, f"docker-{family}", None, 0, at, 1))
             tag = f"pytorch-nightly-{sha[:7]}-rocm7.1.0-ubuntu24.04-py3.12-{family}"
             about = {"tag": tag, "name": "example/pytorch", "pushed": not job["failed"], "ingredients": {}}
-            image = models.images.Image(job_id=job["id"], created_at=at, **about, **self.own)
+            image = models.Image(job_id=job["id"], created_at=at, **about, **self.own)
             self.tables.add_instance(parsed_image(image, job["lane_id"]))
         self._add_run(key, workflow, jobs, at, "schedule", shared, from_fork=False)
 

@@ -1,0 +1,2 @@
+# It keeps the old dotted names of both packages working.
+import ingest  # noqa: F401

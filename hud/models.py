@@ -1,4 +1,6 @@
-"""Django finds the models here, and the receiver that follows each migration."""
+"""Django finds every feature's models through this module. Features import them from `hud.<feature>.models`."""
+
+from importlib import import_module
 
 from hud.accounts.models import ApiToken
 from hud.bot.models import BotAction, BotCommand, BotSettings, FlakyIssue, PullThread
@@ -10,6 +12,7 @@ from hud.core.models.operations import Attempts, Heartbeat
 from hud.core.models.postgres import tune_postgres
 from hud.core.models.repositories import Repository
 from hud.core.models.work import Notice, Work
+from hud.features import modules_of
 from hud.fleet.models import PoolDay
 from hud.github.models import Access, Budget, CachedReply, GitHubApp, InstallationToken
 from hud.integrations.jenkins.models import JenkinsBuild, JenkinsServer
@@ -24,6 +27,9 @@ from hud.triage.models.incidents import Incident, IncidentJob, MachineFinding
 from hud.triage.models.rollups import FileDay, KeptList
 from hud.triage.models.verdicts import Excuse, FailureVerdict, JobVerdict
 from hud.usage.models import DayGpuTime, JobGpuTime, UsageEvidence
+
+for _name in modules_of("models"):
+    import_module(_name)
 
 __all__ = [
     "Access",

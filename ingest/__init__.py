@@ -1,0 +1,3 @@
+from ingest import old_names
+
+old_names.install()

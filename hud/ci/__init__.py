@@ -1,0 +1,1 @@
+"""Runs, jobs, lanes, commits, failures and test results, as they are stored."""

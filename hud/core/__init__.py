@@ -1,0 +1,1 @@
+"""Repositories, the work queue, storage, encryption, formatting and signals."""

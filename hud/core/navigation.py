@@ -1,19 +1,47 @@
 """What a feature's `navigation.py` is written with."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from django.db.models import QuerySet
 
 SIGNED_IN, MAY_ADMINISTER, IS_ADMINISTRATOR = "signed_in", "may_administer", "is_administrator"
 
 
+Contents = dict[str, Callable[[int], "QuerySet[Any]"]]
+"""What an entry may need, by name. A repository has it if the function finds a row for its id."""
+
+
+class Section(StrEnum):
+    """The tabs, in order."""
+
+    TRIAGE = "Triage"
+    COMMITS = "Commits"
+    TESTS = "Tests"
+    FLEET = "Fleet"
+    RELEASES = "Releases"
+    REPORTS = "Reports"
+    STATUS = "Status"
+    SETTINGS = "Settings"
+    SITE = "Site"
+    """No tab: the pages that belong to no repository."""
+
+
 @dataclass(frozen=True)
 class Entry:
+    """A link to one page."""
+
     label: str
     page: str
     also: str = ""
     """The pages below it, by name."""
     needs: str = ""
     """It is offered if the repository has one of these contents, or the reader one of these rights."""
+    section: Section = Section.SITE
+    position: int = 0
+    """Within the section. The first entry that is offered is the one that the tab opens."""
 
     def holds(self, page: str) -> bool:
         return page in (self.page, *self.also.split())

@@ -1,0 +1,1 @@
+"""Pages that join features: home, grid, job, pull request, search and status."""

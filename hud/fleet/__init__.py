@@ -1,0 +1,1 @@
+"""Pools and hosts, and comparisons between two sets of runs."""

@@ -1,0 +1,1 @@
+"""Sources of results other than GitHub Actions."""

@@ -1,0 +1,1 @@
+"""Each lane's pass rate, duration and changes, and the shard planner."""

@@ -1,0 +1,1 @@
+"""Scheduled workflows, and the Docker images that jobs build."""

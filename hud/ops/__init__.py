@@ -1,0 +1,1 @@
+"""Backup, pruning, metrics and the health check."""

@@ -1,0 +1,1 @@
+"""Release branches and backports."""

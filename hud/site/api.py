@@ -6,14 +6,7 @@ from ninja import NinjaAPI
 from ninja.openapi.schema import OpenAPISchema, get_schema
 from ninja.types import DictStrAny
 
-from hud.dashboard.api import jobs, pulls
-from hud.fleet.api import comparisons, hosts, pools
-from hud.integrations.uploads import api as uploads
-from hud.lanes.api import lanes, shards
-from hud.nightlies import api as images
-from hud.releases import api as branches
-from hud.triage.api import green, incidents, tests
-from hud.usage import api as utilization
+from hud.features import registered_items
 
 
 class Api(NinjaAPI):
@@ -31,20 +24,5 @@ def _schema(described: NinjaAPI, path_prefix: str) -> OpenAPISchema:
 
 # No docs page: ninja's loads its scripts from the internet.
 api = Api(title="GPU HUD", version="1", docs_url=None, urls_namespace="api")
-for routes in (
-    jobs,
-    pulls,
-    tests,
-    hosts,
-    incidents,
-    green,
-    pools,
-    comparisons,
-    lanes,
-    shards,
-    utilization,
-    branches,
-    images,
-    uploads,
-):
-    api.add_router("/repos", routes.router)
+for router in registered_items("urls", "api_routers"):
+    api.add_router("/repos", router)

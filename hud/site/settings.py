@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import django.utils.functional
 import platformdirs
 
+from hud.features import tag_modules
 from hud.site import environment as env
 from hud.site.logs import LEVELS, logging_config
 from hud.site.mail import mail_server, sender
@@ -89,15 +90,7 @@ MIDDLEWARE = [
     "hud.accounts.middleware.RightsMiddleware",
 ]
 ROOT_URLCONF = "hud.site.urls"
-TAG_MODULES = [
-    "hud.ui.tags.formats",
-    "hud.ui.tags.links",
-    "hud.ui.tags.navigation",
-    "hud.ui.tags.tables",
-    "hud.triage.tags",
-    "hud.releases.tags",
-    "hud.bot.tags",
-]
+TAG_MODULES = tag_modules()
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",

@@ -1,4 +1,7 @@
-"""The Celery tasks."""
+"""The Celery tasks, which run what the features' `tasks.py` register.
+
+`HANDLERS` has the function for each kind of work. `ON_WAKE` runs whenever a worker wakes, and `HOURLY` once an hour.
+"""
 
 import logging
 import time
@@ -12,13 +15,8 @@ from hud.core.services.heartbeats import note_alive
 from hud.core.services.queue import seconds_until_due
 from hud.core.tasks.app import TIDY, WORK, app
 from hud.core.tasks.notify import nudge, wake_workers_soon
-from hud.github.services.client import forget_old_replies
-from hud.mail.services.scheduling import schedule_mail
-from hud.ops.services.pruning import forget_visitors, request_pruning
+from hud.features import registered_items
 from hud.site.worker import BlockedError, reset_progress, work_once
-from hud.sync.services.downloads import remove_abandoned_downloads
-from hud.sync.services.polling import schedule_polls
-from hud.sync.services.webhooks.processing import forget_old_deliveries
 from ingest.errors import first_line
 
 logger = logging.getLogger(__name__)
@@ -26,6 +24,8 @@ logger = logging.getLogger(__name__)
 SHIFT_SECONDS = 2
 """A task ends this soon, so that a worker that is told to stop does."""
 LONGEST_WAIT = timedelta(seconds=1)
+ON_WAKE = registered_items("tasks", "ON_WAKE")
+HOURLY = registered_items("tasks", "HOURLY")
 
 
 @app.task(name=WORK)
@@ -41,8 +41,8 @@ def work() -> None:
         for queue in queues:
             note_alive(queue)
         reset_progress()
-        schedule_polls()
-        schedule_mail()
+        for schedule in ON_WAKE:
+            schedule()
         if not work_once(among):
             return
         nudge()
@@ -71,8 +71,5 @@ def _wait_for_work(among: Q) -> bool:
 
 @app.task(name=TIDY)
 def tidy() -> None:
-    forget_old_replies()
-    forget_old_deliveries()
-    remove_abandoned_downloads()
-    forget_visitors()
-    request_pruning()
+    for clean_up in HOURLY:
+        clean_up()

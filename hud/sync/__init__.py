@@ -1,0 +1,1 @@
+"""Keeps repositories current by polling and webhooks, and downloads logs and artifacts."""

@@ -1,0 +1,1 @@
+"""Verdicts, test states, incidents and waivers."""

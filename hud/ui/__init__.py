@@ -1,0 +1,1 @@
+"""What pages and API routes share: base views, tables, CSV files, charts and template tags."""

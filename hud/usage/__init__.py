@@ -1,0 +1,1 @@
+"""GPU utilization, and where GPU time went."""

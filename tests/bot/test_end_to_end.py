@@ -13,8 +13,8 @@ from tests.servers import free_port, redis_server, wait_until
 SECRET = "for tests"
 SET_UP = """
 from django.core.management import call_command
-from hud.models import Repository
-from hud.services.bot.switching import save_bot_settings
+from hud.core.models import Repository
+from hud.bot.services.settings import save_bot_settings
 call_command("sync", "example/torch")
 save_bot_settings(Repository.objects.get(), mode="on")
 """

@@ -206,8 +206,8 @@ def test_a_comment_and_what_it_needs_overtake_other_work(world, github, switch_o
 
 def test_an_app_sets_a_check_run_and_starts_a_new_one_for_a_rerun(world, github, switch_on, poll, monkeypatch):
     github.logins[github.token] = "sim-app[bot]"
-    for module in ("checks", "threads", "switching"):
-        monkeypatch.setattr(f"hud.services.bot.{module}.app_login", lambda repository: "sim-app[bot]")
+    for module in ("checks", "threads", "settings"):
+        monkeypatch.setattr(f"hud.bot.services.{module}.app_login", lambda repository: "sim-app[bot]")
     land(world)
     _, run = propose(world, 1)
     job = shard(world, run, fails={ADD: NOT_CLOSE}, seconds=120)

@@ -25,11 +25,11 @@ LONGEST_WAIT = 600
 SET_UP = """
 from django.contrib.auth.models import User
 from django.core.management import call_command
-from hud.models import Repository
-from hud.models.mail import ReportFilter
-from hud.services.bot.switching import save_bot_settings
-from hud.services.mail.alerts import add_channel
-from hud.services.mail.subscriptions import subscribe
+from hud.core.models import Repository
+from hud.mail.models import ReportFilter
+from hud.bot.services.settings import save_bot_settings
+from hud.mail.services.alerts import add_channel
+from hud.mail.services.subscriptions import subscribe
 call_command("sync", "example/torch")
 repository = Repository.objects.get()
 save_bot_settings(repository, mode="on")

@@ -20,10 +20,10 @@ pytestmark = pytest.mark.long
 SET_UP = """
 from django.core.management import call_command
 from django.utils import timezone
-from hud.models import Repository
-from hud.models.mail import ReportFilter
-from hud.models import Subscription
-from hud.services.mail.subscriptions import subscribe
+from hud.core.models import Repository
+from hud.mail.models import ReportFilter
+from hud.mail.models import Subscription
+from hud.mail.services.subscriptions import subscribe
 call_command("sync", "example/torch", "--since={since}")
 for name in ("ann", "gone", "zoe"):
     subscribe(Repository.objects.get(), name + "@example.com", ReportFilter("mi200"), (0, 0, "UTC"), is_list=True)

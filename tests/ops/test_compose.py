@@ -21,8 +21,8 @@ pytestmark = pytest.mark.long
 
 LONG_RUNNING = ("web", "urgent", "bulk", "bulk", "outgoing", "beat")
 POLL_NOW_WITH_THE_BOT_ON = """
-from hud.models import Repository
-from hud.services.bot.switching import save_bot_settings
+from hud.core.models import Repository
+from hud.bot.services.settings import save_bot_settings
 from django.core.management import call_command
 call_command("sync", "example/torch")
 save_bot_settings(Repository.objects.get(), mode="on")

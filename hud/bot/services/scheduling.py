@@ -1,4 +1,4 @@
-"""How the rest of the product tells the bot that something happened. These only queue work, and only when it is on."""
+"""Queues the bot's work when something has happened, and only while the bot is on."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict

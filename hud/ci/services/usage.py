@@ -5,9 +5,8 @@ import zstandard
 from django.db import transaction
 
 from hud.ci.models import Job, UsageLog
+from hud.core import signals
 from hud.core.models import Repository
-from hud.triage.models import Change
-from hud.triage.services.changes import note_changes
 from ingest.records.usage import Usage
 
 
@@ -15,4 +14,4 @@ def store_usage(repository: Repository, job: Job, usage: Usage) -> None:
     row = UsageLog(job=job, summary=usage.summary(), packed_usage=zstandard.compress(orjson.dumps(usage, default=list)))
     with transaction.atomic():
         row.save()
-        note_changes(repository, Change.Kind.VERDICT, [job.id])
+        signals.usage_stored.send(repository=repository, job=job)

@@ -8,7 +8,7 @@ from hud.core.models.repositories import Repository
 
 
 class WorkKind(models.TextChoices):
-    """`hud.site.worker` names the function for each, and `hud.core.models.queues` its queue."""
+    """A feature's `tasks.py` names the function for each, and `hud.core.models.queues` its queue."""
 
     # Syncing
     WEBHOOKS = "webhooks", "Process webhooks"

@@ -1,0 +1,1 @@
+"""Reads builds from a Jenkins server."""

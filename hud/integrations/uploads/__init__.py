@@ -1,0 +1,1 @@
+"""Takes results that any CI or machine uploads."""

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from django.db import transaction
 
-from hud.bot.services.scheduling import commits_changed
 from hud.ci.models import PullRequest, Run
+from hud.core import signals
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.core.services.conventions import conventions
@@ -45,5 +45,5 @@ def drop_builds(repository: Repository, run_ids: Collection[int]) -> None:
         runs = Run.objects.filter(repository=repository, id__in=batch, source__secondhand=True)
         if shas := set(runs.values_list("sha", flat=True)):
             runs.delete()
-            commits_changed(repository, shas)
+            signals.runs_changed.send(repository=repository, shas=shas)
             rebuild_conclusions(repository)

@@ -1,4 +1,4 @@
-"""How the rest of the product tells of what bears on branches and backports. These only queue work."""
+"""Queues branch and backport updates."""
 
 from collections.abc import Sequence
 from datetime import datetime

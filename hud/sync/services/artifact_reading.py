@@ -8,13 +8,13 @@ from django.utils import timezone
 from hud.ci.models import Artifact, Job, Lane, Run
 from hud.ci.services.results import store_report
 from hud.ci.services.usage import store_usage
+from hud.core import signals
 from hud.core.models import Repository, Work
 from hud.core.services.notices import notice
 from hud.github.services.client import github_for
 from hud.sync.services.artifacts import usage_is_worth_trying
 from hud.sync.services.downloads import scratch_file, try_s3
 from hud.sync.services.failures import rebuild_failures
-from hud.triage.services.changes import jobs_changed
 from ingest.errors import LimitError, UnreadableError
 from ingest.limits import size_text
 from ingest.parsers.artifact_names import numbers_in
@@ -82,7 +82,7 @@ def store_artifact(repository: Repository, artifact: Artifact, path: Path) -> No
         elif bundle.report:
             store_report(repository, artifact.run, artifact.attempt, None, bundle.report)
             # Triage finds a run's own report through any of its jobs.
-            jobs_changed(repository, sorted(jobs)[:1])
+            signals.jobs_changed.send(repository=repository, job_ids=sorted(jobs)[:1])
         if bundle.usage:
             has_usage = True
             _store_usage(repository, artifact, job or jobs.get(bundle.usage.job_id or 0), bundle.usage)
@@ -95,7 +95,7 @@ def store_results(repository: Repository, job: Job, report: TestReport, run: Run
     if report.errors:
         rebuild_failures(repository, job.id)
     else:
-        jobs_changed(repository, [job.id])
+        signals.jobs_changed.send(repository=repository, job_ids=[job.id])
 
 
 def _store_usage(repository: Repository, artifact: Artifact, job: Job | None, usage: Usage) -> None:

@@ -7,10 +7,9 @@ from django.db import transaction
 
 from hud.ci.analysis.branch_history import reverted_by_message
 from hud.ci.models import Commit, TrunkCommit
+from hud.core import signals
 from hud.core.models import Repository, Work
 from hud.github.services.client import github_for
-from hud.releases.services.scheduling import line_changed
-from hud.triage.services.changes import trunk_changed
 from ingest.parsers.refs import landed_pull
 from ingest.records.ci import CommitRecord
 from ingest.sources.errors import SourceError
@@ -87,8 +86,8 @@ def _replace_top(repository: Repository, branch: str, kept_position: int, newest
         for position, record in enumerate(reversed(newest_first), kept_position + 1)
     )
     if dropped or newest_first:
-        trunk_changed(repository, branch)
-        line_changed(repository, branch, newest_first)
+        signals.trunk_changed.send(repository=repository, branch=branch)
+        signals.commits_added.send(repository=repository, branch=branch, commits=newest_first)
 
 
 def read_commit_files(work: Work) -> None:
@@ -103,4 +102,4 @@ def read_commit_files(work: Work) -> None:
         Commit.objects.filter(repository=repository, sha=work.key).update(files=files)
         lines = TrunkCommit.objects.filter(repository=repository, commit__sha=work.key)
         for branch in lines.values_list("branch", flat=True):
-            trunk_changed(repository, branch)
+            signals.trunk_changed.send(repository=repository, branch=branch)

@@ -5,9 +5,9 @@ from datetime import datetime
 
 from django.db import transaction
 
-from hud.bot.services.scheduling import commits_changed
 from hud.ci.models import Job, PullRequest, Run, RunSource
 from hud.ci.models.jobs import FAILED_CONCLUSIONS, STALE
+from hud.core import signals
 from hud.core.models import Repository
 from hud.core.models.digests import digest_of
 from hud.core.services import queue
@@ -17,7 +17,6 @@ from hud.sync.services.jobs import PROGRESS_FIELDS, lanes_for, new_job
 from hud.sync.services.local_repositories import note_pull, place_on_trunk
 from hud.sync.services.pulls import pull_work_for
 from hud.sync.services.runs import commit_work
-from hud.triage.services.changes import jobs_changed
 from ingest.parsers import jenkins_names
 from ingest.parsers.job_names import parse_job_name
 from ingest.parsers.text import storable
@@ -90,7 +89,7 @@ def store_outside_run(repository: Repository, record: OutsideRun) -> list[Job]:
     source.links = [[storable(label), storable(url)] for url, label in links.items()][:MOST_LINKS]
     source.save()
     _sum_up(run)
-    commits_changed(repository, [run.sha])
+    signals.runs_changed.send(repository=repository, shas=[run.sha])
     return jobs
 
 
@@ -100,7 +99,7 @@ def give_up_run(repository: Repository, key: str) -> None:
     for run in Run.objects.filter(source__repository=repository, source__digest=digest_of(key)):
         run.jobs.exclude(status=COMPLETED).update(status=COMPLETED, conclusion=STALE)
         _sum_up(run)
-        commits_changed(repository, [run.sha])
+        signals.runs_changed.send(repository=repository, shas=[run.sha])
 
 
 def _source(repository: Repository, record: OutsideRun) -> RunSource:
@@ -139,7 +138,9 @@ def _retarget(repository: Repository, run: Run, record: OutsideRun) -> None:
     pulls = PullRequest.objects.filter(repository=repository, number=record.pull or 0)
     run.from_fork = not repository.local and pulls.exclude(head_repository__iexact=repository.full_name).exists()
     run.jobs.update(**{name: getattr(run, name) for name in TARGET_FIELDS})
-    jobs_changed(repository, list(run.jobs.filter(status=COMPLETED).values_list("id", flat=True)))
+    signals.jobs_changed.send(
+        repository=repository, job_ids=list(run.jobs.filter(status=COMPLETED).values_list("id", flat=True))
+    )
     store_commits(repository, [record.commit or CommitRecord(record.sha, "", "", record.created_at)])
     if repository.local and run.origin == Origin.TRUNK:
         place_on_trunk(repository, run.branch, run.sha)
@@ -154,7 +155,7 @@ def _finish_by_hearsay(repository: Repository, record: OutsideRun) -> None:
         key, failed = job_id(repository, record.key, job.key), job.conclusion in FAILED_CONCLUSIONS
         ending = {"status": COMPLETED, "conclusion": job.conclusion, "failed": failed, "completed_at": job.completed_at}
         if Job.objects.filter(pk=key).exclude(status=COMPLETED).update(**ending):
-            jobs_changed(repository, [key])
+            signals.jobs_changed.send(repository=repository, job_ids=[key])
 
 
 def _store_jobs(repository: Repository, run: Run, record: OutsideRun) -> list[Job]:
@@ -181,7 +182,7 @@ def _store_jobs(repository: Repository, run: Run, record: OutsideRun) -> list[Jo
                 changed.append(stored)
             job = stored
         jobs.append(job)
-    jobs_changed(repository, [job.id for job in changed if job.finished])
+    signals.jobs_changed.send(repository=repository, job_ids=[job.id for job in changed if job.finished])
     return jobs
 
 

@@ -10,8 +10,8 @@ from hud.ci.analysis.slow_steps import blame, slowest_against_history
 from hud.ci.models import Failure, Job, JobLog, ReportedError
 from hud.ci.models.jobs import steps_from_rows
 from hud.ci.models.logs import signature_digest
+from hud.core import signals
 from hud.core.models import Repository
-from hud.triage.services.changes import jobs_changed
 from ingest.parsers.logs.evidence import merge_evidence
 from ingest.parsers.logs.reproducing import offered_command
 from ingest.parsers.logs.rules import load_rules
@@ -80,7 +80,7 @@ def rebuild_failures(repository: Repository, job_id: int) -> None:
         Failure.objects.bulk_create(rows, batch_size=500)
     if merged.stopped_early != job.stopped_early:
         Job.objects.filter(pk=job.pk).update(stopped_early=merged.stopped_early)
-    jobs_changed(repository, [job.id])
+    signals.jobs_changed.send(repository=repository, job_ids=[job.id])
 
 
 def _passing_steps(job: Job) -> list[Sequence[Step]]:

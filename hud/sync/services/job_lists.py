@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from hud.bot.services.scheduling import commits_changed
 from hud.ci.models import Run
 from hud.ci.models.jobs import STALE
+from hud.core import signals
 from hud.core.models import Repository, Work
 from hud.core.services import queue
 from hud.core.services.notices import notice
@@ -64,5 +64,5 @@ def _give_up(repository: Repository, run: Run) -> None:
     run.refresh_from_db()
     run.listed_version = run.version
     run.save(update_fields=["listed_version"])
-    commits_changed(repository, [run.sha])
+    signals.runs_changed.send(repository=repository, shas=[run.sha])
     request_evidence(repository, run, [])

@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from django.db import transaction
 from django.utils import timezone
 
-from hud.bot.services.scheduling import commits_changed
 from hud.ci.analysis.phases import phase_columns
 from hud.ci.models import Job, Lane, Run
 from hud.ci.models.jobs import FAILED_CONCLUSIONS, STALE, WAITING_STATUSES, step_rows
+from hud.core import signals
 from hud.core.models import Repository
 from hud.core.models.digests import digest_of
 from hud.core.services.conventions import conventions
 from hud.core.services.notices import notice
 from hud.sync.services.download_policy import request_evidence
-from hud.triage.services.changes import jobs_changed
 from ingest.parsers import executions
 from ingest.parsers.job_names import parse_job_name
 from ingest.parsers.runners import place_job
@@ -56,9 +55,9 @@ def store_jobs(repository: Repository, run: Run, records: Sequence[JobRecord], *
     run.listed_version = run.version if whole_list else current.listed_version
     run.save(update_fields=["ignored_job_ids", "listed_version"])
     finished = [job for job in (*added, *moved) if job.finished]
-    jobs_changed(repository, [job.id for job in finished])
+    signals.jobs_changed.send(repository=repository, job_ids=[job.id for job in finished])
     if added or moved or first_listing:
-        commits_changed(repository, [run.sha])
+        signals.runs_changed.send(repository=repository, shas=[run.sha])
     if finished or first_listing:
         request_evidence(repository, run, finished)
 

@@ -4,9 +4,9 @@ from django.conf import settings
 from django.utils import timezone
 
 from hud.ci.models import Commit, PullHead, PullRequest, Run, TrunkCommit
+from hud.core import signals
 from hud.core.models import Repository
 from hud.sync.services.repositories import DEFAULT_HISTORY
-from hud.triage.services.changes import trunk_changed
 
 DEFAULT_BRANCHES = ("main", "master", "trunk", "develop")
 
@@ -38,7 +38,7 @@ def place_on_trunk(repository: Repository, branch: str, sha: str) -> None:
         TrunkCommit(repository=repository, branch=branch, position=position, commit_id=key)
         for position, key in enumerate([commit.pk, *later], kept + 1)
     )
-    trunk_changed(repository, branch)
+    signals.trunk_changed.send(repository=repository, branch=branch)
 
 
 def note_pull(repository: Repository, run: Run, number: int, target: str, merge_base: str | None) -> None:

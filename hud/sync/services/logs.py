@@ -11,17 +11,16 @@ from django.utils import timezone
 from hud.ci.models import Job, JobLog
 from hud.ci.services.log_baselines import baseline_of, extend_baseline
 from hud.ci.services.log_storage import store_log_text
+from hud.core import signals
 from hud.core.models import Repository, Work
 from hud.core.services import queue
 from hud.core.services.conventions import conventions
 from hud.core.services.notices import notice
 from hud.github.services.client import github_for
-from hud.nightlies.services import store_images
 from hud.sync.services.download_policy import request_artifacts, review_work
 from hud.sync.services.downloads import scratch_file, try_s3
 from hud.sync.services.failures import as_json, rebuild_failures
 from hud.sync.services.image_builds import rocm_built_with
-from hud.triage.services.changes import jobs_changed
 from ingest.errors import UnreadableError
 from ingest.parsers.logs.causes import SCORER_RULE
 from ingest.parsers.logs.explain import explain
@@ -110,7 +109,7 @@ def _download(repository: Repository, job: Job, path: Path) -> None:
 
 def _read_failed(repository: Repository, log: JobLog, path: Path) -> Explanation:
     store_log_text(log, path)
-    store_images(log.job, path)
+    signals.log_downloaded.send(job=log.job, path=path)
     with path.open("rb") as stream:
         return explain_failed(repository, log, stream)
 
@@ -125,7 +124,7 @@ def explain_failed(repository: Repository, log: JobLog, stream: IO[bytes]) -> Ex
 
 
 def _read_passed(repository: Repository, job: Job, path: Path) -> Explanation:
-    store_images(job, path)
+    signals.log_downloaded.send(job=job, path=path)
     with path.open("rb") as stream:
         explanation, fingerprints = read_passing_log(stream, limits=settings.HUD_LIMITS)
     # A stranger could print a real error in a passing job, to hide it later.
@@ -152,4 +151,4 @@ def save_explanation(repository: Repository, log: JobLog, explanation: Explanati
     if job.failed or explanation.flaky:
         rebuild_failures(repository, job.id)
     else:
-        jobs_changed(repository, [job.id])
+        signals.jobs_changed.send(repository=repository, job_ids=[job.id])

@@ -6,14 +6,13 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from hud.bot.services.scheduling import repository_polled
+from hud.core import signals
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.core.services.notices import notice
 from hud.github.services.client import github_for
 from hud.github.services.installations import locate_installation
-from hud.releases.services.scheduling import poll_releases
 from hud.sync.services.runs import listing_work
 
 POLL_INTERVAL = timedelta(minutes=2)
@@ -63,8 +62,7 @@ def poll(work: Work) -> None:
                 queue.new_work(repository, WorkKind.ISSUES, "", Priority.PULL),
             ]
         )
-        repository_polled(repository)
-        poll_releases(repository)
+        signals.repository_polled.send(repository=repository)
         repository.workflow_names = {str(item.id): item.name for item in workflows}
         repository.polled_at, repository.next_poll_at = now, now + POLL_INTERVAL
         repository.save(update_fields=["workflow_names", "polled_at", "next_poll_at", "swept_at"])

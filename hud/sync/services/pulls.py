@@ -7,16 +7,14 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from hud.bot.services.scheduling import pulls_changed
 from hud.ci.models import Job, PullHead, PullRequest, Run
+from hud.core import signals
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.core.services.notices import notice
 from hud.github.services.client import github_for
-from hud.releases.services.scheduling import pulls_stored
 from hud.sync.services.commits import store_commits
-from hud.triage.services.changes import jobs_changed
 from ingest.records.ci import Origin, PullRecord
 from ingest.sources.errors import MissingError, SourceError
 from ingest.sources.github import GitHub
@@ -85,8 +83,8 @@ def _store_pulls(repository: Repository, records: Sequence[PullRecord]) -> list[
         changed.values(), update_conflicts=True, unique_fields=["repository", "number"], update_fields=names
     )
     judge_against_targets(repository, list(changed))
-    pulls_changed(repository, list(changed))
-    pulls_stored(repository, list(changed.values()))
+    signals.pulls_changed.send(repository=repository, numbers=list(changed))
+    signals.pulls_stored.send(repository=repository, pulls=list(changed.values()))
     return list(changed)
 
 
@@ -142,8 +140,11 @@ def _read_head(repository: Repository, github: GitHub, pull: PullRequest, sha: s
         head.files = github.pull_files(pull.number)
     with transaction.atomic():
         PullHead.objects.bulk_create([head], ignore_conflicts=True)
-        jobs_changed(repository, _job_ids(Job.objects.filter(repository=repository, pull=pull.number, sha=sha)))
-        pulls_changed(repository, [pull.number])
+        signals.jobs_changed.send(
+            repository=repository,
+            job_ids=_job_ids(Job.objects.filter(repository=repository, pull=pull.number, sha=sha)),
+        )
+        signals.pulls_changed.send(repository=repository, numbers=[pull.number])
 
 
 def find_pull(work: Work) -> None:
@@ -164,7 +165,7 @@ def find_pull(work: Work) -> None:
             with transaction.atomic():
                 Run.objects.filter(pk=run.pk).update(pull=pull.number)
                 run.jobs.update(pull=pull.number)
-                jobs_changed(repository, _job_ids(run.jobs.all()))
+                signals.jobs_changed.send(repository=repository, job_ids=_job_ids(run.jobs.all()))
                 queue.refresh([_pull_work(repository, pull.number, run.created_at)])
 
 

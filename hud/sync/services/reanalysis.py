@@ -9,17 +9,15 @@ from hud.ci.models import Job, JobLog
 from hud.ci.queries.results import pruned_until
 from hud.ci.queries.stored_logs import open_log
 from hud.ci.services.log_baselines import baseline_of
+from hud.core import signals
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.queries.batching import batches
 from hud.core.services import queue
 from hud.core.services.conventions import conventions
 from hud.core.services.notices import notice
-from hud.nightlies.services import parse_tags_again
-from hud.releases.services.scheduling import backports_changed
 from hud.sync.services.failures import rebuild_failures
 from hud.sync.services.logs import explain_failed, save_explanation
-from hud.triage.services.changes import rebuild_conclusions
 
 REVIEWED_SPAN = timedelta(days=14)
 COLUMNS = ("setup_seconds", "pull_seconds", "test_seconds")
@@ -38,9 +36,8 @@ def request_reexplaining(repository: Repository, jobs: Q) -> int:
 
 def reexplain_history(repository: Repository) -> int:
     split_jobs_again(repository)
-    parse_tags_again(repository)
-    rebuild_conclusions(repository)
-    backports_changed(repository)
+    signals.rules_changed.send(repository=repository)
+    signals.conclusions_reset.send(repository=repository)
     with_failures = Q(failed=True) | Q(report__failed__gt=0) | Q(report__flaky__gt=0)
     return request_reexplaining(repository, with_failures & Q(created_at__gt=pruned_until(repository)))
 

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 
-from hud.bot.services.scheduling import commits_changed
 from hud.ci.models import Job, Run, TrunkCommit
 from hud.ci.models.jobs import STALE
+from hud.core import signals
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
@@ -84,7 +84,7 @@ def store_runs(repository: Repository, records: Sequence[RunRecord]) -> None:
             unlisted.append(run)
     Run.objects.bulk_create([run for run, _ in added], ignore_conflicts=True)
     store_commits(repository, [record.commit for _, record in added])
-    commits_changed(repository, {run.sha for run in unlisted})
+    signals.runs_changed.send(repository=repository, shas={run.sha for run in unlisted})
     in_focus = {name: is_in_focus(repository, name) for name in {run.workflow for run in unlisted}}
     queue.refresh(
         [

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Collection, Iterable
 from datetime import timedelta
 
-from hud.bot.services.scheduling import verdicts_changed
+from hud.core import signals
 from hud.core.models import Repository, Work
 from hud.core.models.work import BACKFILL, Priority, WorkKind
 from hud.core.services import queue
@@ -22,7 +22,7 @@ def jobs_changed(repository: Repository, job_ids: Collection[int]) -> None:
         # Until it is judged again the job counts as unknown, so an old excuse cannot cover a new failure.
         JobVerdict.objects.filter(job_id__in=job_ids, overruled=False).delete()
         note_changes(repository, Change.Kind.JOB, job_ids)
-        verdicts_changed(repository, job_ids)
+        signals.verdicts_changed.send(repository=repository, job_ids=job_ids)
 
 
 def trunk_changed(repository: Repository, branch: str) -> None:

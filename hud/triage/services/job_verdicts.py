@@ -6,8 +6,8 @@ from typing import Any
 from django.db import transaction
 from django.db.models import F
 
-from hud.bot.services.scheduling import verdicts_changed
 from hud.ci.models import Failure, Job, JobLog, Report
+from hud.core import signals
 from hud.core.analysis.grouping import grouped
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
@@ -63,7 +63,7 @@ def update_job_verdicts(repository: Repository, job_ids: Collection[int], jobs: 
                     )
                 verdicts.append(JobVerdict(job_id=job.id, rules_version=RULES_VERSION, **fields))
             save_changed(JobVerdict, verdicts)
-            verdicts_changed(repository, [job.id for job in failed])
+            signals.verdicts_changed.send(repository=repository, job_ids=[job.id for job in failed])
 
 
 def fields_of(judgement: Judgement) -> dict[str, Any]:

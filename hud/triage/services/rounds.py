@@ -11,15 +11,13 @@ from django.utils import timezone
 
 from hud.ci.models import Job
 from hud.ci.queries.results import pruned_until
+from hud.core import signals
 from hud.core.analysis.grouping import grouped
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.queries.batching import batches
 from hud.core.services import queue
 from hud.core.services.garbage_collection import fewer_collections
-from hud.fleet.services import update_pool_days
-from hud.lanes.services.updating import note_lane_jobs
-from hud.releases.services.scheduling import results_changed
 from hud.triage.models import Change, Incident
 from hud.triage.queries.job_facts import KnownJobs
 from hud.triage.services.affected import affected_by, save_footprints
@@ -32,7 +30,6 @@ from hud.triage.services.incident_endings import note_touched_incidents, update_
 from hud.triage.services.incidents import update_incidents
 from hud.triage.services.job_verdicts import update_job_verdicts
 from hud.triage.services.rollups import update_rollups
-from hud.usage.services.rollups import update_gpu_time
 from ingest.records.ci import COMPLETED
 
 CHANGES_PER_ROUND = 20_000
@@ -51,7 +48,7 @@ def triage(work: Work) -> None:
     # Asked first, since a round queues work of its own.
     busy, began = queue.due(timezone.now()).exclude(kind=WorkKind.TRIAGE).exists(), time.monotonic()
     do_round(repository)
-    results_changed(repository)
+    signals.round_finished.send(repository=repository)
     rest = max(SHORTEST_WAIT, timedelta(seconds=REST_PER_SECOND * (time.monotonic() - began)))
     own.filter(key=TRIAGE_KEY).update(priority=LAST_OF_ALL)
     own.filter(key=HURRY_KEY).delete()
@@ -89,8 +86,7 @@ def _judge(jobs: KnownJobs, changes: list[Change], newest: datetime | None) -> N
     repository = jobs.repository
     ingested = jobs.of(_job_ids(changes, Kind.JOB, Kind.REBUILD))
     update_rollups(repository, [job.id for job in ingested])
-    update_pool_days(repository, [job.id for job in ingested])
-    note_lane_jobs(repository, [job.id for job in ingested])
+    signals.jobs_ingested.send(repository=repository, job_ids=[job.id for job in ingested])
     changes += update_fleet(repository, ingested)
     changed = jobs.of(_job_ids(changes, Kind.JOB, Kind.REBUILD))
     affected = affected_by(repository, changed, _job_ids(changes, Kind.JOB), _job_ids(changes, Kind.VERDICT))
@@ -99,7 +95,7 @@ def _judge(jobs: KnownJobs, changes: list[Change], newest: datetime | None) -> N
     if changed and newest:
         note_touched_incidents(repository, changed, newest)
         update_flake_endings(repository, changed, newest)
-    update_gpu_time(repository, affected.jobs | _job_ids(changes, *Kind))
+    signals.jobs_judged.send(repository=repository, job_ids=affected.jobs | _job_ids(changes, *Kind))
     save_footprints(affected.footprints)
     _delete(changes)
 

@@ -19,7 +19,6 @@ from hud.ci.queries.selections import Selection
 from hud.ci.queries.windows import DAY_CHOICES, window_of
 from hud.core.models import Repository
 from hud.core.tasks.notify import wake_workers
-from hud.sync.queries.status import sync_status
 
 FILTERS = ("branch", "gpu", "config", "days")
 FIRST_GPU = "mi200"
@@ -88,7 +87,6 @@ def _last_day(request: HttpRequest) -> date | None:
 def render_page(request: HttpRequest, repository: Repository, template: str, **context: Any) -> HttpResponse:
     shared = {
         "repository": repository,
-        "sync": sync_status(repository),
         "is_administrator": is_administrator(request.user),
         "may_triage": may_triage(request.user, repository),
         "may_administer": may_administer(request.user, repository),

@@ -16,6 +16,7 @@ from django.utils import timezone
 from hud.ci.models import Job, Run
 from hud.ci.models.jobs import FAILED_CONCLUSIONS
 from hud.ci.services.usage import store_usage
+from hud.core import signals
 from hud.core.models import Repository
 from hud.core.models.digests import digest_of
 from hud.core.services.notices import notice
@@ -27,7 +28,6 @@ from hud.sync.services.external_jobs import job_id, store_outside_run
 from hud.sync.services.jobs import store_jobs
 from hud.sync.services.logs import store_given_log
 from hud.sync.services.runs import store_runs
-from hud.triage.services.changes import jobs_changed
 from ingest.errors import UnreadableError
 from ingest.parsers import jenkins_names
 from ingest.parsers.bundles import read_together
@@ -190,4 +190,4 @@ def _store_machine(repository: Repository, job: Job, facts: UploadFacts) -> None
         for name in changed:
             setattr(job, name, given[name])
         job.save(update_fields=changed)
-        jobs_changed(repository, [job.id])
+        signals.jobs_changed.send(repository=repository, job_ids=[job.id])

@@ -6,19 +6,15 @@ reason to read from GitHub.
 
 from collections.abc import Callable
 
-from hud.bot.services import scheduling
+from hud.core import signals
 from hud.core.models import Repository
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
-from hud.releases.services import comments
 from hud.sync.services.app_registration import look_for_installations
 from hud.sync.services.polling import poll_work
 from hud.sync.services.pulls import store_pull
-from hud.triage.models import Waiver
 from ingest.parsers.github_replies import Json, read_pull
 from ingest.parsers.text import storable
-from ingest.parsers.waiver_issues import waivers_in
-from ingest.sources.github_comments import read_comment
 from ingest.sources.github_issues import read_issue
 
 
@@ -30,22 +26,19 @@ def act_on(repository: Repository, event: str, payload: Json) -> None:
 def _pull_changed(repository: Repository, payload: Json) -> None:
     record = read_pull(payload["pull_request"])
     store_pull(repository, record)
-    scheduling.pull_changed(repository, record.number)
+    signals.pulls_changed.send(repository=repository, numbers=[record.number])
 
 
 def _commented(repository: Repository, payload: Json) -> None:
     if payload["action"] != "deleted":
-        scheduling.comment_seen(repository, payload["comment"])
-        comments.store_comments(repository, [read_comment(payload["comment"], int(payload["issue"]["number"]))])
+        signals.comment_posted.send(repository=repository, payload=payload)
     else:
-        scheduling.comment_deleted(repository, int(payload["comment"]["id"]))
-        comments.forget_comment(repository, int(payload["comment"]["id"]))
+        signals.comment_deleted.send(repository=repository, comment_id=int(payload["comment"]["id"]))
 
 
 def _issue_changed(repository: Repository, payload: Json) -> None:
     issue = read_issue({"state": "open", **payload["issue"]})
-    if waivers_in(issue) or Waiver.objects.filter(repository=repository, issue=issue.number).exists():
-        queue.refresh([queue.new_work(repository, WorkKind.ISSUES, "", Priority.PULL)])
+    signals.issue_changed.send(repository=repository, issue=issue)
 
 
 def _pushed(repository: Repository, payload: Json) -> None:

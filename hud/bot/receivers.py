@@ -1,0 +1,40 @@
+"""Queues the bot's work when pull requests, their jobs or their comments change."""
+
+from collections.abc import Collection
+
+from django.dispatch import receiver
+
+from hud.bot.services import scheduling
+from hud.core import signals
+from hud.core.models import Repository
+from ingest.parsers.github_replies import Json
+
+
+@receiver(signals.repository_polled)
+def on_repository_polled(repository: Repository, **_: object) -> None:
+    scheduling.repository_polled(repository)
+
+
+@receiver(signals.runs_changed)
+def on_runs_changed(repository: Repository, shas: Collection[str], **_: object) -> None:
+    scheduling.commits_changed(repository, shas)
+
+
+@receiver(signals.pulls_changed)
+def on_pulls_changed(repository: Repository, numbers: Collection[int], **_: object) -> None:
+    scheduling.pulls_changed(repository, numbers)
+
+
+@receiver(signals.verdicts_changed)
+def on_verdicts_changed(repository: Repository, job_ids: Collection[int], **_: object) -> None:
+    scheduling.verdicts_changed(repository, job_ids)
+
+
+@receiver(signals.comment_posted)
+def on_comment_posted(repository: Repository, payload: Json, **_: object) -> None:
+    scheduling.comment_seen(repository, payload["comment"])
+
+
+@receiver(signals.comment_deleted)
+def on_comment_deleted(repository: Repository, comment_id: int, **_: object) -> None:
+    scheduling.comment_deleted(repository, comment_id)

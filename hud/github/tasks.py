@@ -1,0 +1,5 @@
+"""What the workers do for this feature. `hud.site.tasks` says when."""
+
+from hud.github.services import client
+
+HOURLY = [client.forget_old_replies]

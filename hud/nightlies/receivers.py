@@ -1,0 +1,20 @@
+"""Stores the images that logs name, and parses their tags again when the conventions change."""
+
+from pathlib import Path
+
+from django.dispatch import receiver
+
+from hud.ci.models import Job
+from hud.core import signals
+from hud.core.models import Repository
+from hud.nightlies.services import parse_tags_again, store_images
+
+
+@receiver(signals.log_downloaded)
+def on_log_downloaded(job: Job, path: Path, **_: object) -> None:
+    store_images(job, path)
+
+
+@receiver(signals.rules_changed)
+def on_rules_changed(repository: Repository, **_: object) -> None:
+    parse_tags_again(repository)

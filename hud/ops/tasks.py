@@ -1,0 +1,7 @@
+"""What the workers do for this feature. `hud.site.tasks` says when."""
+
+from hud.core.models.work import WorkKind
+from hud.ops.services import pruning
+
+HANDLERS = {WorkKind.PRUNE: pruning.prune}
+HOURLY = [pruning.forget_visitors, pruning.request_pruning]

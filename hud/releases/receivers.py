@@ -1,0 +1,48 @@
+"""Queues branch and backport updates, and stores bots' comments from webhooks."""
+
+from collections.abc import Sequence
+
+from django.dispatch import receiver
+
+from hud.ci.models import PullRequest
+from hud.core import signals
+from hud.core.models import Repository
+from hud.releases.services import comments, scheduling
+from ingest.parsers.github_replies import Json
+from ingest.records.ci import CommitRecord
+from ingest.sources.github_comments import read_comment
+
+
+@receiver(signals.repository_polled)
+def on_repository_polled(repository: Repository, **_: object) -> None:
+    scheduling.poll_releases(repository)
+
+
+@receiver(signals.commits_added)
+def on_commits_added(repository: Repository, branch: str, commits: Sequence[CommitRecord], **_: object) -> None:
+    scheduling.line_changed(repository, branch, commits)
+
+
+@receiver(signals.pulls_stored)
+def on_pulls_stored(repository: Repository, pulls: Sequence[PullRequest], **_: object) -> None:
+    scheduling.pulls_stored(repository, pulls)
+
+
+@receiver(signals.comment_posted)
+def on_comment_posted(repository: Repository, payload: Json, **_: object) -> None:
+    comments.store_comments(repository, [read_comment(payload["comment"], int(payload["issue"]["number"]))])
+
+
+@receiver(signals.comment_deleted)
+def on_comment_deleted(repository: Repository, comment_id: int, **_: object) -> None:
+    comments.forget_comment(repository, comment_id)
+
+
+@receiver(signals.conclusions_reset)
+def on_conclusions_reset(repository: Repository, **_: object) -> None:
+    scheduling.backports_changed(repository)
+
+
+@receiver(signals.round_finished)
+def on_round_finished(repository: Repository, **_: object) -> None:
+    scheduling.results_changed(repository)

@@ -1,0 +1,41 @@
+"""Notes changed facts for the next round of triage."""
+
+from collections.abc import Collection
+
+from django.dispatch import receiver
+
+from hud.ci.models import Job
+from hud.core import signals
+from hud.core.models import Repository
+from hud.core.models.work import Priority, WorkKind
+from hud.core.services import queue
+from hud.triage.models import Change, Waiver
+from hud.triage.services import changes
+from ingest.parsers.waiver_issues import waivers_in
+from ingest.records.issues import IssueRecord
+
+
+@receiver(signals.jobs_changed)
+def on_jobs_changed(repository: Repository, job_ids: Collection[int], **_: object) -> None:
+    changes.jobs_changed(repository, job_ids)
+
+
+@receiver(signals.trunk_changed)
+def on_trunk_changed(repository: Repository, branch: str, **_: object) -> None:
+    changes.trunk_changed(repository, branch)
+
+
+@receiver(signals.usage_stored)
+def on_usage_stored(repository: Repository, job: Job, **_: object) -> None:
+    changes.note_changes(repository, Change.Kind.VERDICT, [job.id])
+
+
+@receiver(signals.rules_changed)
+def on_rules_changed(repository: Repository, **_: object) -> None:
+    changes.rebuild_conclusions(repository)
+
+
+@receiver(signals.issue_changed)
+def on_issue_changed(repository: Repository, issue: IssueRecord, **_: object) -> None:
+    if waivers_in(issue) or Waiver.objects.filter(repository=repository, issue=issue.number).exists():
+        queue.refresh([queue.new_work(repository, WorkKind.ISSUES, "", Priority.PULL)])

@@ -1,0 +1,11 @@
+"""This feature's pages in the navigation."""
+
+from hud.core.navigation import Contents, Entry, Section
+from hud.usage.models import DayGpuTime
+
+ENTRIES = [
+    Entry("Utilization", "utilization", needs="gpu_hours", section=Section.FLEET, position=50),
+]
+CONTENTS: Contents = {
+    "gpu_hours": lambda repository_id: DayGpuTime.objects.filter(repository_id=repository_id),
+}
