@@ -8,7 +8,8 @@ from hud.accounts.services.local_accounts import locked_out_administrator, sign_
 from hud.ci.models import Failure
 from hud.core.models import Repository, Work
 from hud.simulator.formats import job_log
-from tests.conftest import NOW, drain
+from hud.sync.services.repositories import add_repository, request_sync
+from tests.conftest import NOW, ago, drain
 from tests.histories import add_shard, trunk_run
 from tests.pages import text_of
 
@@ -99,3 +100,9 @@ def test_an_administrator_adds_and_disables_an_account(admin_client):
     )
     admin_client.post(f"/accounts/people/{user.pk}/toggle")
     assert admin_client.post(sign_in_path(user)).status_code == 403
+
+
+def test_the_banner_and_the_page_both_know_that_syncing_is_catching_up(world, github, db, client):
+    request_sync(add_repository(world.name, ago(days=1)), ago(days=1))
+    assert 'id="sync" data-live="3"' in client.get(f"/repos/{world.name}/jobs").text
+    assert "No job fits these filters yet." in client.get(f"/repos/{world.name}/jobs").text
