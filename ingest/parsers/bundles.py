@@ -13,9 +13,9 @@ from typing import IO
 from ingest.errors import LimitError, UnreadableError
 from ingest.limits import DEFAULT_LIMITS, KB, Limits, capped, check_size, size_text
 from ingest.parsers.allowance import Allowance
-from ingest.parsers.folding import MAX_ERROR_TEXT, ReportFolder
+from ingest.parsers.folding import MAX_ERROR_TEXT, ResultMerger
 from ingest.parsers.junit import XML_NAME, NotJUnitError, XmlLimitError, read_junit
-from ingest.parsers.text import storable, utf8_chunks
+from ingest.parsers.text import open_text, storable
 from ingest.parsers.usage_log import UsageReader, holds_usage_records
 from ingest.parsers.zips import Member, is_zip, zip_members
 from ingest.records.bundles import Bundle
@@ -42,7 +42,7 @@ def read_bundle(
     name: str | None = None,
     owner_of: Callable[[str], int | None] = _no_owner,
 ) -> dict[int | None, Bundle]:
-    """One bundle for each owner that has anything, or else an empty one for None.
+    """Read a file, zip or folder into one bundle for each owner that has anything, or else an empty one for None.
 
     `owner_of` is given each file's path; in a nested zip that is `inner.zip/path`. `name` stands for `source`
     in messages. Raises UnreadableError if nothing can be opened, and LimitError above a limit.
@@ -60,8 +60,9 @@ def read_bundle(
 
 
 def read_together(files: Iterable[tuple[str, Path]], limits: Limits) -> Bundle:
-    """Named files of one job, whose tries fold as a folder's do. One that cannot be read only gives a warning."""
-    reader, problems = _BundleReader("the upload", limits, _no_owner), []
+    """Read the named files of one job as if they were a folder. One that cannot be read only gives a warning."""
+    reader = _BundleReader("the upload", limits, _no_owner)
+    problems = []
     for name, path in files:
         try:
             reader.read_file(path, name)
@@ -72,19 +73,23 @@ def read_together(files: Iterable[tuple[str, Path]], limits: Limits) -> Bundle:
 
 
 @dataclass
-class _Share:
+class _Contents:
     """What has been read for one owner."""
 
-    folder: ReportFolder = field(default_factory=ReportFolder)
+    merger: ResultMerger = field(default_factory=ResultMerger)
     usage: Usage | None = None
     warnings: list[str] = field(default_factory=list)
 
 
 class _BundleReader:
+    """Walks one artifact, and hands each file in it to the parser for its kind."""
+
     def __init__(self, name: str, limits: Limits, owner_of: Callable[[str], int | None]) -> None:
-        self._name, self._limits, self._owner_of = name, limits, owner_of
+        self._name = name
+        self._limits = limits
+        self._owner_of = owner_of
         self._allowance = Allowance(name, limits)
-        self._shares: defaultdict[int | None, _Share] = defaultdict(_Share)
+        self._contents: defaultdict[int | None, _Contents] = defaultdict(_Contents)
         # Damage to the whole zip may have cost any owner a file.
         self._shared_warnings: list[str] = []
 
@@ -111,26 +116,30 @@ class _BundleReader:
             try:
                 self._read_stream(file, name, size, nesting=0, alone=True)
             except UnreadableError as error:
-                share = self._share(name)
-                if isinstance(error, LimitError) or not (share.folder.has_report or share.usage):
+                contents = self._contents_for(name)
+                if isinstance(error, LimitError) or not (contents.merger.has_report or contents.usage):
                     raise
-                share.warnings.append(str(error))
+                contents.warnings.append(str(error))
 
     def bundles(self) -> dict[int | None, Bundle]:
         bundles = {}
-        for owner, share in self._shares.items():
-            if share.folder.dropped_details:
-                share.warnings.append(f"{self._name} has over {size_text(MAX_ERROR_TEXT)} of tracebacks; some are cut")
-            if (report := share.folder.finish()) or share.usage or share.warnings:
-                bundles[owner] = Bundle(report, share.usage, _tidied(self._shared_warnings + share.warnings))
+        for owner, contents in self._contents.items():
+            if contents.merger.dropped_details:
+                contents.warnings.append(
+                    f"{self._name} has over {size_text(MAX_ERROR_TEXT)} of tracebacks; some are cut"
+                )
+            report = contents.merger.finish()
+            if report or contents.usage or contents.warnings:
+                warnings = self._shared_warnings + contents.warnings + contents.merger.warnings
+                bundles[owner] = Bundle(report, contents.usage, _tidied(warnings))
         return bundles or {None: Bundle(None, None, _tidied(self._shared_warnings))}
 
-    def _share(self, path: str) -> _Share:
-        return self._shares[self._owner_of(path)]
+    def _contents_for(self, path: str) -> _Contents:
+        return self._contents[self._owner_of(path)]
 
     def _read_zip(self, file: IO[bytes], name: str, prefix: str, nesting: int) -> None:
         def warn(warning: str) -> None:
-            (self._share(name).warnings if prefix else self._shared_warnings).append(warning)
+            (self._contents_for(name).warnings if prefix else self._shared_warnings).append(warning)
 
         for member in zip_members(file, name, self._allowance, warn):
             self._read_member(member, prefix, nesting + 1)
@@ -148,23 +157,38 @@ class _BundleReader:
         except UnreadableError as error:
             if isinstance(error, LimitError) and not isinstance(error, XmlLimitError):
                 raise
-            self._share(path).warnings.append(str(error))
+            self._contents_for(path).warnings.append(str(error))
 
     def _read_stream(self, stream: IO[bytes], path: str, size: int, nesting: int, *, alone: bool) -> None:
-        """`nesting` counts the zips around the file. A name counts only where the bytes leave the kind open."""
-        rest = self._spent(utf8_chunks(stream, path, self._limits.artifact_unpacked_bytes, CHUNK_BYTES))
+        """Read one file as what its bytes say it is. Its name counts only where they leave that open.
+
+        `nesting` counts the zips around the file. `alone` says that it was asked for by name.
+        """
+        codec, chunks = open_text(stream, path, self._limits.artifact_unpacked_bytes, CHUNK_BYTES)
+        rest = self._spent(chunks)
         head = next(filter(None, rest), b"")
+        must_be_read = alone or bool(XML_NAME.search(path))
+        xml = XML_START.match(head)
+        is_usage = not xml and (holds_usage_records(head) or bool(USAGE_NAME.search(path)))
+        if not xml and not is_usage and must_be_read and b"\0" not in head:
+            xml = XML_AFTER_TEXT.match(head)
+
         if is_zip(head):
             self._read_inner_zip(chain([head], rest), path, "" if alone else f"{path}/", nesting)
-        elif xml := XML_START.match(head):
-            self._read_xml(head, xml.end(), rest, path, size)
-        elif holds_usage_records(head) or USAGE_NAME.search(path):
-            self._read_usage(chain([head], rest), path, size, certain=True)
-        elif (alone or XML_NAME.search(path)) and (xml := XML_AFTER_TEXT.match(head)) and b"\0" not in head:
-            self._read_xml(head, xml.end(), rest, path, size)
-        elif alone and head.strip():
-            self._read_usage(chain([head], rest), path, size, certain=False)
-        elif alone or XML_NAME.search(path):
+        elif xml:
+            self._allowance.expect_to_read(size - len(head))
+            read_junit(
+                chain([head[xml.end() :]], rest),
+                path,
+                self._contents_for(path).merger,
+                self._limits,
+                # A file that had a BOM or was recoded is UTF-8 by now, whatever it declares.
+                encoding=None if codec == "utf-8" else "utf-8",
+                lines_before=head.count(b"\n", 0, xml.end()),
+            )
+        elif is_usage or (alone and head.strip()):
+            self._read_usage(chain([head], rest), path, size, certain=is_usage)
+        elif must_be_read:
             raise UnreadableError(f"{path} is {'not XML' if head.strip() else 'empty'}")
 
     def _read_inner_zip(self, chunks: Iterator[bytes], path: str, prefix: str, nesting: int) -> None:
@@ -176,14 +200,9 @@ class _BundleReader:
             except LimitError:
                 raise
             except UnreadableError as error:
-                self._share(path).warnings.append(str(error))
+                self._contents_for(path).warnings.append(str(error))
             file.flush()
             self._read_zip(file, path, prefix, nesting)
-
-    def _read_xml(self, head: bytes, start: int, rest: Iterator[bytes], path: str, size: int) -> None:
-        self._allowance.expect_to_read(size - len(head))
-        blank_lines = b"\n" * head.count(b"\n", 0, start)
-        read_junit(chain([blank_lines + head[start:]], rest), path, self._share(path).folder, self._limits)
 
     def _read_usage(self, chunks: Iterator[bytes], path: str, size: int, *, certain: bool) -> None:
         check_size(path, size, self._limits.usage_log_bytes)
@@ -197,15 +216,16 @@ class _BundleReader:
         if not (certain or reader.records):
             raise UnreadableError(f"{path} is not a JUnit report, a usage log or a zip")
         self._keep_usage(reader.usage(), path)
-        if damaged := reader.damaged_records:
-            self._share(path).warnings.append(f"{path} has records that are malformed or lack a time: {damaged:,}")
+        if reader.damaged_records:
+            warning = f"{path} has records that are malformed or lack a time: {reader.damaged_records:,}"
+            self._contents_for(path).warnings.append(warning)
 
     def _keep_usage(self, usage: Usage, path: str) -> None:
-        share = self._share(path)
-        if share.usage and share.usage != usage:
-            share.warnings.append(f"{path} is one of several usage logs; only the longest is kept")
-        if share.usage is None or len(usage.times) > len(share.usage.times):
-            share.usage = usage
+        contents = self._contents_for(path)
+        if contents.usage and contents.usage != usage:
+            contents.warnings.append(f"{path} is one of several usage logs; only the longest is kept")
+        if contents.usage is None or len(usage.times) > len(contents.usage.times):
+            contents.usage = usage
 
     def _spent(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         for chunk in chunks:
@@ -221,7 +241,10 @@ def _open_file(path: Path) -> IO[bytes]:
 
 
 def _tidied(warnings: list[str]) -> list[str]:
+    """Keep the first few warnings, each as one short line."""
     lines = [" ".join(storable(warning).split()) for warning in warnings[:MAX_WARNINGS]]
     # The cause comes last, so a long path loses its start.
     lines = [line if len(line) <= MAX_WARNING_LENGTH else f"...{line[-MAX_WARNING_LENGTH:]}" for line in lines]
-    return lines + [f"and {len(warnings) - MAX_WARNINGS} more problems"] * (len(warnings) > MAX_WARNINGS)
+    if len(warnings) > MAX_WARNINGS:
+        lines.append(f"and {len(warnings) - MAX_WARNINGS} more problems")
+    return lines

@@ -1,4 +1,4 @@
-"""Folds every try of every test of one job into one result each, whatever order the tries are read in."""
+"""Merges every try of every test of one job into one result each, whatever order the files are read in."""
 
 import math
 from dataclasses import dataclass, field
@@ -8,13 +8,19 @@ from ingest.limits import MB
 from ingest.records.results import FileResults, Outcome, TestError, TestReport, join_test_id
 
 # What has been seen of a test, as bits.
-SKIPPED, DISABLED, GREEN, RED = 1, 2, 4, 8
+SKIPPED = 1
+DISABLED = 2
+GREEN = 4
+RED = 8
 # When a whole suite fails, its tracebacks would otherwise fill the memory.
 MAX_ERROR_TEXT = 32 * MB
 BRIEF_MESSAGE_LENGTH = 200
 BRIEF_RANK = -1
+# A name of this length takes the memory of one more test, and a failure or a file that of three.
 TEST_BYTES = 200
-LONGEST_SECONDS = 1e9
+FAILURE_LOAD = 3
+FILE_LOAD = 3
+MAX_SECONDS = 1e9
 """A longer duration is no measurement, and sums of such would overflow."""
 
 
@@ -29,8 +35,13 @@ def _outcome(seen: int) -> Outcome:
 OUTCOME_OF_BITS = bytes(_outcome(seen) for seen in range(256))
 
 
+def worst(first: int, second: int) -> int:
+    """Choose the bits with the worse outcome, for two tests that only share a name."""
+    return max(first, second, key=OUTCOME_OF_BITS.__getitem__)
+
+
 class Raised(NamedTuple):
-    """Of several for one test, the greatest is kept."""
+    """What one failed try raised. Of several for one test, that of the highest rank explains it best."""
 
     rank: int
     message: str
@@ -39,80 +50,109 @@ class Raised(NamedTuple):
 
 @dataclass(slots=True)
 class FileTries:
-    """The tests of one file in one variant. The parser writes here directly, since a call per case is slow."""
+    """What is known of some tests of one file, by name."""
 
     seen: dict[str, int] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
     """The longest try."""
     raised: dict[str, tuple[Raised, int]] = field(default_factory=dict)
     """With the number of failed tries."""
+    skip_reasons: dict[str, str] = field(default_factory=dict)
 
 
-class ReportFolder:
-    """Tries fold within a variant, such as a distributed backend. Across variants the worst outcome holds."""
+class ResultMerger:
+    """Collects a job's results and merges them into a `TestReport`.
+
+    A variant is one way of running the tests, such as one suite on one GPU. Within a variant, results with the same
+    id are tries of one test. Across variants they are not, and the worst outcome holds.
+    """
 
     def __init__(self) -> None:
         self._files: dict[str, dict[str, FileTries]] = {}
         self._error_text = 0
         self.has_report = False
         self.load = 0
-        """In passing tests. A failure, a file or a long name takes the memory of several."""
+        """The memory in use, counted in passing tests."""
         self.elements = 0
         self.dropped_details = False
+        self.warnings: list[str] = []
 
     def tries_of(self, file: str, variant: str) -> FileTries:
+        """Return the results of a file in a variant, which start empty."""
         variants = self._files.setdefault(file, {})
         if variant not in variants:
             variants[variant] = FileTries()
-            self.load += 3 + (len(file) + len(variant)) // TEST_BYTES
+            self.load += FILE_LOAD + (len(file) + len(variant)) // TEST_BYTES
         return variants[variant]
 
     def add_error(self, tries: FileTries, name: str, raised: Raised, failed_tries: int) -> None:
+        """Count failed tries of a test, and keep their text unless an earlier one ranks as high."""
         if self._error_text > MAX_ERROR_TEXT:
             raised = Raised(BRIEF_RANK, raised.message[:BRIEF_MESSAGE_LENGTH], "")
             self.dropped_details = True
         if name in tries.raised:
             earlier, earlier_tries = tries.raised[name]
-            self._error_text -= len(earlier.message) + len(earlier.details)
-            raised, failed_tries = max(raised, earlier), failed_tries + earlier_tries
+            self._error_text -= _size(earlier)
+            failed_tries += earlier_tries
+            if earlier.rank >= raised.rank:
+                raised = earlier
         else:
-            self.load += 3
-        self._error_text += len(raised.message) + len(raised.details)
+            self.load += FAILURE_LOAD
+        self._error_text += _size(raised)
         tries.raised[name] = raised, failed_tries
 
+    def merge(self, target: FileTries, source: FileTries, *, retries: bool) -> None:
+        """Move `source` into `target`. `retries` says whether a name that both hold is one test that ran again."""
+        for name in source.raised.keys() & target.raised.keys():
+            first, first_tries = target.raised[name]
+            second, second_tries = source.raised[name]
+            if retries or _outcome(target.seen[name]) == _outcome(source.seen[name]):
+                kept = max(first, second)
+            else:
+                kept = first if _outcome(target.seen[name]) is Outcome.FAILED else second
+            self._error_text -= _size(first) + _size(second) - _size(kept)
+            source.raised[name] = kept, first_tries + second_tries
+        for name in source.seen.keys() & target.seen.keys():
+            if retries:
+                source.seen[name] |= target.seen[name]
+            else:
+                source.seen[name] = worst(target.seen[name], source.seen[name])
+            if name in target.seconds:
+                source.seconds[name] = max(target.seconds[name], source.seconds.get(name, 0))
+            self.load -= 1
+        target.seen.update(source.seen)
+        target.seconds.update(source.seconds)
+        target.raised.update(source.raised)
+        target.skip_reasons.update(source.skip_reasons)
+
     def finish(self) -> TestReport | None:
-        """Empties the folder as it goes, so that a large report is never held twice."""
-        files, errors = [], []
+        """Build the report, or None if none was read. Empties the merger as it goes, to save memory."""
+        files = []
+        errors: list[TestError] = []
         for file in sorted(self._files):
-            variants = [tries for tries in self._files.pop(file).values() if tries.seen]
-            if variants:
-                files.append(_file_results(file, variants))
-                errors += _errors(file, variants)
+            tries, *other_variants = self._files.pop(file).values()
+            for other in other_variants:
+                self.merge(tries, other, retries=False)
+            if tries.seen:
+                files.append(_file_results(file, tries))
+                errors += _errors(file, tries)
         return TestReport(files, sorted(errors, key=lambda error: error.test)) if self.has_report else None
 
 
-def _file_results(file: str, variants: list[FileTries]) -> FileResults:
-    seen, seconds = variants[0].seen, variants[0].seconds
-    if len(variants) > 1:
-        seen, seconds = dict(seen), dict(seconds)
-    for tries in variants[1:]:
-        for name, bits in tries.seen.items():
-            seen[name] = max(bits, seen.get(name, bits), key=OUTCOME_OF_BITS.__getitem__)
-        for name, duration in tries.seconds.items():
-            seconds[name] = max(duration, seconds.get(name, 0))
-    names = sorted(seen)
-    outcomes = bytes(map(seen.__getitem__, names)).translate(OUTCOME_OF_BITS)
-    return FileResults(file, names, outcomes, [seconds.get(name, math.nan) for name in names])
+def _size(raised: Raised) -> int:
+    return len(raised.message) + len(raised.details)
 
 
-def _errors(file: str, variants: list[FileTries]) -> list[TestError]:
-    found: dict[str, list[tuple[Outcome, Raised, int]]] = {}
-    for tries in variants:
-        for name, (raised, failed_tries) in tries.raised.items():
-            found.setdefault(name, []).append((_outcome(tries.seen[name]), raised, failed_tries))
-    errors = []
-    for name, sightings in found.items():
-        outcome, raised, _ = max(sightings)
-        failed_tries = sum(count for _, _, count in sightings)
-        errors.append(TestError(join_test_id(file, name), outcome, raised.message, raised.details, failed_tries))
-    return errors
+def _file_results(file: str, tries: FileTries) -> FileResults:
+    names = sorted(tries.seen)
+    outcomes = bytes(map(tries.seen.__getitem__, names)).translate(OUTCOME_OF_BITS)
+    seconds = [tries.seconds.get(name, math.nan) for name in names]
+    reasons = {name: reason for name, reason in tries.skip_reasons.items() if not tries.seen[name] & (GREEN | RED)}
+    return FileResults(file, names, outcomes, seconds, reasons)
+
+
+def _errors(file: str, tries: FileTries) -> list[TestError]:
+    return [
+        TestError(join_test_id(file, name), _outcome(tries.seen[name]), raised.message, raised.details, failed_tries)
+        for name, (raised, failed_tries) in tries.raised.items()
+    ]

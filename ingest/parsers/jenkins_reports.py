@@ -1,56 +1,93 @@
-"""Reads the JSON of Jenkins's test reports, giving tests the ids that their JUnit files would."""
+"""Reads the JSON of Jenkins's test reports, giving tests the ids and outcomes that their JUnit files would."""
 
 from collections import defaultdict
 
 from ingest.limits import Limits
-from ingest.parsers.folding import GREEN, LONGEST_SECONDS, RED, SKIPPED, Raised, ReportFolder
+from ingest.parsers.folding import GREEN, RED, SKIPPED, ResultMerger
 from ingest.parsers.jenkins_names import axes_at
 from ingest.parsers.jenkins_values import Json, objects, part, text
-from ingest.parsers.junit_ids import id_start, split_capped
-from ingest.parsers.junit_values import cut_text
+from ingest.parsers.junit_ids import CATCH2_CLASS
+from ingest.parsers.junit_outcomes import Attributes, CaseOutcome
+from ingest.parsers.junit_suites import Runner, Suite
 from ingest.records.results import TestReport
 
 SEEN = {"PASSED": GREEN, "FIXED": GREEN, "FAILED": RED, "REGRESSION": RED, "SKIPPED": SKIPPED}
 
 
 def parse_test_reports(reply: Json, limits: Limits) -> dict[str, TestReport]:
-    """By the axes of a matrix build's configuration, which are empty for any other build."""
-    folders: defaultdict[str, ReportFolder] = defaultdict(ReportFolder)
-    children = ((text(part(child, "child"), "url"), part(child, "result")) for child in objects(reply, "childReports"))
-    for url, result in (("", reply), *children):
-        for suite in objects(result, "suites"):
-            _read_suite(suite, folders[axes_at(url)], limits)
-    return {axes: report for axes, folder in folders.items() if (report := folder.finish())}
+    """Read a build's reports, keyed by the axes of each matrix configuration. Any other build has the key ""."""
+    suites: defaultdict[str, list[Json]] = defaultdict(list)
+    suites[""] += objects(reply, "suites")
+    for child in objects(reply, "childReports"):
+        suites[axes_at(text(part(child, "child"), "url"))] += objects(part(child, "result"), "suites")
+    reports = {axes: _read_report(listed, limits) for axes, listed in suites.items()}
+    return {axes: report for axes, report in reports.items() if report}
 
 
-def _read_suite(suite: Json, folder: ReportFolder, limits: Limits) -> None:
-    folder.has_report = True
-    python = text(suite, "name") == "pytest"
-    # The stages of a pipeline can run one test on different hardware, which is no retry.
-    stage = str(suite.get("enclosingBlockNames") or "")
-    seen_here: dict[tuple[str, str, str], int] = {}
-    for case in objects(suite, "cases"):
-        if not text(case, "name") or not (seen := SEEN.get(text(case, "status"))):
-            continue
-        start = id_start(text(case, "className"), "", python=python)
-        file, name = split_capped(start, text(case, "name"))
-        variant = stage if start or python else f"{stage}/{text(suite, 'name')}"
-        tries, flakes = folder.tries_of(file, variant), objects(case, "flakyFailures")
-        earlier = seen_here.get((file, variant, name), 0)
-        # pytest's failed tries reach Jenkins as passes, so a pass before a failure proves nothing.
-        seen_here[file, variant, name] = (earlier & ~GREEN if seen == RED else earlier) | seen | (RED if flakes else 0)
-        if isinstance(seconds := case.get("duration"), int | float) and 0 <= seconds < LONGEST_SECONDS:
-            tries.seconds[name] = max(seconds, tries.seconds.get(name, 0))
-        if seen == RED:
-            raised = _raised(1, text(case, "errorDetails"), text(case, "errorStackTrace"), limits)
-            folder.add_error(tries, name, raised, 1)
-        for flake in flakes:
-            folder.add_error(tries, name, _raised(0, text(flake, "message"), text(flake, "stackTrace"), limits), 1)
-    for (file, variant, name), bits in seen_here.items():
-        known = folder.tries_of(file, variant).seen
-        known[name] = known.get(name, 0) | bits
+def _read_report(suites: list[Json], limits: Limits) -> TestReport | None:
+    """Merge suites, each as a variant of its own, since Jenkins does not say which file each came from.
+
+    The exception is a pytest suite of a single test that failed in the same stage, which is how PyTorch retries.
+    """
+    merger = ResultMerger()
+    merger.has_report = bool(suites)
+    variant_of_failure: dict[tuple[str, str, str], str] = {}
+    for number, suite in enumerate(sorted(suites, key=_reading_order)):
+        stage = str(suite.get("enclosingBlockNames") or "")
+        cases = objects(suite, "cases")
+        variant = str(number)
+        if _may_be_retry(suite):
+            variant = variant_of_failure.get((stage, *_class_and_name(cases[0])), variant)
+        collected = Suite(text(suite, "name"), _runner(suite), merger)
+        for case in cases:
+            seen = SEEN.get(text(case, "status"))
+            if seen == RED:
+                variant_of_failure[stage, *_class_and_name(case)] = variant
+            if seen:
+                attributes = _attributes(case)
+                collected.add_case(attributes, _outcome(case, attributes, seen, limits))
+        collected.finish(variant)
+    return merger.finish()
 
 
-def _raised(rank: int, message: str, details: str, limits: Limits) -> Raised:
-    message = message.strip() or details.strip().partition("\n")[0]
-    return Raised(rank, cut_text(message, limits.message_bytes), cut_text(details, limits.message_bytes))
+def _reading_order(suite: Json) -> tuple[bool, bool]:
+    """Sort possible retries last, and those that passed last of all."""
+    has_failure = any(SEEN.get(text(case, "status")) == RED for case in objects(suite, "cases"))
+    return _may_be_retry(suite), not has_failure
+
+
+def _may_be_retry(suite: Json) -> bool:
+    return text(suite, "name") == "pytest" and len(set(map(_class_and_name, objects(suite, "cases")))) == 1
+
+
+def _class_and_name(case: Json) -> tuple[str, str]:
+    return text(case, "className"), text(case, "name")
+
+
+def _runner(suite: Json) -> Runner:
+    if text(suite, "name") == "pytest":
+        return Runner.PYTHON
+    if any(CATCH2_CLASS.fullmatch(text(case, "className")) for case in objects(suite, "cases")):
+        return Runner.CATCH2
+    return Runner.UNKNOWN
+
+
+def _attributes(case: Json) -> Attributes:
+    """Spell a case as its XML attributes."""
+    attributes = {"classname": text(case, "className"), "name": text(case, "name")}
+    seconds = case.get("duration")
+    if isinstance(seconds, int | float):
+        attributes["time"] = str(seconds)
+    return attributes
+
+
+def _outcome(case: Json, attributes: Attributes, seen: int, limits: Limits) -> CaseOutcome:
+    outcome = CaseOutcome(limits.message_bytes)
+    for flake in objects(case, "flakyFailures"):
+        if outcome.add_failure("flakyFailure", {"message": text(flake, "message")}):
+            outcome.add_text("flakyFailure", text(flake, "stackTrace"))
+    if seen == SKIPPED:
+        outcome.add_skip(attributes, text(case, "skippedMessage"))
+    elif seen == RED and outcome.add_failure("failure", {"message": text(case, "errorDetails")}):
+        outcome.add_text("failure", text(case, "errorStackTrace"))
+    return outcome

@@ -13,10 +13,15 @@ from ingest.errors import UnreadableError
 from ingest.limits import KB, MB
 from ingest.parsers.allowance import Allowance
 
-MEMBER_MARK, DESCRIPTOR_MARK = b"PK\x03\x04", b"PK\x07\x08"
-ENTRY_MARK, END_MARK, END64_MARK = b"PK\x01\x02", b"PK\x05\x06", b"PK\x06\x06"
+MEMBER_MARK = b"PK\x03\x04"
+DESCRIPTOR_MARK = b"PK\x07\x08"
+ENTRY_MARK = b"PK\x01\x02"
+END_MARK = b"PK\x05\x06"
+END64_MARK = b"PK\x06\x06"
 MEMBER_HEADER = struct.Struct("<6xHH8xI4xHH")
-ENCRYPTED, SIZE_FOLLOWS_DATA, SIZE_ELSEWHERE = 0x1, 0x8, 0xFFFFFFFF
+ENCRYPTED = 0x1
+SIZE_FOLLOWS_DATA = 0x8
+SIZE_ELSEWHERE = 0xFFFFFFFF
 # zipfile unpacks the other methods without a bound on memory.
 METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 # What zipfile raises for bytes that make no sense.
@@ -30,6 +35,8 @@ Opener = Callable[[], IO[bytes]]
 
 
 class Member(NamedTuple):
+    """One file in a zip or folder."""
+
     path: str
     open: Opener
     """Valid until the next member is taken. Opening and reading raise UnreadableError."""
@@ -42,44 +49,50 @@ def is_zip(head: bytes) -> bool:
 
 
 def zip_members(file: IO[bytes], name: str, allowance: Allowance, warn: Callable[[str], None]) -> Iterator[Member]:
-    """`file` must be a real file. Raises UnreadableError if no member can be found."""
+    """Yield the files in a zip, which must be a real file. Raises UnreadableError if none can be found."""
     allowance.expect(members=_listed_members(file))
-    if archive := _intact(file):
+    archive = _open_intact(file)
+    if archive:
         entries = [entry for entry in archive.infolist() if not entry.filename.endswith("/")]
         allowance.expect(len(entries), sum(entry.file_size for entry in entries))
         for entry in entries:
             yield Member(entry.filename, partial(_open_entry, archive, entry), entry.file_size)
         return
-    found = False
+    salvaged_any = False
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         for member in _salvaged(data):
-            found = True
+            salvaged_any = True
             yield member
-    if not found:
+    if not salvaged_any:
         raise UnreadableError(f"{name} is a damaged or cut-off zip with no readable file")
     warn(f"{name} is a damaged or cut-off zip, so files may be missing")
 
 
 def _listed_members(file: IO[bytes]) -> int:
-    """Counted first, because zipfile loads a list of any length, whatever count the zip claims."""
+    """Count the entries of the central directory, which zipfile would load whatever its length."""
     tail_start = file.seek(max(0, file.seek(0, io.SEEK_END) - TAIL_BYTES))
     tail = file.read()
-    if (end := tail.rfind(END_MARK)) < 0:
+    end = tail.rfind(END_MARK)
+    if end < 0:
         return 0
-    if (end64 := tail.rfind(END64_MARK, max(0, end - 100), end)) >= 0:
-        end, fields = end64, (tail[end64 + 32 : end64 + 40], tail[end64 + 40 : end64 + 48])
+    end64 = tail.rfind(END64_MARK, max(0, end - 100), end)
+    if end64 >= 0:
+        end = end64
+        claimed = int.from_bytes(tail[end + 32 : end + 40], "little")
+        size = int.from_bytes(tail[end + 40 : end + 48], "little")
     else:
-        fields = tail[end + 10 : end + 12], tail[end + 12 : end + 16]
-    claimed, size = (int.from_bytes(field, "little") for field in fields)
+        claimed = int.from_bytes(tail[end + 10 : end + 12], "little")
+        size = int.from_bytes(tail[end + 12 : end + 16], "little")
     if size > tail_start + end:
         return claimed
     file.seek(tail_start + end - size)
-    found = sum(file.read(MB).count(ENTRY_MARK) for _ in range(0, size, MB))
+    counted = sum(file.read(MB).count(ENTRY_MARK) for _ in range(0, size, MB))
     # Long names take the memory of many members.
-    return max(claimed, found, size // LIST_BYTES_PER_MEMBER)
+    return max(claimed, counted, size // LIST_BYTES_PER_MEMBER)
 
 
-def _intact(file: IO[bytes]) -> zipfile.ZipFile | None:
+def _open_intact(file: IO[bytes]) -> zipfile.ZipFile | None:
+    """Open the zip by its central directory, or return None if that is damaged."""
     file.seek(0)
     has_members = file.read(len(MEMBER_MARK)) == MEMBER_MARK
     try:
@@ -110,22 +123,29 @@ def _open_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
 
 
 def _salvaged(data: mmap.mmap) -> Iterator[Member]:
-    """Walks the header before each member, for want of the list at the end."""
+    """Yield the members of a zip that has lost its central directory, from the header before each."""
     position = 0
-    while 0 <= (header := data.find(MEMBER_MARK, position)) <= len(data) - MEMBER_HEADER.size:
+    while True:
+        header = data.find(MEMBER_MARK, position)
+        if not 0 <= header <= len(data) - MEMBER_HEADER.size:
+            return
         flags, method, size, name_length, extra_length = MEMBER_HEADER.unpack_from(data, header)
         name_start = header + MEMBER_HEADER.size
-        position = start = name_start + name_length + extra_length
+        start = name_start + name_length + extra_length
         if start > len(data):
             return
         path = data[name_start : name_start + name_length].decode(errors="replace")
         if not flags & SIZE_FOLLOWS_DATA and size != SIZE_ELSEWHERE:
-            position = end = start + size
-        elif method == zipfile.ZIP_STORED and (descriptor := data.find(DESCRIPTOR_MARK, start)) >= 0:
-            position = end = descriptor
+            end = start + size
+            position = end
+        elif method == zipfile.ZIP_STORED:
+            descriptor = data.find(DESCRIPTOR_MARK, start)
+            end = descriptor if descriptor >= 0 else len(data)
+            position = end
         else:
+            # Deflated data marks its own end.
             end = len(data)
-            position = end if method == zipfile.ZIP_STORED else start
+            position = start
         if not path.endswith("/"):
             yield Member(path, partial(_open_salvaged, data, range(start, min(end, len(data))), path, flags, method))
 
@@ -151,12 +171,18 @@ class _PieceStream(io.BytesIO):
     """Hands over the bytes before any damage, and raises UnreadableError on the read after that."""
 
     def __init__(self, path: str, pieces: Iterator[bytes]) -> None:
-        self._path, self._pieces, self._held, self._damaged = path, pieces, bytearray(), False
+        self._path = path
+        self._pieces = pieces
+        self._held = bytearray()
+        self._damaged = False
 
     def read(self, size: int | None = -1) -> bytes:
         wanted = size if size is not None and size >= 0 else None
         try:
-            while (wanted is None or len(self._held) < wanted) and (piece := next(self._pieces, None)) is not None:
+            while wanted is None or len(self._held) < wanted:
+                piece = next(self._pieces, None)
+                if piece is None:
+                    break
                 self._held += piece
         except DAMAGE:
             self._damaged = True

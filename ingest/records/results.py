@@ -1,12 +1,12 @@
 """Test results, with every retry already folded in."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 
 class Outcome(IntEnum):
-    """Stored as one byte. When two reports of one job disagree, the greater holds."""
+    """How a test ended, stored as one byte. When two reports of one job disagree, the greater holds."""
 
     SKIPPED = 0
     DISABLED = 1
@@ -17,7 +17,7 @@ class Outcome(IntEnum):
 
 
 def split_test_id(test: str) -> tuple[str, str]:
-    """The test's file and the rest of its id. A class stands in for a missing file."""
+    """Split an id into the test's file and the rest. A class stands in for a missing file."""
     file, separator, name = test.partition("::")
     return (file, name) if separator else ("", test)
 
@@ -35,6 +35,8 @@ class FileResults:
     outcomes: bytes
     seconds: Sequence[float]
     """NaN where the report gives no time."""
+    skip_reasons: Mapping[str, str] = field(default_factory=dict)
+    """By name, for each skipped test whose report says why."""
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,15 @@ class TestError:
 
 @dataclass(frozen=True)
 class TestReport:
+    """All test results of one job."""
+
     files: Sequence[FileResults]
     errors: Sequence[TestError]
     """One for each failed or flaky test, sorted by test id."""
 
 
 def count_outcomes(outcomes: bytes) -> dict[str, int]:
-    """The `tests` object of the API and of `hud inspect`."""
+    """Count tests by outcome, as the `tests` object of the API and of `hud inspect`."""
     return {
         "passed": outcomes.count(Outcome.PASSED),
         "failed": outcomes.count(Outcome.FAILED),

@@ -30,7 +30,8 @@ BUILD_FIELDS = (
 )
 SUITE_FIELDS = (
     "suites[name,enclosingBlockNames,"
-    "cases[className,name,status,duration,errorDetails,errorStackTrace,flakyFailures[message,stackTrace]]]"
+    "cases[className,name,status,duration,errorDetails,errorStackTrace,skippedMessage,"
+    "flakyFailures[message,stackTrace]]]"
 )
 
 

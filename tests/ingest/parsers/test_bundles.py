@@ -44,9 +44,9 @@ def test_a_zip_with_nothing_to_read_is_normal(read, files):
 
 def test_a_folder_is_read_with_the_zips_in_it(tmp_path):
     (tmp_path / "sub").mkdir()
-    (tmp_path / "sub" / "a.xml").write_text(suite(case("good", FAILURE)))
+    (tmp_path / "sub" / "a.xml").write_text(suite(case("bad", FAILURE)))
     (tmp_path / "b.zip").write_bytes(zipped({"c.zip": zipped({"d.xml": GOOD})}))
-    assert list(outcomes(read_bundle(tmp_path)[None]).values()) == [Outcome.FLAKY]
+    assert list(outcomes(read_bundle(tmp_path)[None]).values()) == [Outcome.FAILED, Outcome.PASSED]
 
 
 def test_each_owner_gets_its_own_results_and_warnings(tmp_path):

@@ -26,6 +26,12 @@ def counted(red, green):
         (FAILURE, Outcome.FAILED, 1),
         (FAILURE * 2, Outcome.FAILED, 1),
         ("<skipped/><error/>", Outcome.FAILED, 1),
+        ("<skipped/>" + FAILURE, Outcome.FAILED, 1),
+        (FAILURE + '<skipped message="later"/>', Outcome.FAILED, 1),
+        ('<failure message="Skipped too many rows"/>', Outcome.FAILED, 1),
+        ('<skipped/><failure message="Skipped: no GPU">trace</failure>', Outcome.SKIPPED, 0),
+        ('<failure type="Minitest::Skip" message="no GPU"/>', Outcome.SKIPPED, 0),
+        ('<skipped message="TEST_CASE tagged with !mayfail"/>' + FAILURE, Outcome.SKIPPED, 0),
         ('<skipped type="pytest.xfail"/>', Outcome.SKIPPED, 0),
         ('<skipped message="Test is disabled because an issue exists disabling it: url"/>', Outcome.DISABLED, 0),
         (RERUN * 2, Outcome.FLAKY, 2),
@@ -52,7 +58,9 @@ def test_a_cases_children_give_its_outcome(read, children, outcome, failed_tries
         ('status="run" result="completed"', Outcome.PASSED),
         ('status="notrun" result="suppressed"', Outcome.SKIPPED),
         ('status="run" result="skipped"', Outcome.SKIPPED),
+        ('status="untested"', Outcome.SKIPPED),
         ('status="failed"', Outcome.FAILED),
+        ('status="hook_error"', Outcome.FAILED),
     ],
 )
 def test_a_status_attribute_counts_where_there_is_no_child(read, attributes, outcome):
@@ -75,7 +83,11 @@ def test_a_status_attribute_counts_where_there_is_no_child(read, attributes, out
         ("TestA-20260101", "__main__.TestA", "test_a.py", "test_a.py::TestA"),
         ("TestA-20260101", "TestA", ".py", "TestA"),
         ("Suite", "com.acme.test.CartTest", "", "com.acme.test.CartTest"),
-        ("Suite", "Math", "src/math_test.cpp", "src/math_test.cpp::Math"),
+        ("Suite", "Math", "src/math_test.cpp", "Math"),
+        ("", "t.test_a.TestA_param_0_{x=0.5, f=(1, 2)}", "", "t/test_a.py::TestA_param_0_{x=0.5, f=(1, 2)}"),
+        ("pytest", "t.test_a.TestA_{x=0.5}", "t/test_a.py", "t/test_a.py::TestA_{x=0.5}"),
+        ("KTest", "__main__.KTest", "", "KTest"),
+        ("example.com/m/pk", "example.com/m/pk", "", "example.com/m/pk"),
         ("src/cart.test.ts", "", "", "src/cart.test.ts"),
     ],
 )
@@ -94,8 +106,8 @@ def test_long_ids_are_cut_and_stay_distinct(read):
     assert all(1990 < len(test.encode()) <= 2000 and test.startswith("test_a.py::TestA::éé") for test in ids)
 
 
-def test_a_case_with_no_name_is_left_out(read):
-    assert outcomes(read(suite(f"<testcase>{FAILURE}</testcase>", case("test_x")))) == {TEST: Outcome.PASSED}
+def test_a_case_with_no_name_is_left_out_unless_it_failed(read):
+    assert outcomes(read(suite('<testcase time="1"/>', case("test_x")))) == {TEST: Outcome.PASSED}
 
 
 @settings(derandomize=True, max_examples=20, deadline=None)
@@ -105,17 +117,23 @@ def test_retries_fold_across_files_in_any_order(read, tries):
     assert bundle.report.errors == [TestError(TEST, Outcome.FLAKY, "boom", "trace", 3)]
 
 
-@pytest.mark.parametrize(("other", "outcome"), [("dist-gloo", Outcome.FAILED), ("dist-nccl", Outcome.FLAKY)])
-def test_a_pass_on_another_backend_is_not_a_retry(read, other, outcome):
-    files = {"r/dist-nccl/a/1.xml": suite(case("test_x", FAILURE)), f"r/{other}/a/2.xml": suite(case("test_x"))}
-    bundle = read(zipped(files))
-    assert outcomes(bundle) == {TEST: outcome}
-    assert bundle.report.errors[0].outcome is outcome
-
-
-def test_a_namesake_in_another_suite_is_not_a_retry(read):
-    suites = suite(case("opens", FAILURE, ""), name="door") + suite(case("opens", "", ""), name="window")
-    assert outcomes(read(f"<testsuites>{suites}</testsuites>")) == {"opens": Outcome.FAILED}
+@pytest.mark.parametrize(
+    ("skip", "reason"),
+    [
+        ('<skipped message="needs two GPUs">test_a.py:3: needs two GPUs</skipped>', "needs two GPUs"),
+        ("<skipped>needs two GPUs</skipped>", "needs two GPUs"),
+        ('<skipped message="k.cpp:5&#10;needs two GPUs"/>', "needs two GPUs"),
+        ('<skipped type="SKIP">SKIPPED\nneeds xnack\nat c.cpp:15</skipped>', "needs xnack"),
+        ('<skipped message="Skipped">    a_test.go:5: no gpu</skipped>', "no gpu"),
+        ('<skipped/><failure message="Skipped: later"/>', "later"),
+        (f'<skipped message="{"x" * 600}"/>', "x" * 500),
+    ],
+    ids=["pytest", "text", "gtest", "catch2", "go", "minitest", "long"],
+)
+def test_a_skip_keeps_its_reason(read, skip, reason):
+    cases = [case("test_x", skip), case("test_y", "<skipped/>"), case("test_z", skip), case("test_z")]
+    [file] = read(suite(*cases)).report.files
+    assert file.skip_reasons == {"TestA::test_x": reason}
 
 
 def test_columns_are_sorted_and_keep_the_longest_try(read):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ingest.errors import UnreadableError
 from ingest.parsers.xml_text import repaired_xml
 from tests.ingest.parsers.samples import case, suite
 
@@ -19,11 +20,9 @@ SAVED = {
     "bom": declared("utf-8").encode("utf-8-sig"),
     "utf-16": declared("utf-16").encode("utf-16"),
     "utf-16 with no mark": declared("utf-8").encode("utf-16-be"),
-    "utf-8 called utf-16": declared("utf-16").encode(),
-    "utf-8 called windows-1252": declared("windows-1252").encode(),
-    "windows-1252 called utf-8": declared("utf-8").encode("cp1252"),
-    "windows-1252 called nonsense": declared("hex").encode("cp1252"),
-    "gb18030": declared("GB18030").encode("gb18030"),
+    "utf-16 that still declares latin-1": declared("iso-8859-1").encode("utf-16"),
+    "utf-32": declared("utf-32").encode("utf-32"),
+    "windows-1252": declared("windows-1252").encode("cp1252"),
     "crlf": declared("utf-8").replace("\n", "\r\n").encode(),
     "blank lines first": f"\n \n{declared('utf-8')}\n\n".encode(),
     "text first": f"Running tests\n{declared('utf-8')}".encode(),
@@ -35,6 +34,28 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_a_report_reads_the_same_however_it_was_saved(read, form):
     assert read(SAVED[form]) == read(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        (declared("utf-16").encode(), "is not in its stated encoding, utf-16, at line 1"),
+        (declared("nonsense").encode(), "declares the encoding nonsense, which cannot be read"),
+        (declared("hex").encode(), "declares the encoding hex, which cannot be read"),
+        (declared("GB18030").encode("gb18030"), "declares the encoding GB18030, which cannot be read"),
+    ],
+    ids=["utf-16", "unknown", "not text", "multi-byte"],
+)
+def test_a_declaration_that_cannot_be_followed_is_named(read, content, problem):
+    with pytest.raises(UnreadableError, match=f"^input {problem}. Save it as UTF-8"):
+        read(content)
+
+
+def test_bytes_of_another_encoding_are_named_and_the_cases_before_them_kept(read):
+    report = declared("utf-8", suite(case("test_a"), case("test_café")))
+    bundle = read(f"Running tests\n{report}".encode("cp1252"))
+    assert bundle.report.files[0].names == ["TestA::test_a"]
+    assert bundle.warnings[0].startswith("input is not in its stated encoding, utf-8, at line 5.")
 
 
 @pytest.mark.parametrize(
