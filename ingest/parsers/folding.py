@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import NamedTuple
 
 from ingest.limits import MB
@@ -21,7 +22,7 @@ TEST_BYTES = 200
 FAILURE_LOAD = 3
 FILE_LOAD = 3
 MAX_SECONDS = 1e9
-"""A longer duration is no measurement, and sums of such would overflow."""
+"""A longer duration is no measurement, and would overflow a total."""
 
 
 def _outcome(seen: int) -> Outcome:
@@ -85,6 +86,14 @@ class ResultMerger:
             self.load += FILE_LOAD + (len(file) + len(variant)) // TEST_BYTES
         return variants[variant]
 
+    def add_tries(self, file: str, variant: str, tries: FileTries) -> None:
+        """Take over the results of one suite, as further tries of what the variant has already."""
+        earlier = self.tries_of(file, variant)
+        if earlier.seen:
+            self.merge(earlier, tries, retries=True)
+        else:
+            self._files[file][variant] = tries
+
     def add_error(self, tries: FileTries, name: str, raised: Raised, failed_tries: int) -> None:
         """Count failed tries of a test, and keep their text unless an earlier one ranks as high."""
         if self._error_text > MAX_ERROR_TEXT:
@@ -146,7 +155,7 @@ def _size(raised: Raised) -> int:
 def _file_results(file: str, tries: FileTries) -> FileResults:
     names = sorted(tries.seen)
     outcomes = bytes(map(tries.seen.__getitem__, names)).translate(OUTCOME_OF_BITS)
-    seconds = [tries.seconds.get(name, math.nan) for name in names]
+    seconds = list(map(tries.seconds.get, names, repeat(math.nan)))
     reasons = {name: reason for name, reason in tries.skip_reasons.items() if not tries.seen[name] & (GREEN | RED)}
     return FileResults(file, names, outcomes, seconds, reasons)
 

@@ -45,7 +45,7 @@ def _read_report(suites: list[Json], limits: Limits) -> TestReport | None:
                 variant_of_failure[stage, *_class_and_name(case)] = variant
             if seen:
                 attributes = _attributes(case)
-                collected.add_case(attributes, _outcome(case, attributes, seen, limits))
+                collected.add_cases([(attributes, _outcome(case, attributes, seen, limits))])
         collected.finish(variant)
     return merger.finish()
 

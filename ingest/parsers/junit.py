@@ -11,7 +11,7 @@ from ingest.limits import MB, Limits, size_text
 from ingest.parsers.folding import GREEN, ResultMerger
 from ingest.parsers.junit_outcomes import RANKS, Attributes, CaseOutcome
 from ingest.parsers.junit_reruns import SilentReruns, retry_group
-from ingest.parsers.junit_suites import UNNAMED, Runner, Suite
+from ingest.parsers.junit_suites import UNNAMED, Case, Runner, Suite
 from ingest.parsers.numbers import small_number
 from ingest.parsers.xml_text import repaired_xml
 
@@ -90,6 +90,7 @@ class _Reader:
         self._open_suites: list[_OpenSuite] = []
         self._suite = Suite("", Runner.PYTHON if PYTHON_FOLDER.search(path) else Runner.UNKNOWN, merger)
         self._suite_names: Counter[str] = Counter()
+        self._ended_cases: list[Case] = []
         self._case: Attributes = {}
         self._case_depth = 0
         self._outcome: CaseOutcome | None = None
@@ -104,6 +105,7 @@ class _Reader:
             for chunk in repaired_xml(chunks):
                 self._parse(chunk, fed, is_last=False)
                 fed += len(chunk)
+                self._flush_cases()
                 self._check_limits(fed)
             self._parse(b"", fed, is_last=True)
         except UnreadableError as error:
@@ -210,7 +212,7 @@ class _Reader:
             if outcome is None and ("status" in case or "result" in case):
                 outcome = CaseOutcome(self._limits.message_bytes)
                 outcome.add_status(case)
-            self._suite.add_case(case, outcome)
+            self._ended_cases.append((case, outcome))
         elif not self._case_depth and tag in ROOTS:
             self._end_suite()
 
@@ -257,7 +259,12 @@ class _Reader:
             self._outcome.add_text(self._text_tag, "".join(self._text))
         self._text.clear()
 
+    def _flush_cases(self) -> None:
+        self._suite.add_cases(self._ended_cases)
+        self._ended_cases.clear()
+
     def _start_suite(self, attributes: Attributes) -> None:
+        self._flush_cases()
         self._elements += ELEMENTS_PER_SUITE
         name = attributes.get("name", "")
         runner = self._suite.runner
@@ -275,15 +282,17 @@ class _Reader:
         self._open_suites.append(_OpenSuite(self._suite, self._depth, counted_failures))
 
     def _end_suite(self) -> None:
+        self._flush_cases()
         suite, _, counted_failures = self._open_suites.pop()
         if counted_failures > suite.failure_elements:
             self._report_missing_failures(suite, counted_failures)
         if suite.has_unnamed_failure:
             self._warn(f"has a failure with no name, which is listed as {UNNAMED}")
         if suite.cases:
-            # Suites of one file are never retries of each other, even if they share a name.
+            # A second suite of the same name is another target's, merged into this file.
             self._suite_names[suite.name] += 1
-            suite.finish(f"{self._retry_group}/{suite.name}/{self._suite_names[suite.name]}")
+            target = "" if suite.is_class else suite.name
+            suite.finish(f"{self._retry_group}/{target}/{self._suite_names[suite.name]}")
         if self._open_suites:
             self._suite = self._open_suites[-1].suite
             self._suite.failure_elements += max(counted_failures, suite.failure_elements)
@@ -298,7 +307,7 @@ class _Reader:
         if not suite.failure_elements:
             outcome = CaseOutcome(self._limits.message_bytes)
             outcome.add_failure("error", {"message": f"The suite {problem}"})
-            suite.add_case({}, outcome)
+            suite.add_cases([({}, outcome)])
 
     def _warn(self, problem: str) -> None:
         """Give the file's first problem as a warning, since every suite in it may have the same."""
@@ -311,6 +320,6 @@ class _Reader:
         if self._text_depth:
             self._end_text()
         if self._outcome and self._outcome.raised and not self._outcome.seen & GREEN:
-            self._suite.add_case(self._case, self._outcome)
+            self._ended_cases.append((self._case, self._outcome))
         while self._open_suites:
             self._end_suite()

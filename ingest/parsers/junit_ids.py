@@ -14,7 +14,7 @@ DOTTED_PATH = re.compile(r"[\w-]+(\.[\w-]+)*")
 NATIVE_SOURCE = re.compile(r".*\.(c|cc|cpp|cxx|cu|hip|h|hh|hpp|cuh|inl|mm)")
 CATCH2_CLASS = re.compile(r"[^:]+\.global")
 UNCOLLECTED_MODULE = re.compile(r"([\w-]+\.)+test_\w+")
-UNITTEST_FIXTURE = re.compile(r"((?:setUp|tearDown)(?:Class|Module)) \((.+)\)")
+UNITTEST_FIXTURE = re.compile(r"(?P<name>(?:setUp|tearDown)(?:Class|Module)) \((?P<owner>.+)\)")
 
 # Each is known by the text around it, since a bare hex number may be a parameter that the author chose.
 UNSTABLE_PARTS = (
@@ -25,8 +25,8 @@ UNSTABLE_PARTS = (
     (re.compile(r"\$\$Lambda(?:\$\d+)?/(?:0x[0-9a-f]+|\d+)(?:@[0-9a-f]{1,8}\b)?"), "$$Lambda"),
     (re.compile(r"((?<![\w$])[A-Z][\w$]*+;?)@[0-9a-f]{5,8}(?![\w-]|\.\w)"), r"\1"),
     # Ruby's `#<Foo:0x000055d0c0a81234>`, and Go's `(*Foo)(0xc000123456)`.
-    (re.compile(r"(?<=\w):0x[0-9a-f]{8,16}(?=[> ])"), ""),
-    (re.compile(r"\b0xc0[0-9a-f]{8}\b"), "0x"),
+    (re.compile(r"(#<[\w:]{1,200}):0x[0-9a-f]{8,16}(?=[> ])"), r"\1"),
+    (re.compile(r"(?<=[({])0xc0[0-9a-f]{8}\b"), "0x"),
     # JUnit 5's `repetition 2 of 10`.
     (re.compile(r"\brepetition \d+ of \d+"), "repetition"),
     # Bazel's `scan_test_shard_2/4`, for a target that wrote no report of its own.
@@ -34,13 +34,15 @@ UNSTABLE_PARTS = (
     # Gradle's `method()`, which Surefire calls `method`.
     (re.compile(r"((?:^|::)\w++)\(\)$"), r"\1"),
 )
-# Every pattern above holds one of these, which are far quicker to look for.
+# Every pattern above holds one of these characters and one of these texts, which are far quicker to look for.
+UNSTABLE_CHARACTERS = " @$({#/"
 UNSTABLE_HINTS = ("0x", "@", "id='", "$$Lambda", "repetition ", "_shard_", "()")
 
 
 def may_be_unstable(text: str) -> bool:
     """Say whether `stable_name` could change the text, which may be many names joined."""
-    return any(hint in text for hint in UNSTABLE_HINTS)
+    has_character = any(character in text for character in UNSTABLE_CHARACTERS)
+    return has_character and any(hint in text for hint in UNSTABLE_HINTS)
 
 
 def stable_name(name: str) -> str:
@@ -57,8 +59,8 @@ def corrected_id(old_id: str) -> str:
     start, name = split_test_id(old_id)
     fixture = UNITTEST_FIXTURE.fullmatch(name)
     if fixture:
-        start = id_start(fixture[2], "", python=False)
-        name = fixture[1]
+        start = id_start(fixture["owner"], "", python=False)
+        name = fixture["name"]
     elif old_id == "pytest.py::internal":
         start = "pytest"
     elif not start and UNCOLLECTED_MODULE.fullmatch(name):

@@ -1,4 +1,4 @@
-"""Works out how one JUnit case ended, from its child elements and its status, as its runner means them."""
+"""Decides how one JUnit case ended, from its child elements and its status, as its runner means them."""
 
 from dataclasses import dataclass
 from functools import lru_cache

@@ -1,8 +1,9 @@
 """Collects the cases of one suite in order, tells retries from namesakes, and gives each test its id."""
 
 import re
+from collections.abc import Iterable
+from dataclasses import dataclass
 from enum import Enum, auto
-from typing import NamedTuple
 
 from ingest.parsers.folding import (
     FILE_LOAD,
@@ -36,9 +37,11 @@ XMLRUNNER_TIMESTAMP = re.compile(r"-\d{14}$")
 FUNCTION_NAME = re.compile(r"[^\s\[(]+(?:[\[(].*)?", re.DOTALL)
 # One more bit of what was seen: a case passed after one had failed.
 RECOVERED = 16
-# Working out how a class's ids start takes the time of several elements.
+# Computing how a class's ids start takes the time of several elements.
 ELEMENTS_PER_CLASS = 9
 
+Case = tuple[Attributes, CaseOutcome | None]
+"""A case's XML attributes, and how it ended unless it simply passed."""
 ClassKey = tuple[str | None, str | None]
 """A case's `classname` and `file`."""
 
@@ -53,7 +56,8 @@ class Runner(Enum):
     """gtest, Go or Rust, where a class such as `scan_test` is no Python module."""
 
 
-class _Class(NamedTuple):
+@dataclass(slots=True)
+class _Class:
     """The cases of one class. Until the suite ends, each is filed under `prefix` and its name as written."""
 
     tries: FileTries
@@ -65,10 +69,12 @@ class _Class(NamedTuple):
 
 
 class Suite:
-    """One suite of a JUnit file or a Jenkins report. Call `add_case` for each case, and then `finish`."""
+    """One suite of a JUnit file or a Jenkins report. Call `add_cases`, and then `finish`."""
 
     def __init__(self, name: str, runner: Runner, merger: ResultMerger, reruns: SilentReruns | None = None) -> None:
         self.name = XMLRUNNER_TIMESTAMP.sub("", name.strip())
+        self.is_class = self.name != name.strip()
+        """xmlrunner makes a suite of each class, so its name says nothing of where the tests ran."""
         self.runner = runner
         self.cases = 0
         self.failure_elements = 0
@@ -77,46 +83,53 @@ class Suite:
         self._reruns = reruns
         self._classes: dict[ClassKey, _Class] = {}
 
-    def add_case(self, case: Attributes, outcome: CaseOutcome | None) -> None:
-        """Add a case by its XML attributes. `outcome` is None for a plain pass, which has to be quick."""
-        name = case.get("name")
-        key = case.get("classname"), case.get("file")
-        seen = GREEN
-        if outcome:
-            seen = outcome.seen
-            self.failure_elements += outcome.failure_elements
-            if outcome.raised or outcome.is_module:
-                key, name = self._name_failure(case, outcome)
-        if not name:
-            return
-        self.cases += 1
-        tries, _, _, prefix, load_per_test = self._classes.get(key) or self._add_class(key)
-        test = prefix + name
-        earlier = tries.seen.get(test)
-        if earlier:
-            tries.seen[test] = self._repeated(case, earlier, seen)
-            if self._reruns:
-                self._reruns.note_repeat(tries, test, earlier, seen)
-        else:
-            tries.seen[test] = seen
-            self._merger.load += load_per_test + len(name) // TEST_BYTES
+    def add_cases(self, cases: Iterable[Case]) -> None:
+        """Add cases in the report's order. They come in batches, since a call for each passing test is slow."""
+        classes = self._classes
+        listed = 0
+        load = 0
+        for case, outcome in cases:
+            name = case.get("name")
+            key = case.get("classname"), case.get("file")
+            seen = GREEN
+            if outcome:
+                seen = outcome.seen
+                self.failure_elements += outcome.failure_elements
+                if outcome.raised or outcome.is_module:
+                    key, name = self._name_failure(case, outcome)
+            if not name:
+                continue
+            listed += 1
+            group = classes.get(key) or self._add_class(key)
+            tries = group.tries
+            test = group.prefix + name
+            earlier = tries.seen.get(test)
+            if earlier:
+                tries.seen[test] = self._repeated(case, earlier, seen)
+                if self._reruns:
+                    self._reruns.note_repeat(tries, test, earlier, seen)
+            else:
+                tries.seen[test] = seen
+                load += group.load_per_test + len(name) // TEST_BYTES
 
-        time = case.get("time")
-        if time:
-            try:
-                seconds = float(time)
-            except ValueError:
-                seconds = parse_seconds(time)
-            if 0 <= seconds < MAX_SECONDS and (not earlier or seconds >= tries.seconds.get(test, 0)):
-                tries.seconds[test] = seconds
+            time = case.get("time")
+            if time:
+                try:
+                    seconds = float(time)
+                except ValueError:
+                    seconds = parse_seconds(time)
+                if 0.0 <= seconds < MAX_SECONDS and (not earlier or seconds >= tries.seconds.get(test, 0)):
+                    tries.seconds[test] = seconds
 
-        if outcome and outcome.raised:
-            # pytest writes a failure and the teardown error of the same try as two cases.
-            same_try = earlier == RED and outcome.raised.rank == TEARDOWN_RANK
-            self._merger.add_error(tries, test, outcome.raised, 0 if same_try else outcome.failed_tries)
-        elif outcome and outcome.skip_reason:
-            tries.skip_reasons[test] = outcome.skip_reason
-            self._merger.load += len(outcome.skip_reason) // TEST_BYTES
+            if outcome and outcome.raised:
+                # pytest writes a failure and the teardown error of the same try as two cases.
+                same_try = earlier == RED and outcome.raised.rank == TEARDOWN_RANK
+                self._merger.add_error(tries, test, outcome.raised, 0 if same_try else outcome.failed_tries)
+            elif outcome and outcome.skip_reason:
+                tries.skip_reasons[test] = outcome.skip_reason
+                load += len(outcome.skip_reason) // TEST_BYTES
+        self.cases += listed
+        self._merger.load += load
 
     def finish(self, variant: str) -> None:
         """Hand the results to the merger. Suites that are given the same variant are retries of each other."""
@@ -132,7 +145,7 @@ class Suite:
             for test, (file, name) in self._final_ids(key, group).items():
                 self._add_namesakes(files, file, _renamed(group.tries, test, name))
         for file, tries in files.items():
-            self._merger.merge(self._merger.tries_of(file, variant), tries, retries=True)
+            self._merger.add_tries(file, variant, tries)
 
     def _name_failure(self, case: Attributes, outcome: CaseOutcome) -> tuple[ClassKey, str]:
         """Choose the class and name of a failure, which may have happened outside any test."""
@@ -148,7 +161,7 @@ class Suite:
         if not classname:
             fixture = UNITTEST_FIXTURE.fullmatch(name)
             if fixture:
-                return (fixture[2], None), fixture[1]
+                return (fixture["owner"], None), fixture["name"]
             if outcome.is_module:
                 return (None, None), module_file(name)
             # gotestsum's name for a package that did not build.
@@ -202,7 +215,7 @@ class Suite:
         )
 
     def _final_ids(self, key: ClassKey, group: _Class) -> dict[str, tuple[str, str]]:
-        """Work out the file and the rest of the id for each test of a class."""
+        """Compute the file and the rest of the id for each test of a class."""
         if self.runner is Runner.CATCH2:
             names = catch2_test_cases(group.tries.seen)
             _spread_skips(group.tries, names)

@@ -45,6 +45,7 @@ class Member(NamedTuple):
 
 
 def is_zip(head: bytes) -> bool:
+    """Say whether a file that starts with these bytes is a zip."""
     return head.startswith((MEMBER_MARK, END_MARK, END64_MARK))
 
 

@@ -36,7 +36,7 @@ SLOWER_BOMBS = {
     bombs.millions_of_tests: "more tests than the limit of 1,000,000",
     bombs.millions_of_test_files: "more tests than the limit of 1,000,000",
     bombs.millions_of_elements: "more XML elements than the limit of 10,000,000",
-    bombs.millions_of_class_names: "more XML elements than the limit of 10,000,000",
+    bombs.millions_of_class_names: "more tests than the limit of 1,000,000",
     bombs.millions_of_samples: "more readings than the limit of 3,000,000",
 }
 

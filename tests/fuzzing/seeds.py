@@ -30,9 +30,9 @@ CASES = [
 
 
 def reports():
-    legacy = '<?xml version="1.0" encoding="shift_jis"?>\n' + suite(case("試験", FAILURE), name="gtest")
+    legacy = '<?xml version="1.0" encoding="cp1251"?>\n' + suite(case("тест", FAILURE), name="gtest")
     flaky = suite(case("b", '<flakyFailure message="m"><stackTrace>t</stackTrace></flakyFailure>'), case("b", FAILURE))
-    return [junit_xml(CASES), legacy.encode("shift_jis"), flaky.encode(), flaky.encode("utf-16")]
+    return [junit_xml(CASES), legacy.encode("cp1251"), flaky.encode(), flaky.encode("utf-16")]
 
 
 def usage_logs():

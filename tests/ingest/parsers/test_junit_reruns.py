@@ -80,6 +80,13 @@ def test_a_namesake_in_another_suite_is_not_a_retry(read, other_suite):
     assert list(outcomes(read(f"<testsuites>{suites}</testsuites>")).values()) == [Outcome.FAILED]
 
 
+@pytest.mark.parametrize(("other_suite", "outcome"), [("TestB", Outcome.FLAKY), ("TestA", Outcome.FAILED)])
+def test_xmlrunners_suites_are_one_run_until_a_class_repeats(read, other_suite, outcome):
+    suites = suite(case("test_x", FAILURE), name="TestA-20260101100000")
+    suites += suite(case("test_x"), name=f"{other_suite}-20260101100000")
+    assert list(outcomes(read(f"<testsuites>{suites}</testsuites>")).values()) == [outcome]
+
+
 @pytest.mark.parametrize(
     ("failed", "passed", "attributes", "outcome"),
     [
