@@ -105,7 +105,7 @@ class Suite:
             test = group.prefix + name
             earlier = tries.seen.get(test)
             if earlier:
-                tries.seen[test] = self._repeated(case, earlier, seen)
+                tries.seen[test] = self._repeated(case, group, earlier, seen)
                 if self._reruns:
                     self._reruns.note_repeat(tries, test, earlier, seen)
             else:
@@ -169,10 +169,9 @@ class Suite:
                 return (self.name, None), name
         return (classname, file), name
 
-    def _repeated(self, case: Attributes, earlier: int, seen: int) -> int:
+    def _repeated(self, case: Attributes, group: _Class, earlier: int, seen: int) -> int:
         """Combine the bits of a case with those of the earlier ones of its name."""
-        # Runners that write a status, and Catch2, never list a try as a case of its own.
-        if "status" in case or self.runner is Runner.CATCH2 or not FUNCTION_NAME.fullmatch(case.get("name", "")):
+        if not self._may_be_retry(case, group):
             return worst(earlier, seen)
         if seen == GREEN and earlier & RED:
             return earlier | GREEN | RECOVERED
@@ -180,6 +179,16 @@ class Suite:
         if seen & RED and not earlier & RECOVERED:
             earlier &= ~GREEN
         return earlier | seen
+
+    def _may_be_retry(self, case: Attributes, group: _Class) -> bool:
+        """Say whether a repeated name can be another try. Only pytest, Gradle and gotestsum list tries as cases.
+
+        Elsewhere it is another test: Surefire, for one, can give every parameter of a method the same name.
+        """
+        is_python = self.runner is Runner.PYTHON or group.file.endswith(".py")
+        # Gradle's suites have the attributes of pytest's, and gtest, unlike Go, writes a status.
+        lists_tries = is_python or self._reruns is not None or self.runner is Runner.COMPILED
+        return lists_tries and "status" not in case and bool(FUNCTION_NAME.fullmatch(case.get("name", "")))
 
     def _add_class(self, key: ClassKey) -> _Class:
         self._merger.elements += ELEMENTS_PER_CLASS

@@ -87,20 +87,25 @@ def test_xmlrunners_suites_are_one_run_until_a_class_repeats(read, other_suite, 
     assert list(outcomes(read(f"<testsuites>{suites}</testsuites>")).values()) == [outcome]
 
 
+GO = '<testsuite><properties><property name="go.version"/></properties>'
+GRADLE = '<testsuite name="A" tests="2" skipped="0" failures="1" errors="0" timestamp="" hostname="" time="1">'
+SUREFIRE = '<testsuite name="A" tests="2" skipped="0" failures="1" errors="0" version="3.0" time="1">'
+PYTEST = '<testsuite name="pytest">'
+
+
 @pytest.mark.parametrize(
-    ("failed", "passed", "attributes", "outcome"),
+    ("start", "failed", "passed", "outcome"),
     [
-        ("TestSum/a_b", "TestSum/a_b", 'classname="example.com/pk"', Outcome.FLAKY),
-        ("adds()", "adds()", 'classname="org.ex.CartTest"', Outcome.FLAKY),
-        ("cart adds", "cart adds", 'classname="cart adds"', Outcome.FAILED),
-        ("[1] 4", "[1] 4", 'classname="org.ex.CartTest"', Outcome.FAILED),
-        ("works", "works", 'classname="f.Login" status="run"', Outcome.FAILED),
-        ("t[&lt;A at 0x7f0000001000>]", "t[&lt;A at 0x7f0000002000>]", 'classname="test_a"', Outcome.FAILED),
+        (GO, "TestSum/a_b", "TestSum/a_b", Outcome.FLAKY),
+        (GRADLE, "adds()", "adds()", Outcome.FLAKY),
+        (GRADLE, "[1] 4", "[1] 4", Outcome.FAILED),
+        (SUREFIRE, "adds", "adds", Outcome.FAILED),
+        (PYTEST, "t[&lt;A at 0x7f0000001000>]", "t[&lt;A at 0x7f0000002000>]", Outcome.FAILED),
     ],
-    ids=["gotestsum", "gradle", "jest", "display name", "behave", "addresses"],
+    ids=["gotestsum", "gradle", "display names", "surefire's parameters", "addresses"],
 )
-def test_a_later_pass_in_the_suite_is_a_retry_unless_it_may_be_another_test(read, failed, passed, attributes, outcome):
-    report = suite(case(failed, FAILURE, attributes), case(passed, "", attributes), name="all")
+def test_a_later_pass_in_the_suite_is_a_retry_unless_it_may_be_another_test(read, start, failed, passed, outcome):
+    report = f"{start}{case(failed, FAILURE, '')}{case(passed, '', '')}</testsuite>"
     assert list(outcomes(read(report)).values()) == [outcome]
 
 
