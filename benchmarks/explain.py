@@ -27,9 +27,9 @@ from ingest.parsers.logs.blocks import clean
 from ingest.parsers.logs.explain import explain
 from ingest.parsers.logs.rules import builtin_rules
 
-LEAST_AGAINST_RE = 8
-LEAST_AGAINST_RIPGREP = 0.25
-MOST_MEMORY = 300 * MB
+MIN_SPEEDUP_AGAINST_RE = 8
+MIN_SPEEDUP_AGAINST_RIPGREP = 0.25
+MAX_MEMORY = 300 * MB
 LOG_SUFFIXES = (".log", ".txt")
 RE_SAMPLE = 12
 """`re` would take minutes a round, so it is compared on every twelfth log."""
@@ -138,9 +138,9 @@ def compare_speed(logs: Sequence[Path], scratch: Path, rounds: int) -> bool:
         size = sum(log.stat().st_size for log in files) / MB
         print(f"{name:16} {len(files):4} logs {size:6.1f} MB {best[name]:7.2f} s {size / best[name]:7.1f} MB/s")
     against_re, against_ripgrep = best["re, sample"] / best["explain, sample"], best["ripgrep"] / best["explain"]
-    print(f"explain is {against_re:.0f} times as fast as re (needs {LEAST_AGAINST_RE})")
-    print(f"explain is {against_ripgrep:.2f} times as fast as ripgrep (needs {LEAST_AGAINST_RIPGREP})")
-    return against_re >= LEAST_AGAINST_RE and against_ripgrep >= LEAST_AGAINST_RIPGREP
+    print(f"explain is {against_re:.0f} times as fast as re (needs {MIN_SPEEDUP_AGAINST_RE})")
+    print(f"explain is {against_ripgrep:.2f} times as fast as ripgrep (needs {MIN_SPEEDUP_AGAINST_RIPGREP})")
+    return against_re >= MIN_SPEEDUP_AGAINST_RE and against_ripgrep >= MIN_SPEEDUP_AGAINST_RIPGREP
 
 
 def check_memory(logs: Sequence[Path]) -> bool:
@@ -148,8 +148,8 @@ def check_memory(logs: Sequence[Path]) -> bool:
     for shape in ("the logs, repeated", "one endless line", "an error on every line"):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             seconds, peak = pool.submit(large_log, shape, logs).result()
-        print(f"1 GB, {shape}: {seconds:.1f} s, peak {peak / MB:.0f} MB (needs under {MOST_MEMORY // MB})")
-        holds &= peak < MOST_MEMORY
+        print(f"1 GB, {shape}: {seconds:.1f} s, peak {peak / MB:.0f} MB (needs under {MAX_MEMORY // MB})")
+        holds &= peak < MAX_MEMORY
     return holds
 
 

@@ -31,9 +31,9 @@ NVIDIA_QUERY = "index,uuid,utilization.gpu,utilization.memory,memory.used,memory
 NVIDIA_START_SECONDS = 3
 NVIDIA_RETRY_SECONDS = 30
 NODE_VARIABLES = ("NODE_NAME", "K8S_NODE_NAME", "KUBE_NODE_NAME")
-TELLING_ARGUMENT = re.compile(r"[^-=][^=]*\.py(::.*)?|--(shard-id|num-shards)(=\d+)?|-m|(.*/)?pytest")
+LOGGED_ARGUMENT = re.compile(r"[^-=][^=]*\.py(::.*)?|--(shard-id|num-shards)(=\d+)?|-m|(.*/)?pytest")
 TAKES_A_VALUE = ("-m", "--shard-id", "--num-shards")
-MOST_COMMANDS = 50
+MAX_COMMANDS = 50
 
 
 class GpuReading(NamedTuple):
@@ -43,7 +43,7 @@ class GpuReading(NamedTuple):
     total_mib: float | None
 
 
-def read(path: str) -> str:
+def read_head(path: str) -> str:
     """The start of a file, or nothing: a driver's files come and go, and fail while a GPU resets."""
     try:
         descriptor = os.open(path, os.O_RDONLY)
@@ -55,7 +55,7 @@ def read(path: str) -> str:
         return ""
 
 
-def number(text: str, unit: float = 1, highest: float = 1e18) -> float | None:
+def parse_number(text: str, unit: float = 1, highest: float = 1e18) -> float | None:
     try:
         value = float(text)
     except ValueError:
@@ -63,7 +63,7 @@ def number(text: str, unit: float = 1, highest: float = 1e18) -> float | None:
     return value / unit if 0 <= value <= highest else None
 
 
-def visible(uuids: Sequence[str], *variables: str) -> list[int]:
+def visible_gpu_indexes(uuids: Sequence[str], *variables: str) -> list[int]:
     """The positions that the first variable with a value picks, by index or by the start of a UUID."""
     setting = next((value for value in (os.environ.get(name, "").strip() for name in variables) if value), "all")
     if setting == "all":
@@ -84,7 +84,7 @@ class AmdGpus:
         cards = []
         for card in (root / "sys/class/drm").glob("card*"):
             device = card / "device"
-            if not card.name[4:].isdecimal() or read(f"{device}/vendor").strip() not in (AMD_VENDOR, ""):
+            if not card.name[4:].isdecimal() or read_head(f"{device}/vendor").strip() not in (AMD_VENDOR, ""):
                 continue
             nodes = sorted(node.name for node in (device / "drm").glob("renderD*"))
             # A container sees every card in sysfs, but only its own under /dev/dri.
@@ -94,23 +94,25 @@ class AmdGpus:
         devices = [device for _, _, device in sorted(cards)]
         # HIP counts among those that ROCr has left.
         for variables in (("ROCR_VISIBLE_DEVICES",), ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")):
-            devices = [devices[index] for index in visible([self._uuid(device) for device in devices], *variables)]
+            devices = [
+                devices[index] for index in visible_gpu_indexes([self._uuid(device) for device in devices], *variables)
+            ]
         self._devices = devices
         self.uuids = [self._uuid(device) for device in devices]
 
     @staticmethod
     def _uuid(device: str) -> str:
         """As `rocminfo` spells it."""
-        unique = read(f"{device}/unique_id").strip()
+        unique = read_head(f"{device}/unique_id").strip()
         return f"GPU-{unique}" if unique.strip("0") else ""
 
     def sample(self) -> list[GpuReading | None]:
         return [
             GpuReading(
-                number(read(f"{device}/gpu_busy_percent"), highest=100),
-                number(read(f"{device}/mem_busy_percent"), highest=100),
-                number(read(f"{device}/mem_info_vram_used"), MIB),
-                number(read(f"{device}/mem_info_vram_total"), MIB),
+                parse_number(read_head(f"{device}/gpu_busy_percent"), highest=100),
+                parse_number(read_head(f"{device}/mem_busy_percent"), highest=100),
+                parse_number(read_head(f"{device}/mem_info_vram_used"), MIB),
+                parse_number(read_head(f"{device}/mem_info_vram_total"), MIB),
             )
             for device in self._devices
         ]
@@ -133,7 +135,7 @@ class NvidiaGpus:
             while time.monotonic() < deadline and self._take(0.3 if self._readings else NVIDIA_START_SECONDS):
                 pass
             found = sorted(self._readings, key=int)
-            chosen = visible([self._readings[index][0] for index in found], "CUDA_VISIBLE_DEVICES")
+            chosen = visible_gpu_indexes([self._readings[index][0] for index in found], "CUDA_VISIBLE_DEVICES")
             self._indexes = [found[position] for position in chosen]
             self.uuids = [self._readings[index][0] for index in self._indexes]
             if not self._indexes:
@@ -168,7 +170,7 @@ class NvidiaGpus:
             cells = [cell.strip() for cell in line.decode(errors="replace").split(",")]
             if len(cells) == 6 and cells[0].isdecimal():
                 repeated = repeated or cells[0] in self._readings
-                self._readings[cells[0]] = cells[1], GpuReading(*(number(cell) for cell in cells[2:]))
+                self._readings[cells[0]] = cells[1], GpuReading(*(parse_number(cell) for cell in cells[2:]))
                 self._retry_at = 0.0
         return not repeated
 
@@ -201,7 +203,7 @@ class System:
     @staticmethod
     def _read_ticks() -> tuple[int, int]:
         """Idle and in all. The guest times that follow the first eight are part of them."""
-        ticks = [int(word) for word in read("/proc/stat").partition("\n")[0].split()[1:9]]
+        ticks = [int(word) for word in read_head("/proc/stat").partition("\n")[0].split()[1:9]]
         return sum(ticks[3:5]), sum(ticks)
 
     def cpu(self) -> float | None:
@@ -211,7 +213,7 @@ class System:
 
     @staticmethod
     def memory() -> float | None:
-        sizes = dict(re.findall(r"(MemTotal|MemAvailable): +(\d+)", read("/proc/meminfo")[:200]))
+        sizes = dict(re.findall(r"(MemTotal|MemAvailable): +(\d+)", read_head("/proc/meminfo")[:200]))
         return 100 - 100 * int(sizes["MemAvailable"]) / int(sizes["MemTotal"]) if len(sizes) == 2 else None
 
     def commands(self) -> list[str]:
@@ -222,13 +224,13 @@ class System:
         self._without_command &= processes
         found = set()
         for process in processes - self._without_command:
-            line = read(f"/proc/{process}/cmdline")
+            line = read_head(f"/proc/{process}/cmdline")
             if "python" in line or "pytest" in line:
                 found.add(shown_command(line.rstrip("\0").split("\0")))
-            elif not line and read(f"/proc/{process}/stat").rpartition(")")[2].split()[1:2] == ["2"]:
+            elif not line and read_head(f"/proc/{process}/stat").rpartition(")")[2].split()[1:2] == ["2"]:
                 # A kernel thread, of which a large machine has thousands.
                 self._without_command.add(process)
-        return sorted(found - {""})[:MOST_COMMANDS]
+        return sorted(found - {""})[:MAX_COMMANDS]
 
 
 def shown_command(arguments: Sequence[str]) -> str:
@@ -239,7 +241,7 @@ def shown_command(arguments: Sequence[str]) -> str:
         argument
         for index, argument in enumerate(arguments)
         if index == 0
-        or (TELLING_ARGUMENT.fullmatch(argument) and "\n" not in argument and "://" not in argument)
+        or (LOGGED_ARGUMENT.fullmatch(argument) and "\n" not in argument and "://" not in argument)
         or (arguments[index - 1] in TAKES_A_VALUE and re.fullmatch(r"[\w.]+", argument))
     ]
     return " ".join(kept)[:500]
@@ -370,8 +372,8 @@ def watch(monitor: Monitor, options: argparse.Namespace, stop: StopSignal) -> No
             return
 
 
-def seconds(text: str) -> float:
-    value = number(text, highest=1e8)
+def seconds_argument(text: str) -> float:
+    value = parse_number(text, highest=1e8)
     if value is None or value < 0.01:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds from 0.01 up")
     return value
@@ -380,9 +382,14 @@ def seconds(text: str) -> float:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", default="usage_log.txt", metavar="FILE", help="appended to; - is stdout (default: %(default)s)")
-    add("--interval", type=seconds, default=1.0, metavar="S", help="between samples (default: 1)")
-    add("--log-interval", type=seconds, metavar="S", help="between lines (default: 5, or five samples if sooner)")
-    add("--duration", type=seconds, metavar="S", help="default: until SIGTERM or Ctrl-C")
+    add("--interval", type=seconds_argument, default=1.0, metavar="S", help="between samples (default: 1)")
+    add(
+        "--log-interval",
+        type=seconds_argument,
+        metavar="S",
+        help="between lines (default: 5, or five samples if sooner)",
+    )
+    add("--duration", type=seconds_argument, metavar="S", help="default: until SIGTERM or Ctrl-C")
     add("--node", metavar="NAME", help="the machine's name (default: $NODE_NAME, or the host name)")
     add("--root", type=Path, default=Path("/"), metavar="FOLDER", help="where sys/ and dev/ are (default: /)")
 

@@ -24,13 +24,13 @@ class Scope:
     """The GPU families whose passing jobs are read in full, as failed jobs always are."""
 
     def has_workflow(self, name: str, file: str) -> bool:
-        return not self.workflows or matches(name, self.workflows) or matches(file, self.workflows)
+        return not self.workflows or matches_globs(name, self.workflows) or matches_globs(file, self.workflows)
 
     def has_job(self, workflow: str, name: str) -> bool:
-        return not self.jobs or matches(name, self.jobs) or matches(f"{workflow} / {name}", self.jobs)
+        return not self.jobs or matches_globs(name, self.jobs) or matches_globs(f"{workflow} / {name}", self.jobs)
 
     def has_branch(self, name: str) -> bool:
-        return not self.branches or matches(name, self.branches)
+        return not self.branches or matches_globs(name, self.branches)
 
     def focuses_on(self, gpu: str | None) -> bool:
         return not self.focus or gpu in self.focus
@@ -40,7 +40,7 @@ class Scope:
         return "; ".join(f"{name} {', '.join(globs)}" for name, globs in parts.items() if globs)
 
 
-def matches(name: str, globs: Iterable[str]) -> bool:
+def matches_globs(name: str, globs: Iterable[str]) -> bool:
     return any(name.lower() == glob.lower() or fnmatchcase(name.lower(), glob.lower()) for glob in globs)
 
 

@@ -7,7 +7,7 @@ from django.utils.html import escape, format_html, format_html_join
 from hud.releases.analysis.test_status import Standing
 from hud.triage.queries.commits import CommitState
 from hud.ui.views.marks import MARKS
-from ingest.parsers.tickets import ticket_address, tickets_in
+from ingest.parsers.tickets import find_tickets, ticket_url
 from ingest.records.comments import BackportState
 
 register = template.Library()
@@ -45,7 +45,7 @@ def tickets(context: RequestContext, text: str, href: str = "") -> str:
     def plain(part: str) -> str:
         return format_html('<a href="{}">{}</a>', href, part) if href and part.strip() else escape(part)
 
-    for key in tickets_in(text, repository.ticket_projects) if repository.tracker_url else ():
+    for key in find_tickets(text, repository.ticket_projects) if repository.tracker_url else ():
         parts += [plain(text[end : key.start()]), ticket(context, key[0])]
         end = key.end()
     return format_html_join("", "{}", ((part,) for part in (*parts, plain(text[end:]))))
@@ -55,4 +55,4 @@ def tickets(context: RequestContext, text: str, href: str = "") -> str:
 def ticket(context: RequestContext, key: str) -> str:
     if not (tracker := context["repository"].tracker_url):
         return escape(key)
-    return format_html('<a class="ticket-link" href="{}" rel="noreferrer">{}</a>', ticket_address(tracker, key), key)
+    return format_html('<a class="ticket-link" href="{}" rel="noreferrer">{}</a>', ticket_url(tracker, key), key)

@@ -13,7 +13,7 @@ import orjson
 from hud.simulator.formats.junit import Case
 from hud.simulator.github.transport import HttpServer, Reply, Request
 
-ADDRESS = re.compile(r"(?P<jobs>(?:/job/[^/]+)+)(?:/(?P<axes>[^/]+=[^/]*))?(?:/(?P<number>\d+))?/(?P<rest>.+)")
+URL_PATTERN = re.compile(r"(?P<jobs>(?:/job/[^/]+)+)(?:/(?P<axes>[^/]+=[^/]*))?(?:/(?P<number>\d+))?/(?P<rest>.+)")
 STATUSES = {"passed": "PASSED", "failed": "REGRESSION", "error": "FAILED", "skipped": "SKIPPED", "xfailed": "SKIPPED"}
 # Like a real one behind a proxy, it calls itself by a name that cannot be reached.
 OWN_NAME = "http://jenkins.invalid"
@@ -70,7 +70,7 @@ class LocalJenkins:
         if request.headers.get("authorization") != f"Basic {expected}":
             return Reply(401 if "authorization" in request.headers else 403, b"<html>Authentication required</html>")
         found = None
-        if address := ADDRESS.fullmatch(request.path):
+        if address := URL_PATTERN.fullmatch(request.path):
             job = "/".join(address["jobs"].split("/")[2::2])
             if address["number"]:
                 found = self._of_build(job, int(address["number"]), address["axes"], address["rest"])

@@ -11,7 +11,7 @@ from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.triage.models import Change, Waiver
 from hud.triage.services import changes
-from ingest.parsers.waiver_issues import waivers_in
+from ingest.parsers.waiver_issues import parse_waivers
 from ingest.records.issues import IssueRecord
 
 
@@ -37,5 +37,5 @@ def on_rules_changed(repository: Repository, **_: object) -> None:
 
 @receiver(signals.issue_changed)
 def on_issue_changed(repository: Repository, issue: IssueRecord, **_: object) -> None:
-    if waivers_in(issue) or Waiver.objects.filter(repository=repository, issue=issue.number).exists():
+    if parse_waivers(issue) or Waiver.objects.filter(repository=repository, issue=issue.number).exists():
         queue.refresh([queue.new_work(repository, WorkKind.ISSUES, "", Priority.PULL)])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ingest.parsers.github_values import MALFORMED, as_id, as_number, required_time
+from ingest.parsers.github_values import MALFORMED_ERRORS, as_id, as_number, required_time
 from ingest.parsers.text import storable
 from ingest.records.comments import CommandRecord
 
@@ -12,7 +12,7 @@ MARKER_START = "<!-- gpu-hud"
 """Everything that the bot writes begins with this."""
 FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
 ON_AN_ISSUE = re.compile(r"/issues/\d+#")
-LONGEST_WORD = 40
+MAX_WORD_LENGTH = 40
 
 
 def read_command(comment: Mapping[str, Any], handle: str) -> CommandRecord | None:
@@ -21,16 +21,16 @@ def read_command(comment: Mapping[str, Any], handle: str) -> CommandRecord | Non
         body, user = comment["body"], comment["user"]
         if body.startswith(MARKER_START) or user.get("type") == "Bot" or user["login"].endswith("[bot]"):
             return None
-        word = command_in(body, handle)
+        word = find_command(body, handle)
         if word is None or ON_AN_ISSUE.search(comment.get("html_url", "")):
             return None
         number, created_at = as_number(comment["issue_url"].rpartition("/")[2]), required_time(comment["created_at"])
         return CommandRecord(as_id(comment["id"]), number, storable(user["login"]), word, created_at)
-    except MALFORMED:
+    except MALFORMED_ERRORS:
         return None
 
 
-def command_in(body: str, handle: str) -> str | None:
+def find_command(body: str, handle: str) -> str | None:
     """The word after the handle, on the first line that starts with it. Quotations and code give no command."""
     address = re.compile(rf" {{0,3}}@{re.escape(handle)}(?:\[bot\])?[:,]?(?:\s+(\S+).*|\s*)", re.IGNORECASE)
     open_fence = ""
@@ -41,5 +41,5 @@ def command_in(body: str, handle: str) -> str | None:
         elif fence:
             open_fence = fence[1]
         elif found := address.fullmatch(line):
-            return storable((found[1] or "help").lower().strip("-.!`")[:LONGEST_WORD])
+            return storable((found[1] or "help").lower().strip("-.!`")[:MAX_WORD_LENGTH])
     return None

@@ -4,10 +4,10 @@ import re
 
 from ingest.parsers.conventions import BotConventions
 from ingest.parsers.numbers import small_number
-from ingest.records.comments import BackportState, PickSource, ToldBuild, ToldPick
+from ingest.records.comments import BackportState, CherryPickSource, ReportedBuild, ReportedCherryPick
 
-LONGEST_TEXT = 65_536
-LONGEST_WORD = 500
+MAX_TEXT_LENGTH = 65_536
+MAX_WORD_LENGTH = 500
 MARKDOWN_LINK = re.compile(r"\[([^\[\]\n]{0,300})\]\(<?((?:[^\s()<>]|\([^\s()]*\)){1,2000})>?\)")
 ANY_LINK = re.compile(rf"{MARKDOWN_LINK.pattern}|(https?://[^\s<>]{{1,2000}})")
 LABEL_BEFORE = re.compile(r"(?:^|\n)([\w ]{1,40}): *<?\Z")
@@ -18,50 +18,50 @@ WHOLE_SHA = re.compile("[0-9a-f]{40}|[0-9a-f]{64}", re.IGNORECASE)
 PICKED_TRAILER = re.compile(r"cherry[ -]picked from (?:commit )?([0-9a-f]{7,64})\b", re.IGNORECASE)
 
 
-def builds_in(body: str, wording: BotConventions) -> list[ToldBuild]:
+def parse_builds(body: str, wording: BotConventions) -> list[ReportedBuild]:
     """Each with the links that follow it."""
     sections: list[tuple[str, str, list[str]]] = []
-    for line in _own_words(body).splitlines():
+    for line in _unquoted_text(body).splitlines():
         for match in wording.builds.every_match(_plain(line)):
             if match["result"] and WHOLE_SHA.fullmatch(match["sha"] or ""):
                 sections.append((match["sha"].lower(), match["result"].upper(), []))
         if sections:
             sections[-1][2].append(line)
-    return [ToldBuild(sha, result, _links("\n".join(lines), sha)) for sha, result, lines in sections]
+    return [ReportedBuild(sha, result, _links("\n".join(lines), sha)) for sha, result, lines in sections]
 
 
-def picks_in(body: str, wording: BotConventions) -> list[ToldPick]:
-    text, picks = _plain(_own_words(body)), []
+def parse_cherry_picks(body: str, wording: BotConventions) -> list[ReportedCherryPick]:
+    text, picks = _plain(_unquoted_text(body)), []
     for state, patterns in ((BackportState.OPEN, wording.picks), (BackportState.NOT_NEEDED, wording.needless_picks)):
         for match in patterns.every_match(text):
             told = match.groupdict()
             made = wording.branches.fullmatch(told.get("branch") or "")
             if target := told.get("target") or (made and made.groupdict().get("target")):
                 own_state = BackportState.CONFLICT if told.get("conflict") else state
-                picks.append(ToldPick(target, own_state, small_number(told.get("pull"))))
+                picks.append(ReportedCherryPick(target, own_state, small_number(told.get("pull"))))
     return picks
 
 
-def source_of_pull(head_branch: str, body: str, wording: BotConventions) -> PickSource | None:
+def source_of_pull(head_branch: str, body: str, wording: BotConventions) -> CherryPickSource | None:
     """By the name of its branch, or else its description."""
     match = wording.branches.fullmatch(head_branch)
-    match = match or wording.descriptions.search(MARKDOWN_LINK.sub(r"\2", body[:LONGEST_TEXT]))
+    match = match or wording.descriptions.search(MARKDOWN_LINK.sub(r"\2", body[:MAX_TEXT_LENGTH]))
     if match and (number := small_number(match["source"])):
-        return PickSource(match.groupdict().get("repository") or "", number)
+        return CherryPickSource(match.groupdict().get("repository") or "", number)
     return None
 
 
-def picked_shas(text: str) -> list[str]:
+def cherry_picked_shas(text: str) -> list[str]:
     """The commits that `git cherry-pick -x` names. A squashed backport can have several."""
     return list(dict.fromkeys(sha.lower() for sha in PICKED_TRAILER.findall(text)))
 
 
-def admits_conflict(body: str, wording: BotConventions) -> bool:
+def mentions_conflict(body: str, wording: BotConventions) -> bool:
     return bool(wording.conflicts.search(body))
 
 
-def _own_words(body: str) -> str:
-    return QUOTED.sub("", body[:LONGEST_TEXT].replace("\r\n", "\n"))
+def _unquoted_text(body: str) -> str:
+    return QUOTED.sub("", body[:MAX_TEXT_LENGTH].replace("\r\n", "\n"))
 
 
 def _plain(text: str) -> str:
@@ -72,7 +72,7 @@ def _plain(text: str) -> str:
         return link[2] if re.search(r"/pull/\d+$", link[2]) else link[1]
 
     words = ESCAPED.sub(r"\1", MARKDOWN_LINK.sub(label, text)).replace("`", "").replace("*", "").split()
-    return " ".join(word[:LONGEST_WORD] for word in words)
+    return " ".join(word[:MAX_WORD_LENGTH] for word in words)
 
 
 def _links(text: str, sha: str) -> list[tuple[str, str]]:

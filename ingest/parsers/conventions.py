@@ -13,7 +13,7 @@ from ingest.limits import MB
 from ingest.parsers.text import utf8_chunks
 
 BUILT_IN = Path(__file__).with_name("conventions.toml")
-MOST_GPUS = 100_000
+MAX_GPUS = 100_000
 
 Words = tuple[str, ...]
 
@@ -43,14 +43,14 @@ class Patterns:
 
 
 @dataclass(frozen=True)
-class Family:
+class GpuFamily:
     name: str
     spellings: Patterns
     gfx: Words
 
 
 @dataclass(frozen=True)
-class Pool:
+class PoolRule:
     pattern: re.Pattern[str]
     family: str | None
     """None for a mixed pool."""
@@ -125,8 +125,8 @@ class BotConventions:
 class Conventions:
     """The keys are explained in conventions.toml. Compared by identity, so that it is a cheap cache key."""
 
-    families: tuple[Family, ...]
-    pools: tuple[Pool, ...]
+    families: tuple[GpuFamily, ...]
+    pools: tuple[PoolRule, ...]
     runners: RunnerConventions
     jobs: JobConventions
     steps: StepConventions
@@ -142,7 +142,7 @@ class Conventions:
     def family_named_in(self, text: str) -> str | None:
         return next((family.name for family in self.families if family.spellings.search(text)), None)
 
-    def pool_of(self, label: str) -> Pool | None:
+    def pool_of(self, label: str) -> PoolRule | None:
         return next((pool for pool in self.pools if pool.pattern.search(label)), None)
 
 
@@ -196,22 +196,22 @@ class _File:
             raise UnreadableError(f"{path} is not valid TOML: {error}") from error
         self.content = self.table(content, "the top level", [key.name for key in fields(Conventions)])
 
-    def families(self) -> Iterator[Family]:
+    def families(self) -> Iterator[GpuFamily]:
         for entry, table in self._entries("families", ["name", "pattern", "gfx"]):
             name = self._text(table.get("name"), f"name of {entry}").lower()
             gfx = tuple(target.lower() for target in self.words(table.get("gfx", []), f"gfx of {entry}"))
             spellings = [self.pattern(rf"(?<![a-z]){re.escape(word)}(?![a-z\d])", entry) for word in (name, *gfx)]
             if "pattern" in table:
                 spellings.append(self.pattern(table["pattern"], f"pattern of {entry}"))
-            yield Family(name, Patterns(tuple(spellings)), gfx)
+            yield GpuFamily(name, Patterns(tuple(spellings)), gfx)
 
-    def pools(self) -> Iterator[Pool]:
+    def pools(self) -> Iterator[PoolRule]:
         for entry, table in self._entries("pools", ["pattern", "family", "gpus"]):
             family = self._text(table["family"], f"family of {entry}").lower() if "family" in table else None
             gpus = table.get("gpus")
-            if gpus is not None and (type(gpus) is not int or not 0 < gpus <= MOST_GPUS):
-                raise self._error(f"gpus of {entry}", f"must be a whole number above 0, and at most {MOST_GPUS:,}")
-            yield Pool(self.pattern(table.get("pattern"), f"pattern of {entry}"), family, gpus)
+            if gpus is not None and (type(gpus) is not int or not 0 < gpus <= MAX_GPUS):
+                raise self._error(f"gpus of {entry}", f"must be a whole number above 0, and at most {MAX_GPUS:,}")
+            yield PoolRule(self.pattern(table.get("pattern"), f"pattern of {entry}"), family, gpus)
 
     def table(self, value: object, entry: str, keys: list[str]) -> dict[str, Any]:
         if not isinstance(value, dict):

@@ -7,8 +7,8 @@ from ingest.parsers.github_values import as_id, as_number, as_sha, optional_time
 from ingest.parsers.text import storable
 from ingest.records.ci import (
     ArtifactRecord,
+    CommitComparison,
     CommitRecord,
-    Comparison,
     JobRecord,
     PullRecord,
     RepositoryRecord,
@@ -161,8 +161,8 @@ def read_artifact(item: Json) -> ArtifactRecord:
     )
 
 
-def read_comparison(item: Json) -> Comparison:
-    return Comparison(read_commit(item["merge_base_commit"]), read_changed_files(item))
+def read_comparison(item: Json) -> CommitComparison:
+    return CommitComparison(read_commit(item["merge_base_commit"]), read_changed_files(item))
 
 
 def read_changed_files(item: Json) -> list[str]:

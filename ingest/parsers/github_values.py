@@ -6,9 +6,9 @@ from typing import Any
 
 from ingest.parsers.text import storable
 
-MALFORMED = (KeyError, TypeError, ValueError, AttributeError)
+MALFORMED_ERRORS = (KeyError, TypeError, ValueError, AttributeError)
 """What reading an object raises when a field is missing or of no use."""
-LONGEST_SHA = 64
+MAX_SHA_LENGTH = 64
 
 
 def text_at(item: Any, *path: str) -> str:
@@ -34,8 +34,8 @@ def _whole(value: Any, bits: int) -> int:
 
 
 def as_sha(text: str) -> str:
-    if len(text) > LONGEST_SHA:
-        raise ValueError(f"{text[:LONGEST_SHA]!r}... is not a SHA")
+    if len(text) > MAX_SHA_LENGTH:
+        raise ValueError(f"{text[:MAX_SHA_LENGTH]!r}... is not a SHA")
     return storable(text)
 
 

@@ -13,10 +13,10 @@ from ingest.parsers.logs.patterns import BufferScanner
 from ingest.parsers.text import storable
 from ingest.records.images import ImageRecord, TagParts
 
-MOST_IMAGES = 20
-MOST_INGREDIENTS = 20
-LONGEST_LINE = 1000
-LONGEST_TAG = 200
+MAX_IMAGES = 20
+MAX_INGREDIENTS = 20
+MAX_LINE_LENGTH = 1000
+MAX_TAG_LENGTH = 200
 NAME = r"[a-zA-Z0-9][\w.-]*(?::\d+(?=/))?(?:/[\w.-]+)*"
 NAMED = re.compile(rf"(?P<name>{NAME}):(?P<tag>[^/]+)", re.ASCII)
 REFERENCE = re.compile(rf"(?<![\w./:-])(?P<name>{NAME}):(?P<tag>\w[\w.-]{{0,127}})", re.ASCII)
@@ -44,7 +44,7 @@ def read_images(stream: IO[bytes], rules: ImageConventions, limits: Limits = DEF
         pushed = rules.pushed.search(line)
         if match := pushed or rules.built.search(line):
             _note(images, match["image"] or "", pushed=bool(pushed))
-        elif (match := rules.ingredients.search(line)) and len(ingredients) < MOST_INGREDIENTS:
+        elif (match := rules.ingredients.search(line)) and len(ingredients) < MAX_INGREDIENTS:
             ingredients[match.groupdict().get("name") or "ingredient"] = match["value"] or ""
         elif any(not image.name for image in images.values()):
             # A tag that was announced alone gets its repository from the script that uses it.
@@ -59,18 +59,18 @@ def _note(images: dict[str, ImageRecord], text: str, *, pushed: bool) -> None:
     if not text or "$" in text:
         return
     named = NAMED.fullmatch(text)
-    name, tag = (named["name"], named["tag"][:LONGEST_TAG]) if named else ("", text[:LONGEST_TAG])
+    name, tag = (named["name"], named["tag"][:MAX_TAG_LENGTH]) if named else ("", text[:MAX_TAG_LENGTH])
     if known := images.get(tag):
         # The name that it was pushed under is the one to pull.
         images[tag] = ImageRecord(tag, (name if not known.pushed else "") or known.name or name, pushed or known.pushed)
-    elif len(images) < MOST_IMAGES:
+    elif len(images) < MAX_IMAGES:
         images[tag] = ImageRecord(tag, name, pushed)
 
 
 def _lines(stream: IO[bytes], limits: Limits) -> Iterator[str]:
     for block in BlockReader(stream, limits):
         for start, _ in _scanner().scan(block.text, block.start, block.end):
-            yield storable(block.line(start)[:LONGEST_LINE])
+            yield storable(block.line(start)[:MAX_LINE_LENGTH])
 
 
 @cache

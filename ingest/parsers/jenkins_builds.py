@@ -134,7 +134,7 @@ def parse_stages(reply: Json) -> tuple[list[Step], str | None]:
     return steps, blamed[0] if blamed else agents.pop() if len(agents) == 1 else None
 
 
-def agent_in(console: Iterable[bytes]) -> str | None:
+def find_agent(console: Iterable[bytes]) -> str | None:
     """A pipeline names its agents only in its log. Of several, none can be held to account."""
     found = (RUNNING_ON.search(line) for line in console if b"Running on " in line)
     agents = {storable(match[1].decode(errors="replace")) for match in found if match} - {CONTROLLER}

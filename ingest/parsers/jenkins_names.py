@@ -63,7 +63,7 @@ class BuildName:
         return "/".join(self.path[:-1] if is_branch else self.path)
 
 
-def build_at(url: str) -> BuildName | None:
+def parse_build_url(url: str) -> BuildName | None:
     """The build that an address leads to, in the classic pages or in Blue Ocean."""
     if match := BLUE_OCEAN.search(url):
         path, last = tuple(unescaped(match["jobs"]).split("/")), unescaped(match["last"])
@@ -89,5 +89,5 @@ def plain_branch(ref: str) -> str:
     return REF_PREFIX.sub("", ref)
 
 
-def job_address(path: tuple[str, ...]) -> str:
+def job_url_path(path: tuple[str, ...]) -> str:
     return "".join(f"/job/{quote(name, safe='')}" for name in path)

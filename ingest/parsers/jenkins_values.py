@@ -7,7 +7,7 @@ from ingest.parsers.text import storable
 
 Json = dict[str, Any]
 
-LATEST_MILLISECONDS = 2**42
+MAX_MILLISECONDS = 2**42
 
 
 def objects(item: Json, key: str) -> list[Json]:
@@ -25,7 +25,7 @@ def text(item: Json, key: str) -> str:
 
 def span(item: Json, key: str) -> timedelta | None:
     value = item.get(key)
-    return timedelta(milliseconds=value) if isinstance(value, int) and 0 <= value < LATEST_MILLISECONDS else None
+    return timedelta(milliseconds=value) if isinstance(value, int) and 0 <= value < MAX_MILLISECONDS else None
 
 
 def moment(item: Json, key: str) -> datetime | None:

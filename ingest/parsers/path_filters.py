@@ -11,7 +11,7 @@ from ingest.parsers.text import storable
 PULL_EVENTS = ("pull_request", "pull_request_target")
 TOKEN = re.compile(r"\*\*/|\*\*|\*|\[[\w-]+\]|\\?.")
 WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "?", "+": "+"}
-MOST_FILES = 300
+MAX_FILES = 300
 """GitHub looks at no more, so what it did with a larger change cannot be told."""
 
 
@@ -31,9 +31,9 @@ def read_path_filter(workflow: bytes) -> list[str] | None:
     return patterns if paths else ["**", *(f"!{pattern}" for pattern in patterns)]
 
 
-def leaves_out(patterns: Sequence[str], files: Sequence[str]) -> bool:
+def filter_excludes(patterns: Sequence[str], files: Sequence[str]) -> bool:
     """Whether the filter is sure not to start its workflow. The last pattern that fits a file decides for it."""
-    if not 0 < len(files) <= MOST_FILES:
+    if not 0 < len(files) <= MAX_FILES:
         return False
     try:
         rules = [(_expression(item.removeprefix("!")), not item.startswith("!")) for item in reversed(patterns)]

@@ -18,26 +18,26 @@ COMMIT_EVENTS = ("push", "schedule", "workflow_dispatch")
 
 
 @dataclass(frozen=True)
-class Target:
+class RunTarget:
     origin: Origin
     branch: str
     pull: int | None = None
 
 
-def target_of(run: RunRecord, default_branch: str, is_trunk: Callable[[str], bool]) -> Target:
+def run_target(run: RunRecord, default_branch: str, is_trunk: Callable[[str], bool]) -> RunTarget:
     # With several open pull requests on one branch, the list cannot say which this run was for.
     open_pull = run.open_pulls[0] if len(run.open_pulls) == 1 and not run.from_fork else None
     if run.event.startswith("pull_request"):
-        return Target(Origin.PULL, run.branch, open_pull)
+        return RunTarget(Origin.PULL, run.branch, open_pull)
     if run.event not in COMMIT_EVENTS or run.from_fork:
-        return Target(Origin.OTHER, run.branch)
+        return RunTarget(Origin.OTHER, run.branch)
     if tag := PULL_TAG.fullmatch(run.branch):
-        return Target(Origin.PULL, run.branch, int(tag[1]))
+        return RunTarget(Origin.PULL, run.branch, int(tag[1]))
     if TRUNK_TAG.fullmatch(run.branch):
-        return Target(Origin.TRUNK, default_branch)
+        return RunTarget(Origin.TRUNK, default_branch)
     if is_trunk(run.branch):
-        return Target(Origin.TRUNK, run.branch)
-    return Target(Origin.PULL, run.branch, open_pull) if open_pull else Target(Origin.BRANCH, run.branch)
+        return RunTarget(Origin.TRUNK, run.branch)
+    return RunTarget(Origin.PULL, run.branch, open_pull) if open_pull else RunTarget(Origin.BRANCH, run.branch)
 
 
 def landed_pull(message: str, names: Collection[str] = ()) -> int | None:

@@ -9,17 +9,17 @@ PLACEHOLDER = "{key}"
 NOT_A_PROJECT = re.compile("AES|AVX|BF|BSD|CRC|CUDA|CVE|CWE|FP|GCC|GPL|GPT|IEEE|INT|ISO|LLVM|MI|PEP|PR|RFC|SHA|UTF|X86")
 
 
-def tickets_in(text: str, projects: Collection[str] = ()) -> Iterator[re.Match[str]]:
+def find_tickets(text: str, projects: Collection[str] = ()) -> Iterator[re.Match[str]]:
     """With no projects named, anything of that shape but well-known names like UTF-8."""
     keys = KEY.finditer(text)
     return (key for key in keys if (key[1] in projects if projects else not NOT_A_PROJECT.fullmatch(key[1])))
 
 
 def ticket_keys(text: str, projects: Collection[str] = ()) -> list[str]:
-    return list(dict.fromkeys(key[0] for key in tickets_in(text, projects)))
+    return list(dict.fromkeys(key[0] for key in find_tickets(text, projects)))
 
 
-def ticket_address(tracker: str, key: str) -> str:
+def ticket_url(tracker: str, key: str) -> str:
     """`tracker` holds {key}, or is what comes before the key. A bare host is taken for Jira."""
     if PLACEHOLDER in tracker:
         return tracker.replace(PLACEHOLDER, key)

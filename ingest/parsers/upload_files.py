@@ -51,15 +51,15 @@ def join_logs(logs: Sequence[NamedFile], target: IO[bytes], limits: Limits) -> l
 
 
 @dataclass
-class Parcel:
+class PackedUpload:
     """A job's files as a few compressed ones. The same files give the same bytes."""
 
     files: list[NamedFile] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
 
-def pack(paths: Sequence[Path], scratch: Path, limits: Limits) -> Parcel:
-    parcel = Parcel()
+def pack_upload(paths: Sequence[Path], scratch: Path, limits: Limits) -> PackedUpload:
+    parcel = PackedUpload()
     results: dict[str, Path] = {}
     logs: list[NamedFile] = []
     for path in dict.fromkeys(path.resolve() for path in paths):
@@ -114,11 +114,11 @@ def _in_folder(folder: Path, prefix: str, problems: list[str]) -> Iterator[Named
                     if LOG_NAME.search(name) or _is_result(name, b""):
                         problems.append(f"{name} cannot be read: {error.strerror}")
                     continue
-                if LOG_NAME.search(name) or name.lower().endswith(".zip") or _may_hold_results(name, head):
+                if LOG_NAME.search(name) or name.lower().endswith(".zip") or _may_contain_results(name, head):
                     yield name, path
 
 
-def _may_hold_results(name: str, head: bytes) -> bool:
+def _may_contain_results(name: str, head: bytes) -> bool:
     other_xml = XML_START.match(head) and b"<testsuite" not in head and not XML_NAME.search(name)
     return _is_result(name, head) and not other_xml
 

@@ -6,7 +6,15 @@ from collections.abc import Iterable, Iterator
 from ingest.errors import LimitError
 from ingest.limits import DEFAULT_LIMITS, MB
 from ingest.parsers.text import storable
-from ingest.parsers.usage_records import MAX_GPUS, GpuSample, Record, name_in, parse_record, sample_of, time_of
+from ingest.parsers.usage_records import (
+    MAX_GPUS,
+    GpuSample,
+    UsageRecord,
+    parse_name,
+    parse_record,
+    parse_sample,
+    record_time,
+)
 from ingest.parsers.usage_segments import SegmentFinder
 from ingest.records.usage import GpuUsage, Usage, UsageState
 
@@ -14,7 +22,7 @@ MAX_LINE_BYTES = 8 * MB
 MAX_ID_DIGITS = 18
 MAX_ERROR_LENGTH = 300
 RECORD_START = re.compile(rb'\s*\{\s*"(level|time|timestamp)"\s*:\s*("record"|"?\d)')
-GPU_FIGURES = 3
+VALUES_PER_GPU = 3
 
 
 def holds_usage_records(head: bytes) -> bool:
@@ -86,20 +94,20 @@ class UsageReader:
             first_error=self._first_error,
         )
 
-    def _add(self, record: Record) -> None:
+    def _add(self, record: UsageRecord) -> None:
         if isinstance(error := record.get("error"), str) and not self._first_error:
             self._first_error = storable(error[:MAX_ERROR_LENGTH])
         if record.get("level") == "metadata":
-            self._node = name_in(record.get("node_name")) or self._node
+            self._node = parse_name(record.get("node_name")) or self._node
             job_id = str(record.get("job_id"))
             if job_id.isdecimal() and len(job_id) <= MAX_ID_DIGITS:
                 self._job_id = int(job_id)
             return
-        sample = sample_of(record)
+        sample = parse_sample(record)
         if not sample.measured:
             self._error_records += bool(error)
             return
-        if (time := time_of(record)) is None:
+        if (time := record_time(record)) is None:
             self._skipped += 1
             self.damaged_records += 1
             return
@@ -126,7 +134,7 @@ class UsageReader:
 
     def _add_gpus(self, gpus: list[GpuSample]) -> None:
         # Partitions of one card share its uuid, and then only their position tells them apart.
-        distinct, filled = len({gpu[0] for gpu in gpus}) == len(gpus), GPU_FIGURES * len(self._times)
+        distinct, filled = len({gpu[0] for gpu in gpus}) == len(gpus), VALUES_PER_GPU * len(self._times)
         for position, (uuid, util, peak, vram) in enumerate(gpus):
             key = uuid if uuid and distinct else position
             if (figures := self._gpus.get(key)) is None:
@@ -138,8 +146,8 @@ class UsageReader:
             figures += util, peak, vram
 
     def _gpu_usage(self, key: str | int, figures: list[float | None]) -> GpuUsage:
-        figures += [None] * (GPU_FIGURES * len(self._times) - len(figures))
-        util, peak, vram = (figures[at::GPU_FIGURES] for at in range(GPU_FIGURES))
+        figures += [None] * (VALUES_PER_GPU * len(self._times) - len(figures))
+        util, peak, vram = (figures[at::VALUES_PER_GPU] for at in range(VALUES_PER_GPU))
         return GpuUsage(key if isinstance(key, str) else None, util, peak, vram)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-Record = dict[str, Any]
+UsageRecord = dict[str, Any]
 
 MAX_GPUS = 256
 # Far above any percentage, even one summed over GPUs.
@@ -31,13 +31,13 @@ class Sample(NamedTuple):
         return any(value is not None for gpu in self.gpus for value in gpu[1:])
 
 
-def parse_record(line: bytes) -> Record | None:
+def parse_record(line: bytes) -> UsageRecord | None:
     """None unless the monitor wrote the line. Its stderr shares the file, and may run into a record."""
     start = line.find(b"{")
     if start < 0:
         return None
     try:
-        record: Record = orjson.loads(line[start:])
+        record: UsageRecord = orjson.loads(line[start:])
     except orjson.JSONDecodeError:
         try:
             # Slower, but takes NaN and ignores what follows the record.
@@ -51,7 +51,7 @@ def parse_record(line: bytes) -> Record | None:
     return record if "total_cpu_percent" in record or (isinstance(data, dict) and "gpu_usage" in data) else None
 
 
-def time_of(record: Record) -> float | None:
+def record_time(record: UsageRecord) -> float | None:
     value = record.get("timestamp", record.get("time"))
     if isinstance(value, str) and ":" in value:
         try:
@@ -64,7 +64,7 @@ def time_of(record: Record) -> float | None:
     return seconds / 1000 if seconds and seconds > MAX_EPOCH_SECONDS else seconds
 
 
-def sample_of(record: Record) -> Sample:
+def parse_sample(record: UsageRecord) -> Sample:
     if isinstance(data := record.get("data"), dict):
         return _windowed(data, data.get("gpu_usage"), record.get("cmd_names"))
     if "cpu" in record or "gpu_list" in record:
@@ -72,7 +72,7 @@ def sample_of(record: Record) -> Sample:
     return _instant(record)
 
 
-def _windowed(data: Record, gpus: object, commands: object) -> Sample:
+def _windowed(data: UsageRecord, gpus: object, commands: object) -> Sample:
     """Generations C and D: an average and a maximum over a few seconds."""
     return Sample(
         cpu=_stat(data.get("cpu"), "avg"),
@@ -82,35 +82,35 @@ def _windowed(data: Record, gpus: object, commands: object) -> Sample:
     )
 
 
-def _windowed_gpu(gpu: Record) -> GpuSample:
+def _windowed_gpu(gpu: UsageRecord) -> GpuSample:
     # A long log has 60,000 of these, nearly all of them sound.
     try:
         busy, memory = gpu["util_percent"], gpu.get("allocated_mem_percent")
         mean, most, full = busy["avg"], busy["max"], None if memory is None else memory["max"]
         sound_memory = memory is None or (type(full) is float and 0 <= full <= 100)
         if type(mean) is float and 0 <= mean <= most <= 100 and sound_memory:
-            return name_in(gpu.get("uuid")), mean, float(most), full
+            return parse_name(gpu.get("uuid")), mean, float(most), full
     except (KeyError, TypeError):
         pass
     return _checked_gpu(gpu)
 
 
-def _checked_gpu(gpu: Record) -> GpuSample:
+def _checked_gpu(gpu: UsageRecord) -> GpuSample:
     util, peak = _stat(gpu.get("util_percent"), "avg"), _stat(gpu.get("util_percent"), "max")
     # mem_util_percent is how busy the memory is, not how full.
     vram = _stat(gpu.get("allocated_mem_percent"), "max")
     if vram is None:
         vram = _stat(gpu.get("allocated_mem_percent"), "avg")
-    return name_in(gpu.get("uuid")), util, util if peak is None else peak, vram
+    return parse_name(gpu.get("uuid")), util, util if peak is None else peak, vram
 
 
-def _instant(record: Record) -> Sample:
+def _instant(record: UsageRecord) -> Sample:
     """Generations A and B. A has one figure for all GPUs, and its memory figure has no fixed unit."""
     gpus: list[GpuSample] = []
     for gpu in _items(record.get("gpu_usage"), dict)[:MAX_GPUS] or [record]:
         util = _number(gpu.get("total_gpu_utilization", gpu.get("total_gpu_utilizaiton")))
         if util is not None or gpu is not record:
-            gpus.append((name_in(gpu.get("gpu_uuid")), util, util, None))
+            gpus.append((parse_name(gpu.get("gpu_uuid")), util, util, None))
     processes = _items(record.get("per_process_cpu_info") or record.get("processes"), dict)
     commands = _items([process.get("cmd") for process in processes], str)
     return Sample(_number(record.get("total_cpu_percent")), _number(record.get("total_memory_percent")), gpus, commands)
@@ -120,7 +120,7 @@ def _items(value: object, kind: type) -> list[Any]:
     return [item for item in value if isinstance(item, kind)] if isinstance(value, list) else []
 
 
-def name_in(value: object) -> str | None:
+def parse_name(value: object) -> str | None:
     return value[:100] if isinstance(value, str) and value.isprintable() and value not in ("", "N/A") else None
 
 

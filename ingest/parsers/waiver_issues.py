@@ -9,10 +9,10 @@ LABELS = {"UNSTABLE": "unstable", "DISABLED": "skipped"}
 TRUSTED_AUTHORS = ("OWNER", "MEMBER", "COLLABORATOR")
 TEST = re.compile(r"(?P<name>[^\s()]\S*) \((?P<suite>[\w.]+)\)")
 PLATFORMS = re.compile(r"^[ \t]*Platforms?:(.*)", re.IGNORECASE | re.MULTILINE)
-LONGEST_LINE = 1000
+MAX_LINE_LENGTH = 1000
 
 
-def waivers_in(issue: IssueRecord) -> list[WaiverRecord]:
+def parse_waivers(issue: IssueRecord) -> list[WaiverRecord]:
     """Anyone can open an issue, so a stranger's counts only once it has the label."""
     word, _, subject = " ".join(issue.title.split()).partition(" ")
     if issue.is_pull or word not in LABELS or not subject:
@@ -33,7 +33,7 @@ def _listed_tests(body: str) -> list[WaiverRecord]:
     """The first fenced block has a line `test (suite): platforms` for each."""
     fenced = body.split("```")[1:2]
     found = {}
-    for line in (line.strip() for block in fenced for line in block.splitlines() if len(line) <= LONGEST_LINE):
+    for line in (line.strip() for block in fenced for line in block.splitlines() if len(line) <= MAX_LINE_LENGTH):
         name, _, platforms = line.partition("):")
         if test := TEST.fullmatch(name.removesuffix(")") + ")"):
             found[test[0]] = _test_waiver(test, platforms, disables=True)

@@ -13,11 +13,11 @@ from ingest.errors import UnreadableError
 from ingest.limits import KB, MB
 from ingest.parsers.allowance import Allowance
 
-MEMBER_MARK = b"PK\x03\x04"
-DESCRIPTOR_MARK = b"PK\x07\x08"
-ENTRY_MARK = b"PK\x01\x02"
-END_MARK = b"PK\x05\x06"
-END64_MARK = b"PK\x06\x06"
+MEMBER_SIGNATURE = b"PK\x03\x04"
+DESCRIPTOR_SIGNATURE = b"PK\x07\x08"
+ENTRY_SIGNATURE = b"PK\x01\x02"
+END_SIGNATURE = b"PK\x05\x06"
+END64_SIGNATURE = b"PK\x06\x06"
 MEMBER_HEADER = struct.Struct("<6xHH8xI4xHH")
 ENCRYPTED = 0x1
 SIZE_FOLLOWS_DATA = 0x8
@@ -25,7 +25,16 @@ SIZE_ELSEWHERE = 0xFFFFFFFF
 # zipfile unpacks the other methods without a bound on memory.
 METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 # What zipfile raises for bytes that make no sense.
-DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, OverflowError, RuntimeError, ValueError)
+CORRUPTION_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    struct.error,
+    EOFError,
+    OSError,
+    OverflowError,
+    RuntimeError,
+    ValueError,
+)
 TAIL_BYTES = 66 * KB
 PIECE_BYTES = 16 * KB
 UNPACKED_BYTES = 64 * KB
@@ -46,7 +55,7 @@ class Member(NamedTuple):
 
 def is_zip(head: bytes) -> bool:
     """Say whether a file that starts with these bytes is a zip."""
-    return head.startswith((MEMBER_MARK, END_MARK, END64_MARK))
+    return head.startswith((MEMBER_SIGNATURE, END_SIGNATURE, END64_SIGNATURE))
 
 
 def zip_members(file: IO[bytes], name: str, allowance: Allowance, warn: Callable[[str], None]) -> Iterator[Member]:
@@ -73,10 +82,10 @@ def _listed_members(file: IO[bytes]) -> int:
     """Count the entries of the central directory, which zipfile would load whatever its length."""
     tail_start = file.seek(max(0, file.seek(0, io.SEEK_END) - TAIL_BYTES))
     tail = file.read()
-    end = tail.rfind(END_MARK)
+    end = tail.rfind(END_SIGNATURE)
     if end < 0:
         return 0
-    end64 = tail.rfind(END64_MARK, max(0, end - 100), end)
+    end64 = tail.rfind(END64_SIGNATURE, max(0, end - 100), end)
     if end64 >= 0:
         end = end64
         claimed = int.from_bytes(tail[end + 32 : end + 40], "little")
@@ -87,7 +96,7 @@ def _listed_members(file: IO[bytes]) -> int:
     if size > tail_start + end:
         return claimed
     file.seek(tail_start + end - size)
-    counted = sum(file.read(MB).count(ENTRY_MARK) for _ in range(0, size, MB))
+    counted = sum(file.read(MB).count(ENTRY_SIGNATURE) for _ in range(0, size, MB))
     # Long names take the memory of many members.
     return max(claimed, counted, size // LIST_BYTES_PER_MEMBER)
 
@@ -95,10 +104,10 @@ def _listed_members(file: IO[bytes]) -> int:
 def _open_intact(file: IO[bytes]) -> zipfile.ZipFile | None:
     """Open the zip by its central directory, or return None if that is damaged."""
     file.seek(0)
-    has_members = file.read(len(MEMBER_MARK)) == MEMBER_MARK
+    has_members = file.read(len(MEMBER_SIGNATURE)) == MEMBER_SIGNATURE
     try:
         archive = zipfile.ZipFile(file)
-    except DAMAGE:
+    except CORRUPTION_ERRORS:
         return None
     # In a cut-off zip, zipfile may find the list of a zip that is stored inside.
     first = min((entry.header_offset for entry in archive.infolist()), default=None)
@@ -127,7 +136,7 @@ def _salvaged(data: mmap.mmap) -> Iterator[Member]:
     """Yield the members of a zip that has lost its central directory, from the header before each."""
     position = 0
     while True:
-        header = data.find(MEMBER_MARK, position)
+        header = data.find(MEMBER_SIGNATURE, position)
         if not 0 <= header <= len(data) - MEMBER_HEADER.size:
             return
         flags, method, size, name_length, extra_length = MEMBER_HEADER.unpack_from(data, header)
@@ -140,7 +149,7 @@ def _salvaged(data: mmap.mmap) -> Iterator[Member]:
             end = start + size
             position = end
         elif method == zipfile.ZIP_STORED:
-            descriptor = data.find(DESCRIPTOR_MARK, start)
+            descriptor = data.find(DESCRIPTOR_SIGNATURE, start)
             end = descriptor if descriptor >= 0 else len(data)
             position = end
         else:
@@ -185,7 +194,7 @@ class _PieceStream(io.BytesIO):
                 if piece is None:
                     break
                 self._held += piece
-        except DAMAGE:
+        except CORRUPTION_ERRORS:
             self._damaged = True
         if self._damaged and not self._held:
             raise UnreadableError(f"{self._path} is damaged or cut off inside its zip")

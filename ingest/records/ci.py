@@ -6,15 +6,19 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 COMPLETED = "completed"
-LONGEST_JOB = timedelta(days=6)
+MAX_JOB_DURATION = timedelta(days=6)
 """GitHub's limits: a day in the queue, and five on a self-hosted runner."""
-LONGEST_RUN = timedelta(days=35)
-LONGEST_CREDIBLE = timedelta(days=365)
+MAX_RUN_DURATION = timedelta(days=35)
+MAX_PLAUSIBLE_DURATION = timedelta(days=365)
 """A job or a step that seems to take longer has a wrong time, such as 1970 for one that was never set."""
 
 
 def seconds_between(start: datetime | None, end: datetime | None) -> float | None:
-    return (end - start).total_seconds() if start and end and timedelta() <= end - start <= LONGEST_CREDIBLE else None
+    return (
+        (end - start).total_seconds()
+        if start and end and timedelta() <= end - start <= MAX_PLAUSIBLE_DURATION
+        else None
+    )
 
 
 class Origin(StrEnum):
@@ -129,7 +133,7 @@ class PullRecord:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class CommitComparison:
     merge_base: CommitRecord
     files: Sequence[str]
     """The first 300."""

@@ -37,7 +37,7 @@ class CommandRecord:
 
 
 @dataclass(frozen=True)
-class ToldBuild:
+class ReportedBuild:
     sha: str
     result: str
     """In Jenkins's words."""
@@ -46,14 +46,14 @@ class ToldBuild:
 
 
 @dataclass(frozen=True)
-class ToldPick:
+class ReportedCherryPick:
     branch: str
     state: BackportState
     pull: int | None = None
 
 
 @dataclass(frozen=True)
-class PickSource:
+class CherryPickSource:
     """The change that a pull request or a commit copies."""
 
     repository: str = ""

@@ -11,7 +11,7 @@ UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True)
-class OutsideJob:
+class ExternalJob:
     name: str
     conclusion: str | None
     """In GitHub's words: success, failure, cancelled, skipped or timed_out."""
@@ -28,7 +28,7 @@ class OutsideJob:
 
 
 @dataclass(frozen=True)
-class OutsideRun:
+class ExternalRun:
     key: str
     """The same whenever, and by whichever way, this run is seen."""
     workflow: str
@@ -40,7 +40,7 @@ class OutsideRun:
     """Empty if the run does not say what it tested."""
     branch: str
     created_at: datetime
-    jobs: Sequence[OutsideJob]
+    jobs: Sequence[ExternalJob]
     pull: int | None = None
     origin: Origin | None = None
     """By default it follows from the commit, the pull request and the branch."""

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 from ingest.parsers import github_replies as replies
-from ingest.parsers.github_values import MALFORMED
+from ingest.parsers.github_values import MALFORMED_ERRORS
 from ingest.records.ci import (
     ArtifactRecord,
+    CommitComparison,
     CommitRecord,
-    Comparison,
     JobRecord,
     PullRecord,
     RepositoryRecord,
@@ -20,7 +20,7 @@ from ingest.records.ci import (
     WorkflowRecord,
 )
 from ingest.sources.errors import MissingError, SourceError, TemporaryError
-from ingest.sources.github_transport import GitHubTransport, Query, Reply
+from ingest.sources.github_transport import ApiResponse, GitHubTransport, Query
 
 PAGE_SIZE = 100
 SMALL_PAGE_SIZE = 30
@@ -74,7 +74,7 @@ class GitHub:
         path = f"{self.root}/actions/workflows/{workflow_id}/runs" if workflow_id else f"{self.root}/actions/runs"
         query: dict[str, str | int] = {"per_page": PAGE_SIZE, "page": cursor.page}
         if cursor.before:
-            query["created"] = f"{stamp(since)}..{stamp(cursor.before)}"
+            query["created"] = f"{format_timestamp(since)}..{format_timestamp(cursor.before)}"
         reply = self.transport.get(path, query, conditional=cursor.before is None)
         page = reply.json()
         runs = self.each(replies.read_run, page, "workflow_runs")
@@ -133,7 +133,7 @@ class GitHub:
         """The first 300."""
         return self.one(replies.read_changed_files, f"{self.root}/commits/{sha}")
 
-    def compare(self, base: str, head: str) -> Comparison:
+    def compare(self, base: str, head: str) -> CommitComparison:
         return self.one(replies.read_comparison, f"{self.root}/compare/{quote(base)}...{quote(head)}", {"per_page": 1})
 
     def pull(self, number: int) -> PullRecord:
@@ -162,7 +162,7 @@ class GitHub:
         for item in page:
             try:
                 records.append(read(item))
-            except MALFORMED as error:
+            except MALFORMED_ERRORS as error:
                 self.unread.append(f"An item from GitHub was left out, having a missing or malformed field: {error}")
         return records
 
@@ -181,15 +181,15 @@ class GitHub:
     def one(
         self, read: Callable[[replies.Json], T], path: str, query: Query | None = None, *, conditional: bool = False
     ) -> T:
-        return read_reply(read, self.transport.get(path, query, conditional=conditional), path)
+        return parse_response(read, self.transport.get(path, query, conditional=conditional), path)
 
 
-def read_reply(read: Callable[[replies.Json], T], reply: Reply, path: str) -> T:
+def parse_response(read: Callable[[replies.Json], T], reply: ApiResponse, path: str) -> T:
     try:
         return read(reply.json())
-    except MALFORMED:
+    except MALFORMED_ERRORS:
         raise SourceError(f"the answer for {path} is not what GitHub gives. Check GITHUB_API_URL.") from None
 
 
-def stamp(moment: datetime) -> str:
+def format_timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -11,9 +11,9 @@ import jwt
 import requests
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 
-from ingest.parsers.github_values import MALFORMED
+from ingest.parsers.github_values import MALFORMED_ERRORS
 from ingest.sources.errors import MissingError, SourceError, TemporaryError, UnavailableError
-from ingest.sources.github_transport import HEADERS, GitHubTransport, Ledger
+from ingest.sources.github_transport import HEADERS, GitHubTransport, RateLimitStore
 from ingest.sources.http import host_of
 
 TIMEOUT_SECONDS = 4
@@ -38,7 +38,7 @@ class NewApp:
 
 
 @dataclass(frozen=True)
-class Token:
+class AccessToken:
     text: str = field(repr=False)
     expires_at: datetime
 
@@ -82,9 +82,9 @@ class AppClient:
         except MissingError:
             return None
 
-    def new_token(self, installation: int) -> Token:
-        def read(item: Any) -> Token:
-            return Token(item["token"], datetime.fromisoformat(item["expires_at"]))
+    def new_token(self, installation: int) -> AccessToken:
+        def read(item: Any) -> AccessToken:
+            return AccessToken(item["token"], datetime.fromisoformat(item["expires_at"]))
 
         return self._ask(read, "POST", f"/app/installations/{installation}/access_tokens")
 
@@ -103,7 +103,11 @@ class InstallationTransport(GitHubTransport):
     """Its token changes. `token_for` is given the one that GitHub has just refused, if any."""
 
     def __init__(
-        self, base_url: str, token_for: Callable[[str | None], str], ledger: Ledger, clock: Callable[[], datetime]
+        self,
+        base_url: str,
+        token_for: Callable[[str | None], str],
+        ledger: RateLimitStore,
+        clock: Callable[[], datetime],
     ) -> None:
         super().__init__(base_url, "", ledger, clock)
         self._token_for = token_for
@@ -142,5 +146,5 @@ def _ask(read: Callable[[Any], T], method: str, url: str, bearer: str | None) ->
         raise kind(f"GitHub answered {status} ({response.reason})", status)
     try:
         return read(response.json())
-    except MALFORMED:
+    except MALFORMED_ERRORS:
         raise SourceError("the answer is not what GitHub gives. Check GITHUB_API_URL.") from None

@@ -5,13 +5,19 @@ from datetime import datetime
 from ingest.parsers.github_replies import Json
 from ingest.parsers.github_values import as_id, as_number, required_time, text_at
 from ingest.records.comments import CommentRecord
-from ingest.sources.github import PAGE_SIZE, GitHub, stamp
+from ingest.sources.github import PAGE_SIZE, GitHub, format_timestamp
 from ingest.sources.github_transport import Query
 
 
 def changed_comments(github: GitHub, since: datetime, page: int) -> tuple[list[CommentRecord], bool]:
     """One page, and whether another follows. The latest change is first, so a new one cannot push any out of sight."""
-    query: Query = {"since": stamp(since), "sort": "updated", "direction": "desc", "per_page": PAGE_SIZE, "page": page}
+    query: Query = {
+        "since": format_timestamp(since),
+        "sort": "updated",
+        "direction": "desc",
+        "per_page": PAGE_SIZE,
+        "page": page,
+    }
     reply = github.transport.get(f"{github.root}/issues/comments", query, conditional=page == 1)
     return github.each(read_comment, reply.json()), bool(reply.next_url)
 

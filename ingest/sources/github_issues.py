@@ -9,7 +9,7 @@ from ingest.parsers.github_values import as_number, required_time, text_at
 from ingest.parsers.text import storable
 from ingest.parsers.waiver_issues import LABELS
 from ingest.records.issues import IssueRecord
-from ingest.sources.github import GitHub, stamp
+from ingest.sources.github import GitHub, format_timestamp
 from ingest.sources.github_transport import Query
 
 UNLABELLED_PAGES = 3
@@ -22,15 +22,17 @@ Pages = Iterator[list[IssueRecord]]
 
 def changed_issues(github: GitHub, since: datetime, *, briefly: bool = False) -> Pages:
     """One request as a rule, and a free one while nothing changes. `briefly` stops after the newest pages."""
-    pages = _pages(github, {"state": "all", "since": stamp(since - OVERLAP), **NEWEST_FIRST}, conditional=not briefly)
+    pages = _pages(
+        github, {"state": "all", "since": format_timestamp(since - OVERLAP), **NEWEST_FIRST}, conditional=not briefly
+    )
     return islice(pages, UNLABELLED_PAGES if briefly else None)
 
 
-def standing_issues(github: GitHub, since: datetime) -> Pages:
+def issues_open_since(github: GitHub, since: datetime) -> Pages:
     """Every labelled one that is open, or was at some time from `since` on; and the newest other open ones."""
     for label in LABELS.values():
         yield from _pages(github, {"state": "open", "labels": label})
-        yield from _pages(github, {"state": "closed", "labels": label, "since": stamp(since)})
+        yield from _pages(github, {"state": "closed", "labels": label, "since": format_timestamp(since)})
     yield from islice(_pages(github, {"state": "open", **NEWEST_FIRST}), UNLABELLED_PAGES)
 
 

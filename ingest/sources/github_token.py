@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from ingest.sources.errors import UnavailableError
 
 
-def find_token(configured: str, api_url: str) -> str:
+def find_github_token(configured: str, api_url: str) -> str:
     """The configured token, or else the one that the `gh` command has for this host."""
     token = configured or _token_of_gh(api_url)
     if not (token.isascii() and token.isprintable()) or " " in token:

@@ -19,12 +19,12 @@ from ingest.sources.errors import (
     TemporaryError,
     UnavailableError,
 )
-from ingest.sources.http import MAX_REDIRECTS, Http, host_of, retrying, save
+from ingest.sources.http import MAX_REDIRECTS, Http, host_of, save_response, with_retries
 
 HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 SECONDARY_WAIT = timedelta(seconds=60)
 MAX_SECONDARY_DOUBLINGS = 5
-MOST_DIGITS = 10
+MAX_DIGITS = 10
 """Of a number in a header. They hold any time in seconds, and more would overflow a date."""
 
 Query = Mapping[str, str | int]
@@ -38,7 +38,7 @@ class RateLimit:
 
 
 @dataclass(frozen=True)
-class Reply:
+class ApiResponse:
     body: bytes
     etag: str = ""
     next_url: str = ""
@@ -50,7 +50,7 @@ class Reply:
             raise SourceError("the answer is not JSON. Check that GITHUB_API_URL names GitHub's API.") from None
 
 
-class Ledger(Protocol):
+class RateLimitStore(Protocol):
     """What all the users of one token share."""
 
     def check(self) -> None:
@@ -59,19 +59,19 @@ class Ledger(Protocol):
     def note(self, rate: RateLimit | None) -> None:
         """GitHub answered. An Enterprise server may have no limit."""
 
-    def recall(self, url: str) -> Reply | None: ...
+    def recall(self, url: str) -> ApiResponse | None: ...
 
-    def remember(self, url: str, reply: Reply) -> None: ...
+    def remember(self, url: str, reply: ApiResponse) -> None: ...
 
 
 class GitHubTransport:
-    def __init__(self, base_url: str, token: str, ledger: Ledger, clock: Callable[[], datetime]) -> None:
+    def __init__(self, base_url: str, token: str, ledger: RateLimitStore, clock: Callable[[], datetime]) -> None:
         self.http = Http()
         self._base_url, self._ledger, self._clock = base_url, ledger, clock
         self._headers = {**HEADERS, "Authorization": f"Bearer {token}"}
         self._secondary_streak = 0
 
-    def get(self, path: str, query: Query | None = None, *, conditional: bool = False) -> Reply:
+    def get(self, path: str, query: Query | None = None, *, conditional: bool = False) -> ApiResponse:
         """`conditional` keeps the reply, so that asking again is free while nothing changes."""
         return self._get(self._url(path, query), conditional)
 
@@ -82,18 +82,18 @@ class GitHubTransport:
             yield reply.json()
             url = reply.next_url and self._own(reply.next_url)
 
-    def send(self, method: str, path: str, body: object = None) -> Reply:
+    def send(self, method: str, path: str, body: object = None) -> ApiResponse:
         """One POST or PATCH. After a TemporaryError it may have taken effect, so look before sending it again."""
         url, headers = self._url(path, None), {"Content-Type": "application/json"}
         response = self._send(url, headers, method=method, body=orjson.dumps({} if body is None else body))
         _refuse_redirect(url, response)
-        return Reply(response.content)
+        return ApiResponse(response.content)
 
     def download(self, path: str, target: Path, name: str, max_bytes: int) -> None:
         def attempt() -> None:
             with self._send(self._url(path, None), {}, stream=True) as response:
                 if not response.is_redirect:
-                    save(response, target, name, max_bytes)
+                    save_response(response, target, name, max_bytes)
                     return
             try:
                 self.http.download(urljoin(response.url, response.headers["Location"]), target, name, max_bytes)
@@ -101,7 +101,7 @@ class GitHubTransport:
                 # The API works, so everything but this download can go on.
                 raise TemporaryError(str(error)) from None
 
-        retrying(attempt)
+        with_retries(attempt)
 
     def _url(self, path: str, query: Query | None) -> str:
         return f"{self._base_url}{path}?{urlencode(query)}" if query else self._base_url + path
@@ -111,13 +111,15 @@ class GitHubTransport:
         base = urlsplit(self._base_url)
         return urlsplit(url)._replace(scheme=base.scheme, netloc=base.netloc).geturl()
 
-    def _get(self, url: str, conditional: bool) -> Reply:
+    def _get(self, url: str, conditional: bool) -> ApiResponse:
         known = self._ledger.recall(url) if conditional else None
-        response = retrying(lambda: self._send(url, {"If-None-Match": known.etag} if known else {}))
+        response = with_retries(lambda: self._send(url, {"If-None-Match": known.etag} if known else {}))
         if known and response.status_code == 304:
             return known
         _refuse_redirect(url, response)
-        reply = Reply(response.content, response.headers.get("ETag", ""), response.links.get("next", {}).get("url", ""))
+        reply = ApiResponse(
+            response.content, response.headers.get("ETag", ""), response.links.get("next", {}).get("url", "")
+        )
         if conditional and reply.etag:
             self._ledger.remember(url, reply)
         return reply
@@ -179,7 +181,7 @@ def _rate(response: requests.Response) -> RateLimit | None:
 
 def _number(response: requests.Response, header: str) -> int | None:
     value = response.headers.get(header, "")
-    return int(value) if value.isdecimal() and len(value) <= MOST_DIGITS else None
+    return int(value) if value.isdecimal() and len(value) <= MAX_DIGITS else None
 
 
 def _message(response: requests.Response) -> str:

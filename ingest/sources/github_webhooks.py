@@ -26,11 +26,11 @@ def signature_of(body: bytes, secret: str) -> str:
     return "sha256=" + hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
 
 
-def is_signed(body: bytes, signature: str, secret: str) -> bool:
+def has_valid_signature(body: bytes, signature: str, secret: str) -> bool:
     return signature.isascii() and hmac.compare_digest(signature_of(body, secret), signature)
 
 
-def json_in(body: bytes) -> bytes:
+def extract_json(body: bytes) -> bytes:
     """The body tells its encoding, since JSON cannot begin as a form does."""
     if not body.startswith(FORM_FIELD):
         return body

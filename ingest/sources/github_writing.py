@@ -9,12 +9,12 @@ from urllib.parse import quote
 from ingest.parsers.github_values import as_id
 from ingest.parsers.text import storable
 from ingest.sources.errors import MissingError, SourceError
-from ingest.sources.github import GitHub, read_reply, stamp
-from ingest.sources.github_transport import Reply
+from ingest.sources.github import GitHub, format_timestamp, parse_response
+from ingest.sources.github_transport import ApiResponse
 
 Json = dict[str, Any]
 ACTIONS_LOGIN = "github-actions[bot]"
-LONGEST_DESCRIPTION = 140
+MAX_DESCRIPTION_LENGTH = 140
 
 
 class GitHubWriter:
@@ -52,14 +52,14 @@ class GitHubWriter:
 
     def changed_issues(self, since: datetime, creator: str | None = None) -> Iterator[Json]:
         """With pull requests, the latest change first. Asking again is free while nothing changes."""
-        query = {"state": "all", "since": stamp(since), "sort": "updated", "direction": "desc"}
+        query = {"state": "all", "since": format_timestamp(since), "sort": "updated", "direction": "desc"}
         query |= {"creator": creator} if creator else {}
         for page in self._transport.pages(f"{self._root}/issues", query, conditional=not creator):
             yield from page
 
     def comments(self, number: int, since: datetime | None = None) -> Iterator[Json]:
         """Oldest first."""
-        query = {"since": stamp(since)} if since else {}
+        query = {"since": format_timestamp(since)} if since else {}
         for page in self._transport.pages(f"{self._root}/issues/{number}/comments", query):
             yield from page
 
@@ -70,7 +70,7 @@ class GitHubWriter:
         self._transport.send("PATCH", f"{self._root}/issues/comments/{comment_id}", {"body": body})
 
     def set_status(self, sha: str, name: str, state: str, description: str, address: str) -> None:
-        text = description[:LONGEST_DESCRIPTION]
+        text = description[:MAX_DESCRIPTION_LENGTH]
         self._post(f"/statuses/{sha}", {"state": state, "context": name, "description": text, "target_url": address})
 
     def set_check_run(
@@ -97,7 +97,7 @@ class GitHubWriter:
         self._transport.send("PATCH", f"{self._root}/issues/{number}", changes)
 
     def _create(self, path: str, body: object, key: str) -> int:
-        return read_reply(lambda item: as_id(item[key]), self._post(path, body), self._root + path)
+        return parse_response(lambda item: as_id(item[key]), self._post(path, body), self._root + path)
 
-    def _post(self, path: str, body: object = None) -> Reply:
+    def _post(self, path: str, body: object = None) -> ApiResponse:
         return self._transport.send("POST", self._root + path, body)

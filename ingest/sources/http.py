@@ -19,7 +19,7 @@ MAX_REDIRECTS = 5
 T = TypeVar("T")
 
 
-def retrying(attempt: Callable[[], T]) -> T:
+def with_retries(attempt: Callable[[], T]) -> T:
     for seconds in RETRY_WAITS:
         try:
             return attempt()
@@ -73,7 +73,7 @@ class Http:
             with self.get(url, stream=True) as response:
                 if not response.is_redirect:
                     raise_for_storage(response, name)
-                    save(response, target, name, max_bytes)
+                    save_response(response, target, name, max_bytes)
                     return
                 url = urljoin(url, response.headers["Location"])
         raise SourceError(f"{host_of(url)} redirects {name} in a circle")
@@ -98,7 +98,7 @@ def raise_for_storage(response: requests.Response, name: str) -> None:
         raise kind(f"{host} answered {status} for {name}", status)
 
 
-def save(response: requests.Response, target: Path, name: str, max_bytes: int) -> None:
+def save_response(response: requests.Response, target: Path, name: str, max_bytes: int) -> None:
     declared = response.headers.get("Content-Length", "")
     check_size(name, int(declared) if declared.isdecimal() else 0, max_bytes)
     with target.open("wb") as file:

@@ -9,7 +9,7 @@ from urllib3 import encode_multipart_formdata
 from ingest.limits import size_text
 from ingest.parsers.upload_files import NamedFile
 from ingest.sources.errors import SourceError, TemporaryError, UnavailableError
-from ingest.sources.http import Http, host_of, retrying
+from ingest.sources.http import Http, host_of, with_retries
 
 TIMEOUT_SECONDS = (10, 300)
 
@@ -40,7 +40,7 @@ def send_upload(
         raise kind(f"{host_of(url)} answered {status}. {answer.get('detail', '')}", status)
 
     # Asked first, since a server that refuses a large body may hang up before its answer can be read.
-    limit = retrying(lambda: ask("GET")).get("max_bytes", 0)
+    limit = with_retries(lambda: ask("GET")).get("max_bytes", 0)
     if (size := sum(path.stat().st_size for _, path in files)) > limit:
         raise SourceError(
             f"the files take {size_text(size)} compressed, above the server's limit of {size_text(limit)} (413). "
@@ -49,4 +49,4 @@ def send_upload(
         )
     parts = [*facts.items(), *(("files", (name, path.read_bytes())) for name, path in files)]
     body, content_type = encode_multipart_formdata(parts)  # type: ignore[arg-type]
-    return retrying(lambda: ask("POST", body, content_type))
+    return with_retries(lambda: ask("POST", body, content_type))

@@ -13,10 +13,10 @@ import requests
 from ingest.errors import UnreadableError
 from ingest.limits import MB, capped
 from ingest.parsers.jenkins_builds import parse_listing
-from ingest.parsers.jenkins_names import BuildName, job_address
+from ingest.parsers.jenkins_names import BuildName, job_url_path
 from ingest.records.jenkins import Listing
 from ingest.sources.errors import MissingError, SourceError, TemporaryError, UnavailableError
-from ingest.sources.http import Http, host_of, save
+from ingest.sources.http import Http, host_of, save_response
 
 TIMEOUT_SECONDS = (5, 30)
 MAX_JSON_BYTES = 256 * MB
@@ -39,7 +39,7 @@ class JenkinsDownError(SourceError):
     """No request to this server will work for now."""
 
 
-class RefusedError(SourceError):
+class JenkinsForbiddenError(SourceError):
     """These credentials may not read it."""
 
 
@@ -52,13 +52,13 @@ class Jenkins:
 
     def address(self, name: BuildName, axes: str = "") -> str:
         configuration = f"/{quote(axes, safe='=,')}" if axes else ""
-        return f"{self.url}{job_address(name.path)}{configuration}/{name.number}/"
+        return f"{self.url}{job_url_path(name.path)}{configuration}/{name.number}/"
 
     def listing(self, path: tuple[str, ...], page: int = 0) -> Listing:
         """Builds come newest first."""
         part = f"{{{page * PAGE_SIZE},{(page + 1) * PAGE_SIZE}}}"
         tree = f"jobs[name,lastBuild[number,timestamp]],allBuilds[number,timestamp]{part}"
-        return parse_listing(self._json(f"{self.url}{job_address(path)}/api/json", tree, "/".join(path)))
+        return parse_listing(self._json(f"{self.url}{job_url_path(path)}/api/json", tree, "/".join(path)))
 
     def build(self, name: BuildName, axes: str = "") -> dict[str, Any]:
         return self._json(f"{self.address(name, axes)}api/json", BUILD_FIELDS, name.title)
@@ -73,7 +73,7 @@ class Jenkins:
     def download_console(self, name: BuildName, axes: str, target: Path, max_bytes: int) -> None:
         what = f"the log of {name.title}"
         with self._get(f"{self.address(name, axes)}consoleText", what) as response:
-            save(response, target, what, max_bytes)
+            save_response(response, target, what, max_bytes)
 
     def _json(self, url: str, tree: str, what: str) -> dict[str, Any]:
         body = bytearray()
@@ -106,10 +106,10 @@ class Jenkins:
         answer = f"{host} answered {status} for {what}"
         if status in (401, 403):
             remedy = "Check the user, the API token and its right to read" if self._headers else "Give an API token"
-            raise RefusedError(f"{answer}. {remedy}", status)
+            raise JenkinsForbiddenError(f"{answer}. {remedy}", status)
         if response.is_redirect:
             place = response.headers["Location"].partition("?")[0]
-            raise RefusedError(
+            raise JenkinsForbiddenError(
                 f"{answer}, leading to {place}. Give the server's final address, and an API token", status
             )
         if status == 404:

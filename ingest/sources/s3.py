@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from ingest.parsers.numbers import small_number
 from ingest.sources.errors import SourceError
-from ingest.sources.http import Http, host_of, raise_for_storage, retrying
+from ingest.sources.http import Http, host_of, raise_for_storage, with_retries
 
 
 class S3Copies:
@@ -15,18 +15,18 @@ class S3Copies:
         self._logs_url, self._artifacts_url = logs_url.rstrip("/"), artifacts_url.rstrip("/")
 
     def download_log(self, job_id: int, target: Path, max_bytes: int) -> None:
-        retrying(lambda: self._http.download(f"{self._logs_url}/{job_id}", target, "the log", max_bytes))
+        with_retries(lambda: self._http.download(f"{self._logs_url}/{job_id}", target, "the log", max_bytes))
 
     def download_artifact(self, key: str, target: Path, max_bytes: int) -> None:
         url, name = f"{self._artifacts_url}/{quote(key)}", key.rpartition("/")[2]
-        retrying(lambda: self._http.download(url, target, name, max_bytes))
+        with_retries(lambda: self._http.download(url, target, name, max_bytes))
 
     def artifact_keys(self, run_id: int) -> list[str]:
         """Raises MissingError where the bucket may not be listed."""
         query = {"list-type": "2", "prefix": f"{self._full_name}/{run_id}/"}
         keys: list[str] = []
         while True:
-            page = retrying(lambda: self._list(query))
+            page = with_retries(lambda: self._list(query))
             keys += [key.text for key in page.iterfind("{*}Contents/{*}Key") if key.text and "/artifact/" in key.text]
             token = page.findtext("{*}NextContinuationToken")
             if page.findtext("{*}IsTruncated") != "true" or not token:
@@ -42,5 +42,5 @@ class S3Copies:
             raise SourceError(f"{host_of(self._artifacts_url)} did not answer with a list of files") from None
 
 
-def attempt_in(key: str) -> int:
+def attempt_from_key(key: str) -> int:
     return small_number(key.partition("/artifact/")[0].rpartition("/")[2]) or 1

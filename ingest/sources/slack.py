@@ -11,10 +11,10 @@ from ingest.sources.delivery import DeferredError, RefusedError, UnconfirmedErro
 
 TIMEOUT_SECONDS = (10, 30)
 ZERO_WIDTH_SPACE = "\u200b"
-TRY_LATER = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+RETRYABLE_STATUSES = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
-def inert(text: str) -> str:
+def escape_as_code(text: str) -> str:
     """Strangers' text as code, in which nothing mentions, links or formats. Mattermost also acts on a bare @name."""
     text = re.sub(r"(@|:(?=//))", rf"\1{ZERO_WIDTH_SPACE}", " ".join(text.split())).replace("`", "'")
     return "`" + text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;") + "`"
@@ -35,7 +35,7 @@ def post_text(url: str, text: str, commit: Callable[[], bool]) -> None:
         if isinstance(error, ValueError):
             raise RefusedError("the webhook's address is malformed") from None
         raise UnconfirmedError("the webhook did not answer after it got the message") from None
-    if status in TRY_LATER or status >= 500:
+    if status in RETRYABLE_STATUSES or status >= 500:
         raise DeferredError(f"the webhook answered {status}")
     if status >= 300:
         raise RefusedError(f"the webhook answered {status}{', and redirects are not followed' * (status < 400)}")

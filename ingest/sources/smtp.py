@@ -12,8 +12,8 @@ from ingest.sources.delivery import DeferredError, RefusedError, UnconfirmedErro
 TIMEOUT_SECONDS = 20
 ACCEPTANCE_SECONDS = 120
 """Servers scan a message before they accept it, and giving up then leaves its fate unknown."""
-OWN_MACHINE = ("localhost", "127.0.0.1", "::1")
-SIGN_IN_FIRST = 530
+LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
+AUTH_REQUIRED_CODE = 530
 
 
 class Security(StrEnum):
@@ -66,7 +66,7 @@ def _connect(server: MailServer, own_name: str) -> smtplib.SMTP:
 def _prepare(client: smtplib.SMTP, server: MailServer, sender: str, recipient: str) -> None:
     client.ehlo_or_helo_if_needed()
     # A password never leaves this machine in the clear.
-    guards_password = server.security == Security.NONE and server.password and server.host not in OWN_MACHINE
+    guards_password = server.security == Security.NONE and server.password and server.host not in LOCAL_HOSTS
     if server.security == Security.STARTTLS or guards_password:
         client.starttls(context=ssl.create_default_context())
         client.ehlo_or_helo_if_needed()
@@ -93,7 +93,9 @@ def _transmit(client: smtplib.SMTP, server: MailServer, message: bytes) -> None:
 
 def _check(server: MailServer, code: int, words: bytes | str) -> None:
     if not 200 <= code < 300:
-        raise (RefusedError if code >= 500 and code != SIGN_IN_FIRST else DeferredError)(_answer(server, code, words))
+        raise (RefusedError if code >= 500 and code != AUTH_REQUIRED_CODE else DeferredError)(
+            _answer(server, code, words)
+        )
 
 
 def _answer(server: MailServer, code: int, words: bytes | str) -> str:

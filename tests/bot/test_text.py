@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from hud.core.analysis.markdown import block, code, prose, shell_block
-from ingest.parsers.bot_commands import command_in
-from ingest.parsers.path_filters import leaves_out, read_path_filter
+from ingest.parsers.bot_commands import find_command
+from ingest.parsers.path_filters import filter_excludes, read_path_filter
 
 PIECES = [
     "`",
@@ -74,7 +74,7 @@ def test_a_suggested_command_runs_one_program_or_is_left_out(command, shown):
     ],
 )
 def test_a_command_starts_a_line_outside_quotations_and_code(body, word):
-    assert command_in(body, "gpu-hud") == word
+    assert find_command(body, "gpu-hud") == word
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_a_command_starts_a_line_outside_quotations_and_code(body, word):
     ],
 )
 def test_a_path_filter_leaves_a_change_out_only_when_that_is_sure(trigger, files, left_out):
-    assert leaves_out(read_path_filter(f"on:\n  pull_request: {trigger}".encode()), files) == left_out
+    assert filter_excludes(read_path_filter(f"on:\n  pull_request: {trigger}".encode()), files) == left_out
 
 
 @pytest.mark.parametrize("text", [b"", b"on: [pull_request]", b"on: {push: {paths: [a]}}", b"on: {", b"\xff"])

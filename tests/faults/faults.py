@@ -11,7 +11,7 @@ import redis
 import requests
 from django.utils import timezone
 
-from hud.simulator.github.faults import Fault
+from hud.simulator.github.faults import HttpFault
 
 TABLES = ("job", "joblog", "failure", "artifact", "pack", "usagelog", "change", "failureverdict", "jobverdict")
 ROUTES = ("jobs", "log_blob", "artifacts", "artifact_blob", "compare")
@@ -127,13 +127,13 @@ def _refuse_writes(hud, send, name):
 def spoil_githubs_answers(hud, send, random):
     """Three in a row outlast the quick retries within one try."""
     plan = [
-        (random.choice(ROUTES[::2]), Fault.BAD_GATEWAY, 3),
-        (random.choice(ROUTES[::2]), Fault.SECONDARY_LIMIT, 1),
-        (random.choice(ROUTES[::2]), Fault.STALLED, 1),
-        ("log_blob", Fault.TRUNCATED, 3),
-        ("artifact_blob", Fault.TRUNCATED, 1),
-        ("artifact_blob", Fault.STALLED, 1),
-        ("add_comment", Fault.ANSWER_LOST, 1),
+        (random.choice(ROUTES[::2]), HttpFault.BAD_GATEWAY, 3),
+        (random.choice(ROUTES[::2]), HttpFault.SECONDARY_LIMIT, 1),
+        (random.choice(ROUTES[::2]), HttpFault.STALLED, 1),
+        ("log_blob", HttpFault.TRUNCATED, 3),
+        ("artifact_blob", HttpFault.TRUNCATED, 1),
+        ("artifact_blob", HttpFault.STALLED, 1),
+        ("add_comment", HttpFault.ANSWER_LOST, 1),
     ]
     for route, fault, times in plan:
         hud.github.fail(route, fault, times)

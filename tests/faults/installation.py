@@ -21,7 +21,7 @@ from tests.processes import environment, hud, serving
 from tests.servers import free_port, postgres_cluster, postgres_url, redis_server, wait_until
 
 SECRET = "for tests"
-LONGEST_WAIT = 600
+MAX_WAIT = 600
 SET_UP = """
 from django.contrib.auth.models import User
 from django.core.management import call_command
@@ -161,7 +161,7 @@ class Installation(ExitStack):
 
     def wait(self, condition, what):
         try:
-            return wait_until(condition, what, LONGEST_WAIT)
+            return wait_until(condition, what, MAX_WAIT)
         except AssertionError as error:
             error.add_note(f"Unfinished: {self.unfinished()}\nThe logs are in {self.folder}")
             raise

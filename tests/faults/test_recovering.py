@@ -52,7 +52,7 @@ def test_work_that_is_asked_for_while_it_is_done_never_runs_out_of_tries(sync):
 
 
 @pytest.mark.parametrize(
-    "writer", ["tempfile.TemporaryDirectory", "tempfile.TemporaryFile", "ingest.sources.http.save"]
+    "writer", ["tempfile.TemporaryDirectory", "tempfile.TemporaryFile", "ingest.sources.http.save_response"]
 )
 def test_a_download_outlasts_a_full_disk(world, sync, writer, monkeypatch):
     def refuse(*_, **__):

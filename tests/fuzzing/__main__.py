@@ -16,7 +16,7 @@ with atheris.instrument_imports(include=["ingest"]):
     from tests.fuzzing.targets import TARGETS
 
 SLOW_SECONDS = 2
-LONGEST_INPUT = 16_384
+MAX_INPUT_BYTES = 16_384
 
 
 class Campaign:
@@ -31,7 +31,7 @@ class Campaign:
             (corpus / f"seed-{number}").write_bytes(seed)
             self.target.run(seed)
         self.began = time.process_time()
-        options = [f"-max_len={LONGEST_INPUT}", "-len_control=0", "-timeout=120", f"-artifact_prefix={self.folder}/"]
+        options = [f"-max_len={MAX_INPUT_BYTES}", "-len_control=0", "-timeout=120", f"-artifact_prefix={self.folder}/"]
         atheris.Setup([sys.argv[0], str(corpus), "-verbosity=0", *options], self.execute, custom_mutator=self.mutate)
         atheris.Fuzz()
 
@@ -59,7 +59,7 @@ class Campaign:
         name = f"{type(error).__name__}-{Path(frame.filename).stem}-{frame.lineno}"
         if name not in self.findings:
             print(f"{self.name}: {name}: {str(error)[:200]}", flush=True)
-        if len(data) < self.findings.setdefault(name, LONGEST_INPUT + 1):
+        if len(data) < self.findings.setdefault(name, MAX_INPUT_BYTES + 1):
             self.findings[name] = len(data)
             (self.folder / name).write_bytes(data)
 

@@ -10,8 +10,8 @@ import requests
 from ingest.parsers import github_replies as replies
 from ingest.parsers.bot_commands import read_command
 from ingest.parsers.executions import duration_seconds, queue_seconds, without_copies
-from ingest.parsers.github_values import MALFORMED
-from ingest.parsers.refs import target_of
+from ingest.parsers.github_values import MALFORMED_ERRORS
+from ingest.parsers.refs import run_target
 from ingest.sources import github_webhooks as webhooks
 from ingest.sources.errors import SourceError
 from ingest.sources.github import GitHub, RunCursor
@@ -19,7 +19,7 @@ from ingest.sources.github_comments import comments_of, read_comment
 from ingest.sources.github_issues import changed_issues, read_issue
 from ingest.sources.github_transport import GitHubTransport
 from ingest.sources.github_writing import GitHubWriter
-from ingest.sources.s3 import S3Copies, attempt_in
+from ingest.sources.s3 import S3Copies, attempt_from_key
 from tests.ingest.sources.test_github_transport import NoLedger
 
 SOME_DAY = datetime(2026, 3, 2, tzinfo=UTC)
@@ -45,7 +45,7 @@ class OneReply:
 
 def _runs(github):
     runs, cursor = github.runs(None, SOME_DAY, RunCursor(10))
-    return runs, cursor, [target_of(run, "main", bool) for run in runs]
+    return runs, cursor, [run_target(run, "main", bool) for run in runs]
 
 
 def _jobs(github):
@@ -106,10 +106,10 @@ PARTS_OF_A_WEBHOOK = (
 
 
 def webhook(data):
-    payload = webhooks.read_payload(webhooks.json_in(data))
+    payload = webhooks.read_payload(webhooks.extract_json(data))
     found = [webhooks.repository_names(payload), [webhooks.subject_of(event, payload) for event in webhooks.SUBJECTS]]
     for key, read in PARTS_OF_A_WEBHOOK:
-        with suppress(*MALFORMED):
+        with suppress(*MALFORMED_ERRORS):
             found.append(read(payload[key]))
     return found
 
@@ -117,5 +117,5 @@ def webhook(data):
 def s3_listing(data):
     with suppress(SourceError):
         keys = S3Copies(OneReply(data, {}), "example/torch", ADDRESS, ADDRESS).artifact_keys(1)
-        return keys, {"attempt": [*map(attempt_in, keys)]}
+        return keys, {"attempt": [*map(attempt_from_key, keys)]}
     return None

@@ -10,13 +10,13 @@ from ingest.records.results import FileResults
 
 SMALL_NUMBERS = {"attempt", "number", "pull", "open_pulls", "shard", "num_shards", "gpu_count", "seconds"}
 """The fields whose columns have 32 bits."""
-LONGEST_SHA = 64
+MAX_SHA_LENGTH = 64
 
 
 def check_storable(value, name=""):
     if isinstance(value, str):
         assert value == storable(value), "text that cannot be stored"
-        assert len(value) <= LONGEST_SHA or not name.endswith(("sha", "parent")), "a SHA that is too long"
+        assert len(value) <= MAX_SHA_LENGTH or not name.endswith(("sha", "parent")), "a SHA that is too long"
     elif isinstance(value, float):
         assert math.isfinite(value), "a number that is not finite"
     elif isinstance(value, int):

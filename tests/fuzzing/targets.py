@@ -13,11 +13,11 @@ from ingest.errors import UnreadableError
 from ingest.limits import MB, Limits
 from ingest.parsers import bot_comments, jenkins_builds
 from ingest.parsers.artifact_names import parse_artifact_name
-from ingest.parsers.bot_commands import command_in
+from ingest.parsers.bot_commands import find_command
 from ingest.parsers.bundles import read_bundle
 from ingest.parsers.conventions import load_conventions
 from ingest.parsers.images import parse_tag, read_images
-from ingest.parsers.jenkins_names import BuildName, build_at
+from ingest.parsers.jenkins_names import BuildName, parse_build_url
 from ingest.parsers.jenkins_reports import parse_test_reports
 from ingest.parsers.job_names import parse_job_name
 from ingest.parsers.logs.evidence import merge_evidence
@@ -25,14 +25,14 @@ from ingest.parsers.logs.explain import explain
 from ingest.parsers.logs.passing import read_passing_log
 from ingest.parsers.logs.reproducing import offered_command
 from ingest.parsers.logs.rules import load_rules, preview_rules
-from ingest.parsers.pasted_addresses import pasted_address
-from ingest.parsers.path_filters import leaves_out, read_path_filter
+from ingest.parsers.pasted_addresses import parse_pasted_url
+from ingest.parsers.path_filters import filter_excludes, read_path_filter
 from ingest.parsers.refs import landed_pull
 from ingest.parsers.runners import place_job
 from ingest.parsers.text import storable
 from ingest.parsers.tickets import ticket_keys
 from ingest.parsers.upload_files import is_log
-from ingest.parsers.waiver_issues import waivers_in
+from ingest.parsers.waiver_issues import parse_waivers
 from ingest.records.issues import IssueRecord
 from tests.fuzzing import seeds, services
 from tests.fuzzing.storable import check_storable
@@ -60,7 +60,7 @@ def _file(name):
 
 
 def _log(data):
-    jenkins_builds.agent_in(data.splitlines())
+    jenkins_builds.find_agent(data.splitlines())
     failed = explain(io.BytesIO(data), limits=LIMITS)
     commands = [offered_command(item.reproduce, item.test, item.excerpt_text) for item in failed.failures]
     return merge_evidence(failed, [], []), commands, read_passing_log(io.BytesIO(data), limits=LIMITS)[0]
@@ -70,7 +70,7 @@ def _names(data, conventions=CONVENTIONS):
     name, runner, *labels = [*_text(data).split("\n"), ""]
     job = parse_job_name(name, conventions)
     place = place_job(job, workflow=name, labels=labels, runner_name=runner, runner_group="", conventions=conventions)
-    return job, place, parse_artifact_name(name, conventions), build_at(name), pasted_address(name)
+    return job, place, parse_artifact_name(name, conventions), parse_build_url(name), parse_pasted_url(name)
 
 
 def _images(data):
@@ -82,13 +82,13 @@ def _comments(data):
     text = _text(data)
     title, _, body = text.partition("\n")
     issue = IssueRecord(1, title, body, "author", "MEMBER", [], seeds.START, seeds.START, None)
-    told = [read(text, CONVENTIONS.bots) for read in (bot_comments.builds_in, bot_comments.picks_in)]
-    told += [read(text) for read in (bot_comments.picked_shas, landed_pull, ticket_keys)]
+    told = [read(text, CONVENTIONS.bots) for read in (bot_comments.parse_builds, bot_comments.parse_cherry_picks)]
+    told += [read(text) for read in (bot_comments.cherry_picked_shas, landed_pull, ticket_keys)]
     return (
         told,
         bot_comments.source_of_pull(title, body, CONVENTIONS.bots),
-        command_in(text, "gpu-hud"),
-        waivers_in(issue),
+        find_command(text, "gpu-hud"),
+        parse_waivers(issue),
     )
 
 
@@ -104,7 +104,7 @@ def _jenkins(data):
 
 def _settings(data):
     """A workflow's path filter, and an operator's log rules."""
-    leaves_out(patterns := read_path_filter(data) or [], ["docs/index.md", "torch/nn.py"])
+    filter_excludes(patterns := read_path_filter(data) or [], ["docs/index.md", "torch/nn.py"])
     with suppress(UnreadableError):
         explain(io.BytesIO(seeds.SHORT_LOG), rules=load_rules(_text(data)))
         preview_rules(io.BytesIO(seeds.SHORT_LOG), _text(data))

@@ -8,13 +8,13 @@ import pytest
 from ingest.errors import UnreadableError
 from ingest.parsers.executions import queue_seconds
 from ingest.parsers.github_replies import read_job
-from ingest.parsers.jenkins_names import BuildName, axes_at, build_at
+from ingest.parsers.jenkins_names import BuildName, axes_at, parse_build_url
 from ingest.parsers.logs.rules import load_rules
 from ingest.parsers.path_filters import read_path_filter
 from ingest.sources.errors import PausedError, SourceError
 from ingest.sources.github import RunCursor
 from ingest.sources.github_issues import read_issue
-from ingest.sources.s3 import attempt_in
+from ingest.sources.s3 import attempt_from_key
 from tests.fuzzing.services import SOME_DAY, github_answering
 from tests.fuzzing.targets import TARGETS
 from tests.ingest.parsers.samples import case, suite
@@ -32,7 +32,7 @@ def test_a_checkout_whose_remotes_are_no_list_still_gives_its_commit():
 
 def test_an_escaped_nul_in_a_builds_address_is_dropped():
     url = "http://ci.example.com/job/a%00/gpu=mi%00300/2/"
-    assert (build_at(url), axes_at(url)) == (BuildName(("a",), 2), "gpu=mi300")
+    assert (parse_build_url(url), axes_at(url)) == (BuildName(("a",), 2), "gpu=mi300")
 
 
 def test_yamls_escapes_give_no_path_filter_that_cannot_be_stored():
@@ -88,7 +88,7 @@ def test_an_issue_has_no_nul_in_its_labels_and_its_times_in_utc():
 
 def test_a_listing_of_s3_in_an_unknown_encoding_or_with_an_endless_attempt_is_no_crash():
     assert TARGETS["s3"].parse(b'<?xml version="1.0" encoding="UTF-1"?><a/>') is None
-    assert attempt_in(f"a/b/1/{'9' * 5000}/artifact/c.zip") == 1
+    assert attempt_from_key(f"a/b/1/{'9' * 5000}/artifact/c.zip") == 1
 
 
 @pytest.mark.parametrize("number", ["9" * 18, "9" * 5000], ids=len)

@@ -1,10 +1,10 @@
 import pytest
 
-from ingest.parsers.bot_comments import builds_in, picks_in, source_of_pull
+from ingest.parsers.bot_comments import parse_builds, parse_cherry_picks, source_of_pull
 from ingest.parsers.conventions import load_conventions
 from ingest.parsers.refs import landed_pull
-from ingest.parsers.tickets import ticket_address, ticket_keys
-from ingest.records.comments import PickSource
+from ingest.parsers.tickets import ticket_keys, ticket_url
+from ingest.records.comments import CherryPickSource
 
 BUILT_IN = load_conventions().bots
 SHA = "9b" * 20
@@ -17,7 +17,7 @@ ESCAPED_BRANCH = BRANCH.replace("_", r"\_")
     "named", [SHA, f"'{SHA}'", f"`{SHA}`", f"[{SHA}]({SITE}/commit/{SHA})", f"[9b9b9b9]({SITE}/commit/{SHA})"]
 )
 def test_a_build_is_read_however_its_commit_is_written(named):
-    [build] = builds_in(f"Jenkins build for {named} commit finished as **NOT_BUILT**", BUILT_IN)
+    [build] = parse_builds(f"Jenkins build for {named} commit finished as **NOT_BUILT**", BUILT_IN)
     assert (build.sha, build.result, build.links) == (SHA, "NOT_BUILT", [])
 
 
@@ -31,7 +31,7 @@ def test_a_builds_links_are_kept_and_its_log_excerpt_is_not_believed():
         "```",
         f"> Jenkins build for {SHA} commit finished as SUCCESS",
     ]
-    [build] = builds_in("\r\n".join(lines), BUILT_IN)
+    [build] = parse_builds("\r\n".join(lines), BUILT_IN)
     assert build.result == "FAILURE"
     assert build.links == [
         ("Blue Ocean view", "http://ci:8080/blue/a%2Fb/detail/PR-1/2//pipeline"),
@@ -43,7 +43,7 @@ def test_a_builds_links_are_kept_and_its_log_excerpt_is_not_believed():
 @pytest.mark.parametrize("pull", ["#25", f"{SITE}/pull/25", f"<{SITE}/pull/25>", f"[#25]({SITE}/pull/25)"])
 def test_a_cherry_pick_is_read_as_text_or_with_links(branch, pull):
     said = f"Created branch {branch} and {pull}"
-    picks = picks_in(f"{said}. It contains a merge conflict. Please resolve it\n{said}", BUILT_IN)
+    picks = parse_cherry_picks(f"{said}. It contains a merge conflict. Please resolve it\n{said}", BUILT_IN)
     assert [(pick.branch, pick.pull, pick.state) for pick in picks] == [
         ("rocm7.0_internal_testing", 25, "conflict"),
         ("rocm7.0_internal_testing", 25, "open"),
@@ -53,10 +53,10 @@ def test_a_cherry_pick_is_read_as_text_or_with_links(branch, pull):
 @pytest.mark.parametrize(
     ("branch", "body", "source"),
     [
-        (BRANCH, "", PickSource(pull=24)),
-        ("backport-24-to-release/2.7", "", PickSource(pull=24)),
-        ("mine", "Cherry-pick of #24", PickSource(pull=24)),
-        ("mine", f"Why: it hangs.\r\nCherry-pick of {SITE}/pull/24 ", PickSource("example/torch", 24)),
+        (BRANCH, "", CherryPickSource(pull=24)),
+        ("backport-24-to-release/2.7", "", CherryPickSource(pull=24)),
+        ("mine", "Cherry-pick of #24", CherryPickSource(pull=24)),
+        ("mine", f"Why: it hangs.\r\nCherry-pick of {SITE}/pull/24 ", CherryPickSource("example/torch", 24)),
         ("mine", "This needs a cherry-pick of #24 first", None),
     ],
 )
@@ -77,19 +77,19 @@ def extended(tmp_path):
 
 
 def test_an_operators_wordings_are_read_beside_the_built_in_ones(extended):
-    picks = picks_in(f"Ported to stable in #31\nCreated branch {BRANCH} and #25", extended)
+    picks = parse_cherry_picks(f"Ported to stable in #31\nCreated branch {BRANCH} and #25", extended)
     assert [(pick.branch, pick.pull) for pick in picks] == [("stable", 31), ("rocm7.0_internal_testing", 25)]
-    assert [build.result for build in builds_in(f"Our build for {SHA} ended as failure", extended)] == ["FAILURE"]
-    assert source_of_pull("mine", "Port of #24", extended) == PickSource(pull=24)
+    assert [build.result for build in parse_builds(f"Our build for {SHA} ended as failure", extended)] == ["FAILURE"]
+    assert source_of_pull("mine", "Port of #24", extended) == CherryPickSource(pull=24)
 
 
 def test_words_that_two_patterns_match_tell_of_one_build(extended):
-    assert len(builds_in(f"Jenkins build for {SHA} commit finished as SUCCESS", extended)) == 1
+    assert len(parse_builds(f"Jenkins build for {SHA} commit finished as SUCCESS", extended)) == 1
 
 
 def test_what_a_loose_pattern_captures_must_still_be_a_number_or_a_commit(extended):
     assert source_of_pull("mine", "Port of #something", extended) is None
-    assert builds_in("Our build for yesterday ended as failure", extended) == []
+    assert parse_builds("Our build for yesterday ended as failure", extended) == []
 
 
 @pytest.mark.parametrize(
@@ -114,4 +114,4 @@ def test_ticket_keys_are_told_from_names_that_look_like_them():
 
 @pytest.mark.parametrize("tracker", ["", "/", "/browse", "/browse/", "/browse/{key}"])
 def test_a_tracker_can_be_given_in_any_ordinary_way(tracker):
-    assert ticket_address(f"https://jira.example.com{tracker}", "A-1") == "https://jira.example.com/browse/A-1"
+    assert ticket_url(f"https://jira.example.com{tracker}", "A-1") == "https://jira.example.com/browse/A-1"

@@ -14,7 +14,7 @@ BENCHMARKS = Path(__file__).resolve().parents[2] / "benchmarks"
 VALUES = re.compile(r"'(?:[^']|'')*'|\b\d+(?:\.\d+)?\b")
 OPTIONAL_SECTIONS = 6
 """A part of a page that has nothing to show in the small history asks for less."""
-MOST_REPEATS = 6
+MAX_REPEATS = 6
 SEED = 1
 """With it, even the small history has an incident and a failed job on a named host."""
 
@@ -48,4 +48,4 @@ def test_query_counts_do_not_grow_with_the_rows_shown(history, admin_client):
     own = [label for label in few if "…" in label]
     totals = {label: (few[label].total(), many[label].total()) for label in own}
     assert {label: pair for label, pair in totals.items() if pair[1] > pair[0] + OPTIONAL_SECTIONS} == {}
-    assert {label: sql for label in own for sql, times in many[label].items() if times > MOST_REPEATS} == {}
+    assert {label: sql for label in own for sql, times in many[label].items() if times > MAX_REPEATS} == {}

@@ -3,7 +3,7 @@ import pytest
 from hud.ci.models import Job, Run
 from hud.core.models import Repository
 from hud.sync.services.external_jobs import store_commented_build
-from ingest.parsers.jenkins_names import BuildName, build_at
+from ingest.parsers.jenkins_names import BuildName, parse_build_url
 from tests.conftest import ago, drain
 from tests.pages import crawl
 
@@ -77,4 +77,4 @@ def test_pages_link_to_jenkins_and_offer_no_rerun(repository, admin_client):
     ],
 )
 def test_addresses_of_builds(url, path):
-    assert build_at(url) == BuildName(path, 3)
+    assert parse_build_url(url) == BuildName(path, 3)

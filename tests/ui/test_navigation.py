@@ -8,7 +8,7 @@ from hud.ci.models import Lane
 from hud.simulator.formats import Case, job_log
 from hud.triage.models import Incident
 from hud.ui.views.navigation import SECTIONS
-from ingest.parsers.pasted_addresses import pasted_address
+from ingest.parsers.pasted_addresses import parse_pasted_url
 from tests.conftest import ago
 from tests.histories import add_report, add_shard, trunk_run
 from tests.pages import crawl, text_of
@@ -76,7 +76,7 @@ def test_where_no_commit_is_green_in_all_each_workflow_has_its_own(world, sync, 
     ],
 )
 def test_an_address_points_at_one_thing(rest, expected):
-    assert pasted_address(GITHUB + rest) == ("example/torch", *expected)
+    assert parse_pasted_url(GITHUB + rest) == ("example/torch", *expected)
 
 
 def test_search_opens_what_is_named_or_says_why_not(world, sync, client):

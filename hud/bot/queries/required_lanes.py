@@ -8,7 +8,7 @@ from hud.ci.models import Job
 from hud.ci.models.jobs import JobState
 from hud.triage.analysis.waivers import LaneName, names_lane
 from hud.triage.queries.commits import CommitResults
-from ingest.parsers.path_filters import leaves_out
+from ingest.parsers.path_filters import filter_excludes
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def required_lanes(settings: BotSettings, results: CommitResults, files: Sequenc
     filtered = [
         workflow
         for workflow, patterns in settings.path_filters.items()
-        if workflow not in started and leaves_out(patterns, files)
+        if workflow not in started and filter_excludes(patterns, files)
     ]
     absent = [name for name in settings.required_lanes if not any(_is_in(job, name) for job in reported)]
     left_out = [name for name in absent if any(names_workflow(name, workflow) for workflow in filtered)]

@@ -11,7 +11,7 @@ from hud.ci.models import Job
 from hud.ci.queries.filters import Filters
 from hud.ci.queries.windows import Window
 from hud.core.models import Repository
-from ingest.records.ci import LONGEST_RUN, Origin
+from ingest.records.ci import MAX_RUN_DURATION, Origin
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,9 @@ class Selection:
     def of_its_runs(self) -> QuerySet[Job]:
         """By the time of each job's run, so that no run is cut in two."""
         runs = {"run__created_at__gte": self.since, "run__created_at__lt": self.until}
-        return self.at_any_time().filter(created_at__gte=self.since, created_at__lt=self.until + LONGEST_RUN, **runs)
+        return self.at_any_time().filter(
+            created_at__gte=self.since, created_at__lt=self.until + MAX_RUN_DURATION, **runs
+        )
 
     def jobs(self) -> QuerySet[Job]:
         return self.at_any_time().filter(created_at__gte=self.since, created_at__lt=self.until)

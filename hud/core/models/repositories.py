@@ -1,6 +1,6 @@
 from django.db import models
 
-from ingest.scope import RELEASE_BRANCHES, Scope, matches
+from ingest.scope import RELEASE_BRANCHES, Scope, matches_globs
 
 
 class Repository(models.Model):
@@ -60,4 +60,4 @@ class Repository(models.Model):
 
     def is_trunk(self, branch: str) -> bool:
         globs = (*RELEASE_BRANCHES, *self.release_branches, *self.branches)
-        return branch == self.default_branch or matches(branch, globs)
+        return branch == self.default_branch or matches_globs(branch, globs)

@@ -12,7 +12,7 @@ from hud.dashboard.queries import MOST, Hit, search
 from hud.releases.queries.branches import followed_branches
 from hud.ui.views.base import render_page, repository_page
 from hud.ui.views.links import address
-from ingest.parsers.pasted_addresses import Pasted, pasted_address
+from ingest.parsers.pasted_addresses import PastedUrl, parse_pasted_url
 
 LONGEST_PHRASE = 2000
 PAGES = {"branch": "grid"}
@@ -43,7 +43,7 @@ def _answer(request: HttpRequest, repositories: list[Repository]) -> tuple[str, 
     """Where to go at once, or else what to show."""
     phrase = request.GET.get("q", "").strip()[:LONGEST_PHRASE]
     # An address names its own repository, whose numbers mean nothing in another.
-    pasted = pasted_address(phrase)
+    pasted = parse_pasted_url(phrase)
     home = visible_repositories(request.user).filter(named(pasted.repository)).first() if pasted else None
     if pasted and home:
         found = [Found(home, hit) for hit in _pointed_at(home, pasted)]
@@ -56,7 +56,7 @@ def _answer(request: HttpRequest, repositories: list[Repository]) -> tuple[str, 
     return exact[0].href if len(exact) == 1 else "", context
 
 
-def _pointed_at(repository: Repository, pasted: Pasted) -> list[Hit]:
+def _pointed_at(repository: Repository, pasted: PastedUrl) -> list[Hit]:
     if pasted.kind == "repository":
         return _places(repository, repository.full_name)
     if pasted.kind == "branch":

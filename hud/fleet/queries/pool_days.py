@@ -27,7 +27,7 @@ from hud.fleet.analysis.pool_days import (
 from hud.fleet.models import PoolDay
 from hud.lanes.queries.job_metrics import BACKWARDS, GPU_SECONDS, TIMES
 from hud.triage.analysis.facts import DAY, midnight
-from ingest.records.ci import LONGEST_JOB, Origin
+from ingest.records.ci import MAX_JOB_DURATION, Origin
 
 EVERY_JOB = Q()
 RUNNING = Q(status="in_progress")
@@ -111,7 +111,7 @@ def _day_sums(pool: str, day: date, stored: Mapping[str, Any]) -> DaySums:
 
 def overlapping(selection: Selection) -> QuerySet[Job]:
     """The jobs that were on a runner at some time in the selection, whenever they were created."""
-    jobs = replace(selection, since=selection.since - LONGEST_JOB).jobs().filter(started_at__lt=selection.until)
+    jobs = replace(selection, since=selection.since - MAX_JOB_DURATION).jobs().filter(started_at__lt=selection.until)
     return jobs.filter(Q(completed_at__gt=selection.since) | RUNNING).exclude(BACKWARDS)
 
 

@@ -15,7 +15,7 @@ from hud.core.models import Repository
 from hud.fleet.analysis.pool_days import pooled
 from hud.fleet.queries.metric_rows import FigureRow, infra_failures, part_filter, sum_parts
 from hud.fleet.queries.pool_days import RUNNING, pool_days
-from ingest.records.ci import LONGEST_JOB
+from ingest.records.ci import MAX_JOB_DURATION
 
 QUEUED = Q(status="queued")
 """A job that waits for an approval or for its concurrency group is not waiting for a runner."""
@@ -76,7 +76,7 @@ def overview(selection: Selection, *, charted: int = 0) -> Overview:
 
 def queues_now(repository: Repository) -> dict[str, QueueNow]:
     now = timezone.now()
-    jobs = Job.objects.filter(QUEUED | RUNNING, repository=repository, created_at__gte=now - LONGEST_JOB)
+    jobs = Job.objects.filter(QUEUED | RUNNING, repository=repository, created_at__gte=now - MAX_JOB_DURATION)
     rows: Any = jobs.values_list("pool").annotate(
         queued=Count("id", filter=QUEUED), running=Count("id", filter=RUNNING), oldest=Min("created_at", filter=QUEUED)
     )

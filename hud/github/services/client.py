@@ -17,8 +17,8 @@ from hud.github.services.installations import installation_token
 from ingest.sources.errors import PausedError, UnavailableError
 from ingest.sources.github import GitHub
 from ingest.sources.github_app import InstallationTransport
-from ingest.sources.github_token import find_token
-from ingest.sources.github_transport import GitHubTransport, RateLimit, Reply
+from ingest.sources.github_token import find_github_token
+from ingest.sources.github_transport import ApiResponse, GitHubTransport, RateLimit
 
 REPLY_LIFETIME = timedelta(days=2)
 
@@ -35,7 +35,7 @@ def token_for(repository: Repository) -> str:
     if repository.installation:
         return installation_token(repository.installation)
     try:
-        return find_token(settings.GITHUB_TOKEN, settings.GITHUB_API_URL)
+        return find_github_token(settings.GITHUB_TOKEN, settings.GITHUB_API_URL)
     except UnavailableError:
         if settings.GITHUB_TOKEN or not (app := GitHubApp.objects.first()):
             raise
@@ -79,11 +79,11 @@ class DatabaseLedger:
     def note(self, rate: RateLimit | None) -> None:
         self._budget.note(rate)
 
-    def recall(self, url: str) -> Reply | None:
+    def recall(self, url: str) -> ApiResponse | None:
         cached = CachedReply.objects.filter(pk=digest_of(url)).first()
-        return Reply(zstandard.decompress(cached.packed_body), cached.etag, cached.next_url) if cached else None
+        return ApiResponse(zstandard.decompress(cached.packed_body), cached.etag, cached.next_url) if cached else None
 
-    def remember(self, url: str, reply: Reply) -> None:
+    def remember(self, url: str, reply: ApiResponse) -> None:
         cached = CachedReply(digest_of(url), reply.etag, reply.next_url, zstandard.compress(reply.body), timezone.now())
         fields = ["etag", "next_url", "packed_body", "stored_at"]
         CachedReply.objects.bulk_create([cached], update_conflicts=True, unique_fields=["pk"], update_fields=fields)

@@ -11,7 +11,7 @@ from hud.core.services.encryption import seal, unseal
 from hud.github.models import GitHubApp, InstallationToken
 from ingest.sources.errors import SourceError, TemporaryError, UnavailableError
 from ingest.sources.github_app import AppClient
-from ingest.sources.github_token import find_token
+from ingest.sources.github_token import find_github_token
 
 RENEW_BEFORE = timedelta(minutes=5)
 
@@ -60,7 +60,7 @@ def installation_token(installation: int, refused: str | None = None) -> str:
 
 def _has_plain_token() -> bool:
     try:
-        return bool(find_token(settings.GITHUB_TOKEN, settings.GITHUB_API_URL))
+        return bool(find_github_token(settings.GITHUB_TOKEN, settings.GITHUB_API_URL))
     except UnavailableError:
         return False
 

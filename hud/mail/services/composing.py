@@ -18,7 +18,7 @@ from hud.core.models import Repository
 from hud.mail.models import Message, WeeklyReport
 from hud.mail.services.links import CONFIRM, STOP_ALERTS, UNSUBSCRIBE, page_path, signed_path
 from hud.mail.services.report.content import one_line
-from ingest.sources.slack import inert
+from ingest.sources.slack import escape_as_code
 
 MOST_HTML_BYTES = 100_000
 """Gmail cuts a message off a little above this, and the link to unsubscribe with it."""
@@ -75,8 +75,8 @@ def data_uri(chart: dict[str, str]) -> str:
 def slack_text_of(message: Message) -> str:
     repository, words = message.repository, message.words
     lines = [
-        f"*{words['headline']}* in {inert(repository.full_name)}{' (simulated data)' * repository.simulated}",
-        *(inert(words[name]) for name in ("title", "detail") if words[name]),
+        f"*{words['headline']}* in {escape_as_code(repository.full_name)}{' (simulated data)' * repository.simulated}",
+        *(escape_as_code(words[name]) for name in ("title", "detail") if words[name]),
         f"<{base_url()}{words['path']}|Open it in GPU HUD>",
     ]
     return "\n".join(lines)

@@ -18,7 +18,7 @@ from hud.core.services.throttle import RateLimit, ThrottledError
 from hud.core.tasks.notify import wake_workers
 from hud.mail.models import AlertChannel, Message, ReportFilter, Subscription
 from hud.mail.services.subscriptions import send_test
-from ingest.sources.smtp import OWN_MACHINE
+from ingest.sources.smtp import LOCAL_HOSTS
 
 TESTS = RateLimit("tests to this address", 10, timedelta(hours=1))
 Source = TypeVar("Source", Subscription, AlertChannel)
@@ -32,7 +32,7 @@ class MailSetup:
 
     @property
     def links_are_local(self) -> bool:
-        return urlsplit(self.base_url).hostname in OWN_MACHINE
+        return urlsplit(self.base_url).hostname in LOCAL_HOSTS
 
 
 def mail_setup() -> MailSetup:

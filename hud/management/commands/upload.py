@@ -21,7 +21,7 @@ from hud.sync.services.downloads import LowDiskError
 from hud.sync.services.local_repositories import add_local_repository
 from hud.sync.services.repositories import LOCAL_OWNER, find_repository, repository_name
 from ingest.errors import UnreadableError
-from ingest.parsers.upload_files import NamedFile, pack
+from ingest.parsers.upload_files import NamedFile, pack_upload
 from ingest.sources.ci_environment import from_environment, from_git
 from ingest.sources.errors import SourceError
 from ingest.sources.hud_server import send_upload
@@ -74,7 +74,7 @@ class Command(HudCommand):
         """Returns what could not be read."""
         name, facts = self._describe(paths, options)
         with tempfile.TemporaryDirectory() as scratch:
-            parcel = pack(paths, Path(scratch), settings.HUD_LIMITS)
+            parcel = pack_upload(paths, Path(scratch), settings.HUD_LIMITS)
             if not parcel.files:
                 return parcel.problems
             try:

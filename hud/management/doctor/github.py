@@ -14,8 +14,8 @@ from hud.github.services.client import token_for
 from hud.management.doctor.findings import Finding, failed, ok, warning
 from ingest.sources.errors import MissingError, PausedError, SourceError, TemporaryError
 from ingest.sources.github import GitHub
-from ingest.sources.github_token import find_token
-from ingest.sources.github_transport import GitHubTransport, RateLimit, Reply
+from ingest.sources.github_token import find_github_token
+from ingest.sources.github_transport import ApiResponse, GitHubTransport, RateLimit
 from ingest.sources.github_writing import GitHubWriter
 
 READS = {"Actions": "actions/runs", "Contents": "commits", "Issues": "issues", "Pull requests": "pulls"}
@@ -32,10 +32,10 @@ class Unshared:
     def note(self, rate: RateLimit | None) -> None:
         self.rate = rate or self.rate
 
-    def recall(self, url: str) -> Reply | None:
+    def recall(self, url: str) -> ApiResponse | None:
         return None
 
-    def remember(self, url: str, reply: Reply) -> None: ...
+    def remember(self, url: str, reply: ApiResponse) -> None: ...
 
 
 def check_github() -> Iterator[Finding]:
@@ -64,7 +64,7 @@ def _explained(prefix: str, findings: Iterator[Finding]) -> Iterator[Finding]:
 
 
 def _check_token() -> Iterator[Finding]:
-    ledger, token = Unshared(), find_token(settings.GITHUB_TOKEN, settings.GITHUB_API_URL)
+    ledger, token = Unshared(), find_github_token(settings.GITHUB_TOKEN, settings.GITHUB_API_URL)
     GitHubTransport(settings.GITHUB_API_URL, token, ledger, timezone.now).get("/user")
     yield _budget(ledger.rate, None)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from hud.core.analysis.grouping import grouped
-from ingest.records.comments import BackportState, PickSource
+from ingest.records.comments import BackportState, CherryPickSource
 
 PUSH_SLACK = timedelta(minutes=1)
 """The bot's own commit is made just before its pull request, by another clock."""
@@ -14,7 +14,7 @@ RANK = {BackportState.MERGED: 2, BackportState.OPEN: 1, BackportState.CONFLICT: 
 
 @dataclass(frozen=True)
 class Attempt:
-    source: PickSource
+    source: CherryPickSource
     branch: str
     state: BackportState
     at: datetime

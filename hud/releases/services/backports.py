@@ -18,8 +18,8 @@ from hud.releases.queries.branches import bot_accounts
 from hud.releases.services.comments import mentioned_work
 from hud.releases.services.mentions import asked_for
 from hud.releases.services.originals import Originals
-from ingest.parsers.bot_comments import admits_conflict, picked_shas, picks_in, source_of_pull
-from ingest.records.comments import BackportState, PickSource
+from ingest.parsers.bot_comments import cherry_picked_shas, mentions_conflict, parse_cherry_picks, source_of_pull
+from ingest.records.comments import BackportState, CherryPickSource
 
 CONTENT = ["source", "source_repository", "source_pull", "source_sha", "title", "branch", "state", "pull", "sha"]
 CONTENT += ["reverted_by", "at"]
@@ -46,8 +46,10 @@ def find_backports(work: Work) -> None:
 def _told_by_bots(repository: Repository) -> Iterator[Attempt]:
     comments = BotComment.objects.filter(repository=repository, tells_of_picks=True)
     for comment in comments.filter(author__in=bot_accounts(repository)):
-        for pick in picks_in(comment.body, conventions().bots):
-            yield Attempt(PickSource(pull=comment.pull), pick.branch, pick.state, comment.created_at, pull=pick.pull)
+        for pick in parse_cherry_picks(comment.body, conventions().bots):
+            yield Attempt(
+                CherryPickSource(pull=comment.pull), pick.branch, pick.state, comment.created_at, pull=pick.pull
+            )
 
 
 def _proposed(repository: Repository, originals: Originals) -> Iterator[Attempt]:
@@ -55,7 +57,7 @@ def _proposed(repository: Repository, originals: Originals) -> Iterator[Attempt]
     fields = ("number", "title", "body", "head_branch", "base_branch", "created_at")
     for pull in PullRequest.objects.filter(repository=repository).values_list(*fields, named=True).iterator():
         named = source_of_pull(pull.head_branch, pull.body, wording)
-        state = BackportState.CONFLICT if named and admits_conflict(pull.body, wording) else BackportState.OPEN
+        state = BackportState.CONFLICT if named and mentions_conflict(pull.body, wording) else BackportState.OPEN
         for source in (
             [originals.named(named)] if named else _picked(repository, originals, pull.base_branch, pull.body)
         ):
@@ -63,7 +65,7 @@ def _proposed(repository: Repository, originals: Originals) -> Iterator[Attempt]
                 yield Attempt(source, pull.base_branch, state, pull.created_at, pull.title, pull.number)
 
 
-def _picked(repository: Repository, originals: Originals, branch: str, text: str) -> list[PickSource]:
+def _picked(repository: Repository, originals: Originals, branch: str, text: str) -> list[CherryPickSource]:
     """On the default branch only a pick from upstream is a backport. Others come from people's own branches."""
     return [source for source in originals.of(text) if source.repository or branch != repository.default_branch]
 
@@ -71,7 +73,9 @@ def _picked(repository: Repository, originals: Originals, branch: str, text: str
 def _committed(repository: Repository, originals: Originals) -> Iterator[Attempt]:
     """A branch's line goes on below the point where it was cut, and those commits are the default branch's."""
     picks = TrunkCommit.objects.filter(repository=repository, commit__message__icontains="picked from")
-    rows = [row for row in picks.select_related("commit").defer("commit__files") if picked_shas(row.commit.message)]
+    rows = [
+        row for row in picks.select_related("commit").defer("commit__files") if cherry_picked_shas(row.commit.message)
+    ]
     on_default = {row.commit_id for row in rows if row.branch == repository.default_branch}
     reverts = Reverts(repository)
     for row in rows:

@@ -12,7 +12,7 @@ from hud.core.services.conventions import conventions
 from hud.releases.models import BotComment
 from hud.sync.services.external_jobs import stable_id, store_commented_build
 from hud.triage.services.changes import rebuild_conclusions
-from ingest.parsers.bot_comments import builds_in
+from ingest.parsers.bot_comments import parse_builds
 
 
 def store_builds(repository: Repository, pull: PullRequest) -> None:
@@ -21,7 +21,7 @@ def store_builds(repository: Repository, pull: PullRequest) -> None:
     for comment in comments.order_by("updated_at", "comment_id"):
         with transaction.atomic():
             run_ids = set(comment.run_ids)
-            for position, build in enumerate(builds_in(comment.body, conventions().bots)):
+            for position, build in enumerate(parse_builds(comment.body, conventions().bots)):
                 jobs = store_commented_build(
                     repository,
                     # A bot may keep one comment, and edit it for each push.

@@ -17,7 +17,7 @@ from hud.releases.queries.branches import bot_accounts
 from hud.releases.services.builds import drop_builds
 from hud.releases.services.scheduling import NEW_COMMENTS, backports_changed
 from hud.triage.models import Bookmark
-from ingest.parsers.bot_comments import builds_in, picks_in
+from ingest.parsers.bot_comments import parse_builds, parse_cherry_picks
 from ingest.records.comments import CommentRecord
 from ingest.sources.errors import SourceError
 from ingest.sources.github_comments import changed_comments
@@ -81,12 +81,12 @@ def store_comments(repository: Repository, comments: Iterable[CommentRecord]) ->
     stored = BotComment.objects.filter(repository=repository, comment_id__in=trusted)
     known = {comment.comment_id: comment for comment in stored}
     for key, comment in sorted(trusted.items()):
-        earlier, picks = known.get(key), bool(picks_in(comment.body, wording))
+        earlier, picks = known.get(key), bool(parse_cherry_picks(comment.body, wording))
         if earlier and (earlier.updated_at > comment.updated_at or earlier.body == DELETED):
             continue
         if earlier and (earlier.body, earlier.tells_of_picks) == (comment.body, picks):
             continue
-        if not (earlier or picks or builds_in(comment.body, wording)):
+        if not (earlier or picks or parse_builds(comment.body, wording)):
             continue
         facts = {name: getattr(comment, name) for name in ("body", "created_at", "updated_at")}
         facts |= {"pull": comment.number, "author": comment.author.lower(), "tells_of_picks": picks}

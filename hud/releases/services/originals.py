@@ -3,9 +3,9 @@
 from hud.ci.models import Commit, PullRequest
 from hud.core.models import Repository
 from hud.releases.queries.branches import family_of, upstream_name
-from ingest.parsers.bot_comments import picked_shas
+from ingest.parsers.bot_comments import cherry_picked_shas
 from ingest.parsers.refs import resolved_pulls
-from ingest.records.comments import PickSource
+from ingest.records.comments import CherryPickSource
 
 FULL_SHA = 40
 
@@ -18,36 +18,38 @@ class Originals:
         # Whoever may read the fork would read a private upstream's titles here.
         upstream = family_of(repository)[0] if upstream_name(repository) else repository
         self._homes = [repository] if upstream.private or upstream == repository else [repository, upstream]
-        self._found: dict[str, PickSource | None] = {}
+        self._found: dict[str, CherryPickSource | None] = {}
 
-    def of(self, text: str) -> list[PickSource]:
+    def of(self, text: str) -> list[CherryPickSource]:
         """One for each trailer. An original that is not stored is known by the merge bot's line, which is copied."""
-        shas = picked_shas(text)
+        shas = cherry_picked_shas(text)
         resolved = resolved_pulls(text) if shas else []
         told = dict(zip(shas, resolved, strict=True)) if len(shas) == len(resolved) else {}
         sources = []
         for sha in shas:
             if sha not in self._found:
                 self._found[sha] = self._stored(sha)
-            found = self._found[sha] or PickSource(sha=sha)
-            sources.append(self.named(PickSource(*told[sha], found.sha)) if sha in told and not found.pull else found)
+            found = self._found[sha] or CherryPickSource(sha=sha)
+            sources.append(
+                self.named(CherryPickSource(*told[sha], found.sha)) if sha in told and not found.pull else found
+            )
         return sources
 
-    def named(self, source: PickSource) -> PickSource:
+    def named(self, source: CherryPickSource) -> CherryPickSource:
         name = source.repository.lower()
         is_own = name in (self.repository.slug, self.repository.full_name.lower())
-        return PickSource("" if is_own else name, source.pull, source.sha)
+        return CherryPickSource("" if is_own else name, source.pull, source.sha)
 
-    def _stored(self, sha: str) -> PickSource | None:
+    def _stored(self, sha: str) -> CherryPickSource | None:
         lookup = "sha" if len(sha) >= FULL_SHA else "sha__startswith"
         for home in self._homes:
             if commit := Commit.objects.filter(repository=home, **{lookup: sha}).exclude(message="").first():
                 self.titles[commit.sha] = commit.title
                 pulls = PullRequest.objects.filter(repository=home).values_list("number", flat=True)
                 if number := commit.pull or pulls.filter(merge_commit_sha=commit.sha).first():
-                    return self.named(PickSource(home.full_name, number, commit.sha))
+                    return self.named(CherryPickSource(home.full_name, number, commit.sha))
                 # A fork's default branch repeats its upstream's commits.
                 if resolved := resolved_pulls(commit.message):
-                    return self.named(PickSource(*resolved[-1], commit.sha))
-                return self.named(PickSource(home.full_name, None, commit.sha))
+                    return self.named(CherryPickSource(*resolved[-1], commit.sha))
+                return self.named(CherryPickSource(home.full_name, None, commit.sha))
         return None

@@ -14,7 +14,7 @@ from hud.core.services.conventions import conventions
 from hud.releases.models import Backport, BranchSummary
 from hud.releases.queries.branches import bot_accounts, family_of, followed_branches
 from hud.triage.models import Bookmark
-from ingest.parsers.bot_comments import picked_shas, source_of_pull
+from ingest.parsers.bot_comments import cherry_picked_shas, source_of_pull
 from ingest.records.ci import CommitRecord
 
 NEW_COMMENTS = "new"
@@ -50,12 +50,12 @@ def pulls_stored(repository: Repository, pulls: Sequence[PullRequest]) -> None:
 
 
 def _may_be_backport(pull: PullRequest) -> bool:
-    return bool(source_of_pull(pull.head_branch, pull.body, conventions().bots) or picked_shas(pull.body))
+    return bool(source_of_pull(pull.head_branch, pull.body, conventions().bots) or cherry_picked_shas(pull.body))
 
 
 def line_changed(repository: Repository, branch: str, added: Sequence[CommitRecord]) -> None:
     """A new commit on the default branch matters if it may be a pick, or the original of one."""
-    telling = any(picked_shas(commit.message) or any(reverted_by_message(commit.message)) for commit in added)
+    telling = any(cherry_picked_shas(commit.message) or any(reverted_by_message(commit.message)) for commit in added)
     if telling or branch != repository.default_branch:
         backports_changed(repository)
     shas = [commit.sha for commit in added[:500]]

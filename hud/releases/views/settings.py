@@ -17,7 +17,7 @@ from hud.releases.services.settings import FIELDS, save_release_settings
 from hud.sync.services.repositories import repository_name
 from hud.ui.forms import LinesField
 from hud.ui.views.base import render_page, repository_page
-from ingest.parsers.tickets import PLACEHOLDER, ticket_address
+from ingest.parsers.tickets import PLACEHOLDER, ticket_url
 
 LOGIN = re.compile(r"[\w-]{1,100}(?:\[bot\])?", re.ASCII)
 PROJECT = re.compile(r"[A-Z][A-Z0-9]{1,30}")
@@ -73,7 +73,7 @@ class ReleasesForm(forms.Form):
         # A tracker inside a company often has a bare host name, which the validator would refuse.
         sample = re.sub(r"(?<=://)[\w-]+(?=:\d|/|$)", "localhost", tracker, count=1)
         try:
-            URLValidator(["http", "https"], message=message)(ticket_address(sample, "KEY-1"))
+            URLValidator(["http", "https"], message=message)(ticket_url(sample, "KEY-1"))
         except ValueError:
             raise forms.ValidationError(message) from None
         return tracker

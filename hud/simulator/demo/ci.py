@@ -7,16 +7,16 @@ from datetime import datetime, timedelta
 from random import Random
 
 from hud.simulator.demo.catalogue import Catalogue
-from hud.simulator.demo.execution import USUAL_STEP_SECONDS, Execution
-from hud.simulator.demo.fleet import BUILD, LINT, MI200_DEFAULT, MI200_RERUN_DISABLED, Fleet, Lane
-from hud.simulator.demo.publishing import publish
+from hud.simulator.demo.execution import USUAL_STEP_SECONDS, JobPlan
+from hud.simulator.demo.fleet import BUILD, LINT, MI200_DEFAULT, MI200_RERUN_DISABLED, DemoLane, Fleet
+from hud.simulator.demo.publishing import publish_job
 from hud.simulator.entities import Commit, Job, Pull, Run
 from hud.simulator.world import World
 
 DAYS = 14
 FIRST_ROCM_VERSION = "7.0.2"
-JobHook = Callable[[Execution], None]
-LaneHook = Callable[[Lane, frozenset[str]], Lane]
+JobHook = Callable[[JobPlan], None]
+LaneHook = Callable[[DemoLane, frozenset[str]], DemoLane]
 
 
 class SimulatedCI:
@@ -33,7 +33,7 @@ class SimulatedCI:
         self._hooks: list[JobHook] = []
         self._lane_hooks: list[LaneHook] = []
         self._traits: dict[str, frozenset[str]] = {}
-        self._executions: dict[Job, Execution] = {}
+        self._executions: dict[Job, JobPlan] = {}
         world.next_number = self.random.randint(4_000, 9_000)
 
     def day(self, number: float, give_or_take: float = 0.12) -> datetime:
@@ -52,11 +52,11 @@ class SimulatedCI:
         """Given a lane and a commit's traits, the hook says with which pool and shards that commit runs it."""
         self._lane_hooks.append(hook)
 
-    def once(self, story: str, after: datetime, lane: Lane, hook: JobHook) -> None:
+    def once(self, story: str, after: datetime, lane: DemoLane, hook: JobHook) -> None:
         """Applies the hook to the lane's next trunk job, and notes that job in the truth."""
         waiting = True
 
-        def first_only(job: Execution) -> None:
+        def first_only(job: JobPlan) -> None:
             nonlocal waiting
             if waiting and job.lane == lane and not job.run.pull and job.queued_at >= after:
                 waiting = False
@@ -91,7 +91,7 @@ class SimulatedCI:
         files: Iterable[str],
         *,
         adds: str = "",
-        lanes: Sequence[Lane] = (MI200_DEFAULT,),
+        lanes: Sequence[DemoLane] = (MI200_DEFAULT,),
         fork: bool = False,
         keep_going: bool = True,
     ) -> Pull:
@@ -110,7 +110,7 @@ class SimulatedCI:
         self._test_pull(pull, lanes)
         return pull
 
-    def amend(self, pull: Pull, lanes: Sequence[Lane] = (MI200_DEFAULT,)) -> None:
+    def amend(self, pull: Pull, lanes: Sequence[DemoLane] = (MI200_DEFAULT,)) -> None:
         traits = self._traits[pull.head.sha]
         self._traits[self.world.push(pull, self.now).sha] = traits
         self._test_pull(pull, lanes)
@@ -119,7 +119,7 @@ class SimulatedCI:
         added = self._traits[pull.head.sha] - self._traits[pull.base_commit.sha]
         return self._landed(self.world.merge(pull, self.now, by_bot=True), set(added), set())
 
-    def run_on_trunk(self, lane: Lane) -> None:
+    def run_on_trunk(self, lane: DemoLane) -> None:
         tip = self.world.branches[self.world.default_branch][-1]
         self._build_and_test(self.world.add_run(tip, workflow=lane.workflow, event="schedule", at=self.now), lane)
 
@@ -136,7 +136,7 @@ class SimulatedCI:
         self._lint_and_build(self.world.add_run(commit, workflow=LINT.workflow))
         return commit
 
-    def _test_pull(self, pull: Pull, lanes: Sequence[Lane]) -> None:
+    def _test_pull(self, pull: Pull, lanes: Sequence[DemoLane]) -> None:
         self._lint_and_build(self.world.add_run(pull.head, workflow=LINT.workflow, pull=pull))
         for lane in lanes:
             tag = f"ciflow/{lane.workflow}/{pull.number}"
@@ -146,7 +146,7 @@ class SimulatedCI:
         self._execute(run, LINT, self.now)
         self._execute(run, BUILD, self.now)
 
-    def _build_and_test(self, run: Run, lane: Lane) -> None:
+    def _build_and_test(self, run: Run, lane: DemoLane) -> None:
         for hook in self._lane_hooks:
             lane = hook(lane, self._traits[run.commit.sha])
         ready_at = self.now
@@ -161,11 +161,11 @@ class SimulatedCI:
         for shard in range(1, lane.shards + 1):
             self._execute(run, lane, ready_at, shard)
 
-    def _execute(self, run: Run, lane: Lane, queued_at: datetime, shard: int = 1) -> Job | None:
+    def _execute(self, run: Run, lane: DemoLane, queued_at: datetime, shard: int = 1) -> Job | None:
         machine, runner, started_at = self.fleet.place(lane.pool, queued_at)
         runs_suites = lane.kind == "test" and lane != MI200_RERUN_DISABLED
         usual_seconds = USUAL_STEP_SECONDS[lane.kind].items()
-        execution = Execution(
+        execution = JobPlan(
             run=run,
             lane=lane,
             shard=shard,
@@ -184,7 +184,7 @@ class SimulatedCI:
         for hook in self._hooks:
             if not execution.is_cut_short:
                 hook(execution)
-        job = None if execution.omitted else publish(self.world, execution)
+        job = None if execution.omitted else publish_job(self.world, execution)
         for story in execution.landmarks:
             self.world.truth.mark(story, job.id if job else run.id)
         if job:

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import Literal, NamedTuple
 
 from hud.simulator.demo.catalogue import Suite
-from hud.simulator.demo.fleet import Lane, Machine
+from hud.simulator.demo.fleet import DemoLane, Machine
 from hud.simulator.entities import Run, Step
 from hud.simulator.formats import zip_archive
 
@@ -43,7 +43,7 @@ RETRY_SECONDS = 45
 REPEATS_OF_A_DISABLED_TEST = 50
 
 
-class Course(Enum):
+class RetryOutcome(Enum):
     """How far a failing test gets through run_test.py's retries."""
 
     PASSES_ON_RERUN = auto()
@@ -52,32 +52,32 @@ class Course(Enum):
     CRASHES = auto()
 
 
-class Blame(NamedTuple):
+class ExpectedCause(NamedTuple):
     cause: str
     verdicts: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Mishap:
+class PlantedFailure:
     """`error` may hold {number} and {address}, which differ from one sighting to the next."""
 
     error: str
-    blame: Blame
-    course: Course = Course.FAILS
+    blame: ExpectedCause
+    course: RetryOutcome = RetryOutcome.FAILS
     signal: Literal["SIGABRT", "SIGSEGV"] = "SIGABRT"
 
     @property
     def is_fatal(self) -> bool:
-        return self.course in (Course.FAILS, Course.CRASHES)
+        return self.course in (RetryOutcome.FAILS, RetryOutcome.CRASHES)
 
 
 @dataclass(frozen=True)
-class Halt:
+class StepFailure:
     """A step other than the tests fails with this output."""
 
     step: str
     output: str
-    blame: Blame
+    blame: ExpectedCause
 
 
 @dataclass(frozen=True)
@@ -86,14 +86,14 @@ class Interruption:
 
     at: datetime
     annotation: str
-    blame: Blame | None = None
+    blame: ExpectedCause | None = None
     runner_lost: bool = False
 
 
 @dataclass(eq=False)
-class Execution:
+class JobPlan:
     run: Run
-    lane: Lane
+    lane: DemoLane
     shard: int
     # What the commit's code has in it, by the names that stories gave: a bug, a new image, a fix.
     traits: frozenset[str]
@@ -107,11 +107,11 @@ class Execution:
     image: str
     rocm: str
     extras: list[str]
-    mishaps: dict[str, Mishap] = field(default_factory=dict)
+    mishaps: dict[str, PlantedFailure] = field(default_factory=dict)
     skip_messages: dict[str, str] = field(default_factory=dict)
     # In rerun_disabled_tests mode: each test that is repeated, and how many of its repeats fail.
     repeats: dict[str, int] = field(default_factory=dict)
-    halt: Halt | None = None
+    halt: StepFailure | None = None
     interruption: Interruption | None = None
     monitor: Literal["working", "no_gpu_data", "failing"] | None = None
     pack_reports: Callable[[Mapping[str, bytes]], bytes] = zip_archive
@@ -142,7 +142,7 @@ class Execution:
     def runs(self, test: str) -> bool:
         return any(test in suite.seconds for suite in self.suites)
 
-    def fatal_mishaps(self) -> dict[str, Mishap]:
+    def fatal_failures(self) -> dict[str, PlantedFailure]:
         """In running order. Without keep-going, only the first one happens."""
         order = [test for suite in self.suites for test in suite.seconds] if self.mishaps else []
         fatal = [(test, self.mishaps[test]) for test in order if test in self.mishaps and self.mishaps[test].is_fatal]
@@ -150,7 +150,7 @@ class Execution:
 
     def suite_seconds(self) -> dict[Suite, int]:
         """The files that are reached, and how long each takes."""
-        fatal, reached = self.fatal_mishaps(), {}
+        fatal, reached = self.fatal_failures(), {}
         for suite in self.suites:
             retries = sum(test in suite.seconds for test in self.mishaps)
             testing = sum(suite.seconds.values()) * self.machine.slowness
@@ -163,7 +163,7 @@ class Execution:
         planned = dict(self.step_seconds)
         if TEST in planned:
             planned[TEST] = sum(self.suite_seconds().values()) + len(self.repeats) * REPEATS_OF_A_DISABLED_TEST * 6
-        failing = self.halt.step if self.halt else TEST if self.fatal_mishaps() else None
+        failing = self.halt.step if self.halt else TEST if self.fatal_failures() else None
         stop = self.interruption
         time_left = max(1, (stop.at - self.started_at).total_seconds()) if stop else float("inf")
         steps, stopped = [], False

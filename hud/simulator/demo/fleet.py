@@ -30,7 +30,7 @@ MI300 = GpuModel("mi300", "gfx942", "AMD Instinct MI300X", "6.14.14", 0.7)
 
 
 @dataclass(frozen=True)
-class Lane:
+class DemoLane:
     """It stays equal to itself through a change of pool or shard count."""
 
     workflow: str
@@ -44,20 +44,20 @@ class Lane:
     image_pool: str = field(default="", compare=False)
 
     @property
-    def build(self) -> "Lane":
-        return Lane(self.workflow, self.prefix, "build")
+    def build(self) -> "DemoLane":
+        return DemoLane(self.workflow, self.prefix, "build")
 
     @property
-    def pull_image(self) -> "Lane":
-        return Lane(self.workflow, f"{self.prefix}-pull-image", "pull-image", self.image_pool, "default")
+    def pull_image(self) -> "DemoLane":
+        return DemoLane(self.workflow, f"{self.prefix}-pull-image", "pull-image", self.image_pool, "default")
 
 
 MI200_PREFIX = "linux-jammy-rocm-py3.10-mi200"
-LINT = Lane("pull", "lintrunner", "lint")
-BUILD = Lane("pull", "linux-jammy-rocm-py3.10", "build")
-MI200_DEFAULT = Lane("rocm-mi200", MI200_PREFIX, "test", MI200_POOL, "default", 3)
-MI200_RERUN_DISABLED = Lane("rocm-mi200", MI200_PREFIX, "test", MI200_POOL, "default", 1, ("rerun_disabled_tests",))
-MI200_DISTRIBUTED = Lane(
+LINT = DemoLane("pull", "lintrunner", "lint")
+BUILD = DemoLane("pull", "linux-jammy-rocm-py3.10", "build")
+MI200_DEFAULT = DemoLane("rocm-mi200", MI200_PREFIX, "test", MI200_POOL, "default", 3)
+MI200_RERUN_DISABLED = DemoLane("rocm-mi200", MI200_PREFIX, "test", MI200_POOL, "default", 1, ("rerun_disabled_tests",))
+MI200_DISTRIBUTED = DemoLane(
     "periodic-rocm-mi200",
     MI200_PREFIX,
     "test",
@@ -66,8 +66,8 @@ MI200_DISTRIBUTED = Lane(
     2,
     ("module:rocm", "oncall:distributed"),
 )
-MI200_INDUCTOR = Lane("inductor-rocm-mi200", "rocm-py3.10-inductor", "test", MI200_POOL, "inductor", 6)
-MI300_DEFAULT = Lane("rocm-mi300", "linux-noble-rocm-py3.12-mi300", "test", MI300_POOL, "default", 3)
+MI200_INDUCTOR = DemoLane("inductor-rocm-mi200", "rocm-py3.10-inductor", "test", MI200_POOL, "inductor", 6)
+MI300_DEFAULT = DemoLane("rocm-mi300", "linux-noble-rocm-py3.12-mi300", "test", MI300_POOL, "default", 3)
 
 
 @dataclass(eq=False)

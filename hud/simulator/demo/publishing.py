@@ -3,7 +3,7 @@
 import itertools
 from functools import partial
 
-from hud.simulator.demo.execution import Execution
+from hud.simulator.demo.execution import JobPlan
 from hud.simulator.demo.output.reports import report_archive
 from hud.simulator.demo.output.steps import full_log
 from hud.simulator.demo.output.usage import usage_archive
@@ -15,10 +15,10 @@ from hud.simulator.world import World
 VERDICT_ORDER = ("new", "unknown", "broken_trunk", "flaky", "infra", "unstable")
 
 
-def publish(world: World, execution: Execution) -> Job:
+def publish_job(world: World, execution: JobPlan) -> Job:
     if execution.is_cut_short:
         execution.mishaps.clear()
-    stop, fatal = execution.interruption, execution.fatal_mishaps()
+    stop, fatal = execution.interruption, execution.fatal_failures()
     if stop:
         conclusion, annotations = "failure" if stop.runner_lost else "cancelled", [stop.annotation]
     elif execution.halt or fatal:
@@ -48,7 +48,7 @@ def publish(world: World, execution: Execution) -> Job:
     return job
 
 
-def _upload_artifacts(world: World, execution: Execution, job: Job) -> None:
+def _upload_artifacts(world: World, execution: JobPlan, job: Job) -> None:
     lane = execution.lane
     suffix = f"runattempt{job.attempt}-test-{lane.config}-{execution.shard}-{lane.shards}-{lane.pool}_{job.id}.zip"
     world.add_artifact(job.run, f"test-reports-{suffix}", partial(report_archive, execution))

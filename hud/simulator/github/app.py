@@ -25,7 +25,7 @@ from hud.simulator.world import World
 APP_ID, INSTALLATION_ID, SLUG = 4001, 5001, "simulated-hud"
 CLIENT_ID = "simulated-client"
 TOKEN_LIFETIME = timedelta(hours=1)
-LONGEST_JWT_SECONDS = 600
+MAX_JWT_SECONDS = 600
 
 
 class LocalGitHubWithApp(LocalGitHub):
@@ -126,7 +126,7 @@ class LocalGitHubWithApp(LocalGitHub):
         except jwt.PyJWTError:
             raise ApiError(401, "The JWT is not the App's") from None
         now = self.clock().timestamp()
-        if not claims["iat"] <= now < claims["exp"] <= now + LONGEST_JWT_SECONDS:
+        if not claims["iat"] <= now < claims["exp"] <= now + MAX_JWT_SECONDS:
             raise ApiError(401, "The JWT is not valid at this time")
 
     def _authorize(self, request: Request) -> Reply:

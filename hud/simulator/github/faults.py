@@ -11,7 +11,7 @@ ANY_ROUTE = "*"
 SECONDARY_LIMIT_MESSAGE = "You have exceeded a secondary rate limit. Please wait a few minutes before you try again."
 
 
-class Fault(StrEnum):
+class HttpFault(StrEnum):
     BAD_GATEWAY = "bad_gateway"
     SECONDARY_LIMIT = "secondary_limit"
     SECONDARY_LIMIT_WITHOUT_RETRY_AFTER = "secondary_limit_without_retry_after"
@@ -25,42 +25,42 @@ class Fault(StrEnum):
 
 
 # Chance only brings faults that a prompt retry cures, so a client should still end up with everything.
-STORAGE_FAULTS = (Fault.BAD_GATEWAY, Fault.DROPPED, Fault.TRUNCATED)
-API_FAULTS = (*STORAGE_FAULTS, *STORAGE_FAULTS, Fault.SECONDARY_LIMIT)
+STORAGE_FAULTS = (HttpFault.BAD_GATEWAY, HttpFault.DROPPED, HttpFault.TRUNCATED)
+API_FAULTS = (*STORAGE_FAULTS, *STORAGE_FAULTS, HttpFault.SECONDARY_LIMIT)
 
 
 class FaultPlan:
     def __init__(self, rate: float, seed: int) -> None:
         self.rate = rate
         self._random = random.Random(seed)
-        self._scripted: defaultdict[str, deque[Fault]] = defaultdict(deque)
+        self._scripted: defaultdict[str, deque[HttpFault]] = defaultdict(deque)
 
     @property
     def waiting(self) -> int:
         """Scripted faults that no request has met yet."""
         return sum(map(len, list(self._scripted.values())))
 
-    def script(self, route: str, fault: Fault, times: int) -> None:
+    def script(self, route: str, fault: HttpFault, times: int) -> None:
         self._scripted[route].extend([fault] * times)
 
-    def draw(self, route: str, by_chance: tuple[Fault, ...]) -> Fault | None:
+    def draw(self, route: str, by_chance: tuple[HttpFault, ...]) -> HttpFault | None:
         if queue := self._scripted[route] or self._scripted[ANY_ROUTE]:
             return queue.popleft()
         return self._random.choice(by_chance) if self._random.random() < self.rate else None
 
 
-def refusal(fault: Fault | None, retry_after: int) -> Reply | None:
+def refusal(fault: HttpFault | None, retry_after: int) -> Reply | None:
     """The reply that takes the place of the real one. A truncated or stalled reply is the real one, cut later."""
     match fault:
-        case Fault.BAD_GATEWAY:
+        case HttpFault.BAD_GATEWAY:
             return Reply(502, b"<html><body><h1>502 Bad Gateway</h1></body></html>", {"Content-Type": "text/html"})
-        case Fault.SECONDARY_LIMIT:
+        case HttpFault.SECONDARY_LIMIT:
             return error_reply(403, SECONDARY_LIMIT_MESSAGE, {"Retry-After": str(retry_after)})
-        case Fault.SECONDARY_LIMIT_WITHOUT_RETRY_AFTER:
+        case HttpFault.SECONDARY_LIMIT_WITHOUT_RETRY_AFTER:
             return error_reply(403, SECONDARY_LIMIT_MESSAGE)
-        case Fault.DROPPED:
+        case HttpFault.DROPPED:
             return Reply(0)
-        case Fault.FORBIDDEN:
+        case HttpFault.FORBIDDEN:
             permissions = {"X-Accepted-GitHub-Permissions": "actions=read"}
             return error_reply(403, "Resource not accessible by personal access token", permissions)
     return None

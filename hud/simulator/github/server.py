@@ -14,7 +14,7 @@ import orjson
 from hud.simulator.github import action_routes, code_routes, issue_routes, storage_routes, writing_routes
 from hud.simulator.github.budget import Budget
 from hud.simulator.github.calls import ApiError, Call, Quirks, Route, error_reply, json_reply
-from hud.simulator.github.faults import ANY_ROUTE, API_FAULTS, STORAGE_FAULTS, Fault, FaultPlan, refusal
+from hud.simulator.github.faults import ANY_ROUTE, API_FAULTS, STORAGE_FAULTS, FaultPlan, HttpFault, refusal
 from hud.simulator.github.payloads import user_json
 from hud.simulator.github.transport import HttpServer, Reply, Request
 from hud.simulator.world import World
@@ -25,7 +25,7 @@ ANONYMOUS_RATE_LIMIT = 60
 
 
 @dataclass(frozen=True, slots=True)
-class JournalEntry:
+class RequestLogEntry:
     """One request. Its status is 0 if the connection was dropped."""
 
     method: str
@@ -62,7 +62,7 @@ class LocalGitHub:
         self.clock = clock
         self.quirks = quirks or Quirks()
         self.retry_after = retry_after
-        self.requests: list[JournalEntry] = []
+        self.requests: list[RequestLogEntry] = []
         self.budget = Budget(rate_limit)
         self.faults = FaultPlan(fault_rate, seed)
         self._anonymous_budget = Budget(min(rate_limit, ANONYMOUS_RATE_LIMIT))
@@ -86,12 +86,12 @@ class LocalGitHub:
     def s3_url(self) -> str:
         return self._storage.url
 
-    def fail(self, route: str, fault: Fault | str, times: int = 1) -> None:
+    def fail(self, route: str, fault: HttpFault | str, times: int = 1) -> None:
         """Spoils the next requests to the named route, or to any route with `*`."""
         names = {known.name for known in (*SITE_ROUTES, *REPOSITORY_ROUTES, *storage_routes.ROUTES)}
         if route != ANY_ROUTE and route not in names:
             raise ValueError(f"No route is named {route!r}. Choose from: {', '.join(sorted(names))}.")
-        self.faults.script(route, Fault(fault), times)
+        self.faults.script(route, HttpFault(fault), times)
 
     def _answer_api(self, request: Request) -> Reply:
         with self._lock:
@@ -109,9 +109,9 @@ class LocalGitHub:
                 reply = _conditional(request, _run(route, call, arguments))
                 counted = not (reply.status == 304 and call.authorized)
                 budget.used += counted
-            if fault is Fault.ANSWER_LOST:
+            if fault is HttpFault.ANSWER_LOST:
                 reply = Reply(0)
-            reply.truncated, reply.stalled = fault is Fault.TRUNCATED, fault is Fault.STALLED
+            reply.truncated, reply.stalled = fault is HttpFault.TRUNCATED, fault is HttpFault.STALLED
             reply.headers |= budget.headers() | {"Date": format_datetime(call.now.astimezone(UTC), usegmt=True)}
             return self._record(request, call, route, reply, counted)
 
@@ -124,7 +124,7 @@ class LocalGitHub:
             else:
                 fault = self.faults.draw(route.name, STORAGE_FAULTS)
                 reply = refusal(fault, self.retry_after) or _run(route, call, arguments)
-                reply.truncated, reply.stalled = fault is Fault.TRUNCATED, fault is Fault.STALLED
+                reply.truncated, reply.stalled = fault is HttpFault.TRUNCATED, fault is HttpFault.STALLED
             return self._record(request, call, route, reply)
 
     def _route_api(self, request: Request) -> tuple[Route, Sequence[str], str]:
@@ -147,7 +147,7 @@ class LocalGitHub:
 
     def _record(self, request: Request, call: Call, route: Route, reply: Reply, counted: bool = False) -> Reply:
         self.requests.append(
-            JournalEntry(
+            RequestLogEntry(
                 request.method,
                 request.path,
                 request.query,

@@ -9,8 +9,8 @@ from hud.simulator.github.calls import ApiError, Call, Json, Route, json_reply
 from hud.simulator.github.payloads import comment_json, issue_json, user_json
 from hud.simulator.github.transport import Reply
 
-LONGEST_COMMENT = 65_536
-LONGEST_DESCRIPTION = 140
+MAX_COMMENT_LENGTH = 65_536
+MAX_DESCRIPTION_LENGTH = 140
 
 
 def list_comments(call: Call, number: str) -> Reply:
@@ -48,7 +48,7 @@ def edit_comment(call: Call, comment_id: str) -> Reply:
 
 def add_status(call: Call, sha: str) -> Reply:
     state, description = _field(call, "state"), call.body.get("description") or ""
-    if sha not in call.world.commits or len(description) > LONGEST_DESCRIPTION:
+    if sha not in call.world.commits or len(description) > MAX_DESCRIPTION_LENGTH:
         raise ApiError(422, "Validation Failed")
     call.world.checks.append(Check(sha, call.body.get("context", "default"), state, description))
     return json_reply({"id": len(call.world.checks), **call.body}, 201)
@@ -139,8 +139,8 @@ def _field(call: Call, name: str) -> Any:
 
 
 def _comment_body(call: Call) -> str:
-    if len(body := str(_field(call, "body"))) > LONGEST_COMMENT:
-        raise ApiError(422, f"Validation Failed: Body is too long (maximum is {LONGEST_COMMENT} characters)")
+    if len(body := str(_field(call, "body"))) > MAX_COMMENT_LENGTH:
+        raise ApiError(422, f"Validation Failed: Body is too long (maximum is {MAX_COMMENT_LENGTH} characters)")
     return body
 
 

@@ -17,7 +17,7 @@ from hud.sync.services.downloads import try_s3
 from ingest.parsers.artifact_names import parse_artifact_name
 from ingest.records.names import ArtifactKind, ArtifactName
 from ingest.sources.errors import MissingError
-from ingest.sources.s3 import attempt_in
+from ingest.sources.s3 import attempt_from_key
 
 USAGE_RETRY = timedelta(days=1)
 UPLOAD_SLACK = timedelta(minutes=1)
@@ -56,7 +56,7 @@ class ArtifactFinder:
 
     def add_s3(self, keys: Sequence[str]) -> None:
         for key in keys:
-            self.add(key.rpartition("/")[2], None, {"s3_key": key}, attempt_in(key))
+            self.add(key.rpartition("/")[2], None, {"s3_key": key}, attempt_from_key(key))
 
     def add(
         self, name: str, created_at: datetime | None, facts: Mapping[str, object], attempt: int | None = None

@@ -21,7 +21,7 @@ from ingest.parsers import jenkins_names
 from ingest.parsers.job_names import parse_job_name
 from ingest.parsers.text import storable
 from ingest.records.ci import COMPLETED, CommitRecord, JobRecord, Origin
-from ingest.records.outside import OutsideJob, OutsideRun
+from ingest.records.outside import ExternalJob, ExternalRun
 
 LOWEST_ID = 1 - 2**53
 MOST_LINKS = 10
@@ -49,9 +49,9 @@ def store_commented_build(
     links: Sequence[tuple[str, str]],
 ) -> list[Job]:
     """A Jenkins build that a comment tells of. Its links say which, so it is one job with what Jenkins's API gives."""
-    build = next(filter(None, (jenkins_names.build_at(url) for _, url in links)), None)
+    build = next(filter(None, (jenkins_names.parse_build_url(url) for _, url in links)), None)
     name = build.project if build else "build"
-    run = OutsideRun(
+    run = ExternalRun(
         key=build.key if build else f"jenkins comment {comment_id}",
         workflow=jenkins_names.WORKFLOW,
         series=name,
@@ -61,7 +61,7 @@ def store_commented_build(
         branch=branch,
         pull=pull,
         created_at=at,
-        jobs=[OutsideJob(name, jenkins_names.conclusion_of(result), completed_at=at)],
+        jobs=[ExternalJob(name, jenkins_names.conclusion_of(result), completed_at=at)],
         links=links,
         secondhand=True,
     )
@@ -69,7 +69,7 @@ def store_commented_build(
 
 
 @transaction.atomic
-def store_outside_run(repository: Repository, record: OutsideRun) -> list[Job]:
+def store_outside_run(repository: Repository, record: ExternalRun) -> list[Job]:
     """Safe to repeat. Returns the record's jobs, or none where a comment tells of a build that is known better."""
     # Two shards of one run can arrive at once, before there is a row to lock.
     Repository.objects.select_for_update(no_key=True).get(pk=repository.pk)
@@ -102,7 +102,7 @@ def give_up_run(repository: Repository, key: str) -> None:
         signals.runs_changed.send(repository=repository, shas=[run.sha])
 
 
-def _source(repository: Repository, record: OutsideRun) -> RunSource:
+def _source(repository: Repository, record: ExternalRun) -> RunSource:
     key = {"repository": repository, "digest": digest_of(record.key)}
     if source := RunSource.objects.select_related("run").filter(**key).first():
         return source
@@ -129,7 +129,7 @@ def _source(repository: Repository, record: OutsideRun) -> RunSource:
     return RunSource(run=run, secondhand=record.secondhand, **key)
 
 
-def _retarget(repository: Repository, run: Run, record: OutsideRun) -> None:
+def _retarget(repository: Repository, run: Run, record: ExternalRun) -> None:
     if (run.sha, run.pull) == (record.sha, record.pull):
         return
     on_branch = Origin.TRUNK if repository.is_trunk(record.branch) else Origin.BRANCH
@@ -149,7 +149,7 @@ def _retarget(repository: Repository, run: Run, record: OutsideRun) -> None:
     queue.refresh(filter(None, [pull_work_for(repository, run), *commit_work(repository, [run])]))
 
 
-def _finish_by_hearsay(repository: Repository, record: OutsideRun) -> None:
+def _finish_by_hearsay(repository: Repository, record: ExternalRun) -> None:
     """Jenkins may have gone out of reach while the build ran."""
     for job in record.jobs:
         key, failed = job_id(repository, record.key, job.key), job.conclusion in FAILED_CONCLUSIONS
@@ -158,7 +158,7 @@ def _finish_by_hearsay(repository: Repository, record: OutsideRun) -> None:
             signals.jobs_changed.send(repository=repository, job_ids=[key])
 
 
-def _store_jobs(repository: Repository, run: Run, record: OutsideRun) -> list[Job]:
+def _store_jobs(repository: Repository, run: Run, record: ExternalRun) -> list[Job]:
     given = {job_id(repository, record.key, job.key, job.attempt): job for job in record.jobs}
     names = {key: parse_job_name(job.name, conventions()) for key, job in given.items()}
     lanes, known = lanes_for(repository, run.workflow, names), run.jobs.in_bulk()
@@ -186,7 +186,7 @@ def _store_jobs(repository: Repository, run: Run, record: OutsideRun) -> list[Jo
     return jobs
 
 
-def _as_record(key: int, job: OutsideJob) -> JobRecord:
+def _as_record(key: int, job: ExternalJob) -> JobRecord:
     return JobRecord(
         id=key,
         attempt=job.attempt,

@@ -15,7 +15,7 @@ from hud.github.services.client import github_for
 from hud.sync.services.download_policy import request_evidence
 from hud.sync.services.jobs import store_jobs
 from hud.sync.services.runs import is_in_focus, job_list_work, store_runs
-from ingest.records.ci import COMPLETED, LONGEST_RUN
+from ingest.records.ci import COMPLETED, MAX_RUN_DURATION
 from ingest.sources.errors import MissingError
 
 SHORTEST_WAIT = timedelta(minutes=2)
@@ -43,7 +43,7 @@ def _watch(repository: Repository, run: Run) -> None:
     if run.listed_version != run.version or (run.finished and not run.jobs.exclude(status=COMPLETED).exists()):
         return
     now = timezone.now()
-    if now - run.updated_at > LONGEST_RUN:
+    if now - run.updated_at > MAX_RUN_DURATION:
         _give_up(repository, run)
         return
     in_focus = is_in_focus(repository, run.workflow)

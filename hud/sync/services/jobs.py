@@ -17,7 +17,7 @@ from hud.sync.services.download_policy import request_evidence
 from ingest.parsers import executions
 from ingest.parsers.job_names import parse_job_name
 from ingest.parsers.runners import place_job
-from ingest.records.ci import COMPLETED, LONGEST_JOB, JobRecord
+from ingest.records.ci import COMPLETED, MAX_JOB_DURATION, JobRecord
 from ingest.records.names import JobName
 
 PROGRESS_FIELDS = """status conclusion failed timed_out started_at completed_at queue_seconds duration_seconds step_rows
@@ -89,7 +89,7 @@ def new_job(repository: Repository, run: Run, record: JobRecord, name: JobName, 
         conventions=conventions(),
     )
     created_at = record.created_at or record.started_at or run.created_at
-    stuck = record.status != COMPLETED and timezone.now() - created_at > LONGEST_JOB
+    stuck = record.status != COMPLETED and timezone.now() - created_at > MAX_JOB_DURATION
     return Job(
         id=record.id,
         repository=repository,

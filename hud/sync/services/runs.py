@@ -16,10 +16,10 @@ from hud.core.services.notices import notice
 from hud.github.services.client import github_for
 from hud.sync.services.commits import store_commits
 from hud.sync.services.pulls import pull_work_for
-from ingest.parsers.refs import target_of
+from ingest.parsers.refs import run_target
 from ingest.records.ci import COMPLETED, Origin, RunRecord
 from ingest.sources.errors import SourceError
-from ingest.sources.github import RunCursor, stamp
+from ingest.sources.github import RunCursor, format_timestamp
 
 PROGRESS_FIELDS = ["attempt", "status", "conclusion", "updated_at"]
 FIRST_PAGE = RunCursor()
@@ -34,7 +34,7 @@ def listing_work(
 ) -> Work:
     before = cursor.before and cursor.before.isoformat()
     payload = {"workflow": workflow_id, "since": since.isoformat(), "page": cursor.page, "before": before}
-    key = f"{workflow_id or 'all'} since {stamp(since)}"
+    key = f"{workflow_id or 'all'} since {format_timestamp(since)}"
     return queue.new_work(repository, WorkKind.RUNS, key, Priority.LISTING, reached, payload=payload)
 
 
@@ -108,7 +108,7 @@ def is_in_focus(repository: Repository, workflow: str) -> bool:
 
 
 def _new_run(repository: Repository, record: RunRecord) -> Run:
-    target = target_of(record, repository.default_branch, repository.is_trunk)
+    target = run_target(record, repository.default_branch, repository.is_trunk)
     return Run(
         id=record.id,
         repository=repository,

@@ -11,10 +11,10 @@ from hud.core.services.notices import notice
 from hud.github.services.client import github_for
 from hud.triage.models import Bookmark, Waiver
 from hud.triage.services.waivers import expire_waivers, waivers_changed
-from ingest.parsers.waiver_issues import waivers_in
+from ingest.parsers.waiver_issues import parse_waivers
 from ingest.records.issues import IssueRecord
 from ingest.sources.errors import SourceError
-from ingest.sources.github_issues import changed_issues, standing_issues
+from ingest.sources.github_issues import changed_issues, issues_open_since
 
 BOOKMARK = "issues"
 NO_ISSUES = (403, 404, 410)
@@ -33,7 +33,7 @@ def read_issues(work: Work) -> None:
     try:
         latest = _store_pages(repository, changed_issues(github, latest, briefly=not place)) or latest
         if first_time:
-            _store_pages(repository, standing_issues(github, repository.since))
+            _store_pages(repository, issues_open_since(github, repository.since))
     except SourceError as error:
         if error.status not in NO_ISSUES:
             raise
@@ -74,7 +74,7 @@ def store_issues(repository: Repository, issues: Sequence[IssueRecord]) -> None:
                 closed_at=issue.closed_at,
                 **common,
             )
-            for named in waivers_in(issue)
+            for named in parse_waivers(issue)
         ]
         if _content(rows) != _content(known.get(issue.number, ())):
             dropped += known.get(issue.number, ())

@@ -4,7 +4,7 @@ from hud.core.analysis.verdicts import Verdict
 from hud.triage.analysis.verdict_types import Cause, Judgement
 from hud.triage.analysis.verdicts import waived
 from hud.triage.analysis.waivers import LaneName, WaiverFacts, covering, issues_fixed_by, names_lane
-from ingest.parsers.waiver_issues import waivers_in
+from ingest.parsers.waiver_issues import parse_waivers
 from ingest.records.issues import IssueRecord, WaiverRecord
 from tests.triage.analysis.stories import TEST, Story, hour
 
@@ -87,4 +87,4 @@ def test_a_disabled_issue_excuses_neither_evidence_against_the_change_nor_its_su
     ],
 )
 def test_issues_give_waivers_only_in_their_format_and_from_trusted_hands(record, waivers):
-    assert waivers_in(record) == waivers
+    assert parse_waivers(record) == waivers

@@ -20,15 +20,15 @@ from hud.sync.services.logs import store_given_log
 from hud.sync.services.repositories import LOCAL_OWNER
 from ingest.errors import UnreadableError
 from ingest.parsers import jenkins_names
-from ingest.parsers.jenkins_builds import agent_in, parse_build, parse_stages, parse_state
+from ingest.parsers.jenkins_builds import find_agent, parse_build, parse_stages, parse_state
 from ingest.parsers.jenkins_names import BuildName
 from ingest.parsers.jenkins_reports import parse_test_reports
 from ingest.records.ci import COMPLETED, CommitRecord
 from ingest.records.jenkins import Build, BuildState
-from ingest.records.outside import UNKNOWN, OutsideJob, OutsideRun
+from ingest.records.outside import UNKNOWN, ExternalJob, ExternalRun
 from ingest.records.results import Outcome, TestReport
 from ingest.sources.errors import MissingError, SourceError
-from ingest.sources.jenkins import JenkinsDownError, RefusedError
+from ingest.sources.jenkins import JenkinsDownError, JenkinsForbiddenError
 
 T = TypeVar("T")
 
@@ -89,7 +89,7 @@ class _BuildReader:
             self._optional(lambda: self.jenkins.test_report(self.name)) or {}, settings.HUD_LIMITS
         )
 
-    def _run(self, build: Build, reports: dict[str, TestReport]) -> OutsideRun:
+    def _run(self, build: Build, reports: dict[str, TestReport]) -> ExternalRun:
         revision, name = build.revision, self.name
         project = "/".join(name.path[:-1] if build.of_branch and len(name.path) > 1 else name.path)
         whole = _job(project, "", build.state)
@@ -109,7 +109,7 @@ class _BuildReader:
             job.conclusion in FAILED_CONCLUSIONS for job in jobs
         )
         created_at = build.state.queued_at or build.state.started_at or self.row.started_at
-        return OutsideRun(
+        return ExternalRun(
             key=name.key,
             workflow=jenkins_names.WORKFLOW,
             series=project,
@@ -124,15 +124,15 @@ class _BuildReader:
             commit=CommitRecord(revision.sha, revision.message, revision.author, created_at),
         )
 
-    def _configuration(self, project: str, axes: str, result: str | None) -> OutsideJob:
+    def _configuration(self, project: str, axes: str, result: str | None) -> ExternalJob:
         state = parse_state(self._optional(lambda: self.jenkins.build(self.name, axes)) or {})
         return _job(jenkins_names.job_name(project, axes), axes, replace(state, result=state.result or result))
 
-    def _read_console(self, run: OutsideRun, record: OutsideJob, job: Job) -> None:
+    def _read_console(self, run: ExternalRun, record: ExternalJob, job: Job) -> None:
         def read(path: Path) -> bool:
             self.jenkins.download_console(self.name, record.key, path, settings.HUD_LIMITS.log_bytes)
             with path.open("rb") as console:
-                agent = None if job.runner_name else agent_in(iter(lambda: console.readline(4096), b""))
+                agent = None if job.runner_name else find_agent(iter(lambda: console.readline(4096), b""))
             placed = (
                 store_outside_run(self.repository, replace(run, jobs=[replace(record, host=agent)])) if agent else [job]
             )
@@ -147,7 +147,7 @@ class _BuildReader:
         """Not every build has everything, and one bad part does not cost it the others."""
         try:
             return fetch()
-        except (JenkinsDownError, RefusedError):
+        except (JenkinsDownError, JenkinsForbiddenError):
             raise
         except MissingError:
             return None
@@ -160,8 +160,8 @@ def _has_failure(report: TestReport | None) -> bool:
     return report is not None and any(error.outcome == Outcome.FAILED for error in report.errors)
 
 
-def _job(name: str, axes: str, state: BuildState) -> OutsideJob:
-    return OutsideJob(
+def _job(name: str, axes: str, state: BuildState) -> ExternalJob:
+    return ExternalJob(
         name,
         None if state.running else jenkins_names.conclusion_of(state.result or UNKNOWN),
         axes,

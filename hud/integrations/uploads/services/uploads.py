@@ -37,7 +37,7 @@ from ingest.parsers.logs.rules import load_rules
 from ingest.parsers.upload_files import NamedFile, is_log, join_logs
 from ingest.records.bundles import Bundle
 from ingest.records.ci import CommitRecord
-from ingest.records.outside import UNKNOWN, OutsideJob, OutsideRun
+from ingest.records.outside import UNKNOWN, ExternalJob, ExternalRun
 from ingest.records.results import Outcome
 from ingest.sources.errors import SourceError
 
@@ -130,7 +130,7 @@ def _actions_job(repository: Repository, facts: UploadFacts) -> Job | None:
 def _store_job(repository: Repository, facts: UploadFacts, fingerprint: str, seen: str) -> tuple[Job, bool]:
     branch, now = facts.branch or ("" if facts.pr else repository.default_branch), timezone.now()
     # What Jenkins's API tells of the same build goes to the same job.
-    build = None if facts.run else jenkins_names.build_at(facts.url or "")
+    build = None if facts.run else jenkins_names.parse_build_url(facts.url or "")
     axes = jenkins_names.axes_at(facts.url or "") if build else ""
     name = facts.lane or (jenkins_names.job_name(build.project_on(branch), axes) if build else "tests")
     name += f" (shard {facts.shard})" if facts.shard else ""
@@ -145,7 +145,7 @@ def _store_job(repository: Repository, facts: UploadFacts, fingerprint: str, see
     attempt = facts.attempt or 1
     stored = Job.objects.filter(pk=job_id(repository, key, job_key, attempt)).first()
     ended = facts.finished or (stored and stored.completed_at) or now
-    job = OutsideJob(
+    job = ExternalJob(
         name,
         facts.result or _combined(stored.conclusion if stored else None, seen),
         job_key,
@@ -157,7 +157,7 @@ def _store_job(repository: Repository, facts: UploadFacts, fingerprint: str, see
     )
     sha = facts.sha or hashlib.sha256(key.encode()).hexdigest()[:40]
     message = facts.title or ("" if facts.sha else NO_COMMIT)
-    run = OutsideRun(
+    run = ExternalRun(
         key=key,
         workflow=workflow,
         series=build.project_on(branch) if build else facts.lane or "",

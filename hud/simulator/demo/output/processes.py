@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from random import Random
 
 from hud.simulator.demo.catalogue import Suite
-from hud.simulator.demo.execution import Course, Execution, Mishap
+from hud.simulator.demo.execution import JobPlan, PlantedFailure, RetryOutcome
 from hud.simulator.formats import Case
 
 RERUNS_IN_A_PROCESS = 2
@@ -18,20 +18,20 @@ class Process:
 
     cases: list[Case]
     report_id: str
-    mishap: Mishap | None = None
+    mishap: PlantedFailure | None = None
     retry: int = 0
 
     @property
     def crashed(self) -> bool:
-        return self.mishap is not None and self.mishap.course is Course.CRASHES
+        return self.mishap is not None and self.mishap.course is RetryOutcome.CRASHES
 
 
-def processes(execution: Execution, suite: Suite) -> list[Process]:
+def processes(execution: JobPlan, suite: Suite) -> list[Process]:
     random = Random(f"{execution.seed} {suite.file}")
     finished: list[Process] = []
     cases: list[Case] = []
 
-    def finish(ran: list[Case], mishap: Mishap | None = None, retry: int = 0) -> None:
+    def finish(ran: list[Case], mishap: PlantedFailure | None = None, retry: int = 0) -> None:
         finished.append(Process(ran, random.randbytes(8).hex(), mishap, retry))
 
     for test, usual_seconds in suite.seconds.items():
@@ -40,7 +40,7 @@ def processes(execution: Execution, suite: Suite) -> list[Process]:
             cases.append(Case(test, "skipped", 0.001, execution.skip_messages.get(test, UNSUPPORTED)))
         elif not (mishap := execution.mishaps.get(test)):
             cases.append(Case(test, "passed", seconds))
-        elif mishap.course is Course.PASSES_ON_RERUN:
+        elif mishap.course is RetryOutcome.PASSES_ON_RERUN:
             cases.append(failed_case(test, seconds, mishap.error, random)._replace(outcome="passed", reruns=1))
         else:
             failed = failed_case(test, seconds, mishap.error, random)._replace(reruns=RERUNS_IN_A_PROCESS)

@@ -2,14 +2,14 @@
 
 from random import Random
 
-from hud.simulator.demo.execution import REPEATS_OF_A_DISABLED_TEST, Execution
+from hud.simulator.demo.execution import REPEATS_OF_A_DISABLED_TEST, JobPlan
 from hud.simulator.demo.output.processes import failed_case, processes
 from hud.simulator.formats import Case, junit_xml
 
 DISABLED_TEST_ERROR = "AssertionError: Scalars are not close!\n\nAbsolute difference: {number} (up to 1e-05 allowed)"
 
 
-def report_archive(execution: Execution) -> bytes:
+def report_archive(execution: JobPlan) -> bytes:
     reports = {
         report_path(suite.file, process.report_id): junit_xml(process.cases)
         for suite in execution.suite_seconds()

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from hud.simulator.demo.catalogue import Suite
-from hud.simulator.demo.execution import REPEATS_OF_A_DISABLED_TEST, Execution
+from hud.simulator.demo.execution import REPEATS_OF_A_DISABLED_TEST, JobPlan
 from hud.simulator.demo.output.processes import PROCESSES_PER_TEST, Process, processes
 from hud.simulator.demo.output.reports import report_path
 from hud.simulator.formats import Case, JobLog
@@ -16,7 +16,7 @@ KEEPING_GOING = (
 GREEN, RED, YELLOW, RESET = "\x1b[32m", "\x1b[31m", "\x1b[33m", "\x1b[0m"
 
 
-def write_test_run(log: JobLog, execution: Execution, deadline: datetime) -> None:
+def write_test_run(log: JobLog, execution: JobPlan, deadline: datetime) -> None:
     verdicts = []
     for test in execution.repeats:
         module = test.partition(".py::")[0]
@@ -49,7 +49,7 @@ def _announce(log: JobLog, module: str, retry_option: str) -> None:
     log.write(f"Running {module} 1/1 ... {_clock(log)}", f"Executing {argv} ... {_clock(log)}")
 
 
-def _write_result(log: JobLog, execution: Execution, suite: Suite) -> str | None:
+def _write_result(log: JobLog, execution: JobPlan, suite: Suite) -> str | None:
     """Returns the file's verdict line, if it failed."""
     label, path = f"{suite.module} 1/1", _log_path(suite.module, execution.seed)
     ran = processes(execution, suite) if not suite.seconds.keys().isdisjoint(execution.mishaps) else []

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from hud.simulator.demo import execution as plan
-from hud.simulator.demo.execution import Execution
+from hud.simulator.demo.execution import JobPlan
 from hud.simulator.demo.output.run_test import write_test_run
 from hud.simulator.entities import Step
 from hud.simulator.formats import JobLog
@@ -22,7 +22,7 @@ fi"""
 BUILD_TARGETS = 7412
 
 
-def full_log(execution: Execution) -> bytes:
+def full_log(execution: JobPlan) -> bytes:
     log = JobLog(execution.started_at)
     for step in execution.steps():
         if step.conclusion == "skipped":
@@ -39,20 +39,20 @@ def full_log(execution: Execution) -> bytes:
     return log.to_bytes()
 
 
-def _set_up_job(log: JobLog, job: Execution, step: Step) -> None:
+def _set_up_job(log: JobLog, job: JobPlan, step: Step) -> None:
     log.write("Current runner version: '2.330.0'", f"Runner name: '{job.runner}'", "Runner group name: 'default'")
     log.write(f"Machine name: '{job.runner}'", "##[group]GITHUB_TOKEN Permissions", "Contents: read", "##[endgroup]")
     log.write("Prepare all required actions", f"Complete job name: {job.name}")
 
 
-def _checkout(log: JobLog, job: Execution, step: Step) -> None:
+def _checkout(log: JobLog, job: JobPlan, step: Step) -> None:
     commit = job.run.commit
     log.use("actions/checkout@v4", {"ref": commit.sha, "submodules": "recursive"})
     log.write(f"##[command]/usr/bin/git checkout --progress --force {commit.sha}")
     log.write(f"HEAD is now at {commit.sha[:9]} {commit.message.splitlines()[0]}")
 
 
-def _setup_rocm(log: JobLog, job: Execution, step: Step) -> None:
+def _setup_rocm(log: JobLog, job: JobPlan, step: Step) -> None:
     gpu = job.machine.gpu
     assert gpu
     log.run("rocminfo")
@@ -68,7 +68,7 @@ def _setup_rocm(log: JobLog, job: Execution, step: Step) -> None:
     log.run(DISK_SCRIPT)
 
 
-def _pull_image(log: JobLog, job: Execution, step: Step) -> None:
+def _pull_image(log: JobLog, job: JobPlan, step: Step) -> None:
     log.run('docker pull "${DOCKER_IMAGE}"', {"DOCKER_IMAGE": job.image})
     tag = job.image.rpartition(":")[2]
     layers = [tag[-40:][offset : offset + 12] for offset in range(0, 28, 7)]
@@ -80,17 +80,17 @@ def _pull_image(log: JobLog, job: Execution, step: Step) -> None:
         log.write(f"Status: Downloaded newer image for {job.image}")
 
 
-def _push_image(log: JobLog, job: Execution, step: Step) -> None:
+def _push_image(log: JobLog, job: JobPlan, step: Step) -> None:
     log.run('docker push "registry.example.internal:5000/$IMAGE"', {"IMAGE": job.image})
 
 
-def _download_build(log: JobLog, job: Execution, step: Step) -> None:
+def _download_build(log: JobLog, job: JobPlan, step: Step) -> None:
     log.use("actions/download-artifact@v4", {"name": job.lane.prefix})
     if step.conclusion == "success":
         log.write("Artifact download completed successfully.", "  inflating: dist/torch-2.10.0a0-linux_x86_64.whl")
 
 
-def _test(log: JobLog, job: Execution, step: Step) -> None:
+def _test(log: JobLog, job: JobPlan, step: Step) -> None:
     environment = {
         "BUILD_ENVIRONMENT": job.lane.prefix,
         "TEST_CONFIG": job.lane.config,
@@ -105,18 +105,18 @@ def _test(log: JobLog, job: Execution, step: Step) -> None:
     write_test_run(log, job, log.now + timedelta(seconds=step.seconds))
 
 
-def _upload(log: JobLog, job: Execution, step: Step) -> None:
+def _upload(log: JobLog, job: JobPlan, step: Step) -> None:
     log.use("actions/upload-artifact@v4", {"path": "test/**/*.xml", "retention-days": "14"})
     nothing = "No files were found with the provided path: test/**/*.xml. No artifacts will be uploaded."
     log.write(nothing if job.is_cut_short else "Finished uploading artifact content to blob storage!")
 
 
-def _teardown(log: JobLog, job: Execution, step: Step) -> None:
+def _teardown(log: JobLog, job: JobPlan, step: Step) -> None:
     log.run("docker ps -q | xargs -r docker stop\ndocker container prune -f")
     log.write("Total reclaimed space: 0B")
 
 
-def _build(log: JobLog, job: Execution, step: Step) -> None:
+def _build(log: JobLog, job: JobPlan, step: Step) -> None:
     log.run(".ci/pytorch/build.sh", {"PYTORCH_ROCM_ARCH": "gfx90a;gfx942", "DOCKER_IMAGE": job.image})
     log.write("-- Performing Test HAS_WERROR_RETURN_TYPE - Success", "-- Performing Test CXX_HAS_SVE - Failed")
     last = BUILD_TARGETS if step.conclusion == "success" else BUILD_TARGETS * 2 // 3
@@ -127,17 +127,17 @@ def _build(log: JobLog, job: Execution, step: Step) -> None:
         log.write(f"[{last}/{last}] Linking CXX shared library lib/libtorch_hip.so", "Successfully built torch")
 
 
-def _lint(log: JobLog, job: Execution, step: Step) -> None:
+def _lint(log: JobLog, job: JobPlan, step: Step) -> None:
     log.run("lintrunner --force-color --merge-base-with origin/main")
     if step.conclusion == "success":
         log.write("\x1b[32mok\x1b[0m No lint issues.")
 
 
-def _complete_job(log: JobLog, job: Execution, step: Step) -> None:
+def _complete_job(log: JobLog, job: JobPlan, step: Step) -> None:
     log.write("Post job cleanup.", "Cleaning up orphan processes")
 
 
-WRITERS: dict[str, Callable[[JobLog, Execution, Step], None]] = {
+WRITERS: dict[str, Callable[[JobLog, JobPlan, Step], None]] = {
     "Set up job": _set_up_job,
     plan.CHECKOUT: _checkout,
     plan.SETUP_ROCM: _setup_rocm,

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from hud.simulator.demo.execution import TEST, Execution
+from hud.simulator.demo.execution import TEST, JobPlan
 from hud.simulator.entities import Job
 from hud.simulator.formats import Sample, usage_log, zip_archive
 
@@ -13,7 +13,7 @@ MONITOR_ERROR = (
 )
 
 
-def usage_archive(execution: Execution, job: Job) -> bytes:
+def usage_archive(execution: JobPlan, job: Job) -> bytes:
     random = Random(execution.seed)
     gpus = [] if execution.monitor == "no_gpu_data" else execution.machine.uuids
     names = [step.name for step in job.steps]

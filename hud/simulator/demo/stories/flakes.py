@@ -4,15 +4,15 @@ from datetime import datetime
 from functools import partial
 
 from hud.simulator.demo.ci import SimulatedCI
-from hud.simulator.demo.execution import Blame, Course, Execution, Mishap
-from hud.simulator.demo.stories.chance import steady_chance
+from hud.simulator.demo.execution import ExpectedCause, JobPlan, PlantedFailure, RetryOutcome
+from hud.simulator.demo.stories.chance import evenly_random
 from hud.simulator.truth import FlakeTruth
 
-FLAKY = Blame("flaky_test", ("flaky",))
+FLAKY = ExpectedCause("flaky_test", ("flaky",))
 BOTH_FAMILIES = ("mi200", "mi300")
 # The first two sightings show in the reports alone and in the log too; after that, one in ten fails the job.
-FIRST_COURSES = (Course.PASSES_ON_RERUN, Course.PASSES_IN_NEW_PROCESS)
-COURSE_WEIGHTS = {Course.PASSES_ON_RERUN: 6, Course.PASSES_IN_NEW_PROCESS: 3, Course.FAILS: 1}
+FIRST_RETRY_OUTCOMES = (RetryOutcome.PASSES_ON_RERUN, RetryOutcome.PASSES_IN_NEW_PROCESS)
+RETRY_OUTCOME_WEIGHTS = {RetryOutcome.PASSES_ON_RERUN: 6, RetryOutcome.PASSES_IN_NEW_PROCESS: 3, RetryOutcome.FAILS: 1}
 NOT_CLOSE = (
     "AssertionError: Tensor-likes are not close!\n\nMismatched elements: 3 / 4096 (0.1%)\n"
     "Greatest absolute difference: {number} at index (17, 5) (up to 0.001 allowed)"
@@ -45,13 +45,13 @@ def _plant(
         ci.at(since, partial(ci.land, f"Run {subject} on a side stream", [suite.source], adds=started))
     if until:
         ci.at(until, partial(ci.land, f"Fix a race in {subject}", [suite.source], adds=stopped))
-    strikes = {gpu: steady_chance(ci.random, rate) for gpu in gpus}
-    first_courses = iter(FIRST_COURSES)
+    strikes = {gpu: evenly_random(ci.random, rate) for gpu in gpus}
+    first_courses = iter(FIRST_RETRY_OUTCOMES)
 
-    def flake(job: Execution) -> None:
+    def flake(job: JobPlan) -> None:
         active = (not since or started in job.traits) and stopped not in job.traits
         if active and job.gpu in strikes and job.runs(test) and next(strikes[job.gpu]):
-            [course] = ci.random.choices(list(COURSE_WEIGHTS), list(COURSE_WEIGHTS.values()))
-            job.mishaps[test] = Mishap(error, FLAKY, next(first_courses, course))
+            [course] = ci.random.choices(list(RETRY_OUTCOME_WEIGHTS), list(RETRY_OUTCOME_WEIGHTS.values()))
+            job.mishaps[test] = PlantedFailure(error, FLAKY, next(first_courses, course))
 
     ci.on_job(flake)

@@ -5,7 +5,7 @@ from datetime import timedelta
 from functools import partial
 
 from hud.simulator.demo.ci import SimulatedCI
-from hud.simulator.demo.execution import CHECKOUT, PULL_IMAGE, Execution
+from hud.simulator.demo.execution import CHECKOUT, PULL_IMAGE, JobPlan
 from hud.simulator.demo.fleet import (
     MI200_DISTRIBUTED,
     MI200_INDUCTOR,
@@ -13,7 +13,7 @@ from hud.simulator.demo.fleet import (
     MI300_POOL,
     OLD_MI200_MULTI_GPU_POOL,
     OLD_MI200_POOL,
-    Lane,
+    DemoLane,
 )
 
 MOVE = "move_to_mi250"
@@ -31,7 +31,7 @@ def move_to_mi250(ci: SimulatedCI) -> None:
         title = "[ROCm] Move MI200 jobs to the MI250 pools, with more shards and a local registry"
         ci.world.truth.mark(MOVE, ci.land(title, files, adds=MOVE).sha)
 
-    def lay_out(lane: Lane, traits: frozenset[str]) -> Lane:
+    def lay_out(lane: DemoLane, traits: frozenset[str]) -> DemoLane:
         if lane not in BEFORE:
             return lane
         pool, shards = BEFORE[lane]
@@ -39,7 +39,7 @@ def move_to_mi250(ci: SimulatedCI) -> None:
             return replace(lane, shards=3 * shards, image_pool=MI200_POOL)
         return replace(lane, pool=pool, shards=shards)
 
-    def run_in_new_pool(job: Execution) -> None:
+    def run_in_new_pool(job: JobPlan) -> None:
         if job.lane.image_pool:
             job.step_seconds[PULL_IMAGE] //= 6
             job.step_seconds[CHECKOUT] //= 3

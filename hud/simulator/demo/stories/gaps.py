@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from functools import partial
 
 from hud.simulator.demo.ci import SimulatedCI
-from hud.simulator.demo.execution import DOWNLOAD_BUILD, Blame, Execution, Halt
+from hud.simulator.demo.execution import DOWNLOAD_BUILD, ExpectedCause, JobPlan, StepFailure
 from hud.simulator.demo.fleet import MI200_DEFAULT, MI300_DEFAULT
 from hud.simulator.formats import zip_archive
 
 
 def expired_log(ci: SimulatedCI) -> None:
-    def expire(job: Execution) -> None:
-        job.halt = Halt(DOWNLOAD_BUILD, "", Blame("expired_log", ("unknown", "infra")))
+    def expire(job: JobPlan) -> None:
+        job.halt = StepFailure(DOWNLOAD_BUILD, "", ExpectedCause("expired_log", ("unknown", "infra")))
         job.log_expired = True
 
     ci.once("expired_log", ci.day(0.4), MI200_DEFAULT, expire)
@@ -20,7 +20,7 @@ def expired_log(ci: SimulatedCI) -> None:
 def missing_shard(ci: SimulatedCI) -> None:
     """Its landmark is the run, since there is no job."""
 
-    def omit(job: Execution) -> None:
+    def omit(job: JobPlan) -> None:
         job.omitted = True
 
     ci.once("missing_shard", ci.day(11.9), MI200_DEFAULT, omit)
@@ -31,7 +31,7 @@ def file_stops_running(ci: SimulatedCI) -> None:
     ci.world.truth.mark(story, suite.file)
     ci.at(ci.day(9.0), partial(ci.land, "Simplify test discovery", ["tools/testing/discover_tests.py"], adds=story))
 
-    def forget(job: Execution) -> None:
+    def forget(job: JobPlan) -> None:
         if story in job.traits and suite in job.suites:
             job.suites.remove(suite)
 
@@ -39,7 +39,7 @@ def file_stops_running(ci: SimulatedCI) -> None:
 
 
 def corrupt_zip(ci: SimulatedCI) -> None:
-    def damage(job: Execution) -> None:
+    def damage(job: JobPlan) -> None:
         # Without its end, a zip has no directory.
         job.pack_reports = lambda reports: zip_archive(reports)[:700]
 
@@ -51,7 +51,7 @@ def cut_off_xml(ci: SimulatedCI) -> None:
         name = max(reports, key=lambda name: len(reports[name]))
         return zip_archive({**reports, name: reports[name][: len(reports[name]) // 2]})
 
-    def damage(job: Execution) -> None:
+    def damage(job: JobPlan) -> None:
         job.pack_reports = pack
 
     ci.once("cut_off_xml", ci.day(11.4), MI200_DEFAULT, damage)

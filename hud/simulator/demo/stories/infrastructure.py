@@ -3,9 +3,18 @@
 from datetime import timedelta
 
 from hud.simulator.demo.ci import SimulatedCI
-from hud.simulator.demo.execution import PULL_IMAGE, SETUP_ROCM, Blame, Course, Execution, Halt, Interruption, Mishap
+from hud.simulator.demo.execution import (
+    PULL_IMAGE,
+    SETUP_ROCM,
+    ExpectedCause,
+    Interruption,
+    JobPlan,
+    PlantedFailure,
+    RetryOutcome,
+    StepFailure,
+)
 from hud.simulator.demo.fleet import MI200_DEFAULT
-from hud.simulator.demo.stories.chance import steady_chance
+from hud.simulator.demo.stories.chance import evenly_random
 
 INFRA = ("infra",)
 JOB_LIMIT = timedelta(hours=4)
@@ -13,15 +22,15 @@ JOB_LIMIT = timedelta(hours=4)
 
 def hanging_host(ci: SimulatedCI) -> None:
     """From mid-way on, one host's GPU hangs in half of its jobs, in whichever test is running."""
-    host, since, hangs = ci.fleet.claim(), ci.day(6.8), steady_chance(ci.random, 0.5)
+    host, since, hangs = ci.fleet.claim(), ci.day(6.8), evenly_random(ci.random, 0.5)
     ci.world.truth.bad_hosts[str(host.name)] = "hanging_host"
     error = "HW Exception by GPU node-2 (Agent handle: {address}) reason :GPU Hang"
 
-    def hang(job: Execution) -> None:
+    def hang(job: JobPlan) -> None:
         if job.machine is host and job.started_at >= since and job.suites and next(hangs):
             suite = ci.random.choice([suite for suite in job.suites if suite in ci.catalogue.unclaimed] or job.suites)
             test = ci.random.choice([test for test in suite.runnable if test not in job.skip_messages])
-            job.mishaps[test] = Mishap(error, Blame("hanging_host", INFRA), Course.CRASHES)
+            job.mishaps[test] = PlantedFailure(error, ExpectedCause("hanging_host", INFRA), RetryOutcome.CRASHES)
 
     ci.on_job(hang)
 
@@ -35,9 +44,9 @@ def full_disk(ci: SimulatedCI) -> None:
         "Please file an issue on pytorch/pytorch reporting the faulty runner."
     )
 
-    def refuse(job: Execution) -> None:
+    def refuse(job: JobPlan) -> None:
         if job.machine is host and host.is_greedy(job.started_at):
-            job.halt = Halt(SETUP_ROCM, output, Blame("full_disk", INFRA))
+            job.halt = StepFailure(SETUP_ROCM, output, ExpectedCause("full_disk", INFRA))
 
     ci.on_job(refuse)
 
@@ -46,9 +55,9 @@ def registry_outage(ci: SimulatedCI) -> None:
     since = ci.day(5.0)
     output = "error pulling image configuration: received unexpected HTTP status: 503 Service Unavailable"
 
-    def refuse(job: Execution) -> None:
+    def refuse(job: JobPlan) -> None:
         if job.gpu and since <= job.started_at < since + timedelta(hours=5):
-            job.halt = Halt(PULL_IMAGE, output, Blame("registry_outage", INFRA))
+            job.halt = StepFailure(PULL_IMAGE, output, ExpectedCause("registry_outage", INFRA))
 
     ci.on_job(refuse)
 
@@ -56,18 +65,18 @@ def registry_outage(ci: SimulatedCI) -> None:
 def slow_image_pull(ci: SimulatedCI) -> None:
     """The time limit strikes during the tests, but the pull is what used it up."""
 
-    def crawl(job: Execution) -> None:
+    def crawl(job: JobPlan) -> None:
         job.step_seconds[PULL_IMAGE] = ci.random.randint(185, 200) * 60
         annotation = f"The job running on runner {job.runner} has exceeded the maximum execution time of 240 minutes."
-        job.interruption = Interruption(job.started_at + JOB_LIMIT, annotation, Blame("slow_image_pull", INFRA))
+        job.interruption = Interruption(job.started_at + JOB_LIMIT, annotation, ExpectedCause("slow_image_pull", INFRA))
 
     ci.once("slow_image_pull", ci.day(9.3), MI200_DEFAULT, crawl)
 
 
 def lost_runner(ci: SimulatedCI) -> None:
-    def vanish(job: Execution) -> None:
+    def vanish(job: JobPlan) -> None:
         annotation = f"The self-hosted runner: {job.runner} lost communication with the server."
         at = job.started_at + timedelta(minutes=ci.random.randint(15, 40))
-        job.interruption = Interruption(at, annotation, Blame("lost_runner", INFRA), runner_lost=True)
+        job.interruption = Interruption(at, annotation, ExpectedCause("lost_runner", INFRA), runner_lost=True)
 
     ci.once("lost_runner", ci.day(11.0), MI200_DEFAULT, vanish)

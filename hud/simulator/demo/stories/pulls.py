@@ -4,7 +4,15 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from hud.simulator.demo.ci import JobHook, SimulatedCI
-from hud.simulator.demo.execution import BUILD_STEP, Blame, Course, Execution, Halt, Interruption, Mishap
+from hud.simulator.demo.execution import (
+    BUILD_STEP,
+    ExpectedCause,
+    Interruption,
+    JobPlan,
+    PlantedFailure,
+    RetryOutcome,
+    StepFailure,
+)
 from hud.simulator.demo.fleet import MI200_DEFAULT
 from hud.simulator.demo.stories.flakes import FLAKY
 from hud.simulator.demo.stories.routine import harmless_change
@@ -23,9 +31,9 @@ def compile_error(ci: SimulatedCI) -> None:
 1 error generated when compiling for gfx90a.
 ninja: build stopped: subcommand failed."""
 
-    def break_build(job: Execution) -> None:
+    def break_build(job: JobPlan) -> None:
         if job.lane.kind == "build":
-            job.halt = Halt(BUILD_STEP, output, Blame("compile_error", NEW))
+            job.halt = StepFailure(BUILD_STEP, output, ExpectedCause("compile_error", NEW))
 
     _propose(ci, "compile_error", ci.day(12.0), "Use warp intrinsics in reductions", [source], break_build)
 
@@ -34,7 +42,7 @@ def crashing_test(ci: SimulatedCI) -> None:
     suite = ci.catalogue.claim()
     test = ci.random.choice(suite.runnable)
     error = "Memory access fault by GPU node-2 (Agent handle: {address}) on address {address}. Reason: Unknown."
-    crash = _mishaps({test: Mishap(error, Blame("crashing_test", NEW), Course.CRASHES)})
+    crash = _planted_failures({test: PlantedFailure(error, ExpectedCause("crashing_test", NEW), RetryOutcome.CRASHES)})
     title = f"Drop a redundant bounds check from {suite.subject_of(test)}"
     _propose(ci, "crashing_test", ci.day(12.3), title, [suite.source], crash)
 
@@ -44,7 +52,7 @@ def flaky_test_really_broken(ci: SimulatedCI) -> None:
     suite = ci.catalogue.suite_of(test)
     subject = suite.subject_of(test)
     error = f"TypeError: {subject}() got an unexpected keyword argument 'dim'"
-    fail = _mishaps({test: Mishap(error, Blame(story, NEW))})
+    fail = _planted_failures({test: PlantedFailure(error, ExpectedCause(story, NEW))})
     _propose(ci, story, ci.day(10.8), f"Rename the arguments of {subject}", [suite.source], fail)
 
 
@@ -56,17 +64,19 @@ def flake_beside_real_failure(ci: SimulatedCI) -> None:
     suite = next((suite for suite in neighbours if suite in ci.catalogue.unclaimed), flaky_suite)
     test = ci.random.choice([test for test in suite.runnable if test != flake.test])
     error = "IndexError: Dimension out of range (expected to be in range of [-2, 1], but got 2)"
-    fail = _mishaps({flake.test: Mishap(flake.error, FLAKY), test: Mishap(error, Blame(story, NEW))})
+    fail = _planted_failures(
+        {flake.test: PlantedFailure(flake.error, FLAKY), test: PlantedFailure(error, ExpectedCause(story, NEW))}
+    )
     _propose(ci, story, ci.day(11.5), f"Accept batched input in {suite.subject_of(test)}", [suite.source], fail)
 
 
 def partial_rerun(ci: SimulatedCI) -> None:
     flake = ci.world.truth.flakes[1]
 
-    def fail_only_at_first(job: Execution) -> None:
+    def fail_only_at_first(job: JobPlan) -> None:
         job.mishaps.clear()
         if job.run.attempt == 1 and job.runs(flake.test):
-            job.mishaps[flake.test] = Mishap(flake.error, FLAKY)
+            job.mishaps[flake.test] = PlantedFailure(flake.error, FLAKY)
             ci.at(ci.now + timedelta(hours=5), lambda: ci.rerun_failed_jobs(job.run))
 
     _propose(ci, "partial_rerun", ci.day(9.8), *harmless_change(ci), fail_only_at_first)
@@ -76,7 +86,7 @@ def superseded_push(ci: SimulatedCI) -> None:
     opened_at = ci.day(8.8)
     pushed_at = opened_at + timedelta(minutes=65)
 
-    def cancel(job: Execution) -> None:
+    def cancel(job: JobPlan) -> None:
         if job.gpu and job.run.created_at < pushed_at:
             annotation = f"Canceling since a higher priority waiting request for '{job.run.branch}' exists"
             job.interruption = Interruption(pushed_at, annotation)
@@ -93,14 +103,14 @@ def from_a_fork(ci: SimulatedCI) -> None:
 
 
 def waiting_in_the_queue(ci: SimulatedCI) -> None:
-    def wait(job: Execution) -> None:
+    def wait(job: JobPlan) -> None:
         if job.gpu:
             job.started_at = max(job.started_at, ci.end + timedelta(minutes=10 * job.shard))
 
     _propose(ci, "waiting_in_the_queue", ci.end - timedelta(minutes=45), *harmless_change(ci), wait)
 
 
-def _mishaps(mishaps: dict[str, Mishap]) -> JobHook:
+def _planted_failures(mishaps: dict[str, PlantedFailure]) -> JobHook:
     return lambda job: job.mishaps.update({test: mishap for test, mishap in mishaps.items() if job.runs(test)})
 
 

@@ -5,8 +5,8 @@ from datetime import timedelta
 from functools import partial
 
 from hud.simulator.demo.ci import FIRST_ROCM_VERSION, SimulatedCI
-from hud.simulator.demo.execution import Blame, Execution, Mishap
-from hud.simulator.demo.fleet import Lane
+from hud.simulator.demo.execution import ExpectedCause, JobPlan, PlantedFailure
+from hud.simulator.demo.fleet import DemoLane
 from hud.simulator.demo.stories.routine import harmless_change
 from hud.simulator.entities import Commit, Pull, Run
 from hud.simulator.truth import RegressionTruth
@@ -78,7 +78,7 @@ def image_change(ci: SimulatedCI) -> None:
         change = (FIRST_ROCM_VERSION, NEXT_ROCM_VERSION)
         ci.world.truth.regressions.append(RegressionTruth(cause, (test,), culprit.sha, fix.sha, change))
 
-    def use_new_image(job: Execution) -> None:
+    def use_new_image(job: JobPlan) -> None:
         if cause in job.traits:
             job.image, job.rocm = image, NEXT_ROCM_VERSION
 
@@ -96,9 +96,9 @@ def _break_tests(
     culprit_title: str = "",
 ) -> None:
     """Fails the tests on commits that have the trait `cause`, and not yet `{cause}_fixed`."""
-    first_failing_runs: dict[Lane, Run] = {}
+    first_failing_runs: dict[DemoLane, Run] = {}
 
-    def fair_verdicts(job: Execution) -> tuple[str, ...]:
+    def fair_verdicts(job: JobPlan) -> tuple[str, ...]:
         if job.run.pull:
             return ("new",) if job.run.pull.title == culprit_title else ("broken_trunk",)
         first = first_failing_runs.setdefault(job.lane, job.run)
@@ -106,8 +106,8 @@ def _break_tests(
             return ("new",)
         return ("new", "broken_trunk") if first.commit is job.run.commit else ("broken_trunk",)
 
-    def fail(job: Execution) -> None:
+    def fail(job: JobPlan) -> None:
         if cause in job.traits and f"{cause}_fixed" not in job.traits and job.gpu in gpus and job.runs(tests[0]):
-            job.mishaps |= dict.fromkeys(tests, Mishap(error, Blame(cause, fair_verdicts(job))))
+            job.mishaps |= dict.fromkeys(tests, PlantedFailure(error, ExpectedCause(cause, fair_verdicts(job))))
 
     ci.on_job(fail)

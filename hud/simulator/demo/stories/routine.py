@@ -4,14 +4,14 @@ from datetime import timedelta
 from functools import partial
 
 from hud.simulator.demo.ci import DAYS, SimulatedCI
-from hud.simulator.demo.execution import Execution
+from hud.simulator.demo.execution import JobPlan
 from hud.simulator.demo.fleet import (
     MI200_DEFAULT,
     MI200_DISTRIBUTED,
     MI200_INDUCTOR,
     MI200_RERUN_DISABLED,
     MI300_DEFAULT,
-    Lane,
+    DemoLane,
 )
 
 COMMITS_A_DAY = 7
@@ -62,7 +62,7 @@ def scheduled_runs(ci: SimulatedCI) -> None:
 
 
 def ordinary_pull_requests(ci: SimulatedCI) -> None:
-    def propose(lanes: list[Lane], merges: bool) -> None:
+    def propose(lanes: list[DemoLane], merges: bool) -> None:
         pull = ci.propose(*harmless_change(ci), lanes=lanes, keep_going=False)
         if merges:
             ci.at(ci.now + timedelta(hours=ci.random.randint(6, 30)), partial(ci.merge, pull))
@@ -77,7 +77,7 @@ def monitoring(ci: SimulatedCI) -> None:
     files = ["tools/stats/monitor.py", ".github/workflows/rocm-mi200.yml"]
     ci.at(ci.day(5.6), partial(ci.land, "[ROCm] Repair the utilization monitor", files, adds="working_monitor"))
 
-    def start_monitor(job: Execution) -> None:
+    def start_monitor(job: JobPlan) -> None:
         if job.lane == MI200_RERUN_DISABLED:
             job.monitor = "no_gpu_data"
         elif job.lane in (MI200_DEFAULT, MI200_DISTRIBUTED) and "working_monitor" in job.traits:

@@ -4,13 +4,13 @@ from datetime import timedelta
 from functools import partial
 
 from hud.simulator.demo.ci import SimulatedCI
-from hud.simulator.demo.execution import Blame, Execution, Mishap
+from hud.simulator.demo.execution import ExpectedCause, JobPlan, PlantedFailure
 from hud.simulator.demo.fleet import MI200_DISTRIBUTED, MI200_RERUN_DISABLED
-from hud.simulator.demo.stories.chance import steady_chance
+from hud.simulator.demo.stories.chance import evenly_random
 
 
 def unstable_lane(ci: SimulatedCI) -> None:
-    lane, since, times_out = MI200_DISTRIBUTED, ci.day(10.4), steady_chance(ci.random, 0.25)
+    lane, since, times_out = MI200_DISTRIBUTED, ci.day(10.4), evenly_random(ci.random, 0.25)
     title = f"UNSTABLE {lane.workflow} / {lane.prefix} / test ({lane.config})"
     body = "Collectives time out in a different test each time. Marking the lane unstable while we look."
     issue = ci.world.add_issue(since, title, body=body, labels=["unstable", "module: rocm"], author=ci.author())
@@ -20,12 +20,12 @@ def unstable_lane(ci: SimulatedCI) -> None:
         "WorkNCCL(OpType=ALLREDUCE, Timeout(ms)=300000)"
     )
 
-    def wobble(job: Execution) -> None:
+    def wobble(job: JobPlan) -> None:
         if job.lane == lane and job.run.created_at >= since:
             job.extras.append("unstable")
             if next(times_out):
                 test = ci.random.choice(ci.random.choice(job.suites).runnable)
-                job.mishaps[test] = Mishap(error, Blame("unstable_lane", ("unstable",)))
+                job.mishaps[test] = PlantedFailure(error, ExpectedCause("unstable_lane", ("unstable",)))
 
     ci.on_job(wobble)
 
@@ -54,7 +54,7 @@ def _disable(ci: SimulatedCI, failures: tuple[int, int]) -> str:
     ci.world.truth.mark("disabled_tests", test)
     link = f"https://github.com/{ci.world.name}/issues/{issue.number}"
 
-    def skip_or_repeat(job: Execution) -> None:
+    def skip_or_repeat(job: JobPlan) -> None:
         if job.lane == MI200_RERUN_DISABLED:
             job.repeats[test] = 0 if f"{test} is repaired" in job.traits else ci.random.randint(*failures)
         elif job.runs(test):

@@ -16,7 +16,7 @@ from hud.core.services.notices import notice
 from hud.sync.models import Delivery
 from hud.sync.services.webhooks import events, run_events
 from ingest.parsers.github_replies import Json
-from ingest.parsers.github_values import MALFORMED
+from ingest.parsers.github_values import MALFORMED_ERRORS
 from ingest.sources.github_webhooks import read_payload
 
 MOST_AT_ONCE = 200
@@ -72,7 +72,7 @@ def _each(repository: Repository, deliveries: Iterable[Delivery], use: Callable[
     for delivery in deliveries:
         try:
             yield use(delivery.event, read_payload(zstandard.decompress(delivery.packed_payload)))
-        except MALFORMED as error:
+        except MALFORMED_ERRORS as error:
             notice(repository, [f"A {delivery.event} webhook has a missing or malformed field: {error}"])
 
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 from hud.core.models import Repository
 from hud.core.services.encryption import WrongKeyError, unseal
 from hud.github.models import GitHubApp
-from ingest.sources.github_webhooks import is_signed, json_in, read_payload, repository_names, subject_of
+from ingest.sources.github_webhooks import extract_json, has_valid_signature, read_payload, repository_names, subject_of
 
 SUBSCRIBED_EVENTS = ("workflow_run", "workflow_job", "pull_request", "issue_comment", "issues", "push", "repository")
 INSTALLATION_EVENTS = ("installation", "installation_repositories")
@@ -27,17 +27,17 @@ def webhooks_are_on() -> bool:
 
 
 def is_from_github(body: bytes, signature: str) -> bool:
-    if settings.GITHUB_WEBHOOK_SECRET and is_signed(body, signature, settings.GITHUB_WEBHOOK_SECRET):
+    if settings.GITHUB_WEBHOOK_SECRET and has_valid_signature(body, signature, settings.GITHUB_WEBHOOK_SECRET):
         return True
     with suppress(WrongKeyError):
         sealed = GitHubApp.objects.values_list("sealed_webhook_secret", flat=True)
-        return any(is_signed(body, signature, unseal(secret)) for secret in sealed if secret)
+        return any(has_valid_signature(body, signature, unseal(secret)) for secret in sealed if secret)
     return False
 
 
 def receive(event: str, body: bytes) -> bool:
     """Whether it was stored. Raises UnreadableError."""
-    document = json_in(body)
+    document = extract_json(body)
     payload = read_payload(document)
     if event not in EVENTS:
         return False
