@@ -64,12 +64,14 @@ def stay_current(github: LocalGitHub, clock: time_machine.Traveller, hours: int)
 
     from hud.ci.models import Job
     from hud.core.models import Work
-    from hud.core.models.work import BACKFILL
+    from hud.core.models.work import BACKFILL_PENALTY
     from hud.site.worker import work_once
     from hud.sync.services.polling import schedule_polls
 
     for hour in range(1, hours + 1):
-        backfilling = hour == 1 or Work.objects.filter(priority__gte=BACKFILL, due_at__lte=timezone.now()).exists()
+        backfilling = (
+            hour == 1 or Work.objects.filter(priority__gte=BACKFILL_PENALTY, due_at__lte=timezone.now()).exists()
+        )
         github.requests.clear()
         # The hours are GitHub's own, which began with the first request.
         while timezone.now() < START + hour * HOUR:

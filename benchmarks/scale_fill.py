@@ -116,7 +116,7 @@ def conclude(repository: Any) -> Counter[str]:
         if turn == 1:
             fill(weekly(repository, default_week(repository), ReportFilter("mi200"))).save()
         Work.objects.filter(soon, due_at__lt=timezone.now() + timedelta(hours=1)).update(due_at=timezone.now())
-        while work := queue.due(timezone.now()).filter(offline).order_by("priority").first():
+        while work := queue.due_work(timezone.now()).filter(offline).order_by("priority").first():
             began = time.process_time()
             work_once(Q(pk=work.pk))
             seconds[work.kind] += time.process_time() - began

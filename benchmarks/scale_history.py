@@ -21,7 +21,7 @@ from hud.core.models.digests import digest_of
 from hud.core.services.conventions import conventions
 from hud.nightlies.services import _parsed as parsed_image
 from hud.sync.services.failures import _row as failure_row
-from hud.sync.services.failures import as_json
+from hud.sync.services.failures import explanation_to_json
 from ingest.records.ci import COMPLETED, Origin
 from ingest.records.failures import Explanation
 from ingest.records.results import count_outcomes
@@ -413,7 +413,7 @@ class History:
         failures = [explained(error, in_test=False)] if error else []
         failures += [failure_of(mishap) for mishap in mishaps if not mishap.recovered]
         flaky = [failure_of(mishap) for mishap in mishaps if mishap.recovered]
-        explanation = as_json(Explanation(failures, flaky))
+        explanation = explanation_to_json(Explanation(failures, flaky))
         self.tables.add(models.JobLog, job_id=job["id"], found=True, explanation=explanation)
         subject = models.Job(id=job["id"], created_at=job["created_at"], **self.own)
         for position, failure in enumerate((*failures, *flaky)):

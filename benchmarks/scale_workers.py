@@ -75,7 +75,7 @@ def ingest(database: str, folder: Path, tip: str, shards: Sequence[Shard], runs:
 
         from hud.ci.models import Artifact, Report
         from hud.core.models import Heartbeat, Repository, Work
-        from hud.core.tasks.notify import wake_workers
+        from hud.core.tasks.notify import notify_workers_on_commit
         from hud.github.services.client import github_for
         from hud.mail.models import WeeklyReport
         from hud.sync.services.runs import store_runs
@@ -99,7 +99,7 @@ def ingest(database: str, folder: Path, tip: str, shards: Sequence[Shard], runs:
             wait_until(lambda: WeeklyReport.objects.filter(gpu="").exists() and is_idle(), "the reports", seconds=900)
             began = time.monotonic()
             store_runs(repository, records)
-            wake_workers()
+            notify_workers_on_commit()
             read = Artifact.objects.filter(run__in=world.runs, done=True)
             wait_until(lambda: read.count() == runs * len(shards), "the reports", seconds=900)
             stored = time.monotonic() - began

@@ -11,10 +11,10 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.utils import timezone
 
 from hud.accounts.queries import must_sign_in
-from hud.accounts.services.permissions import RENEW_EVERY, confirm_access, github_account, request_renewal
+from hud.accounts.services.permissions import RENEW_EVERY, confirm_access, github_account, request_access_renewal
 from hud.core.models import Repository
 from hud.core.queries.repositories import named
-from hud.core.tasks.notify import wake_workers_soon
+from hud.core.tasks.notify import notify_workers_debounced
 
 # The API and the metrics answer 401 by themselves, and a webhook or a link in an email is signed.
 OPEN_PATHS = ("/healthz", "/accounts/sign-in", "/accounts/mail/", "/api/", "/webhooks/github")
@@ -66,8 +66,8 @@ class RightsMiddleware:
         now = timezone.now().timestamp()
         if now - request.session.get(RENEWED_AT, 0) > RENEW_EVERY.total_seconds():
             request.session[RENEWED_AT] = now
-            request_renewal(user)
-            wake_workers_soon()
+            request_access_renewal(user)
+            notify_workers_debounced()
         # After a break the rights have run out, and only a page that cannot do without them waits for GitHub.
         if "repo" in address:
             needed = Q(private=True) if request.method == "GET" else Q()

@@ -1,8 +1,8 @@
 """This feature's pages in the navigation."""
 
-from hud.core.navigation import IS_ADMINISTRATOR, SIGNED_IN, Entry, Section
+from hud.core.navigation import IS_ADMINISTRATOR, SIGNED_IN, NavigationEntry, Section
 
 ENTRIES = [
-    Entry("Your account", "password", needs=SIGNED_IN, section=Section.SITE, position=20),
-    Entry("Accounts", "people", needs=IS_ADMINISTRATOR, section=Section.SITE, position=30),
+    NavigationEntry("Your account", "password", needs=SIGNED_IN, section=Section.SITE, position=20),
+    NavigationEntry("Accounts", "people", needs=IS_ADMINISTRATOR, section=Section.SITE, position=30),
 ]

@@ -8,11 +8,11 @@ from hud.accounts.views import github_sign_in, local_accounts
 account_pages = [
     path("sign-in", github_sign_in.SignInPage.as_view(), name="sign-in"),
     # allauth looks for these two names.
-    path("sign-in/github", github_sign_in.start, name="github_login"),
-    path("sign-in/github/done", github_sign_in.finish, name="github_callback"),
+    path("sign-in/github", github_sign_in.start_sign_in, name="github_login"),
+    path("sign-in/github/done", github_sign_in.finish_sign_in, name="github_callback"),
     path("sign-in/<int:user_id>/<token>", local_accounts.sign_in_link, name="sign-in-link"),
     path("sign-out", LogoutView.as_view(), name="sign-out"),
-    path("password", local_accounts.password, name="password"),
-    path("people", local_accounts.people, name="people"),
+    path("password", local_accounts.password_page, name="password"),
+    path("people", local_accounts.people_page, name="people"),
     path("people/<int:user_id>/toggle", local_accounts.toggle_account, name="toggle-account"),
 ]

@@ -1,8 +1,8 @@
 """This feature's pages in the navigation."""
 
-from hud.core.navigation import MAY_ADMINISTER, Entry, Section
+from hud.core.navigation import MAY_ADMINISTER, NavigationEntry, Section
 
 ENTRIES = [
-    Entry("Bot log", "bot-log", needs="github", section=Section.STATUS, position=20),
-    Entry("Bot", "bot-settings", needs=MAY_ADMINISTER, section=Section.SETTINGS, position=40),
+    NavigationEntry("Bot log", "bot-log", needs="github", section=Section.STATUS, position=20),
+    NavigationEntry("Bot", "bot-settings", needs=MAY_ADMINISTER, section=Section.SETTINGS, position=40),
 ]

@@ -30,7 +30,7 @@ class Section(StrEnum):
 
 
 @dataclass(frozen=True)
-class Entry:
+class NavigationEntry:
     """A link to one page."""
 
     label: str

@@ -9,7 +9,7 @@ from hud.github.models import Budget
 
 HOUR = timedelta(hours=1)
 APP_RESERVE = 250
-LARGEST_RESERVE_SHARE = 0.2
+MAX_RESERVE_SHARE = 0.2
 LIVE_SHARE = 0.25
 """Of the hour's limit, kept from the backfill for what happens during the rest of the hour."""
 
@@ -19,17 +19,17 @@ def latest_budget(repository: Repository) -> Budget | None:
     return budgets.exclude(used_at=None).order_by("-used_at").first()
 
 
-def reserve(budget: Budget) -> int:
+def reserved_requests(budget: Budget) -> int:
     """The requests left for the token's owner, or an App's for checking rights. A small limit leaves fewer."""
     wanted = APP_RESERVE if budget.installation else int(settings.HUD_GITHUB_RESERVE)
-    return min(wanted, int((budget.limit or 0) * LARGEST_RESERVE_SHARE))
+    return min(wanted, int((budget.limit or 0) * MAX_RESERVE_SHARE))
 
 
 def pause_end(budget: Budget, now: datetime) -> datetime | None:
     """When requests may be sent again, or None if they may be now."""
     if budget.paused_until and budget.paused_until > now:
         return budget.paused_until
-    if budget.reset_at and budget.reset_at > now and (budget.remaining or 0) <= reserve(budget):
+    if budget.reset_at and budget.reset_at > now and (budget.remaining or 0) <= reserved_requests(budget):
         return budget.reset_at
     return None
 
@@ -38,4 +38,4 @@ def allows_backfill(budget: Budget, now: datetime) -> bool:
     if not budget.reset_at or budget.reset_at <= now:
         return True
     kept = (budget.limit or 0) * LIVE_SHARE * min((budget.reset_at - now) / HOUR, 1)
-    return (budget.remaining or 0) > reserve(budget) + kept
+    return (budget.remaining or 0) > reserved_requests(budget) + kept

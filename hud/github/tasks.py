@@ -2,4 +2,4 @@
 
 from hud.github.services import client
 
-HOURLY = [client.forget_old_replies]
+HOURLY = [client.delete_expired_responses]

@@ -1,11 +1,11 @@
 """This feature's pages in the navigation."""
 
-from hud.core.navigation import Contents, Entry, Section
+from hud.core.navigation import Contents, NavigationEntry, Section
 from hud.lanes.models import LaneSample
 
 ENTRIES = [
-    Entry("Lanes", "lanes", "lane", section=Section.FLEET, position=30),
-    Entry("Shard planner", "planner", needs="file_times", section=Section.FLEET, position=40),
+    NavigationEntry("Lanes", "lanes", "lane", section=Section.FLEET, position=30),
+    NavigationEntry("Shard planner", "planner", needs="file_times", section=Section.FLEET, position=40),
 ]
 CONTENTS: Contents = {
     "file_times": lambda repository_id: LaneSample.objects.filter(lane__repository_id=repository_id),

@@ -3,12 +3,12 @@
 from argparse import ArgumentTypeError
 from datetime import UTC, datetime
 
-from hud.sync.services.repositories import repository_name
+from hud.sync.services.repositories import parse_repository_name
 
 
 def repository(text: str) -> str:
     try:
-        return repository_name(text)
+        return parse_repository_name(text)
     except ValueError as error:
         raise ArgumentTypeError(str(error)) from None
 

@@ -12,11 +12,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from hud.core.analysis.formatting import duration_text
 from hud.core.models import Repository, Work
-from hud.core.models.work import BACKFILL, WorkKind
+from hud.core.models.work import BACKFILL_PENALTY, WorkKind
 from hud.github.queries import allows_backfill, pause_end
 from hud.github.services.budget import budget_of
 from hud.site.worker import BlockedError, reset_progress, work_once
-from hud.sync.queries.backlog import backlog, requests_needed, time_needed
+from hud.sync.queries.backlog import measure_backlog, requests_needed, time_needed
 
 LONGEST_RETRY_WAIT = timedelta(seconds=45)
 QUIET_PAUSE = timedelta(seconds=10)
@@ -77,7 +77,7 @@ class ForegroundWorker:
     def _estimate(self) -> None:
         """Said once the newest runs are listed; the progress bar keeps it current."""
         listing = Work.objects.filter(self.among, kind__in=[WorkKind.POLL, WorkKind.RUNS], set_aside=False)
-        if not self.estimated and not listing.filter(priority__lt=BACKFILL).exists():
+        if not self.estimated and not listing.filter(priority__lt=BACKFILL_PENALTY).exists():
             self.estimated = True
             more = ", and more as older runs are listed" if listing.exists() else ""
             if requests := requests_needed(self.repository):
@@ -94,5 +94,5 @@ class ForegroundWorker:
         if not self.progress.disable and time.monotonic() - self.drawn > REDRAW_SECONDS:
             self.drawn = time.monotonic()
             outlook = self._outlook(requests_needed(self.repository)) if self.use_github else ""
-            total = self.done + backlog(self.repository).waiting
+            total = self.done + measure_backlog(self.repository).waiting
             self.progress.update(self.bar, completed=self.done, total=total, description=outlook)

@@ -6,11 +6,11 @@ from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
 
 from hud.ci.queries.filters import Filters
-from hud.ci.queries.windows import window_of
+from hud.ci.queries.windows import make_window
 from hud.nightlies.models import Image
 from hud.nightlies.queries.images import listed_images, newest_images
 from hud.nightlies.queries.nightlies import MOST_NIGHTS, Cell, Nightly, nightlies, nights_window
-from hud.ui.api.base import Page, Paging, page_of, repository_for
+from hud.ui.api.base import Page, Paging, get_repository_or_404, paginate
 
 router = Router(tags=["images"])
 
@@ -72,13 +72,13 @@ def _image_item(image: Image) -> dict[str, object]:
 @router.get("/{owner}/{repo}/images", response=Page[ImageItem], operation_id="hud_api_images_list_images")
 def list_images(request: HttpRequest, owner: str, repo: str, query: Query[ImageFilter]) -> object:
     """Docker images that jobs built or set out to build, newest first. A tag of no known form has null parts."""
-    repository = repository_for(request, owner, repo)
+    repository = get_repository_or_404(request, owner, repo)
     wanted = {"branch": query.branch, "family__iexact": query.family, "gpu": query.gpu.lower()}
     wanted["job__conclusion"] = query.conclusion
     images = listed_images(repository).filter(**{name: value for name, value in wanted.items() if value})
     if query.newest:
         images = images.filter(pk__in=[item.newest.pk for item in newest_images(repository) if item.is_good])
-    return page_of(images, query, _image_item)
+    return paginate(images, query, _image_item)
 
 
 def _night_item(cell: Cell) -> dict[str, object]:
@@ -90,8 +90,8 @@ def _night_item(cell: Cell) -> dict[str, object]:
 @router.get("/{owner}/{repo}/nightlies", response=Page[NightlyItem], operation_id="hud_api_images_list_nightlies")
 def list_nightlies(request: HttpRequest, owner: str, repo: str, query: Query[NightlyFilter]) -> object:
     """Scheduled workflows, by night and variant."""
-    repository = repository_for(request, owner, repo)
-    window = nights_window(repository, Filters(window_of(repository).until, query.days))
+    repository = get_repository_or_404(request, owner, repo)
+    window = nights_window(repository, Filters(make_window(repository).until, query.days))
 
     def item(nightly: Nightly) -> dict[str, object]:
         variants = [
@@ -101,4 +101,4 @@ def list_nightlies(request: HttpRequest, owner: str, repo: str, query: Query[Nig
         nights = list(map(_night_item, nightly.cells(nightly.runs, window.days)))
         return {"workflow": nightly.name, "nights": nights, "variants": variants}
 
-    return page_of(nightlies(repository, window, [query.workflow] if query.workflow else []), query, item)
+    return paginate(nightlies(repository, window, [query.workflow] if query.workflow else []), query, item)

@@ -1,13 +1,13 @@
 """This feature's pages in the navigation."""
 
 from hud.ci.models import Run
-from hud.core.navigation import Contents, Entry, Section
+from hud.core.navigation import Contents, NavigationEntry, Section
 from hud.nightlies.models import Image
 from hud.nightlies.queries.nightlies import SCHEDULED
 
 ENTRIES = [
-    Entry("Nightlies", "nightlies", needs="nightlies", section=Section.RELEASES, position=30),
-    Entry("Images", "images", needs="images", section=Section.RELEASES, position=40),
+    NavigationEntry("Nightlies", "nightlies", needs="nightlies", section=Section.RELEASES, position=30),
+    NavigationEntry("Images", "images", needs="images", section=Section.RELEASES, position=40),
 ]
 CONTENTS: Contents = {
     "nightlies": lambda repository_id: Run.objects.filter(repository_id=repository_id, event=SCHEDULED),

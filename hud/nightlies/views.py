@@ -14,9 +14,9 @@ from hud.nightlies.queries.changes import breaks_of
 from hud.nightlies.queries.images import listed_images, newest_images
 from hud.nightlies.queries.nightlies import Cell, Nightly, Result, nightlies, nights_window
 from hud.ui.views.base import filter_bar, render_page, repository_page
-from hud.ui.views.links import address
+from hud.ui.views.links import page_url
 from hud.ui.views.marks import MARKS
-from hud.ui.views.tables import table
+from hud.ui.views.tables import build_table
 
 IMAGE_COLUMNS = {"built": "created_at", **{name: name for name in ("branch", "rocm", "python", "family")}}
 
@@ -56,7 +56,7 @@ def nightlies_page(request: HttpRequest, repository: Repository) -> HttpResponse
         missed=sum(night >= nights[-1] for workflow in workflows for night in workflow.missed),
         breaks=breaks,
         break_count=break_count,
-        series=table(request, series, {}, prefix="image_", size=12),
+        series=build_table(request, series, {}, prefix="image_", size=12),
     )
 
 
@@ -66,7 +66,7 @@ class _Cells:
     def __init__(self, repository: Repository, nights: Sequence[date]) -> None:
         self._nights = nights
         self.marks_used: set[str] = set()
-        self._job_page, self._run_page = (address(repository, page, 0).removesuffix("0") for page in ("job", "run"))
+        self._job_page, self._run_page = (page_url(repository, page, 0).removesuffix("0") for page in ("job", "run"))
 
     def rows(self, workflow: Nightly) -> list[Row]:
         ran = set(workflow.schedule.nights)
@@ -99,14 +99,14 @@ class _Cells:
 def images_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     phrase = request.GET.get("q", "").strip()
     images = listed_images(repository).select_related("job__judgement").filter(tag__icontains=phrase)
-    rows = table(request, images, IMAGE_COLUMNS, "-built")
+    rows = build_table(request, images, IMAGE_COLUMNS, "-built")
     newest = [] if phrase else newest_images(repository, None)
     return render_page(
         request,
         repository,
         "nightlies/images.html",
         images=rows,
-        series=table(request, newest, {}, prefix="image_", size=6),
+        series=build_table(request, newest, {}, prefix="image_", size=6),
         failing=sum(item.has_failed_since or not item.is_good for item in newest),
         phrase=phrase,
     )

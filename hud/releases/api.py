@@ -3,13 +3,13 @@
 from django.http import HttpRequest
 from ninja import Query, Router, Schema
 
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.releases.analysis.test_status import Standing
 from hud.releases.models import Backport, BranchTest
 from hud.releases.queries.backports import BackportStatus, with_ci
 from hud.releases.queries.branch_tests import BranchComparison, Fix
 from hud.triage.queries.commits import CommitState
-from hud.ui.api.base import Page, Paging, repository_for, visible_with
+from hud.ui.api.base import Page, Paging, get_repository_or_404, repositories_visible_with
 from ingest.records.comments import BackportState
 
 router = Router(tags=["releases"])
@@ -80,7 +80,7 @@ def backport_item(status: BackportStatus) -> dict[str, object]:
 def list_backports(request: HttpRequest, owner: str, repo: str, query: Query[BackportFilter]) -> object:
     """One for each change and branch, the latest first."""
     wanted = query.model_dump(include={"branch", "state"}, exclude_none=True)
-    found = Backport.objects.filter(repository=repository_for(request, owner, repo), **wanted)
+    found = Backport.objects.filter(repository=get_repository_or_404(request, owner, repo), **wanted)
     page = list(found.select_related("repository").order_by("-at", "id")[query.offset : query.offset + query.limit])
     statuses = {status.backport: status for status in with_ci(page)}
     return {"items": [backport_item(statuses[backport]) for backport in page], "count": found.count()}
@@ -91,10 +91,10 @@ def list_backports(request: HttpRequest, owner: str, repo: str, query: Query[Bac
 )
 def list_branch_tests(request: HttpRequest, owner: str, repo: str, query: Query[BranchTestFilter]) -> object:
     """The tests that fail on a trunk branch here, upstream or in a fork, with the commits that may mend them."""
-    repository = repository_for(request, owner, repo)
-    comparison = BranchComparison(repository, visible_with(request, repository), query.gpu.lower())
+    repository = get_repository_or_404(request, owner, repo)
+    comparison = BranchComparison(repository, repositories_visible_with(request, repository), query.gpu.lower())
     tests = list(comparison.failing_tests()[query.offset : query.offset + query.limit])
-    results, fixes = comparison.results(tests), grouped(comparison.fixes(tests), lambda fix: fix.mended.test)
+    results, fixes = comparison.results(tests), group_by(comparison.fixes(tests), lambda fix: fix.mended.test)
     items = [
         {
             "test": test,

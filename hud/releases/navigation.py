@@ -1,12 +1,14 @@
 """This feature's pages in the navigation."""
 
-from hud.core.navigation import MAY_ADMINISTER, Contents, Entry, Section
+from hud.core.navigation import MAY_ADMINISTER, Contents, NavigationEntry, Section
 from hud.releases.models import Backport, BranchSummary
 
 ENTRIES = [
-    Entry("Branches", "branches", needs="branches", section=Section.RELEASES, position=10),
-    Entry("Backports", "backports", needs="backports", section=Section.RELEASES, position=20),
-    Entry("Branches and tickets", "release-settings", needs=MAY_ADMINISTER, section=Section.SETTINGS, position=20),
+    NavigationEntry("Branches", "branches", needs="branches", section=Section.RELEASES, position=10),
+    NavigationEntry("Backports", "backports", needs="backports", section=Section.RELEASES, position=20),
+    NavigationEntry(
+        "Branches and tickets", "release-settings", needs=MAY_ADMINISTER, section=Section.SETTINGS, position=20
+    ),
 ]
 CONTENTS: Contents = {
     "branches": lambda repository_id: BranchSummary.objects.filter(repository_id=repository_id),

@@ -122,7 +122,7 @@ USE_I18N = False
 
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "home"
-SOCIALACCOUNT_ADAPTER = "hud.accounts.views.github_sign_in.Accounts"
+SOCIALACCOUNT_ADAPTER = "hud.accounts.views.github_sign_in.AccountAdapter"
 SOCIALACCOUNT_QUERY_EMAIL = False
 ACCOUNT_EMAIL_VERIFICATION = "none"
 AUTH_PASSWORD_VALIDATORS = [

@@ -11,10 +11,10 @@ from django.db import OperationalError
 from django.db.models import Q
 
 from hud.core.models.queues import Queue, in_queues
-from hud.core.services.heartbeats import note_alive
+from hud.core.services.heartbeats import record_heartbeat
 from hud.core.services.queue import seconds_until_due
-from hud.core.tasks.app import TIDY, WORK, app
-from hud.core.tasks.notify import nudge, wake_workers_soon
+from hud.core.tasks.app import TIDY_TASK, WORK_TASK, app
+from hud.core.tasks.notify import notify_workers, notify_workers_debounced
 from hud.features import registered_items
 from hud.site.worker import BlockedError, reset_progress, work_once
 from ingest.errors import first_line
@@ -28,7 +28,7 @@ ON_WAKE = registered_items("tasks", "ON_WAKE")
 HOURLY = registered_items("tasks", "HOURLY")
 
 
-@app.task(name=WORK)
+@app.task(name=WORK_TASK)
 def work() -> None:
     """Do the most urgent work for a moment. While there is more, wake others and come back.
 
@@ -39,16 +39,16 @@ def work() -> None:
     deadline = time.monotonic() + SHIFT_SECONDS
     try:
         for queue in queues:
-            note_alive(queue)
+            record_heartbeat(queue)
         reset_progress()
         for schedule in ON_WAKE:
             schedule()
         if not work_once(among):
             return
-        nudge()
+        notify_workers()
         while _work_and_hand_on(among) or _wait_for_work(among):
             if time.monotonic() > deadline:
-                nudge(queues)
+                notify_workers(queues)
                 return
     except (BlockedError, OperationalError) as error:
         logger.warning("%s", first_line(error))
@@ -58,7 +58,7 @@ def _work_and_hand_on(among: Q) -> bool:
     """What follows from a piece of work may be for another queue's workers."""
     done = work_once(among)
     if done and among:
-        wake_workers_soon()
+        notify_workers_debounced()
     return done
 
 
@@ -69,7 +69,7 @@ def _wait_for_work(among: Q) -> bool:
     return seconds is not None
 
 
-@app.task(name=TIDY)
+@app.task(name=TIDY_TASK)
 def tidy() -> None:
     for clean_up in HOURLY:
         clean_up()

@@ -11,10 +11,10 @@ from django.utils import timezone
 
 from hud.core.models import Repository, Work
 from hud.core.models.queues import queue_of
-from hud.core.models.work import BACKFILL
+from hud.core.models.work import BACKFILL_PENALTY
 from hud.core.services import queue
-from hud.core.services.leases import kept_leased
-from hud.core.services.queue import EVERYTHING
+from hud.core.services.leases import renewing_lease
+from hud.core.services.queue import ALL_WORK
 from hud.core.services.storage import StorageError
 from hud.features import registered
 from hud.github.queries import allows_backfill, pause_end
@@ -44,17 +44,17 @@ class BlockedError(Exception):
 
 def affordable() -> Q:
     """The work that GitHub's budgets allow now."""
-    allowed, now = EVERYTHING, timezone.now()
+    allowed, now = ALL_WORK, timezone.now()
     for installation, shared in budgets_in_use().items():
         budget, paid_from_it = shared.current(), Q(needs_github=True, repository__installation=installation)
         if pause_end(budget, now):
             allowed &= ~paid_from_it
         elif not allows_backfill(budget, now):
-            allowed &= ~(paid_from_it & Q(priority__gte=BACKFILL))
+            allowed &= ~(paid_from_it & Q(priority__gte=BACKFILL_PENALTY))
     return allowed
 
 
-def work_once(among: Q = EVERYTHING) -> bool:
+def work_once(among: Q = ALL_WORK) -> bool:
     """Whether there was anything to do."""
     queue_deliveries()
     work = queue.claim(among & affordable())
@@ -66,7 +66,7 @@ def work_once(among: Q = EVERYTHING) -> bool:
         queue.release(work, set_aside=True, error="the worker died each time it tried this")
         return True
     began = time.monotonic()
-    with kept_leased(work):
+    with renewing_lease(work):
         problem = _perform(work)
     _log(work, problem, round(time.monotonic() - began, 3))
     return True

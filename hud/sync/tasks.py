@@ -17,7 +17,7 @@ from hud.sync.services.webhooks import processing
 
 HANDLERS = {
     WorkKind.WEBHOOKS: processing.process_deliveries,
-    WorkKind.POLL: polling.poll,
+    WorkKind.POLL: polling.poll_repository,
     WorkKind.RUNS: runs.list_runs,
     WorkKind.JOBS: job_lists.list_jobs,
     WorkKind.COMMITS: commits.list_commits,
@@ -32,4 +32,4 @@ HANDLERS = {
     WorkKind.REEXPLAIN: reanalysis.reexplain,
 }
 ON_WAKE = [polling.schedule_polls]
-HOURLY = [processing.forget_old_deliveries, downloads.remove_abandoned_downloads]
+HOURLY = [processing.delete_old_deliveries, downloads.remove_abandoned_downloads]

@@ -7,8 +7,8 @@ from hud.sync.views import github_app, log_rules, webhooks
 site_pages = [path("webhooks/github", webhooks.github_webhook, name="github-webhook")]
 account_pages = [
     path("github-app", github_app.app_page, name="github-app"),
-    path("github-app/created", github_app.created, name="github-app-created"),
-    path("github-app/installed", github_app.installed, name="github-app-installed"),
-    path("github-app/forget", github_app.forget, name="github-app-forget"),
+    path("github-app/created", github_app.app_created, name="github-app-created"),
+    path("github-app/installed", github_app.app_installed, name="github-app-installed"),
+    path("github-app/forget", github_app.delete_app_view, name="github-app-forget"),
 ]
 repository_pages = [path("rules", log_rules.rules_page, name="rules")]

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from hud.ci.models import Job
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.triage.queries.test_runs import TestRun
-from hud.ui.charts import LEGEND, Figure, figure, label, named_lines, time_text
+from hud.ui.charts import LEGEND, Figure, category_axis, escape_label, make_figure, time_text
 from ingest.records.results import Outcome
 
 SYMBOLS = {Outcome.PASSED: "circle", Outcome.FLAKY: "diamond", Outcome.FAILED: "x"}
@@ -16,29 +16,32 @@ def durations_figure(runs: Sequence[TestRun], link: Callable[[int], str]) -> Fig
     timed = [run for run in runs if run.outcome in SYMBOLS and run.seconds is not None]
     traces = [
         {
-            "name": label(gpu.upper() or "no GPU"),
+            "name": escape_label(gpu.upper() or "no GPU"),
             "mode": "markers",
             "x": [time_text(run.job.created_at) for run in own],
             "y": [round(run.seconds or 0, 3) for run in own],
-            "text": [label(run.job.host or run.job.pool or "") for run in own],
+            "text": [escape_label(run.job.host or run.job.pool or "") for run in own],
             "customdata": [link(run.job.id) for run in own],
             "marker": {"size": 6, "symbol": [SYMBOLS[run.outcome] for run in own]},
         }
-        for gpu, own in sorted(grouped(timed, lambda run: run.job.gpu or "").items())
+        for gpu, own in sorted(group_by(timed, lambda run: run.job.gpu or "").items())
     ]
-    return figure(traces, "Seconds", showlegend=len(traces) > 1, legend=LEGEND) if traces else None
+    return make_figure(traces, "Seconds", showlegend=len(traces) > 1, legend=LEGEND) if traces else None
 
 
 def sightings_figure(jobs: Sequence[Job], link: Callable[[int], str]) -> Figure:
     """One mark for each job, on a line for its lane."""
-    by_origin = grouped(jobs, lambda job: "pull requests" if job.pull else "branches")
+    by_origin = group_by(jobs, lambda job: "pull requests" if job.pull else "branches")
     traces = [
         {
             "name": name,
             "mode": "markers",
             "x": [time_text(job.started_at or job.created_at) for job in own],
-            "y": [label(job.lane.name) for job in own],
-            "text": [label(f"#{job.pull}" if job.pull else job.sha[:7]) + " " + label(job.host or "") for job in own],
+            "y": [escape_label(job.lane.name) for job in own],
+            "text": [
+                escape_label(f"#{job.pull}" if job.pull else job.sha[:7]) + " " + escape_label(job.host or "")
+                for job in own
+            ],
             "hoverinfo": "x+text",
             "customdata": [link(job.id) for job in own],
             "marker": {"size": 9, "color": "--bad", "symbol": "circle-open" if name == "pull requests" else "x"},
@@ -46,5 +49,5 @@ def sightings_figure(jobs: Sequence[Job], link: Callable[[int], str]) -> Figure:
         for name, own in sorted(by_origin.items())
     ]
     lanes = sorted({job.lane.name for job in jobs})
-    y_axis = named_lines(lanes, LONGEST_LANE)
-    return figure(traces, "", height=116 + 22 * len(lanes), yaxis=y_axis, showlegend=True, legend=LEGEND)
+    y_axis = category_axis(lanes, LONGEST_LANE)
+    return make_figure(traces, "", height=116 + 22 * len(lanes), yaxis=y_axis, showlegend=True, legend=LEGEND)

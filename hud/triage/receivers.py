@@ -38,4 +38,4 @@ def on_rules_changed(repository: Repository, **_: object) -> None:
 @receiver(signals.issue_changed)
 def on_issue_changed(repository: Repository, issue: IssueRecord, **_: object) -> None:
     if parse_waivers(issue) or Waiver.objects.filter(repository=repository, issue=issue.number).exists():
-        queue.refresh([queue.new_work(repository, WorkKind.ISSUES, "", Priority.PULL)])
+        queue.requeue([queue.new_work(repository, WorkKind.ISSUES, "", Priority.PULL)])

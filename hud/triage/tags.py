@@ -9,13 +9,13 @@ from django.utils.safestring import SafeString
 
 from hud.ci.models import Failure, Job
 from hud.ci.models.jobs import JobState
-from hud.ci.queries.usage import clue_of
+from hud.ci.queries.usage import usage_clue_of
 from hud.core.analysis.verdicts import Verdict
 from hud.triage.queries.grid import mark_of
 from hud.triage.queries.jobs import verdict_of
 from hud.triage.queries.test_runs import TestRun
 from hud.triage.queries.test_states import Day
-from hud.ui.views.links import address
+from hud.ui.views.links import page_url
 from hud.ui.views.marks import MARKS, RESULT_MARKS
 from ingest.records.results import Outcome
 
@@ -77,7 +77,7 @@ def reason(subject: Job | Failure) -> str:
 @register.simple_tag(takes_context=True)
 def run_marks(context: RequestContext, runs: Sequence[TestRun]) -> str:
     """Joined here, since a template takes too long over hundreds of them."""
-    job_page, links = address(context["repository"], "job", 0).removesuffix("0"), []
+    job_page, links = page_url(context["repository"], "job", 0).removesuffix("0"), []
     for run in runs:
         job, name = run.job, result_mark(run.outcome)
         tested = escape(f"{f'#{job.pull}' if job.pull else job.branch} {job.sha[:7]}")
@@ -90,7 +90,7 @@ def run_marks(context: RequestContext, runs: Sequence[TestRun]) -> str:
 @register.filter
 def clue(failure: Failure) -> str:
     """What its job's usage log says about it."""
-    found = clue_of(failure)
+    found = usage_clue_of(failure)
     return found.text if found else ""
 
 

@@ -11,7 +11,7 @@ from hud.core.models import Repository
 from hud.features import registered
 
 
-def contents_of(repository: Repository) -> set[str]:
+def available_contents(repository: Repository) -> set[str]:
     """In one query, each part of which stops at its first row."""
     kinds, sql, parameters = _statement(repository.pk)
     with connection.cursor() as cursor:

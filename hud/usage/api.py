@@ -10,9 +10,9 @@ from ninja.errors import HttpError
 
 from hud.ci.models import UsageLog
 from hud.ci.queries.selections import Selection
-from hud.ci.queries.usage import read_usage, thinned
+from hud.ci.queries.usage import downsample_usage, read_usage
 from hud.core.models import Repository
-from hud.ui.api.base import Page, page_of, repository_for
+from hud.ui.api.base import Page, get_repository_or_404, paginate
 from hud.ui.api.filters import SelectionFilter
 from hud.usage.queries import jobs_with_unused_gpus, unused_figures, utilization_rows
 
@@ -83,8 +83,8 @@ class JobUsage(Schema):
 @router.get("/{owner}/{repo}/utilization", response=Page[GpuTimeItem], operation_id="hud_api_utilization_list_gpu_time")
 def list_gpu_time(request: HttpRequest, owner: str, repo: str, query: Query[Grouping]) -> object:
     """Where GPU-hours went. What no monitor measured is null."""
-    rows = utilization_rows(query.selection(repository_for(request, owner, repo)), query.by)
-    return page_of(rows, query, lambda row: {**row.figures(), "lane_id": row.lane_id})
+    rows = utilization_rows(query.selection(get_repository_or_404(request, owner, repo)), query.by)
+    return paginate(rows, query, lambda row: {**row.figures(), "lane_id": row.lane_id})
 
 
 @router.get(
@@ -92,7 +92,9 @@ def list_gpu_time(request: HttpRequest, owner: str, repo: str, query: Query[Grou
 )
 def list_unused(request: HttpRequest, owner: str, repo: str, query: Query[UtilizationFilter]) -> object:
     """Jobs that held GPUs which they never used, the most wasteful first."""
-    return page_of(jobs_with_unused_gpus(query.selection(repository_for(request, owner, repo))), query, unused_figures)
+    return paginate(
+        jobs_with_unused_gpus(query.selection(get_repository_or_404(request, owner, repo))), query, unused_figures
+    )
 
 
 @router.get(
@@ -100,11 +102,11 @@ def list_unused(request: HttpRequest, owner: str, repo: str, query: Query[Utiliz
 )
 def get_job_usage(request: HttpRequest, owner: str, repo: str, job_id: int) -> object:
     """A job's usage log in percent, in at most 600 even steps that keep its peaks. A hole is null."""
-    row = UsageLog.objects.filter(job__repository=repository_for(request, owner, repo), job__pk=job_id).first()
+    row = UsageLog.objects.filter(job__repository=get_repository_or_404(request, owner, repo), job__pk=job_id).first()
     if row is None:
         raise HttpError(404, f"Job {job_id} is not stored, or was not monitored.")
     usage = read_usage(row)
-    times, series = thinned(usage)
+    times, series = downsample_usage(usage)
     return {
         "state": usage.state,
         "node": usage.node,

@@ -1,10 +1,10 @@
 """This feature's pages in the navigation."""
 
-from hud.core.navigation import Contents, Entry, Section
+from hud.core.navigation import Contents, NavigationEntry, Section
 from hud.usage.models import DayGpuTime
 
 ENTRIES = [
-    Entry("Utilization", "utilization", needs="gpu_hours", section=Section.FLEET, position=50),
+    NavigationEntry("Utilization", "utilization", needs="gpu_hours", section=Section.FLEET, position=50),
 ]
 CONTENTS: Contents = {
     "gpu_hours": lambda repository_id: DayGpuTime.objects.filter(repository_id=repository_id),

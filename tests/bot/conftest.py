@@ -35,7 +35,7 @@ def poll(clock):
 
     def poll(**span):
         clock.shift(timedelta(**span or {"minutes": 2}))
-        queue.refresh([poll_work(Repository.objects.get())])
+        queue.requeue([poll_work(Repository.objects.get())])
         drain()
 
     return poll

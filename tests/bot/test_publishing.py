@@ -195,9 +195,9 @@ def test_a_comment_and_what_it_needs_overtake_other_work(world, github, switch_o
     shard(world, run, fails={ADD: NOT_CLOSE}, seconds=120)
     repository = switch_on()
     clock.shift(timedelta(minutes=3))
-    queue.refresh([poll_work(repository)])
+    queue.requeue([poll_work(repository)])
     backfill = [queue.new_work(repository, WorkKind.REVIEW_LANE, -n, Priority.FAILED_TRUNK_JOB) for n in range(1, 50)]
-    queue.add(backfill)
+    queue.enqueue(backfill)
     while headline_on(pull) == "⏳ Results are pending":
         assert worker.work_once()
     assert headline_on(pull) == "❌ 1 failure needs your attention"

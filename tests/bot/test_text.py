@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from hud.core.analysis.markdown import block, code, prose, shell_block
+from hud.core.analysis.markdown import code_block, escape_text, inline_code, shell_block
 from ingest.parsers.bot_commands import find_command
 from ingest.parsers.path_filters import filter_excludes, read_path_filter
 
@@ -35,14 +35,17 @@ HOSTILE = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 
 @given(HOSTILE)
 def test_any_text_stays_one_piece_of_code(text):
-    assert [token.type for token in MarkdownIt().parse(f"{block(text)}\n\nafter")][:2] == ["fence", "paragraph_open"]
-    assert [token.type for token in MarkdownIt().parse(code(text))[1].children] == ["code_inline"]
-    assert not re.search(r"<!--|^\s*@", block(text), re.MULTILINE)
+    assert [token.type for token in MarkdownIt().parse(f"{code_block(text)}\n\nafter")][:2] == [
+        "fence",
+        "paragraph_open",
+    ]
+    assert [token.type for token in MarkdownIt().parse(inline_code(text))[1].children] == ["code_inline"]
+    assert not re.search(r"<!--|^\s*@", code_block(text), re.MULTILINE)
 
 
 @given(HOSTILE)
 def test_a_sentence_leaves_only_plain_words_outside_code(text):
-    tokens = MarkdownIt().parse(f"So {prose(text)}")[1].children
+    tokens = MarkdownIt().parse(f"So {escape_text(text)}")[1].children
     assert {token.type for token in tokens} <= {"text", "code_inline"}
     assert not re.search(r"[@#<*`\[]|(?<![\w-])GH-1|www\.", "".join(t.content for t in tokens if t.type == "text"))
 

@@ -15,7 +15,7 @@ from tests.servers import free_port, redis_server
 def test_every_kind_of_work_is_taken_by_exactly_its_own_queue(db):
     repository = Repository.objects.create(full_name="a/b", slug="a/b", since=timezone.now())
     kinds = [*WorkKind.values, "a kind added later"]
-    queue.add(queue.new_work(repository, kind, "", Priority.REVIEW) for kind in kinds)
+    queue.enqueue(queue.new_work(repository, kind, "", Priority.REVIEW) for kind in kinds)
     for chosen in (group for size in (1, 2, 3) for group in combinations(Queue, size)):
         taken = Work.objects.filter(in_queues(chosen)).values_list("kind", flat=True)
         assert set(taken) == {kind for kind in kinds if queue_of(kind) in chosen}
@@ -30,7 +30,7 @@ def test_a_queue_without_workers_does_not_fill_redis_and_a_dead_redis_is_no_erro
         monkeypatch.setattr(
             app, "connection_for_write", lambda **more: connect(settings.REDIS_URL, transport="redis", **more)
         )
-        for _ in range(notify.MOST_NUDGES + 5):
-            notify.nudge()
-        assert [redis.from_url(settings.REDIS_URL).llen(name) for name in QUEUES] == [notify.MOST_NUDGES] * 3
-    notify.nudge()
+        for _ in range(notify.MAX_NOTIFICATIONS + 5):
+            notify.notify_workers()
+        assert [redis.from_url(settings.REDIS_URL).llen(name) for name in QUEUES] == [notify.MAX_NOTIFICATIONS] * 3
+    notify.notify_workers()

@@ -8,9 +8,9 @@ from django.db import connection
 from django.utils import timezone
 
 from hud.core.models import Attempts
-from hud.core.services.throttle import RateLimit, ThrottledError, client_address, forget_old_attempts
+from hud.core.services.throttle import Throttle, ThrottledError, client_ip, delete_old_attempts
 
-THREE = RateLimit("tries", 3, timedelta(minutes=1))
+THREE = Throttle("tries", 3, timedelta(minutes=1))
 
 
 def sign_in(client, password, address="10.0.0.1", name="ann"):
@@ -29,7 +29,7 @@ def test_a_limit_holds_for_one_caller_until_its_period_ends(db):
             THREE.spend("bob")
             clock.shift(40)
         clock.shift(1)
-        forget_old_attempts()
+        delete_old_attempts()
         assert Attempts.objects.count() == 1
 
 
@@ -84,4 +84,4 @@ def test_an_account_is_guarded_from_many_addresses(db, client):
 )
 def test_only_trusted_proxies_name_the_client(rf, settings, proxies, forwarded, expected):
     settings.HUD_PROXIES = proxies
-    assert client_address(rf.get("/", REMOTE_ADDR="10.0.0.1", HTTP_X_FORWARDED_FOR=forwarded)) == expected
+    assert client_ip(rf.get("/", REMOTE_ADDR="10.0.0.1", HTTP_X_FORWARDED_FOR=forwarded)) == expected

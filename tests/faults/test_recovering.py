@@ -21,7 +21,7 @@ from tests.histories import add_report, add_shard, report_zip, trunk_run
 
 
 def list_pulls(repository):
-    queue.refresh([queue.new_work(repository, WorkKind.PULLS, "", Priority.PULL)])
+    queue.requeue([queue.new_work(repository, WorkKind.PULLS, "", Priority.PULL)])
 
 
 @pytest.mark.parametrize("ask", [list_pulls, request_triage])
@@ -34,7 +34,7 @@ def test_work_that_kills_its_worker_is_set_aside_however_often_it_is_asked_for(s
             work = queue.claim(~Q(key="hurry"))
             clock.shift(2 * queue.LEASE)
         row = Work.objects.filter(pk=work.pk).values_list("set_aside", "error")
-        assert row.get() == (False, queue.CUT_OFF)
+        assert row.get() == (False, queue.INTERRUPTED_ERROR)
         worker.work_once(~Q(key="hurry"))
         assert row.get() == (True, "the worker died each time it tried this")
 

@@ -7,16 +7,16 @@ import pytest
 
 from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
-from hud.core.analysis.quantiles import Spread
+from hud.core.analysis.quantiles import DurationStats
 from hud.lanes.queries.job_metrics import Figures, ci_figures, time_to_result
 from hud.simulator.entities import Step
 from hud.simulator.formats import job_log
-from hud.sync.services.reanalysis import split_jobs_again
+from hud.sync.services.reanalysis import recompute_job_phases
 from tests.fleet.histories import FOUR_GPUS, ONE_GPU, add_job, add_run, at
 
 
 def minutes(count, median, p90):
-    return Spread(count, pytest.approx(median * 60), pytest.approx(p90 * 60))
+    return DurationStats(count, pytest.approx(median * 60), pytest.approx(p90 * 60))
 
 
 @pytest.fixture
@@ -103,5 +103,5 @@ def test_only_whole_first_attempts_have_a_time_to_result(world, sync):
 def test_reanalysis_splits_stored_jobs_again(history, sync):
     repository = sync()
     Job.objects.update(setup_seconds=None, pull_seconds=1, test_seconds=None)
-    split_jobs_again(repository)
+    recompute_job_phases(repository)
     expect_the_history(everything(repository))

@@ -44,7 +44,7 @@ def test_a_spent_plain_token_does_not_hold_up_the_app(installed, github, sync):
     other = Repository.objects.create(full_name="example/other", slug="example/other", since=ago(days=1))
     budget_of(None).pause(timezone.now() + timedelta(hours=1))
     for repository in (served, other):
-        queue.add([queue.new_work(repository, WorkKind.PULLS, "", Priority.PULL)])
+        queue.enqueue([queue.new_work(repository, WorkKind.PULLS, "", Priority.PULL)])
     drain()
     assert list(Work.objects.values_list("repository", "tries")) == [(other.pk, 0)]
 
@@ -52,7 +52,7 @@ def test_a_spent_plain_token_does_not_hold_up_the_app(installed, github, sync):
 def test_a_repository_goes_back_to_the_plain_token_when_the_app_is_removed(installed, github, sync):
     repository = sync()
     github.installed = False
-    queue.add([queue.new_work(repository, WorkKind.PULLS, "", Priority.PULL)])
+    queue.enqueue([queue.new_work(repository, WorkKind.PULLS, "", Priority.PULL)])
     drain()
     queue.retry_now(repository)
     drain()
@@ -71,6 +71,6 @@ def test_a_changed_secret_key_stops_only_what_the_app_served(app, github, sync, 
     settings.SECRET_KEY = "another"
     sync()
     Repository.objects.update(installation=5001)
-    queue.add([queue.new_work(repository, WorkKind.PULLS, "", Priority.PULL)])
+    queue.enqueue([queue.new_work(repository, WorkKind.PULLS, "", Priority.PULL)])
     with pytest.raises(BlockedError, match="HUD_SECRET_KEY"):
         drain()

@@ -11,10 +11,10 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 
 from hud.accounts.models import ApiToken
-from hud.accounts.services.tokens import make_token
+from hud.accounts.services.tokens import create_token
 from hud.ci.models import Job, PullRequest, TrunkCommit
 from hud.core.models import Repository, Work
-from hud.core.services.throttle import RateLimit
+from hud.core.services.throttle import Throttle
 from hud.integrations.jenkins.services.polling import save_server
 from hud.simulator.formats.junit import Case, junit_xml
 from hud.simulator.jenkins import Build, LocalJenkins
@@ -50,7 +50,7 @@ def outside_any_ci(monkeypatch):
 
 @pytest.fixture
 def token(db, github):
-    return make_token(add_local_repository("a/b", private=False), "bench", "upload", "root")
+    return create_token(add_local_repository("a/b", private=False), "bench", "upload", "root")
 
 
 @pytest.fixture
@@ -118,7 +118,7 @@ def test_parts_of_one_run_are_one_job_and_other_files_are_a_new_one(post):
 
 
 def test_a_wrong_token_gets_401(post, client, token):
-    other = make_token(add_local_repository("a/other", private=True), "bench", "upload", "root")
+    other = create_token(add_local_repository("a/other", private=True), "bench", "upload", "root")
     refused = [post({"r.xml": PASSED}, token=wrong) for wrong in ("", "hud_nope", other)]
     refused += [client.post(ROUTE), post({"r.xml": PASSED}, route="/api/v1/repos/a/nothing/uploads")]
     assert [response.status_code for response in refused] == [401] * 5
@@ -149,7 +149,7 @@ def test_limits(post, settings, monkeypatch):
     settings.HUD_LIMITS = replace(settings.HUD_LIMITS, upload_bytes=2048)
     response = post({"r.xml": PASSED + b" " * 2048})
     assert (response.status_code, response.json()["detail"]) == (413, "The upload is larger than the limit of 2 KB.")
-    monkeypatch.setattr("hud.integrations.uploads.api.UPLOADS", RateLimit("uploads", 1, timedelta(minutes=1)))
+    monkeypatch.setattr("hud.integrations.uploads.api.UPLOAD_THROTTLE", Throttle("uploads", 1, timedelta(minutes=1)))
     assert [post({"r.xml": PASSED}).status_code for _ in range(2)] == [200, 429]
 
 

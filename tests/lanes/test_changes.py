@@ -1,4 +1,4 @@
-from hud.ci.queries.windows import window_of
+from hud.ci.queries.windows import make_window
 from hud.lanes.queries.changes import lane_changes
 from tests.conftest import ago
 from tests.histories import MI200, add_shard, trunk_run
@@ -15,7 +15,7 @@ def test_trunk_changes_a_lane_and_an_experiment_does_not(world, sync):
     for hours in (9, 8):
         add_shard(world, world.add_run(pull.head, pull=pull, at=ago(hours=hours)), 1, 9)
     repository = sync()
-    found = lane_changes(repository, window_of(repository))
+    found = lane_changes(repository, make_window(repository))
     assert sorted((change.aspect, change.old, change.new, change.at, change.sha) for change in found) == [
         ("pool", OLD_POOL, MI200, ago(hours=30), runs[2].commit.sha),
         ("shards", "1", "2", ago(hours=30), runs[2].commit.sha),

@@ -154,7 +154,7 @@ def test_gaps_in_syncing_are_named_and_stop_totals_from_being_compared(scene):
     Repository.objects.update(since=scene.time(10), polled_at=scene.time(40))
     run = Run.objects.latest("id")
     kinds = (WorkKind.JOBS, WorkKind.LOG)
-    queue.add(queue.new_work(scene.repository, kind, run.pk, Priority.JOB_LIST, run.created_at) for kind in kinds)
+    queue.enqueue(queue.new_work(scene.repository, kind, run.pk, Priority.JOB_LIST, run.created_at) for kind in kinds)
     report = report_of(scene)
     assert rows_of(report)["Jobs"] == ("4", "2", "")
     assert "on incomplete data" in report.subject

@@ -19,7 +19,7 @@ from django.utils import timezone
 
 from hud.ci.models import Job, JobLog, Pack
 from hud.core.models import Repository
-from hud.core.services.encryption import seal
+from hud.core.services.encryption import encrypt
 from hud.core.services.storage import stored_names
 from hud.github.models import GitHubApp
 from hud.ops.services.backup import writing
@@ -127,7 +127,7 @@ def test_data_is_replaced_only_when_asked_and_only_by_a_whole_backup(repository,
 
 
 def test_the_secret_key_is_left_out_unless_it_is_asked_for(repository, backup, tmp_path, settings):
-    GitHubApp.objects.create(id=1, sealed_private_key=seal("the App's key"))
+    GitHubApp.objects.create(id=1, sealed_private_key=encrypt("the App's key"))
     assert "The secret key is not in it" in hud("backup", backup, "--without-logs")
     hud("backup", with_key := tmp_path / "with-key", "--with-secret-key")
     for secret in ("for tests", "the App's key", f"files/{JobLog.objects.first().stored_as}"):

@@ -14,7 +14,7 @@ from hud.ci.models import JobLog
 from hud.core.models import Heartbeat, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
-from hud.core.services.encryption import key_mark
+from hud.core.services.encryption import key_fingerprint
 from hud.core.services.storage import stored_names
 from hud.management.doctor import processes
 from ingest.sources.smtp import MailServer
@@ -50,13 +50,13 @@ def test_with_the_servers_down_it_checks_the_rest_and_shows_no_password(tmp_path
 
 def test_a_silent_worker_another_key_and_work_set_aside(sync, monkeypatch):
     monkeypatch.setattr(processes, "ANSWER_SECONDS", 0)
-    queue.add([queue.new_work(sync(), WorkKind.LOG, 1, Priority.REVIEW, set_aside=True)])
+    queue.enqueue([queue.new_work(sync(), WorkKind.LOG, 1, Priority.REVIEW, set_aside=True)])
     now = timezone.now()
     Heartbeat.objects.all().delete()
     Heartbeat.objects.bulk_create(
         [
-            Heartbeat("urgent", now, key_mark()),
-            Heartbeat("bulk", now - timedelta(hours=2), key_mark()),
+            Heartbeat("urgent", now, key_fingerprint()),
+            Heartbeat("bulk", now - timedelta(hours=2), key_fingerprint()),
             Heartbeat("outgoing", now, "another"),
         ]
     )

@@ -26,12 +26,12 @@ def public(sync, settings):
 
 def add_private():
     hidden = Repository.objects.create(full_name="zz/secret", slug="zz/secret", since=timezone.now())
-    queue.add([queue.new_work(hidden, WorkKind.COMMENT, 1, Priority.BOT)])
+    queue.enqueue([queue.new_work(hidden, WorkKind.COMMENT, 1, Priority.BOT)])
 
 
 def test_the_backlog_budget_and_heartbeats_are_given(public, client, github):
     late = timedelta(minutes=-5)
-    queue.add(queue.new_work(public, WorkKind.LOG, key, Priority.REVIEW, delay=late) for key in range(3))
+    queue.enqueue(queue.new_work(public, WorkKind.LOG, key, Priority.REVIEW, delay=late) for key in range(3))
     Work.objects.filter(key="0").update(set_aside=True, error="403")
     Work.objects.filter(key="1").update(error="502")
     seen = Heartbeat.objects.create(part="beat", seen_at=timezone.now()).seen_at

@@ -129,7 +129,7 @@ def queued(db, world, github):
     def new():
         return queue.new_work(repository, WorkKind.PULLS, "", Priority.PULL)
 
-    queue.add([new()])
+    queue.enqueue([new()])
     return new
 
 
@@ -154,13 +154,13 @@ def test_a_renewal_that_fails_does_not_end_the_renewing(queued, monkeypatch):
     tried = SimpleQueue()
     monkeypatch.setattr(queue, "LEASE", timedelta(seconds=0.1))
     monkeypatch.setattr(queue, "renew", lambda work: tried.put(work) or 1 / 0)
-    with leases.kept_leased(work := queue.claim(Q())):
+    with leases.renewing_lease(work := queue.claim(Q())):
         assert [tried.get(timeout=60) for _ in range(2)] == [work, work]
 
 
 def test_work_that_is_asked_for_again_while_it_runs_is_done_again(queued):
     running = queue.claim(Q())
-    queue.refresh([queued()])
+    queue.requeue([queued()])
     assert queue.claim(Q()) is None
     queue.finish(running)
     assert queue.claim(Q()).pk == running.pk

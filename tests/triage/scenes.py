@@ -7,7 +7,7 @@ from itertools import count
 
 from hud.ci.models import Commit, Failure, Job, JobLog, Lane, PullHead, PullRequest, Run, TrunkCommit
 from hud.ci.models.logs import signature_digest
-from hud.ci.queries.windows import window_of
+from hud.ci.queries.windows import make_window
 from hud.ci.services.results import store_report
 from hud.core.models import Repository
 from hud.triage.models import Change
@@ -182,7 +182,7 @@ class Scene:
 
     @property
     def window(self):
-        return window_of(self.triage().repository)
+        return make_window(self.triage().repository)
 
     def incidents(self, **filters):
         return [item.incident for item in incident_summaries(self.repository, self.window, **filters)]

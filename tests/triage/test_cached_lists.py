@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from hud.ci.models import Job
 from hud.ci.queries.filters import Filters
-from hud.ci.queries.windows import window_of
+from hud.ci.queries.windows import make_window
 from hud.core.models import Work
 from hud.triage.models import KeptList, Waiver
 from hud.triage.queries.coverage import disabled_tests, stopped_files
@@ -38,7 +38,7 @@ def disable(scene, name):
 
 
 def lists(scene, gpu):
-    asked = scene.repository, window_of(scene.repository)
+    asked = scene.repository, make_window(scene.repository)
     catalogue = TestCatalogue(*asked, gpu)
     return {
         "tests": troubled_tests(*asked, gpu=gpu),
@@ -65,25 +65,25 @@ def test_a_list_is_used_only_for_its_own_window_and_while_it_is_near_the_newest_
     def counted(window):
         return sum(host.jobs for host in host_summaries(scene.repository, window))
 
-    before = window_of(scene.repository)
+    before = make_window(scene.repository)
     scene.job(scene.time(7.05), [], origin="trunk", branch="main", sha=sha(7), host="good")
-    assert counted(window_of(scene.repository)) == 11
+    assert counted(make_window(scene.repository)) == 11
     assert counted(replace(before, until=before.until + timedelta(hours=2))) == 12
     Job.objects.filter(created_at__gt=before.until).update(created_at=before.until + timedelta(hours=4))
-    assert counted(window_of(scene.repository)) == 12
+    assert counted(make_window(scene.repository)) == 12
 
 
 def test_the_default_window_follows_each_round_and_the_others_rest(scene):
     scene.run(7, host="new")
     drain()
-    assert "new" in {host.name for host in host_summaries(scene.repository, window_of(scene.repository))}
+    assert "new" in {host.name for host in host_summaries(scene.repository, make_window(scene.repository))}
     resting = Work.objects.filter(kind="kept_lists", due_at__gt=timezone.now())
     assert set(resting.values_list("key", flat=True)) >= {"7", "30", "90"}
 
 
 def test_issues_that_open_or_close_show_at_once(scene):
     def disabled():
-        return [item.waiver.test for item in disabled_tests(scene.repository, window_of(scene.repository))]
+        return [item.waiver.test for item in disabled_tests(scene.repository, make_window(scene.repository))]
 
     Waiver.objects.update(closed_at=timezone.now())
     assert disabled() == []

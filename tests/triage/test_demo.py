@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from hud.ci.queries.windows import window_of
+from hud.ci.queries.windows import make_window
 from hud.core.analysis.verdicts import Verdict
 from hud.simulator.demo import demo_world
 from hud.triage.queries.hosts import host_summaries
@@ -22,7 +22,7 @@ def world():
 def test_the_demos_verdicts_hosts_and_regressions_are_the_planted_ones(world, sync):
     # Out of focus, only failed jobs are read. That is quick, and leaves passes to be presumed.
     repository = sync(END - timedelta(days=15), workflows=["*rocm*"], focus=["navi31"])
-    truth, window = world.truth, window_of(repository)
+    truth, window = world.truth, make_window(repository)
 
     failed = listed_jobs(repository).filter(failed=True)
     # A Jenkins build that is known only from a comment has no log to excuse it.

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hud.ci.analysis.downsampling import even_steps
-from hud.ci.analysis.gpu_use import covered_seconds, own_gpus, use_of
+from hud.ci.analysis.downsampling import time_buckets
+from hud.ci.analysis.gpu_use import allocated_gpus, covered_seconds, measure_gpu_use
 from hud.usage.analysis.evidence import Symptom, clue_for, failure_stretch
 from hud.usage.charts.utilization import FailureMark, utilization_figure
 from ingest.parsers.usage_log import UsageReader
@@ -43,7 +43,7 @@ def read(*lines, cut=None):
 @given(st.lists(st.tuples(st.sampled_from([0, 4, 5, 6, 900]), st.integers(0, 100)), min_size=1), st.integers(1, 9))
 def test_thinning_loses_no_record(records, most):
     times = [START + sum(gap for gap, _ in records[: index + 1]) for index in range(len(records))]
-    steps = even_steps(times, most)
+    steps = time_buckets(times, most)
     assert len(steps.records) <= most
     assert {index for step in steps.records for index in step} == set(range(len(records)))
     assert max(filter(None, steps.peaks([value + 1 for _, value in records]))) == max(v for _, v in records) + 1
@@ -51,8 +51,8 @@ def test_thinning_loses_no_record(records, most):
 
 def test_late_records_leave_no_hole_but_a_silence_does():
     jittery = [0, 5, 10, 17, 22, 27, 34, 39, 44, 51]
-    assert None not in even_steps(jittery, 600).means([50] * 10)
-    assert even_steps([5, 10, 15, 40, 45], 600).means([1, 2, 3, 4, 5]) == [1, 2, 3, None, None, None, None, 4, 5]
+    assert None not in time_buckets(jittery, 600).means([50] * 10)
+    assert time_buckets([5, 10, 15, 40, 45], 600).means([1, 2, 3, 4, 5]) == [1, 2, 3, None, None, None, None, 4, 5]
 
 
 def test_the_chart_keeps_a_peak_of_one_sample_and_draws_nothing_for_a_gpu_that_gave_nothing():
@@ -75,17 +75,19 @@ def test_bad_lines_are_counted_and_change_no_figure():
     assert dirty.skipped == {"error_records": 1, "unreadable_lines": 2, "na_records": 1, "clock_steps": 1}
     assert (dirty.first_error, dirty.times[:8]) == ("amdsmi broke", clean.times)
     assert dirty.segments == clean.segments
-    assert use_of(dirty.gpus[0], covered_seconds(dirty.times)) == use_of(clean.gpus[0], covered_seconds(clean.times))
+    assert measure_gpu_use(dirty.gpus[0], covered_seconds(dirty.times)) == measure_gpu_use(
+        clean.gpus[0], covered_seconds(clean.times)
+    )
 
 
 def test_neither_a_silence_nor_a_clock_that_steps_back_is_idle_time():
     usage = read(*(record(START + time, gpus=(0,)) for time in (0, 5, 10, 4000, 4005, 100, 105)))
-    assert (use_of(usage.gpus[0], covered_seconds(usage.times)).idle, usage.clock_steps) == (30, 1)
+    assert (measure_gpu_use(usage.gpus[0], covered_seconds(usage.times)).idle, usage.clock_steps) == (30, 1)
 
 
 def test_of_a_shared_machines_gpus_the_named_or_else_the_busiest_are_the_jobs():
     usage = minutes([0], [60], [30])
-    assert [list(own_gpus(usage, count, named)) for count, named in ((1, []), (1, ["GPU-0"]), (None, []))] == [
+    assert [list(allocated_gpus(usage, count, named)) for count, named in ((1, []), (1, ["GPU-0"]), (None, []))] == [
         [1],
         [0],
         [0, 1, 2],

@@ -21,7 +21,7 @@ def sign_in_path(user: User) -> str:
     return reverse("sign-in-link", args=[user.pk, SignInTokens().make_token(user)])
 
 
-def user_of_link(user_id: int, token: str) -> User | None:
+def user_from_sign_in_link(user_id: int, token: str) -> User | None:
     user = User.objects.filter(pk=user_id, is_active=True).first()
     return user if user and SignInTokens().check_token(user, token) else None
 

@@ -27,10 +27,10 @@ def github_account(user_id: object) -> SocialAccount | None:
     return SocialAccount.objects.filter(user_id=user_id, provider="github").first()
 
 
-def request_renewal(user: User) -> None:
+def request_access_renewal(user: User) -> None:
     for repository in Repository.objects.only("id"):
         # It may spend the budget's reserve, so that a backfill locks nobody out.
-        queue.refresh([queue.new_work(repository, WorkKind.ACCESS, user.pk, Priority.LISTING, needs_github=False)])
+        queue.requeue([queue.new_work(repository, WorkKind.ACCESS, user.pk, Priority.LISTING, needs_github=False)])
 
 
 def renew_access(work: Work) -> None:

@@ -11,10 +11,10 @@ from hud.core.models.digests import digest_of
 from hud.core.queries.repositories import named
 
 TOKEN_PREFIX = "hud_"
-NOTE_USE_EVERY = timedelta(minutes=1)
+LAST_USED_INTERVAL = timedelta(minutes=1)
 
 
-def make_token(repository: Repository, name: str, scope: str, actor: str) -> str:
+def create_token(repository: Repository, name: str, scope: str, actor: str) -> str:
     """The only time that the token is known."""
     token = f"{TOKEN_PREFIX}{secrets.token_hex(24)}"
     facts = {"digest": digest_of(token), "ending": token[-4:], "created_at": timezone.now()}
@@ -27,8 +27,8 @@ def find_token(repository_name: str, token: str, scope: ApiToken.Scope) -> ApiTo
     return tokens.select_related("repository").filter(digest=digest_of(token.strip())).first()
 
 
-def note_use(token: ApiToken) -> None:
+def record_token_use(token: ApiToken) -> None:
     """Only so often, so that reading seldom waits for a write."""
     now = timezone.now()
-    if token.used_at is None or now - token.used_at > NOTE_USE_EVERY:
+    if token.used_at is None or now - token.used_at > LAST_USED_INTERVAL:
         ApiToken.objects.filter(pk=token.pk).update(used_at=now)

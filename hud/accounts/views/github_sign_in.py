@@ -22,15 +22,15 @@ from django.views.decorators.http import require_POST
 
 from hud.accounts.services.permissions import confirm_access
 from hud.core.models import Repository
-from hud.core.services.encryption import WrongKeyError, unseal
-from hud.core.services.throttle import RateLimit, ThrottledError, client_address
+from hud.core.services.encryption import WrongKeyError, decrypt
+from hud.core.services.throttle import Throttle, ThrottledError, client_ip
 from hud.core.views import base_url
 from hud.github.models import Access, GitHubApp
 
 RIGHTS_SECONDS = 3
 """How long signing in may spend on rights. A worker reads the rest."""
-FAILURES_BY_ADDRESS = RateLimit("failed sign-ins from your address", 10, timedelta(minutes=10))
-FAILURES_BY_ACCOUNT = RateLimit("failed sign-ins to this account", 30, timedelta(minutes=10))
+FAILURES_BY_IP = Throttle("failed sign-ins from your address", 10, timedelta(minutes=10))
+FAILURES_BY_ACCOUNT = Throttle("failed sign-ins to this account", 30, timedelta(minutes=10))
 """Higher, so that one address alone cannot lock an account's owner out."""
 
 
@@ -45,7 +45,7 @@ class SignInPage(LoginView):
 
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         account = unicodedata.normalize("NFKC", request.POST.get("username", "")).strip().casefold()
-        limits = {FAILURES_BY_ADDRESS: client_address(request), FAILURES_BY_ACCOUNT: account}
+        limits = {FAILURES_BY_IP: client_ip(request), FAILURES_BY_ACCOUNT: account}
         try:
             for limit, who in limits.items():
                 limit.spend(who)
@@ -61,7 +61,7 @@ class SignInPage(LoginView):
         return response
 
 
-class Endpoints(GitHubOAuth2Adapter):  # type: ignore[misc]
+class OAuthAdapter(GitHubOAuth2Adapter):  # type: ignore[misc]
     """allauth fixes the addresses on import, and assumes that the API is on the web host."""
 
     def __init__(self, request: HttpRequest) -> None:
@@ -75,8 +75,8 @@ class Endpoints(GitHubOAuth2Adapter):  # type: ignore[misc]
         return base_url(request) + str(self.get_provider().get_callback_url())
 
 
-class Provider(GitHubProvider):  # type: ignore[misc]
-    oauth2_adapter_class = Endpoints
+class AppProvider(GitHubProvider):  # type: ignore[misc]
+    oauth2_adapter_class = OAuthAdapter
     pkce_enabled_default = True
 
     def extract_extra_data(self, data: dict[str, Any]) -> dict[str, Any]:
@@ -88,15 +88,15 @@ class Provider(GitHubProvider):  # type: ignore[misc]
         return {"username": f"{data['login']}+{data['id']}" if taken else data["login"]}
 
 
-class Accounts(DefaultSocialAccountAdapter):  # type: ignore[misc]
-    def get_provider(self, request: HttpRequest, provider: str, client_id: str | None = None) -> Provider:
+class AccountAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
+    def get_provider(self, request: HttpRequest, provider: str, client_id: str | None = None) -> AppProvider:
         if not (app := GitHubApp.objects.first()):
             _refuse(request, "Signing in with GitHub needs the GitHub App, which an administrator can set up.")
         try:
-            secret = unseal(app.sealed_client_secret)
+            secret = decrypt(app.sealed_client_secret)
         except WrongKeyError as error:
             _refuse(request, f"Signing in with GitHub is not possible: {error}")
-        return Provider(request, app=SocialApp(provider=Provider.id, client_id=app.client_id, secret=secret))
+        return AppProvider(request, app=SocialApp(provider=AppProvider.id, client_id=app.client_id, secret=secret))
 
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
         if not sociallogin.user.is_active:
@@ -108,15 +108,15 @@ class Accounts(DefaultSocialAccountAdapter):  # type: ignore[misc]
 
 
 @require_POST
-def start(request: HttpRequest) -> HttpResponseBase:
-    provider = Endpoints(request).get_provider()
+def start_sign_in(request: HttpRequest) -> HttpResponseBase:
+    provider = OAuthAdapter(request).get_provider()
     response: HttpResponseBase = provider.redirect(request, "login", next_url=_next(request), scope=[], auth_params={})
     return response
 
 
-def finish(request: HttpRequest) -> HttpResponseBase:
+def finish_sign_in(request: HttpRequest) -> HttpResponseBase:
     signed_in_at = getattr(request.user, "last_login", None)
-    response: HttpResponseBase = OAuth2CallbackView.adapter_view(Endpoints)(request)
+    response: HttpResponseBase = OAuth2CallbackView.adapter_view(OAuthAdapter)(request)
     if isinstance(user := request.user, User) and user.last_login != signed_in_at:
         Access.objects.filter(user=user).delete()
         deadline = time.monotonic() + RIGHTS_SECONDS

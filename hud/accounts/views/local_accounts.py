@@ -12,7 +12,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from hud.accounts.queries import is_administrator, may_administer, may_triage, visible_repositories
-from hud.accounts.services.local_accounts import sign_in_path, user_of_link
+from hud.accounts.services.local_accounts import sign_in_path, user_from_sign_in_link
 from hud.accounts.services.permissions import github_account
 from hud.accounts.views.decorators import requires
 from hud.core.models import Repository
@@ -23,7 +23,7 @@ CAME_BY_LINK = "came_by_link"
 
 def sign_in_link(request: HttpRequest, user_id: int, token: str) -> HttpResponseBase:
     """Opening the link only shows a button, so that a chat preview cannot use it up."""
-    user = user_of_link(user_id, token)
+    user = user_from_sign_in_link(user_id, token)
     if user is None or request.method != "POST":
         return render(request, "accounts/link.html", {"account": user}, status=200 if user else 403)
     login(request, user)
@@ -33,7 +33,7 @@ def sign_in_link(request: HttpRequest, user_id: int, token: str) -> HttpResponse
 
 
 @requires(lambda user: True)
-def password(request: HttpRequest) -> HttpResponseBase:
+def password_page(request: HttpRequest) -> HttpResponseBase:
     user = User.objects.get(pk=str(request.user.pk))
     if github_account(user.pk):
         # A password would outlast their access on GitHub.
@@ -69,7 +69,7 @@ class AccountForm(forms.Form):
 
 
 @requires(is_administrator)
-def people(request: HttpRequest) -> HttpResponseBase:
+def people_page(request: HttpRequest) -> HttpResponseBase:
     form = AccountForm(request.POST or None, label_suffix="")
     if form.is_valid():
         role = form.cleaned_data["role"]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from hud.ci.models import Failure, Job
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.analysis.verdicts import Verdict
 from hud.triage.analysis.verdicts import RANK
 from hud.triage.queries.jobs import verdict_of
@@ -40,7 +40,7 @@ def problems_of(jobs: Iterable[Job]) -> list[Problem]:
     found.sort(key=lambda problem: RANK[problem.verdict])
     return [
         Problem(same[0].verdict, same[0].reason, list(dict.fromkeys(item.jobs[0] for item in same)), same[0].failure)
-        for same in grouped(found, lambda problem: problem.identity).values()
+        for same in group_by(found, lambda problem: problem.identity).values()
     ]
 
 

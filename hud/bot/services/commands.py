@@ -11,11 +11,11 @@ from hud.bot.services.reruns import excused_jobs, request_reruns
 from hud.bot.services.scheduling import settings_if_on
 from hud.bot.services.threads import own_comment, writer_for
 from hud.ci.models import PullRequest
-from hud.core.analysis.formatting import counted
-from hud.core.analysis.markdown import code
+from hud.core.analysis.formatting import count_text
+from hud.core.analysis.markdown import inline_code
 from hud.core.models import Repository, Work
 from hud.core.services import queue
-from hud.core.services.notices import notice
+from hud.core.services.notices import record_notices
 from hud.github.services.client import github_for
 from hud.sync.services.pulls import store_pull
 from hud.sync.services.runs import job_list_work, store_runs
@@ -54,7 +54,7 @@ def _send(repository: Repository, command: BotCommand) -> None:
     except SourceError as error:
         if error.status not in REFUSED:
             raise
-        notice(repository, [f"A command on #{command.pull} could not be answered: {error}"])
+        record_notices(repository, [f"A command on #{command.pull} could not be answered: {error}"])
 
 
 def _obey(repository: Repository, settings: BotSettings, command: BotCommand) -> str:
@@ -62,7 +62,9 @@ def _obey(repository: Repository, settings: BotSettings, command: BotCommand) ->
     if command.word == "help" or command.word not in COMMANDS:
         return _usage(settings, command.word)
     if command.word == "rerun" and not writer_for(repository).may_write(command.author):
-        return f"Nothing was re-run: that needs write permission here, which {code(command.author)} does not have."
+        return (
+            f"Nothing was re-run: that needs write permission here, which {inline_code(command.author)} does not have."
+        )
     try:
         store_pull(repository, github_for(repository).pull(command.pull))
     except MissingError:
@@ -77,11 +79,11 @@ def _obey(repository: Repository, settings: BotSettings, command: BotCommand) ->
 
 
 def _usage(settings: BotSettings, word: str) -> str:
-    usage = "\n".join(f"- {code(f'@{settings.handle} {name}')}: {effect}" for name, effect in COMMANDS.items())
+    usage = "\n".join(f"- {inline_code(f'@{settings.handle} {name}')}: {effect}" for name, effect in COMMANDS.items())
     if word == "help":
         return f"Start a line with one of these:\n\n{usage}"
     (nearest,) = get_close_matches(word, COMMANDS, n=1, cutoff=0)
-    return f"{code(word)} is not a command. The nearest is {code(nearest)}.\n\n{usage}"
+    return f"{inline_code(word)} is not a command. The nearest is {inline_code(nearest)}.\n\n{usage}"
 
 
 def _rerun(report: PullReport, actor: str) -> str:
@@ -93,7 +95,7 @@ def _rerun(report: PullReport, actor: str) -> str:
     lines = [f"- {job_link(report, job)}" for job in jobs[:MOST_JOBS_NAMED]]
     lines += [f"- … and {len(jobs) - MOST_JOBS_NAMED:,} more"] * (len(jobs) > MOST_JOBS_NAMED)
     later = "\n\nGitHub re-runs a job only once its workflow has ended." * any(not job.run.finished for job in jobs)
-    return f"Asking GitHub to re-run {counted(len(jobs), 'job')}:\n\n" + "\n".join(lines) + later
+    return f"Asking GitHub to re-run {count_text(len(jobs), 'job')}:\n\n" + "\n".join(lines) + later
 
 
 def _refresh(report: PullReport) -> None:
@@ -105,5 +107,5 @@ def _refresh(report: PullReport) -> None:
         except MissingError:
             continue
         if not run.finished:
-            queue.refresh([job_list_work(repository, run, in_focus=True)])
+            queue.requeue([job_list_work(repository, run, in_focus=True)])
     request_comment(repository, report.pull.number)

@@ -8,9 +8,9 @@ from hud.bot.queries.pull_report import PullReport
 from hud.bot.services.links import incident_address, page_address
 from hud.bot.services.problem_text import LABELS, job_link, problem_list, size_of
 from hud.ci.models import Job, Run
-from hud.core.analysis.formatting import counted, short
-from hud.core.analysis.grouping import grouped
-from hud.core.analysis.markdown import code, folded, link, prose
+from hud.core.analysis.formatting import count_text, short_sha
+from hud.core.analysis.grouping import group_by
+from hud.core.analysis.markdown import details_block, escape_text, inline_code, link
 from hud.triage.queries.commits import CommitState
 from ingest.parsers.bot_commands import MARKER_START
 
@@ -27,14 +27,14 @@ def headline(report: PullReport) -> str:
     blocking, unrelated = len(report.blocking) + len(report.stillborn_runs), len(report.unrelated)
     are_unrelated = f"{'is' if unrelated == 1 else 'are'} unrelated"
     if blocking:
-        text = f"{counted(blocking, 'failure')} need{'s' * (blocking == 1)} your attention"
+        text = f"{count_text(blocking, 'failure')} need{'s' * (blocking == 1)} your attention"
         text += f"; {unrelated:,} {are_unrelated}" if unrelated else ""
         return f"{text}; more results are pending" if _is_running(report) else text
     if report.state == CommitState.PENDING:
-        so_far = f"; {counted(unrelated, 'failure')} so far {are_unrelated}" if unrelated else ""
+        so_far = f"; {count_text(unrelated, 'failure')} so far {are_unrelated}" if unrelated else ""
         return _awaited(report) + so_far
     if unrelated:
-        return f"Nothing needs your attention; {counted(unrelated, 'failure')} {are_unrelated}"
+        return f"Nothing needs your attention; {count_text(unrelated, 'failure')} {are_unrelated}"
     return "No required workflow applies to these files" if report.nothing_ran else "No failures"
 
 
@@ -44,7 +44,7 @@ def _is_running(report: PullReport) -> bool:
 
 def _awaited(report: PullReport) -> str:
     if report.unjudged:
-        return f"{counted(len(report.unjudged), 'failed job')} still to be examined"
+        return f"{count_text(len(report.unjudged), 'failed job')} still to be examined"
     if report.unapproved_runs:
         return "Waiting for a maintainer's approval"
     if _is_running(report):
@@ -64,29 +64,29 @@ def comment_text(report: PullReport, settings: BotSettings) -> str:
 
 def _commits(report: PullReport) -> str:
     def commit(sha: str) -> str:
-        return link(code(short(sha)), page_address(report.repository, "commit", sha))
+        return link(inline_code(short_sha(sha)), page_address(report.repository, "commit", sha))
 
     head, results = report.head, report.results
     if head is None:
         base = "whose merge base is not read yet"
     elif head.merge_base_sha:
-        base = f"with merge base {commit(head.merge_base_sha)} on {code(head.target_branch)}"
+        base = f"with merge base {commit(head.merge_base_sha)} on {inline_code(head.target_branch)}"
     else:
-        base = f"which shares no history with {code(head.target_branch)}"
+        base = f"which shares no history with {inline_code(head.target_branch)}"
     # A commit has a page only once a run has tested it.
-    sha = commit(report.pull.head_sha) if results.runs else code(short(report.pull.head_sha))
+    sha = commit(report.pull.head_sha) if results.runs else inline_code(short_sha(report.pull.head_sha))
     text = f"As of commit {sha}, {base}."
     if _is_running(report) or report.nothing_ran:
         return text
     ran = len(results.jobs) - results.counts["skipped"]
-    return f"{text} {results.counts['passed']:,} of {counted(ran, 'job')} passed."
+    return f"{text} {results.counts['passed']:,} of {count_text(ran, 'job')} passed."
 
 
 def _outages(report: PullReport) -> list[str]:
     if report.state == CommitState.PASSING and not report.unrelated:
         return []
     return [
-        f"> ⚠️ {link('Open outage', incident_address(report.repository, outage.pk))}: {code(outage.title)}"
+        f"> ⚠️ {link('Open outage', incident_address(report.repository, outage.pk))}: {inline_code(outage.title)}"
         for outage in report.outages
     ]
 
@@ -94,7 +94,7 @@ def _outages(report: PullReport) -> list[str]:
 def _gaps(report: PullReport) -> list[str]:
     """Everything that has given no result."""
     shards = (
-        code(f"{group.lane.name} {shard}/{max(job.num_shards or 0 for job in group.jobs)}")
+        inline_code(f"{group.lane.name} {shard}/{max(job.num_shards or 0 for job in group.jobs)}")
         for group in report.results.lanes
         for shard in group.missing_shards
     )
@@ -106,20 +106,20 @@ def _gaps(report: PullReport) -> list[str]:
             [*(job_link(report, job) for job in report.resultless_jobs), *_run_links(report, report.resultless_runs)]
         ),
         "Missing shards": _names(shards),
-        "Required, but not reported": _names(map(code, report.required.silent)),
-        "Left out by a path filter": _names(map(code, report.required.left_out)),
+        "Required, but not reported": _names(map(inline_code, report.required.silent)),
+        "Left out by a path filter": _names(map(inline_code, report.required.left_out)),
     }
     return [f"**{title}:** {names}" for title, names in gaps.items() if names]
 
 
 def _lanes(jobs: Sequence[Job]) -> list[str]:
     """Without counts, which would cost an edit for every shard."""
-    return [code(name) for name in grouped(jobs, lambda job: job.lane.name)]
+    return [inline_code(name) for name in group_by(jobs, lambda job: job.lane.name)]
 
 
 def _run_links(report: PullReport, runs: Sequence[Run]) -> list[str]:
     ordered = sorted(runs, key=lambda run: (run.workflow, run.id))
-    return [link(code(run.workflow), page_address(report.repository, "run", run.id)) for run in ordered]
+    return [link(inline_code(run.workflow), page_address(report.repository, "run", run.id)) for run in ordered]
 
 
 def _runs(report: PullReport, runs: Sequence[Run]) -> str:
@@ -139,25 +139,27 @@ def _unrelated(report: PullReport, room: int) -> list[str]:
     if not (problems := report.unrelated):
         return []
     counts = Counter(LABELS[problem.verdict].lower() for problem in problems)
-    summary = f"{counted(len(problems), 'unrelated failure')}: {', '.join(f'{n:,} {k}' for k, n in counts.items())}"
+    summary = f"{count_text(len(problems), 'unrelated failure')}: {', '.join(f'{n:,} {k}' for k, n in counts.items())}"
     # The one thing in the fold that the author can act on is said outside it too.
     fixed = [problem for problem in problems if problem.fixed_in]
     advice = []
     if fixed and report.head:
         fixes = list(dict.fromkeys(str(problem.fixed_in) for problem in fixed))
-        commits = _names(link(code(short(sha)), page_address(report.repository, "commit", sha)) for sha in fixes)
-        subject = f"{counted(len(fixed), 'unrelated failure')} {'is' if len(fixed) == 1 else 'are'}"
-        advice = [f"{subject} fixed on {prose(report.head.target_branch)} in {commits}, so rebase."]
-    return [*advice, folded(summary, problem_list(report, problems, room - size_of("".join(advice))))]
+        commits = _names(
+            link(inline_code(short_sha(sha)), page_address(report.repository, "commit", sha)) for sha in fixes
+        )
+        subject = f"{count_text(len(fixed), 'unrelated failure')} {'is' if len(fixed) == 1 else 'are'}"
+        advice = [f"{subject} fixed on {escape_text(report.head.target_branch)} in {commits}, so rebase."]
+    return [*advice, details_block(summary, problem_list(report, problems, room - size_of("".join(advice))))]
 
 
 def _footer(report: PullReport, settings: BotSettings) -> str:
     repository = report.repository
     parts = [f"{link('All jobs on GPU HUD', page_address(repository, 'pull', report.pull.number))}."]
     if scope := repository.scope.describe():
-        parts.append(f"This covers only {code(scope, 600)}.")
+        parts.append(f"This covers only {inline_code(scope, 600)}.")
     if settings.is_on:
-        parts.append(f"It is edited as results arrive; comment {code(f'@{settings.handle} help')} for commands.")
+        parts.append(f"It is edited as results arrive; comment {inline_code(f'@{settings.handle} help')} for commands.")
     if repository.simulated:
         parts.append("The data is simulated.")
     return " ".join(parts)

@@ -5,8 +5,8 @@ from hud.bot.queries.pull_report import PullReport
 from hud.bot.services.comment_text import ROOM, headline
 from hud.bot.services.links import history_address, incident_address, page_address
 from hud.bot.services.problem_text import LABELS, job_link, size_of
-from hud.core.analysis.formatting import short
-from hud.core.analysis.markdown import code, link, prose
+from hud.core.analysis.formatting import short_sha
+from hud.core.analysis.markdown import escape_text, inline_code, link
 from hud.core.analysis.verdicts import Verdict
 
 MOST_PROBLEMS = 20
@@ -22,7 +22,7 @@ NEXT_STEPS = {
 
 
 def explanation(report: PullReport) -> str:
-    parts = [f"**{headline(report)}**, as of commit {code(short(report.pull.head_sha))}."]
+    parts = [f"**{headline(report)}**, as of commit {inline_code(short_sha(report.pull.head_sha))}."]
     room = ROOM
     for problem in report.problems[:MOST_PROBLEMS]:
         text = _explained(report, problem)
@@ -44,11 +44,15 @@ def _explained(report: PullReport, problem: Problem) -> str:
     evidence = judgement.evidence if judgement else {}
     jobs, commits = (evidence.get(name, [])[:MOST_CITED] for name in ("jobs", "commits"))
     cited = [link(f"job {n}", page_address(repository, "job", key)) for n, key in enumerate(jobs, 1)]
-    cited += [link(code(short(sha)), page_address(repository, "commit", sha)) for sha in commits]
+    cited += [link(inline_code(short_sha(sha)), page_address(repository, "commit", sha)) for sha in commits]
     if incident := getattr(judgement, "incident_id", None):
         cited.append(link(f"incident {incident}", incident_address(repository, incident)))
     if failure and failure.test and len(address := history_address(repository, failure.test)) < 1000:
         cited.append(link("the test's history", address))
-    subject = f"{code(failure.test or failure.error or failure.text)} in " if failure else ""
-    facts = [prose(problem.reason), *([f"Evidence: {', '.join(cited)}."] if cited else []), NEXT_STEPS[problem.verdict]]
+    subject = f"{inline_code(failure.test or failure.error or failure.text)} in " if failure else ""
+    facts = [
+        escape_text(problem.reason),
+        *([f"Evidence: {', '.join(cited)}."] if cited else []),
+        NEXT_STEPS[problem.verdict],
+    ]
     return "\n".join([f"**{LABELS[problem.verdict]}:** {subject}{job_link(report, job)}", *(f"- {f}" for f in facts)])

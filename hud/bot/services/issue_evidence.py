@@ -7,7 +7,7 @@ from datetime import datetime
 from hud.bot.models import FlakyIssue
 from hud.bot.services.issue_text import family_name, issue_title
 from hud.ci.models import Failure, Job
-from hud.ci.queries.windows import DEFAULT_LENGTH, Window, window_of
+from hud.ci.queries.windows import DEFAULT_LENGTH, Window, make_window
 from hud.core.models import Repository
 from hud.triage.analysis.test_states import TestState
 from hud.triage.analysis.verdict_types import Cause
@@ -98,5 +98,5 @@ def recovery_of(repository: Repository, issue: FlakyIssue, disabled: Iterable[Di
 
 def _window(repository: Repository, issue: FlakyIssue | None) -> Window:
     """An open issue is judged on everything since the flakes that opened it, so they cannot just age away."""
-    window = window_of(repository)
+    window = make_window(repository)
     return Window(min(window.since, issue.opened_at - DEFAULT_LENGTH), window.until) if issue else window

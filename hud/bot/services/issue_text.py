@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from hud.bot.services.links import history_address, page_address
 from hud.ci.models import Failure
-from hud.core.analysis.markdown import block, code, link, shell_block
+from hud.core.analysis.markdown import code_block, inline_code, link, shell_block
 from hud.core.models import Repository
 from hud.triage.queries.test_states import TestSummary
 from ingest.parsers.bot_commands import MARKER_START
@@ -33,11 +33,11 @@ def issue_body(repository: Repository, flaky: Sequence[TestSummary], flakes: Seq
     parts = [
         # PyTorch takes a list with no platform that it knows for all of them, so the families get their own line.
         f"Platforms: {', '.join(sorted({_platform(flake) for flake in flakes}))}",
-        f"GPU families: {', '.join(code(family_name(item.gpu)) for item in flaky)}",
-        f"{code(test)} is flaky: it fails and passes on the same code.",
-        "\n".join(f"- On {code(family_name(item.gpu))}: {_counts(item)}" for item in flaky),
+        f"GPU families: {', '.join(inline_code(family_name(item.gpu)) for item in flaky)}",
+        f"{inline_code(test)} is flaky: it fails and passes on the same code.",
+        "\n".join(f"- On {inline_code(family_name(item.gpu))}: {_counts(item)}" for item in flaky),
         f"See {link('its history', history_address(repository, test))}, or the latest flakes: {', '.join(jobs)}.",
-        block(latest.error or latest.text),
+        code_block(latest.error or latest.text),
         *(["To reproduce it:", command] if (command := shell_block(latest.reproduce)) else []),
         "GPU HUD rewrites this text when the evidence changes. Passes count towards closing it only on these families.",
         f"{MARKER_START} issue -->",

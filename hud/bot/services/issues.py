@@ -11,7 +11,7 @@ from hud.bot.services.issue_evidence import FlakeCase, closed_at, flake_case, re
 from hud.bot.services.issue_text import LABELS, issue_body, issue_title
 from hud.bot.services.scheduling import settings_if_on
 from hud.bot.services.threads import own_login, writer_for
-from hud.ci.queries.windows import window_of
+from hud.ci.queries.windows import make_window
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
@@ -51,7 +51,7 @@ def request_closing(repository: Repository, test: str, actor: str) -> None:
     issue = issue_of(repository, test)
     if not issue or not is_open(issue):
         raise ValueError("GPU HUD has no open issue for this test.")
-    recovery = recovery_of(repository, issue, disabled_tests(repository, window_of(repository)))
+    recovery = recovery_of(repository, issue, disabled_tests(repository, make_window(repository)))
     _request(repository, Kind.CLOSE_ISSUE, test, recovery or "Closed before enough runs had passed.", actor)
 
 
@@ -65,7 +65,7 @@ def _request(repository: Repository, kind: Kind, test: str, reason: str, actor: 
         defaults={"reason": reason, "actor": actor, "at": timezone.now()},
     )
     # One row for all of a repository's issues, so that one worker at a time writes them.
-    queue.refresh([queue.new_work(repository, WorkKind.FLAKY_ISSUE, "", Priority.PULL)])
+    queue.requeue([queue.new_work(repository, WorkKind.FLAKY_ISSUE, "", Priority.PULL)])
 
 
 def review_flaky_tests(work: Work) -> None:
@@ -76,7 +76,7 @@ def review_flaky_tests(work: Work) -> None:
     behind = reading.filter(happened_at__lt=now - queue.RECENT).exists()
     if not settings or not settings.keeps_issues or behind:
         return
-    window = window_of(repository)
+    window = make_window(repository)
     issues = {issue.test: issue for issue in FlakyIssue.objects.filter(repository=repository)}
     standing = [issue for issue in issues.values() if is_open(issue)]
     disabled = disabled_tests(repository, window) if standing else []
@@ -125,7 +125,7 @@ def write_issues(work: Work) -> None:
             conclude([action], State.DROPPED, f"{error}.")
         else:
             conclude([action], State.DONE, issue=number)
-    queue.refresh([queue.new_work(repository, WorkKind.ISSUES, "", Priority.PULL)])
+    queue.requeue([queue.new_work(repository, WorkKind.ISSUES, "", Priority.PULL)])
 
 
 def _close(repository: Repository, action: BotAction) -> int:

@@ -84,7 +84,7 @@ def _schedule_issue_review(repository: Repository) -> None:
         review = queue.new_work(repository, WorkKind.FIND_ISSUES, "", Priority.REVIEW, needs_github=False)
         # After triage, whose conclusions it acts on.
         review.priority = LAST_OF_ALL + 1
-        queue.add([review])
+        queue.enqueue([review])
         _mark(repository, "bot issues", now.isoformat())
 
 

@@ -6,8 +6,8 @@ from hud.bot.queries.problems import Problem
 from hud.bot.queries.pull_report import PullReport
 from hud.bot.services.links import line_address, page_address
 from hud.ci.models import Job
-from hud.core.analysis.formatting import counted
-from hud.core.analysis.markdown import block, code, link, prose, shell_block
+from hud.core.analysis.formatting import count_text
+from hud.core.analysis.markdown import code_block, escape_text, inline_code, link, shell_block
 from hud.core.analysis.verdicts import Verdict
 
 MOST_IN_FULL = 10
@@ -46,27 +46,27 @@ def problem_list(report: PullReport, problems: Sequence[Problem], room: int) -> 
 
 def job_link(report: PullReport, job: Job) -> str:
     shard = f" {job.shard}/{job.num_shards}" if job.shard else ""
-    return link(code(job.lane.name + shard), page_address(report.repository, "job", job.id))
+    return link(inline_code(job.lane.name + shard), page_address(report.repository, "job", job.id))
 
 
 def _title(problem: Problem) -> str:
     failure = problem.failure
-    return code(failure.test if failure and failure.test else problem.jobs[0].lane.name)
+    return inline_code(failure.test if failure and failure.test else problem.jobs[0].lane.name)
 
 
 def _in_full(report: PullReport, problem: Problem) -> str:
     failure, jobs = problem.failure, problem.jobs
     parts = [f"**{LABELS[problem.verdict]}:** {_title(problem)}"]
     if failure:
-        parts.append(block(failure.error or failure.text))
-    facts = [prose(problem.reason)]
+        parts.append(code_block(failure.error or failure.text))
+    facts = [escape_text(problem.reason)]
     named = ", ".join(job_link(report, job) for job in jobs[:MOST_JOBS])
     more = f" and {len(jobs) - MOST_JOBS:,} more" if len(jobs) > MOST_JOBS else ""
     facts.append(f"In {named}{more}{f'; see {line}' if (line := _line_link(report, problem)) else ''}.")
     if not problem.verdict.blocks and (cut := [job for job in jobs if _left_tests_out(job)]):
         missed = [job.judgement.tests_not_run or 0 for job in cut]
-        tests = f"about {counted(sum(missed), 'test')}" if all(missed) else "the later tests"
-        facts.append(f"It stopped {counted(len(cut), 'job')} early, so {tests} did not run.")
+        tests = f"about {count_text(sum(missed), 'test')}" if all(missed) else "the later tests"
+        facts.append(f"It stopped {count_text(len(cut), 'job')} early, so {tests} did not run.")
     parts.append("\n".join(f"- {fact}" for fact in facts))
     if failure and (command := shell_block(failure.reproduce)):
         parts += ["To reproduce it:", command]

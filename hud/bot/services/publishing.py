@@ -104,7 +104,7 @@ def _publish(settings: BotSettings, thread: PullThread, report: PullReport) -> t
     """Returns when to come back, if anything was put off."""
     repository, pull, outright, now = report.repository, report.pull, thread.requested, timezone.now()
     if report.head is None and not report.results.runs and settings.required_lanes:
-        queue.add([queue.new_work(repository, WorkKind.PULL, pull.number, Priority.PULL)])
+        queue.enqueue([queue.new_work(repository, WorkKind.PULL, pull.number, Priority.PULL)])
     if (hold := hurry_inputs(report)) is not None and now - (thread.held_since or now) < LONGEST_HOLD:
         store(thread, held_since=thread.held_since or now)
         return hold

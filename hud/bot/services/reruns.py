@@ -48,7 +48,7 @@ def request_reruns(repository: Repository, jobs: Sequence[Job], actor: str) -> N
     BotAction.objects.bulk_create(
         BotAction(job=job, reason=verdict_of(job)[1], **common) for job in jobs if job.id not in known
     )
-    queue.refresh(_rerun_work(repository, job.run_id) for job in jobs)
+    queue.requeue(_rerun_work(repository, job.run_id) for job in jobs)
 
 
 def _rerun_work(repository: Repository, run_id: int, delay: timedelta = timedelta(), *, sent: bool = False) -> Work:
@@ -93,7 +93,7 @@ def rerun(work: Work) -> None:
         ready = list(waiting.filter(job__run__status=COMPLETED).order_by("id"))
         if ready and _rerun_if_ended(repository, run_id, ready):
             # A new attempt does not rise in GitHub's list of runs, so polling would be slow to find it.
-            queue.refresh([_rerun_work(repository, run_id, NEW_ATTEMPT_SHOWS, sent=True)])
+            queue.requeue([_rerun_work(repository, run_id, NEW_ATTEMPT_SHOWS, sent=True)])
             return
     except SourceError as error:
         if error.status not in REFUSED:

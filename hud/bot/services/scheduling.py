@@ -47,13 +47,13 @@ def verdicts_changed(repository: Repository, job_ids: Collection[int]) -> None:
         for batch in batches(job_ids):
             _refresh(repository, Q(head_sha__in=Job.objects.filter(id__in=batch).values("sha")))
         if settings.reruns_infra:
-            queue.refresh([queue.new_work(repository, WorkKind.FIND_RERUNS, "", Priority.PULL, needs_github=False)])
+            queue.requeue([queue.new_work(repository, WorkKind.FIND_RERUNS, "", Priority.PULL, needs_github=False)])
 
 
 def repository_polled(repository: Repository) -> None:
     settings = BotSettings.objects.filter(repository=repository).exclude(mode=BotSettings.Mode.OFF).first()
     if settings and (settings.is_on or settings.required_lanes):
-        queue.refresh([queue.new_work(repository, WorkKind.BOT_POLL, "", Priority.LISTING)])
+        queue.requeue([queue.new_work(repository, WorkKind.BOT_POLL, "", Priority.LISTING)])
 
 
 def comment_seen(repository: Repository, comment: Mapping[str, Any]) -> None:
@@ -70,7 +70,7 @@ def comment_seen(repository: Repository, comment: Mapping[str, Any]) -> None:
     with transaction.atomic():
         BotCommand.objects.bulk_create([BotCommand(repository=repository, **asdict(command))], ignore_conflicts=True)
         if own.filter(comment_id=command.comment_id, answered=False).exists():
-            queue.add([queue.new_work(repository, WorkKind.COMMAND, command.comment_id, Priority.BOT)])
+            queue.enqueue([queue.new_work(repository, WorkKind.COMMAND, command.comment_id, Priority.BOT)])
 
 
 def comment_deleted(repository: Repository, comment_id: int) -> None:
@@ -81,7 +81,7 @@ def comment_deleted(repository: Repository, comment_id: int) -> None:
 
 
 def refresh_comments(repository: Repository, numbers: Iterable[int]) -> None:
-    queue.refresh(queue.new_work(repository, WorkKind.COMMENT, number, Priority.BOT) for number in numbers)
+    queue.requeue(queue.new_work(repository, WorkKind.COMMENT, number, Priority.BOT) for number in numbers)
 
 
 def _refresh(repository: Repository, which: Q) -> None:

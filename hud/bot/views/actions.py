@@ -18,9 +18,9 @@ from hud.bot.services.reruns import excused_jobs, request_reruns
 from hud.ci.models import Job, PullRequest
 from hud.core.models import Repository
 from hud.triage.queries.commits import commit_results
-from hud.ui.views.base import attempt, render_page, repository_page
-from hud.ui.views.links import address
-from hud.ui.views.tables import table
+from hud.ui.views.base import render_page, repository_page, try_action
+from hud.ui.views.links import page_url
+from hud.ui.views.tables import build_table
 
 
 def _ask(request: HttpRequest, action: Callable[[], object]) -> None:
@@ -28,7 +28,7 @@ def _ask(request: HttpRequest, action: Callable[[], object]) -> None:
         action()
         messages.success(request, "The request is queued for GitHub.")
 
-    attempt(request, confirmed)
+    try_action(request, confirmed)
 
 
 @require_POST
@@ -37,7 +37,7 @@ def _ask(request: HttpRequest, action: Callable[[], object]) -> None:
 def post_comment(request: HttpRequest, repository: Repository, number: int) -> HttpResponseBase:
     get_object_or_404(PullRequest, repository=repository, number=number)
     _ask(request, lambda: request_comment(repository, number))
-    return redirect(address(repository, "pull", number))
+    return redirect(page_url(repository, "pull", number))
 
 
 @require_POST
@@ -47,7 +47,7 @@ def rerun_excused(request: HttpRequest, repository: Repository, number: int) -> 
     pull = get_object_or_404(PullRequest, repository=repository, number=number)
     jobs = excused_jobs(commit_results(repository, pull.head_sha).jobs)
     _ask(request, lambda: request_reruns(repository, jobs, request.user.get_username()))
-    return redirect(address(repository, "pull", number))
+    return redirect(page_url(repository, "pull", number))
 
 
 @require_POST
@@ -56,7 +56,7 @@ def rerun_excused(request: HttpRequest, repository: Repository, number: int) -> 
 def rerun_job(request: HttpRequest, repository: Repository, job_id: int) -> HttpResponseBase:
     job = get_object_or_404(Job, repository=repository, pk=job_id)
     _ask(request, lambda: request_reruns(repository, [job], request.user.get_username()))
-    return redirect(address(repository, "job", job_id))
+    return redirect(page_url(repository, "job", job_id))
 
 
 @require_POST
@@ -65,7 +65,7 @@ def rerun_job(request: HttpRequest, repository: Repository, job_id: int) -> Http
 def change_issue(request: HttpRequest, repository: Repository) -> HttpResponseBase:
     test, change = request.POST.get("test", ""), request_closing if "close" in request.POST else request_issue
     _ask(request, lambda: change(repository, test, request.user.get_username()))
-    return redirect(address(repository, "test", test))
+    return redirect(page_url(repository, "test", test))
 
 
 @repository_page
@@ -79,6 +79,6 @@ def bot_log_page(request: HttpRequest, repository: Repository) -> HttpResponseBa
         bot=bot_settings(repository),
         reruns_today=spent_today(repository, timezone.now(), reruns=True),
         issues_today=spent_today(repository, timezone.now(), reruns=False),
-        actions=table(request, actions, {}, size=50),
-        commands=table(request, commands, {}, prefix="command_", size=20),
+        actions=build_table(request, actions, {}, size=50),
+        commands=build_table(request, commands, {}, prefix="command_", size=20),
     )

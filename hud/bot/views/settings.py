@@ -17,7 +17,7 @@ from hud.bot.services.checks import CHECK_NAME
 from hud.bot.services.links import base_url
 from hud.bot.services.settings import save_bot_settings
 from hud.core.models import Repository
-from hud.core.tasks.notify import wake_workers
+from hud.core.tasks.notify import notify_workers_on_commit
 from hud.triage.analysis.waivers import names_lane
 from hud.triage.queries.waivers import lane_names
 from hud.ui.forms import LinesField
@@ -81,7 +81,7 @@ def bot_settings_page(request: HttpRequest, repository: Repository) -> HttpRespo
     if form.is_valid():
         if not save_bot_settings(repository, **form.cleaned_data).problem:
             messages.success(request, "Saved.")
-        wake_workers()
+        notify_workers_on_commit()
         return redirect(request.path)
     return render_page(
         request,

@@ -5,23 +5,23 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-SHORT_SHA = 7
+SHORT_SHA_LENGTH = 7
 REVERTED_SHA = re.compile(r"[Rr]everts (?:commit )?([0-9a-f]{7,64})\b")
 REVERTED_PULL = re.compile(
     r"""\A(?:Revert|Back out) ".*\(#(\d{1,9})\)"|^Revert(?:s|ed) \S*(?:#|/pull/)(\d{1,9})\b""", re.M
 )
 
 
-def reverted_by_message(message: str) -> tuple[str | None, int | None]:
+def parse_revert_message(message: str) -> tuple[str | None, int | None]:
     """The first digits of the commit that it reverts, or failing that the pull request."""
     if sha := REVERTED_SHA.search(message):
-        return sha[1][:SHORT_SHA], None
+        return sha[1][:SHORT_SHA_LENGTH], None
     pull = REVERTED_PULL.search(message)
     return None, int(pull[1] or pull[2]) if pull else None
 
 
 @dataclass(frozen=True, slots=True)
-class Landing:
+class TrunkCommitFacts:
     """A commit on the line."""
 
     position: int
@@ -36,7 +36,7 @@ class Landing:
     def is_revert(self) -> bool:
         return bool(REVERTED_SHA.search(self.message) or REVERTED_PULL.search(self.message))
 
-    def reverted_among(self, commits: Sequence["Landing"]) -> "Landing | None":
+    def reverted_among(self, commits: Sequence["TrunkCommitFacts"]) -> "TrunkCommitFacts | None":
         if not self.message:
             return None
         if shas := tuple(REVERTED_SHA.findall(self.message)):
@@ -47,23 +47,23 @@ class Landing:
 
 @dataclass(frozen=True)
 class Revert:
-    culprit: Landing
-    by: Landing
+    culprit: TrunkCommitFacts
+    by: TrunkCommitFacts
 
 
-class Line:
+class BranchHistory:
     """A stretch of a branch. A release branch shares its older commits, and their runs, with the default branch."""
 
-    def __init__(self, branch: str, commits: Iterable[Landing] = ()) -> None:
+    def __init__(self, branch: str, commits: Iterable[TrunkCommitFacts] = ()) -> None:
         self.branch = branch
         self.at_position = {commit.position: commit for commit in commits}
         self.positions = {commit.sha: position for position, commit in self.at_position.items()}
         self.tip = max(self.at_position, default=0)
 
-    def between(self, after: int, up_to: int) -> list[Landing]:
+    def between(self, after: int, up_to: int) -> list[TrunkCommitFacts]:
         return [self.at_position[key] for key in range(after + 1, up_to + 1) if key in self.at_position]
 
-    def revert_of(self, suspects: Sequence[Landing], after: int, up_to: int) -> Revert | None:
+    def revert_of(self, suspects: Sequence[TrunkCommitFacts], after: int, up_to: int) -> Revert | None:
         for commit in self.between(after, up_to):
             if culprit := commit.reverted_among(suspects):
                 return Revert(culprit, commit)

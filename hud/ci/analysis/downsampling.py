@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from hud.ci.analysis.gpu_use import covered_seconds, usual_spacing
+from hud.ci.analysis.gpu_use import covered_seconds, sampling_interval
 from ingest.records.usage import Series
 
-MOST_STEPS = 600
+MAX_BUCKETS = 600
 
 
 @dataclass(frozen=True)
-class Steps:
+class TimeBuckets:
     start: float
     seconds: float
     records: Sequence[range]
@@ -28,11 +28,11 @@ class Steps:
         return [[value for value in series[step.start : step.stop] if value is not None] for step in self.records]
 
 
-def even_steps(times: Sequence[float], most: int) -> Steps:
+def time_buckets(times: Sequence[float], most: int) -> TimeBuckets:
     """`times` is not empty."""
     covered = covered_seconds(times)
     middles = [time - seconds / 2 for time, seconds in zip(times, covered, strict=True)]
-    usual = usual_spacing(times) or 1
+    usual = sampling_interval(times) or 1
     start, span = times[0] - usual, times[-1] - times[0] + usual
     count = max(min(round(span / usual), most), 1)
     seconds = span / count
@@ -44,4 +44,4 @@ def even_steps(times: Sequence[float], most: int) -> Steps:
     for index, (before, after) in enumerate(pairwise(places), 1):
         if after - before > 1 and covered[index] == times[index] - times[index - 1]:
             records[before + 1 : after] = [range(index, index + 1)] * (after - before - 1)
-    return Steps(start, seconds, records)
+    return TimeBuckets(start, seconds, records)

@@ -7,9 +7,9 @@ from statistics import median
 
 from ingest.records.usage import GpuUsage, Series, Usage
 
-IDLE_BELOW = 5.0
+IDLE_BELOW_PERCENT = 5.0
 """Percent. A GPU at rest reads a little above 0."""
-LONGEST_GAP = 3
+MAX_GAP_FACTOR = 3
 """Times the usual spacing. A longer wait for a record is a hole in the log, of which nothing is known."""
 SECONDS_TO_CALL_UNUSED = 300
 
@@ -26,36 +26,36 @@ class GpuUse:
 
     @property
     def unused(self) -> bool:
-        return self.peak < IDLE_BELOW and self.measured >= SECONDS_TO_CALL_UNUSED
+        return self.peak < IDLE_BELOW_PERCENT and self.measured >= SECONDS_TO_CALL_UNUSED
 
 
-def usual_spacing(times: Sequence[float]) -> float:
+def sampling_interval(times: Sequence[float]) -> float:
     return median([after - before for before, after in pairwise(times) if after > before] or [0])
 
 
 def covered_seconds(times: Sequence[float]) -> list[float]:
     """How long before its time each record speaks for."""
-    usual = usual_spacing(times)
+    usual = sampling_interval(times)
     gaps = (after - before for before, after in pairwise(times))
-    return [usual, *(gap if gap <= LONGEST_GAP * usual else usual for gap in gaps)][: len(times)]
+    return [usual, *(gap if gap <= MAX_GAP_FACTOR * usual else usual for gap in gaps)][: len(times)]
 
 
-def highest(series: Series) -> float | None:
+def peak_value(series: Series) -> float | None:
     return max((value for value in series if value is not None), default=None)
 
 
-def use_of(gpu: GpuUsage, seconds: Sequence[float]) -> GpuUse:
+def measure_gpu_use(gpu: GpuUsage, seconds: Sequence[float]) -> GpuUse:
     # The oldest logs sum the activity of all GPUs, which can pass 100.
     known = [(min(value, 100), span) for value, span in zip(gpu.util, seconds, strict=True) if value is not None]
     return GpuUse(
         measured=sum(span for _, span in known),
         busy=sum(value * span for value, span in known) / 100,
-        idle=sum(span for value, span in known if value < IDLE_BELOW),
-        peak=highest(gpu.util_peak) or 0,
+        idle=sum(span for value, span in known if value < IDLE_BELOW_PERCENT),
+        peak=peak_value(gpu.util_peak) or 0,
     )
 
 
-def own_gpus(usage: Usage, count: int | None, uuids: Collection[str]) -> dict[int, GpuUsage]:
+def allocated_gpus(usage: Usage, count: int | None, uuids: Collection[str]) -> dict[int, GpuUsage]:
     """By position. A monitor on a shared machine can see more GPUs than the job holds.
 
     The job's own are those that its log names, or else the busiest, which never makes it look wasteful.

@@ -19,7 +19,7 @@ class Phase(StrEnum):
 
 
 @dataclass(frozen=True)
-class Span:
+class PhaseSpan:
     phase: Phase
     start: datetime
     end: datetime
@@ -29,11 +29,11 @@ class Span:
         return round((self.end - self.start).total_seconds())
 
 
-def phase_spans(steps: Sequence[Step], conventions: Conventions) -> list[Span]:
+def phase_spans(steps: Sequence[Step], conventions: Conventions) -> list[PhaseSpan]:
     """In order, with neighbours of one phase joined. Steps that were skipped or end before they start are left out."""
     kinds = [_kind(step.name, conventions) for step in steps]
     work = _work(steps, kinds)
-    spans: list[Span] = []
+    spans: list[PhaseSpan] = []
     for index, step in enumerate(steps):
         if not (step.started_at and step.completed_at) or step.seconds is None or step.conclusion == "skipped":
             continue
@@ -42,9 +42,9 @@ def phase_spans(steps: Sequence[Step], conventions: Conventions) -> list[Span]:
         else:
             phase = Phase.SETUP if index < work.start else Phase.TEST if index in work else Phase.TEARDOWN
         if spans and spans[-1].phase == phase and step.started_at >= spans[-1].end:
-            spans[-1] = Span(phase, spans[-1].start, step.completed_at)
+            spans[-1] = PhaseSpan(phase, spans[-1].start, step.completed_at)
         else:
-            spans.append(Span(phase, step.started_at, step.completed_at))
+            spans.append(PhaseSpan(phase, step.started_at, step.completed_at))
     return spans
 
 

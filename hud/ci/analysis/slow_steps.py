@@ -9,9 +9,9 @@ from hud.core.analysis.formatting import duration_text
 from ingest.records.ci import Step
 from ingest.records.failures import Failure, FailureKind
 
-FEWEST_JOBS = 3
+MIN_JOBS = 3
 SLOW_FACTOR = 2
-LEAST_SHARE = 0.1
+MIN_SHARE = 0.1
 """Of the job's time. A step that takes one minute in place of ten seconds did not cause a timeout."""
 
 
@@ -26,25 +26,25 @@ class SlowStep:
     """It is the step that usually takes longest, where the change's own code runs."""
 
 
-def slowest_against_history(steps: Sequence[Step], passing_jobs: Iterable[Sequence[Step]]) -> SlowStep | None:
+def find_slow_step(steps: Sequence[Step], passing_jobs: Iterable[Sequence[Step]]) -> SlowStep | None:
     """The abnormally slow step that lost the most time."""
     history: defaultdict[str, list[float]] = defaultdict(list)
     for earlier in passing_jobs:
         for name, seconds in _seconds_by_name(earlier).items():
             history[name].append(seconds)
-    usual = {name: median(times) for name, times in history.items() if len(times) >= FEWEST_JOBS}
+    usual = {name: median(times) for name, times in history.items() if len(times) >= MIN_JOBS}
     taken = _seconds_by_name(steps)
     slow = [
         SlowStep(name, seconds, usual[name], len(history[name]), usual[name] == max(usual.values()))
         for name, seconds in taken.items()
         if name in usual
         and seconds > SLOW_FACTOR * usual[name]
-        and seconds - usual[name] >= LEAST_SHARE * sum(taken.values())
+        and seconds - usual[name] >= MIN_SHARE * sum(taken.values())
     ]
     return max(slow, key=lambda step: step.seconds - step.usual_seconds, default=None)
 
 
-def blame(failures: Sequence[Failure], step: SlowStep) -> list[Failure]:
+def blame_slow_step(failures: Sequence[Failure], step: SlowStep) -> list[Failure]:
     """The failures with the bare timeout put down to `step`. Whatever else failed stays."""
     text = (
         f"The job ran out of time: step '{step.name}' took {duration_text(step.seconds)}, "

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-GITHUB_DEFAULT = 360 * 60
-NEAR = 0.8
-GRACE = 300
+GITHUB_DEFAULT_SECONDS = 360 * 60
+NEAR_LIMIT_SHARE = 0.8
+GRACE_SECONDS = 300
 """GitHub gives a job this many seconds to stop."""
 JOB_LIMIT = re.compile(
     r"maximum execution time of "
@@ -27,11 +27,11 @@ def limit_hit(messages: Iterable[str], timed_out: bool, duration: int | None, te
     text = "\n".join(messages)
     if timed_out and (stated := JOB_LIMIT.search(text)):
         return 3600 * int(stated["hours"] or 0) + 60 * int(stated["only"] or stated["minutes"] or 0) or None
-    of_work = any(0 <= (test_seconds or 0) - 60 * int(minutes) < GRACE for minutes in STEP_LIMIT.findall(text))
+    of_work = any(0 <= (test_seconds or 0) - 60 * int(minutes) < GRACE_SECONDS for minutes in STEP_LIMIT.findall(text))
     return (duration or None) if timed_out or of_work else None
 
 
-def time_limit(last_hit: int | None, longest_lately: float | None, on_actions: bool) -> TimeLimit | None:
+def infer_time_limit(last_hit: int | None, longest_lately: float | None, on_actions: bool) -> TimeLimit | None:
     """A limit that jobs have lately outlasted was raised."""
-    known = (last_hit and TimeLimit(last_hit, False), on_actions and TimeLimit(GITHUB_DEFAULT, True))
-    return next((limit for limit in known if limit and (longest_lately or 0) <= limit.seconds + GRACE), None)
+    known = (last_hit and TimeLimit(last_hit, False), on_actions and TimeLimit(GITHUB_DEFAULT_SECONDS, True))
+    return next((limit for limit in known if limit and (longest_lately or 0) <= limit.seconds + GRACE_SECONDS), None)

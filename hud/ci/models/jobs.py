@@ -37,7 +37,7 @@ WAITING_STATUSES = ("queued", "waiting", "requested", "pending")
 FAILED_CONCLUSIONS = ("failure", "timed_out", "startup_failure")
 
 
-def state_of(status: str, conclusion: str | None, failed: bool) -> JobState:
+def job_state(status: str, conclusion: str | None, failed: bool) -> JobState:
     if failed:
         return JobState.FAILED
     if status == COMPLETED:
@@ -113,7 +113,7 @@ class Run(models.Model):
 
     @property
     def state(self) -> JobState:
-        return state_of(self.status, self.conclusion, self.conclusion in FAILED_CONCLUSIONS)
+        return job_state(self.status, self.conclusion, self.conclusion in FAILED_CONCLUSIONS)
 
     @property
     def version(self) -> str:
@@ -193,7 +193,7 @@ class Job(models.Model):
 
     @property
     def state(self) -> JobState:
-        return state_of(self.status, self.conclusion, self.failed)
+        return job_state(self.status, self.conclusion, self.failed)
 
     @property
     def steps(self) -> list[Step]:

@@ -11,7 +11,7 @@ import zstandard
 
 from ingest.records.results import Outcome
 
-LONGEST_HALF_FLOAT = 65_504.0
+MAX_HALF_FLOAT = 65_504.0
 RAN = bytes(outcome >= Outcome.PASSED for outcome in range(256))
 """Translates outcomes into whether each test ran."""
 
@@ -45,7 +45,7 @@ def unpack_ids(packed: bytes | memoryview) -> list[int]:
 
 def pack_results(outcomes: bytes, seconds: Sequence[float]) -> bytes:
     """A status byte and a 16-bit duration for each test: three significant digits, and 18 hours at most."""
-    clamped = [LONGEST_HALF_FLOAT if value > LONGEST_HALF_FLOAT else 0.0 if value < 0 else value for value in seconds]
+    clamped = [MAX_HALF_FLOAT if value > MAX_HALF_FLOAT else 0.0 if value < 0 else value for value in seconds]
     halves = struct.pack(f"<{len(clamped)}e", *clamped)
     return compress(outcomes + halves[1::2] + halves[0::2])
 

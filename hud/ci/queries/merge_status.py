@@ -7,63 +7,63 @@ from typing import NamedTuple
 
 from django.db.models import Q
 
-from hud.ci.analysis.branch_history import SHORT_SHA
+from hud.ci.analysis.branch_history import SHORT_SHA_LENGTH
 from hud.ci.models import Commit, PullRequest
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 
 MERGED_LABEL = "merged"
 REVERTED_LABEL = "reverted"
 """PyTorch's bot closes a pull request with the first. After a revert it opens it again, and adds the second."""
-PLACE = ("sha", "pull", "trunkcommit__branch", "trunkcommit__position")
+POSITION_FIELDS = ("sha", "pull", "trunkcommit__branch", "trunkcommit__position")
 
 
-class Placed(NamedTuple):
+class PositionedCommit(NamedTuple):
     sha: str
     pull: int | None
     branch: str
     position: int
 
 
-class Arrival(NamedTuple):
+class LandedCommit(NamedTuple):
     sha: str
     reverted_by: str
 
 
 @dataclass(frozen=True)
-class PullFate:
+class PullOutcome:
     state: str
     """`open`, `closed`, `merged` or `reverted`."""
-    arrivals: list[Arrival]
+    arrivals: list[LandedCommit]
     """Oldest first."""
 
 
-class Reverts:
+class RevertIndex:
     """A repository's reverts, which are few enough to read at once."""
 
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
 
     @cached_property
-    def _by_target(self) -> dict[str | int, list[Placed]]:
+    def _by_target(self) -> dict[str | int, list[PositionedCommit]]:
         reverts = Commit.objects.filter(
             Q(reverts_sha__isnull=False) | Q(reverts_pull__isnull=False), repository=self.repository
         )
-        rows = reverts.values_list("reverts_sha", "reverts_pull", *PLACE)
-        by_target = grouped((row for row in rows if row[4]), lambda row: row[0] or row[1] or 0)
-        return {target: [Placed(*row[2:]) for row in own] for target, own in by_target.items()}
+        rows = reverts.values_list("reverts_sha", "reverts_pull", *POSITION_FIELDS)
+        by_target = group_by((row for row in rows if row[4]), lambda row: row[0] or row[1] or 0)
+        return {target: [PositionedCommit(*row[2:]) for row in own] for target, own in by_target.items()}
 
-    def of(self, commit: Placed) -> str:
+    def of(self, commit: PositionedCommit) -> str:
         """The revert that stands on the commit's branch, or nothing. One that was itself reverted does not."""
-        named = [*self._by_target.get(commit.sha[:SHORT_SHA], ()), *self._by_target.get(commit.pull or 0, ())]
+        named = [*self._by_target.get(commit.sha[:SHORT_SHA_LENGTH], ()), *self._by_target.get(commit.pull or 0, ())]
         later = (item for item in named if item.branch == commit.branch and item.position > commit.position)
         return next((revert.sha for revert in later if not self.of(revert)), "")
 
 
-def placed(repository: Repository, which: Q) -> list[Placed]:
-    rows = Commit.objects.filter(which, repository=repository).values_list(*PLACE)
-    return sorted((Placed(*row) for row in rows if row[2]), key=lambda commit: commit.position)
+def positioned_commits(repository: Repository, which: Q) -> list[PositionedCommit]:
+    rows = Commit.objects.filter(which, repository=repository).values_list(*POSITION_FIELDS)
+    return sorted((PositionedCommit(*row) for row in rows if row[2]), key=lambda commit: commit.position)
 
 
 def reverted_commit(revert: Commit) -> Commit | None:
@@ -75,23 +75,23 @@ def reverted_commit(revert: Commit) -> Commit | None:
     return None
 
 
-def pull_fates(repository: Repository, pulls: Collection[PullRequest]) -> dict[int, PullFate]:
-    reverts, fates = Reverts(repository), {}
+def pull_outcomes(repository: Repository, pulls: Collection[PullRequest]) -> dict[int, PullOutcome]:
+    reverts, fates = RevertIndex(repository), {}
     for batch in batches(pulls, 400):
         by_sha = {pull.merge_commit_sha: pull.number for pull in batch if pull.merge_commit_sha}
-        commits = placed(repository, Q(pull__in=[pull.number for pull in batch]) | Q(sha__in=by_sha))
-        by_pull = grouped((c._replace(pull=by_sha.get(c.sha, c.pull)) for c in commits), lambda commit: commit.pull)
+        commits = positioned_commits(repository, Q(pull__in=[pull.number for pull in batch]) | Q(sha__in=by_sha))
+        by_pull = group_by((c._replace(pull=by_sha.get(c.sha, c.pull)) for c in commits), lambda commit: commit.pull)
         for pull in batch:
             target = pull.base_branch if repository.is_trunk(pull.base_branch) else repository.default_branch
             own = (commit for commit in by_pull.get(pull.number, ()) if commit.branch == target)
-            fates[pull.number] = _fate(pull, (Arrival(commit.sha, reverts.of(commit)) for commit in own))
+            fates[pull.number] = _outcome(pull, (LandedCommit(commit.sha, reverts.of(commit)) for commit in own))
     return fates
 
 
-def _fate(pull: PullRequest, landed: Iterable[Arrival]) -> PullFate:
+def _outcome(pull: PullRequest, landed: Iterable[LandedCommit]) -> PullOutcome:
     arrivals, labels = list(landed), {label.lower() for label in pull.labels}
     if arrivals:
-        return PullFate("reverted" if arrivals[-1].reverted_by else "merged", arrivals)
+        return PullOutcome("reverted" if arrivals[-1].reverted_by else "merged", arrivals)
     if pull.state == "open":
-        return PullFate("reverted" if {MERGED_LABEL, REVERTED_LABEL} <= labels else "open", [])
-    return PullFate("merged" if pull.merged_at or MERGED_LABEL in labels else "closed", [])
+        return PullOutcome("reverted" if {MERGED_LABEL, REVERTED_LABEL} <= labels else "open", [])
+    return PullOutcome("merged" if pull.merged_at or MERGED_LABEL in labels else "closed", [])

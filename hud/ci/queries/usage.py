@@ -7,7 +7,7 @@ import orjson
 import zstandard
 
 from hud.ci.analysis.clues import Clue
-from hud.ci.analysis.downsampling import MOST_STEPS, even_steps
+from hud.ci.analysis.downsampling import MAX_BUCKETS, time_buckets
 from hud.ci.models import Failure, Job, UsageLog
 from ingest.records.usage import GpuUsage, Segment, Usage, UsageState
 
@@ -24,28 +24,28 @@ def read_usage(row: UsageLog) -> Usage:
     )
 
 
-def job_stopped(job: Job) -> float:
+def job_stop_time(job: Job) -> float:
     """When the first step that did not pass ended, or else the job, in epoch seconds."""
     ended = (step.completed_at for step in job.steps if step.conclusion not in ("success", "skipped"))
     return (next(ended, None) or job.completed_at or job.created_at).timestamp()
 
 
-def clue_key(failure: Failure) -> str:
+def usage_clue_key(failure: Failure) -> str:
     return failure.test or failure.digest
 
 
-def clue_of(failure: Failure) -> Clue | None:
+def usage_clue_of(failure: Failure) -> Clue | None:
     """Costs no query if the failure's job was read with `usage__evidence`."""
     evidence = getattr(getattr(failure.job, "usage", None), "evidence", None)
-    stored = evidence and evidence.clues.get(clue_key(failure))
+    stored = evidence and evidence.clues.get(usage_clue_key(failure))
     return Clue(**stored) if stored else None
 
 
-def thinned(usage: Usage) -> tuple[list[datetime], dict[str, list[int | None]]]:
+def downsample_usage(usage: Usage) -> tuple[list[datetime], dict[str, list[int | None]]]:
     """When each step starts, and the series by name."""
     if not usage.times:
         return [], {}
-    steps = even_steps(usage.times, MOST_STEPS)
+    steps = time_buckets(usage.times, MAX_BUCKETS)
     series = {"cpu": steps.peaks(usage.cpu), "memory": steps.peaks(usage.memory)}
     for number, gpu in enumerate(usage.gpus):
         series[f"gpu{number}_mean"] = steps.means(gpu.util)

@@ -35,7 +35,7 @@ def newest_job_time(repository: Repository) -> datetime | None:
     return newest
 
 
-def window_of(repository: Repository, since: datetime | None = None, until: datetime | None = None) -> Window:
+def make_window(repository: Repository, since: datetime | None = None, until: datetime | None = None) -> Window:
     """By default the 14 days that end at the newest job."""
     until = until or newest_job_time(repository) or timezone.now()
     return Window(since or until - DEFAULT_LENGTH, until)

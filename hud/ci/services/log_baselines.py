@@ -5,7 +5,7 @@ from django.db import transaction
 from hud.ci.models import LaneBaseline
 from hud.ci.models.packing import pack_ids, unpack_ids
 
-LARGEST = 50_000
+MAX_FINGERPRINTS = 50_000
 
 
 def baseline_of(lane_id: int) -> frozenset[int]:
@@ -21,6 +21,6 @@ def extend_baseline(lane_id: int, fingerprints: frozenset[int]) -> bool:
         LaneBaseline.objects.get_or_create(lane_id=lane_id, defaults={"packed_fingerprints": pack_ids([])})
         row = LaneBaseline.objects.select_for_update().get(lane_id=lane_id)
         merged = fingerprints.union(unpack_ids(row.packed_fingerprints))
-        row.packed_fingerprints = pack_ids(sorted(merged if len(merged) <= LARGEST else fingerprints))
+        row.packed_fingerprints = pack_ids(sorted(merged if len(merged) <= MAX_FINGERPRINTS else fingerprints))
         row.save()
     return True

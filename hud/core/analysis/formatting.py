@@ -15,17 +15,17 @@ def percent_text(share: float) -> str:
     return f"{min(share, 0.999):.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
 
 
-def shortened(text: str, longest: int) -> str:
+def truncate(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
-def short(sha: str) -> str:
+def short_sha(sha: str) -> str:
     return sha[:7]
 
 
-def counted(count: int, noun: str) -> str:
+def count_text(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def on_gpu(gpu: str | None) -> str:
+def on_gpu_text(gpu: str | None) -> str:
     return f" on {gpu.upper()}" if gpu else ""

@@ -9,14 +9,14 @@ T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
 
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+def group_by(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups: defaultdict[K, list[T]] = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
     return dict(groups)
 
 
-def chains(items: Iterable[T], moment: Callable[[T], datetime], gap: timedelta) -> list[list[T]]:
+def split_at_gaps(items: Iterable[T], moment: Callable[[T], datetime], gap: timedelta) -> list[list[T]]:
     """In time order, split wherever more than `gap` lies between two."""
     found: list[list[T]] = []
     for item in sorted(items, key=moment):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Spread:
+class DurationStats:
     """Of some times, in seconds. With nothing measured there is no median."""
 
     count: int = 0
@@ -13,7 +13,7 @@ class Spread:
     p90: float | None = None
 
 
-UNMEASURED = Spread()
+UNMEASURED = DurationStats()
 
 
 def quantile(ordered: Sequence[float], share: float) -> float:
@@ -24,6 +24,6 @@ def quantile(ordered: Sequence[float], share: float) -> float:
     return ordered[below] + (position - below) * (ordered[above] - ordered[below])
 
 
-def spread_of(values: Iterable[float]) -> Spread:
+def duration_stats(values: Iterable[float]) -> DurationStats:
     ordered = sorted(values)
-    return Spread(len(ordered), quantile(ordered, 0.5), quantile(ordered, 0.9)) if ordered else UNMEASURED
+    return DurationStats(len(ordered), quantile(ordered, 0.5), quantile(ordered, 0.9)) if ordered else UNMEASURED

@@ -17,7 +17,7 @@ class Queue(StrEnum):
     """Whatever writes to GitHub, or sends a message."""
 
 
-KINDS = {
+KINDS_BY_QUEUE = {
     Queue.URGENT: (
         WorkKind.WEBHOOKS,
         WorkKind.ACCESS,
@@ -45,11 +45,11 @@ KINDS = {
 
 
 def queue_of(kind: str) -> Queue:
-    return next((queue for queue, kinds in KINDS.items() if kind in kinds), Queue.BULK)
+    return next((queue for queue, kinds in KINDS_BY_QUEUE.items() if kind in kinds), Queue.BULK)
 
 
 def in_queues(queues: Collection[Queue]) -> Q:
     if Queue.BULK in queues:
-        others = [kind for queue, kinds in KINDS.items() if queue not in queues for kind in kinds]
+        others = [kind for queue, kinds in KINDS_BY_QUEUE.items() if queue not in queues for kind in kinds]
         return ~Q(kind__in=others) if others else Q()
-    return Q(kind__in=[kind for queue in queues for kind in KINDS[queue]])
+    return Q(kind__in=[kind for queue in queues for kind in KINDS_BY_QUEUE[queue]])

@@ -80,9 +80,9 @@ class Priority(IntEnum):
     REVIEW = 60
 
 
-OUT_OF_FOCUS = 10
+OUT_OF_FOCUS_PENALTY = 10
 """Added for job lists and failed jobs, so that a busy workflow cannot hold up the hardware in focus."""
-BACKFILL = 100
+BACKFILL_PENALTY = 100
 """Added for anything older than a day."""
 
 

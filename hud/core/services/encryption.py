@@ -16,18 +16,18 @@ class WrongKeyError(UnavailableError):
         )
 
 
-def seal(secret: str) -> str:
+def encrypt(secret: str) -> str:
     return _cipher().encrypt(secret.encode()).decode()
 
 
-def unseal(sealed: str) -> str:
+def decrypt(sealed: str) -> str:
     try:
         return _cipher().decrypt(sealed).decode()
     except InvalidToken:
         raise WrongKeyError from None
 
 
-def key_mark() -> str:
+def key_fingerprint() -> str:
     """Equal for equal secret keys, without giving the key away."""
     return salted_hmac("hud.key-mark", "", algorithm="sha256").hexdigest()[:16]
 

@@ -8,20 +8,20 @@ from django.conf import settings
 from django.utils import timezone
 
 from hud.core.models import Heartbeat
-from hud.core.services.encryption import key_mark
+from hud.core.services.encryption import key_fingerprint
 
-NOTE_EVERY_SECONDS = 10
+HEARTBEAT_INTERVAL_SECONDS = 10
 
-_noted_at: dict[str, float] = {}
+_recorded_at: dict[str, float] = {}
 
 
-def note_alive(part: str) -> None:
+def record_heartbeat(part: str) -> None:
     now = time.monotonic()
-    if part in _noted_at and now - _noted_at[part] < NOTE_EVERY_SECONDS:
+    if part in _recorded_at and now - _recorded_at[part] < HEARTBEAT_INTERVAL_SECONDS:
         return
-    _noted_at[part] = now
+    _recorded_at[part] = now
     Heartbeat.objects.bulk_create(
-        [Heartbeat(part, timezone.now(), key_mark())],
+        [Heartbeat(part, timezone.now(), key_fingerprint())],
         update_conflicts=True,
         unique_fields=["pk"],
         update_fields=["seen_at", "key_mark"],

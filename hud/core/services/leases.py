@@ -13,7 +13,7 @@ from django.db import connection
 from hud.core.models import Work
 from hud.core.models.queues import queue_of
 from hud.core.services import queue
-from hud.core.services.heartbeats import note_alive
+from hud.core.services.heartbeats import record_heartbeat
 
 logger = logging.getLogger(__name__)
 
@@ -21,8 +21,8 @@ RENEWALS_PER_LEASE = 6
 
 
 @contextmanager
-def kept_leased(work: Work) -> Iterator[None]:
-    in_hand = _work_in_hand(os.getpid())
+def renewing_lease(work: Work) -> Iterator[None]:
+    in_hand = _leased_work(os.getpid())
     in_hand[work] = time.monotonic()
     try:
         yield
@@ -31,7 +31,7 @@ def kept_leased(work: Work) -> Iterator[None]:
 
 
 @functools.cache
-def _work_in_hand(process: int) -> dict[Work, float]:
+def _leased_work(process: int) -> dict[Work, float]:
     """With the time of each claim. One thread for each process watches it, since a forked child inherits none."""
     in_hand: dict[Work, float] = {}
     threading.Thread(target=_keep_renewing, args=[in_hand], daemon=True).start()
@@ -50,7 +50,7 @@ def _keep_renewing(in_hand: dict[Work, float]) -> None:
 def _renew(work: Work) -> None:
     try:
         queue.renew(work)
-        note_alive(queue_of(work.kind))
+        record_heartbeat(queue_of(work.kind))
     except Exception as error:
         # The process has no other thread to renew its leases, so nothing may end this one.
         logger.info("The lease of %s %s was not renewed: %s", work.kind, work.key, error)

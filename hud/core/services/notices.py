@@ -9,14 +9,14 @@ from hud.core.models import Notice, Repository
 from hud.core.models.digests import digest_of
 from ingest.parsers.text import storable
 
-MOST_AT_ONCE = 20
-LONGEST = 1000
+MAX_NOTICES = 20
+MAX_NOTICE_LENGTH = 1000
 
 
-def notice(
+def record_notices(
     repository: Repository, texts: Iterable[str], *, run_id: int | None = None, job_id: int | None = None
 ) -> None:
-    cleaned = (storable(text)[:LONGEST] for text in islice(texts, MOST_AT_ONCE))
+    cleaned = (storable(text)[:MAX_NOTICE_LENGTH] for text in islice(texts, MAX_NOTICES))
     subject = {"repository": repository, "run_id": run_id, "job_id": job_id, "created_at": timezone.now()}
     notices = [Notice(text=text, digest=digest_of(run_id, job_id, text), **subject) for text in cleaned]
     Notice.objects.bulk_create(notices, ignore_conflicts=True)

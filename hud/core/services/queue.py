@@ -9,13 +9,13 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from hud.core.models import Repository, Work
-from hud.core.models.work import BACKFILL, OUT_OF_FOCUS, Priority, WorkKind
+from hud.core.models.work import BACKFILL_PENALTY, OUT_OF_FOCUS_PENALTY, Priority, WorkKind
 
 RECENT = timedelta(days=1)
 LEASE = timedelta(seconds=20)
 CLAIM_TRIES = 5
-EVERYTHING = Q()
-CUT_OFF = "its worker stopped in the middle of it"
+ALL_WORK = Q()
+INTERRUPTED_ERROR = "its worker stopped in the middle of it"
 REFRESHED_FIELDS = [
     "payload",
     "priority",
@@ -41,9 +41,9 @@ def new_work(
 ) -> Work:
     now = timezone.now()
     happened_at = happened_at or now
-    rank = priority + (BACKFILL if now - happened_at > RECENT else 0)
+    rank = priority + (BACKFILL_PENALTY if now - happened_at > RECENT else 0)
     if not in_focus and Priority.JOB_LIST <= priority <= Priority.FAILED_OTHER_JOB:
-        rank += OUT_OF_FOCUS
+        rank += OUT_OF_FOCUS_PENALTY
     return Work(
         repository=repository,
         kind=kind,
@@ -56,12 +56,12 @@ def new_work(
     )
 
 
-def add(work: Iterable[Work]) -> None:
+def enqueue(work: Iterable[Work]) -> None:
     """Queue work that is needed once. Any that is queued already stays as it is."""
     Work.objects.bulk_create(_distinct(work), ignore_conflicts=True)
 
 
-def refresh(work: Iterable[Work]) -> None:
+def requeue(work: Iterable[Work]) -> None:
     """Queue work that must start after this moment, even if a worker is doing it now."""
     unique = ["repository", "kind", "key"]
     Work.objects.bulk_create(
@@ -76,11 +76,11 @@ def _distinct(work: Iterable[Work]) -> list[Work]:
     return [chosen[key] for key in sorted(chosen)]
 
 
-def due(now: datetime) -> QuerySet[Work]:
+def due_work(now: datetime) -> QuerySet[Work]:
     return Work.objects.filter(Q(leased_until=None) | Q(leased_until__lt=now), set_aside=False, due_at__lte=now)
 
 
-def seconds_until_due(within: timedelta, among: Q = EVERYTHING) -> float | None:
+def seconds_until_due(within: timedelta, among: Q = ALL_WORK) -> float | None:
     """Until the next piece that was put off becomes due, if that is soon."""
     now = timezone.now()
     soon = Work.objects.filter(among, set_aside=False, due_at__gt=now, due_at__lte=now + within)
@@ -92,13 +92,13 @@ def claim(allowed: Q) -> Work | None:
     """Lease the most urgent piece that is due. The update is conditional, so only one worker gets it."""
     now = timezone.now()
     for _ in range(CLAIM_TRIES):
-        work = due(now).filter(allowed).select_related("repository").order_by("priority", "-happened_at").first()
+        work = due_work(now).filter(allowed).select_related("repository").order_by("priority", "-happened_at").first()
         if work is None:
             return None
         # The try counts from now, so that work which kills its worker is set aside in the end.
         unchanged = Work.objects.filter(pk=work.pk, stamp=work.stamp, tries=work.tries, leased_until=work.leased_until)
         # Being asked for again wipes the error, and with it the failed tries, but not those that were cut off.
-        error = CUT_OFF if work.leased_until else work.error
+        error = INTERRUPTED_ERROR if work.leased_until else work.error
         tries = work.tries + 1 if error else 1
         if unchanged.update(leased_until=now + LEASE, tries=tries, error=error):
             work.tries = tries

@@ -13,7 +13,7 @@ class StorageError(OSError):
     """Files cannot be stored or fetched until a person mends the disk or the bucket."""
 
 
-def storage_place() -> str:
+def storage_location() -> str:
     return str(settings.HUD_STORAGE_URL or settings.MEDIA_ROOT)
 
 
@@ -24,7 +24,7 @@ def store_file(name: str, content: IO[bytes]) -> str:
             default_storage.delete(name)
         return default_storage.save(name, File(content))
     except OSError as error:
-        raise StorageError(f"nothing can be stored in {storage_place()} ({error.strerror or error})") from error
+        raise StorageError(f"nothing can be stored in {storage_location()} ({error.strerror or error})") from error
 
 
 def stored_names(folder: str = "") -> Iterator[str]:

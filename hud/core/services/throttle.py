@@ -24,7 +24,7 @@ class ThrottledError(Exception):
 
 
 @dataclass(frozen=True)
-class RateLimit:
+class Throttle:
     what: str
     """In the plural, like "uploads". Limits with the same words share their counts."""
     most: int
@@ -52,7 +52,7 @@ class RateLimit:
         return Attempts.objects.filter(pk=digest_of(self.what, who))
 
 
-def client_address(request: HttpRequest) -> str:
+def client_ip(request: HttpRequest) -> str:
     """Each trusted proxy adds one address to X-Forwarded-For; what stands before those is the client's own claim."""
     forwarded = request.headers.get("X-Forwarded-For", "").replace(",", " ").split()
     hops = [*forwarded, str(request.META.get("REMOTE_ADDR", ""))][-settings.HUD_PROXIES - 1 :]
@@ -68,5 +68,5 @@ def client_address(request: HttpRequest) -> str:
     return str(address)
 
 
-def forget_old_attempts() -> None:
+def delete_old_attempts() -> None:
     Attempts.objects.filter(ends_at__lt=timezone.now()).delete()

@@ -16,9 +16,9 @@ from hud.core.tasks.spool import spool_options
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hud.site.settings")
 
-WORK = "hud.work"
-TIDY = "hud.tidy"
-NUDGE_LIFETIME_SECONDS = 30
+WORK_TASK = "hud.work"
+TIDY_TASK = "hud.tidy"
+NOTIFICATION_TTL_SECONDS = 30
 QUEUES = ("urgent", "bulk", "outgoing")
 """As in `hud.core.models.queues`, which cannot be imported before Django is set up."""
 
@@ -34,8 +34,8 @@ app.conf.update(
     broker_connection_max_retries=None,
     beat_scheduler="hud.core.tasks.scheduler:Scheduler",
     beat_schedule={
-        WORK: {"task": WORK, "schedule": 3.0},
-        TIDY: {"task": TIDY, "schedule": crontab(minute="17")},
+        WORK_TASK: {"task": WORK_TASK, "schedule": 3.0},
+        TIDY_TASK: {"task": TIDY_TASK, "schedule": crontab(minute="17")},
     },
 )
 if settings.REDIS_URL:

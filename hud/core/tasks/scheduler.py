@@ -7,9 +7,9 @@ from celery import beat
 from django.db import Error, connection
 
 from hud.core.models.operations import SCHEDULER
-from hud.core.services.heartbeats import note_alive
-from hud.core.tasks.app import WORK
-from hud.core.tasks.notify import nudge, send
+from hud.core.services.heartbeats import record_heartbeat
+from hud.core.tasks.app import WORK_TASK
+from hud.core.tasks.notify import notify_workers, send_task
 from ingest.errors import first_line
 
 logger = logging.getLogger(__name__)
@@ -20,12 +20,12 @@ class Scheduler(beat.Scheduler):
     producer = None  # type: ignore[assignment]
 
     def apply_entry(self, entry: beat.ScheduleEntry, producer: Any = None) -> None:
-        if entry.task == WORK:
-            nudge()
+        if entry.task == WORK_TASK:
+            notify_workers()
         else:
-            send(str(entry.task))
+            send_task(str(entry.task))
         try:
-            note_alive(SCHEDULER)
+            record_heartbeat(SCHEDULER)
         except Error as error:
             logger.warning("%s", first_line(error))
             connection.close()

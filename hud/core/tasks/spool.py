@@ -8,7 +8,7 @@ from typing import Any
 from kombu.transport import filesystem
 from kombu.utils.json import dumps
 
-MOST_MESSAGES = 200
+MAX_MESSAGES = 200
 """Each read lists the whole folder, and a message is only a nudge."""
 
 
@@ -16,7 +16,7 @@ class Channel(filesystem.Channel):
     def _put(self, queue: str, payload: Any, **options: Any) -> None:  # type: ignore[override]
         # kombu creates the file and then fills it, and an empty one kills the worker that reads it.
         folder, name = Path(self.data_folder_out), f"{time.time_ns()}_{uuid.uuid4()}"
-        if sum(1 for _ in folder.iterdir()) < MOST_MESSAGES:
+        if sum(1 for _ in folder.iterdir()) < MAX_MESSAGES:
             draft = folder / f"{name}.draft"
             draft.write_text(dumps(payload))
             draft.rename(folder / f"{name}.{queue}.msg")

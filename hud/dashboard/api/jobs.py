@@ -8,10 +8,10 @@ from ninja.errors import HttpError
 
 from hud.ci.api import TestCounts
 from hud.ci.models import Failure, Job
-from hud.ci.queries.usage import clue_of
+from hud.ci.queries.usage import usage_clue_of
 from hud.core.analysis.verdicts import Verdict
 from hud.triage.queries.jobs import listed_jobs, verdict_of
-from hud.ui.api.base import Page, Paging, page_of, repository_for
+from hud.ui.api.base import Page, Paging, get_repository_or_404, paginate
 
 router = Router(tags=["jobs"])
 
@@ -106,7 +106,7 @@ def job_item(job: Job) -> dict[str, object]:
 def _failure_item(failure: Failure) -> dict[str, object]:
     verdict, reason = verdict_of(failure)
     copied = {name: getattr(failure, name) for name in FailureItem.model_fields if hasattr(Failure, name)}
-    clue = clue_of(failure)
+    clue = usage_clue_of(failure)
     return {**copied, "verdict": verdict, "reason": reason, "usage_evidence": clue and clue.text}
 
 
@@ -116,12 +116,12 @@ def list_jobs(request: HttpRequest, owner: str, repo: str, query: Query[JobFilte
     wanted = query.dict(exclude={"limit", "offset"}, exclude_none=True)
     if "pr" in wanted:
         wanted["pull"] = wanted.pop("pr")
-    jobs = listed_jobs(repository_for(request, owner, repo)).filter(**wanted)
-    return page_of(jobs.order_by("-created_at", "-id"), query, job_item)
+    jobs = listed_jobs(get_repository_or_404(request, owner, repo)).filter(**wanted)
+    return paginate(jobs.order_by("-created_at", "-id"), query, job_item)
 
 
 @router.get("/{owner}/{repo}/jobs/{job_id}", response=JobItem, operation_id="hud_api_jobs_get_job")
 def get_job(request: HttpRequest, owner: str, repo: str, job_id: int) -> object:
-    if job := listed_jobs(repository_for(request, owner, repo)).filter(pk=job_id).first():
+    if job := listed_jobs(get_repository_or_404(request, owner, repo)).filter(pk=job_id).first():
         return job_item(job)
     raise HttpError(404, f"Job {job_id} is not stored.")

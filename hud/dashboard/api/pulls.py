@@ -8,12 +8,12 @@ from ninja.errors import HttpError
 
 from hud.ci.models import PullRequest
 from hud.ci.models.jobs import JobState
-from hud.ci.queries.merge_status import pull_fates
+from hud.ci.queries.merge_status import pull_outcomes
 from hud.dashboard.api.jobs import JobItem, job_item
 from hud.releases.api import BackportItem, backport_item
 from hud.releases.queries.backports import backports_of, jenkins_builds
 from hud.triage.queries.commits import CommitState, commit_results
-from hud.ui.api.base import repository_for, visible_with
+from hud.ui.api.base import get_repository_or_404, repositories_visible_with
 from ingest.parsers.tickets import ticket_keys
 
 router = Router(tags=["pulls"])
@@ -44,14 +44,14 @@ class PullItem(Schema):
 @router.get("/{owner}/{repo}/pulls/{number}", response=PullItem, operation_id="hud_api_pulls_get_pull")
 def get_pull(request: HttpRequest, owner: str, repo: str, number: int) -> object:
     """The head commit's jobs, the newest attempt of each. Missing results are `pending`, never `passing`."""
-    repository = repository_for(request, owner, repo)
+    repository = get_repository_or_404(request, owner, repo)
     if not (pull := PullRequest.objects.filter(repository=repository, number=number).first()):
         raise HttpError(404, f"Pull request {number} is not stored.")
     head, results = pull.heads.filter(sha=pull.head_sha).first(), commit_results(repository, pull.head_sha)
-    fate, builds = pull_fates(repository, [pull])[number], jenkins_builds(repository, number)
+    fate, builds = pull_outcomes(repository, [pull])[number], jenkins_builds(repository, number)
     # A build that Jenkins never began is no attempt, so no later one replaces it.
     unbuilt = [job for job in builds if job.sha == pull.head_sha and job.state == JobState.SKIPPED]
-    backports = backports_of(repository, number, visible_with(request, repository))
+    backports = backports_of(repository, number, repositories_visible_with(request, repository))
     return {
         **{name: getattr(pull, name) for name in ("number", "title", "author", "base_branch", "head_sha")},
         "merge_base_sha": head and head.merge_base_sha,

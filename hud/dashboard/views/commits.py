@@ -7,14 +7,14 @@ from django.http import Http404, HttpRequest, HttpResponse
 
 from hud.accounts.queries import visible_repositories
 from hud.ci.models import Commit, PullHead, PullRequest, Report, Run, TrunkCommit
-from hud.ci.queries.merge_status import Reverts, placed, pull_fates, reverted_commit
+from hud.ci.queries.merge_status import RevertIndex, positioned_commits, pull_outcomes, reverted_commit
 from hud.core.models import Repository
 from hud.releases.models import Backport
 from hud.releases.queries.backports import backports_of, jenkins_builds, results_of_commits
 from hud.releases.views.sources import Source, sources_of
 from hud.triage.queries.commits import CommitResults, commit_results
 from hud.ui.views.base import render_page, repository_page
-from hud.ui.views.tables import table
+from hud.ui.views.tables import build_table
 from ingest.parsers.tickets import ticket_keys
 from ingest.records.ci import Origin
 
@@ -53,7 +53,9 @@ def commit_page(request: HttpRequest, repository: Repository, sha: str) -> HttpR
         landed=PullRequest.objects.filter(repository=repository, number=commit.pull or 0).first(),
         originals=_originals(request, repository, sha=commit.sha),
         reverts=reverted_commit(commit),
-        reverted_by=sorted({Reverts(repository).of(place) for place in placed(repository, Q(pk=commit.pk))} - {""}),
+        reverted_by=sorted(
+            {RevertIndex(repository).of(place) for place in positioned_commits(repository, Q(pk=commit.pk))} - {""}
+        ),
         has_parent=Commit.objects.filter(repository=repository, sha=commit.parent or "").exists(),
         other_runs=Run.objects.filter(repository=repository, sha=commit.sha, origin=Origin.OTHER).order_by("-id")[:20],
         **_results_context(results),
@@ -73,7 +75,7 @@ def pull_page(request: HttpRequest, repository: Repository, number: int) -> Http
         head=pull.heads.filter(sha=pull.head_sha).first(),
         head_is_stored=Commit.objects.filter(repository=repository, sha=pull.head_sha).exists(),
         earlier_heads=Commit.objects.filter(repository=repository, sha__in=tested).order_by("-committed_at"),
-        fate=pull_fates(repository, [pull])[number],
+        fate=pull_outcomes(repository, [pull])[number],
         ticket_keys=ticket_keys(f"{pull.title}\n{pull.body}", repository.ticket_projects)[:MOST_TICKETS],
         originals=_originals(request, repository, pull=number),
         backports=backports_of(repository, number, visible_repositories(request.user)),
@@ -90,8 +92,8 @@ def pulls_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     if phrase := request.GET.get("text", "").strip():
         chosen &= Q(title__icontains=phrase) | Q(author__iexact=phrase.removeprefix("@"))
     listed = PullRequest.objects.filter(chosen, repository=repository).defer("body")
-    pulls = table(request, listed, PULL_COLUMNS, "-updated", size=25)
+    pulls = build_table(request, listed, PULL_COLUMNS, "-updated", size=25)
     results = results_of_commits(repository, {pull.head_sha for pull in pulls.page})
-    fates = pull_fates(repository, list(pulls.page))
+    fates = pull_outcomes(repository, list(pulls.page))
     rows = [(pull, results[pull.head_sha], fates[pull.number]) for pull in pulls.page]
     return render_page(request, repository, "dashboard/pulls.html", pulls=pulls, rows=rows, into=into, phrase=phrase)

@@ -12,9 +12,9 @@ from hud.dashboard.views.grid_columns import columns_of
 from hud.triage.queries.grid import MISSING, branch_commits, build_grid
 from hud.triage.queries.trunk_health import health_of
 from hud.ui.views.base import filter_bar, render_page, repository_page
-from hud.ui.views.links import address
+from hud.ui.views.links import page_url
 from hud.ui.views.marks import MARKS
-from hud.ui.views.tables import table
+from hud.ui.views.tables import build_table
 
 LEGEND = ("passed", "rerun", *Verdict, MISSING, "running", "queued", "cancelled", "skipped", "unclear", "absent")
 ALWAYS_EXPLAINED = {"passed", "absent"}
@@ -24,10 +24,10 @@ ALWAYS_EXPLAINED = {"passed", "absent"}
 def grid_page(request: HttpRequest, repository: Repository, branch: str = "") -> HttpResponseBase:
     chosen = request.GET.get("branch") or branch.rstrip("/") or repository.default_branch
     if chosen != branch:
-        return redirect(address(repository, "grid", chosen, **{**request.GET.dict(), "branch": None}))
+        return redirect(page_url(repository, "grid", chosen, **{**request.GET.dict(), "branch": None}))
     bar = filter_bar(request, repository, "branch", "gpu", "config")
     bar = replace(bar, filters=replace(bar.filters, branch=branch))
-    commits = table(request, branch_commits(repository, branch), {})
+    commits = build_table(request, branch_commits(repository, branch), {})
     grid = build_grid(repository, branch, list(commits.page), bar.filters.hardware())
     phrase = request.GET.get("name", "").strip()
     lanes = [lane for lane in grid.lanes if phrase.lower() in lane.name.lower()]

@@ -8,7 +8,7 @@ from django.utils.safestring import SafeString
 from hud.core.models import Repository
 from hud.dashboard.views.grid_columns import Column
 from hud.triage.queries.grid import RANK, Slot, worst
-from hud.ui.views.links import address
+from hud.ui.views.links import page_url
 from hud.ui.views.marks import MARKS
 
 NOT_RUN = '<td class="absent"></td>'
@@ -18,7 +18,7 @@ def row_of_cells(
     repository: Repository, sha: str, columns: Sequence[Column], cells: Mapping[tuple[str, int], list[Slot]]
 ) -> SafeString:
     """Only numbers, addresses and our own words go in, so nothing needs escaping."""
-    job_page, commit_page = address(repository, "job", 0).removesuffix("0"), address(repository, "commit", sha)
+    job_page, commit_page = page_url(repository, "job", 0).removesuffix("0"), page_url(repository, "commit", sha)
     parts = []
     for column in columns:
         slots = [slot for lane in column.lanes for slot in cells.get((sha, lane.pk), ())]

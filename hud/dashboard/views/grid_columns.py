@@ -7,9 +7,9 @@ from urllib.parse import urlencode
 from django.http import QueryDict
 
 from hud.ci.models import Lane
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.triage.queries.grid import Grid
-from hud.ui.charts import shortened
+from hud.ui.charts import truncate_middle
 
 MOST_UNFOLDED_LANES = 36
 LONGEST_LABEL = 52
@@ -38,7 +38,7 @@ class Column:
 
     @property
     def label(self) -> str:
-        return shortened(self.name, LONGEST_LABEL)
+        return truncate_middle(self.name, LONGEST_LABEL)
 
     @property
     def shard_numbers(self) -> range:
@@ -57,7 +57,7 @@ def columns_of(grid: Grid, lanes: Sequence[Lane], query: QueryDict) -> list[Colu
         return f"?{urlencode([*others, *(('open', name) for name in sorted(opened ^ {key}))])}"
 
     columns = []
-    for workflow, own in grouped(lanes, lambda lane: lane.workflow).items():
+    for workflow, own in group_by(lanes, lambda lane: lane.workflow).items():
         folds, key = len(lanes) > MOST_UNFOLDED_LANES, f"w:{workflow}"
         shown = own if not folds or key in opened else []
         columns.append(Column(workflow, [] if shown else own, True, len(own), toggle=toggle(key) if folds else ""))

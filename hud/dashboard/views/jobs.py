@@ -14,8 +14,8 @@ from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository, Work
 from hud.triage.queries.incidents import incidents_of_jobs
 from hud.triage.queries.jobs import listed_jobs
-from hud.ui.views.base import filter_bar, number_in, render_page, repository_page
-from hud.ui.views.tables import JOB_COLUMNS, table
+from hud.ui.views.base import filter_bar, int_parameter, render_page, repository_page
+from hud.ui.views.tables import JOB_COLUMNS, build_table
 from hud.usage.views.job import usage_section
 from ingest.records.ci import COMPLETED, Step
 from ingest.records.results import Outcome, count_outcomes, join_test_id
@@ -52,7 +52,7 @@ def job_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpR
         )
     failures = job.failures.select_related("judgement__incident")
     worst_first = failures.filter(recovered=False).order_by(WORST_FIRST, "position")
-    fatal = table(request, worst_first, {}, prefix="failure_", size=MOST_FAILURES)
+    fatal = build_table(request, worst_first, {}, prefix="failure_", size=MOST_FAILURES)
     report = getattr(job, "report", None)
     file_columns = {"file": "path", "took": "seconds"}
     return render_page(
@@ -62,11 +62,11 @@ def job_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpR
         job=job,
         log=JobLog.objects.filter(job=job).defer("chunks").first(),
         failures=fatal,
-        retried=table(request, failures.filter(recovered=True), {}, prefix="retried_"),
+        retried=build_table(request, failures.filter(recovered=True), {}, prefix="retried_"),
         attempts=listed_jobs(repository).filter(run=job.run, name=job.name).order_by("attempt"),
         timeline=_timeline(job),
         report=report,
-        files=table(request, file_summaries(report) if report else [], file_columns, prefix="file_", size=15),
+        files=build_table(request, file_summaries(report) if report else [], file_columns, prefix="file_", size=15),
         run_has_report=job.run.reports.filter(job=None).exists(),
         usage=usage_section(job, fatal.rows),
         notices=job.notices.all(),
@@ -104,7 +104,9 @@ def results_page(request: HttpRequest, repository: Repository, report_id: int, f
         Result(join_test_id(stored.file, name), name, Outcome(outcome), None if math.isnan(seconds) else seconds)
         for name, outcome, seconds in zip(stored.names, stored.outcomes, stored.seconds, strict=True)
     ]
-    rows = table(request, results, {"test": "test", "outcome": "outcome", "took": "seconds"}, "-outcome", size=200)
+    rows = build_table(
+        request, results, {"test": "test", "outcome": "outcome", "took": "seconds"}, "-outcome", size=200
+    )
     return render_page(
         request, repository, "dashboard/results.html", pack=pack, counts=count_outcomes(stored.outcomes), results=rows
     )
@@ -113,7 +115,7 @@ def results_page(request: HttpRequest, repository: Repository, report_id: int, f
 @repository_page
 def jobs_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     bar = filter_bar(request, repository, "branch", "gpu", "config", "days")
-    lane = get_object_or_404(Lane, repository=repository, pk=key) if (key := number_in(request, "lane")) else None
+    lane = get_object_or_404(Lane, repository=repository, pk=key) if (key := int_parameter(request, "lane")) else None
     wanted = {"lane": lane, "pool": request.GET.get("pool"), "host": request.GET.get("host")}
     jobs = listed_jobs(repository).filter(
         bar.filters.jobs(), **{name: value for name, value in wanted.items() if value}
@@ -124,5 +126,5 @@ def jobs_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     )
     shown = jobs.filter(failed=True) if request.GET.get("failed") else jobs
     subject = lane.name if lane else wanted["pool"] or wanted["host"]
-    jobs_table = table(request, shown, JOB_COLUMNS, "-created")
+    jobs_table = build_table(request, shown, JOB_COLUMNS, "-created")
     return render_page(request, repository, "dashboard/jobs.html", bar=bar, subject=subject, jobs=jobs_table, **counts)

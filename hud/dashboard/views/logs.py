@@ -9,7 +9,7 @@ from hud.ci.models import JobLog
 from hud.ci.queries.stored_logs import find_lines, open_log, read_lines
 from hud.core.models import Repository
 from hud.dashboard.views.log_lines import parse_line, sections
-from hud.ui.views.base import number_in, render_page, repository_page
+from hud.ui.views.base import int_parameter, render_page, repository_page
 from ingest.limits import MB
 
 LINES_BEFORE = 200
@@ -24,9 +24,9 @@ def log_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpR
     log = _stored_log(repository, job_id)
     failures = list(log.job.failures.exclude(line=None).select_related("judgement")[:MOST_FAILURES])
     failing = {failure.line for failure in failures if failure.line and not failure.recovered}
-    target = min(number_in(request, "line") or (failures[0].line if failures else None) or log.lines, log.lines)
-    first = min(number_in(request, "first") or max(target - LINES_BEFORE, 1), log.lines)
-    last = min(number_in(request, "last") or log.lines, first + WINDOW - 1, log.lines)
+    target = min(int_parameter(request, "line") or (failures[0].line if failures else None) or log.lines, log.lines)
+    first = min(int_parameter(request, "first") or max(target - LINES_BEFORE, 1), log.lines)
+    last = min(int_parameter(request, "last") or log.lines, first + WINDOW - 1, log.lines)
     lines = [parse_line(*line) for line in read_lines(log, first, max(last - first + 1, 0))]
     phrase = request.GET.get("find", "").strip()
     matches = find_lines(log, phrase, MOST_MATCHES) if phrase else []

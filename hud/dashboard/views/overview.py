@@ -15,7 +15,7 @@ from hud.triage.queries.incidents import incident_entries, summaries_of, workflo
 from hud.triage.queries.jobs import listed_jobs
 from hud.triage.queries.trunk_health import trunk_health
 from hud.ui.views.base import filter_bar, render_page, repository_page
-from hud.ui.views.tables import table
+from hud.ui.views.tables import build_table
 
 MOST_FLAKY = 5
 MOST_RESOLVED = 6
@@ -62,7 +62,7 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         incidents=shown[: len(listed)],
         more_flaky=len(more_flaky),
         resolved=shown[len(listed) :],
-        unexplained=table(request, unexplained.order_by("-created_at", "-id"), {}, size=10),
+        unexplained=build_table(request, unexplained.order_by("-created_at", "-id"), {}, size=10),
     )
 
 

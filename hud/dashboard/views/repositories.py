@@ -13,14 +13,14 @@ from django.views.decorators.http import require_POST
 from hud.accounts.queries import is_administrator, may_administer, visible_repositories
 from hud.accounts.views.decorators import requires
 from hud.ci.models import Job
-from hud.ci.queries.windows import window_of
+from hud.ci.queries.windows import make_window
 from hud.core.models import Repository
-from hud.core.tasks.notify import wake_workers
+from hud.core.tasks.notify import notify_workers_on_commit
 from hud.sync.queries.status import sync_status
-from hud.sync.services.repositories import add_repository, repository_name, request_sync, save_scope
+from hud.sync.services.repositories import add_repository, parse_repository_name, request_sync, save_scope
 from hud.ui.forms import LinesField
 from hud.ui.views.base import render_page, repository_page
-from hud.ui.views.links import address
+from hud.ui.views.links import page_url
 from ingest.sources.errors import SourceError
 
 
@@ -32,7 +32,7 @@ def home(request: HttpRequest, **context: str) -> HttpResponseBase:
 
 
 def _summary(repository: Repository) -> dict[str, Any]:
-    newest = window_of(repository).until
+    newest = make_window(repository).until
     week = Job.objects.filter(repository=repository, created_at__gt=newest - timedelta(days=7))
     counts = week.aggregate(jobs=Count("*"), failures=Count("failed", filter=Q(failed=True)))
     return {"repository": repository, "sync": sync_status(repository), "newest": counts["jobs"] and newest, **counts}
@@ -43,12 +43,12 @@ def _summary(repository: Repository) -> dict[str, Any]:
 def add(request: HttpRequest) -> HttpResponseBase:
     typed = request.POST.get("name", "")
     try:
-        repository = add_repository(repository_name(typed))
+        repository = add_repository(parse_repository_name(typed))
     except (ValueError, SourceError) as error:
         return home(request, typed=typed, error=str(error))
     request_sync(repository, repository.since)
-    wake_workers()
-    return redirect(address(repository, "repository"))
+    notify_workers_on_commit()
+    return redirect(page_url(repository, "repository"))
 
 
 class ScopeForm(forms.Form):
@@ -92,7 +92,7 @@ def settings_page(request: HttpRequest, repository: Repository) -> HttpResponseB
         for name, value in form.cleaned_data.items():
             setattr(repository, name, value)
         save_scope(repository)
-        wake_workers()
+        notify_workers_on_commit()
         messages.success(request, "Saved. What is stored stays; runs are read again under a new scope.")
         return redirect(request.path)
     return render_page(request, repository, "dashboard/settings.html", form=form)

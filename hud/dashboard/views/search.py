@@ -11,7 +11,7 @@ from hud.core.queries.repositories import named
 from hud.dashboard.queries import MOST, Hit, search
 from hud.releases.queries.branches import followed_branches
 from hud.ui.views.base import render_page, repository_page
-from hud.ui.views.links import address
+from hud.ui.views.links import page_url
 from ingest.parsers.pasted_addresses import PastedUrl, parse_pasted_url
 
 LONGEST_PHRASE = 2000
@@ -25,7 +25,7 @@ class Found(NamedTuple):
     @property
     def href(self) -> str:
         kind, key = self.hit.kind, self.hit.key
-        return address(self.repository, PAGES.get(kind, kind), *([] if kind == "repository" else [key]))
+        return page_url(self.repository, PAGES.get(kind, kind), *([] if kind == "repository" else [key]))
 
 
 @repository_page

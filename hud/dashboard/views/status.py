@@ -10,18 +10,18 @@ from hud.accounts.models import ApiToken
 from hud.accounts.queries import may_administer
 from hud.accounts.views.decorators import requires
 from hud.core.models import Notice, Repository, Work
-from hud.core.tasks.notify import wake_workers
-from hud.github.queries import latest_budget, reserve
-from hud.github.services.budget import forget_problems
+from hud.core.tasks.notify import notify_workers_on_commit
+from hud.github.queries import latest_budget, reserved_requests
+from hud.github.services.budget import clear_pauses
 from hud.github.services.client import app_login
 from hud.integrations.jenkins.models import JenkinsServer
 from hud.sync.queries.backlog import requests_needed, time_needed
 from hud.sync.queries.status import last_delivery
 from hud.sync.services.repositories import request_sync
-from hud.sync.services.webhooks.receiving import webhooks_are_on
+from hud.sync.services.webhooks.receiving import webhooks_enabled
 from hud.ui.views.base import render_page, repository_page
-from hud.ui.views.links import address
-from hud.ui.views.tables import table
+from hud.ui.views.links import page_url
+from hud.ui.views.tables import build_table
 
 
 @repository_page
@@ -38,12 +38,14 @@ def status_page(request: HttpRequest, repository: Repository) -> HttpResponseBas
         jenkins=JenkinsServer.objects.filter(repository=repository).first(),
         last_upload=uploaders.aggregate(at=Max("used_at"))["at"],
         app_login=app_login(repository),
-        webhooks_on=webhooks_are_on(),
+        webhooks_on=webhooks_enabled(),
         delivery=last_delivery(repository),
         seconds_needed=budget and time_needed(requests, budget).total_seconds(),
-        reserve=budget and reserve(budget),
-        troubled=table(request, troubled, {"work": "kind", "tries": "tries", "error": "error"}, "work", prefix="work_"),
-        notices=table(request, notices, {"when": "created_at", "why": "text"}, "-when"),
+        reserve=budget and reserved_requests(budget),
+        troubled=build_table(
+            request, troubled, {"work": "kind", "tries": "tries", "error": "error"}, "work", prefix="work_"
+        ),
+        notices=build_table(request, notices, {"when": "created_at", "why": "text"}, "-when"),
     )
 
 
@@ -51,8 +53,8 @@ def status_page(request: HttpRequest, repository: Repository) -> HttpResponseBas
 @repository_page
 @requires(may_administer)
 def sync_now(request: HttpRequest, repository: Repository) -> HttpResponseBase:
-    forget_problems()
+    clear_pauses()
     request_sync(repository, repository.polled_at or repository.since)
-    wake_workers()
+    notify_workers_on_commit()
     messages.success(request, "A sync is queued, with everything that had failed.")
-    return redirect(address(repository, "status"))
+    return redirect(page_url(repository, "status"))

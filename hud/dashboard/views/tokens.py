@@ -9,12 +9,12 @@ from django.views.decorators.http import require_POST
 
 from hud.accounts.models import ApiToken
 from hud.accounts.queries import may_administer
-from hud.accounts.services.tokens import make_token
+from hud.accounts.services.tokens import create_token
 from hud.accounts.views.decorators import requires
 from hud.core.models import Repository
 from hud.core.views import base_url
 from hud.ui.views.base import render_page, repository_page
-from hud.ui.views.links import address
+from hud.ui.views.links import page_url
 
 
 class TokenForm(forms.Form):
@@ -28,7 +28,7 @@ class TokenForm(forms.Form):
 def tokens_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
     form, token = TokenForm(request.POST if request.method == "POST" else None, label_suffix=""), ""
     if form.is_valid():
-        token = make_token(repository, actor=request.user.get_username(), **form.cleaned_data)
+        token = create_token(repository, actor=request.user.get_username(), **form.cleaned_data)
         form = TokenForm(label_suffix="")
     tokens = ApiToken.objects.filter(repository=repository).order_by("-created_at")
     return render_page(
@@ -42,4 +42,4 @@ def tokens_page(request: HttpRequest, repository: Repository) -> HttpResponseBas
 def revoke(request: HttpRequest, repository: Repository, token_id: int) -> HttpResponseBase:
     ApiToken.objects.filter(repository=repository, pk=token_id).delete()
     messages.success(request, "The token is revoked. Anything that it uploaded stays.")
-    return redirect(address(repository, "tokens"))
+    return redirect(page_url(repository, "tokens"))

@@ -7,7 +7,7 @@ from enum import StrEnum
 from operator import attrgetter
 from typing import NamedTuple
 
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.fleet.analysis.confidence_intervals import (
     FEWEST_RUNS,
     Estimate,
@@ -112,7 +112,7 @@ def _difference(
 
 def _strata(a: list[RunSample], b: list[RunSample]) -> list[tuple[list[RunSample], list[RunSample]]]:
     """The workflows with enough runs on both sides. If there is none, all the runs as one."""
-    of_a, of_b = (grouped(runs, lambda run: run.workflow) for runs in (a, b))
+    of_a, of_b = (group_by(runs, lambda run: run.workflow) for runs in (a, b))
     pairs = [(own, of_b.get(name, [])) for name, own in of_a.items()]
     return [pair for pair in pairs if min(map(len, pair)) >= FEWEST_RUNS] or [(a, b)]
 

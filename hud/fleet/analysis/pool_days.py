@@ -8,7 +8,7 @@ from itertools import chain
 from statistics import median
 from typing import NamedTuple
 
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 
 VERSIONED = ("driver", "rocm", "image")
 
@@ -85,7 +85,7 @@ class DaySums:
 
 def parts_of(jobs: Iterable[FleetJob]) -> list[Part]:
     parts = []
-    for key, own in grouped(jobs, lambda job: (job.lane, job.gpu, job.branch)).items():
+    for key, own in group_by(jobs, lambda job: (job.lane, job.gpu, job.branch)).items():
         sound = [job for job in own if not job.backwards]
         parts.append(
             Part(
@@ -123,7 +123,7 @@ def seats_of(jobs: Sequence[FleetJob]) -> list[SeatDay]:
             next((job.driver for job in reversed(own) if job.driver), None),
             paces.get(seat, []),
         )
-        for seat, own in grouped(started, lambda job: job.seat).items()
+        for seat, own in group_by(started, lambda job: job.seat).items()
         if seat
     ]
 
@@ -161,8 +161,8 @@ def _paces(jobs: Iterable[FleetJob]) -> dict[str, list[float]]:
     """The same work is the same shard of the same lane. A failed job may have stopped early, so it says nothing."""
     paces: dict[str, list[float]] = {}
     timed = (job for job in jobs if job.passed and job.test)
-    for peers in grouped(timed, lambda job: (job.lane, job.shard, job.num_shards)).values():
-        for seat, own in grouped(peers, lambda job: job.seat).items():
+    for peers in group_by(timed, lambda job: (job.lane, job.shard, job.num_shards)).values():
+        for seat, own in group_by(peers, lambda job: job.seat).items():
             if seat and len(own) < len(peers):
                 usual = median(job.test or 0 for job in peers if job.seat != seat)
                 paces.setdefault(seat, []).extend(round((job.test or 0) / usual, 3) for job in own)

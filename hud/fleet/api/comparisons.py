@@ -13,7 +13,7 @@ from hud.fleet.queries.comparisons import Comparison, compare
 from hud.fleet.queries.one_sided_tests import OneSidedTest, named_tests
 from hud.lanes.analysis.changes import Aspect
 from hud.lanes.queries.changes import FleetChange, fleet_changes
-from hud.ui.api.base import Page, Paging, page_of, repository_for
+from hud.ui.api.base import Page, Paging, get_repository_or_404, paginate
 from hud.ui.api.filters import WindowFilter
 
 router = Router(tags=["comparisons"])
@@ -97,7 +97,7 @@ class ChangeItem(Schema):
 @router.get("/{owner}/{repo}/comparison", response=ComparisonItem, operation_id="hud_api_comparisons_get_comparison")
 def get_comparison(request: HttpRequest, owner: str, repo: str, query: Query[SidesFilter]) -> object:
     """Side B against side A, with 95% intervals. By default, the last seven days against the seven before."""
-    found = query.comparison(repository_for(request, owner, repo))
+    found = query.comparison(get_repository_or_404(request, owner, repo))
     sides = {"a": _side(found, 0), "b": _side(found, 1)}
     worked_out = {name: getattr(found, name) for name in ("summary", "outcome", "differences", "by_workflow")}
     return vars(found) | sides | worked_out | {"lanes_not_read_for_tests": found.coverage.unread_lanes}
@@ -123,15 +123,15 @@ def _side(found: Comparison, place: int) -> dict[str, object]:
 )
 def list_one_sided_tests(request: HttpRequest, owner: str, repo: str, query: Query[TestsFilter]) -> object:
     """The tests that ran on one side only."""
-    files = query.comparison(repository_for(request, owner, repo)).coverage.files
-    return page_of([test for own in named_tests(files) for test in own], query)
+    files = query.comparison(get_repository_or_404(request, owner, repo)).coverage.files
+    return paginate([test for own in named_tests(files) for test in own], query)
 
 
 @router.get("/{owner}/{repo}/changes", response=Page[ChangeItem], operation_id="hud_api_comparisons_list_changes")
 def list_changes(request: HttpRequest, owner: str, repo: str, query: Query[WindowFilter]) -> object:
     """Changes of pool, shard count or image on trunk, newest first."""
-    repository = repository_for(request, owner, repo)
-    return page_of(fleet_changes(repository, query.window(repository)), query, _change)
+    repository = get_repository_or_404(request, owner, repo)
+    return paginate(fleet_changes(repository, query.window(repository)), query, _change)
 
 
 def _change(item: FleetChange) -> dict[str, object]:

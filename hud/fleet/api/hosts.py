@@ -6,7 +6,7 @@ from ninja import Query, Router
 from hud.ci.queries.selections import Selection
 from hud.fleet.queries.host_activity import HostRow, host_rows
 from hud.triage.queries.hosts import host_summaries
-from hud.ui.api.base import Page, page_of, repository_for
+from hud.ui.api.base import Page, get_repository_or_404, paginate
 from hud.ui.api.filters import WindowFilter
 
 router = Router(tags=["hosts"])
@@ -15,7 +15,7 @@ router = Router(tags=["hosts"])
 @router.get("/{owner}/{repo}/hosts", response=Page[HostRow], operation_id="hud_api_hosts_list_hosts")
 def list_hosts(request: HttpRequest, owner: str, repo: str, query: Query[WindowFilter]) -> object:
     """Suspects first. A machine behind pods is named after the lowest UUID of its GPUs."""
-    repository = repository_for(request, owner, repo)
+    repository = get_repository_or_404(request, owner, repo)
     window = query.window(repository)
     rows = host_rows(Selection.over(repository, window), host_summaries(repository, window, gpu=query.gpu))
-    return page_of(rows, query)
+    return paginate(rows, query)

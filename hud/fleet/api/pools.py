@@ -14,7 +14,7 @@ from hud.fleet.queries.metric_rows import FigureRow
 from hud.fleet.queries.pools import PoolRow, QueueNow, overview
 from hud.triage.analysis.hosts import HostState
 from hud.triage.queries.hosts import HostSummary, pool_summaries
-from hud.ui.api.base import Page, page_of, repository_for
+from hud.ui.api.base import Page, get_repository_or_404, paginate
 from hud.ui.api.filters import SelectionFilter
 
 router = Router(tags=["pools"])
@@ -46,10 +46,10 @@ class PoolItem(Schema):
 @router.get("/{owner}/{repo}/pools", response=Page[PoolItem], operation_id="hud_api_pools_list_pools")
 def list_pools(request: HttpRequest, owner: str, repo: str, query: Query[SelectionFilter]) -> object:
     """Runner labels, the most GPU-hours first."""
-    selection = query.selection(repository_for(request, owner, repo))
+    selection = query.selection(get_repository_or_404(request, owner, repo))
     found = overview(selection)
     summaries = {item.name: item for item in pool_summaries(selection.repository, selection.window)}
-    return page_of(found.pools, query, lambda row: _item(row, summaries.get(row.name)))
+    return paginate(found.pools, query, lambda row: _item(row, summaries.get(row.name)))
 
 
 def _item(row: PoolRow, summary: HostSummary | None) -> dict[str, object]:
@@ -59,7 +59,7 @@ def _item(row: PoolRow, summary: HostSummary | None) -> dict[str, object]:
 @router.get("/{owner}/{repo}/pools/history", response=History, operation_id="hud_api_pools_pool_history")
 def pool_history(request: HttpRequest, owner: str, repo: str, query: Query[SubjectFilter]) -> object:
     """One pool's figures by day, its jobs at once by hour, and its driver, ROCm and image versions."""
-    return history_of(query.selection(repository_for(request, owner, repo)), "pool", query.name)
+    return history_of(query.selection(get_repository_or_404(request, owner, repo)), "pool", query.name)
 
 
 @router.get(
@@ -67,13 +67,13 @@ def pool_history(request: HttpRequest, owner: str, repo: str, query: Query[Subje
 )
 def host_history(request: HttpRequest, owner: str, repo: str, query: Query[SubjectFilter]) -> object:
     """One host's figures by day, and its driver, ROCm and image versions."""
-    return history_of(query.selection(repository_for(request, owner, repo)), "host", query.name)
+    return history_of(query.selection(get_repository_or_404(request, owner, repo)), "host", query.name)
 
 
 @router.get("/{owner}/{repo}/pools/timeline", response=Page[Stint], operation_id="hud_api_pools_pool_timeline")
 def pool_timeline(request: HttpRequest, owner: str, repo: str, query: Query[SubjectFilter]) -> object:
     """What the pool's hosts ran, newest first: 2,000 jobs at most, so go further back with `until`."""
-    return _timeline(repository_for(request, owner, repo), "pool", query)
+    return _timeline(get_repository_or_404(request, owner, repo), "pool", query)
 
 
 @router.get(
@@ -81,8 +81,8 @@ def pool_timeline(request: HttpRequest, owner: str, repo: str, query: Query[Subj
 )
 def host_timeline(request: HttpRequest, owner: str, repo: str, query: Query[SubjectFilter]) -> object:
     """What the host ran, newest first: 2,000 jobs at most, so go further back with `until`."""
-    return _timeline(repository_for(request, owner, repo), "host", query)
+    return _timeline(get_repository_or_404(request, owner, repo), "host", query)
 
 
 def _timeline(repository: Repository, subject: Literal["pool", "host"], query: SubjectFilter) -> object:
-    return page_of(timeline_of(query.selection(repository), subject, query.name, MOST_JOBS), query)
+    return paginate(timeline_of(query.selection(repository), subject, query.name, MOST_JOBS), query)

@@ -6,7 +6,7 @@ from hud.fleet.analysis.comparison import Measure, RunSample
 from hud.fleet.analysis.comparison_text import title_of
 from hud.fleet.charts.pools import SYMBOLS, change_line
 from hud.fleet.queries.comparisons import Comparison
-from hud.ui.charts import LEGEND, Figure, figure, label
+from hud.ui.charts import LEGEND, Figure, escape_label, make_figure
 
 UNITS = {
     Measure.RESULT: ("Minutes", 60),
@@ -22,13 +22,13 @@ def comparison_charts(comparison: Comparison, link: Callable[[int], str]) -> dic
     """By title. A mark's colour and filling tell its side, and its shape its workflow."""
     workflows = sorted({run.workflow for runs in comparison.runs for run in runs})
     symbols = {name: SYMBOLS[place % len(SYMBOLS)] for place, name in enumerate(workflows)}
-    labels = {name: label(name) for name in workflows}
+    labels = {name: escape_label(name) for name in workflows}
     change = comparison.sides.change
     charts = {}
     for measure, (unit, scale) in UNITS.items():
         traces = [
             {
-                "name": label(name),
+                "name": escape_label(name),
                 "mode": "markers",
                 "x": [run.created_at.isoformat(" ", "minutes")[:16] for run in shown],
                 "y": [round(getattr(run, measure) / scale, 2) for run in shown],
@@ -41,7 +41,7 @@ def comparison_charts(comparison: Comparison, link: Callable[[int], str]) -> dic
         ]
         if traces:
             shapes = [change_line(change.began_at)] if change else []
-            charts[title_of(measure)] = figure(traces, unit, showlegend=True, legend=LEGEND, shapes=shapes)
+            charts[title_of(measure)] = make_figure(traces, unit, showlegend=True, legend=LEGEND, shapes=shapes)
     return charts
 
 

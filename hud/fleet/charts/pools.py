@@ -5,11 +5,11 @@ from datetime import date, datetime, timedelta
 from typing import Any
 
 from hud.ci.models.jobs import JobState
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.fleet.queries.history import History, HourRow, Version
 from hud.fleet.queries.host_timelines import Stint
 from hud.fleet.queries.metric_rows import FigureRow
-from hud.ui.charts import LEGEND, Figure, figure, label, named_lines, time_text, upright_line
+from hud.ui.charts import LEGEND, Figure, category_axis, escape_label, make_figure, time_text, vertical_line
 
 Days = Mapping[date, FigureRow]
 STATES = {
@@ -73,7 +73,7 @@ def versions_chart(versions: Sequence[Version]) -> Figure | None:
             "orientation": "h",
             "base": list(item.daily_jobs),
             "x": [_milliseconds(timedelta(days=1))] * len(item.daily_jobs),
-            "y": [label(name)] * len(item.daily_jobs),
+            "y": [escape_label(name)] * len(item.daily_jobs),
             "hovertext": [f"{day}: {jobs:,} jobs" for day, jobs in item.daily_jobs.items()],
             "hoverinfo": "text",
             "marker": {"color": {"driver": "--link", "rocm": "--trunk", "image": "--cyan"}[item.kind]},
@@ -87,9 +87,9 @@ def timeline_chart(
     stints: Sequence[Stint], line_of: Callable[[Stint], str | None], link: Callable[[int], str], now: datetime
 ) -> Figure | None:
     """A bar for each job, on the busiest lines."""
-    lines = grouped((stint for stint in stints if line_of(stint)), lambda stint: line_of(stint) or "")
+    lines = group_by((stint for stint in stints if line_of(stint)), lambda stint: line_of(stint) or "")
     shown = sorted(sorted(lines, key=lambda name: -len(lines[name]))[:MOST_LINES])
-    by_state = grouped((stint for name in shown for stint in lines[name]), lambda stint: stint.state)
+    by_state = group_by((stint for name in shown for stint in lines[name]), lambda stint: stint.state)
     traces = []
     for state, own in sorted(by_state.items()):
         colour, pattern = STATES.get(state, ("--muted", ""))
@@ -100,8 +100,10 @@ def timeline_chart(
                 "name": str(state),
                 "base": [f"{stint.started_at:%Y-%m-%d %H:%M:%S}" for stint in own],
                 "x": [_milliseconds((stint.completed_at or now) - stint.started_at) for stint in own],
-                "y": [label(line_of(stint) or "") for stint in own],
-                "hovertext": [f"{label(stint.name)}<br>{state}, from {stint.started_at:%d %b %H:%M}" for stint in own],
+                "y": [escape_label(line_of(stint) or "") for stint in own],
+                "hovertext": [
+                    f"{escape_label(stint.name)}<br>{state}, from {stint.started_at:%d %b %H:%M}" for stint in own
+                ],
                 "hoverinfo": "text",
                 "customdata": [link(stint.job) for stint in own],
                 # The outline keeps a job that failed in seconds visible.
@@ -112,14 +114,14 @@ def timeline_chart(
 
 
 def change_line(at: datetime) -> dict[str, Any]:
-    return upright_line(time_text(at), "--muted", "dash")
+    return vertical_line(time_text(at), "--muted", "dash")
 
 
 def _lines_of_bars(traces: list[Any], names: Sequence[str], **layout: Any) -> Figure:
-    y_axis = named_lines(names, LONGEST_NAME)
+    y_axis = category_axis(names, LONGEST_NAME)
     # On a phone, slanted dates would be cut off.
     layout["xaxis"] = {"type": "date", "tickangle": 0}
-    return figure(traces, "", height=70 + 22 * len(names), barmode="overlay", bargap=0.35, yaxis=y_axis, **layout)
+    return make_figure(traces, "", height=70 + 22 * len(names), barmode="overlay", bargap=0.35, yaxis=y_axis, **layout)
 
 
 def _milliseconds(length: timedelta) -> int:
@@ -132,7 +134,7 @@ def _at_once(hours: Sequence[HourRow]) -> Figure | None:
     counts = [row.most_at_once for row in hours]
     steps = {"x0": time_text(hours[0].hour), "dx": 3_600_000, "y": counts}
     trace = {"name": "jobs", "mode": "lines", "fill": "tozeroy", "line": {"shape": "hv", "width": 1}, **steps}
-    return figure([trace], "Jobs", showlegend=False, yaxis={"dtick": 1} if max(counts) < 5 else {})
+    return make_figure([trace], "Jobs", showlegend=False, yaxis={"dtick": 1} if max(counts) < 5 else {})
 
 
 def _points(name: str, days: Days, field: str, scale: float) -> dict[str, Any]:
@@ -140,7 +142,7 @@ def _points(name: str, days: Days, field: str, scale: float) -> dict[str, Any]:
     every = [min(days) + timedelta(days=offset) for offset in range((max(days) - min(days)).days + 1)] if days else []
     values = [getattr(days[day], field) if day in days else None for day in every]
     return {
-        "name": label(name),
+        "name": escape_label(name),
         "x": [f"{day} 12:00" for day in every],
         "y": [None if value is None else round(value * scale, 2) for value in values],
         "xhoverformat": "%e %b",
@@ -159,7 +161,7 @@ def _daily(traces: Sequence[dict[str, Any]], unit: str, height: int = 220) -> Fi
     """None if it would only show a line along zero."""
     drawn = [trace for trace in traces if any(value is not None for value in trace["y"])]
     layout = {"barmode": "stack", "showlegend": len(traces) > 1, "legend": LEGEND | {"traceorder": "normal"}}
-    return figure(drawn, unit, height=height, **layout) if any(any(trace["y"]) for trace in drawn) else None
+    return make_figure(drawn, unit, height=height, **layout) if any(any(trace["y"]) for trace in drawn) else None
 
 
 def _drawn(charts: Mapping[str, Figure | None]) -> dict[str, Figure]:

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from hud.ci.models import Job, Run
 from hud.ci.queries.selections import Selection
-from hud.ci.queries.windows import DEFAULT_LENGTH, Window, window_of
+from hud.ci.queries.windows import DEFAULT_LENGTH, Window, make_window
 from hud.core.analysis.weeks import WEEK
 from hud.core.models import Repository
 from hud.lanes.queries.changes import TOGETHER, FleetChange, fleet_changes
@@ -45,7 +45,7 @@ def chosen_sides(repository: Repository, given: Mapping[str, str], workflows: Se
     given = {name: text.strip() for name, text in given.items()}
     if change := _number(given, "change", 10**18):
         return around_change(repository, change)
-    end = window_of(repository).until + SECOND
+    end = make_window(repository).until + SECOND
     gpu = given.get("gpu", "").lower()
     both = Selection(
         repository, end, end, "" if gpu == "all" else gpu, workflows=workflows, config=given.get("config", "")

@@ -10,7 +10,7 @@ from django.db.models import Avg, BigIntegerField, Count, FloatField, Max, Q, Su
 from django.db.models.functions import Cast
 
 from hud.ci.queries.selections import Selection
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.fleet.analysis.comparison import Difference, Outcome, RunSample, differences, overall
 from hud.fleet.analysis.comparison_text import sentence
 from hud.fleet.queries.comparison_sides import Sides
@@ -42,7 +42,7 @@ class Comparison:
     @cached_property
     def by_workflow(self) -> list[Difference]:
         """Empty if there is only one."""
-        a, b = (grouped(runs, attrgetter("workflow")) for runs in self.runs)
+        a, b = (group_by(runs, attrgetter("workflow")) for runs in self.runs)
         shared = sorted(a.keys() & b.keys())
         return [item for name in shared if len(shared) > 1 for item in differences(a[name], b[name], name)]
 
@@ -102,5 +102,5 @@ def run_samples(selection: Selection) -> tuple[list[RunSample], int]:
 
 
 def _first_of_each(runs: Sequence[RunSample]) -> list[int]:
-    whole = grouped((run for run in runs if run.result_seconds is not None), lambda run: run.workflow)
+    whole = group_by((run for run in runs if run.result_seconds is not None), lambda run: run.workflow)
     return [run.run for own in whole.values() for run in own[:RUNS_TRIED]]

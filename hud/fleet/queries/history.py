@@ -10,7 +10,7 @@ from django.db.models.functions import Cast
 
 from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.fleet.analysis.pool_days import VERSIONED, DaySums, parts_of, versions_of
 from hud.fleet.queries.host_timelines import Stint, stints
 from hud.fleet.queries.metric_rows import FigureRow, infra_failures, part_filter, sum_parts
@@ -66,7 +66,7 @@ def host_history(selection: Selection, machine: Q) -> History:
     jobs = read_jobs(selection.jobs().filter(machine))
     days = [
         DaySums("", day, parts_of(own), versions=versions_of(own))
-        for day, own in sorted(grouped(jobs, lambda job: job.created_at.date()).items())
+        for day, own in sorted(group_by(jobs, lambda job: job.created_at.date()).items())
     ]
     return _history(days, infra_failures(selection, machine), [])
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import Q
 
-from hud.ci.models.jobs import JobState, state_of
+from hud.ci.models.jobs import JobState, job_state
 from hud.ci.queries.selections import Selection
 from hud.fleet.queries.pool_days import overlapping
 from hud.triage.queries.hosts import HostSummary
@@ -41,7 +41,7 @@ def stints(
             host or (names.get(min(uuids)) if uuids and not from_fork else None),
             workflow,
             name,
-            state_of(*progress),
+            job_state(*progress),
             started_at,
             completed_at,
         )

@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 
 from hud.ci.models import Job, Lane
 from hud.ci.queries.selections import Selection
-from hud.core.analysis.quantiles import spread_of
+from hud.core.analysis.quantiles import duration_stats
 from hud.core.analysis.verdicts import Verdict
 from hud.fleet.analysis.pool_days import Part, known_sum
 from hud.lanes.queries.job_metrics import BACKWARDS, TIMES, Figures
@@ -48,7 +48,7 @@ def sum_parts(parts: Sequence[Part], infra: int) -> FigureRow:
         name: sum(getattr(part, name) for part in parts) for name in ("jobs", "decided", "failed", "skipped")
     }
     spreads: dict[str, Any] = {
-        name: spread_of(chain.from_iterable(getattr(part, name) for part in parts)) for name in TIMES
+        name: duration_stats(chain.from_iterable(getattr(part, name) for part in parts)) for name in TIMES
     }
     seconds = known_sum(part.gpu_seconds for part in parts)
     return figure_row(Figures(**counts, **spreads, infra=infra, gpu_hours=None if seconds is None else seconds / 3600))

@@ -11,7 +11,7 @@ from django.db.models import Count, Q
 from hud.ci.models import Lane, Pack, Report, Test, TestFile, TestList
 from hud.ci.models.packing import RAN, unpack_ids, unpack_outcomes
 from hud.ci.queries.selections import Selection
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.queries.batching import batches
 from ingest.records.results import join_test_id
 
@@ -133,7 +133,7 @@ def _lane_runs(selection: Selection, runs: Sequence[int]) -> dict[LaneKey, list[
         "lane_id", "run_id", "report", "num_shards", "failed", "stopped_early", "gpu_count", named=True
     )
     found: defaultdict[LaneKey, list[LaneRun]] = defaultdict(list)
-    for (lane, run), own in grouped(rows, lambda row: row[:2]).items():
+    for (lane, run), own in group_by(rows, lambda row: row[:2]).items():
         reports = [row.report for row in own if row.report and not row.stopped_early]
         whole = len(reports) == len(own) >= max(row.num_shards or 1 for row in own)
         found[lane].append(LaneRun(run, reports, whole, any(row.failed for row in own), own[0].gpu_count))

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.fleet.analysis.pool_days import (
     DaySums,
     FleetJob,
@@ -63,7 +63,7 @@ def _seat(host: str | None, uuids: Collection[str] | None) -> str | None:
 
 def measure_day(selection: Selection, fields: Collection[str] = FIELDS, among: Q = EVERY_JOB) -> list[DaySums]:
     """Of a selection within one UTC day."""
-    by_pool = grouped(read_jobs(selection.jobs().filter(among), seats="hosts" in fields), lambda job: job.pool)
+    by_pool = group_by(read_jobs(selection.jobs().filter(among), seats="hosts" in fields), lambda job: job.pool)
     peaks = _peaks(selection) if "at_once" in fields else {}
     return [
         DaySums(
@@ -125,6 +125,6 @@ def _peaks(selection: Selection) -> dict[str, list[int]]:
     rows = overlapping(selection).values_list("pool", "started_at", "completed_at")
     return {
         pool: hourly_peaks([(seconds(began or now), seconds(ended or now)) for _, began, ended in own], 24)
-        for pool, own in grouped(rows, lambda row: row[0]).items()
+        for pool, own in group_by(rows, lambda row: row[0]).items()
         if pool
     }

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.fleet.analysis.pool_days import pooled
 from hud.fleet.queries.metric_rows import FigureRow, infra_failures, part_filter, sum_parts
@@ -51,7 +51,7 @@ def overview(selection: Selection, *, charted: int = 0) -> Overview:
     """The first `charted` pools come with their days."""
     wanted, now = part_filter(selection), queues_now(selection.repository)
     infra = Counter(infra_failures(selection).values_list("pool", flat=True))
-    days = grouped(pool_days(selection, "parts", "at_once"), lambda sums: sums.pool)
+    days = group_by(pool_days(selection, "parts", "at_once"), lambda sums: sums.pool)
     chosen = {
         pool: {sums.day: kept for sums in own if (kept := list(filter(wanted, sums.parts)))}
         for pool, own in days.items()

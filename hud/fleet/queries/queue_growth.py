@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from hud.ci.queries.selections import Selection
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.fleet.queries.pools import QUEUED
 from hud.lanes.queries.job_metrics import ci_figures
@@ -41,7 +41,7 @@ def pool_queues(repository: Repository, now: datetime, gpu: str = "") -> list[Po
     """Those in which some job has waited long."""
     queued = Selection(repository, now - DROPPED_AFTER, now, gpu).jobs().filter(QUEUED).exclude(pool=None)
     found = []
-    for pool, rows in grouped(queued.values_list("pool", "created_at"), lambda row: row[0] or "").items():
+    for pool, rows in group_by(queued.values_list("pool", "created_at"), lambda row: row[0] or "").items():
         waits = [(now - created_at).total_seconds() for _, created_at in rows]
         if max(waits) > LONG_WAIT_SECONDS:
             lately = Selection(repository, now - USUAL_OVER, now - DROPPED_AFTER, pool=pool)

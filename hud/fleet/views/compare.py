@@ -9,8 +9,8 @@ from django.http import HttpRequest, HttpResponse
 from hud.ci.models import Lane
 from hud.ci.queries.filters import filter_choices
 from hud.ci.queries.selections import Selection
-from hud.ci.queries.windows import Window, window_of
-from hud.core.analysis.grouping import grouped
+from hud.ci.queries.windows import Window, make_window
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.fleet.analysis.comparison import HEADLINE, Difference, Outcome
 from hud.fleet.analysis.comparison_text import change_text, title_of, value_text
@@ -22,7 +22,7 @@ from hud.fleet.queries.comparisons import compare
 from hud.fleet.queries.one_sided_tests import named_tests
 from hud.lanes.queries.changes import FleetChange, fleet_changes
 from hud.ui.views.base import render_page, repository_page
-from hud.ui.views.links import address
+from hud.ui.views.links import page_url
 
 FIELDS = ("since", "until", "pool", "branch", "pr")
 FILES_SHOWN = 25
@@ -78,7 +78,7 @@ def compare_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         return response
     found = compare(sides)
     files = [
-        file for own in grouped(found.coverage.files, lambda file: file.side).values() for file in own[:FILES_SHOWN]
+        file for own in group_by(found.coverage.files, lambda file: file.side).values() for file in own[:FILES_SHOWN]
     ]
     return render_page(
         request,
@@ -89,12 +89,12 @@ def compare_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         described=list(zip(sides.names, (sides.a, sides.b), found.runs, strict=True)),
         rows=list(map(_row, found.differences)),
         by_workflow={
-            name: list(map(_row, own)) for name, own in grouped(found.by_workflow, lambda item: item.workflow).items()
+            name: list(map(_row, own)) for name, own in group_by(found.by_workflow, lambda item: item.workflow).items()
         },
         files=list(zip(files, named_tests(files, TESTS_PER_FILE), strict=True)),
         more_files=len(found.coverage.files) - len(files),
         changes=_other_changes(repository, sides, {run.workflow for runs in found.runs for run in runs}),
-        charts=comparison_charts(found, partial(address, repository, "run")),
+        charts=comparison_charts(found, partial(page_url, repository, "run")),
         form=_form(request, sides),
         query=urlencode([(name, value) for name, values in request.GET.lists() for value in values if value]),
         fewest_runs=FEWEST_RUNS,
@@ -105,7 +105,7 @@ def compare_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 def _other_changes(repository: Repository, sides: Sides, workflows: set[str]) -> list[FleetChange]:
     """Whatever else changed in those workflows may be the real cause of a difference."""
     since, until = min(sides.a.since, sides.b.since), max(sides.a.until, sides.b.until)
-    window = Window(since, min(until, window_of(repository).until))
+    window = Window(since, min(until, make_window(repository).until))
     own = sides.change and (sides.change.id, sides.change.is_image)
     return [
         item

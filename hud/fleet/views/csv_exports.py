@@ -12,7 +12,7 @@ from hud.fleet.queries.one_sided_tests import OneSidedTest, named_tests
 from hud.fleet.queries.pools import PoolRow, overview
 from hud.fleet.views.compare import sides_of
 from hud.triage.queries.hosts import host_summaries
-from hud.ui.views.base import FILTERS, filtered, repository_page
+from hud.ui.views.base import FILTERS, repository_page, selection_from_request
 from hud.ui.views.csv_files import rows_as_csv
 
 HISTORY_TABLES = {"days": DayRow, "hours": HourRow, "versions": Version}
@@ -21,12 +21,12 @@ MOST_JOBS = 2000
 
 @repository_page
 def pools_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
-    return rows_as_csv("pools", PoolRow, overview(filtered(request, repository, *FILTERS)[1]).pools)
+    return rows_as_csv("pools", PoolRow, overview(selection_from_request(request, repository, *FILTERS)[1]).pools)
 
 
 @repository_page
 def hosts_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
-    bar, selection = filtered(request, repository, "gpu", "days")
+    bar, selection = selection_from_request(request, repository, "gpu", "days")
     hosts = host_summaries(repository, bar.filters.window, gpu=bar.filters.gpu)
     return rows_as_csv("hosts", HostRow, host_rows(selection, hosts))
 
@@ -35,7 +35,7 @@ def hosts_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
 def history_csv(request: HttpRequest, repository: Repository, subject: str) -> HttpResponse:
     """Of one pool or host."""
     name, wanted = request.GET.get("name", "").strip(), request.GET.get("table", "days")
-    _, selection = filtered(request, repository, *(FILTERS if subject == "pool" else ("days",)))
+    _, selection = selection_from_request(request, repository, *(FILTERS if subject == "pool" else ("days",)))
     if not name:
         raise Http404(f"Name the {subject} with ?name=.")
     if wanted == "timeline":

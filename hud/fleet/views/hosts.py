@@ -20,14 +20,14 @@ from hud.triage.queries.hosts import host_summaries
 from hud.triage.queries.jobs import listed_jobs
 from hud.triage.queries.matrix import matrix_of_tests
 from hud.triage.queries.signatures import by_signature
-from hud.ui.views.base import filtered, render_page, repository_page
-from hud.ui.views.links import address
-from hud.ui.views.tables import JOB_COLUMNS, table
+from hud.ui.views.base import render_page, repository_page, selection_from_request
+from hud.ui.views.links import page_url
+from hud.ui.views.tables import JOB_COLUMNS, build_table
 
 
 @repository_page
 def hosts_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    bar, selection = filtered(request, repository, "gpu", "days")
+    bar, selection = selection_from_request(request, repository, "gpu", "days")
     hosts = host_summaries(repository, bar.filters.window, gpu=bar.filters.gpu)
     incidents = Incident.objects.filter(repository=repository, withdrawn=False).values_list("problem", flat=True)
     recovered = set(incidents.exclude(resolved_at=None)) - set(incidents.filter(resolved_at=None))
@@ -44,13 +44,13 @@ def hosts_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         recovered={host.name for host in hosts if host.problem in recovered},
         compared=sum(host.state != HostState.NOT_COMPARABLE for host in hosts),
         has_gpus=any(row.gpu_hours is not None for row in rows),
-        hosts=table(request, rows, HOST_COLUMNS),
+        hosts=build_table(request, rows, HOST_COLUMNS),
     )
 
 
 @repository_page
 def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    name, (bar, selection) = request.GET.get("name", ""), filtered(request, repository, "days")
+    name, (bar, selection) = request.GET.get("name", ""), selection_from_request(request, repository, "days")
     hosts = host_summaries(repository, bar.filters.window)
     host = host_named(hosts, name)
     named = Job.objects.filter(repository=repository, host=name)
@@ -70,7 +70,9 @@ def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         "fleet/host.html",
         row=host_rows(selection, [host])[0] if host else None,
         charts=history_charts(history),
-        timeline=timeline_chart(ran, lambda stint: stint.workflow, partial(address, repository, "job"), timezone.now()),
+        timeline=timeline_chart(
+            ran, lambda stint: stint.workflow, partial(page_url, repository, "job"), timezone.now()
+        ),
         **history_context(history),
         bar=bar,
         name=name,
@@ -80,7 +82,7 @@ def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         incidents=Incident.objects.filter(repository=repository, problem=host.problem, withdrawn=False) if host else (),
         signatures=by_signature(failures)[:10],
         matrix=matrix_of_tests(repository, [test for test, _ in tests if test], bar.filters.window),
-        jobs=table(
+        jobs=build_table(
             request, listed_jobs(repository).filter(id__in={*failed, *evidence}), JOB_COLUMNS, "-created", size=20
         ),
     )

@@ -8,7 +8,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.utils import timezone
 
 from hud.ci.models import Job
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.fleet.charts.pools import history_charts, pools_charts, timeline_chart, versions_chart
 from hud.fleet.queries.history import History, Version, pool_history
@@ -21,9 +21,9 @@ from hud.triage.analysis.incidents import Problem
 from hud.triage.models import Incident
 from hud.triage.queries.hosts import host_summaries
 from hud.triage.queries.jobs import listed_jobs
-from hud.ui.views.base import FILTERS, filtered, render_page, repository_page
-from hud.ui.views.links import address
-from hud.ui.views.tables import table
+from hud.ui.views.base import FILTERS, render_page, repository_page, selection_from_request
+from hud.ui.views.links import page_url
+from hud.ui.views.tables import build_table
 
 COLUMNS = {
     "name": "name",
@@ -56,7 +56,7 @@ TIMELINE = timedelta(days=3)
 
 @repository_page
 def pools_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    bar, selection = filtered(request, repository, *FILTERS)
+    bar, selection = selection_from_request(request, repository, *FILTERS)
     found = overview(selection, charted=CHARTED_POOLS)
     names = {pool.name for pool in found.pools}
     changes = [item for item in fleet_changes(repository, bar.filters.window) if not item.pools or item.pools & names]
@@ -67,10 +67,10 @@ def pools_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         request,
         repository,
         "fleet/pools.html",
-        timeouts=table(request, timeouts, {}, prefix="timeout_", size=TIMEOUTS_SHOWN),
+        timeouts=build_table(request, timeouts, {}, prefix="timeout_", size=TIMEOUTS_SHOWN),
         bar=bar,
         total=found.total,
-        pools=table(request, found.pools, COLUMNS),
+        pools=build_table(request, found.pools, COLUMNS),
         queued=sum(pool.now.queued for pool in waiting),
         longest=max(waiting, key=lambda pool: pool.now.longest_wait_seconds or 0, default=None),
         slowest=max(timed, key=lambda pool: pool.figures.queue_p90_seconds or 0) if len(timed) > 1 else None,
@@ -83,7 +83,7 @@ def pools_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 @repository_page
 def pool_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     name = request.GET.get("name", "").strip()
-    bar, selection = filtered(request, repository, *FILTERS, pool=name)
+    bar, selection = selection_from_request(request, repository, *FILTERS, pool=name)
     days = pool_days(selection, *FIELDS) if name else []
     if not days and not Job.objects.filter(repository=repository, pool=name).exists():
         raise Http404("No job asked for a pool of this name.")
@@ -113,15 +113,15 @@ def pool_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         ),
         changes=sorted(changes, key=lambda item: item.is_image)[:CHANGES_SHOWN],
         charts=history_charts(history, [item.began_at for item in changes]),
-        timeline=timeline_chart(latest, lambda stint: stint.host, partial(address, repository, "job"), timezone.now()),
-        hosts=table(request, host_rows(selection, hosts) if hosts else [], HOST_COLUMNS, size=20),
+        timeline=timeline_chart(latest, lambda stint: stint.host, partial(page_url, repository, "job"), timezone.now()),
+        hosts=build_table(request, host_rows(selection, hosts) if hosts else [], HOST_COLUMNS, size=20),
         has_gpus=history.total.gpu_hours is not None,
         **history_context(history),
     )
 
 
 def history_context(history: History) -> dict[str, object]:
-    by_kind = grouped(history.versions, lambda item: item.kind).values()
+    by_kind = group_by(history.versions, lambda item: item.kind).values()
     shown: list[Version] = [item for own in by_kind for item in own[:VERSIONS_SHOWN]]
     return {
         "total": history.total,

@@ -15,7 +15,7 @@ from ingest.sources.errors import UnavailableError
 from ingest.sources.github_transport import RateLimit
 
 UNAVAILABLE_PAUSE = timedelta(seconds=60)
-SHARE_EVERY = timedelta(seconds=0.5)
+SYNC_INTERVAL = timedelta(seconds=0.5)
 
 
 class SharedBudget:
@@ -29,7 +29,7 @@ class SharedBudget:
 
     def current(self) -> Budget:
         key, now = digest_of(settings.GITHUB_API_URL, self._installation or settings.GITHUB_TOKEN), timezone.now()
-        if self._copy is None or self._copy.pk != key or abs(now - self._read_at) > SHARE_EVERY:
+        if self._copy is None or self._copy.pk != key or abs(now - self._read_at) > SYNC_INTERVAL:
             self.flush()
             budget, _ = Budget.objects.get_or_create(pk=key, defaults={"installation": self._installation})
             self._copy, self._read_at = budget, now
@@ -56,7 +56,7 @@ class SharedBudget:
         self.pause(timezone.now() + UNAVAILABLE_PAUSE)
         self._change(Q(), problem=str(problem))
 
-    def forget_problem(self) -> None:
+    def clear_problem(self) -> None:
         self._change(~Q(problem=""), problem="", paused_until=None)
 
     def _change(self, condition: Q, **changes: object) -> None:
@@ -76,7 +76,7 @@ def budgets_in_use() -> dict[int | None, SharedBudget]:
     return {key: budget_of(key) for key in Repository.objects.values_list("installation", flat=True).distinct()}
 
 
-def forget_problems() -> None:
+def clear_pauses() -> None:
     """End any pause for a network or token problem, which the person who asks may just have mended."""
     for budget in {budget_of(None), *budgets_in_use().values()}:
-        budget.forget_problem()
+        budget.clear_problem()

@@ -20,7 +20,7 @@ from ingest.sources.github_app import InstallationTransport
 from ingest.sources.github_token import find_github_token
 from ingest.sources.github_transport import ApiResponse, GitHubTransport, RateLimit
 
-REPLY_LIFETIME = timedelta(days=2)
+RESPONSE_CACHE_TTL = timedelta(days=2)
 
 
 def github_for(repository: Repository) -> GitHub:
@@ -55,20 +55,20 @@ def app_login(repository: Repository) -> str | None:
 @functools.lru_cache(maxsize=1)
 def _transport(url: str, token: str, process: int) -> GitHubTransport:
     """One for each process, since a forked child must not share its parent's connections."""
-    return GitHubTransport(url, token, DatabaseLedger(budget_of(None)), timezone.now)
+    return GitHubTransport(url, token, DatabaseRateLimitStore(budget_of(None)), timezone.now)
 
 
 @functools.lru_cache(maxsize=32)
 def _app_transport(url: str, installation: int, process: int) -> GitHubTransport:
     token = functools.partial(installation_token, installation)
-    return InstallationTransport(url, token, DatabaseLedger(budget_of(installation)), timezone.now)
+    return InstallationTransport(url, token, DatabaseRateLimitStore(budget_of(installation)), timezone.now)
 
 
-def forget_old_replies() -> None:
-    CachedReply.objects.filter(stored_at__lt=timezone.now() - REPLY_LIFETIME).delete()
+def delete_expired_responses() -> None:
+    CachedReply.objects.filter(stored_at__lt=timezone.now() - RESPONSE_CACHE_TTL).delete()
 
 
-class DatabaseLedger:
+class DatabaseRateLimitStore:
     def __init__(self, budget: SharedBudget) -> None:
         self._budget = budget
 

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from hud.core.models import Repository
 from hud.core.queries.repositories import named
-from hud.core.services.encryption import seal, unseal
+from hud.core.services.encryption import decrypt, encrypt
 from hud.github.models import GitHubApp, InstallationToken
 from ingest.sources.errors import SourceError, TemporaryError, UnavailableError
 from ingest.sources.github_app import AppClient
@@ -37,7 +37,7 @@ def locate_installation(repository: Repository) -> None:
 
 def installation_token(installation: int, refused: str | None = None) -> str:
     fresh = InstallationToken.objects.filter(pk=installation, expires_at__gt=timezone.now() + RENEW_BEFORE).first()
-    if fresh and (known := unseal(fresh.sealed_token)) != refused:
+    if fresh and (known := decrypt(fresh.sealed_token)) != refused:
         return known
     app = GitHubApp.objects.first()
     if app is None:
@@ -50,7 +50,7 @@ def installation_token(installation: int, refused: str | None = None) -> str:
             raise _lost(installation) from None
         raise
     InstallationToken.objects.bulk_create(
-        [InstallationToken(installation, seal(token.text), token.expires_at)],
+        [InstallationToken(installation, encrypt(token.text), token.expires_at)],
         update_conflicts=True,
         unique_fields=["pk"],
         update_fields=["sealed_token", "expires_at"],
@@ -72,4 +72,4 @@ def _lost(installation: int) -> TemporaryError:
 
 
 def _client(app: GitHubApp) -> AppClient:
-    return AppClient(settings.GITHUB_API_URL, app.id, unseal(app.sealed_private_key), timezone.now())
+    return AppClient(settings.GITHUB_API_URL, app.id, decrypt(app.sealed_private_key), timezone.now())

@@ -1,7 +1,7 @@
 """This feature's pages in the navigation."""
 
-from hud.core.navigation import IS_ADMINISTRATOR, Entry, Section
+from hud.core.navigation import IS_ADMINISTRATOR, NavigationEntry, Section
 
 ENTRIES = [
-    Entry("Jenkins", "jenkins-settings", needs=IS_ADMINISTRATOR, section=Section.SETTINGS, position=60),
+    NavigationEntry("Jenkins", "jenkins-settings", needs=IS_ADMINISTRATOR, section=Section.SETTINGS, position=60),
 ]

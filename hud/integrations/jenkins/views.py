@@ -11,12 +11,12 @@ from django.shortcuts import redirect
 from hud.accounts.queries import is_administrator
 from hud.accounts.views.decorators import requires
 from hud.core.models import Repository
-from hud.core.tasks.notify import wake_workers
+from hud.core.tasks.notify import notify_workers_on_commit
 from hud.integrations.jenkins.models import JenkinsServer
 from hud.integrations.jenkins.services.polling import save_server
 from hud.ui.forms import LinesField
 from hud.ui.views.base import render_page, repository_page
-from hud.ui.views.links import address
+from hud.ui.views.links import page_url
 
 
 class JenkinsForm(forms.Form):
@@ -94,7 +94,7 @@ def jenkins_page(request: HttpRequest, repository: Repository) -> HttpResponseBa
     form = JenkinsForm(server, request.POST if request.method == "POST" else None, initial=current, label_suffix="")
     if form.is_valid():
         save_server(repository, **form.cleaned_data)
-        wake_workers()
+        notify_workers_on_commit()
         messages.success(request, "Saved. This page shows whether Jenkins can be read.")
-        return redirect(address(repository, "status"))
+        return redirect(page_url(repository, "status"))
     return render_page(request, repository, "integrations/jenkins/settings.html", form=form, jenkins=server)

@@ -11,18 +11,18 @@ from ninja.errors import HttpError
 from ninja.security import HttpBearer
 
 from hud.accounts.models import ApiToken
-from hud.accounts.services.tokens import find_token, note_use
+from hud.accounts.services.tokens import find_token, record_token_use
 from hud.ci.api import TestCounts
 from hud.core.services.storage import StorageError
-from hud.core.services.throttle import RateLimit, ThrottledError
-from hud.core.tasks.notify import wake_workers_soon
+from hud.core.services.throttle import Throttle, ThrottledError
+from hud.core.tasks.notify import notify_workers_debounced
 from hud.integrations.uploads.services.metadata import UploadFacts
 from hud.integrations.uploads.services.uploads import store_upload
 from hud.sync.services.downloads import LowDiskError, scratch_file
 from ingest.errors import LimitError, UnreadableError
 from ingest.limits import size_text
 
-UPLOADS = RateLimit("uploads with this token", 300, timedelta(minutes=1))
+UPLOAD_THROTTLE = Throttle("uploads with this token", 300, timedelta(minutes=1))
 
 
 class UploadTokenAuth(HttpBearer):
@@ -71,7 +71,7 @@ def upload(
     """One job's reports, logs and usage log. `errors` names each file that could not be read; the others are kept."""
     token: ApiToken = request.auth  # type: ignore[attr-defined]
     try:
-        UPLOADS.spend(token.pk)
+        UPLOAD_THROTTLE.spend(token.pk)
         with scratch_file() as scratch:
             named = [(file.name or "file", _saved(file, scratch.with_name(str(at)))) for at, file in enumerate(files)]
             receipt = store_upload(token.repository, facts, named)
@@ -83,8 +83,8 @@ def upload(
         raise HttpError(507, "The server's disk is nearly full.") from error
     except StorageError as error:
         raise HttpError(507, "The server cannot store files now.") from error
-    note_use(token)
-    wake_workers_soon()
+    record_token_use(token)
+    notify_workers_debounced()
     return receipt.summary()
 
 

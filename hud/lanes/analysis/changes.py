@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from itertools import groupby, pairwise
 
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 
 SETTLED = 2
 """Runs in a row that must share a value. On pull requests, they must be of different ones."""
@@ -54,7 +54,7 @@ def _changes(runs: Sequence[Setup], aspect: Aspect) -> list[SetupChange]:
     stretches = [list(own) for _, own in groupby((run for run in runs if getattr(run, aspect)), value)]
     kept = [run for place, own in enumerate(stretches) if _counts(stretches, place, aspect) for run in own]
     firsts = [next(own) for _, own in groupby(kept, value)]
-    by_value = grouped(firsts, value)
+    by_value = group_by(firsts, value)
 
     def alternates(run: Setup, at: datetime) -> bool:
         return sum(abs(first.at - at) <= CLOSE for first in by_value[value(run)]) >= ALTERNATING

@@ -13,7 +13,7 @@ from hud.lanes.queries.changes import lane_changes
 from hud.lanes.queries.runs import ChangeRow, RunOfLane, change_row, runs_of_lane
 from hud.lanes.queries.summaries import ConfigSummary, LaneDay, LaneSummary, config_summaries, lane_days, lane_summaries
 from hud.lanes.queries.timings import Timing, lane_timings
-from hud.ui.api.base import Page, page_of, repository_for
+from hud.ui.api.base import Page, get_repository_or_404, paginate
 from hud.ui.api.filters import SelectionFilter, WindowFilter
 
 router = Router(tags=["lanes"])
@@ -32,19 +32,19 @@ def _of_lane(repository: Repository, lane_id: int, query: SelectionFilter) -> Se
 @router.get("/{owner}/{repo}/lanes", response=Page[LaneSummary], operation_id="hud_api_lanes_list_lanes")
 def list_lanes(request: HttpRequest, owner: str, repo: str, query: Query[SelectionFilter]) -> object:
     """Those near their time limit first, then the slowest. Times and tests are medians over runs."""
-    return page_of(lane_summaries(query.selection(repository_for(request, owner, repo))), query)
+    return paginate(lane_summaries(query.selection(get_repository_or_404(request, owner, repo))), query)
 
 
 @router.get("/{owner}/{repo}/configs", response=Page[ConfigSummary], operation_id="hud_api_lanes_list_configs")
 def list_configs(request: HttpRequest, owner: str, repo: str, query: Query[SelectionFilter]) -> object:
     """One item for each config and GPU family."""
-    return page_of(config_summaries(query.selection(repository_for(request, owner, repo))), query)
+    return paginate(config_summaries(query.selection(get_repository_or_404(request, owner, repo))), query)
 
 
 @router.get("/{owner}/{repo}/configs/days", response=Page[LaneDay], operation_id="hud_api_lanes_list_config_days")
 def list_config_days(request: HttpRequest, owner: str, repo: str, query: Query[SelectionFilter]) -> object:
     """One item for each config and UTC day."""
-    return page_of(lane_days(query.selection(repository_for(request, owner, repo))), query)
+    return paginate(lane_days(query.selection(get_repository_or_404(request, owner, repo))), query)
 
 
 @router.get(
@@ -52,13 +52,13 @@ def list_config_days(request: HttpRequest, owner: str, repo: str, query: Query[S
 )
 def list_lane_runs(request: HttpRequest, owner: str, repo: str, lane_id: int, query: Query[SelectionFilter]) -> object:
     """Newest first."""
-    selection = _of_lane(repository_for(request, owner, repo), lane_id, query)
-    return page_of(runs_of_lane(selection), query, lambda row: RunOfLane(*row))
+    selection = _of_lane(get_repository_or_404(request, owner, repo), lane_id, query)
+    return paginate(runs_of_lane(selection), query, lambda row: RunOfLane(*row))
 
 
 @router.get("/{owner}/{repo}/lanes/{lane_id}/days", response=Page[LaneDay], operation_id="hud_api_lanes_list_lane_days")
 def list_lane_days(request: HttpRequest, owner: str, repo: str, lane_id: int, query: Query[SelectionFilter]) -> object:
-    return page_of(lane_days(_of_lane(repository_for(request, owner, repo), lane_id, query)), query)
+    return paginate(lane_days(_of_lane(get_repository_or_404(request, owner, repo), lane_id, query)), query)
 
 
 @router.get(
@@ -66,9 +66,9 @@ def list_lane_days(request: HttpRequest, owner: str, repo: str, lane_id: int, qu
 )
 def list_lane_changes(request: HttpRequest, owner: str, repo: str, lane_id: int, query: Query[WindowFilter]) -> object:
     """Lasting changes of shard count, pool and image, oldest first."""
-    repository = repository_for(request, owner, repo)
+    repository = get_repository_or_404(request, owner, repo)
     changes = lane_changes(repository, query.window(repository), [lane_for(repository, lane_id).pk])
-    return page_of(changes, query, change_row)
+    return paginate(changes, query, change_row)
 
 
 @router.get(
@@ -78,5 +78,5 @@ def list_lane_timings(
     request: HttpRequest, owner: str, repo: str, lane_id: int, query: Query[SelectionFilter]
 ) -> object:
     """Every file, then the slowest tests: at the end of the window, and at its start."""
-    timings = lane_timings(_of_lane(repository_for(request, owner, repo), lane_id, query))
-    return page_of([*timings.files, *timings.tests], query)
+    timings = lane_timings(_of_lane(get_repository_or_404(request, owner, repo), lane_id, query))
+    return paginate([*timings.files, *timings.tests], query)

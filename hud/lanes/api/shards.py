@@ -11,7 +11,7 @@ from hud.core.services.conventions import conventions
 from hud.lanes.api.lanes import lane_for
 from hud.lanes.queries.planner import LONGEST_MINUTES, MOST_RUNNERS, MOST_SHARDS, CheckedRun, Prediction, Wishes, advise
 from hud.lanes.queries.timeline import Balance, ShardRow, Stretch, run_timeline, shard_row
-from hud.ui.api.base import repository_for
+from hud.ui.api.base import get_repository_or_404
 
 router = Router(tags=["shards"])
 
@@ -54,7 +54,7 @@ class ShardPlan(Schema):
 @router.get("/{owner}/{repo}/runs/{run_id}/shards", response=RunShards, operation_id="hud_api_shards_run_shards")
 def run_shards(request: HttpRequest, owner: str, repo: str, run_id: int, attempt: int = 1) -> object:
     """Where the time of one attempt went."""
-    run = Run.objects.filter(repository=repository_for(request, owner, repo), pk=run_id).first()
+    run = Run.objects.filter(repository=get_repository_or_404(request, owner, repo), pk=run_id).first()
     if not run or not 1 <= attempt <= run.attempt:
         raise HttpError(404, "There is no such run, or it has no such attempt.")
     timeline = run_timeline(run, attempt, conventions())
@@ -70,7 +70,7 @@ def run_shards(request: HttpRequest, owner: str, repo: str, run_id: int, attempt
 @router.get("/{owner}/{repo}/lanes/{lane_id}/plan", response=ShardPlan, operation_id="hud_api_shards_shard_plan")
 def shard_plan(request: HttpRequest, owner: str, repo: str, lane_id: int, query: Query[WishesQuery]) -> object:
     """The predicted wall time and cost for each shard count."""
-    repository = repository_for(request, owner, repo)
+    repository = get_repository_or_404(request, owner, repo)
     if advice := advise(repository, lane_for(repository, lane_id), Wishes(**query.dict()), conventions()):
         return advice
     raise HttpError(404, "No run of this lane has a report with test times from each of its shards.")

@@ -5,12 +5,12 @@ from datetime import timedelta
 from typing import Any
 
 from hud.ci.queries.windows import Window
-from hud.core.analysis.grouping import chains, grouped
+from hud.core.analysis.grouping import group_by, split_at_gaps
 from hud.lanes.analysis.changes import Aspect
 from hud.lanes.models import LaneChange
 from hud.lanes.queries.runs import RunOfLane
 from hud.lanes.queries.summaries import LaneDay
-from hud.ui.charts import GREY, Figure, figure, label, shortened, time_text, upright_line
+from hud.ui.charts import GREY, Figure, escape_label, make_figure, time_text, truncate_middle, vertical_line
 
 MOST_CONFIGS = 7
 LINES_IN_A_HOVER = 8
@@ -21,7 +21,7 @@ Trace = dict[str, Any]
 
 def configs_figure(days: Sequence[LaneDay], changes: Sequence[LaneChange], window: Window) -> Figure | None:
     """The configs that ran most."""
-    by_config = grouped((day for day in days if day.result_seconds is not None), lambda day: day.config)
+    by_config = group_by((day for day in days if day.result_seconds is not None), lambda day: day.config)
     busiest = sorted(by_config, key=lambda config: -sum(day.runs for day in by_config[config]))[:MOST_CONFIGS]
     rest = "no config" if len(busiest) > 1 else "all lanes"
     traces = [
@@ -74,12 +74,12 @@ def pass_rate_figure(days: Sequence[LaneDay], changes: Sequence[LaneChange], win
 def change_text(change: LaneChange) -> str:
     if change.aspect == Aspect.SHARDS:
         return f"shards {change.old} → {change.new}"
-    return f"{change.aspect} {shortened(change.old, LONGEST_NAME)} → {shortened(change.new, LONGEST_NAME)}"
+    return f"{change.aspect} {truncate_middle(change.old, LONGEST_NAME)} → {truncate_middle(change.new, LONGEST_NAME)}"
 
 
 def _daily(name: str, days: Sequence[LaneDay], field: str, unit: float = 1) -> Trace:
     return {
-        "name": label(name),
+        "name": escape_label(name),
         "mode": "lines+markers",
         "marker": {"size": 5},
         "line": {"width": 1.5},
@@ -97,7 +97,7 @@ def _each(name: str, runs: Sequence[RunOfLane], field: str, unit: float = 1, sym
         "marker": {"size": 6, "symbol": [f"{symbol}-open" if run.pull else symbol for run in known]},
         "x": [time_text(run.created_at) for run in known],
         "y": [round(getattr(run, field) / unit, 1) for run in known],
-        "text": [f"#{run.pull}" if run.pull else label(f"{run.branch} {run.sha[:7]}") for run in known],
+        "text": [f"#{run.pull}" if run.pull else escape_label(f"{run.branch} {run.sha[:7]}") for run in known],
     }
 
 
@@ -111,11 +111,13 @@ def _marked(
 ) -> Figure | None:
     if not any(value is not None for trace in traces for value in trace["y"]):
         return None
-    moments = [own[0].at for own in chains(changes, lambda change: change.at, (window.until - window.since) / 200)]
+    moments = [
+        own[0].at for own in split_at_gaps(changes, lambda change: change.at, (window.until - window.since) / 200)
+    ]
     usual: dict[str, Any] = {"height": 270, "showlegend": True, "margin": {"t": 24, "r": 8, "b": 24, "l": 40}}
     notes = [_note(own, name_lanes) for own in _close_together(changes, (window.until - window.since) / MARKS_ACROSS)]
-    lines = [upright_line(time_text(at)) for at in moments]
-    return figure(traces, title, shapes=lines, annotations=notes, **usual | layout)
+    lines = [vertical_line(time_text(at)) for at in moments]
+    return make_figure(traces, title, shapes=lines, annotations=notes, **usual | layout)
 
 
 def _close_together(changes: Sequence[LaneChange], width: timedelta) -> list[list[LaneChange]]:
@@ -129,7 +131,7 @@ def _close_together(changes: Sequence[LaneChange], width: timedelta) -> list[lis
 
 
 def _note(changes: Sequence[LaneChange], name_lanes: bool) -> dict[str, Any]:
-    lines = [label(f"{change.lane.name}: " * name_lanes + change_text(change)) for change in changes]
+    lines = [escape_label(f"{change.lane.name}: " * name_lanes + change_text(change)) for change in changes]
     more = [f"and {len(lines) - LINES_IN_A_HOVER} more"] * (len(lines) > LINES_IN_A_HOVER)
     return {
         "text": ", ".join(aspect for aspect in Aspect if any(change.aspect == aspect for change in changes)),

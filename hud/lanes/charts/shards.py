@@ -6,7 +6,7 @@ from typing import Any
 from hud.core.analysis.formatting import duration_text
 from hud.lanes.queries.planner import Advice, CheckedRun
 from hud.lanes.queries.timeline import PARTS, TimedJob, Timeline
-from hud.ui.charts import LEGEND, Figure, figure, label, tick_texts, time_text, upright_line
+from hud.ui.charts import LEGEND, Figure, escape_label, make_figure, tick_texts, time_text, vertical_line
 
 COLOURS = {
     "build": "#8f6bd0",
@@ -32,7 +32,7 @@ def timeline_figure(timeline: Timeline, jobs: Sequence[TimedJob]) -> Figure | No
             "base": [round((item.start - timeline.start).total_seconds() / 60, 2) for _, _, item in own],
             "x": [round(item.seconds / 60, 2) for _, _, item in own],
             "hovertext": [
-                f"{label(job.label)}<br>{PARTS[part]}: {duration_text(item.seconds)}" for _, job, item in own
+                f"{escape_label(job.label)}<br>{PARTS[part]}: {duration_text(item.seconds)}" for _, job, item in own
             ],
             "hoverinfo": "text",
             "marker": {"color": COLOURS[part], "opacity": [1 if job.critical else 0.6 for _, job, _ in own]},
@@ -47,7 +47,7 @@ def timeline_figure(timeline: Timeline, jobs: Sequence[TimedJob]) -> Figure | No
     }
     legend = LEGEND | {"traceorder": "normal"}
     layout: dict[str, Any] = {"barmode": "overlay", "bargap": 0.3, "showlegend": True, "legend": legend}
-    found = figure(
+    found = make_figure(
         traces, "", height=110 + 22 * len(jobs), yaxis=rows | {"showgrid": False, "zeroline": False}, **layout
     )
     return _over(found, "Minutes since the run began") if traces else None
@@ -90,7 +90,7 @@ def checks_figure(checks: Sequence[CheckedRun]) -> Figure | None:
             ("took", "wall_seconds", "markers"),
         )
     ]
-    found = figure(traces, "Wall time in minutes", height=300, showlegend=True, legend=LEGEND)
+    found = make_figure(traces, "Wall time in minutes", height=300, showlegend=True, legend=LEGEND)
     found["layout"]["xaxis"]["nticks"] = 5
     return found if checks else None
 
@@ -111,14 +111,14 @@ def _by_shards(traces: Sequence[dict[str, Any]], title: str, advice: Advice) -> 
     marks = {now: "now and best"} if now == best else {now: "now", best: "best"}
     note = {"yref": "paper", "y": 1, "yanchor": "top", "showarrow": False}
     layout: dict[str, Any] = {
-        "shapes": [upright_line(count) for count in marks],
+        "shapes": [vertical_line(count) for count in marks],
         "annotations": [
             note | {"x": count, "text": text, "xanchor": "left" if count == max(marks) else "right"}
             for count, text in marks.items()
         ],
         "legend": LEGEND,
     }
-    return _over(figure(traces, title, height=270, showlegend=True, **layout), "Shards")
+    return _over(make_figure(traces, title, height=270, showlegend=True, **layout), "Shards")
 
 
 def _over(found: Figure, x_title: str) -> Figure:

@@ -10,7 +10,7 @@ from django.db.models import BigIntegerField, Case, Count, Exists, F, Max, Min, 
 from django.db.models.functions import Cast
 
 from hud.ci.queries.selections import Selection
-from hud.core.analysis.quantiles import UNMEASURED, Spread, spread_of
+from hud.core.analysis.quantiles import UNMEASURED, DurationStats, duration_stats
 from hud.core.analysis.verdicts import Verdict
 from hud.core.queries.percentiles import Percentile
 from hud.triage.models import JobVerdict
@@ -40,10 +40,10 @@ class Figures:
     """Left out, because they end before they start."""
     gpu_hours: float | None = None
     """None where no job finished on a GPU."""
-    queue: Spread = UNMEASURED
-    setup: Spread = UNMEASURED
+    queue: DurationStats = UNMEASURED
+    setup: DurationStats = UNMEASURED
     """Without the pull, and only of jobs that reached their work."""
-    pull: Spread = UNMEASURED
+    pull: DurationStats = UNMEASURED
     """Only of jobs that reached their work or passed: a pull that fails at once is not a fast one."""
 
     @property
@@ -83,7 +83,7 @@ def ci_figures(selection: Selection, timed: Collection[str] = TIMES) -> Figures:
     times = {f"{name}_{part}": aggregate(TIMES[name]) for name in timed for part, aggregate in parts.items()}
     row = selection.jobs().aggregate(**AGGREGATES, **times)
     counts = {name: row[f"n_{name}"] for name in ("jobs", "decided", "failed", "infra", "skipped")}
-    spreads: dict[str, Any] = {name: Spread(*(row[f"{name}_{part}"] for part in parts)) for name in timed}
+    spreads: dict[str, Any] = {name: DurationStats(*(row[f"{name}_{part}"] for part in parts)) for name in timed}
     return Figures(**counts, **spreads, gpu_hours=None if row["gpu_seconds"] is None else row["gpu_seconds"] / 3600)
 
 
@@ -105,5 +105,5 @@ def run_results(selection: Selection) -> list[RunResult]:
     return [RunResult(run, began, (ended - began).total_seconds()) for run, began, ended in whole if ended >= began]
 
 
-def time_to_result(selection: Selection) -> Spread:
-    return spread_of(result.seconds for result in run_results(selection))
+def time_to_result(selection: Selection) -> DurationStats:
+    return duration_stats(result.seconds for result in run_results(selection))

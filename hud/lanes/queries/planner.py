@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, QuerySet, Sum
 
 from hud.ci.models import Job, Lane
 from hud.ci.queries.selections import Selection
-from hud.ci.queries.windows import DEFAULT_LENGTH, window_of
+from hud.ci.queries.windows import DEFAULT_LENGTH, make_window
 from hud.core.models import Repository
 from hud.lanes.analysis.shards.matrix import matrix_block
 from hud.lanes.analysis.shards.planning import LEARNED_FROM, Check, Plan, backtest, best_plan, predict
@@ -105,7 +105,9 @@ def plannable_lanes(repository: Repository) -> QuerySet[Lane]:
 def costliest_lane(repository: Repository) -> Lane | None:
     """Of those that can be planned, the one that has lately used the most GPU time."""
     lanes = plannable_lanes(repository)
-    runs = LaneRun.objects.filter(repository=repository, created_at__range=window_of(repository).times, lane__in=lanes)
+    runs = LaneRun.objects.filter(
+        repository=repository, created_at__range=make_window(repository).times, lane__in=lanes
+    )
     costs = runs.filter(gpu_seconds__gt=0).values_list("lane_id").annotate(cost=Sum("gpu_seconds")).order_by("-cost")
     return next((lanes.get(pk=key) for key, _ in costs[:1]), None) or lanes.first()
 

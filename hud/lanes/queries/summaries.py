@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import Case, Count, Max, Q, QuerySet, Sum, When
 
-from hud.ci.analysis.time_limits import NEAR, time_limit
+from hud.ci.analysis.time_limits import NEAR_LIMIT_SHARE, infer_time_limit
 from hud.ci.models import Lane
 from hud.ci.queries.selections import Selection
 from hud.core.models import Repository
@@ -129,7 +129,7 @@ def lane_summaries(selection: Selection) -> list[LaneSummary]:
 def _lane_summary(row: Mapping[str, Any], newest: LaneRun, last_hit: int | None) -> LaneSummary:
     lane: Lane = newest.lane
     usual = row["recent_p90"] or row["longest_p90"]
-    limit = time_limit(last_hit, usual, on_actions=newest.run_id > 0)
+    limit = infer_time_limit(last_hit, usual, on_actions=newest.run_id > 0)
     share = usual / limit.seconds if usual and limit else None
     keeps_timing_out = row["recent_timeouts"] >= max(row["recent_timed"], 2)
     has_trend = min(row["recent_timed"], row["timed"] - row["recent_timed"]) >= FEWEST_FOR_A_TREND and row["earlier"]
@@ -146,7 +146,7 @@ def _lane_summary(row: Mapping[str, Any], newest: LaneRun, last_hit: int | None)
         limit_seconds=limit.seconds if limit else None,
         limit_assumed=bool(limit and limit.assumed),
         limit_share=share,
-        near_limit=keeps_timing_out or (share or 0) >= NEAR,
+        near_limit=keeps_timing_out or (share or 0) >= NEAR_LIMIT_SHARE,
     )
 
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from hud.ci.analysis.phases import Phase, phase_spans
 from hud.ci.models import Job, Run
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.lanes.analysis.shards.critical_path import critical_path
 from ingest.parsers.conventions import Conventions
 from ingest.records.names import JobRole
@@ -105,7 +105,7 @@ class Timeline:
 
 
 def seconds_by_part(stretches: Sequence[Stretch]) -> dict[str, int]:
-    by_part = grouped(stretches, lambda stretch: stretch.part)
+    by_part = group_by(stretches, lambda stretch: stretch.part)
     return {part: sum(stretch.seconds for stretch in by_part[part]) for part in PARTS if part in by_part}
 
 
@@ -120,7 +120,7 @@ def run_timeline(run: Run, attempt: int, conventions: Conventions) -> Timeline:
         if (end := ends[job.id]) and end >= (job.started_at or job.created_at)
     ]
     path = [replace(job, critical=True) for job in critical_path(timed)]
-    lanes = grouped((next((own for own in path if own.id == job.id), job) for job in timed), lambda job: job.lane_id)
+    lanes = group_by((next((own for own in path if own.id == job.id), job) for job in timed), lambda job: job.lane_id)
     ordered = sorted(lanes.values(), key=lambda own: min(job.created_at for job in own))
     firsts = [job.created_at for job in timed]
     return Timeline(

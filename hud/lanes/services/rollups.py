@@ -9,7 +9,7 @@ from django.db.models import BigIntegerField, ExpressionWrapper, F
 
 from hud.ci.analysis.time_limits import limit_hit
 from hud.ci.models import Commit, Failure, Job, JobLog, Run
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.lanes.models import LaneRun
 from hud.lanes.queries.job_metrics import GPU_SECONDS
@@ -35,7 +35,7 @@ def sum_up_runs(repository: Repository, run_ids: Collection[int]) -> list[LaneRu
     rows = [job for job in jobs.values_list(*COLUMNS, named=True) if job.conclusion != "skipped"]
     messages = _timeout_messages(runs)
     summaries = []
-    for (run_id, lane_id), own in sorted(grouped(rows, lambda job: (job.run_id, job.lane_id)).items()):
+    for (run_id, lane_id), own in sorted(group_by(rows, lambda job: (job.run_id, job.lane_id)).items()):
         if any(job.status == COMPLETED for job in own):
             summary = _summary(runs[run_id], lane_id, own, messages)
             summary.committed_at = committed.get(summary.sha, summary.created_at)

@@ -9,7 +9,7 @@ from django.db.models import Max
 
 from hud.ci.models import Job, Pack, TestList
 from hud.ci.models.packing import unpack_ids, unpack_results
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.lanes.models import LaneRun, LaneSample
@@ -28,7 +28,7 @@ def update_samples(repository: Repository, changed: Sequence[LaneRun]) -> None:
     """The choice depends only on what is stored, and so not on the order in which runs arrived."""
     fresh = {(item.lane_id, item.run_id) for item in changed}
     LaneSample.objects.filter(summary__run_id__in={run for _, run in fresh}, summary__tests=None).delete()
-    for lane_id, own in grouped((item for item in changed if item.tests), lambda item: item.lane_id).items():
+    for lane_id, own in group_by((item for item in changed if item.tests), lambda item: item.lane_id).items():
         of_lane, stored = LaneRun.objects.filter(lane_id=lane_id), LaneSample.objects.filter(lane_id=lane_id)
         oldest = of_lane.aggregate(newest=Max("created_at"))["newest"] - KEPT_FOR
         days = {item.day for item in own}
@@ -45,7 +45,7 @@ def update_samples(repository: Repository, changed: Sequence[LaneRun]) -> None:
 
 def _choose(repository: Repository, runs: Sequence[LaneRun]) -> list[LaneRun]:
     """Those that passed first, then the newest."""
-    groups = grouped(
+    groups = group_by(
         runs, lambda run: (run.day, run.origin == Origin.TRUNK and run.branch == repository.default_branch)
     )
     return [
@@ -65,10 +65,10 @@ def _sample(summary: LaneRun) -> LaneSample | None:
         return None
     repeated = {
         file: fmean(pack[4] for pack in own)
-        for (file, _), own in grouped(packs, lambda pack: pack[2:4]).items()
+        for (file, _), own in group_by(packs, lambda pack: pack[2:4]).items()
         if len(own) == len(jobs) > 1
     }
-    by_job = grouped((pack for pack in packs if pack[2] not in repeated), lambda pack: pack[1])
+    by_job = group_by((pack for pack in packs if pack[2] not in repeated), lambda pack: pack[1])
     wall = max(job.completed_at or job.created_at for job in jobs) - min(job.created_at for job in jobs)
     slowest, floor = _slowest_tests(packs)
     return LaneSample(

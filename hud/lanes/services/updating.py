@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from hud.ci.models import Job
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.queries.batching import batches
@@ -32,7 +32,7 @@ def update_lanes(work: Work) -> None:
     noted = dict(stale.order_by("-run_id").values_list("id", "run_id")[:RUNS_AT_ONCE])
     summaries = sum_up_runs(repository, set(noted.values()))
     update_samples(repository, summaries)
-    for lane_id, own in grouped(summaries, lambda summary: summary.lane_id).items():
+    for lane_id, own in group_by(summaries, lambda summary: summary.lane_id).items():
         update_lane_changes(repository, lane_id, min(summary.created_at for summary in own))
     stale.filter(id__in=noted).delete()
     if stale.exists():
@@ -40,4 +40,4 @@ def update_lanes(work: Work) -> None:
 
 
 def _request(repository: Repository) -> None:
-    queue.refresh([queue.new_work(repository, WorkKind.LANES, "runs", Priority.REVIEW, needs_github=False)])
+    queue.requeue([queue.new_work(repository, WorkKind.LANES, "runs", Priority.REVIEW, needs_github=False)])

@@ -15,9 +15,9 @@ from hud.lanes.queries.job_metrics import ci_figures
 from hud.lanes.queries.runs import ChangeRow, RunOfLane, change_row, runs_of_lane
 from hud.lanes.queries.summaries import ConfigSummary, LaneDay, LaneSummary, config_summaries, lane_days, lane_summaries
 from hud.lanes.queries.timings import Timing, lane_timings
-from hud.ui.views.base import FILTERS, FilterBar, filtered, number_in, render_page, repository_page
+from hud.ui.views.base import FILTERS, FilterBar, int_parameter, render_page, repository_page, selection_from_request
 from hud.ui.views.csv_files import rows_as_csv
-from hud.ui.views.tables import table
+from hud.ui.views.tables import build_table
 
 TOTALS = {
     "runs": "runs",
@@ -36,7 +36,7 @@ ROWS = 10
 
 @repository_page
 def lanes_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    bar, selection = filtered(request, repository, *FILTERS)
+    bar, selection = selection_from_request(request, repository, *FILTERS)
     lanes, window = lane_summaries(selection), bar.filters.window
     changes = lane_changes(repository, window, [lane.id for lane in lanes])
     passed, failed = sum(lane.passed_jobs for lane in lanes), sum(lane.failed_jobs for lane in lanes)
@@ -46,8 +46,10 @@ def lanes_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         "lanes/lanes.html",
         bar=bar,
         kept=_kept(request, "branch", "days", "until"),
-        lanes=table(request, lanes, LANE_COLUMNS),
-        configs=table(request, config_summaries(selection), TOTALS | {"name": "config"}, prefix="config_", size=20),
+        lanes=build_table(request, lanes, LANE_COLUMNS),
+        configs=build_table(
+            request, config_summaries(selection), TOTALS | {"name": "config"}, prefix="config_", size=20
+        ),
         near=[lane for lane in lanes if lane.near_limit],
         slowest=max(
             (lane for lane in lanes if lane.result_seconds), key=lambda lane: lane.result_seconds or 0, default=None
@@ -63,7 +65,7 @@ def lanes_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 @repository_page
 def lanes_csv(request: HttpRequest, repository: Repository, name: str) -> HttpResponse:
-    _, selection = filtered(request, repository, *FILTERS)
+    _, selection = selection_from_request(request, repository, *FILTERS)
     if name == "lanes":
         return rows_as_csv(name, LaneSummary, lane_summaries(selection))
     if name == "configs":
@@ -92,10 +94,10 @@ def lane_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         figures=ci_figures(selection),
         changes=_events(repository, window, lane)[:ROWS] if changes else (),
         timings=timings,
-        slower=table(request, timings.slower, TIMING_COLUMNS, prefix="slower_", size=ROWS),
-        files=table(request, timings.files, TIMING_COLUMNS, prefix="file_", size=ROWS),
-        tests=table(request, timings.tests, TIMING_COLUMNS, prefix="test_", size=ROWS),
-        runs=table(request, runs, RUN_COLUMNS, "-created", size=ROWS),
+        slower=build_table(request, timings.slower, TIMING_COLUMNS, prefix="slower_", size=ROWS),
+        files=build_table(request, timings.files, TIMING_COLUMNS, prefix="file_", size=ROWS),
+        tests=build_table(request, timings.tests, TIMING_COLUMNS, prefix="test_", size=ROWS),
+        runs=build_table(request, runs, RUN_COLUMNS, "-created", size=ROWS),
         by_day=drawn is None,
         times_chart=times_figure(drawn, days, changes, window, limit),
         pass_chart=pass_rate_figure(days, changes, window),
@@ -120,7 +122,7 @@ def lane_csv(request: HttpRequest, repository: Repository, name: str) -> HttpRes
 
 
 def lane_in(request: HttpRequest, repository: Repository) -> Lane:
-    if lane := Lane.objects.filter(repository=repository, pk=number_in(request, "id") or 0).first():
+    if lane := Lane.objects.filter(repository=repository, pk=int_parameter(request, "id") or 0).first():
         return lane
     raise Http404("This repository has no such lane.")
 
@@ -136,7 +138,7 @@ def _events(repository: Repository, window: Window, lane: Lane) -> list[tuple[in
 
 def _of_one(request: HttpRequest, repository: Repository) -> tuple[Lane, FilterBar, Selection]:
     lane = lane_in(request, repository)
-    return lane, *filtered(request, repository, "branch", "days", lanes=[lane.pk])
+    return lane, *selection_from_request(request, repository, "branch", "days", lanes=[lane.pk])
 
 
 def _kept(request: HttpRequest, *names: str) -> str:

@@ -11,7 +11,7 @@ from hud.lanes.charts.shards import timeline_figure
 from hud.lanes.queries.timeline import PARTS, ShardRow, TimedJob, Timeline, run_timeline, shard_row
 from hud.triage.queries.commits import CommitResults
 from hud.triage.queries.jobs import listed_jobs
-from hud.ui.views.base import number_in, render_page, repository_page
+from hud.ui.views.base import int_parameter, render_page, repository_page
 from hud.ui.views.csv_files import rows_as_csv
 
 MOST_ROWS = 40
@@ -22,7 +22,7 @@ def run_page(request: HttpRequest, repository: Repository, run_id: int) -> HttpR
     run = get_object_or_404(Run, repository=repository, pk=run_id)
     reports = run.reports.filter(job=None).order_by("-attempt")
     timeline = _timeline(request, run)
-    shown = _shown(timeline, number_in(request, "lane"))
+    shown = _shown(timeline, int_parameter(request, "lane"))
     return render_page(
         request,
         repository,
@@ -49,7 +49,7 @@ def shards_csv(request: HttpRequest, repository: Repository, run_id: int) -> Htt
 
 def _timeline(request: HttpRequest, run: Run) -> Timeline:
     """The first attempt unless another is asked for, since a later one may repeat only a few jobs."""
-    return run_timeline(run, min(number_in(request, "attempt") or 1, run.attempt), conventions())
+    return run_timeline(run, min(int_parameter(request, "attempt") or 1, run.attempt), conventions())
 
 
 def _shown(timeline: Timeline, lane_id: int | None) -> list[TimedJob]:

@@ -9,7 +9,7 @@ from django.db.models.functions import TruncDate
 
 from hud.ci.queries.filters import Filters
 from hud.ci.queries.selections import Selection
-from hud.core.analysis.quantiles import Spread
+from hud.core.analysis.quantiles import DurationStats
 from hud.core.analysis.verdicts import Verdict
 from hud.core.analysis.weeks import week_end
 from hud.core.models import Repository
@@ -32,7 +32,7 @@ CAUSES = {
 class Health:
     green: GreenTime
     figures: Figures
-    time_to_result: Spread
+    time_to_result: DurationStats
     failed_by_day: Counter[tuple[date, Verdict]]
 
     @property

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hud.ci.queries.selections import Selection
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.incidents import IncidentKind
 from hud.triage.models import FailureVerdict, IncidentJob
 from hud.triage.queries.job_facts import gpu_hours
@@ -32,7 +32,7 @@ def incident_costs(selection: Selection) -> dict[int, Cost]:
         *flakes.values_list(*names, "failure__job_id"),
     ]
     costs = {}
-    for key, own in grouped(rows, lambda row: row[1] or row[0]).items():
+    for key, own in group_by(rows, lambda row: row[1] or row[0]).items():
         jobs = [facts[job] for job in sorted({row[2] for row in own} & facts.keys())]
         pulls = {pull for pull, _ in jobs if pull}
         costs[key] = Cost(sum(hours for _, hours in jobs), len(jobs), len(pulls))

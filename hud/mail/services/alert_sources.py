@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from django.db.models import Max
 from django.utils import timezone
 
-from hud.core.analysis.formatting import counted, duration_text
+from hud.core.analysis.formatting import count_text, duration_text
 from hud.core.models import Repository
 from hud.core.queries.disk import disk_problem
 from hud.fleet.queries.queue_growth import pool_queues
@@ -74,7 +74,7 @@ def _queues(channel: AlertChannel, told: set[str]) -> Iterator[Trouble]:
     for pool in pool_queues(repository, now, channel.gpu):
         key = f"queue {pool.name}"
         if pool.is_long if key in told else is_current and pool.is_growing:
-            title = f"{counted(pool.waiting, 'job')} wait for {pool.name}"
+            title = f"{count_text(pool.waiting, 'job')} wait for {pool.name}"
             usual = f" Nine in ten usually start within {duration_text(pool.usual)}." if pool.usual is not None else ""
             detail = f"{pool.overdue:,} of them have waited over {duration_text(pool.limit)}.{usual}"
             yield Trouble(Topic.QUEUE, key, title, detail, page_path(repository, "pool", name=pool.name), now)

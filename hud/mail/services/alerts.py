@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from hud.core.models import Repository, Work
 from hud.core.models.digests import digest_of
-from hud.core.services.encryption import seal
+from hud.core.services.encryption import encrypt
 from hud.core.services.queue import RECENT
 from hud.mail.models import Alert, AlertChannel, Message, Topic
 from hud.mail.services import outbox
@@ -30,7 +30,7 @@ def add_channel(
         repository=repository,
         owner=owner,
         address=address,
-        sealed_url=url and seal(url),
+        sealed_url=url and encrypt(url),
         topics=sorted(topics),
         gpu=gpu,
         news_from=now if is_backfilling(repository) else now - RECENT,

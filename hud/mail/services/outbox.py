@@ -22,7 +22,7 @@ def record(repository: Repository, kind: Message.Kind, address: str, *once_per: 
 
 
 def send_soon(repository: Repository, messages: Iterable[Message]) -> None:
-    queue.refresh(
+    queue.requeue(
         queue.new_work(
             repository, WorkKind.ALERT if item.channel_id else WorkKind.EMAIL, item.pk, Priority.BOT, needs_github=False
         )

@@ -49,7 +49,7 @@ def preview(repository: Repository, chosen: ReportFilter) -> WeeklyReport:
 
 
 def request_build(report: WeeklyReport) -> None:
-    queue.refresh([queue.new_work(report.repository, WorkKind.REPORT, report.pk, Priority.BOT, needs_github=False)])
+    queue.requeue([queue.new_work(report.repository, WorkKind.REPORT, report.pk, Priority.BOT, needs_github=False)])
 
 
 def fill(report: WeeklyReport) -> WeeklyReport:

@@ -65,4 +65,4 @@ def _schedule_alerts(now: datetime) -> None:
             own = waiting.filter(repository=repository)
             own.exclude(looked_at__gte=now - BREAK).update(awake_since=now)
             if own.update(looked_at=now):
-                queue.refresh([queue.new_work(repository, WorkKind.FIND_ALERTS, "", Priority.BOT, needs_github=False)])
+                queue.requeue([queue.new_work(repository, WorkKind.FIND_ALERTS, "", Priority.BOT, needs_github=False)])

@@ -19,7 +19,7 @@ from hud.accounts.queries import may_administer, visible_repositories
 from hud.accounts.services.permissions import confirm_access, github_account
 from hud.core.models import Repository, Work
 from hud.core.services import queue
-from hud.core.services.encryption import WrongKeyError, unseal
+from hud.core.services.encryption import WrongKeyError, decrypt
 from hud.mail.models import Message
 from hud.mail.services.composing import email_of, slack_text_of
 from ingest.parsers.text import storable
@@ -68,7 +68,7 @@ def deliver(message: Message, most_tries: int = 1) -> str:
 def _hand_over(message: Message, commit: Callable[[], bool]) -> None:
     if message.channel and message.channel.sealed_url:
         try:
-            url = unseal(message.channel.sealed_url)
+            url = decrypt(message.channel.sealed_url)
         except WrongKeyError:
             raise DeferredError("the webhook was stored under another HUD_SECRET_KEY; add it again") from None
         post_text(url, slack_text_of(message), commit)

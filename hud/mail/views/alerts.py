@@ -13,15 +13,15 @@ from django.views.decorators.http import require_POST
 from hud.accounts.queries import may_administer
 from hud.accounts.views.decorators import requires
 from hud.core.models import Repository
-from hud.core.tasks.notify import wake_workers
+from hud.core.tasks.notify import notify_workers_on_commit
 from hud.mail.forms import ChannelForm
 from hud.mail.models import WENT_WRONG, AlertChannel, Message
 from hud.mail.services import outbox
 from hud.mail.services.alerts import add_channel, send_test_alert
 from hud.mail.views.base import mail_setup, on_its_way, with_last_messages
 from hud.ui.views.base import render_page, repository_page
-from hud.ui.views.links import address
-from hud.ui.views.tables import table
+from hud.ui.views.links import page_url
+from hud.ui.views.tables import build_table
 
 LATELY = timedelta(days=7)
 
@@ -49,12 +49,12 @@ def change_channel(request: HttpRequest, repository: Repository, channel_id: int
     if request.POST.get("action") == "remove":
         channel.delete()
         messages.success(request, f"Alerts no longer go to {channel.address}.")
-        return redirect(address(repository, "alerts"))
+        return redirect(page_url(repository, "alerts"))
     send_test_alert(channel)
-    wake_workers()
+    notify_workers_on_commit()
     posted = f"A test is on its way to {channel.address}."
     messages.success(request, posted if channel.sealed_url else on_its_way("A test", channel.address))
-    return redirect(address(repository, "sent-mail"))
+    return redirect(page_url(repository, "sent-mail"))
 
 
 @repository_page
@@ -67,7 +67,9 @@ def sent_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
         repository,
         "mail/sent.html",
         mail=mail_setup(),
-        sent=table(request, sent.select_related("report").defer("report__content").order_by("-created_at", "-id"), {}),
+        sent=build_table(
+            request, sent.select_related("report").defer("report__content").order_by("-created_at", "-id"), {}
+        ),
         troubled=recent.filter(state__in=WENT_WRONG).count(),
         waiting=recent.filter(state__in=(Message.State.WAITING, Message.State.SENDING)).count(),
     )
@@ -78,5 +80,5 @@ def sent_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
 @requires(may_administer)
 def send_again(request: HttpRequest, repository: Repository, message_id: int) -> HttpResponseBase:
     outbox.send_again(get_object_or_404(Message, repository=repository, pk=message_id))
-    wake_workers()
-    return redirect(address(repository, "sent-mail"))
+    notify_workers_on_commit()
+    return redirect(page_url(repository, "sent-mail"))

@@ -14,13 +14,13 @@ from django.http import HttpRequest
 
 from hud.bot.services.links import base_url
 from hud.core.models import Repository
-from hud.core.services.throttle import RateLimit, ThrottledError
-from hud.core.tasks.notify import wake_workers
+from hud.core.services.throttle import Throttle, ThrottledError
+from hud.core.tasks.notify import notify_workers_on_commit
 from hud.mail.models import AlertChannel, Message, ReportFilter, Subscription
 from hud.mail.services.subscriptions import send_test
 from ingest.sources.smtp import LOCAL_HOSTS
 
-TESTS = RateLimit("tests to this address", 10, timedelta(hours=1))
+TESTS = Throttle("tests to this address", 10, timedelta(hours=1))
 Source = TypeVar("Source", Subscription, AlertChannel)
 
 
@@ -54,7 +54,7 @@ def request_test(
         messages.error(request, str(error))
         return
     send_test(repository, address, chosen, subscription)
-    wake_workers()
+    notify_workers_on_commit()
     messages.success(request, on_its_way("A test", address))
 
 

@@ -12,7 +12,7 @@ from hud.mail.queries.health import CAUSES, health
 from hud.mail.services.composing import data_uri, report_page, report_text
 from hud.mail.services.links import page_path
 from hud.ui.views.base import FIRST_GPU, filter_bar, render_page, repository_page
-from hud.ui.views.tables import table
+from hud.ui.views.tables import build_table
 
 
 @repository_page
@@ -21,7 +21,7 @@ def reports_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     listed = (
         built.exclude(purpose=WeeklyReport.Purpose.PREVIEW).defer("content").order_by("-week", "gpu", "branch", "id")
     )
-    reports = table(request, listed, {})
+    reports = build_table(request, listed, {})
     newest = list(listed.filter(week=first.week)) if (first := listed.first()) else []
     plain = [item for item in newest if not item.branch and not item.workflows and item.gpu in ("", FIRST_GPU)]
     latest = max(plain, key=lambda item: item.gpu, default=next(iter(newest), None))
@@ -74,6 +74,6 @@ def health_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         health=found,
         green=None if (share := found.green.share) is None else percent_text(share),
         causes=[(cause, CAUSES[cause], count) for cause, count in found.failed.items() if count],
-        red=table(request, found.green.red[::-1], {}, size=20),
+        red=build_table(request, found.green.red[::-1], {}, size=20),
         chosen=chosen.urlencode(),
     )

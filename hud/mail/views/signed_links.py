@@ -6,7 +6,7 @@ from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 from django.views.decorators.csrf import csrf_exempt
 
-from hud.core.tasks.notify import wake_workers
+from hud.core.tasks.notify import notify_workers_on_commit
 from hud.mail.models import AlertChannel, Subscription
 from hud.mail.services.links import CONFIRM, STOP_ALERTS, UNSUBSCRIBE, signature, signed_path
 from hud.mail.services.subscriptions import CONFIRM_WITHIN, confirm
@@ -25,7 +25,7 @@ def confirm_page(request: HttpRequest, key: int, token: str) -> HttpResponseBase
         request_test(request, subscription.repository, subscription.address, subscription.filter, subscription)
     else:
         subscription = confirm(subscription)
-        wake_workers()
+        notify_workers_on_commit()
     return redirect(signed_path(CONFIRM, subscription))
 
 

@@ -11,21 +11,21 @@ from django.views.decorators.http import require_POST
 
 from hud.accounts.queries import may_administer
 from hud.core.models import Repository
-from hud.core.services.throttle import RateLimit, ThrottledError, client_address
-from hud.core.tasks.notify import wake_workers
+from hud.core.services.throttle import Throttle, ThrottledError, client_ip
+from hud.core.tasks.notify import notify_workers_on_commit
 from hud.mail.forms import FilterForm, SubscriptionForm, common_zones
 from hud.mail.models import Subscription
 from hud.mail.services.reports import preview, request_build
 from hud.mail.services.subscriptions import subscribe
 from hud.mail.views.base import mail_setup, on_its_way, request_test, with_last_messages
 from hud.ui.views.base import FIRST_GPU, render_page, repository_page
-from hud.ui.views.links import address
-from hud.ui.views.tables import table
+from hud.ui.views.links import page_url
+from hud.ui.views.tables import build_table
 
 # Anyone may ask, so the form must not be a way to flood a mailbox or the workers.
-BY_VISITOR = RateLimit("subscriptions from your network", 20, timedelta(hours=1))
-BY_ADDRESS = RateLimit("requests to confirm this address", 5, timedelta(days=1))
-PREVIEWS = RateLimit("previews", 30, timedelta(hours=1))
+BY_VISITOR = Throttle("subscriptions from your network", 20, timedelta(hours=1))
+BY_ADDRESS = Throttle("requests to confirm this address", 5, timedelta(days=1))
+PREVIEWS = Throttle("previews", 30, timedelta(hours=1))
 
 
 @repository_page
@@ -41,7 +41,7 @@ def subscriptions_page(request: HttpRequest, repository: Repository) -> HttpResp
     except ThrottledError as error:
         messages.error(request, str(error))
         status = 429
-    subscriptions = table(request, _own(request, repository).order_by("address", "id"), {})
+    subscriptions = build_table(request, _own(request, repository).order_by("address", "id"), {})
     response = render_page(
         request,
         repository,
@@ -61,10 +61,10 @@ def _act(
 ) -> HttpResponseBase | None:
     action, user = request.POST.get("action"), request.user if isinstance(request.user, User) else None
     if action == "preview" and (filter_form := FilterForm(repository, request.POST)).is_valid():
-        PREVIEWS.spend(user or client_address(request))
+        PREVIEWS.spend(user or client_ip(request))
         request_build(report := preview(repository, filter_form.chosen))
-        wake_workers()
-        return redirect(address(repository, "report", report.pk))
+        notify_workers_on_commit()
+        return redirect(page_url(repository, "report", report.pk))
     if not form.is_valid():
         return None
     to = form.cleaned_data["address"]
@@ -73,12 +73,12 @@ def _act(
         # The form stays filled in, for subscribing next.
         return None
     if not administers:
-        BY_VISITOR.spend(client_address(request))
+        BY_VISITOR.spend(client_ip(request))
         BY_ADDRESS.spend(to)
     subscription = subscribe(
         repository, to, form.chosen, form.schedule, user, is_list=form.cleaned_data.get("is_list", False)
     )
-    wake_workers()
+    notify_workers_on_commit()
     if subscription.next_at:
         messages.success(request, f"{to} gets the report on {subscription.schedule_text}.")
     else:
@@ -95,7 +95,7 @@ def change_subscription(request: HttpRequest, repository: Repository, subscripti
         messages.success(request, f"{subscription.address} is unsubscribed.")
     elif subscription.next_at:
         request_test(request, repository, subscription.address, subscription.filter, subscription)
-    return redirect(address(repository, "subscriptions"))
+    return redirect(page_url(repository, "subscriptions"))
 
 
 def _own(request: HttpRequest, repository: Repository) -> QuerySet[Subscription]:

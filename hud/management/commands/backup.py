@@ -11,8 +11,8 @@ from django.core.management import CommandError, CommandParser
 from django.db import DatabaseError
 from django.utils import timezone
 
-from hud.core.analysis.formatting import counted
-from hud.core.services.storage import StorageError, storage_place
+from hud.core.analysis.formatting import count_text
+from hud.core.services.storage import StorageError, storage_location
 from hud.management.base import HudCommand
 from hud.management.data_folder import create_data_folder
 from hud.ops.services.backup.format import BackupError
@@ -39,12 +39,14 @@ class Command(HudCommand):
         except BackupError as error:
             raise CommandError(str(error)) from error
         except StorageError as error:
-            raise CommandError(f"{storage_place()} cannot be read ({error}). Mend it, or add --without-logs.") from None
+            raise CommandError(
+                f"{storage_location()} cannot be read ({error}). Mend it, or add --without-logs."
+            ) from None
         except OSError as error:
             raise CommandError(f"no backup was made ({error}). Check the folder and its free space.") from error
         except DatabaseError as error:
             raise CommandError(f"the database cannot be read ({error}). `hud doctor` may tell why.") from error
-        report = f"Wrote {counted(totals.rows, 'row')} and {counted(totals.files, 'file')} to {path or 'stdout'}."
+        report = f"Wrote {count_text(totals.rows, 'row')} and {count_text(totals.files, 'file')} to {path or 'stdout'}."
         if not options["with_secret_key"]:
             key = "HUD_SECRET_KEY" if os.environ.get("HUD_SECRET_KEY") else settings.HUD_DATA_DIR / "secret-key"
             report += f"\nThe secret key is not in it. Keep a copy of {key}, or add --with-secret-key."

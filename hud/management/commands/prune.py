@@ -3,9 +3,9 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
-from hud.core.analysis.formatting import counted
+from hud.core.analysis.formatting import count_text
 from hud.core.models import Repository
-from hud.core.services.storage import storage_place
+from hud.core.services.storage import storage_location
 from hud.management import arguments
 from hud.management.base import HudCommand
 from hud.management.repositories import stored
@@ -30,8 +30,8 @@ class Command(HudCommand):
                 verb, steps = "would delete", [Pruned(old_logs(repository).count(), old_reports(repository).count())]
             else:
                 verb, steps = "deleted", _prune(repository)
-            logs = counted(sum(step.logs for step in steps), "log")
-            results = counted(sum(step.reports for step in steps), "report")
+            logs = count_text(sum(step.logs for step in steps), "log")
+            results = count_text(sum(step.reports for step in steps), "report")
             self.stdout.write(f"{repository.full_name}: {verb} {logs}, and the results in {results}.")
 
 
@@ -44,5 +44,5 @@ def _prune(repository: Repository) -> list[Pruned]:
         return list(prune_in_steps(repository))
     except OSError as error:
         raise CommandError(
-            f"cannot delete from {storage_place()} ({error.strerror or error}). Mend that, and run this again."
+            f"cannot delete from {storage_location()} ({error.strerror or error}). Mend that, and run this again."
         ) from error

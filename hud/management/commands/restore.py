@@ -8,8 +8,8 @@ from django.core.management import CommandError, CommandParser
 from django.db import DatabaseError
 from django.utils import timezone
 
-from hud.core.analysis.formatting import counted
-from hud.core.services.encryption import key_mark
+from hud.core.analysis.formatting import count_text
+from hud.core.services.encryption import key_fingerprint
 from hud.management.base import HudCommand
 from hud.management.database import migration_lock, prepare_database
 from hud.ops.services.backup.format import BackupError
@@ -55,14 +55,14 @@ class Command(HudCommand):
         prepare_database()
         totals, made_at = restored.totals, restored.manifest.made_at[:16].replace("T", " ")
         self.stdout.write(
-            f"Restored {counted(totals.rows, 'row')} and {counted(totals.files, 'file')}, as of {made_at} UTC."
+            f"Restored {count_text(totals.rows, 'row')} and {count_text(totals.files, 'file')}, as of {made_at} UTC."
         )
         if key_note:
             self.stdout.write(key_note)
 
 
 def _settle_key(restored: Restored) -> str:
-    if restored.manifest.key_mark == key_mark():
+    if restored.manifest.key_mark == key_fingerprint():
         return ""
     path = settings.HUD_DATA_DIR / "secret-key"
     if not restored.secret_key:

@@ -15,9 +15,9 @@ from kombu.exceptions import KombuError
 from hud.accounts.services.local_accounts import locked_out_administrator, sign_in_path
 from hud.core.models.queues import Queue
 from hud.core.tasks.app import app
-from hud.core.tasks.notify import wake_workers
+from hud.core.tasks.notify import notify_workers_on_commit
 from hud.core.tasks.spool import empty_spool
-from hud.github.services.budget import forget_problems
+from hud.github.services.budget import clear_pauses
 from hud.management import arguments, celery
 from hud.management.base import HudCommand
 from hud.management.database import prepare_database
@@ -63,7 +63,7 @@ class Command(HudCommand):
             supervise(children, _environment(host, address), lambda: self._announce(address, with_worker))
 
     def _add(self, names: Sequence[str]) -> None:
-        forget_problems()
+        clear_pauses()
         for name in names:
             try:
                 add_repository(name)
@@ -81,7 +81,7 @@ class Command(HudCommand):
         self.stdout.write("Ctrl-C stops it.")
         self.stdout.flush()
         if with_worker:
-            wake_workers()
+            notify_workers_on_commit()
         connection.close()
 
 

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import CommandParser
 
 from hud.accounts.models import ApiToken
-from hud.accounts.services.tokens import make_token
+from hud.accounts.services.tokens import create_token
 from hud.management import arguments
 from hud.management.base import HudCommand
 from hud.management.repositories import stored
@@ -26,4 +26,4 @@ class Command(HudCommand):
         if not (repository := stored(name) if scope == ApiToken.Scope.READ else find_repository(name)):
             repository = add_local_repository(name, private=not options["public"])
             self.stderr.write(f"Added {name}, without GitHub.", style_func=str)
-        self.stdout.write(make_token(repository, options["name"], scope, "hud token"))
+        self.stdout.write(create_token(repository, options["name"], scope, "hud token"))

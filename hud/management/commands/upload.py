@@ -19,7 +19,7 @@ from hud.management.database import prepare_database
 from hud.management.foreground import ForegroundWorker
 from hud.sync.services.downloads import LowDiskError
 from hud.sync.services.local_repositories import add_local_repository
-from hud.sync.services.repositories import LOCAL_OWNER, find_repository, repository_name
+from hud.sync.services.repositories import LOCAL_OWNER, find_repository, parse_repository_name
 from ingest.errors import UnreadableError
 from ingest.parsers.upload_files import NamedFile, pack_upload
 from ingest.sources.ci_environment import from_environment, from_git
@@ -109,7 +109,7 @@ class Command(HudCommand):
         if "repo" not in given:
             raise CommandError("say which repository this is for, with --repo OWNER/REPO.", returncode=2)
         try:
-            return repository_name(given.pop("repo")), UploadFacts.model_validate(given)
+            return parse_repository_name(given.pop("repo")), UploadFacts.model_validate(given)
         except ValidationError as error:
             first = error.errors()[0]
             flag, cause = str(first["loc"][0]).replace("_", "-"), first["msg"].removeprefix("Value error, ")

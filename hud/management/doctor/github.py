@@ -9,7 +9,7 @@ from hud.bot.queries.settings import bot_settings
 from hud.ci.models import Job
 from hud.core.models import Repository
 from hud.github.models import Budget
-from hud.github.queries import pause_end, reserve
+from hud.github.queries import pause_end, reserved_requests
 from hud.github.services.client import token_for
 from hud.management.doctor.findings import Finding, failed, ok, warning
 from ingest.sources.errors import MissingError, PausedError, SourceError, TemporaryError
@@ -105,5 +105,5 @@ def _budget(rate: RateLimit | None, installation: int | None) -> Finding:
     budget = Budget(installation=installation, limit=rate.limit, remaining=rate.remaining, reset_at=rate.reset_at)
     left = f"{rate.remaining:,} of {rate.limit:,} requests are left until {rate.reset_at:%H:%M} UTC"
     if pause_end(budget, timezone.now()):
-        return warning(f"{left}; syncing pauses at {reserve(budget):,}", WAIT)
+        return warning(f"{left}; syncing pauses at {reserved_requests(budget):,}", WAIT)
     return ok(left)

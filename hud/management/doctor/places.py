@@ -11,7 +11,7 @@ from django.core.files.storage import default_storage
 
 from hud.ci.models import JobLog
 from hud.core.queries.disk import free_bytes
-from hud.core.services.storage import storage_place, store_file
+from hud.core.services.storage import storage_location, store_file
 from hud.management.doctor.findings import Finding, cause_of, failed, ok, warning
 from ingest.limits import size_text
 from ingest.sources.delivery import DeferredError, RefusedError
@@ -56,7 +56,7 @@ def check_storage() -> Iterator[Finding]:
         yield failed(cause_of(error), bucket if settings.HUD_STORAGE_URL else "Check its owner and its free space.")
         return
     if shared:
-        yield ok(f"{storage_place()} can be written and read")
+        yield ok(f"{storage_location()} can be written and read")
     else:
         remedy = "Give every process the same HUD_STORAGE_URL, or the same data folder."
-        yield failed(f"the newest stored log is not in {storage_place()}", remedy)
+        yield failed(f"the newest stored log is not in {storage_location()}", remedy)

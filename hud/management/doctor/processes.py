@@ -12,12 +12,12 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Count
 from django.utils import timezone
 
-from hud.core.analysis.formatting import counted, duration_text
+from hud.core.analysis.formatting import count_text, duration_text
 from hud.core.models import Heartbeat, Work
 from hud.core.models.operations import SCHEDULER
 from hud.core.models.queues import Queue
-from hud.core.services.encryption import key_mark
-from hud.core.tasks.notify import BROKER_ERRORS, broker, messages_waiting, nudge
+from hud.core.services.encryption import key_fingerprint
+from hud.core.tasks.notify import BROKER_ERRORS, broker_connection, messages_waiting, notify_workers
 from hud.management.database import prepare_database
 from hud.management.doctor.findings import Finding, cause_of, failed, ok, warning
 from hud.ops.queries import database_bytes
@@ -45,7 +45,7 @@ def check_database() -> Iterator[Finding]:
     if executor.loader.applied_migrations.keys() - executor.loader.graph.nodes.keys():
         yield failed("a newer version has changed it", "Upgrade this installation, or restore an earlier backup.")
     elif pending:
-        yield failed(f"{counted(len(pending), 'migration')} yet to be applied", "Run `hud migrate`.")
+        yield failed(f"{count_text(len(pending), 'migration')} yet to be applied", "Run `hud migrate`.")
     else:
         yield ok(f"{connection.display_name} at {connection.settings_dict['NAME']}, {size}")
 
@@ -56,7 +56,7 @@ def check_broker() -> Iterator[Finding]:
         return
     place = urlsplit(settings.REDIS_URL).netloc.rpartition("@")[2]
     try:
-        with broker() as redis:
+        with broker_connection() as redis:
             messages_waiting(redis, Queue.URGENT)
     except BROKER_ERRORS as error:
         remedy = "Start Redis, or correct REDIS_URL. Until then pages work, and work waits."
@@ -69,7 +69,7 @@ def check_workers() -> Iterator[Finding]:
     fresh = Heartbeat.objects.filter(part__in=list(Queue), seen_at__gt=timezone.now() - SILENT_AFTER)
     if fresh.count() < len(Queue):
         # Without beat nothing wakes a worker, so its silence would prove nothing.
-        nudge()
+        notify_workers()
         deadline = time.monotonic() + ANSWER_SECONDS
         while fresh.count() < len(Queue) and time.monotonic() < deadline:
             time.sleep(0.2)
@@ -77,7 +77,7 @@ def check_workers() -> Iterator[Finding]:
     aside = Work.objects.filter(set_aside=True).values_list("repository__full_name").annotate(Count("id"))
     for name, count in aside:
         remedy = f"/repos/{name}/status gives the causes, and its Sync now tries again."
-        yield warning(f"{name} has {counted(count, 'piece')} of work set aside", remedy)
+        yield warning(f"{name} has {count_text(count, 'piece')} of work set aside", remedy)
 
 
 def check_beat() -> Iterator[Finding]:
@@ -92,6 +92,6 @@ def _alive(part: str, name: str, command: str) -> Finding:
     seen = f"{name}: last seen {duration_text(silence.total_seconds())} ago"
     if silence > SILENT_AFTER:
         return failed(seen, start)
-    if beat.key_mark != key_mark():
+    if beat.key_mark != key_fingerprint():
         return failed(f"{name}: runs with another secret key", "Give every process the same HUD_SECRET_KEY.")
     return ok(seen)

@@ -6,10 +6,10 @@ from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from hud.ci.models import Job, Lane, Run
-from hud.ci.models.jobs import FAILED_CONCLUSIONS, state_of
+from hud.ci.models.jobs import FAILED_CONCLUSIONS, job_state
 from hud.ci.queries.filters import Filters
 from hud.ci.queries.windows import Window
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
 from hud.nightlies.analysis import Schedule, schedule_of
@@ -85,7 +85,7 @@ class Nightly:
         return next((result.failed for result in reversed(self.runs) if result.failed or result.passed), False)
 
     def cells(self, results: Sequence[Result], nights: Sequence[date]) -> list[Cell]:
-        by_night = grouped(results, lambda result: result.night)
+        by_night = group_by(results, lambda result: result.night)
 
         def cell(night: date, own: Sequence[Result]) -> Cell:
             last = next((result for result in reversed(own) if result.mark != "skipped"), own[-1] if own else None)
@@ -111,7 +111,7 @@ def nightlies(repository: Repository, window: Window, opened: Collection[str] = 
     columns = ("workflow_key", "workflow", "id", "created_at", "status", "conclusion")
     known_until = min(window.until, repository.polled_at or window.until)
     found = []
-    for key, rows in grouped(runs.order_by("created_at", "id").values_list(*columns), lambda row: row[0]).items():
+    for key, rows in group_by(runs.order_by("created_at", "id").values_list(*columns), lambda row: row[0]).items():
         name = repository.workflow_names.get(str(key), rows[-1][1])
         if not opened or name in opened:
             found.append(_nightly(name, [row[2:] for row in rows], known_until))
@@ -125,7 +125,7 @@ def _nightly(name: str, runs: Sequence[tuple[int, datetime, str, str | None]], k
     schedule = schedule_of([run[1] for run in runs])
     results = []
     for key, created_at, status, conclusion in runs:
-        mark = mark_of(state_of(status, conclusion, conclusion in FAILED_CONCLUSIONS), "failed")
+        mark = mark_of(job_state(status, conclusion, conclusion in FAILED_CONCLUSIONS), "failed")
         results.append(Result(schedule.night_of(created_at), mark, key))
     return Nightly(name, schedule, results, schedule.missed(known_until))
 
@@ -154,12 +154,12 @@ def _results(nights: Mapping[int, date], lanes: Collection[int] | None = None) -
     newest: dict[tuple[int, int, str], Result] = {}
     chosen = jobs if lanes is None else jobs.filter(lane__in=lanes)
     for run, lane, name, key, status, conclusion, failed, verdict in chosen.values_list(*JOB_COLUMNS):
-        mark, before = mark_of(state_of(status, conclusion, failed), verdict), newest.get((run, lane, name))
+        mark, before = mark_of(job_state(status, conclusion, failed), verdict), newest.get((run, lane, name))
         mark = RERUN_PASSED if mark == "passed" and before and before.failed else mark
         newest[run, lane, name] = Result(nights[run], mark, run, key)
-    by_run = grouped(newest, lambda slot: slot[0])
+    by_run = group_by(newest, lambda slot: slot[0])
     results: dict[int, list[Result]] = {}
     for run in nights:
-        for lane, slots in grouped(by_run.get(run, ()), lambda slot: slot[1]).items():
+        for lane, slots in group_by(by_run.get(run, ()), lambda slot: slot[1]).items():
             results.setdefault(lane, []).append(min((newest[slot] for slot in slots), key=lambda item: RANK[item.mark]))
     return results

@@ -15,7 +15,7 @@ from hud.ci.models import Job, JobLog, Pack, Report
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
-from hud.core.services.throttle import forget_old_attempts
+from hud.core.services.throttle import delete_old_attempts
 from hud.triage.analysis.facts import midnight
 
 LOGS_AT_ONCE = 50
@@ -75,7 +75,7 @@ def request_pruning() -> None:
         if _is_growing(repository) and (old_logs(repository).exists() or old_reports(repository).exists())
     ]
     for item in work:
-        queue.refresh([item])
+        queue.requeue([item])
 
 
 def _is_growing(repository: Repository) -> bool:
@@ -93,4 +93,4 @@ def prune(work: Work) -> None:
 
 def forget_visitors() -> None:
     Session.objects.filter(expire_date__lt=timezone.now()).delete()
-    forget_old_attempts()
+    delete_old_attempts()

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from ingest.records.comments import BackportState, CherryPickSource
 
 PUSH_SLACK = timedelta(minutes=1)
@@ -42,5 +42,5 @@ def settled(attempts: Iterable[Attempt]) -> list[Attempt]:
     """One for each change and branch: one that is merged, or else under way, or else the latest."""
     return [
         max(rivals, key=lambda item: (RANK.get(item.state, 0), item.at, bool(item.pull), item.pull or 0, item.sha))
-        for rivals in grouped(attempts, lambda item: (item.key, item.branch)).values()
+        for rivals in group_by(attempts, lambda item: (item.key, item.branch)).values()
     ]

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from hud.ci.analysis.branch_history import Landing
-from hud.core.analysis.grouping import grouped
+from hud.ci.analysis.branch_history import TrunkCommitFacts
+from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.suspects import ranked_suspects
 
 WORD = re.compile(r"\w+")
@@ -49,8 +49,8 @@ class Mending(NamedTuple):
 def by_lane(results: Iterable[Result]) -> list[list[Result]]:
     """Each lane's results in commit order, one for each commit. A test that failed and passed on one is unsteady."""
     lanes = []
-    for own in grouped(results, lambda result: result.lane).values():
-        commits = grouped(own, lambda result: result.position)
+    for own in group_by(results, lambda result: result.lane).values():
+        commits = group_by(own, lambda result: result.position)
         lanes.append([_of_commit(commits[position]) for position in sorted(commits)])
     return lanes
 
@@ -90,7 +90,7 @@ def mending_of(results: Iterable[Result]) -> tuple[Result, Mending] | None:
 
 
 def ranked_fixes(
-    commits: Sequence[Landing], files: Mapping[str, Sequence[str] | None], test: str, signature: str
+    commits: Sequence[TrunkCommitFacts], files: Mapping[str, Sequence[str] | None], test: str, signature: str
 ) -> list[tuple[str, str]]:
     """Each SHA with why it may be the fix, likeliest first. `commits` have their whole messages."""
     if len(commits) == 1:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.db.models import Q, QuerySet, prefetch_related_objects
 
 from hud.ci.models import Job, PullRequest, Run
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.releases.models import Backport
 from hud.releases.queries.branches import family_of, version_order
@@ -30,7 +30,7 @@ class BackportStatus:
 def with_ci(backports: Iterable[Backport]) -> list[BackportStatus]:
     """In the order of their branches."""
     ordered = sorted(backports, key=lambda item: (item.repository_id, version_order(item.branch)))
-    return [status for own in grouped(ordered, lambda item: item.repository_id).values() for status in _statuses(own)]
+    return [status for own in group_by(ordered, lambda item: item.repository_id).values() for status in _statuses(own)]
 
 
 def _statuses(backports: Sequence[Backport]) -> list[BackportStatus]:
@@ -52,7 +52,7 @@ def results_of_commits(repository: Repository, shas: Collection[str]) -> dict[st
     prefetch_related_objects([job for job in jobs if job.failed], "judgement")
     for job in jobs:
         job.run = runs[job.run_id]
-    runs_of, jobs_of = grouped(tested, lambda run: run.sha), grouped(jobs, lambda job: job.sha)
+    runs_of, jobs_of = group_by(tested, lambda run: run.sha), group_by(jobs, lambda job: job.sha)
     return {sha: CommitResults(runs_of.get(sha, []), jobs_of.get(sha, [])) for sha in shas}
 
 

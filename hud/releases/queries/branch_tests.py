@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Count, Q, QuerySet
 
 from hud.ci.models import Commit, TrunkCommit
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.releases.analysis.test_status import Standing
 from hud.releases.models import Backport, BranchSummary, BranchTest
@@ -48,7 +48,7 @@ class Fix:
 class BranchComparison:
     def __init__(self, repository: Repository, visible: QuerySet[Repository], gpu: str = "") -> None:
         self.family = family_of(repository, visible)
-        stored = grouped(BranchSummary.objects.filter(repository__in=self.family), lambda item: item.repository_id)
+        stored = group_by(BranchSummary.objects.filter(repository__in=self.family), lambda item: item.repository_id)
         self.branches: list[BranchSummary] = []
         """Of each repository the default branch, and then the newest release first."""
         for member in self.family:
@@ -72,7 +72,7 @@ class BranchComparison:
         rows = list(self.rows.filter(test__in=tests).order_by("gpu"))
         for row in rows:
             row.summary = summaries[row.summary_id]
-        return grouped(rows, lambda row: row.test)
+        return group_by(rows, lambda row: row.test)
 
     def mended_tests(self) -> list[str]:
         """They fail on one branch, and were mended on a default branch that it can take commits from."""
@@ -107,7 +107,7 @@ class BranchComparison:
 
     def _pairs(self, rows: Sequence[BranchTest]) -> list[tuple[BranchTest, list[BranchTest]]]:
         failing = (row for row in rows if row.standing == Standing.FAILING)
-        by_source = grouped(failing, lambda row: _mended_for(row, rows))
+        by_source = group_by(failing, lambda row: _mended_for(row, rows))
         return [(mended, own) for mended, own in by_source.items() if mended]
 
 

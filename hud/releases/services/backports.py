@@ -7,7 +7,7 @@ from datetime import datetime
 from django.db import transaction
 
 from hud.ci.models import Commit, PullRequest, TrunkCommit
-from hud.ci.queries.merge_status import Placed, Reverts, pull_fates
+from hud.ci.queries.merge_status import PositionedCommit, RevertIndex, pull_outcomes
 from hud.core.models import Repository, Work
 from hud.core.queries.batching import batches
 from hud.core.services import queue
@@ -40,7 +40,7 @@ def find_backports(work: Work) -> None:
     asked = asked_for(repository)
     with transaction.atomic():
         _replace(repository, rows)
-        queue.add(item for item in wanted if item.key not in asked)
+        queue.enqueue(item for item in wanted if item.key not in asked)
 
 
 def _told_by_bots(repository: Repository) -> Iterator[Attempt]:
@@ -77,11 +77,11 @@ def _committed(repository: Repository, originals: Originals) -> Iterator[Attempt
         row for row in picks.select_related("commit").defer("commit__files") if cherry_picked_shas(row.commit.message)
     ]
     on_default = {row.commit_id for row in rows if row.branch == repository.default_branch}
-    reverts = Reverts(repository)
+    reverts = RevertIndex(repository)
     for row in rows:
         if row.branch == repository.default_branch or row.commit_id not in on_default:
             commit = row.commit
-            revert = reverts.of(Placed(commit.sha, commit.pull, row.branch, row.position))
+            revert = reverts.of(PositionedCommit(commit.sha, commit.pull, row.branch, row.position))
             state = BackportState.CLOSED if revert else BackportState.MERGED
             sources = _picked(repository, originals, row.branch, commit.message)
             # A commit that was pushed straight to the branch still names its original's pull request.
@@ -107,7 +107,7 @@ def _as_they_stand(
     repository: Repository, claims: list[Attempt], pulls: dict[int, PullRequest]
 ) -> tuple[list[Attempt], list[PullRequest]]:
     """Also gives the pull requests in conflict whose head has not been read."""
-    fates = pull_fates(repository, pulls.values())
+    fates = pull_outcomes(repository, pulls.values())
     conflicted = [pulls[item.pull] for item in claims if item.state == BackportState.CONFLICT and item.pull in pulls]
     conflicted = [pull for pull in conflicted if pull.state == "open"]
     heads: dict[str, datetime] = {}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from hud.ci.models import Failure, Job, TrunkCommit
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.releases.analysis.test_status import Result, Standing
@@ -81,7 +81,7 @@ def results_in(repository: Repository, jobs: Sequence[BranchJob], tests: Collect
             if standing := STANDINGS.get(Outcome(result.outcome)):
                 job = by_id[result.job_id]
                 found[test, job.gpu].append(Result(job.position, job.id, job.lane, standing))
-    green = grouped(_green_runs(jobs), lambda job: (job.lane, job.gpu))
+    green = group_by(_green_runs(jobs), lambda job: (job.lane, job.gpu))
     for (test, gpu), lanes in failed_lanes.items():
         found[test, gpu] += [
             Result(job.position, job.id, lane, Standing.UNSEEN) for lane in lanes for job in green.get((lane, gpu), ())
@@ -93,6 +93,6 @@ def _green_runs(jobs: Iterable[BranchJob]) -> list[BranchJob]:
     """One job for each lane and commit on which every shard passed."""
     return [
         own[0]
-        for own in grouped(jobs, lambda job: (job.lane, job.position)).values()
+        for own in group_by(jobs, lambda job: (job.lane, job.position)).values()
         if not any(job.failed for job in own) and len({job.shard for job in own}) >= (own[0].num_shards or 1)
     ]

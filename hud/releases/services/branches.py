@@ -12,7 +12,7 @@ from django.utils import timezone
 from hud.ci.models import Run
 from hud.ci.queries.filters import Filters
 from hud.ci.queries.windows import DEFAULT_LENGTH
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository, Work
 from hud.releases.analysis.test_status import Standing, newest_result
 from hud.releases.models import BranchSummary, BranchTest
@@ -78,7 +78,7 @@ def _branches(repository: Repository) -> list[Branch]:
 
 def _newest(jobs: Iterable[BranchJob]) -> list[BranchJob]:
     kept = []
-    for own in grouped(jobs, lambda job: job.lane).values():
+    for own in group_by(jobs, lambda job: job.lane).values():
         oldest = sorted({job.position for job in own})[-NEWEST_COMMITS:][0]
         kept += [job for job in own if job.position >= oldest]
     return kept

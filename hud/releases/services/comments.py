@@ -10,7 +10,7 @@ from hud.core.models.digests import digest_of
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.core.services.conventions import conventions
-from hud.core.services.notices import notice
+from hud.core.services.notices import record_notices
 from hud.github.services.client import github_for
 from hud.releases.models import BotComment
 from hud.releases.queries.branches import bot_accounts
@@ -46,15 +46,17 @@ def read_comments(work: Work) -> None:
     except SourceError as error:
         if error.status not in REFUSALS:
             raise
-        notice(repository, [f"Comments on Jenkins builds and cherry-picks could not all be read: {error}"])
+        record_notices(repository, [f"Comments on Jenkins builds and cherry-picks could not all be read: {error}"])
         return
-    notice(repository, github.unread)
+    record_notices(repository, github.unread)
     times = [comment.updated_at for comment in comments] or [latest]
     with transaction.atomic():
         store_comments(repository, comments)
         if has_more:
             key, payload = f"page {page + 1} since {since.isoformat()}", {"since": since.isoformat(), "page": page + 1}
-            queue.add([queue.new_work(repository, WorkKind.COMMENTS, key, Priority.PULL, min(times), payload=payload)])
+            queue.enqueue(
+                [queue.new_work(repository, WorkKind.COMMENTS, key, Priority.PULL, min(times), payload=payload)]
+            )
         if is_first_page:
             place = [accounts, repository.since.isoformat(), max(latest, *times).isoformat(), _wording_digest()]
             Bookmark.objects.update_or_create(repository=repository, name=BOOKMARK, defaults={"place": place})
@@ -91,7 +93,7 @@ def store_comments(repository: Repository, comments: Iterable[CommentRecord]) ->
         facts = {name: getattr(comment, name) for name in ("body", "created_at", "updated_at")}
         facts |= {"pull": comment.number, "author": comment.author.lower(), "tells_of_picks": picks}
         BotComment.objects.update_or_create(repository=repository, comment_id=key, defaults=facts)
-        queue.refresh([mentioned_work(repository, "thread", comment.number, comment.updated_at)])
+        queue.requeue([mentioned_work(repository, "thread", comment.number, comment.updated_at)])
         if picks or (earlier and earlier.tells_of_picks):
             backports_changed(repository)
 

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 
 from django.db.models import Q
 
-from hud.ci.analysis.branch_history import Landing
+from hud.ci.analysis.branch_history import TrunkCommitFacts
 from hud.ci.models import Failure, TrunkCommit
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
@@ -51,7 +51,7 @@ def mended_tests(repository: Repository, tests: Collection[str]) -> Iterator[Bra
     lanes = Q(lane__in={lane for _, lane in last})
     jobs = branch_jobs(repository, repository.default_branch, min(last.values()) - LEAD, lanes)
     # One file at a time, so that no pack is read from before its tests' last failure.
-    for own in grouped(last, lambda key: key[0].partition("::")[0]).values():
+    for own in group_by(last, lambda key: key[0].partition("::")[0]).values():
         since, own_lanes = min(last[key] for key in own) - LEAD, {lane for _, lane in own}
         chosen = [job for job in jobs if job.at >= since and job.lane in own_lanes]
         for key, results in results_in(repository, chosen, {test for test, _ in own}).items():
@@ -65,11 +65,12 @@ def _mended(repository: Repository, key: Key, now: Result, mending: Mending) -> 
     rows = list(stretch.select_related("commit")[:MOST_RANKED])
     if 1 < len(rows) <= MOST_FETCHED:
         unread = (row.commit for row in rows if row.commit.files is None)
-        queue.add(
+        queue.enqueue(
             queue.new_work(repository, WorkKind.COMMIT_FILES, c.sha, Priority.PULL, c.committed_at) for c in unread
         )
     commits = [
-        Landing(row.position, row.commit.sha, row.commit.committed_at, message=row.commit.message) for row in rows
+        TrunkCommitFacts(row.position, row.commit.sha, row.commit.committed_at, message=row.commit.message)
+        for row in rows
     ]
     files = {row.commit.sha: row.commit.files for row in rows}
     ranked = ranked_fixes(commits, files, key[0], mending.last_failure.signature)

@@ -5,10 +5,10 @@ from datetime import datetime
 
 from django.db.models import Q
 
-from hud.ci.analysis.branch_history import reverted_by_message
+from hud.ci.analysis.branch_history import parse_revert_message
 from hud.ci.models import PullRequest
 from hud.core.models import Repository, Work
-from hud.core.models.work import BACKFILL, Priority, WorkKind
+from hud.core.models.work import BACKFILL_PENALTY, Priority, WorkKind
 from hud.core.services import queue
 from hud.core.services.conventions import conventions
 from hud.releases.models import Backport, BranchSummary
@@ -20,15 +20,15 @@ from ingest.records.ci import CommitRecord
 NEW_COMMENTS = "new"
 RESTING = "branches compared again"
 """A bookmark with the time before which a round of triage starts no new comparison."""
-AFTER_TRIAGE = 2 * BACKFILL + 1
+AFTER_TRIAGE = 2 * BACKFILL_PENALTY + 1
 
 
 def poll_releases(repository: Repository) -> None:
     """Each of these requests is free while nothing changes."""
     branches = set(followed_branches(repository)) - {repository.default_branch}
-    queue.refresh(line_work(repository, branch) for branch in branches)
+    queue.requeue(line_work(repository, branch) for branch in branches)
     if bot_accounts(repository):
-        queue.refresh([queue.new_work(repository, WorkKind.COMMENTS, NEW_COMMENTS, Priority.PULL)])
+        queue.requeue([queue.new_work(repository, WorkKind.COMMENTS, NEW_COMMENTS, Priority.PULL)])
 
 
 def line_work(repository: Repository, branch: str) -> Work:
@@ -42,7 +42,7 @@ def pulls_stored(repository: Repository, pulls: Sequence[PullRequest]) -> None:
     bases = {pull.base_branch for pull in pulls} - {repository.default_branch}
     tracked = {name for name in bases if repository.is_trunk(name) and repository.scope.has_branch(name)}
     if tracked:
-        queue.add(line_work(repository, name) for name in tracked - set(followed_branches(repository)))
+        queue.enqueue(line_work(repository, name) for name in tracked - set(followed_branches(repository)))
     numbers = [pull.number for pull in pulls]
     involved = Backport.objects.filter(Q(pull__in=numbers) | Q(source_pull__in=numbers), repository=repository)
     if any(map(_may_be_backport, pulls)) or involved.exists():
@@ -55,7 +55,7 @@ def _may_be_backport(pull: PullRequest) -> bool:
 
 def line_changed(repository: Repository, branch: str, added: Sequence[CommitRecord]) -> None:
     """A new commit on the default branch matters if it may be a pick, or the original of one."""
-    telling = any(cherry_picked_shas(commit.message) or any(reverted_by_message(commit.message)) for commit in added)
+    telling = any(cherry_picked_shas(commit.message) or any(parse_revert_message(commit.message)) for commit in added)
     if telling or branch != repository.default_branch:
         backports_changed(repository)
     shas = [commit.sha for commit in added[:500]]
@@ -65,7 +65,7 @@ def line_changed(repository: Repository, branch: str, added: Sequence[CommitReco
 
 
 def backports_changed(repository: Repository) -> None:
-    queue.refresh([queue.new_work(repository, WorkKind.BACKPORTS, "", Priority.REVIEW, needs_github=False)])
+    queue.requeue([queue.new_work(repository, WorkKind.BACKPORTS, "", Priority.REVIEW, needs_github=False)])
 
 
 def results_changed(repository: Repository) -> None:
@@ -78,7 +78,7 @@ def results_changed(repository: Repository) -> None:
 def compare_again(repository: Repository, not_before: datetime | None = None) -> None:
     work = queue.new_work(repository, WorkKind.BRANCHES, "", Priority.REVIEW, needs_github=False)
     work.priority, work.due_at = AFTER_TRIAGE, max(work.due_at, not_before or work.due_at)
-    queue.refresh([work])
+    queue.requeue([work])
 
 
 def has_branches_to_compare(repository: Repository) -> bool:

@@ -9,7 +9,7 @@ from hud.core.services import queue
 from hud.releases.queries.branches import family_of
 from hud.releases.services.comments import forget_untrusted
 from hud.releases.services.scheduling import backports_changed, compare_again, line_work, poll_releases
-from hud.sync.services.pulls import judge_against_targets
+from hud.sync.services.pulls import update_target_branches
 from hud.triage.services.changes import rebuild_conclusions
 from ingest.records.ci import Origin
 
@@ -43,7 +43,7 @@ def _reclassify(before: Repository, repository: Repository) -> None:
         if origin == Origin.BRANCH:
             TrunkCommit.objects.filter(repository=repository, branch=name).delete()
         elif not repository.local:
-            queue.refresh([line_work(repository, name)])
+            queue.requeue([line_work(repository, name)])
         for batch in batches(pulls.filter(base_branch=name).values_list("number", flat=True)):
-            judge_against_targets(repository, batch)
+            update_target_branches(repository, batch)
     rebuild_conclusions(repository)

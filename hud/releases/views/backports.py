@@ -3,14 +3,14 @@
 from django.db.models import Count, Max, Q
 from django.http import HttpRequest, HttpResponse
 
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.releases.models import Backport
 from hud.releases.queries.backports import with_ci
 from hud.releases.queries.branches import bot_accounts, version_order
 from hud.releases.views.sources import sources_of
 from hud.ui.views.base import render_page, repository_page
-from hud.ui.views.tables import table
+from hud.ui.views.tables import build_table
 from ingest.records.comments import BackportState
 
 CHANGES_PER_PAGE = 20
@@ -27,9 +27,9 @@ def backports_page(request: HttpRequest, repository: Repository) -> HttpResponse
         by_number = Q(source_pull=number) | Q(pull=number) if number.isdecimal() and len(number) < 10 else Q()
         chosen = chosen.filter(Q(title__icontains=phrase) | by_number)
     newest = chosen.values("source").annotate(latest=Max("at")).order_by("-latest", "source")
-    changes = table(request, newest.values_list("source", flat=True), {}, size=CHANGES_PER_PAGE)
+    changes = build_table(request, newest.values_list("source", flat=True), {}, size=CHANGES_PER_PAGE)
     shown = list(every.filter(source__in=list(changes.page)).select_related("repository"))
-    statuses = grouped(with_ci(shown), lambda status: status.backport.source)
+    statuses = group_by(with_ci(shown), lambda status: status.backport.source)
     columns = sorted({item.branch for item in shown}, key=version_order)
     sources, rows = sources_of(request, repository, shown), []
     for key in (key for key in changes.page if key in statuses):

@@ -5,13 +5,13 @@ from django.http import HttpRequest, HttpResponse
 
 from hud.accounts.queries import visible_repositories
 from hud.ci.models import PullRequest
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.releases.models import BranchSummary, BranchTest
 from hud.releases.queries.branch_tests import BranchComparison
 from hud.releases.queries.branches import upstream_name
 from hud.ui.views.base import filter_bar, render_page, repository_page
-from hud.ui.views.tables import table
+from hud.ui.views.tables import build_table
 
 FIXES_PER_PAGE = 10
 
@@ -25,9 +25,9 @@ def branches_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         repository__in=comparison.family, base_branch__in={item.branch for item in branches}, state="open"
     )
     waiting = {row[:2]: row[2] for row in open_pulls.values_list("repository_id", "base_branch").annotate(Count("id"))}
-    tests = table(request, comparison.failing_tests(), {})
+    tests = build_table(request, comparison.failing_tests(), {})
     results = comparison.results(list(tests.page))
-    mended = table(request, comparison.mended_tests(), {}, prefix="fix_", size=FIXES_PER_PAGE)
+    mended = build_table(request, comparison.mended_tests(), {}, prefix="fix_", size=FIXES_PER_PAGE)
     upstream = upstream_name(repository)
     return render_page(
         request,
@@ -51,6 +51,6 @@ def _matrix_row(
     repository: Repository, branches: list[BranchSummary], rows: list[BranchTest]
 ) -> tuple[str, Repository, list[tuple[BranchSummary, list[BranchTest]]]]:
     """The test, the repository whose page of it is linked, and its results on each branch."""
-    homes, cells = [row.summary.repository for row in rows], grouped(rows, lambda row: row.summary)
+    homes, cells = [row.summary.repository for row in rows], group_by(rows, lambda row: row.summary)
     home = repository if repository in homes else homes[0]
     return rows[0].test, home, [(branch, cells.get(branch, [])) for branch in branches]

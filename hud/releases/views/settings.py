@@ -12,9 +12,9 @@ from django.shortcuts import redirect
 from hud.accounts.queries import may_administer
 from hud.accounts.views.decorators import requires
 from hud.core.models import Repository
-from hud.core.tasks.notify import wake_workers
+from hud.core.tasks.notify import notify_workers_on_commit
 from hud.releases.services.settings import FIELDS, save_release_settings
-from hud.sync.services.repositories import repository_name
+from hud.sync.services.repositories import parse_repository_name
 from hud.ui.forms import LinesField
 from hud.ui.views.base import render_page, repository_page
 from ingest.parsers.tickets import PLACEHOLDER, ticket_url
@@ -55,7 +55,7 @@ class ReleasesForm(forms.Form):
 
     def clean_upstream(self) -> str:
         try:
-            return self.cleaned_data["upstream"] and repository_name(self.cleaned_data["upstream"])
+            return self.cleaned_data["upstream"] and parse_repository_name(self.cleaned_data["upstream"])
         except ValueError as error:
             raise forms.ValidationError(str(error)) from None
 
@@ -101,7 +101,7 @@ def release_settings_page(request: HttpRequest, repository: Repository) -> HttpR
         if form.cleaned_data["trust_nobody"]:
             repository.bot_accounts = []
         save_release_settings(repository)
-        wake_workers()
+        notify_workers_on_commit()
         messages.success(request, "Saved.")
         return redirect(request.path)
     return render_page(request, repository, "releases/settings.html", form=form)

@@ -10,7 +10,7 @@ from hud.ci.models import Commit, PullRequest
 from hud.core.models import Repository
 from hud.releases.models import Backport
 from hud.releases.queries.branches import family_of
-from hud.ui.views.links import address
+from hud.ui.views.links import page_url
 
 
 class Source(NamedTuple):
@@ -33,7 +33,7 @@ def sources_of(request: HttpRequest, repository: Repository, backports: Sequence
         home, href = homes.get(item.source_repository), ""
         for page, key in (("commit", item.source_sha), ("pull", item.source_pull)):
             if home and (home.pk, key) in stored:
-                href = address(home, page, key)
+                href = page_url(home, page, key)
         prefix = item.source_repository and (home.full_name if home else item.source_repository)
         name = f"{prefix}#{item.source_pull}" if item.source_pull else f"{prefix}@{item.source_sha[:7]}".lstrip("@")
         sources[item.source] = Source(name, item.title, href)

@@ -10,7 +10,7 @@ from hud.ci.models import Job, Run
 from hud.core.models import Repository, Work
 from hud.core.models.work import WorkKind
 from hud.github.models import Budget
-from hud.github.queries import reserve
+from hud.github.queries import reserved_requests
 
 SECONDS_PER_REQUEST = 0.5
 GUESSED_JOBS_PER_RUN = 8
@@ -34,7 +34,7 @@ class Backlog:
         return self.done + self.waiting
 
 
-def backlog(repository: Repository) -> Backlog:
+def measure_backlog(repository: Repository) -> Backlog:
     """Leaves out the work that only waits for a run to go on."""
     work = Work.objects.filter(repository=repository)
     waiting = work.filter(Q(due_at__lte=timezone.now()) | Q(tries__gt=0), set_aside=False)
@@ -68,10 +68,10 @@ def time_needed(requests: int, budget: Budget, seconds_per_request: float = SECO
     unhindered = timedelta(seconds=requests * seconds_per_request)
     if not budget.limit or not budget.reset_at:
         return unhindered
-    beyond = requests - ((budget.remaining or 0) - reserve(budget))
+    beyond = requests - ((budget.remaining or 0) - reserved_requests(budget))
     if beyond <= 0:
         return unhindered
-    hours, last = divmod(beyond, budget.limit - reserve(budget))
+    hours, last = divmod(beyond, budget.limit - reserved_requests(budget))
     return max(
         unhindered, budget.reset_at - timezone.now() + timedelta(hours=hours, seconds=last * seconds_per_request)
     )

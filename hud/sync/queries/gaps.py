@@ -8,14 +8,14 @@ from django.utils import timezone
 
 from hud.ci.models import Job, Run
 from hud.ci.queries.windows import Window
-from hud.core.analysis.formatting import counted
+from hud.core.analysis.formatting import count_text
 from hud.core.models import Repository, Work
-from hud.core.models.work import BACKFILL, WorkKind
+from hud.core.models.work import BACKFILL_PENALTY, WorkKind
 from hud.github.queries import latest_budget
 
-EVIDENCE = (WorkKind.LOG, WorkKind.ARTIFACTS, WorkKind.ARTIFACT)
-LISTING = (WorkKind.POLL, WorkKind.RUNS, WorkKind.COMMITS, WorkKind.ISSUES)
-READING = (WorkKind.JOBS, *EVIDENCE)
+EVIDENCE_KINDS = (WorkKind.LOG, WorkKind.ARTIFACTS, WorkKind.ARTIFACT)
+LISTING_KINDS = (WorkKind.POLL, WorkKind.RUNS, WorkKind.COMMITS, WorkKind.ISSUES)
+READING_KINDS = (WorkKind.JOBS, *EVIDENCE_KINDS)
 BUSY_DAY_JOBS = 20
 """With this many jobs on every other day, a day without one is more likely a gap than a rest."""
 
@@ -28,16 +28,16 @@ def is_catching_up(repository: Repository, until: datetime) -> bool:
         if repository.polled_at is None or repository.polled_at < until:
             return True
     work = Work.objects.filter(repository=repository, set_aside=False, due_at__lte=timezone.now())
-    if work.filter(Q(kind__in=LISTING) | Q(kind__in=READING, happened_at__lt=until)).exists():
+    if work.filter(Q(kind__in=LISTING_KINDS) | Q(kind__in=READING_KINDS, happened_at__lt=until)).exists():
         return True
     # While newer jobs keep coming, triage is always asked for. It matters only if it has not reached this time.
     unjudged = Job.objects.filter(repository=repository, failed=True, created_at__lt=until, judgement=None)
-    is_busy = work.filter(kind__in=READING).exists()
+    is_busy = work.filter(kind__in=READING_KINDS).exists()
     return work.filter(kind=WorkKind.TRIAGE).exists() and (not is_busy or unjudged.exists())
 
 
 def is_backfilling(repository: Repository) -> bool:
-    old = Q(priority__gte=BACKFILL, needs_github=True) | Q(kind=WorkKind.POLL, key="all")
+    old = Q(priority__gte=BACKFILL_PENALTY, needs_github=True) | Q(kind=WorkKind.POLL, key="all")
     unpolled = not repository.local and repository.polled_at is None
     return unpolled or Work.objects.filter(old, repository=repository, set_aside=False).exists()
 
@@ -47,11 +47,11 @@ def sync_gaps(repository: Repository, window: Window) -> list[str]:
     now, polled_at, gaps = timezone.now(), repository.polled_at, []
     start, end = max(window.since, repository.since), min(window.until, now)
     if not repository.local and repository.since > window.since:
-        gaps.append(f"Nothing before {_moment(repository.since)} has been synced.")
+        gaps.append(f"Nothing before {_time_text(repository.since)} has been synced.")
     if window.until > now:
-        gaps.append(f"The week is not over: this report ends at {_moment(now)}.")
+        gaps.append(f"The week is not over: this report ends at {_time_text(now)}.")
     if not repository.local and (polled_at is None or polled_at < end - timedelta(minutes=15)):
-        gaps.append(f"Syncing stopped at {_moment(polled_at)}." if polled_at else "The first sync has not finished.")
+        gaps.append(f"Syncing stopped at {_time_text(polled_at)}." if polled_at else "The first sync has not finished.")
     work = Work.objects.filter(repository=repository)
     listings = work.filter(kind=WorkKind.RUNS, happened_at__gte=window.since).values_list("payload", flat=True)
     if any(
@@ -61,8 +61,8 @@ def sync_gaps(repository: Repository, window: Window) -> list[str]:
     runs = Run.objects.filter(repository=repository, created_at__range=window.times, listed_version="")
     unlisted = work.filter(kind=WorkKind.JOBS).values_list("key", flat=True)
     if missing := len({str(key) for key in runs.values_list("id", flat=True)} & set(unlisted)):
-        gaps.append(f"Syncing has not read the jobs of {counted(missing, 'run')}.")
-    if unread := work.filter(kind__in=EVIDENCE, happened_at__range=window.times).count():
+        gaps.append(f"Syncing has not read the jobs of {count_text(missing, 'run')}.")
+    if unread := work.filter(kind__in=EVIDENCE_KINDS, happened_at__range=window.times).count():
         gaps.append(f"Syncing has not read {unread:,} of the logs and test reports.")
     if silent := _silent_days(repository, Window(start, min(end, polled_at or end))):
         gaps.append(f"No job is stored for {', '.join(silent)}, so syncing may have missed that time.")
@@ -71,7 +71,7 @@ def sync_gaps(repository: Repository, window: Window) -> list[str]:
 
 def _behind() -> Q:
     """Not the routine listing of runs that are stored already, while it goes well."""
-    return Q(set_aside=True) | ~Q(error="") | Q(priority__gte=BACKFILL)
+    return Q(set_aside=True) | ~Q(error="") | Q(priority__gte=BACKFILL_PENALTY)
 
 
 def _silent_days(repository: Repository, window: Window) -> list[str]:
@@ -84,5 +84,5 @@ def _silent_days(repository: Repository, window: Window) -> list[str]:
     return [f"{day:%a} {day.day} {day:%b}" for day in weekdays if busy and first < day < last and day not in counts]
 
 
-def _moment(moment: datetime) -> str:
+def _time_text(moment: datetime) -> str:
     return f"{moment:%a} {moment.day} {moment:%b %H:%M} UTC"

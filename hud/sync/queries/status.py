@@ -11,7 +11,7 @@ from hud.core.queries.disk import disk_problem
 from hud.github.models import Budget
 from hud.github.queries import latest_budget, pause_end
 from hud.sync.models import Delivery
-from hud.sync.queries.backlog import Backlog, backlog
+from hud.sync.queries.backlog import Backlog, measure_backlog
 
 STALE_AFTER = timedelta(minutes=15)
 NOTICEABLE_BACKLOG = 20
@@ -44,7 +44,7 @@ def sync_status(repository: Repository) -> SyncStatus:
     budget = None if repository.local else latest_budget(repository)
     problem = (budget.problem if budget else "") or disk_problem()
     paused_until = pause_end(budget, timezone.now()) if budget else None
-    return SyncStatus(repository, backlog(repository), budget, paused_until, problem)
+    return SyncStatus(repository, measure_backlog(repository), budget, paused_until, problem)
 
 
 @dataclass(frozen=True)

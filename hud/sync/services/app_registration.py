@@ -9,9 +9,9 @@ from django.urls import reverse
 
 from hud.core.models import Repository
 from hud.core.services import queue
-from hud.core.services.encryption import seal
+from hud.core.services.encryption import encrypt
 from hud.github.models import Access, GitHubApp, InstallationToken
-from hud.github.services.budget import forget_problems
+from hud.github.services.budget import clear_pauses
 from hud.sync.services.polling import poll_work
 from hud.sync.services.webhooks.receiving import SUBSCRIBED_EVENTS
 from ingest.sources.github_app import convert_manifest
@@ -26,7 +26,7 @@ PERMISSIONS = {
 }
 
 
-def manifest(name: str, base_url: str, *, webhooks: bool) -> dict[str, Any]:
+def app_manifest(name: str, base_url: str, *, webhooks: bool) -> dict[str, Any]:
     """GitHub refuses a webhook address that it cannot reach, even one that is switched off."""
     hook = {"hook_attributes": {"url": base_url + reverse("github-webhook")}, "default_events": SUBSCRIBED_EVENTS}
     return {
@@ -51,7 +51,7 @@ def register_app(code: str) -> GitHubApp:
     """Takes the place of any earlier App. Raises SourceError."""
     new = convert_manifest(settings.GITHUB_API_URL, code)
     with transaction.atomic():
-        forget_app()
+        delete_app()
         return GitHubApp.objects.create(
             id=new.id,
             slug=new.slug,
@@ -59,24 +59,24 @@ def register_app(code: str) -> GitHubApp:
             owner=new.owner,
             html_url=new.html_url,
             client_id=new.client_id,
-            sealed_client_secret=seal(new.client_secret),
-            sealed_private_key=seal(new.private_key),
-            sealed_webhook_secret=new.webhook_secret and seal(new.webhook_secret),
+            sealed_client_secret=encrypt(new.client_secret),
+            sealed_private_key=encrypt(new.private_key),
+            sealed_webhook_secret=new.webhook_secret and encrypt(new.webhook_secret),
         )
 
 
 @transaction.atomic
-def forget_app() -> None:
+def delete_app() -> None:
     for model in (GitHubApp, InstallationToken, Access):
         model.objects.all().delete()
     Repository.objects.update(installation=None)
-    forget_problems()
+    clear_pauses()
 
 
 def look_for_installations(repositories: Iterable[Repository]) -> None:
     """A poll begins with that, and can even while the plain token is missing or spent."""
-    forget_problems()
+    clear_pauses()
     for repository in repositories:
         work = poll_work(repository)
         work.needs_github = False
-        queue.refresh([work])
+        queue.requeue([work])

@@ -10,9 +10,9 @@ from hud.ci.services.results import store_report
 from hud.ci.services.usage import store_usage
 from hud.core import signals
 from hud.core.models import Repository, Work
-from hud.core.services.notices import notice
+from hud.core.services.notices import record_notices
 from hud.github.services.client import github_for
-from hud.sync.services.artifacts import usage_is_worth_trying
+from hud.sync.services.artifacts import should_try_usage_log
 from hud.sync.services.downloads import scratch_file, try_s3
 from hud.sync.services.failures import rebuild_failures
 from ingest.errors import LimitError, UnreadableError
@@ -28,7 +28,7 @@ from ingest.sources.errors import ExpiredError, MissingError, TemporaryError
 def read_artifact(work: Work) -> None:
     repository = work.repository
     artifact = Artifact.objects.select_related("run", "job__lane").get(pk=work.key)
-    unpromising = artifact.job and not usage_is_worth_trying(artifact.job) and _is_only_usage_artifact(artifact)
+    unpromising = artifact.job and not should_try_usage_log(artifact.job) and _is_only_usage_artifact(artifact)
     if not artifact.done and not unpromising:
         problem = ""
         try:
@@ -44,7 +44,7 @@ def read_artifact(work: Work) -> None:
             problem = (
                 f"{artifact.name} {'has expired' if isinstance(error, ExpiredError) else 'was deleted'} on GitHub."
             )
-        notice(repository, filter(None, [problem]), run_id=artifact.run_id, job_id=artifact.job_id)
+        record_notices(repository, filter(None, [problem]), run_id=artifact.run_id, job_id=artifact.job_id)
     Artifact.objects.filter(pk=artifact.pk).update(done=True)
 
 
@@ -76,7 +76,7 @@ def store_artifact(repository: Repository, artifact: Artifact, path: Path) -> No
         job = jobs.get(owner) if owner else artifact.job
         if owner and not job:
             continue
-        notice(repository, bundle.warnings, run_id=artifact.run_id, job_id=job.id if job else None)
+        record_notices(repository, bundle.warnings, run_id=artifact.run_id, job_id=job.id if job else None)
         if bundle.report and job:
             store_results(repository, job, bundle.report, artifact.run)
         elif bundle.report:
@@ -101,7 +101,7 @@ def store_results(repository: Repository, job: Job, report: TestReport, run: Run
 def _store_usage(repository: Repository, artifact: Artifact, job: Job | None, usage: Usage) -> None:
     if job is None:
         text = f"{artifact.name} holds a usage log that names no job. Put the job's id in the artifact's name."
-        notice(repository, [text], run_id=artifact.run_id)
+        record_notices(repository, [text], run_id=artifact.run_id)
         return
     store_usage(repository, job, usage)
 

@@ -12,7 +12,7 @@ from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.core.services.conventions import conventions
 from hud.github.services.client import github_for
-from hud.sync.services.download_policy import report_priority, wants_artifacts, work_for_job
+from hud.sync.services.download_policy import report_priority, should_download_artifacts, work_for_job
 from hud.sync.services.downloads import try_s3
 from ingest.parsers.artifact_names import parse_artifact_name
 from ingest.records.names import ArtifactKind, ArtifactName
@@ -41,7 +41,7 @@ def list_artifacts(work: Work) -> None:
     finder.save()
 
 
-def usage_is_worth_trying(job: Job) -> bool:
+def should_try_usage_log(job: Job) -> bool:
     """Most lanes upload logs with no usage log among them, so such a lane is tried once a day."""
     missing_at = job.lane.usage_missing_at
     return missing_at is None or timezone.now() - missing_at >= USAGE_RETRY
@@ -51,7 +51,7 @@ class ArtifactFinder:
     def __init__(self, repository: Repository, run: Run) -> None:
         self.repository, self.run = repository, run
         self.jobs = run.jobs.select_related("lane").defer("step_rows").in_bulk()
-        self.wanted = [job for job in self.jobs.values() if wants_artifacts(repository, job)]
+        self.wanted = [job for job in self.jobs.values() if should_download_artifacts(repository, job)]
         self.found: dict[str, Artifact] = {}
 
     def add_s3(self, keys: Sequence[str]) -> None:
@@ -113,7 +113,7 @@ class ArtifactFinder:
         shards = [job for job in self.wanted if job.shard]
         return bool(shards) and all(
             (job.id, ArtifactKind.REPORTS) in have
-            and ((job.id, ArtifactKind.USAGE) in have or not usage_is_worth_trying(job))
+            and ((job.id, ArtifactKind.USAGE) in have or not should_try_usage_log(job))
             for job in shards
         )
 
@@ -138,7 +138,7 @@ class ArtifactFinder:
             if key in stored and artifact.github_id and not stored[key].github_id:
                 self.run.artifacts.filter(key=key).update(github_id=artifact.github_id, size=artifact.size)
         if self.wanted:
-            queue.add(self._work(artifact) for artifact in self.run.artifacts.filter(done=False))
+            queue.enqueue(self._work(artifact) for artifact in self.run.artifacts.filter(done=False))
 
     def _work(self, artifact: Artifact) -> Work:
         job = self.jobs[artifact.job_id] if artifact.job_id else min(self.wanted, key=report_priority)

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.db import transaction
 
-from hud.ci.analysis.branch_history import reverted_by_message
+from hud.ci.analysis.branch_history import parse_revert_message
 from hud.ci.models import Commit, TrunkCommit
 from hud.core import signals
 from hud.core.models import Repository, Work
@@ -34,7 +34,7 @@ def store_commits(repository: Repository, records: Iterable[CommitRecord], *, co
 
 
 def _new_commit(repository: Repository, record: CommitRecord) -> Commit:
-    reverts_sha, reverts_pull = reverted_by_message(record.message)
+    reverts_sha, reverts_pull = parse_revert_message(record.message)
     return Commit(
         repository=repository,
         sha=record.sha,

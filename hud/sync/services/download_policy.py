@@ -13,28 +13,28 @@ from ingest.records.ci import Origin
 
 def request_evidence(repository: Repository, run: Run, newly_finished: Sequence[Job]) -> None:
     unread = run.jobs.filter(log=None).defer("step_rows")
-    queue.add(log_work(repository, job) for job in unread if wants_log(repository, job))
+    queue.enqueue(log_work(repository, job) for job in unread if should_download_log(repository, job))
     request_artifacts(repository, run)
     # A timeout is explained by the passing jobs around it, and these may be the first.
     passed = {job.lane_id for job in newly_finished if job.conclusion == "success"}
     timed_out = Job.objects.filter(lane__in=passed, timed_out=True)
-    queue.refresh(review_work(repository, lane_id) for lane_id in set(timed_out.values_list("lane_id", flat=True)))
+    queue.requeue(lane_review_work(repository, lane_id) for lane_id in set(timed_out.values_list("lane_id", flat=True)))
 
 
 def request_artifacts(repository: Repository, run: Run) -> None:
-    wanted = [job for job in run.jobs.defer("step_rows") if wants_artifacts(repository, job)]
+    wanted = [job for job in run.jobs.defer("step_rows") if should_download_artifacts(repository, job)]
     # While a run goes on, only a job without results is a reason to look again.
     if not run.finished:
         reported = set(run.artifacts.values_list("job_id", flat=True))
         wanted = [job for job in wanted if job.id not in reported and (job.failed or job.shard)]
     free = bool(repository.s3_artifacts_url)
-    queue.refresh(
+    queue.requeue(
         work_for_job(repository, job, WorkKind.ARTIFACTS, run.id, report_priority(job), needs_github=not free)
         for job in wanted
     )
 
 
-def wants_log(repository: Repository, job: Job) -> bool:
+def should_download_log(repository: Repository, job: Job) -> bool:
     """A cancelled job is looked at because only its annotations tell a timeout from a newer push."""
     if job.failed:
         return True
@@ -44,7 +44,7 @@ def wants_log(repository: Repository, job: Job) -> bool:
     return passed and (repository.scope.focuses_on(job.gpu) or may_build_image(job))
 
 
-def wants_artifacts(repository: Repository, job: Job) -> bool:
+def should_download_artifacts(repository: Repository, job: Job) -> bool:
     return job.failed or (job.finished and job.started_at is not None and repository.scope.focuses_on(job.gpu))
 
 
@@ -71,5 +71,5 @@ def work_for_job(
     return queue.new_work(repository, kind, key, priority, ended_at, in_focus=in_focus, **fields)
 
 
-def review_work(repository: Repository, lane_id: int) -> Work:
+def lane_review_work(repository: Repository, lane_id: int) -> Work:
     return queue.new_work(repository, WorkKind.REVIEW_LANE, lane_id, Priority.REVIEW, needs_github=False)

@@ -19,7 +19,7 @@ from ingest.errors import UnreadableError
 from ingest.sources.errors import SourceError, UnavailableError
 from ingest.sources.s3 import S3Copies
 
-S3_REST = timedelta(minutes=10)
+S3_BACKOFF = timedelta(minutes=10)
 ABANDONED_AFTER = timedelta(days=1)
 DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO, errno.EACCES, errno.ENOTDIR, errno.EEXIST)
 
@@ -67,7 +67,7 @@ def try_s3(repository: Repository, read: Callable[[S3Copies], object]) -> bool:
     try:
         read(S3Copies(http, repository.full_name, repository.s3_logs_url, repository.s3_artifacts_url))
     except UnavailableError:
-        _unreachable_until[repository.pk] = timezone.now() + S3_REST
+        _unreachable_until[repository.pk] = timezone.now() + S3_BACKOFF
         return False
     except SourceError:
         return False

@@ -14,7 +14,7 @@ from hud.core.services import queue
 from hud.core.services.conventions import conventions
 from hud.sync.services.commits import store_commits
 from hud.sync.services.jobs import PROGRESS_FIELDS, lanes_for, new_job
-from hud.sync.services.local_repositories import note_pull, place_on_trunk
+from hud.sync.services.local_repositories import add_to_trunk, record_pull
 from hud.sync.services.pulls import pull_work_for
 from hud.sync.services.runs import commit_work
 from ingest.parsers import jenkins_names
@@ -23,8 +23,8 @@ from ingest.parsers.text import storable
 from ingest.records.ci import COMPLETED, CommitRecord, JobRecord, Origin
 from ingest.records.outside import ExternalJob, ExternalRun
 
-LOWEST_ID = 1 - 2**53
-MOST_LINKS = 10
+MIN_ID = 1 - 2**53
+MAX_LINKS = 10
 TARGET_FIELDS = ["sha", "branch", "origin", "pull"]
 JOB_FIELDS = [*PROGRESS_FIELDS, "name", "lane_id", "shard", "num_shards", "created_at"]
 
@@ -33,7 +33,7 @@ def stable_id(repository: Repository, *key: object) -> int:
     return -1 - int(digest_of(repository.slug, *key)[:13], 16)
 
 
-def job_id(repository: Repository, run_key: str, job_key: str = "", attempt: int = 1) -> int:
+def external_job_id(repository: Repository, run_key: str, job_key: str = "", attempt: int = 1) -> int:
     return stable_id(repository, run_key, job_key, attempt)
 
 
@@ -65,11 +65,11 @@ def store_commented_build(
         links=links,
         secondhand=True,
     )
-    return store_outside_run(repository, run)
+    return store_external_run(repository, run)
 
 
 @transaction.atomic
-def store_outside_run(repository: Repository, record: ExternalRun) -> list[Job]:
+def store_external_run(repository: Repository, record: ExternalRun) -> list[Job]:
     """Safe to repeat. Returns the record's jobs, or none where a comment tells of a build that is known better."""
     # Two shards of one run can arrive at once, before there is a row to lock.
     Repository.objects.select_for_update(no_key=True).get(pk=repository.pk)
@@ -80,25 +80,25 @@ def store_outside_run(repository: Repository, record: ExternalRun) -> list[Job]:
         _retarget(repository, run, record)
     if outranked:
         jobs = []
-        _finish_by_hearsay(repository, record)
+        _finish_from_comment(repository, record)
     else:
         if source.secondhand and not record.secondhand:
             run.created_at, run.title, source.secondhand = record.created_at, storable(record.title), False
         jobs = _store_jobs(repository, run, record)
     links = {url: label for label, url in (*source.links, *record.links) if url.startswith(("http://", "https://"))}
-    source.links = [[storable(label), storable(url)] for url, label in links.items()][:MOST_LINKS]
+    source.links = [[storable(label), storable(url)] for url, label in links.items()][:MAX_LINKS]
     source.save()
-    _sum_up(run)
+    _update_run_from_jobs(run)
     signals.runs_changed.send(repository=repository, shas=[run.sha])
     return jobs
 
 
 @transaction.atomic
-def give_up_run(repository: Repository, key: str) -> None:
+def abandon_run(repository: Repository, key: str) -> None:
     """Its CI no longer has it, so what had not ended never will."""
     for run in Run.objects.filter(source__repository=repository, source__digest=digest_of(key)):
         run.jobs.exclude(status=COMPLETED).update(status=COMPLETED, conclusion=STALE)
-        _sum_up(run)
+        _update_run_from_jobs(run)
         signals.runs_changed.send(repository=repository, shas=[run.sha])
 
 
@@ -107,7 +107,7 @@ def _source(repository: Repository, record: ExternalRun) -> RunSource:
     if source := RunSource.objects.select_related("run").filter(**key).first():
         return source
     # Like GitHub's, run ids rise with time, which is how the newer of two runs on a commit is told.
-    run_id = LOWEST_ID + round(record.created_at.timestamp() * 1000) * 1000 + stable_id(repository, record.key) % 1000
+    run_id = MIN_ID + round(record.created_at.timestamp() * 1000) * 1000 + stable_id(repository, record.key) % 1000
     while Run.objects.filter(pk=run_id).exists():
         run_id += 1
     run = Run.objects.create(
@@ -143,23 +143,23 @@ def _retarget(repository: Repository, run: Run, record: ExternalRun) -> None:
     )
     store_commits(repository, [record.commit or CommitRecord(record.sha, "", "", record.created_at)])
     if repository.local and run.origin == Origin.TRUNK:
-        place_on_trunk(repository, run.branch, run.sha)
+        add_to_trunk(repository, run.branch, run.sha)
     elif repository.local and run.pull:
-        note_pull(repository, run, run.pull, record.target, record.merge_base)
-    queue.refresh(filter(None, [pull_work_for(repository, run), *commit_work(repository, [run])]))
+        record_pull(repository, run, run.pull, record.target, record.merge_base)
+    queue.requeue(filter(None, [pull_work_for(repository, run), *commit_work(repository, [run])]))
 
 
-def _finish_by_hearsay(repository: Repository, record: ExternalRun) -> None:
+def _finish_from_comment(repository: Repository, record: ExternalRun) -> None:
     """Jenkins may have gone out of reach while the build ran."""
     for job in record.jobs:
-        key, failed = job_id(repository, record.key, job.key), job.conclusion in FAILED_CONCLUSIONS
+        key, failed = external_job_id(repository, record.key, job.key), job.conclusion in FAILED_CONCLUSIONS
         ending = {"status": COMPLETED, "conclusion": job.conclusion, "failed": failed, "completed_at": job.completed_at}
         if Job.objects.filter(pk=key).exclude(status=COMPLETED).update(**ending):
             signals.jobs_changed.send(repository=repository, job_ids=[key])
 
 
 def _store_jobs(repository: Repository, run: Run, record: ExternalRun) -> list[Job]:
-    given = {job_id(repository, record.key, job.key, job.attempt): job for job in record.jobs}
+    given = {external_job_id(repository, record.key, job.key, job.attempt): job for job in record.jobs}
     names = {key: parse_job_name(job.name, conventions()) for key, job in given.items()}
     lanes, known = lanes_for(repository, run.workflow, names), run.jobs.in_bulk()
     jobs, changed = [], []
@@ -204,7 +204,7 @@ def _as_record(key: int, job: ExternalJob) -> JobRecord:
     )
 
 
-def _sum_up(run: Run) -> None:
+def _update_run_from_jobs(run: Run) -> None:
     jobs = list(run.jobs.defer("step_rows").order_by("attempt"))
     conclusions = {job.conclusion for job in {job.name: job for job in jobs}.values()}
     notable = (*FAILED_CONCLUSIONS, "cancelled", "success", *filter(None, conclusions))

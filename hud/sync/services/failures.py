@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db import transaction
 
-from hud.ci.analysis.slow_steps import blame, slowest_against_history
+from hud.ci.analysis.slow_steps import blame_slow_step, find_slow_step
 from hud.ci.models import Failure, Job, JobLog, ReportedError
 from hud.ci.models.jobs import steps_from_rows
 from hud.ci.models.logs import signature_digest
@@ -21,7 +21,7 @@ from ingest.records.ci import Step
 from ingest.records.results import Outcome, TestError
 
 COMPARED_JOBS = 30
-CONTENT = (
+CONTENT_FIELDS = (
     "recovered",
     "kind",
     "test",
@@ -36,7 +36,7 @@ CONTENT = (
 )
 
 
-def as_json(explanation: records.Explanation) -> dict[str, Any]:
+def explanation_to_json(explanation: records.Explanation) -> dict[str, Any]:
     def clean(failure: records.Failure) -> dict[str, Any]:
         return {name: storable(value) if isinstance(value, str) else value for name, value in asdict(failure).items()}
 
@@ -48,7 +48,7 @@ def as_json(explanation: records.Explanation) -> dict[str, Any]:
     }
 
 
-def from_json(stored: Mapping[str, Any]) -> records.Explanation:
+def explanation_from_json(stored: Mapping[str, Any]) -> records.Explanation:
     def failure(item: Mapping[str, Any]) -> records.Failure:
         excerpt = item["excerpt"] and tuple(item["excerpt"])
         return records.Failure(**{**item, "kind": records.FailureKind(item["kind"]), "excerpt": excerpt})
@@ -69,13 +69,17 @@ def rebuild_failures(repository: Repository, job_id: int) -> None:
         for error in ReportedError.objects.filter(report__job=job).order_by("test")
     ]
     annotations = log.annotations if job.failed else []
-    merged = merge_evidence(from_json(log.explanation), errors, annotations, rules=load_rules(repository.log_rules))
+    merged = merge_evidence(
+        explanation_from_json(log.explanation), errors, annotations, rules=load_rules(repository.log_rules)
+    )
     failures = merged.failures
-    if job.timed_out and (step := slowest_against_history(job.steps, _passing_steps(job))):
-        failures = blame(failures, step)
+    if job.timed_out and (step := find_slow_step(job.steps, _passing_steps(job))):
+        failures = blame_slow_step(failures, step)
     found = [*((item, False) for item in failures), *((item, True) for item in merged.flaky)]
     rows = [_row(job, position, item, recovered) for position, (item, recovered) in enumerate(found)]
-    if [tuple(getattr(row, name) for name in CONTENT) for row in rows] != list(job.failures.values_list(*CONTENT)):
+    if [tuple(getattr(row, name) for name in CONTENT_FIELDS) for row in rows] != list(
+        job.failures.values_list(*CONTENT_FIELDS)
+    ):
         job.failures.all().delete()
         Failure.objects.bulk_create(rows, batch_size=500)
     if merged.stopped_early != job.stopped_early:

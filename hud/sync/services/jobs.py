@@ -12,7 +12,7 @@ from hud.core import signals
 from hud.core.models import Repository
 from hud.core.models.digests import digest_of
 from hud.core.services.conventions import conventions
-from hud.core.services.notices import notice
+from hud.core.services.notices import record_notices
 from hud.sync.services.download_policy import request_evidence
 from ingest.parsers import executions
 from ingest.parsers.job_names import parse_job_name
@@ -39,13 +39,13 @@ def store_jobs(repository: Repository, run: Run, records: Sequence[JobRecord], *
         job = new_job(repository, current, record, names[record.id], lanes[record.id])
         if (stored := known.get(job.id)) is None:
             added.append(job)
-        elif _has_moved_on(job, stored):
+        elif _has_progressed(job, stored):
             moved.append(job)
     Job.objects.bulk_create(added)
     for job in moved:
         job.save(update_fields=PROGRESS_FIELDS)
     for record in kept:
-        notice(repository, record.problems, run_id=run.id, job_id=record.id)
+        record_notices(repository, record.problems, run_id=run.id, job_id=record.id)
     # A webhook can announce a copy before it looks like one.
     if copies := known.keys() & {record.id for record in records} - {record.id for record in executed}:
         Job.objects.filter(pk__in=copies).delete()
@@ -124,7 +124,7 @@ def new_job(repository: Repository, run: Run, record: JobRecord, name: JobName, 
     )
 
 
-def _has_moved_on(job: Job, stored: Job) -> bool:
+def _has_progressed(job: Job, stored: Job) -> bool:
     """A finished job is never reopened, but a real ending replaces our own guess that it is stuck."""
     if stored.finished:
         return stored.conclusion == STALE and job.finished and job.conclusion != STALE

@@ -24,7 +24,7 @@ def add_local_repository(name: str, *, private: bool, branch: str = "") -> Repos
     return Repository.objects.get_or_create(slug=name.lower(), defaults=facts)[0]
 
 
-def place_on_trunk(repository: Repository, branch: str, sha: str) -> None:
+def add_to_trunk(repository: Repository, branch: str, sha: str) -> None:
     """With no parents to follow, the order of commits is that of their times."""
     line = TrunkCommit.objects.filter(repository=repository, branch=branch)
     commit = Commit.objects.get(repository=repository, sha=sha)
@@ -41,7 +41,7 @@ def place_on_trunk(repository: Repository, branch: str, sha: str) -> None:
     signals.trunk_changed.send(repository=repository, branch=branch)
 
 
-def note_pull(repository: Repository, run: Run, number: int, target: str, merge_base: str | None) -> None:
+def record_pull(repository: Repository, run: Run, number: int, target: str, merge_base: str | None) -> None:
     """Its head is the commit of its newest run."""
     target = target or repository.default_branch
     head = {"head_sha": run.sha, "head_branch": run.branch, "base_branch": target, "updated_at": run.created_at}

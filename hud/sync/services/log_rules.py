@@ -10,31 +10,31 @@ from hud.sync.services.reanalysis import reexplain_history
 from ingest.limits import MB
 from ingest.parsers.logs.rules import RuleMatch, load_rules, preview_rules
 
-MOST_LOGS = 300
-MOST_BYTES = 300 * MB
+MAX_LOGS = 300
+MAX_BYTES = 300 * MB
 """A preview answers while its user waits."""
 MATCHES_PER_LOG = 3
 
 
 @dataclass(frozen=True)
-class Preview:
+class RulePreview:
     logs_read: int
     matches: list[tuple[Job, list[RuleMatch]]]
 
 
-def preview(repository: Repository, rules: str) -> Preview:
+def preview_on_stored_logs(repository: Repository, rules: str) -> RulePreview:
     """What the rules match in the newest stored logs. Raises RuleError."""
     load_rules(rules)
-    logs = JobLog.objects.filter(job__repository=repository, size__lte=MOST_BYTES).exclude(stored_as="")
+    logs = JobLog.objects.filter(job__repository=repository, size__lte=MAX_BYTES).exclude(stored_as="")
     matches, read, size = [], 0, 0
-    for log in logs.select_related("job").defer("explanation", "chunks").order_by("-job__created_at")[:MOST_LOGS]:
-        if (size := size + log.size) > MOST_BYTES:
+    for log in logs.select_related("job").defer("explanation", "chunks").order_by("-job__created_at")[:MAX_LOGS]:
+        if (size := size + log.size) > MAX_BYTES:
             break
         with suppress(FileNotFoundError), open_log(log) as stream:
             read += 1
             if found := preview_rules(stream, rules, limit=MATCHES_PER_LOG):
                 matches.append((log.job, found))
-    return Preview(read, matches)
+    return RulePreview(read, matches)
 
 
 def save_rules(repository: Repository, rules: str, *, apply: bool) -> int:

@@ -15,11 +15,11 @@ from hud.core import signals
 from hud.core.models import Repository, Work
 from hud.core.services import queue
 from hud.core.services.conventions import conventions
-from hud.core.services.notices import notice
+from hud.core.services.notices import record_notices
 from hud.github.services.client import github_for
-from hud.sync.services.download_policy import request_artifacts, review_work
+from hud.sync.services.download_policy import lane_review_work, request_artifacts
 from hud.sync.services.downloads import scratch_file, try_s3
-from hud.sync.services.failures import as_json, rebuild_failures
+from hud.sync.services.failures import explanation_to_json, rebuild_failures
 from hud.sync.services.image_builds import rocm_built_with
 from ingest.errors import UnreadableError
 from ingest.parsers.logs.causes import SCORER_RULE
@@ -32,7 +32,7 @@ from ingest.sources.errors import ExpiredError, MissingError, SourceError, Tempo
 
 TIMED_OUT = "has exceeded the maximum execution time"
 UPLOAD_DELAY = timedelta(minutes=15)
-TRIES_FOR_A_LATE_LOG = 4
+LATE_LOG_TRIES = 4
 
 
 def read_log(work: Work) -> None:
@@ -45,7 +45,7 @@ def read_log(work: Work) -> None:
         _read_annotations(repository, log)
     if job.failed or not cancelled:
         # A lost runner leaves a step unfinished and no log, so there is nothing to wait for.
-        may_come = work.tries < TRIES_FOR_A_LATE_LOG and not cut_short and _ended_lately(job)
+        may_come = work.tries < LATE_LOG_TRIES and not cut_short and _ended_recently(job)
         explanation = _read_text(repository, log, may_come)
     if job.failed and not cancelled and (cut_short or all(failure.generic for failure in explanation.failures)):
         _read_annotations(repository, log)
@@ -55,7 +55,7 @@ def read_log(work: Work) -> None:
             request_artifacts(repository, job.run)
 
 
-def store_given_log(repository: Repository, job: Job, path: Path) -> None:
+def store_external_log(repository: Repository, job: Job, path: Path) -> None:
     """The log of a job that is not from Actions, in place of any that it had."""
     log = JobLog(job=job, found=True)
     passed = job.conclusion == "success"
@@ -63,7 +63,7 @@ def store_given_log(repository: Repository, job: Job, path: Path) -> None:
     save_explanation(repository, log, explanation)
 
 
-def _ended_lately(job: Job) -> bool:
+def _ended_recently(job: Job) -> bool:
     return job.completed_at is not None and timezone.now() - job.completed_at < UPLOAD_DELAY
 
 
@@ -75,7 +75,7 @@ def _read_annotations(repository: Repository, log: JobLog) -> None:
         if error.status != 403:
             raise
         text = f"The annotations that show a timeout or a lost runner could not be read: {error}"
-        notice(repository, [text], run_id=job.run_id, job_id=job.id)
+        record_notices(repository, [text], run_id=job.run_id, job_id=job.id)
     if any(TIMED_OUT in message for message in log.annotations):
         job.timed_out = job.failed = True
 
@@ -97,7 +97,7 @@ def _read_text(repository: Repository, log: JobLog, may_come: bool) -> Explanati
     else:
         log.found = True
         return explanation
-    notice(repository, filter(None, [problem]), run_id=job.run_id, job_id=job.id)
+    record_notices(repository, filter(None, [problem]), run_id=job.run_id, job_id=job.id)
     return Explanation()
 
 
@@ -111,10 +111,10 @@ def _read_failed(repository: Repository, log: JobLog, path: Path) -> Explanation
     store_log_text(log, path)
     signals.log_downloaded.send(job=log.job, path=path)
     with path.open("rb") as stream:
-        return explain_failed(repository, log, stream)
+        return explain_failed_log(repository, log, stream)
 
 
-def explain_failed(repository: Repository, log: JobLog, stream: IO[bytes]) -> Explanation:
+def explain_failed_log(repository: Repository, log: JobLog, stream: IO[bytes]) -> Explanation:
     """Also notes on `log` what the explanation rests on, so that it can be made again when that changes."""
     rules, baseline = load_rules(repository.log_rules), baseline_of(log.job.lane_id)
     explanation = explain(stream, rules=rules, baseline=baseline, limits=settings.HUD_LIMITS)
@@ -129,7 +129,7 @@ def _read_passed(repository: Repository, job: Job, path: Path) -> Explanation:
         explanation, fingerprints = read_passing_log(stream, limits=settings.HUD_LIMITS)
     # A stranger could print a real error in a passing job, to hide it later.
     if not job.run.from_fork and extend_baseline(job.lane_id, fingerprints):
-        queue.refresh([review_work(repository, job.lane_id)])
+        queue.requeue([lane_review_work(repository, job.lane_id)])
     return explanation
 
 
@@ -146,7 +146,7 @@ def save_explanation(repository: Repository, log: JobLog, explanation: Explanati
     # A runner's label is only a claim; the log says which card the job had.
     job.gpu = (found.gfx and conventions().family_of_gfx(found.gfx)) or job.gpu
     job.save(update_fields=["image", "rocm", "driver", "gfx", "gpu_uuids", "merged_onto", "gpu", "failed", "timed_out"])
-    log.explanation = as_json(explanation)
+    log.explanation = explanation_to_json(explanation)
     log.save()
     if job.failed or explanation.flaky:
         rebuild_failures(repository, job.id)

@@ -10,14 +10,14 @@ from hud.core import signals
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
-from hud.core.services.notices import notice
+from hud.core.services.notices import record_notices
 from hud.github.services.client import github_for
 from hud.github.services.installations import locate_installation
 from hud.sync.services.runs import listing_work
 
 POLL_INTERVAL = timedelta(minutes=2)
 OVERLAP = timedelta(minutes=10)
-SWEEPS = {1: timedelta(minutes=15), 7: timedelta(hours=3), 30: timedelta(days=1)}
+RESCAN_INTERVALS = {1: timedelta(minutes=15), 7: timedelta(hours=3), 30: timedelta(days=1)}
 """How often the runs of the last N days are listed again. A re-run, allowed for 30 days, does not rise in the list."""
 
 
@@ -33,10 +33,10 @@ def schedule_polls() -> None:
     for repository in waiting:
         with transaction.atomic():
             if waiting.filter(pk=repository.pk).update(next_poll_at=now + POLL_INTERVAL):
-                queue.refresh([poll_work(repository)])
+                queue.requeue([poll_work(repository)])
 
 
-def poll(work: Work) -> None:
+def poll_repository(work: Work) -> None:
     locate_installation(work.repository)
     repository, now, github = work.repository, timezone.now(), github_for(work.repository)
     record = github.repository()
@@ -51,11 +51,11 @@ def poll(work: Work) -> None:
     workflows = github.workflows()
     in_scope = [item.id for item in workflows if repository.scope.has_workflow(item.name, item.file)]
     if repository.workflows and not in_scope:
-        notice(repository, [f"No workflow matches {', '.join(repository.workflows)}, so no run is read."])
+        record_notices(repository, [f"No workflow matches {', '.join(repository.workflows)}, so no run is read."])
     with transaction.atomic():
         since = _list_since(repository, work, now)
-        queue.add(listing_work(repository, key, since) for key in (in_scope if repository.workflows else [None]))
-        queue.refresh(
+        queue.enqueue(listing_work(repository, key, since) for key in (in_scope if repository.workflows else [None]))
+        queue.requeue(
             [
                 queue.new_work(repository, WorkKind.COMMITS, record.default_branch, Priority.LISTING),
                 queue.new_work(repository, WorkKind.PULLS, "", Priority.PULL),
@@ -74,7 +74,7 @@ def _list_since(repository: Repository, work: Work, now: datetime) -> datetime:
     abandoned = Work.objects.filter(repository=repository, kind=WorkKind.RUNS, set_aside=True)
     starts += [datetime.fromisoformat(item.payload["since"]) for item in (work, *abandoned) if item.payload]
     abandoned.delete()
-    for days, interval in SWEEPS.items():
+    for days, interval in RESCAN_INTERVALS.items():
         if now.timestamp() - repository.swept_at.get(str(days), 0) >= interval.total_seconds():
             repository.swept_at[str(days)] = now.timestamp()
             starts.append(now - timedelta(days=days))

@@ -12,7 +12,7 @@ from hud.core import signals
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
-from hud.core.services.notices import notice
+from hud.core.services.notices import record_notices
 from hud.github.services.client import github_for
 from hud.sync.services.commits import store_commits
 from ingest.records.ci import Origin, PullRecord
@@ -21,7 +21,7 @@ from ingest.sources.github import GitHub
 
 SLACK = timedelta(minutes=5)
 """A run can be created a little before its pull request's time, or after it closes."""
-MOST_PAGES = 10
+MAX_PAGES = 10
 
 
 def pull_work_for(repository: Repository, run: Run) -> Work | None:
@@ -48,13 +48,13 @@ def list_pulls(work: Work) -> None:
             tested = set(Run.objects.filter(repository=repository, pull__in=changed).values_list("pull", flat=True))
             heads = PullHead.objects.filter(pull__repository=repository, pull__number__in=changed)
             read = set(heads.values_list("pull__number", "sha"))
-            queue.refresh(
+            queue.requeue(
                 _pull_work(repository, record.number, record.updated_at)
                 for record in page
                 if record.number in tested and (record.number, record.head_sha) not in read
             )
         first_listing = not PullRequest.objects.filter(repository=repository).exclude(number__in=changed).exists()
-        if len(changed) < len(page) or first_listing or number == MOST_PAGES:
+        if len(changed) < len(page) or first_listing or number == MAX_PAGES:
             return
 
 
@@ -63,7 +63,7 @@ def store_pull(repository: Repository, record: PullRecord) -> None:
     """One that a webhook brought. Its new head is compared with trunk only once a run tests it."""
     tested = Run.objects.filter(repository=repository, pull=record.number, sha=record.head_sha)
     if _store_pulls(repository, [record]) and tested.exists():
-        queue.refresh([_pull_work(repository, record.number, record.updated_at)])
+        queue.requeue([_pull_work(repository, record.number, record.updated_at)])
 
 
 def _store_pulls(repository: Repository, records: Sequence[PullRecord]) -> list[int]:
@@ -82,20 +82,20 @@ def _store_pulls(repository: Repository, records: Sequence[PullRecord]) -> list[
     PullRequest.objects.bulk_create(
         changed.values(), update_conflicts=True, unique_fields=["repository", "number"], update_fields=names
     )
-    judge_against_targets(repository, list(changed))
+    update_target_branches(repository, list(changed))
     signals.pulls_changed.send(repository=repository, numbers=list(changed))
     signals.pulls_stored.send(repository=repository, pulls=list(changed.values()))
     return list(changed)
 
 
-def judge_against_targets(repository: Repository, numbers: Collection[int]) -> None:
+def update_target_branches(repository: Repository, numbers: Collection[int]) -> None:
     """A pull request can be given another base, and a branch can come to count as trunk."""
     heads = PullHead.objects.filter(pull__repository=repository, pull__number__in=numbers)
     rows = heads.values_list("id", "target_branch", "pull__base_branch", "pull__number", "pull__updated_at")
     outdated = [(key, number, at) for key, target, base, number, at in rows if target != _target(repository, base)]
     if outdated:
         PullHead.objects.filter(id__in=[key for key, _, _ in outdated]).delete()
-        queue.refresh(_pull_work(repository, number, at) for _, number, at in outdated)
+        queue.requeue(_pull_work(repository, number, at) for _, number, at in outdated)
 
 
 def _target(repository: Repository, base_branch: str) -> str:
@@ -112,7 +112,7 @@ def read_pull(work: Work) -> None:
         try:
             _store_pulls(repository, [github.pull(number)])
         except MissingError:
-            notice(repository, [f"A run names pull request #{number}, which GitHub does not have."])
+            record_notices(repository, [f"A run names pull request #{number}, which GitHub does not have."])
             return
         pull = PullRequest.objects.get(repository=repository, number=number)
     # Only Actions says whether a run is of a fork.
@@ -121,7 +121,7 @@ def read_pull(work: Work) -> None:
         _read_head(repository, github, pull, sha)
     # A run lists the pull requests that are open now, so one from before this was opened belongs to another.
     too_early = runs.filter(event__startswith="pull_request", created_at__lt=pull.created_at - SLACK)
-    queue.refresh(_finding_work(repository, run) for run in too_early)
+    queue.requeue(_finding_work(repository, run) for run in too_early)
 
 
 def _read_head(repository: Repository, github: GitHub, pull: PullRequest, sha: str) -> None:
@@ -166,7 +166,7 @@ def find_pull(work: Work) -> None:
                 Run.objects.filter(pk=run.pk).update(pull=pull.number)
                 run.jobs.update(pull=pull.number)
                 signals.jobs_changed.send(repository=repository, job_ids=_job_ids(run.jobs.all()))
-                queue.refresh([_pull_work(repository, pull.number, run.created_at)])
+                queue.requeue([_pull_work(repository, pull.number, run.created_at)])
 
 
 def _pull_of(run: Run, pulls: Iterable[PullRequest]) -> PullRequest | None:

@@ -15,9 +15,9 @@ from hud.core.models.work import Priority, WorkKind
 from hud.core.queries.batching import batches
 from hud.core.services import queue
 from hud.core.services.conventions import conventions
-from hud.core.services.notices import notice
+from hud.core.services.notices import record_notices
 from hud.sync.services.failures import rebuild_failures
-from hud.sync.services.logs import explain_failed, save_explanation
+from hud.sync.services.logs import explain_failed_log, save_explanation
 
 REVIEWED_SPAN = timedelta(days=14)
 COLUMNS = ("setup_seconds", "pull_seconds", "test_seconds")
@@ -27,7 +27,7 @@ JOBS_PER_WRITE = 500
 def request_reexplaining(repository: Repository, jobs: Q) -> int:
     """Returns how many jobs were queued."""
     ids = list(Job.objects.filter(jobs, repository=repository).values_list("id", flat=True).distinct())
-    queue.refresh(
+    queue.requeue(
         queue.new_work(repository, WorkKind.REEXPLAIN, key, Priority.REVIEW, job_id=key, needs_github=False)
         for key in ids
     )
@@ -35,7 +35,7 @@ def request_reexplaining(repository: Repository, jobs: Q) -> int:
 
 
 def reexplain_history(repository: Repository) -> int:
-    split_jobs_again(repository)
+    recompute_job_phases(repository)
     signals.rules_changed.send(repository=repository)
     signals.conclusions_reset.send(repository=repository)
     with_failures = Q(failed=True) | Q(report__failed__gt=0) | Q(report__flaky__gt=0)
@@ -61,15 +61,15 @@ def reexplain(work: Work) -> None:
         return
     try:
         with open_log(log) as stream:
-            explanation = explain_failed(repository, log, stream)
+            explanation = explain_failed_log(repository, log, stream)
     except FileNotFoundError:
         text = "The stored log is gone from the data folder, so the job keeps its earlier explanation."
-        notice(repository, [text], run_id=log.job.run_id, job_id=job_id)
+        record_notices(repository, [text], run_id=log.job.run_id, job_id=job_id)
         return
     save_explanation(repository, log, explanation)
 
 
-def split_jobs_again(repository: Repository) -> None:
+def recompute_job_phases(repository: Repository) -> None:
     finished = Job.objects.filter(repository=repository, duration_seconds__isnull=False)
     for batch in batches(finished.values_list("id", flat=True), JOBS_PER_WRITE):
         changed = []

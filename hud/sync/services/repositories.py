@@ -15,7 +15,7 @@ from hud.core.models.work import WorkKind
 from hud.core.queries.repositories import named
 from hud.core.services import queue
 from hud.github.models import CachedReply
-from hud.github.services.budget import forget_problems
+from hud.github.services.budget import clear_pauses
 from hud.github.services.client import github_for
 from hud.github.services.installations import installation_on
 from hud.sync.services.polling import poll_work
@@ -34,10 +34,10 @@ NAME = re.compile(
     r"(?:https?://[^/]+/|git@[^:]+:|(?:www\.)?github\.com/)?([\w-]+/(?!\.+(?:/|$))[\w.-]+?)(?:\.git)?(?:[/?#].*)?",
     re.ASCII,
 )
-RUNS_AT_ONCE = 20
+RUNS_PER_BATCH = 20
 
 
-def repository_name(text: str) -> str:
+def parse_repository_name(text: str) -> str:
     if not (match := NAME.fullmatch(text.strip())):
         raise ValueError(f"{text!r} is not a repository. Write it as OWNER/REPO, like pytorch/pytorch.")
     return match[1]
@@ -52,7 +52,7 @@ def add_repository(name: str, since: datetime | None = None) -> Repository:
     local = Repository.objects.filter(named(name), local=True).first()
     if local and local.owner.lower() == LOCAL_OWNER:
         return local
-    forget_problems()
+    clear_pauses()
     try:
         installation = installation_on(name)
         record = _look_up(name, installation)
@@ -86,7 +86,7 @@ def _link_to_github(repository: Repository) -> None:
     Repository.objects.filter(pk=repository.pk).update(local=False, next_poll_at=None)
     repository.local = False
     runs = list(Run.objects.filter(repository=repository))
-    queue.refresh([*commit_work(repository, runs), *filter(None, (pull_work_for(repository, run) for run in runs))])
+    queue.requeue([*commit_work(repository, runs), *filter(None, (pull_work_for(repository, run) for run in runs))])
 
 
 def _look_up(name: str, installation: int | None) -> RepositoryRecord:
@@ -122,13 +122,13 @@ def request_sync(repository: Repository, since: datetime) -> None:
     Repository.objects.filter(pk=repository.pk, since__gt=since).update(since=since)
     repository.since = min(repository.since, since)
     queue.retry_now(repository)
-    queue.refresh([poll_work(repository, since)])
+    queue.requeue([poll_work(repository, since)])
 
 
 def remove_repository(repository: Repository) -> None:
     """In small steps, so that other repositories go on syncing. If it is stopped, calling it again finishes it."""
     Work.objects.filter(repository=repository).delete()
-    while runs := list(Run.objects.filter(repository=repository).values_list("id", flat=True)[:RUNS_AT_ONCE]):
+    while runs := list(Run.objects.filter(repository=repository).values_list("id", flat=True)[:RUNS_PER_BATCH]):
         for name in JobLog.objects.filter(job__run__in=runs).exclude(stored_as="").values_list("stored_as", flat=True):
             default_storage.delete(name)
         Run.objects.filter(id__in=runs).delete()

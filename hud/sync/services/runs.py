@@ -12,7 +12,7 @@ from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.core.services.conventions import conventions
-from hud.core.services.notices import notice
+from hud.core.services.notices import record_notices
 from hud.github.services.client import github_for
 from hud.sync.services.commits import store_commits
 from hud.sync.services.pulls import pull_work_for
@@ -49,14 +49,14 @@ def list_runs(work: Work) -> None:
         if error.status != 422 or cursor.before or cursor == FIRST_PAGE:
             raise
         # GitHub will not page this deep without a filter.
-        queue.refresh([listing_work(repository, payload["workflow"], since, RunCursor(before=work.happened_at))])
+        queue.requeue([listing_work(repository, payload["workflow"], since, RunCursor(before=work.happened_at))])
         return
-    notice(repository, github.unread)
+    record_notices(repository, github.unread)
     with transaction.atomic():
         store_runs(repository, [record for record in records if record.created_at >= repository.since])
         if following:
             reached = min(record.created_at for record in records)
-            queue.refresh([listing_work(repository, payload["workflow"], since, following, reached)])
+            queue.requeue([listing_work(repository, payload["workflow"], since, following, reached)])
 
 
 @transaction.atomic
@@ -86,7 +86,7 @@ def store_runs(repository: Repository, records: Sequence[RunRecord]) -> None:
     store_commits(repository, [record.commit for _, record in added])
     signals.runs_changed.send(repository=repository, shas={run.sha for run in unlisted})
     in_focus = {name: is_in_focus(repository, name) for name in {run.workflow for run in unlisted}}
-    queue.refresh(
+    queue.requeue(
         [
             *(job_list_work(repository, run, in_focus[run.workflow]) for run in unlisted),
             *(work for run, _ in added if (work := pull_work_for(repository, run))),

@@ -17,13 +17,13 @@ from django.views.decorators.http import require_POST
 from hud.accounts.queries import is_administrator
 from hud.accounts.views.decorators import requires
 from hud.core.models import Repository
-from hud.core.tasks.notify import wake_workers
+from hud.core.tasks.notify import notify_workers_on_commit
 from hud.core.views import base_url
 from hud.github.models import GitHubApp
 from hud.sync.services import app_registration
 from ingest.sources.errors import SourceError
 
-STATE = "github_app_state"
+STATE_SESSION_KEY = "github_app_state"
 
 
 class AppForm(forms.Form):
@@ -48,8 +48,10 @@ def app_page(request: HttpRequest) -> HttpResponseBase:
         initial["name"] = f"GPU HUD for {first.owner}"[:34]
     form = AppForm(request.POST or None, initial=initial, label_suffix="")
     if form.is_valid():
-        request.session[STATE] = state = secrets.token_urlsafe(32)
-        manifest = app_registration.manifest(form.cleaned_data["name"], address, webhooks=form.cleaned_data["webhooks"])
+        request.session[STATE_SESSION_KEY] = state = secrets.token_urlsafe(32)
+        manifest = app_registration.app_manifest(
+            form.cleaned_data["name"], address, webhooks=form.cleaned_data["webhooks"]
+        )
         target = app_registration.creation_url(form.cleaned_data["organization"], state)
         asked = {"manifest": manifest, "manifest_json": json.dumps(manifest), "target": target}
         return render(request, "sync/github_app_confirm.html", asked)
@@ -64,8 +66,8 @@ def app_page(request: HttpRequest) -> HttpResponseBase:
 
 
 @requires(is_administrator)
-def created(request: HttpRequest) -> HttpResponseBase:
-    expected = request.session.get(STATE)
+def app_created(request: HttpRequest) -> HttpResponseBase:
+    expected = request.session.get(STATE_SESSION_KEY)
     if not expected or not constant_time_compare(expected, request.GET.get("state", "")):
         messages.error(request, "That App was not asked for in this session, so it was not taken. Start again here.")
         return redirect("github-app")
@@ -74,24 +76,24 @@ def created(request: HttpRequest) -> HttpResponseBase:
     except SourceError as error:
         messages.error(request, f"The App could not be fetched: {error}. GitHub's code works once, within an hour.")
     else:
-        del request.session[STATE]
+        del request.session[STATE_SESSION_KEY]
         messages.success(request, f"{app.name} is created. Now install it on your repositories.")
     return redirect("github-app")
 
 
 @requires(is_administrator)
-def installed(request: HttpRequest) -> HttpResponseBase:
+def app_installed(request: HttpRequest) -> HttpResponseBase:
     """The address names an installation, but anyone can write an address, so GitHub is asked."""
     app_registration.look_for_installations(Repository.objects.all())
-    wake_workers()
+    notify_workers_on_commit()
     messages.success(request, "A worker is looking for the App on each repository.")
     return redirect("github-app")
 
 
 @require_POST
 @requires(is_administrator)
-def forget(request: HttpRequest) -> HttpResponseBase:
-    app_registration.forget_app()
+def delete_app_view(request: HttpRequest) -> HttpResponseBase:
+    app_registration.delete_app()
     messages.success(request, "The App and its secrets are forgotten here. Delete it on GitHub too.")
     return redirect("github-app")
 

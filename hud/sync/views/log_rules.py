@@ -7,8 +7,8 @@ from django.shortcuts import redirect
 from hud.accounts.queries import may_administer
 from hud.accounts.views.decorators import requires
 from hud.core.models import Repository
-from hud.core.tasks.notify import wake_workers
-from hud.sync.services.log_rules import preview, save_rules
+from hud.core.tasks.notify import notify_workers_on_commit
+from hud.sync.services.log_rules import preview_on_stored_logs, save_rules
 from hud.ui.views.base import render_page, repository_page
 from ingest.parsers.logs.rules import RuleError, builtin_rules
 from ingest.parsers.text import storable
@@ -21,10 +21,10 @@ def rules_page(request: HttpRequest, repository: Repository) -> HttpResponseBase
     context: dict[str, object] = {}
     try:
         if "preview" in request.POST:
-            context["preview"] = preview(repository, text)
+            context["preview"] = preview_on_stored_logs(repository, text)
         elif request.method == "POST":
             count = save_rules(repository, text, apply="apply" in request.POST)
-            wake_workers()
+            notify_workers_on_commit()
             applied = f" {count:,} stored jobs are being explained again." if count else ""
             messages.success(request, f"Saved. The rules apply to logs from now on.{applied}")
             return redirect(request.path)

@@ -6,8 +6,8 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
-from hud.core.tasks.notify import wake_workers_soon
-from hud.sync.services.webhooks.receiving import is_from_github, receive, webhooks_are_on
+from hud.core.tasks.notify import notify_workers_debounced
+from hud.sync.services.webhooks.receiving import is_from_github, receive_webhook, webhooks_enabled
 from ingest.errors import UnreadableError
 from ingest.limits import MB, size_text
 
@@ -32,14 +32,14 @@ def github_webhook(request: HttpRequest) -> HttpResponse:
 def _accept(request: HttpRequest, body: bytes) -> HttpResponse:
     signature = request.META.get("HTTP_X_HUB_SIGNATURE_256", "")
     if not is_from_github(body, signature):
-        if not webhooks_are_on():
+        if not webhooks_enabled():
             return _answer(403, "Webhooks are off. Set GITHUB_WEBHOOK_SECRET, or set up the GitHub App.")
         if not signature:
             return _answer(401, "X-Hub-Signature-256 is missing. Give the webhook its secret on GitHub.")
         return _answer(403, "The signature is wrong. The webhook on GitHub must have this server's secret.")
-    if not receive(request.META.get("HTTP_X_GITHUB_EVENT", ""), body):
+    if not receive_webhook(request.META.get("HTTP_X_GITHUB_EVENT", ""), body):
         return _answer(200, "Ignored: this event or this repository is not followed here.")
-    wake_workers_soon()
+    notify_workers_debounced()
     return _answer(202, "Stored.")
 
 

@@ -4,8 +4,8 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from hud.ci.analysis.branch_history import Landing
-from hud.core.analysis.formatting import on_gpu, short
+from hud.ci.analysis.branch_history import TrunkCommitFacts
+from hud.core.analysis.formatting import on_gpu_text, short_sha
 from hud.core.analysis.verdicts import Verdict
 from hud.triage.analysis.cases import Case
 from hud.triage.analysis.flakiness import DETERMINISTIC
@@ -72,7 +72,9 @@ def _against(case: Case, breakage: Breakage, base: int) -> Judgement | None:
     if own := next((commit for commit in possible if commit.position in case.proposal.landings), None):
         return _own_landing(case, breakage, own, alone=len(possible) == 1 or not inside)
     if revert and fixed and revert.by.position <= base < fixed.position:
-        reason = f"{case.branch} had this failure until the revert {short(revert.by.sha)}, which the merge base holds."
+        reason = (
+            f"{case.branch} had this failure until the revert {short_sha(revert.by.sha)}, which the merge base holds."
+        )
         return Judgement(Verdict.NEW, reason, Cause.CHANGE, [fixed.job], [revert.by.sha])
     if not inside or _own_lane_was_spared(case, breakage):
         return None
@@ -103,14 +105,14 @@ def _in_gap(case: Case, breakage: Breakage, base: int, telling: range, event: st
         return replace(found, jobs=[*found.jobs, *nearest_first(witnesses, case.job)])
     point = breakage.first if event == "began" else breakage.last
     reason = (
-        f"{case.branch} failed the same way at {short(point.job.sha)}, "
+        f"{case.branch} failed the same way at {short_sha(point.job.sha)}, "
         f"but no run shows whether that {event} before the merge base or after it."
     )
     return Judgement(Verdict.UNKNOWN, reason, jobs=[point.job], commits=[point.job.sha])
 
 
-def _own_landing(case: Case, breakage: Breakage, landing: Landing, alone: bool) -> Judgement:
-    reason = f"{case.branch} began to fail this way when this pull request landed in {short(landing.sha)}"
+def _own_landing(case: Case, breakage: Breakage, landing: TrunkCommitFacts, alone: bool) -> Judgement:
+    reason = f"{case.branch} began to fail this way when this pull request landed in {short_sha(landing.sha)}"
     if alone:
         return Judgement(Verdict.NEW, f"{reason}.", Cause.CHANGE, [breakage.first.job], [landing.sha])
     reason += ", or with a commit beside it."
@@ -135,11 +137,11 @@ def _inherited(case: Case, breakage: Breakage, base: int) -> Judgement:
     where = "the merge base"
     if distance:
         where = f"{abs(distance)} commit{'s' * (abs(distance) > 1)} {'after' if distance > 0 else 'before'} {where}"
-    reason = f"{case.branch} failed the same way{on_gpu(nearest.job.gpu)} at {short(nearest.job.sha)}, {where}"
+    reason = f"{case.branch} failed the same way{on_gpu_text(nearest.job.gpu)} at {short_sha(nearest.job.sha)}, {where}"
     fix = breakage.fix(case.line)
     fixed_in = fix.sha if fix else breakage.fixed.job.sha if breakage.fixed else None
     if fixed_in:
-        reason += f"; fixed on {case.branch} {'in' if fix else 'by'} {short(fixed_in)}, so rebase"
+        reason += f"; fixed on {case.branch} {'in' if fix else 'by'} {short_sha(fixed_in)}, so rebase"
     return Judgement(
         Verdict.BROKEN_TRUNK,
         f"{reason}.",

@@ -2,7 +2,7 @@
 
 from pathlib import PurePosixPath
 
-from hud.core.analysis.formatting import counted, on_gpu, short
+from hud.core.analysis.formatting import count_text, on_gpu_text, short_sha
 from hud.core.analysis.verdicts import Verdict
 from hud.triage.analysis.baselines import neighbours
 from hud.triage.analysis.cases import Case
@@ -49,7 +49,9 @@ def _doubt(case: Case) -> Judgement | None:
     inherited = any(cause == Cause.REGRESSION for _, cause in case.history.breakages(case.branch, sighting.digest))
     pulls = [] if inherited or sighting.kind in DETERMINISTIC else case.other_pulls
     if seen := {other.id: other for other in (*flakes_elsewhere(case), *pulls)}:
-        reason = f"It also failed this way in {counted(len(seen), 'unrelated job')}, which does not show it is flaky."
+        reason = (
+            f"It also failed this way in {count_text(len(seen), 'unrelated job')}, which does not show it is flaky."
+        )
         return Judgement(Verdict.UNKNOWN, reason, jobs=nearest_first(seen.values(), job))
     return _roaming_doubt(case) if sighting.kind in ROAMING else None
 
@@ -59,7 +61,9 @@ def _roaming_doubt(case: Case) -> Judgement | None:
     others = [item for item in case.alike if not item.fault and not case.holds_the_change(item.job)]
     here = [item.job for item in others if job.machine and item.job.machine == job.machine]
     if len({other.change for other in here}) >= THRESHOLDS.host_changes and 2 * len(here) > len(others):
-        reason = f"{job.machine} gave the same error in {counted(len(here), 'unrelated job')}, but is not proven bad."
+        reason = (
+            f"{job.machine} gave the same error in {count_text(len(here), 'unrelated job')}, but is not proven bad."
+        )
         return Judgement(Verdict.UNKNOWN, reason, jobs=nearest_first(here, job))
     return roaming_verdict(case)
 
@@ -71,11 +75,11 @@ def _accusation(case: Case) -> Judgement | None:
         subject = "This test" if sighting.test and not presumed else "This job"
         after = around.after if around.after and before.position != case.position else None
         place = "the merge base" if before.position == case.position else "before the merge base"
-        where = f"on {case.branch}{on_gpu(before.job.gpu)} at {short(before.job.sha)}, {place}"
+        where = f"on {case.branch}{on_gpu_text(before.job.gpu)} at {short_sha(before.job.sha)}, {place}"
         if before.digest:
             reason = f"{subject} fails with a different error {where}; this error is new."
         elif after and not after.digest:
-            reason = f"{subject} passed {where}, and at {short(after.job.sha)} after it."
+            reason = f"{subject} passed {where}, and at {short_sha(after.job.sha)} after it."
         else:
             reason = f"{subject} passed {where}."
         cited = [point.job for point in (before, after) if point]
@@ -94,8 +98,8 @@ def _what_is_missing(case: Case) -> str:
     if not case.job.base:
         return "The merge base is not known, so there is nothing to compare with."
     if case.position is None:
-        return f"The merge base {short(case.job.base)} is not among the stored commits of {case.branch}."
+        return f"The merge base {short_sha(case.job.base)} is not among the stored commits of {case.branch}."
     subject = "this test" if case.sighting.test else "this job"
     if neighbours(case).before:
         return f"{case.branch} failed this way before the merge base, but may have been fixed by then."
-    return f"{case.branch} has no result for {subject}{on_gpu(case.job.gpu)} near the merge base."
+    return f"{case.branch} has no result for {subject}{on_gpu_text(case.job.gpu)} near the merge base."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from hud.ci.analysis.branch_history import Line
+from hud.ci.analysis.branch_history import BranchHistory
 from hud.triage.analysis.facts import JobFacts, Proposal, Sighting
 from hud.triage.analysis.history import History
 from hud.triage.analysis.thresholds import THRESHOLDS
@@ -30,7 +30,7 @@ class Case:
         return self.job.branch if self.job.on_trunk else self.job.target
 
     @cached_property
-    def line(self) -> Line:
+    def line(self) -> BranchHistory:
         return self.history.line(self.branch)
 
     @cached_property

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import takewhile
 
-from hud.core.analysis.formatting import counted
+from hud.core.analysis.formatting import count_text
 
 CLEAN_VERIFICATIONS = 3
 """Each is a job that repeats the test 50 times."""
@@ -33,7 +33,7 @@ def recovery(runs: Sequence[tuple[str, bool]], failed_on: Collection[str], disab
         clean, name = len(list(takewhile(bool, results))), family.upper() or "CPU"
         clean_everywhere &= clean >= CLEAN_VERIFICATIONS
         if clean:
-            parts.append(f"passed its last {counted(clean, 'verification')} on {name}")
+            parts.append(f"passed its last {count_text(clean, 'verification')} on {name}")
         else:
             parts.append(f"failed its last verification on {name}" if results else f"has not been verified on {name}")
     return Recovery(clean_everywhere, f"It {'; '.join(parts) or 'has not been verified'}.")

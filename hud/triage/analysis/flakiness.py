@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from hud.core.analysis.formatting import counted, on_gpu
+from hud.core.analysis.formatting import count_text, on_gpu_text
 from hud.core.analysis.verdicts import Verdict
 from hud.triage.analysis.cases import Case
 from hud.triage.analysis.facts import JobFacts
@@ -44,9 +44,9 @@ class Record:
     @property
     def text(self) -> str:
         runs = max(self.on_trunk, len(self.trunk_runs))
-        parts = [f"in {self.on_trunk} of {counted(runs, 'trunk run')}"] if self.on_trunk else []
-        parts += [f"in {counted(self.pulls, 'other pull request')}"] if self.pulls else []
-        return " and ".join(parts) + on_gpu(self.gpu)
+        parts = [f"in {self.on_trunk} of {count_text(runs, 'trunk run')}"] if self.on_trunk else []
+        parts += [f"in {count_text(self.pulls, 'other pull request')}"] if self.pulls else []
+        return " and ".join(parts) + on_gpu_text(self.gpu)
 
     def stopped_before(self, job: JobFacts, case: Case) -> bool:
         """Only runs up to the merge base count: a branch from before the fix still has the flake."""
@@ -119,7 +119,7 @@ def roaming_verdict(case: Case) -> Judgement | None:
     """Too little to excuse, since a real hang looks the same."""
     if case.sighting.generic or not (jobs := case.roaming):
         return None
-    reason = f"The same error struck other tests in {len(jobs)} trunk jobs{on_gpu(case.job.gpu)}, each about once."
+    reason = f"The same error struck other tests in {len(jobs)} trunk jobs{on_gpu_text(case.job.gpu)}, each about once."
     return Judgement(Verdict.UNKNOWN, reason, Cause.ROAMING, jobs)
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.facts import JobFacts, Sighting
 
 Names = Mapping[int, str]
@@ -79,9 +79,9 @@ def workloads(
     """Gives each job the chance of failing that the jobs of other machines had in its stratum."""
     chances: dict[str, list[float]] = {}
     failed: dict[str, list[JobFacts]] = {}
-    for peers in grouped(jobs, stratum).values():
+    for peers in group_by(jobs, stratum).values():
         sizes = Counter(names.get(job.id) for job in peers)
-        failures = grouped((job for job in peers if job.failed), lambda job: names.get(job.id))
+        failures = group_by((job for job in peers if job.failed), lambda job: names.get(job.id))
         total = sum(map(len, failures.values()))
         for name, size in sizes.items():
             if name and size < len(peers):

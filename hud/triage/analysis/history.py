@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 
-from hud.ci.analysis.branch_history import Line
-from hud.core.analysis.grouping import grouped
+from hud.ci.analysis.branch_history import BranchHistory
+from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.facts import JobFacts, Sighting, Span
 from hud.triage.analysis.infrastructure import has_known_cause
 from hud.triage.analysis.presumed_passes import LanePasses
@@ -34,7 +34,7 @@ class History:
         self,
         sightings: Iterable[Sighting],
         passes: Iterable[JobFacts],
-        lines: Mapping[str, Line],
+        lines: Mapping[str, BranchHistory],
         presumed: Mapping[int, LanePasses] | None = None,
         span: Span = ALWAYS,
     ) -> None:
@@ -59,7 +59,7 @@ class History:
     def passes(self) -> list[JobFacts]:
         """A test that passed on a retry has passed."""
         sighted = [item.job for item in self.all_sightings]
-        failing = grouped((item.job for item in self._candidates), lambda job: job.lane)
+        failing = group_by((item.job for item in self._candidates), lambda job: job.lane)
         lanes = sorted(self.unreported_lanes & self._presumed.keys())
         presumed = (job for lane in lanes for job in self._presumed[lane].covering(self._span, sighted, failing[lane]))
         recovered = [item.job for item in self._candidates if item.recovered]
@@ -91,7 +91,7 @@ class History:
     def _passes_by_sha(self) -> dict[str, list[JobFacts]]:
         """On the commits that were seen to fail."""
         commits = {item.job.sha for item in self.all_sightings}
-        return grouped([job for job in self.passes if job.sha in commits], lambda job: job.sha)
+        return group_by([job for job in self.passes if job.sha in commits], lambda job: job.sha)
 
     def pass_on_same_code(self, job: JobFacts) -> JobFacts | None:
         repeats = (other for other in self._passes_by_sha.get(job.sha, ()) if other.repeats(job))
@@ -102,8 +102,8 @@ class History:
         """By digest, the host on which trunk's runs of a test fail while those on other hosts pass."""
         failures = [item for item in self._candidates if item.test and item.job.on_trunk and not item.generic]
         found = {}
-        for digest, alike in grouped(failures, lambda item: item.digest).items():
-            by_host = grouped((item.job for item in alike), lambda job: job.machine or "")
+        for digest, alike in group_by(failures, lambda item: item.digest).items():
+            by_host = group_by((item.job for item in alike), lambda job: job.machine or "")
             host, failing = max(by_host.items(), key=lambda pair: (len(pair[1]), pair[0]))
             commits = {job.sha for job in failing}
             if not host or len(failing) < THRESHOLDS.host_failures or len(commits) < THRESHOLDS.host_changes:
@@ -121,8 +121,8 @@ class History:
                 found[digest] = HostSpecific(host, failing, *counts)
         return found
 
-    def line(self, branch: str) -> Line:
-        return self.lines.get(branch) or Line(branch)
+    def line(self, branch: str) -> BranchHistory:
+        return self.lines.get(branch) or BranchHistory(branch)
 
     def tracks(self, branch: str) -> dict[Track, list[Point]]:
         """The results on a branch's commits, in order."""

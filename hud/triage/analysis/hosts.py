@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import StrEnum
 
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.facts import JobFacts, Sighting
 from hud.triage.analysis.fleet import (
     Finding,
@@ -42,12 +42,12 @@ def review_fleet(jobs: Sequence[JobFacts], sightings: Sequence[Sighting]) -> lis
 def _review(jobs: Sequence[JobFacts], sightings: Sequence[Sighting], names: Names, are_pools: bool) -> list[Finding]:
     if len(set(names.values())) < (2 if are_pools else 1):
         return []
-    failures = grouped((item for item in sightings if not item.recovered), lambda item: item.job.id)
+    failures = group_by((item for item in sightings if not item.recovered), lambda item: item.job.id)
     alarm = SetUpAlarm(jobs, failures, names, needs_peers=are_pools)
     found = [*alarm.findings(), *_excesses(jobs, failures, names, alarm)]
     confined = Confinement(jobs, names).findings(sightings, {finding.name for finding in found})
     found += sorted(confined, key=lambda finding: (-len(finding.jobs), finding.reason))
-    by_name = grouped(found, lambda finding: finding.name)
+    by_name = group_by(found, lambda finding: finding.name)
     return [replace(_combined(by_name[name]), is_pool=are_pools) for name in sorted(by_name)]
 
 
@@ -96,7 +96,7 @@ def _chance(load: Workload) -> float:
 
 def _reproduced_elsewhere(sightings: Iterable[Sighting], names: Names) -> set[int]:
     """The jobs whose commit failed alike on another machine."""
-    groups = grouped((item for item in sightings if not item.generic), lambda item: (item.job.sha, item.digest))
+    groups = group_by((item for item in sightings if not item.generic), lambda item: (item.job.sha, item.digest))
     return {
         item.job.id
         for alike in groups.values()

@@ -7,8 +7,8 @@ from datetime import date, datetime, time, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
-from hud.core.analysis.formatting import counted, on_gpu, shortened
-from hud.core.analysis.grouping import chains, grouped
+from hud.core.analysis.formatting import count_text, on_gpu_text, truncate
+from hud.core.analysis.grouping import group_by, split_at_gaps
 from hud.triage.analysis.facts import JobFacts, Sighting
 from hud.triage.analysis.infrastructure import SERVICES
 from hud.triage.analysis.stats import clean_runs_needed
@@ -131,12 +131,12 @@ def usual_signature(mentions: Sequence[Mention]) -> str:
 
 
 def titled(subject: str, mentions: Sequence[Mention]) -> str:
-    return shortened(": ".join(filter(None, (subject, usual_signature(mentions)))), LONGEST_TITLE)
+    return truncate(": ".join(filter(None, (subject, usual_signature(mentions)))), LONGEST_TITLE)
 
 
 def reach(jobs: Sequence[JobFacts]) -> str:
     pulls = len({job.pull for job in jobs if job.pull})
-    return counted(len(jobs), "job") + (f", including those of {counted(pulls, 'pull request')}" if pulls else "")
+    return count_text(len(jobs), "job") + (f", including those of {count_text(pulls, 'pull request')}" if pulls else "")
 
 
 def flaky_incident(mentions: Sequence[Mention], runs: DailyRuns, newest: datetime) -> Draft | None:
@@ -161,13 +161,15 @@ def flake_ending(flakes: Sequence[tuple[datetime, str | None]], runs: DailyRuns,
     recent = [(at, gpu) for at, gpu in flakes if at >= last - THRESHOLDS.look_back]
     days = min(at for at, _ in recent).date(), (last + THRESHOLDS.quiet).date()
     stops = {}
-    for gpu, own in grouped(recent, lambda flake: flake[1]).items():
+    for gpu, own in group_by(recent, lambda flake: flake[1]).items():
         counts = {day: count for day, count in runs.get(gpu, {}).items() if days[0] <= day <= days[1]}
         stops[gpu] = flake_course([at for at, _ in own], counts).stopped_on
     if None in stops.values():
         return Ending().or_quiet(last, newest)
     at = max(last, *(datetime.combine(day, time(), last.tzinfo) for day in stops.values() if day))
-    return Ending(at, f"It has had enough clean runs{' and'.join(sorted(map(on_gpu, stops)))} to show that it stopped.")
+    return Ending(
+        at, f"It has had enough clean runs{' and'.join(sorted(map(on_gpu_text, stops)))} to show that it stopped."
+    )
 
 
 LaterJobs = Callable[[datetime, datetime], Sequence[JobFacts]]
@@ -190,7 +192,7 @@ def machine_incident(
 
 def outage_incidents(mentions: Sequence[Mention], between: LaterJobs, newest: datetime) -> list[Draft]:
     """A lull in which nothing passed does not end an outage: there may have been nothing to run."""
-    spells = chains(mentions, lambda item: item.at, THRESHOLDS.outage_gap)
+    spells = split_at_gaps(mentions, lambda item: item.at, THRESHOLDS.outage_gap)
     if len(jobs_of(mentions)) < THRESHOLDS.outage_jobs:
         return []
     outages = spells[:1]

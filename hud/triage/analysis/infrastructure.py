@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from hud.core.analysis.formatting import counted
+from hud.core.analysis.formatting import count_text
 from hud.core.analysis.verdicts import Verdict
 from hud.triage.analysis.facts import Proposal, Sighting
 from hud.triage.analysis.thresholds import THRESHOLDS
@@ -87,7 +87,7 @@ def known_cause_verdict(sighting: Sighting, alike: Sequence[Sighting], proposal:
             reason = f"{cause}, but this change edits the CI's set-up and no other change was hit at the time."
             return Judgement(Verdict.UNKNOWN, reason)
     where = f" in step '{job.failed_step}'" if job.failed_step and sighting.kind != FailureKind.SLOW_STEP else ""
-    also = f", as in {counted(len(others), 'job')} of other changes at the time" if others else ""
+    also = f", as in {count_text(len(others), 'job')} of other changes at the time" if others else ""
     return Judgement(Verdict.INFRA, f"{cause}{where}{also}.", Cause.INFRA, [other.job for other in others])
 
 
@@ -100,7 +100,7 @@ def outage_verdict(sighting: Sighting, alike: Sequence[Sighting]) -> Judgement |
     changes = {other.job.change for other in others}
     if len(changes) < THRESHOLDS.outage_changes:
         return None
-    reason = f"The same error hit {counted(len(others), 'job')} of {len(changes)} unrelated changes at the time."
+    reason = f"The same error hit {count_text(len(others), 'job')} of {len(changes)} unrelated changes at the time."
     return Judgement(Verdict.INFRA, reason, Cause.INFRA, [other.job for other in others])
 
 

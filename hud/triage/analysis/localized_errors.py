@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.facts import JobFacts, Sighting
 from hud.triage.analysis.fleet import Finding, Names, lane_and_day, lane_and_shard
 from hud.triage.analysis.stats import chance_of_at_least
@@ -17,25 +17,25 @@ class Confinement:
         self.counted = {job.id for job in jobs}
         self.by_shard = {
             shard: ([job.at for job in peers], [names.get(job.id) for job in peers])
-            for shard, peers in grouped(sorted(jobs, key=lambda job: job.at), lane_and_shard).items()
+            for shard, peers in group_by(sorted(jobs, key=lambda job: job.at), lane_and_shard).items()
         }
         self.by_day = {
             day: (Counter(names.get(job.id) for job in peers), len(peers))
-            for day, peers in grouped(jobs, lane_and_day).items()
+            for day, peers in group_by(jobs, lane_and_day).items()
         }
         self.machines = len({names[job.id] for job in jobs if job.id in names})
 
     def findings(self, sightings: Sequence[Sighting], suspects: Collection[str]) -> Iterator[Finding]:
         """A machine among `suspects` is under suspicion already, so its errors need no correction."""
         errors = []
-        for alike in grouped((item for item in sightings if not item.generic), lambda item: item.digest).values():
+        for alike in group_by((item for item in sightings if not item.generic), lambda item: item.digest).values():
             # A common error can still be confined in one test.
-            by_test = grouped(alike, lambda item: item.test)
+            by_test = group_by(alike, lambda item: item.test)
             errors += [alike, *(by_test.values() if len(by_test) > 1 else ())]
         errors = [alike for alike in errors if len(alike) >= THRESHOLDS.host_failures]
         for alike in errors:
             jobs = sorted({item.job for item in alike if item.job.id in self.counted}, key=lambda job: job.id)
-            by_name = grouped(jobs, lambda job: self.names.get(job.id, ""))
+            by_name = group_by(jobs, lambda job: self.names.get(job.id, ""))
             total = len(jobs)
             for name, own in sorted(by_name.items(), key=lambda pair: (-len(pair[1]), pair[0])):
                 trials = 1 if name in suspects else len(errors) * self.machines

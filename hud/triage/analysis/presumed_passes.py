@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.facts import JobFacts, Span
 
 Shards = frozenset[int | None]
@@ -14,9 +14,9 @@ class LanePasses:
 
     def __init__(self, jobs: Iterable[JobFacts]) -> None:
         jobs = sorted((job for job in jobs if job.is_evidence), key=lambda job: (job.at, job.id))
-        self._by_sha = grouped(jobs, lambda job: job.sha)
-        self._by_pull = grouped((job for job in jobs if not job.on_trunk), lambda job: job.pull)
-        on_trunk = grouped((job for job in jobs if job.on_trunk), lambda job: job.sha)
+        self._by_sha = group_by(jobs, lambda job: job.sha)
+        self._by_pull = group_by((job for job in jobs if not job.on_trunk), lambda job: job.pull)
+        on_trunk = group_by((job for job in jobs if job.on_trunk), lambda job: job.sha)
         self._on_trunk = {sha: _Commit(own) for sha, own in on_trunk.items()}
         self._usual: dict[Shards, list[tuple[str, datetime, datetime, JobFacts | None]]] = {}
 
@@ -29,7 +29,7 @@ class LanePasses:
         since, until = span
         seen, commits = {job.id for job in sighted}, {job.sha for job in sighted}
         pulls = {job.pull for job in sighted if job.pull}
-        shards, failed = frozenset(job.shard for job in failing), grouped(failing, lambda job: job.sha)
+        shards, failed = frozenset(job.shard for job in failing), group_by(failing, lambda job: job.sha)
         unusual = commits | {job.sha for pull in pulls for job in self._by_pull.get(pull, ())}
         found = []
         for sha, first, last, job in self._on_trunk_with(shards):
@@ -80,4 +80,4 @@ class _Commit:
 
 
 def by_lane(jobs: Iterable[JobFacts]) -> Mapping[int, LanePasses]:
-    return {lane: LanePasses(own) for lane, own in grouped(jobs, lambda job: job.lane).items()}
+    return {lane: LanePasses(own) for lane, own in group_by(jobs, lambda job: job.lane).items()}

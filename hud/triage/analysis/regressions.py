@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
-from hud.ci.analysis.branch_history import Line
-from hud.core.analysis.formatting import counted, short
-from hud.core.analysis.grouping import grouped
+from hud.ci.analysis.branch_history import BranchHistory
+from hud.core.analysis.formatting import count_text, short_sha
+from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.incidents import Draft, Ending, Mention, jobs_of, reach, titled, usual_signature
 from hud.triage.analysis.streaks import Breakage, Streak, joined, point_of, streaks_of
 from hud.triage.analysis.suspects import Environment, environment_changes, ranked_suspects
@@ -15,18 +15,18 @@ from hud.triage.analysis.verdict_types import Cause
 FAILING = "failing"
 
 
-def regressions_in(mentions: Sequence[Mention], line: Line) -> Iterator[tuple[Breakage, list[Mention]]]:
+def regressions_in(mentions: Sequence[Mention], line: BranchHistory) -> Iterator[tuple[Breakage, list[Mention]]]:
     """Each with its mentions, among them those of the pull requests that failed alike."""
     on_trunk = [item for item in mentions if item.job.on_trunk and item.job.sha in line.positions]
     streak_tests: dict[int, str | None] = {}
     parts: list[Breakage] = []
     # A sparse lane's wide range could fit two regressions; its own test says which.
-    for test, of_test in sorted(grouped(on_trunk, lambda item: item.test).items(), key=lambda pair: pair[0] or ""):
-        tracks = grouped(of_test, lambda item: item.job.track).values()
+    for test, of_test in sorted(group_by(on_trunk, lambda item: item.test).items(), key=lambda pair: pair[0] or ""):
+        tracks = group_by(of_test, lambda item: item.job.track).values()
         streaks = [streak for track in tracks for streak in _streaks(track, line)]
         streak_tests |= {id(streak): test for streak in streaks}
         parts += joined(Breakage([streak]) for streak in streaks)
-    by_trunk_job = grouped(mentions, lambda item: (item.test, item.like_job_id or item.job.id))
+    by_trunk_job = group_by(mentions, lambda item: (item.test, item.like_job_id or item.job.id))
     lone = sum(item.cause == Cause.LONE for item in on_trunk)
     for breakage in joined(parts):
         keys = [(streak_tests[id(streak)], point.job_id) for streak in breakage.streaks for point in streak.failing]
@@ -37,7 +37,7 @@ def regressions_in(mentions: Sequence[Mention], line: Line) -> Iterator[tuple[Br
             yield breakage, own
 
 
-def _streaks(mentions: Sequence[Mention], line: Line) -> list[Streak]:
+def _streaks(mentions: Sequence[Mention], line: BranchHistory) -> list[Streak]:
     """Each failure saw only its own weeks, so a long streak is put together from their bounds."""
     passes = {job for item in mentions for job in (item.good_job, item.fixed_job) if job and job.sha in line.positions}
     points = [point_of(job, line) for job in passes] + [point_of(job, line, FAILING) for job in jobs_of(mentions)]
@@ -47,7 +47,7 @@ def _streaks(mentions: Sequence[Mention], line: Line) -> list[Streak]:
 def regression_incident(
     breakage: Breakage,
     mentions: Sequence[Mention],
-    line: Line,
+    line: BranchHistory,
     files: Mapping[str, Sequence[str] | None],
     environments: Mapping[int, Environment],
     newest: datetime,
@@ -72,7 +72,7 @@ def regression_incident(
         "awaits_files": len(suspects) > 1 and any(files.get(commit.sha, ()) is None for commit in suspects),
     }
     last_seen = max(point.at for streak in breakage.streaks for point in streak.failing)
-    mended = f"{'Reverted' if revert else 'Fixed'} in {short(fix.sha)}" if fix else ""
+    mended = f"{'Reverted' if revert else 'Fixed'} in {short_sha(fix.sha)}" if fix else ""
     return Draft(
         mentions,
         titled(_subject(tests, line.branch), mentions),
@@ -85,11 +85,14 @@ def regression_incident(
 def _ending(breakage: Breakage, mended: str) -> Ending:
     """Only passes resolve it: a revert may be of the wrong commit."""
     if breakage.ended and breakage.fixed:
-        at, passing = max(streak.fixed.at for streak in breakage.streaks if streak.fixed), short(breakage.fixed.job.sha)
+        at, passing = (
+            max(streak.fixed.at for streak in breakage.streaks if streak.fixed),
+            short_sha(breakage.fixed.job.sha),
+        )
         since = "then" if mended.endswith(passing) else passing
         return Ending(at, f"{mended}, and passing since {since}." if mended else f"Passing again since {since}.")
     if mended or breakage.first_end:
-        waiting = counted(sum(not streak.fixed for streak in breakage.streaks), "more result")
+        waiting = count_text(sum(not streak.fixed for streak in breakage.streaks), "more result")
         return Ending(None, f"{mended or 'Some runs pass again'}; waiting for {waiting}.")
     return Ending()
 
@@ -102,11 +105,11 @@ def _subject(tests: Sequence[str], branch: str) -> str:
 
 def _reason(breakage: Breakage, mentions: Sequence[Mention], suspects: int) -> str:
     jobs = jobs_of(mentions)
-    first, hit = short(breakage.first.job.sha), f"it has hit {reach(jobs)}"
+    first, hit = short_sha(breakage.first.job.sha), f"it has hit {reach(jobs)}"
     if not breakage.good:
         return f"It was failing at {first}, and no earlier pass is stored; {hit}."
     if not suspects:
         return f"It passed and then failed on one commit, {first}, so the environment changed; {hit}."
     if suspects == 1:
         return f"Confirmed: {first} fails and its parent passes; {hit}."
-    return f"It passed at {short(breakage.good.job.sha)} and failed at {first}, {suspects} commits later; {hit}."
+    return f"It passed at {short_sha(breakage.good.job.sha)} and failed at {first}, {suspects} commits later; {hit}."

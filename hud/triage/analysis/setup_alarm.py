@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from itertools import groupby
 from statistics import median
 
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.facts import JobFacts, Sighting
 from hud.triage.analysis.fleet import Finding, Names
 from hud.triage.analysis.infrastructure import has_known_cause, is_housekeeping
@@ -37,7 +37,7 @@ class SetUpAlarm:
     def findings(self) -> Iterator[Finding]:
         if len(self.kinds) < THRESHOLDS.host_failures:
             return
-        by_name = grouped((job for job in self.jobs if job.id in self.names), lambda job: self.names[job.id])
+        by_name = group_by((job for job in self.jobs if job.id in self.names), lambda job: self.names[job.id])
         strays = self.kinds.keys() - self.outage_jobs()
         rates = {name: sum(job.id in strays for job in jobs) / len(jobs) for name, jobs in by_name.items()}
         for name, jobs in by_name.items():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from hud.ci.analysis.branch_history import Landing, Line, Revert
+from hud.ci.analysis.branch_history import BranchHistory, Revert, TrunkCommitFacts
 from hud.triage.analysis.facts import JobFacts
 
 
@@ -20,11 +20,11 @@ class Point(NamedTuple):
     job: JobFacts
 
 
-def point_of(job: JobFacts, line: Line, digest: str = "") -> Point:
+def point_of(job: JobFacts, line: BranchHistory, digest: str = "") -> Point:
     return Point(line.positions[job.sha], job.at, job.id, digest, job)
 
 
-def passing_points(jobs: Iterable[JobFacts], line: Line) -> list[Point]:
+def passing_points(jobs: Iterable[JobFacts], line: BranchHistory) -> list[Point]:
     """Of those that ran on the line. It makes thousands for each history, so it skips the tuple's own constructor."""
     positions, new = line.positions, tuple.__new__
     return [
@@ -83,14 +83,14 @@ class Breakage:
         """Independent failures: one for each track and commit."""
         return sum(streak.commits for streak in self.streaks)
 
-    def suspects(self, line: Line) -> list[Landing]:
+    def suspects(self, line: BranchHistory) -> list[TrunkCommitFacts]:
         return line.between(self.good.position, self.first.position) if self.good else []
 
-    def revert(self, line: Line, up_to: int = 0) -> Revert | None:
+    def revert(self, line: BranchHistory, up_to: int = 0) -> Revert | None:
         """A suspect's revert between the last failure and the next pass; without such a pass, `up_to` a position."""
         return line.revert_of(self.suspects(line), self.last.position, self.fixed.position if self.fixed else up_to)
 
-    def fix(self, line: Line) -> Landing | None:
+    def fix(self, line: BranchHistory) -> TrunkCommitFacts | None:
         """The commit that ended it, where only one can have."""
         if not self.fixed:
             return None

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from hud.ci.analysis.branch_history import Landing, Revert
-from hud.core.analysis.formatting import short
-from hud.core.analysis.grouping import grouped
+from hud.ci.analysis.branch_history import Revert, TrunkCommitFacts
+from hud.core.analysis.formatting import short_sha
+from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.facts import JobFacts
 from hud.triage.analysis.infrastructure import SET_UP_FILES
 from ingest.records.results import split_test_id
@@ -33,7 +33,7 @@ def environment_changes(
 ) -> list[str]:
     """`bounds` pair each last pass with its first failure. A value is new only if no passing job of its lane had it."""
     changes = set()
-    for pairs in grouped(bounds, lambda pair: pair[0].lane).values():
+    for pairs in group_by(bounds, lambda pair: pair[0].lane).values():
         sides = [[environments.get(job.id, Environment()) for job in jobs] for jobs in zip(*pairs, strict=True)]
         for index, label in enumerate(LABELS):
             old, new = ({_named(value) for environment in side if (value := environment[index])} for side in sides)
@@ -48,7 +48,7 @@ def _named(value: str) -> str:
 
 
 def ranked_suspects(
-    suspects: Sequence[Landing],
+    suspects: Sequence[TrunkCommitFacts],
     files: Mapping[str, Sequence[str] | None],
     tests: Sequence[str],
     signature: str,
@@ -60,10 +60,10 @@ def ranked_suspects(
     test_files = {split_test_id(test)[0] for test in tests} - {""}
     words = _words(" ".join((*tests, signature)))
 
-    def weigh(commit: Landing) -> tuple[float, str]:
+    def weigh(commit: TrunkCommitFacts) -> tuple[float, str]:
         paths = sorted(files.get(commit.sha) or ())
         if revert and revert.culprit == commit:
-            return 100, f"It was reverted in {short(revert.by.sha)}."
+            return 100, f"It was reverted in {short_sha(revert.by.sha)}."
         if commit.pull in failed_pulls:
             return 90, f"Its pull request, #{commit.pull}, failed the same way."
         if environment_changed and (path := next(filter(SET_UP_FILES.search, paths), None)):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
 
-from hud.core.analysis.formatting import counted
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.formatting import count_text
+from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.stats import clean_runs_needed, wilson
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.verdict_types import Cause
@@ -93,7 +93,7 @@ class Assessment:
 def assess(occurrences: Sequence[Occurrence], runs: Mapping[date, int]) -> Assessment:
     """`runs` are those that reports show, failed or not. Forks are left out of both."""
     total = sum(runs.values())
-    by_cause = grouped(occurrences, lambda item: item.cause)
+    by_cause = group_by(occurrences, lambda item: item.cause)
     flakes = list({item.job_id: item for item in by_cause.get(Cause.FLAKE, ())}.values())
     others = len({item.job_id for item in occurrences}) - len(flakes)
     fair = total - others if total > len(flakes) + others else 0
@@ -110,11 +110,11 @@ def assess(occurrences: Sequence[Occurrence], runs: Mapping[date, int]) -> Asses
         reason = f"It flaked in {len(flakes)} of {fair:,} runs." if fair else f"It flaked {len(flakes)} times."
     elif stopped and course:
         state = TestState.HEALTHY
-        reason = f"It flaked {len(flakes)} times, and has had {counted(course.clean_runs, 'clean run')} since."
+        reason = f"It flaked {len(flakes)} times, and has had {count_text(course.clean_runs, 'clean run')} since."
     else:
         state = TestState.HEALTHY
         failed = len(flakes) + others
-        reason = f"It failed in {failed} of {counted(max(total, failed), 'run')}."
+        reason = f"It failed in {failed} of {count_text(max(total, failed), 'run')}."
     costly = [item for item in flakes if item.failed_job]
     return Assessment(
         state,
@@ -134,7 +134,7 @@ def assess(occurrences: Sequence[Occurrence], runs: Mapping[date, int]) -> Asses
 def _broken_commits(occurrences: Sequence[Occurrence]) -> int:
     """How many commits the regression that is still going on has failed, if that is enough."""
     regressions = [item for item in occurrences if item.cause == Cause.REGRESSION and item.unfixed]
-    streaks = grouped(regressions, lambda item: item.digest).values()
+    streaks = group_by(regressions, lambda item: item.digest).values()
     commits = max((len({item.sha for item in streak}) for streak in streaks), default=0)
     return commits if commits >= THRESHOLDS.broken_commits else 0
 
@@ -142,7 +142,7 @@ def _broken_commits(occurrences: Sequence[Occurrence]) -> int:
 def _usual_host(occurrences: Sequence[Occurrence]) -> tuple[str, int]:
     found = [
         (len(items), host)
-        for host, items in grouped(occurrences, lambda item: item.machine).items()
+        for host, items in group_by(occurrences, lambda item: item.machine).items()
         if len(items) >= THRESHOLDS.host_failures and len({item.sha for item in items}) >= THRESHOLDS.host_changes
     ]
     count, host = max(found, default=(0, ""))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hud.core.analysis.formatting import counted, on_gpu, short
+from hud.core.analysis.formatting import count_text, on_gpu_text, short_sha
 from hud.core.analysis.verdicts import Verdict
 from hud.triage.analysis.cases import Case
 from hud.triage.analysis.flakiness import flakes_elsewhere, record_of, roaming_verdict
@@ -34,22 +34,22 @@ def _verdict(case: Case, breakage: Breakage, cause: Cause) -> Judgement:
     if not breakage.ended:
         reason = "It has come and gone once before; the next run will show whether it stays."
         return Judgement(Verdict.UNKNOWN, reason, jobs=around)
-    reason = f"It passed again at {short(around[-1].sha)}: a rare flake, or a fault that was mended at once."
+    reason = f"It passed again at {short_sha(around[-1].sha)}: a rare flake, or a fault that was mended at once."
     return Judgement(Verdict.UNKNOWN, reason, Cause.LONE, around)
 
 
 def _regression(case: Case, breakage: Breakage) -> Judgement:
     good, first, generic = breakage.good, breakage.first, case.sighting.generic
     fix = breakage.fix(case.line)
-    ending = f"; fixed in {short(fix.sha)}." if fix else "."
+    ending = f"; fixed in {short_sha(fix.sha)}." if fix else "."
     if case.position != first.position:
         verdict, cited = Verdict.UNKNOWN if generic else Verdict.BROKEN_TRUNK, first.job
         how = "with no cause named" if generic else "this way"
-        reason = f"{case.branch} was already failing {how}{on_gpu(first.job.gpu)} at {short(first.job.sha)}"
+        reason = f"{case.branch} was already failing {how}{on_gpu_text(first.job.gpu)} at {short_sha(first.job.sha)}"
     elif good and good.position < first.position:
         verdict, cited = Verdict.NEW, good.job
-        distance = counted(first.position - good.position, "commit")
-        reason = f"This is the first run to fail this way; it passed at {short(good.job.sha)}, {distance} earlier"
+        distance = count_text(first.position - good.position, "commit")
+        reason = f"This is the first run to fail this way; it passed at {short_sha(good.job.sha)}, {distance} earlier"
     elif good:
         verdict, cited = Verdict.UNKNOWN, good.job
         reason = "It passed earlier on this very commit and has failed since, so the environment may have changed"

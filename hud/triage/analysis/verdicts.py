@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from hud.core.analysis.formatting import counted
+from hud.core.analysis.formatting import count_text
 from hud.core.analysis.verdicts import Verdict
 from hud.triage.analysis.baselines import trunk_verdict, untested_trunk_verdict
 from hud.triage.analysis.blame import adds_test, blame_verdict
@@ -70,7 +70,7 @@ def _host_specific(case: Case) -> Judgement | None:
     if not found or case.job.machine != found.host or any(job.machine != found.host for job in case.repeats):
         return None
     reason = (
-        f"This test fails this way in {len(found.failing)} of {counted(found.runs, 'trunk run')} on {found.host}, "
+        f"This test fails this way in {len(found.failing)} of {count_text(found.runs, 'trunk run')} on {found.host}, "
         f"and in {found.other_failures} of {found.other_runs} on other hosts."
     )
     return Judgement(Verdict.INFRA, reason, Cause.HOST, nearest_first(found.failing, case.job), machine=found.host)
@@ -113,6 +113,6 @@ def job_reason(reason: str, failures: int, stopped_early: bool, tests_not_run: i
     """The deciding failure's reason, with what else a reader of the job must know."""
     text = reason.removesuffix(".") + (f" (one of {failures:,} failures)" if failures > 1 else "")
     if stopped_early and tests_not_run != 0:
-        missed = f"about {counted(tests_not_run, 'test')}" if tests_not_run else "its later tests"
+        missed = f"about {count_text(tests_not_run, 'test')}" if tests_not_run else "its later tests"
         text += f"; the shard stopped early, so {missed} did not run"
     return f"{text}."

@@ -7,9 +7,9 @@ from ninja import Query, Router, Schema
 from ninja.errors import HttpError
 
 from hud.ci.queries.filters import Filters
-from hud.ci.queries.windows import window_of
+from hud.ci.queries.windows import make_window
 from hud.triage.queries.trunk_health import trunk_health
-from hud.ui.api.base import repository_for
+from hud.ui.api.base import get_repository_or_404
 
 router = Router(tags=["trunk"])
 
@@ -29,8 +29,10 @@ class GreenCommit(Schema):
 @router.get("/{owner}/{repo}/green-commit", response=GreenCommit, operation_id="hud_api_green_green_commit")
 def green_commit(request: HttpRequest, owner: str, repo: str, query: Query[GreenFilter]) -> object:
     """The newest trunk commit on which the lanes, by default all, passed. `lane` is as `jobs` gives it."""
-    repository = repository_for(request, owner, repo)
-    health = trunk_health(repository, Filters(window_of(repository).until, branch=query.branch, gpu=query.gpu.lower()))
+    repository = get_repository_or_404(request, owner, repo)
+    health = trunk_health(
+        repository, Filters(make_window(repository).until, branch=query.branch, gpu=query.gpu.lower())
+    )
     lanes = {item.lane.name: item.lane.pk for item in health.lanes}
     if unknown := [name for name in query.lane if name not in lanes]:
         raise HttpError(422, f"The lane {unknown[0]!r} has no result on this branch.")

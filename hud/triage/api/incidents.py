@@ -8,7 +8,7 @@ from ninja import Query, Router, Schema
 
 from hud.triage.analysis.incidents import IncidentKind
 from hud.triage.queries.incidents import IncidentSummary, incident_entries, summaries_of
-from hud.ui.api.base import Page, repository_for
+from hud.ui.api.base import Page, get_repository_or_404
 from hud.ui.api.filters import WindowFilter
 
 router = Router(tags=["incidents"])
@@ -56,7 +56,7 @@ def _item(summary: IncidentSummary) -> dict[str, object]:
 @router.get("/{owner}/{repo}/incidents", response=Page[IncidentItem], operation_id="hud_api_incidents_list_incidents")
 def list_incidents(request: HttpRequest, owner: str, repo: str, query: Query[IncidentFilter]) -> object:
     """Open ones first, then by impact. One that was merged into another is part of that one."""
-    repository = repository_for(request, owner, repo)
+    repository = get_repository_or_404(request, owner, repo)
     found = incident_entries(repository, query.window(repository), gpu=query.gpu, kind=query.kind, state=query.state)
     shown = summaries_of(found[query.offset : query.offset + query.limit])
     return {"items": [_item(summary) for summary in shown], "count": len(found)}

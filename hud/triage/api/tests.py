@@ -8,7 +8,7 @@ from ninja import Query, Router, Schema
 from hud.triage.analysis.test_states import TestState
 from hud.triage.queries.test_catalogue import TestCatalogue
 from hud.triage.queries.test_states import TestSummary
-from hud.ui.api.base import Page, repository_for
+from hud.ui.api.base import Page, get_repository_or_404
 from hud.ui.api.filters import WindowFilter
 
 router = Router(tags=["tests"])
@@ -42,6 +42,6 @@ def _item(summary: TestSummary) -> dict[str, object]:
 @router.get("/{owner}/{repo}/tests", response=Page[TestItem], operation_id="hud_api_tests_list_tests")
 def list_tests(request: HttpRequest, owner: str, repo: str, query: Query[TestFilter]) -> object:
     """One item for each test and GPU family: broken ones first, then the costliest, then those that never failed."""
-    repository = repository_for(request, owner, repo)
+    repository = get_repository_or_404(request, owner, repo)
     catalogue = TestCatalogue(repository, query.window(repository), query.gpu, query.state)
     return {"items": [_item(item) for item in catalogue.page(query.offset, query.limit)], "count": catalogue.count()}

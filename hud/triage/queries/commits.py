@@ -9,7 +9,7 @@ from itertools import groupby
 
 from hud.ci.models import Job, Lane, Run
 from hud.ci.models.jobs import JobState
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.triage.queries.jobs import listed_jobs, newest_executions, verdict_of
 from ingest.records.ci import Origin
@@ -63,7 +63,7 @@ class CommitResults:
 
     @property
     def missing_shards(self) -> int:
-        return sum(len(_missing_shards(own)) for own in grouped(self.jobs, lambda job: job.lane_id).values())
+        return sum(len(_missing_shards(own)) for own in group_by(self.jobs, lambda job: job.lane_id).values())
 
     @cached_property
     def newest_runs(self) -> list[Run]:

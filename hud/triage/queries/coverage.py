@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 
 from hud.ci.models import Failure, Job, Test
 from hud.ci.queries.windows import Window
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.triage.analysis.coverage import SILENT_DAYS, Recovery, recovery, stopped_tests
@@ -72,7 +72,7 @@ def work_out_disabled(repository: Repository, window: Window) -> list[DisabledTe
     lanes, ran_on = lane_names(repository), set(jobs.exclude(gpu=None).values_list("lane_id", "gpu").distinct())
     verifiers = jobs.filter(lane__mode="rerun_disabled_tests").values_list("id", "created_at", "gpu")
     verified = {key: (at, gpu or "") for key, at, gpu in verifiers}
-    results = grouped(ResultReader(repository, *window.times, VERIFYING).results(every), lambda pair: pair[0])
+    results = group_by(ResultReader(repository, *window.times, VERIFYING).results(every), lambda pair: pair[0])
     failed_on = _families_failed_on(repository, every)
     families = {
         platforms: sorted({gpu for lane, gpu in ran_on if gpu and on_platforms(platforms, lanes[lane], gpu)})
@@ -124,11 +124,11 @@ def stopped_files(repository: Repository, window: Window, gpu: str = "") -> list
 def work_out_stopped(repository: Repository, window: Window, gpu: str = "") -> list[StoppedFile]:
     rows = FileDay.objects.filter(repository=repository, day__range=(window.days[0], window.days[-1]), test_count__gt=0)
     listed = list((rows.filter(gpu=gpu) if gpu else rows).values_list("gpu", "file_id", "day", "ids_digest", "id"))
-    active = {family: sorted({row[2] for row in own}) for family, own in grouped(listed, lambda row: row[0]).items()}
+    active = {family: sorted({row[2] for row in own}) for family, own in group_by(listed, lambda row: row[0]).items()}
     # Nearly every file ran the same tests on every day, the newest included, and needs no unpacking.
     changed = {
         (family, file): own
-        for (family, file), own in grouped(listed, lambda row: row[:2]).items()
+        for (family, file), own in group_by(listed, lambda row: row[:2]).items()
         if len({row[3] for row in own}) > 1 or max(row[2] for row in own) not in active[family][-2:]
     }
     samples = {row[3]: row[4] for own in changed.values() for row in own}

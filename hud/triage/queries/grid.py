@@ -9,7 +9,7 @@ from typing import NamedTuple
 from django.db.models import BigIntegerField, Count, F, Max, Min, OuterRef, Q, QuerySet, Subquery, Sum, Value
 
 from hud.ci.models import Commit, Job, Lane, Run
-from hud.ci.models.jobs import JobState, state_of
+from hud.ci.models.jobs import JobState, job_state
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
@@ -55,7 +55,7 @@ def mark_of(state: JobState, verdict: str | None) -> str:
 
 @lru_cache(maxsize=256)
 def _mark(status: str, conclusion: str | None, failed: bool, verdict: str | None) -> str:
-    return mark_of(state_of(status, conclusion, failed), verdict)
+    return mark_of(job_state(status, conclusion, failed), verdict)
 
 
 def worst(slots: Iterable[Slot]) -> Slot:

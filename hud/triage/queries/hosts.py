@@ -9,8 +9,8 @@ from django.db.models import Q
 
 from hud.ci.models import Job
 from hud.ci.queries.windows import Window
-from hud.core.analysis.formatting import counted
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.formatting import count_text
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.triage.analysis.facts import JobFacts
 from hud.triage.analysis.fleet import Workload, counts_for_fleet, machine_names, pool_names, workloads
@@ -91,7 +91,7 @@ def _summaries(repository: Repository, window: Window, jobs: Sequence[JobFacts],
             [(job.id, accusations[job.id]) for job in own if job.id in accusations],
             are_pools,
         )
-        for name, own in grouped((job for job in jobs if job.id in names), lambda job: names[job.id]).items()
+        for name, own in group_by((job for job in jobs if job.id in names), lambda job: names[job.id]).items()
     ]
     return sorted(
         found,
@@ -110,7 +110,7 @@ def _summary(
         state, reason = HostState.SUSPECT, f"In the weeks around its latest fault it {evidence[0][1].reason}."
     elif load:
         state = HostState.HEALTHY
-        compared = counted(len(load.chances), "comparable job")
+        compared = count_text(len(load.chances), "comparable job")
         reason = f"It failed {len(load.failed)} of {compared}, against {load.expected:.1f} expected."
     else:
         state = HostState.NOT_COMPARABLE

@@ -12,7 +12,7 @@ from django.db.models.functions import Cast, Coalesce
 
 from hud.ci.models import Commit, Failure, Job, Lane
 from hud.ci.queries.windows import Window
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.triage.models import Activity, Incident, IncidentJob
@@ -169,7 +169,7 @@ def _summaries(ids: Sequence[int]) -> list[IncidentSummary]:
     for batch in batches(ids):
         parts = Incident.objects.filter(Q(id__in=batch) | Q(merged_into__in=batch, withdrawn=False))
         stored |= {item.id: item for item in parts.order_by("id")}
-    merged = grouped(stored.values(), lambda item: item.merged_into_id)
+    merged = group_by(stored.values(), lambda item: item.merged_into_id)
     return [IncidentSummary(stored[key], merged.get(key, ())) for key in ids]
 
 
@@ -224,7 +224,7 @@ def incident_activity(summary: IncidentSummary) -> QuerySet[Activity]:
 
 def incidents_of_jobs(job_ids: Iterable[int]) -> dict[int, list[Incident]]:
     members = IncidentJob.objects.filter(job_id__in=list(job_ids), incident__withdrawn=False).order_by("incident_id")
-    found = grouped(members.select_related("incident__merged_into"), lambda member: member.job_id)
+    found = group_by(members.select_related("incident__merged_into"), lambda member: member.job_id)
     return {
         job_id: list(dict.fromkeys(member.incident.merged_into or member.incident for member in items))
         for job_id, items in found.items()

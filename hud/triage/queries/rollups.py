@@ -6,7 +6,7 @@ from datetime import date
 
 from hud.ci.models import Test
 from hud.ci.models.packing import unpack_ids
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.triage.models import FileDay
@@ -32,7 +32,7 @@ def stored_tests(repository: Repository, tests: Collection[str]) -> dict[str, tu
 
 def daily_counts(repository: Repository, tests: Collection[str], first: date, last: date) -> dict[str, DailyCounts]:
     stored = stored_tests(repository, tests)
-    by_file = grouped(stored, lambda test: stored[test][0])
+    by_file = group_by(stored, lambda test: stored[test][0])
     counts: defaultdict[str, DailyCounts] = defaultdict(dict)
     places: dict[tuple[int, str], dict[str, int]] = {}
     for files in batches(by_file, FILES_PER_QUERY):

@@ -8,7 +8,7 @@ from django.db.models import Min, QuerySet
 
 from hud.ci.models import Test, TestFile
 from hud.ci.queries.windows import Window
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.triage.analysis.test_states import TestState
 from hud.triage.models import FileDay
@@ -90,7 +90,7 @@ def work_out_groups(
 ) -> list[Group]:
     variants, stored = _variants(_days(repository, window, gpu)), stored_tests(repository, {test for test, _ in failed})
     known = ((stored[test], family or "") for test, family in failed if test in stored)
-    left_out = grouped(known, lambda item: (item[0][0], item[1]))
+    left_out = group_by(known, lambda item: (item[0][0], item[1]))
     sizes = {place: own[0].size for place, own in variants.items()}
     # Only where the list of tests changed, or some of them failed, must ids be unpacked to count them.
     uneven = {place: own for place, own in variants.items() if len(own) > 1 or place in left_out}
@@ -107,7 +107,7 @@ def _days(repository: Repository, window: Window, gpu: str | None) -> QuerySet[F
 
 def _variants(days: QuerySet[FileDay]) -> dict[Place, list[Variant]]:
     rows = days.values_list("file_id", "gpu", "ids_digest", "test_count").annotate(Min("id"))
-    by_place = grouped(rows, lambda row: (row[0], row[1]))
+    by_place = group_by(rows, lambda row: (row[0], row[1]))
     return {place: [Variant(*row[3:]) for row in own] for place, own in by_place.items()}
 
 

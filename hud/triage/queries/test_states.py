@@ -10,7 +10,7 @@ from django.db.models import Count
 
 from hud.ci.models import Failure
 from hud.ci.queries.windows import Window
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.triage.analysis.test_states import Assessment, Occurrence, TestState, assess
 from hud.triage.analysis.verdict_types import Cause
@@ -186,7 +186,7 @@ def read_occurrences(
 def _with_late_fixes(occurrences: list[Occurrence]) -> list[Occurrence]:
     """The early failures of a long streak do not see its end; the later ones of their lane do."""
     regressions = [item for item in occurrences if item.cause == Cause.REGRESSION and not item.pull]
-    fixed = grouped((item for item in regressions if not item.unfixed), lambda item: (item.lane, item.digest))
+    fixed = group_by((item for item in regressions if not item.unfixed), lambda item: (item.lane, item.digest))
     return [
         replace(item, unfixed=False)
         if item.unfixed and (later := fixed.get((item.lane, item.digest))) and later[-1].at > item.at

@@ -9,7 +9,7 @@ from django.db.models import F, Q, QuerySet
 
 from hud.ci.models import Commit, Failure, PullRequest
 from hud.ci.queries.windows import Window
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.triage.analysis.stats import wilson
 from hud.triage.models import Excuse, Incident, JobVerdict, Overrule
@@ -98,7 +98,7 @@ def _misses(
     """The excuses whose failure then broke trunk, with their own change among the suspects."""
     # An excused change landed after its job, and so did what it broke.
     later = Incident.objects.filter(repository=repository, kind="regression", last_seen__gte=window.since)
-    suspected = grouped(((sha, item) for item in later for sha in item.suspect_commits), lambda pair: pair[0])
+    suspected = group_by(((sha, item) for item in later for sha in item.suspect_commits), lambda pair: pair[0])
     blamed = {
         pull: sorted({item for sha in shas for _, item in suspected.get(sha, ())}, key=lambda item: item.pk)
         for pull, shas in landings.items()

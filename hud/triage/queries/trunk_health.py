@@ -9,7 +9,7 @@ from django.db.models import Q
 
 from hud.ci.models import Commit, Job, Lane
 from hud.ci.queries.filters import Filters
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
 from hud.triage.queries.grid import RERUN_PASSED, Grid, Slot, branch_commits, build_outline
@@ -61,7 +61,7 @@ class TrunkHealth:
 
     def green_by_workflow(self, lane_ids: Collection[int]) -> list[tuple[str, Commit]]:
         """Workflows that run on different commits may never be green on the same one."""
-        lanes = grouped((item.lane for item in self.lanes if item.lane.pk in lane_ids), lambda lane: lane.workflow)
+        lanes = group_by((item.lane for item in self.lanes if item.lane.pk in lane_ids), lambda lane: lane.workflow)
         greens = ((name, self.newest_green([lane.pk for lane in own])) for name, own in lanes.items())
         return [(name, commit) for name, commit in greens if commit]
 

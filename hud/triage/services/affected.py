@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from hud.ci.models import Failure, Job, Pack, Report, TestFile
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.triage.analysis.facts import LONGEST_SPAN, JobFacts
@@ -35,7 +35,7 @@ def affected_by(
     ids, changed = {job.id for job in jobs}, [job for job in jobs if job.id in news]
     siblings = _siblings(repository, changed)
     rows = list(_failures_of(ids | siblings | set(rejudged)))
-    current = grouped((row for row in rows if row[1] in ids), lambda row: row[1])
+    current = group_by((row for row in rows if row[1] in ids), lambda row: row[1])
     stored = {key: [tuple(trace) for trace in row.failures] for key, row in Footprint.objects.in_bulk(ids).items()}
     footprints = {key: [row[2:] for row in current.get(key, ())] for key in {*current, *stored}}
     affected = Affected(

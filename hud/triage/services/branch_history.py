@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from django.db.models import Case, F, Q, TextField, Value, When
 
-from hud.ci.analysis.branch_history import Landing, Line
+from hud.ci.analysis.branch_history import BranchHistory, TrunkCommitFacts
 from hud.ci.models import Commit, Job, PullHead, PullRequest, TrunkCommit
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
@@ -14,14 +14,14 @@ from hud.triage.models import Bookmark, Change, Incident
 from ingest.records.ci import COMPLETED, Origin
 
 
-def read_lines(repository: Repository, jobs: Collection[JobFacts]) -> dict[str, Line]:
+def read_lines(repository: Repository, jobs: Collection[JobFacts]) -> dict[str, BranchHistory]:
     """Of each branch, the stretch that holds these jobs' commits and merge bases."""
     branches = {job.branch if job.on_trunk else job.target for job in jobs} - {""}
     shas = {sha for job in jobs if (sha := job.sha if job.on_trunk else job.base)}
     return {branch: read_line(repository, branch, shas) for branch in branches}
 
 
-def read_line(repository: Repository, branch: str, shas: Iterable[str], *, to_tip: bool = False) -> Line:
+def read_line(repository: Repository, branch: str, shas: Iterable[str], *, to_tip: bool = False) -> BranchHistory:
     line = TrunkCommit.objects.filter(repository=repository, branch=branch)
     positions: list[int] = []
     for batch in batches(shas):
@@ -29,13 +29,13 @@ def read_line(repository: Repository, branch: str, shas: Iterable[str], *, to_ti
         placed = TrunkCommit.objects.filter(commit_id__in=list(commits)).values_list("branch", "position")
         positions += [position for name, position in placed if name == branch]
     if not positions:
-        return Line(branch)
+        return BranchHistory(branch)
     stretch = line.filter(position__gte=min(positions), **({} if to_tip else {"position__lte": max(positions)}))
     may_revert = When(commit__message__icontains="revert", then=F("commit__message"))
     rows = stretch.annotate(text=Case(may_revert, default=Value(""), output_field=TextField())).values_list(
         "position", "commit__sha", "commit__committed_at", "commit__author", "commit__pull", "text"
     )
-    return Line(branch, (Landing(*row) for row in rows))
+    return BranchHistory(branch, (TrunkCommitFacts(*row) for row in rows))
 
 
 def landings(repository: Repository, pulls: Collection[int]) -> dict[tuple[int, str], list[int]]:

@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from hud.ci.models import Failure, Job
-from hud.ci.queries.windows import DAY_CHOICES, DEFAULT_LENGTH, Window, window_of
+from hud.ci.queries.windows import DAY_CHOICES, DEFAULT_LENGTH, Window, make_window
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
@@ -31,7 +31,7 @@ def request_kept_lists(repository: Repository) -> None:
     kept.exclude(days__in=crowded).delete()
     made = dict(kept.exclude(days=DEFAULT_LENGTH.days).values_list("days", "made_at"))
     rests = {days: made[days] + REST_PER_DAY * days - now if days in made else timedelta() for days in crowded}
-    queue.refresh(
+    queue.requeue(
         queue.new_work(repository, WorkKind.KEPT_LISTS, days, Priority.REVIEW, delay=rest, needs_github=False)
         for days, rest in rests.items()
     )
@@ -39,7 +39,7 @@ def request_kept_lists(repository: Repository) -> None:
 
 @fewer_collections()
 def update_kept_lists(work: Work) -> None:
-    repository, days, until = work.repository, int(work.key), window_of(work.repository).until
+    repository, days, until = work.repository, int(work.key), make_window(work.repository).until
     shared = {"repository": repository, "days": days, "layout": LAYOUT, "until": until, "made_at": timezone.now()}
     lists = _work_out(repository, Window(until - timedelta(days=days), until))
     KeptList.objects.bulk_create(

@@ -6,13 +6,13 @@ from datetime import timedelta
 
 from hud.core import signals
 from hud.core.models import Repository, Work
-from hud.core.models.work import BACKFILL, Priority, WorkKind
+from hud.core.models.work import BACKFILL_PENALTY, Priority, WorkKind
 from hud.core.services import queue
 from hud.triage.models import Change, JobVerdict
 
 TRIAGE_KEY = "changes"
 HURRY_KEY = "hurry"
-LAST_OF_ALL = 2 * BACKFILL
+LAST_OF_ALL = 2 * BACKFILL_PENALTY
 SHORTEST_WAIT = timedelta(seconds=10)
 
 
@@ -47,7 +47,7 @@ def request_triage(repository: Repository) -> None:
         return
     triage = queue.new_work(repository, WorkKind.TRIAGE, TRIAGE_KEY, Priority.REVIEW, needs_github=False)
     triage.priority = LAST_OF_ALL
-    # Unlike `queue.refresh`, this leaves a running timer and a raised priority as they are.
+    # Unlike `queue.requeue`, this leaves a running timer and a raised priority as they are.
     Work.objects.bulk_create(
         [triage, hurry_work(repository, SHORTEST_WAIT)],
         update_conflicts=True,

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from django.db.models import Q, QuerySet
 
 from hud.ci.models import Commit, Failure, Job, PullHead
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.queries.batching import batches
 from hud.triage.analysis.cases import Case
 from hud.triage.analysis.facts import JobFacts, Proposal, Sighting, Span, evidence_span
@@ -54,8 +54,8 @@ class Evidence:
         of_tests = read_sightings(jobs, in_span.filter(test__in={item.test for item in judged if item.test}))
         digests = {item.digest for item in judged if not item.test or item.kind in ROAMING}
         across = read_sightings(jobs, in_span.filter(Q(test=None) | Q(kind__in=ROAMING), digest__in=digests))
-        self.sightings = grouped([*of_tests, *(item for item in across if not item.test)], subject_of)
-        self.roaming = grouped((item for item in across if item.kind in ROAMING), lambda item: item.digest)
+        self.sightings = group_by([*of_tests, *(item for item in across if not item.test)], subject_of)
+        self.roaming = group_by((item for item in across if item.kind in ROAMING), lambda item: item.digest)
         subjects = {subject_of(item) for item in judged if reads_passes(item)}
         sighted = {item.job for subject in subjects for item in self.sightings.get(subject, ())}
         changes = [job for job in sighted if not job.on_trunk]
@@ -126,7 +126,7 @@ class Evidence:
         in_lanes = in_lanes.filter(lane__in=lanes)
         unharmed = set(in_lanes.filter(conclusion="success").values_list("id", flat=True))
         failures = Failure.objects.filter(job__in=in_lanes.filter(failed=True, stopped_early=False), recovered=False)
-        tests = grouped(failures.order_by().values_list("job_id", "test"), lambda row: row[0])
+        tests = group_by(failures.order_by().values_list("job_id", "test"), lambda row: row[0])
         unharmed.update(key for key, rows in tests.items() if all(test for _, test in rows))
         return self.jobs.of(unreported), self.jobs.of(unharmed)
 

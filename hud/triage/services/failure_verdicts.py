@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from hud.ci.models import Failure, Job
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.core.services.bulk_save import save_changed
@@ -46,7 +46,7 @@ def update_failure_verdicts(jobs: KnownJobs, failure_ids: Collection[int], chang
         failures = Failure.objects.filter(id__in=ids)
         sightings += read_sightings(jobs, failures.filter(position__lt=THRESHOLDS.most_failures))
         surplus += read_sightings(jobs, failures.filter(position__gte=THRESHOLDS.most_failures))
-    by_subject = grouped(sightings, subject_of)
+    by_subject = group_by(sightings, subject_of)
     changes = _save_all(jobs.repository, [Judged(item, TOO_MANY) for item in surplus], changed)
     for subjects in batches(sorted(by_subject), SUBJECTS_AT_ONCE):
         judged = list(_judge(jobs, [item for subject in subjects for item in by_subject[subject]]))
@@ -94,7 +94,7 @@ def _save(repository: Repository, judged: Sequence[Judged], cover: Cover, change
     for old, new in written:
         if old is None or any(getattr(old, name) != getattr(new, name) for name in GROUPED_BY):
             regrouped += filter(None, (old, new))
-    times = grouped(((row.problem, row.problem_at) for row in regrouped if row.problem_at), lambda pair: pair[0])
+    times = group_by(((row.problem, row.problem_at) for row in regrouped if row.problem_at), lambda pair: pair[0])
     problems = [
         Change(repository=repository, kind=Change.Kind.PROBLEM, key=problem, at=at)
         for problem, pairs in times.items()

@@ -7,7 +7,7 @@ from functools import partial
 from django.db.models import Q
 
 from hud.ci.models import Commit, Job
-from hud.core.analysis.grouping import chains
+from hud.core.analysis.grouping import split_at_gaps
 from hud.core.models import Repository
 from hud.core.models.work import Priority, WorkKind
 from hud.core.queries.batching import batches
@@ -39,7 +39,7 @@ def drafts_of(repository: Repository, scope: Scope, newest: datetime) -> Iterato
     groups = [
         (problem, chain)
         for problem, mentions in sorted((Problem.parse(key), value) for key, value in scope.mentions.items())
-        for chain in chains(mentions, lambda item: item.at, problem.gap)
+        for chain in split_at_gaps(mentions, lambda item: item.at, problem.gap)
     ]
     flakes = [chain for problem, chain in groups if problem.topic == IncidentKind.FLAKY]
     runs = recent_runs(repository, [(chain[0].test, chain[-1].at) for chain in flakes if chain[0].test])
@@ -98,7 +98,7 @@ def _regressions(repository: Repository, branch: str, mentions: Sequence[Mention
         files = {}
         if 1 < len(suspects) <= MOST_FETCHED_SUSPECTS:
             files = dict(Commit.objects.filter(repository=repository, sha__in=suspects).values_list("sha", "files"))
-            queue.add(
+            queue.enqueue(
                 queue.new_work(repository, WorkKind.COMMIT_FILES, sha, Priority.PULL, breakage.last.at)
                 for sha, known in files.items()
                 if known is None

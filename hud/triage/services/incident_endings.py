@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.db.models import Q
 
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.triage.analysis.facts import DAY, JobFacts
@@ -51,7 +51,7 @@ def update_flake_endings(repository: Repository, changed: Collection[JobFacts], 
             problem__in={incident.problem for incident in incidents},
             problem_at__gte=min(incident.last_seen for incident in incidents) - THRESHOLDS.look_back,
         )
-        flakes = grouped(
+        flakes = group_by(
             recent.values_list("incident_id", "failure__job_id", "problem_at", "failure__job__gpu"), lambda row: row[0]
         )
         runs = recent_runs(repository, [(incident.tests[0], incident.last_seen) for incident in incidents])

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.facts import Span
 from hud.triage.analysis.incidents import Mention, Problem
 from hud.triage.models import FailureVerdict, Incident, MachineFinding
@@ -54,7 +54,7 @@ def read_scope(jobs: KnownJobs, times: Mapping[str, Sequence[datetime]]) -> Scop
     found.sort(key=lambda pair: (pair[1].job.id, pair[1].test or "", pair[1].signature))
     inside = [key for problem, since, _, key in stored if spans[problem].since <= since <= spans[problem].until]
     return Scope(
-        {problem: [item for _, item in pairs] for problem, pairs in grouped(found, lambda pair: pair[0]).items()},
+        {problem: [item for _, item in pairs] for problem, pairs in group_by(found, lambda pair: pair[0]).items()},
         list(Incident.objects.in_bulk(inside).values()),
         {row[7]: row[6] for row in rows},
         {job: item.reason for item in findings for job in item.job_ids},
@@ -64,7 +64,7 @@ def read_scope(jobs: KnownJobs, times: Mapping[str, Sequence[datetime]]) -> Scop
 def _widened(spans: Mapping[str, Span], stretches: Sequence[tuple[str, datetime, datetime]]) -> dict[str, Span]:
     """Each span, with every stretch of its problem that is chained to it."""
     widened = dict(spans)
-    for problem, own in grouped(stretches, lambda stretch: stretch[0]).items():
+    for problem, own in group_by(stretches, lambda stretch: stretch[0]).items():
         (since, until), gap = spans[problem], Problem.parse(problem).gap
         for _, start, end in sorted(own):
             if start <= until + gap:

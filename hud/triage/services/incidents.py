@@ -6,7 +6,7 @@ from datetime import datetime
 from django.db import transaction
 
 from hud.ci.models import Job
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.triage.analysis.incidents import Draft, IncidentKind, Problem, jobs_of, usual_signature
@@ -48,14 +48,14 @@ def _members(scope: Scope, job_ids: Collection[int]) -> dict[int, set[int]]:
             IncidentJob.objects.filter(job_id__in=batch, incident__withdrawn=True).values_list("incident_id", flat=True)
         )
     rows = IncidentJob.objects.filter(incident_id__in=ids).values_list("incident_id", "job_id")
-    return {key: {job for _, job in pairs} for key, pairs in grouped(rows, lambda row: row[0]).items()}
+    return {key: {job for _, job in pairs} for key, pairs in group_by(rows, lambda row: row[0]).items()}
 
 
 def _match(drafts: Drafts, scope: Scope, members: Mapping[int, set[int]]) -> dict[Draft, Incident]:
     """By shared jobs and tests. New log rules can change a signature, so the problem need not be the same."""
     free = {incident.id: incident for incident in scope.incidents}
     free |= Incident.objects.in_bulk(members.keys() - free.keys())
-    of_job = grouped(((job, key) for key, jobs in members.items() for job in jobs), lambda pair: pair[0])
+    of_job = group_by(((job, key) for key, jobs in members.items() for job in jobs), lambda pair: pair[0])
     matched: dict[Draft, Incident] = {}
     for same_problem in (True, False):
         for problem, draft in drafts:
@@ -146,7 +146,7 @@ def _relink(scope: Scope, saved: Mapping[Draft, Incident]) -> None:
     linked = FailureVerdict.objects.filter(incident__in=scope.incidents).values_list("failure_id", "incident_id")
     current = scope.links | dict(linked)
     wanted = {item.failure_id: incident.id for draft, incident in saved.items() for item in draft.mentions}
-    moved = grouped((key for key in current if current[key] != wanted.get(key)), wanted.get)
+    moved = group_by((key for key in current if current[key] != wanted.get(key)), wanted.get)
     for incident_id, failures in moved.items():
         for batch in batches(failures):
             FailureVerdict.objects.filter(failure_id__in=batch).update(incident_id=incident_id)

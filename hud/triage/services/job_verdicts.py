@@ -8,7 +8,7 @@ from django.db.models import F
 
 from hud.ci.models import Failure, Job, JobLog, Report
 from hud.core import signals
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
@@ -45,7 +45,7 @@ def update_job_verdicts(repository: Repository, job_ids: Collection[int], jobs: 
             unstable = dict(locked.values_list("id", "unstable"))
             rows = Failure.objects.filter(job_id__in=unstable, recovered=False).order_by("job_id", "position")
             columns = ("job_id", *(f"judgement__{name}" for name in ("verdict", "reason", "evidence")))
-            failures = grouped(rows.values_list(*columns), lambda row: row[0])
+            failures = group_by(rows.values_list(*columns), lambda row: row[0])
             overrules = {item.job_id: item for item in Overrule.objects.filter(job_id__in=unstable, digest="")}
             with_log = JobLog.objects.filter(job_id__in=unstable, found=True).values_list("job_id", flat=True)
             settled = {*with_log, *reruns, *rows.filter(judgement__overruled=True).values_list("job_id", flat=True)}
@@ -94,7 +94,7 @@ def passing_reruns(jobs: KnownJobs, failed: Collection[JobFacts]) -> dict[int, J
     for batch in batches(failed, JOBS_PER_WRITE):
         same_commit = Job.objects.filter(repository=jobs.repository, sha__in={job.sha for job in batch})
         rows = same_commit.values_list("id", "sha", "lane_id", "shard", "name", "conclusion").order_by("id")
-        executions = grouped(rows, lambda row: (row[1], row[2], row[3] or row[4]))
+        executions = group_by(rows, lambda row: (row[1], row[2], row[3] or row[4]))
         pairs = [
             (row[0], other[0])
             for same in executions.values()

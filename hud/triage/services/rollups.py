@@ -10,7 +10,7 @@ from django.db.models import Q
 
 from hud.ci.models import Job, Pack, Report, TestList
 from hud.ci.models.packing import RAN, pack_ids, unpack_ids, unpack_outcomes
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.models.digests import digest_of
 from hud.core.queries.batching import batches
@@ -66,7 +66,7 @@ def _update(repository: Repository, day: datetime, files: Collection[int], famil
     lists = TestList.objects.filter(id__in={key[2] for key in alike}).values_list("id", "packed_ids")
     ids = {key: unpack_ids(packed) for key, packed in lists}
     rows = []
-    for (file, gpu), variants in grouped(alike.items(), lambda item: item[0][:2]).items():
+    for (file, gpu), variants in group_by(alike.items(), lambda item: item[0][:2]).items():
         failures, ran = Counter[int](), Counter[tuple[int, bytes]]()
         for (_, _, test_list, outcomes), times in variants:
             ran[test_list, outcomes.translate(RAN)] += times

@@ -12,7 +12,7 @@ from django.utils import timezone
 from hud.ci.models import Job
 from hud.ci.queries.results import pruned_until
 from hud.core import signals
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.queries.batching import batches
@@ -46,14 +46,14 @@ def triage(work: Work) -> None:
         own.filter(key=TRIAGE_KEY).update(priority=Priority.LISTING)
         return
     # Asked first, since a round queues work of its own.
-    busy, began = queue.due(timezone.now()).exclude(kind=WorkKind.TRIAGE).exists(), time.monotonic()
+    busy, began = queue.due_work(timezone.now()).exclude(kind=WorkKind.TRIAGE).exists(), time.monotonic()
     do_round(repository)
     signals.round_finished.send(repository=repository)
     rest = max(SHORTEST_WAIT, timedelta(seconds=REST_PER_SECOND * (time.monotonic() - began)))
     own.filter(key=TRIAGE_KEY).update(priority=LAST_OF_ALL)
     own.filter(key=HURRY_KEY).delete()
     if busy:
-        queue.refresh([hurry_work(repository, rest)])
+        queue.requeue([hurry_work(repository, rest)])
     if Change.objects.filter(repository=repository).exists():
         request_triage(repository)
 
@@ -64,7 +64,7 @@ def do_round(repository: Repository) -> None:
     if rebuilds := list(noted.filter(kind=Kind.EVERYTHING)):
         _note_everything(repository)
         _delete(rebuilds)
-    for branch, changes in grouped(noted.filter(kind=Kind.TRUNK), lambda change: change.key).items():
+    for branch, changes in group_by(noted.filter(kind=Kind.TRUNK), lambda change: change.key).items():
         follow_branch(repository, branch)
         _delete(changes)
     finished = Job.objects.filter(repository=repository, status=COMPLETED)
@@ -76,7 +76,7 @@ def do_round(repository: Repository) -> None:
         _judge(jobs, changes, newest)
     problems = list(noted.filter(kind=Kind.PROBLEM))
     if newest:
-        by_key = grouped(problems, lambda change: change.key)
+        by_key = group_by(problems, lambda change: change.key)
         update_incidents(jobs, {key: [item.at for item in own if item.at] for key, own in by_key.items()}, newest)
     _delete(problems)
     request_kept_lists(repository)

@@ -5,9 +5,9 @@ from datetime import datetime
 
 from django.db import transaction
 
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository, Work
-from hud.core.services.notices import notice
+from hud.core.services.notices import record_notices
 from hud.github.services.client import github_for
 from hud.triage.models import Bookmark, Waiver
 from hud.triage.services.waivers import expire_waivers, waivers_changed
@@ -38,9 +38,9 @@ def read_issues(work: Work) -> None:
         if error.status not in NO_ISSUES:
             raise
         if error.status == 403:
-            notice(repository, [f"UNSTABLE and DISABLED issues could not be read: {error}"])
+            record_notices(repository, [f"UNSTABLE and DISABLED issues could not be read: {error}"])
         return
-    notice(repository, github.unread)
+    record_notices(repository, github.unread)
     if (reached := [repository.since.isoformat(), latest.isoformat()]) != place:
         Bookmark.objects.update_or_create(repository=repository, name=BOOKMARK, defaults={"place": reached})
 
@@ -58,7 +58,7 @@ def _store_pages(repository: Repository, pages: Iterable[Sequence[IssueRecord]])
 def store_issues(repository: Repository, issues: Sequence[IssueRecord]) -> None:
     """An issue that was renamed, or lost its label, loses its waivers."""
     stored = Waiver.objects.filter(repository=repository, issue__in=[issue.number for issue in issues])
-    known = grouped(stored.order_by("id"), lambda waiver: waiver.issue)
+    known = group_by(stored.order_by("id"), lambda waiver: waiver.issue)
     dropped: list[Waiver] = []
     added: list[Waiver] = []
     for issue in {issue.number: issue for issue in issues}.values():

@@ -13,9 +13,9 @@ from hud.accounts.queries import may_triage
 from hud.accounts.views.decorators import requires
 from hud.ci.models import Failure, Job, Lane
 from hud.ci.queries.filters import filter_choices
-from hud.ci.queries.windows import window_of
+from hud.ci.queries.windows import make_window
 from hud.core.models import Repository
-from hud.core.tasks.notify import wake_workers
+from hud.core.tasks.notify import notify_workers_on_commit
 from hud.triage.models import Activity, Incident, Waiver
 from hud.triage.queries.track_record import track_record
 from hud.triage.queries.waiver_rates import waived_failure_rates
@@ -23,9 +23,9 @@ from hud.triage.queries.waivers import open_waivers
 from hud.triage.services import incident_actions
 from hud.triage.services.overrules import overrule, restore_verdict
 from hud.triage.services.waivers import LONGEST_WAIVER, add_waiver, end_waiver
-from hud.ui.views.base import attempt, filter_bar, render_page, repository_page
-from hud.ui.views.links import address
-from hud.ui.views.tables import table
+from hud.ui.views.base import filter_bar, render_page, repository_page, try_action
+from hud.ui.views.links import page_url
+from hud.ui.views.tables import build_table
 
 
 @require_POST
@@ -50,8 +50,8 @@ def change_incident(request: HttpRequest, repository: Repository, incident_id: i
     }
     if not (change := changes.get(request.POST.get("change", ""))):
         raise Http404("There is no such change.")
-    attempt(request, change)
-    return redirect(address(repository, "incident", incident.pk))
+    try_action(request, change)
+    return redirect(page_url(repository, "incident", incident.pk))
 
 
 @require_POST
@@ -78,8 +78,8 @@ def change_verdict(request: HttpRequest, repository: Repository, job_id: int) ->
         else:
             overrule(subject, form.get("verdict", ""), form.get("reason", ""), actor)
 
-    attempt(request, change)
-    return redirect(address(repository, "job", job.pk))
+    try_action(request, change)
+    return redirect(page_url(repository, "job", job.pk))
 
 
 class WaiverForm(forms.Form):
@@ -101,10 +101,10 @@ def waivers_page(request: HttpRequest, repository: Repository) -> HttpResponseBa
         del form.fields["gpus"]
     if form.is_bound and (response := _add_waiver(request, repository, form)):
         return response
-    waivers = table(
+    waivers = build_table(
         request, open_waivers(repository).filter(disables=False) | open_waivers(repository).filter(test=""), {}
     )
-    rates = waived_failure_rates(repository, waivers.page, window_of(repository))
+    rates = waived_failure_rates(repository, waivers.page, make_window(repository))
     return render_page(
         request,
         repository,
@@ -129,8 +129,8 @@ def _add_waiver(request: HttpRequest, repository: Repository, form: WaiverForm) 
     except ValueError as error:
         form.add_error(None, str(error))
         return None
-    wake_workers()
-    return redirect(address(repository, "waivers"))
+    notify_workers_on_commit()
+    return redirect(page_url(repository, "waivers"))
 
 
 @require_POST
@@ -138,8 +138,8 @@ def _add_waiver(request: HttpRequest, repository: Repository, form: WaiverForm) 
 @requires(may_triage)
 def end(request: HttpRequest, repository: Repository, waiver_id: int) -> HttpResponseBase:
     waiver = get_object_or_404(Waiver, repository=repository, pk=waiver_id)
-    attempt(request, lambda: end_waiver(waiver, request.user.get_username()))
-    return redirect(address(repository, "waivers"))
+    try_action(request, lambda: end_waiver(waiver, request.user.get_username()))
+    return redirect(page_url(repository, "waivers"))
 
 
 @repository_page
@@ -152,6 +152,8 @@ def track_record_page(request: HttpRequest, repository: Repository) -> HttpRespo
         "triage/track_record.html",
         bar=bar,
         record=record,
-        overrules=table(request, record.overrules, {}, prefix="overrule_", size=20),
-        activity=table(request, Activity.objects.filter(repository=repository).order_by("-at", "-id"), {}, size=20),
+        overrules=build_table(request, record.overrules, {}, prefix="overrule_", size=20),
+        activity=build_table(
+            request, Activity.objects.filter(repository=repository).order_by("-at", "-id"), {}, size=20
+        ),
     )

@@ -8,7 +8,7 @@ from hud.core.models import Repository
 from hud.triage.queries.signatures import failures_in, listed_signatures, spread
 from hud.ui.charts import daily_bars
 from hud.ui.views.base import filter_bar, render_page, repository_page
-from hud.ui.views.tables import table
+from hud.ui.views.tables import build_table
 
 SIGNATURE_COLUMNS = {
     name: name for name in ("text", "symptom", "jobs", "failed_jobs", "tests", "hosts", "pulls", "last_seen")
@@ -20,7 +20,7 @@ OCCURRENCE_COLUMNS = {"when": "happened_at", "job": "job__name", "test": "test",
 def failures_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     bar, phrase = filter_bar(request, repository, "branch", "gpu", "config", "days"), request.GET.get("q", "").strip()
     rows, jobs = listed_signatures(repository, bar.filters, phrase)
-    signatures = table(request, rows, SIGNATURE_COLUMNS, "-failed_jobs")
+    signatures = build_table(request, rows, SIGNATURE_COLUMNS, "-failed_jobs")
     return render_page(
         request, repository, "triage/failures.html", bar=bar, phrase=phrase, signatures=signatures, jobs=jobs
     )
@@ -45,5 +45,5 @@ def failure_page(request: HttpRequest, repository: Repository, digest: str) -> H
         seen=ever.aggregate(first=Min("happened_at"), last=Max("happened_at")),
         spread=where,
         chart=daily_bars(where.by_day, "Jobs"),
-        occurrences=table(request, rows, OCCURRENCE_COLUMNS, "-when"),
+        occurrences=build_table(request, rows, OCCURRENCE_COLUMNS, "-when"),
     )

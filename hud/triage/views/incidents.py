@@ -7,8 +7,8 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
 from hud.ci.models import Commit, Job, PullRequest
-from hud.ci.queries.windows import Window, window_of
-from hud.core.analysis.grouping import grouped
+from hud.ci.queries.windows import Window, make_window
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.triage.charts import sightings_figure
 from hud.triage.models import Incident
@@ -17,8 +17,8 @@ from hud.triage.queries.advice import advised
 from hud.triage.queries.jobs import newest_executions
 from hud.triage.queries.matrix import MOST_TESTS, matrix_of_jobs, matrix_of_tests
 from hud.ui.views.base import filter_bar, render_page, repository_page
-from hud.ui.views.links import address
-from hud.ui.views.tables import JOB_COLUMNS, table
+from hud.ui.views.links import page_url
+from hud.ui.views.tables import JOB_COLUMNS, build_table
 
 MOST_JOBS = 1000
 MARGIN = timedelta(hours=1)
@@ -35,7 +35,7 @@ LIST_COLUMNS = {
 def incidents_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
     bar = filter_bar(request, repository, "gpu", "days")
     found = queries.incident_entries(repository, bar.filters.window, gpu=bar.filters.gpu)
-    open_count, shown = sum(item.state == "open" for item in found), table(request, found, LIST_COLUMNS)
+    open_count, shown = sum(item.state == "open" for item in found), build_table(request, found, LIST_COLUMNS)
     shown.page.object_list = [advised(summary) for summary in queries.summaries_of(shown.page)]
     return render_page(
         request,
@@ -51,7 +51,7 @@ def incidents_page(request: HttpRequest, repository: Repository) -> HttpResponse
 def incident_page(request: HttpRequest, repository: Repository, incident_id: int) -> HttpResponseBase:
     incident = get_object_or_404(Incident, repository=repository, pk=incident_id)
     if successor := incident.merged_into_id or (incident.withdrawn and incident.superseded_by_id):
-        return redirect(address(repository, "incident", successor))
+        return redirect(page_url(repository, "incident", successor))
     summary = queries.incident_summary(incident)
     jobs, failures = queries.incident_jobs(summary), queries.incident_failures(summary)
     newest = queries.sighted_jobs(summary, MOST_JOBS)
@@ -67,25 +67,27 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
         incident=incident,
         summary=summary,
         example=failures.order_by("recovered", "generic", "job__run__from_fork", "-happened_at").first(),
-        suspects=table(request, queries.incident_suspects(incident), {}, prefix="suspect_", size=15),
+        suspects=build_table(request, queries.incident_suspects(incident), {}, prefix="suspect_", size=15),
         last_good=commits.get(incident.last_good_sha),
         first_bad=commits.get(incident.first_bad_sha),
         fix=commits.get(incident.fix_sha),
-        chart=newest and sightings_figure(newest, partial(address, repository, "job")),
+        chart=newest and sightings_figure(newest, partial(page_url, repository, "job")),
         matrix=matrix_of_tests(repository, summary.tests, span) if summary.tests else matrix_of_jobs(jobs, span),
         more_tests=summary.tests[MOST_TESTS:],
         pulls=_pulls_hit(repository, newest),
-        jobs=table(request, jobs, JOB_COLUMNS, "-created", size=15),
+        jobs=build_table(request, jobs, JOB_COLUMNS, "-created", size=15),
         activity=queries.incident_activity(summary),
-        others=queries.merge_candidates(incident, window_of(repository)),
+        others=queries.merge_candidates(incident, make_window(repository)),
     )
 
 
 def _pulls_hit(repository: Repository, jobs: list[Job]) -> list[tuple[PullRequest, int, list[Job]]]:
     """Each with how many of its jobs were hit, and those of them that still fail its newest push."""
-    hit = grouped((job for job in jobs if job.pull and job.failed), lambda job: job.pull or 0)
+    hit = group_by((job for job in jobs if job.pull and job.failed), lambda job: job.pull or 0)
     pulls = list(PullRequest.objects.filter(repository=repository, number__in=hit).defer("body").order_by("-number"))
     heads = {pull.head_sha for pull in pulls if pull.state == "open"} & {job.sha for job in jobs}
-    on_heads = grouped(Job.objects.filter(repository=repository, sha__in=heads).defer("step_rows"), lambda job: job.sha)
+    on_heads = group_by(
+        Job.objects.filter(repository=repository, sha__in=heads).defer("step_rows"), lambda job: job.sha
+    )
     standing = {job.id for own in on_heads.values() for job in newest_executions(own)}
     return [(pull, len(hit[pull.number]), [job for job in hit[pull.number] if job.id in standing]) for pull in pulls]

@@ -7,7 +7,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 
 from hud.ci.models import Failure
 from hud.ci.queries.results import retried_in_runs
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.triage.analysis.test_states import TestState
 from hud.triage.charts import durations_figure
@@ -21,8 +21,8 @@ from hud.triage.queries.test_states import TestSummary, states_of_test, troubled
 from hud.triage.queries.waivers import names_of, open_waivers
 from hud.ui.views.base import FilterBar, filter_bar, render_page, repository_page
 from hud.ui.views.csv_files import csv_response
-from hud.ui.views.links import address
-from hud.ui.views.tables import table
+from hud.ui.views.links import page_url
+from hud.ui.views.tables import build_table
 
 GROUPS: dict[str, tuple[str, Callable[[TestSummary], bool]]] = {
     "flaky": ("Flaky", lambda item: item.state == TestState.FLAKY),
@@ -74,8 +74,8 @@ def flaky_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         flaky_count=len({item.test for item in groups["flaky"]}),
         gpu_hours=sum(item.assessment.gpu_hours for item in groups["flaky"]),
         pulls=len({pull for item in groups["flaky"] for pull in item.assessment.pulls}),
-        tests=table(request, groups[state], COLUMNS),
-        unjoined=table(request, retried_in_runs(repository, bar.filters), {}, prefix="run_"),
+        tests=build_table(request, groups[state], COLUMNS),
+        unjoined=build_table(request, retried_in_runs(repository, bar.filters), {}, prefix="run_"),
     )
 
 
@@ -125,7 +125,7 @@ def test_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         .distinct()
         .order_by("-last_seen"),
         strips=_strips(runs),
-        chart=durations_figure(runs, partial(address, repository, "job")),
+        chart=durations_figure(runs, partial(page_url, repository, "job")),
         signatures=by_signature(failures)[:20],
         reproduce=commands.filter(job__run__from_fork=False).first() or commands.first(),
     )
@@ -133,12 +133,12 @@ def test_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 def _strips(runs: Sequence[TestRun]) -> list[tuple[TestRun, list[TestRun], list[tuple[Place, list[TestRun]]]]]:
     """For each lane: a run that names it, its runs, and those of each host. Oldest first, as one reads."""
-    lanes = sorted(grouped(reversed(runs), lambda run: run.job.lane.name).items())
+    lanes = sorted(group_by(reversed(runs), lambda run: run.job.lane.name).items())
     return [
         (
             own[0],
             own,
-            sorted(grouped(own, lambda run: place_of(run.job)).items()),
+            sorted(group_by(own, lambda run: place_of(run.job)).items()),
         )
         for _, own in lanes
     ]
@@ -156,7 +156,7 @@ def disabled_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         bar=bar,
         lost=lost_by_family(every),
         recovered=sum(item.recovery.passes for item in shown),
-        tests=table(request, shown, {"test": "waiver__test", "since": "waiver__opened_at"}),
+        tests=build_table(request, shown, {"test": "waiver__test", "since": "waiver__opened_at"}),
     )
 
 
@@ -167,5 +167,5 @@ def stopped_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     columns = {"file": "path", "gpu": "gpu", "tests": "count", "last": "last_day"}
     total = sum(file.count for file in files)
     return render_page(
-        request, repository, "triage/stopped.html", bar=bar, total=total, files=table(request, files, columns)
+        request, repository, "triage/stopped.html", bar=bar, total=total, files=build_table(request, files, columns)
     )

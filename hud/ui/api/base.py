@@ -10,7 +10,7 @@ from ninja.errors import HttpError
 
 from hud.accounts.models import ApiToken
 from hud.accounts.queries import must_sign_in, visible_repositories, visible_repository
-from hud.accounts.services.tokens import TOKEN_PREFIX, find_token, note_use
+from hud.accounts.services.tokens import TOKEN_PREFIX, find_token, record_token_use
 from hud.core.models import Repository
 from hud.core.queries.paging import rows_between
 
@@ -27,13 +27,13 @@ class Page(Schema, Generic[T]):
     count: int
 
 
-def repository_for(request: HttpRequest, owner: str, repo: str) -> Repository:
+def get_repository_or_404(request: HttpRequest, owner: str, repo: str) -> Repository:
     scheme, _, text = request.headers.get("Authorization", "").partition(" ")
     # A proxy in front may send credentials of its own.
     if scheme.lower() == "bearer" and text.strip().startswith(TOKEN_PREFIX):
         if not (token := find_token(f"{owner}/{repo}", text, ApiToken.Scope.READ)):
             raise HttpError(401, "The token is wrong or revoked, or is not for reading this repository.")
-        note_use(token)
+        record_token_use(token)
         return token.repository
     if must_sign_in(request.user):
         raise HttpError(401, "Sign in first, or send a token for reading.")
@@ -42,12 +42,12 @@ def repository_for(request: HttpRequest, owner: str, repo: str) -> Repository:
     raise HttpError(404, "There is no such repository, or you may not see it.")
 
 
-def visible_with(request: HttpRequest, repository: Repository) -> QuerySet[Repository]:
+def repositories_visible_with(request: HttpRequest, repository: Repository) -> QuerySet[Repository]:
     """For routes that also read forks and upstreams. A token opens only its own repository."""
     return visible_repositories(request.user) | Repository.objects.filter(pk=repository.pk)
 
 
-def page_of(
+def paginate(
     items: QuerySet[Any] | Sequence[T], paging: Paging, present: Callable[[Any], object] = lambda item: item
 ) -> dict[str, object]:
     start, stop = paging.offset, paging.offset + paging.limit

@@ -6,11 +6,11 @@ from ninja import Field
 from ninja.errors import HttpError
 
 from hud.ci.queries.selections import Selection
-from hud.ci.queries.windows import Window, window_of
+from hud.ci.queries.windows import Window, make_window
 from hud.core.models import Repository
 from hud.ui.api.base import Paging
 
-LONGEST = timedelta(days=3660)
+MAX_WINDOW = timedelta(days=3660)
 YEARS = range(1971, 9000)
 
 
@@ -20,11 +20,11 @@ class WindowFilter(Paging):
     gpu: str | None = None
 
     def window(self, repository: Repository) -> Window:
-        window = window_of(repository, _in_utc(self.since), _in_utc(self.until))
+        window = make_window(repository, _in_utc(self.since), _in_utc(self.until))
         if self.since and self.until and window.since > window.until:
             raise HttpError(422, "since is later than until.")
         # Each test carries a count for every day of the window.
-        since = max(window.since, window.until - LONGEST)
+        since = max(window.since, window.until - MAX_WINDOW)
         return Window(since, max(since, window.until))
 
 

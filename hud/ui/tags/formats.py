@@ -8,10 +8,10 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from hud.core.analysis.formatting import counted, duration_text, percent_text
+from hud.core.analysis.formatting import count_text, duration_text, percent_text
 
 register = template.Library()
-register.filter(counted)
+register.filter("counted", count_text)
 
 DAY = 86400
 SPANS = (

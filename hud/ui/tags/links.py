@@ -6,19 +6,19 @@ from django.utils.html import escape, format_html, format_html_join
 
 from hud.ci.models import Job, RunSource
 from hud.core.models import Repository
-from hud.ui.charts import shortened
+from hud.ui.charts import truncate_middle
 from hud.ui.tags.formats import NOTHING
-from hud.ui.views.links import address
+from hud.ui.views.links import page_url
 
 register = template.Library()
 
-LONGEST_PLACE = 32
+MAX_MACHINE_NAME_LENGTH = 32
 
 
 @register.simple_tag(takes_context=True)
 def page(context: RequestContext, name: str, *arguments: object, **query: object) -> str:
     """The address of one of the current repository's pages."""
-    return address(context["repository"], name, *arguments, **query)
+    return page_url(context["repository"], name, *arguments, **query)
 
 
 @register.simple_tag(takes_context=True)
@@ -26,10 +26,10 @@ def link(context: RequestContext, kind: str, key: object, label: object = "") ->
     """A name as a link to its page, or a dash where there is none."""
     if key is None or key == "":
         return NOTHING
-    href = address(context["repository"], kind, key)
+    href = page_url(context["repository"], kind, key)
     # These stand in narrow columns, and upright.
-    if kind in ("host", "pool") and len(str(key)) > LONGEST_PLACE:
-        short = shortened(str(key), LONGEST_PLACE)
+    if kind in ("host", "pool") and len(str(key)) > MAX_MACHINE_NAME_LENGTH:
+        short = truncate_middle(str(key), MAX_MACHINE_NAME_LENGTH)
         return format_html('<a class="{}-link" href="{}" title="{}">{}</a>', kind, href, key, short)
     text = label or {"commit": str(key)[:7], "pull": f"#{key}"}.get(kind, key)
     return format_html('<a class="{}-link" href="{}">{}</a>', kind, href, text)

@@ -9,11 +9,11 @@ from django.urls import reverse
 
 from hud.accounts.queries import is_administrator
 from hud.core.models import Repository
-from hud.core.navigation import IS_ADMINISTRATOR, MAY_ADMINISTER, SIGNED_IN, Entry
-from hud.ui.queries import contents_of
+from hud.core.navigation import IS_ADMINISTRATOR, MAY_ADMINISTER, SIGNED_IN, NavigationEntry
+from hud.ui.queries import available_contents
 from hud.ui.views.base import FILTERS
-from hud.ui.views.links import address
-from hud.ui.views.navigation import ASIDE, SITE, offered
+from hud.ui.views.links import page_url
+from hud.ui.views.navigation import ASIDE, SITE, visible_entries
 
 register = template.Library()
 
@@ -38,12 +38,12 @@ def navigation(context: RequestContext) -> Navigation:
     repository, request = context["repository"], context.request
     page = _page_of(request)
     rights = {right for right in (MAY_ADMINISTER, IS_ADMINISTRATOR) if context.get(right)}
-    contents, filters = contents_of(repository), _filters(request, repository)
-    sections = offered(contents | rights, page)
+    contents, filters = available_contents(repository), _filters(request, repository)
+    sections = visible_entries(contents | rights, page)
 
-    def link(label: str, entries: list[Entry]) -> Link:
+    def link(label: str, entries: list[NavigationEntry]) -> Link:
         name = entries[0].page
-        href = address(repository, name, *([repository.default_branch] if name == "grid" else []), **filters)
+        href = page_url(repository, name, *([repository.default_branch] if name == "grid" else []), **filters)
         return Link(label, href, any(entry.holds(page) for entry in entries))
 
     links = [link(label, entries) for label, entries in sections.items()]

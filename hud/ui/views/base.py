@@ -16,13 +16,13 @@ from hud.accounts.queries import is_administrator, may_administer, may_triage, v
 from hud.accounts.views.decorators import View
 from hud.ci.queries.filters import FilterChoices, Filters, filter_choices
 from hud.ci.queries.selections import Selection
-from hud.ci.queries.windows import DAY_CHOICES, window_of
+from hud.ci.queries.windows import DAY_CHOICES, make_window
 from hud.core.models import Repository
-from hud.core.tasks.notify import wake_workers
+from hud.core.tasks.notify import notify_workers_on_commit
 
 FILTERS = ("branch", "gpu", "config", "days")
 FIRST_GPU = "mi200"
-EVERY_GPU = "all"
+ALL_GPUS = "all"
 QUIET_AFTER = timedelta(days=3)
 
 
@@ -64,12 +64,12 @@ def filter_bar(request: HttpRequest, repository: Repository, *controls: str, pre
     opened_on_gpu = prefer_gpu and not gpu and FIRST_GPU in choices.gpus
     last_day = _last_day(request) if "days" in controls else None
     filters = Filters(
-        until=datetime.combine(last_day, time.max, UTC) if last_day else window_of(repository).until,
+        until=datetime.combine(last_day, time.max, UTC) if last_day else make_window(repository).until,
         pinned=bool(last_day),
         workflows=tuple(filter(None, request.GET.getlist("workflow"))) if "config" in controls else (),
         days=min(int(days), 3650) if days.isdecimal() and len(days) < 6 and int(days) else Filters.days,
         branch=given.get("branch", ""),
-        gpu=FIRST_GPU if opened_on_gpu else "" if gpu == EVERY_GPU else gpu,
+        gpu=FIRST_GPU if opened_on_gpu else "" if gpu == ALL_GPUS else gpu,
         config=given.get("config", ""),
     )
     return FilterBar(filters, choices, controls, opened_on_gpu)
@@ -94,22 +94,22 @@ def render_page(request: HttpRequest, repository: Repository, template: str, **c
     return render(request, template, shared | context)
 
 
-def attempt(request: HttpRequest, action: Callable[[], object]) -> None:
+def try_action(request: HttpRequest, action: Callable[[], object]) -> None:
     """Do what a form asked. A refusal shows on the next page."""
     try:
         action()
     except ValueError as error:
         messages.error(request, str(error))
     else:
-        wake_workers()
+        notify_workers_on_commit()
 
 
-def number_in(request: HttpRequest, name: str) -> int | None:
+def int_parameter(request: HttpRequest, name: str) -> int | None:
     text = request.GET.get(name, "").strip()
     return int(text) if text.isdecimal() and len(text) < 19 else None
 
 
-def filtered(
+def selection_from_request(
     request: HttpRequest, repository: Repository, *controls: str, **narrowed: Any
 ) -> tuple[FilterBar, Selection]:
     bar = filter_bar(request, repository, *controls)

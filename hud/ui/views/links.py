@@ -7,15 +7,20 @@ from django.urls import get_script_prefix, reverse
 
 from hud.core.models import Repository
 
-IN_THE_QUERY = {"test": ("test", "id"), "host": ("host", "name"), "pool": ("pool", "name"), "lane": ("lane", "id")}
+QUERY_STRING_PAGES = {
+    "test": ("test", "id"),
+    "host": ("host", "name"),
+    "pool": ("pool", "name"),
+    "lane": ("lane", "id"),
+}
 """Names that can hold any character go in the query string, of this page and under this parameter."""
 STAND_IN = "9071532864"
 
 
-def address(repository: Repository, page: str, *arguments: object, **query: object) -> str:
-    if page in IN_THE_QUERY and arguments:
-        page, parameter = IN_THE_QUERY[page]
-        return address(repository, page, **{parameter: arguments[0]}, **query)
+def page_url(repository: Repository, page: str, *arguments: object, **query: object) -> str:
+    if page in QUERY_STRING_PAGES and arguments:
+        page, parameter = QUERY_STRING_PAGES[page]
+        return page_url(repository, page, **{parameter: arguments[0]}, **query)
     if not arguments:
         path = _path(get_script_prefix(), page, repository.full_name)
     elif len(arguments) == 1 and (key := str(arguments[0])).isascii() and key.isalnum():

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 
-from hud.core.navigation import Entry, Section
+from hud.core.navigation import NavigationEntry, Section
 from hud.features import registered_items
 
-_ENTRIES: list[Entry] = registered_items("navigation", "ENTRIES")
+_ENTRIES: list[NavigationEntry] = registered_items("navigation", "ENTRIES")
 
 
-def _entries_in(section: Section) -> tuple[Entry, ...]:
+def _entries_in(section: Section) -> tuple[NavigationEntry, ...]:
     entries = [entry for entry in _ENTRIES if entry.section == section]
     return tuple(sorted(entries, key=lambda entry: entry.position))
 
@@ -19,7 +19,7 @@ ASIDE = (Section.STATUS, Section.SETTINGS)
 """These are about the dashboard itself, and stand apart from the tabs."""
 
 
-def offered(available: Collection[str], page: str = "") -> dict[str, list[Entry]]:
+def visible_entries(available: Collection[str], page: str = "") -> dict[str, list[NavigationEntry]]:
     """The page that is open keeps its place even when it is empty."""
     sections = {
         label: [entry for entry in entries if entry.is_offered(available) or entry.holds(page)]

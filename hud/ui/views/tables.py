@@ -37,7 +37,7 @@ class Table:
         return self.page.paginator.count
 
 
-def table(
+def build_table(
     request: HttpRequest,
     rows: QuerySet[Any, Any] | Sequence[Any],
     columns: Mapping[str, str],

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from hud.ci.analysis.clues import Clue
-from hud.ci.analysis.gpu_use import IDLE_BELOW, covered_seconds, highest, usual_spacing
+from hud.ci.analysis.gpu_use import IDLE_BELOW_PERCENT, covered_seconds, peak_value, sampling_interval
 from hud.core.analysis.formatting import duration_text
 from ingest.records.failures import FailureKind
 from ingest.records.usage import GpuUsage, Series, Usage
@@ -59,7 +59,7 @@ def clue_for(usage: Usage, gpus: Mapping[int, GpuUsage], symptom: Symptom, stret
 
 
 def _full_vram(usage: Usage, gpus: Mapping[int, GpuUsage], start: float, end: float) -> Clue | None:
-    seconds, end = covered_seconds(usage.times), end + usual_spacing(usage.times)
+    seconds, end = covered_seconds(usage.times), end + sampling_interval(usage.times)
     near = [index for index, time in enumerate(usage.times) if start <= time <= end]
     full = [(index, gpu.vram[index] or 0, key) for key, gpu in gpus.items() for index in near]
     if not (full := [item for item in full if item[1] >= FULL_FROM]):
@@ -68,13 +68,13 @@ def _full_vram(usage: Usage, gpus: Mapping[int, GpuUsage], start: float, end: fl
     first, vram = last, gpus[key].vram
     while first and (vram[first - 1] or 0) >= FULL_FROM:
         first -= 1
-    peak, length = highest(vram[first : last + 1]), duration_text(sum(seconds[first : last + 1]))
+    peak, length = peak_value(vram[first : last + 1]), duration_text(sum(seconds[first : last + 1]))
     text = f"GPU {key}'s memory was full before the crash: {FULL_FROM:.0f}% or more for {length}, up to {peak:.0f}%."
     return Clue("full_vram", text, usage.times[first] - seconds[first], usage.times[last])
 
 
 def _flat_line(usage: Usage, gpus: Mapping[int, GpuUsage], start: float, end: float, stall: str) -> Clue | None:
-    measured = [gpu for gpu in gpus.values() if highest(gpu.util) is not None]
+    measured = [gpu for gpu in gpus.values() if peak_value(gpu.util) is not None]
     # The CPU is the whole machine's, which other jobs may share, so it only stands in for missing GPUs.
     lines = [(gpu.util, gpu.util_peak) for gpu in measured] or [(usage.cpu, usage.cpu)]
     times, seconds = usage.times, covered_seconds(usage.times)
@@ -84,9 +84,9 @@ def _flat_line(usage: Usage, gpus: Mapping[int, GpuUsage], start: float, end: fl
             break
         length = sum(seconds[first : last + 1])
         if length >= FLAT_SECONDS:
-            levels = [highest(means[first : last + 1]) or 0 for means, _ in lines]
+            levels = [peak_value(means[first : last + 1]) or 0 for means, _ in lines]
             subject = "The CPU" if not measured else "The GPU" if len(measured) == 1 else "Every GPU"
-            level = "was idle" if max(levels) < IDLE_BELOW else _flat_at(levels)
+            level = "was idle" if max(levels) < IDLE_BELOW_PERCENT else _flat_at(levels)
             text = f"{subject} {level} for {duration_text(length)} before the {stall}."
             return Clue("flat_line", text, times[first] - seconds[first], times[last])
     return None

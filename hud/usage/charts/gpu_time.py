@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import date
 
-from hud.ui.charts import Figure, figure
+from hud.ui.charts import Figure, make_figure
 from hud.usage.analysis.gpu_time import PURPOSES, GpuTime
 
 STYLES = {
@@ -29,4 +29,4 @@ def gpu_time_figure(days: Mapping[date, GpuTime]) -> Figure:
         for purpose, (colour, pattern) in STYLES.items()
     ]
     legend = {"orientation": "h", "traceorder": "normal", "y": -0.2}
-    return figure(traces, "GPU-hours", height=250, barmode="stack", hovermode="x unified", legend=legend)
+    return make_figure(traces, "GPU-hours", height=250, barmode="stack", hovermode="x unified", legend=legend)

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from hud.ci.analysis.clues import Clue
-from hud.ci.analysis.downsampling import MOST_STEPS, Steps, even_steps
-from hud.ci.analysis.gpu_use import highest, usual_spacing
-from hud.ui.charts import Figure, label
+from hud.ci.analysis.downsampling import MAX_BUCKETS, TimeBuckets, time_buckets
+from hud.ci.analysis.gpu_use import peak_value, sampling_interval
+from hud.ui.charts import Figure, escape_label
 from ingest.records.usage import Segment, Series, Usage
 
 MOST_POINTS = 18_000
@@ -28,7 +28,7 @@ class FailureMark:
 
 
 def utilization_figure(usage: Usage, failures: Sequence[FailureMark] = ()) -> Figure:
-    steps = even_steps(usage.times, min(MOST_STEPS, MOST_POINTS // (3 * len(usage.gpus) + 2)))
+    steps = time_buckets(usage.times, min(MAX_BUCKETS, MOST_POINTS // (3 * len(usage.gpus) + 2)))
     rows: list[tuple[str, list[Trace]]] = [
         (
             f"GPU {number}",
@@ -64,7 +64,7 @@ def _area(name: str, values: Series, colour: str) -> list[Trace]:
     """Of bars, since Plotly fills the area under a line across its holes."""
     marker = {"color": colour, "line": {"width": 0}}
     trace = {"name": name, "y": values, "type": "bar", "opacity": 0.45, "marker": marker}
-    return [] if highest(values) is None else [trace]
+    return [] if peak_value(values) is None else [trace]
 
 
 def _line(name: str, values: Series, colour: str, width: float = 1.4, dash: str = "solid") -> list[Trace]:
@@ -73,10 +73,10 @@ def _line(name: str, values: Series, colour: str, width: float = 1.4, dash: str 
         {"color": colour, "width": width, "dash": dash, "shape": "hvh"},
         "lines" if len(values) > 1 else "markers",
     )
-    return [] if highest(values) is None else [{"name": name, "y": values, "mode": mode, "line": style}]
+    return [] if peak_value(values) is None else [{"name": name, "y": values, "mode": mode, "line": style}]
 
 
-def _stacked(rows: Sequence[tuple[str, list[Trace]]], steps: Steps) -> tuple[list[Trace], list[dict[str, Any]]]:
+def _stacked(rows: Sequence[tuple[str, list[Trace]]], steps: TimeBuckets) -> tuple[list[Trace], list[dict[str, Any]]]:
     """Even steps need no list of times, which would be most of the figure's size."""
     times = {"x0": _moment(steps.start + steps.seconds / 2), "dx": steps.seconds * 1000}
     traces: list[Trace] = []
@@ -86,7 +86,7 @@ def _stacked(rows: Sequence[tuple[str, list[Trace]]], steps: Steps) -> tuple[lis
             legend = {"legendgroup": line["name"], "showlegend": line["name"] not in named}
             traces.append(line | times | legend | {"yaxis": f"y{number}", "hovertemplate": "%{y}"})
             named.add(line["name"])
-        top = max([100, *(highest(line["y"]) or 0 for line in lines)])
+        top = max([100, *(peak_value(line["y"]) or 0 for line in lines)])
         axes.append(
             {
                 "title": {"text": title if lines else f"{title}<br>no data"},
@@ -115,7 +115,7 @@ def _files(usage: Usage, failed: Collection[str]) -> tuple[list[Trace], int]:
         track = next((index for index, end in enumerate(free_at) if end <= segment.start), len(free_at)) % MOST_TRACKS
         free_at[track : track + 1] = [segment.end]
         placed.append((segment, track))
-    lead = usual_spacing(usage.times) or 1
+    lead = sampling_interval(usage.times) or 1
     bars = [
         {
             "type": "bar",
@@ -125,7 +125,7 @@ def _files(usage: Usage, failed: Collection[str]) -> tuple[list[Trace], int]:
             "x": [round(1000 * (segment.end - segment.start + lead)) for segment, _ in own],
             "y": [track for _, track in own],
             "width": 0.85,
-            "text": [label(segment.name[-LONGEST_LABEL:]) for segment, _ in own],
+            "text": [escape_label(segment.name[-LONGEST_LABEL:]) for segment, _ in own],
             "textposition": "inside",
             "insidetextanchor": "start",
             "textangle": 0,
@@ -145,7 +145,7 @@ def _crosses(failures: Sequence[FailureMark]) -> list[Trace]:
         "mode": "markers",
         "x": [_moment(failure.at) for failure in failures],
         "y": [-1.1] * len(failures),
-        "hovertext": [label(failure.name[:LONGEST_LABEL]) for failure in failures],
+        "hovertext": [escape_label(failure.name[:LONGEST_LABEL]) for failure in failures],
         "hoverinfo": "text",
         "cliponaxis": False,
         "marker": {"symbol": "x", "size": 10, "color": "--bad"},

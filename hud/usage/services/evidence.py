@@ -4,9 +4,9 @@ from dataclasses import asdict
 from functools import cache
 
 from hud.ci.analysis.clues import Clue
-from hud.ci.analysis.gpu_use import own_gpus
+from hud.ci.analysis.gpu_use import allocated_gpus
 from hud.ci.models import Job
-from hud.ci.queries.usage import clue_key, job_stopped
+from hud.ci.queries.usage import job_stop_time, usage_clue_key
 from hud.usage.analysis.evidence import Symptom, clue_for, failure_stretch
 from hud.usage.models import UsageEvidence
 from ingest.records.usage import Usage
@@ -15,7 +15,7 @@ from ingest.records.usage import Usage
 def update_evidence(job: Job, usage: Usage) -> None:
     if not job.failed:
         return
-    gpus, stopped = own_gpus(usage, job.gpu_count, job.gpu_uuids), job_stopped(job)
+    gpus, stopped = allocated_gpus(usage, job.gpu_count, job.gpu_uuids), job_stop_time(job)
 
     # A thousand tests of one file can fail alike.
     @cache
@@ -26,7 +26,7 @@ def update_evidence(job: Job, usage: Usage) -> None:
     for failure in job.failures.filter(recovered=False).defer("excerpt_text"):
         symptom = Symptom.of(failure.kind, f"{failure.text.replace(failure.test or '', '')} {failure.error}")
         if found := clue(symptom, failure_stretch(usage, failure.test, stopped)):
-            clues[clue_key(failure)] = asdict(found)
+            clues[usage_clue_key(failure)] = asdict(found)
     if clues:
         UsageEvidence(usage_id=job.id, clues=clues).save()
     else:

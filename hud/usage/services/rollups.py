@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time
 
 from django.db import transaction
 
-from hud.ci.analysis.gpu_use import covered_seconds, own_gpus, use_of
+from hud.ci.analysis.gpu_use import allocated_gpus, covered_seconds, measure_gpu_use
 from hud.ci.models import Job, UsageLog
 from hud.ci.queries.usage import read_usage
 from hud.core.models import Repository
@@ -70,7 +70,7 @@ def _row(job: Job, usage: Usage | None, last_verdict: str | None) -> JobGpuTime 
         spent = split(holding)
         if usage:
             seconds = covered_seconds(usage.times)
-            uses = [use_of(gpu, seconds) for gpu in own_gpus(usage, gpus, job.gpu_uuids).values()]
+            uses = [measure_gpu_use(gpu, seconds) for gpu in allocated_gpus(usage, gpus, job.gpu_uuids).values()]
             spent, unused = with_usage(spent, holding, usage.state, uses), len(unused_gpus(holding, uses))
     return JobGpuTime(
         job_id=job.id,

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from hud.ci.analysis.gpu_use import GpuUse, covered_seconds, highest, own_gpus, use_of
+from hud.ci.analysis.gpu_use import GpuUse, allocated_gpus, covered_seconds, measure_gpu_use, peak_value
 from hud.ci.models import Failure, Job
-from hud.ci.queries.usage import clue_of, job_stopped, read_usage
-from hud.core.analysis.formatting import counted
+from hud.ci.queries.usage import job_stop_time, read_usage, usage_clue_of
+from hud.core.analysis.formatting import count_text
 from hud.ui.charts import Figure
 from hud.usage.analysis.evidence import failure_stretch
 from hud.usage.charts.utilization import FailureMark, utilization_figure
@@ -56,25 +56,25 @@ class UsageSection:
 
     @property
     def skipped(self) -> list[str]:
-        return [counted(count, SKIPPED[kind]) for kind, count in self.log.skipped.items() if count]
+        return [count_text(count, SKIPPED[kind]) for kind, count in self.log.skipped.items() if count]
 
 
 def usage_section(job: Job, failures: Iterable[Failure]) -> UsageSection | None:
     if not (stored := getattr(job, "usage", None)):
         return None
-    usage, stopped = read_usage(stored), job_stopped(job)
-    seconds, own = covered_seconds(usage.times), own_gpus(usage, job.gpu_count, job.gpu_uuids)
+    usage, stopped = read_usage(stored), job_stop_time(job)
+    seconds, own = covered_seconds(usage.times), allocated_gpus(usage, job.gpu_count, job.gpu_uuids)
     marks = [
         FailureMark(
             name=failure.test or failure.text,
             at=failure_stretch(usage, failure.test, stopped)[1],
             file=(failure.test or "").partition("::")[0],
-            clue=clue_of(failure),
+            clue=usage_clue_of(failure),
         )
         for failure in failures
     ]
     gpus = [
-        GpuRow(number, gpu.uuid, use_of(gpu, seconds), highest(gpu.vram), number in own)
+        GpuRow(number, gpu.uuid, measure_gpu_use(gpu, seconds), peak_value(gpu.vram), number in own)
         for number, gpu in enumerate(usage.gpus)
     ]
     return UsageSection(usage, stored.summary["cpu_avg"], gpus, utilization_figure(usage, marks) if seconds else None)

@@ -7,11 +7,11 @@ from django.shortcuts import get_object_or_404
 
 from hud.ci.models import Lane, UsageLog
 from hud.ci.queries.selections import Selection
-from hud.ci.queries.usage import read_usage, thinned
+from hud.ci.queries.usage import downsample_usage, read_usage
 from hud.core.models import Repository
-from hud.ui.views.base import FILTERS, FilterBar, filtered, number_in, render_page, repository_page
+from hud.ui.views.base import FILTERS, FilterBar, int_parameter, render_page, repository_page, selection_from_request
 from hud.ui.views.csv_files import csv_response
-from hud.ui.views.tables import table
+from hud.ui.views.tables import build_table
 from hud.usage.analysis.gpu_time import PURPOSES, GpuTime
 from hud.usage.charts.gpu_time import gpu_time_figure
 from hud.usage.queries import (
@@ -33,8 +33,8 @@ UNUSED_COLUMNS = {"created": "created_at", "unused": "unused"}
 
 
 def _selected(request: HttpRequest, repository: Repository) -> tuple[FilterBar, Selection]:
-    pool, lane = request.GET.get("pool", ""), number_in(request, "lane")
-    return filtered(request, repository, *FILTERS, pool=pool, lanes=[lane] if lane else [])
+    pool, lane = request.GET.get("pool", ""), int_parameter(request, "lane")
+    return selection_from_request(request, repository, *FILTERS, pool=pool, lanes=[lane] if lane else [])
 
 
 @repository_page
@@ -55,9 +55,11 @@ def utilization_page(request: HttpRequest, repository: Repository) -> HttpRespon
         shares=shares,
         greatest_loss=max(shares[1:], key=lambda share: share[1]),
         chart=gpu_time_figure(days),
-        lanes=table(request, utilization_rows(selection, "lane"), COLUMNS, "-hours", prefix="lane_", size=25),
-        pools=table(request, utilization_rows(selection, "pool"), COLUMNS, "-hours", prefix="pool_", size=25),
-        unused=table(request, jobs_with_unused_gpus(selection), UNUSED_COLUMNS, "-unused", prefix="job_", size=10),
+        lanes=build_table(request, utilization_rows(selection, "lane"), COLUMNS, "-hours", prefix="lane_", size=25),
+        pools=build_table(request, utilization_rows(selection, "pool"), COLUMNS, "-hours", prefix="pool_", size=25),
+        unused=build_table(
+            request, jobs_with_unused_gpus(selection), UNUSED_COLUMNS, "-unused", prefix="job_", size=10
+        ),
     )
 
 
@@ -79,6 +81,8 @@ def _job_csv(repository: Repository, given: str) -> HttpResponse:
     if not re.fullmatch(r"-?[0-9]{1,19}", given):
         raise Http404("`job` must be a job's id.")
     job_id = int(given)
-    times, series = thinned(read_usage(get_object_or_404(UsageLog, job__repository=repository, job__pk=job_id)))
+    times, series = downsample_usage(
+        read_usage(get_object_or_404(UsageLog, job__repository=repository, job__pk=job_id))
+    )
     rows = zip((time.isoformat() for time in times), *series.values(), strict=True)
     return csv_response(f"utilization-{job_id}", ("time", *series), rows)

@@ -141,7 +141,7 @@ def test_polling_finds_the_job_whose_webhook_was_lost(world, github, sync, hooks
 
 def test_webhooks_go_before_a_backlog_and_while_the_budget_is_spent(world, github, sync, hooks, deliver):
     repository = sync()
-    queue.add([queue.new_work(repository, WorkKind.PULLS, "", Priority.LISTING, needs_github=False)])
+    queue.enqueue([queue.new_work(repository, WorkKind.PULLS, "", Priority.LISTING, needs_github=False)])
     budget_of(None).pause(timezone.now() + timedelta(hours=1))
     deliver(hooks.run(new_run(world, github)))
     worker.work_once()

@@ -12,7 +12,7 @@ from hud.ci.models import PullRequest
 from hud.core.models import Notice, Repository, Work
 from hud.simulator.github.webhooks import Webhook
 from hud.sync.models import Delivery
-from hud.sync.services.webhooks.processing import forget_old_deliveries
+from hud.sync.services.webhooks.processing import delete_old_deliveries
 from ingest.limits import KB, MB
 from tests.conftest import ago, drain
 from tests.pages import text_of
@@ -108,5 +108,5 @@ def test_deliveries_that_were_never_processed_go_after_three_days(deliver):
     deliver(PING)
     Delivery.objects.update(received_at=timezone.now() - timedelta(days=4))
     deliver(PING)
-    forget_old_deliveries()
+    delete_old_deliveries()
     assert Delivery.objects.count() == 1

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from typing import NamedTuple
 
-from hud.ci.analysis.branch_history import Landing, Line
+from hud.ci.analysis.branch_history import BranchHistory, TrunkCommitFacts
 from hud.triage.analysis.cases import Case
 from hud.triage.analysis.facts import JobFacts, Proposal, Sighting
 from hud.triage.analysis.history import History
@@ -35,7 +35,7 @@ class Story:
 
     def __init__(self, marks="", *, test=TEST, kind="test", generic=False, **options):
         self.failure = {"test": test, "kind": kind, "generic": generic}
-        self.commits = {n: Landing(n, sha(n), hour(n), f"dev{n}", 1000 + n) for n in range(400)}
+        self.commits = {n: TrunkCommitFacts(n, sha(n), hour(n), f"dev{n}", 1000 + n) for n in range(400)}
         self.sightings, self.passes, self.ids = [], [], count(1)
         self.runs = self.trunk(marks, **options)
 
@@ -80,11 +80,11 @@ class Story:
 
     def revert(self, culprit, at):
         message = f'Revert "Something"\n\nThis reverts commit {sha(culprit)}.'
-        self.commits[at] = Landing(at, sha(at), hour(at), "bot", None, message)
+        self.commits[at] = TrunkCommitFacts(at, sha(at), hour(at), "bot", None, message)
 
     @property
     def line(self):
-        return Line("main", self.commits.values())
+        return BranchHistory("main", self.commits.values())
 
     def judge(self, sighting, *, lines=None, **proposal):
         reported = [job for job, presumed in self.passes if not presumed]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hud.ci.analysis.branch_history import Landing, Line
+from hud.ci.analysis.branch_history import BranchHistory, TrunkCommitFacts
 from tests.triage.analysis.stories import MI300, Pass, Story, hour, sha
 
 FLAKY = "...F......F.......F........F..."
@@ -100,8 +100,8 @@ def test_a_different_error_in_a_broken_test_is_new():
 
 def test_a_release_branch_is_compared_with_its_own_runs():
     story = Story("....FFFF")
-    own = [Landing(position, f"release{position}", hour(position)) for position in (3, 4, 5)]
-    lines = {"main": story.line, "release/2": Line("release/2", [*story.line.between(-1, 2), *own])}
+    own = [TrunkCommitFacts(position, f"release{position}", hour(position)) for position in (3, 4, 5)]
+    lines = {"main": story.line, "release/2": BranchHistory("release/2", [*story.line.between(-1, 2), *own])}
     sighting = story.pull(0, target="release/2", hours=6)
     sighting.job.base = "release4"
     found = story.judge(sighting, lines=lines)

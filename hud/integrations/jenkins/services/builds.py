@@ -10,13 +10,13 @@ from django.conf import settings
 from hud.ci.models import Job
 from hud.ci.models.jobs import FAILED_CONCLUSIONS
 from hud.core.models import Repository, Work
-from hud.core.services.notices import notice
+from hud.core.services.notices import record_notices
 from hud.integrations.jenkins.models import JenkinsBuild
-from hud.integrations.jenkins.services.polling import jenkins_for, note_problem
+from hud.integrations.jenkins.services.polling import jenkins_for, record_problem
 from hud.sync.services.artifact_reading import store_results
 from hud.sync.services.downloads import scratch_file
-from hud.sync.services.external_jobs import give_up_run, job_id, store_outside_run
-from hud.sync.services.logs import store_given_log
+from hud.sync.services.external_jobs import abandon_run, external_job_id, store_external_run
+from hud.sync.services.logs import store_external_log
 from hud.sync.services.repositories import LOCAL_OWNER
 from ingest.errors import UnreadableError
 from ingest.parsers import jenkins_names
@@ -42,7 +42,7 @@ def read_build(work: Work) -> None:
         if _BuildReader(work.repository, row).read():
             waiting.update(done=True)
     except (SourceError, UnreadableError) as error:
-        note_problem(row.server, error)
+        record_problem(row.server, error)
 
 
 class _BuildReader:
@@ -57,7 +57,7 @@ class _BuildReader:
         try:
             reply = self.jenkins.build(self.name)
         except MissingError:
-            give_up_run(repository, self.name.key)
+            abandon_run(repository, self.name.key)
             return True
         unnamed = repository.owner.lower() == LOCAL_OWNER
         build = parse_build(reply, self.name, repository.full_name, of_branch=self.row.of_branch, any_remote=unnamed)
@@ -68,12 +68,12 @@ class _BuildReader:
             return True
         reports = {} if build.state.running else self._reports()
         run = self._run(build, reports)
-        jobs = store_outside_run(repository, run)
+        jobs = store_external_run(repository, run)
         if "" not in (job.key for job in run.jobs):
             # Until its configurations were known, the matrix build stood in for them. An upload to it stays.
-            stand_in = Job.objects.filter(pk=job_id(repository, run.key), report=None)
+            stand_in = Job.objects.filter(pk=external_job_id(repository, run.key), report=None)
             if stand_in.delete()[0]:
-                jobs = store_outside_run(repository, run)
+                jobs = store_external_run(repository, run)
         if any(job.status != COMPLETED for job in run.jobs) or build.state.running:
             return False
         for record, job in zip(run.jobs, jobs, strict=True):
@@ -81,7 +81,7 @@ class _BuildReader:
                 store_results(repository, job, reports[record.key])
             if job.failed or (job.conclusion == "success" and repository.scope.focuses_on(job.gpu)):
                 self._read_console(run, record, job)
-        notice(repository, self.problems, run_id=jobs[0].run_id, job_id=jobs[0].id if len(jobs) == 1 else None)
+        record_notices(repository, self.problems, run_id=jobs[0].run_id, job_id=jobs[0].id if len(jobs) == 1 else None)
         return True
 
     def _reports(self) -> dict[str, TestReport]:
@@ -134,14 +134,18 @@ class _BuildReader:
             with path.open("rb") as console:
                 agent = None if job.runner_name else find_agent(iter(lambda: console.readline(4096), b""))
             placed = (
-                store_outside_run(self.repository, replace(run, jobs=[replace(record, host=agent)])) if agent else [job]
+                store_external_run(self.repository, replace(run, jobs=[replace(record, host=agent)]))
+                if agent
+                else [job]
             )
-            store_given_log(self.repository, placed[0], path)
+            store_external_log(self.repository, placed[0], path)
             return True
 
         with scratch_file() as path:
             if not self._optional(lambda: read(path)) and job.failed:
-                notice(self.repository, ["Jenkins gave no log for this build."], run_id=job.run_id, job_id=job.id)
+                record_notices(
+                    self.repository, ["Jenkins gave no log for this build."], run_id=job.run_id, job_id=job.id
+                )
 
     def _optional(self, fetch: Callable[[], T]) -> T | None:
         """Not every build has everything, and one bad part does not cost it the others."""

@@ -10,7 +10,7 @@ from django.utils import timezone
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
-from hud.core.services.encryption import WrongKeyError, seal, unseal
+from hud.core.services.encryption import WrongKeyError, decrypt, encrypt
 from hud.integrations.jenkins.models import JenkinsBuild, JenkinsServer
 from ingest.errors import UnreadableError
 from ingest.records.jenkins import ListedBuild, Listing
@@ -18,28 +18,28 @@ from ingest.sources.errors import SourceError
 from ingest.sources.jenkins import PAGE_SIZE, Jenkins, JenkinsDownError
 
 POLL_INTERVAL = timedelta(minutes=2)
-DEEPEST_FOLDER = 6
-MOST_PROBLEMS = 3
+MAX_FOLDER_DEPTH = 6
+MAX_PROBLEMS = 3
 
 
 @transaction.atomic
 def save_server(repository: Repository, url: str, user: str, token: str | None, jobs: Sequence[str]) -> None:
     """With None, the stored token is kept."""
     fields = {"url": url, "user": user, "jobs": list(jobs), "listed_since": None, "read_at": None, "problem": ""}
-    secret = {} if token is None else {"sealed_token": token and seal(token)}
+    secret = {} if token is None else {"sealed_token": token and encrypt(token)}
     server, _ = JenkinsServer.objects.update_or_create(repository=repository, defaults=fields | secret)
     server.builds.filter(done=False).delete()
-    queue.refresh([queue.new_work(repository, WorkKind.JENKINS, "", Priority.LISTING, needs_github=False)])
+    queue.requeue([queue.new_work(repository, WorkKind.JENKINS, "", Priority.LISTING, needs_github=False)])
 
 
 def jenkins_for(server: JenkinsServer) -> Jenkins:
     try:
-        return Jenkins(server.url, server.user, server.sealed_token and unseal(server.sealed_token))
+        return Jenkins(server.url, server.user, server.sealed_token and decrypt(server.sealed_token))
     except WrongKeyError:
         raise JenkinsDownError("its token was stored under another HUD_SECRET_KEY. Enter it again") from None
 
 
-def note_problem(server: JenkinsServer, error: Exception) -> None:
+def record_problem(server: JenkinsServer, error: Exception) -> None:
     changes = {"down": True} if isinstance(error, JenkinsDownError) else {}
     JenkinsServer.objects.filter(pk=server.pk).update(problem=f"{error}.", **changes)
 
@@ -55,12 +55,12 @@ def list_builds(work: Work) -> None:
         for job in server.jobs:
             lister.visit(tuple(job.split("/")))
     except JenkinsDownError as error:
-        note_problem(server, error)
+        record_problem(server, error)
     else:
-        problem = " ".join(f"{problem}." for problem in lister.problems[:MOST_PROBLEMS])
+        problem = " ".join(f"{problem}." for problem in lister.problems[:MAX_PROBLEMS])
         whole = {} if problem else {"listed_since": repository.since, "read_at": timezone.now()}
         unchanged.update(problem=problem, down=False, **whole)
-        queue.add(
+        queue.enqueue(
             queue.new_work(repository, WorkKind.JENKINS_BUILD, key, Priority.JOB_LIST, started_at, needs_github=False)
             for key, started_at in server.builds.filter(done=False).values_list("pk", "started_at")
         )
@@ -87,7 +87,7 @@ class _Lister:
             JenkinsBuild(number=item.number, started_at=item.started_at or timezone.now(), **common) for item in builds
         )
         JenkinsBuild.objects.bulk_create(rows, ignore_conflicts=True, batch_size=500)
-        for name, newest in listing.children if len(path) < DEEPEST_FOLDER else ():
+        for name, newest in listing.children if len(path) < MAX_FOLDER_DEPTH else ():
             if newest is None or not self._ends_listing((*path, name), newest):
                 self.visit((*path, name), listing.has_branches)
 

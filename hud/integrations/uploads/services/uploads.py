@@ -19,14 +19,14 @@ from hud.ci.services.usage import store_usage
 from hud.core import signals
 from hud.core.models import Repository
 from hud.core.models.digests import digest_of
-from hud.core.services.notices import notice
+from hud.core.services.notices import record_notices
 from hud.github.services.client import github_for
 from hud.integrations.uploads.services.metadata import UploadFacts
 from hud.sync.services.artifact_reading import store_results
 from hud.sync.services.downloads import scratch_file
-from hud.sync.services.external_jobs import job_id, store_outside_run
+from hud.sync.services.external_jobs import external_job_id, store_external_run
 from hud.sync.services.jobs import store_jobs
-from hud.sync.services.logs import store_given_log
+from hud.sync.services.logs import store_external_log
 from hud.sync.services.runs import store_runs
 from ingest.errors import UnreadableError
 from ingest.parsers import jenkins_names
@@ -46,7 +46,7 @@ NO_COMMIT = "An upload that names no commit"
 
 
 @dataclass(frozen=True)
-class Receipt:
+class UploadResult:
     job: Job
     created: bool
     problems: Sequence[str]
@@ -64,7 +64,7 @@ class Receipt:
         }
 
 
-def store_upload(repository: Repository, facts: UploadFacts, files: Sequence[NamedFile]) -> Receipt:
+def store_upload(repository: Repository, facts: UploadFacts, files: Sequence[NamedFile]) -> UploadResult:
     """Safe to repeat. Raises UnreadableError if there is nothing to store."""
     if not (facts.sha or repository.local):
         raise UnreadableError(f"{repository.full_name} is on GitHub, so an upload needs the `sha` of its commit.")
@@ -87,10 +87,10 @@ def store_upload(repository: Repository, facts: UploadFacts, files: Sequence[Nam
         if bundle.usage:
             store_usage(repository, job, bundle.usage)
         if logs:
-            store_given_log(repository, job, log_path)
-    notice(repository, problems, run_id=job.run_id, job_id=job.id)
+            store_external_log(repository, job, log_path)
+    record_notices(repository, problems, run_id=job.run_id, job_id=job.id)
     Repository.objects.filter(pk=repository.pk).update(revision=F("revision") + 1)
-    return Receipt(Job.objects.select_related("report", "repository").get(pk=job.id), created, problems)
+    return UploadResult(Job.objects.select_related("report", "repository").get(pk=job.id), created, problems)
 
 
 def _fingerprint(files: Sequence[NamedFile]) -> str:
@@ -143,7 +143,7 @@ def _store_job(repository: Repository, facts: UploadFacts, fingerprint: str, see
     if facts.shard and facts.sha and not (build or facts.run):
         key, job_key = f"upload {workflow} {facts.sha} {branch}", f"{name} {facts.host} {fingerprint}"
     attempt = facts.attempt or 1
-    stored = Job.objects.filter(pk=job_id(repository, key, job_key, attempt)).first()
+    stored = Job.objects.filter(pk=external_job_id(repository, key, job_key, attempt)).first()
     ended = facts.finished or (stored and stored.completed_at) or now
     job = ExternalJob(
         name,
@@ -173,7 +173,7 @@ def _store_job(repository: Repository, facts: UploadFacts, fingerprint: str, see
         target=facts.target or "",
         merge_base=facts.merge_base,
     )
-    return store_outside_run(repository, run)[0], stored is None
+    return store_external_run(repository, run)[0], stored is None
 
 
 def _combined(earlier: str | None, seen: str) -> str:

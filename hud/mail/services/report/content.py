@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hud.core.analysis.formatting import shortened
+from hud.core.analysis.formatting import truncate
 from hud.mail.analysis import Trend
 
 MOST_ITEMS = 4
@@ -80,7 +80,7 @@ class Content:
 
 def one_line(text: str, longest: int = 200) -> str:
     """Strangers' text without line breaks, or characters that hide or reorder what follows."""
-    return shortened("".join(filter(str.isprintable, " ".join(text.split()))), longest)
+    return truncate("".join(filter(str.isprintable, " ".join(text.split()))), longest)
 
 
 def group_of(label: str, path: str, items: Sequence[Item]) -> Group:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from hud.ci.queries.windows import Window
-from hud.core.analysis.formatting import counted
+from hud.core.analysis.formatting import count_text
 from hud.mail.queries.incident_costs import Cost, incident_costs
 from hud.mail.services.links import page_path
 from hud.mail.services.report.content import Item, Section, group_of, one_line
@@ -84,5 +84,5 @@ def cost_text(cost: Cost, in_all: str = "") -> str:
     if not cost.failed_jobs:
         return f"failed no job this week{in_all}"
     hours = f", costing {amount(cost.gpu_hours)} GPU-hours" if cost.gpu_hours else ""
-    pulls = f", and held up {counted(cost.pulls, 'pull request')}" if cost.pulls else ""
-    return f"failed {counted(cost.failed_jobs, 'job')} this week{in_all}{hours}{pulls}"
+    pulls = f", and held up {count_text(cost.pulls, 'pull request')}" if cost.pulls else ""
+    return f"failed {count_text(cost.failed_jobs, 'job')} this week{in_all}{hours}{pulls}"

@@ -2,7 +2,7 @@
 
 from hud.ci.models import Failure
 from hud.ci.queries.filters import Filters
-from hud.core.analysis.formatting import counted, on_gpu
+from hud.core.analysis.formatting import count_text, on_gpu_text
 from hud.mail.services.report.content import Item, Section, group_of, one_line
 from hud.mail.services.report.tables import amount
 from hud.mail.services.report.week import Week
@@ -68,7 +68,7 @@ def _count(tests: list[TestSummary]) -> int:
 
 
 def _flaky_item(week: Week, item: TestSummary, days: int) -> Item:
-    found, where = item.assessment, "" if week.chosen.gpu else on_gpu(item.gpu)
+    found, where = item.assessment, "" if week.chosen.gpu else on_gpu_text(item.gpu)
     cost = f" That cost {amount(found.gpu_hours)} GPU-hours." if found.gpu_hours else ""
     span = f"Over {days} days{where}, {found.reason[:1].lower()}{found.reason[1:]}"
     return Item(one_line(item.test, LONGEST_NAME), _test_path(week, item.test, days, "flaky"), span + cost)
@@ -91,7 +91,9 @@ def hosts_section(week: Week) -> Section | None:
         for host in hosts
         if host.state == HostState.SUSPECT
     ]
-    summary = f"{len(suspects) or 'None'} of {counted(len(hosts), 'host')} {'are' if suspects[1:] else 'is'} suspect."
+    summary = (
+        f"{len(suspects) or 'None'} of {count_text(len(hosts), 'host')} {'are' if suspects[1:] else 'is'} suspect."
+    )
     path = week.path("hosts")
     return Section("Suspect hosts", summary, path, [group_of("", path, suspects)] if suspects else [])
 
@@ -104,7 +106,7 @@ def disabled_section(week: Week) -> Section | None:
     ready = [item for item in tests if item.recovery.passes]
     since, until = week.filters.window.times
     new = [item for item in tests if since <= item.waiver.opened_at <= until and not item.recovery.passes]
-    summary = f"{counted(len(tests), 'test')} disabled now, and {len(ready) or 'none'} ready to re-enable."
+    summary = f"{count_text(len(tests), 'test')} disabled now, and {len(ready) or 'none'} ready to re-enable."
     path, groups = week.path("disabled", 14), {"Ready to re-enable": ready, "Disabled this week": new}
     return Section(
         "Disabled tests",

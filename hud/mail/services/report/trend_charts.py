@@ -4,7 +4,7 @@ import base64
 from statistics import median
 
 from hud.ci.queries.selections import Selection
-from hud.core.analysis.grouping import grouped
+from hud.core.analysis.grouping import group_by
 from hud.core.analysis.verdicts import Verdict
 from hud.core.analysis.weeks import week_start
 from hud.lanes.queries.job_metrics import run_results
@@ -46,7 +46,7 @@ def trend_charts(week: Week) -> list[Chart]:
         ]
         add("failures", "Failed jobs, by day", FAILURE_RATE, daily_bars(dates, stack, "{:,.0f}".format))
     if TIME_TO_RESULT.value(week) is not None:
-        runs = grouped(
+        runs = group_by(
             run_results(Selection.filtered(week.repository, week.fortnight)), lambda run: run.created_at.date()
         )
         medians = {day: median(run.seconds for run in own) for day, own in runs.items()}

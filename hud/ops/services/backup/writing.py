@@ -15,7 +15,7 @@ from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
-from hud.core.services.encryption import key_mark
+from hud.core.services.encryption import key_fingerprint
 from hud.core.services.storage import stored_names
 from hud.ops.services.backup import format
 from hud.ops.services.backup.format import BackupError, Manifest, Totals
@@ -55,7 +55,9 @@ def _write_tables(archive: tarfile.TarFile, totals: Totals, with_secret_key: boo
         raise BackupError("a newer version of GPU HUD has changed the database. Back it up with that version.")
     tables = {label: table for label, table in sorted(tables_at(migrations).items()) if label not in format.LEFT_OUT}
     columns = {label: columns_of(table) for label, table in tables.items()}
-    manifest = Manifest(format.VERSION, timezone.now().isoformat(), key_mark(), list(map(list, migrations)), columns)
+    manifest = Manifest(
+        format.VERSION, timezone.now().isoformat(), key_fingerprint(), list(map(list, migrations)), columns
+    )
     _add(archive, format.MANIFEST, orjson.dumps(manifest))
     if with_secret_key:
         _add(archive, format.SECRET_KEY, str(settings.SECRET_KEY).encode())

@@ -18,9 +18,9 @@ from ingest.parsers.text import storable
 from ingest.sources.github_issues import read_issue
 
 
-def act_on(repository: Repository, event: str, payload: Json) -> None:
-    if event in REACTIONS:
-        REACTIONS[event](repository, payload)
+def handle_event(repository: Repository, event: str, payload: Json) -> None:
+    if event in EVENT_HANDLERS:
+        EVENT_HANDLERS[event](repository, payload)
 
 
 def _pull_changed(repository: Repository, payload: Json) -> None:
@@ -46,21 +46,21 @@ def _pushed(repository: Repository, payload: Json) -> None:
     kind, _, branch = storable(payload["ref"]).removeprefix("refs/").partition("/")
     followed = branch == repository.default_branch or repository.trunkcommit_set.filter(branch=branch).exists()
     if kind == "heads" and followed and not payload.get("deleted"):
-        queue.refresh([queue.new_work(repository, WorkKind.COMMITS, branch, Priority.LISTING)])
+        queue.requeue([queue.new_work(repository, WorkKind.COMMITS, branch, Priority.LISTING)])
 
 
 def _repository_changed(repository: Repository, payload: Json) -> None:
     """Only GitHub's present answer makes a repository public again."""
     if payload["repository"].get("private"):
         Repository.objects.filter(pk=repository.pk).update(private=True)
-    queue.refresh([poll_work(repository)])
+    queue.requeue([poll_work(repository)])
 
 
 def _installation_changed(repository: Repository, payload: Json) -> None:
     look_for_installations([repository])
 
 
-REACTIONS: dict[str, Callable[[Repository, Json], None]] = {
+EVENT_HANDLERS: dict[str, Callable[[Repository, Json], None]] = {
     "pull_request": _pull_changed,
     "issue_comment": _commented,
     "issues": _issue_changed,

@@ -12,15 +12,15 @@ from django.utils import timezone
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
-from hud.core.services.notices import notice
+from hud.core.services.notices import record_notices
 from hud.sync.models import Delivery
 from hud.sync.services.webhooks import events, run_events
 from ingest.parsers.github_replies import Json
 from ingest.parsers.github_values import MALFORMED_ERRORS
 from ingest.sources.github_webhooks import read_payload
 
-MOST_AT_ONCE = 200
-MOST_QUEUED_AT_ONCE = 900
+DELIVERIES_PER_BATCH = 200
+MAX_QUEUED_PER_BATCH = 900
 LIFETIME = timedelta(days=3)
 """Of a delivery that could not be processed. Polling has long made up for it."""
 
@@ -34,33 +34,33 @@ def queue_deliveries() -> None:
         return
     with transaction.atomic():
         taken = new.select_for_update(skip_locked=True).order_by("id")
-        rows = list(taken.values_list("id", "repository_id", "subject")[:MOST_QUEUED_AT_ONCE])
+        rows = list(taken.values_list("id", "repository_id", "subject")[:MAX_QUEUED_PER_BATCH])
         for repository in Repository.objects.filter(pk__in={row[1] for row in rows}).order_by("pk"):
             subjects = {subject for _, repository_id, subject in rows if repository_id == repository.pk}
-            queue.refresh(_work(repository, subject) for subject in subjects)
+            queue.requeue(_work(repository, subject) for subject in subjects)
         Delivery.objects.filter(pk__in=[row[0] for row in rows]).update(queued=True)
 
 
 def process_deliveries(work: Work) -> None:
     repository = work.repository
     waiting = Delivery.objects.filter(repository=repository, subject=work.key)
-    deliveries = list(waiting.order_by("id")[:MOST_AT_ONCE])
+    deliveries = list(waiting.order_by("id")[:DELIVERIES_PER_BATCH])
     if not deliveries:
         return
-    _note_arrival(repository, deliveries[-1])
+    _record_arrival(repository, deliveries[-1])
     if deliveries[0].event in run_events.EVENTS:
-        news = list(_each(repository, deliveries, run_events.read_news))
-        if wait := run_events.store_news(repository, news, deliveries[0].received_at):
+        news = list(_each(repository, deliveries, run_events.parse_run_event))
+        if wait := run_events.store_run_events(repository, news, deliveries[0].received_at):
             queue.postpone(work, wait)
             return
     else:
-        list(_each(repository, deliveries, lambda event, payload: events.act_on(repository, event, payload)))
+        list(_each(repository, deliveries, lambda event, payload: events.handle_event(repository, event, payload)))
     Delivery.objects.filter(pk__in=[delivery.pk for delivery in deliveries]).delete()
-    if len(deliveries) == MOST_AT_ONCE:
-        queue.refresh([_work(repository, work.key)])
+    if len(deliveries) == DELIVERIES_PER_BATCH:
+        queue.requeue([_work(repository, work.key)])
 
 
-def forget_old_deliveries() -> None:
+def delete_old_deliveries() -> None:
     Delivery.objects.filter(received_at__lt=timezone.now() - LIFETIME).delete()
 
 
@@ -73,10 +73,10 @@ def _each(repository: Repository, deliveries: Iterable[Delivery], use: Callable[
         try:
             yield use(delivery.event, read_payload(zstandard.decompress(delivery.packed_payload)))
         except MALFORMED_ERRORS as error:
-            notice(repository, [f"A {delivery.event} webhook has a missing or malformed field: {error}"])
+            record_notices(repository, [f"A {delivery.event} webhook has a missing or malformed field: {error}"])
 
 
-def _note_arrival(repository: Repository, delivery: Delivery) -> None:
+def _record_arrival(repository: Repository, delivery: Delivery) -> None:
     earlier = Q(delivered_at=None) | Q(delivered_at__lt=delivery.received_at)
     Repository.objects.filter(earlier, pk=repository.pk).update(
         delivered_at=delivery.received_at, delivered_event=delivery.event

@@ -8,7 +8,7 @@ from django.db import connection
 from django.utils import timezone
 
 from hud.core.models import Repository
-from hud.core.services.encryption import WrongKeyError, unseal
+from hud.core.services.encryption import WrongKeyError, decrypt
 from hud.github.models import GitHubApp
 from ingest.sources.github_webhooks import extract_json, has_valid_signature, read_payload, repository_names, subject_of
 
@@ -16,13 +16,13 @@ SUBSCRIBED_EVENTS = ("workflow_run", "workflow_job", "pull_request", "issue_comm
 INSTALLATION_EVENTS = ("installation", "installation_repositories")
 EVENTS = (*SUBSCRIBED_EVENTS, *INSTALLATION_EVENTS, "ping")
 # One statement, which waits for no other. Through the ORM, a request took twice the processor time.
-STORE = """
+INSERT_DELIVERY_SQL = """
     INSERT INTO hud_delivery (repository_id, subject, event, packed_payload, received_at, queued)
     SELECT id, %s, %s, %s, %s, FALSE FROM hud_repository WHERE slug = %s OR full_name = %s
 """
 
 
-def webhooks_are_on() -> bool:
+def webhooks_enabled() -> bool:
     return bool(settings.GITHUB_WEBHOOK_SECRET) or GitHubApp.objects.exclude(sealed_webhook_secret="").exists()
 
 
@@ -31,11 +31,11 @@ def is_from_github(body: bytes, signature: str) -> bool:
         return True
     with suppress(WrongKeyError):
         sealed = GitHubApp.objects.values_list("sealed_webhook_secret", flat=True)
-        return any(has_valid_signature(body, signature, unseal(secret)) for secret in sealed if secret)
+        return any(has_valid_signature(body, signature, decrypt(secret)) for secret in sealed if secret)
     return False
 
 
-def receive(event: str, body: bytes) -> bool:
+def receive_webhook(event: str, body: bytes) -> bool:
     """Whether it was stored. Raises UnreadableError."""
     document = extract_json(body)
     payload = read_payload(document)
@@ -51,6 +51,6 @@ def receive(event: str, body: bytes) -> bool:
     stored = 0
     with connection.cursor() as cursor:
         for name in names:
-            cursor.execute(STORE, [*values, name.lower(), name])
+            cursor.execute(INSERT_DELIVERY_SQL, [*values, name.lower(), name])
             stored += cursor.rowcount
     return stored > 0

@@ -19,40 +19,42 @@ from ingest.records.ci import COMPLETED, JobRecord, RunRecord
 from ingest.sources.errors import MissingError
 
 EVENTS = ("workflow_run", "workflow_job")
-PATIENCE = timedelta(seconds=15)
+RUN_WEBHOOK_WAIT = timedelta(seconds=15)
 """How long a job waits for its run's own webhook, before a request is spent on the run."""
 
 
 @dataclass(frozen=True)
-class RunNews:
+class RunEvent:
     run: RunRecord
     workflow: str
     file: str
 
 
 @dataclass(frozen=True)
-class JobNews:
+class JobEvent:
     job: JobRecord
     run_id: int
     workflow: str
 
 
-def read_news(event: str, payload: Json) -> RunNews | JobNews:
+def parse_run_event(event: str, payload: Json) -> RunEvent | JobEvent:
     item = payload[event]
     if event == "workflow_job":
-        return JobNews(read_job(item), int(item["run_id"]), storable(item.get("workflow_name") or ""))
+        return JobEvent(read_job(item), int(item["run_id"]), storable(item.get("workflow_name") or ""))
     run, workflow = read_run(item), payload.get("workflow") or item
-    return RunNews(run, str(workflow.get("name") or run.workflow), str(workflow.get("path")).rpartition("/")[2])
+    return RunEvent(run, str(workflow.get("name") or run.workflow), str(workflow.get("path")).rpartition("/")[2])
 
 
-def store_news(repository: Repository, news: Sequence[RunNews | JobNews], waiting_since: datetime) -> timedelta | None:
+def store_run_events(
+    repository: Repository, news: Sequence[RunEvent | JobEvent], waiting_since: datetime
+) -> timedelta | None:
     """Returns how long to wait, if the jobs cannot be stored before more is known of their run."""
-    if runs := [item for item in news if isinstance(item, RunNews)]:
+    if runs := [item for item in news if isinstance(item, RunEvent)]:
         latest = max(runs, key=lambda item: (item.run.attempt, item.run.status == COMPLETED, item.run.updated_at))
         if not repository.scope.has_workflow(latest.workflow, latest.file) or latest.run.created_at < repository.since:
             return None
         store_runs(repository, [latest.run])
-    if not (jobs := [item for item in news if isinstance(item, JobNews)]):
+    if not (jobs := [item for item in news if isinstance(item, JobEvent)]):
         return None
     records, run_id = _latest([item.job for item in jobs]), jobs[0].run_id
     stored = Run.objects.filter(repository=repository, pk=run_id)
@@ -60,10 +62,10 @@ def store_news(repository: Repository, news: Sequence[RunNews | JobNews], waitin
     if run is None or run.attempt < max(record.attempt for record in records):
         if run is None and (runs or not _may_be_in_scope(repository, jobs)):
             return None
-        wait = waiting_since + PATIENCE - timezone.now()
+        wait = waiting_since + RUN_WEBHOOK_WAIT - timezone.now()
         if wait > timedelta() and not any(record.conclusion in FAILED_CONCLUSIONS for record in records):
             return wait
-        _ask_for_run(repository, run_id)
+        _request_run(repository, run_id)
         run = stored.first()
     if run:
         _store_executions(repository, run, records)
@@ -77,7 +79,7 @@ def _latest(records: Sequence[JobRecord]) -> list[JobRecord]:
     return list({record.id: record for record in sorted(records, key=progress)}.values())
 
 
-def _may_be_in_scope(repository: Repository, jobs: Sequence[JobNews]) -> bool:
+def _may_be_in_scope(repository: Repository, jobs: Sequence[JobEvent]) -> bool:
     """A job names its workflow but not the file. One that is left out wrongly is listed when its run arrives."""
     scope, workflow = repository.scope, jobs[0].workflow
     if not any(scope.has_job(workflow, item.job.name) for item in jobs):
@@ -85,7 +87,7 @@ def _may_be_in_scope(repository: Repository, jobs: Sequence[JobNews]) -> bool:
     return scope.has_workflow(workflow, "") or repository.lane_set.filter(workflow=workflow).exists()
 
 
-def _ask_for_run(repository: Repository, run_id: int) -> None:
+def _request_run(repository: Repository, run_id: int) -> None:
     try:
         record = github_for(repository).run(run_id)
     except MissingError:
@@ -99,7 +101,7 @@ def _store_executions(repository: Repository, run: Run, records: Sequence[JobRec
     certain = [record for record in records if record.attempt == 1 or _began_in_its_attempt(record)]
     store_jobs(repository, run, certain, whole_list=False)
     if len(certain) < len(records):
-        queue.add([job_list_work(repository, run, is_in_focus(repository, run.workflow))])
+        queue.enqueue([job_list_work(repository, run, is_in_focus(repository, run.workflow))])
 
 
 def _began_in_its_attempt(job: JobRecord) -> bool:
