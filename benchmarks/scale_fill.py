@@ -106,10 +106,10 @@ def conclude(repository: Any) -> Counter[str]:
     from hud.mail.services.reports import default_week, fill, weekly
     from hud.releases.services.scheduling import backports_changed
     from hud.site.worker import work_once
-    from hud.triage.services.changes import rebuild_conclusions
+    from hud.triage.services.changes import request_reanalysis
 
     backports_changed(repository)
-    rebuild_conclusions(repository)
+    request_reanalysis(repository)
     offline, seconds = Q(repository=repository, needs_github=False), Counter[str]()
     soon = offline & Q(set_aside=False, error="")
     for turn in range(3):

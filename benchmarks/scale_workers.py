@@ -128,9 +128,9 @@ def time_rounds(database: str, folder: Path) -> str:
     start_django(folder, DATABASE_URL=database)
     from hud.ci.models import Job
     from hud.core.models import Repository, Work
-    from hud.triage.services.cached_lists import update_kept_lists
+    from hud.triage.services.cached_lists import update_cached_lists
     from hud.triage.services.changes import jobs_changed
-    from hud.triage.services.rounds import do_round
+    from hud.triage.services.rounds import run_triage_round
 
     repository, parts = Repository.objects.get(slug=NAME), []
     tests = Job.objects.filter(repository=repository, shard__isnull=False).order_by("-created_at")
@@ -143,11 +143,11 @@ def time_rounds(database: str, folder: Path) -> str:
     for name, kind in kinds.items():
         jobs_changed(repository, [tests.filter(**kind)[0].id])
         began = time.monotonic()
-        do_round(repository)
+        run_triage_round(repository)
         parts.append(f"{name} {time.monotonic() - began:.1f} s")
     for days in (14, 90):
         began = time.monotonic()
-        update_kept_lists(Work(repository=repository, key=str(days)))
+        update_cached_lists(Work(repository=repository, key=str(days)))
         parts.append(f"the lists of {days} days {time.monotonic() - began:.1f} s")
     return f"a round of triage for {', '.join(parts)}; peak {peak_memory():.0f} MB"
 

@@ -120,8 +120,8 @@ def measure(days: int, lanes: int, database_url: str) -> dict[str, float]:
         start_django(Path(folder), **({"DATABASE_URL": database_url} if database_url else {}))
         from django.core.management import call_command
 
-        from hud.triage.services.changes import jobs_changed, rebuild_conclusions, trunk_changed
-        from hud.triage.services.rounds import do_round
+        from hud.triage.services.changes import jobs_changed, request_reanalysis, trunk_changed
+        from hud.triage.services.rounds import run_triage_round
 
         call_command("flush", interactive=False)
         history, runs = History(days, lanes), days * RUNS_A_DAY
@@ -134,9 +134,9 @@ def measure(days: int, lanes: int, database_url: str) -> dict[str, float]:
             history.save()
         began = time.perf_counter()
         trunk_changed(repository, "main")
-        rebuild_conclusions(repository)
+        request_reanalysis(repository)
         while history.models.Change.objects.exists():
-            do_round(repository)
+            run_triage_round(repository)
         figures = {"jobs": history.jobs, "rebuild": time.perf_counter() - began}
         for shard, (name, kind) in enumerate(KINDS.items()):
             seconds = []
@@ -147,7 +147,7 @@ def measure(days: int, lanes: int, database_url: str) -> dict[str, float]:
                 began = time.perf_counter()
                 trunk_changed(repository, "main")
                 jobs_changed(repository, [job])
-                do_round(repository)
+                run_triage_round(repository)
                 seconds.append(time.perf_counter() - began)
             figures[name], runs = median(seconds), runs + REPEATS
         return figures

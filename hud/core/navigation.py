@@ -43,7 +43,7 @@ class NavigationEntry:
     position: int = 0
     """Within the section. The first entry that is offered is the one that the tab opens."""
 
-    def holds(self, page: str) -> bool:
+    def contains(self, page: str) -> bool:
         return page in (self.page, *self.also.split())
 
     def is_offered(self, available: Collection[str]) -> bool:

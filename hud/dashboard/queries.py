@@ -9,7 +9,7 @@ from hud.ci.models import Commit, Failure, Job, Lane, PullRequest, Run, Test
 from hud.ci.queries.distinct import distinct_values
 from hud.core.models import Repository
 from hud.triage.models import Incident
-from hud.triage.queries.signatures import holding
+from hud.triage.queries.signatures import contains_words
 from ingest.records.results import join_test_id, split_test_id
 
 MOST = 15
@@ -73,7 +73,7 @@ def _tests(repository: Repository, phrase: str) -> list[str]:
 
 
 def _by_text(repository: Repository, phrase: str) -> list[Hit]:
-    failures = Failure.objects.filter(holding(phrase), repository=repository).order_by("-happened_at")
+    failures = Failure.objects.filter(contains_words(phrase), repository=repository).order_by("-happened_at")
     newest = dict.fromkeys(failures.values_list("digest", "signature")[:NEWEST_FAILURES])
     pulls = PullRequest.objects.filter(repository=repository, title__icontains=phrase).order_by("-number")
     commits = Commit.objects.filter(repository=repository, message__icontains=phrase).order_by("-committed_at")

@@ -11,7 +11,7 @@ from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.fleet.models import PoolDay
 from hud.fleet.queries.pool_days import measure_day
-from hud.triage.analysis.facts import DAY, midnight
+from hud.triage.analysis.facts import DAY, start_of_day
 from ingest.records.ci import MAX_JOB_DURATION
 
 
@@ -20,7 +20,7 @@ def update_pool_days(repository: Repository, job_ids: Collection[int]) -> None:
     for batch in batches(job_ids):
         for created_at, completed_at in Job.objects.filter(id__in=batch).values_list("created_at", "completed_at"):
             # It counts among the jobs at once on every day that it ran.
-            first = midnight(created_at)
+            first = start_of_day(created_at)
             length = min(max(created_at, completed_at or created_at) - first, MAX_JOB_DURATION)
             days.update(first + DAY * offset for offset in range(length.days + 1))
     for day in sorted(days):

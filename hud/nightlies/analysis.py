@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
 from statistics import median_low
 
-from hud.triage.analysis.facts import DAY, midnight
+from hud.triage.analysis.facts import DAY, start_of_day
 
 GRACE = timedelta(hours=3)
 """GitHub starts a scheduled run late when it is busy."""
@@ -59,7 +59,7 @@ def schedule_of(starts: Sequence[datetime]) -> Schedule:
 
 
 def _time_of_day(moment: datetime) -> timedelta:
-    return moment - midnight(moment)
+    return moment - start_of_day(moment)
 
 
 def _apart(one: timedelta, other: timedelta) -> timedelta:

@@ -9,7 +9,7 @@ from hud.ui.charts import LEGEND, Figure, category_axis, escape_label, make_figu
 from ingest.records.results import Outcome
 
 SYMBOLS = {Outcome.PASSED: "circle", Outcome.FLAKY: "diamond", Outcome.FAILED: "x"}
-LONGEST_LANE = 60
+MAX_LANE_NAME_LENGTH = 60
 
 
 def durations_figure(runs: Sequence[TestRun], link: Callable[[int], str]) -> Figure | None:
@@ -29,7 +29,7 @@ def durations_figure(runs: Sequence[TestRun], link: Callable[[int], str]) -> Fig
     return make_figure(traces, "Seconds", showlegend=len(traces) > 1, legend=LEGEND) if traces else None
 
 
-def sightings_figure(jobs: Sequence[Job], link: Callable[[int], str]) -> Figure:
+def failed_jobs_figure(jobs: Sequence[Job], link: Callable[[int], str]) -> Figure:
     """One mark for each job, on a line for its lane."""
     by_origin = group_by(jobs, lambda job: "pull requests" if job.pull else "branches")
     traces = [
@@ -49,5 +49,5 @@ def sightings_figure(jobs: Sequence[Job], link: Callable[[int], str]) -> Figure:
         for name, own in sorted(by_origin.items())
     ]
     lanes = sorted({job.lane.name for job in jobs})
-    y_axis = category_axis(lanes, LONGEST_LANE)
+    y_axis = category_axis(lanes, MAX_LANE_NAME_LENGTH)
     return make_figure(traces, "", height=116 + 22 * len(lanes), yaxis=y_axis, showlegend=True, legend=LEGEND)

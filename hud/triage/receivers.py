@@ -27,12 +27,12 @@ def on_trunk_changed(repository: Repository, branch: str, **_: object) -> None:
 
 @receiver(signals.usage_stored)
 def on_usage_stored(repository: Repository, job: Job, **_: object) -> None:
-    changes.note_changes(repository, Change.Kind.VERDICT, [job.id])
+    changes.mark_for_triage(repository, Change.Kind.VERDICT, [job.id])
 
 
 @receiver(signals.rules_changed)
 def on_rules_changed(repository: Repository, **_: object) -> None:
-    changes.rebuild_conclusions(repository)
+    changes.request_reanalysis(repository)
 
 
 @receiver(signals.issue_changed)

@@ -14,7 +14,7 @@ from hud.core.analysis.verdicts import Verdict
 from hud.triage.queries.grid import mark_of
 from hud.triage.queries.jobs import verdict_of
 from hud.triage.queries.test_runs import TestRun
-from hud.triage.queries.test_states import Day
+from hud.triage.queries.test_states import DayCounts
 from hud.ui.views.links import page_url
 from hud.ui.views.marks import MARKS, RESULT_MARKS
 from ingest.records.results import Outcome
@@ -95,7 +95,7 @@ def clue(failure: Failure) -> str:
 
 
 @register.simple_tag
-def sparkline(days: Sequence[Day]) -> str:
+def sparkline(days: Sequence[DayCounts]) -> str:
     """The share of each day's runs that failed. A day without runs has no base line, so it does not look clean."""
     highest = max((day.failures / day.runs for day in days if day.runs), default=0) or 1
     width = 84 / max(len(days), 1)

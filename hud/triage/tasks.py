@@ -5,6 +5,6 @@ from hud.triage.services import cached_lists, rounds, waiver_issues
 
 HANDLERS = {
     WorkKind.ISSUES: waiver_issues.read_issues,
-    WorkKind.TRIAGE: rounds.triage,
-    WorkKind.KEPT_LISTS: cached_lists.update_kept_lists,
+    WorkKind.TRIAGE: rounds.triage_repository,
+    WorkKind.KEPT_LISTS: cached_lists.update_cached_lists,
 }

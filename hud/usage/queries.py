@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet, Sum
 
 from hud.ci.models import Lane
 from hud.ci.queries.selections import Selection
-from hud.triage.analysis.facts import DAY, midnight
+from hud.triage.analysis.facts import DAY, start_of_day
 from hud.usage.analysis.gpu_time import PURPOSES, SUMS, GpuTime
 from hud.usage.models import DayGpuTime, JobGpuTime
 
@@ -49,8 +49,8 @@ def job_gpu_times(selection: Selection) -> QuerySet[JobGpuTime]:
 
 def _sources(selection: Selection) -> Iterator[QuerySet[Any]]:
     """The whole days come summed already, so only the hours at either end are read job by job."""
-    first = midnight(selection.since.astimezone(UTC) - timedelta(microseconds=1)) + DAY
-    end = midnight(selection.until.astimezone(UTC))
+    first = start_of_day(selection.since.astimezone(UTC) - timedelta(microseconds=1)) + DAY
+    end = start_of_day(selection.until.astimezone(UTC))
     jobs = job_gpu_times(selection)
     if selection.host or selection.pull or first >= end:
         yield jobs

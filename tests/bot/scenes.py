@@ -6,7 +6,7 @@ from hud.bot.services.comment_text import MARKER
 from hud.ci.models import Job
 from hud.simulator.formats import Case
 from hud.simulator.formats.job_log import JobLog
-from hud.triage.services.overrules import overrule
+from hud.triage.services.overrules import overrule_verdict
 from tests.conftest import ago, drain
 from tests.histories import MI200, add_report, add_shard
 
@@ -77,7 +77,7 @@ def say(world, pull, body, author="sim-dev-01"):
 
 
 def excuse(pull):
-    overrule(Job.objects.filter(pull=pull.number, failed=True).earliest("id"), "flaky", "known", "sim-dev-03")
+    overrule_verdict(Job.objects.filter(pull=pull.number, failed=True).earliest("id"), "flaky", "known", "sim-dev-03")
     drain()
 
 

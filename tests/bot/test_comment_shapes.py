@@ -15,7 +15,7 @@ from hud.bot.services.settings import save_bot_settings
 from hud.bot.views.markdown import comment_html
 from hud.ci.models import Job, PullRequest
 from hud.triage.models import JobVerdict
-from hud.triage.services.overrules import overrule
+from hud.triage.services.overrules import overrule_verdict
 from tests.bot.scenes import ADD, CONV, LANE, MUL, NOT_CLOSE, land, log_of, lost_runner, propose, shard
 from tests.conftest import ago
 from tests.histories import add_shard
@@ -171,7 +171,7 @@ def test_a_failure_that_waits_for_its_verdict_is_neither_blamed_nor_excused(worl
 def test_a_persons_verdict_on_a_job_covers_its_failures(world, sync):
     pull = new_and_unrelated(world)
     repository = sync()
-    overrule(Job.objects.get(pull=pull.number, shard=1), "flaky", "known, see #7 @team", "sim-dev-03")
+    overrule_verdict(Job.objects.get(pull=pull.number, shard=1), "flaky", "known, see #7 @team", "sim-dev-03")
     text = text_of(repository, pull)
     assert "⏳ Results are pending; 3 failures so far are unrelated" in text
     assert "sim-dev-03 decided: known, see `#7` `@team`" in text

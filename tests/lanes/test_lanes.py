@@ -10,7 +10,7 @@ from hud.ci.queries.windows import make_window
 from hud.lanes.models import LaneChange, LaneRun, LaneSample
 from hud.lanes.queries.job_metrics import ci_figures, time_to_result
 from hud.simulator.formats import job_log
-from hud.triage.services.changes import rebuild_conclusions
+from hud.triage.services.changes import request_reanalysis
 from tests.conftest import ago, drain
 from tests.histories import add_shard, trunk_run
 from tests.lanes.conftest import API, OLD_POOL, PAGES, POOL, add_timed_shard, minutes
@@ -150,6 +150,6 @@ def test_the_sums_are_rebuilt_as_they_were(history, sync):
     first = stored()
     LaneRun.objects.filter(run__in=[run.id for run in history[2:4]]).delete()
     LaneChange.objects.all().delete()
-    rebuild_conclusions(repository)
+    request_reanalysis(repository)
     drain()
     assert stored() == first

@@ -16,7 +16,7 @@ from hud.mail.models import ReportFilter, WeeklyReport
 from hud.mail.services.composing import report_page
 from hud.mail.services.report.builder import write_report
 from hud.mail.services.reports import fill
-from hud.triage.analysis.green_time import Result, green_time
+from hud.triage.analysis.green_time import LaneResult, compute_green_time
 from hud.triage.models import Waiver
 from tests.mail.history import MONDAY_AFTER
 from tests.triage.scenes import FLAKE, HANG, RETRIED, START, A, B, C, Error, Scene
@@ -59,10 +59,10 @@ def rows_of(report):
 )
 def test_the_share_of_ten_days_that_were_green(lanes, share):
     results = {
-        lane: [Result(START + timedelta(day), "", mark == "F") for day, mark in enumerate(marks) if mark != "-"]
+        lane: [LaneResult(START + timedelta(day), "", mark == "F") for day, mark in enumerate(marks) if mark != "-"]
         for lane, marks in enumerate(lanes)
     }
-    assert green_time(results, START, START + timedelta(10)).share == pytest.approx(share)
+    assert compute_green_time(results, START, START + timedelta(10)).share == pytest.approx(share)
 
 
 def test_the_verdict_weighs_the_figures():

@@ -14,9 +14,9 @@ from hud.triage.models import Change
 from hud.triage.queries.hosts import host_summaries
 from hud.triage.queries.incidents import incident_summaries
 from hud.triage.queries.jobs import verdict_of
-from hud.triage.queries.test_states import troubled_tests
+from hud.triage.queries.test_states import failing_tests
 from hud.triage.services.changes import jobs_changed, trunk_changed
-from hud.triage.services.rounds import do_round
+from hud.triage.services.rounds import run_triage_round
 from ingest.records.results import FileResults, Outcome, TestReport
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
@@ -166,7 +166,7 @@ class Scene:
         jobs_changed(self.repository, [job_id])
 
     def triage(self):
-        do_round(self.repository)
+        run_triage_round(self.repository)
         assert not Change.objects.filter(repository=self.repository).exists()
         return self
 
@@ -188,7 +188,7 @@ class Scene:
         return [item.incident for item in incident_summaries(self.repository, self.window, **filters)]
 
     def states(self):
-        return {(item.test, item.gpu): item.state for item in troubled_tests(self.repository, self.window)}
+        return {(item.test, item.gpu): item.state for item in failing_tests(self.repository, self.window)}
 
     def hosts(self):
         return {item.name: item for item in host_summaries(self.repository, self.window)}

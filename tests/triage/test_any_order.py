@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from hud.triage.models import Bookmark, FailureVerdict, FileDay, Footprint, Incident, JobVerdict, MachineFinding
-from hud.triage.services.changes import rebuild_conclusions
+from hud.triage.services.changes import request_reanalysis
 from tests.triage.scenes import EXIT_CODE, FLAKE, FULL_DISK, HANG, NAMES, NO_IMAGE, RETRIED, B, Error, Scene, sha
 
 COMMITS = 14
@@ -76,13 +76,13 @@ def check_any_order(random):
             scene.triage()
     step_by_step, ids = conclusions(), set(Incident.objects.filter(withdrawn=False))
 
-    rebuild_conclusions(scene.repository)
+    request_reanalysis(scene.repository)
     scene.triage()
     assert (conclusions(), set(Incident.objects.filter(withdrawn=False))) == (step_by_step, ids)
 
     for model in (JobVerdict, FailureVerdict, Incident, MachineFinding, FileDay, Footprint, Bookmark):
         model.objects.all().delete()
-    rebuild_conclusions(scene.repository)
+    request_reanalysis(scene.repository)
     scene.triage()
     assert conclusions() == step_by_step
 

@@ -15,14 +15,14 @@ from hud.triage.queries.coverage import disabled_tests, stopped_files
 from hud.triage.queries.hosts import host_summaries, pool_summaries
 from hud.triage.queries.signatures import listed_signatures
 from hud.triage.queries.test_catalogue import TestCatalogue
-from hud.triage.queries.test_states import troubled_tests
+from hud.triage.queries.test_states import failing_tests
 from tests.conftest import drain
 from tests.triage.scenes import FLAKE, FULL_DISK, NAMES, C, Error, Scene, sha
 
 
 @pytest.fixture
 def scene(db, monkeypatch):
-    monkeypatch.setattr("hud.triage.services.cached_lists.FEWEST_JOBS", 10)
+    monkeypatch.setattr("hud.triage.services.cached_lists.MIN_JOBS", 10)
     scene = Scene(hours_apart=24)
     scene.trunk(".F..F...", FLAKE, host="good")
     scene.trunk("....", lane="mi300", gpu="mi300")
@@ -41,8 +41,8 @@ def lists(scene, gpu):
     asked = scene.repository, make_window(scene.repository)
     catalogue = TestCatalogue(*asked, gpu)
     return {
-        "tests": troubled_tests(*asked, gpu=gpu),
-        "flaky": troubled_tests(*asked, state="flaky"),
+        "tests": failing_tests(*asked, gpu=gpu),
+        "flaky": failing_tests(*asked, state="flaky"),
         "catalogue": [catalogue.count(), *catalogue.page(1, 10)],
         "disabled": disabled_tests(*asked),
         "stopped": stopped_files(*asked, gpu or ""),

@@ -13,9 +13,15 @@ from hud.triage.queries.incidents import (
     incident_summaries,
     incident_summary,
 )
-from hud.triage.services.changes import rebuild_conclusions
-from hud.triage.services.incident_actions import add_note, assign, link, merge, unmerge
-from hud.triage.services.overrules import overrule, restore_verdict
+from hud.triage.services.changes import request_reanalysis
+from hud.triage.services.incident_actions import (
+    add_note,
+    assign_incident,
+    link_incident,
+    merge_incident,
+    unmerge_incident,
+)
+from hud.triage.services.overrules import overrule_verdict, restore_verdict
 from hud.triage.services.waivers import add_waiver, end_waiver
 from tests.triage.scenes import A, B, Error
 
@@ -32,12 +38,12 @@ def two_incidents(scene):
 def test_assignee_link_and_notes_survive_new_failure_rows_and_a_rebuild(scene):
     jobs = scene.trunk(".FF")
     [incident] = scene.incidents()
-    assign(incident, "@kim", "lee")
-    link(incident, "https://github.com/example/torch/issues/12", "lee")
+    assign_incident(incident, "@kim", "lee")
+    link_incident(incident, "https://github.com/example/torch/issues/12", "lee")
     add_note(incident, "Only on MI200.", "kim")
     for job in jobs[1:]:
         scene.explain(job, Error())
-    rebuild_conclusions(scene.repository)
+    request_reanalysis(scene.repository)
     [incident] = scene.incidents()
     assert (incident.assignee, incident.link) == ("kim", "#12")
     assert [(item.actor, item.text) for item in incident_activity(incident_summary(incident))] == [
@@ -49,7 +55,7 @@ def test_assignee_link_and_notes_survive_new_failure_rows_and_a_rebuild(scene):
 
 def test_the_incident_that_takes_over_inherits_the_assignee_and_the_notes(scene):
     scene.trunk("..F")
-    assign(scene.incidents()[0], "kim", "kim")
+    assign_incident(scene.incidents()[0], "kim", "kim")
     scene.trunk("..F.", start=3)
     [heir] = scene.incidents()
     assert (heir.kind, heir.assignee, incident_activity(incident_summary(heir)).count()) == ("flaky", "kim", 1)
@@ -57,19 +63,19 @@ def test_the_incident_that_takes_over_inherits_the_assignee_and_the_notes(scene)
 
 @pytest.mark.parametrize(("given", "kept"), [("7", "#7"), ("rocm-12", "ROCM-12"), ("a/b#3", "a/b#3"), (" ", "")])
 def test_a_link_is_an_issue_or_a_jira_key(two_incidents, given, kept):
-    link(two_incidents[0], given, "kim")
+    link_incident(two_incidents[0], given, "kim")
     assert two_incidents[0].link == kept
 
 
 def test_merged_incidents_are_listed_as_one_until_they_are_parted(scene, two_incidents):
     larger, smaller = two_incidents
-    merge(smaller, larger, "kim")
-    rebuild_conclusions(scene.repository)
+    merge_incident(smaller, larger, "kim")
+    request_reanalysis(scene.repository)
     [both] = incident_summaries(scene.repository, scene.window)
     assert (both.tests, both.impact, incident_jobs(both).count(), incident_failures(both).count()) == ([A, B], 5, 5, 5)
     with pytest.raises(ValueError, match="already merged"):
-        merge(larger, smaller, "kim")
-    unmerge(smaller, "kim")
+        merge_incident(larger, smaller, "kim")
+    unmerge_incident(smaller, "kim")
     assert scene.incidents() == two_incidents
 
 
@@ -77,11 +83,11 @@ def test_an_overruled_failure_keeps_the_persons_verdict_and_ours_is_remembered(s
     scene.trunk("...")
     job = scene.pull(1, 2, Error())
     ours = scene.judged(job)
-    overrule(scene.get(job).failures.get(), "flaky", "Seen it locally.", "kim")
+    overrule_verdict(scene.get(job).failures.get(), "flaky", "Seen it locally.", "kim")
     assert scene.get(job).judgement.verdict == "flaky"
     scene.explain(job, Error(signature="Better words"))
     assert scene.judged(job) == ("flaky", "kim decided: Seen it locally.")
-    overrule(scene.get(job).failures.get(), "infra", "No, the machine.", "lee")
+    overrule_verdict(scene.get(job).failures.get(), "infra", "No, the machine.", "lee")
     assert Overrule.objects.values_list("our_verdict", "our_reason").get() == ours
     restore_verdict(scene.get(job).failures.get(), "kim")
     assert scene.judged(job) == ours
@@ -90,14 +96,14 @@ def test_an_overruled_failure_keeps_the_persons_verdict_and_ours_is_remembered(s
 def test_overruling_one_failure_does_not_excuse_another(scene):
     scene.trunk("...")
     job = scene.pull(1, 2, Error(), OTHER)
-    overrule(scene.triage().get(job).failures.get(test=A), "flaky", "Known.", "kim")
+    overrule_verdict(scene.triage().get(job).failures.get(test=A), "flaky", "Known.", "kim")
     assert scene.verdict(job) == "new"
 
 
 def test_a_job_without_failures_can_be_overruled_as_a_whole(scene):
     job = scene.pull(1, 2, failed=True)
-    overrule(scene.get(job), "infra", "The rack lost power.", "kim")
-    rebuild_conclusions(scene.repository)
+    overrule_verdict(scene.get(job), "infra", "The rack lost power.", "kim")
+    request_reanalysis(scene.repository)
     assert scene.verdict(job) == "infra"
     restore_verdict(scene.get(job), "kim")
     assert scene.verdict(job) == "unknown"
@@ -122,13 +128,13 @@ def test_refusals_name_the_problem_and_record_nothing(scene, two_incidents):
 
     refusals = {
         "note is empty": lambda: add_note(incident, " \n", "kim"),
-        "longer than 100": lambda: assign(incident, "k" * 101, "kim"),
-        "Give a GitHub issue": lambda: link(incident, "javascript:alert(1)", "kim"),
-        "into itself": lambda: merge(incident, incident, "kim"),
-        "not merged": lambda: unmerge(incident, "kim"),
-        "failed its job": lambda: overrule(passed, "flaky", "Why not", "kim"),
-        "must be one of": lambda: overrule(failed, "fine", "Why not", "kim"),
-        "reason is empty": lambda: overrule(failed, "flaky", "", "kim"),
+        "longer than 100": lambda: assign_incident(incident, "k" * 101, "kim"),
+        "Give a GitHub issue": lambda: link_incident(incident, "javascript:alert(1)", "kim"),
+        "into itself": lambda: merge_incident(incident, incident, "kim"),
+        "not merged": lambda: unmerge_incident(incident, "kim"),
+        "failed its job": lambda: overrule_verdict(passed, "flaky", "Why not", "kim"),
+        "must be one of": lambda: overrule_verdict(failed, "fine", "Why not", "kim"),
+        "reason is empty": lambda: overrule_verdict(failed, "flaky", "", "kim"),
         "not overruled": lambda: restore_verdict(failed, "kim"),
         "either a job or a test": waive,
         "within the next 90 days": lambda: waive(days=91, job_name="rocm"),

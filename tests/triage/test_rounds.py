@@ -9,7 +9,7 @@ from hud.core.models import Work
 from hud.site import worker
 from hud.triage.models import Change, Excuse, FailureVerdict, Incident, JobVerdict
 from hud.triage.services import failure_verdicts
-from hud.triage.services.changes import HURRY_KEY, rebuild_conclusions, trunk_changed
+from hud.triage.services.changes import PRIORITIZE_KEY, request_reanalysis, trunk_changed
 from tests.conftest import drain
 from tests.triage.scenes import FLAKE, NAMES, NO_IMAGE, RETRIED, A, B, C, Error, Scene, sha
 
@@ -103,7 +103,7 @@ def test_an_incident_keeps_its_id_as_it_grows_backwards_and_through_a_rebuild(sc
     jobs = scene.trunk(".-F-F")[1:]
     for job in jobs:
         scene.explain(job, Error())
-    rebuild_conclusions(scene.repository)
+    request_reanalysis(scene.repository)
     [later] = scene.incidents()
     assert (later.id, first.suspect_commits, later.suspect_commits) == (first.id, [], [sha(1), sha(2)])
 
@@ -169,8 +169,8 @@ def test_a_new_job_leaves_the_verdicts_of_other_tests_unread(scene, monkeypatch)
     scene.trunk(".F..F..", FLAKE)
     scene.trunk(".F..F..", Error(B), lane="slow")
     scene.triage()
-    judged, judge = set(), failure_verdicts.judge
-    monkeypatch.setattr(failure_verdicts, "judge", lambda case: judged.add(case.sighting.test) or judge(case))
+    judged, judge = set(), failure_verdicts.judge_failure
+    monkeypatch.setattr(failure_verdicts, "judge_failure", lambda case: judged.add(case.sighting.test) or judge(case))
     assert (scene.verdict(scene.pull(1, 6, FLAKE)), judged) == ("flaky", {A})
 
 
@@ -186,7 +186,7 @@ def test_a_round_that_is_cut_off_loses_nothing(scene, monkeypatch):
 def test_many_changes_are_one_piece_of_work_that_goes_last_until_its_timer_hurries_it(scene):
     scene.trunk(".FF")
     assert dict(Work.objects.values_list("key", "priority")) == {"changes": 200, "hurry": 10}
-    Work.objects.filter(key=HURRY_KEY).update(due_at=timezone.now())
+    Work.objects.filter(key=PRIORITIZE_KEY).update(due_at=timezone.now())
     worker.work_once()
     scene.run(3)
     assert Work.objects.get(key="changes").priority == 10
@@ -199,7 +199,7 @@ def test_a_report_alone_does_not_excuse_a_job_whose_log_may_hold_a_crash(scene):
     job = scene.pull(1, 3, Error())
     assert scene.verdict(job) == "broken_trunk"
     JobLog.objects.filter(job_id=job).update(found=False)
-    rebuild_conclusions(scene.repository)
+    request_reanalysis(scene.repository)
     drain()
     assert scene.verdict(job) == "unknown"
 

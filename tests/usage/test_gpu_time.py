@@ -14,7 +14,7 @@ from hud.lanes.queries.job_metrics import ci_figures
 from hud.simulator.entities import Step
 from hud.simulator.formats import Sample, job_log, usage_log, zip_archive
 from hud.sync.services.reanalysis import reexplain_history
-from hud.triage.services.overrules import overrule
+from hud.triage.services.overrules import overrule_verdict
 from hud.usage.models import DayGpuTime, JobGpuTime
 from hud.usage.queries import gpu_time
 from tests.conftest import NOW, ago, drain
@@ -79,7 +79,7 @@ def test_any_selection_adds_up_as_its_jobs_do(history):
 
 
 def test_an_overrule_moves_the_hours_and_reanalysis_rebuilds_them(history):
-    overrule(Job.objects.get(pull=1, attempt=1), "infra", "The rack lost power.", "someone")
+    overrule_verdict(Job.objects.get(pull=1, attempt=1), "infra", "The rack lost power.", "someone")
     drain()
     moved = gpu_time(everything(history))
     assert moved.hours_by_purpose == {"useful": 5.5, "set-up": 1.5, "flaky re-runs": 0, "infra": 2, "cancelled": 1}

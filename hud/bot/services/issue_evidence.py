@@ -11,7 +11,7 @@ from hud.ci.queries.windows import DEFAULT_LENGTH, Window, make_window
 from hud.core.models import Repository
 from hud.triage.analysis.test_states import TestState
 from hud.triage.analysis.verdict_types import Cause
-from hud.triage.analysis.waivers import names_test
+from hud.triage.analysis.waivers import matches_test
 from hud.triage.models import Waiver
 from hud.triage.queries.coverage import DisabledTest
 from hud.triage.queries.test_states import TestSummary, states_of_test
@@ -65,7 +65,7 @@ def _other_issue(repository: Repository, test: str, own: FlakyIssue | None) -> i
         # The one that is there may be ours, with GitHub's answer lost.
         return None
     waivers = open_waivers(repository).filter(disables=True, test__endswith=test.rpartition("::")[2])
-    numbers = (waiver.issue for waiver in waivers if names_test(waiver.test, test))
+    numbers = (waiver.issue for waiver in waivers if matches_test(waiver.test, test))
     return next((number for number in numbers if not own or number != own.number), None)
 
 

@@ -17,7 +17,7 @@ from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.triage.analysis.test_states import TestState
 from hud.triage.queries.coverage import disabled_tests
-from hud.triage.queries.test_states import troubled_tests
+from hud.triage.queries.test_states import failing_tests
 from ingest.sources.errors import SourceError
 
 Kind = BotAction.Kind
@@ -85,7 +85,7 @@ def review_flaky_tests(work: Work) -> None:
         for issue in standing
         if (recovery := recovery_of(repository, issue, disabled))
     }
-    flaky = dict.fromkeys(item.test for item in troubled_tests(repository, window, state=TestState.FLAKY))
+    flaky = dict.fromkeys(item.test for item in failing_tests(repository, window, state=TestState.FLAKY))
     for test in (test for test in flaky if test not in wanted):
         case = flake_case(repository, test, issues.get(test))
         current = not case.objection and window.until - case.flakes[0].happened_at < RECENT_FLAKE

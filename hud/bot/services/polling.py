@@ -15,7 +15,7 @@ from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.github.services.client import github_for
 from hud.triage.models import Bookmark
-from hud.triage.services.changes import LAST_OF_ALL
+from hud.triage.services.changes import LOWEST_PRIORITY
 from ingest.parsers.path_filters import read_path_filter
 
 OVERLAP = timedelta(minutes=5)
@@ -83,7 +83,7 @@ def _schedule_issue_review(repository: Repository) -> None:
     if not last or now - datetime.fromisoformat(str(last)) >= ISSUE_REVIEW_INTERVAL:
         review = queue.new_work(repository, WorkKind.FIND_ISSUES, "", Priority.REVIEW, needs_github=False)
         # After triage, whose conclusions it acts on.
-        review.priority = LAST_OF_ALL + 1
+        review.priority = LOWEST_PRIORITY + 1
         queue.enqueue([review])
         _mark(repository, "bot issues", now.isoformat())
 

@@ -18,7 +18,7 @@ from hud.bot.services.links import base_url
 from hud.bot.services.settings import save_bot_settings
 from hud.core.models import Repository
 from hud.core.tasks.notify import notify_workers_on_commit
-from hud.triage.analysis.waivers import names_lane
+from hud.triage.analysis.waivers import matches_lane
 from hud.triage.queries.waivers import lane_names
 from hud.ui.forms import LinesField
 from hud.ui.views.base import render_page, repository_page
@@ -67,7 +67,7 @@ class BotForm(forms.Form):
         """A mistyped one would keep every check pending."""
         names, lanes = list(dict.fromkeys(self.cleaned_data["required_lanes"])), lane_names(self.repository).values()
         for name in names:
-            if not any(names_lane(name, lane) for lane in lanes):
+            if not any(matches_lane(name, lane) for lane in lanes):
                 raise forms.ValidationError(f"No job that has been read is named “{name}”.")
         return names
 

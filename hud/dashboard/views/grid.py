@@ -10,7 +10,7 @@ from hud.core.models import Repository
 from hud.dashboard.views.grid_cells import row_of_cells
 from hud.dashboard.views.grid_columns import columns_of
 from hud.triage.queries.grid import MISSING, branch_commits, build_grid
-from hud.triage.queries.trunk_health import health_of
+from hud.triage.queries.trunk_health import health_from_grid
 from hud.ui.views.base import filter_bar, render_page, repository_page
 from hud.ui.views.links import page_url
 from hud.ui.views.marks import MARKS
@@ -44,6 +44,6 @@ def grid_page(request: HttpRequest, repository: Repository, branch: str = "") ->
         columns=columns,
         rows=[(commit, row_of_cells(repository, commit.sha, columns, grid.cells)) for commit in grid.commits],
         legend=[name for name in MARKS if name in shown and name in LEGEND],
-        health=health_of(replace(grid, lanes=lanes), bar.filters.days),
+        health=health_from_grid(replace(grid, lanes=lanes), bar.filters.days),
         longest_label=max((len(column.label) for column in columns), default=0),
     )

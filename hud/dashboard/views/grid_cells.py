@@ -7,7 +7,7 @@ from django.utils.safestring import SafeString
 
 from hud.core.models import Repository
 from hud.dashboard.views.grid_columns import Column
-from hud.triage.queries.grid import RANK, Slot, worst
+from hud.triage.queries.grid import RANK, GridSlot, worst_slot
 from hud.ui.views.links import page_url
 from hud.ui.views.marks import MARKS
 
@@ -15,7 +15,7 @@ NOT_RUN = '<td class="absent"></td>'
 
 
 def row_of_cells(
-    repository: Repository, sha: str, columns: Sequence[Column], cells: Mapping[tuple[str, int], list[Slot]]
+    repository: Repository, sha: str, columns: Sequence[Column], cells: Mapping[tuple[str, int], list[GridSlot]]
 ) -> SafeString:
     """Only numbers, addresses and our own words go in, so nothing needs escaping."""
     job_page, commit_page = page_url(repository, "job", 0).removesuffix("0"), page_url(repository, "commit", sha)
@@ -28,7 +28,7 @@ def row_of_cells(
             continue
         anchor = f"#lane-{column.lanes[0].pk}" if len(column.lanes) == 1 else ""
         for group in groups:
-            shown = worst(group)
+            shown = worst_slot(group)
             alone = [slot.mark for slot in group].count(shown.mark) == 1
             href = f"{job_page}{shown.job_id}" if alone and shown.job_id else commit_page + anchor
             link = f'<a class="{shown.mark}" href="{href}" title="{_title(group)}">{MARKS[shown.mark].glyph}</a>'
@@ -37,7 +37,7 @@ def row_of_cells(
     return SafeString("".join(parts))
 
 
-def _title(slots: Sequence[Slot]) -> str:
+def _title(slots: Sequence[GridSlot]) -> str:
     if len(slots) == 1:
         meaning = MARKS[slots[0].mark].meaning
         return f"shard {slots[0].shard}: {meaning}" if slots[0].shard else meaning

@@ -10,8 +10,8 @@ from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
 from hud.releases.queries.branches import jobs_aimed_at
 from hud.triage.models import IncidentJob
-from hud.triage.queries.advice import advised
-from hud.triage.queries.incidents import incident_entries, summaries_of, workflows_on
+from hud.triage.queries.advice import advise_on_incident
+from hud.triage.queries.incidents import incident_entries, summarize_entries, workflows_on_gpu
 from hud.triage.queries.jobs import listed_jobs
 from hud.triage.queries.trunk_health import trunk_health
 from hud.ui.views.base import filter_bar, render_page, repository_page
@@ -39,9 +39,9 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     more_flaky = {item.id for item in [item for item in open_ if item.kind == "flaky"][MOST_FLAKY:]}
     listed = [item for item in open_ if item.id not in more_flaky]
     resolved = nlargest(MOST_RESOLVED, (item for item in entries if item.state != "open"), lambda item: item.last_seen)
-    shown = [advised(summary) for summary in summaries_of([*listed, *resolved])]
+    shown = [advise_on_incident(summary) for summary in summarize_entries([*listed, *resolved])]
     grouped_jobs = IncidentJob.objects.filter(job=OuterRef("pk"), incident__withdrawn=False)
-    workflows = workflows_on(repository, filters.gpu, filters.window) if filters.gpu else []
+    workflows = workflows_on_gpu(repository, filters.gpu, filters.window) if filters.gpu else []
     unexplained = listed_jobs(repository).filter(
         Q(judgement=None) | Q(judgement__verdict=Verdict.UNKNOWN),
         Q(gpu=filters.gpu) | Q(gpu=None, lane__workflow__in=workflows) if filters.gpu else Q(),

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
-from hud.triage.analysis.stats import Z_95, wilson
+from hud.triage.analysis.stats import Z_95, wilson_interval
 
 FEWEST_RUNS = 6
 """With five, even the range from the least to the greatest misses the median more than one time in twenty."""
@@ -52,7 +52,7 @@ def rate_estimate(runs: Sequence[tuple[int, int]]) -> Estimate:
     variance = sum((own - rate * size) ** 2 for own, size in runs) * count / (count - 1) / trials**2
     # With no hits, or nothing else, the data cannot show how they cluster, so each run counts once.
     worth = count if hits in (0, trials) else min(trials, rate * (1 - rate) / variance) if variance else trials
-    return Estimate(rate, count, *wilson(rate * worth, worth))
+    return Estimate(rate, count, *wilson_interval(rate * worth, worth))
 
 
 def weighted_sum(terms: Sequence[tuple[float, Estimate]]) -> Estimate:

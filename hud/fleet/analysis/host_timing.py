@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from statistics import median
 
-from hud.triage.analysis.stats import chance_of_at_least
+from hud.triage.analysis.stats import poisson_binomial_tail
 
 FEWEST_JOBS = 5
 SLOW = 1.15
@@ -28,7 +28,7 @@ def pace_of(ratios: Sequence[float]) -> Pace | None:
     if len(ratios) < FEWEST_JOBS:
         return None
     usual, slower = median(ratios), sum(ratio > 1 for ratio in ratios)
-    is_slow = usual >= SLOW and chance_of_at_least(slower, [0.5] * len(ratios)) < CHANCE_OF_SLOW
+    is_slow = usual >= SLOW and poisson_binomial_tail(slower, [0.5] * len(ratios)) < CHANCE_OF_SLOW
     return Pace(usual, len(ratios), slower, is_slow)
 
 

@@ -26,7 +26,7 @@ from hud.fleet.analysis.pool_days import (
 )
 from hud.fleet.models import PoolDay
 from hud.lanes.queries.job_metrics import BACKWARDS, GPU_SECONDS, TIMES
-from hud.triage.analysis.facts import DAY, midnight
+from hud.triage.analysis.facts import DAY, start_of_day
 from ingest.records.ci import MAX_JOB_DURATION, Origin
 
 EVERY_JOB = Q()
@@ -68,7 +68,7 @@ def measure_day(selection: Selection, fields: Collection[str] = FIELDS, among: Q
     return [
         DaySums(
             pool,
-            midnight(selection.since).date(),
+            start_of_day(selection.since).date(),
             parts_of(by_pool.get(pool, ())) if "parts" in fields else (),
             seats_of(by_pool.get(pool, ())) if "hosts" in fields else (),
             versions_of(by_pool.get(pool, ())) if "versions" in fields else (),
@@ -84,7 +84,7 @@ def pool_days(selection: Selection, *fields: str, among: Q = EVERY_JOB) -> list[
     At the two ends, only the jobs `among` these are read.
     """
     whole = Selection(selection.repository, selection.since, selection.until, pool=selection.pool)
-    second, last = midnight(whole.since) + DAY, midnight(whole.until - timedelta(microseconds=1))
+    second, last = start_of_day(whole.since) + DAY, start_of_day(whole.until - timedelta(microseconds=1))
     if last < second:
         return measure_day(whole, fields, among)
     stored = PoolDay.objects.filter(repository=whole.repository, day__gte=second.date(), day__lt=last.date())
@@ -116,7 +116,7 @@ def overlapping(selection: Selection) -> QuerySet[Job]:
 
 
 def _peaks(selection: Selection) -> dict[str, list[int]]:
-    start, now = midnight(selection.since).timestamp(), timezone.now()
+    start, now = start_of_day(selection.since).timestamp(), timezone.now()
     first, last = selection.since.timestamp() - start, selection.until.timestamp() - start
 
     def seconds(moment: datetime) -> float:

@@ -19,7 +19,7 @@ from hud.triage.models import Incident
 from hud.triage.queries.hosts import host_summaries
 from hud.triage.queries.jobs import listed_jobs
 from hud.triage.queries.matrix import matrix_of_tests
-from hud.triage.queries.signatures import by_signature
+from hud.triage.queries.signatures import count_by_signature
 from hud.ui.views.base import render_page, repository_page, selection_from_request
 from hud.ui.views.links import page_url
 from hud.ui.views.tables import JOB_COLUMNS, build_table
@@ -80,7 +80,7 @@ def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         is_blamed=is_blamed,
         is_named=named.exists(),
         incidents=Incident.objects.filter(repository=repository, problem=host.problem, withdrawn=False) if host else (),
-        signatures=by_signature(failures)[:10],
+        signatures=count_by_signature(failures)[:10],
         matrix=matrix_of_tests(repository, [test for test, _ in tests if test], bar.filters.window),
         jobs=build_table(
             request, listed_jobs(repository).filter(id__in={*failed, *evidence}), JOB_COLUMNS, "-created", size=20

@@ -17,7 +17,7 @@ from hud.fleet.queries.host_timelines import stints
 from hud.fleet.queries.pool_days import FIELDS, pool_days
 from hud.fleet.queries.pools import QueueNow, overview, queues_now
 from hud.lanes.queries.changes import fleet_changes
-from hud.triage.analysis.incidents import Problem
+from hud.triage.analysis.incidents import ProblemKey
 from hud.triage.models import Incident
 from hud.triage.queries.hosts import host_summaries
 from hud.triage.queries.jobs import listed_jobs
@@ -109,7 +109,7 @@ def pool_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         now=queues_now(repository).get(name, QueueNow()),
         most_at_once=max((row.most_at_once for row in history.hours), default=None),
         incidents=Incident.objects.filter(
-            repository=repository, problem=str(Problem.of_machine(name, True)), withdrawn=False
+            repository=repository, problem=str(ProblemKey.of_machine(name, True)), withdrawn=False
         ),
         changes=sorted(changes, key=lambda item: item.is_image)[:CHANGES_SHOWN],
         charts=history_charts(history, [item.began_at for item in changes]),

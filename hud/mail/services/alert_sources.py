@@ -16,7 +16,7 @@ from hud.mail.services.links import page_path
 from hud.sync.queries.gaps import is_backfilling
 from hud.sync.queries.status import sync_status
 from hud.triage.models import Incident
-from hud.triage.queries.advice import advised
+from hud.triage.queries.advice import advise_on_incident
 from hud.triage.queries.incidents import IncidentSummary
 
 STALLED_AFTER = timedelta(minutes=30)
@@ -60,7 +60,7 @@ def incident_troubles(repository: Repository, gpu: str = "") -> Iterator[Trouble
         incident = part.merged_into or part
         if incident.pk not in roots and (not gpu or not part.gpus or gpu in part.gpus):
             roots.add(incident.pk)
-            detail = f"{incident.reason} {advised(IncidentSummary(incident)).next_step}"
+            detail = f"{incident.reason} {advise_on_incident(IncidentSummary(incident)).next_step}"
             path, seen_at = page_path(repository, f"incidents/{incident.pk}"), part.ended or part.last_seen
             yield Trouble(
                 Topic(part.kind), incident_key(incident.pk), incident.title, detail, path, seen_at, incident.pk

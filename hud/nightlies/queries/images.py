@@ -8,7 +8,7 @@ from django.db.models import Max, Q, QuerySet
 
 from hud.core.models import Repository
 from hud.nightlies.models import Image
-from hud.triage.queries.grid import OWN_RUNS
+from hud.triage.queries.grid import BRANCH_ORIGINS
 
 GOOD = Q(job__conclusion="success")
 
@@ -35,7 +35,7 @@ def listed_images(repository: Repository) -> QuerySet[Image]:
 
 def newest_images(repository: Repository, until: datetime | None = None) -> list[Series]:
     """Of any age. A pull request's build is never offered: a stranger can make its log name any image."""
-    own = listed_images(repository).filter(job__origin__in=OWN_RUNS)
+    own = listed_images(repository).filter(job__origin__in=BRANCH_ORIGINS)
     own = own.filter(created_at__lte=until) if until else own
     times = own.order_by().values_list("series").annotate(Max("created_at"), good=Max("created_at", filter=GOOD))
     wanted = {series: (good or last, last) for series, last, good in times}

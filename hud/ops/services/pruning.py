@@ -16,7 +16,7 @@ from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.core.services.throttle import delete_old_attempts
-from hud.triage.analysis.facts import midnight
+from hud.triage.analysis.facts import start_of_day
 
 LOGS_AT_ONCE = 50
 PACKS_AT_ONCE = 500
@@ -34,7 +34,7 @@ class Pruned:
 
 def cutoff(days: int) -> datetime:
     """Whole days go at once, since a day's counts are made again from all of its packs."""
-    return midnight(timezone.now() - timedelta(days=days))
+    return start_of_day(timezone.now() - timedelta(days=days))
 
 
 def old_logs(repository: Repository) -> QuerySet[JobLog]:

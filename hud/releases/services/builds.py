@@ -11,7 +11,7 @@ from hud.core.queries.batching import batches
 from hud.core.services.conventions import conventions
 from hud.releases.models import BotComment
 from hud.sync.services.external_jobs import stable_id, store_commented_build
-from hud.triage.services.changes import rebuild_conclusions
+from hud.triage.services.changes import request_reanalysis
 from ingest.parsers.bot_comments import parse_builds
 
 
@@ -46,4 +46,4 @@ def drop_builds(repository: Repository, run_ids: Collection[int]) -> None:
         if shas := set(runs.values_list("sha", flat=True)):
             runs.delete()
             signals.runs_changed.send(repository=repository, shas=shas)
-            rebuild_conclusions(repository)
+            request_reanalysis(repository)

@@ -10,7 +10,7 @@ from hud.releases.queries.branches import family_of
 from hud.releases.services.comments import forget_untrusted
 from hud.releases.services.scheduling import backports_changed, compare_again, line_work, poll_releases
 from hud.sync.services.pulls import update_target_branches
-from hud.triage.services.changes import rebuild_conclusions
+from hud.triage.services.changes import request_reanalysis
 from ingest.records.ci import Origin
 
 FIELDS = ["release_branches", "upstream", "bot_accounts", "tracker_url", "ticket_projects"]
@@ -46,4 +46,4 @@ def _reclassify(before: Repository, repository: Repository) -> None:
             queue.requeue([line_work(repository, name)])
         for batch in batches(pulls.filter(base_branch=name).values_list("number", flat=True)):
             update_target_branches(repository, batch)
-    rebuild_conclusions(repository)
+    request_reanalysis(repository)

@@ -7,26 +7,26 @@ from dataclasses import dataclass, replace
 from hud.ci.analysis.branch_history import TrunkCommitFacts
 from hud.core.analysis.formatting import on_gpu_text, short_sha
 from hud.core.analysis.verdicts import Verdict
-from hud.triage.analysis.cases import Case
-from hud.triage.analysis.flakiness import DETERMINISTIC
-from hud.triage.analysis.streaks import Breakage, Point
+from hud.triage.analysis.cases import TriageCase
+from hud.triage.analysis.flakiness import DETERMINISTIC_KINDS
+from hud.triage.analysis.streaks import Breakage, TrunkResult
 from hud.triage.analysis.thresholds import THRESHOLDS
-from hud.triage.analysis.verdict_types import Cause, Judgement, nearest_first
+from hud.triage.analysis.verdict_types import Cause, ExplainedVerdict, nearest_first
 
 
 @dataclass(frozen=True)
-class Neighbours:
+class NearestTrunkResults:
     """Trunk's nearest results at or before the merge base, and after it."""
 
-    before: Point | None = None
-    after: Point | None = None
+    before: TrunkResult | None = None
+    after: TrunkResult | None = None
 
 
-def neighbours(case: Case, *, own_track: bool = False) -> Neighbours:
+def nearest_trunk_results(case: TriageCase, *, own_track: bool = False) -> NearestTrunkResults:
     """From the job's own lane; if trunk has not run that nearby, from its GPU family."""
     base, job = case.position, case.job
     if base is None:
-        return Neighbours()
+        return NearestTrunkResults()
     tracks = case.history.tracks(case.branch)
     found = _around(case, tracks.get(job.track, ()), base)
     if found.before or own_track:
@@ -36,22 +36,22 @@ def neighbours(case: Case, *, own_track: bool = False) -> Neighbours:
     return _around(case, sorted(nearest), base)
 
 
-def _beside(points: Sequence[Point], base: int) -> tuple[Point | None, Point | None]:
+def _beside(points: Sequence[TrunkResult], base: int) -> tuple[TrunkResult | None, TrunkResult | None]:
     index = bisect_right(points, base, key=lambda point: point.position)
     return points[index - 1] if index else None, points[index] if index < len(points) else None
 
 
-def _around(case: Case, points: Sequence[Point], base: int) -> Neighbours:
+def _around(case: TriageCase, points: Sequence[TrunkResult], base: int) -> NearestTrunkResults:
     before, after = _beside(points, base)
-    return Neighbours(before if before and _is_near(case, before.position, base) else None, after)
+    return NearestTrunkResults(before if before and _is_near(case, before.position, base) else None, after)
 
 
-def _is_near(case: Case, position: int, base: int) -> bool:
+def _is_near(case: TriageCase, position: int, base: int) -> bool:
     commits = case.line.at_position
     return abs(commits[base].at - commits[position].at) <= THRESHOLDS.nearby
 
 
-def trunk_verdict(case: Case) -> Judgement | None:
+def merge_base_verdict(case: TriageCase) -> ExplainedVerdict | None:
     """`broken_trunk` if the merge base had this failure; `new` or `unknown` if this change may have put it there."""
     base = case.position
     if base is None:
@@ -63,7 +63,7 @@ def trunk_verdict(case: Case) -> Judgement | None:
     return min(found, key=lambda item: item.verdict != Verdict.BROKEN_TRUNK, default=None)
 
 
-def _against(case: Case, breakage: Breakage, base: int) -> Judgement | None:
+def _against(case: TriageCase, breakage: Breakage, base: int) -> ExplainedVerdict | None:
     revert, fixed = breakage.revert(case.line, base), breakage.fixed
     possible = [revert.culprit] if revert and fixed else breakage.suspects(case.line)
     start = possible[0].position if possible else breakage.first.position
@@ -75,7 +75,7 @@ def _against(case: Case, breakage: Breakage, base: int) -> Judgement | None:
         reason = (
             f"{case.branch} had this failure until the revert {short_sha(revert.by.sha)}, which the merge base holds."
         )
-        return Judgement(Verdict.NEW, reason, Cause.CHANGE, [fixed.job], [revert.by.sha])
+        return ExplainedVerdict(Verdict.NEW, reason, Cause.CHANGE, [fixed.job], [revert.by.sha])
     if not inside or _own_lane_was_spared(case, breakage):
         return None
     if possible and base < possible[-1].position:
@@ -89,7 +89,7 @@ def _against(case: Case, breakage: Breakage, base: int) -> Judgement | None:
     return _inherited(case, breakage, base)
 
 
-def _in_gap(case: Case, breakage: Breakage, base: int, telling: range, event: str) -> Judgement:
+def _in_gap(case: TriageCase, breakage: Breakage, base: int, telling: range, event: str) -> ExplainedVerdict:
     """The failure began or ended among untested commits. An unrelated pull request on a `telling` one settles it."""
     suspects = breakage.suspects(case.line)
     involved = {commit.author for commit in suspects} | {commit.pull for commit in suspects}
@@ -108,20 +108,20 @@ def _in_gap(case: Case, breakage: Breakage, base: int, telling: range, event: st
         f"{case.branch} failed the same way at {short_sha(point.job.sha)}, "
         f"but no run shows whether that {event} before the merge base or after it."
     )
-    return Judgement(Verdict.UNKNOWN, reason, jobs=[point.job], commits=[point.job.sha])
+    return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=[point.job], commits=[point.job.sha])
 
 
-def _own_landing(case: Case, breakage: Breakage, landing: TrunkCommitFacts, alone: bool) -> Judgement:
+def _own_landing(case: TriageCase, breakage: Breakage, landing: TrunkCommitFacts, alone: bool) -> ExplainedVerdict:
     reason = f"{case.branch} began to fail this way when this pull request landed in {short_sha(landing.sha)}"
     if alone:
-        return Judgement(Verdict.NEW, f"{reason}.", Cause.CHANGE, [breakage.first.job], [landing.sha])
+        return ExplainedVerdict(Verdict.NEW, f"{reason}.", Cause.CHANGE, [breakage.first.job], [landing.sha])
     reason += ", or with a commit beside it."
-    return Judgement(Verdict.UNKNOWN, reason, jobs=[breakage.first.job], commits=[landing.sha])
+    return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=[breakage.first.job], commits=[landing.sha])
 
 
-def _own_lane_was_spared(case: Case, breakage: Breakage) -> bool:
+def _own_lane_was_spared(case: TriageCase, breakage: Breakage) -> bool:
     """The job's own lane passed while the others were failing."""
-    own = neighbours(case, own_track=True)
+    own = nearest_trunk_results(case, own_track=True)
     if own.before and own.before.digest == case.sighting.digest:
         return False
     if own.after and own.after.digest == case.sighting.digest:
@@ -130,7 +130,7 @@ def _own_lane_was_spared(case: Case, breakage: Breakage) -> bool:
     return any(point and not point.digest and point.position in span for point in (own.before, own.after))
 
 
-def _inherited(case: Case, breakage: Breakage, base: int) -> Judgement:
+def _inherited(case: TriageCase, breakage: Breakage, base: int) -> ExplainedVerdict:
     failing = [point for streak in breakage.streaks for point in streak.failing]
     nearest = min(failing, key=lambda point: (point.job.gpu != case.job.gpu, abs(point.position - base), point[:3]))
     distance = nearest.position - base
@@ -142,7 +142,7 @@ def _inherited(case: Case, breakage: Breakage, base: int) -> Judgement:
     fixed_in = fix.sha if fix else breakage.fixed.job.sha if breakage.fixed else None
     if fixed_in:
         reason += f"; fixed on {case.branch} {'in' if fix else 'by'} {short_sha(fixed_in)}, so rebase"
-    return Judgement(
+    return ExplainedVerdict(
         Verdict.BROKEN_TRUNK,
         f"{reason}.",
         Cause.REGRESSION,
@@ -152,10 +152,10 @@ def _inherited(case: Case, breakage: Breakage, base: int) -> Judgement:
     )
 
 
-def untested_trunk_verdict(case: Case) -> Judgement | None:
+def untested_merge_base_verdict(case: TriageCase) -> ExplainedVerdict | None:
     """Trunk has not run since the base, but unrelated pull requests on the same untested commits fail alike."""
-    around, base = neighbours(case), case.position
-    if base is None or not around.before or around.before.position == base or case.sighting.kind in DETERMINISTIC:
+    around, base = nearest_trunk_results(case), case.position
+    if base is None or not around.before or around.before.position == base or case.sighting.kind in DETERMINISTIC_KINDS:
         return None
     untested = range(around.before.position + 1, around.after.position if around.after else case.line.tip + 1)
     witnesses = [job for job in case.other_pulls if case.line.positions.get(job.base or "") in untested]
@@ -167,4 +167,4 @@ def untested_trunk_verdict(case: Case) -> Judgement | None:
         f"Pull requests of {len(witnesses)} other authors fail the same way on commits near the merge base, "
         f"which {case.branch} has not tested."
     )
-    return Judgement(Verdict.BROKEN_TRUNK, reason, jobs=nearest_first(witnesses, case.job))
+    return ExplainedVerdict(Verdict.BROKEN_TRUNK, reason, jobs=nearest_first(witnesses, case.job))

@@ -4,72 +4,74 @@ from pathlib import PurePosixPath
 
 from hud.core.analysis.formatting import count_text, on_gpu_text, short_sha
 from hud.core.analysis.verdicts import Verdict
-from hud.triage.analysis.baselines import neighbours
-from hud.triage.analysis.cases import Case
-from hud.triage.analysis.flakiness import DETERMINISTIC, flakes_elsewhere, roaming_verdict
-from hud.triage.analysis.infrastructure import ROAMING, SERVICES, is_housekeeping, touches_set_up
+from hud.triage.analysis.baselines import nearest_trunk_results
+from hud.triage.analysis.cases import TriageCase
+from hud.triage.analysis.flakiness import DETERMINISTIC_KINDS, flakes_elsewhere, roaming_verdict
+from hud.triage.analysis.infrastructure import ROAMING_KINDS, SERVICE_KINDS, is_infra_step, touches_ci_setup
 from hud.triage.analysis.thresholds import THRESHOLDS
-from hud.triage.analysis.verdict_types import Cause, Judgement, nearest_first
+from hud.triage.analysis.verdict_types import Cause, ExplainedVerdict, nearest_first
 from ingest.records.failures import FailureKind
 from ingest.records.results import split_test_id
 
-NOT_THE_CODE = (*SERVICES, FailureKind.DISK, FailureKind.RUNNER, FailureKind.SLOW_STEP, FailureKind.CANCELLED)
+INFRA_KINDS = (*SERVICE_KINDS, FailureKind.DISK, FailureKind.RUNNER, FailureKind.SLOW_STEP, FailureKind.CANCELLED)
 
 
-def blame_verdict(case: Case) -> Judgement:
-    return _doubt(case) or _accusation(case) or Judgement(Verdict.UNKNOWN, _what_is_missing(case))
+def blame_verdict(case: TriageCase) -> ExplainedVerdict:
+    return _doubt(case) or _accusation(case) or ExplainedVerdict(Verdict.UNKNOWN, _what_is_missing(case))
 
 
-def adds_test(case: Case) -> bool:
+def adds_test(case: TriageCase) -> bool:
     """The change edits the test's file, and trunk had not run the test by the merge base."""
     file = split_test_id(case.sighting.test or "")[0]
     if not file or not any(f"/{path}".endswith(f"/{file}") for path in case.proposal.files):
         return False
     base, tracks = case.position, case.history.tracks(case.branch).values()
     return base is not None and not any(
-        point.position <= base or not case.holds_the_change(point.job) for points in tracks for point in points
+        point.position <= base or not case.may_contain_change(point.job) for points in tracks for point in points
     )
 
 
-def _doubt(case: Case) -> Judgement | None:
+def _doubt(case: TriageCase) -> ExplainedVerdict | None:
     """Signs of another cause that are too weak to excuse. Failing again and again outweighs them."""
     sighting, job = case.sighting, case.job
     if sighting.generic and not sighting.test:
-        return Judgement(Verdict.UNKNOWN, "The log names no cause, so this cannot be compared with other failures.")
-    if not sighting.test and is_housekeeping(job.failed_step) and not touches_set_up(case.proposal):
-        return Judgement(Verdict.UNKNOWN, f"Step '{job.failed_step}' failed for a cause that is not recognised.")
+        return ExplainedVerdict(
+            Verdict.UNKNOWN, "The log names no cause, so this cannot be compared with other failures."
+        )
+    if not sighting.test and is_infra_step(job.failed_step) and not touches_ci_setup(case.proposal):
+        return ExplainedVerdict(Verdict.UNKNOWN, f"Step '{job.failed_step}' failed for a cause that is not recognised.")
     if sighting.generic and case.alike:
         reason = "The test gave no message, so its other failures cannot be told from this one."
-        return Judgement(Verdict.UNKNOWN, reason, jobs=nearest_first((other.job for other in case.alike), job))
+        return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=nearest_first((other.job for other in case.alike), job))
     if len({other.machine or other.id for other in case.repeats}) > 1 and not case.other_pulls:
         return None
-    if sighting.kind in NOT_THE_CODE:
+    if sighting.kind in INFRA_KINDS:
         reason = "It looks like a fault of the machine or network, but it struck while the change's code was running."
-        return Judgement(Verdict.UNKNOWN, reason)
+        return ExplainedVerdict(Verdict.UNKNOWN, reason)
     inherited = any(cause == Cause.REGRESSION for _, cause in case.history.breakages(case.branch, sighting.digest))
-    pulls = [] if inherited or sighting.kind in DETERMINISTIC else case.other_pulls
+    pulls = [] if inherited or sighting.kind in DETERMINISTIC_KINDS else case.other_pulls
     if seen := {other.id: other for other in (*flakes_elsewhere(case), *pulls)}:
         reason = (
             f"It also failed this way in {count_text(len(seen), 'unrelated job')}, which does not show it is flaky."
         )
-        return Judgement(Verdict.UNKNOWN, reason, jobs=nearest_first(seen.values(), job))
-    return _roaming_doubt(case) if sighting.kind in ROAMING else None
+        return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=nearest_first(seen.values(), job))
+    return _roaming_doubt(case) if sighting.kind in ROAMING_KINDS else None
 
 
-def _roaming_doubt(case: Case) -> Judgement | None:
+def _roaming_doubt(case: TriageCase) -> ExplainedVerdict | None:
     job = case.job
-    others = [item for item in case.alike if not item.fault and not case.holds_the_change(item.job)]
+    others = [item for item in case.alike if not item.fault and not case.may_contain_change(item.job)]
     here = [item.job for item in others if job.machine and item.job.machine == job.machine]
     if len({other.change for other in here}) >= THRESHOLDS.host_changes and 2 * len(here) > len(others):
         reason = (
             f"{job.machine} gave the same error in {count_text(len(here), 'unrelated job')}, but is not proven bad."
         )
-        return Judgement(Verdict.UNKNOWN, reason, jobs=nearest_first(here, job))
+        return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=nearest_first(here, job))
     return roaming_verdict(case)
 
 
-def _accusation(case: Case) -> Judgement | None:
-    sighting, around = case.sighting, neighbours(case)
+def _accusation(case: TriageCase) -> ExplainedVerdict | None:
+    sighting, around = case.sighting, nearest_trunk_results(case)
     if (before := around.before) and before.digest != sighting.digest:
         presumed = before.job.passed and before.job.lane in case.history.unreported_lanes
         subject = "This test" if sighting.test and not presumed else "This job"
@@ -83,23 +85,23 @@ def _accusation(case: Case) -> Judgement | None:
         else:
             reason = f"{subject} passed {where}."
         cited = [point.job for point in (before, after) if point]
-        return Judgement(Verdict.NEW, reason, Cause.CHANGE, cited, [job.sha for job in cited])
+        return ExplainedVerdict(Verdict.NEW, reason, Cause.CHANGE, cited, [job.sha for job in cited])
     if adds_test(case):
         reason = f"This change edits the test's file, and {case.branch} has no run of the test."
-        return Judgement(Verdict.NEW, reason, Cause.CHANGE)
-    if sighting.kind in DETERMINISTIC and not any(other.job.on_trunk for other in case.alike):
+        return ExplainedVerdict(Verdict.NEW, reason, Cause.CHANGE)
+    if sighting.kind in DETERMINISTIC_KINDS and not any(other.job.on_trunk for other in case.alike):
         names = (PurePosixPath(path).name for path in case.proposal.files)
         if name := next((name for name in names if "." in name and f"/{name}" in f"/{sighting.signature}"), None):
-            return Judgement(Verdict.NEW, f"The error is in {name}, which this change edits.", Cause.CHANGE)
+            return ExplainedVerdict(Verdict.NEW, f"The error is in {name}, which this change edits.", Cause.CHANGE)
     return None
 
 
-def _what_is_missing(case: Case) -> str:
+def _what_is_missing(case: TriageCase) -> str:
     if not case.job.base:
         return "The merge base is not known, so there is nothing to compare with."
     if case.position is None:
         return f"The merge base {short_sha(case.job.base)} is not among the stored commits of {case.branch}."
     subject = "this test" if case.sighting.test else "this job"
-    if neighbours(case).before:
+    if nearest_trunk_results(case).before:
         return f"{case.branch} failed this way before the merge base, but may have been fixed by then."
     return f"{case.branch} has no result for {subject}{on_gpu_text(case.job.gpu)} near the merge base."

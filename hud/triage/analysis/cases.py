@@ -5,19 +5,19 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from hud.ci.analysis.branch_history import BranchHistory
-from hud.triage.analysis.facts import JobFacts, Proposal, Sighting
-from hud.triage.analysis.history import History
+from hud.triage.analysis.facts import FailureFacts, JobFacts, PullRequestFacts
+from hud.triage.analysis.history import FailureHistory
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.verdict_types import nearest_first
 
 
 @dataclass
-class Case:
-    sighting: Sighting
-    history: History
-    alike: Sequence[Sighting] = ()
+class TriageCase:
+    sighting: FailureFacts
+    history: FailureHistory
+    alike: Sequence[FailureFacts] = ()
     """The other sightings of its signature: in any test if it can strike any, and otherwise in its own."""
-    proposal: Proposal = field(default_factory=Proposal)
+    proposal: PullRequestFacts = field(default_factory=PullRequestFacts)
     passing_rerun: JobFacts | None = None
     """The same job, on the same commit."""
 
@@ -38,7 +38,7 @@ class Case:
         """Of the job's commit on trunk, or of its pull request's merge base."""
         return self.line.positions.get(self.job.sha if self.job.on_trunk else self.job.base or "")
 
-    def holds_the_change(self, other: JobFacts) -> bool:
+    def may_contain_change(self, other: JobFacts) -> bool:
         """Whether another job's code may hold this pull request, which makes it no witness."""
         if self.job.on_trunk:
             return False
@@ -56,7 +56,7 @@ class Case:
             if item.digest == self.sighting.digest
             and item.job.author
             and not item.recovered
-            and not self.holds_the_change(item.job)
+            and not self.may_contain_change(item.job)
         }
         return list(jobs.values())
 
@@ -67,7 +67,7 @@ class Case:
             item
             for item in self.alike
             if item.job.on_trunk and item.job.gpu == self.job.gpu and item.test not in (None, self.sighting.test)
-            if not item.fault and not self.holds_the_change(item.job)
+            if not item.fault and not self.may_contain_change(item.job)
         ]
         tests, commits = len({item.test for item in struck}), len({item.job.sha for item in struck})
         roams = min(tests, commits) >= THRESHOLDS.roaming_tests and 2 * tests > len(struck)

@@ -21,7 +21,9 @@ class Recovery:
     reason: str
 
 
-def recovery(runs: Sequence[tuple[str, bool]], failed_on: Collection[str], disabled_on: Collection[str]) -> Recovery:
+def assess_recovery(
+    runs: Sequence[tuple[str, bool]], failed_on: Collection[str], disabled_on: Collection[str]
+) -> Recovery:
     """`runs` give the GPU family of each verifying job, oldest first, and whether every repeat passed.
 
     Passes count only on the hardware where the test failed; where that is not known, on all that it is disabled on.
@@ -39,7 +41,7 @@ def recovery(runs: Sequence[tuple[str, bool]], failed_on: Collection[str], disab
     return Recovery(clean_everywhere, f"It {'; '.join(parts) or 'has not been verified'}.")
 
 
-def stopped_tests(ran: Mapping[date, Set[int]], active_days: Sequence[date]) -> dict[int, date]:
+def find_stopped_tests(ran: Mapping[date, Set[int]], active_days: Sequence[date]) -> dict[int, date]:
     """The last day of each test that ran regularly and then no more, although other tests went on running.
 
     Being regular rules out a weekly lane's tests, and those that only one pull request had.

@@ -76,7 +76,7 @@ class JobFacts:
         return self.id != other.id and same_commit and self.track == other.track and same_merge
 
 
-class Fault(NamedTuple):
+class MachineFault(NamedTuple):
     """A suspect host or pool."""
 
     name: str
@@ -85,7 +85,7 @@ class Fault(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Sighting:
+class FailureFacts:
     """One failure in one job."""
 
     id: int
@@ -96,12 +96,12 @@ class Sighting:
     generic: bool = False
     recovered: bool = False
     signature: str = ""
-    fault: Fault | None = None
+    fault: MachineFault | None = None
     """Set when this is the usual error of the machine that it ran on."""
 
 
 @dataclass(frozen=True)
-class Proposal:
+class PullRequestFacts:
     """The pull request that is being judged."""
 
     files: Collection[str] = ()
@@ -112,25 +112,25 @@ class Proposal:
     base_at: datetime | None = None
 
 
-class Span(NamedTuple):
+class TimeSpan(NamedTuple):
     since: datetime
     until: datetime
 
-    def holds(self, moment: datetime) -> bool:
+    def contains(self, moment: datetime) -> bool:
         return self.since <= moment < self.until
 
 
-def midnight(moment: datetime) -> datetime:
+def start_of_day(moment: datetime) -> datetime:
     return datetime.combine(moment.astimezone(UTC).date(), time(), UTC)
 
 
-def evidence_span(at: datetime, base_at: datetime | None = None) -> Span:
+def evidence_span(at: datetime, base_at: datetime | None = None) -> TimeSpan:
     """Anchored on the job, never on the clock. Whole days, so that a day's failures share one history."""
-    day = midnight(at)
+    day = start_of_day(at)
     since = day - THRESHOLDS.look_back
     if base_at and base_at >= day - THRESHOLDS.oldest_base:
-        since = min(since, midnight(base_at) - THRESHOLDS.nearby)
-    return Span(since, day + DAY + THRESHOLDS.look_ahead)
+        since = min(since, start_of_day(base_at) - THRESHOLDS.nearby)
+    return TimeSpan(since, day + DAY + THRESHOLDS.look_ahead)
 
 
-LONGEST_SPAN = THRESHOLDS.oldest_base + THRESHOLDS.nearby + DAY + THRESHOLDS.look_ahead
+MAX_EVIDENCE_SPAN = THRESHOLDS.oldest_base + THRESHOLDS.nearby + DAY + THRESHOLDS.look_ahead

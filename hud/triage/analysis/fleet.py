@@ -5,24 +5,24 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from dataclasses import dataclass
 
 from hud.core.analysis.grouping import group_by
-from hud.triage.analysis.facts import JobFacts, Sighting
+from hud.triage.analysis.facts import FailureFacts, JobFacts
 
-Names = Mapping[int, str]
+MachineNames = Mapping[int, str]
 """By job id. A job whose machine is unknown has none, but is still a peer of the others."""
 
 
 @dataclass(frozen=True)
-class Finding:
+class FleetFinding:
     name: str
     reason: str
     """Worded to follow the name."""
     jobs: Sequence[JobFacts]
-    blamed: Sequence[Sighting] = ()
+    blamed: Sequence[FailureFacts] = ()
     is_pool: bool = False
 
 
 @dataclass(frozen=True)
-class Workload:
+class MachineWorkload:
     chances: Sequence[float]
     """Of failing, for each of its jobs that others ran too."""
     failed: Sequence[JobFacts]
@@ -73,9 +73,9 @@ def lane_and_shard(job: JobFacts) -> Hashable:
     return job.lane, job.gpu, job.shard
 
 
-def workloads(
-    jobs: Iterable[JobFacts], names: Names, stratum: Callable[[JobFacts], Hashable] = lane_and_day
-) -> dict[str, Workload]:
+def machine_workloads(
+    jobs: Iterable[JobFacts], names: MachineNames, stratum: Callable[[JobFacts], Hashable] = lane_and_day
+) -> dict[str, MachineWorkload]:
     """Gives each job the chance of failing that the jobs of other machines had in its stratum."""
     chances: dict[str, list[float]] = {}
     failed: dict[str, list[JobFacts]] = {}
@@ -88,4 +88,4 @@ def workloads(
                 own = failures.get(name, [])
                 chances.setdefault(name, []).extend([(total - len(own) + 0.5) / (len(peers) - size + 1)] * size)
                 failed.setdefault(name, []).extend(own)
-    return {name: Workload(sorted(chances[name]), failed[name]) for name in chances}
+    return {name: MachineWorkload(sorted(chances[name]), failed[name]) for name in chances}

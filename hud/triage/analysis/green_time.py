@@ -9,14 +9,14 @@ RETIRED_AFTER = timedelta(days=7)
 """A lane that stops running while it is red holds the branch red no longer than this."""
 
 
-class Result(NamedTuple):
+class LaneResult(NamedTuple):
     at: datetime
     """When the commit landed."""
     sha: str
     red: bool
 
 
-class Stretch(NamedTuple):
+class RedPeriod(NamedTuple):
     since: datetime
     until: datetime
     sha: str
@@ -33,7 +33,7 @@ class GreenTime:
     since: datetime
     until: datetime
     """The branch's state is known between these."""
-    red: Sequence[Stretch]
+    red: Sequence[RedPeriod]
 
     @property
     def share(self) -> float | None:
@@ -47,7 +47,7 @@ class GreenTime:
         return 1 - sum(overlaps, timedelta()) / (until - since)
 
 
-def green_time(lanes: dict[int, list[Result]], since: datetime, until: datetime) -> GreenTime:
+def compute_green_time(lanes: dict[int, list[LaneResult]], since: datetime, until: datetime) -> GreenTime:
     """Each lane's results come oldest first. Without a result in the period, nothing is known of it."""
     times = [result.at for results in lanes.values() for result in results]
     if not any(since <= at < until for at in times):
@@ -55,22 +55,22 @@ def green_time(lanes: dict[int, list[Result]], since: datetime, until: datetime)
     cut = (
         item._replace(since=max(item.since, since), until=min(item.until, until))
         for lane, results in lanes.items()
-        for item in _red_stretches(lane, results)
+        for item in _red_periods(lane, results)
     )
-    return GreenTime(max(since, min(times)), until, _joined(item for item in cut if item.since < item.until))
+    return GreenTime(max(since, min(times)), until, _merge_periods(item for item in cut if item.since < item.until))
 
 
-def _red_stretches(lane: int, results: Sequence[Result]) -> Iterator[Stretch]:
+def _red_periods(lane: int, results: Sequence[LaneResult]) -> Iterator[RedPeriod]:
     for result, following in zip(results, [*results[1:], None], strict=False):
         if result.red:
             retired = result.at + RETIRED_AFTER
-            yield Stretch(
+            yield RedPeriod(
                 result.at, min(following.at, retired) if following else retired, result.sha, frozenset([lane])
             )
 
 
-def _joined(stretches: Iterable[Stretch]) -> list[Stretch]:
-    joined: list[Stretch] = []
+def _merge_periods(stretches: Iterable[RedPeriod]) -> list[RedPeriod]:
+    joined: list[RedPeriod] = []
     for item in sorted(stretches, key=lambda item: item[:3]):
         if joined and item.since <= (last := joined[-1]).until:
             joined[-1] = last._replace(until=max(last.until, item.until), lanes=last.lanes | item.lanes)

@@ -7,21 +7,28 @@ from functools import cached_property
 
 from hud.ci.analysis.branch_history import BranchHistory
 from hud.core.analysis.grouping import group_by
-from hud.triage.analysis.facts import JobFacts, Sighting, Span
+from hud.triage.analysis.facts import FailureFacts, JobFacts, TimeSpan
 from hud.triage.analysis.infrastructure import has_known_cause
-from hud.triage.analysis.presumed_passes import LanePasses
-from hud.triage.analysis.stats import fisher, wilson
-from hud.triage.analysis.streaks import Breakage, Point, joined, passing_points, point_of, streaks_of
+from hud.triage.analysis.presumed_passes import PresumedPasses
+from hud.triage.analysis.stats import fisher_p_value, wilson_interval
+from hud.triage.analysis.streaks import (
+    Breakage,
+    TrunkResult,
+    find_streaks,
+    merge_breakages,
+    passing_trunk_results,
+    trunk_result,
+)
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.verdict_types import Cause
 
 Track = tuple[int, str | None]
-LONGEST_BLIP = 2
-ALWAYS = Span(datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC))
+MAX_BLIP_SIZE = 2
+ALL_TIME = TimeSpan(datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC))
 
 
 @dataclass(frozen=True)
-class HostSpecific:
+class HostSpecificFailure:
     host: str
     failing: Sequence[JobFacts]
     runs: int
@@ -29,28 +36,28 @@ class HostSpecific:
     other_runs: int
 
 
-class History:
+class FailureHistory:
     def __init__(
         self,
-        sightings: Iterable[Sighting],
+        sightings: Iterable[FailureFacts],
         passes: Iterable[JobFacts],
         lines: Mapping[str, BranchHistory],
-        presumed: Mapping[int, LanePasses] | None = None,
-        span: Span = ALWAYS,
+        presumed: Mapping[int, PresumedPasses] | None = None,
+        span: TimeSpan = ALL_TIME,
     ) -> None:
         """`passes` are those that reports show. `span` picks among the `presumed` ones, which are by lane."""
         self.lines, self._presumed, self._span = lines, presumed or {}, span
         self.all_sightings = sorted(sightings, key=lambda item: (item.job.at, item.job.id, item.digest))
         self._passes = passes
-        self._tracks: dict[str, dict[Track, list[Point]]] = {}
+        self._tracks: dict[str, dict[Track, list[TrunkResult]]] = {}
         self._breakages: dict[tuple[str, str], list[tuple[Breakage, Cause]]] = {}
 
     @cached_property
-    def _candidates(self) -> list[Sighting]:
+    def _candidates(self) -> list[FailureFacts]:
         return [item for item in self.all_sightings if item.job.is_evidence and not has_known_cause(item)]
 
     @cached_property
-    def sightings(self) -> list[Sighting]:
+    def sightings(self) -> list[FailureFacts]:
         """Those that say something about the code."""
         confined = {(job.id, digest) for digest, found in self.host_specific.items() for job in found.failing}
         return [item for item in self._candidates if not item.fault and (item.job.id, item.digest) not in confined]
@@ -98,7 +105,7 @@ class History:
         return min(repeats, key=lambda other: other.id, default=None)
 
     @cached_property
-    def host_specific(self) -> dict[str, HostSpecific]:
+    def host_specific(self) -> dict[str, HostSpecificFailure]:
         """By digest, the host on which trunk's runs of a test fail while those on other hosts pass."""
         failures = [item for item in self._candidates if item.test and item.job.on_trunk and not item.generic]
         found = {}
@@ -117,28 +124,28 @@ class History:
             if not any(failing[0].at < job.at < failing[-1].at and job.id not in failed for job in others):
                 continue
             counts = len(runs) - len(others), sum(job.id in failed for job in others), len(others)
-            if fisher(len(failing), *counts) * len({job.machine for job in runs}) < THRESHOLDS.confined_chance:
-                found[digest] = HostSpecific(host, failing, *counts)
+            if fisher_p_value(len(failing), *counts) * len({job.machine for job in runs}) < THRESHOLDS.confined_chance:
+                found[digest] = HostSpecificFailure(host, failing, *counts)
         return found
 
     def line(self, branch: str) -> BranchHistory:
         return self.lines.get(branch) or BranchHistory(branch)
 
-    def tracks(self, branch: str) -> dict[Track, list[Point]]:
+    def tracks(self, branch: str) -> dict[Track, list[TrunkResult]]:
         """The results on a branch's commits, in order."""
         if branch not in self._tracks:
             line = self.line(branch)
             failed = {(item.job, item.digest) for item in self.sightings if not item.recovered}
             points = [
-                point_of(job, line, digest) for job, digest in failed if job.sha in line.positions and job.on_trunk
+                trunk_result(job, line, digest) for job, digest in failed if job.sha in line.positions and job.on_trunk
             ]
-            points += passing_points(set(self.passes), line)
+            points += passing_trunk_results(set(self.passes), line)
             tracks = self._tracks[branch] = {}
             for point in sorted(points):
                 tracks.setdefault((point.job.lane, point.job.gpu), []).append(point)
         return self._tracks[branch]
 
-    def proven_flakes(self, digest: str) -> list[Sighting]:
+    def proven_flakes(self, digest: str) -> list[FailureFacts]:
         """Those that failed and passed on the same code."""
         return [
             item
@@ -151,8 +158,8 @@ class History:
     def breakages(self, branch: str, digest: str) -> list[tuple[Breakage, Cause]]:
         """Every stretch in which the branch had this error, as a regression, a flake or a lone failure."""
         if (branch, digest) not in self._breakages:
-            streaks = (streak for points in self.tracks(branch).values() for streak in streaks_of(points, digest))
-            found = joined(Breakage([streak]) for streak in streaks)
+            streaks = (streak for points in self.tracks(branch).values() for streak in find_streaks(points, digest))
+            found = merge_breakages(Breakage([streak]) for streak in streaks)
             self._breakages[branch, digest] = self._classified(found, branch, digest) if found else []
         return self._breakages[branch, digest]
 
@@ -173,7 +180,7 @@ class History:
                 return Cause.REGRESSION
             if not background:
                 return Cause.LONE if item.size == 1 and item.ended else Cause.REGRESSION
-            rate = wilson(failures - item.size, max(runs, failures) - item.size)[1]
+            rate = wilson_interval(failures - item.size, max(runs, failures) - item.size)[1]
             too_long = item.size >= THRESHOLDS.broken_commits and rate**item.size < THRESHOLDS.streak_chance
             return Cause.REGRESSION if too_long else Cause.FLAKE
 
@@ -181,7 +188,9 @@ class History:
 
 
 def is_blip(breakage: Breakage) -> bool:
-    return _passed_on_its_commit(breakage) or (breakage.size <= LONGEST_BLIP and breakage.ended and bool(breakage.good))
+    return _passed_on_its_commit(breakage) or (
+        breakage.size <= MAX_BLIP_SIZE and breakage.ended and bool(breakage.good)
+    )
 
 
 def _passed_on_its_commit(breakage: Breakage) -> bool:

@@ -5,20 +5,20 @@ from dataclasses import replace
 from enum import StrEnum
 
 from hud.core.analysis.grouping import group_by
-from hud.triage.analysis.facts import JobFacts, Sighting
+from hud.triage.analysis.facts import FailureFacts, JobFacts
 from hud.triage.analysis.fleet import (
-    Finding,
-    Names,
-    Workload,
+    FleetFinding,
+    MachineNames,
+    MachineWorkload,
     counts_for_fleet,
     lane_and_shard,
     machine_names,
+    machine_workloads,
     pool_names,
-    workloads,
 )
-from hud.triage.analysis.localized_errors import Confinement
-from hud.triage.analysis.setup_alarm import SetUpAlarm
-from hud.triage.analysis.stats import chance_of_at_least, discoveries
+from hud.triage.analysis.localized_errors import LocalizedErrorDetector
+from hud.triage.analysis.setup_alarm import SetupAlarm
+from hud.triage.analysis.stats import benjamini_hochberg, poisson_binomial_tail
 from hud.triage.analysis.thresholds import THRESHOLDS
 
 
@@ -28,7 +28,7 @@ class HostState(StrEnum):
     NOT_COMPARABLE = "not_comparable"
 
 
-def review_fleet(jobs: Sequence[JobFacts], sightings: Sequence[Sighting]) -> list[Finding]:
+def review_fleet(jobs: Sequence[JobFacts], sightings: Sequence[FailureFacts]) -> list[FleetFinding]:
     """At most one finding for each host and pool. A bad host's failures are not held against its pool."""
     counted = [job for job in jobs if counts_for_fleet(job)]
     sightings = sorted(sightings, key=lambda item: (item.job.id, item.test or "", item.digest))
@@ -39,45 +39,47 @@ def review_fleet(jobs: Sequence[JobFacts], sightings: Sequence[Sighting]) -> lis
     return [*hosts, *_review(rest, left, pool_names(jobs), are_pools=True)]
 
 
-def _review(jobs: Sequence[JobFacts], sightings: Sequence[Sighting], names: Names, are_pools: bool) -> list[Finding]:
+def _review(
+    jobs: Sequence[JobFacts], sightings: Sequence[FailureFacts], names: MachineNames, are_pools: bool
+) -> list[FleetFinding]:
     if len(set(names.values())) < (2 if are_pools else 1):
         return []
     failures = group_by((item for item in sightings if not item.recovered), lambda item: item.job.id)
-    alarm = SetUpAlarm(jobs, failures, names, needs_peers=are_pools)
+    alarm = SetupAlarm(jobs, failures, names, needs_peers=are_pools)
     found = [*alarm.findings(), *_excesses(jobs, failures, names, alarm)]
-    confined = Confinement(jobs, names).findings(sightings, {finding.name for finding in found})
+    confined = LocalizedErrorDetector(jobs, names).findings(sightings, {finding.name for finding in found})
     found += sorted(confined, key=lambda finding: (-len(finding.jobs), finding.reason))
     by_name = group_by(found, lambda finding: finding.name)
     return [replace(_combined(by_name[name]), is_pool=are_pools) for name in sorted(by_name)]
 
 
-def _combined(findings: Sequence[Finding]) -> Finding:
+def _combined(findings: Sequence[FleetFinding]) -> FleetFinding:
     """Where some failures are known to be the machine's, its other failed jobs are no evidence."""
     blamed = list(dict.fromkeys(item for finding in findings for item in finding.blamed))
     telling = [finding for finding in findings if finding.blamed] or findings
     jobs = sorted({job for finding in telling for job in finding.jobs}, key=lambda job: job.id)
-    return Finding(findings[0].name, findings[0].reason, jobs, blamed)
+    return FleetFinding(findings[0].name, findings[0].reason, jobs, blamed)
 
 
 def _excesses(
-    jobs: Sequence[JobFacts], failures: Mapping[int, Sequence[Sighting]], names: Names, alarm: SetUpAlarm
-) -> Iterator[Finding]:
+    jobs: Sequence[JobFacts], failures: Mapping[int, Sequence[FailureFacts]], names: MachineNames, alarm: SetupAlarm
+) -> Iterator[FleetFinding]:
     """More failures than its jobs predict. That must also hold by shard, without the failures that others shared."""
-    loads = workloads(jobs, names)
-    chances = {name: _chance(load) for name, load in loads.items()}
-    if not (accused := discoveries(chances, THRESHOLDS.host_discovery_rate)):
+    loads = machine_workloads(jobs, names)
+    chances = {name: _p_value(load) for name, load in loads.items()}
+    if not (accused := benjamini_hochberg(chances, THRESHOLDS.host_discovery_rate)):
         return
     shared = alarm.outage_jobs() | _reproduced_elsewhere((item for own in failures.values() for item in own), names)
-    by_shard = workloads((job for job in jobs if job.id not in shared), names, lane_and_shard)
+    by_shard = machine_workloads((job for job in jobs if job.id not in shared), names, lane_and_shard)
     level = THRESHOLDS.host_discovery_rate * len(accused) / len(loads)
     for name in sorted(accused):
         load = loads[name]
-        if name in by_shard and _chance(by_shard[name]) <= level and _others_passed(name, load.failed, jobs, names):
+        if name in by_shard and _p_value(by_shard[name]) <= level and _others_passed(name, load.failed, jobs, names):
             reason = f"failed {len(load.failed)} of {len(load.chances)} jobs, against {load.expected:.1f} expected"
-            yield Finding(name, reason, load.failed)
+            yield FleetFinding(name, reason, load.failed)
 
 
-def _others_passed(name: str, failed: Sequence[JobFacts], jobs: Sequence[JobFacts], names: Names) -> bool:
+def _others_passed(name: str, failed: Sequence[JobFacts], jobs: Sequence[JobFacts], names: MachineNames) -> bool:
     """Meanwhile, that is: a lane that moved to this pool on the day it broke shows nothing."""
     first, last, lanes = min(job.at for job in failed), max(job.at for job in failed), {job.lane for job in failed}
     return any(
@@ -85,16 +87,16 @@ def _others_passed(name: str, failed: Sequence[JobFacts], jobs: Sequence[JobFact
     )
 
 
-def _chance(load: Workload) -> float:
+def _p_value(load: MachineWorkload) -> float:
     failures = len(load.failed)
     if failures < max(THRESHOLDS.host_failures, THRESHOLDS.host_excess * load.expected):
         return 1.0
     if len({job.change for job in load.failed}) < THRESHOLDS.host_changes:
         return 1.0
-    return chance_of_at_least(failures, load.chances)
+    return poisson_binomial_tail(failures, load.chances)
 
 
-def _reproduced_elsewhere(sightings: Iterable[Sighting], names: Names) -> set[int]:
+def _reproduced_elsewhere(sightings: Iterable[FailureFacts], names: MachineNames) -> set[int]:
     """The jobs whose commit failed alike on another machine."""
     groups = group_by((item for item in sightings if not item.generic), lambda item: (item.job.sha, item.digest))
     return {

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from hud.core.analysis.formatting import count_text, on_gpu_text, truncate
 from hud.core.analysis.grouping import group_by, split_at_gaps
-from hud.triage.analysis.facts import JobFacts, Sighting
-from hud.triage.analysis.infrastructure import SERVICES
+from hud.triage.analysis.facts import FailureFacts, JobFacts
+from hud.triage.analysis.infrastructure import SERVICE_KINDS
 from hud.triage.analysis.stats import clean_runs_needed
-from hud.triage.analysis.test_states import flake_course
+from hud.triage.analysis.test_states import flake_trend
 from hud.triage.analysis.thresholds import THRESHOLDS
-from hud.triage.analysis.verdict_types import Cause, Judgement
+from hud.triage.analysis.verdict_types import Cause, ExplainedVerdict
 
-LONGEST_TITLE = 160
+MAX_TITLE_LENGTH = 160
 DailyRuns = Mapping[str | None, Mapping[date, int]]
 """A test's, by GPU family and day."""
 
@@ -28,7 +28,7 @@ class IncidentKind(StrEnum):
     INFRA = "infra"
 
 
-class Problem(NamedTuple):
+class ProblemKey(NamedTuple):
     """Only failures of one problem can share an incident."""
 
     topic: str
@@ -39,12 +39,12 @@ class Problem(NamedTuple):
         return f"{self.topic}:{self.subject}"
 
     @classmethod
-    def parse(cls, text: str) -> "Problem":
+    def parse(cls, text: str) -> "ProblemKey":
         topic, _, subject = text.partition(":")
         return cls(topic, subject)
 
     @classmethod
-    def of_machine(cls, name: str, is_pool: bool) -> "Problem":
+    def of_machine(cls, name: str, is_pool: bool) -> "ProblemKey":
         return cls(Cause.POOL if is_pool else IncidentKind.HOST, name)
 
     @property
@@ -57,31 +57,33 @@ class Problem(NamedTuple):
         return THRESHOLDS.outage_lull if self.topic == IncidentKind.INFRA else THRESHOLDS.quiet
 
 
-def problem_of(sighting: Sighting, found: Judgement) -> tuple[Problem, datetime] | None:
+def problem_key_of(sighting: FailureFacts, found: ExplainedVerdict) -> tuple[ProblemKey, datetime] | None:
     """With the time that places the failure among the problem's others."""
     job = sighting.job
     if found.like_job or (job.on_trunk and found.cause in (Cause.REGRESSION, Cause.LONE)):
         trunk_job = found.like_job or job
         # An error that names no cause is one problem only within one test, or one lane.
         scope = f" {sighting.test or job.lane}" if sighting.generic else ""
-        return Problem(IncidentKind.REGRESSION, f"{trunk_job.branch} {sighting.digest}{scope}"), trunk_job.at
+        return ProblemKey(IncidentKind.REGRESSION, f"{trunk_job.branch} {sighting.digest}{scope}"), trunk_job.at
     # A job that repeats disabled tests is meant to see them flake.
     if found.cause == Cause.FLAKE and (not job.is_evidence or (not sighting.test and sighting.generic)):
         return None
     match found.cause:
         case Cause.FLAKE:
-            return Problem(IncidentKind.FLAKY, sighting.test or sighting.digest), job.at
+            return ProblemKey(IncidentKind.FLAKY, sighting.test or sighting.digest), job.at
         case Cause.ROAMING:
-            return Problem(IncidentKind.FLAKY, sighting.digest), job.at
+            return ProblemKey(IncidentKind.FLAKY, sighting.digest), job.at
         case Cause.HOST | Cause.POOL:
-            return Problem.of_machine(found.machine, found.cause == Cause.POOL), job.at
+            return ProblemKey.of_machine(found.machine, found.cause == Cause.POOL), job.at
         case Cause.INFRA:
-            return Problem(IncidentKind.INFRA, "service" if sighting.kind in SERVICES else sighting.kind), job.began
+            return ProblemKey(
+                IncidentKind.INFRA, "service" if sighting.kind in SERVICE_KINDS else sighting.kind
+            ), job.began
     return None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Mention:
+class IncidentMember:
     """A failure, or a whole job, that may belong to an incident."""
 
     job: JobFacts
@@ -96,51 +98,53 @@ class Mention:
     like_job_id: int | None = None
 
 
-class Ending(NamedTuple):
+class Resolution(NamedTuple):
     at: datetime | None = None
     text: str = ""
     """Why it is resolved, or how far it is from that."""
 
-    def or_quiet(self, last_seen: datetime, newest: datetime) -> "Ending":
+    def or_resolved_by_silence(self, last_seen: datetime, newest: datetime) -> "Resolution":
         """`newest` is the time of the repository's newest job."""
         deadline = last_seen + THRESHOLDS.quiet
         if self.at or newest <= deadline:
             return self
-        return Ending(deadline, f"It was not seen for {THRESHOLDS.quiet.days} days, although no runs prove it gone.")
+        return Resolution(
+            deadline, f"It was not seen for {THRESHOLDS.quiet.days} days, although no runs prove it gone."
+        )
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class IncidentDraft:
     """An incident, before it is matched with a stored one."""
 
-    mentions: Sequence[Mention]
+    mentions: Sequence[IncidentMember]
     title: str
     reason: str
-    ending: Ending
+    ending: Resolution
     details: Mapping[str, object] = field(default_factory=dict)
     """What only a regression has."""
 
 
-def jobs_of(mentions: Sequence[Mention]) -> list[JobFacts]:
+def member_jobs(mentions: Sequence[IncidentMember]) -> list[JobFacts]:
     return sorted({mention.job for mention in mentions}, key=lambda job: (job.at, job.id))
 
 
-def usual_signature(mentions: Sequence[Mention]) -> str:
+def most_common_signature(mentions: Sequence[IncidentMember]) -> str:
     counts = Counter(mention.signature for mention in mentions if mention.signature)
     return min(counts, key=lambda signature: (-counts[signature], signature), default="")
 
 
-def titled(subject: str, mentions: Sequence[Mention]) -> str:
-    return truncate(": ".join(filter(None, (subject, usual_signature(mentions)))), LONGEST_TITLE)
+def incident_title(subject: str, mentions: Sequence[IncidentMember]) -> str:
+    return truncate(": ".join(filter(None, (subject, most_common_signature(mentions)))), MAX_TITLE_LENGTH)
 
 
-def reach(jobs: Sequence[JobFacts]) -> str:
+def impact_text(jobs: Sequence[JobFacts]) -> str:
     pulls = len({job.pull for job in jobs if job.pull})
     return count_text(len(jobs), "job") + (f", including those of {count_text(pulls, 'pull request')}" if pulls else "")
 
 
-def flaky_incident(mentions: Sequence[Mention], runs: DailyRuns, newest: datetime) -> Draft | None:
-    jobs = jobs_of(mentions)
+def flaky_incident(mentions: Sequence[IncidentMember], runs: DailyRuns, newest: datetime) -> IncidentDraft | None:
+    jobs = member_jobs(mentions)
     trusted = [job for job in jobs if not job.from_fork]
     if len({job.pull or job.id for job in trusted}) < THRESHOLDS.flakes:
         return None
@@ -148,14 +152,14 @@ def flaky_incident(mentions: Sequence[Mention], runs: DailyRuns, newest: datetim
     if test and not others:
         title = f"{test.rpartition('::')[2]} is flaky"
     else:
-        title = titled("One error strikes different tests" if others else "A job fails on and off", mentions)
+        title = incident_title("One error strikes different tests" if others else "A job fails on and off", mentions)
     failed = len({mention.job for mention in mentions if mention.failed_job})
     saved = f"; a retry saved {len(jobs) - failed} of those jobs" if failed < len(jobs) else ""
-    reason = f"It came and went in {reach(jobs)}{saved}."
-    return Draft(mentions, title, reason, flake_ending([(job.at, job.gpu) for job in jobs], runs, newest))
+    reason = f"It came and went in {impact_text(jobs)}{saved}."
+    return IncidentDraft(mentions, title, reason, flake_resolution([(job.at, job.gpu) for job in jobs], runs, newest))
 
 
-def flake_ending(flakes: Sequence[tuple[datetime, str | None]], runs: DailyRuns, newest: datetime) -> Ending:
+def flake_resolution(flakes: Sequence[tuple[datetime, str | None]], runs: DailyRuns, newest: datetime) -> Resolution:
     """It is over when it has stopped on each GPU family that had it lately."""
     last = max(at for at, _ in flakes)
     recent = [(at, gpu) for at, gpu in flakes if at >= last - THRESHOLDS.look_back]
@@ -163,37 +167,42 @@ def flake_ending(flakes: Sequence[tuple[datetime, str | None]], runs: DailyRuns,
     stops = {}
     for gpu, own in group_by(recent, lambda flake: flake[1]).items():
         counts = {day: count for day, count in runs.get(gpu, {}).items() if days[0] <= day <= days[1]}
-        stops[gpu] = flake_course([at for at, _ in own], counts).stopped_on
+        stops[gpu] = flake_trend([at for at, _ in own], counts).stopped_on
     if None in stops.values():
-        return Ending().or_quiet(last, newest)
+        return Resolution().or_resolved_by_silence(last, newest)
     at = max(last, *(datetime.combine(day, time(), last.tzinfo) for day in stops.values() if day))
-    return Ending(
+    return Resolution(
         at, f"It has had enough clean runs{' and'.join(sorted(map(on_gpu_text, stops)))} to show that it stopped."
     )
 
 
-LaterJobs = Callable[[datetime, datetime], Sequence[JobFacts]]
+JobsBetween = Callable[[datetime, datetime], Sequence[JobFacts]]
 """The finished jobs, between two times, of the machines that a problem hit."""
 
 
 def machine_incident(
-    problem: Problem, mentions: Sequence[Mention], reason: str, between: LaterJobs, newest: datetime
-) -> Draft:
+    problem: ProblemKey, mentions: Sequence[IncidentMember], reason: str, between: JobsBetween, newest: datetime
+) -> IncidentDraft:
     """It is over after so many passing jobs that the fault should have shown in them."""
-    jobs = jobs_of(mentions)
+    jobs = member_jobs(mentions)
     first, last = min(job.began for job in jobs), max(job.began for job in jobs)
     runs = between(first, last + THRESHOLDS.quiet)
     needed = clean_runs_needed(len(jobs), sum(job.began <= last for job in runs), THRESHOLDS.recovery_jobs)
     subject = f"Pool {problem.subject}" if problem.topic == Cause.POOL else problem.subject
-    reason = f"{subject} {reason}." if reason else f"{subject} alone fails this way, in {reach(jobs)}."
-    ending = _ending([job for job in runs if job.began > last and job.passed], needed, "on it")
-    return Draft(mentions, titled(f"{subject} is failing jobs", mentions), reason, ending.or_quiet(last, newest))
+    reason = f"{subject} {reason}." if reason else f"{subject} alone fails this way, in {impact_text(jobs)}."
+    ending = _resolution([job for job in runs if job.began > last and job.passed], needed, "on it")
+    return IncidentDraft(
+        mentions,
+        incident_title(f"{subject} is failing jobs", mentions),
+        reason,
+        ending.or_resolved_by_silence(last, newest),
+    )
 
 
-def outage_incidents(mentions: Sequence[Mention], between: LaterJobs, newest: datetime) -> list[Draft]:
+def outage_incidents(mentions: Sequence[IncidentMember], between: JobsBetween, newest: datetime) -> list[IncidentDraft]:
     """A lull in which nothing passed does not end an outage: there may have been nothing to run."""
     spells = split_at_gaps(mentions, lambda item: item.at, THRESHOLDS.outage_gap)
-    if len(jobs_of(mentions)) < THRESHOLDS.outage_jobs:
+    if len(member_jobs(mentions)) < THRESHOLDS.outage_jobs:
         return []
     outages = spells[:1]
     for spell in spells[1:]:
@@ -204,21 +213,24 @@ def outage_incidents(mentions: Sequence[Mention], between: LaterJobs, newest: da
     return [draft for outage in outages if (draft := _outage(outage, between, newest))]
 
 
-def _outage(mentions: Sequence[Mention], between: LaterJobs, newest: datetime) -> Draft | None:
-    jobs = jobs_of(mentions)
+def _outage(mentions: Sequence[IncidentMember], between: JobsBetween, newest: datetime) -> IncidentDraft | None:
+    jobs = member_jobs(mentions)
     if len(jobs) < THRESHOLDS.outage_jobs or all(job.from_fork for job in jobs):
         return None
     last = max(job.began for job in jobs)
     pools = sorted({job.pool for job in jobs if job.pool})
     where = f" in pool {pools[0]}" if len(pools) == 1 else f" in {len(pools)} pools" if pools else ""
     later = _first_passes(between, last, last + THRESHOLDS.quiet, THRESHOLDS.outage_jobs)
-    ending = _ending(later, THRESHOLDS.outage_jobs, "there").or_quiet(last, newest)
-    return Draft(
-        mentions, titled(f"Outage{where}", mentions), f"The infrastructure{where} failed {reach(jobs)}.", ending
+    ending = _resolution(later, THRESHOLDS.outage_jobs, "there").or_resolved_by_silence(last, newest)
+    return IncidentDraft(
+        mentions,
+        incident_title(f"Outage{where}", mentions),
+        f"The infrastructure{where} failed {impact_text(jobs)}.",
+        ending,
     )
 
 
-def _first_passes(between: LaterJobs, after: datetime, until: datetime, wanted: int) -> list[JobFacts]:
+def _first_passes(between: JobsBetween, after: datetime, until: datetime, wanted: int) -> list[JobFacts]:
     """It looks only as far as it must to find so many, since a busy pool runs thousands of jobs in two weeks."""
     ahead = timedelta(hours=1)
     while True:
@@ -228,7 +240,9 @@ def _first_passes(between: LaterJobs, after: datetime, until: datetime, wanted: 
         ahead *= 8
 
 
-def _ending(passing: Sequence[JobFacts], needed: int, where: str) -> Ending:
+def _resolution(passing: Sequence[JobFacts], needed: int, where: str) -> Resolution:
     if len(passing) >= needed:
-        return Ending(sorted(job.began for job in passing)[needed - 1], f"{needed} jobs have passed {where} since.")
-    return Ending(None, f"{len(passing)} of the {needed} passing jobs that would resolve it have run {where} since.")
+        return Resolution(sorted(job.began for job in passing)[needed - 1], f"{needed} jobs have passed {where} since.")
+    return Resolution(
+        None, f"{len(passing)} of the {needed} passing jobs that would resolve it have run {where} since."
+    )

@@ -5,23 +5,23 @@ from collections.abc import Sequence
 
 from hud.core.analysis.formatting import count_text
 from hud.core.analysis.verdicts import Verdict
-from hud.triage.analysis.facts import Proposal, Sighting
+from hud.triage.analysis.facts import FailureFacts, PullRequestFacts
 from hud.triage.analysis.thresholds import THRESHOLDS
-from hud.triage.analysis.verdict_types import Cause, Judgement, nearest_first
+from hud.triage.analysis.verdict_types import Cause, ExplainedVerdict, nearest_first
 from ingest.records.failures import FailureKind
 
-HOUSEKEEPING = re.compile(
+INFRA_STEP = re.compile(
     r"""^(?:post|run\ actions/)|\b(?:set[ -]?up|check[ -]?out|pull|fetch|clone|download|upload|log[ -]?in|credentials?
     |authenticate|cache|initiali[sz]e|install|runner|tear[ -]?down|clean[ -]?up|docker\ image)\b""",
     re.IGNORECASE | re.VERBOSE,
 )
-OWN_CODE = re.compile(
+CODE_STEP = re.compile(
     r"^(?:run\ )?(?:\w+\ )?(?:tests?|build|compile|lint)\b(?!\ (?:artifact|report|result|log))"
     r"|\band\ (?:run|test|build)\b",
     re.IGNORECASE,
 )
-SET_UP_FILES = re.compile(r"^\.(?:github|ci|circleci)/|(?:^|/)(?:Dockerfile|requirements[^/]*\.txt$|\.gitmodules$)")
-SERVICES = (FailureKind.NETWORK, FailureKind.REGISTRY)
+CI_SETUP_FILES = re.compile(r"^\.(?:github|ci|circleci)/|(?:^|/)(?:Dockerfile|requirements[^/]*\.txt$|\.gitmodules$)")
+SERVICE_KINDS = (FailureKind.NETWORK, FailureKind.REGISTRY)
 KNOWN_CAUSES: dict[str, str] = {
     FailureKind.RUNNER: "The runner failed",
     FailureKind.REGISTRY: "The image registry failed",
@@ -30,30 +30,30 @@ KNOWN_CAUSES: dict[str, str] = {
     FailureKind.GPU_FAULT: "The GPU or its driver failed",
     FailureKind.SLOW_STEP: "A set-up step used up the time limit",
 }
-ROAMING = (*KNOWN_CAUSES, FailureKind.CRASH, FailureKind.TIMEOUT, FailureKind.OUT_OF_MEMORY)
+ROAMING_KINDS = (*KNOWN_CAUSES, FailureKind.CRASH, FailureKind.TIMEOUT, FailureKind.OUT_OF_MEMORY)
 """Kinds that can strike whichever test is running, so that their signature's history in other tests matters."""
 
 
-def is_housekeeping(step: str) -> bool:
+def is_infra_step(step: str) -> bool:
     """Whether a step's name says that none of the change's code runs in it."""
-    return bool(HOUSEKEEPING.search(step)) and not OWN_CODE.search(step)
+    return bool(INFRA_STEP.search(step)) and not CODE_STEP.search(step)
 
 
-def has_known_cause(sighting: Sighting) -> bool:
+def has_known_cause(sighting: FailureFacts) -> bool:
     """It is the infrastructure's on its face, so runs that passed say nothing about it."""
     if sighting.generic or sighting.test or sighting.kind not in KNOWN_CAUSES:
         return False
     if sighting.kind == FailureKind.SLOW_STEP:
-        return is_housekeeping(sighting.signature.partition("'")[2])
+        return is_infra_step(sighting.signature.partition("'")[2])
     step = sighting.job.failed_step
-    return sighting.kind == FailureKind.RUNNER or (is_housekeeping(step) if step else sighting.kind == "registry")
+    return sighting.kind == FailureKind.RUNNER or (is_infra_step(step) if step else sighting.kind == "registry")
 
 
-def touches_set_up(proposal: Proposal) -> bool:
-    return any(SET_UP_FILES.search(file) for file in proposal.files)
+def touches_ci_setup(proposal: PullRequestFacts) -> bool:
+    return any(CI_SETUP_FILES.search(file) for file in proposal.files)
 
 
-def machine_verdict(sighting: Sighting, alike: Sequence[Sighting]) -> Judgement | None:
+def machine_verdict(sighting: FailureFacts, alike: Sequence[FailureFacts]) -> ExplainedVerdict | None:
     """`alike` are the other sightings of its signature."""
     job, fault = sighting.job, sighting.fault
     if not fault:
@@ -61,7 +61,7 @@ def machine_verdict(sighting: Sighting, alike: Sequence[Sighting]) -> Judgement 
     same_change = [other for other in alike if other.job.change == job.change and other.test == sighting.test]
     if not has_known_cause(sighting) and any(not other.fault and not other.recovered for other in same_change):
         return None
-    return Judgement(
+    return ExplainedVerdict(
         Verdict.INFRA,
         f"This is the usual error of {'pool' if fault.is_pool else 'host'} {fault.name}, which {fault.reason}.",
         Cause.POOL if fault.is_pool else Cause.HOST,
@@ -70,10 +70,12 @@ def machine_verdict(sighting: Sighting, alike: Sequence[Sighting]) -> Judgement 
     )
 
 
-def known_cause_verdict(sighting: Sighting, alike: Sequence[Sighting], proposal: Proposal, retried: bool) -> Judgement:
+def known_cause_verdict(
+    sighting: FailureFacts, alike: Sequence[FailureFacts], proposal: PullRequestFacts, retried: bool
+) -> ExplainedVerdict:
     """A change can break its own set-up or kill its runner, which shows when nobody else is hit."""
     job, cause = sighting.job, KNOWN_CAUSES[sighting.kind]
-    others = _hit_meanwhile(sighting, alike)
+    others = _concurrent_failures(sighting, alike)
     if not others and not retried and not job.on_trunk:
         again = [
             other.job
@@ -82,29 +84,29 @@ def known_cause_verdict(sighting: Sighting, alike: Sequence[Sighting], proposal:
         ]
         if again:
             reason = f"{cause} in {len(again) + 1} runs of this job and for no other change, so this one may cause it."
-            return Judgement(Verdict.UNKNOWN, reason, jobs=nearest_first(again, job))
-        if sighting.kind in (*SERVICES, FailureKind.SLOW_STEP) and touches_set_up(proposal):
+            return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=nearest_first(again, job))
+        if sighting.kind in (*SERVICE_KINDS, FailureKind.SLOW_STEP) and touches_ci_setup(proposal):
             reason = f"{cause}, but this change edits the CI's set-up and no other change was hit at the time."
-            return Judgement(Verdict.UNKNOWN, reason)
+            return ExplainedVerdict(Verdict.UNKNOWN, reason)
     where = f" in step '{job.failed_step}'" if job.failed_step and sighting.kind != FailureKind.SLOW_STEP else ""
     also = f", as in {count_text(len(others), 'job')} of other changes at the time" if others else ""
-    return Judgement(Verdict.INFRA, f"{cause}{where}{also}.", Cause.INFRA, [other.job for other in others])
+    return ExplainedVerdict(Verdict.INFRA, f"{cause}{where}{also}.", Cause.INFRA, [other.job for other in others])
 
 
-def outage_verdict(sighting: Sighting, alike: Sequence[Sighting]) -> Judgement | None:
+def outage_verdict(sighting: FailureFacts, alike: Sequence[FailureFacts]) -> ExplainedVerdict | None:
     """An error that could be the code's, but that hit unrelated changes at the same time."""
-    outside_code = not sighting.test and is_housekeeping(sighting.job.failed_step)
-    if sighting.generic or not (outside_code or sighting.kind in (*SERVICES, FailureKind.DISK)):
+    outside_code = not sighting.test and is_infra_step(sighting.job.failed_step)
+    if sighting.generic or not (outside_code or sighting.kind in (*SERVICE_KINDS, FailureKind.DISK)):
         return None
-    others = _hit_meanwhile(sighting, alike)
+    others = _concurrent_failures(sighting, alike)
     changes = {other.job.change for other in others}
     if len(changes) < THRESHOLDS.outage_changes:
         return None
     reason = f"The same error hit {count_text(len(others), 'job')} of {len(changes)} unrelated changes at the time."
-    return Judgement(Verdict.INFRA, reason, Cause.INFRA, [other.job for other in others])
+    return ExplainedVerdict(Verdict.INFRA, reason, Cause.INFRA, [other.job for other in others])
 
 
-def _hit_meanwhile(sighting: Sighting, alike: Sequence[Sighting]) -> list[Sighting]:
+def _concurrent_failures(sighting: FailureFacts, alike: Sequence[FailureFacts]) -> list[FailureFacts]:
     job = sighting.job
     others = {
         other.job.id: other

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from hud.core.analysis.grouping import group_by
-from hud.triage.analysis.facts import JobFacts, Sighting
-from hud.triage.analysis.fleet import Finding, Names, lane_and_day, lane_and_shard
-from hud.triage.analysis.stats import chance_of_at_least
+from hud.triage.analysis.facts import FailureFacts, JobFacts
+from hud.triage.analysis.fleet import FleetFinding, MachineNames, lane_and_day, lane_and_shard
+from hud.triage.analysis.stats import poisson_binomial_tail
 from hud.triage.analysis.thresholds import THRESHOLDS
 
 
-class Confinement:
-    def __init__(self, jobs: Sequence[JobFacts], names: Names) -> None:
+class LocalizedErrorDetector:
+    def __init__(self, jobs: Sequence[JobFacts], names: MachineNames) -> None:
         self.names = names
         self.counted = {job.id for job in jobs}
         self.by_shard = {
@@ -25,7 +25,7 @@ class Confinement:
         }
         self.machines = len({names[job.id] for job in jobs if job.id in names})
 
-    def findings(self, sightings: Sequence[Sighting], suspects: Collection[str]) -> Iterator[Finding]:
+    def findings(self, sightings: Sequence[FailureFacts], suspects: Collection[str]) -> Iterator[FleetFinding]:
         """A machine among `suspects` is under suspicion already, so its errors need no correction."""
         errors = []
         for alike in group_by((item for item in sightings if not item.generic), lambda item: item.digest).values():
@@ -42,7 +42,7 @@ class Confinement:
                 if name and self._chance(name, own, jobs) * trials < THRESHOLDS.confined_chance:
                     blamed = [item for item in alike if self.names.get(item.job.id) == name]
                     reason = f"ran {len(own)} of the {total} jobs in which one error appeared"
-                    yield Finding(name, reason, [item.job for item in blamed], blamed)
+                    yield FleetFinding(name, reason, [item.job for item in blamed], blamed)
                     # Or a worse machine would hide the next.
                     jobs = [job for job in jobs if self.names.get(job.id) != name]
 
@@ -64,4 +64,4 @@ class Confinement:
         rest = len(jobs) - len(own)
         if len(own) / sum(shares) < THRESHOLDS.host_excess * rest / max(len(jobs) - sum(shares), 1):
             return 1.0
-        return chance_of_at_least(len(own), shares)
+        return poisson_binomial_tail(len(own), shares)

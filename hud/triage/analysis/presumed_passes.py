@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 
 from hud.core.analysis.grouping import group_by
-from hud.triage.analysis.facts import JobFacts, Span
+from hud.triage.analysis.facts import JobFacts, TimeSpan
 
 Shards = frozenset[int | None]
 
 
-class LanePasses:
+class PresumedPasses:
     """One lane's. Hundreds of histories read the same thousands of jobs, so what they share is worked out once."""
 
     def __init__(self, jobs: Iterable[JobFacts]) -> None:
@@ -20,7 +20,7 @@ class LanePasses:
         self._on_trunk = {sha: _Commit(own) for sha, own in on_trunk.items()}
         self._usual: dict[Shards, list[tuple[str, datetime, datetime, JobFacts | None]]] = {}
 
-    def covering(self, span: Span, sighted: Collection[JobFacts], failing: Sequence[JobFacts]) -> list[JobFacts]:
+    def covering(self, span: TimeSpan, sighted: Collection[JobFacts], failing: Sequence[JobFacts]) -> list[JobFacts]:
         """A commit passes only if every shard did that has ever shown the failure.
 
         Trunk's commits count, and those of the `sighted` jobs' changes. `failing` are the sighted jobs of this lane
@@ -49,14 +49,15 @@ class LanePasses:
             if sha in failed:
                 failed_shards = {job.shard for job in failed[sha]}
                 found += [job for job in jobs if job.shard in failed_shards]
-            elif jobs and (job := _Commit(jobs).standing_for(shards)):
+            elif jobs and (job := _Commit(jobs).representative_job(shards)):
                 found.append(job)
         return found
 
     def _on_trunk_with(self, shards: Shards) -> list[tuple[str, datetime, datetime, JobFacts | None]]:
         if shards not in self._usual:
             self._usual[shards] = [
-                (sha, own.jobs[0].at, own.jobs[-1].at, own.standing_for(shards)) for sha, own in self._on_trunk.items()
+                (sha, own.jobs[0].at, own.jobs[-1].at, own.representative_job(shards))
+                for sha, own in self._on_trunk.items()
             ]
         return self._usual[shards]
 
@@ -68,7 +69,7 @@ class _Commit:
         self.jobs, self.count = jobs, max(job.num_shards or 0 for job in jobs)
         self.places = {job.shard: place for place, job in reversed(list(enumerate(jobs)))}
 
-    def standing_for(self, shards: Shards) -> JobFacts | None:
+    def representative_job(self, shards: Shards) -> JobFacts | None:
         """The first job in one of these shards, if it has them all."""
         first = None
         for shard in shards:
@@ -79,5 +80,5 @@ class _Commit:
         return self.jobs[first or 0]
 
 
-def by_lane(jobs: Iterable[JobFacts]) -> Mapping[int, LanePasses]:
-    return {lane: LanePasses(own) for lane, own in group_by(jobs, lambda job: job.lane).items()}
+def presumed_passes_by_lane(jobs: Iterable[JobFacts]) -> Mapping[int, PresumedPasses]:
+    return {lane: PresumedPasses(own) for lane, own in group_by(jobs, lambda job: job.lane).items()}

@@ -6,16 +6,26 @@ from datetime import datetime
 from hud.ci.analysis.branch_history import BranchHistory
 from hud.core.analysis.formatting import count_text, short_sha
 from hud.core.analysis.grouping import group_by
-from hud.triage.analysis.incidents import Draft, Ending, Mention, jobs_of, reach, titled, usual_signature
-from hud.triage.analysis.streaks import Breakage, Streak, joined, point_of, streaks_of
-from hud.triage.analysis.suspects import Environment, environment_changes, ranked_suspects
+from hud.triage.analysis.incidents import (
+    IncidentDraft,
+    IncidentMember,
+    Resolution,
+    impact_text,
+    incident_title,
+    member_jobs,
+    most_common_signature,
+)
+from hud.triage.analysis.streaks import Breakage, Streak, find_streaks, merge_breakages, trunk_result
+from hud.triage.analysis.suspects import JobEnvironment, environment_changes, ranked_suspects
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.verdict_types import Cause
 
 FAILING = "failing"
 
 
-def regressions_in(mentions: Sequence[Mention], line: BranchHistory) -> Iterator[tuple[Breakage, list[Mention]]]:
+def find_regressions(
+    mentions: Sequence[IncidentMember], line: BranchHistory
+) -> Iterator[tuple[Breakage, list[IncidentMember]]]:
     """Each with its mentions, among them those of the pull requests that failed alike."""
     on_trunk = [item for item in mentions if item.job.on_trunk and item.job.sha in line.positions]
     streak_tests: dict[int, str | None] = {}
@@ -25,10 +35,10 @@ def regressions_in(mentions: Sequence[Mention], line: BranchHistory) -> Iterator
         tracks = group_by(of_test, lambda item: item.job.track).values()
         streaks = [streak for track in tracks for streak in _streaks(track, line)]
         streak_tests |= {id(streak): test for streak in streaks}
-        parts += joined(Breakage([streak]) for streak in streaks)
+        parts += merge_breakages(Breakage([streak]) for streak in streaks)
     by_trunk_job = group_by(mentions, lambda item: (item.test, item.like_job_id or item.job.id))
     lone = sum(item.cause == Cause.LONE for item in on_trunk)
-    for breakage in joined(parts):
+    for breakage in merge_breakages(parts):
         keys = [(streak_tests[id(streak)], point.job_id) for streak in breakage.streaks for point in streak.failing]
         own = [item for key in keys for item in by_trunk_job[key]]
         # Lone failures that came together are a regression after all, unless the error often turns up alone.
@@ -37,28 +47,32 @@ def regressions_in(mentions: Sequence[Mention], line: BranchHistory) -> Iterator
             yield breakage, own
 
 
-def _streaks(mentions: Sequence[Mention], line: BranchHistory) -> list[Streak]:
+def _streaks(mentions: Sequence[IncidentMember], line: BranchHistory) -> list[Streak]:
     """Each failure saw only its own weeks, so a long streak is put together from their bounds."""
     passes = {job for item in mentions for job in (item.good_job, item.fixed_job) if job and job.sha in line.positions}
-    points = [point_of(job, line) for job in passes] + [point_of(job, line, FAILING) for job in jobs_of(mentions)]
-    return streaks_of(sorted(points), FAILING)
+    points = [trunk_result(job, line) for job in passes] + [
+        trunk_result(job, line, FAILING) for job in member_jobs(mentions)
+    ]
+    return find_streaks(sorted(points), FAILING)
 
 
 def regression_incident(
     breakage: Breakage,
-    mentions: Sequence[Mention],
+    mentions: Sequence[IncidentMember],
     line: BranchHistory,
     files: Mapping[str, Sequence[str] | None],
-    environments: Mapping[int, Environment],
+    environments: Mapping[int, JobEnvironment],
     newest: datetime,
-) -> Draft:
+) -> IncidentDraft:
     """`files` are the suspects', by SHA; `environments` are the jobs', by id."""
     tests = sorted({item.test for item in mentions if item.test})
     suspects, revert = breakage.suspects(line), breakage.revert(line, line.tip)
     bounds = [(streak.good.job, streak.failing[0].job) for streak in breakage.streaks if streak.good]
     changes = environment_changes(bounds, environments)
     failed_pulls = {item.job.pull for item in mentions if item.job.pull and item.cause != Cause.REGRESSION}
-    ranked = ranked_suspects(suspects, files, tests, usual_signature(mentions), failed_pulls, revert, bool(changes))
+    ranked = ranked_suspects(
+        suspects, files, tests, most_common_signature(mentions), failed_pulls, revert, bool(changes)
+    )
     fix = breakage.fix(line) or (revert.by if revert else None)
     details = {
         "branch": line.branch,
@@ -73,16 +87,16 @@ def regression_incident(
     }
     last_seen = max(point.at for streak in breakage.streaks for point in streak.failing)
     mended = f"{'Reverted' if revert else 'Fixed'} in {short_sha(fix.sha)}" if fix else ""
-    return Draft(
+    return IncidentDraft(
         mentions,
-        titled(_subject(tests, line.branch), mentions),
+        incident_title(_subject(tests, line.branch), mentions),
         _reason(breakage, mentions, len(suspects)),
-        _ending(breakage, mended).or_quiet(last_seen, newest),
+        _resolution(breakage, mended).or_resolved_by_silence(last_seen, newest),
         details,
     )
 
 
-def _ending(breakage: Breakage, mended: str) -> Ending:
+def _resolution(breakage: Breakage, mended: str) -> Resolution:
     """Only passes resolve it: a revert may be of the wrong commit."""
     if breakage.ended and breakage.fixed:
         at, passing = (
@@ -90,11 +104,11 @@ def _ending(breakage: Breakage, mended: str) -> Ending:
             short_sha(breakage.fixed.job.sha),
         )
         since = "then" if mended.endswith(passing) else passing
-        return Ending(at, f"{mended}, and passing since {since}." if mended else f"Passing again since {since}.")
+        return Resolution(at, f"{mended}, and passing since {since}." if mended else f"Passing again since {since}.")
     if mended or breakage.first_end:
         waiting = count_text(sum(not streak.fixed for streak in breakage.streaks), "more result")
-        return Ending(None, f"{mended or 'Some runs pass again'}; waiting for {waiting}.")
-    return Ending()
+        return Resolution(None, f"{mended or 'Some runs pass again'}; waiting for {waiting}.")
+    return Resolution()
 
 
 def _subject(tests: Sequence[str], branch: str) -> str:
@@ -103,9 +117,9 @@ def _subject(tests: Sequence[str], branch: str) -> str:
     return f"{len(tests):,} tests broke on {branch}" if tests else f"A job broke on {branch}"
 
 
-def _reason(breakage: Breakage, mentions: Sequence[Mention], suspects: int) -> str:
-    jobs = jobs_of(mentions)
-    first, hit = short_sha(breakage.first.job.sha), f"it has hit {reach(jobs)}"
+def _reason(breakage: Breakage, mentions: Sequence[IncidentMember], suspects: int) -> str:
+    jobs = member_jobs(mentions)
+    first, hit = short_sha(breakage.first.job.sha), f"it has hit {impact_text(jobs)}"
     if not breakage.good:
         return f"It was failing at {first}, and no earlier pass is stored; {hit}."
     if not suspects:

@@ -7,21 +7,26 @@ from itertools import groupby
 from statistics import median
 
 from hud.core.analysis.grouping import group_by
-from hud.triage.analysis.facts import JobFacts, Sighting
-from hud.triage.analysis.fleet import Finding, Names
-from hud.triage.analysis.infrastructure import has_known_cause, is_housekeeping
+from hud.triage.analysis.facts import FailureFacts, JobFacts
+from hud.triage.analysis.fleet import FleetFinding, MachineNames
+from hud.triage.analysis.infrastructure import has_known_cause, is_infra_step
 from hud.triage.analysis.thresholds import THRESHOLDS
 from ingest.records.failures import FailureKind
 
-MEANWHILE = timedelta(hours=1)
+CONCURRENT_WINDOW = timedelta(hours=1)
 LOCAL_KINDS = (FailureKind.DISK, FailureKind.RUNNER, FailureKind.GPU_FAULT)
 ELSEWHERE = "elsewhere"
 """Stands for every kind whose cause may lie off the machine."""
 
 
-class SetUpAlarm:
+class SetupAlarm:
     def __init__(
-        self, jobs: Sequence[JobFacts], failures: Mapping[int, Sequence[Sighting]], names: Names, *, needs_peers: bool
+        self,
+        jobs: Sequence[JobFacts],
+        failures: Mapping[int, Sequence[FailureFacts]],
+        names: MachineNames,
+        *,
+        needs_peers: bool,
     ) -> None:
         self.jobs = sorted(jobs, key=lambda job: (job.began, job.id))
         self.times = [job.began for job in self.jobs]
@@ -32,9 +37,9 @@ class SetUpAlarm:
         known = [item.kind for item in self.failures.get(job.id, ()) if has_known_cause(item)]
         if local := [kind for kind in known if kind in LOCAL_KINDS]:
             return min(local)
-        return ELSEWHERE if known or is_housekeeping(job.failed_step) else None
+        return ELSEWHERE if known or is_infra_step(job.failed_step) else None
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterator[FleetFinding]:
         if len(self.kinds) < THRESHOLDS.host_failures:
             return
         by_name = group_by((job for job in self.jobs if job.id in self.names), lambda job: self.names[job.id])
@@ -50,7 +55,7 @@ class SetUpAlarm:
                 hit = [job for streak in alarming for job in streak]
                 blamed = [item for job in hit for item in self.failures.get(job.id, ()) if not item.test]
                 reason = f"failed {max(map(len, alarming))} jobs in a row in set-up"
-                yield Finding(name, reason, hit, [item for item in blamed if not item.generic])
+                yield FleetFinding(name, reason, hit, [item for item in blamed if not item.generic])
 
     def outage_jobs(self) -> set[int]:
         """Those that failed in set-up while other machines did too."""
@@ -63,7 +68,7 @@ class SetUpAlarm:
         return [job for job in jobs if self.names.get(job.id) != name and (job.gpu is None) == (gpu is None)]
 
     def _is_outage(self, job: JobFacts, name: str) -> bool:
-        others = self._others(name, job.gpu, job.began - MEANWHILE, job.began + MEANWHILE)
+        others = self._others(name, job.gpu, job.began - CONCURRENT_WINDOW, job.began + CONCURRENT_WINDOW)
         hit = [other for other in others if self.kinds.get(other.id) == self.kinds[job.id]]
         if self.kinds[job.id] == ELSEWHERE:
             return bool(hit)

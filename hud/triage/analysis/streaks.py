@@ -9,7 +9,7 @@ from hud.ci.analysis.branch_history import BranchHistory, Revert, TrunkCommitFac
 from hud.triage.analysis.facts import JobFacts
 
 
-class Point(NamedTuple):
+class TrunkResult(NamedTuple):
     """One trunk job's result. Points sort in commit order, whenever they finished."""
 
     position: int
@@ -20,15 +20,15 @@ class Point(NamedTuple):
     job: JobFacts
 
 
-def point_of(job: JobFacts, line: BranchHistory, digest: str = "") -> Point:
-    return Point(line.positions[job.sha], job.at, job.id, digest, job)
+def trunk_result(job: JobFacts, line: BranchHistory, digest: str = "") -> TrunkResult:
+    return TrunkResult(line.positions[job.sha], job.at, job.id, digest, job)
 
 
-def passing_points(jobs: Iterable[JobFacts], line: BranchHistory) -> list[Point]:
+def passing_trunk_results(jobs: Iterable[JobFacts], line: BranchHistory) -> list[TrunkResult]:
     """Of those that ran on the line. It makes thousands for each history, so it skips the tuple's own constructor."""
     positions, new = line.positions, tuple.__new__
     return [
-        new(Point, (positions[job.sha], job.at, job.id, "", job))
+        new(TrunkResult, (positions[job.sha], job.at, job.id, "", job))
         for job in jobs
         if job.on_trunk and job.sha in positions
     ]
@@ -38,19 +38,19 @@ def passing_points(jobs: Iterable[JobFacts], line: BranchHistory) -> list[Point]
 class Streak:
     """Failures of one track with no pass between them."""
 
-    good: Point | None
-    failing: list[Point] = field(default_factory=list)
-    fixed: Point | None = None
+    good: TrunkResult | None
+    failing: list[TrunkResult] = field(default_factory=list)
+    fixed: TrunkResult | None = None
 
     @property
     def commits(self) -> int:
         return len({point.position for point in self.failing})
 
 
-def streaks_of(points: Iterable[Point], digest: str) -> list[Streak]:
+def find_streaks(points: Iterable[TrunkResult], digest: str) -> list[Streak]:
     """Of one track's sorted points. Another error may hide this one, so it neither ends a streak nor bounds it."""
     streaks: list[Streak] = []
-    good: Point | None = None
+    good: TrunkResult | None = None
     current: Streak | None = None
     for point in points:
         if not point.digest:
@@ -107,7 +107,7 @@ class Breakage:
         return later.first.position == self.first.position and bool(self.good and self.good.position >= self.first[0])
 
 
-def joined(parts: Iterable[Breakage]) -> list[Breakage]:
+def merge_breakages(parts: Iterable[Breakage]) -> list[Breakage]:
     breakages: list[Breakage] = []
     for part in sorted(parts, key=lambda part: part.first[:3]):
         index = next((index for index, earlier in enumerate(breakages) if earlier.may_explain(part)), None)

@@ -9,7 +9,7 @@ from hud.ci.analysis.branch_history import Revert, TrunkCommitFacts
 from hud.core.analysis.formatting import short_sha
 from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.facts import JobFacts
-from hud.triage.analysis.infrastructure import SET_UP_FILES
+from hud.triage.analysis.infrastructure import CI_SETUP_FILES
 from ingest.records.results import split_test_id
 
 WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
@@ -18,7 +18,7 @@ DOCUMENTATION = re.compile(r"^docs?/|\.(?:md|rst)$")
 GPU_CODE = re.compile(r"(?i)rocm|\bhip|miopen|rccl")
 
 
-class Environment(NamedTuple):
+class JobEnvironment(NamedTuple):
     image: str | None = None
     rocm: str | None = None
     driver: str | None = None
@@ -29,12 +29,12 @@ LABELS = ("Image", "ROCm", "Driver", "Pool")
 
 
 def environment_changes(
-    bounds: Iterable[tuple[JobFacts, JobFacts]], environments: Mapping[int, Environment]
+    bounds: Iterable[tuple[JobFacts, JobFacts]], environments: Mapping[int, JobEnvironment]
 ) -> list[str]:
     """`bounds` pair each last pass with its first failure. A value is new only if no passing job of its lane had it."""
     changes = set()
     for pairs in group_by(bounds, lambda pair: pair[0].lane).values():
-        sides = [[environments.get(job.id, Environment()) for job in jobs] for jobs in zip(*pairs, strict=True)]
+        sides = [[environments.get(job.id, JobEnvironment()) for job in jobs] for jobs in zip(*pairs, strict=True)]
         for index, label in enumerate(LABELS):
             old, new = ({_named(value) for environment in side if (value := environment[index])} for side in sides)
             changes |= {(index, f"{label} changed from {min(old)} to {value}") for value in new - old if old}
@@ -66,7 +66,7 @@ def ranked_suspects(
             return 100, f"It was reverted in {short_sha(revert.by.sha)}."
         if commit.pull in failed_pulls:
             return 90, f"Its pull request, #{commit.pull}, failed the same way."
-        if environment_changed and (path := next(filter(SET_UP_FILES.search, paths), None)):
+        if environment_changed and (path := next(filter(CI_SETUP_FILES.search, paths), None)):
             return 50, f"It edits {path}, and the environment changed."
         for path in paths:
             if any(f"/{path}".endswith(f"/{file}") for file in test_files):

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from hud.core.analysis.formatting import count_text
 from hud.core.analysis.grouping import group_by
-from hud.triage.analysis.stats import clean_runs_needed, wilson
+from hud.triage.analysis.stats import clean_runs_needed, wilson_interval
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.verdict_types import Cause
 
@@ -44,7 +44,7 @@ class Occurrence:
 
 
 @dataclass(frozen=True)
-class FlakeCourse:
+class FlakeTrend:
     """Runs are counted by whole days, so a flake is never called stopped too soon."""
 
     flakes: int
@@ -56,7 +56,7 @@ class FlakeCourse:
     stopped_on: date | None
 
 
-def flake_course(flakes: Sequence[datetime], runs: Mapping[date, int]) -> FlakeCourse:
+def flake_trend(flakes: Sequence[datetime], runs: Mapping[date, int]) -> FlakeTrend:
     first, last = min(flakes).date(), max(flakes).date()
     before = sum(count for day, count in runs.items() if day < first)
     during = max(len(flakes), sum(count for day, count in runs.items() if first <= day <= last))
@@ -68,11 +68,11 @@ def flake_course(flakes: Sequence[datetime], runs: Mapping[date, int]) -> FlakeC
         clean += runs[day]
         if stopped_on is None and clean >= needed:
             stopped_on = day
-    return FlakeCourse(len(flakes), during, clean, began, stopped_on)
+    return FlakeTrend(len(flakes), during, clean, began, stopped_on)
 
 
 @dataclass(frozen=True)
-class Assessment:
+class StateAssessment:
     state: TestState
     reason: str
     flakes: int = 0
@@ -90,14 +90,14 @@ class Assessment:
     host: str = ""
 
 
-def assess(occurrences: Sequence[Occurrence], runs: Mapping[date, int]) -> Assessment:
+def assess_test_state(occurrences: Sequence[Occurrence], runs: Mapping[date, int]) -> StateAssessment:
     """`runs` are those that reports show, failed or not. Forks are left out of both."""
     total = sum(runs.values())
     by_cause = group_by(occurrences, lambda item: item.cause)
     flakes = list({item.job_id: item for item in by_cause.get(Cause.FLAKE, ())}.values())
     others = len({item.job_id for item in occurrences}) - len(flakes)
     fair = total - others if total > len(flakes) + others else 0
-    course = flake_course([item.at for item in flakes], runs) if flakes else None
+    course = flake_trend([item.at for item in flakes], runs) if flakes else None
     is_flaky = len({item.change for item in flakes}) >= THRESHOLDS.flakes
     stopped = bool(is_flaky and course and course.stopped_on)
     host, on_host = _usual_host([*by_cause.get(Cause.HOST, ()), *by_cause.get(Cause.POOL, ())])
@@ -116,12 +116,12 @@ def assess(occurrences: Sequence[Occurrence], runs: Mapping[date, int]) -> Asses
         failed = len(flakes) + others
         reason = f"It failed in {failed} of {count_text(max(total, failed), 'run')}."
     costly = [item for item in flakes if item.failed_job]
-    return Assessment(
+    return StateAssessment(
         state,
         reason,
         len(flakes),
         len(flakes) / fair if fair else None,
-        wilson(len(flakes), fair) if fair else None,
+        wilson_interval(len(flakes), fair) if fair else None,
         sum(sorted(item.gpu_hours for item in costly)),
         sorted({item.pull for item in costly if item.pull}),
         min(item.at for item in flakes) if is_flaky and course and course.began else None,

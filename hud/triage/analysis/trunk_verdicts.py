@@ -4,41 +4,45 @@ from dataclasses import replace
 
 from hud.core.analysis.formatting import count_text, on_gpu_text, short_sha
 from hud.core.analysis.verdicts import Verdict
-from hud.triage.analysis.cases import Case
-from hud.triage.analysis.flakiness import flakes_elsewhere, record_of, roaming_verdict
+from hud.triage.analysis.cases import TriageCase
+from hud.triage.analysis.flakiness import flake_history, flakes_elsewhere, roaming_verdict
 from hud.triage.analysis.streaks import Breakage
-from hud.triage.analysis.verdict_types import Cause, Judgement
+from hud.triage.analysis.verdict_types import Cause, ExplainedVerdict
 
 
-def own_trunk_verdict(case: Case) -> Judgement:
+def trunk_failure_verdict(case: TriageCase) -> ExplainedVerdict:
     for breakage, cause in case.history.breakages(case.branch, case.sighting.digest):
         for streak in breakage.streaks:
             if any(point.job_id == case.job.id for point in streak.failing):
                 good, fixed = (point.job if point else None for point in (streak.good, streak.fixed))
                 return replace(_verdict(case, breakage, cause), good_job=good, fixed_job=fixed)
     if case.position is None:
-        return Judgement(Verdict.UNKNOWN, f"The commit is not among the stored commits of {case.branch}.")
-    return Judgement(Verdict.UNKNOWN, "This job is not compared with others, since it runs only disabled tests.")
+        return ExplainedVerdict(Verdict.UNKNOWN, f"The commit is not among the stored commits of {case.branch}.")
+    return ExplainedVerdict(Verdict.UNKNOWN, "This job is not compared with others, since it runs only disabled tests.")
 
 
-def _verdict(case: Case, breakage: Breakage, cause: Cause) -> Judgement:
+def _verdict(case: TriageCase, breakage: Breakage, cause: Cause) -> ExplainedVerdict:
     if cause != Cause.FLAKE and breakage.size == 1 and (roaming := roaming_verdict(case)):
         return roaming
     if cause == Cause.REGRESSION:
         return _regression(case, breakage)
     around = [point.job for point in (breakage.good, breakage.fixed) if point]
     if case.sighting.generic:
-        return Judgement(Verdict.UNKNOWN, "The log names no cause, so this cannot be compared with other failures.")
-    if cause == Cause.FLAKE and (record := record_of(case, flakes_elsewhere(case))):
-        return Judgement(Verdict.FLAKY, f"It fails this way on and off: {record.text}.", Cause.FLAKE, record.flakes)
+        return ExplainedVerdict(
+            Verdict.UNKNOWN, "The log names no cause, so this cannot be compared with other failures."
+        )
+    if cause == Cause.FLAKE and (record := flake_history(case, flakes_elsewhere(case))):
+        return ExplainedVerdict(
+            Verdict.FLAKY, f"It fails this way on and off: {record.text}.", Cause.FLAKE, record.flakes
+        )
     if not breakage.ended:
         reason = "It has come and gone once before; the next run will show whether it stays."
-        return Judgement(Verdict.UNKNOWN, reason, jobs=around)
+        return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=around)
     reason = f"It passed again at {short_sha(around[-1].sha)}: a rare flake, or a fault that was mended at once."
-    return Judgement(Verdict.UNKNOWN, reason, Cause.LONE, around)
+    return ExplainedVerdict(Verdict.UNKNOWN, reason, Cause.LONE, around)
 
 
-def _regression(case: Case, breakage: Breakage) -> Judgement:
+def _regression(case: TriageCase, breakage: Breakage) -> ExplainedVerdict:
     good, first, generic = breakage.good, breakage.first, case.sighting.generic
     fix = breakage.fix(case.line)
     ending = f"; fixed in {short_sha(fix.sha)}." if fix else "."
@@ -56,6 +60,6 @@ def _regression(case: Case, breakage: Breakage) -> Judgement:
     else:
         verdict, cited = Verdict.UNKNOWN, first.job
         reason = f"{case.branch} has no earlier result to compare with"
-    return Judgement(
+    return ExplainedVerdict(
         verdict, reason + ending, Cause.REGRESSION, [cited], [cited.sha], fixed_in=fix.sha if fix else None
     )

@@ -8,7 +8,7 @@ from typing import Any
 from hud.core.analysis.verdicts import Verdict
 from hud.triage.analysis.facts import JobFacts
 
-MOST_CITED_JOBS = 10
+MAX_CITED_JOBS = 10
 
 
 class Cause(StrEnum):
@@ -28,7 +28,7 @@ class Cause(StrEnum):
 
 
 @dataclass(frozen=True)
-class Judgement:
+class ExplainedVerdict:
     verdict: Verdict
     reason: str
     cause: Cause = Cause.UNEXPLAINED
@@ -47,7 +47,7 @@ class Judgement:
     @property
     def evidence(self) -> dict[str, Any]:
         found = {
-            "jobs": list(dict.fromkeys(job.id for job in self.jobs))[:MOST_CITED_JOBS],
+            "jobs": list(dict.fromkeys(job.id for job in self.jobs))[:MAX_CITED_JOBS],
             "commits": list(dict.fromkeys(self.commits)),
             "issues": [self.issue] if self.issue else [],
             "waiver": self.waiver,

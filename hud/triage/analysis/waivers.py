@@ -36,7 +36,7 @@ class WaiverFacts:
         return self.closed_at is None or (self.opened_at <= job.began and job.at <= self.closed_at)
 
 
-def names_lane(job_name: str, lane: LaneName, shard: int | None = None) -> bool:
+def matches_lane(job_name: str, lane: LaneName, shard: int | None = None) -> bool:
     """Whether `workflow / job (config, shard)`, or its leading parts, names the lane. No `shard` means any."""
     whole = f"{lane.workflow} / {lane.prefix}"
     if f"{whole} / ".startswith(f"{job_name} / "):
@@ -50,11 +50,11 @@ def names_lane(job_name: str, lane: LaneName, shard: int | None = None) -> bool:
     return config == lane.config and (not named_shard or not shard or named_shard == shard) and modes <= {lane.mode}
 
 
-def names_test(named: str, test: str) -> bool:
+def matches_test(named: str, test: str) -> bool:
     return test == named or test.endswith(f"::{named}")
 
 
-def on_platforms(platforms: Sequence[str], lane: LaneName, gpu: str | None) -> bool:
+def matches_platforms(platforms: Sequence[str], lane: LaneName, gpu: str | None) -> bool:
     """`linux` does not cover ROCm, which has a platform name of its own."""
     name = f"{lane.workflow} {lane.prefix} {lane.config or ''}".lower()
     words = {PLATFORM_WORDS.get(word, word) for word in re.findall(r"[a-z]+", name)}
@@ -63,18 +63,20 @@ def on_platforms(platforms: Sequence[str], lane: LaneName, gpu: str | None) -> b
     return not platforms or any(PLATFORM_WORDS.get(word, word) in (*words, gpu) for word in platforms)
 
 
-def covering(waivers: Iterable[WaiverFacts], job: JobFacts, lane: LaneName, test: str | None) -> WaiverFacts | None:
+def find_covering_waiver(
+    waivers: Iterable[WaiverFacts], job: JobFacts, lane: LaneName, test: str | None
+) -> WaiverFacts | None:
     """Waivers of the job come before those of the test, and local ones before issues."""
     found = [
         waiver
         for waiver in waivers
         if (
-            bool(test and names_test(waiver.test, test))
+            bool(test and matches_test(waiver.test, test))
             if waiver.test
-            else names_lane(waiver.job_name, lane, job.shard)
+            else matches_lane(waiver.job_name, lane, job.shard)
         )
         and waiver.holds_for(job)
-        and on_platforms(waiver.platforms, lane, job.gpu)
+        and matches_platforms(waiver.platforms, lane, job.gpu)
     ]
     return min(found, key=lambda waiver: (bool(waiver.test), waiver.issue or 0, waiver.id), default=None)
 

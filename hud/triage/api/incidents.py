@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from ninja import Query, Router, Schema
 
 from hud.triage.analysis.incidents import IncidentKind
-from hud.triage.queries.incidents import IncidentSummary, incident_entries, summaries_of
+from hud.triage.queries.incidents import IncidentSummary, incident_entries, summarize_entries
 from hud.ui.api.base import Page, get_repository_or_404
 from hud.ui.api.filters import WindowFilter
 
@@ -58,5 +58,5 @@ def list_incidents(request: HttpRequest, owner: str, repo: str, query: Query[Inc
     """Open ones first, then by impact. One that was merged into another is part of that one."""
     repository = get_repository_or_404(request, owner, repo)
     found = incident_entries(repository, query.window(repository), gpu=query.gpu, kind=query.kind, state=query.state)
-    shown = summaries_of(found[query.offset : query.offset + query.limit])
+    shown = summarize_entries(found[query.offset : query.offset + query.limit])
     return {"items": [_item(summary) for summary in shown], "count": len(found)}

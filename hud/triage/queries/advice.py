@@ -7,7 +7,7 @@ from hud.triage.queries.incidents import IncidentSummary
 
 
 @dataclass(frozen=True)
-class Advised:
+class IncidentAdvice:
     summary: IncidentSummary
     mark: str
     whose: str
@@ -18,7 +18,7 @@ class Advised:
         return self.summary.incident
 
 
-def advised(summary: IncidentSummary) -> Advised:
+def advise_on_incident(summary: IncidentSummary) -> IncidentAdvice:
     incident = summary.incident
     match incident.kind:
         case "regression":
@@ -34,7 +34,7 @@ def advised(summary: IncidentSummary) -> Advised:
                 "the environment",
                 "Check the service or pool, then re-run the jobs that it failed.",
             )
-    return Advised(summary, mark, whose, step if summary.state == "open" else "")
+    return IncidentAdvice(summary, mark, whose, step if summary.state == "open" else "")
 
 
 def _step_for_regression(incident: Incident) -> str:

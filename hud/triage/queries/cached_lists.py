@@ -14,14 +14,14 @@ from hud.ci.queries.windows import DAY_CHOICES, Window, newest_job_time
 from hud.core.models import Repository
 from hud.triage.models import KeptList
 
-LAYOUT = 1
+CACHE_VERSION = 1
 """Raise it when the rows of any list change their shape."""
-LONGEST_LAG = 0.01
+MAX_LAG_SHARE = 0.01
 """Of its window. A list that is further behind the newest job is not used, so stopped workers mislead nobody."""
-Row = list[Any]
+CachedRow = list[Any]
 
 
-class Subject(StrEnum):
+class CachedListName(StrEnum):
     TESTS = "tests"
     CATALOGUE = "catalogue"
     DISABLED = "disabled"
@@ -31,17 +31,17 @@ class Subject(StrEnum):
     POOLS = "pools"
 
 
-def kept_rows(repository: Repository, window: Window, subject: Subject) -> list[Row] | None:
+def cached_rows(repository: Repository, window: Window, subject: CachedListName) -> list[CachedRow] | None:
     """None if the list must be worked out."""
     length = window.until - window.since
     if length not in [timedelta(days=days) for days in DAY_CHOICES]:
         return None
-    lately = window.until - length * LONGEST_LAG, window.until
-    kept = KeptList.objects.filter(repository=repository, days=length.days, name=subject, layout=LAYOUT)
+    lately = window.until - length * MAX_LAG_SHARE, window.until
+    kept = KeptList.objects.filter(repository=repository, days=length.days, name=subject, layout=CACHE_VERSION)
     packed = kept.filter(until__range=lately).values_list("packed_rows", flat=True)[:1]
     if not packed or newest_job_time(repository) != window.until:
         return None
-    rows: list[Row] = orjson.loads(zstandard.decompress(packed[0]))
+    rows: list[CachedRow] = orjson.loads(zstandard.decompress(packed[0]))
     return rows
 
 

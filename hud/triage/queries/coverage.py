@@ -12,10 +12,10 @@ from hud.ci.queries.windows import Window
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
-from hud.triage.analysis.coverage import SILENT_DAYS, Recovery, recovery, stopped_tests
-from hud.triage.analysis.waivers import on_platforms
+from hud.triage.analysis.coverage import SILENT_DAYS, Recovery, assess_recovery, find_stopped_tests
+from hud.triage.analysis.waivers import matches_platforms
 from hud.triage.models import FileDay, Waiver
-from hud.triage.queries.cached_lists import Row, Subject, kept_rows
+from hud.triage.queries.cached_lists import CachedListName, CachedRow, cached_rows
 from hud.triage.queries.rollups import id_lists
 from hud.triage.queries.test_runs import ResultReader
 from hud.triage.queries.waivers import lane_names, open_waivers
@@ -46,24 +46,24 @@ class StoppedFile:
 
 def disabled_tests(repository: Repository, window: Window) -> list[DisabledTest]:
     """Those that can be enabled again come first, then the oldest."""
-    if (rows := kept_rows(repository, window, Subject.DISABLED)) is not None:
+    if (rows := cached_rows(repository, window, CachedListName.DISABLED)) is not None:
         waivers = {waiver.pk: waiver for waiver in _disabling(repository)}
         # An issue that was opened since has no row.
         if waivers.keys() <= {row[0] for row in rows}:
             current = (row for row in rows if row[0] in waivers)
             return [DisabledTest(waivers[key], tests, gpus, Recovery(*rest)) for key, tests, gpus, *rest in current]
-    return work_out_disabled(repository, window)
+    return compute_disabled_tests(repository, window)
 
 
 def _disabling(repository: Repository) -> QuerySet[Waiver]:
     return open_waivers(repository).filter(disables=True).exclude(test="")
 
 
-def row_of(item: DisabledTest) -> Row:
+def disabled_test_row(item: DisabledTest) -> CachedRow:
     return [item.waiver.pk, item.tests, item.gpus, item.recovery.passes, item.recovery.reason]
 
 
-def work_out_disabled(repository: Repository, window: Window) -> list[DisabledTest]:
+def compute_disabled_tests(repository: Repository, window: Window) -> list[DisabledTest]:
     if not (waivers := list(_disabling(repository))):
         return []
     stored = _tests_named(repository, {waiver.test for waiver in waivers})
@@ -75,7 +75,7 @@ def work_out_disabled(repository: Repository, window: Window) -> list[DisabledTe
     results = group_by(ResultReader(repository, *window.times, VERIFYING).results(every), lambda pair: pair[0])
     failed_on = _families_failed_on(repository, every)
     families = {
-        platforms: sorted({gpu for lane, gpu in ran_on if gpu and on_platforms(platforms, lanes[lane], gpu)})
+        platforms: sorted({gpu for lane, gpu in ran_on if gpu and matches_platforms(platforms, lanes[lane], gpu)})
         for platforms in {tuple(waiver.platforms) for waiver in waivers}
     }
     found = []
@@ -88,7 +88,7 @@ def work_out_disabled(repository: Repository, window: Window) -> list[DisabledTe
             if result.outcome >= Outcome.PASSED
         )
         failing = {gpu for test in tests for gpu in failed_on.get(test, ())}
-        found.append(DisabledTest(waiver, tests, gpus, recovery([run[1:] for run in runs], failing, gpus)))
+        found.append(DisabledTest(waiver, tests, gpus, assess_recovery([run[1:] for run in runs], failing, gpus)))
     return sorted(found, key=lambda item: (not item.recovery.passes, item.waiver.opened_at))
 
 
@@ -110,18 +110,18 @@ def _families_failed_on(repository: Repository, tests: Collection[str]) -> dict[
     return found
 
 
-def lost_by_family(disabled: Sequence[DisabledTest]) -> list[tuple[str, int]]:
+def disabled_counts_by_gpu(disabled: Sequence[DisabledTest]) -> list[tuple[str, int]]:
     return sorted(Counter(gpu for item in disabled for gpu in item.gpus).items())
 
 
 def stopped_files(repository: Repository, window: Window, gpu: str = "") -> list[StoppedFile]:
-    if (rows := kept_rows(repository, window, Subject.STOPPED)) is None:
-        return work_out_stopped(repository, window, gpu)
+    if (rows := cached_rows(repository, window, CachedListName.STOPPED)) is None:
+        return compute_stopped_files(repository, window, gpu)
     found = (replace(StoppedFile(*row), last_day=date.fromisoformat(row[4])) for row in rows)
     return [item for item in found if gpu in ("", item.gpu)]
 
 
-def work_out_stopped(repository: Repository, window: Window, gpu: str = "") -> list[StoppedFile]:
+def compute_stopped_files(repository: Repository, window: Window, gpu: str = "") -> list[StoppedFile]:
     rows = FileDay.objects.filter(repository=repository, day__range=(window.days[0], window.days[-1]), test_count__gt=0)
     listed = list((rows.filter(gpu=gpu) if gpu else rows).values_list("gpu", "file_id", "day", "ids_digest", "id"))
     active = {family: sorted({row[2] for row in own}) for family, own in group_by(listed, lambda row: row[0]).items()}
@@ -137,7 +137,7 @@ def work_out_stopped(repository: Repository, window: Window, gpu: str = "") -> l
         ids = {digest: set(lists.get(samples[digest], ())) for digest in {row[3] for row in own}}
         lately = set[int]().union(*(ids[row[3]] for row in own if row[2] in active[family][-SILENT_DAYS:]))
         missing = {digest: tests - lately for digest, tests in ids.items()}
-        if last_days := stopped_tests({row[2]: missing[row[3]] for row in own}, active[family]):
+        if last_days := find_stopped_tests({row[2]: missing[row[3]] for row in own}, active[family]):
             stopped[family, file] = last_days
     disabled = set(open_waivers(repository).filter(disables=True).values_list("test", flat=True))
     names = {

@@ -10,11 +10,11 @@ from django.utils import timezone
 from hud.ci.queries.filters import Filters
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
-from hud.triage.analysis.green_time import RETIRED_AFTER, GreenTime, Result, green_time
+from hud.triage.analysis.green_time import RETIRED_AFTER, GreenTime, LaneResult, compute_green_time
 from hud.triage.queries.grid import branch_commits, outline_cells
-from hud.triage.queries.trunk_health import RED, cell_result, telling_jobs
+from hud.triage.queries.trunk_health import RED, cell_result, trunk_health_jobs
 
-FIRST_LOOK = timedelta(days=1)
+INITIAL_LOOK_BACK = timedelta(days=1)
 
 
 def trunk_green_time(repository: Repository, filters: Filters) -> GreenTime:
@@ -25,17 +25,17 @@ def trunk_green_time(repository: Repository, filters: Filters) -> GreenTime:
     commits = dict(list(recent.values_list("sha", "committed_at"))[::-1])
     # A commit's own time can be earlier than its parent's.
     landed = dict(zip(commits, accumulate(commits.values(), max), strict=True))
-    chosen, lately = telling_jobs(repository, filters), filters.since - FIRST_LOOK
+    chosen, lately = trunk_health_jobs(repository, filters), filters.since - INITIAL_LOOK_BACK
 
-    def results(shas: list[str], jobs: Q) -> dict[int, list[Result]]:
+    def results(shas: list[str], jobs: Q) -> dict[int, list[LaneResult]]:
         marks: dict[str, list[tuple[int, bool]]] = {sha: [] for sha in shas}
         for (sha, lane), slots in outline_cells(repository, branch, shas, jobs).items():
             # A shard that the machine failed may not have reached the broken test.
             if (mark := cell_result(slots)) and mark != Verdict.INFRA:
                 marks[sha].append((lane, mark in RED))
-        found: defaultdict[int, list[Result]] = defaultdict(list)
+        found: defaultdict[int, list[LaneResult]] = defaultdict(list)
         for sha, own in marks.items():
-            green, red = Result(landed[sha], sha, red=False), Result(landed[sha], sha, red=True)
+            green, red = LaneResult(landed[sha], sha, red=False), LaneResult(landed[sha], sha, red=True)
             for lane, is_red in own:
                 found[lane].append(red if is_red else green)
         return found
@@ -46,4 +46,4 @@ def trunk_green_time(repository: Repository, filters: Filters) -> GreenTime:
     for lane, own in results([sha for sha, at in landed.items() if at < lately], chosen & ~Q(lane__in=known)).items():
         lanes[lane] = [*own, *lanes.get(lane, ())]
     until = min(filters.until + timedelta(microseconds=1), repository.polled_at or timezone.now())
-    return green_time(lanes, filters.since, until)
+    return compute_green_time(lanes, filters.since, until)

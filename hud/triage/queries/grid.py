@@ -23,12 +23,12 @@ RANK = {mark: rank for rank, mark in enumerate(MARKS)}
 COLUMNS = "sha lane_id shard name num_shards id status conclusion failed judgement__verdict run__status"
 OUTLINE_COLUMNS = "sha lane_id shard id status conclusion failed judgement__verdict"
 PASSED = Q(status=COMPLETED, conclusion="success", failed=False)
-MOST_BITS = 30
+MAX_BITS = 30
 LANES_PER_QUERY = 200
-OWN_RUNS = (Origin.TRUNK, Origin.BRANCH)
+BRANCH_ORIGINS = (Origin.TRUNK, Origin.BRANCH)
 
 
-class Slot(NamedTuple):
+class GridSlot(NamedTuple):
     """The newest execution of one shard, or of one unsharded job."""
 
     mark: str
@@ -36,7 +36,7 @@ class Slot(NamedTuple):
     job_id: int | None
 
 
-Cells = dict[tuple[str, int], list[Slot]]
+Cells = dict[tuple[str, int], list[GridSlot]]
 """By SHA and lane. A lane that did not run on a commit has no cell."""
 
 
@@ -58,7 +58,7 @@ def _mark(status: str, conclusion: str | None, failed: bool, verdict: str | None
     return mark_of(job_state(status, conclusion, failed), verdict)
 
 
-def worst(slots: Iterable[Slot]) -> Slot:
+def worst_slot(slots: Iterable[GridSlot]) -> GridSlot:
     return min(slots, key=lambda slot: RANK[slot.mark])
 
 
@@ -67,7 +67,7 @@ def branch_commits(repository: Repository, branch: str) -> QuerySet[Commit]:
     line = Commit.objects.filter(trunkcommit__repository=repository, trunkcommit__branch=branch)
     if line.exists():
         return line.order_by("-trunkcommit__position").defer("files")
-    runs = Run.objects.filter(repository=repository, branch=branch, origin__in=OWN_RUNS)
+    runs = Run.objects.filter(repository=repository, branch=branch, origin__in=BRANCH_ORIGINS)
     first_run = runs.filter(sha=OuterRef("sha")).values("sha").annotate(at=Min("created_at")).values("at")
     tested = Commit.objects.filter(repository=repository, sha__in=runs.values("sha"))
     return tested.order_by(Subquery(first_run).desc())
@@ -91,11 +91,11 @@ def outline_cells(repository: Repository, branch: str, shas: Collection[str], ch
             jobs=Count("*"),
             passes=Count("id", filter=PASSED),
             promised=Max("num_shards"),
-            bits=Sum(bit, filter=Q(shard__range=(1, MOST_BITS)), output_field=BigIntegerField()),
+            bits=Sum(bit, filter=Q(shard__range=(1, MAX_BITS)), output_field=BigIntegerField()),
         )
     )
     cells: Cells = {}
-    uneven, troubled, passed = defaultdict[int, list[str]](list), set[str](), Slot(JobState.PASSED, None, None)
+    uneven, troubled, passed = defaultdict[int, list[str]](list), set[str](), GridSlot(JobState.PASSED, None, None)
     for sha, lane, count, passes, promised, bits in tallies:
         # So many powers of two add up to so many set bits only if no shard is there twice.
         if (count == promised and bits == (2 << count) - 2) if promised else count in (1, passes):
@@ -107,7 +107,7 @@ def outline_cells(repository: Repository, branch: str, shas: Collection[str], ch
     others = jobs(troubled, chosen).exclude(PASSED)
     for sha, lane, shard, key, *progress in others.values_list(*OUTLINE_COLUMNS.split()):
         if (sha, lane) in cells:
-            cells[sha, lane].append(Slot(_mark(*progress), shard, key))
+            cells[sha, lane].append(GridSlot(_mark(*progress), shard, key))
     for lanes in batches(uneven, LANES_PER_QUERY):
         wanted = Q(*(Q(lane_id=lane, sha__in=uneven[lane]) for lane in lanes), _connector=Q.OR)
         cells |= _cells(jobs({sha for lane in lanes for sha in uneven[lane]}, chosen & wanted))
@@ -115,11 +115,11 @@ def outline_cells(repository: Repository, branch: str, shas: Collection[str], ch
 
 
 def _jobs(repository: Repository, branch: str, shas: Collection[str], chosen: Q) -> QuerySet[Job]:
-    return Job.objects.filter(chosen, repository=repository, branch=branch, origin__in=OWN_RUNS, sha__in=shas)
+    return Job.objects.filter(chosen, repository=repository, branch=branch, origin__in=BRANCH_ORIGINS, sha__in=shas)
 
 
 def _cells(jobs: QuerySet[Job]) -> Cells:
-    found: defaultdict[tuple[str, int], dict[int | str, Slot]] = defaultdict(dict)
+    found: defaultdict[tuple[str, int], dict[int | str, GridSlot]] = defaultdict(dict)
     promised: dict[tuple[str, int], tuple[int, bool]] = {}
     rows = jobs.order_by("run_id", "attempt", "id").values_list(*COLUMNS.split())
     for sha, lane, shard, name, num_shards, key, status, conclusion, failed, verdict, run_status in rows:
@@ -129,7 +129,7 @@ def _cells(jobs: QuerySet[Job]) -> Cells:
             continue
         if earlier and mark == JobState.PASSED and earlier.mark in (*Verdict, RERUN_PASSED):
             mark = RERUN_PASSED
-        slots[shard or name] = Slot(mark, shard, key)
+        slots[shard or name] = GridSlot(mark, shard, key)
         if num_shards:
             promised[sha, lane] = num_shards, run_status == COMPLETED
     return {key: _with_gaps(slots, *promised.get(key, (0, True))) for key, slots in found.items()}
@@ -142,7 +142,7 @@ def _grid(commits: Sequence[Commit], cells: Cells) -> Grid:
     return Grid(commits, lanes, cells)
 
 
-def _with_gaps(slots: dict[int | str, Slot], num_shards: int, run_finished: bool) -> list[Slot]:
+def _with_gaps(slots: dict[int | str, GridSlot], num_shards: int, run_finished: bool) -> list[GridSlot]:
     absent = MISSING if run_finished else JobState.QUEUED
-    shards = [slots.get(shard) or Slot(absent, shard, None) for shard in range(1, min(num_shards, 500) + 1)]
+    shards = [slots.get(shard) or GridSlot(absent, shard, None) for shard in range(1, min(num_shards, 500) + 1)]
     return [*shards, *(slot for slot in slots.values() if not slot.shard or slot.shard > num_shards)]

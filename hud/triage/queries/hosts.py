@@ -13,12 +13,12 @@ from hud.core.analysis.formatting import count_text
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.triage.analysis.facts import JobFacts
-from hud.triage.analysis.fleet import Workload, counts_for_fleet, machine_names, pool_names, workloads
+from hud.triage.analysis.fleet import MachineWorkload, counts_for_fleet, machine_names, machine_workloads, pool_names
 from hud.triage.analysis.hosts import HostState
-from hud.triage.analysis.incidents import Problem
+from hud.triage.analysis.incidents import ProblemKey
 from hud.triage.models import MachineFinding
-from hud.triage.queries.cached_lists import Subject, kept_rows
-from hud.triage.queries.job_facts import read_facts
+from hud.triage.queries.cached_lists import CachedListName, cached_rows
+from hud.triage.queries.job_facts import read_job_facts
 
 STATE_ORDER = {state: rank for rank, state in enumerate(HostState)}
 
@@ -49,36 +49,38 @@ class HostSummary:
 
 def host_summaries(repository: Repository, window: Window, *, gpu: str | None = None) -> list[HostSummary]:
     """Suspects first, then by failures beyond the expected."""
-    return _listed(repository, window, gpu, Subject.HOSTS)
+    return _listed(repository, window, gpu, CachedListName.HOSTS)
 
 
 def pool_summaries(repository: Repository, window: Window, *, gpu: str | None = None) -> list[HostSummary]:
-    return _listed(repository, window, gpu, Subject.POOLS)
+    return _listed(repository, window, gpu, CachedListName.POOLS)
 
 
-def _listed(repository: Repository, window: Window, gpu: str | None, subject: Subject) -> list[HostSummary]:
-    if (rows := kept_rows(repository, window, subject)) is None:
-        found = _summaries(repository, window, _decided_jobs(repository, window), subject == Subject.POOLS)
+def _listed(repository: Repository, window: Window, gpu: str | None, subject: CachedListName) -> list[HostSummary]:
+    if (rows := cached_rows(repository, window, subject)) is None:
+        found = _summaries(
+            repository, window, _passed_or_failed_jobs(repository, window), subject == CachedListName.POOLS
+        )
     else:
         found = [replace(HostSummary(*row), state=HostState(row[4])) for row in rows]
     return [item for item in found if not gpu or gpu in item.gpus]
 
 
-def work_out_fleet(repository: Repository, window: Window) -> tuple[list[HostSummary], list[HostSummary]]:
+def compute_fleet_summaries(repository: Repository, window: Window) -> tuple[list[HostSummary], list[HostSummary]]:
     """The hosts and the pools."""
-    jobs = _decided_jobs(repository, window)
+    jobs = _passed_or_failed_jobs(repository, window)
     return _summaries(repository, window, jobs, are_pools=False), _summaries(repository, window, jobs, are_pools=True)
 
 
-def _decided_jobs(repository: Repository, window: Window) -> list[JobFacts]:
+def _passed_or_failed_jobs(repository: Repository, window: Window) -> list[JobFacts]:
     jobs = Job.objects.filter(repository=repository, created_at__range=window.times)
-    decided = read_facts(jobs.filter(Q(failed=True) | Q(conclusion="success")), streamed=True)
+    decided = read_job_facts(jobs.filter(Q(failed=True) | Q(conclusion="success")), streamed=True)
     return sorted(decided, key=lambda job: (job.at, job.id), reverse=True)
 
 
 def _summaries(repository: Repository, window: Window, jobs: Sequence[JobFacts], are_pools: bool) -> list[HostSummary]:
     names = pool_names(jobs) if are_pools else machine_names(jobs)
-    loads = workloads(filter(counts_for_fleet, jobs), names)
+    loads = machine_workloads(filter(counts_for_fleet, jobs), names)
     weeks = window.since.date() - timedelta(weeks=1), window.until.date()
     findings = MachineFinding.objects.filter(repository=repository, is_pool=are_pools, week__range=weeks)
     findings = findings.defer("blamed").order_by("week")
@@ -102,7 +104,7 @@ def _summaries(repository: Repository, window: Window, jobs: Sequence[JobFacts],
 def _summary(
     name: str,
     jobs: Sequence[JobFacts],
-    load: Workload | None,
+    load: MachineWorkload | None,
     evidence: Sequence[tuple[int, MachineFinding]],
     is_pool: bool,
 ) -> HostSummary:
@@ -129,5 +131,5 @@ def _summary(
         expected_failures=round(load.expected, 2) if load else None,
         failed_job_ids=failed,
         evidence_job_ids=[job_id for job_id, _ in evidence],
-        problem=evidence[0][1].problem if evidence else str(Problem.of_machine(name, is_pool)),
+        problem=evidence[0][1].problem if evidence else str(ProblemKey.of_machine(name, is_pool)),
     )

@@ -18,10 +18,10 @@ from hud.core.queries.batching import batches
 from hud.triage.models import Activity, Incident, IncidentJob
 from hud.triage.queries.jobs import listed_jobs
 
-MOST_CANDIDATES = 100
+MAX_CANDIDATES = 100
 
 
-class Entry(NamedTuple):
+class IncidentEntry(NamedTuple):
     """What it takes to filter and sort an incident, with those merged into it."""
 
     id: int
@@ -94,13 +94,13 @@ class IncidentSummary:
         return self.failed_job_count + len(self.pulls)
 
     @property
-    def entry(self) -> Entry:
+    def entry(self) -> IncidentEntry:
         own, sums = self.incident, (self.first_seen, self.last_seen, self.failed_job_count, self.gpu_hours)
-        return Entry(own.id, own.kind, own.branch, own.title, *sums, self.state, len(self.pulls))
+        return IncidentEntry(own.id, own.kind, own.branch, own.title, *sums, self.state, len(self.pulls))
 
 
 @dataclass(frozen=True)
-class Suspect:
+class SuspectCommit:
     commit: Commit
     why: str
     """Empty if nothing sets it apart."""
@@ -113,12 +113,12 @@ def incident_summaries(
 
     An incident without a GPU family, such as a broken build, counts for the families that its workflows test.
     """
-    return summaries_of(incident_entries(repository, window, gpu=gpu, kind=kind, state=state))
+    return summarize_entries(incident_entries(repository, window, gpu=gpu, kind=kind, state=state))
 
 
 def incident_entries(
     repository: Repository, window: Window, *, gpu: str | None = None, kind: str | None = None, state: str | None = None
-) -> list[Entry]:
+) -> list[IncidentEntry]:
     """As `incident_summaries`, for a list of which only a page is shown: hundreds of tests can be flaky at once."""
     stored = Incident.objects.filter(repository=repository)
     current = Q(Q(resolved_at=None) | Q(last_seen__gte=window.since), first_seen__lte=window.until, withdrawn=False)
@@ -129,9 +129,9 @@ def incident_entries(
         held_up = Q(_holds_up(repository, gpu, window), families="[]")
         alone = alone.filter(held_up | Q(families__contains=json.dumps(gpu)))
     # Counting commas is many times as fast as parsing each list.
-    rows = alone.values_list(*Entry._fields[:-2], "resolved_at", Cast("pulls", TextField()))
+    rows = alone.values_list(*IncidentEntry._fields[:-2], "resolved_at", Cast("pulls", TextField()))
     found = [
-        Entry._make((*own, "resolved" if resolved_at else "open", pulls.count(",") + (pulls != "[]")))
+        IncidentEntry._make((*own, "resolved" if resolved_at else "open", pulls.count(",") + (pulls != "[]")))
         for *own, resolved_at, pulls in rows
     ]
     if merged:
@@ -149,7 +149,7 @@ def incident_entries(
     )
 
 
-def workflows_on(repository: Repository, gpu: str, window: Window) -> list[str]:
+def workflows_on_gpu(repository: Repository, gpu: str, window: Window) -> list[str]:
     """Those that had a job on this GPU family."""
     jobs = Job.objects.filter(repository=repository, gpu=gpu, created_at__gte=window.since).values("lane_id")
     return list(Lane.objects.filter(repository=repository, pk__in=jobs).values_list("workflow", flat=True).distinct())
@@ -157,10 +157,10 @@ def workflows_on(repository: Repository, gpu: str, window: Window) -> list[str]:
 
 def _holds_up(repository: Repository, gpu: str, window: Window) -> Exists:
     hit = IncidentJob.objects.filter(incident=OuterRef("pk"))
-    return Exists(hit.filter(job__lane__workflow__in=workflows_on(repository, gpu, window)))
+    return Exists(hit.filter(job__lane__workflow__in=workflows_on_gpu(repository, gpu, window)))
 
 
-def summaries_of(entries: Iterable[Entry]) -> list[IncidentSummary]:
+def summarize_entries(entries: Iterable[IncidentEntry]) -> list[IncidentSummary]:
     return _summaries([entry.id for entry in entries])
 
 
@@ -173,11 +173,11 @@ def _summaries(ids: Sequence[int]) -> list[IncidentSummary]:
     return [IncidentSummary(stored[key], merged.get(key, ())) for key in ids]
 
 
-def merge_candidates(incident: Incident, window: Window) -> list[Entry]:
+def merge_candidates(incident: Incident, window: Window) -> list[IncidentEntry]:
     """Those of its own kind first, each kind by how near to it they began."""
     others = (entry for entry in incident_entries(incident.repository, window) if entry.id != incident.id)
     return nsmallest(
-        MOST_CANDIDATES, others, lambda e: (e.kind != incident.kind, abs(e.first_seen - incident.first_seen), e.id)
+        MAX_CANDIDATES, others, lambda e: (e.kind != incident.kind, abs(e.first_seen - incident.first_seen), e.id)
     )
 
 
@@ -192,7 +192,7 @@ def incident_jobs(summary: IncidentSummary) -> QuerySet[Job]:
     return listed_jobs(summary.incident.repository).filter(id__in=members).order_by("-created_at", "-id")
 
 
-def sighted_jobs(summary: IncidentSummary, most: int) -> list[Job]:
+def newest_incident_jobs(summary: IncidentSummary, most: int) -> list[Job]:
     """The newest, with their lanes and only what a chart or a link shows of them."""
     members = IncidentJob.objects.filter(incident__in=summary.parts).values("job_id")
     shown = ("lane", "created_at", "started_at", "sha", "pull", "host", "failed", "shard", "num_shards")
@@ -209,11 +209,11 @@ def incident_failures(summary: IncidentSummary) -> QuerySet[Failure]:
     return failures.select_related("judgement", "job__lane").defer("job__step_rows").order_by("-happened_at", "id")
 
 
-def incident_suspects(incident: Incident) -> list[Suspect]:
+def incident_suspects(incident: Incident) -> list[SuspectCommit]:
     """Likeliest first."""
     stored = Commit.objects.filter(repository_id=incident.repository_id, sha__in=incident.suspect_commits)
     commits = {commit.sha: commit for commit in stored}
-    return [Suspect(commits[item["sha"]], item["why"]) for item in incident.suspects if item["sha"] in commits]
+    return [SuspectCommit(commits[item["sha"]], item["why"]) for item in incident.suspects if item["sha"] in commits]
 
 
 def incident_activity(summary: IncidentSummary) -> QuerySet[Activity]:

@@ -17,7 +17,7 @@ COLUMNS = """id lane_id created_at sha origin branch pull gpu shard num_shards p
     started_at merged_onto run__from_fork lane__mode""".split()  # noqa: SIM905
 
 
-def read_facts(jobs: QuerySet[Job], *, streamed: bool = False) -> list[JobFacts]:
+def read_job_facts(jobs: QuerySet[Job], *, streamed: bool = False) -> list[JobFacts]:
     """Without what their pull requests say. `streamed` costs a cursor, and spares the memory of many rows."""
     # As text, since most jobs have neither and need no parsing.
     as_text = {
@@ -56,8 +56,8 @@ def read_facts(jobs: QuerySet[Job], *, streamed: bool = False) -> list[JobFacts]
     return found
 
 
-def sighting_rows(failures: QuerySet[Failure]) -> list[tuple[Any, ...]]:
-    """The fields of a `Sighting`, with the job's id for the job."""
+def failure_fact_rows(failures: QuerySet[Failure]) -> list[tuple[Any, ...]]:
+    """The fields of a `FailureFacts`, with the job's id for the job."""
     columns = ("id", "job_id", "test", "digest", "kind", "generic", "recovered", "signature")
     return list(failures.order_by().values_list(*columns))
 
@@ -66,7 +66,7 @@ def _first_failed(step_rows: Sequence[Sequence[Any]]) -> str:
     return next((str(name) for name, _, conclusion, *_ in step_rows if conclusion not in ("success", "skipped")), "")
 
 
-class KnownJobs(dict[int, JobFacts]):
+class JobFactsCache(dict[int, JobFacts]):
     """Reads each job once, with its pull request's author and merge base."""
 
     def __init__(self, repository: Repository) -> None:
@@ -75,7 +75,7 @@ class KnownJobs(dict[int, JobFacts]):
 
     def load(self, ids: Iterable[int]) -> None:
         for batch in batches(set(ids) - self.keys()):
-            jobs = read_facts(Job.objects.filter(id__in=batch))
+            jobs = read_job_facts(Job.objects.filter(id__in=batch))
             self._add_pulls([job for job in jobs if job.pull and not job.on_trunk])
             self.update((job.id, job) for job in jobs)
 

@@ -11,9 +11,9 @@ from django.db.models.functions import TruncDate
 from hud.ci.models import Failure
 from hud.ci.queries.filters import Filters
 from hud.core.models import Repository
-from hud.triage.queries.cached_lists import Subject, kept_rows
+from hud.triage.queries.cached_lists import CachedListName, cached_rows
 
-MOST_NAMED = 12
+MAX_NAMED = 12
 FACETS = {"gpu": "job__gpu", "host": "job__host", "pool": "job__pool", "pull": "job__pull", "test": "test"}
 
 
@@ -30,7 +30,7 @@ class SignatureRow(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Spread:
+class FailureDistribution:
     """Where a set of failures happened, counted in jobs."""
 
     jobs: int
@@ -39,7 +39,7 @@ class Spread:
     by_day: dict[date, int]
 
 
-def failures_in(repository: Repository, filters: Filters) -> QuerySet[Failure]:
+def filtered_failures(repository: Repository, filters: Filters) -> QuerySet[Failure]:
     """A failure has its job's time, so only the other filters need the job."""
     failures = Failure.objects.filter(filters.hardware("job__"), repository=repository, happened_at__gte=filters.since)
     if filters.pinned:
@@ -47,7 +47,7 @@ def failures_in(repository: Repository, filters: Filters) -> QuerySet[Failure]:
     return failures.filter(filters.jobs("job__")) if filters.branch else failures
 
 
-def holding(phrase: str) -> Q:
+def contains_words(phrase: str) -> Q:
     """Every word must be somewhere in the failure."""
     fields = ("text", "error", "test", "signature", "excerpt_text")
     words = (Q(*((f"{field}__icontains", word) for field in fields), _connector=Q.OR) for word in phrase.split()[:20])
@@ -57,18 +57,18 @@ def holding(phrase: str) -> Q:
 def listed_signatures(repository: Repository, filters: Filters, phrase: str = "") -> tuple[list[SignatureRow], int]:
     """The commonest first; and the number of jobs that they were seen in."""
     narrowed = phrase or filters.hardware() or filters.branch
-    if narrowed or (rows := kept_rows(repository, filters.window, Subject.SIGNATURES)) is None:
-        return work_out_signatures(failures_in(repository, filters).filter(holding(phrase)))
+    if narrowed or (rows := cached_rows(repository, filters.window, CachedListName.SIGNATURES)) is None:
+        return compute_signatures(filtered_failures(repository, filters).filter(contains_words(phrase)))
     signatures, [jobs] = rows
     return [SignatureRow._make((*row[:-1], datetime.fromisoformat(row[-1]))) for row in signatures], jobs
 
 
-def work_out_signatures(failures: QuerySet[Failure]) -> tuple[list[SignatureRow], int]:
-    rows = [SignatureRow(**row) for row in by_signature(failures)]
+def compute_signatures(failures: QuerySet[Failure]) -> tuple[list[SignatureRow], int]:
+    rows = [SignatureRow(**row) for row in count_by_signature(failures)]
     return rows, rows[0].jobs if len(rows) == 1 else failures.order_by().values("job").distinct().count()
 
 
-def by_signature(failures: QuerySet[Failure]) -> QuerySet[Any, Any]:
+def count_by_signature(failures: QuerySet[Failure]) -> QuerySet[Any, Any]:
     """The commonest first."""
     return (
         failures.order_by()
@@ -87,7 +87,7 @@ def by_signature(failures: QuerySet[Failure]) -> QuerySet[Any, Any]:
     )
 
 
-def spread(failures: QuerySet[Failure], filters: Filters) -> Spread:
+def failure_distribution(failures: QuerySet[Failure], filters: Filters) -> FailureDistribution:
     rows = list(failures.order_by().values_list("job_id", TruncDate("happened_at"), *FACETS.values()))
 
     def jobs_by(column: int) -> Counter[Any]:
@@ -96,9 +96,9 @@ def spread(failures: QuerySet[Failure], filters: Filters) -> Spread:
 
     facets, days = {name: jobs_by(column) for column, name in enumerate(FACETS, 2)}, jobs_by(1)
     first = filters.since.date()
-    return Spread(
+    return FailureDistribution(
         jobs=days.total(),
-        facets={name: counts.most_common(MOST_NAMED) for name, counts in facets.items()},
+        facets={name: counts.most_common(MAX_NAMED) for name, counts in facets.items()},
         sizes={name: len(counts) for name, counts in facets.items()},
         by_day={day: days.get(day, 0) for day in (first + timedelta(days=n) for n in range(filters.days + 1))},
     )

@@ -17,11 +17,11 @@ from hud.core.queries.batching import batches
 from hud.triage.queries.rollups import stored_tests
 from ingest.records.results import Outcome
 
-MOST_RUNS = 2000
+MAX_RUNS = 2000
 FEW_FILES = 8
 
 
-class Result(NamedTuple):
+class PackedResult(NamedTuple):
     job_id: int
     outcome: int
     seconds: float
@@ -38,7 +38,7 @@ class TestRun:
 
 
 def runs_of_test(
-    repository: Repository, test: str, window: Window, *, gpu: str | None = None, limit: int = MOST_RUNS
+    repository: Repository, test: str, window: Window, *, gpu: str | None = None, limit: int = MAX_RUNS
 ) -> list[TestRun]:
     """Newest first. Skips, forks and `rerun_disabled_tests` jobs are included; a crash has no duration."""
     stored = stored_tests(repository, [test])
@@ -51,7 +51,7 @@ def runs_of_test(
     lanes = Lane.objects.in_bulk({job.lane_id for job in jobs.values()})
     runs = []
     for job in sorted(jobs.values(), key=lambda job: (job.created_at, job.id), reverse=True)[:limit]:
-        result, failure = results.get(job.id, Result(job.id, Outcome.FAILED, math.nan)), failures.get(job.id)
+        result, failure = results.get(job.id, PackedResult(job.id, Outcome.FAILED, math.nan)), failures.get(job.id)
         outcome = (Outcome.FLAKY if failure.recovered else Outcome.FAILED) if failure else Outcome(result.outcome)
         job.lane = lanes[job.lane_id]
         if failure:
@@ -72,7 +72,7 @@ class ResultReader:
         ids = reports.aggregate(low=Min("id"), high=Max("id"))
         return ids["low"] or 0, ids["high"] or 0
 
-    def results(self, tests: Mapping[str, tuple[int, int]]) -> Iterator[tuple[str, Result]]:
+    def results(self, tests: Mapping[str, tuple[int, int]]) -> Iterator[tuple[str, PackedResult]]:
         """`tests` are as `stored_tests` gives them."""
         names = {key: test for test, (_, key) in tests.items()}
         files = {file for file, _ in tests.values()}
@@ -81,15 +81,15 @@ class ResultReader:
         if len(files) > FEW_FILES:
             packs = packs.filter(report__id__range=self._report_ids)
         rows = list(packs.values_list("report__job_id", "test_list_id", "packed_results"))
-        places = _places({test_list for _, test_list, _ in rows}, names)
+        places = _positions({test_list for _, test_list, _ in rows}, names)
         for job_id, test_list, packed in rows:
             if places[test_list]:
                 picked = pick_results(packed, places[test_list].values())
                 for test, (outcome, seconds) in zip(places[test_list], picked, strict=True):
-                    yield test, Result(job_id, outcome, seconds)
+                    yield test, PackedResult(job_id, outcome, seconds)
 
 
-def _places(lists: Collection[int], names: Mapping[int, str]) -> dict[int, dict[str, int]]:
+def _positions(lists: Collection[int], names: Mapping[int, str]) -> dict[int, dict[str, int]]:
     return {
         key: {names[test]: index for index, test in enumerate(unpack_ids(packed)) if test in names}
         for batch in batches(lists)

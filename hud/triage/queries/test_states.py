@@ -12,20 +12,20 @@ from hud.ci.models import Failure
 from hud.ci.queries.windows import Window
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
-from hud.triage.analysis.test_states import Assessment, Occurrence, TestState, assess
+from hud.triage.analysis.test_states import Occurrence, StateAssessment, TestState, assess_test_state
 from hud.triage.analysis.verdict_types import Cause
 from hud.triage.models.rollups import Counts
-from hud.triage.queries.cached_lists import Row, Subject, kept_rows
+from hud.triage.queries.cached_lists import CachedListName, CachedRow, cached_rows
 from hud.triage.queries.job_facts import gpu_hours
 from hud.triage.queries.rollups import daily_counts
 from ingest.records.ci import Origin
 
-Key = tuple[str, str | None]
+StateKey = tuple[str, str | None]
 """A test and a GPU family."""
 STATE_ORDER = {state: rank for rank, state in enumerate(TestState)}
 
 
-class Day(NamedTuple):
+class DayCounts(NamedTuple):
     day: date
     runs: int
     failures: int
@@ -38,17 +38,17 @@ class TestSummary:
 
     test: str
     gpu: str | None
-    assessment: Assessment
+    assessment: StateAssessment
     """The state, its reason, the flake rate with its interval, and what the flakes cost."""
     first_day: date
     columns: Sequence[Sequence[int]]
     """The runs, the failures and the flakes of each day."""
 
     @property
-    def days(self) -> list[Day]:
+    def days(self) -> list[DayCounts]:
         """Every UTC day of the window, oldest first, for a sparkline."""
         counts = enumerate(zip(*self.columns, strict=True))
-        return [Day(self.first_day + timedelta(days=offset), *own) for offset, own in counts]
+        return [DayCounts(self.first_day + timedelta(days=offset), *own) for offset, own in counts]
 
     @property
     def state(self) -> TestState:
@@ -64,38 +64,41 @@ class TestSummary:
         return sum(self.columns[1])
 
 
-class Troubled(NamedTuple):
+class FailingTestEntry(NamedTuple):
     """Enough to filter and count thousands, of which only a page need be unpacked."""
 
     test: str
     gpu: str | None
     state: str
-    stored: TestSummary | Row
+    stored: TestSummary | CachedRow
 
     @property
     def summary(self) -> TestSummary:
         return self.stored if isinstance(self.stored, TestSummary) else _from_row(*self.stored)
 
 
-def troubled_tests(
+def failing_tests(
     repository: Repository, window: Window, *, gpu: str | None = None, state: str | None = None
 ) -> list[TestSummary]:
     """Every test that failed in the window, whatever its state. Broken ones come first, then the costliest."""
-    return [item.summary for item in troubled_entries(repository, window, gpu) if state in (None, item.state)]
+    return [item.summary for item in failing_test_entries(repository, window, gpu) if state in (None, item.state)]
 
 
-def troubled_entries(repository: Repository, window: Window, gpu: str | None) -> list[Troubled]:
-    if (rows := kept_rows(repository, window, Subject.TESTS)) is None:
-        return [Troubled(item.test, item.gpu, item.state, item) for item in work_out_troubled(repository, window, gpu)]
-    return [Troubled(row[0], row[1], row[4], row) for row in rows if not gpu or row[1] == gpu]
+def failing_test_entries(repository: Repository, window: Window, gpu: str | None) -> list[FailingTestEntry]:
+    if (rows := cached_rows(repository, window, CachedListName.TESTS)) is None:
+        return [
+            FailingTestEntry(item.test, item.gpu, item.state, item)
+            for item in compute_failing_tests(repository, window, gpu)
+        ]
+    return [FailingTestEntry(row[0], row[1], row[4], row) for row in rows if not gpu or row[1] == gpu]
 
 
-def work_out_troubled(repository: Repository, window: Window, gpu: str | None = None) -> list[TestSummary]:
+def compute_failing_tests(repository: Repository, window: Window, gpu: str | None = None) -> list[TestSummary]:
     occurrences = read_occurrences(repository, window, gpu=gpu)
-    return sorted(summaries(repository, window, occurrences, occurrences), key=_rank)
+    return sorted(summarize_tests(repository, window, occurrences, occurrences), key=_rank)
 
 
-def row_of(item: TestSummary) -> Row:
+def summary_row(item: TestSummary) -> CachedRow:
     return [item.test, item.gpu, item.first_day, item.columns, *vars(item.assessment).values()]
 
 
@@ -103,7 +106,7 @@ def _from_row(test: str, gpu: str | None, first_day: str, columns: list[list[int
     state, reason, flakes, rate, interval, hours, pulls, began_at, last_at, stopped, host = assessed
     began_at, last_at = began_at and datetime.fromisoformat(began_at), last_at and datetime.fromisoformat(last_at)
     measures = flakes, rate, interval and tuple(interval), hours, pulls
-    found = Assessment(TestState(state), reason, *measures, began_at, last_at, stopped, host)
+    found = StateAssessment(TestState(state), reason, *measures, began_at, last_at, stopped, host)
     return TestSummary(test, gpu, found, date.fromisoformat(first_day), columns)
 
 
@@ -112,7 +115,7 @@ def states_of_test(repository: Repository, test: str, window: Window) -> list[Te
     occurrences = read_occurrences(repository, window, test=test)
     counts = daily_counts(repository, [test], window.since.date(), window.until.date()).get(test, {})
     keys = sorted({*occurrences, *((test, gpu) for gpu in counts)}, key=lambda key: key[1] or "")
-    return [summary_of(key, occurrences.get(key, ()), counts.get(key[1], {}), window) for key in keys]
+    return [summarize_test(key, occurrences.get(key, ()), counts.get(key[1], {}), window) for key in keys]
 
 
 def _rank(item: TestSummary) -> tuple[int, float, int, int, str, str]:
@@ -120,15 +123,18 @@ def _rank(item: TestSummary) -> tuple[int, float, int, int, str, str]:
     return STATE_ORDER[item.state], -cost.gpu_hours, -len(cost.pulls), -item.failures, item.test, item.gpu or ""
 
 
-def summaries(
-    repository: Repository, window: Window, keys: Collection[Key], occurrences: Mapping[Key, Sequence[Occurrence]]
+def summarize_tests(
+    repository: Repository,
+    window: Window,
+    keys: Collection[StateKey],
+    occurrences: Mapping[StateKey, Sequence[Occurrence]],
 ) -> list[TestSummary]:
     counts = daily_counts(repository, {test for test, _ in keys}, window.since.date(), window.until.date())
-    return [summary_of(key, occurrences.get(key, ()), counts[key[0]].get(key[1], {}), window) for key in keys]
+    return [summarize_test(key, occurrences.get(key, ()), counts[key[0]].get(key[1], {}), window) for key in keys]
 
 
-def summary_of(
-    key: Key, occurrences: Sequence[Occurrence], counts: Mapping[date, Counts], window: Window
+def summarize_test(
+    key: StateKey, occurrences: Sequence[Occurrence], counts: Mapping[date, Counts], window: Window
 ) -> TestSummary:
     failed = Counter(day for day, _ in {(item.at.date(), item.job_id) for item in occurrences})
     flaked = Counter(item.at.date() for item in occurrences if item.cause == Cause.FLAKE)
@@ -140,12 +146,12 @@ def summary_of(
         (reported, of_them), logged, index = counts.get(day, (0, 0)), failed.get(day, 0), (day - first).days
         ran[day] = runs[index] = reported + max(0, logged - of_them)
         failures[index], flakes[index] = max(of_them, logged), flaked.get(day, 0)
-    return TestSummary(*key, assess(occurrences, ran), first, columns)
+    return TestSummary(*key, assess_test_state(occurrences, ran), first, columns)
 
 
 def read_occurrences(
     repository: Repository, window: Window, *, gpu: str | None = None, test: str | None = None
-) -> dict[Key, list[Occurrence]]:
+) -> dict[StateKey, list[Occurrence]]:
     in_window = Failure.objects.filter(repository=repository, happened_at__range=window.times)
     failures = (
         in_window.filter(test__isnull=False, job__run__from_fork=False)
@@ -161,7 +167,7 @@ def read_occurrences(
         *(f"job__{name}" for name in job),
         *(f"judgement__{name}" for name in ("cause", "machine", "fixed_at")),
     )
-    found: dict[Key, list[Occurrence]] = {}
+    found: dict[StateKey, list[Occurrence]] = {}
     for row in rows if test else rows.iterator():
         hours = gpu_hours(row["job__duration_seconds"], row["job__gpu"], row["job__gpu_count"])
         on_default = row["job__origin"] == Origin.TRUNK and row["job__branch"] == repository.default_branch

@@ -11,12 +11,12 @@ from hud.ci.models import Commit, Failure, PullRequest
 from hud.ci.queries.windows import Window
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
-from hud.triage.analysis.stats import wilson
+from hud.triage.analysis.stats import wilson_interval
 from hud.triage.models import Excuse, Incident, JobVerdict, Overrule
 from ingest.records.ci import Origin
 
 
-class Given(NamedTuple):
+class ExcuseRow(NamedTuple):
     """Enough of an `Excuse` to count it."""
 
     id: int
@@ -28,7 +28,7 @@ class Given(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tally:
+class RateCount:
     name: str
     wrong: int
     total: int
@@ -39,17 +39,17 @@ class Tally:
 
     @property
     def upper_bound(self) -> float:
-        return wilson(self.wrong, self.total)[1]
+        return wilson_interval(self.wrong, self.total)[1]
 
 
 @dataclass(frozen=True)
 class TrackRecord:
-    excuses: Tally
-    by_verdict: Sequence[Tally]
+    excuses: RateCount
+    by_verdict: Sequence[RateCount]
     live: int
     """Of the excuses, those given in time for someone to merge on them. The rest come from a backfill."""
     misses: Sequence[tuple[Excuse, Incident]]
-    overruled: Tally
+    overruled: RateCount
     overrules: QuerySet[Overrule]
 
 
@@ -57,8 +57,8 @@ def track_record(repository: Repository, window: Window) -> TrackRecord:
     """Counts each excused failure of a landed pull request once, however many jobs had it."""
     # Only failed jobs have excuses and verdicts, but saying so lets their small index serve.
     in_window = Q(job__repository=repository, job__failed=True, job__created_at__range=window.times)
-    given = Excuse.objects.filter(in_window).order_by("live", "id").values_list(*Given._fields)
-    every = {(item.pull, item.test, item.digest): item for item in map(Given._make, given)}
+    given = Excuse.objects.filter(in_window).order_by("live", "id").values_list(*ExcuseRow._fields)
+    every = {(item.pull, item.test, item.digest): item for item in map(ExcuseRow._make, given)}
     landings = _landings(repository, {pull for pull, _, _ in every})
     excuses = [item for item in every.values() if item.pull in landings]
     misses = _misses(repository, window, excuses, landings)
@@ -69,11 +69,11 @@ def track_record(repository: Repository, window: Window) -> TrackRecord:
     )
     judged = JobVerdict.objects.filter(in_window).count()
     return TrackRecord(
-        excuses=Tally("all", wrong.total(), totals.total()),
-        by_verdict=[Tally(verdict, wrong[verdict], total) for verdict, total in totals.most_common()],
+        excuses=RateCount("all", wrong.total(), totals.total()),
+        by_verdict=[RateCount(verdict, wrong[verdict], total) for verdict, total in totals.most_common()],
         live=sum(excuse.live for excuse in excuses),
         misses=misses,
-        overruled=Tally("jobs", overrules.values("job").distinct().count(), judged),
+        overruled=RateCount("jobs", overrules.values("job").distinct().count(), judged),
         overrules=overrules.select_related("job").order_by("-created_at"),
     )
 
@@ -93,7 +93,7 @@ def _landings(repository: Repository, pulls: Collection[int]) -> dict[int, set[s
 
 
 def _misses(
-    repository: Repository, window: Window, excuses: Sequence[Given], landings: Mapping[int, set[str]]
+    repository: Repository, window: Window, excuses: Sequence[ExcuseRow], landings: Mapping[int, set[str]]
 ) -> list[tuple[Excuse, Incident]]:
     """The excuses whose failure then broke trunk, with their own change among the suspects."""
     # An excused change landed after its job, and so did what it broke.

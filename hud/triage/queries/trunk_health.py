@@ -12,9 +12,9 @@ from hud.ci.queries.filters import Filters
 from hud.core.analysis.grouping import group_by
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
-from hud.triage.queries.grid import RERUN_PASSED, Grid, Slot, branch_commits, build_outline
+from hud.triage.queries.grid import RERUN_PASSED, Grid, GridSlot, branch_commits, build_outline
 
-COMMITS = 200
+MAX_COMMITS = 200
 RED = {Verdict.NEW, Verdict.UNKNOWN, Verdict.BROKEN_TRUNK}
 GREEN = {"passed", RERUN_PASSED}
 EXCUSED = {Verdict.FLAKY, Verdict.INFRA, Verdict.UNSTABLE}
@@ -68,11 +68,13 @@ class TrunkHealth:
 
 def trunk_health(repository: Repository, filters: Filters) -> TrunkHealth:
     branch = filters.branch or repository.default_branch
-    commits = list(branch_commits(repository, branch)[:COMMITS])
-    return health_of(build_outline(repository, branch, commits, telling_jobs(repository, filters)), filters.days)
+    commits = list(branch_commits(repository, branch)[:MAX_COMMITS])
+    return health_from_grid(
+        build_outline(repository, branch, commits, trunk_health_jobs(repository, filters)), filters.days
+    )
 
 
-def telling_jobs(repository: Repository, filters: Filters) -> Q:
+def trunk_health_jobs(repository: Repository, filters: Filters) -> Q:
     """Those that can turn trunk red."""
     chosen = filters.hardware()
     if chosen:
@@ -83,7 +85,7 @@ def telling_jobs(repository: Repository, filters: Filters) -> Q:
     return chosen & ~Q(lane__mode="rerun_disabled_tests")
 
 
-def health_of(grid: Grid, days: int) -> TrunkHealth:
+def health_from_grid(grid: Grid, days: int) -> TrunkHealth:
     """A lane that has been silent for `days` while others ran is taken as retired, however it ended."""
     lanes = [health for lane in grid.lanes if (health := _lane_health(grid, lane))]
     newest = max((item.commit.committed_at for item in lanes), default=None)
@@ -106,7 +108,7 @@ def _lane_health(grid: Grid, lane: Lane) -> LaneHealth | None:
     return LaneHealth(lane, newest[1], newest[0], red_since)
 
 
-def cell_result(slots: Sequence[Slot]) -> str | None:
+def cell_result(slots: Sequence[GridSlot]) -> str | None:
     return _result_of(frozenset(slot.mark for slot in slots))
 
 

@@ -7,28 +7,30 @@ from django.db.models import Count, Q
 from hud.ci.models import Job
 from hud.ci.queries.windows import Window
 from hud.core.models import Repository
-from hud.triage.analysis.waivers import names_lane
+from hud.triage.analysis.waivers import matches_lane
 from hud.triage.models import Waiver
-from hud.triage.queries.track_record import Tally
+from hud.triage.queries.track_record import RateCount
 from hud.triage.queries.waivers import lane_names
 from ingest.records.ci import Origin
 
 
-def waived_failure_rates(repository: Repository, waivers: Iterable[Waiver], window: Window) -> dict[int, list[Tally]]:
+def waived_failure_rates(
+    repository: Repository, waivers: Iterable[Waiver], window: Window
+) -> dict[int, list[RateCount]]:
     decided = Job.objects.filter(
         Q(failed=True) | Q(conclusion="success"), repository=repository, created_at__range=window.times
     )
     lanes, waivers = lane_names(repository), [waiver for waiver in waivers if waiver.job_name]
-    covered = [key for key, lane in lanes.items() if any(names_lane(waiver.job_name, lane) for waiver in waivers)]
+    covered = [key for key, lane in lanes.items() if any(matches_lane(waiver.job_name, lane) for waiver in waivers)]
     counts = list(
         decided.filter(lane__in=covered)
         .values_list("lane_id", "origin")
         .annotate(failed_jobs=Count("id", filter=Q(failed=True)), jobs=Count("id"))
     )
 
-    def tally(waiver: Waiver, origin: Origin, name: str) -> Tally:
-        rows = [row for row in counts if row[1] == origin and names_lane(waiver.job_name, lanes[row[0]])]
-        return Tally(name, sum(row[2] for row in rows), sum(row[3] for row in rows))
+    def tally(waiver: Waiver, origin: Origin, name: str) -> RateCount:
+        rows = [row for row in counts if row[1] == origin and matches_lane(waiver.job_name, lanes[row[0]])]
+        return RateCount(name, sum(row[2] for row in rows), sum(row[3] for row in rows))
 
     return {
         waiver.pk: [tally(waiver, Origin.TRUNK, "on trunk"), tally(waiver, Origin.PULL, "on pull requests")]

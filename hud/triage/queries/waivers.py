@@ -9,7 +9,7 @@ from hud.ci.models import Lane
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.triage.analysis.facts import JobFacts
-from hud.triage.analysis.waivers import LaneName, WaiverFacts, covering
+from hud.triage.analysis.waivers import LaneName, WaiverFacts, find_covering_waiver
 from hud.triage.models import Waiver
 
 FIELDS = ("id", "opened_at", "closed_at", "job_name", "test", "platforms", "issue", "owner")
@@ -26,26 +26,26 @@ def lane_names(repository: Repository) -> dict[int, LaneName]:
     return {key: LaneName(workflow, prefix, config, mode) for key, workflow, prefix, config, mode in rows}
 
 
-class Cover:
+class WaiverMatcher:
     """Finds the waiver that covers a job, or one of the given tests in it."""
 
     def __init__(self, repository: Repository, tests: Collection[str] = ()) -> None:
         waivers = Waiver.objects.filter(repository=repository).values_list(*FIELDS)
         self._of_jobs = [WaiverFacts(*row) for row in waivers.filter(test="")]
         self._of_tests: dict[str, list[WaiverFacts]] = {}
-        for names in batches({name for test in tests for name in names_of(test)}):
+        for names in batches({name for test in tests for name in waiver_names_for_test(test)}):
             for row in waivers.filter(test__in=names):
                 waiver = WaiverFacts(*row)
                 self._of_tests.setdefault(waiver.test, []).append(waiver)
         self._lanes = lane_names(repository) if self._of_jobs or self._of_tests else {}
 
     def of(self, job: JobFacts, test: str | None = None) -> WaiverFacts | None:
-        of_test = (waiver for name in names_of(test or "") for waiver in self._of_tests.get(name, ()))
+        of_test = (waiver for name in waiver_names_for_test(test or "") for waiver in self._of_tests.get(name, ()))
         lane = self._lanes.get(job.lane)
-        return covering([*self._of_jobs, *of_test], job, lane, test) if lane else None
+        return find_covering_waiver([*self._of_jobs, *of_test], job, lane, test) if lane else None
 
 
-def names_of(test: str) -> set[str]:
+def waiver_names_for_test(test: str) -> set[str]:
     """Those by which a waiver may name it."""
     parts = test.split("::")
     return {"::".join(parts[start:]) for start in range(len(parts))} - {""}

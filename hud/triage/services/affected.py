@@ -11,26 +11,26 @@ from hud.ci.models import Failure, Job, Pack, Report, TestFile
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
-from hud.triage.analysis.facts import LONGEST_SPAN, JobFacts
-from hud.triage.analysis.infrastructure import ROAMING
+from hud.triage.analysis.facts import MAX_EVIDENCE_SPAN, JobFacts
+from hud.triage.analysis.infrastructure import ROAMING_KINDS
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.models import FailureVerdict, Footprint
 
-Trace = tuple[str | None, str, str]
+FailureKey = tuple[str | None, str, str]
 """A failure's test, digest and kind."""
 
 
 @dataclass
-class Affected:
+class AffectedVerdicts:
     failures: set[int]
     jobs: set[int]
-    footprints: dict[int, list[Trace]]
+    footprints: dict[int, list[FailureKey]]
     """Those that differ from the stored ones."""
 
 
-def affected_by(
+def find_affected_verdicts(
     repository: Repository, jobs: Collection[JobFacts], news: Collection[int], rejudged: Collection[int]
-) -> Affected:
+) -> AffectedVerdicts:
     """Of the `jobs`, only those among `news` have facts that other verdicts may not have seen."""
     ids, changed = {job.id for job in jobs}, [job for job in jobs if job.id in news]
     siblings = _siblings(repository, changed)
@@ -38,7 +38,7 @@ def affected_by(
     current = group_by((row for row in rows if row[1] in ids), lambda row: row[1])
     stored = {key: [tuple(trace) for trace in row.failures] for key, row in Footprint.objects.in_bulk(ids).items()}
     footprints = {key: [row[2:] for row in current.get(key, ())] for key in {*current, *stored}}
-    affected = Affected(
+    affected = AffectedVerdicts(
         {row[0] for row in rows},
         {job.id for job in jobs if job.failed} | siblings | set(rejudged),
         {key: traces for key, traces in footprints.items() if traces != stored.get(key)},
@@ -71,18 +71,20 @@ def _failures_of(job_ids: Iterable[int]) -> Iterator[tuple[int, int, str | None,
         yield from failures.values_list("id", "job_id", "test", "digest", "kind")
 
 
-def _reading_failures(repository: Repository, traces: Collection[Trace], since: datetime, until: datetime) -> set[int]:
+def _reading_failures(
+    repository: Repository, traces: Collection[FailureKey], since: datetime, until: datetime
+) -> set[int]:
     readers = Failure.objects.filter(
         repository=repository,
-        happened_at__range=(since - LONGEST_SPAN, until + LONGEST_SPAN),
+        happened_at__range=(since - MAX_EVIDENCE_SPAN, until + MAX_EVIDENCE_SPAN),
         judgement__reads_from__lte=until,
         judgement__reads_until__gt=since,
     ).order_by()
     found: set[int] = set()
     for tests in batches({test for test, _, _ in traces if test}):
         found.update(readers.filter(test__in=tests).values_list("id", flat=True))
-    for digests in batches({digest for test, digest, kind in traces if not test or kind in ROAMING}):
-        across_tests = readers.filter(Q(test=None) | Q(kind__in=ROAMING), digest__in=digests)
+    for digests in batches({digest for test, digest, kind in traces if not test or kind in ROAMING_KINDS}):
+        across_tests = readers.filter(Q(test=None) | Q(kind__in=ROAMING_KINDS), digest__in=digests)
         found.update(across_tests.values_list("id", flat=True))
     return found
 
@@ -91,17 +93,17 @@ def _reading_passes(repository: Repository, jobs: Collection[JobFacts], since: d
     if not jobs:
         return set()
     readers = FailureVerdict.objects.filter(
-        repository=repository, reads_from__lte=until, reads_until__gt=since, reads_until__lte=until + LONGEST_SPAN
+        repository=repository, reads_from__lte=until, reads_until__gt=since, reads_until__lte=until + MAX_EVIDENCE_SPAN
     )
     lanes = {job.lane for job in jobs}
     of_lanes = readers.filter(reads_lanes__isnull=False).values_list("failure_id", "reads_lanes")
     found = {key for key, read in of_lanes if not lanes.isdisjoint(read or ())}
-    for paths in batches(files_of(jobs)):
+    for paths in batches(reported_files(jobs)):
         found.update(readers.filter(reads_file__in=paths).values_list("failure_id", flat=True))
     return found
 
 
-def files_of(jobs: Iterable[JobFacts]) -> set[str]:
+def reported_files(jobs: Iterable[JobFacts]) -> set[str]:
     """The test files in their reports."""
     paths: set[str] = set()
     for batch in batches(job.id for job in jobs):
@@ -117,7 +119,7 @@ def _cut_short_after(passing: Collection[JobFacts], since: datetime, until: date
     return set(later.filter(created_at__range=(since, until + THRESHOLDS.look_back)).values_list("id", flat=True))
 
 
-def save_footprints(footprints: dict[int, list[Trace]]) -> None:
+def save_judged_failures(footprints: dict[int, list[FailureKey]]) -> None:
     for batch in batches(sorted(footprints), 500):
         with transaction.atomic():
             Footprint.objects.filter(job_id__in=batch).delete()

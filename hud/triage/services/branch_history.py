@@ -14,14 +14,16 @@ from hud.triage.models import Bookmark, Change, Incident
 from ingest.records.ci import COMPLETED, Origin
 
 
-def read_lines(repository: Repository, jobs: Collection[JobFacts]) -> dict[str, BranchHistory]:
+def read_branch_histories(repository: Repository, jobs: Collection[JobFacts]) -> dict[str, BranchHistory]:
     """Of each branch, the stretch that holds these jobs' commits and merge bases."""
     branches = {job.branch if job.on_trunk else job.target for job in jobs} - {""}
     shas = {sha for job in jobs if (sha := job.sha if job.on_trunk else job.base)}
-    return {branch: read_line(repository, branch, shas) for branch in branches}
+    return {branch: read_branch_history(repository, branch, shas) for branch in branches}
 
 
-def read_line(repository: Repository, branch: str, shas: Iterable[str], *, to_tip: bool = False) -> BranchHistory:
+def read_branch_history(
+    repository: Repository, branch: str, shas: Iterable[str], *, to_tip: bool = False
+) -> BranchHistory:
     line = TrunkCommit.objects.filter(repository=repository, branch=branch)
     positions: list[int] = []
     for batch in batches(shas):
@@ -38,7 +40,7 @@ def read_line(repository: Repository, branch: str, shas: Iterable[str], *, to_ti
     return BranchHistory(branch, (TrunkCommitFacts(*row) for row in rows))
 
 
-def landings(repository: Repository, pulls: Collection[int]) -> dict[tuple[int, str], list[int]]:
+def merge_positions(repository: Repository, pulls: Collection[int]) -> dict[tuple[int, str], list[int]]:
     """By pull request and branch, the positions at which it was merged."""
     commits = Commit.objects.filter(repository=repository)
     pull_of = dict(commits.filter(pull__in=pulls).values_list("id", "pull"))
@@ -53,7 +55,7 @@ def landings(repository: Repository, pulls: Collection[int]) -> dict[tuple[int, 
     return found
 
 
-def follow_branch(repository: Repository, branch: str) -> None:
+def mark_jobs_after_new_commits(repository: Repository, branch: str) -> None:
     """Notes what the branch's new commits can change."""
     line = TrunkCommit.objects.filter(repository=repository, branch=branch)
     tip = line.order_by("-position").values_list("position", "commit__sha").first()

@@ -13,24 +13,26 @@ from hud.core.services import queue
 from hud.core.services.garbage_collection import fewer_collections
 from hud.triage.models import KeptList
 from hud.triage.queries import coverage, hosts, signatures, test_catalogue, test_states
-from hud.triage.queries.cached_lists import LAYOUT, Row, Subject, pack_rows
+from hud.triage.queries.cached_lists import CACHE_VERSION, CachedListName, CachedRow, pack_rows
 
-FEWEST_JOBS = 1000
+MIN_JOBS = 1000
 """A window with fewer is quick to work out, and is then never behind."""
-REST_PER_DAY = timedelta(seconds=10)
+REFRESH_INTERVAL_PER_DAY = timedelta(seconds=10)
 """Between two makings of a list, for each day of its window. The default window follows every round at once."""
 
 
-def request_kept_lists(repository: Repository) -> None:
+def request_cached_lists(repository: Repository) -> None:
     times = Job.objects.filter(repository=repository).order_by("-created_at").values_list("created_at", flat=True)
-    if not (oldest := times[FEWEST_JOBS - 1 : FEWEST_JOBS]):
+    if not (oldest := times[MIN_JOBS - 1 : MIN_JOBS]):
         KeptList.objects.filter(repository=repository).delete()
         return
     crowded = [days for days in DAY_CHOICES if times[0] - timedelta(days=days) <= oldest[0]]
     kept, now = KeptList.objects.filter(repository=repository), timezone.now()
     kept.exclude(days__in=crowded).delete()
     made = dict(kept.exclude(days=DEFAULT_LENGTH.days).values_list("days", "made_at"))
-    rests = {days: made[days] + REST_PER_DAY * days - now if days in made else timedelta() for days in crowded}
+    rests = {
+        days: made[days] + REFRESH_INTERVAL_PER_DAY * days - now if days in made else timedelta() for days in crowded
+    }
     queue.requeue(
         queue.new_work(repository, WorkKind.KEPT_LISTS, days, Priority.REVIEW, delay=rest, needs_github=False)
         for days, rest in rests.items()
@@ -38,10 +40,16 @@ def request_kept_lists(repository: Repository) -> None:
 
 
 @fewer_collections()
-def update_kept_lists(work: Work) -> None:
+def update_cached_lists(work: Work) -> None:
     repository, days, until = work.repository, int(work.key), make_window(work.repository).until
-    shared = {"repository": repository, "days": days, "layout": LAYOUT, "until": until, "made_at": timezone.now()}
-    lists = _work_out(repository, Window(until - timedelta(days=days), until))
+    shared = {
+        "repository": repository,
+        "days": days,
+        "layout": CACHE_VERSION,
+        "until": until,
+        "made_at": timezone.now(),
+    }
+    lists = _compute(repository, Window(until - timedelta(days=days), until))
     KeptList.objects.bulk_create(
         (KeptList(name=subject, packed_rows=pack_rows(rows), **shared) for subject, rows in lists.items()),
         update_conflicts=True,
@@ -50,21 +58,25 @@ def update_kept_lists(work: Work) -> None:
     )
 
 
-def _work_out(repository: Repository, window: Window) -> Mapping[Subject, Sequence[object]]:
-    tests = test_states.work_out_troubled(repository, window)
-    of_hosts, of_pools = hosts.work_out_fleet(repository, window)
+def _compute(repository: Repository, window: Window) -> Mapping[CachedListName, Sequence[object]]:
+    tests = test_states.compute_failing_tests(repository, window)
+    of_hosts, of_pools = hosts.compute_fleet_summaries(repository, window)
     failures = Failure.objects.filter(repository=repository, happened_at__range=window.times)
-    seen, jobs = signatures.work_out_signatures(failures)
+    seen, jobs = signatures.compute_signatures(failures)
     return {
-        Subject.SIGNATURES: [seen, [jobs]],
-        Subject.TESTS: [test_states.row_of(item) for item in tests],
-        Subject.CATALOGUE: test_catalogue.work_out_groups(repository, window, [(t.test, t.gpu) for t in tests]),
-        Subject.DISABLED: [coverage.row_of(item) for item in coverage.work_out_disabled(repository, window)],
-        Subject.STOPPED: _plain(coverage.work_out_stopped(repository, window)),
-        Subject.HOSTS: _plain(of_hosts),
-        Subject.POOLS: _plain(of_pools),
+        CachedListName.SIGNATURES: [seen, [jobs]],
+        CachedListName.TESTS: [test_states.summary_row(item) for item in tests],
+        CachedListName.CATALOGUE: test_catalogue.compute_healthy_groups(
+            repository, window, [(t.test, t.gpu) for t in tests]
+        ),
+        CachedListName.DISABLED: [
+            coverage.disabled_test_row(item) for item in coverage.compute_disabled_tests(repository, window)
+        ],
+        CachedListName.STOPPED: _plain(coverage.compute_stopped_files(repository, window)),
+        CachedListName.HOSTS: _plain(of_hosts),
+        CachedListName.POOLS: _plain(of_pools),
     }
 
 
-def _plain(items: Sequence[object]) -> list[Row]:
+def _plain(items: Sequence[object]) -> list[CachedRow]:
     return [list(vars(item).values()) for item in items]

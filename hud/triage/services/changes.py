@@ -11,9 +11,9 @@ from hud.core.services import queue
 from hud.triage.models import Change, JobVerdict
 
 TRIAGE_KEY = "changes"
-HURRY_KEY = "hurry"
-LAST_OF_ALL = 2 * BACKFILL_PENALTY
-SHORTEST_WAIT = timedelta(seconds=10)
+PRIORITIZE_KEY = "hurry"
+LOWEST_PRIORITY = 2 * BACKFILL_PENALTY
+MIN_WAIT = timedelta(seconds=10)
 
 
 def jobs_changed(repository: Repository, job_ids: Collection[int]) -> None:
@@ -21,20 +21,20 @@ def jobs_changed(repository: Repository, job_ids: Collection[int]) -> None:
     if job_ids:
         # Until it is judged again the job counts as unknown, so an old excuse cannot cover a new failure.
         JobVerdict.objects.filter(job_id__in=job_ids, overruled=False).delete()
-        note_changes(repository, Change.Kind.JOB, job_ids)
+        mark_for_triage(repository, Change.Kind.JOB, job_ids)
         signals.verdicts_changed.send(repository=repository, job_ids=job_ids)
 
 
 def trunk_changed(repository: Repository, branch: str) -> None:
     """The branch has new commits, or some of them have gained their files."""
-    note_changes(repository, Change.Kind.TRUNK, [branch])
+    mark_for_triage(repository, Change.Kind.TRUNK, [branch])
 
 
-def rebuild_conclusions(repository: Repository) -> None:
-    note_changes(repository, Change.Kind.EVERYTHING, [""])
+def request_reanalysis(repository: Repository) -> None:
+    mark_for_triage(repository, Change.Kind.EVERYTHING, [""])
 
 
-def note_changes(repository: Repository, kind: Change.Kind, keys: Iterable[object]) -> None:
+def mark_for_triage(repository: Repository, kind: Change.Kind, keys: Iterable[object]) -> None:
     if changes := [Change(repository=repository, kind=kind, key=str(key)) for key in keys]:
         Change.objects.bulk_create(changes, batch_size=1000)
         request_triage(repository)
@@ -46,15 +46,17 @@ def request_triage(repository: Repository) -> None:
     if Work.objects.filter(repository_id=repository.id, kind=WorkKind.TRIAGE).update(**asked_again) == 2:
         return
     triage = queue.new_work(repository, WorkKind.TRIAGE, TRIAGE_KEY, Priority.REVIEW, needs_github=False)
-    triage.priority = LAST_OF_ALL
+    triage.priority = LOWEST_PRIORITY
     # Unlike `queue.requeue`, this leaves a running timer and a raised priority as they are.
     Work.objects.bulk_create(
-        [triage, hurry_work(repository, SHORTEST_WAIT)],
+        [triage, prioritize_triage_work(repository, MIN_WAIT)],
         update_conflicts=True,
         unique_fields=["repository", "kind", "key"],
         update_fields=list(asked_again),
     )
 
 
-def hurry_work(repository: Repository, delay: timedelta) -> Work:
-    return queue.new_work(repository, WorkKind.TRIAGE, HURRY_KEY, Priority.LISTING, delay=delay, needs_github=False)
+def prioritize_triage_work(repository: Repository, delay: timedelta) -> Work:
+    return queue.new_work(
+        repository, WorkKind.TRIAGE, PRIORITIZE_KEY, Priority.LISTING, delay=delay, needs_github=False
+    )

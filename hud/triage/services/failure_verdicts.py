@@ -11,70 +11,78 @@ from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.core.services.bulk_save import save_changed
-from hud.triage.analysis.cases import Case
-from hud.triage.analysis.facts import DAY, Sighting, Span
-from hud.triage.analysis.history import History
-from hud.triage.analysis.incidents import problem_of
+from hud.triage.analysis.cases import TriageCase
+from hud.triage.analysis.facts import DAY, FailureFacts, TimeSpan
+from hud.triage.analysis.history import FailureHistory
+from hud.triage.analysis.incidents import problem_key_of
 from hud.triage.analysis.thresholds import RULES_VERSION, THRESHOLDS
-from hud.triage.analysis.verdict_types import Judgement
-from hud.triage.analysis.verdicts import TOO_MANY, judge, waived
+from hud.triage.analysis.verdict_types import ExplainedVerdict
+from hud.triage.analysis.verdicts import TOO_MANY_FAILURES, apply_waiver, judge_failure
 from hud.triage.models import Change, Excuse, FailureVerdict, Overrule
-from hud.triage.queries.job_facts import KnownJobs
-from hud.triage.queries.waivers import Cover
-from hud.triage.services.evidence import Evidence, read_sightings, reads_passes, subject_of
-from hud.triage.services.job_verdicts import fields_of, overruled_fields
+from hud.triage.queries.job_facts import JobFactsCache
+from hud.triage.queries.waivers import WaiverMatcher
+from hud.triage.services.evidence import Evidence, history_key, needs_passing_runs, read_failure_facts
+from hud.triage.services.job_verdicts import overruled_fields, verdict_fields
 from ingest.records.results import split_test_id
 
-SUBJECTS_AT_ONCE = 200
+HISTORIES_PER_BATCH = 200
 FAILURES_PER_WRITE = 400
 GROUPED_BY = ("problem", "problem_at", "cause", "good_job", "fixed_job", "like_job")
 
 
 @dataclass(frozen=True)
-class Judged:
-    sighting: Sighting
-    judgement: Judgement
-    span: Span | None = None
+class JudgedFailure:
+    sighting: FailureFacts
+    judgement: ExplainedVerdict
+    span: TimeSpan | None = None
     lanes: Collection[int] = ()
     fixes: Collection[int] = ()
 
 
-def update_failure_verdicts(jobs: KnownJobs, failure_ids: Collection[int], changed: Collection[int]) -> list[Change]:
+def update_failure_verdicts(
+    jobs: JobFactsCache, failure_ids: Collection[int], changed: Collection[int]
+) -> list[Change]:
     """`changed` are the jobs whose facts changed. Returns the changes noted for jobs whose verdict may follow."""
     sightings, surplus = [], []
     for ids in batches(failure_ids):
         failures = Failure.objects.filter(id__in=ids)
-        sightings += read_sightings(jobs, failures.filter(position__lt=THRESHOLDS.most_failures))
-        surplus += read_sightings(jobs, failures.filter(position__gte=THRESHOLDS.most_failures))
-    by_subject = group_by(sightings, subject_of)
-    changes = _save_all(jobs.repository, [Judged(item, TOO_MANY) for item in surplus], changed)
-    for subjects in batches(sorted(by_subject), SUBJECTS_AT_ONCE):
+        sightings += read_failure_facts(jobs, failures.filter(position__lt=THRESHOLDS.most_failures))
+        surplus += read_failure_facts(jobs, failures.filter(position__gte=THRESHOLDS.most_failures))
+    by_subject = group_by(sightings, history_key)
+    changes = _save_all(jobs.repository, [JudgedFailure(item, TOO_MANY_FAILURES) for item in surplus], changed)
+    for subjects in batches(sorted(by_subject), HISTORIES_PER_BATCH):
         judged = list(_judge(jobs, [item for subject in subjects for item in by_subject[subject]]))
         changes += _save_all(jobs.repository, judged, changed)
     return changes
 
 
-def _judge(jobs: KnownJobs, sightings: Sequence[Sighting]) -> Iterator[Judged]:
+def _judge(jobs: JobFactsCache, sightings: Sequence[FailureFacts]) -> Iterator[JudgedFailure]:
     # A pass on a retry speaks for itself, and most failures are of that kind.
     plain = {item for item in sightings if item.recovered and not item.fault}
-    yield from (Judged(item, judge(Case(item, History((), (), {})))) for item in sightings if item in plain)
+    yield from (
+        JudgedFailure(item, judge_failure(TriageCase(item, FailureHistory((), (), {}))))
+        for item in sightings
+        if item in plain
+    )
     if rest := [item for item in sightings if item not in plain]:
         evidence = Evidence(jobs, rest)
         for item in rest:
             case = evidence.case_of(item)
-            lanes = case.history.unreported_lanes if reads_passes(item) else ()
-            yield Judged(item, judge(case), evidence.span_of(item), lanes, case.proposal.fixes)
+            lanes = case.history.unreported_lanes if needs_passing_runs(item) else ()
+            yield JudgedFailure(item, judge_failure(case), evidence.span_of(item), lanes, case.proposal.fixes)
 
 
-def _save_all(repository: Repository, judged: Sequence[Judged], changed: Collection[int]) -> list[Change]:
+def _save_all(repository: Repository, judged: Sequence[JudgedFailure], changed: Collection[int]) -> list[Change]:
     if not judged:
         return []
-    cover = Cover(repository, {item.sighting.test for item in judged if item.sighting.test})
+    cover = WaiverMatcher(repository, {item.sighting.test for item in judged if item.sighting.test})
     return [c for batch in batches(judged, FAILURES_PER_WRITE) for c in _save(repository, batch, cover, changed)]
 
 
 @transaction.atomic
-def _save(repository: Repository, judged: Sequence[Judged], cover: Cover, changed: Collection[int]) -> list[Change]:
+def _save(
+    repository: Repository, judged: Sequence[JudgedFailure], cover: WaiverMatcher, changed: Collection[int]
+) -> list[Change]:
     # Ingest takes the same lock before it replaces a job's failures.
     locked = Job.objects.select_for_update().filter(id__in={item.sighting.job.id for item in judged}).order_by("id")
     unstable = dict(locked.values_list("id", "unstable"))
@@ -86,10 +94,12 @@ def _save(repository: Repository, judged: Sequence[Judged], cover: Cover, change
     for item in judged:
         if (sighting := item.sighting).id in present:
             job = sighting.job
-            ours[sighting] = waived(item.judgement, cover.of(job, sighting.test), bool(unstable[job.id]), item.fixes)
+            ours[sighting] = apply_waiver(
+                item.judgement, cover.of(job, sighting.test), bool(unstable[job.id]), item.fixes
+            )
             rows.append(_row(repository, item, ours[sighting], decided.get((job.id, sighting.test or sighting.digest))))
     written = save_changed(FailureVerdict, rows, leave=["incident"])
-    _note_excuses(repository, ours)
+    _record_excuses(repository, ours)
     regrouped = [row for row in rows if sightings[row.pk].job.id in changed or row.good_job in changed]
     for old, new in written:
         if old is None or any(getattr(old, name) != getattr(new, name) for name in GROUPED_BY):
@@ -106,13 +116,15 @@ def _save(repository: Repository, judged: Sequence[Judged], cover: Cover, change
     return changes
 
 
-def _row(repository: Repository, judged: Judged, found: Judgement, overrule: Overrule | None) -> FailureVerdict:
-    sighting, problem = judged.sighting, problem_of(judged.sighting, found)
-    reads_results = sighting.test and judged.span and reads_passes(sighting)
+def _row(
+    repository: Repository, judged: JudgedFailure, found: ExplainedVerdict, overrule: Overrule | None
+) -> FailureVerdict:
+    sighting, problem = judged.sighting, problem_key_of(judged.sighting, found)
+    reads_results = sighting.test and judged.span and needs_passing_runs(sighting)
     return FailureVerdict(
         failure_id=sighting.id,
         repository_id=repository.id,
-        **(overruled_fields(overrule) if overrule else fields_of(found)),
+        **(overruled_fields(overrule) if overrule else verdict_fields(found)),
         rules_version=RULES_VERSION,
         cause=found.cause,
         machine=found.machine,
@@ -129,7 +141,7 @@ def _row(repository: Repository, judged: Judged, found: Judgement, overrule: Ove
     )
 
 
-def _note_excuses(repository: Repository, ours: Mapping[Sighting, Judgement]) -> None:
+def _record_excuses(repository: Repository, ours: Mapping[FailureFacts, ExplainedVerdict]) -> None:
     on_pulls = [item for item in ours if item.job.pull and item.job.failed and not item.recovered]
     stored = Excuse.objects.filter(job_id__in={item.job.id for item in on_pulls})
     known = {

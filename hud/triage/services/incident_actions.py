@@ -11,8 +11,8 @@ from django.utils import timezone
 from hud.triage.models import Activity, Incident
 from ingest.parsers.text import storable
 
-LONGEST_NAME = 100
-LONGEST_NOTE = 5000
+MAX_NAME_LENGTH = 100
+MAX_NOTE_LENGTH = 5000
 GITHUB_ISSUE = re.compile(
     r"#?(?P<own>\d{1,9})|(?:https?://[\w.:-]+/)?(?P<repo>[\w.-]+/[\w.-]+)(?:#|/(?:issues|pull)/)(?P<number>\d{1,9})/?",
     re.ASCII,
@@ -20,7 +20,7 @@ GITHUB_ISSUE = re.compile(
 JIRA_KEY = re.compile(r"(?:HTTPS?://\S+[/=])?(?P<key>[A-Z][A-Z0-9_]{1,30}-\d{1,9})/?", re.ASCII)
 
 
-def one_line(text: str, name: str, longest: int, *, required: bool = True) -> str:
+def clean_single_line(text: str, name: str, longest: int, *, required: bool = True) -> str:
     text = " ".join(storable(text).split())
     if required and not text:
         raise ValueError(f"The {name} is empty.")
@@ -29,30 +29,32 @@ def one_line(text: str, name: str, longest: int, *, required: bool = True) -> st
     return text
 
 
-def record(repository_id: int, actor: str, action: Activity.Action, text: str, **subject: object) -> Activity:
+def record_activity(repository_id: int, actor: str, action: Activity.Action, text: str, **subject: object) -> Activity:
     return Activity.objects.create(
         repository_id=repository_id, actor=actor, action=action, text=text, at=timezone.now(), **subject
     )
 
 
 @transaction.atomic
-def assign(incident: Incident, assignee: str, actor: str) -> None:
+def assign_incident(incident: Incident, assignee: str, actor: str) -> None:
     """An empty name unassigns it."""
-    incident.assignee = one_line(assignee, "assignee", LONGEST_NAME, required=False).removeprefix("@")
+    incident.assignee = clean_single_line(assignee, "assignee", MAX_NAME_LENGTH, required=False).removeprefix("@")
     incident.save(update_fields=["assignee"])
     text = f"assigned it to {incident.assignee}" if incident.assignee else "unassigned it"
-    record(incident.repository_id, actor, Activity.Action.ASSIGN, text, incident=incident)
+    record_activity(incident.repository_id, actor, Activity.Action.ASSIGN, text, incident=incident)
 
 
 def add_note(incident: Incident, text: str, actor: str) -> Activity:
-    one_line(text, "note", LONGEST_NOTE)
-    return record(incident.repository_id, actor, Activity.Action.NOTE, storable(text).strip(), incident=incident)
+    clean_single_line(text, "note", MAX_NOTE_LENGTH)
+    return record_activity(
+        incident.repository_id, actor, Activity.Action.NOTE, storable(text).strip(), incident=incident
+    )
 
 
 @transaction.atomic
-def link(incident: Incident, reference: str, actor: str) -> None:
+def link_incident(incident: Incident, reference: str, actor: str) -> None:
     """Takes an issue's number, `owner/repo#N` or address, or a Jira key or address. An empty one removes the link."""
-    reference = one_line(reference, "link", LONGEST_NOTE, required=False)
+    reference = clean_single_line(reference, "link", MAX_NOTE_LENGTH, required=False)
     if issue := GITHUB_ISSUE.fullmatch(reference):
         is_own = issue["own"] or issue["repo"].lower() == incident.repository.full_name.lower()
         reference = f"{'' if is_own else issue['repo']}#{int(issue['own'] or issue['number'])}"
@@ -63,11 +65,11 @@ def link(incident: Incident, reference: str, actor: str) -> None:
     incident.link = reference
     incident.save(update_fields=["link"])
     text = f"linked {reference}" if reference else "removed the link"
-    record(incident.repository_id, actor, Activity.Action.LINK, text, incident=incident)
+    record_activity(incident.repository_id, actor, Activity.Action.LINK, text, incident=incident)
 
 
 @transaction.atomic
-def merge(incident: Incident, into: Incident, actor: str) -> None:
+def merge_incident(incident: Incident, into: Incident, actor: str) -> None:
     """Each keeps its own failures, so that `unmerge` can part them again."""
     if incident.repository_id != into.repository_id:
         raise ValueError("The two incidents belong to different repositories.")
@@ -82,11 +84,11 @@ def merge(incident: Incident, into: Incident, actor: str) -> None:
     incident.merged_into = into
     incident.save(update_fields=["merged_into"])
     text = f"merged incident {incident.pk} into incident {into.pk}"
-    record(incident.repository_id, actor, Activity.Action.MERGE, text, incident=incident)
+    record_activity(incident.repository_id, actor, Activity.Action.MERGE, text, incident=incident)
 
 
 @transaction.atomic
-def unmerge(incident: Incident, actor: str) -> None:
+def unmerge_incident(incident: Incident, actor: str) -> None:
     incident.refresh_from_db(fields=["merged_into"])
     if not (former := incident.merged_into):
         raise ValueError(f"Incident {incident.pk} is not merged into another.")
@@ -94,4 +96,4 @@ def unmerge(incident: Incident, actor: str) -> None:
     incident.save(update_fields=["merged_into"])
     for each in (incident, former):
         text = f"separated incident {incident.pk} from incident {former.pk}"
-        record(incident.repository_id, actor, Activity.Action.UNMERGE, text, incident=each)
+        record_activity(incident.repository_id, actor, Activity.Action.UNMERGE, text, incident=each)

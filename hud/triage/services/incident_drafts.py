@@ -15,37 +15,39 @@ from hud.core.services import queue
 from hud.triage.analysis.facts import DAY, JobFacts
 from hud.triage.analysis.incidents import (
     DailyRuns,
-    Draft,
+    IncidentDraft,
     IncidentKind,
-    Mention,
-    Problem,
+    IncidentMember,
+    ProblemKey,
     flaky_incident,
     machine_incident,
     outage_incidents,
 )
-from hud.triage.analysis.regressions import regression_incident, regressions_in
-from hud.triage.analysis.suspects import Environment
+from hud.triage.analysis.regressions import find_regressions, regression_incident
+from hud.triage.analysis.suspects import JobEnvironment
 from hud.triage.analysis.thresholds import THRESHOLDS
-from hud.triage.queries.job_facts import read_facts
+from hud.triage.queries.job_facts import read_job_facts
 from hud.triage.queries.rollups import daily_counts
-from hud.triage.services.branch_history import read_line
-from hud.triage.services.incident_failures import Scope
+from hud.triage.services.branch_history import read_branch_history
+from hud.triage.services.incident_failures import IncidentScope
 
-MOST_FETCHED_SUSPECTS = 60
+MAX_FETCHED_SUSPECTS = 60
 """Each costs a request, and a wider range is likely to narrow before anyone reads it."""
 
 
-def drafts_of(repository: Repository, scope: Scope, newest: datetime) -> Iterator[tuple[Problem, Draft]]:
+def draft_incidents(
+    repository: Repository, scope: IncidentScope, newest: datetime
+) -> Iterator[tuple[ProblemKey, IncidentDraft]]:
     groups = [
         (problem, chain)
-        for problem, mentions in sorted((Problem.parse(key), value) for key, value in scope.mentions.items())
+        for problem, mentions in sorted((ProblemKey.parse(key), value) for key, value in scope.mentions.items())
         for chain in split_at_gaps(mentions, lambda item: item.at, problem.gap)
     ]
     flakes = [chain for problem, chain in groups if problem.topic == IncidentKind.FLAKY]
     runs = recent_runs(repository, [(chain[0].test, chain[-1].at) for chain in flakes if chain[0].test])
     for problem, chain in groups:
         between = partial(_jobs_between, repository, _machines(problem, chain))
-        drafts: Sequence[Draft | None]
+        drafts: Sequence[IncidentDraft | None]
         match problem.topic:
             case IncidentKind.REGRESSION:
                 drafts = list(_regressions(repository, problem.subject.partition(" ")[0], chain, newest))
@@ -72,7 +74,7 @@ def recent_runs(repository: Repository, last_flakes: Collection[tuple[str, datet
     }
 
 
-def _machines(problem: Problem, mentions: Sequence[Mention]) -> Q:
+def _machines(problem: ProblemKey, mentions: Sequence[IncidentMember]) -> Q:
     if problem.topic == IncidentKind.HOST:
         if any(item.job.host for item in mentions):
             return Q(host=problem.subject)
@@ -87,16 +89,18 @@ def _machines(problem: Problem, mentions: Sequence[Mention]) -> Q:
 def _jobs_between(repository: Repository, machines: Q, since: datetime, until: datetime) -> list[JobFacts]:
     jobs = Job.objects.filter(machines, repository=repository, created_at__range=(since - DAY, until))
     decided = jobs.filter(Q(failed=True) | Q(conclusion="success"), started_at__range=(since, until))
-    return read_facts(decided)
+    return read_job_facts(decided)
 
 
-def _regressions(repository: Repository, branch: str, mentions: Sequence[Mention], newest: datetime) -> Iterator[Draft]:
+def _regressions(
+    repository: Repository, branch: str, mentions: Sequence[IncidentMember], newest: datetime
+) -> Iterator[IncidentDraft]:
     jobs = {job for item in mentions for job in (item.job, item.good_job, item.fixed_job) if job and job.on_trunk}
-    line = read_line(repository, branch, {job.sha for job in jobs}, to_tip=not all(map(_has_ended, mentions)))
-    for breakage, own in regressions_in(mentions, line):
+    line = read_branch_history(repository, branch, {job.sha for job in jobs}, to_tip=not all(map(_has_ended, mentions)))
+    for breakage, own in find_regressions(mentions, line):
         suspects = [commit.sha for commit in breakage.suspects(line)]
         files = {}
-        if 1 < len(suspects) <= MOST_FETCHED_SUSPECTS:
+        if 1 < len(suspects) <= MAX_FETCHED_SUSPECTS:
             files = dict(Commit.objects.filter(repository=repository, sha__in=suspects).values_list("sha", "files"))
             queue.enqueue(
                 queue.new_work(repository, WorkKind.COMMIT_FILES, sha, Priority.PULL, breakage.last.at)
@@ -105,12 +109,12 @@ def _regressions(repository: Repository, branch: str, mentions: Sequence[Mention
             )
         bounds = {point.job_id for streak in breakage.streaks for point in (streak.good, streak.failing[0]) if point}
         environments = {
-            key: Environment(*values)
+            key: JobEnvironment(*values)
             for ids in batches(bounds)
-            for key, *values in Job.objects.filter(id__in=ids).values_list("id", *Environment._fields)
+            for key, *values in Job.objects.filter(id__in=ids).values_list("id", *JobEnvironment._fields)
         }
         yield regression_incident(breakage, own, line, files, environments, newest)
 
 
-def _has_ended(mention: Mention) -> bool:
+def _has_ended(mention: IncidentMember) -> bool:
     return bool(mention.fixed_job) or not mention.job.on_trunk

@@ -9,14 +9,14 @@ from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.triage.analysis.facts import DAY, JobFacts
-from hud.triage.analysis.incidents import IncidentKind, flake_ending
+from hud.triage.analysis.incidents import IncidentKind, flake_resolution
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.models import Change, FailureVerdict, Incident, IncidentJob
-from hud.triage.services.affected import files_of
+from hud.triage.services.affected import reported_files
 from hud.triage.services.incident_drafts import recent_runs
 
 
-def note_touched_incidents(repository: Repository, changed: Collection[JobFacts], newest: datetime) -> None:
+def mark_touched_incidents(repository: Repository, changed: Collection[JobFacts], newest: datetime) -> None:
     """Has them grouped again."""
     since, until = min(job.at for job in changed), max(job.began for job in changed)
     stored = Incident.objects.filter(repository=repository, withdrawn=False)
@@ -35,11 +35,11 @@ def note_touched_incidents(repository: Repository, changed: Collection[JobFacts]
     )
 
 
-def update_flake_endings(repository: Repository, changed: Collection[JobFacts], newest: datetime) -> None:
+def update_flake_resolutions(repository: Repository, changed: Collection[JobFacts], newest: datetime) -> None:
     """Nearly every job runs some flaky test, so this reads only the last weeks of each, and groups nothing."""
     since, until = min(job.at for job in changed), max(job.at for job in changed)
     lately = since - THRESHOLDS.quiet - DAY, until + THRESHOLDS.look_back + DAY
-    for paths in batches(sorted(files_of(changed)), 200):
+    for paths in batches(sorted(reported_files(changed)), 200):
         stored = Incident.objects.filter(
             repository=repository, test_file__in=paths, last_seen__range=lately, withdrawn=False
         )
@@ -57,6 +57,6 @@ def update_flake_endings(repository: Repository, changed: Collection[JobFacts], 
         runs = recent_runs(repository, [(incident.tests[0], incident.last_seen) for incident in incidents])
         for incident in incidents:
             if own := [(at, gpu) for _, _, at, gpu in set(flakes.get(incident.id, ())) if at]:
-                ending = flake_ending(own, runs.get(incident.tests[0], {}), newest)
+                ending = flake_resolution(own, runs.get(incident.tests[0], {}), newest)
                 if ending != (incident.resolved_at, incident.resolution):
                     Incident.objects.filter(pk=incident.pk).update(resolved_at=ending.at, resolution=ending.text)

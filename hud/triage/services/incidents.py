@@ -9,24 +9,24 @@ from hud.ci.models import Job
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
-from hud.triage.analysis.incidents import Draft, IncidentKind, Problem, jobs_of, usual_signature
+from hud.triage.analysis.incidents import IncidentDraft, IncidentKind, ProblemKey, member_jobs, most_common_signature
 from hud.triage.analysis.thresholds import RULES_VERSION
 from hud.triage.models import FailureVerdict, Incident, IncidentJob
-from hud.triage.queries.job_facts import KnownJobs, gpu_hours
-from hud.triage.services.incident_drafts import drafts_of
-from hud.triage.services.incident_failures import Scope, read_scope
+from hud.triage.queries.job_facts import JobFactsCache, gpu_hours
+from hud.triage.services.incident_drafts import draft_incidents
+from hud.triage.services.incident_failures import IncidentScope, read_incident_scope
 from ingest.records.results import split_test_id
 
-PROBLEMS_AT_ONCE = 200
-Drafts = Sequence[tuple[Problem, Draft]]
+PROBLEMS_PER_BATCH = 200
+Drafts = Sequence[tuple[ProblemKey, IncidentDraft]]
 
 
-def update_incidents(jobs: KnownJobs, times: Mapping[str, Sequence[datetime]], newest: datetime) -> None:
+def update_incidents(jobs: JobFactsCache, times: Mapping[str, Sequence[datetime]], newest: datetime) -> None:
     """`times` are, by problem, those at which something changed."""
     repository = jobs.repository
-    for problems in batches(sorted(times), PROBLEMS_AT_ONCE):
-        scope = read_scope(jobs, {problem: times[problem] for problem in problems})
-        drafts = list(drafts_of(repository, scope, newest))
+    for problems in batches(sorted(times), PROBLEMS_PER_BATCH):
+        scope = read_incident_scope(jobs, {problem: times[problem] for problem in problems})
+        drafts = list(draft_incidents(repository, scope, newest))
         job_ids = {item.job.id for _, draft in drafts for item in draft.mentions}
         members = _members(scope, job_ids)
         continued = _match(drafts, scope, members)
@@ -40,7 +40,7 @@ def update_incidents(jobs: KnownJobs, times: Mapping[str, Sequence[datetime]], n
             _withdraw(incident, members.get(incident.id, set()), saved)
 
 
-def _members(scope: Scope, job_ids: Collection[int]) -> dict[int, set[int]]:
+def _members(scope: IncidentScope, job_ids: Collection[int]) -> dict[int, set[int]]:
     """The jobs of the incidents in scope, and of withdrawn ones that these jobs were in."""
     ids = {incident.id for incident in scope.incidents}
     for batch in batches(job_ids):
@@ -51,12 +51,12 @@ def _members(scope: Scope, job_ids: Collection[int]) -> dict[int, set[int]]:
     return {key: {job for _, job in pairs} for key, pairs in group_by(rows, lambda row: row[0]).items()}
 
 
-def _match(drafts: Drafts, scope: Scope, members: Mapping[int, set[int]]) -> dict[Draft, Incident]:
+def _match(drafts: Drafts, scope: IncidentScope, members: Mapping[int, set[int]]) -> dict[IncidentDraft, Incident]:
     """By shared jobs and tests. New log rules can change a signature, so the problem need not be the same."""
     free = {incident.id: incident for incident in scope.incidents}
     free |= Incident.objects.in_bulk(members.keys() - free.keys())
     of_job = group_by(((job, key) for key, jobs in members.items() for job in jobs), lambda pair: pair[0])
-    matched: dict[Draft, Incident] = {}
+    matched: dict[IncidentDraft, Incident] = {}
     for same_problem in (True, False):
         for problem, draft in drafts:
             sharing = {key for item in draft.mentions for _, key in of_job.get(item.job.id, ()) if key in free}
@@ -67,7 +67,7 @@ def _match(drafts: Drafts, scope: Scope, members: Mapping[int, set[int]]) -> dic
     return matched
 
 
-def _fits(incident: Incident, problem: Problem, draft: Draft, same_problem: bool) -> bool:
+def _fits(incident: Incident, problem: ProblemKey, draft: IncidentDraft, same_problem: bool) -> bool:
     if incident.kind != problem.kind or (same_problem and incident.problem != str(problem)):
         return False
     if problem.kind in (IncidentKind.HOST, IncidentKind.INFRA):
@@ -86,8 +86,8 @@ def _gpu_hours(job_ids: Collection[int]) -> dict[int, float]:
     }
 
 
-def _fields(problem: Problem, draft: Draft, hours: Mapping[int, float]) -> dict[str, object]:
-    mentions, jobs = draft.mentions, jobs_of(draft.mentions)
+def _fields(problem: ProblemKey, draft: IncidentDraft, hours: Mapping[int, float]) -> dict[str, object]:
+    mentions, jobs = draft.mentions, member_jobs(draft.mentions)
     failed = sorted({item.job.id for item in mentions if item.failed_job and item.job.failed})
     tests = sorted({item.test for item in mentions if item.test})
     hosts = {problem.subject} if problem.kind == IncidentKind.HOST else {job.host for job in jobs if job.host}
@@ -105,7 +105,7 @@ def _fields(problem: Problem, draft: Draft, hours: Mapping[int, float]) -> dict[
         "withdrawn": False,
         "superseded_by_id": None,
         "rules_version": RULES_VERSION,
-        "signature": usual_signature(mentions),
+        "signature": most_common_signature(mentions),
         "tests": tests,
         "test_file": split_test_id(tests[0])[0] if tests == [problem.subject] else None,
         "hosts": sorted(hosts),
@@ -123,7 +123,7 @@ def _save(
     repository: Repository,
     incident: Incident | None,
     fields: Mapping[str, object],
-    draft: Draft,
+    draft: IncidentDraft,
     members: Mapping[int, set[int]],
 ) -> Incident:
     jobs, before = {item.job.id for item in draft.mentions}, members.get(incident.id, set()) if incident else set()
@@ -142,7 +142,7 @@ def _save(
     return incident
 
 
-def _relink(scope: Scope, saved: Mapping[Draft, Incident]) -> None:
+def _relink(scope: IncidentScope, saved: Mapping[IncidentDraft, Incident]) -> None:
     linked = FailureVerdict.objects.filter(incident__in=scope.incidents).values_list("failure_id", "incident_id")
     current = scope.links | dict(linked)
     wanted = {item.failure_id: incident.id for draft, incident in saved.items() for item in draft.mentions}
@@ -153,7 +153,7 @@ def _relink(scope: Scope, saved: Mapping[Draft, Incident]) -> None:
 
 
 @transaction.atomic
-def _withdraw(incident: Incident, jobs: Collection[int], saved: Mapping[Draft, Incident]) -> None:
+def _withdraw(incident: Incident, jobs: Collection[int], saved: Mapping[IncidentDraft, Incident]) -> None:
     """Its successor inherits what people gave it."""
     heirs = [
         heir

@@ -15,27 +15,27 @@ from hud.core.queries.batching import batches
 from hud.core.services.bulk_save import save_changed
 from hud.triage.analysis.facts import JobFacts
 from hud.triage.analysis.thresholds import RULES_VERSION, THRESHOLDS
-from hud.triage.analysis.verdict_types import Judgement
-from hud.triage.analysis.verdicts import deciding_failure, job_reason, unexplained_job, waived
+from hud.triage.analysis.verdict_types import ExplainedVerdict
+from hud.triage.analysis.verdicts import apply_waiver, deciding_failure, job_reason, unexplained_job_verdict
 from hud.triage.models import JobVerdict, Overrule
-from hud.triage.queries.job_facts import KnownJobs
+from hud.triage.queries.job_facts import JobFactsCache
 from hud.triage.queries.jobs import NOT_JUDGED
-from hud.triage.queries.waivers import Cover
+from hud.triage.queries.waivers import WaiverMatcher
 from ingest.records.ci import Origin
 
 JOBS_PER_WRITE = 100
 FROM_A_REPORT = (Verdict.BROKEN_TRUNK, Verdict.FLAKY)
-WITHOUT_LOG = Judgement(
+WITHOUT_LOG = ExplainedVerdict(
     Verdict.UNKNOWN,
     "Its reported failures are unrelated, but only the log would show a crash, and it has not been read.",
 )
 ALL_RESULTS = F("passed") + F("failed") + F("flaky") + F("skipped")
 
 
-def update_job_verdicts(repository: Repository, job_ids: Collection[int], jobs: KnownJobs | None = None) -> None:
+def update_job_verdicts(repository: Repository, job_ids: Collection[int], jobs: JobFactsCache | None = None) -> None:
     """From the stored verdicts of their failures."""
-    jobs = KnownJobs(repository) if jobs is None else jobs
-    cover = Cover(repository)
+    jobs = JobFactsCache(repository) if jobs is None else jobs
+    cover = WaiverMatcher(repository)
     for batch in batches(sorted(job_ids), JOBS_PER_WRITE):
         failed = [job for job in jobs.of(batch) if job.failed]
         reruns = passing_reruns(jobs, failed)
@@ -56,17 +56,17 @@ def update_job_verdicts(repository: Repository, job_ids: Collection[int], jobs: 
                 elif job.id in failures:
                     fields = _from_failures(job, failures[job.id])
                     if fields["verdict"] in FROM_A_REPORT and job.id not in settled:
-                        fields = fields_of(waived(WITHOUT_LOG, cover.of(job), bool(unstable[job.id])))
+                        fields = verdict_fields(apply_waiver(WITHOUT_LOG, cover.of(job), bool(unstable[job.id])))
                 else:
-                    fields = fields_of(
-                        waived(unexplained_job(reruns.get(job.id)), cover.of(job), bool(unstable[job.id]))
+                    fields = verdict_fields(
+                        apply_waiver(unexplained_job_verdict(reruns.get(job.id)), cover.of(job), bool(unstable[job.id]))
                     )
                 verdicts.append(JobVerdict(job_id=job.id, rules_version=RULES_VERSION, **fields))
             save_changed(JobVerdict, verdicts)
             signals.verdicts_changed.send(repository=repository, job_ids=[job.id for job in failed])
 
 
-def fields_of(judgement: Judgement) -> dict[str, Any]:
+def verdict_fields(judgement: ExplainedVerdict) -> dict[str, Any]:
     return {"verdict": judgement.verdict, "reason": judgement.reason, "evidence": judgement.evidence}
 
 
@@ -88,7 +88,7 @@ def _from_failures(job: JobFacts, rows: Sequence[tuple[Any, ...]]) -> dict[str, 
     }
 
 
-def passing_reruns(jobs: KnownJobs, failed: Collection[JobFacts]) -> dict[int, JobFacts]:
+def passing_reruns(jobs: JobFactsCache, failed: Collection[JobFacts]) -> dict[int, JobFacts]:
     """By the id of each failed job that has one, a passing run of the same job on the same code."""
     found = {}
     for batch in batches(failed, JOBS_PER_WRITE):

@@ -8,22 +8,22 @@ from hud.ci.models import Failure, Job
 from hud.core.analysis.verdicts import Verdict
 from hud.triage.models import Activity, Change, FailureVerdict, JobVerdict, Overrule
 from hud.triage.queries.jobs import verdict_of
-from hud.triage.services.changes import note_changes
-from hud.triage.services.incident_actions import one_line, record
+from hud.triage.services.changes import mark_for_triage
+from hud.triage.services.incident_actions import clean_single_line, record_activity
 from hud.triage.services.job_verdicts import overruled_fields, update_job_verdicts
 
-LONGEST_REASON = 300
+MAX_REASON_LENGTH = 300
 
 
 @transaction.atomic
-def overrule(subject: Job | Failure, verdict: str, reason: str, actor: str) -> Overrule:
+def overrule_verdict(subject: Job | Failure, verdict: str, reason: str, actor: str) -> Overrule:
     """Of a whole job, or of one failure; the job then takes its verdict from its failures as usual."""
     job = _job_of(subject)
     if not job.failed or (isinstance(subject, Failure) and subject.recovered):
         raise ValueError("Only a failure that failed its job has a verdict to overrule.")
     if verdict not in list(Verdict):
         raise ValueError(f"The verdict must be one of {', '.join(Verdict)}.")
-    reason = one_line(reason, "reason", LONGEST_REASON)
+    reason = clean_single_line(reason, "reason", MAX_REASON_LENGTH)
     earlier = _overrules(subject).first()
     ours = (
         (earlier.our_verdict, earlier.our_reason) if earlier else verdict_of(type(subject).objects.get(pk=subject.pk))
@@ -42,7 +42,9 @@ def overrule(subject: Job | Failure, verdict: str, reason: str, actor: str) -> O
     )
     _apply(subject, overruled_fields(decision))
     text = f"changed the verdict on {_name(subject)} from {decision.our_verdict} to {verdict}: {reason}"
-    record(job.repository_id, actor, Activity.Action.OVERRULE, text, job=job, incident_id=_incident_id(subject))
+    record_activity(
+        job.repository_id, actor, Activity.Action.OVERRULE, text, job=job, incident_id=_incident_id(subject)
+    )
     return decision
 
 
@@ -54,7 +56,7 @@ def restore_verdict(subject: Job | Failure, actor: str) -> None:
         raise ValueError("This verdict was not overruled.")
     _apply(subject, {"verdict": Verdict.UNKNOWN, "reason": "It is being judged again.", "overruled": False})
     text = f"gave the verdict on {_name(subject)} back to the rules"
-    record(job.repository_id, actor, Activity.Action.RESTORE, text, job=job, incident_id=_incident_id(subject))
+    record_activity(job.repository_id, actor, Activity.Action.RESTORE, text, job=job, incident_id=_incident_id(subject))
 
 
 def _apply(subject: Job | Failure, fields: dict[str, object]) -> None:
@@ -64,7 +66,7 @@ def _apply(subject: Job | Failure, fields: dict[str, object]) -> None:
         update_job_verdicts(job.repository, [job.id])
     else:
         JobVerdict.objects.update_or_create(job=job, defaults=fields)
-    note_changes(job.repository, Change.Kind.VERDICT, [job.id])
+    mark_for_triage(job.repository, Change.Kind.VERDICT, [job.id])
 
 
 def _job_of(subject: Job | Failure) -> Job:

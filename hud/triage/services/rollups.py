@@ -14,7 +14,7 @@ from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.models.digests import digest_of
 from hud.core.queries.batching import batches
-from hud.triage.analysis.facts import DAY, midnight
+from hud.triage.analysis.facts import DAY, start_of_day
 from hud.triage.models import FileDay
 from hud.triage.models.rollups import pack_counts
 from ingest.records.ci import Origin
@@ -35,7 +35,7 @@ def update_rollups(repository: Repository, job_ids: Collection[int]) -> None:
             for key, job, at in Report.objects.filter(run__in=runs).values_list("id", "job_id", "run__created_at")
             if job is None
         }
-        days = {key: midnight(at) for key, at in times.items()}
+        days = {key: start_of_day(at) for key, at in times.items()}
         for report, file in Pack.objects.filter(report_id__in=days).values_list("report_id", "file_id").iterator():
             files[days[report]].add(file)
     for day in sorted(files):

@@ -19,57 +19,64 @@ from hud.core.queries.batching import batches
 from hud.core.services import queue
 from hud.core.services.garbage_collection import fewer_collections
 from hud.triage.models import Change, Incident
-from hud.triage.queries.job_facts import KnownJobs
-from hud.triage.services.affected import affected_by, save_footprints
-from hud.triage.services.branch_history import follow_branch
-from hud.triage.services.cached_lists import request_kept_lists
-from hud.triage.services.changes import HURRY_KEY, LAST_OF_ALL, SHORTEST_WAIT, TRIAGE_KEY, hurry_work, request_triage
+from hud.triage.queries.job_facts import JobFactsCache
+from hud.triage.services.affected import find_affected_verdicts, save_judged_failures
+from hud.triage.services.branch_history import mark_jobs_after_new_commits
+from hud.triage.services.cached_lists import request_cached_lists
+from hud.triage.services.changes import (
+    LOWEST_PRIORITY,
+    MIN_WAIT,
+    PRIORITIZE_KEY,
+    TRIAGE_KEY,
+    prioritize_triage_work,
+    request_triage,
+)
 from hud.triage.services.failure_verdicts import update_failure_verdicts
 from hud.triage.services.fleet import update_fleet
-from hud.triage.services.incident_endings import note_touched_incidents, update_flake_endings
+from hud.triage.services.incident_endings import mark_touched_incidents, update_flake_resolutions
 from hud.triage.services.incidents import update_incidents
 from hud.triage.services.job_verdicts import update_job_verdicts
 from hud.triage.services.rollups import update_rollups
 from ingest.records.ci import COMPLETED
 
 CHANGES_PER_ROUND = 20_000
-REST_PER_SECOND = 30
+PAUSE_PER_SECOND = 30
 """Between rounds in a backfill, which holds triage to a small share of the time however long the backfill gets."""
 Kind = Change.Kind
 
 
-def triage(work: Work) -> None:
+def triage_repository(work: Work) -> None:
     """A repository has one row for its rounds, and so only one worker at a time does them."""
     repository = work.repository
     own = Work.objects.filter(repository=repository, kind=WorkKind.TRIAGE)
-    if work.key == HURRY_KEY:
+    if work.key == PRIORITIZE_KEY:
         own.filter(key=TRIAGE_KEY).update(priority=Priority.LISTING)
         return
     # Asked first, since a round queues work of its own.
     busy, began = queue.due_work(timezone.now()).exclude(kind=WorkKind.TRIAGE).exists(), time.monotonic()
-    do_round(repository)
+    run_triage_round(repository)
     signals.round_finished.send(repository=repository)
-    rest = max(SHORTEST_WAIT, timedelta(seconds=REST_PER_SECOND * (time.monotonic() - began)))
-    own.filter(key=TRIAGE_KEY).update(priority=LAST_OF_ALL)
-    own.filter(key=HURRY_KEY).delete()
+    rest = max(MIN_WAIT, timedelta(seconds=PAUSE_PER_SECOND * (time.monotonic() - began)))
+    own.filter(key=TRIAGE_KEY).update(priority=LOWEST_PRIORITY)
+    own.filter(key=PRIORITIZE_KEY).delete()
     if busy:
-        queue.requeue([hurry_work(repository, rest)])
+        queue.requeue([prioritize_triage_work(repository, rest)])
     if Change.objects.filter(repository=repository).exists():
         request_triage(repository)
 
 
 @fewer_collections()
-def do_round(repository: Repository) -> None:
+def run_triage_round(repository: Repository) -> None:
     noted = Change.objects.filter(repository=repository)
     if rebuilds := list(noted.filter(kind=Kind.EVERYTHING)):
-        _note_everything(repository)
+        _mark_everything(repository)
         _delete(rebuilds)
     for branch, changes in group_by(noted.filter(kind=Kind.TRUNK), lambda change: change.key).items():
-        follow_branch(repository, branch)
+        mark_jobs_after_new_commits(repository, branch)
         _delete(changes)
     finished = Job.objects.filter(repository=repository, status=COMPLETED)
     newest = finished.order_by("-created_at").values_list("created_at", flat=True).first()
-    jobs = KnownJobs(repository)
+    jobs = JobFactsCache(repository)
     if changes := list(
         noted.filter(kind__in=(Kind.JOB, Kind.REBUILD, Kind.VERDICT)).order_by("-id")[:CHANGES_PER_ROUND]
     ):
@@ -79,28 +86,28 @@ def do_round(repository: Repository) -> None:
         by_key = group_by(problems, lambda change: change.key)
         update_incidents(jobs, {key: [item.at for item in own if item.at] for key, own in by_key.items()}, newest)
     _delete(problems)
-    request_kept_lists(repository)
+    request_cached_lists(repository)
 
 
-def _judge(jobs: KnownJobs, changes: list[Change], newest: datetime | None) -> None:
+def _judge(jobs: JobFactsCache, changes: list[Change], newest: datetime | None) -> None:
     repository = jobs.repository
     ingested = jobs.of(_job_ids(changes, Kind.JOB, Kind.REBUILD))
     update_rollups(repository, [job.id for job in ingested])
     signals.jobs_ingested.send(repository=repository, job_ids=[job.id for job in ingested])
     changes += update_fleet(repository, ingested)
     changed = jobs.of(_job_ids(changes, Kind.JOB, Kind.REBUILD))
-    affected = affected_by(repository, changed, _job_ids(changes, Kind.JOB), _job_ids(changes, Kind.VERDICT))
+    affected = find_affected_verdicts(repository, changed, _job_ids(changes, Kind.JOB), _job_ids(changes, Kind.VERDICT))
     changes += update_failure_verdicts(jobs, affected.failures, {job.id for job in changed})
     update_job_verdicts(repository, affected.jobs | _job_ids(changes, Kind.VERDICT), jobs)
     if changed and newest:
-        note_touched_incidents(repository, changed, newest)
-        update_flake_endings(repository, changed, newest)
+        mark_touched_incidents(repository, changed, newest)
+        update_flake_resolutions(repository, changed, newest)
     signals.jobs_judged.send(repository=repository, job_ids=affected.jobs | _job_ids(changes, *Kind))
-    save_footprints(affected.footprints)
+    save_judged_failures(affected.footprints)
     _delete(changes)
 
 
-def _note_everything(repository: Repository) -> None:
+def _mark_everything(repository: Repository) -> None:
     """Oldest first, since a round takes the latest changes."""
     since = pruned_until(repository)
     jobs = Job.objects.filter(repository=repository, status=COMPLETED, created_at__gt=since).order_by("created_at")

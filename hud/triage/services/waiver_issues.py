@@ -16,10 +16,10 @@ from ingest.records.issues import IssueRecord
 from ingest.sources.errors import SourceError
 from ingest.sources.github_issues import changed_issues, issues_open_since
 
-BOOKMARK = "issues"
-NO_ISSUES = (403, 404, 410)
+CURSOR_NAME = "issues"
+REFUSED_STATUSES = (403, 404, 410)
 """The token may not read them, or the repository has them switched off."""
-CONTENT = ("disables", "job_name", "test", "platforms", "reason", "owner", "opened_at", "closed_at")
+CONTENT_FIELDS = ("disables", "job_name", "test", "platforms", "reason", "owner", "opened_at", "closed_at")
 
 
 def read_issues(work: Work) -> None:
@@ -27,7 +27,7 @@ def read_issues(work: Work) -> None:
     repository = work.repository
     expire_waivers(repository)
     github = github_for(repository)
-    place = Bookmark.objects.filter(repository=repository, name=BOOKMARK).values_list("place", flat=True).first()
+    place = Bookmark.objects.filter(repository=repository, name=CURSOR_NAME).values_list("place", flat=True).first()
     since, latest = map(datetime.fromisoformat, place) if place else (None, repository.since)
     first_time = since is None or repository.since < since
     try:
@@ -35,14 +35,14 @@ def read_issues(work: Work) -> None:
         if first_time:
             _store_pages(repository, issues_open_since(github, repository.since))
     except SourceError as error:
-        if error.status not in NO_ISSUES:
+        if error.status not in REFUSED_STATUSES:
             raise
         if error.status == 403:
             record_notices(repository, [f"UNSTABLE and DISABLED issues could not be read: {error}"])
         return
     record_notices(repository, github.unread)
     if (reached := [repository.since.isoformat(), latest.isoformat()]) != place:
-        Bookmark.objects.update_or_create(repository=repository, name=BOOKMARK, defaults={"place": reached})
+        Bookmark.objects.update_or_create(repository=repository, name=CURSOR_NAME, defaults={"place": reached})
 
 
 def _store_pages(repository: Repository, pages: Iterable[Sequence[IssueRecord]]) -> datetime | None:
@@ -85,4 +85,4 @@ def store_issues(repository: Repository, issues: Sequence[IssueRecord]) -> None:
 
 
 def _content(waivers: Iterable[Waiver]) -> list[list[object]]:
-    return [[getattr(waiver, name) for name in CONTENT] for waiver in waivers]
+    return [[getattr(waiver, name) for name in CONTENT_FIELDS] for waiver in waivers]

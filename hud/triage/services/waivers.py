@@ -9,15 +9,15 @@ from django.utils import timezone
 
 from hud.ci.models import Failure, Job
 from hud.core.models import Repository
-from hud.triage.analysis.waivers import names_lane, names_test
+from hud.triage.analysis.waivers import matches_lane, matches_test
 from hud.triage.models import Activity, Change, Waiver
 from hud.triage.queries.rollups import stored_tests
 from hud.triage.queries.waivers import lane_names
-from hud.triage.services.changes import note_changes
-from hud.triage.services.incident_actions import LONGEST_NAME, one_line, record
+from hud.triage.services.changes import mark_for_triage
+from hud.triage.services.incident_actions import MAX_NAME_LENGTH, clean_single_line, record_activity
 
-LONGEST_WAIVER = timedelta(days=90)
-LONGEST_TEXT = 1000
+MAX_WAIVER_DURATION = timedelta(days=90)
+MAX_TEXT_LENGTH = 1000
 
 
 @transaction.atomic
@@ -36,9 +36,9 @@ def add_waiver(
     job_name, test, now = job_name.strip(), test.strip(), timezone.now()
     if bool(job_name) == bool(test):
         raise ValueError("Name either a job or a test.")
-    if not now < expires_at <= now + LONGEST_WAIVER:
-        raise ValueError(f"A waiver must expire within the next {LONGEST_WAIVER.days} days.")
-    if job_name and not any(names_lane(job_name, lane) for lane in lane_names(repository).values()):
+    if not now < expires_at <= now + MAX_WAIVER_DURATION:
+        raise ValueError(f"A waiver must expire within the next {MAX_WAIVER_DURATION.days} days.")
+    if job_name and not any(matches_lane(job_name, lane) for lane in lane_names(repository).values()):
         raise ValueError("No job has this name. Write it as 'workflow / job (config)'.")
     failed = Failure.objects.filter(repository=repository, test=test)
     if test and not stored_tests(repository, [test]) and not failed.exists():
@@ -47,14 +47,14 @@ def add_waiver(
         repository=repository,
         job_name=job_name,
         test=test,
-        platforms=sorted({one_line(gpu, "GPU family", LONGEST_NAME).lower() for gpu in gpus}),
-        owner=one_line(owner, "owner", LONGEST_NAME).removeprefix("@"),
-        reason=one_line(reason, "reason", LONGEST_TEXT),
+        platforms=sorted({clean_single_line(gpu, "GPU family", MAX_NAME_LENGTH).lower() for gpu in gpus}),
+        owner=clean_single_line(owner, "owner", MAX_NAME_LENGTH).removeprefix("@"),
+        reason=clean_single_line(reason, "reason", MAX_TEXT_LENGTH),
         opened_at=now,
         expires_at=expires_at,
     )
     text = f"waived {job_name or test} until {expires_at:%Y-%m-%d}, owned by {waiver.owner}: {waiver.reason}"
-    record(repository.id, actor, Activity.Action.WAIVE, text)
+    record_activity(repository.id, actor, Activity.Action.WAIVE, text)
     waivers_changed(repository, [waiver])
     return waiver
 
@@ -67,7 +67,7 @@ def end_waiver(waiver: Waiver, actor: str) -> None:
     if not Waiver.objects.filter(pk=waiver.pk, closed_at=None).update(closed_at=timezone.now()):
         raise ValueError("This waiver has ended already.")
     text = f"ended the waiver of {waiver.job_name or waiver.test}"
-    record(waiver.repository_id, actor, Activity.Action.END_WAIVER, text)
+    record_activity(waiver.repository_id, actor, Activity.Action.END_WAIVER, text)
     waivers_changed(waiver.repository, [waiver])
 
 
@@ -85,12 +85,12 @@ def waivers_changed(repository: Repository, waivers: Collection[Waiver]) -> None
     named = {waiver.test for waiver in waivers if waiver.test}
     jobs: set[int] = set()
     if job_names:
-        lanes = [key for key, lane in lane_names(repository).items() if any(names_lane(n, lane) for n in job_names)]
+        lanes = [key for key, lane in lane_names(repository).items() if any(matches_lane(n, lane) for n in job_names)]
         jobs.update(Job.objects.filter(lane__in=lanes, failed=True).values_list("id", flat=True))
     if named:
         failures = Failure.objects.filter(repository=repository).exclude(test=None).order_by()
         ends = {name.rpartition("::")[2] for name in named}
         every = (test for test in failures.values_list("test", flat=True).distinct() if test)
-        tests = [t for t in every if t.rpartition("::")[2] in ends and any(names_test(name, t) for name in named)]
+        tests = [t for t in every if t.rpartition("::")[2] in ends and any(matches_test(name, t) for name in named)]
         jobs.update(failures.filter(test__in=tests, recovered=False).values_list("job_id", flat=True))
-    note_changes(repository, Change.Kind.VERDICT, sorted(jobs))
+    mark_for_triage(repository, Change.Kind.VERDICT, sorted(jobs))

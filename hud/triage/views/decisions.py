@@ -21,8 +21,8 @@ from hud.triage.queries.track_record import track_record
 from hud.triage.queries.waiver_rates import waived_failure_rates
 from hud.triage.queries.waivers import open_waivers
 from hud.triage.services import incident_actions
-from hud.triage.services.overrules import overrule, restore_verdict
-from hud.triage.services.waivers import LONGEST_WAIVER, add_waiver, end_waiver
+from hud.triage.services.overrules import overrule_verdict, restore_verdict
+from hud.triage.services.waivers import MAX_WAIVER_DURATION, add_waiver, end_waiver
 from hud.ui.views.base import filter_bar, render_page, repository_page, try_action
 from hud.ui.views.links import page_url
 from hud.ui.views.tables import build_table
@@ -42,11 +42,11 @@ def change_incident(request: HttpRequest, repository: Repository, incident_id: i
         raise ValueError("Choose an incident of this repository.")
 
     changes = {
-        "assign": lambda: incident_actions.assign(incident, value, actor),
+        "assign": lambda: incident_actions.assign_incident(incident, value, actor),
         "note": lambda: incident_actions.add_note(incident, value, actor),
-        "link": lambda: incident_actions.link(incident, value, actor),
-        "merge": lambda: incident_actions.merge(incident, other(), actor),
-        "unmerge": lambda: incident_actions.unmerge(other(), actor),
+        "link": lambda: incident_actions.link_incident(incident, value, actor),
+        "merge": lambda: incident_actions.merge_incident(incident, other(), actor),
+        "unmerge": lambda: incident_actions.unmerge_incident(other(), actor),
     }
     if not (change := changes.get(request.POST.get("change", ""))):
         raise Http404("There is no such change.")
@@ -76,7 +76,7 @@ def change_verdict(request: HttpRequest, repository: Repository, job_id: int) ->
         if "restore" in form:
             restore_verdict(subject, actor)
         else:
-            overrule(subject, form.get("verdict", ""), form.get("reason", ""), actor)
+            overrule_verdict(subject, form.get("verdict", ""), form.get("reason", ""), actor)
 
     try_action(request, change)
     return redirect(page_url(repository, "job", job.pk))
@@ -89,7 +89,9 @@ class WaiverForm(forms.Form):
     test = forms.CharField(label="Or one test", required=False, help_text="As file::Class::name.")
     gpus = forms.CharField(label="GPU families", required=False, help_text="Like mi200. Empty means all.")
     owner = forms.CharField(help_text="Who will make it unnecessary.")
-    days = forms.IntegerField(label="Days until it expires", min_value=1, max_value=LONGEST_WAIVER.days, initial=14)
+    days = forms.IntegerField(
+        label="Days until it expires", min_value=1, max_value=MAX_WAIVER_DURATION.days, initial=14
+    )
     reason = forms.CharField()
 
 
@@ -136,7 +138,7 @@ def _add_waiver(request: HttpRequest, repository: Repository, form: WaiverForm) 
 @require_POST
 @repository_page
 @requires(may_triage)
-def end(request: HttpRequest, repository: Repository, waiver_id: int) -> HttpResponseBase:
+def end_waiver_view(request: HttpRequest, repository: Repository, waiver_id: int) -> HttpResponseBase:
     waiver = get_object_or_404(Waiver, repository=repository, pk=waiver_id)
     try_action(request, lambda: end_waiver(waiver, request.user.get_username()))
     return redirect(page_url(repository, "waivers"))

@@ -5,7 +5,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 
 from hud.ci.models import Failure
 from hud.core.models import Repository
-from hud.triage.queries.signatures import failures_in, listed_signatures, spread
+from hud.triage.queries.signatures import failure_distribution, filtered_failures, listed_signatures
 from hud.ui.charts import daily_bars
 from hud.ui.views.base import filter_bar, render_page, repository_page
 from hud.ui.views.tables import build_table
@@ -33,8 +33,8 @@ def failure_page(request: HttpRequest, repository: Repository, digest: str) -> H
     if not (newest := examples.filter(recovered=False).first() or examples.first()):
         raise Http404("No stored failure has this signature. A change of rules can give a failure another.")
     bar = filter_bar(request, repository, "branch", "gpu", "config", "days")
-    failures = failures_in(repository, bar.filters).filter(digest=digest)
-    where = spread(failures, bar.filters)
+    failures = filtered_failures(repository, bar.filters).filter(digest=digest)
+    where = failure_distribution(failures, bar.filters)
     rows = failures.select_related("job__lane", "judgement").defer("excerpt_text", "job__step_rows")
     return render_page(
         request,

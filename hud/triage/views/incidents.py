@@ -10,17 +10,17 @@ from hud.ci.models import Commit, Job, PullRequest
 from hud.ci.queries.windows import Window, make_window
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
-from hud.triage.charts import sightings_figure
+from hud.triage.charts import failed_jobs_figure
 from hud.triage.models import Incident
 from hud.triage.queries import incidents as queries
-from hud.triage.queries.advice import advised
+from hud.triage.queries.advice import advise_on_incident
 from hud.triage.queries.jobs import newest_executions
-from hud.triage.queries.matrix import MOST_TESTS, matrix_of_jobs, matrix_of_tests
+from hud.triage.queries.matrix import MAX_TESTS, matrix_of_jobs, matrix_of_tests
 from hud.ui.views.base import filter_bar, render_page, repository_page
 from hud.ui.views.links import page_url
 from hud.ui.views.tables import JOB_COLUMNS, build_table
 
-MOST_JOBS = 1000
+MAX_JOBS = 1000
 MARGIN = timedelta(hours=1)
 LIST_COLUMNS = {
     "title": "title",
@@ -36,7 +36,7 @@ def incidents_page(request: HttpRequest, repository: Repository) -> HttpResponse
     bar = filter_bar(request, repository, "gpu", "days")
     found = queries.incident_entries(repository, bar.filters.window, gpu=bar.filters.gpu)
     open_count, shown = sum(item.state == "open" for item in found), build_table(request, found, LIST_COLUMNS)
-    shown.page.object_list = [advised(summary) for summary in queries.summaries_of(shown.page)]
+    shown.page.object_list = [advise_on_incident(summary) for summary in queries.summarize_entries(shown.page)]
     return render_page(
         request,
         repository,
@@ -54,7 +54,7 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
         return redirect(page_url(repository, "incident", successor))
     summary = queries.incident_summary(incident)
     jobs, failures = queries.incident_jobs(summary), queries.incident_failures(summary)
-    newest = queries.sighted_jobs(summary, MOST_JOBS)
+    newest = queries.newest_incident_jobs(summary, MAX_JOBS)
     times = [job.created_at for job in newest] or [summary.first_seen]
     span = Window(min(times) - MARGIN, max(times) + MARGIN)
     shas = [incident.last_good_sha, incident.first_bad_sha, incident.fix_sha]
@@ -63,7 +63,7 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
         request,
         repository,
         "triage/incident.html",
-        item=advised(summary),
+        item=advise_on_incident(summary),
         incident=incident,
         summary=summary,
         example=failures.order_by("recovered", "generic", "job__run__from_fork", "-happened_at").first(),
@@ -71,9 +71,9 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
         last_good=commits.get(incident.last_good_sha),
         first_bad=commits.get(incident.first_bad_sha),
         fix=commits.get(incident.fix_sha),
-        chart=newest and sightings_figure(newest, partial(page_url, repository, "job")),
+        chart=newest and failed_jobs_figure(newest, partial(page_url, repository, "job")),
         matrix=matrix_of_tests(repository, summary.tests, span) if summary.tests else matrix_of_jobs(jobs, span),
-        more_tests=summary.tests[MOST_TESTS:],
+        more_tests=summary.tests[MAX_TESTS:],
         pulls=_pulls_hit(repository, newest),
         jobs=build_table(request, jobs, JOB_COLUMNS, "-created", size=15),
         activity=queries.incident_activity(summary),

@@ -12,13 +12,13 @@ from hud.core.models import Repository
 from hud.triage.analysis.test_states import TestState
 from hud.triage.charts import durations_figure
 from hud.triage.models import Incident
-from hud.triage.queries.coverage import disabled_tests, lost_by_family, stopped_files
-from hud.triage.queries.matrix import Place, place_of
+from hud.triage.queries.coverage import disabled_counts_by_gpu, disabled_tests, stopped_files
+from hud.triage.queries.matrix import MatrixColumn, column_of
 from hud.triage.queries.rollups import stored_tests
-from hud.triage.queries.signatures import by_signature, failures_in
+from hud.triage.queries.signatures import count_by_signature, filtered_failures
 from hud.triage.queries.test_runs import TestRun, runs_of_test
-from hud.triage.queries.test_states import TestSummary, states_of_test, troubled_tests
-from hud.triage.queries.waivers import names_of, open_waivers
+from hud.triage.queries.test_states import TestSummary, failing_tests, states_of_test
+from hud.triage.queries.waivers import open_waivers, waiver_names_for_test
 from hud.ui.views.base import FilterBar, filter_bar, render_page, repository_page
 from hud.ui.views.csv_files import csv_response
 from hud.ui.views.links import page_url
@@ -49,7 +49,7 @@ CSV_HEADER = (
 
 def _groups(request: HttpRequest, repository: Repository) -> tuple[FilterBar, str, dict[str, list[TestSummary]]]:
     bar, phrase = filter_bar(request, repository, "gpu", "days", prefer_gpu=True), request.GET.get("name", "").strip()
-    tests = troubled_tests(repository, bar.filters.window, gpu=bar.filters.gpu)
+    tests = failing_tests(repository, bar.filters.window, gpu=bar.filters.gpu)
     named = [item for item in tests if phrase.lower() in item.test.lower()]
     state = request.GET.get("state", "")
     return (
@@ -111,7 +111,7 @@ def test_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         if filters.config in ("", run.job.lane.config)
         and (not filters.branch or (run.job.branch == filters.branch and not run.job.pull))
     ]
-    failures = failures_in(repository, filters).filter(test=test)
+    failures = filtered_failures(repository, filters).filter(test=test)
     commands = ever.exclude(reproduce="").order_by("-happened_at").values_list("reproduce", flat=True)
     return render_page(
         request,
@@ -120,25 +120,25 @@ def test_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         bar=bar,
         test=test,
         states=states_of_test(repository, test, filters.window),
-        waivers=list(open_waivers(repository).filter(test__in=names_of(test))),
+        waivers=list(open_waivers(repository).filter(test__in=waiver_names_for_test(test))),
         incidents=Incident.objects.filter(verdicts__failure__in=failures, withdrawn=False)
         .distinct()
         .order_by("-last_seen"),
         strips=_strips(runs),
         chart=durations_figure(runs, partial(page_url, repository, "job")),
-        signatures=by_signature(failures)[:20],
+        signatures=count_by_signature(failures)[:20],
         reproduce=commands.filter(job__run__from_fork=False).first() or commands.first(),
     )
 
 
-def _strips(runs: Sequence[TestRun]) -> list[tuple[TestRun, list[TestRun], list[tuple[Place, list[TestRun]]]]]:
+def _strips(runs: Sequence[TestRun]) -> list[tuple[TestRun, list[TestRun], list[tuple[MatrixColumn, list[TestRun]]]]]:
     """For each lane: a run that names it, its runs, and those of each host. Oldest first, as one reads."""
     lanes = sorted(group_by(reversed(runs), lambda run: run.job.lane.name).items())
     return [
         (
             own[0],
             own,
-            sorted(group_by(own, lambda run: place_of(run.job)).items()),
+            sorted(group_by(own, lambda run: column_of(run.job)).items()),
         )
         for _, own in lanes
     ]
@@ -154,7 +154,7 @@ def disabled_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         repository,
         "triage/disabled.html",
         bar=bar,
-        lost=lost_by_family(every),
+        lost=disabled_counts_by_gpu(every),
         recovered=sum(item.recovery.passes for item in shown),
         tests=build_table(request, shown, {"test": "waiver__test", "since": "waiver__opened_at"}),
     )

@@ -44,7 +44,7 @@ def navigation(context: RequestContext) -> Navigation:
     def link(label: str, entries: list[NavigationEntry]) -> Link:
         name = entries[0].page
         href = page_url(repository, name, *([repository.default_branch] if name == "grid" else []), **filters)
-        return Link(label, href, any(entry.holds(page) for entry in entries))
+        return Link(label, href, any(entry.contains(page) for entry in entries))
 
     links = [link(label, entries) for label, entries in sections.items()]
     return Navigation(
@@ -61,7 +61,7 @@ def site_navigation(context: RequestContext) -> list[Link]:
     user, page = context.request.user, _page_of(context.request)
     rights = {SIGNED_IN: user.is_authenticated, IS_ADMINISTRATOR: is_administrator(user)}
     entries = (entry for entry in SITE if entry.is_offered({right for right, held in rights.items() if held}))
-    return [Link(entry.label, reverse(entry.page), entry.holds(page)) for entry in entries]
+    return [Link(entry.label, reverse(entry.page), entry.contains(page)) for entry in entries]
 
 
 def _page_of(request: HttpRequest) -> str:

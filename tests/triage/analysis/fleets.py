@@ -3,7 +3,7 @@
 from itertools import count
 from random import Random
 
-from hud.triage.analysis.facts import JobFacts, Sighting
+from hud.triage.analysis.facts import FailureFacts, JobFacts
 from hud.triage.analysis.hosts import review_fleet
 from tests.triage.analysis.stories import hour
 
@@ -27,7 +27,7 @@ class Fleet:
         job = JobFacts(key, at=hour(hours), started_at=hour(hours), host=host, **outcome, **options)
         self.jobs.append(job)
         if failure:
-            self.sightings.append(Sighting(key, job, **failure))
+            self.sightings.append(FailureFacts(key, job, **failure))
         return job
 
     def rounds(self, hours, hosts, failing=None, **options):

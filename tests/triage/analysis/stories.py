@@ -5,11 +5,11 @@ from itertools import count
 from typing import NamedTuple
 
 from hud.ci.analysis.branch_history import BranchHistory, TrunkCommitFacts
-from hud.triage.analysis.cases import Case
-from hud.triage.analysis.facts import JobFacts, Proposal, Sighting
-from hud.triage.analysis.history import History
-from hud.triage.analysis.presumed_passes import by_lane
-from hud.triage.analysis.verdicts import judge
+from hud.triage.analysis.cases import TriageCase
+from hud.triage.analysis.facts import FailureFacts, JobFacts, PullRequestFacts
+from hud.triage.analysis.history import FailureHistory
+from hud.triage.analysis.presumed_passes import presumed_passes_by_lane
+from hud.triage.analysis.verdicts import judge_failure
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
 TEST = "test_nn.py::TestNN::test_x"
@@ -74,7 +74,9 @@ class Story:
             self.passes.append(Pass(job, presumed=not self.failure["test"]))
             return None
         error = OTHER_ERROR if mark == "X" else ERROR
-        sighting = Sighting(next(self.ids), job, digest=error, signature=error, recovered=mark == "r", **self.failure)
+        sighting = FailureFacts(
+            next(self.ids), job, digest=error, signature=error, recovered=mark == "r", **self.failure
+        )
         self.sightings.append(sighting)
         return sighting
 
@@ -88,11 +90,11 @@ class Story:
 
     def judge(self, sighting, *, lines=None, **proposal):
         reported = [job for job, presumed in self.passes if not presumed]
-        unreported = by_lane(job for job, presumed in self.passes if presumed)
-        history = History(self.sightings, reported, lines or {"main": self.line}, unreported)
+        unreported = presumed_passes_by_lane(job for job, presumed in self.passes if presumed)
+        history = FailureHistory(self.sightings, reported, lines or {"main": self.line}, unreported)
         alike = [other for other in self.sightings if other.digest == sighting.digest and other is not sighting]
         rerun = next((job for job, _ in self.passes if job.repeats(sighting.job)), None)
-        return judge(Case(sighting, history, alike, Proposal(**proposal), rerun))
+        return judge_failure(TriageCase(sighting, history, alike, PullRequestFacts(**proposal), rerun))
 
     def verdict(self, sighting, **proposal):
         return self.judge(sighting, **proposal).verdict

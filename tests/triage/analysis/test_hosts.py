@@ -2,19 +2,19 @@ from random import Random
 
 import pytest
 
-from hud.triage.analysis.fleet import machine_names, workloads
+from hud.triage.analysis.fleet import machine_names, machine_workloads
 from hud.triage.analysis.hosts import review_fleet
-from hud.triage.analysis.stats import chance_of_at_least, discoveries, fisher, wilson
+from hud.triage.analysis.stats import benjamini_hochberg, fisher_p_value, poisson_binomial_tail, wilson_interval
 from tests.triage.analysis.fleets import FULL_DISK, HANG, NO_IMAGE, Fleet, random_fleet
 
 HOSTS = list("abcdef")
 
 
 def test_the_statistics_match_values_worked_out_by_hand():
-    assert wilson(5, 100) == pytest.approx((0.02154, 0.11175), abs=1e-5)
-    assert chance_of_at_least(2, [0.5, 0.2, 0.1]) == pytest.approx(0.15)
-    assert fisher(3, 3, 0, 3) == pytest.approx(1 / 20)
-    assert discoveries({"a": 0.02, "b": 0.024, "c": 0.2, "d": 0.9}, 0.05) == {"a", "b"}
+    assert wilson_interval(5, 100) == pytest.approx((0.02154, 0.11175), abs=1e-5)
+    assert poisson_binomial_tail(2, [0.5, 0.2, 0.1]) == pytest.approx(0.15)
+    assert fisher_p_value(3, 3, 0, 3) == pytest.approx(1 / 20)
+    assert benjamini_hochberg({"a": 0.02, "b": 0.024, "c": 0.2, "d": 0.9}, 0.05) == {"a", "b"}
 
 
 def test_a_healthy_fleet_of_40_hosts_is_accused_in_at_most_2_percent_of_trials():
@@ -27,7 +27,7 @@ def test_a_host_that_kills_half_its_jobs_without_naming_a_cause_is_found():
 
 def test_the_expected_failures_follow_from_what_others_did_in_the_same_lane_and_day():
     fleet = Fleet().rounds(range(3), "ab", {"b": HANG}).rounds(range(4), "c", lane=2)
-    loads = workloads(fleet.jobs, machine_names(fleet.jobs))
+    loads = machine_workloads(fleet.jobs, machine_names(fleet.jobs))
     assert {name: load.expected for name, load in loads.items()} == {"a": 3 * 3.5 / 4, "b": 3 * 0.5 / 4}
 
 

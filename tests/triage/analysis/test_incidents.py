@@ -1,6 +1,6 @@
 import pytest
 
-from hud.triage.analysis.incidents import Mention, Problem, machine_incident
+from hud.triage.analysis.incidents import IncidentMember, ProblemKey, machine_incident
 from tests.triage.analysis.fleets import FULL_DISK, HANG, Fleet
 from tests.triage.analysis.stories import hour
 
@@ -8,11 +8,11 @@ from tests.triage.analysis.stories import hour
 @pytest.mark.parametrize(("later", "resolved"), [(None, True), (HANG, False)])
 def test_only_passing_jobs_resolve_a_hosts_incident(later, resolved):
     fleet = Fleet().rounds(range(4), "a", {"a": FULL_DISK})
-    mentions = [Mention(job, job.at) for job in fleet.jobs]
+    mentions = [IncidentMember(job, job.at) for job in fleet.jobs]
     fleet.rounds(range(4, 14), "a", {"a": later})
 
     def between(since, until):
         return [job for job in fleet.jobs if since <= job.at <= until]
 
-    incident = machine_incident(Problem.of_machine("a", False), mentions, "", between, hour(14))
+    incident = machine_incident(ProblemKey.of_machine("a", False), mentions, "", between, hour(14))
     assert (incident.ending.at is not None) == resolved

@@ -1,22 +1,22 @@
 import pytest
 
-from hud.triage.analysis.facts import Fault
-from hud.triage.analysis.infrastructure import is_housekeeping
+from hud.triage.analysis.facts import MachineFault
+from hud.triage.analysis.infrastructure import is_infra_step
 from tests.triage.analysis.stories import Story
 
-BAD_HOST = Fault("worker-21", False, "failed 14 of 60 jobs, against 4.1 expected")
+BAD_HOST = MachineFault("worker-21", False, "failed 14 of 60 jobs, against 4.1 expected")
 
 
 @pytest.mark.parametrize(
     "step", ["Setup ROCm", "Checkout PyTorch", "Pull docker image", "Upload test artifacts", "Download build artifacts"]
 )
 def test_steps_that_run_none_of_the_changes_code(step):
-    assert is_housekeeping(step)
+    assert is_infra_step(step)
 
 
 @pytest.mark.parametrize("step", ["Test", "Build", "Run tests", "Test download helpers", "Install and test", ""])
 def test_steps_that_may_run_it(step):
-    assert not is_housekeeping(step)
+    assert not is_infra_step(step)
 
 
 def test_a_known_cause_in_set_up_is_infra_even_if_the_rerun_passed():

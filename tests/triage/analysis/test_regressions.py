@@ -1,12 +1,12 @@
 """`stories` explains the marks."""
 
-from hud.triage.analysis.incidents import Mention
-from hud.triage.analysis.regressions import regression_incident, regressions_in
-from hud.triage.analysis.suspects import Environment
+from hud.triage.analysis.incidents import IncidentMember
+from hud.triage.analysis.regressions import find_regressions, regression_incident
+from hud.triage.analysis.suspects import JobEnvironment
 from tests.triage.analysis.stories import ERROR, MI300, Story, hour, sha
 
 
-def regressions(*stories, files=None, environment=lambda job: Environment(), newest=50):
+def regressions(*stories, files=None, environment=lambda job: JobEnvironment(), newest=50):
     """Each story is one test's; all share a signature."""
     mentions, line = [], stories[0].line
     for story in stories:
@@ -14,12 +14,14 @@ def regressions(*stories, files=None, environment=lambda job: Environment(), new
             found, job = story.judge(sighting), sighting.job
             if found.cause in ("regression", "lone") or found.like_job:
                 bounds = found.good_job, found.fixed_job, found.like_job and found.like_job.id
-                mentions.append(Mention(job, job.at, sighting.id, sighting.test, "boom", found.cause, True, *bounds))
+                mentions.append(
+                    IncidentMember(job, job.at, sighting.id, sighting.test, "boom", found.cause, True, *bounds)
+                )
     jobs = [job for item in mentions for job in (item.job, item.good_job) if job]
     environments = {job.id: environment(job) for job in jobs}
     return [
         regression_incident(breakage, own, line, files or {}, environments, hour(newest))
-        for breakage, own in regressions_in(mentions, line)
+        for breakage, own in find_regressions(mentions, line)
     ]
 
 
@@ -80,7 +82,9 @@ def test_suspects_are_ordered_by_the_files_that_they_touch():
 
 def test_an_environment_change_is_listed_and_points_to_the_commit_that_made_it():
     def environment(job):
-        return Environment(f"mirror{job.id}/ci:{'new' if job.failed else 'old'}", "7.1" if job.failed else "7.0", "6.1")
+        return JobEnvironment(
+            f"mirror{job.id}/ci:{'new' if job.failed else 'old'}", "7.1" if job.failed else "7.0", "6.1"
+        )
 
     files = {sha(1): ["test/test_nn.py"], sha(2): [".ci/docker/build.sh"]}
     [draft] = regressions(Story(".-FF"), files=files, environment=environment)

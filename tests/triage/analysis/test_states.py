@@ -1,6 +1,6 @@
 import pytest
 
-from hud.triage.analysis.test_states import Occurrence, assess
+from hud.triage.analysis.test_states import Occurrence, assess_test_state
 from tests.triage.analysis.stories import hour
 
 
@@ -15,7 +15,7 @@ def failures(cause, *days, **fields):
 def test_a_flaky_test_has_a_rate_an_interval_and_a_cost():
     flakes = failures("flake", 0, 1, 2, 3, 3)
     flakes[0] = Occurrence(9, hour(2), "head", "flake", pull=7, failed_job=True, gpu_hours=2.5)
-    found = assess(flakes, runs(25, 25, 25, 25))
+    found = assess_test_state(flakes, runs(25, 25, 25, 25))
     assert (found.state, found.reason, found.flake_rate) == ("flaky", "It flaked in 5 of 100 runs.", 0.05)
     assert found.interval == pytest.approx((0.0215, 0.1118), abs=1e-4)
     assert (found.gpu_hours, found.pulls, found.began_at) == (2.5, [7], None)
@@ -34,21 +34,21 @@ def test_a_flaky_test_has_a_rate_an_interval_and_a_cost():
     ],
 )
 def test_what_it_takes_to_leave_healthy(occurrences, state):
-    assert assess(occurrences, runs(10, 10)).state == state
+    assert assess_test_state(occurrences, runs(10, 10)).state == state
 
 
 def test_a_flake_began_only_if_enough_runs_before_it_were_clean():
     flakes = failures("flake", 1, 1, 1, 2, 2, 2)
-    assert assess(flakes, runs(60, 10, 10)).began_at == hour(25)
-    assert assess(flakes, runs(10, 10, 10)).began_at is None
+    assert assess_test_state(flakes, runs(60, 10, 10)).began_at == hour(25)
+    assert assess_test_state(flakes, runs(10, 10, 10)).began_at is None
 
 
 def test_the_rarer_a_flake_the_more_clean_runs_it_takes_to_clear():
     frequent, rare = failures("flake", *[0] * 10), failures("flake", 0, 0)
-    assert [assess(frequent, runs(20, clean)).state for clean in (19, 20)] == ["flaky", "healthy"]
-    assert [assess(rare, runs(20, clean)).stopped for clean in (100, 400)] == [False, True]
+    assert [assess_test_state(frequent, runs(20, clean)).state for clean in (19, 20)] == ["flaky", "healthy"]
+    assert [assess_test_state(rare, runs(20, clean)).stopped for clean in (100, 400)] == [False, True]
 
 
 def test_without_reported_passes_there_is_no_rate():
-    found = assess(failures("flake", 0, 1), runs(1, 1))
+    found = assess_test_state(failures("flake", 0, 1), runs(1, 1))
     assert (found.state, found.flake_rate, found.interval) == ("flaky", None, None)

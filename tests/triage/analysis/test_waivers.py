@@ -1,9 +1,9 @@
 import pytest
 
 from hud.core.analysis.verdicts import Verdict
-from hud.triage.analysis.verdict_types import Cause, Judgement
-from hud.triage.analysis.verdicts import waived
-from hud.triage.analysis.waivers import LaneName, WaiverFacts, covering, issues_fixed_by, names_lane
+from hud.triage.analysis.verdict_types import Cause, ExplainedVerdict
+from hud.triage.analysis.verdicts import apply_waiver
+from hud.triage.analysis.waivers import LaneName, WaiverFacts, find_covering_waiver, issues_fixed_by, matches_lane
 from ingest.parsers.waiver_issues import parse_waivers
 from ingest.records.issues import IssueRecord, WaiverRecord
 from tests.triage.analysis.stories import TEST, Story, hour
@@ -31,7 +31,7 @@ def issue(title, body="", association="MEMBER", labels=()):
     ],
 )
 def test_a_name_covers_a_lane_only_by_whole_parts(name, covers):
-    assert names_lane(name, LANE, shard=2) is covers
+    assert matches_lane(name, LANE, shard=2) is covers
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_a_name_covers_a_lane_only_by_whole_parts(name, covers):
 )
 def test_a_waiver_covers_a_job_if_it_was_open_then_or_is_now(opened, closed, covers):
     waiver = WaiverFacts(1, hour(opened), closed and hour(closed), job_name="rocm-mi200")
-    assert bool(covering([waiver], JOB, LANE, None)) is covers
+    assert bool(find_covering_waiver([waiver], JOB, LANE, None)) is covers
 
 
 @pytest.mark.parametrize(
@@ -54,16 +54,20 @@ def test_a_waiver_covers_a_job_if_it_was_open_then_or_is_now(opened, closed, cov
     ],
 )
 def test_a_disabled_test_is_matched_exactly_and_by_platform(test, platforms, covers):
-    assert bool(covering([WaiverFacts(1, hour(0), test=test, platforms=platforms)], JOB, LANE, TEST)) is covers
+    assert (
+        bool(find_covering_waiver([WaiverFacts(1, hour(0), test=test, platforms=platforms)], JOB, LANE, TEST)) is covers
+    )
 
 
 def test_a_disabled_issue_excuses_neither_evidence_against_the_change_nor_its_supposed_fix():
     disabled = WaiverFacts(1, hour(0), test="TestNN::test_x", issue=5)
-    flaky = Judgement(Verdict.FLAKY, "", Cause.FLAKE)
-    assert waived(Judgement(Verdict.UNKNOWN, ""), disabled, False).reason == "Issue #5 disables this test."
-    assert waived(Judgement(Verdict.NEW, ""), disabled, False).verdict == "new"
-    assert waived(flaky, disabled, False).verdict == "flaky"
-    assert waived(flaky, disabled, False, issues_fixed_by("Fixes https://example.com/a/b/issues/5")).verdict == "new"
+    flaky = ExplainedVerdict(Verdict.FLAKY, "", Cause.FLAKE)
+    assert apply_waiver(ExplainedVerdict(Verdict.UNKNOWN, ""), disabled, False).reason == "Issue #5 disables this test."
+    assert apply_waiver(ExplainedVerdict(Verdict.NEW, ""), disabled, False).verdict == "new"
+    assert apply_waiver(flaky, disabled, False).verdict == "flaky"
+    assert (
+        apply_waiver(flaky, disabled, False, issues_fixed_by("Fixes https://example.com/a/b/issues/5")).verdict == "new"
+    )
 
 
 @pytest.mark.parametrize(

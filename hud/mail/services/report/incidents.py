@@ -12,7 +12,7 @@ from hud.mail.services.report.tables import amount
 from hud.mail.services.report.week import Week
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.models import IncidentJob
-from hud.triage.queries.advice import advised
+from hud.triage.queries.advice import advise_on_incident
 from hud.triage.queries.incidents import IncidentSummary, incident_summaries
 
 FIXES = 3
@@ -66,7 +66,7 @@ class Troubles:
         return moment is not None and self.window.since <= moment <= self.window.until
 
     def _item(self, summary: IncidentSummary, with_step: bool = False) -> Item:
-        cost, advice, end = self.cost(summary), advised(summary), resolved_at(summary)
+        cost, advice, end = self.cost(summary), advise_on_incident(summary), resolved_at(summary)
         in_all = f" ({summary.failed_job_count:,} in all)" if summary.failed_job_count > cost.failed_jobs else ""
         detail = f"{advice.whose.capitalize()}. It {cost_text(cost, in_all)}."
         step = f"It has been resolved since, on {end.day} {end:%b}." if end else advice.next_step

@@ -10,7 +10,7 @@ from hud.triage.analysis.hosts import HostState
 from hud.triage.analysis.test_states import TestState
 from hud.triage.queries.coverage import DisabledTest, disabled_tests
 from hud.triage.queries.hosts import host_summaries
-from hud.triage.queries.test_states import TestSummary, troubled_tests
+from hud.triage.queries.test_states import TestSummary, failing_tests
 
 LONGEST_NAME = 140
 LONGEST_LINKED_NAME = 300
@@ -51,7 +51,7 @@ def flaky_section(week: Week) -> Section:
 
 def _tests(week: Week, filters: Filters) -> list[TestSummary]:
     """A test's state is kept by GPU family. A branch or workflow only narrows which tests are named."""
-    tests = troubled_tests(week.repository, filters.window, gpu=filters.gpu)
+    tests = failing_tests(week.repository, filters.window, gpu=filters.gpu)
     if not filters.branch and not filters.workflows:
         return tests
     failures = Failure.objects.filter(filters.jobs("job__"), repository=week.repository, happened_at__gte=filters.since)
