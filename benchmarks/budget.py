@@ -41,13 +41,13 @@ def counted(github: LocalGitHub) -> int:
 
 def first_sync(world: World, github: LocalGitHub, clock: time_machine.Traveller, days: float) -> None:
     from hud.ci.models import Failure
-    from hud.site.worker import work_once
+    from hud.site.worker import run_next_work
     from hud.sync.services.repositories import add_repository, request_sync
 
     wanted = recent_mi200_failures(world)
     request_sync(add_repository(world.name, START - days * DAY), START - days * DAY)
     shown = Failure.objects.filter(job_id__in=wanted, recovered=False).values("job_id").distinct()
-    while shown.count() < len(wanted) and work_once():
+    while shown.count() < len(wanted) and run_next_work():
         clock.move_to(START + timedelta(seconds=counted(github) * SECONDS_PER_REQUEST))
     print(f"{shown.count()} of the last day's {len(wanted)} MI200 failures show after {counted(github)} requests")
 
@@ -65,7 +65,7 @@ def stay_current(github: LocalGitHub, clock: time_machine.Traveller, hours: int)
     from hud.ci.models import Job
     from hud.core.models import Work
     from hud.core.models.work import BACKFILL_PENALTY
-    from hud.site.worker import work_once
+    from hud.site.worker import run_next_work
     from hud.sync.services.polling import schedule_polls
 
     for hour in range(1, hours + 1):
@@ -76,7 +76,7 @@ def stay_current(github: LocalGitHub, clock: time_machine.Traveller, hours: int)
         # The hours are GitHub's own, which began with the first request.
         while timezone.now() < START + hour * HOUR:
             schedule_polls()
-            while work_once():
+            while run_next_work():
                 pass
             clock.shift(TICK)
         free = sum(request.status == 304 for request in github.requests)

@@ -3,8 +3,8 @@
 import time
 from statistics import fmean, median, quantiles
 
-from hud.lanes.analysis.shards.planning import LEARNED_FROM, predict
-from hud.lanes.analysis.shards.workload import MeasuredRun, MeasuredShard, learn
+from hud.lanes.analysis.shards.planning import TRAINING_RUNS, predict_plan
+from hud.lanes.analysis.shards.workload import MeasuredRun, MeasuredShard, learn_workload
 from hud.simulator.sharding import STYLES, ShardedSuite
 
 SEEDS = range(1000, 1030)
@@ -36,10 +36,10 @@ def main() -> None:
         errors: dict[tuple[int, int], list[float]] = {case: [] for case in TRIED_ON}
         for seed in SEEDS:
             suite = ShardedSuite(seed, **options)
-            seen = [measured(suite, *LEARNED_ON) for _ in range(LEARNED_FROM)]
+            seen = [measured(suite, *LEARNED_ON) for _ in range(TRAINING_RUNS)]
             began = time.process_time()
-            workload = learn(seen)
-            plans = {case: predict(workload, *case) for case in TRIED_ON}
+            workload = learn_workload(seen)
+            plans = {case: predict_plan(workload, *case) for case in TRIED_ON}
             spent += time.process_time() - began
             tests = median(sum(shard.test for shard in run.shards) for run in seen)
             for (shards, hosts), plan in plans.items():

@@ -91,16 +91,16 @@ def measure(lanes: int, subscribers: int, inbox: Inbox) -> None:
     from hud.core.models import Work
     from hud.core.models.work import WorkKind
     from hud.mail.models import Message, ReportFilter, Subscription, WeeklyReport
-    from hud.mail.queries.health import filters_for, health
+    from hud.mail.queries.health import health_metrics, week_filters
     from hud.mail.services.report.builder import write_report
-    from hud.mail.services.report.week import Week
+    from hud.mail.services.report.week import ReportWeek
     from hud.mail.services.scheduling import schedule_mail
     from hud.mail.services.subscriptions import subscribe
-    from hud.site.worker import work_once
+    from hud.site.worker import run_next_work
     from hud.triage.services.changes import trunk_changed
 
     def work_off(among: Q) -> None:
-        while work_once(among):
+        while run_next_work(among):
             pass
 
     week, everything = last_whole_week(timezone.now()), ReportFilter()
@@ -109,7 +109,7 @@ def measure(lanes: int, subscribers: int, inbox: Inbox) -> None:
     conclude(repository)
     if connection.vendor == "postgresql":
         analyze()
-    print(f"{Week(repository, week, everything).selection.jobs().count():,} jobs in the week")
+    print(f"{ReportWeek(repository, week, everything).selection.jobs().count():,} jobs in the week")
 
     for number in range(subscribers):
         subscribe(repository, f"reader{number}@example.com", everything, (0, 0, "UTC"), is_list=True)
@@ -120,7 +120,7 @@ def measure(lanes: int, subscribers: int, inbox: Inbox) -> None:
     build, sending = timed(lambda: work_off(Q(kind=WorkKind.REPORT))), timed(lambda: work_off(Q(kind=WorkKind.EMAIL)))
     again = timed(lambda: write_report(repository, week, everything))
     family = timed(lambda: write_report(repository, week, ReportFilter("mi200")))
-    page = timed(lambda: health(repository, filters_for(week, everything, days=14)))
+    page = timed(lambda: health_metrics(repository, week_filters(week, everything, days=14)))
     assert len(inbox.messages) == subscribers
 
     builds = WeeklyReport.objects.filter(messages__state=Message.State.SENT).distinct().count()

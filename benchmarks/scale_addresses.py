@@ -121,9 +121,9 @@ def subjects(repository: Repository) -> dict[str, Sequence[Any]]:
         "weekly_report_id": WeeklyReport.objects.filter(repository=repository).values_list("id", flat=True)[:1],
         "subscription_id": [subscription.pk],
         "channel_id": [channel.pk],
-        "confirming": [links.signature(links.CONFIRM, subscription)],
-        "unsubscribing": [links.signature(links.UNSUBSCRIBE, subscription)],
-        "stopping": [links.signature(links.STOP_ALERTS, channel)],
+        "confirming": [links.link_signature(links.CONFIRM, subscription)],
+        "unsubscribing": [links.link_signature(links.UNSUBSCRIBE, subscription)],
+        "stopping": [links.link_signature(links.STOP_ALERTS, channel)],
         # Their routes only take POST.
         **dict.fromkeys(("message_id", "token_id"), (1,)),
         "word": ["linalg", "mi250", "allocator", "test_grad_op7x0", "not close"],

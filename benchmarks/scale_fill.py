@@ -103,9 +103,9 @@ def conclude(repository: Any) -> Counter[str]:
     from hud.core.models import Work
     from hud.core.services import queue
     from hud.mail.models import ReportFilter
-    from hud.mail.services.reports import default_week, fill, weekly
+    from hud.mail.services.reports import default_week, fill_report, weekly_report
     from hud.releases.services.scheduling import backports_changed
-    from hud.site.worker import work_once
+    from hud.site.worker import run_next_work
     from hud.triage.services.changes import request_reanalysis
 
     backports_changed(repository)
@@ -114,11 +114,11 @@ def conclude(repository: Any) -> Counter[str]:
     soon = offline & Q(set_aside=False, error="")
     for turn in range(3):
         if turn == 1:
-            fill(weekly(repository, default_week(repository), ReportFilter("mi200"))).save()
+            fill_report(weekly_report(repository, default_week(repository), ReportFilter("mi200"))).save()
         Work.objects.filter(soon, due_at__lt=timezone.now() + timedelta(hours=1)).update(due_at=timezone.now())
         while work := queue.due_work(timezone.now()).filter(offline).order_by("priority").first():
             began = time.process_time()
-            work_once(Q(pk=work.pk))
+            run_next_work(Q(pk=work.pk))
             seconds[work.kind] += time.process_time() - began
     if failed := Work.objects.filter(offline).exclude(error="").first():
         raise RuntimeError(f"{failed.label} failed: {failed.error}")

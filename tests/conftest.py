@@ -82,7 +82,7 @@ def github(world, settings, tmp_path):
 
 def drain():
     """Do all the work that is due. A bug in a handler fails the test, in place of being retried."""
-    while worker.work_once():
+    while worker.run_next_work():
         pass
     bugs = Work.objects.filter(Q(error__regex=r"^\w+(Error|Exception|Exist|Returned): ")).values_list("kind", "error")
     assert not bugs

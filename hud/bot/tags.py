@@ -22,7 +22,7 @@ from hud.triage.queries.test_states import TestSummary
 
 register = template.Library()
 
-MOST_ACTIONS = 5
+MAX_ACTIONS = 5
 MARKS = {CommitState.BLOCKED: "new", CommitState.PENDING: "running", CommitState.PASSING: "passed"}
 
 
@@ -49,13 +49,13 @@ def comment_preview(context: RequestContext, pull: PullRequest) -> dict[str, Any
         "check_state": GITHUB_STATES[report.state],
         "thread": PullThread.objects.filter(repository=repository, number=pull.number).first(),
         "excused": len(excused_jobs(report.results.jobs)),
-        "actions": BotAction.objects.filter(job__in=report.results.jobs).select_related("job__lane")[:MOST_ACTIONS],
+        "actions": BotAction.objects.filter(job__in=report.results.jobs).select_related("job__lane")[:MAX_ACTIONS],
     }
 
 
 @register.inclusion_tag("bot/rerun.html", takes_context=True)
 def rerun_button(context: RequestContext, job: Job, attempts: Sequence[Job]) -> dict[str, Any]:
-    actions = list(job.bot_actions.select_related("job__lane")[:MOST_ACTIONS]) if job.failed else []
+    actions = list(job.bot_actions.select_related("job__lane")[:MAX_ACTIONS]) if job.failed else []
     asked = any(action.state != BotAction.State.DROPPED for action in actions)
     latest = all(other.attempt <= job.attempt for other in attempts)
     offered = job.id > 0 and job.failed and latest and not asked
@@ -72,5 +72,5 @@ def issue_buttons(context: RequestContext, test: str, states: Sequence[TestSumma
         "has_issue": has_issue,
         "waivers": context["waivers"],
         "offered": any(item.state == TestState.FLAKY for item in states) and (has_issue or not disabled),
-        "actions": BotAction.objects.filter(repository=repository, test=test)[:MOST_ACTIONS],
+        "actions": BotAction.objects.filter(repository=repository, test=test)[:MAX_ACTIONS],
     }

@@ -4,11 +4,11 @@ from hud.bot.services import commands, issues, polling, publishing, reruns
 from hud.core.models.work import WorkKind
 
 HANDLERS = {
-    WorkKind.COMMENT: publishing.publish,
-    WorkKind.COMMAND: commands.answer,
-    WorkKind.BOT_POLL: polling.poll,
+    WorkKind.COMMENT: publishing.publish_pull_report,
+    WorkKind.COMMAND: commands.answer_command,
+    WorkKind.BOT_POLL: polling.poll_for_bot,
     WorkKind.FIND_RERUNS: reruns.find_infra_failures,
-    WorkKind.RERUN: reruns.rerun,
+    WorkKind.RERUN: reruns.rerun_jobs,
     WorkKind.FIND_ISSUES: issues.review_flaky_tests,
     WorkKind.FLAKY_ISSUE: issues.write_issues,
 }

@@ -12,7 +12,7 @@ from hud.triage.models import Incident
 from hud.triage.queries.signatures import contains_words
 from ingest.records.results import join_test_id, split_test_id
 
-MOST = 15
+MAX_HITS = 15
 LANE_FIELDS = ("workflow", "prefix", "config", "mode")
 NEWEST_FAILURES = 500
 """A common word is in tens of thousands. The page of failures searches them all."""
@@ -22,42 +22,44 @@ NUMBER = re.compile(r"#?(-?[0-9]{1,18})")
 
 
 @dataclass(frozen=True)
-class Hit:
+class SearchHit:
     kind: str
     key: str | int
     label: str
 
 
-def search(repository: Repository, phrase: str) -> list[Hit]:
+def search(repository: Repository, phrase: str) -> list[SearchHit]:
     return _exact(repository, phrase) or [*_by_name(repository, phrase), *_by_text(repository, phrase)]
 
 
-def _exact(repository: Repository, phrase: str) -> list[Hit]:
+def _exact(repository: Repository, phrase: str) -> list[SearchHit]:
     hits = []
     if SHA.fullmatch(phrase.lower()):
         commits = Commit.objects.filter(repository=repository, sha__startswith=phrase.lower())
-        hits += [Hit("commit", commit.sha, commit.title) for commit in commits[:MOST]]
+        hits += [SearchHit("commit", commit.sha, commit.title) for commit in commits[:MAX_HITS]]
     if match := INCIDENT.fullmatch(phrase):
         incidents = Incident.objects.filter(repository=repository, pk=match[1])
-        hits += [Hit("incident", incident.pk, incident.title) for incident in incidents]
+        hits += [SearchHit("incident", incident.pk, incident.title) for incident in incidents]
     if match := NUMBER.fullmatch(phrase):
         number = int(match[1])
         hits += [_pull_hit(pull) for pull in PullRequest.objects.filter(repository=repository, number=number)]
-        hits += [Hit("job", job.id, job.name) for job in Job.objects.filter(repository=repository, pk=number)]
-        hits += [Hit("run", run.id, run.workflow) for run in Run.objects.filter(repository=repository, pk=number)]
+        hits += [SearchHit("job", job.id, job.name) for job in Job.objects.filter(repository=repository, pk=number)]
+        hits += [SearchHit("run", run.id, run.workflow) for run in Run.objects.filter(repository=repository, pk=number)]
     return hits
 
 
-def _by_name(repository: Repository, phrase: str) -> list[Hit]:
+def _by_name(repository: Repository, phrase: str) -> list[SearchHit]:
     hits = []
     for kind, names in (("host", distinct_values(repository, "host")), ("pool", distinct_values(repository, "pool"))):
-        hits += [Hit(kind, name, name) for name in names if phrase.lower() in name.lower()][:MOST]
+        hits += [SearchHit(kind, name, name) for name in names if phrase.lower() in name.lower()][:MAX_HITS]
     # A lane's name is put together from several fields.
     named = Q()
-    for word in re.findall(r"[^\s/(),]+", phrase)[:MOST] or [phrase]:
+    for word in re.findall(r"[^\s/(),]+", phrase)[:MAX_HITS] or [phrase]:
         named &= Q(*((f"{field}__icontains", word) for field in LANE_FIELDS), _connector=Q.OR)
-    hits += [Hit("lane", lane.pk, lane.name) for lane in Lane.objects.filter(named, repository=repository)[:MOST]]
-    return hits + [Hit("test", test, test) for test in _tests(repository, phrase)]
+    hits += [
+        SearchHit("lane", lane.pk, lane.name) for lane in Lane.objects.filter(named, repository=repository)[:MAX_HITS]
+    ]
+    return hits + [SearchHit("test", test, test) for test in _tests(repository, phrase)]
 
 
 def _tests(repository: Repository, phrase: str) -> list[str]:
@@ -67,22 +69,24 @@ def _tests(repository: Repository, phrase: str) -> list[str]:
     # What stands before the first :: may be a file or a class.
     in_file = Q(file__path__iendswith=file, name__icontains=name) if file else Q(file__path__icontains=phrase)
     found = {
-        join_test_id(*parts) for match in (Q(name__icontains=phrase), in_file) for parts in tests.filter(match)[:MOST]
+        join_test_id(*parts)
+        for match in (Q(name__icontains=phrase), in_file)
+        for parts in tests.filter(match)[:MAX_HITS]
     }
-    return sorted(found)[:MOST]
+    return sorted(found)[:MAX_HITS]
 
 
-def _by_text(repository: Repository, phrase: str) -> list[Hit]:
+def _by_text(repository: Repository, phrase: str) -> list[SearchHit]:
     failures = Failure.objects.filter(contains_words(phrase), repository=repository).order_by("-happened_at")
     newest = dict.fromkeys(failures.values_list("digest", "signature")[:NEWEST_FAILURES])
     pulls = PullRequest.objects.filter(repository=repository, title__icontains=phrase).order_by("-number")
     commits = Commit.objects.filter(repository=repository, message__icontains=phrase).order_by("-committed_at")
     return [
-        *(Hit("failure", *row) for row in list(newest)[:MOST]),
-        *map(_pull_hit, pulls[:MOST]),
-        *(Hit("commit", commit.sha, commit.title) for commit in commits[:MOST]),
+        *(SearchHit("failure", *row) for row in list(newest)[:MAX_HITS]),
+        *map(_pull_hit, pulls[:MAX_HITS]),
+        *(SearchHit("commit", commit.sha, commit.title) for commit in commits[:MAX_HITS]),
     ]
 
 
-def _pull_hit(pull: PullRequest) -> Hit:
-    return Hit("pull", pull.number, f"#{pull.number} {pull.title}")
+def _pull_hit(pull: PullRequest) -> SearchHit:
+    return SearchHit("pull", pull.number, f"#{pull.number} {pull.title}")

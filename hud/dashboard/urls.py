@@ -9,7 +9,7 @@ from hud.dashboard.views import commits, grid, jobs, logs, overview, repositorie
 site_pages = [
     path("", repositories.home, name="home"),
     path("search", search.search_everywhere, name="search-everywhere"),
-    path("repos/add", repositories.add, name="add-repository"),
+    path("repos/add", repositories.add_repository_view, name="add-repository"),
     path("hud/<owner>/<repo>/", grid.grid_page),
     path("hud/<owner>/<repo>/<path:branch>", grid.grid_page, name="grid"),
 ]
@@ -24,7 +24,7 @@ repository_pages = [
     path("status/sync", status.sync_now, name="sync-now"),
     path("settings", repositories.settings_page, name="settings"),
     path("tokens", tokens.tokens_page, name="tokens"),
-    path("tokens/<int:token_id>/revoke", tokens.revoke, name="revoke-token"),
+    path("tokens/<int:token_id>/revoke", tokens.revoke_token, name="revoke-token"),
 ]
 github_like_pages = [
     path("", overview.triage_page),

@@ -6,7 +6,7 @@ from hud.core.models.repositories import Repository
 
 
 class PoolDay(models.Model):
-    """The jobs created on one UTC day. The last four fields are those of `hud.fleet.analysis.pool_days.DaySums`."""
+    """The jobs created on one UTC day. The last four fields are those of `hud.fleet.analysis.pool_days.PoolRollup`."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     day = models.DateField()

@@ -10,7 +10,7 @@ from hud.ci.queries.selections import Selection
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.fleet.models import PoolDay
-from hud.fleet.queries.pool_days import measure_day
+from hud.fleet.queries.pool_days import compute_pool_rollups
 from hud.triage.analysis.facts import DAY, start_of_day
 from ingest.records.ci import MAX_JOB_DURATION
 
@@ -25,7 +25,8 @@ def update_pool_days(repository: Repository, job_ids: Collection[int]) -> None:
             days.update(first + DAY * offset for offset in range(length.days + 1))
     for day in sorted(days):
         rows = [
-            PoolDay(repository=repository, **vars(sums)) for sums in measure_day(Selection(repository, day, day + DAY))
+            PoolDay(repository=repository, **vars(sums))
+            for sums in compute_pool_rollups(Selection(repository, day, day + DAY))
         ]
         with transaction.atomic():
             PoolDay.objects.filter(repository=repository, day=day.date()).delete()

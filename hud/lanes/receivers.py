@@ -6,9 +6,9 @@ from django.dispatch import receiver
 
 from hud.core import signals
 from hud.core.models import Repository
-from hud.lanes.services.updating import note_lane_jobs
+from hud.lanes.services.updating import mark_runs_stale
 
 
 @receiver(signals.jobs_ingested)
 def on_jobs_ingested(repository: Repository, job_ids: Collection[int], **_: object) -> None:
-    note_lane_jobs(repository, job_ids)
+    mark_runs_stale(repository, job_ids)

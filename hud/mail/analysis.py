@@ -15,7 +15,7 @@ class Trend(StrEnum):
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class TrendRule:
     least: float
     least_share: float = 0
     """A change counts when it reaches `least`, and this share of the earlier value."""
@@ -31,17 +31,17 @@ class Yardstick:
         return Trend.BETTER if (now > before) == self.more_is_better else Trend.WORSE
 
 
-GREEN = Yardstick(0.05, more_is_better=True, weight=3)
-FAILURE_RATE = Yardstick(0.01, 0.2, weight=2)
-TIME_TO_RESULT = Yardstick(120, 0.1, weight=1)
-QUEUE = Yardstick(120, 0.2, weight=1)
-SLOWEST = Yardstick(300, 0.2)
-WASTE = Yardstick(1, 0.2, weight=1)
-FAILED_JOBS = Yardstick(3, 0.2)
+GREEN = TrendRule(0.05, more_is_better=True, weight=3)
+FAILURE_RATE = TrendRule(0.01, 0.2, weight=2)
+TIME_TO_RESULT = TrendRule(120, 0.1, weight=1)
+QUEUE = TrendRule(120, 0.2, weight=1)
+SLOWEST = TrendRule(300, 0.2)
+WASTE = TrendRule(1, 0.2, weight=1)
+FAILED_JOBS = TrendRule(3, 0.2)
 CLEAR_LEAD = 2
 
 
-def overall(trends: Mapping[Yardstick, Trend]) -> Trend:
+def overall_trend(trends: Mapping[TrendRule, Trend]) -> Trend:
     better, worse = (
         sum(yardstick.weight for yardstick, trend in trends.items() if trend == way)
         for way in (Trend.BETTER, Trend.WORSE)

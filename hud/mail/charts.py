@@ -9,41 +9,41 @@ from datetime import date
 from PIL import Image, ImageDraw, ImageFont
 
 # Twice the size that it is shown at, with letters that can still be read when a phone shrinks it further.
-WIDTH, PLOT_HEIGHT, LINE, LETTERS = 1120, 200, 44, 30
+WIDTH, PLOT_HEIGHT, LINE_HEIGHT, FONT_SIZE = 1120, 200, 44, 30
 TEXT, RULE, EARLIER = "#596270", "#dde1e7", "#f0f2f5"
 
 
 @dataclass(frozen=True)
-class Series:
+class BarSeries:
     label: str
     colour: str
     values: Sequence[float | None]
     """None leaves its day blank, where zero draws a line."""
 
 
-def daily_bars(
-    days: Sequence[date], stack: Sequence[Series], label: Callable[[float], str], top: float | None = None
+def daily_bars_png(
+    days: Sequence[date], stack: Sequence[BarSeries], label: Callable[[float], str], top: float | None = None
 ) -> bytes:
     """The first half of the days is shaded, as the week before."""
-    font = ImageFont.load_default(LETTERS)
+    font = ImageFont.load_default(FONT_SIZE)
     top = top or _round_up(max(sum(series.values[index] or 0 for series in stack) for index in range(len(days))))
     ticks = [(share, label(top * share)) for share in (0, 0.5, 1)]
-    left, bottom = max(font.getlength(text) for _, text in ticks) + 16, LINE + PLOT_HEIGHT
+    left, bottom = max(font.getlength(text) for _, text in ticks) + 16, LINE_HEIGHT + PLOT_HEIGHT
     legend = _legend([series for series in stack if any(series.values)] if len(stack) > 1 else [], font)
-    image = Image.new("RGB", (WIDTH, bottom + LINE * (1 + (legend[-1][2] + 1 if legend else 0)) + 4), "white")
+    image = Image.new("RGB", (WIDTH, bottom + LINE_HEIGHT * (1 + (legend[-1][2] + 1 if legend else 0)) + 4), "white")
     draw, step = ImageDraw.Draw(image), (WIDTH - left) / len(days)
 
     middle = left + step * len(days) / 2
     draw.rectangle((left, 0, middle, bottom), EARLIER)
     for x, text in ((left, "The week before"), (middle, "This week")):
-        draw.text((x + 10, LINE / 2 - 2), text, TEXT, font, "lm")
+        draw.text((x + 10, LINE_HEIGHT / 2 - 2), text, TEXT, font, "lm")
     for share, text in ticks:
         y = bottom - share * PLOT_HEIGHT
         draw.line((left, y, WIDTH, y), RULE, 2)
         draw.text((left - 12, y), text, TEXT, font, "rm")
     for index, day in enumerate(days):
         x, base = left + index * step, float(bottom)
-        draw.text((x + step / 2, bottom + LINE / 2), str(day.day), TEXT, font, "mm")
+        draw.text((x + step / 2, bottom + LINE_HEIGHT / 2), str(day.day), TEXT, font, "mm")
         if any(series.values[index] is not None for series in stack):
             draw.rectangle((x + step * 0.16, bottom - 2, x + step * 0.84, bottom + 1), TEXT)
         for series in stack:
@@ -51,7 +51,7 @@ def daily_bars(
                 draw.rectangle((x + step * 0.16, base - height, x + step * 0.84, base), series.colour)
                 base -= height
     for series, x, row in legend:
-        y = bottom + LINE * (row + 1.5)
+        y = bottom + LINE_HEIGHT * (row + 1.5)
         draw.rectangle((x, y - 11, x + 22, y + 11), series.colour)
         draw.text((x + 32, y), series.label, TEXT, font, "lm")
 
@@ -61,8 +61,8 @@ def daily_bars(
 
 
 def _legend(
-    stack: Sequence[Series], font: ImageFont.FreeTypeFont | ImageFont.ImageFont
-) -> list[tuple[Series, float, int]]:
+    stack: Sequence[BarSeries], font: ImageFont.FreeTypeFont | ImageFont.ImageFont
+) -> list[tuple[BarSeries, float, int]]:
     """Each with its place in its row, and the row."""
     placed, x, row = [], 0.0, 0
     for series in stack:

@@ -13,7 +13,7 @@ from hud.core.analysis.weeks import WEEKDAYS
 from hud.core.models import Repository
 from hud.mail.models import ReportFilter, Topic
 from hud.mail.queries.report_choices import report_choices
-from hud.mail.services.email_addresses import email_address
+from hud.mail.services.email_addresses import normalize_email
 
 REGIONS = ("Africa/", "America/", "Asia/", "Atlantic/", "Australia/", "Europe/", "Indian/", "Pacific/")
 
@@ -27,7 +27,7 @@ def common_zones() -> list[str]:
     return ["UTC", *sorted(name for name in _by_lower_case().values() if name.startswith(REGIONS))]
 
 
-def zone_named(text: str) -> str:
+def parse_time_zone(text: str) -> str:
     """In any case, and with spaces for underscores."""
     if name := _by_lower_case().get(text.strip().lower().replace(" ", "_")):
         return name
@@ -91,12 +91,12 @@ class FilterForm(RepositoryForm):
 
 class SubscriptionForm(FilterForm):
     address = ParsedField(
-        email_address, label="Email address", widget=forms.TextInput({"inputmode": "email", "autocomplete": "email"})
+        normalize_email, label="Email address", widget=forms.TextInput({"inputmode": "email", "autocomplete": "email"})
     )
     is_list = forms.BooleanField(label="It is a mailing list", required=False, help_text="So nobody has to confirm it.")
     weekday = forms.TypedChoiceField(choices=list(enumerate(WEEKDAYS)), coerce=int)
     hour = forms.TypedChoiceField(choices=[(hour, f"{hour:02}:00") for hour in range(24)], coerce=int, initial=8)
-    time_zone = ParsedField(zone_named, initial="UTC", widget=forms.TextInput({"list": "time-zones"}))
+    time_zone = ParsedField(parse_time_zone, initial="UTC", widget=forms.TextInput({"list": "time-zones"}))
     field_order = ["address", "is_list"]
 
     def __init__(self, repository: Repository, data: Any = None, *, may_add_lists: bool, **options: Any) -> None:
@@ -109,7 +109,7 @@ class SubscriptionForm(FilterForm):
         return self.cleaned_data["weekday"], self.cleaned_data["hour"], self.cleaned_data["time_zone"]
 
 
-def webhook_address(text: str) -> str:
+def clean_webhook_url(text: str) -> str:
     try:
         parts = urlsplit(text)
         # Django's check wants a dot in the host, which a name inside a company's network may lack.
@@ -123,9 +123,9 @@ def webhook_address(text: str) -> str:
 
 
 class ChannelForm(RepositoryForm):
-    address = ParsedField(email_address, label="Email address", required=False)
+    address = ParsedField(normalize_email, label="Email address", required=False)
     webhook = ParsedField(
-        webhook_address,
+        clean_webhook_url,
         label="Or a webhook address",
         required=False,
         widget=forms.TextInput({"autocomplete": "off"}),

@@ -11,7 +11,7 @@ from hud.core.models.digests import digest_of
 from hud.core.models.repositories import Repository
 from hud.triage.models.incidents import Incident
 
-LONGEST_WORKFLOW_QUERY = 700
+MAX_WORKFLOW_QUERY_LENGTH = 700
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class ReportFilter:
 
     def check(self) -> None:
         """Links in the email repeat the workflows' names, so those must be short."""
-        if len(urlencode({"workflow": self.workflows}, doseq=True)) > LONGEST_WORKFLOW_QUERY:
+        if len(urlencode({"workflow": self.workflows}, doseq=True)) > MAX_WORKFLOW_QUERY_LENGTH:
             raise ValueError("Those are too many workflows for one report. Choose fewer, or none for all.")
 
     @property
@@ -78,7 +78,7 @@ class WeeklyReport(Filtered):
     built_at = models.DateTimeField(null=True)
     subject = models.TextField(default="")
     content = models.JSONField(default=dict)
-    """A `hud.mail.services.report.content.Content`."""
+    """A `hud.mail.services.report.content.ReportContent`."""
 
     class Meta:
         constraints = [
@@ -217,8 +217,8 @@ class Message(models.Model):
         indexes = [models.Index(fields=["repository", "-created_at"])]
 
     @property
-    def went_wrong(self) -> bool:
-        return self.state in WENT_WRONG
+    def has_failed(self) -> bool:
+        return self.state in FAILED_STATES
 
 
-WENT_WRONG = (Message.State.REFUSED, Message.State.UNCONFIRMED, Message.State.FAILED, Message.State.WITHHELD)
+FAILED_STATES = (Message.State.REFUSED, Message.State.UNCONFIRMED, Message.State.FAILED, Message.State.WITHHELD)

@@ -4,9 +4,9 @@ from hud.core.models.work import WorkKind
 from hud.mail.services import alerts, reports, scheduling, sending
 
 HANDLERS = {
-    WorkKind.REPORT: reports.build,
-    WorkKind.EMAIL: sending.send,
+    WorkKind.REPORT: reports.build_report,
+    WorkKind.EMAIL: sending.send_message,
     WorkKind.FIND_ALERTS: alerts.find_alerts,
-    WorkKind.ALERT: sending.send,
+    WorkKind.ALERT: sending.send_message,
 }
 ON_WAKE = [scheduling.schedule_mail]

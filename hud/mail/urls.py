@@ -21,5 +21,5 @@ repository_pages = [
     path("alerts", alerts.alerts_page, name="alerts"),
     path("alerts/<int:channel_id>", alerts.change_channel, name="change-channel"),
     path("sent", alerts.sent_page, name="sent-mail"),
-    path("sent/<int:message_id>/again", alerts.send_again, name="send-again"),
+    path("sent/<int:message_id>/again", alerts.resend_message_view, name="send-again"),
 ]

@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 from hud.sync.services.repositories import parse_repository_name
 
 
-def repository(text: str) -> str:
+def repository_argument(text: str) -> str:
     try:
         return parse_repository_name(text)
     except ValueError as error:
         raise ArgumentTypeError(str(error)) from None
 
 
-def past_moment(text: str) -> datetime:
+def past_time_argument(text: str) -> datetime:
     try:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:
@@ -24,14 +24,14 @@ def past_moment(text: str) -> datetime:
     return moment
 
 
-def pull_number(text: str) -> int:
+def pull_number_argument(text: str) -> int:
     digits = text.removeprefix("#")
     if not digits.isdecimal() or not 0 < int(digits) < 2**31:
         raise ArgumentTypeError(f"{text!r} is not the number of a pull request.")
     return int(digits)
 
 
-def port(text: str) -> int:
+def port_argument(text: str) -> int:
     if not text.isdecimal() or int(text) > 65535:
         raise ArgumentTypeError(f"{text!r} is not a port. Give a number up to 65535.")
     return int(text)

@@ -13,12 +13,12 @@ CELERY = ["celery", "--quiet", "--app", "hud.core.tasks.app"]
 BEAT = [*CELERY, "beat"]
 
 
-def worker(queues: Iterable[str], processes: int) -> list[str]:
+def worker_arguments(queues: Iterable[str], processes: int) -> list[str]:
     alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
     return [*CELERY, "worker", "--queues", ",".join(queues), "--concurrency", str(processes), *alone]
 
 
-def become(arguments: Sequence[str]) -> NoReturn:
+def exec_python_module(arguments: Sequence[str]) -> NoReturn:
     """In place of this process, so that signals reach Celery itself."""
     if not settings.REDIS_URL:
         raise CommandError("separate processes need REDIS_URL. Set it, or run `hud serve`, which has its own worker.")

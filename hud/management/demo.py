@@ -16,7 +16,7 @@ from hud.simulator.demo import demo_world
 from hud.simulator.github import LocalGitHub
 
 TOKEN = "simulated-token"
-OUTSIDE_SETTINGS = ("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "GITHUB_", "GH_", "HUD_BASE_URL", "HUD_STORAGE_URL")
+EXTERNAL_SETTINGS = ("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "GITHUB_", "GH_", "HUD_BASE_URL", "HUD_STORAGE_URL")
 AMPLE_RATE_LIMIT = 1_000_000
 
 
@@ -35,7 +35,7 @@ def serve_demo(serve_arguments: Sequence[str]) -> int:
     shutil.rmtree(folder, ignore_errors=True)
     world = demo_world(datetime.now(UTC).replace(microsecond=0))
     with lock, LocalGitHub(world, token=TOKEN, rate_limit=AMPLE_RATE_LIMIT) as github:
-        environment = {name: value for name, value in os.environ.items() if not name.startswith(OUTSIDE_SETTINGS)}
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(EXTERNAL_SETTINGS)}
         environment |= {"HUD_DATA_DIR": str(folder), "HUD_SIMULATED": "true", "no_proxy": "127.0.0.1"}
         environment |= {"GITHUB_API_URL": github.url, "GITHUB_TOKEN": TOKEN}
         stop = stop_event()

@@ -15,10 +15,10 @@ from hud.core.models import Repository, Work
 from hud.core.models.work import BACKFILL_PENALTY, WorkKind
 from hud.github.queries import allows_backfill, pause_end
 from hud.github.services.budget import budget_of
-from hud.site.worker import BlockedError, reset_progress, work_once
+from hud.site.worker import BlockedError, reset_progress, run_next_work
 from hud.sync.queries.backlog import measure_backlog, requests_needed, time_needed
 
-LONGEST_RETRY_WAIT = timedelta(seconds=45)
+MAX_RETRY_WAIT = timedelta(seconds=45)
 QUIET_PAUSE = timedelta(seconds=10)
 IDLE_SECONDS = 0.2
 REDRAW_SECONDS = 1
@@ -54,11 +54,11 @@ class ForegroundWorker:
             )
 
     def _step(self) -> bool:
-        if work_once(self.among):
+        if run_next_work(self.among):
             self.done += 1
             return True
         now = timezone.now()
-        soon = Q(due_at__lte=now) | Q(tries__gt=0, due_at__lte=now + LONGEST_RETRY_WAIT)
+        soon = Q(due_at__lte=now) | Q(tries__gt=0, due_at__lte=now + MAX_RETRY_WAIT)
         if not Work.objects.filter(self.among, soon, set_aside=False).exists():
             return False
         self._announce_pause()

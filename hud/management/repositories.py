@@ -26,7 +26,7 @@ def add_when_allowed(name: str, since: datetime) -> Repository:
             time.sleep(max(seconds, 0.1))
 
 
-def stored(name: str) -> Repository:
+def get_stored_repository(name: str) -> Repository:
     if repository := find_repository(name):
         return repository
     raise CommandError(f"{name} has not been added. Run `hud sync {name}` first.")

@@ -10,13 +10,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-LONGEST_RESTART_WAIT = 30
+MAX_RESTART_WAIT_SECONDS = 30
 HEALTHY_SECONDS = 60
 RELAY_DELAY_SECONDS = 0.05
 
 
 @dataclass
-class Child:
+class ChildProcess:
     name: str
     arguments: Sequence[str]
     """What follows `python -m`."""
@@ -39,7 +39,7 @@ def stop_event() -> threading.Event:
     return stop
 
 
-def supervise(children: Sequence[Child], environment: Mapping[str, str], on_start: Callable[[], None]) -> None:
+def supervise(children: Sequence[ChildProcess], environment: Mapping[str, str], on_start: Callable[[], None]) -> None:
     stop = stop_event()
     errors = _relay_until(stop)
     try:
@@ -67,11 +67,11 @@ def _relay_until(stop: threading.Event) -> int:
     return sink
 
 
-def _tend(child: Child, environment: Mapping[str, str], errors: int) -> None:
+def _tend(child: ChildProcess, environment: Mapping[str, str], errors: int) -> None:
     now = time.monotonic()
     if child.process and (status := child.process.poll()) is not None:
         died_young = now - child.started_at < HEALTHY_SECONDS
-        child.wait = min(max(2 * child.wait, 0.5), LONGEST_RESTART_WAIT) if died_young else 0.5
+        child.wait = min(max(2 * child.wait, 0.5), MAX_RESTART_WAIT_SECONDS) if died_young else 0.5
         child.process, child.start_at = None, now + child.wait
         print(f"hud: the {child.name} ended with status {status}; starting it again.", file=sys.stderr, flush=True)
     if child.process is None and now >= child.start_at:
@@ -84,7 +84,7 @@ def _tend(child: Child, environment: Mapping[str, str], errors: int) -> None:
         )
 
 
-def _stop(children: Sequence[Child]) -> None:
+def _stop(children: Sequence[ChildProcess]) -> None:
     running = [(child, child.process) for child in children if child.process]
     for child, process in running:
         process.send_signal(child.stop_signal)

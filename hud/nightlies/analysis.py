@@ -10,10 +10,10 @@ from hud.triage.analysis.facts import DAY, start_of_day
 
 GRACE = timedelta(hours=3)
 """GitHub starts a scheduled run late when it is busy."""
-RUNS_THAT_SET_THE_TIME = 15
-FREQUENT_FROM = 1.5
+RUNS_TO_INFER_TIME = 15
+FREQUENT_RUNS_PER_DAY = 1.5
 """Runs for each day that has any."""
-WEEKS_TO_LEARN_A_DAY_OFF = 2
+WEEKS_TO_INFER_DAY_OFF = 2
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,14 @@ class Schedule:
     def _days_off(self) -> set[int]:
         span = [self.nights[0] + DAY * days for days in range((self.nights[-1] - self.nights[0]).days)]
         unused = set(range(7)) - {night.weekday() for night in self.nights}
-        return {day for day in unused if sum(night.weekday() == day for night in span) >= WEEKS_TO_LEARN_A_DAY_OFF}
+        return {day for day in unused if sum(night.weekday() == day for night in span) >= WEEKS_TO_INFER_DAY_OFF}
 
 
-def schedule_of(starts: Sequence[datetime]) -> Schedule:
+def infer_schedule(starts: Sequence[datetime]) -> Schedule:
     """`starts` is in order, and not empty."""
     usual = None
-    if len(starts) <= FREQUENT_FROM * len({start.astimezone(UTC).date() for start in starts}):
-        times = [_time_of_day(start) for start in starts[-RUNS_THAT_SET_THE_TIME:]]
+    if len(starts) <= FREQUENT_RUNS_PER_DAY * len({start.astimezone(UTC).date() for start in starts}):
+        times = [_time_of_day(start) for start in starts[-RUNS_TO_INFER_TIME:]]
         usual = min(times, key=lambda one: sum((_apart(one, other) for other in times), timedelta()))
     return Schedule(usual, sorted(set(map(Schedule(usual).night_of, starts))))
 

@@ -9,7 +9,7 @@ from hud.ci.queries.filters import Filters
 from hud.ci.queries.windows import make_window
 from hud.nightlies.models import Image
 from hud.nightlies.queries.images import listed_images, newest_images
-from hud.nightlies.queries.nightlies import MOST_NIGHTS, Cell, Nightly, nightlies, nights_window
+from hud.nightlies.queries.nightlies import MAX_NIGHTS, NightCell, Nightly, nightly_workflows, nights_window
 from hud.ui.api.base import Page, Paging, get_repository_or_404, paginate
 
 router = Router(tags=["images"])
@@ -60,7 +60,7 @@ class NightlyItem(Schema):
 
 
 class NightlyFilter(Paging):
-    days: int = Field(14, ge=1, le=MOST_NIGHTS)
+    days: int = Field(14, ge=1, le=MAX_NIGHTS)
     workflow: str = Field("", description="A workflow that runs several times a day lists variants only when named.")
 
 
@@ -81,7 +81,7 @@ def list_images(request: HttpRequest, owner: str, repo: str, query: Query[ImageF
     return paginate(images, query, _image_item)
 
 
-def _night_item(cell: Cell) -> dict[str, object]:
+def _night_item(cell: NightCell) -> dict[str, object]:
     if result := cell.result:
         return {"night": cell.night, "result": result.mark, "run": result.run, "job": result.job}
     return {"night": cell.night, "result": "did_not_run" if cell.missed else None, "run": None, "job": None}
@@ -101,4 +101,4 @@ def list_nightlies(request: HttpRequest, owner: str, repo: str, query: Query[Nig
         nights = list(map(_night_item, nightly.cells(nightly.runs, window.days)))
         return {"workflow": nightly.name, "nights": nights, "variants": variants}
 
-    return paginate(nightlies(repository, window, [query.workflow] if query.workflow else []), query, item)
+    return paginate(nightly_workflows(repository, window, [query.workflow] if query.workflow else []), query, item)

@@ -7,7 +7,7 @@ from django.dispatch import receiver
 from hud.ci.models import Job
 from hud.core import signals
 from hud.core.models import Repository
-from hud.nightlies.services import parse_tags_again, store_images
+from hud.nightlies.services import reparse_tags, store_images
 
 
 @receiver(signals.log_downloaded)
@@ -17,4 +17,4 @@ def on_log_downloaded(job: Job, path: Path, **_: object) -> None:
 
 @receiver(signals.rules_changed)
 def on_rules_changed(repository: Repository, **_: object) -> None:
-    parse_tags_again(repository)
+    reparse_tags(repository)

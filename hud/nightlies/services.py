@@ -32,7 +32,7 @@ def store_images(job: Job, log: Path) -> None:
             Image.objects.bulk_create(images, ignore_conflicts=True)
 
 
-def parse_tags_again(repository: Repository) -> None:
+def reparse_tags(repository: Repository) -> None:
     images = Image.objects.filter(repository=repository).annotate(lane=F("job__lane_id"))
     Image.objects.bulk_update([_parsed(image, image.lane) for image in images], PARSED_FIELDS, batch_size=200)
 

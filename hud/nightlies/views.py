@@ -10,9 +10,9 @@ from django.utils.safestring import SafeString
 
 from hud.ci.models import Lane
 from hud.core.models import Repository
-from hud.nightlies.queries.changes import breaks_of
+from hud.nightlies.queries.changes import nightly_breakages
 from hud.nightlies.queries.images import listed_images, newest_images
-from hud.nightlies.queries.nightlies import Cell, Nightly, Result, nightlies, nights_window
+from hud.nightlies.queries.nightlies import NightCell, Nightly, NightResult, nightly_workflows, nights_window
 from hud.ui.views.base import filter_bar, render_page, repository_page
 from hud.ui.views.links import page_url
 from hud.ui.views.marks import MARKS
@@ -21,7 +21,7 @@ from hud.ui.views.tables import build_table
 IMAGE_COLUMNS = {"built": "created_at", **{name: name for name in ("branch", "rocm", "python", "family")}}
 
 
-class Row(NamedTuple):
+class VariantRow(NamedTuple):
     lane: Lane | None
     """None for the workflow's runs as a whole."""
     cells: SafeString
@@ -31,9 +31,9 @@ class Row(NamedTuple):
 def nightlies_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     bar, opened = filter_bar(request, repository, "days"), list(filter(None, request.GET.getlist("workflow")))
     window = nights_window(repository, bar.filters)
-    workflows, nights = nightlies(repository, window, opened), window.days[::-1]
+    workflows, nights = nightly_workflows(repository, window, opened), window.days[::-1]
     variants = [variant for workflow in workflows for variant in workflow.variants]
-    breaks, break_count = breaks_of(repository, workflows, nights[-1])
+    breaks, break_count = nightly_breakages(repository, workflows, nights[-1])
     cells = _Cells(repository, nights)
     grids = [(workflow, cells.rows(workflow)) for workflow in workflows]
     series = newest_images(repository, window.until if bar.filters.pinned else None)
@@ -68,16 +68,16 @@ class _Cells:
         self.marks_used: set[str] = set()
         self._job_page, self._run_page = (page_url(repository, page, 0).removesuffix("0") for page in ("job", "run"))
 
-    def rows(self, workflow: Nightly) -> list[Row]:
+    def rows(self, workflow: Nightly) -> list[VariantRow]:
         ran = set(workflow.schedule.nights)
 
-        def row(lane: Lane | None, results: Sequence[Result]) -> Row:
+        def row(lane: Lane | None, results: Sequence[NightResult]) -> VariantRow:
             cells = (self._cell(cell, cell.night in ran) for cell in workflow.cells(results, self._nights))
-            return Row(lane, SafeString("".join(cells)))
+            return VariantRow(lane, SafeString("".join(cells)))
 
         return [row(None, workflow.runs), *(row(variant.lane, variant.results) for variant in workflow.variants)]
 
-    def _cell(self, cell: Cell, workflow_ran: bool) -> str:
+    def _cell(self, cell: NightCell, workflow_ran: bool) -> str:
         if result := cell.result:
             mark = MARKS[result.mark]
             self.marks_used.add(result.mark)

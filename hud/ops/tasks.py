@@ -4,4 +4,4 @@ from hud.core.models.work import WorkKind
 from hud.ops.services import pruning
 
 HANDLERS = {WorkKind.PRUNE: pruning.prune}
-HOURLY = [pruning.forget_visitors, pruning.request_pruning]
+HOURLY = [pruning.delete_expired_sessions_and_attempts, pruning.request_pruning]

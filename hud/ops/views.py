@@ -21,7 +21,7 @@ TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 
 
 @dataclass
-class Figures(Collector):
+class MetricsCollector(Collector):
     user: Visitor
     sees_all: bool
 
@@ -43,7 +43,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
     if not has_token and (bearer or must_sign_in(request.user)):
         text = "Send the value of HUD_METRICS_TOKEN as `Authorization: Bearer TOKEN`.\n"
         return HttpResponse(text, status=401, content_type="text/plain", headers={"WWW-Authenticate": "Bearer"})
-    figures = Figures(request.user, has_token or is_administrator(request.user))
+    figures = MetricsCollector(request.user, has_token or is_administrator(request.user))
     return HttpResponse(generate_latest(figures), content_type=TEXT_FORMAT)
 
 

@@ -6,7 +6,7 @@ from ninja import Query, Router, Schema
 from hud.core.analysis.grouping import group_by
 from hud.releases.analysis.test_status import Standing
 from hud.releases.models import Backport, BranchTest
-from hud.releases.queries.backports import BackportStatus, with_ci
+from hud.releases.queries.backports import BackportStatus, with_ci_state
 from hud.releases.queries.branch_tests import BranchComparison, Fix
 from hud.triage.queries.commits import CommitState
 from hud.ui.api.base import Page, Paging, get_repository_or_404, repositories_visible_with
@@ -82,7 +82,7 @@ def list_backports(request: HttpRequest, owner: str, repo: str, query: Query[Bac
     wanted = query.model_dump(include={"branch", "state"}, exclude_none=True)
     found = Backport.objects.filter(repository=get_repository_or_404(request, owner, repo), **wanted)
     page = list(found.select_related("repository").order_by("-at", "id")[query.offset : query.offset + query.limit])
-    statuses = {status.backport: status for status in with_ci(page)}
+    statuses = {status.backport: status for status in with_ci_state(page)}
     return {"items": [backport_item(statuses[backport]) for backport in page], "count": found.count()}
 
 

@@ -35,7 +35,7 @@ def on_comment_posted(repository: Repository, payload: Json, **_: object) -> Non
 
 @receiver(signals.comment_deleted)
 def on_comment_deleted(repository: Repository, comment_id: int, **_: object) -> None:
-    comments.forget_comment(repository, comment_id)
+    comments.mark_comment_deleted(repository, comment_id)
 
 
 @receiver(signals.conclusions_reset)

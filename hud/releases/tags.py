@@ -12,7 +12,7 @@ from ingest.records.comments import BackportState
 
 register = template.Library()
 
-LOOKS: dict[str, tuple[str, str]] = {
+STATE_BADGES: dict[str, tuple[str, str]] = {
     BackportState.OPEN: ("queued", "open"),
     BackportState.CONFLICT: ("suspect", "conflict"),
     BackportState.MERGED: ("passed", "merged"),
@@ -32,7 +32,7 @@ LOOKS: dict[str, tuple[str, str]] = {
 
 @register.simple_tag
 def state_badge(*state: str) -> str:
-    mark, words = LOOKS[" ".join(state)]
+    mark, words = STATE_BADGES[" ".join(state)]
     badge = '<span class="badge"><span class="mark {}" aria-hidden="true">{}</span>{}</span>'
     return format_html(badge, mark, MARKS[mark].glyph, words)
 

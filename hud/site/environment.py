@@ -15,7 +15,7 @@ from ingest.errors import UnreadableError
 from ingest.limits import GB, KB, MB, Limits
 from ingest.parsers.conventions import load_conventions
 
-MOST_DAYS = 36_500
+MAX_DAYS = 36_500
 UNITS = {"": 1, "k": KB, "m": MB, "g": GB}
 SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmg]?)(?:i?b)?", re.IGNORECASE)
 
@@ -52,10 +52,8 @@ def choice(name: str, default: str, choices: Collection[str]) -> str:
 def days(name: str, default: int) -> int | None:
     """None is for good. 0 is refused, since some would mean the same by it and others the opposite."""
     value = text(name, str(default)).lower()
-    if value != "forever" and not (value.isdecimal() and 0 < int(value) <= MOST_DAYS):
-        raise ImproperlyConfigured(
-            f"{name} is {value!r}. Set it to a number of days from 1 to {MOST_DAYS}, or forever."
-        )
+    if value != "forever" and not (value.isdecimal() and 0 < int(value) <= MAX_DAYS):
+        raise ImproperlyConfigured(f"{name} is {value!r}. Set it to a number of days from 1 to {MAX_DAYS}, or forever.")
     return None if value == "forever" else int(value)
 
 

@@ -8,7 +8,7 @@ from filelock import FileLock
 
 
 @functools.cache
-def stored_key(data_dir: Path) -> str:
+def load_or_create_key(data_dir: Path) -> str:
     data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     path = data_dir / "secret-key"
     with FileLock(data_dir / "secret-key.lock"):

@@ -11,7 +11,7 @@ from hud.features import tag_modules
 from hud.site import environment as env
 from hud.site.logs import LEVELS, logging_config
 from hud.site.mail import mail_server, sender
-from hud.site.secret_key import stored_key
+from hud.site.secret_key import load_or_create_key
 from hud.site.security import content_security_policy, origin
 from ingest.limits import GB
 from ingest.sources.github_hosts import web_url_of
@@ -45,7 +45,7 @@ HUD_BOT_ACCOUNTS = env.words("HUD_BOT_ACCOUNTS") or ["rocm-mici"]
 REDIS_URL = env.url("REDIS_URL", ("redis", "rediss"), "redis://HOST:6379/0")
 
 DEBUG = env.flag("HUD_DEBUG")
-SECRET_KEY = env.text("HUD_SECRET_KEY") or django.utils.functional.lazy(stored_key, str)(HUD_DATA_DIR)
+SECRET_KEY = env.text("HUD_SECRET_KEY") or django.utils.functional.lazy(load_or_create_key, str)(HUD_DATA_DIR)
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.words("HUD_ALLOWED_HOSTS")]
 if HUD_BASE_URL:
     ALLOWED_HOSTS.append(urlsplit(HUD_BASE_URL).hostname or "")

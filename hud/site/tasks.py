@@ -16,14 +16,14 @@ from hud.core.services.queue import seconds_until_due
 from hud.core.tasks.app import TIDY_TASK, WORK_TASK, app
 from hud.core.tasks.notify import notify_workers, notify_workers_debounced
 from hud.features import registered_items
-from hud.site.worker import BlockedError, reset_progress, work_once
+from hud.site.worker import BlockedError, reset_progress, run_next_work
 from ingest.errors import first_line
 
 logger = logging.getLogger(__name__)
 
-SHIFT_SECONDS = 2
+TIME_SLICE_SECONDS = 2
 """A task ends this soon, so that a worker that is told to stop does."""
-LONGEST_WAIT = timedelta(seconds=1)
+MAX_WAIT = timedelta(seconds=1)
 ON_WAKE = registered_items("tasks", "ON_WAKE")
 HOURLY = registered_items("tasks", "HOURLY")
 
@@ -36,17 +36,17 @@ def work() -> None:
     """
     queues = [Queue(name) for name in app.amqp.queues.consume_from]
     among = in_queues(queues)
-    deadline = time.monotonic() + SHIFT_SECONDS
+    deadline = time.monotonic() + TIME_SLICE_SECONDS
     try:
         for queue in queues:
             record_heartbeat(queue)
         reset_progress()
         for schedule in ON_WAKE:
             schedule()
-        if not work_once(among):
+        if not run_next_work(among):
             return
         notify_workers()
-        while _work_and_hand_on(among) or _wait_for_work(among):
+        while _work_and_notify(among) or _wait_for_work(among):
             if time.monotonic() > deadline:
                 notify_workers(queues)
                 return
@@ -54,9 +54,9 @@ def work() -> None:
         logger.warning("%s", first_line(error))
 
 
-def _work_and_hand_on(among: Q) -> bool:
+def _work_and_notify(among: Q) -> bool:
     """What follows from a piece of work may be for another queue's workers."""
-    done = work_once(among)
+    done = run_next_work(among)
     if done and among:
         notify_workers_debounced()
     return done
@@ -64,7 +64,7 @@ def _work_and_hand_on(among: Q) -> bool:
 
 def _wait_for_work(among: Q) -> bool:
     """Work that was put off for a moment, like a comment that waits for a log, would otherwise wait for the beat."""
-    if (seconds := seconds_until_due(LONGEST_WAIT, among)) is not None:
+    if (seconds := seconds_until_due(MAX_WAIT, among)) is not None:
         time.sleep(seconds)
     return seconds is not None
 

@@ -29,7 +29,7 @@ from ingest.sources.errors import PausedError, SourceError, TemporaryError, Unav
 logger = logging.getLogger("hud.services.working")
 
 RETRY_SECONDS = (2, 8, 30, 120, 600, 1800, 7200)
-TRIES_AFTER_A_BUG = 3
+MAX_TRIES_AFTER_BUG = 3
 LOW_DISK_WAIT = timedelta(minutes=5)
 STORAGE_WAIT = timedelta(seconds=30)
 HANDLERS: dict[str, Callable[[Work], None]] = {
@@ -42,7 +42,7 @@ class BlockedError(Exception):
     """Work cannot go on until a person mends the network, the token or the disk. It stays queued."""
 
 
-def affordable() -> Q:
+def within_budget() -> Q:
     """The work that GitHub's budgets allow now."""
     allowed, now = ALL_WORK, timezone.now()
     for installation, shared in budgets_in_use().items():
@@ -54,10 +54,10 @@ def affordable() -> Q:
     return allowed
 
 
-def work_once(among: Q = ALL_WORK) -> bool:
+def run_next_work(among: Q = ALL_WORK) -> bool:
     """Whether there was anything to do."""
     queue_deliveries()
-    work = queue.claim(among & affordable())
+    work = queue.claim(among & within_budget())
     if work is None:
         for budget in budgets_in_use().values():
             budget.flush()
@@ -116,7 +116,7 @@ def _perform(work: Work) -> str | None:
         return str(error)
     except Exception as error:
         logger.exception("%s (%s) failed", work.label, work.key)
-        return _retry(work, storable(f"{type(error).__name__}: {error}")[:500], TRIES_AFTER_A_BUG)
+        return _retry(work, storable(f"{type(error).__name__}: {error}")[:500], MAX_TRIES_AFTER_BUG)
     except BaseException:
         # Stopped by a signal: the next worker need not wait for the lease to end.
         queue.release(work, **uncounted)

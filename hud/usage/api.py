@@ -14,7 +14,7 @@ from hud.ci.queries.usage import downsample_usage, read_usage
 from hud.core.models import Repository
 from hud.ui.api.base import Page, get_repository_or_404, paginate
 from hud.ui.api.filters import SelectionFilter
-from hud.usage.queries import jobs_with_unused_gpus, unused_figures, utilization_rows
+from hud.usage.queries import jobs_with_unused_gpus, unused_gpu_metrics, utilization_rows
 
 router = Router(tags=["utilization"])
 
@@ -93,7 +93,7 @@ def list_gpu_time(request: HttpRequest, owner: str, repo: str, query: Query[Grou
 def list_unused(request: HttpRequest, owner: str, repo: str, query: Query[UtilizationFilter]) -> object:
     """Jobs that held GPUs which they never used, the most wasteful first."""
     return paginate(
-        jobs_with_unused_gpus(query.selection(get_repository_or_404(request, owner, repo))), query, unused_figures
+        jobs_with_unused_gpus(query.selection(get_repository_or_404(request, owner, repo))), query, unused_gpu_metrics
     )
 
 

@@ -61,4 +61,4 @@ class DayGpuTime(GpuSums):
 class UsageEvidence(models.Model):
     usage = models.OneToOneField(UsageLog, models.CASCADE, primary_key=True, related_name="evidence")
     clues = models.JSONField()
-    """By the failure's test, or else its digest: a `hud.usage.analysis.evidence.Clue`."""
+    """By the failure's test, or else its digest: a `hud.usage.analysis.evidence.UsageClue`."""

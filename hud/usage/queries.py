@@ -11,19 +11,19 @@ from django.db.models import Q, QuerySet, Sum
 from hud.ci.models import Lane
 from hud.ci.queries.selections import Selection
 from hud.triage.analysis.facts import DAY, start_of_day
-from hud.usage.analysis.gpu_time import PURPOSES, SUMS, GpuTime
+from hud.usage.analysis.gpu_time import GPU_TIME_FIELDS, PURPOSES, GpuTime
 from hud.usage.models import DayGpuTime, JobGpuTime
 
-TOTALS = {f"total_{name}": Sum(name) for name in SUMS}
-FIGURES = (
+TOTALS = {f"total_{name}": Sum(name) for name in GPU_TIME_FIELDS}
+METRIC_COLUMNS = (
     *("jobs", "gpu_hours", *(f"{purpose}_hours" for purpose in PURPOSES)),
     *("measured_hours", "activity", "idle_hours", "unused_hours", "jobs_with_unused_gpus"),
     *("monitored_jobs", "no_gpu_data_jobs", "monitor_failed_jobs", "not_monitored_jobs", "skipped_jobs"),
 )
-UNUSED_FIGURES = ("job", "name", "lane", "pool", "created_at", "gpus", "unused_gpus", "unused_hours")
+UNUSED_GPU_COLUMNS = ("job", "name", "lane", "pool", "created_at", "gpus", "unused_gpus", "unused_hours")
 
 
-def gpu_time(selection: Selection) -> GpuTime:
+def total_gpu_time(selection: Selection) -> GpuTime:
     """Of finished jobs. See `hours`, `hours_by_purpose` and `idle_hours`."""
     return gpu_time_by(selection, "repository").get(selection.repository.pk, GpuTime())
 
@@ -73,7 +73,7 @@ def _chosen(selection: Selection) -> Q:
 
 
 @dataclass(frozen=True)
-class Row:
+class UtilizationRow:
     name: str | None
     """None for jobs with no pool or no known family."""
     time: GpuTime
@@ -82,19 +82,19 @@ class Row:
     def figures(self) -> dict[str, object]:
         hours = {f"{purpose}_hours": getattr(self.time, purpose) / 3600 for purpose in PURPOSES}
         hours["gpu_hours"] = self.time.hours
-        values = {name: hours[name] if name in hours else getattr(self.time, name) for name in FIGURES}
+        values = {name: hours[name] if name in hours else getattr(self.time, name) for name in METRIC_COLUMNS}
         return {"name": self.name, **{name: value and round(value, 4) for name, value in values.items()}}
 
 
-def utilization_rows(selection: Selection, by: str) -> list[Row]:
+def utilization_rows(selection: Selection, by: str) -> list[UtilizationRow]:
     """By `lane`, `pool` or `gpu`, the most GPU-hours first, or by `day`, the earliest first."""
     sums = gpu_time_by(selection, by)
     if by == "day":
-        return [Row(day.isoformat(), sums[day]) for day in sorted(sums)]
+        return [UtilizationRow(day.isoformat(), sums[day]) for day in sorted(sums)]
     if by == "lane":
-        rows = [Row(lane.name, sums[key], key) for key, lane in Lane.objects.in_bulk(sums).items()]
+        rows = [UtilizationRow(lane.name, sums[key], key) for key, lane in Lane.objects.in_bulk(sums).items()]
     else:
-        rows = [Row(name, time) for name, time in sums.items()]
+        rows = [UtilizationRow(name, time) for name, time in sums.items()]
     return sorted(rows, key=lambda row: (-row.time.held, row.name or ""))
 
 
@@ -103,6 +103,6 @@ def jobs_with_unused_gpus(selection: Selection) -> QuerySet[JobGpuTime]:
     return rows.select_related("job", "lane").defer("job__step_rows")
 
 
-def unused_figures(row: JobGpuTime) -> dict[str, object]:
+def unused_gpu_metrics(row: JobGpuTime) -> dict[str, object]:
     values = (row.job_id, row.job.name, row.lane.name, row.pool, row.created_at, row.gpus, row.unused_gpus)
-    return dict(zip(UNUSED_FIGURES, (*values, round(row.unused / 3600, 4)), strict=True))
+    return dict(zip(UNUSED_GPU_COLUMNS, (*values, round(row.unused / 3600, 4)), strict=True))

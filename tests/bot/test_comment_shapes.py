@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from hud.bot.queries.pull_report import pull_report
 from hud.bot.queries.settings import bot_settings
 from hud.bot.services.comment_text import MARKER, comment_text
-from hud.bot.services.explanations import explanation
+from hud.bot.services.explanations import explanation_text
 from hud.bot.services.settings import save_bot_settings
 from hud.bot.views.markdown import comment_html
 from hud.ci.models import Job, PullRequest
@@ -149,7 +149,7 @@ def test_the_comment_matches_its_snapshot(world, sync, shape):
 
 def test_the_explanation_matches_its_snapshot(world, sync):
     pull = new_and_unrelated(world)
-    assert_snapshot("explanation", explanation(report_of(sync(), pull)))
+    assert_snapshot("explanation", explanation_text(report_of(sync(), pull)))
 
 
 def test_a_scope_and_a_silent_required_lane_are_named(world, sync):
@@ -180,7 +180,7 @@ def test_a_persons_verdict_on_a_job_covers_its_failures(world, sync):
 def test_hostile_names_stay_code(world, sync):
     pull = hostile(world)
     repository = sync()
-    for text in (text_of(repository, pull), explanation(report_of(repository, pull))):
+    for text in (text_of(repository, pull), explanation_text(report_of(repository, pull))):
         blocks = MarkdownIt().parse(text)
         tokens = [*blocks, *(child for block in blocks for child in block.children or ())]
         outside_code = " ".join(
@@ -208,7 +208,7 @@ def test_500_failures_with_long_names_fit_in_a_comment(world, sync):
     repository = sync()
     text = text_of(repository, pull)
     assert "250 failures need your attention; 250 are unrelated" in text
-    assert len(text.encode()) < 65_536 > len(explanation(report_of(repository, pull)).encode())
+    assert len(text.encode()) < 65_536 > len(explanation_text(report_of(repository, pull)).encode())
     named = len(re.findall(r"^(?:\*\*[\w ]+:\*\*|-) `test_ops", text, re.MULTILINE))
     assert named + sum(map(int, re.findall(r"and \[(\d+) more\]", text))) == 500
     assert text.count("</details>") == 1

@@ -7,7 +7,7 @@ from django.utils import timezone
 from hud.bot.models import BotSettings, PullThread
 from hud.bot.services import scheduling
 from hud.bot.services.comment_text import MARKER
-from hud.bot.services.publishing import post_now
+from hud.bot.services.publishing import post_comment_now
 from hud.bot.services.threads import BusyError, locked_thread, renew_lock
 from hud.ci.models import PullRequest
 from hud.core.models import Work
@@ -125,10 +125,10 @@ def test_a_second_worker_waits_and_an_overtaken_one_stops(github, failing, sync,
     repository, pull = sync(), PullRequest.objects.all()
     with locked_thread(repository, failing.number) as slow:
         with pytest.raises(BusyError):
-            post_now(repository, pull.get())
+            post_comment_now(repository, pull.get())
         assert writes_to(github) == []
         clock.shift(timedelta(minutes=1))
-        post_now(repository, pull.get())
+        post_comment_now(repository, pull.get())
         with pytest.raises(BusyError):
             renew_lock(slow)
     assert len(comments_on(failing)) == 1
@@ -156,7 +156,7 @@ def test_a_strangers_marker_and_our_owners_quotation_are_never_edited(world, fai
 def test_the_comment_is_kept_when_the_token_changes_hands(world, github, failing, switch_on):
     repository = switch_on()
     github.logins[github.token], world.permissions["sim-dev-02"] = "sim-dev-02", "write"
-    post_now(repository, PullRequest.objects.get())
+    post_comment_now(repository, PullRequest.objects.get())
     assert len(comments_on(failing)) == 1
 
 
@@ -199,7 +199,7 @@ def test_a_comment_and_what_it_needs_overtake_other_work(world, github, switch_o
     backfill = [queue.new_work(repository, WorkKind.REVIEW_LANE, -n, Priority.FAILED_TRUNK_JOB) for n in range(1, 50)]
     queue.enqueue(backfill)
     while headline_on(pull) == "⏳ Results are pending":
-        assert worker.work_once()
+        assert worker.run_next_work()
     assert headline_on(pull) == "❌ 1 failure needs your attention"
     assert Work.objects.filter(kind=WorkKind.REVIEW_LANE, key__startswith="-").count() == 49
 

@@ -4,7 +4,7 @@ import csv
 
 import pytest
 
-from hud.fleet.queries.comparison_sides import chosen_sides
+from hud.fleet.queries.comparison_sides import parse_sides
 from hud.simulator.formats import Case
 from tests.fleet.histories import ONE_GPU, TWO_GPUS, add_job, add_run, at
 from tests.histories import add_report
@@ -88,7 +88,7 @@ def test_pools_periods_branches_and_a_pull_request(move, world, sync, client):
 def test_what_is_typed_is_understood_or_refused_by_name(sync, client):
     repository = sync()
     spellings = ("2026-03-16", " 2026-03-16 00:00 UTC", "2026-03-16t00:00:00z", "2026-03-16T02:00:00 02:00")
-    sinces = {chosen_sides(repository, {"a_since": text}).a.since.isoformat() for text in spellings}
+    sinces = {parse_sides(repository, {"a_since": text}).a.since.isoformat() for text in spellings}
     assert sinces == {"2026-03-16T00:00:00+00:00"}
     for query, message in (
         ({"a_since": "16/03/2026"}, "a_since must be a date"),

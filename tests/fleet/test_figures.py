@@ -8,7 +8,7 @@ import pytest
 from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.quantiles import DurationStats
-from hud.lanes.queries.job_metrics import Figures, ci_figures, time_to_result
+from hud.lanes.queries.job_metrics import JobMetrics, job_metrics, time_to_result
 from hud.simulator.entities import Step
 from hud.simulator.formats import job_log
 from hud.sync.services.reanalysis import recompute_job_phases
@@ -42,7 +42,7 @@ def everything(repository):
 
 
 def expect_the_history(selection, skipped=0):
-    assert ci_figures(selection) == Figures(
+    assert job_metrics(selection) == JobMetrics(
         jobs=5,
         decided=5,
         failed=2,
@@ -59,8 +59,8 @@ def expect_the_history(selection, skipped=0):
 def test_the_figures_of_a_small_history(history, sync):
     selection = everything(sync())
     expect_the_history(selection)
-    assert (ci_figures(selection).failure_rate, ci_figures(selection).infra_rate) == (0.4, 0.2)
-    by_pool = {pool: ci_figures(replace(selection, pool=pool)) for pool in (ONE_GPU, FOUR_GPUS)}
+    assert (job_metrics(selection).failure_rate, job_metrics(selection).infra_rate) == (0.4, 0.2)
+    by_pool = {pool: job_metrics(replace(selection, pool=pool)) for pool in (ONE_GPU, FOUR_GPUS)}
     assert (by_pool[ONE_GPU].queue, by_pool[FOUR_GPUS].gpu_hours) == (minutes(4, 7, 17), 2)
 
 
@@ -83,8 +83,8 @@ def test_each_field_narrows_the_selection(history, world, sync):
         ({"gpu": "mi300"}, 0),
         ({"since": at(30, 20), "until": at(31)}, 2),
     ]
-    assert [(fields, ci_figures(replace(selection, **fields)).jobs) for fields, _ in narrowed] == narrowed
-    assert ci_figures(replace(selection, gpu="mi300")) == Figures()
+    assert [(fields, job_metrics(replace(selection, **fields)).jobs) for fields, _ in narrowed] == narrowed
+    assert job_metrics(replace(selection, gpu="mi300")) == JobMetrics()
 
 
 def test_only_whole_first_attempts_have_a_time_to_result(world, sync):

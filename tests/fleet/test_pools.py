@@ -8,9 +8,9 @@ import pytest
 
 from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
-from hud.fleet.queries.metric_rows import figure_row
-from hud.fleet.queries.pools import overview
-from hud.lanes.queries.job_metrics import ci_figures
+from hud.fleet.queries.metric_rows import metrics_row
+from hud.fleet.queries.pools import pools_overview
+from hud.lanes.queries.job_metrics import job_metrics
 from hud.simulator.formats import job_log
 from tests.conftest import ago
 from tests.fleet.histories import FOUR_GPUS, ONE_GPU, add_job, add_run, at
@@ -67,7 +67,7 @@ def test_the_daily_sums_give_the_shared_figures_for_any_selection(history, sync)
         {"gpu": "mi300"},
     ):
         selection = replace(whole, **fields)
-        assert overview(selection).total == figure_row(ci_figures(selection))
+        assert pools_overview(selection).total == metrics_row(job_metrics(selection))
 
 
 def test_a_pool_in_the_api_as_csv_and_on_its_pages(history, sync, client):

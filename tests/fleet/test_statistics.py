@@ -5,8 +5,8 @@ from random import Random
 
 import pytest
 
-from hud.fleet.analysis.comparison import Measure, Outcome, RunSample, differences, overall
-from hud.fleet.analysis.comparison_text import sentence
+from hud.fleet.analysis.comparison import Measure, Outcome, RunSample, compute_differences, overall_outcome
+from hud.fleet.analysis.comparison_text import comparison_sentence
 from hud.fleet.analysis.confidence_intervals import (
     Estimate,
     mean_estimate,
@@ -14,7 +14,7 @@ from hud.fleet.analysis.confidence_intervals import (
     rate_estimate,
     weighted_sum,
 )
-from hud.fleet.analysis.host_timing import jobs_missed, pace_of
+from hud.fleet.analysis.host_timing import host_speed, jobs_missed
 from hud.fleet.analysis.pool_days import hourly_peaks
 
 
@@ -53,13 +53,18 @@ def test_sides_that_are_alike_seldom_differ():
     def side():
         return [runs([random.lognormvariate(4, 1)], failed=random.choice([0] * 6 + [1, 4]))[0] for _ in range(12)]
 
-    found = [item.outcome for _ in range(300) for item in differences(side(), side()) if item.measure != Measure.INFRA]
+    found = [
+        item.outcome
+        for _ in range(300)
+        for item in compute_differences(side(), side())
+        if item.measure != Measure.INFRA
+    ]
     assert found.count(Outcome.UNCLEAR) >= 0.95 * len(found)
 
 
 def test_another_mix_of_workflows_is_no_change():
     before, after = runs([200] * 30) + runs([20] * 6, "lint"), runs([200] * 6) + runs([20] * 30, "lint")
-    result = differences(before, after)[0]
+    result = compute_differences(before, after)[0]
     assert (result.a.value, result.b.value, result.outcome) == (110 * 60, 110 * 60, Outcome.UNCLEAR)
 
 
@@ -78,8 +83,8 @@ def test_another_mix_of_workflows_is_no_change():
     ],
 )
 def test_the_sentence(after, expected):
-    found = differences(runs([100] * 6, gpu_hours=4), after)
-    assert sentence(found, overall(found), None, 0, 0).startswith(expected)
+    found = compute_differences(runs([100] * 6, gpu_hours=4), after)
+    assert comparison_sentence(found, overall_outcome(found), None, 0, 0).startswith(expected)
 
 
 def test_jobs_at_once_are_counted_at_each_moment():
@@ -88,9 +93,9 @@ def test_jobs_at_once_are_counted_at_each_moment():
 
 
 def test_a_host_is_slow_only_by_a_margin_and_consistently():
-    assert pace_of([1.3] * 8).is_slow
-    assert not any(pace_of(ratios).is_slow for ratios in ([1.3] * 6, [1.05] * 50, [3, 0.9, 3, 0.9, 3, 3, 0.9, 3]))
-    assert pace_of([2] * 4) is None
+    assert host_speed([1.3] * 8).is_slow
+    assert not any(host_speed(ratios).is_slow for ratios in ([1.3] * 6, [1.05] * 50, [3, 0.9, 3, 0.9, 3, 3, 0.9, 3]))
+    assert host_speed([2] * 4) is None
 
 
 def test_a_host_is_silent_only_if_its_pool_goes_on_without_it():

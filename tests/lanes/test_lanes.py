@@ -8,7 +8,7 @@ from hud.ci.models import Lane
 from hud.ci.queries.selections import Selection
 from hud.ci.queries.windows import make_window
 from hud.lanes.models import LaneChange, LaneRun, LaneSample
-from hud.lanes.queries.job_metrics import ci_figures, time_to_result
+from hud.lanes.queries.job_metrics import job_metrics, time_to_result
 from hud.simulator.formats import job_log
 from hud.triage.services.changes import request_reanalysis
 from tests.conftest import ago, drain
@@ -43,7 +43,7 @@ def test_each_figure_of_a_small_history(history, sync, api, client):
     has(api(f"lanes/{lane_id()}/runs")[0], run_id=history[-1].id, mean_seconds=46 * 60, gpu_seconds=368 * 60)
 
     selection = Selection.over(repository, make_window(repository), lanes=[lane_id()])
-    has(tests, result_seconds=time_to_result(selection).median, gpu_hours=ci_figures(selection).gpu_hours)
+    has(tests, result_seconds=time_to_result(selection).median, gpu_hours=job_metrics(selection).gpu_hours)
 
     page = client.get(f"{PAGES}/lane", {"id": lane_id()})
     assert "89% of its jobs passed, and it takes 1 h 15 min from commit to result" in text_of(page)

@@ -6,8 +6,8 @@ from statistics import median
 import pytest
 
 from hud.lanes.analysis.shards.overhead import Overhead, fit_overhead
-from hud.lanes.analysis.shards.planning import Plan, backtest, best_plan, predict
-from hud.lanes.analysis.shards.workload import MeasuredRun, MeasuredShard, learn
+from hud.lanes.analysis.shards.planning import Plan, backtest, best_plan, predict_plan
+from hud.lanes.analysis.shards.workload import MeasuredRun, MeasuredShard, learn_workload
 from hud.simulator.formats import Case
 from hud.simulator.sharding import STYLES, ShardedSuite
 from hud.simulator.world import Step
@@ -31,10 +31,10 @@ def test_the_wall_time_is_within_a_tenth_for_other_shard_counts_and_pools(style)
     errors = []
     for seed in range(3):
         suite = ShardedSuite(seed, **STYLES[style])
-        workload = learn([measured(suite.run(6, 64)) for _ in range(8)])
+        workload = learn_workload([measured(suite.run(6, 64)) for _ in range(8)])
         for shards, hosts in UNSEEN:
             predicted, walls = (
-                predict(workload, shards, hosts).wall_seconds,
+                predict_plan(workload, shards, hosts).wall_seconds,
                 [wall(suite.run(shards, hosts)) for _ in range(7)],
             )
             assert predicted == pytest.approx(median(walls), rel=0.1), (seed, shards, hosts)
@@ -66,14 +66,14 @@ def even_run(*files):
 
 
 def test_without_noise_the_plan_is_plain_arithmetic():
-    workload = learn([even_run({1: 400, 4: 100}, {2: 300, 3: 200})])
-    assert [predict(workload, count, None).wall_seconds for count in (1, 2, 3, 4)] == [1110, 610, 510, 510]
-    assert predict(workload, 4, 2) == Plan(4, 10 + 500 + 200, 500, 1400, 400 / 1400, 2)
+    workload = learn_workload([even_run({1: 400, 4: 100}, {2: 300, 3: 200})])
+    assert [predict_plan(workload, count, None).wall_seconds for count in (1, 2, 3, 4)] == [1110, 610, 510, 510]
+    assert predict_plan(workload, 4, 2) == Plan(4, 10 + 500 + 200, 500, 1400, 400 / 1400, 2)
 
 
 def test_tests_that_are_dealt_out_one_by_one_divide_evenly():
-    workload = learn([even_run({1: 600, 2: 300}, {1: 600, 2: 300})])
-    assert predict(workload, 6, None).wall_seconds == 10 + 100 + 1800 / 6
+    workload = learn_workload([even_run({1: 600, 2: 300}, {1: 600, 2: 300})])
+    assert predict_plan(workload, 6, None).wall_seconds == 10 + 100 + 1800 / 6
 
 
 def test_a_run_is_checked_only_against_those_before_it():

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from hud.lanes.analysis.changes import Setup, setup_changes
+from hud.lanes.analysis.changes import LaneSetup, find_setup_changes
 
 START = datetime(2026, 1, 5, tzinfo=UTC)
 
@@ -11,10 +11,10 @@ def changes(aspect, values, pulls=None):
     """One letter a run; a dash is unknown."""
     blank = {"shards": None, "pool": None, "image": None}
     runs = [
-        Setup(n, START + timedelta(hours=n), "", pulls and pulls[n], **blank | {aspect: value.strip("-") or None})
+        LaneSetup(n, START + timedelta(hours=n), "", pulls and pulls[n], **blank | {aspect: value.strip("-") or None})
         for n, value in enumerate(values)
     ]
-    return [(change.old, change.new, change.first.run_id) for change in setup_changes(runs)]
+    return [(change.old, change.new, change.first.run_id) for change in find_setup_changes(runs)]
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,12 @@ from hud.core.models import Repository
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.mail import analysis
-from hud.mail.analysis import Trend, overall
-from hud.mail.charts import Series, daily_bars
+from hud.mail.analysis import Trend, overall_trend
+from hud.mail.charts import BarSeries, daily_bars_png
 from hud.mail.models import ReportFilter, WeeklyReport
-from hud.mail.services.composing import report_page
+from hud.mail.services.composing import report_html
 from hud.mail.services.report.builder import write_report
-from hud.mail.services.reports import fill
+from hud.mail.services.reports import fill_report
 from hud.triage.analysis.green_time import LaneResult, compute_green_time
 from hud.triage.models import Waiver
 from tests.mail.history import MONDAY_AFTER
@@ -66,10 +66,10 @@ def test_the_share_of_ten_days_that_were_green(lanes, share):
 
 
 def test_the_verdict_weighs_the_figures():
-    assert overall({analysis.GREEN: Trend.BETTER, analysis.QUEUE: Trend.WORSE}) == Trend.BETTER
-    assert overall({analysis.TIME_TO_RESULT: Trend.BETTER, analysis.QUEUE: Trend.WORSE}) == Trend.MIXED
-    assert overall({analysis.GREEN: analysis.GREEN.trend(0.93, 0.9)}) == Trend.SAME
-    assert overall({analysis.GREEN: analysis.GREEN.trend(0.93, None)}) == Trend.NONE
+    assert overall_trend({analysis.GREEN: Trend.BETTER, analysis.QUEUE: Trend.WORSE}) == Trend.BETTER
+    assert overall_trend({analysis.TIME_TO_RESULT: Trend.BETTER, analysis.QUEUE: Trend.WORSE}) == Trend.MIXED
+    assert overall_trend({analysis.GREEN: analysis.GREEN.trend(0.93, 0.9)}) == Trend.SAME
+    assert overall_trend({analysis.GREEN: analysis.GREEN.trend(0.93, None)}) == Trend.NONE
 
 
 def test_a_regression_from_the_week_before_counts_until_its_fix(scene):
@@ -175,22 +175,22 @@ def test_long_hostile_names_stay_text_and_the_html_stays_small(scene, monkeypatc
     Lane.objects.update(workflow=workflows[0])
     Job.objects.update(queue_seconds=60)
     scene.triage()
-    report = fill(
+    report = fill_report(
         WeeklyReport(repository=Repository.objects.get(), week=WEEK, **ReportFilter("", "", workflows).fields)
     )
     report.content["charts"] = []
-    markup = report_page(report)
+    markup = report_html(report)
     assert "&lt;img src=x&gt;" in markup
     assert "<img" not in markup
     assert "<i>" not in markup
     assert len(markup.encode()) < 100_000
-    monkeypatch.setattr("hud.mail.services.composing.MOST_HTML_BYTES", len(markup))
-    assert ("And 2 more" in markup, "And 6 more" in report_page(report)) == (True, True)
+    monkeypatch.setattr("hud.mail.services.composing.MAX_HTML_BYTES", len(markup))
+    assert ("And 2 more" in markup, "And 6 more" in report_html(report)) == (True, True)
 
 
 def test_a_bar_is_as_tall_as_its_value_and_an_absent_day_has_none():
     days = [WEEK + timedelta(day) for day in range(4)]
-    png = daily_bars(days, [Series("", "#ff0000", [1, 0.5, None, 0.25])], "{:.0%}".format, top=1)
+    png = daily_bars_png(days, [BarSeries("", "#ff0000", [1, 0.5, None, 0.25])], "{:.0%}".format, top=1)
     image = Image.open(io.BytesIO(png)).convert("RGB")
     columns = [image.crop((x, 0, x + 1, image.height)).getcolors() for x in (230, 480, 740, 990)]
     heights = [sum(count for count, colour in column if colour == (255, 0, 0)) for column in columns]

@@ -132,7 +132,7 @@ def test_a_temporary_failure_is_tried_again(due, clock, settings):
 def test_it_gives_up_in_the_end(due, mailbox):
     mailbox.refusals["team@example.com"] = "452 Mailbox full"
     beat()
-    Message.objects.update(tries=sending.MOST_TRIES - 1)
+    Message.objects.update(tries=sending.MAX_TRIES - 1)
     Work.objects.update(due_at=timezone.now())
     beat()
     assert (states(), Work.objects.count()) == (["failed"], 0)
@@ -172,7 +172,7 @@ def test_two_workers_that_hold_one_message_send_it_once(due, clock, mailbox):
     mailbox.answers = ["451 Later"]
     beat()
     for copy in (Message.objects.get(), Message.objects.get()):
-        sending.deliver(copy)
+        sending.try_delivery(copy)
     assert (states(), mailbox.recipients) == (["sent"], ["team@example.com"])
 
 

@@ -6,7 +6,7 @@ from django.test import Client
 
 from hud.core.models import Repository
 from hud.mail.models import Message, Subscription
-from hud.mail.services.email_addresses import email_address
+from hud.mail.services.email_addresses import normalize_email
 from tests.mail.history import add_list, beat
 from tests.mail.servers import link_in
 from tests.pages import text_of
@@ -121,4 +121,4 @@ def test_bad_input_is_refused_by_field(scene, client, field, value):
 
 @pytest.mark.parametrize("text", [" ANN@bücher.de ", '"Lee, Ann" <ann@bücher.de>', "mailto:ann@xn--bcher-kva.de"])
 def test_one_mailbox_has_one_spelling(text):
-    assert email_address(text) == "ann@xn--bcher-kva.de"
+    assert normalize_email(text) == "ann@xn--bcher-kva.de"

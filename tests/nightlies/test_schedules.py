@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from hud.nightlies.analysis import schedule_of
+from hud.nightlies.analysis import infer_schedule
 
 MONDAY = datetime(2026, 3, 2, tzinfo=UTC)
 WEEKDAYS = [day + 0.25 for day in range(19) if day % 7 < 5]
@@ -27,4 +27,4 @@ def at(days):
     ],
 )
 def test_a_night_is_missed_only_if_a_run_was_due(runs, known_until, missed):
-    assert schedule_of(list(map(at, runs))).missed(at(known_until)) == {at(day).date() for day in missed}
+    assert infer_schedule(list(map(at, runs))).missed(at(known_until)) == {at(day).date() for day in missed}

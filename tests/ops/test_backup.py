@@ -23,7 +23,7 @@ from hud.core.services.encryption import encrypt
 from hud.core.services.storage import stored_names
 from hud.github.models import GitHubApp
 from hud.ops.services.backup import writing
-from hud.ops.services.backup.format import LEFT_OUT
+from hud.ops.services.backup.format import EXCLUDED_TABLES
 from hud.sync.services.repositories import remove_repository
 from tests.ops.conftest import add_failed_job
 
@@ -39,7 +39,9 @@ def everything():
     def plain(row):
         return {name: bytes(value) if isinstance(value, memoryview) else value for name, value in row.items()}
 
-    models = [model for model in apps.get_models(include_auto_created=True) if model._meta.label_lower not in LEFT_OUT]
+    models = [
+        model for model in apps.get_models(include_auto_created=True) if model._meta.label_lower not in EXCLUDED_TABLES
+    ]
     rows = {model: list(map(plain, model.objects.order_by("pk").values())) for model in models}
     return rows, {name: default_storage.open(name).read() for name in stored_names()}
 

@@ -85,11 +85,11 @@ def test_retention_is_a_setting(jobs, settings):
 
 
 def test_the_schedule_prunes_in_short_shifts(jobs, monkeypatch):
-    monkeypatch.setattr(pruning, "SHIFT_SECONDS", 0)
-    monkeypatch.setattr(pruning, "LOGS_AT_ONCE", 2)
+    monkeypatch.setattr(pruning, "TIME_SLICE_SECONDS", 0)
+    monkeypatch.setattr(pruning, "LOGS_PER_BATCH", 2)
     tidy()
     with CaptureQueriesContext(connection) as queries:
-        worker.work_once(Q(kind="prune"))
+        worker.run_next_work(Q(kind="prune"))
     assert (len(kept(jobs)[0]), sum('UPDATE "hud_joblog"' in query["sql"] for query in queries)) == (2, 1)
     with time_machine.travel(timezone.now()) as clock:
         while Work.objects.filter(kind="prune").exists():

@@ -171,7 +171,7 @@ def test_work_that_kills_its_worker_every_time_is_set_aside(queued):
         with later(minutes=2 * death):
             queue.claim(Q())
     with later(hours=1):
-        worker.work_once()
+        worker.run_next_work()
     assert Work.objects.values_list("set_aside", "error").get() == (True, "the worker died each time it tried this")
 
 
@@ -179,5 +179,5 @@ def test_a_bug_is_recorded_and_set_aside_after_three_tries(queued, monkeypatch):
     monkeypatch.setitem(HANDLERS, WorkKind.PULLS, lambda work: 1 / 0)
     for minutes in range(3):
         with later(minutes=minutes):
-            worker.work_once()
+            worker.run_next_work()
     assert Work.objects.values_list("set_aside", "error").get() == (True, "ZeroDivisionError: division by zero")

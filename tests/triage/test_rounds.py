@@ -178,7 +178,7 @@ def test_a_round_that_is_cut_off_loses_nothing(scene, monkeypatch):
     scene.trunk(".FF")
     with monkeypatch.context() as patch:
         patch.setattr("hud.triage.services.rounds.update_incidents", lambda *_: 1 / 0)
-        worker.work_once()
+        worker.run_next_work()
     assert (FailureVerdict.objects.count(), Incident.objects.count()) == (2, 0)
     assert len(scene.incidents()) == 1
 
@@ -187,7 +187,7 @@ def test_many_changes_are_one_piece_of_work_that_goes_last_until_its_timer_hurri
     scene.trunk(".FF")
     assert dict(Work.objects.values_list("key", "priority")) == {"changes": 200, "hurry": 10}
     Work.objects.filter(key=PRIORITIZE_KEY).update(due_at=timezone.now())
-    worker.work_once()
+    worker.run_next_work()
     scene.run(3)
     assert Work.objects.get(key="changes").priority == 10
     drain()

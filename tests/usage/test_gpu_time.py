@@ -10,13 +10,13 @@ from django.test.utils import CaptureQueriesContext
 from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
 from hud.core.models import Repository
-from hud.lanes.queries.job_metrics import ci_figures
+from hud.lanes.queries.job_metrics import job_metrics
 from hud.simulator.entities import Step
 from hud.simulator.formats import Sample, job_log, usage_log, zip_archive
 from hud.sync.services.reanalysis import reexplain_history
 from hud.triage.services.overrules import overrule_verdict
 from hud.usage.models import DayGpuTime, JobGpuTime
-from hud.usage.queries import gpu_time
+from hud.usage.queries import total_gpu_time
 from tests.conftest import NOW, ago, drain
 from tests.histories import MI200, MI300, add_report, add_shard, trunk_run
 from tests.pages import text_of
@@ -59,10 +59,10 @@ def everything(repository, **fields):
 
 
 def test_each_hour_goes_to_one_purpose_and_only_measured_time_can_be_idle(history):
-    time = gpu_time(everything(history))
+    time = total_gpu_time(everything(history))
     # Seven GPUs gave a result at the first try: 7 x 45 min of tests and 7 x 15 min of set-up.
     assert time.hours_by_purpose == {"useful": 5.25, "set-up": 1.75, "flaky re-runs": 1, "infra": 1, "cancelled": 1}
-    assert time.hours == ci_figures(everything(history)).gpu_hours
+    assert time.hours == job_metrics(everything(history)).gpu_hours
     # Two GPUs idled for the hour and two during set-up. Busy: 45 min x (80% + 40%), and 60 min x 1%.
     assert (time.measured_hours, time.idle_hours, time.unused_hours, time.busy) == (4, 2.5, 2, 3240 + 36)
     states = (time.monitored_jobs, time.no_gpu_data_jobs, time.monitor_failed_jobs, time.not_monitored_jobs)
@@ -73,21 +73,21 @@ def test_any_selection_adds_up_as_its_jobs_do(history):
     for since in range(0, 120, 13):
         for until in range(0, since, 17):
             selection = Selection(history, ago(hours=since), ago(hours=until))
-            assert gpu_time(selection).hours == (ci_figures(selection).gpu_hours or 0)
+            assert total_gpu_time(selection).hours == (job_metrics(selection).gpu_hours or 0)
     chosen = [{"gpu": "mi300"}, {"branch": "main"}, {"workflows": ["other"]}, {"pool": FOUR_GPUS}, {"pull": 1}]
-    assert [gpu_time(everything(history, **fields)).hours for fields in chosen] == [1, 8, 0, 4, 2]
+    assert [total_gpu_time(everything(history, **fields)).hours for fields in chosen] == [1, 8, 0, 4, 2]
 
 
 def test_an_overrule_moves_the_hours_and_reanalysis_rebuilds_them(history):
     overrule_verdict(Job.objects.get(pull=1, attempt=1), "infra", "The rack lost power.", "someone")
     drain()
-    moved = gpu_time(everything(history))
+    moved = total_gpu_time(everything(history))
     assert moved.hours_by_purpose == {"useful": 5.5, "set-up": 1.5, "flaky re-runs": 0, "infra": 2, "cancelled": 1}
     JobGpuTime.objects.all().delete()
     DayGpuTime.objects.all().delete()
     reexplain_history(history)
     drain()
-    assert gpu_time(everything(history)) == moved
+    assert total_gpu_time(everything(history)) == moved
 
 
 def test_the_page_the_api_and_the_csv_agree_and_absence_is_not_zero(history, client):
@@ -145,4 +145,4 @@ def test_a_logs_zip_without_a_usage_log_does_not_hide_the_actions_artifact(world
         job = add_shard(world, trunk_run(world, hours), steps=steps())
         add_report(world, job, kind="logs", content=zip_archive({"test_nn.log": b"ok"}))
         monitor(world, job, [Sample(gpus=[50])] * 60, kind="usage-log")
-    assert gpu_time(everything(sync())).monitored_jobs == 3
+    assert total_gpu_time(everything(sync())).monitored_jobs == 3

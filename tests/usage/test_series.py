@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hud.ci.analysis.downsampling import time_buckets
 from hud.ci.analysis.gpu_use import allocated_gpus, covered_seconds, measure_gpu_use
-from hud.usage.analysis.evidence import Symptom, clue_for, failure_stretch
+from hud.usage.analysis.evidence import Symptom, failure_interval, find_usage_clue
 from hud.usage.charts.utilization import FailureMark, utilization_figure
 from ingest.parsers.usage_log import UsageReader
 from ingest.records.usage import GpuUsage, Segment, Usage, UsageState
@@ -28,8 +28,8 @@ def minutes(*gpus, vram=None, segments=()):
 
 
 def said(usage, symptom, test=None):
-    stretch = failure_stretch(usage, test, usage.times[-1])
-    clue = clue_for(usage, dict(enumerate(usage.gpus)), symptom, stretch)
+    stretch = failure_interval(usage, test, usage.times[-1])
+    clue = find_usage_clue(usage, dict(enumerate(usage.gpus)), symptom, stretch)
     return clue and clue.text
 
 

@@ -11,7 +11,7 @@ from hud.triage.queries.jobs import verdict_of
 
 
 @dataclass(frozen=True)
-class Problem:
+class CommitProblem:
     """The verdict, reason and failure are those of the first job, which has the most serious verdict."""
 
     verdict: Verdict
@@ -34,17 +34,19 @@ class Problem:
         return failure.test, failure.digest, lane if failure.generic and not failure.test else None
 
 
-def problems_of(jobs: Iterable[Job]) -> list[Problem]:
+def commit_problems(jobs: Iterable[Job]) -> list[CommitProblem]:
     """The most serious first. The jobs come from `listed_jobs`."""
     found = [problem for job in jobs if job.failed for problem in _of_job(job)]
     found.sort(key=lambda problem: RANK[problem.verdict])
     return [
-        Problem(same[0].verdict, same[0].reason, list(dict.fromkeys(item.jobs[0] for item in same)), same[0].failure)
+        CommitProblem(
+            same[0].verdict, same[0].reason, list(dict.fromkeys(item.jobs[0] for item in same)), same[0].failure
+        )
         for same in group_by(found, lambda problem: problem.identity).values()
     ]
 
 
-def _of_job(job: Job) -> list[Problem]:
+def _of_job(job: Job) -> list[CommitProblem]:
     verdict, reason = verdict_of(job)
     failures: Sequence[Failure | None] = list(job.failures.all()) or [None]
     judgement = getattr(job, "judgement", None)
@@ -53,5 +55,5 @@ def _of_job(job: Job) -> list[Problem]:
     problems = []
     for failure in failures:
         own, why = (verdict, reason) if as_a_whole or failure is None else verdict_of(failure)
-        problems.append(Problem(own or Verdict.UNKNOWN, why, [job], failure))
+        problems.append(CommitProblem(own or Verdict.UNKNOWN, why, [job], failure))
     return problems

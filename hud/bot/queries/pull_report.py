@@ -9,7 +9,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from hud.bot.models import BotSettings
-from hud.bot.queries.problems import Problem, problems_of
+from hud.bot.queries.problems import CommitProblem, commit_problems
 from hud.bot.queries.required_lanes import RequiredLanes, required_lanes
 from hud.ci.models import Job, JobLog, PullHead, PullRequest, Run
 from hud.ci.models.jobs import JobState
@@ -20,7 +20,7 @@ from hud.triage.queries.commits import CommitResults, CommitState, commit_result
 
 QUIET_OUTAGE = timedelta(days=1)
 """An incident stays open until jobs pass again, but one not seen for this long is no news to an author."""
-MOST_OUTAGES = 5
+MAX_OUTAGES = 5
 
 
 @dataclass(frozen=True)
@@ -36,20 +36,20 @@ class PullReport:
     outages: Sequence[Incident]
 
     @cached_property
-    def problems(self) -> list[Problem]:
+    def problems(self) -> list[CommitProblem]:
         unjudged = set(self.unjudged)
-        return problems_of(job for job in self.results.jobs if job not in unjudged)
+        return commit_problems(job for job in self.results.jobs if job not in unjudged)
 
     @property
-    def blocking(self) -> list[Problem]:
+    def blocking(self) -> list[CommitProblem]:
         return [problem for problem in self.problems if problem.verdict.blocks]
 
     @property
-    def unrelated(self) -> list[Problem]:
+    def unrelated(self) -> list[CommitProblem]:
         return [problem for problem in self.problems if not problem.verdict.blocks]
 
     @property
-    def stillborn_runs(self) -> list[Run]:
+    def runs_failed_at_startup(self) -> list[Run]:
         """They failed before they had any job, as with a mistake in the workflow's file."""
         listed = (run for run in self.results.jobless_runs if run.listed_version == run.version)
         return [run for run in listed if run.state == JobState.FAILED]
@@ -77,7 +77,7 @@ class PullReport:
 
     @property
     def resultless_runs(self) -> list[Run]:
-        named = {*self.stillborn_runs, *self.unapproved_runs, *self.pending_runs}
+        named = {*self.runs_failed_at_startup, *self.unapproved_runs, *self.pending_runs}
         return [run for run in self.results.jobless_runs if run not in named]
 
     @property
@@ -86,7 +86,7 @@ class PullReport:
 
     @cached_property
     def state(self) -> CommitState:
-        if self.blocking or self.stillborn_runs:
+        if self.blocking or self.runs_failed_at_startup:
             return CommitState.BLOCKED
         results = self.results
         awaited = self.unjudged or self.pending_runs or self.unapproved_runs or self.required.silent
@@ -128,4 +128,4 @@ def _unjudged(pull: PullRequest, failed: Sequence[Job], head: PullHead | None) -
 def open_outages(repository: Repository) -> list[Incident]:
     incidents = Incident.objects.filter(repository=repository, kind="infra", resolved_at=None, withdrawn=False)
     recent = incidents.filter(merged_into=None, last_seen__gt=timezone.now() - QUIET_OUTAGE)
-    return list(recent.order_by("-first_seen", "id")[:MOST_OUTAGES])
+    return list(recent.order_by("-first_seen", "id")[:MAX_OUTAGES])

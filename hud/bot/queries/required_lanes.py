@@ -30,11 +30,11 @@ def required_lanes(settings: BotSettings, results: CommitResults, files: Sequenc
         if workflow not in started and filter_excludes(patterns, files)
     ]
     absent = [name for name in settings.required_lanes if not any(_is_in(job, name) for job in reported)]
-    left_out = [name for name in absent if any(names_workflow(name, workflow) for workflow in filtered)]
+    left_out = [name for name in absent if any(matches_workflow(name, workflow) for workflow in filtered)]
     return RequiredLanes([name for name in absent if name not in left_out], left_out)
 
 
-def names_workflow(required: str, workflow: str) -> bool:
+def matches_workflow(required: str, workflow: str) -> bool:
     return f"{required} / ".startswith(f"{workflow} / ")
 
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 from django.utils import timezone
 
 from hud.bot.models import BotAction
-from hud.bot.queries.settings import automatic_today, spent_today
+from hud.bot.queries.settings import automatic_actions_today, count_actions_today
 from hud.core.models import Repository
 
 T = TypeVar("T")
@@ -15,13 +15,13 @@ T = TypeVar("T")
 def within_cap(repository: Repository, wanted: Sequence[T], cap: int, kind: BotAction.Kind) -> Sequence[T]:
     """As many as today still allows. The first refusal of a day is logged."""
     now, reruns = timezone.now(), kind == BotAction.Kind.RERUN
-    left = max(0, cap - spent_today(repository, now, reruns=reruns))
-    today = automatic_today(repository, now, reruns=reruns)
+    left = max(0, cap - count_actions_today(repository, now, reruns=reruns))
+    today = automatic_actions_today(repository, now, reruns=reruns)
     if len(wanted) > left and not today.filter(state=BotAction.State.CAPPED).exists():
         reason = f"The daily cap of {cap:,} is reached."
         BotAction.objects.create(repository=repository, kind=kind, state=BotAction.State.CAPPED, reason=reason, at=now)
     return wanted[:left]
 
 
-def conclude(actions: Sequence[BotAction], state: BotAction.State, outcome: str = "", **facts: object) -> None:
+def finish_actions(actions: Sequence[BotAction], state: BotAction.State, outcome: str = "", **facts: object) -> None:
     BotAction.objects.filter(pk__in=[action.pk for action in actions]).update(state=state, outcome=outcome, **facts)

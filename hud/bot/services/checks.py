@@ -3,8 +3,8 @@
 from hud.bot.models import PullThread
 from hud.bot.queries.pull_report import PullReport
 from hud.bot.services.comment_text import headline
-from hud.bot.services.links import page_address
-from hud.bot.services.threads import renew_lock, store, writer_for
+from hud.bot.services.links import absolute_page_url
+from hud.bot.services.threads import renew_lock, save_thread, writer_for
 from hud.core.analysis.markdown import link
 from hud.core.models.digests import digest_of
 from hud.github.services.client import app_login
@@ -24,13 +24,15 @@ def write_check(thread: PullThread, report: PullReport, *, verify: bool = False)
     # GitHub does not reopen a completed check run, so one that is pending again is a new run.
     goes_on = thread.check_sha == sha and thread.check_digest and (state != "pending" or thread.check_state == state)
     check_run_id = thread.check_run_id if goes_on else None
-    store(thread, check_digest="")
+    save_thread(thread, check_digest="")
     renew_lock(thread)
-    writer, address = writer_for(repository), page_address(repository, "pull", thread.number)
+    writer, address = writer_for(repository), absolute_page_url(repository, "pull", thread.number)
     if as_app:
         summary = f"This passes when every result is in and no failure is new or unknown. {link('Details', address)}"
         output = {"title": title, "summary": summary}
         check_run_id = writer.set_check_run(sha, CHECK_NAME, state, output, address, check_run_id)
     else:
         writer.set_status(sha, CHECK_NAME, state, title, address)
-    store(thread, check_sha=sha, check_run_id=check_run_id if as_app else None, check_state=state, check_digest=digest)
+    save_thread(
+        thread, check_sha=sha, check_run_id=check_run_id if as_app else None, check_state=state, check_digest=digest
+    )

@@ -4,12 +4,12 @@ from difflib import get_close_matches
 
 from hud.bot.models import BotCommand, BotSettings
 from hud.bot.queries.pull_report import PullReport, pull_report
-from hud.bot.services.explanations import explanation
+from hud.bot.services.explanations import explanation_text
 from hud.bot.services.problem_text import job_link
-from hud.bot.services.publishing import REFUSED, request_comment
+from hud.bot.services.publishing import REFUSED_STATUSES, request_comment
 from hud.bot.services.reruns import excused_jobs, request_reruns
-from hud.bot.services.scheduling import settings_if_on
-from hud.bot.services.threads import own_comment, writer_for
+from hud.bot.services.scheduling import settings_if_enabled
+from hud.bot.services.threads import find_bot_comment, writer_for
 from hud.ci.models import PullRequest
 from hud.core.analysis.formatting import count_text
 from hud.core.analysis.markdown import inline_code
@@ -28,22 +28,24 @@ COMMANDS = {
     "explain": "Give the evidence behind each verdict.",
     "help": "List these commands.",
 }
-MOST_JOBS_NAMED = 20
-MOST_RUNS_READ = 30
+MAX_JOBS_NAMED = 20
+MAX_RUNS_READ = 30
 
 
-def answer(work: Work) -> None:
-    repository, settings = work.repository, settings_if_on(work.repository)
+def answer_command(work: Work) -> None:
+    repository, settings = work.repository, settings_if_enabled(work.repository)
     stored = BotCommand.objects.filter(repository=repository, comment_id=int(work.key), answered=False)
     if not (command := stored.first()):
         return
     if settings:
         marker = f"{MARKER_START} reply to {command.comment_id} -->"
         may_be_sent = bool(command.reply)
-        if not may_be_sent and (reply := _obey(repository, settings, command)):
+        if not may_be_sent and (reply := _run_command(repository, settings, command)):
             command.reply = f"{marker}\n{reply}\n"
             stored.update(reply=command.reply)
-        if command.reply and not (may_be_sent and own_comment(repository, command.pull, marker, command.created_at)):
+        if command.reply and not (
+            may_be_sent and find_bot_comment(repository, command.pull, marker, command.created_at)
+        ):
             _send(repository, command)
     stored.update(answered=True)
 
@@ -52,12 +54,12 @@ def _send(repository: Repository, command: BotCommand) -> None:
     try:
         writer_for(repository).add_comment(command.pull, command.reply)
     except SourceError as error:
-        if error.status not in REFUSED:
+        if error.status not in REFUSED_STATUSES:
             raise
         record_notices(repository, [f"A command on #{command.pull} could not be answered: {error}"])
 
 
-def _obey(repository: Repository, settings: BotSettings, command: BotCommand) -> str:
+def _run_command(repository: Repository, settings: BotSettings, command: BotCommand) -> str:
     """Returns the reply. A refresh has none but the comment itself."""
     if command.word == "help" or command.word not in COMMANDS:
         return _usage(settings, command.word)
@@ -71,7 +73,7 @@ def _obey(repository: Repository, settings: BotSettings, command: BotCommand) ->
         return ""
     report = pull_report(repository, PullRequest.objects.get(repository=repository, number=command.pull), settings)
     if command.word == "explain":
-        return explanation(report)
+        return explanation_text(report)
     if command.word == "rerun":
         return _rerun(report, command.author)
     _refresh(report)
@@ -92,8 +94,8 @@ def _rerun(report: PullReport, actor: str) -> str:
     if not (jobs := excused_jobs(report.results.jobs)):
         return "Nothing was re-run: no failed job of the head commit is excused as flaky or infrastructure."
     request_reruns(report.repository, jobs, actor)
-    lines = [f"- {job_link(report, job)}" for job in jobs[:MOST_JOBS_NAMED]]
-    lines += [f"- … and {len(jobs) - MOST_JOBS_NAMED:,} more"] * (len(jobs) > MOST_JOBS_NAMED)
+    lines = [f"- {job_link(report, job)}" for job in jobs[:MAX_JOBS_NAMED]]
+    lines += [f"- … and {len(jobs) - MAX_JOBS_NAMED:,} more"] * (len(jobs) > MAX_JOBS_NAMED)
     later = "\n\nGitHub re-runs a job only once its workflow has ended." * any(not job.run.finished for job in jobs)
     return f"Asking GitHub to re-run {count_text(len(jobs), 'job')}:\n\n" + "\n".join(lines) + later
 
@@ -101,7 +103,7 @@ def _rerun(report: PullReport, actor: str) -> str:
 def _refresh(report: PullReport) -> None:
     """A re-run does not rise in GitHub's list of runs, so the head's own are read again."""
     repository, github = report.repository, github_for(report.repository)
-    for run in report.results.newest_runs[:MOST_RUNS_READ]:
+    for run in report.results.newest_runs[:MAX_RUNS_READ]:
         try:
             store_runs(repository, [github.run(run.id)])
         except MissingError:

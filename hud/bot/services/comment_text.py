@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from hud.bot.models import BotSettings
 from hud.bot.queries.pull_report import PullReport
-from hud.bot.services.links import incident_address, page_address
-from hud.bot.services.problem_text import LABELS, job_link, problem_list, size_of
+from hud.bot.services.links import absolute_page_url, incident_url
+from hud.bot.services.problem_text import LABELS, job_link, problem_list, utf8_size
 from hud.ci.models import Job, Run
 from hud.core.analysis.formatting import count_text, short_sha
 from hud.core.analysis.grouping import group_by
@@ -15,16 +15,16 @@ from hud.triage.queries.commits import CommitState
 from ingest.parsers.bot_commands import MARKER_START
 
 MARKER = f"{MARKER_START} comment -->"
-ROOM = 60_000
+MAX_COMMENT_BYTES = 60_000
 """In bytes. GitHub refuses a comment of more than 65,536 characters."""
 BLOCKING_SHARE = 0.7
-ROOM_FOR_NAMES = 2000
+MAX_NAMES_BYTES = 2000
 ICONS = {CommitState.BLOCKED: "❌", CommitState.PENDING: "⏳", CommitState.PASSING: "✅"}
 
 
 def headline(report: PullReport) -> str:
     """Plain text of our own, which the check shares."""
-    blocking, unrelated = len(report.blocking) + len(report.stillborn_runs), len(report.unrelated)
+    blocking, unrelated = len(report.blocking) + len(report.runs_failed_at_startup), len(report.unrelated)
     are_unrelated = f"{'is' if unrelated == 1 else 'are'} unrelated"
     if blocking:
         text = f"{count_text(blocking, 'failure')} need{'s' * (blocking == 1)} your attention"
@@ -54,17 +54,21 @@ def _awaited(report: PullReport) -> str:
 
 def comment_text(report: PullReport, settings: BotSettings) -> str:
     top = [f"{MARKER}\n### {ICONS[report.state]} {headline(report)}", _commits(report), *_outages(report)]
-    top += [f"**Failed to start:** {_runs(report, report.stillborn_runs)}"] if report.stillborn_runs else []
+    top += (
+        [f"**Failed to start:** {_runs(report, report.runs_failed_at_startup)}"]
+        if report.runs_failed_at_startup
+        else []
+    )
     gaps, footer = _gaps(report), _footer(report, settings)
-    room = ROOM - size_of("\n\n".join([*top, *gaps, footer]))
+    room = MAX_COMMENT_BYTES - utf8_size("\n\n".join([*top, *gaps, footer]))
     blocking = problem_list(report, report.blocking, int(room * BLOCKING_SHARE) if report.unrelated else room)
-    unrelated = _unrelated(report, room - size_of("\n\n".join(blocking)))
+    unrelated = _unrelated(report, room - utf8_size("\n\n".join(blocking)))
     return "\n\n".join([*top, *blocking, *gaps, *unrelated, "---", footer]) + "\n"
 
 
 def _commits(report: PullReport) -> str:
     def commit(sha: str) -> str:
-        return link(inline_code(short_sha(sha)), page_address(report.repository, "commit", sha))
+        return link(inline_code(short_sha(sha)), absolute_page_url(report.repository, "commit", sha))
 
     head, results = report.head, report.results
     if head is None:
@@ -86,7 +90,7 @@ def _outages(report: PullReport) -> list[str]:
     if report.state == CommitState.PASSING and not report.unrelated:
         return []
     return [
-        f"> ⚠️ {link('Open outage', incident_address(report.repository, outage.pk))}: {inline_code(outage.title)}"
+        f"> ⚠️ {link('Open outage', incident_url(report.repository, outage.pk))}: {inline_code(outage.title)}"
         for outage in report.outages
     ]
 
@@ -119,7 +123,7 @@ def _lanes(jobs: Sequence[Job]) -> list[str]:
 
 def _run_links(report: PullReport, runs: Sequence[Run]) -> list[str]:
     ordered = sorted(runs, key=lambda run: (run.workflow, run.id))
-    return [link(inline_code(run.workflow), page_address(report.repository, "run", run.id)) for run in ordered]
+    return [link(inline_code(run.workflow), absolute_page_url(report.repository, "run", run.id)) for run in ordered]
 
 
 def _runs(report: PullReport, runs: Sequence[Run]) -> str:
@@ -127,9 +131,9 @@ def _runs(report: PullReport, runs: Sequence[Run]) -> str:
 
 
 def _names(names: Iterable[str]) -> str:
-    every, room = list(names), ROOM_FOR_NAMES
+    every, room = list(names), MAX_NAMES_BYTES
     for count, name in enumerate(every):
-        room -= size_of(name) + 2
+        room -= utf8_size(name) + 2
         if room < 0 and count:
             return f"{', '.join(every[:count])} and {len(every) - count:,} more"
     return ", ".join(every)
@@ -146,16 +150,16 @@ def _unrelated(report: PullReport, room: int) -> list[str]:
     if fixed and report.head:
         fixes = list(dict.fromkeys(str(problem.fixed_in) for problem in fixed))
         commits = _names(
-            link(inline_code(short_sha(sha)), page_address(report.repository, "commit", sha)) for sha in fixes
+            link(inline_code(short_sha(sha)), absolute_page_url(report.repository, "commit", sha)) for sha in fixes
         )
         subject = f"{count_text(len(fixed), 'unrelated failure')} {'is' if len(fixed) == 1 else 'are'}"
         advice = [f"{subject} fixed on {escape_text(report.head.target_branch)} in {commits}, so rebase."]
-    return [*advice, details_block(summary, problem_list(report, problems, room - size_of("".join(advice))))]
+    return [*advice, details_block(summary, problem_list(report, problems, room - utf8_size("".join(advice))))]
 
 
 def _footer(report: PullReport, settings: BotSettings) -> str:
     repository = report.repository
-    parts = [f"{link('All jobs on GPU HUD', page_address(repository, 'pull', report.pull.number))}."]
+    parts = [f"{link('All jobs on GPU HUD', absolute_page_url(repository, 'pull', report.pull.number))}."]
     if scope := repository.scope.describe():
         parts.append(f"This covers only {inline_code(scope, 600)}.")
     if settings.is_on:

@@ -7,7 +7,7 @@ from django.utils import timezone
 from hud.bot.models import PullThread
 from hud.bot.queries.pull_report import PullReport
 from hud.bot.services.comment_text import MARKER, headline
-from hud.bot.services.threads import own_comment, renew_lock, store, writer_for
+from hud.bot.services.threads import find_bot_comment, renew_lock, save_thread, writer_for
 from hud.core.models.digests import digest_of
 from hud.triage.queries.commits import CommitState
 from ingest.sources.errors import MissingError
@@ -17,9 +17,9 @@ RECOUNT_INTERVAL = timedelta(hours=6)
 """The counts in a reason change with every run on trunk, long after the pull request's own CI has ended."""
 
 
-def time_until_worth_an_edit(thread: PullThread, report: PullReport) -> timedelta:
+def time_until_next_edit(thread: PullThread, report: PullReport) -> timedelta:
     """A new finding is written at once. Progress and counts wait, which bounds what a busy repository costs."""
-    if not thread.written_at or thread.gist_digest != _gist_digest(report):
+    if not thread.written_at or thread.gist_digest != _findings_digest(report):
         return timedelta()
     interval = PROGRESS_INTERVAL if report.pending_jobs or report.pending_runs else RECOUNT_INTERVAL
     return max(timedelta(), thread.written_at + interval - timezone.now())
@@ -28,15 +28,17 @@ def time_until_worth_an_edit(thread: PullThread, report: PullReport) -> timedelt
 def write_comment(thread: PullThread, report: PullReport, text: str, *, verify: bool = False) -> None:
     """Needs the thread's lock. `verify` looks at GitHub even if the stored id and digest say that all is well."""
     # Until the write is known to have worked, what GitHub shows is unknown.
-    store(thread, text_digest="", gist_digest="")
+    save_thread(thread, text_digest="", gist_digest="")
     if verify or not thread.comment_id or not _edit(thread, report, thread.comment_id, text):
-        found = own_comment(report.repository, thread.number, MARKER, known_id=thread.comment_id)
+        found = find_bot_comment(report.repository, thread.number, MARKER, known_id=thread.comment_id)
         if found and (found["body"].strip() == text.strip() or _edit(thread, report, found["id"], text)):
-            store(thread, comment_id=found["id"])
+            save_thread(thread, comment_id=found["id"])
         else:
             renew_lock(thread)
-            store(thread, comment_id=writer_for(report.repository).add_comment(thread.number, text))
-    store(thread, text_digest=digest_of(text), gist_digest=_gist_digest(report), written_at=timezone.now(), error="")
+            save_thread(thread, comment_id=writer_for(report.repository).add_comment(thread.number, text))
+    save_thread(
+        thread, text_digest=digest_of(text), gist_digest=_findings_digest(report), written_at=timezone.now(), error=""
+    )
 
 
 def _edit(thread: PullThread, report: PullReport, comment_id: int, text: str) -> bool:
@@ -49,7 +51,7 @@ def _edit(thread: PullThread, report: PullReport, comment_id: int, text: str) ->
     return True
 
 
-def _gist_digest(report: PullReport) -> str:
+def _findings_digest(report: PullReport) -> str:
     settled = report.state != CommitState.PENDING or not (report.pending_jobs or report.pending_runs)
     return digest_of(
         report.pull.head_sha,

@@ -1,16 +1,16 @@
 """The answer to `explain`: each verdict with what it means and the evidence for it."""
 
-from hud.bot.queries.problems import Problem
+from hud.bot.queries.problems import CommitProblem
 from hud.bot.queries.pull_report import PullReport
-from hud.bot.services.comment_text import ROOM, headline
-from hud.bot.services.links import history_address, incident_address, page_address
-from hud.bot.services.problem_text import LABELS, job_link, size_of
+from hud.bot.services.comment_text import MAX_COMMENT_BYTES, headline
+from hud.bot.services.links import absolute_page_url, history_url, incident_url
+from hud.bot.services.problem_text import LABELS, job_link, utf8_size
 from hud.core.analysis.formatting import short_sha
 from hud.core.analysis.markdown import escape_text, inline_code, link
 from hud.core.analysis.verdicts import Verdict
 
-MOST_PROBLEMS = 20
-MOST_CITED = 5
+MAX_PROBLEMS = 20
+MAX_CITED = 5
 NEXT_STEPS = {
     Verdict.NEW: "It blocks the merge until a push fixes it.",
     Verdict.UNKNOWN: "It blocks the merge, since missing evidence excuses nothing. A re-run or a rebase may tell.",
@@ -21,16 +21,16 @@ NEXT_STEPS = {
 }
 
 
-def explanation(report: PullReport) -> str:
+def explanation_text(report: PullReport) -> str:
     parts = [f"**{headline(report)}**, as of commit {inline_code(short_sha(report.pull.head_sha))}."]
-    room = ROOM
-    for problem in report.problems[:MOST_PROBLEMS]:
+    room = MAX_COMMENT_BYTES
+    for problem in report.problems[:MAX_PROBLEMS]:
         text = _explained(report, problem)
-        room -= size_of(text) + 2
+        room -= utf8_size(text) + 2
         if room < 0:
             break
         parts.append(text)
-    page = page_address(report.repository, "pull", report.pull.number)
+    page = absolute_page_url(report.repository, "pull", report.pull.number)
     if left := len(report.problems) - len(parts) + 1:
         parts.append(f"{link(f'{left:,} more', page)} are on GPU HUD.")
     elif not report.problems:
@@ -38,16 +38,16 @@ def explanation(report: PullReport) -> str:
     return "\n\n".join(parts)
 
 
-def _explained(report: PullReport, problem: Problem) -> str:
+def _explained(report: PullReport, problem: CommitProblem) -> str:
     repository, failure, job = report.repository, problem.failure, problem.jobs[0]
     judgement = getattr(failure or job, "judgement", None)
     evidence = judgement.evidence if judgement else {}
-    jobs, commits = (evidence.get(name, [])[:MOST_CITED] for name in ("jobs", "commits"))
-    cited = [link(f"job {n}", page_address(repository, "job", key)) for n, key in enumerate(jobs, 1)]
-    cited += [link(inline_code(short_sha(sha)), page_address(repository, "commit", sha)) for sha in commits]
+    jobs, commits = (evidence.get(name, [])[:MAX_CITED] for name in ("jobs", "commits"))
+    cited = [link(f"job {n}", absolute_page_url(repository, "job", key)) for n, key in enumerate(jobs, 1)]
+    cited += [link(inline_code(short_sha(sha)), absolute_page_url(repository, "commit", sha)) for sha in commits]
     if incident := getattr(judgement, "incident_id", None):
-        cited.append(link(f"incident {incident}", incident_address(repository, incident)))
-    if failure and failure.test and len(address := history_address(repository, failure.test)) < 1000:
+        cited.append(link(f"incident {incident}", incident_url(repository, incident)))
+    if failure and failure.test and len(address := history_url(repository, failure.test)) < 1000:
         cited.append(link("the test's history", address))
     subject = f"{inline_code(failure.test or failure.error or failure.text)} in " if failure else ""
     facts = [

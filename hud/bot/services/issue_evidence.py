@@ -20,7 +20,7 @@ from ingest.records.ci import Origin
 
 
 @dataclass(frozen=True)
-class FlakeCase:
+class FlakeEvidence:
     flaky: Sequence[TestSummary]
     """One for each family on which it is flaky."""
     flakes: Sequence[Failure]
@@ -36,7 +36,7 @@ class FlakeCase:
         return " ".join(f"{family_name(item.gpu)}: {item.assessment.reason}" for item in self.flaky)
 
 
-def flake_case(repository: Repository, test: str, issue: FlakyIssue | None) -> FlakeCase:
+def flake_evidence(repository: Repository, test: str, issue: FlakyIssue | None) -> FlakeEvidence:
     window = _window(repository, issue if issue and not closed_at(issue) else None)
     states = states_of_test(repository, test, window)
     failures = Failure.objects.filter(
@@ -52,12 +52,12 @@ def flake_case(repository: Repository, test: str, issue: FlakyIssue | None) -> F
     gpus = {item.gpu for item in flaky}
     if not flaky:
         by_host = candidates or any(item.state == TestState.HOST_SPECIFIC for item in states)
-        return FlakeCase([], [], "It fails on one host only." if by_host else "It is not flaky on any GPU family.")
+        return FlakeEvidence([], [], "It fails on one host only." if by_host else "It is not flaky on any GPU family.")
     if not issue_title(test):
-        return FlakeCase([], [], "A DISABLED issue can name only a test of the form file::Class::name.")
+        return FlakeEvidence([], [], "A DISABLED issue can name only a test of the form file::Class::name.")
     if other := _other_issue(repository, test, issue):
-        return FlakeCase([], [], f"Issue #{other} disables it already.")
-    return FlakeCase(flaky, [flake for flake in every if flake.job.gpu in gpus])
+        return FlakeEvidence([], [], f"Issue #{other} disables it already.")
+    return FlakeEvidence(flaky, [flake for flake in every if flake.job.gpu in gpus])
 
 
 def _other_issue(repository: Repository, test: str, own: FlakyIssue | None) -> int | None:
@@ -85,7 +85,7 @@ def closed_at(issue: FlakyIssue) -> datetime | None:
     return issue.closed_at or closed.values_list("closed_at", flat=True).first()
 
 
-def recovery_of(repository: Repository, issue: FlakyIssue, disabled: Iterable[DisabledTest]) -> str | None:
+def recovery_text(repository: Repository, issue: FlakyIssue, disabled: Iterable[DisabledTest]) -> str | None:
     """The passes that allow closing it, if every family on which it flaked has them."""
     for item in disabled:
         if item.waiver.issue == issue.number and item.recovery.passes:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from hud.bot.services.links import history_address, page_address
+from hud.bot.services.links import absolute_page_url, history_url
 from hud.ci.models import Failure
 from hud.core.analysis.markdown import code_block, inline_code, link, shell_block
 from hud.core.models import Repository
@@ -12,7 +12,7 @@ from ingest.parsers.bot_commands import MARKER_START
 
 TITLED_TEST = re.compile(r"[^:]+::(?P<suite>\w+)::(?P<name>\w[\w\[\].,=+-]{0,150})", re.ASCII)
 LABELS = ["skipped", "module: flaky-tests"]
-MOST_EXAMPLES = 5
+MAX_EXAMPLES = 5
 
 
 def issue_title(test: str) -> str | None:
@@ -28,15 +28,15 @@ def family_name(gpu: str | None) -> str:
 def issue_body(repository: Repository, flaky: Sequence[TestSummary], flakes: Sequence[Failure]) -> str:
     """`flakes` are the latest first."""
     test, latest = flaky[0].test, flakes[0]
-    examples = list(dict.fromkeys(flake.job_id for flake in flakes))[:MOST_EXAMPLES]
-    jobs = (link(f"job {key}", page_address(repository, "job", key)) for key in examples)
+    examples = list(dict.fromkeys(flake.job_id for flake in flakes))[:MAX_EXAMPLES]
+    jobs = (link(f"job {key}", absolute_page_url(repository, "job", key)) for key in examples)
     parts = [
         # PyTorch takes a list with no platform that it knows for all of them, so the families get their own line.
         f"Platforms: {', '.join(sorted({_platform(flake) for flake in flakes}))}",
         f"GPU families: {', '.join(inline_code(family_name(item.gpu)) for item in flaky)}",
         f"{inline_code(test)} is flaky: it fails and passes on the same code.",
         "\n".join(f"- On {inline_code(family_name(item.gpu))}: {_counts(item)}" for item in flaky),
-        f"See {link('its history', history_address(repository, test))}, or the latest flakes: {', '.join(jobs)}.",
+        f"See {link('its history', history_url(repository, test))}, or the latest flakes: {', '.join(jobs)}.",
         code_block(latest.error or latest.text),
         *(["To reproduce it:", command] if (command := shell_block(latest.reproduce)) else []),
         "GPU HUD rewrites this text when the evidence changes. Passes count towards closing it only on these families.",

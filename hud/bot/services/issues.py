@@ -6,11 +6,11 @@ from django.db import transaction
 from django.utils import timezone
 
 from hud.bot.models import BotAction, FlakyIssue
-from hud.bot.services.action_log import conclude, within_cap
-from hud.bot.services.issue_evidence import FlakeCase, closed_at, flake_case, recovery_of
+from hud.bot.services.action_log import finish_actions, within_cap
+from hud.bot.services.issue_evidence import FlakeEvidence, closed_at, flake_evidence, recovery_text
 from hud.bot.services.issue_text import LABELS, issue_body, issue_title
-from hud.bot.services.scheduling import settings_if_on
-from hud.bot.services.threads import own_login, writer_for
+from hud.bot.services.scheduling import settings_if_enabled
+from hud.bot.services.threads import bot_login, writer_for
 from hud.ci.queries.windows import make_window
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
@@ -26,7 +26,7 @@ RECOUNT_INTERVAL = timedelta(days=7)
 RECENT_FLAKE = timedelta(days=3)
 """A test that has been steady for longer may have been fixed, although too few runs show that yet."""
 CLOCK_SLACK = timedelta(minutes=10)
-REFUSED = (403, 404, 410, 422)
+REFUSED_STATUSES = (403, 404, 410, 422)
 
 
 def issue_of(repository: Repository, test: str) -> FlakyIssue | None:
@@ -40,7 +40,7 @@ def is_open(issue: FlakyIssue | None) -> bool:
 def request_issue(repository: Repository, test: str, actor: str) -> None:
     """Opens the test's issue, or brings it up to date."""
     issue = issue_of(repository, test)
-    case = flake_case(repository, test, issue)
+    case = flake_evidence(repository, test, issue)
     if case.objection:
         raise ValueError(case.objection)
     _request(repository, Kind.UPDATE_ISSUE if is_open(issue) else Kind.OPEN_ISSUE, test, case.reason, actor)
@@ -51,7 +51,7 @@ def request_closing(repository: Repository, test: str, actor: str) -> None:
     issue = issue_of(repository, test)
     if not issue or not is_open(issue):
         raise ValueError("GPU HUD has no open issue for this test.")
-    recovery = recovery_of(repository, issue, disabled_tests(repository, make_window(repository)))
+    recovery = recovery_text(repository, issue, disabled_tests(repository, make_window(repository)))
     _request(repository, Kind.CLOSE_ISSUE, test, recovery or "Closed before enough runs had passed.", actor)
 
 
@@ -70,7 +70,7 @@ def _request(repository: Repository, kind: Kind, test: str, reason: str, actor: 
 
 def review_flaky_tests(work: Work) -> None:
     """Automation. Closing comes first, since it gives coverage back; then the costliest flakes."""
-    repository, settings, now = work.repository, settings_if_on(work.repository), timezone.now()
+    repository, settings, now = work.repository, settings_if_enabled(work.repository), timezone.now()
     # While history is being read, a host that will be found bad still looks like a flaky test.
     reading = Work.objects.filter(repository=repository, kind__in=(WorkKind.LOG, WorkKind.ARTIFACT), set_aside=False)
     behind = reading.filter(happened_at__lt=now - queue.RECENT).exists()
@@ -83,11 +83,11 @@ def review_flaky_tests(work: Work) -> None:
     wanted = {
         issue.test: (Kind.CLOSE_ISSUE, recovery)
         for issue in standing
-        if (recovery := recovery_of(repository, issue, disabled))
+        if (recovery := recovery_text(repository, issue, disabled))
     }
     flaky = dict.fromkeys(item.test for item in failing_tests(repository, window, state=TestState.FLAKY))
     for test in (test for test in flaky if test not in wanted):
-        case = flake_case(repository, test, issues.get(test))
+        case = flake_evidence(repository, test, issues.get(test))
         current = not case.objection and window.until - case.flakes[0].happened_at < RECENT_FLAKE
         if current and (kind := _change_for(issues.get(test), case)):
             wanted[test] = kind, case.reason
@@ -98,7 +98,7 @@ def review_flaky_tests(work: Work) -> None:
         _request(repository, wanted[test][0], test, wanted[test][1], actor="")
 
 
-def _change_for(issue: FlakyIssue | None, case: FlakeCase) -> Kind | None:
+def _change_for(issue: FlakyIssue | None, case: FlakeEvidence) -> Kind | None:
     last_flake = case.flakes[0].happened_at
     if not issue or not issue.number:
         return Kind.OPEN_ISSUE
@@ -112,19 +112,19 @@ def write_issues(work: Work) -> None:
     repository = work.repository
     waiting = BotAction.objects.filter(repository=repository, state=State.WAITING).exclude(kind=Kind.RERUN)
     for action in waiting.order_by("id"):
-        settings = settings_if_on(repository)
+        settings = settings_if_enabled(repository)
         try:
             if not action.actor and not (settings and settings.keeps_issues):
                 raise ValueError("Automatic issues were switched off.")
             number = _close(repository, action) if action.kind == Kind.CLOSE_ISSUE else _write(repository, action.test)
         except ValueError as error:
-            conclude([action], State.DROPPED, str(error))
+            finish_actions([action], State.DROPPED, str(error))
         except SourceError as error:
-            if error.status not in REFUSED:
+            if error.status not in REFUSED_STATUSES:
                 raise
-            conclude([action], State.DROPPED, f"{error}.")
+            finish_actions([action], State.DROPPED, f"{error}.")
         else:
-            conclude([action], State.DONE, issue=number)
+            finish_actions([action], State.DONE, issue=number)
     queue.requeue([queue.new_work(repository, WorkKind.ISSUES, "", Priority.PULL)])
 
 
@@ -141,9 +141,9 @@ def _write(repository: Repository, test: str) -> int:
     issue, now, writer = issue_of(repository, test), timezone.now(), writer_for(repository)
     if issue and not issue.number:
         # An earlier try may have reached GitHub.
-        own = writer.changed_issues(issue.opened_at - CLOCK_SLACK, own_login(repository))
+        own = writer.changed_issues(issue.opened_at - CLOCK_SLACK, bot_login(repository))
         issue.number = next((item["number"] for item in own if item["title"] == issue_title(test)), None)
-    case = flake_case(repository, test, issue)
+    case = flake_evidence(repository, test, issue)
     if case.objection:
         raise ValueError(case.objection)
     body, goes_on = issue_body(repository, case.flaky, case.flakes), is_open(issue)

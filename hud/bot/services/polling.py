@@ -6,10 +6,10 @@ from django.utils import timezone
 
 from hud.bot.models import BotSettings, PullThread
 from hud.bot.queries.pull_report import open_outages
-from hud.bot.queries.required_lanes import names_workflow
+from hud.bot.queries.required_lanes import matches_workflow
 from hud.bot.queries.settings import bot_settings
-from hud.bot.services.scheduling import OLDEST_COMMAND, comment_seen, pulls_changed
-from hud.bot.services.threads import store, thread_of, writer_for
+from hud.bot.services.scheduling import MAX_COMMAND_AGE, comment_seen, pulls_changed
+from hud.bot.services.threads import save_thread, thread_of, writer_for
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
@@ -24,7 +24,7 @@ CLOCK_SLACK = timedelta(seconds=5)
 ISSUE_REVIEW_INTERVAL = timedelta(hours=1)
 
 
-def poll(work: Work) -> None:
+def poll_for_bot(work: Work) -> None:
     repository, settings = work.repository, bot_settings(work.repository)
     if settings.is_on:
         _find_commands(repository, settings)
@@ -32,8 +32,8 @@ def poll(work: Work) -> None:
     if not settings.is_on:
         return
     outages = [outage.pk for outage in open_outages(repository)]
-    if filters_changed or outages != (_place(repository, "bot outages") or []):
-        _mark(repository, "bot outages", outages)
+    if filters_changed or outages != (_read_cursor(repository, "bot outages") or []):
+        _save_cursor(repository, "bot outages", outages)
         recent = PullThread.objects.filter(repository=repository, written_at__gt=timezone.now() - queue.RECENT)
         pulls_changed(repository, list(recent.values_list("number", flat=True)))
     if settings.keeps_issues:
@@ -42,21 +42,21 @@ def poll(work: Work) -> None:
 
 def _find_commands(repository: Repository, settings: BotSettings) -> None:
     """One request lists what changed, and only the pull requests that may have gained a comment are read."""
-    now, writer, place = timezone.now(), writer_for(repository), _place(repository, "bot commands")
+    now, writer, place = timezone.now(), writer_for(repository), _read_cursor(repository, "bot commands")
     earliest = settings.switched_on_at or now
     latest = max(datetime.fromisoformat(str(place)), earliest) if place else earliest
     since = latest - OVERLAP
     for issue in list(writer.changed_issues(since)):
         updated_at = datetime.fromisoformat(issue["updated_at"])
         latest = max(latest, updated_at)
-        if issue.get("pull_request") and issue["comments"] and updated_at > now - OLDEST_COMMAND:
+        if issue.get("pull_request") and issue["comments"] and updated_at > now - MAX_COMMAND_AGE:
             thread = thread_of(repository, issue["number"])
             if _may_have_new_comments(thread, issue["comments"], updated_at):
                 for comment in writer.comments(thread.number, since):
                     comment_seen(repository, comment)
-                store(thread, comments_counted=issue["comments"], searched_at=updated_at)
+                save_thread(thread, comments_counted=issue["comments"], searched_at=updated_at)
     if latest.isoformat() != place:
-        _mark(repository, "bot commands", latest.isoformat())
+        _save_cursor(repository, "bot commands", latest.isoformat())
 
 
 def _may_have_new_comments(thread: PullThread, count: int, updated_at: datetime) -> bool:
@@ -70,7 +70,7 @@ def _read_path_filters(repository: Repository, settings: BotSettings) -> bool:
     """Whether they have changed. They come from the default branch, so a pull request cannot excuse itself."""
     filters = {}
     for workflow in github_for(repository).workflows() if settings.required_lanes else ():
-        required = any(names_workflow(name, workflow.name) for name in settings.required_lanes)
+        required = any(matches_workflow(name, workflow.name) for name in settings.required_lanes)
         if required and (patterns := read_path_filter(writer_for(repository).workflow_file(workflow.file))):
             filters[workflow.name] = patterns
     if filters == settings.path_filters:
@@ -79,18 +79,18 @@ def _read_path_filters(repository: Repository, settings: BotSettings) -> bool:
 
 
 def _schedule_issue_review(repository: Repository) -> None:
-    now, last = timezone.now(), _place(repository, "bot issues")
+    now, last = timezone.now(), _read_cursor(repository, "bot issues")
     if not last or now - datetime.fromisoformat(str(last)) >= ISSUE_REVIEW_INTERVAL:
         review = queue.new_work(repository, WorkKind.FIND_ISSUES, "", Priority.REVIEW, needs_github=False)
         # After triage, whose conclusions it acts on.
         review.priority = LOWEST_PRIORITY + 1
         queue.enqueue([review])
-        _mark(repository, "bot issues", now.isoformat())
+        _save_cursor(repository, "bot issues", now.isoformat())
 
 
-def _place(repository: Repository, name: str) -> object:
+def _read_cursor(repository: Repository, name: str) -> object:
     return Bookmark.objects.filter(repository=repository, name=name).values_list("place", flat=True).first()
 
 
-def _mark(repository: Repository, name: str, place: object) -> None:
+def _save_cursor(repository: Repository, name: str, place: object) -> None:
     Bookmark.objects.update_or_create(repository=repository, name=name, defaults={"place": place})

@@ -10,10 +10,10 @@ from hud.core.models import Work
 from hud.core.models.work import Priority, WorkKind
 from hud.triage.services.changes import TRIAGE_KEY
 
-IN_OTHER_HANDS = timedelta(seconds=0.5)
+LEASED_WORK_WAIT = timedelta(seconds=0.5)
 
 
-def hurry_inputs(report: PullReport) -> timedelta | None:
+def prioritize_inputs(report: PullReport) -> timedelta | None:
     """When to look again, if the comment would be out of date in a moment. Hurried work goes before it."""
     results, now = report.results, timezone.now()
     work = Work.objects.filter(repository=report.repository, set_aside=False, error="", due_at__lte=now)
@@ -30,4 +30,4 @@ def hurry_inputs(report: PullReport) -> timedelta | None:
         inputs = work.filter(kind=WorkKind.TRIAGE, key=TRIAGE_KEY)
         if not report.unjudged or not inputs.update(priority=Priority.AWAITED_TRIAGE):
             return None
-    return timedelta() if inputs.exclude(leased_until__gte=now).exists() else IN_OTHER_HANDS
+    return timedelta() if inputs.exclude(leased_until__gte=now).exists() else LEASED_WORK_WAIT

@@ -11,10 +11,10 @@ from hud.bot.queries.pull_report import PullReport, pull_report
 from hud.bot.queries.settings import bot_settings
 from hud.bot.services.checks import write_check
 from hud.bot.services.comment_text import comment_text
-from hud.bot.services.comments import time_until_worth_an_edit, write_comment
-from hud.bot.services.prioritizing import hurry_inputs
+from hud.bot.services.comments import time_until_next_edit, write_comment
+from hud.bot.services.prioritizing import prioritize_inputs
 from hud.bot.services.scheduling import refresh_comments
-from hud.bot.services.threads import locked_thread, store, thread_of
+from hud.bot.services.threads import locked_thread, save_thread, thread_of
 from hud.ci.models import PullRequest, Run
 from hud.core.models import Repository, Work
 from hud.core.models.digests import digest_of
@@ -25,28 +25,30 @@ from hud.triage.queries.commits import CommitState
 from ingest.records.ci import COMPLETED
 from ingest.sources.errors import MissingError, SourceError
 
-JUST_BEFORE = timedelta(hours=1)
+ACTIVE_BEFORE_ENABLED = timedelta(hours=1)
 """A pull request whose CI ended this long before the bot was switched on is not idle yet."""
-LONGEST_HOLD = timedelta(seconds=30)
+MAX_DELAY = timedelta(seconds=30)
 VERDICT_WAIT = timedelta(minutes=1)
 RUNS_APPEAR_WITHIN = timedelta(minutes=5)
-REFUSED = (403, 404)
+REFUSED_STATUSES = (403, 404)
 
 
 def active_runs(settings: BotSettings) -> QuerySet[Run]:
     """Those that make a pull request worth a first comment."""
     since = settings.switched_on_at or timezone.now()
     going_on = ~Q(status=COMPLETED) & Q(created_at__gt=since - queue.RECENT)
-    return Run.objects.filter(going_on | Q(updated_at__gt=since - JUST_BEFORE), repository_id=settings.repository_id)
+    return Run.objects.filter(
+        going_on | Q(updated_at__gt=since - ACTIVE_BEFORE_ENABLED), repository_id=settings.repository_id
+    )
 
 
 def request_comment(repository: Repository, number: int) -> None:
     """Outright: in any mode, and however old the pull request is."""
-    store(thread_of(repository, number), requested=True, error="")
+    save_thread(thread_of(repository, number), requested=True, error="")
     refresh_comments(repository, [number])
 
 
-def publish(work: Work) -> None:
+def publish_pull_report(work: Work) -> None:
     repository, number = work.repository, int(work.key)
     settings = bot_settings(repository)
     if not (pull := PullRequest.objects.filter(repository=repository, number=number).first()):
@@ -59,14 +61,14 @@ def publish(work: Work) -> None:
             if (wait := _publish(settings, thread, pull_report(repository, pull, settings))) is not None:
                 queue.postpone(work, wait)
         except SourceError as error:
-            if error.status not in REFUSED:
+            if error.status not in REFUSED_STATUSES:
                 raise
-            store(thread, requested=False, error=str(error))
+            save_thread(thread, requested=False, error=str(error))
             if not _concerns_one_pull(repository, number, error):
                 fall_back_to_preview(repository, str(error))
 
 
-def post_now(repository: Repository, pull: PullRequest) -> int | None:
+def post_comment_now(repository: Repository, pull: PullRequest) -> int | None:
     """Returns the comment's id. Raises SourceError."""
     settings = bot_settings(repository)
     with locked_thread(repository, pull.number) as thread:
@@ -105,17 +107,17 @@ def _publish(settings: BotSettings, thread: PullThread, report: PullReport) -> t
     repository, pull, outright, now = report.repository, report.pull, thread.requested, timezone.now()
     if report.head is None and not report.results.runs and settings.required_lanes:
         queue.enqueue([queue.new_work(repository, WorkKind.PULL, pull.number, Priority.PULL)])
-    if (hold := hurry_inputs(report)) is not None and now - (thread.held_since or now) < LONGEST_HOLD:
-        store(thread, held_since=thread.held_since or now)
+    if (hold := prioritize_inputs(report)) is not None and now - (thread.held_since or now) < MAX_DELAY:
+        save_thread(thread, held_since=thread.held_since or now)
         return hold
-    store(thread, held_since=None)
+    save_thread(thread, held_since=None)
     waits = [VERDICT_WAIT] if report.unjudged else []
     if settings.is_on and settings.sets_check:
         waits.append(_publish_check(thread, report, outright))
     if outright or thread.comment_id or active_runs(settings).filter(sha=pull.head_sha).exists():
         waits.append(_publish_comment(settings, thread, report, outright))
     if outright:
-        store(thread, requested=False)
+        save_thread(thread, requested=False)
     return min(filter(None, waits), default=None)
 
 
@@ -135,7 +137,7 @@ def _publish_comment(settings: BotSettings, thread: PullThread, report: PullRepo
     text = comment_text(report, settings)
     if not outright and digest_of(text) == thread.text_digest:
         return timedelta()
-    if not outright and (wait := time_until_worth_an_edit(thread, report)):
+    if not outright and (wait := time_until_next_edit(thread, report)):
         return wait
     write_comment(thread, report, text, verify=outright)
     return timedelta()

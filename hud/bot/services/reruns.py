@@ -8,8 +8,8 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from hud.bot.models import BotAction
-from hud.bot.services.action_log import conclude, within_cap
-from hud.bot.services.scheduling import settings_if_on
+from hud.bot.services.action_log import finish_actions, within_cap
+from hud.bot.services.scheduling import settings_if_enabled
 from hud.bot.services.threads import writer_for
 from hud.ci.models import Job, PullRequest
 from hud.core.analysis.verdicts import Verdict
@@ -23,11 +23,11 @@ from ingest.records.ci import COMPLETED, JobRecord, Origin
 from ingest.sources.errors import SourceError
 
 State = BotAction.State
-LOOK_AGAIN = timedelta(seconds=30)
-LONGEST_WAIT = timedelta(days=2)
-NEW_ATTEMPT_SHOWS = timedelta(seconds=3)
-REPEATED_AS_FAILED = ("failure", "timed_out", "cancelled", "startup_failure")
-REFUSED = (403, 404, 409, 410, 422)
+RECHECK_INTERVAL = timedelta(seconds=30)
+MAX_WAIT = timedelta(days=2)
+NEW_ATTEMPT_DELAY = timedelta(seconds=3)
+RERUN_CONCLUSIONS = ("failure", "timed_out", "cancelled", "startup_failure")
+REFUSED_STATUSES = (403, 404, 409, 410, 422)
 
 
 def excused_jobs(jobs: Iterable[Job]) -> list[Job]:
@@ -57,7 +57,7 @@ def _rerun_work(repository: Repository, run_id: int, delay: timedelta = timedelt
 
 def find_infra_failures(work: Work) -> None:
     """Each job once: one that fails again has met more than a passing fault."""
-    repository, settings = work.repository, settings_if_on(work.repository)
+    repository, settings = work.repository, settings_if_enabled(work.repository)
     if not settings or not settings.reruns_infra or not settings.switched_on_at:
         return
     since = max(settings.switched_on_at, timezone.now() - queue.RECENT)
@@ -70,7 +70,7 @@ def find_infra_failures(work: Work) -> None:
         repository=repository,
         id__gt=0,
         failed=True,
-        created_at__gt=since - LONGEST_WAIT,
+        created_at__gt=since - MAX_WAIT,
         completed_at__gte=since.replace(microsecond=0),
         judgement__verdict=Verdict.INFRA,
         bot_actions=None,
@@ -80,12 +80,12 @@ def find_infra_failures(work: Work) -> None:
         request_reruns(repository, allowed, actor="")
 
 
-def rerun(work: Work) -> None:
+def rerun_jobs(work: Work) -> None:
     repository, run_id = work.repository, int(work.key)
     waiting = BotAction.objects.filter(job__run_id=run_id, state=State.WAITING).select_related("job__judgement")
     for action in waiting.all():
         if objection := _objection(repository, action):
-            conclude([action], State.DROPPED, objection)
+            finish_actions([action], State.DROPPED, objection)
     try:
         if work.payload["sent"]:
             store_runs(repository, [github_for(repository).run(run_id)])
@@ -93,15 +93,15 @@ def rerun(work: Work) -> None:
         ready = list(waiting.filter(job__run__status=COMPLETED).order_by("id"))
         if ready and _rerun_if_ended(repository, run_id, ready):
             # A new attempt does not rise in GitHub's list of runs, so polling would be slow to find it.
-            queue.requeue([_rerun_work(repository, run_id, NEW_ATTEMPT_SHOWS, sent=True)])
+            queue.requeue([_rerun_work(repository, run_id, NEW_ATTEMPT_DELAY, sent=True)])
             return
     except SourceError as error:
-        if error.status not in REFUSED:
+        if error.status not in REFUSED_STATUSES:
             raise
         if "already running" not in str(error):
-            conclude(list(waiting.all()), State.DROPPED, f"{error}.")
+            finish_actions(list(waiting.all()), State.DROPPED, f"{error}.")
     if waiting.exists():
-        queue.postpone(work, LOOK_AGAIN)
+        queue.postpone(work, RECHECK_INTERVAL)
 
 
 def _rerun_if_ended(repository: Repository, run_id: int, actions: Sequence[BotAction]) -> bool:
@@ -119,7 +119,7 @@ def _rerun_if_ended(repository: Repository, run_id: int, actions: Sequence[BotAc
 
 def _objection(repository: Repository, action: BotAction) -> str:
     job = action.job
-    if job is None or timezone.now() - action.at > LONGEST_WAIT:
+    if job is None or timezone.now() - action.at > MAX_WAIT:
         return "Its workflow did not end in time."
     pulls = PullRequest.objects.filter(repository=repository, number=job.pull or 0)
     if pulls.exclude(head_sha=job.sha).exists():
@@ -127,7 +127,7 @@ def _objection(repository: Repository, action: BotAction) -> str:
         return "The pull request has a newer commit."
     if action.actor:
         return ""
-    if not (settings := settings_if_on(repository)) or not settings.reruns_infra:
+    if not (settings := settings_if_enabled(repository)) or not settings.reruns_infra:
         return "Automatic re-runs were switched off."
     verdict = getattr(job, "judgement", None)
     return "It is no longer put down to infrastructure." if verdict and verdict.verdict != Verdict.INFRA else ""
@@ -146,17 +146,17 @@ def _targets(actions: Sequence[BotAction], current: Sequence[JobRecord]) -> dict
         if key := next(same, None):
             targets.setdefault(key, []).append(action)
         elif current:
-            conclude([action], State.DONE, "It has been re-run.")
+            finish_actions([action], State.DONE, "It has been re-run.")
     return targets
 
 
 def _send(repository: Repository, run_id: int, targets: dict[int, list[BotAction]], jobs: Sequence[JobRecord]) -> None:
     """A run takes one request for each attempt: for one job, or for all that failed. Others wait for the next."""
-    failed = {job.id for job in jobs if job.conclusion in REPEATED_AS_FAILED}
+    failed = {job.id for job in jobs if job.conclusion in RERUN_CONCLUSIONS}
     if len(targets) > 1 and failed <= targets.keys():
         writer_for(repository).rerun_failed_jobs(run_id)
-        conclude([action for actions in targets.values() for action in actions], State.DONE)
+        finish_actions([action for actions in targets.values() for action in actions], State.DONE)
     else:
         job_id, actions = next(iter(targets.items()))
         writer_for(repository).rerun_job(job_id)
-        conclude(actions, State.DONE)
+        finish_actions(actions, State.DONE)

@@ -17,12 +17,12 @@ from hud.core.queries.batching import batches
 from hud.core.services import queue
 from ingest.parsers.bot_commands import read_command
 
-OLDEST_COMMAND = timedelta(days=1)
+MAX_COMMAND_AGE = timedelta(days=1)
 COMMANDS_PER_HOUR = 20
 """From one person, so that a stranger cannot spend GitHub's budget on replies."""
 
 
-def settings_if_on(repository: Repository) -> BotSettings | None:
+def settings_if_enabled(repository: Repository) -> BotSettings | None:
     return BotSettings.objects.filter(repository=repository, mode=BotSettings.Mode.ON).first()
 
 
@@ -31,19 +31,19 @@ def pull_changed(repository: Repository, number: int) -> None:
 
 
 def pulls_changed(repository: Repository, numbers: Collection[int]) -> None:
-    if numbers and settings_if_on(repository):
+    if numbers and settings_if_enabled(repository):
         _refresh(repository, Q(number__in=numbers))
 
 
 def commits_changed(repository: Repository, shas: Collection[str]) -> None:
     """Their runs or jobs have moved on."""
-    if shas and settings_if_on(repository):
+    if shas and settings_if_enabled(repository):
         _refresh(repository, Q(head_sha__in=shas))
 
 
 def verdicts_changed(repository: Repository, job_ids: Collection[int]) -> None:
     """These jobs have been judged, or wait to be judged again."""
-    if job_ids and (settings := settings_if_on(repository)):
+    if job_ids and (settings := settings_if_enabled(repository)):
         for batch in batches(job_ids):
             _refresh(repository, Q(head_sha__in=Job.objects.filter(id__in=batch).values("sha")))
         if settings.reruns_infra:
@@ -58,11 +58,11 @@ def repository_polled(repository: Repository) -> None:
 
 def comment_seen(repository: Repository, comment: Mapping[str, Any]) -> None:
     """Takes GitHub's JSON for an issue comment, from a webhook or from polling, any number of times."""
-    settings, now = settings_if_on(repository), timezone.now()
+    settings, now = settings_if_enabled(repository), timezone.now()
     if not settings or not (command := read_command(comment, settings.handle)):
         return
     # GitHub's times have no fractions of a second.
-    if command.created_at < max(settings.switched_on_at or now, now - OLDEST_COMMAND).replace(microsecond=0):
+    if command.created_at < max(settings.switched_on_at or now, now - MAX_COMMAND_AGE).replace(microsecond=0):
         return
     own = BotCommand.objects.filter(repository=repository, author=command.author)
     if own.filter(created_at__gt=command.created_at - timedelta(hours=1)).count() >= COMMANDS_PER_HOUR:

@@ -13,7 +13,7 @@ from hud.github.services.client import app_login, github_for
 from ingest.sources.errors import TemporaryError
 from ingest.sources.github_writing import GitHubWriter, Json
 
-LOCK = timedelta(seconds=30)
+LOCK_TIMEOUT = timedelta(seconds=30)
 """Longer than GitHub lets a request take, and short enough to wait out after a crash."""
 
 
@@ -26,11 +26,11 @@ def writer_for(repository: Repository) -> GitHubWriter:
     return GitHubWriter(github_for(repository))
 
 
-def own_login(repository: Repository) -> str:
+def bot_login(repository: Repository) -> str:
     return app_login(repository) or writer_for(repository).token_login()
 
 
-def own_comment(
+def find_bot_comment(
     repository: Repository, number: int, marker: str, since: datetime | None = None, known_id: int | None = None
 ) -> Json | None:
     """Anyone can copy the marker, so the author must be ours too. A quotation does not start with it."""
@@ -39,7 +39,7 @@ def own_comment(
     # It stays ours when the token changes hands, or an App takes over.
     if known := next((comment for comment in marked if comment["id"] == known_id), None):
         return known
-    login = own_login(repository).lower() if marked else ""
+    login = bot_login(repository).lower() if marked else ""
     return next((item for item in marked if (item.get("user") or {}).get("login", "").lower() == login), None)
 
 
@@ -52,7 +52,7 @@ def locked_thread(repository: Repository, number: int) -> Iterator[PullThread]:
     """Raises BusyError."""
     thread, now = thread_of(repository, number), timezone.now()
     free = PullThread.objects.filter(Q(locked_until=None) | Q(locked_until__lt=now), pk=thread.pk)
-    if not free.update(locked_until=now + LOCK):
+    if not free.update(locked_until=now + LOCK_TIMEOUT):
         raise BusyError
     thread.refresh_from_db()
     try:
@@ -63,13 +63,13 @@ def locked_thread(repository: Repository, number: int) -> Iterator[PullThread]:
 
 def renew_lock(thread: PullThread) -> None:
     """Call it just before a write. A worker that was too slow finds that another has taken over."""
-    until = timezone.now() + LOCK
+    until = timezone.now() + LOCK_TIMEOUT
     if not _still_held(thread).update(locked_until=until):
         raise BusyError
     thread.locked_until = until
 
 
-def store(thread: PullThread, **changes: object) -> None:
+def save_thread(thread: PullThread, **changes: object) -> None:
     PullThread.objects.filter(pk=thread.pk).update(**changes)
     for name, value in changes.items():
         setattr(thread, name, value)

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 from hud.accounts.queries import may_triage
 from hud.accounts.views.decorators import requires
 from hud.bot.models import BotAction, BotCommand
-from hud.bot.queries.settings import bot_settings, spent_today
+from hud.bot.queries.settings import bot_settings, count_actions_today
 from hud.bot.services.issues import request_closing, request_issue
 from hud.bot.services.publishing import request_comment
 from hud.bot.services.reruns import excused_jobs, request_reruns
@@ -77,8 +77,8 @@ def bot_log_page(request: HttpRequest, repository: Repository) -> HttpResponseBa
         repository,
         "bot/log.html",
         bot=bot_settings(repository),
-        reruns_today=spent_today(repository, timezone.now(), reruns=True),
-        issues_today=spent_today(repository, timezone.now(), reruns=False),
+        reruns_today=count_actions_today(repository, timezone.now(), reruns=True),
+        issues_today=count_actions_today(repository, timezone.now(), reruns=False),
         actions=build_table(request, actions, {}, size=50),
         commands=build_table(request, commands, {}, prefix="command_", size=20),
     )

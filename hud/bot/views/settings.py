@@ -29,7 +29,7 @@ MODES = [
     (BotSettings.Mode.PREVIEW, "Preview: the comment is shown on each pull request's page here"),
     (BotSettings.Mode.ON, "On: it is posted on GitHub, and commands are obeyed"),
 ]
-HIGHEST_CAP = 1000
+MAX_DAILY_CAP = 1000
 
 
 class BotForm(forms.Form):
@@ -46,13 +46,13 @@ class BotForm(forms.Form):
         "unless its workflow's path filter leaves the pull request out.",
     )
     reruns_infra = forms.BooleanField(label="Re-run infrastructure failures once", required=False)
-    reruns_per_day = forms.IntegerField(label="Most jobs re-run in a day", min_value=0, max_value=HIGHEST_CAP)
+    reruns_per_day = forms.IntegerField(label="Most jobs re-run in a day", min_value=0, max_value=MAX_DAILY_CAP)
     keeps_issues = forms.BooleanField(
         label="Open, update and close issues for flaky tests",
         required=False,
         help_text="PyTorch's CI skips a test while its DISABLED issue is open.",
     )
-    issues_per_day = forms.IntegerField(label="Most changes to issues in a day", min_value=0, max_value=HIGHEST_CAP)
+    issues_per_day = forms.IntegerField(label="Most changes to issues in a day", min_value=0, max_value=MAX_DAILY_CAP)
 
     def __init__(self, repository: Repository, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Clue:
+class UsageClue:
     kind: str
     """`flat_line` or `full_vram`."""
     text: str

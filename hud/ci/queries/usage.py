@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import orjson
 import zstandard
 
-from hud.ci.analysis.clues import Clue
+from hud.ci.analysis.clues import UsageClue
 from hud.ci.analysis.downsampling import MAX_BUCKETS, time_buckets
 from hud.ci.models import Failure, Job, UsageLog
 from ingest.records.usage import GpuUsage, Segment, Usage, UsageState
@@ -34,11 +34,11 @@ def usage_clue_key(failure: Failure) -> str:
     return failure.test or failure.digest
 
 
-def usage_clue_of(failure: Failure) -> Clue | None:
+def usage_clue_of(failure: Failure) -> UsageClue | None:
     """Costs no query if the failure's job was read with `usage__evidence`."""
     evidence = getattr(getattr(failure.job, "usage", None), "evidence", None)
     stored = evidence and evidence.clues.get(usage_clue_key(failure))
-    return Clue(**stored) if stored else None
+    return UsageClue(**stored) if stored else None
 
 
 def downsample_usage(usage: Usage) -> tuple[list[datetime], dict[str, list[int | None]]]:

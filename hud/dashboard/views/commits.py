@@ -11,14 +11,14 @@ from hud.ci.queries.merge_status import RevertIndex, positioned_commits, pull_ou
 from hud.core.models import Repository
 from hud.releases.models import Backport
 from hud.releases.queries.backports import backports_of, jenkins_builds, results_of_commits
-from hud.releases.views.sources import Source, sources_of
+from hud.releases.views.sources import BackportSource, backport_sources
 from hud.triage.queries.commits import CommitResults, commit_results
 from hud.ui.views.base import render_page, repository_page
 from hud.ui.views.tables import build_table
 from ingest.parsers.tickets import ticket_keys
 from ingest.records.ci import Origin
 
-MOST_TICKETS = 20
+MAX_TICKETS = 20
 SHA = re.compile(r"[0-9a-f]{7,64}")
 PULL_COLUMNS = {"number": "number", "title": "title", "author": "author", "state": "state", "updated": "updated_at"}
 
@@ -30,10 +30,10 @@ def _results_context(results: CommitResults) -> dict[str, object]:
     }
 
 
-def _originals(request: HttpRequest, repository: Repository, **which: object) -> list[Source]:
+def _originals(request: HttpRequest, repository: Repository, **which: object) -> list[BackportSource]:
     """What a pull request or commit is a backport of."""
     backports = list(Backport.objects.filter(repository=repository, **which))
-    return list(sources_of(request, repository, backports).values())
+    return list(backport_sources(request, repository, backports).values())
 
 
 @repository_page
@@ -76,7 +76,7 @@ def pull_page(request: HttpRequest, repository: Repository, number: int) -> Http
         head_is_stored=Commit.objects.filter(repository=repository, sha=pull.head_sha).exists(),
         earlier_heads=Commit.objects.filter(repository=repository, sha__in=tested).order_by("-committed_at"),
         fate=pull_outcomes(repository, [pull])[number],
-        ticket_keys=ticket_keys(f"{pull.title}\n{pull.body}", repository.ticket_projects)[:MOST_TICKETS],
+        ticket_keys=ticket_keys(f"{pull.title}\n{pull.body}", repository.ticket_projects)[:MAX_TICKETS],
         originals=_originals(request, repository, pull=number),
         backports=backports_of(repository, number, visible_repositories(request.user)),
         builds=jenkins_builds(repository, number),

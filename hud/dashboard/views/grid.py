@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
 from hud.dashboard.views.grid_cells import row_of_cells
-from hud.dashboard.views.grid_columns import columns_of
+from hud.dashboard.views.grid_columns import grid_columns
 from hud.triage.queries.grid import MISSING, branch_commits, build_grid
 from hud.triage.queries.trunk_health import health_from_grid
 from hud.ui.views.base import filter_bar, render_page, repository_page
@@ -31,7 +31,7 @@ def grid_page(request: HttpRequest, repository: Repository, branch: str = "") ->
     grid = build_grid(repository, branch, list(commits.page), bar.filters.hardware())
     phrase = request.GET.get("name", "").strip()
     lanes = [lane for lane in grid.lanes if phrase.lower() in lane.name.lower()]
-    columns = columns_of(grid, lanes, request.GET)
+    columns = grid_columns(grid, lanes, request.GET)
     shown = {slot.mark for slots in grid.cells.values() for slot in slots} | ALWAYS_EXPLAINED
     return render_page(
         request,

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from django.utils.safestring import SafeString
 
 from hud.core.models import Repository
-from hud.dashboard.views.grid_columns import Column
+from hud.dashboard.views.grid_columns import GridColumn
 from hud.triage.queries.grid import RANK, GridSlot, worst_slot
 from hud.ui.views.links import page_url
 from hud.ui.views.marks import MARKS
@@ -15,7 +15,7 @@ NOT_RUN = '<td class="absent"></td>'
 
 
 def row_of_cells(
-    repository: Repository, sha: str, columns: Sequence[Column], cells: Mapping[tuple[str, int], list[GridSlot]]
+    repository: Repository, sha: str, columns: Sequence[GridColumn], cells: Mapping[tuple[str, int], list[GridSlot]]
 ) -> SafeString:
     """Only numbers, addresses and our own words go in, so nothing needs escaping."""
     job_page, commit_page = page_url(repository, "job", 0).removesuffix("0"), page_url(repository, "commit", sha)

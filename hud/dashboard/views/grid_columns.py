@@ -11,12 +11,12 @@ from hud.core.analysis.grouping import group_by
 from hud.triage.queries.grid import Grid
 from hud.ui.charts import truncate_middle
 
-MOST_UNFOLDED_LANES = 36
-LONGEST_LABEL = 52
+MAX_UNFOLDED_LANES = 36
+MAX_LABEL_LENGTH = 52
 
 
 @dataclass(frozen=True)
-class Column:
+class GridColumn:
     name: str
     lanes: Sequence[Lane]
     """Empty for the column that carries an unfolded workflow's name."""
@@ -38,14 +38,14 @@ class Column:
 
     @property
     def label(self) -> str:
-        return truncate_middle(self.name, LONGEST_LABEL)
+        return truncate_middle(self.name, MAX_LABEL_LENGTH)
 
     @property
     def shard_numbers(self) -> range:
         return range(1, self.parts + 1)
 
 
-def columns_of(grid: Grid, lanes: Sequence[Lane], query: QueryDict) -> list[Column]:
+def grid_columns(grid: Grid, lanes: Sequence[Lane], query: QueryDict) -> list[GridColumn]:
     """Each `open` parameter names a lane by its id, or a workflow as `w:NAME`."""
     opened = set(query.getlist("open"))
     others = [(name, query[name]) for name in query if name != "open"]
@@ -58,11 +58,11 @@ def columns_of(grid: Grid, lanes: Sequence[Lane], query: QueryDict) -> list[Colu
 
     columns = []
     for workflow, own in group_by(lanes, lambda lane: lane.workflow).items():
-        folds, key = len(lanes) > MOST_UNFOLDED_LANES, f"w:{workflow}"
+        folds, key = len(lanes) > MAX_UNFOLDED_LANES, f"w:{workflow}"
         shown = own if not folds or key in opened else []
-        columns.append(Column(workflow, [] if shown else own, True, len(own), toggle=toggle(key) if folds else ""))
+        columns.append(GridColumn(workflow, [] if shown else own, True, len(own), toggle=toggle(key) if folds else ""))
         columns += (
-            Column(lane.label, [lane], False, shards[lane.pk], str(lane.pk) in opened, toggle(str(lane.pk)))
+            GridColumn(lane.label, [lane], False, shards[lane.pk], str(lane.pk) in opened, toggle(str(lane.pk)))
             for lane in shown
         )
     return columns

@@ -20,13 +20,13 @@ from hud.usage.views.job import usage_section
 from ingest.records.ci import COMPLETED, Step
 from ingest.records.results import Outcome, count_outcomes, join_test_id
 
-MOST_FAILURES = 50
+MAX_FAILURES = 50
 WORST_FIRST = Case(*(When(judgement__verdict=verdict, then=rank) for rank, verdict in enumerate(Verdict)), default=1)
 STEP_MARKS = {"success": "passed", "failure": "failed", "cancelled": "cancelled", "skipped": "skipped"}
 
 
 @dataclass(frozen=True)
-class Bar:
+class StepBar:
     """A step on the timeline, placed in percent of the job."""
 
     step: Step
@@ -36,7 +36,7 @@ class Bar:
 
 
 @dataclass(frozen=True)
-class Result:
+class ResultRow:
     test: str
     name: str
     outcome: Outcome
@@ -52,7 +52,7 @@ def job_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpR
         )
     failures = job.failures.select_related("judgement__incident")
     worst_first = failures.filter(recovered=False).order_by(WORST_FIRST, "position")
-    fatal = build_table(request, worst_first, {}, prefix="failure_", size=MOST_FAILURES)
+    fatal = build_table(request, worst_first, {}, prefix="failure_", size=MAX_FAILURES)
     report = getattr(job, "report", None)
     file_columns = {"file": "path", "took": "seconds"}
     return render_page(
@@ -77,20 +77,20 @@ def job_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpR
     )
 
 
-def _timeline(job: Job) -> list[Bar]:
+def _timeline(job: Job) -> list[StepBar]:
     steps, now = job.steps, job.completed_at or timezone.now()
     spans = [(step.started_at, step.completed_at or now) if step.started_at else None for step in steps]
     timed = [span for span, step in zip(spans, steps, strict=True) if span and step.conclusion != "skipped"]
     start, end = min((span[0] for span in timed), default=now), max((span[1] for span in timed), default=now)
     whole = (end - start).total_seconds() / 100 or 1
 
-    def bar(step: Step) -> Bar:
+    def bar(step: Step) -> StepBar:
         unfinished = "unclear" if job.finished else "running" if step.status == "in_progress" else "queued"
         mark = STEP_MARKS.get(step.conclusion or "", "unclear") if step.status == COMPLETED else unfinished
         if not step.started_at or step.conclusion == "skipped":
-            return Bar(step, mark, 0, -1)
+            return StepBar(step, mark, 0, -1)
         seconds = max(((step.completed_at or now) - step.started_at).total_seconds(), 0)
-        return Bar(step, mark, (step.started_at - start).total_seconds() / whole, seconds / whole)
+        return StepBar(step, mark, (step.started_at - start).total_seconds() / whole, seconds / whole)
 
     return [bar(step) for step in steps]
 
@@ -101,7 +101,7 @@ def results_page(request: HttpRequest, repository: Repository, report_id: int, f
     pack = get_object_or_404(packs, file__repository=repository, report_id=report_id, file_id=file_id)
     stored = read_pack(pack)
     results = [
-        Result(join_test_id(stored.file, name), name, Outcome(outcome), None if math.isnan(seconds) else seconds)
+        ResultRow(join_test_id(stored.file, name), name, Outcome(outcome), None if math.isnan(seconds) else seconds)
         for name, outcome, seconds in zip(stored.names, stored.outcomes, stored.seconds, strict=True)
     ]
     rows = build_table(

@@ -15,7 +15,7 @@ CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 
 
 @dataclass(frozen=True)
-class Line:
+class LogLine:
     number: int
     time: str
     marker: str
@@ -24,31 +24,31 @@ class Line:
 
 
 @dataclass
-class Section:
+class LogSection:
     """A group, or the lines between two."""
 
-    title: Line | None
-    lines: list[Line] = field(default_factory=list)
+    title: LogLine | None
+    lines: list[LogLine] = field(default_factory=list)
 
-    def holds_any(self, numbers: Iterable[int]) -> bool:
+    def contains_any(self, numbers: Iterable[int]) -> bool:
         return bool(self.lines) and any(self.lines[0].number <= number <= self.lines[-1].number for number in numbers)
 
 
-def parse_line(number: int, text: str) -> Line:
+def parse_line(number: int, text: str) -> LogLine:
     prefix = PREFIX.match(text)
     assert prefix, "every part of the pattern is optional"
-    return Line(number, prefix[1] or "", prefix[2] or "", _coloured(text[prefix.end() :]))
+    return LogLine(number, prefix[1] or "", prefix[2] or "", _coloured(text[prefix.end() :]))
 
 
-def sections(lines: Iterable[Line]) -> list[Section]:
-    found = [Section(None)]
+def log_sections(lines: Iterable[LogLine]) -> list[LogSection]:
+    found = [LogSection(None)]
     for line in lines:
         if line.marker == "group":
-            found.append(Section(line))
+            found.append(LogSection(line))
         else:
             found[-1].lines.append(line)
         if line.marker == "endgroup":
-            found.append(Section(None))
+            found.append(LogSection(None))
     return [section for section in found if section.title or section.lines]
 
 

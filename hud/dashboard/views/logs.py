@@ -8,28 +8,28 @@ from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpRespons
 from hud.ci.models import JobLog
 from hud.ci.queries.stored_logs import find_lines, open_log, read_lines
 from hud.core.models import Repository
-from hud.dashboard.views.log_lines import parse_line, sections
+from hud.dashboard.views.log_lines import log_sections, parse_line
 from hud.ui.views.base import int_parameter, render_page, repository_page
 from ingest.limits import MB
 
 LINES_BEFORE = 200
 WINDOW = 500
-MOST_MATCHES = 200
-MOST_FAILURES = 200
+MAX_MATCHES = 200
+MAX_FAILURES = 200
 
 
 @repository_page
 def log_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpResponse:
     """`line` is the line to show, by default the first failure's. `first` and `last` ask for a stretch."""
     log = _stored_log(repository, job_id)
-    failures = list(log.job.failures.exclude(line=None).select_related("judgement")[:MOST_FAILURES])
+    failures = list(log.job.failures.exclude(line=None).select_related("judgement")[:MAX_FAILURES])
     failing = {failure.line for failure in failures if failure.line and not failure.recovered}
     target = min(int_parameter(request, "line") or (failures[0].line if failures else None) or log.lines, log.lines)
     first = min(int_parameter(request, "first") or max(target - LINES_BEFORE, 1), log.lines)
     last = min(int_parameter(request, "last") or log.lines, first + WINDOW - 1, log.lines)
     lines = [parse_line(*line) for line in read_lines(log, first, max(last - first + 1, 0))]
     phrase = request.GET.get("find", "").strip()
-    matches = find_lines(log, phrase, MOST_MATCHES) if phrase else []
+    matches = find_lines(log, phrase, MAX_MATCHES) if phrase else []
     return render_page(
         request,
         repository,
@@ -40,12 +40,12 @@ def log_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpR
         failing=failing,
         excerpts={n for item in failures for n in range(item.excerpt_first or 0, (item.excerpt_last or -1) + 1)},
         target=target,
-        sections=[(section, section.holds_any([target, *failing])) for section in sections(lines)],
+        sections=[(section, section.contains_any([target, *failing])) for section in log_sections(lines)],
         earlier=first > 1 and (max(first - WINDOW, 1), first - 1),
         later=last < log.lines and (last + 1, min(last + WINDOW, log.lines)),
         phrase=phrase,
         matches=[parse_line(number, _around(text, phrase)) for number, text in matches],
-        more_matches=len(matches) == MOST_MATCHES,
+        more_matches=len(matches) == MAX_MATCHES,
     )
 
 

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from hud.ci.models import Job
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
-from hud.releases.queries.branches import jobs_aimed_at
+from hud.releases.queries.branches import jobs_targeting
 from hud.triage.models import IncidentJob
 from hud.triage.queries.advice import advise_on_incident
 from hud.triage.queries.incidents import incident_entries, summarize_entries, workflows_on_gpu
@@ -17,8 +17,8 @@ from hud.triage.queries.trunk_health import trunk_health
 from hud.ui.views.base import filter_bar, render_page, repository_page
 from hud.ui.views.tables import build_table
 
-MOST_FLAKY = 5
-MOST_RESOLVED = 6
+MAX_FLAKY = 5
+MAX_RESOLVED = 6
 
 
 @repository_page
@@ -30,15 +30,15 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         item for item in incident_entries(repository, filters.window, gpu=filters.gpu) if item.branch in ("", branch)
     ]
     if branch != repository.default_branch:
-        own = Job.objects.filter(Q(branch=branch) | jobs_aimed_at(repository, branch), repository=repository)
+        own = Job.objects.filter(Q(branch=branch) | jobs_targeting(repository, branch), repository=repository)
         hit = IncidentJob.objects.filter(job__in=own.filter(created_at__gte=filters.since))
         keys = {key for pair in hit.values_list("incident_id", "incident__merged_into_id") for key in pair}
         entries = [item for item in entries if item.branch or item.id in keys]
     # Regressions are why the branch is red, so they follow the sentence that says so.
     open_ = sorted((item for item in entries if item.state == "open"), key=lambda item: item.kind != "regression")
-    more_flaky = {item.id for item in [item for item in open_ if item.kind == "flaky"][MOST_FLAKY:]}
+    more_flaky = {item.id for item in [item for item in open_ if item.kind == "flaky"][MAX_FLAKY:]}
     listed = [item for item in open_ if item.id not in more_flaky]
-    resolved = nlargest(MOST_RESOLVED, (item for item in entries if item.state != "open"), lambda item: item.last_seen)
+    resolved = nlargest(MAX_RESOLVED, (item for item in entries if item.state != "open"), lambda item: item.last_seen)
     shown = [advise_on_incident(summary) for summary in summarize_entries([*listed, *resolved])]
     grouped_jobs = IncidentJob.objects.filter(job=OuterRef("pk"), incident__withdrawn=False)
     workflows = workflows_on_gpu(repository, filters.gpu, filters.window) if filters.gpu else []
@@ -46,7 +46,7 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         Q(judgement=None) | Q(judgement__verdict=Verdict.UNKNOWN),
         Q(gpu=filters.gpu) | Q(gpu=None, lane__workflow__in=workflows) if filters.gpu else Q(),
         ~Exists(grouped_jobs),
-        Q(branch=branch) | jobs_aimed_at(repository, branch),
+        Q(branch=branch) | jobs_targeting(repository, branch),
         failed=True,
         created_at__gte=filters.since,
     )

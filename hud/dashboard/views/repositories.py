@@ -40,7 +40,7 @@ def _summary(repository: Repository) -> dict[str, Any]:
 
 @require_POST
 @requires(is_administrator)
-def add(request: HttpRequest) -> HttpResponseBase:
+def add_repository_view(request: HttpRequest) -> HttpResponseBase:
     typed = request.POST.get("name", "")
     try:
         repository = add_repository(parse_repository_name(typed))

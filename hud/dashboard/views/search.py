@@ -8,19 +8,19 @@ from django.shortcuts import redirect, render
 from hud.accounts.queries import visible_repositories
 from hud.core.models import Repository
 from hud.core.queries.repositories import named
-from hud.dashboard.queries import MOST, Hit, search
+from hud.dashboard.queries import MAX_HITS, SearchHit, search
 from hud.releases.queries.branches import followed_branches
 from hud.ui.views.base import render_page, repository_page
 from hud.ui.views.links import page_url
 from ingest.parsers.pasted_addresses import PastedUrl, parse_pasted_url
 
-LONGEST_PHRASE = 2000
+MAX_QUERY_LENGTH = 2000
 PAGES = {"branch": "grid"}
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     repository: Repository
-    hit: Hit
+    hit: SearchHit
 
     @property
     def href(self) -> str:
@@ -41,39 +41,42 @@ def search_everywhere(request: HttpRequest) -> HttpResponseBase:
 
 def _answer(request: HttpRequest, repositories: list[Repository]) -> tuple[str, dict[str, object]]:
     """Where to go at once, or else what to show."""
-    phrase = request.GET.get("q", "").strip()[:LONGEST_PHRASE]
+    phrase = request.GET.get("q", "").strip()[:MAX_QUERY_LENGTH]
     # An address names its own repository, whose numbers mean nothing in another.
     pasted = parse_pasted_url(phrase)
     home = visible_repositories(request.user).filter(named(pasted.repository)).first() if pasted else None
     if pasted and home:
-        found = [Found(home, hit) for hit in _pointed_at(home, pasted)]
+        found = [SearchResult(home, hit) for hit in _pointed_at(home, pasted)]
     else:
         found = [
-            Found(own, hit) for own in repositories if phrase for hit in (*_places(own, phrase), *search(own, phrase))
+            SearchResult(own, hit)
+            for own in repositories
+            if phrase
+            for hit in (*_places(own, phrase), *search(own, phrase))
         ]
     exact = [item for item in found if item.hit.label == phrase] or found
-    context = {"phrase": phrase, "found": found, "most": MOST, "pasted": pasted, "home": home}
+    context = {"phrase": phrase, "found": found, "most": MAX_HITS, "pasted": pasted, "home": home}
     return exact[0].href if len(exact) == 1 else "", context
 
 
-def _pointed_at(repository: Repository, pasted: PastedUrl) -> list[Hit]:
+def _pointed_at(repository: Repository, pasted: PastedUrl) -> list[SearchHit]:
     if pasted.kind == "repository":
         return _places(repository, repository.full_name)
     if pasted.kind == "branch":
         # A file or a page number may follow the branch.
         return [
-            Hit("branch", name, name)
+            SearchHit("branch", name, name)
             for name in followed_branches(repository)
             if f"{pasted.key}/".startswith(f"{name}/")
         ]
     return [hit for hit in search(repository, pasted.key) if hit.kind == pasted.kind and _is_key(hit, pasted.key)]
 
 
-def _is_key(hit: Hit, key: str) -> bool:
+def _is_key(hit: SearchHit, key: str) -> bool:
     return str(hit.key).startswith(key.lower()) if hit.kind == "commit" else str(hit.key) == key
 
 
-def _places(repository: Repository, phrase: str) -> list[Hit]:
+def _places(repository: Repository, phrase: str) -> list[SearchHit]:
     """The repository itself and its trunk branches, by their whole names."""
     names = [("repository", repository.full_name), *(("branch", name) for name in followed_branches(repository))]
-    return [Hit(kind, name, name) for kind, name in names if name.lower() == phrase.lower()]
+    return [SearchHit(kind, name, name) for kind, name in names if name.lower() == phrase.lower()]

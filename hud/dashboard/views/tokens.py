@@ -39,7 +39,7 @@ def tokens_page(request: HttpRequest, repository: Repository) -> HttpResponseBas
 @require_POST
 @repository_page
 @requires(may_administer)
-def revoke(request: HttpRequest, repository: Repository, token_id: int) -> HttpResponseBase:
+def revoke_token(request: HttpRequest, repository: Repository, token_id: int) -> HttpResponseBase:
     ApiToken.objects.filter(repository=repository, pk=token_id).delete()
     messages.success(request, "The token is revoked. Anything that it uploaded stays.")
     return redirect(page_url(repository, "tokens"))

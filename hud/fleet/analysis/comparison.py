@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hud.core.analysis.grouping import group_by
 from hud.fleet.analysis.confidence_intervals import (
-    FEWEST_RUNS,
+    MIN_RUNS,
     Estimate,
     mean_estimate,
     median_estimate,
@@ -17,7 +17,7 @@ from hud.fleet.analysis.confidence_intervals import (
     weighted_sum,
 )
 
-SLIGHT = 0.05
+MIN_RELATIVE_CHANGE = 0.05
 
 
 class Measure(StrEnum):
@@ -30,7 +30,7 @@ class Measure(StrEnum):
     INFRA = "infra_rate"
 
 
-HEADLINE = (Measure.RESULT, Measure.GPU_HOURS, Measure.FAILURES)
+DECIDING_MEASURES = (Measure.RESULT, Measure.GPU_HOURS, Measure.FAILURES)
 """What decides. Queue, set-up and pull time are parts of the first, and the infra rate of the last."""
 
 
@@ -45,7 +45,7 @@ class Outcome(StrEnum):
     TOO_FEW = "too_few_runs"
 
 
-CLEAR = frozenset({Outcome.BETTER, Outcome.WORSE})
+SIGNIFICANT_OUTCOMES = frozenset({Outcome.BETTER, Outcome.WORSE})
 
 
 class RunSample(NamedTuple):
@@ -77,14 +77,16 @@ class Difference:
     outcome: Outcome
 
 
-def differences(a: Sequence[RunSample], b: Sequence[RunSample], workflow: str | None = None) -> list[Difference]:
+def compute_differences(
+    a: Sequence[RunSample], b: Sequence[RunSample], workflow: str | None = None
+) -> list[Difference]:
     """One for each measure that either side has."""
     return [found for measure in Measure if (found := _difference(measure, a, b, workflow))]
 
 
-def overall(found: Sequence[Difference]) -> Outcome:
-    outcomes = {item.outcome for item in found if item.measure in HEADLINE}
-    if clear := outcomes & CLEAR:
+def overall_outcome(found: Sequence[Difference]) -> Outcome:
+    outcomes = {item.outcome for item in found if item.measure in DECIDING_MEASURES}
+    if clear := outcomes & SIGNIFICANT_OUTCOMES:
         return clear.pop() if len(clear) == 1 else Outcome.MIXED
     return Outcome.TOO_FEW if Outcome.TOO_FEW in outcomes or not outcomes else Outcome.UNCLEAR
 
@@ -114,7 +116,7 @@ def _strata(a: list[RunSample], b: list[RunSample]) -> list[tuple[list[RunSample
     """The workflows with enough runs on both sides. If there is none, all the runs as one."""
     of_a, of_b = (group_by(runs, lambda run: run.workflow) for runs in (a, b))
     pairs = [(own, of_b.get(name, [])) for name, own in of_a.items()]
-    return [pair for pair in pairs if min(map(len, pair)) >= FEWEST_RUNS] or [(a, b)]
+    return [pair for pair in pairs if min(map(len, pair)) >= MIN_RUNS] or [(a, b)]
 
 
 def _having(measure: Measure, runs: Sequence[RunSample]) -> list[RunSample]:
@@ -139,6 +141,6 @@ def _outcome(change: Estimate, relative: float | None) -> Outcome:
         return Outcome.TOO_FEW
     if change.low <= 0 <= change.high:
         return Outcome.UNCLEAR
-    if relative is not None and abs(relative) < SLIGHT:
+    if relative is not None and abs(relative) < MIN_RELATIVE_CHANGE:
         return Outcome.SLIGHT
     return Outcome.BETTER if change.value < 0 else Outcome.WORSE

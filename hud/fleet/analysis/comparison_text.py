@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from hud.core.analysis.formatting import duration_text
-from hud.fleet.analysis.comparison import CLEAR, HEADLINE, Difference, Measure, Outcome
-from hud.fleet.analysis.confidence_intervals import FEWEST_RUNS
+from hud.fleet.analysis.comparison import DECIDING_MEASURES, SIGNIFICANT_OUTCOMES, Difference, Measure, Outcome
+from hud.fleet.analysis.confidence_intervals import MIN_RUNS
 
-NAMES = {
+MEASURE_NAMES = {
     Measure.RESULT: "time to result",
     Measure.QUEUE: "queue time",
     Measure.SETUP: "set-up time",
@@ -15,14 +15,14 @@ NAMES = {
     Measure.FAILURES: "failure rate",
     Measure.INFRA: "infra failure rate",
 }
-OF_A_CHANGE = {
+CHANGE_PHRASES = {
     Outcome.BETTER: "The change paid off",
     Outcome.WORSE: "The change did not pay off",
     Outcome.MIXED: "The change is a trade",
     Outcome.UNCLEAR: "The change made no clear difference",
     Outcome.TOO_FEW: "Too few runs to say whether the change paid off",
 }
-OF_TWO_SIDES = {
+TWO_SIDES_PHRASES = {
     Outcome.BETTER: "{b} does better than {a}",
     Outcome.WORSE: "{b} does worse than {a}",
     Outcome.MIXED: "{b} is a trade against {a}",
@@ -31,8 +31,8 @@ OF_TWO_SIDES = {
 }
 
 
-def title_of(measure: Measure) -> str:
-    return NAMES[measure][0].upper() + NAMES[measure][1:]
+def measure_title(measure: Measure) -> str:
+    return MEASURE_NAMES[measure][0].upper() + MEASURE_NAMES[measure][1:]
 
 
 def value_text(measure: Measure, value: float) -> str:
@@ -49,19 +49,19 @@ def change_text(measure: Measure, change: float) -> str:
     return sign + value_text(measure, abs(change)).replace("%", " points")
 
 
-def sentence(
+def comparison_sentence(
     found: Sequence[Difference], outcome: Outcome, names: tuple[str, str] | None, lost: int, gained: int
 ) -> str:
     """Without `names`, the sides are before and after a change. `lost` and `gained` count tests."""
-    opening = OF_TWO_SIDES[outcome].format(a=names[0], b=names[1]) if names else OF_A_CHANGE[outcome]
-    headline = [item for item in found if item.measure in HEADLINE]
-    alike = [NAMES[item.measure] for item in headline if item.outcome in (Outcome.UNCLEAR, Outcome.SLIGHT)]
+    opening = TWO_SIDES_PHRASES[outcome].format(a=names[0], b=names[1]) if names else CHANGE_PHRASES[outcome]
+    headline = [item for item in found if item.measure in DECIDING_MEASURES]
+    alike = [MEASURE_NAMES[item.measure] for item in headline if item.outcome in (Outcome.UNCLEAR, Outcome.SLIGHT)]
     if outcome == Outcome.TOO_FEW:
         figures = f": {_shortage(headline, names)}"
     elif outcome == Outcome.UNCLEAR:
         figures = f" in {_listed(alike, 'or')}"
     else:
-        figures = ": " + _listed([_clause(item) for item in headline if item.outcome in CLEAR])
+        figures = ": " + _listed([_clause(item) for item in headline if item.outcome in SIGNIFICANT_OUTCOMES])
         figures += f", with no clear difference in {_listed(alike, 'or')}" if alike else ""
     # The name of a pool or a branch keeps its case.
     opening = opening.replace("the ", "The ", 1) if opening.startswith("the ") else opening
@@ -72,7 +72,7 @@ def _shortage(headline: Sequence[Difference], names: tuple[str, str] | None) -> 
     scarce = next((item for item in headline if item.outcome == Outcome.TOO_FEW), None)
     a, b = (side.runs if side else 0 for side in ((scarce.a, scarce.b) if scarce else (None, None)))
     counts = f"{names[1]} has {b} and {names[0]} has {a}" if names else f"{a} finished before it and {b} after"
-    return f"{counts}, and each side needs {FEWEST_RUNS}"
+    return f"{counts}, and each side needs {MIN_RUNS}"
 
 
 def _tests(names: tuple[str, str] | None, lost: int, gained: int) -> str:
@@ -91,7 +91,7 @@ def _clause(item: Difference) -> str:
     share = (
         "" if item.measure == Measure.FAILURES or item.relative_change is None else f" {abs(item.relative_change):.0%}"
     )
-    return f"{NAMES[item.measure]} {way}{share} ({before} to {after})"
+    return f"{MEASURE_NAMES[item.measure]} {way}{share} ({before} to {after})"
 
 
 def _listed(parts: Sequence[str], word: str = "and") -> str:

@@ -10,9 +10,9 @@ from statistics import fmean, median
 
 from hud.triage.analysis.stats import Z_95, wilson_interval
 
-FEWEST_RUNS = 6
+MIN_RUNS = 6
 """With five, even the range from the least to the greatest misses the median more than one time in twenty."""
-MOST_EXACT_RUNS = 200
+MAX_EXACT_RUNS = 200
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Estimate:
 def median_estimate(values: Sequence[float]) -> Estimate:
     """Between two of the values themselves, which assumes nothing about their distribution."""
     ordered, count = sorted(values), len(values)
-    if count < FEWEST_RUNS:
+    if count < MIN_RUNS:
         return Estimate(median(ordered), count)
     outside = _values_outside(count)
     return Estimate(median(ordered), count, ordered[outside], ordered[-1 - outside])
@@ -36,7 +36,7 @@ def median_estimate(values: Sequence[float]) -> Estimate:
 def mean_estimate(values: Sequence[float]) -> Estimate:
     """Student's interval, for values that cannot be negative."""
     mean, count = fmean(values), len(values)
-    if count < FEWEST_RUNS:
+    if count < MIN_RUNS:
         return Estimate(mean, count)
     variance = math.fsum((value - mean) ** 2 for value in values) / (count - 1)
     margin = _student(count - 1) * math.sqrt(variance / count)
@@ -47,7 +47,7 @@ def rate_estimate(runs: Sequence[tuple[int, int]]) -> Estimate:
     """Of each run's hits and trials. Wilson's interval, with fewer trials the more that hits cluster in runs."""
     hits, trials, count = sum(run[0] for run in runs), sum(run[1] for run in runs), len(runs)
     rate = hits / trials
-    if count < FEWEST_RUNS:
+    if count < MIN_RUNS:
         return Estimate(rate, count)
     variance = sum((own - rate * size) ** 2 for own, size in runs) * count / (count - 1) / trials**2
     # With no hits, or nothing else, the data cannot show how they cluster, so each run counts once.
@@ -70,7 +70,7 @@ def weighted_sum(terms: Sequence[tuple[float, Estimate]]) -> Estimate:
 
 def _values_outside(count: int) -> int:
     """The most that can lie beyond each end, with at most a 2.5% chance that the median does too."""
-    if count > MOST_EXACT_RUNS:
+    if count > MAX_EXACT_RUNS:
         return math.floor((count - 1 - Z_95 * math.sqrt(count)) / 2)
     ways, outside = 1, 0
     while (ways := ways + math.comb(count, outside + 1)) <= 0.025 * 2**count:

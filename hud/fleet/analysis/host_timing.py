@@ -7,15 +7,15 @@ from statistics import median
 
 from hud.triage.analysis.stats import poisson_binomial_tail
 
-FEWEST_JOBS = 5
-SLOW = 1.15
-CHANCE_OF_SLOW = 0.005
-CHANCE_OF_SILENCE = 0.001
-SHORTEST_SILENCE = timedelta(hours=12)
+MIN_JOBS = 5
+SLOW_RATIO = 1.15
+SLOW_P_VALUE = 0.005
+SILENCE_P_VALUE = 0.001
+MIN_SILENCE = timedelta(hours=12)
 
 
 @dataclass(frozen=True)
-class Pace:
+class HostSpeed:
     ratio: float
     """The median, over its jobs, of its test time against other machines'."""
     jobs: int
@@ -23,13 +23,13 @@ class Pace:
     is_slow: bool
 
 
-def pace_of(ratios: Sequence[float]) -> Pace | None:
+def host_speed(ratios: Sequence[float]) -> HostSpeed | None:
     """Slow is by a margin, and so consistently that a fair coin would hardly do it."""
-    if len(ratios) < FEWEST_JOBS:
+    if len(ratios) < MIN_JOBS:
         return None
     usual, slower = median(ratios), sum(ratio > 1 for ratio in ratios)
-    is_slow = usual >= SLOW and poisson_binomial_tail(slower, [0.5] * len(ratios)) < CHANCE_OF_SLOW
-    return Pace(usual, len(ratios), slower, is_slow)
+    is_slow = usual >= SLOW_RATIO and poisson_binomial_tail(slower, [0.5] * len(ratios)) < SLOW_P_VALUE
+    return HostSpeed(usual, len(ratios), slower, is_slow)
 
 
 def jobs_missed(own: Mapping[date, int], pools: Mapping[date, int], quiet: timedelta) -> int | None:
@@ -39,8 +39,8 @@ def jobs_missed(own: Mapping[date, int], pools: Mapping[date, int], quiet: timed
     a pool that is idle or retired are not.
     """
     jobs, first, last = sum(own.values()), min(own), max(own)
-    if jobs < FEWEST_JOBS or quiet < SHORTEST_SILENCE:
+    if jobs < MIN_JOBS or quiet < MIN_SILENCE:
         return None
     share = jobs / (1 + sum(count for day, count in pools.items() if first <= day <= last))
     since = sum(count for day, count in pools.items() if day > last)
-    return since if (1 - share) ** since < CHANCE_OF_SILENCE else None
+    return since if (1 - share) ** since < SILENCE_P_VALUE else None

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from hud.core.analysis.grouping import group_by
 
-VERSIONED = ("driver", "rocm", "image")
+VERSION_FIELDS = ("driver", "rocm", "image")
 
 
 class FleetJob(NamedTuple):
@@ -40,7 +40,7 @@ class FleetJob(NamedTuple):
     """Its host or, in a pod, the lowest UUID of its GPUs."""
 
 
-class Part(NamedTuple):
+class JobGroup(NamedTuple):
     """The jobs that no filter tells apart. Times are kept one by one, since percentiles cannot be added."""
 
     lane: int
@@ -56,7 +56,7 @@ class Part(NamedTuple):
     pull: list[int]
 
 
-class SeatDay(NamedTuple):
+class HostDay(NamedTuple):
     seat: str
     jobs: int
     gpu_seconds: int | None
@@ -73,28 +73,28 @@ class VersionDay(NamedTuple):
 
 
 @dataclass(frozen=True)
-class DaySums:
+class PoolRollup:
     pool: str
     day: date
-    parts: Sequence[Part] = ()
-    hosts: Sequence[SeatDay] = ()
+    parts: Sequence[JobGroup] = ()
+    hosts: Sequence[HostDay] = ()
     versions: Sequence[VersionDay] = ()
     at_once: Sequence[int] = ()
     """For each hour, the most jobs that ran at one moment, whenever they were created."""
 
 
-def parts_of(jobs: Iterable[FleetJob]) -> list[Part]:
+def group_jobs(jobs: Iterable[FleetJob]) -> list[JobGroup]:
     parts = []
     for key, own in group_by(jobs, lambda job: (job.lane, job.gpu, job.branch)).items():
         sound = [job for job in own if not job.backwards]
         parts.append(
-            Part(
+            JobGroup(
                 *key,
                 jobs=len(sound),
                 decided=sum(job.passed or job.failed for job in sound),
                 failed=sum(job.failed for job in sound),
                 skipped=len(own) - len(sound),
-                gpu_seconds=known_sum(job.gpu_seconds for job in sound),
+                gpu_seconds=sum_known(job.gpu_seconds for job in sound),
                 queue=[job.queue for job in sound if job.queue is not None],
                 setup=[job.setup for job in sound if job.setup is not None],
                 pull=[job.pull for job in sound if job.pull is not None],
@@ -103,22 +103,22 @@ def parts_of(jobs: Iterable[FleetJob]) -> list[Part]:
     return parts
 
 
-def pooled(parts: Sequence[Part]) -> Part:
+def merge_job_groups(parts: Sequence[JobGroup]) -> JobGroup:
     """As one, under the first one's keys. Its times are sorted, which makes sorting them with others quick."""
     lane, gpu, branch, jobs, decided, failed, skipped, gpu_seconds, *times = zip(*parts, strict=True)
     counts = map(sum, (jobs, decided, failed, skipped))
     ordered = (sorted(chain.from_iterable(own)) for own in times)
-    return Part._make((lane[0], gpu[0], branch[0], *counts, known_sum(gpu_seconds), *ordered))
+    return JobGroup._make((lane[0], gpu[0], branch[0], *counts, sum_known(gpu_seconds), *ordered))
 
 
-def seats_of(jobs: Sequence[FleetJob]) -> list[SeatDay]:
+def host_days(jobs: Sequence[FleetJob]) -> list[HostDay]:
     started = sorted((job for job in jobs if job.active_at and not job.backwards), key=_active_at)
-    paces = _paces(started)
+    paces = _speed_ratios(started)
     return [
-        SeatDay(
+        HostDay(
             seat,
             len(own),
-            known_sum(job.gpu_seconds for job in own),
+            sum_known(job.gpu_seconds for job in own),
             _active_at(own[-1]),
             next((job.driver for job in reversed(own) if job.driver), None),
             paces.get(seat, []),
@@ -128,8 +128,8 @@ def seats_of(jobs: Sequence[FleetJob]) -> list[SeatDay]:
     ]
 
 
-def versions_of(jobs: Sequence[FleetJob]) -> list[VersionDay]:
-    counts = Counter((kind, value) for kind in VERSIONED for job in jobs if (value := getattr(job, kind)))
+def version_days(jobs: Sequence[FleetJob]) -> list[VersionDay]:
+    counts = Counter((kind, value) for kind in VERSION_FIELDS for job in jobs if (value := getattr(job, kind)))
     return [VersionDay(*key, count) for key, count in counts.items()]
 
 
@@ -148,7 +148,7 @@ def hourly_peaks(spans: Iterable[tuple[float, float]], hours: int) -> list[int]:
     return peaks
 
 
-def known_sum(values: Iterable[int | None]) -> int | None:
+def sum_known(values: Iterable[int | None]) -> int | None:
     known = [value for value in values if value is not None]
     return sum(known) if known else None
 
@@ -157,7 +157,7 @@ def _active_at(job: FleetJob) -> float:
     return (job.active_at or job.created_at).timestamp()
 
 
-def _paces(jobs: Iterable[FleetJob]) -> dict[str, list[float]]:
+def _speed_ratios(jobs: Iterable[FleetJob]) -> dict[str, list[float]]:
     """The same work is the same shard of the same lane. A failed job may have stopped early, so it says nothing."""
     paces: dict[str, list[float]] = {}
     timed = (job for job in jobs if job.passed and job.test)

@@ -8,9 +8,9 @@ from ninja.errors import HttpError
 
 from hud.core.models import Repository
 from hud.fleet.analysis.comparison import Difference, Outcome
-from hud.fleet.queries.comparison_sides import chosen_sides
-from hud.fleet.queries.comparisons import Comparison, compare
-from hud.fleet.queries.one_sided_tests import OneSidedTest, named_tests
+from hud.fleet.queries.comparison_sides import parse_sides
+from hud.fleet.queries.comparisons import RunComparison, compare_sides
+from hud.fleet.queries.one_sided_tests import OneSidedTest, one_sided_tests_by_file
 from hud.lanes.analysis.changes import Aspect
 from hud.lanes.queries.changes import FleetChange, fleet_changes
 from hud.ui.api.base import Page, Paging, get_repository_or_404, paginate
@@ -36,13 +36,13 @@ class SidesFilter(Schema):
     config: str = ""
     workflow: list[str] = Field(default_factory=list)
 
-    def comparison(self, repository: Repository) -> Comparison:
+    def comparison(self, repository: Repository) -> RunComparison:
         given = {name: value for name, value in self.dict().items() if value and isinstance(value, str)}
         try:
-            sides = chosen_sides(repository, given, self.workflow)
+            sides = parse_sides(repository, given, self.workflow)
         except ValueError as error:
             raise HttpError(422, str(error)) from None
-        return compare(sides)
+        return compare_sides(sides)
 
 
 class TestsFilter(SidesFilter, Paging):
@@ -103,7 +103,7 @@ def get_comparison(request: HttpRequest, owner: str, repo: str, query: Query[Sid
     return vars(found) | sides | worked_out | {"lanes_not_read_for_tests": found.coverage.unread_lanes}
 
 
-def _side(found: Comparison, place: int) -> dict[str, object]:
+def _side(found: RunComparison, place: int) -> dict[str, object]:
     side, coverage = (found.sides.a, found.sides.b)[place], found.coverage
     return {
         **{name: getattr(side, name) or None for name in ("since", "until", "gpu", "config", "branch", "pool")},
@@ -124,7 +124,7 @@ def _side(found: Comparison, place: int) -> dict[str, object]:
 def list_one_sided_tests(request: HttpRequest, owner: str, repo: str, query: Query[TestsFilter]) -> object:
     """The tests that ran on one side only."""
     files = query.comparison(get_repository_or_404(request, owner, repo)).coverage.files
-    return paginate([test for own in named_tests(files) for test in own], query)
+    return paginate([test for own in one_sided_tests_by_file(files) for test in own], query)
 
 
 @router.get("/{owner}/{repo}/changes", response=Page[ChangeItem], operation_id="hud_api_comparisons_list_changes")

@@ -8,17 +8,17 @@ from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
 
 from hud.core.models import Repository
-from hud.fleet.queries.history import History, history_of, timeline_of
+from hud.fleet.queries.history import History, pool_or_host_history, pool_or_host_timeline
 from hud.fleet.queries.host_timelines import Stint
 from hud.fleet.queries.metric_rows import FigureRow
-from hud.fleet.queries.pools import PoolRow, QueueNow, overview
+from hud.fleet.queries.pools import PoolRow, QueueNow, pools_overview
 from hud.triage.analysis.hosts import HostState
 from hud.triage.queries.hosts import HostSummary, pool_summaries
 from hud.ui.api.base import Page, get_repository_or_404, paginate
 from hud.ui.api.filters import SelectionFilter
 
 router = Router(tags=["pools"])
-MOST_JOBS = 2000
+MAX_JOBS = 2000
 
 
 class SubjectFilter(SelectionFilter):
@@ -47,7 +47,7 @@ class PoolItem(Schema):
 def list_pools(request: HttpRequest, owner: str, repo: str, query: Query[SelectionFilter]) -> object:
     """Runner labels, the most GPU-hours first."""
     selection = query.selection(get_repository_or_404(request, owner, repo))
-    found = overview(selection)
+    found = pools_overview(selection)
     summaries = {item.name: item for item in pool_summaries(selection.repository, selection.window)}
     return paginate(found.pools, query, lambda row: _item(row, summaries.get(row.name)))
 
@@ -59,7 +59,7 @@ def _item(row: PoolRow, summary: HostSummary | None) -> dict[str, object]:
 @router.get("/{owner}/{repo}/pools/history", response=History, operation_id="hud_api_pools_pool_history")
 def pool_history(request: HttpRequest, owner: str, repo: str, query: Query[SubjectFilter]) -> object:
     """One pool's figures by day, its jobs at once by hour, and its driver, ROCm and image versions."""
-    return history_of(query.selection(get_repository_or_404(request, owner, repo)), "pool", query.name)
+    return pool_or_host_history(query.selection(get_repository_or_404(request, owner, repo)), "pool", query.name)
 
 
 @router.get(
@@ -67,7 +67,7 @@ def pool_history(request: HttpRequest, owner: str, repo: str, query: Query[Subje
 )
 def host_history(request: HttpRequest, owner: str, repo: str, query: Query[SubjectFilter]) -> object:
     """One host's figures by day, and its driver, ROCm and image versions."""
-    return history_of(query.selection(get_repository_or_404(request, owner, repo)), "host", query.name)
+    return pool_or_host_history(query.selection(get_repository_or_404(request, owner, repo)), "host", query.name)
 
 
 @router.get("/{owner}/{repo}/pools/timeline", response=Page[Stint], operation_id="hud_api_pools_pool_timeline")
@@ -85,4 +85,4 @@ def host_timeline(request: HttpRequest, owner: str, repo: str, query: Query[Subj
 
 
 def _timeline(repository: Repository, subject: Literal["pool", "host"], query: SubjectFilter) -> object:
-    return paginate(timeline_of(query.selection(repository), subject, query.name, MOST_JOBS), query)
+    return paginate(pool_or_host_timeline(query.selection(repository), subject, query.name, MAX_JOBS), query)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from hud.fleet.analysis.comparison import Measure, RunSample
-from hud.fleet.analysis.comparison_text import title_of
+from hud.fleet.analysis.comparison_text import measure_title
 from hud.fleet.charts.pools import SYMBOLS, change_line
-from hud.fleet.queries.comparisons import Comparison
+from hud.fleet.queries.comparisons import RunComparison
 from hud.ui.charts import LEGEND, Figure, escape_label, make_figure
 
 UNITS = {
@@ -15,10 +15,10 @@ UNITS = {
     Measure.PULL: ("Minutes", 60),
 }
 STYLES = (("--warn", "-open"), ("--link", ""))
-MOST_MARKS = 250
+MAX_MARKS = 250
 
 
-def comparison_charts(comparison: Comparison, link: Callable[[int], str]) -> dict[str, Figure]:
+def comparison_charts(comparison: RunComparison, link: Callable[[int], str]) -> dict[str, Figure]:
     """By title. A mark's colour and filling tell its side, and its shape its workflow."""
     workflows = sorted({run.workflow for runs in comparison.runs for run in runs})
     symbols = {name: SYMBOLS[place % len(SYMBOLS)] for place, name in enumerate(workflows)}
@@ -37,13 +37,13 @@ def comparison_charts(comparison: Comparison, link: Callable[[int], str]) -> dic
                 "marker": {"size": 7, "color": colour, "symbol": [symbols[run.workflow] + filling for run in shown]},
             }
             for name, runs, (colour, filling) in zip(comparison.sides.names, comparison.runs, STYLES, strict=True)
-            if (shown := _thinned([run for run in runs if getattr(run, measure) is not None]))
+            if (shown := _downsample([run for run in runs if getattr(run, measure) is not None]))
         ]
         if traces:
             shapes = [change_line(change.began_at)] if change else []
-            charts[title_of(measure)] = make_figure(traces, unit, showlegend=True, legend=LEGEND, shapes=shapes)
+            charts[measure_title(measure)] = make_figure(traces, unit, showlegend=True, legend=LEGEND, shapes=shapes)
     return charts
 
 
-def _thinned(runs: Sequence[RunSample]) -> Sequence[RunSample]:
-    return runs[:: 1 + (len(runs) - 1) // MOST_MARKS] if runs else runs
+def _downsample(runs: Sequence[RunSample]) -> Sequence[RunSample]:
+    return runs[:: 1 + (len(runs) - 1) // MAX_MARKS] if runs else runs

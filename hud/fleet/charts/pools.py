@@ -20,8 +20,8 @@ STATES = {
 }
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x")
 KINDS = {"driver": "Driver", "rocm": "ROCm", "image": "Image"}
-MOST_LINES = 40
-LONGEST_NAME = 40
+MAX_LINES = 40
+MAX_NAME_LENGTH = 40
 
 
 def pools_charts(daily: Mapping[str, Days]) -> dict[str, Figure]:
@@ -52,7 +52,7 @@ def history_charts(history: History, changes: Sequence[datetime] = ()) -> dict[s
             "Queue time": minutes(
                 ("median", "queue_median_seconds", "solid"), ("90th percentile", "queue_p90_seconds", "dot")
             ),
-            "Jobs at once, the most in each hour": _at_once(history.hours),
+            "Jobs at once, the most in each hour": _concurrency(history.hours),
             "Failure rate": _daily(rates, "% of jobs"),
             "GPU-hours": _daily([_bars("GPU-hours", days, "gpu_hours")], "GPU-hours"),
             "Set-up and image pull, medians": minutes(
@@ -88,7 +88,7 @@ def timeline_chart(
 ) -> Figure | None:
     """A bar for each job, on the busiest lines."""
     lines = group_by((stint for stint in stints if line_of(stint)), lambda stint: line_of(stint) or "")
-    shown = sorted(sorted(lines, key=lambda name: -len(lines[name]))[:MOST_LINES])
+    shown = sorted(sorted(lines, key=lambda name: -len(lines[name]))[:MAX_LINES])
     by_state = group_by((stint for name in shown for stint in lines[name]), lambda stint: stint.state)
     traces = []
     for state, own in sorted(by_state.items()):
@@ -118,7 +118,7 @@ def change_line(at: datetime) -> dict[str, Any]:
 
 
 def _lines_of_bars(traces: list[Any], names: Sequence[str], **layout: Any) -> Figure:
-    y_axis = category_axis(names, LONGEST_NAME)
+    y_axis = category_axis(names, MAX_NAME_LENGTH)
     # On a phone, slanted dates would be cut off.
     layout["xaxis"] = {"type": "date", "tickangle": 0}
     return make_figure(traces, "", height=70 + 22 * len(names), barmode="overlay", bargap=0.35, yaxis=y_axis, **layout)
@@ -128,7 +128,7 @@ def _milliseconds(length: timedelta) -> int:
     return max(0, round(length.total_seconds() * 1000))
 
 
-def _at_once(hours: Sequence[HourRow]) -> Figure | None:
+def _concurrency(hours: Sequence[HourRow]) -> Figure | None:
     if not hours:
         return None
     counts = [row.most_at_once for row in hours]

@@ -13,7 +13,7 @@ from hud.ci.queries.selections import Selection
 from hud.ci.queries.windows import DEFAULT_LENGTH, Window, make_window
 from hud.core.analysis.weeks import WEEK
 from hud.core.models import Repository
-from hud.lanes.queries.changes import TOGETHER, FleetChange, fleet_changes
+from hud.lanes.queries.changes import SAME_CHANGE_WINDOW, FleetChange, fleet_changes
 from hud.triage.analysis.facts import DAY
 
 SECOND = timedelta(seconds=1)
@@ -22,7 +22,7 @@ Period = tuple[datetime, datetime]
 
 
 @dataclass(frozen=True)
-class Sides:
+class ComparisonSides:
     a: Selection
     b: Selection
     change: FleetChange | None = None
@@ -40,11 +40,11 @@ class Sides:
         return ("A", "B") if a == b else (a, b)
 
 
-def chosen_sides(repository: Repository, given: Mapping[str, str], workflows: Sequence[str] = ()) -> Sides:
+def parse_sides(repository: Repository, given: Mapping[str, str], workflows: Sequence[str] = ()) -> ComparisonSides:
     """`given` holds `change`, or any of `gpu`, `config` and each side's fields. Raises ValueError, naming the field."""
     given = {name: text.strip() for name, text in given.items()}
     if change := _number(given, "change", 10**18):
-        return around_change(repository, change)
+        return sides_around_change(repository, change)
     end = make_window(repository).until + SECOND
     gpu = given.get("gpu", "").lower()
     both = Selection(
@@ -61,13 +61,15 @@ def chosen_sides(repository: Repository, given: Mapping[str, str], workflows: Se
     )
     a, b = _against_trunk(a, b), _against_trunk(b, a)
     first, second = _periods(a, b, _period(given, "a", end), _period(given, "b", end), end)
-    return Sides(replace(a, since=first[0], until=first[1]), replace(b, since=second[0], until=second[1]))
+    return ComparisonSides(replace(a, since=first[0], until=first[1]), replace(b, since=second[0], until=second[1]))
 
 
-def around_change(repository: Repository, run_id: int) -> Sides:
+def sides_around_change(repository: Repository, run_id: int) -> ComparisonSides:
     """Trunk's runs of the changed workflows, for a week each way or up to their neighbouring change of this kind."""
     at = Run.objects.filter(repository=repository, id=run_id).values_list("created_at", flat=True).first()
-    events = fleet_changes(repository, Window(at - WEEK - TOGETHER, at + WEEK + TOGETHER)) if at else []
+    events = (
+        fleet_changes(repository, Window(at - WEEK - SAME_CHANGE_WINDOW, at + WEEK + SAME_CHANGE_WINDOW)) if at else []
+    )
     # One run can be the first with both a new image and new pools. The second is what its author asks about.
     matching = [event for event in events if any(change.run_id == run_id for change in event.changes)]
     if not (event := min(matching, key=lambda event: (event.id != run_id, event.is_image), default=None)):
@@ -83,7 +85,7 @@ def around_change(repository: Repository, run_id: int) -> Sides:
     gpu = (gpus.pop() or "") if len(gpus) == 1 else ""
     before = Selection(repository, since, event.began_at, gpu, repository.default_branch, event.workflows)
     until = max(event.done_at + SECOND, min(until, timezone.now().replace(microsecond=0) + SECOND))
-    return Sides(before, replace(before, since=event.done_at, until=until), event)
+    return ComparisonSides(before, replace(before, since=event.done_at, until=until), event)
 
 
 def _against_trunk(side: Selection, other: Selection) -> Selection:
@@ -123,7 +125,7 @@ def _life(side: Selection) -> Period | None:
 
 
 def _period(given: Mapping[str, str], side: str, end: datetime) -> Period | None:
-    since, until = _moment(given, f"{side}_since"), _moment(given, f"{side}_until")
+    since, until = _parse_time(given, f"{side}_since"), _parse_time(given, f"{side}_until")
     if not since and not until:
         return None
     if since and until and since >= until:
@@ -132,7 +134,7 @@ def _period(given: Mapping[str, str], side: str, end: datetime) -> Period | None
     return since or until - WEEK, until
 
 
-def _moment(given: Mapping[str, str], name: str) -> datetime | None:
+def _parse_time(given: Mapping[str, str], name: str) -> datetime | None:
     """A bare date as an end stands for the whole of that day."""
     if not (text := given.get(name, "")):
         return None

@@ -11,22 +11,22 @@ from django.db.models.functions import Cast
 
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
-from hud.fleet.analysis.comparison import Difference, Outcome, RunSample, differences, overall
-from hud.fleet.analysis.comparison_text import sentence
-from hud.fleet.queries.comparison_sides import Sides
-from hud.fleet.queries.one_sided_tests import Coverage, coverage
+from hud.fleet.analysis.comparison import Difference, Outcome, RunSample, compute_differences, overall_outcome
+from hud.fleet.analysis.comparison_text import comparison_sentence
+from hud.fleet.queries.comparison_sides import ComparisonSides
+from hud.fleet.queries.one_sided_tests import CoverageDiff, coverage_diff
 from hud.lanes.queries.job_metrics import AGGREGATES, GPU_SECONDS, HAS_RESULT, TIMES
 
 RUNS_TRIED = 8
 """Of each workflow, in the search for runs with all their reports."""
-FIRST_TRY = Q(attempt=1)
+FIRST_ATTEMPT = Q(attempt=1)
 
 
 @dataclass(frozen=True)
-class Comparison:
+class RunComparison:
     """The figures and the tests are each worked out when asked for, since a download holds only one of them."""
 
-    sides: Sides
+    sides: ComparisonSides
     runs: tuple[list[RunSample], list[RunSample]]
     """Oldest first."""
     same_work: bool
@@ -37,39 +37,39 @@ class Comparison:
 
     @cached_property
     def differences(self) -> list[Difference]:
-        return differences(*self.runs)
+        return compute_differences(*self.runs)
 
     @cached_property
     def by_workflow(self) -> list[Difference]:
         """Empty if there is only one."""
         a, b = (group_by(runs, attrgetter("workflow")) for runs in self.runs)
         shared = sorted(a.keys() & b.keys())
-        return [item for name in shared if len(shared) > 1 for item in differences(a[name], b[name], name)]
+        return [item for name in shared if len(shared) > 1 for item in compute_differences(a[name], b[name], name)]
 
     @cached_property
-    def coverage(self) -> Coverage:
+    def coverage(self) -> CoverageDiff:
         """From the runs nearest to each other, so that unrelated changes to the tests come in least."""
         a, b = self.runs
         nearest = _first_of_each(a[::-1]), _first_of_each(b if self.sides.are_periods else b[::-1])
-        return coverage(self.sides.a, self.sides.b, *nearest)
+        return coverage_diff(self.sides.a, self.sides.b, *nearest)
 
     @property
     def outcome(self) -> Outcome:
-        return overall(self.differences)
+        return overall_outcome(self.differences)
 
     @property
     def summary(self) -> str:
         names = ("the earlier period", "the later period") if self.sides.are_periods else self.sides.names
         lost, gained = self.coverage.only_a, self.coverage.only_b
-        return sentence(self.differences, self.outcome, None if self.sides.change else names, lost, gained)
+        return comparison_sentence(self.differences, self.outcome, None if self.sides.change else names, lost, gained)
 
 
-def compare(sides: Sides) -> Comparison:
+def compare_sides(sides: ComparisonSides) -> RunComparison:
     (a, skipped_a), (b, skipped_b) = run_samples(sides.a), run_samples(sides.b)
     of_a, of_b = ({run.workflow for run in runs} for runs in (a, b))
     if shared := of_a & of_b:
         a, b = ([run for run in runs if run.workflow in shared] for runs in (a, b))
-    return Comparison(
+    return RunComparison(
         sides=sides,
         runs=(a, b),
         same_work=bool(shared) or not (a and b),
@@ -84,9 +84,9 @@ def run_samples(selection: Selection) -> tuple[list[RunSample], int]:
         selection.of_its_runs().exclude(conclusion="skipped").values_list("run_id", "lane__workflow", "run__created_at")
     )
     rows: Any = runs.annotate(
-        ended=Max("completed_at", filter=FIRST_TRY),
-        first_tries=Count("id", filter=FIRST_TRY),
-        results=Count("id", filter=FIRST_TRY & HAS_RESULT),
+        ended=Max("completed_at", filter=FIRST_ATTEMPT),
+        first_tries=Count("id", filter=FIRST_ATTEMPT),
+        results=Count("id", filter=FIRST_ATTEMPT & HAS_RESULT),
         gpu_seconds=Sum(GPU_SECONDS, output_field=BigIntegerField()),
         **{f"mean_{name}": Avg(Cast(seconds, FloatField())) for name, seconds in TIMES.items()},
         **{name: AGGREGATES[name] for name in ("n_decided", "n_failed", "n_infra", "n_skipped")},

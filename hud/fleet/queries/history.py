@@ -11,10 +11,10 @@ from django.db.models.functions import Cast
 from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
-from hud.fleet.analysis.pool_days import VERSIONED, DaySums, parts_of, versions_of
-from hud.fleet.queries.host_timelines import Stint, stints
-from hud.fleet.queries.metric_rows import FigureRow, infra_failures, part_filter, sum_parts
-from hud.fleet.queries.pool_days import pool_days, read_jobs
+from hud.fleet.analysis.pool_days import VERSION_FIELDS, PoolRollup, group_jobs, version_days
+from hud.fleet.queries.host_timelines import Stint, job_intervals
+from hud.fleet.queries.metric_rows import FigureRow, infra_failures, job_group_filter, metrics_of_job_groups
+from hud.fleet.queries.pool_days import read_fleet_jobs, read_pool_rollups
 from hud.triage.queries.hosts import HostSummary, host_summaries
 
 HOUR = timedelta(hours=1)
@@ -54,18 +54,18 @@ class History:
     """By kind, the most recently used first."""
 
 
-def pool_history(selection: Selection, days: Sequence[DaySums] | None = None) -> History:
+def pool_history(selection: Selection, days: Sequence[PoolRollup] | None = None) -> History:
     """`days` are the selection's, if they have been read already."""
-    days = pool_days(selection, "parts", "versions", "at_once") if days is None else days
-    wanted = part_filter(selection)
+    days = read_pool_rollups(selection, "parts", "versions", "at_once") if days is None else days
+    wanted = job_group_filter(selection)
     chosen = [replace(sums, parts=list(filter(wanted, sums.parts))) for sums in days]
     return _history(chosen, infra_failures(selection), _hours(days))
 
 
 def host_history(selection: Selection, machine: Q) -> History:
-    jobs = read_jobs(selection.jobs().filter(machine))
+    jobs = read_fleet_jobs(selection.jobs().filter(machine))
     days = [
-        DaySums("", day, parts_of(own), versions=versions_of(own))
+        PoolRollup("", day, group_jobs(own), versions=version_days(own))
         for day, own in sorted(group_by(jobs, lambda job: job.created_at.date()).items())
     ]
     return _history(days, infra_failures(selection, machine), [])
@@ -83,7 +83,7 @@ def on_machine(selection: Selection, name: str, host: HostSummary | None) -> Q:
     )
 
 
-def _history(days: Sequence[DaySums], infra: QuerySet[Job], hours: list[HourRow]) -> History:
+def _history(days: Sequence[PoolRollup], infra: QuerySet[Job], hours: list[HourRow]) -> History:
     infra_on = Counter(at.date() for at in infra.values_list("created_at", flat=True))
     daily: dict[tuple[str, str], dict[date, int]] = {}
     for sums in days:
@@ -94,16 +94,16 @@ def _history(days: Sequence[DaySums], infra: QuerySet[Job], hours: list[HourRow]
         for key, own in daily.items()
     ]
     return History(
-        total=sum_parts([part for sums in days for part in sums.parts], infra_on.total()),
-        days=[DayRow(sums.day, sum_parts(sums.parts, infra_on[sums.day])) for sums in days if sums.parts],
+        total=metrics_of_job_groups([part for sums in days for part in sums.parts], infra_on.total()),
+        days=[DayRow(sums.day, metrics_of_job_groups(sums.parts, infra_on[sums.day])) for sums in days if sums.parts],
         hours=hours,
         versions=sorted(
-            versions, key=lambda item: (VERSIONED.index(item.kind), -item.last_day.toordinal(), -item.jobs)
+            versions, key=lambda item: (VERSION_FIELDS.index(item.kind), -item.last_day.toordinal(), -item.jobs)
         ),
     )
 
 
-def _hours(days: Sequence[DaySums]) -> list[HourRow]:
+def _hours(days: Sequence[PoolRollup]) -> list[HourRow]:
     """From the first hour in which a job ran to the last. In one without any, there were none at once."""
     peaks: Mapping[datetime, int] = {
         datetime.combine(sums.day, time(hour), UTC): peak
@@ -118,21 +118,21 @@ def _hours(days: Sequence[DaySums]) -> list[HourRow]:
     return [HourRow(hour, peaks.get(hour, 0)) for hour in hours]
 
 
-def history_of(selection: Selection, subject: str, name: str) -> History:
+def pool_or_host_history(selection: Selection, subject: str, name: str) -> History:
     """`subject` is `pool` or `host`."""
     if subject == "pool":
         return pool_history(replace(selection, pool=name))
-    host = host_named(host_summaries(selection.repository, selection.window), name)
+    host = find_host(host_summaries(selection.repository, selection.window), name)
     return host_history(selection, on_machine(selection, name, host))
 
 
-def timeline_of(selection: Selection, subject: str, name: str, most: int) -> list[Stint]:
+def pool_or_host_timeline(selection: Selection, subject: str, name: str, most: int) -> list[Stint]:
     hosts = host_summaries(selection.repository, selection.window)
     if subject == "pool":
-        return stints(replace(selection, pool=name), hosts, most=most)
-    return stints(selection, hosts, on_machine(selection, name, host_named(hosts, name)), most)
+        return job_intervals(replace(selection, pool=name), hosts, most=most)
+    return job_intervals(selection, hosts, on_machine(selection, name, find_host(hosts, name)), most)
 
 
-def host_named(hosts: Sequence[HostSummary], name: str) -> HostSummary | None:
+def find_host(hosts: Sequence[HostSummary], name: str) -> HostSummary | None:
     """Any of its GPUs' UUIDs will do."""
     return next((host for host in hosts if name == host.name or name in host.gpu_uuids), None)

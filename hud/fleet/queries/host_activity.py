@@ -8,10 +8,10 @@ from datetime import UTC, date, datetime
 from django.db.models import Q
 
 from hud.ci.queries.selections import Selection
-from hud.fleet.analysis.host_timing import jobs_missed, pace_of
-from hud.fleet.analysis.pool_days import DaySums, SeatDay, known_sum
+from hud.fleet.analysis.host_timing import host_speed, jobs_missed
+from hud.fleet.analysis.pool_days import HostDay, PoolRollup, sum_known
 from hud.fleet.queries.metric_rows import infra_failures
-from hud.fleet.queries.pool_days import pool_days, read_seats
+from hud.fleet.queries.pool_days import read_machine_names, read_pool_rollups
 from hud.triage.analysis.hosts import HostState
 from hud.triage.queries.hosts import HostSummary
 
@@ -45,23 +45,23 @@ class HostRow:
 
 
 def host_rows(
-    selection: Selection, hosts: Sequence[HostSummary], days: Sequence[DaySums] | None = None
+    selection: Selection, hosts: Sequence[HostSummary], days: Sequence[PoolRollup] | None = None
 ) -> list[HostRow]:
     """In the order of `hosts`. Only the selection's times count. `days` are theirs, if they have been read already."""
     names = {uuid: host.name for host in hosts if host.name in host.gpu_uuids for uuid in host.gpu_uuids}
     everything = Selection(selection.repository, selection.since, selection.until)
-    worked: defaultdict[str, list[tuple[DaySums, SeatDay]]] = defaultdict(list)
+    worked: defaultdict[str, list[tuple[PoolRollup, HostDay]]] = defaultdict(list)
     pools: defaultdict[str, Counter[date]] = defaultdict(Counter)
     # Only a machine behind pods cannot be found by its name.
     own = Q() if names else Q(host__in=[host.name for host in hosts])
     its_pools = (
         Q() if names else Q(pool__in=list(everything.jobs().filter(own).values_list("pool", flat=True).distinct()))
     )
-    for sums in pool_days(everything, "hosts", among=its_pools) if days is None else days:
+    for sums in read_pool_rollups(everything, "hosts", among=its_pools) if days is None else days:
         for seat in sums.hosts:
             worked[names.get(seat.seat, seat.seat)].append((sums, seat))
             pools[sums.pool][sums.day] += seat.jobs
-    infra = Counter(names.get(seat or "", seat) for seat in read_seats(infra_failures(everything, own)))
+    infra = Counter(names.get(seat or "", seat) for seat in read_machine_names(infra_failures(everything, own)))
     newest = max((seat.active_at for seats in worked.values() for _, seat in seats), default=0)
     return [
         _row(host, worked[host.name], pools, infra[host.name], datetime.fromtimestamp(newest, UTC)) for host in hosts
@@ -70,7 +70,7 @@ def host_rows(
 
 def _row(
     host: HostSummary,
-    worked: Sequence[tuple[DaySums, SeatDay]],
+    worked: Sequence[tuple[PoolRollup, HostDay]],
     pools: dict[str, Counter[date]],
     infra: int,
     newest: datetime,
@@ -82,8 +82,8 @@ def _row(
         own[sums.day] += seat.jobs
     in_its_pools: Counter[date] = sum((pools[pool] for pool in {sums.pool for sums, _ in worked}), Counter())
     missed = jobs_missed(own, in_its_pools, newest - last_active) if last_active else None
-    pace = pace_of([ratio for seat in seats for ratio in seat.paces])
-    seconds = known_sum(seat.gpu_seconds for seat in seats)
+    pace = host_speed([ratio for seat in seats for ratio in seat.paces])
+    seconds = sum_known(seat.gpu_seconds for seat in seats)
     return HostRow(
         name=host.name,
         pool=host.pool,

@@ -9,11 +9,11 @@ from django.db.models import Q
 
 from hud.ci.models.jobs import JobState, job_state
 from hud.ci.queries.selections import Selection
-from hud.fleet.queries.pool_days import overlapping
+from hud.fleet.queries.pool_days import overlapping_jobs
 from hud.triage.queries.hosts import HostSummary
 
-MOST_STINTS = 600
-EVERYWHERE = Q()
+MAX_JOB_INTERVALS = 600
+ALL_HOSTS = Q()
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,12 @@ class Stint:
     completed_at: datetime | None
 
 
-def stints(
-    selection: Selection, hosts: Sequence[HostSummary], where: Q = EVERYWHERE, most: int = MOST_STINTS
+def job_intervals(
+    selection: Selection, hosts: Sequence[HostSummary], where: Q = ALL_HOSTS, most: int = MAX_JOB_INTERVALS
 ) -> list[Stint]:
     """The newest jobs that reached a runner, newest first."""
     names = {uuid: host.name for host in hosts if host.name in host.gpu_uuids for uuid in host.gpu_uuids}
-    jobs = overlapping(selection).filter(where).order_by("-created_at", "-id")
+    jobs = overlapping_jobs(selection).filter(where).order_by("-created_at", "-id")
     place = "id", "host", "gpu_uuids", "run__from_fork", "run__workflow", "name"
     rows: Any = jobs.values_list(*place, "started_at", "completed_at", "status", "conclusion", "failed")[:most]
     return [

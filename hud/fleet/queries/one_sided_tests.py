@@ -16,16 +16,16 @@ from hud.core.queries.batching import batches
 from ingest.records.results import join_test_id
 
 RUNS_PER_LANE = 2
-MOST_REPORTS = 160
+MAX_REPORTS = 160
 """Of both sides together. Lanes beyond that are left unread, and named."""
 
 LaneKey = int | str
 """A lane's id, or the workflow of reports that name no job."""
-Listing = tuple[int, bytes]
+RanTests = tuple[int, bytes]
 """A test list's id, and for each of its tests whether it ran."""
 
 
-class LaneRun(NamedTuple):
+class LaneReports(NamedTuple):
     run: int
     reports: list[int]
     whole: bool
@@ -52,7 +52,7 @@ class OneSidedTest:
 
 
 @dataclass(frozen=True)
-class Coverage:
+class CoverageDiff:
     files: list[OneSidedFile] = field(default_factory=list)
     """Side A first, then the most tests first."""
     runs: tuple[Collection[int], Collection[int]] = ((), ())
@@ -80,13 +80,13 @@ class Coverage:
         return sum(len(file.test_ids) for file in self.files if file.side == "b")
 
 
-def coverage(a: Selection, b: Selection, runs_of_a: Sequence[int], runs_of_b: Sequence[int]) -> Coverage:
+def coverage_diff(a: Selection, b: Selection, runs_of_a: Sequence[int], runs_of_b: Sequence[int]) -> CoverageDiff:
     """Each side's runs come in the order in which they should be tried."""
     sides = _lane_runs(a, runs_of_a), _lane_runs(b, runs_of_b)
     reported = {lane for side in sides for lane, runs in side.items() if any(run.reports for run in runs)}
-    read: tuple[list[LaneRun], list[LaneRun]] = ([], [])
+    read: tuple[list[LaneReports], list[LaneReports]] = ([], [])
     gpus: dict[int, list[int]] = {}
-    unread, room = [], MOST_REPORTS
+    unread, room = [], MAX_REPORTS
     for lane in sorted(reported, key=str):
         picked = [_best(side.get(lane, ())) for side in sides]
         size = sum(len(run.reports) for runs in picked for run in runs)
@@ -101,7 +101,7 @@ def coverage(a: Selection, b: Selection, runs_of_a: Sequence[int], runs_of_b: Se
             if isinstance(lane, int) and len(set(counts)) == 2:
                 gpus[lane] = counts
     lanes = Lane.objects.in_bulk([lane for lane in (*unread, *gpus) if isinstance(lane, int)])
-    return Coverage(
+    return CoverageDiff(
         files=_one_sided(*read) if all(read) else [],
         runs=(sorted({run.run for run in read[0]}), sorted({run.run for run in read[1]})),
         unread_lanes=sorted(lanes[lane].name if isinstance(lane, int) else lane for lane in unread),
@@ -110,7 +110,9 @@ def coverage(a: Selection, b: Selection, runs_of_a: Sequence[int], runs_of_b: Se
     )
 
 
-def named_tests(files: Sequence[OneSidedFile], most_per_file: int | None = None) -> list[list[OneSidedTest]]:
+def one_sided_tests_by_file(
+    files: Sequence[OneSidedFile], most_per_file: int | None = None
+) -> list[list[OneSidedTest]]:
     """For each file, in name order."""
     wanted = [file.test_ids[:most_per_file] for file in files]
     names: dict[int, str] = {}
@@ -127,25 +129,25 @@ def named_tests(files: Sequence[OneSidedFile], most_per_file: int | None = None)
     ]
 
 
-def _lane_runs(selection: Selection, runs: Sequence[int]) -> dict[LaneKey, list[LaneRun]]:
+def _lane_runs(selection: Selection, runs: Sequence[int]) -> dict[LaneKey, list[LaneReports]]:
     jobs = selection.at_any_time().filter(run_id__in=runs, attempt=1).exclude(conclusion="skipped")
     rows: Any = jobs.exclude(lane__mode="rerun_disabled_tests").values_list(
         "lane_id", "run_id", "report", "num_shards", "failed", "stopped_early", "gpu_count", named=True
     )
-    found: defaultdict[LaneKey, list[LaneRun]] = defaultdict(list)
+    found: defaultdict[LaneKey, list[LaneReports]] = defaultdict(list)
     for (lane, run), own in group_by(rows, lambda row: row[:2]).items():
         reports = [row.report for row in own if row.report and not row.stopped_early]
         whole = len(reports) == len(own) >= max(row.num_shards or 1 for row in own)
-        found[lane].append(LaneRun(run, reports, whole, any(row.failed for row in own), own[0].gpu_count))
+        found[lane].append(LaneReports(run, reports, whole, any(row.failed for row in own), own[0].gpu_count))
     if not (selection.pool or selection.gpu or selection.config):
         jobless = Report.objects.filter(run_id__in=runs, attempt=1, job=None)
         for report, run, workflow, failed in jobless.values_list("id", "run_id", "run__workflow", "failed"):
-            found[workflow].append(LaneRun(run, [report], True, failed > 0))
+            found[workflow].append(LaneReports(run, [report], True, failed > 0))
     order = {run: place for place, run in enumerate(runs)}
     return {lane: sorted(own, key=lambda item: order[item.run]) for lane, own in found.items()}
 
 
-def _best(runs: Iterable[LaneRun]) -> list[LaneRun]:
+def _best(runs: Iterable[LaneReports]) -> list[LaneReports]:
     whole = [run for run in runs if run.whole]
     return ([run for run in whole if not run.failed] or whole)[:RUNS_PER_LANE]
 
@@ -157,9 +159,9 @@ def _differing_files(a: Sequence[int], b: Sequence[int]) -> set[int]:
     return {file for file, *_ in counted.filter(Q(in_a=0) | Q(in_b=0))}
 
 
-def _listings(reports: Sequence[int], files: Collection[int]) -> dict[int, set[Listing]]:
+def _listings(reports: Sequence[int], files: Collection[int]) -> dict[int, set[RanTests]]:
     """By file."""
-    found: defaultdict[int, set[Listing]] = defaultdict(set)
+    found: defaultdict[int, set[RanTests]] = defaultdict(set)
     for batch in batches(files):
         packs = Pack.objects.filter(report_id__in=reports, file_id__in=batch)
         for file, test_list, packed in packs.values_list("file_id", "test_list_id", "packed_results"):
@@ -167,7 +169,7 @@ def _listings(reports: Sequence[int], files: Collection[int]) -> dict[int, set[L
     return found
 
 
-def _one_sided(*sides: Iterable[LaneRun]) -> list[OneSidedFile]:
+def _one_sided(*sides: Iterable[LaneReports]) -> list[OneSidedFile]:
     reports = [[report for run in runs for report in run.reports] for runs in sides]
     differing = _differing_files(*reports)
     a, b = (_listings(own, differing) for own in reports)

@@ -14,22 +14,22 @@ from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.fleet.analysis.pool_days import (
-    DaySums,
     FleetJob,
-    Part,
-    SeatDay,
+    HostDay,
+    JobGroup,
+    PoolRollup,
     VersionDay,
+    group_jobs,
+    host_days,
     hourly_peaks,
-    parts_of,
-    seats_of,
-    versions_of,
+    version_days,
 )
 from hud.fleet.models import PoolDay
-from hud.lanes.queries.job_metrics import BACKWARDS, GPU_SECONDS, TIMES
+from hud.lanes.queries.job_metrics import ENDS_BEFORE_START, GPU_SECONDS, TIMES
 from hud.triage.analysis.facts import DAY, start_of_day
 from ingest.records.ci import MAX_JOB_DURATION, Origin
 
-EVERY_JOB = Q()
+ALL_JOBS = Q()
 RUNNING = Q(status="in_progress")
 FIELDS = ("parts", "hosts", "versions", "at_once")
 COLUMNS: tuple[Any, ...] = (
@@ -37,48 +37,53 @@ COLUMNS: tuple[Any, ...] = (
     Case(When(origin__in=(Origin.TRUNK, Origin.BRANCH), then=F("branch")), default=Value(""), output_field=TextField()),
     *("shard", "num_shards", "created_at"),
     Case(When(started_at__isnull=False, then=Coalesce("completed_at", "started_at"))),
-    Case(When(BACKWARDS, then=True), default=False, output_field=BooleanField()),
+    Case(When(ENDS_BEFORE_START, then=True), default=False, output_field=BooleanField()),
     Case(When(conclusion="success", then=True), default=False, output_field=BooleanField()),
     *("failed", GPU_SECONDS, *TIMES.values(), "test_seconds", "driver", "rocm", "image"),
 )
 # A fork can print any UUIDs that it likes.
-SEAT: tuple[Any, ...] = ("host", Case(When(~Q(gpu_uuids=[]), host=None, run__from_fork=False, then="gpu_uuids")))
+MACHINE_COLUMNS: tuple[Any, ...] = (
+    "host",
+    Case(When(~Q(gpu_uuids=[]), host=None, run__from_fork=False, then="gpu_uuids")),
+)
 
 
-def read_jobs(jobs: QuerySet[Job], *, seats: bool = True) -> list[FleetJob]:
+def read_fleet_jobs(jobs: QuerySet[Job], *, seats: bool = True) -> list[FleetJob]:
     """Leaving out their `seats` saves a join, and parsing their UUIDs."""
     if not seats:
         return list(map(FleetJob._make, jobs.exclude(pool=None).values_list(*COLUMNS, "host")))
-    rows = jobs.exclude(pool=None).values_list(*COLUMNS, *SEAT)
-    return [FleetJob._make((*values, _seat(host, uuids))) for *values, host, uuids in rows]
+    rows = jobs.exclude(pool=None).values_list(*COLUMNS, *MACHINE_COLUMNS)
+    return [FleetJob._make((*values, _machine_name(host, uuids))) for *values, host, uuids in rows]
 
 
-def read_seats(jobs: QuerySet[Job]) -> list[str | None]:
-    return [_seat(*row) for row in jobs.values_list(*SEAT)]
+def read_machine_names(jobs: QuerySet[Job]) -> list[str | None]:
+    return [_machine_name(*row) for row in jobs.values_list(*MACHINE_COLUMNS)]
 
 
-def _seat(host: str | None, uuids: Collection[str] | None) -> str | None:
+def _machine_name(host: str | None, uuids: Collection[str] | None) -> str | None:
     return host or (min(uuids) if uuids else None)
 
 
-def measure_day(selection: Selection, fields: Collection[str] = FIELDS, among: Q = EVERY_JOB) -> list[DaySums]:
+def compute_pool_rollups(
+    selection: Selection, fields: Collection[str] = FIELDS, among: Q = ALL_JOBS
+) -> list[PoolRollup]:
     """Of a selection within one UTC day."""
-    by_pool = group_by(read_jobs(selection.jobs().filter(among), seats="hosts" in fields), lambda job: job.pool)
+    by_pool = group_by(read_fleet_jobs(selection.jobs().filter(among), seats="hosts" in fields), lambda job: job.pool)
     peaks = _peaks(selection) if "at_once" in fields else {}
     return [
-        DaySums(
+        PoolRollup(
             pool,
             start_of_day(selection.since).date(),
-            parts_of(by_pool.get(pool, ())) if "parts" in fields else (),
-            seats_of(by_pool.get(pool, ())) if "hosts" in fields else (),
-            versions_of(by_pool.get(pool, ())) if "versions" in fields else (),
+            group_jobs(by_pool.get(pool, ())) if "parts" in fields else (),
+            host_days(by_pool.get(pool, ())) if "hosts" in fields else (),
+            version_days(by_pool.get(pool, ())) if "versions" in fields else (),
             peaks.get(pool, ()),
         )
         for pool in sorted({*by_pool, *peaks})
     ]
 
 
-def pool_days(selection: Selection, *fields: str, among: Q = EVERY_JOB) -> list[DaySums]:
+def read_pool_rollups(selection: Selection, *fields: str, among: Q = ALL_JOBS) -> list[PoolRollup]:
     """Oldest first, with only the named fields filled. Of the selection, only the times and the pool count.
 
     At the two ends, only the jobs `among` these are read.
@@ -86,33 +91,33 @@ def pool_days(selection: Selection, *fields: str, among: Q = EVERY_JOB) -> list[
     whole = Selection(selection.repository, selection.since, selection.until, pool=selection.pool)
     second, last = start_of_day(whole.since) + DAY, start_of_day(whole.until - timedelta(microseconds=1))
     if last < second:
-        return measure_day(whole, fields, among)
+        return compute_pool_rollups(whole, fields, among)
     stored = PoolDay.objects.filter(repository=whole.repository, day__gte=second.date(), day__lt=last.date())
     chosen = (stored.filter(pool=whole.pool) if whole.pool else stored).order_by("day")
     # They hold every job's times, which orjson reads several times as fast as Django does.
     rows = chosen.values_list("pool", "day", *(Cast(field, TextField()) for field in fields))
     between = [
-        _day_sums(pool, day, dict(zip(fields, map(orjson.loads, texts), strict=True))) for pool, day, *texts in rows
+        _pool_rollup(pool, day, dict(zip(fields, map(orjson.loads, texts), strict=True))) for pool, day, *texts in rows
     ]
     ends = replace(whole, until=second), replace(whole, since=last)
-    return [*measure_day(ends[0], fields, among), *between, *measure_day(ends[1], fields, among)]
+    return [*compute_pool_rollups(ends[0], fields, among), *between, *compute_pool_rollups(ends[1], fields, among)]
 
 
-def _day_sums(pool: str, day: date, stored: Mapping[str, Any]) -> DaySums:
-    return DaySums(
+def _pool_rollup(pool: str, day: date, stored: Mapping[str, Any]) -> PoolRollup:
+    return PoolRollup(
         pool,
         day,
-        list(map(Part._make, stored.get("parts", ()))),
-        list(map(SeatDay._make, stored.get("hosts", ()))),
+        list(map(JobGroup._make, stored.get("parts", ()))),
+        list(map(HostDay._make, stored.get("hosts", ()))),
         list(map(VersionDay._make, stored.get("versions", ()))),
         stored.get("at_once", ()),
     )
 
 
-def overlapping(selection: Selection) -> QuerySet[Job]:
+def overlapping_jobs(selection: Selection) -> QuerySet[Job]:
     """The jobs that were on a runner at some time in the selection, whenever they were created."""
     jobs = replace(selection, since=selection.since - MAX_JOB_DURATION).jobs().filter(started_at__lt=selection.until)
-    return jobs.filter(Q(completed_at__gt=selection.since) | RUNNING).exclude(BACKWARDS)
+    return jobs.filter(Q(completed_at__gt=selection.since) | RUNNING).exclude(ENDS_BEFORE_START)
 
 
 def _peaks(selection: Selection) -> dict[str, list[int]]:
@@ -122,7 +127,7 @@ def _peaks(selection: Selection) -> dict[str, list[int]]:
     def seconds(moment: datetime) -> float:
         return min(max(moment.timestamp() - start, first), last)
 
-    rows = overlapping(selection).values_list("pool", "started_at", "completed_at")
+    rows = overlapping_jobs(selection).values_list("pool", "started_at", "completed_at")
     return {
         pool: hourly_peaks([(seconds(began or now), seconds(ended or now)) for _, began, ended in own], 24)
         for pool, own in group_by(rows, lambda row: row[0]).items()

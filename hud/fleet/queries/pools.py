@@ -12,9 +12,9 @@ from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
-from hud.fleet.analysis.pool_days import pooled
-from hud.fleet.queries.metric_rows import FigureRow, infra_failures, part_filter, sum_parts
-from hud.fleet.queries.pool_days import RUNNING, pool_days
+from hud.fleet.analysis.pool_days import merge_job_groups
+from hud.fleet.queries.metric_rows import FigureRow, infra_failures, job_group_filter, metrics_of_job_groups
+from hud.fleet.queries.pool_days import RUNNING, read_pool_rollups
 from ingest.records.ci import MAX_JOB_DURATION
 
 QUEUED = Q(status="queued")
@@ -40,29 +40,29 @@ class PoolRow:
 
 
 @dataclass(frozen=True)
-class Overview:
+class PoolsOverview:
     total: FigureRow
     pools: list[PoolRow]
     """The most GPU-hours first."""
     daily: dict[str, dict[date, FigureRow]]
 
 
-def overview(selection: Selection, *, charted: int = 0) -> Overview:
+def pools_overview(selection: Selection, *, charted: int = 0) -> PoolsOverview:
     """The first `charted` pools come with their days."""
-    wanted, now = part_filter(selection), queues_now(selection.repository)
+    wanted, now = job_group_filter(selection), queues_now(selection.repository)
     infra = Counter(infra_failures(selection).values_list("pool", flat=True))
-    days = group_by(pool_days(selection, "parts", "at_once"), lambda sums: sums.pool)
+    days = group_by(read_pool_rollups(selection, "parts", "at_once"), lambda sums: sums.pool)
     chosen = {
         pool: {sums.day: kept for sums in own if (kept := list(filter(wanted, sums.parts)))}
         for pool, own in days.items()
     }
-    by_day = {pool: {day: pooled(kept) for day, kept in own.items()} for pool, own in chosen.items() if own}
-    wholes = {pool: pooled(list(own.values())) for pool, own in by_day.items()}
+    by_day = {pool: {day: merge_job_groups(kept) for day, kept in own.items()} for pool, own in chosen.items() if own}
+    wholes = {pool: merge_job_groups(list(own.values())) for pool, own in by_day.items()}
     pools = [
         PoolRow(
             name=pool,
             gpus=sorted({part.gpu for kept in chosen[pool].values() for part in kept if part.gpu}),
-            figures=sum_parts([whole], infra[pool]),
+            figures=metrics_of_job_groups([whole], infra[pool]),
             now=now.get(pool, QueueNow()),
             most_at_once=max(max(sums.at_once, default=0) for sums in days[pool]),
             last_day=max(chosen[pool]),
@@ -70,8 +70,11 @@ def overview(selection: Selection, *, charted: int = 0) -> Overview:
         for pool, whole in wholes.items()
     ]
     pools.sort(key=lambda row: (-(row.figures.gpu_hours or 0), -row.figures.jobs, row.name))
-    daily = {row.name: {day: sum_parts([own], 0) for day, own in by_day[row.name].items()} for row in pools[:charted]}
-    return Overview(sum_parts(list(wholes.values()), infra.total()), pools, daily)
+    daily = {
+        row.name: {day: metrics_of_job_groups([own], 0) for day, own in by_day[row.name].items()}
+        for row in pools[:charted]
+    }
+    return PoolsOverview(metrics_of_job_groups(list(wholes.values()), infra.total()), pools, daily)
 
 
 def queues_now(repository: Repository) -> dict[str, QueueNow]:

@@ -7,12 +7,12 @@ from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.fleet.queries.pools import QUEUED
-from hud.lanes.queries.job_metrics import ci_figures
+from hud.lanes.queries.job_metrics import job_metrics
 
 LONG_WAIT_SECONDS = 1800
-TIMES_THE_USUAL = 2
+LONG_WAIT_FACTOR = 2
 OVERDUE_JOBS = 5
-USUAL_OVER = timedelta(days=14)
+BASELINE_PERIOD = timedelta(days=14)
 DROPPED_AFTER = timedelta(days=1)
 """GitHub gives up on a job that has waited this long."""
 
@@ -44,8 +44,8 @@ def pool_queues(repository: Repository, now: datetime, gpu: str = "") -> list[Po
     for pool, rows in group_by(queued.values_list("pool", "created_at"), lambda row: row[0] or "").items():
         waits = [(now - created_at).total_seconds() for _, created_at in rows]
         if max(waits) > LONG_WAIT_SECONDS:
-            lately = Selection(repository, now - USUAL_OVER, now - DROPPED_AFTER, pool=pool)
-            usual = ci_figures(lately, timed=["queue"]).queue.p90
-            limit = max(LONG_WAIT_SECONDS, TIMES_THE_USUAL * (usual or 0))
+            lately = Selection(repository, now - BASELINE_PERIOD, now - DROPPED_AFTER, pool=pool)
+            usual = job_metrics(lately, timed=["queue"]).queue.p90
+            limit = max(LONG_WAIT_SECONDS, LONG_WAIT_FACTOR * (usual or 0))
             found.append(PoolQueue(pool, len(waits), sum(wait > limit for wait in waits), limit, usual))
     return found

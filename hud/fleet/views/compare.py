@@ -12,14 +12,14 @@ from hud.ci.queries.selections import Selection
 from hud.ci.queries.windows import Window, make_window
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
-from hud.fleet.analysis.comparison import HEADLINE, Difference, Outcome
-from hud.fleet.analysis.comparison_text import change_text, title_of, value_text
-from hud.fleet.analysis.confidence_intervals import FEWEST_RUNS, Estimate
+from hud.fleet.analysis.comparison import DECIDING_MEASURES, Difference, Outcome
+from hud.fleet.analysis.comparison_text import change_text, measure_title, value_text
+from hud.fleet.analysis.confidence_intervals import MIN_RUNS, Estimate
 from hud.fleet.charts.comparisons import comparison_charts
 from hud.fleet.models import PoolDay
-from hud.fleet.queries.comparison_sides import Sides, chosen_sides
-from hud.fleet.queries.comparisons import compare
-from hud.fleet.queries.one_sided_tests import named_tests
+from hud.fleet.queries.comparison_sides import ComparisonSides, parse_sides
+from hud.fleet.queries.comparisons import compare_sides
+from hud.fleet.queries.one_sided_tests import one_sided_tests_by_file
 from hud.lanes.queries.changes import FleetChange, fleet_changes
 from hud.ui.views.base import render_page, repository_page
 from hud.ui.views.links import page_url
@@ -37,26 +37,26 @@ OUTCOMES = {
 
 
 @dataclass(frozen=True)
-class Cell:
+class ComparisonCell:
     value: str
     interval: str
     runs: int
 
 
 @dataclass(frozen=True)
-class Row:
+class ComparisonRow:
     title: str
     decides: bool
-    a: Cell | None
-    b: Cell | None
-    change: Cell | None
+    a: ComparisonCell | None
+    b: ComparisonCell | None
+    change: ComparisonCell | None
     share: str
     outcome: tuple[str, str, str]
     """A class, a glyph and words."""
 
 
-def sides_of(request: HttpRequest, repository: Repository) -> Sides:
-    return chosen_sides(repository, request.GET.dict(), tuple(filter(None, request.GET.getlist("workflow"))))
+def sides_from_request(request: HttpRequest, repository: Repository) -> ComparisonSides:
+    return parse_sides(repository, request.GET.dict(), tuple(filter(None, request.GET.getlist("workflow"))))
 
 
 @repository_page
@@ -70,13 +70,13 @@ def compare_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         "workflows": sorted(set(Lane.objects.filter(repository=repository).values_list("workflow", flat=True))),
     }
     try:
-        sides = sides_of(request, repository)
+        sides = sides_from_request(request, repository)
     except ValueError as error:
         form = _form(request, None)
         response = render_page(request, repository, "fleet/compare.html", error=str(error), form=form, **choices)
         response.status_code = 400
         return response
-    found = compare(sides)
+    found = compare_sides(sides)
     files = [
         file for own in group_by(found.coverage.files, lambda file: file.side).values() for file in own[:FILES_SHOWN]
     ]
@@ -91,18 +91,18 @@ def compare_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         by_workflow={
             name: list(map(_row, own)) for name, own in group_by(found.by_workflow, lambda item: item.workflow).items()
         },
-        files=list(zip(files, named_tests(files, TESTS_PER_FILE), strict=True)),
+        files=list(zip(files, one_sided_tests_by_file(files, TESTS_PER_FILE), strict=True)),
         more_files=len(found.coverage.files) - len(files),
         changes=_other_changes(repository, sides, {run.workflow for runs in found.runs for run in runs}),
         charts=comparison_charts(found, partial(page_url, repository, "run")),
         form=_form(request, sides),
         query=urlencode([(name, value) for name, values in request.GET.lists() for value in values if value]),
-        fewest_runs=FEWEST_RUNS,
+        fewest_runs=MIN_RUNS,
         **choices,
     )
 
 
-def _other_changes(repository: Repository, sides: Sides, workflows: set[str]) -> list[FleetChange]:
+def _other_changes(repository: Repository, sides: ComparisonSides, workflows: set[str]) -> list[FleetChange]:
     """Whatever else changed in those workflows may be the real cause of a difference."""
     since, until = min(sides.a.since, sides.b.since), max(sides.a.until, sides.b.until)
     window = Window(since, min(until, make_window(repository).until))
@@ -114,22 +114,24 @@ def _other_changes(repository: Repository, sides: Sides, workflows: set[str]) ->
     ]
 
 
-def _row(item: Difference) -> Row:
-    def cell(estimate: Estimate | None, is_change: bool = False) -> Cell | None:
+def _row(item: Difference) -> ComparisonRow:
+    def cell(estimate: Estimate | None, is_change: bool = False) -> ComparisonCell | None:
         if not estimate:
             return None
         text = partial(change_text if is_change else value_text, item.measure)
         low, high = estimate.low, estimate.high
         interval = "" if low is None or high is None else f"{text(low)} to {text(high)}".replace(" points to", " to")
-        return Cell(text(estimate.value), interval, estimate.runs)
+        return ComparisonCell(text(estimate.value), interval, estimate.runs)
 
     is_relative = item.relative_change is not None and not item.measure.endswith("rate")
     share = f"{item.relative_change:+.0%}".replace("-", "\N{MINUS SIGN}") if is_relative else ""
     cells = cell(item.a), cell(item.b), cell(item.change, is_change=True)
-    return Row(title_of(item.measure), item.measure in HEADLINE, *cells, share, OUTCOMES[item.outcome])
+    return ComparisonRow(
+        measure_title(item.measure), item.measure in DECIDING_MEASURES, *cells, share, OUTCOMES[item.outcome]
+    )
 
 
-def _form(request: HttpRequest, sides: Sides | None) -> dict[str, object]:
+def _form(request: HttpRequest, sides: ComparisonSides | None) -> dict[str, object]:
     """As it was typed. A change is spelled out, so that the reader can go on from it."""
     if sides and sides.change:
         spelled = {"a": _spelled(sides.a), "b": _spelled(sides.b)}

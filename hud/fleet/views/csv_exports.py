@@ -4,24 +4,24 @@ from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBadReque
 
 from hud.core.models import Repository
 from hud.fleet.analysis.comparison import Difference
-from hud.fleet.queries.comparisons import compare
-from hud.fleet.queries.history import DayRow, HourRow, Version, history_of, timeline_of
+from hud.fleet.queries.comparisons import compare_sides
+from hud.fleet.queries.history import DayRow, HourRow, Version, pool_or_host_history, pool_or_host_timeline
 from hud.fleet.queries.host_activity import HostRow, host_rows
 from hud.fleet.queries.host_timelines import Stint
-from hud.fleet.queries.one_sided_tests import OneSidedTest, named_tests
-from hud.fleet.queries.pools import PoolRow, overview
-from hud.fleet.views.compare import sides_of
+from hud.fleet.queries.one_sided_tests import OneSidedTest, one_sided_tests_by_file
+from hud.fleet.queries.pools import PoolRow, pools_overview
+from hud.fleet.views.compare import sides_from_request
 from hud.triage.queries.hosts import host_summaries
 from hud.ui.views.base import FILTERS, repository_page, selection_from_request
 from hud.ui.views.csv_files import rows_as_csv
 
 HISTORY_TABLES = {"days": DayRow, "hours": HourRow, "versions": Version}
-MOST_JOBS = 2000
+MAX_JOBS = 2000
 
 
 @repository_page
 def pools_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
-    return rows_as_csv("pools", PoolRow, overview(selection_from_request(request, repository, *FILTERS)[1]).pools)
+    return rows_as_csv("pools", PoolRow, pools_overview(selection_from_request(request, repository, *FILTERS)[1]).pools)
 
 
 @repository_page
@@ -39,23 +39,25 @@ def history_csv(request: HttpRequest, repository: Repository, subject: str) -> H
     if not name:
         raise Http404(f"Name the {subject} with ?name=.")
     if wanted == "timeline":
-        return rows_as_csv(f"{subject}-timeline", Stint, timeline_of(selection, subject, name, MOST_JOBS))
+        return rows_as_csv(f"{subject}-timeline", Stint, pool_or_host_timeline(selection, subject, name, MAX_JOBS))
     if wanted not in HISTORY_TABLES:
         return _refusal(f"table must be one of {', '.join(HISTORY_TABLES)} and timeline.")
     return rows_as_csv(
-        f"{subject}-{wanted}", HISTORY_TABLES[wanted], getattr(history_of(selection, subject, name), wanted)
+        f"{subject}-{wanted}", HISTORY_TABLES[wanted], getattr(pool_or_host_history(selection, subject, name), wanted)
     )
 
 
 @repository_page
 def comparison_csv(request: HttpRequest, repository: Repository, tests: bool = False) -> HttpResponse:
     try:
-        found = compare(sides_of(request, repository))
+        found = compare_sides(sides_from_request(request, repository))
     except ValueError as error:
         return _refusal(str(error))
     if tests:
         return rows_as_csv(
-            "one-sided-tests", OneSidedTest, (test for own in named_tests(found.coverage.files) for test in own)
+            "one-sided-tests",
+            OneSidedTest,
+            (test for own in one_sided_tests_by_file(found.coverage.files) for test in own),
         )
     return rows_as_csv("comparison", Difference, [*found.differences, *found.by_workflow])
 

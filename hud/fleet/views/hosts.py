@@ -9,9 +9,9 @@ from django.utils import timezone
 from hud.ci.models import Failure, Job
 from hud.core.models import Repository
 from hud.fleet.charts.pools import history_charts, timeline_chart
-from hud.fleet.queries.history import host_history, host_named, on_machine
+from hud.fleet.queries.history import find_host, host_history, on_machine
 from hud.fleet.queries.host_activity import host_rows
-from hud.fleet.queries.host_timelines import stints
+from hud.fleet.queries.host_timelines import job_intervals
 from hud.fleet.views.pools import HOST_COLUMNS, history_context
 from hud.triage.analysis.hosts import HostState
 from hud.triage.analysis.verdict_types import Cause
@@ -52,7 +52,7 @@ def hosts_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     name, (bar, selection) = request.GET.get("name", ""), selection_from_request(request, repository, "days")
     hosts = host_summaries(repository, bar.filters.window)
-    host = host_named(hosts, name)
+    host = find_host(hosts, name)
     named = Job.objects.filter(repository=repository, host=name)
     if host is None and not named.exists():
         raise Http404("No job in this stretch of time ran on a host of this name.")
@@ -63,7 +63,7 @@ def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         failures = failures.filter(judgement__cause=Cause.HOST)
     tests = failures.exclude(test=None).values_list("test").annotate(jobs=Count("id")).order_by("-jobs", "test")
     machine = on_machine(selection, name, host)
-    history, ran = host_history(selection, machine), stints(selection, hosts, machine)
+    history, ran = host_history(selection, machine), job_intervals(selection, hosts, machine)
     return render_page(
         request,
         repository,

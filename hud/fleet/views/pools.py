@@ -13,9 +13,9 @@ from hud.core.models import Repository
 from hud.fleet.charts.pools import history_charts, pools_charts, timeline_chart, versions_chart
 from hud.fleet.queries.history import History, Version, pool_history
 from hud.fleet.queries.host_activity import host_rows
-from hud.fleet.queries.host_timelines import stints
-from hud.fleet.queries.pool_days import FIELDS, pool_days
-from hud.fleet.queries.pools import QueueNow, overview, queues_now
+from hud.fleet.queries.host_timelines import job_intervals
+from hud.fleet.queries.pool_days import FIELDS, read_pool_rollups
+from hud.fleet.queries.pools import QueueNow, pools_overview, queues_now
 from hud.lanes.queries.changes import fleet_changes
 from hud.triage.analysis.incidents import ProblemKey
 from hud.triage.models import Incident
@@ -57,7 +57,7 @@ TIMELINE = timedelta(days=3)
 @repository_page
 def pools_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     bar, selection = selection_from_request(request, repository, *FILTERS)
-    found = overview(selection, charted=CHARTED_POOLS)
+    found = pools_overview(selection, charted=CHARTED_POOLS)
     names = {pool.name for pool in found.pools}
     changes = [item for item in fleet_changes(repository, bar.filters.window) if not item.pools or item.pools & names]
     timeouts = listed_jobs(repository).filter(bar.filters.jobs(), timed_out=True).order_by("-created_at", "-id")
@@ -84,7 +84,7 @@ def pools_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 def pool_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     name = request.GET.get("name", "").strip()
     bar, selection = selection_from_request(request, repository, *FILTERS, pool=name)
-    days = pool_days(selection, *FIELDS) if name else []
+    days = read_pool_rollups(selection, *FIELDS) if name else []
     if not days and not Job.objects.filter(repository=repository, pool=name).exists():
         raise Http404("No job asked for a pool of this name.")
     history = pool_history(selection, days)
@@ -99,7 +99,7 @@ def pool_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     ]
     # A pool that was retired still shows its last days.
     end = min(selection.until, history.hours[-1].hour + timedelta(hours=1)) if history.hours else selection.until
-    latest = stints(replace(selection, since=max(selection.since, end - TIMELINE)), hosts) if hosts else []
+    latest = job_intervals(replace(selection, since=max(selection.since, end - TIMELINE)), hosts) if hosts else []
     return render_page(
         request,
         repository,

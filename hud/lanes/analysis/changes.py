@@ -8,11 +8,11 @@ from itertools import groupby, pairwise
 
 from hud.core.analysis.grouping import group_by
 
-SETTLED = 2
+MIN_STABLE_RUNS = 2
 """Runs in a row that must share a value. On pull requests, they must be of different ones."""
-ALTERNATING = 3
+MIN_ALTERNATIONS = 3
 """A value that comes up in this many stretches close together is one of several in use side by side."""
-CLOSE = timedelta(days=7)
+ALTERNATION_WINDOW = timedelta(days=7)
 
 
 class Aspect(StrEnum):
@@ -22,7 +22,7 @@ class Aspect(StrEnum):
 
 
 @dataclass(frozen=True)
-class Setup:
+class LaneSetup:
     """How one run ran a lane. A missing value is unknown, and says nothing."""
 
     run_id: int
@@ -39,16 +39,16 @@ class SetupChange:
     aspect: Aspect
     old: str
     new: str
-    first: Setup
+    first: LaneSetup
 
 
-def setup_changes(runs: Sequence[Setup]) -> list[SetupChange]:
+def find_setup_changes(runs: Sequence[LaneSetup]) -> list[SetupChange]:
     """`runs` are of one line of history, oldest first."""
     return sorted((change for aspect in Aspect for change in _changes(runs, aspect)), key=lambda item: item.first.at)
 
 
-def _changes(runs: Sequence[Setup], aspect: Aspect) -> list[SetupChange]:
-    def value(run: Setup) -> str:
+def _changes(runs: Sequence[LaneSetup], aspect: Aspect) -> list[SetupChange]:
+    def value(run: LaneSetup) -> str:
         return str(getattr(run, aspect))
 
     stretches = [list(own) for _, own in groupby((run for run in runs if getattr(run, aspect)), value)]
@@ -56,8 +56,8 @@ def _changes(runs: Sequence[Setup], aspect: Aspect) -> list[SetupChange]:
     firsts = [next(own) for _, own in groupby(kept, value)]
     by_value = group_by(firsts, value)
 
-    def alternates(run: Setup, at: datetime) -> bool:
-        return sum(abs(first.at - at) <= CLOSE for first in by_value[value(run)]) >= ALTERNATING
+    def alternates(run: LaneSetup, at: datetime) -> bool:
+        return sum(abs(first.at - at) <= ALTERNATION_WINDOW for first in by_value[value(run)]) >= MIN_ALTERNATIONS
 
     return [
         SetupChange(aspect, value(old), value(new), new)
@@ -66,15 +66,15 @@ def _changes(runs: Sequence[Setup], aspect: Aspect) -> list[SetupChange]:
     ]
 
 
-def _counts(stretches: Sequence[Sequence[Setup]], place: int, aspect: Aspect) -> bool:
-    if _is_settled(stretches[place]):
+def _counts(stretches: Sequence[Sequence[LaneSetup]], place: int, aspect: Aspect) -> bool:
+    if _is_stable(stretches[place]):
         return True
     if stretches[place][0].pull is not None or len(stretches) < 2:
         return False
     # Trunk's first and last stretch are cut short by the record, unless images are simply built for each commit.
     neighbour = {0: 1, len(stretches) - 1: -2}.get(place)
-    return neighbour is not None and (aspect != Aspect.IMAGE or _is_settled(stretches[neighbour]))
+    return neighbour is not None and (aspect != Aspect.IMAGE or _is_stable(stretches[neighbour]))
 
 
-def _is_settled(stretch: Sequence[Setup]) -> bool:
-    return len({run.pull or run.run_id for run in stretch}) >= SETTLED
+def _is_stable(stretch: Sequence[LaneSetup]) -> bool:
+    return len({run.pull or run.run_id for run in stretch}) >= MIN_STABLE_RUNS

@@ -5,16 +5,16 @@ from statistics import median, median_low
 
 from hud.core.analysis.quantiles import quantile
 
-FEWEST_RUNS = 2
-LEAST_RATIO = 1.25
-LEAST_SECONDS = 1.0
+MIN_RUNS = 2
+MIN_RATIO = 1.25
+MIN_SECONDS = 1.0
 
 
 def got_slower(before: Sequence[float], now: Sequence[float]) -> bool:
     """By enough to matter, and with the middle halves of the two sets of times apart."""
-    if min(len(before), len(now)) < FEWEST_RUNS:
+    if min(len(before), len(now)) < MIN_RUNS:
         return False
     old = median(before)
-    if median_low(now) < max(LEAST_RATIO * old, old + LEAST_SECONDS):
+    if median_low(now) < max(MIN_RATIO * old, old + MIN_SECONDS):
         return False
     return quantile(sorted(now), 0.25) > quantile(sorted(before), 0.75)

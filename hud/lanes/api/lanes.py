@@ -19,14 +19,14 @@ from hud.ui.api.filters import SelectionFilter, WindowFilter
 router = Router(tags=["lanes"])
 
 
-def lane_for(repository: Repository, lane_id: int) -> Lane:
+def get_lane_or_404(repository: Repository, lane_id: int) -> Lane:
     if lane := Lane.objects.filter(repository=repository, pk=lane_id).first():
         return lane
     raise HttpError(404, "This repository has no such lane.")
 
 
 def _of_lane(repository: Repository, lane_id: int, query: SelectionFilter) -> Selection:
-    return replace(query.selection(repository), lanes=[lane_for(repository, lane_id).pk])
+    return replace(query.selection(repository), lanes=[get_lane_or_404(repository, lane_id).pk])
 
 
 @router.get("/{owner}/{repo}/lanes", response=Page[LaneSummary], operation_id="hud_api_lanes_list_lanes")
@@ -67,7 +67,7 @@ def list_lane_days(request: HttpRequest, owner: str, repo: str, lane_id: int, qu
 def list_lane_changes(request: HttpRequest, owner: str, repo: str, lane_id: int, query: Query[WindowFilter]) -> object:
     """Lasting changes of shard count, pool and image, oldest first."""
     repository = get_repository_or_404(request, owner, repo)
-    changes = lane_changes(repository, query.window(repository), [lane_for(repository, lane_id).pk])
+    changes = lane_changes(repository, query.window(repository), [get_lane_or_404(repository, lane_id).pk])
     return paginate(changes, query, change_row)
 
 

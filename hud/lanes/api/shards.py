@@ -8,8 +8,16 @@ from ninja.errors import HttpError
 
 from hud.ci.models import Run
 from hud.core.services.conventions import conventions
-from hud.lanes.api.lanes import lane_for
-from hud.lanes.queries.planner import LONGEST_MINUTES, MOST_RUNNERS, MOST_SHARDS, CheckedRun, Prediction, Wishes, advise
+from hud.lanes.api.lanes import get_lane_or_404
+from hud.lanes.queries.planner import (
+    MAX_MINUTES,
+    MAX_RUNNERS,
+    MAX_SHARDS,
+    CheckedRun,
+    PlannerOptions,
+    Prediction,
+    plan_shards,
+)
 from hud.lanes.queries.timeline import Balance, ShardRow, Stretch, run_timeline, shard_row
 from hud.ui.api.base import get_repository_or_404
 
@@ -30,10 +38,10 @@ class RunShards(Schema):
 
 
 class WishesQuery(Schema):
-    runners: int | None = Field(None, ge=0, le=MOST_RUNNERS, description="Default: as measured. 0 for no limit.")
-    setup_minutes: float | None = Field(None, ge=0, le=LONGEST_MINUTES, description="Default: as measured.")
-    target_minutes: float | None = Field(None, ge=1, le=LONGEST_MINUTES, description="The wall time to stay within.")
-    shards: int | None = Field(None, ge=1, le=MOST_SHARDS, description="For `matrix`. Default: the best.")
+    runners: int | None = Field(None, ge=0, le=MAX_RUNNERS, description="Default: as measured. 0 for no limit.")
+    setup_minutes: float | None = Field(None, ge=0, le=MAX_MINUTES, description="Default: as measured.")
+    target_minutes: float | None = Field(None, ge=1, le=MAX_MINUTES, description="The wall time to stay within.")
+    shards: int | None = Field(None, ge=1, le=MAX_SHARDS, description="For `matrix`. Default: the best.")
 
 
 class ShardPlan(Schema):
@@ -71,6 +79,8 @@ def run_shards(request: HttpRequest, owner: str, repo: str, run_id: int, attempt
 def shard_plan(request: HttpRequest, owner: str, repo: str, lane_id: int, query: Query[WishesQuery]) -> object:
     """The predicted wall time and cost for each shard count."""
     repository = get_repository_or_404(request, owner, repo)
-    if advice := advise(repository, lane_for(repository, lane_id), Wishes(**query.dict()), conventions()):
+    if advice := plan_shards(
+        repository, get_lane_or_404(repository, lane_id), PlannerOptions(**query.dict()), conventions()
+    ):
         return advice
     raise HttpError(404, "No run of this lane has a report with test times from each of its shards.")

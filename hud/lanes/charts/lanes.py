@@ -12,9 +12,9 @@ from hud.lanes.queries.runs import RunOfLane
 from hud.lanes.queries.summaries import LaneDay
 from hud.ui.charts import GREY, Figure, escape_label, make_figure, time_text, truncate_middle, vertical_line
 
-MOST_CONFIGS = 7
-LINES_IN_A_HOVER = 8
-LONGEST_NAME = 44
+MAX_CONFIGS = 7
+MAX_HOVER_LINES = 8
+MAX_NAME_LENGTH = 44
 MARKS_ACROSS = 12
 Trace = dict[str, Any]
 
@@ -22,7 +22,7 @@ Trace = dict[str, Any]
 def configs_figure(days: Sequence[LaneDay], changes: Sequence[LaneChange], window: Window) -> Figure | None:
     """The configs that ran most."""
     by_config = group_by((day for day in days if day.result_seconds is not None), lambda day: day.config)
-    busiest = sorted(by_config, key=lambda config: -sum(day.runs for day in by_config[config]))[:MOST_CONFIGS]
+    busiest = sorted(by_config, key=lambda config: -sum(day.runs for day in by_config[config]))[:MAX_CONFIGS]
     rest = "no config" if len(busiest) > 1 else "all lanes"
     traces = [
         _daily(config or rest, by_config[config], "result_seconds", 60)
@@ -71,10 +71,12 @@ def pass_rate_figure(days: Sequence[LaneDay], changes: Sequence[LaneChange], win
     )
 
 
-def change_text(change: LaneChange) -> str:
+def lane_change_text(change: LaneChange) -> str:
     if change.aspect == Aspect.SHARDS:
         return f"shards {change.old} → {change.new}"
-    return f"{change.aspect} {truncate_middle(change.old, LONGEST_NAME)} → {truncate_middle(change.new, LONGEST_NAME)}"
+    old = truncate_middle(change.old, MAX_NAME_LENGTH)
+    new = truncate_middle(change.new, MAX_NAME_LENGTH)
+    return f"{change.aspect} {old} → {new}"
 
 
 def _daily(name: str, days: Sequence[LaneDay], field: str, unit: float = 1) -> Trace:
@@ -131,11 +133,11 @@ def _close_together(changes: Sequence[LaneChange], width: timedelta) -> list[lis
 
 
 def _note(changes: Sequence[LaneChange], name_lanes: bool) -> dict[str, Any]:
-    lines = [escape_label(f"{change.lane.name}: " * name_lanes + change_text(change)) for change in changes]
-    more = [f"and {len(lines) - LINES_IN_A_HOVER} more"] * (len(lines) > LINES_IN_A_HOVER)
+    lines = [escape_label(f"{change.lane.name}: " * name_lanes + lane_change_text(change)) for change in changes]
+    more = [f"and {len(lines) - MAX_HOVER_LINES} more"] * (len(lines) > MAX_HOVER_LINES)
     return {
         "text": ", ".join(aspect for aspect in Aspect if any(change.aspect == aspect for change in changes)),
-        "hovertext": "<br>".join(lines[:LINES_IN_A_HOVER] + more),
+        "hovertext": "<br>".join(lines[:MAX_HOVER_LINES] + more),
         "x": time_text(changes[0].at),
         "yref": "paper",
         "y": 1,

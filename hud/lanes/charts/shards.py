@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from hud.core.analysis.formatting import duration_text
-from hud.lanes.queries.planner import Advice, CheckedRun
-from hud.lanes.queries.timeline import PARTS, TimedJob, Timeline
+from hud.lanes.queries.planner import CheckedRun, ShardAdvice
+from hud.lanes.queries.timeline import PARTS, RunTimeline, TimedJob
 from hud.ui.charts import LEGEND, Figure, escape_label, make_figure, tick_texts, time_text, vertical_line
 
 COLOURS = {
@@ -18,10 +18,10 @@ COLOURS = {
     "other": "#6b7686",
 }
 """Fixed, so that a part has one colour in every run and in both themes."""
-LONGEST_LABEL = 60
+MAX_LABEL_LENGTH = 60
 
 
-def timeline_figure(timeline: Timeline, jobs: Sequence[TimedJob]) -> Figure | None:
+def timeline_figure(timeline: RunTimeline, jobs: Sequence[TimedJob]) -> Figure | None:
     def trace(part: str) -> dict[str, Any]:
         own = [(row, job, item) for row, job in enumerate(jobs) for item in job.stretches if item.part == part]
         return {
@@ -42,7 +42,7 @@ def timeline_figure(timeline: Timeline, jobs: Sequence[TimedJob]) -> Figure | No
     traces = [bars for bars in map(trace, PARTS) if any(bars["x"])]
     rows = {
         "tickvals": list(range(len(jobs))),
-        **tick_texts([_row_name(job, one_caller) for job in jobs], LONGEST_LABEL),
+        **tick_texts([_row_name(job, one_caller) for job in jobs], MAX_LABEL_LENGTH),
         "range": [len(jobs) - 0.5, -0.5],
     }
     legend = LEGEND | {"traceorder": "normal"}
@@ -58,7 +58,7 @@ def _row_name(job: TimedJob, one_caller: bool) -> str:
     return f"▸ {name}" if job.critical else name
 
 
-def wall_figure(advice: Advice) -> Figure:
+def wall_time_figure(advice: ShardAdvice) -> Figure:
     seen = {
         "name": "runs seen",
         "mode": "markers",
@@ -70,14 +70,14 @@ def wall_figure(advice: Advice) -> Figure:
     return _by_shards([predicted, seen], "Wall time in minutes", advice)
 
 
-def cost_figure(advice: Advice) -> Figure:
+def cost_figure(advice: ShardAdvice) -> Figure:
     hours = [plan.gpu_hours or plan.runner_hours for plan in advice.plans]
     wasted = [total * plan.setup_share for total, plan in zip(hours, advice.plans, strict=True)]
     title = "GPU-hours a run" if advice.gpus_per_job else "Runner-hours a run"
     return _by_shards([_line("in all", advice, hours), _line("of which set-up", advice, wasted)], title, advice)
 
 
-def checks_figure(checks: Sequence[CheckedRun]) -> Figure | None:
+def backtest_figure(checks: Sequence[CheckedRun]) -> Figure | None:
     traces = [
         {
             "name": name,
@@ -95,7 +95,7 @@ def checks_figure(checks: Sequence[CheckedRun]) -> Figure | None:
     return found if checks else None
 
 
-def _line(name: str, advice: Advice, values: Sequence[float]) -> dict[str, Any]:
+def _line(name: str, advice: ShardAdvice, values: Sequence[float]) -> dict[str, Any]:
     counts = [plan.shards for plan in advice.plans]
     return {
         "name": name,
@@ -106,7 +106,7 @@ def _line(name: str, advice: Advice, values: Sequence[float]) -> dict[str, Any]:
     }
 
 
-def _by_shards(traces: Sequence[dict[str, Any]], title: str, advice: Advice) -> Figure:
+def _by_shards(traces: Sequence[dict[str, Any]], title: str, advice: ShardAdvice) -> Figure:
     now, best = advice.current.shards, advice.best.shards
     marks = {now: "now and best"} if now == best else {now: "now", best: "best"}
     note = {"yref": "paper", "y": 1, "yanchor": "top", "showarrow": False}

@@ -9,7 +9,7 @@ from hud.core.models import Repository
 from hud.lanes.analysis.changes import Aspect
 from hud.lanes.models import LaneChange
 
-TOGETHER = timedelta(days=1)
+SAME_CHANGE_WINDOW = timedelta(days=1)
 """Scheduled workflows first show one commit's change hours apart, and on different commits."""
 
 
@@ -71,7 +71,7 @@ def fleet_changes(repository: Repository, window: Window) -> list[FleetChange]:
         is_image = change.aspect == Aspect.IMAGE
         event = latest.get(is_image, [])
         again = any((other.lane, other.aspect) == (change.lane, change.aspect) for other in event)
-        if not event or again or change.at - event[0].at > TOGETHER:
+        if not event or again or change.at - event[0].at > SAME_CHANGE_WINDOW:
             event = latest[is_image] = []
             events.append(event)
         event.append(change)

@@ -16,12 +16,14 @@ from hud.core.queries.percentiles import Percentile
 from hud.triage.models import JobVerdict
 from ingest.records.ci import COMPLETED
 
-BACKWARDS = Q(started_at__isnull=False, completed_at__isnull=False, completed_at__lt=F("started_at"))
+ENDS_BEFORE_START = Q(started_at__isnull=False, completed_at__isnull=False, completed_at__lt=F("started_at"))
 """The job ends before it starts. It is counted as `skipped`, and is in no other figure."""
-DECIDED = Q(failed=True) | Q(conclusion="success")
-FIRST_TRY_IS_OVER = Q(run__status=COMPLETED) | Q(run__attempt__gt=1)
+PASSED_OR_FAILED = Q(failed=True) | Q(conclusion="success")
+FIRST_ATTEMPT_IS_OVER = Q(run__status=COMPLETED) | Q(run__attempt__gt=1)
 """Until then, jobs that wait for others may not exist yet."""
-HAS_RESULT = Q(status=COMPLETED, completed_at__isnull=False) & DECIDED & ~BACKWARDS & FIRST_TRY_IS_OVER
+HAS_RESULT = (
+    Q(status=COMPLETED, completed_at__isnull=False) & PASSED_OR_FAILED & ~ENDS_BEFORE_START & FIRST_ATTEMPT_IS_OVER
+)
 GPU_SECONDS = Cast("duration_seconds", BigIntegerField()) * Case(
     When(gpu_count__isnull=False, then="gpu_count"), When(gpu__isnull=False, then=1)
 )
@@ -29,7 +31,7 @@ GPU_SECONDS = Cast("duration_seconds", BigIntegerField()) * Case(
 
 
 @dataclass(frozen=True)
-class Figures:
+class JobMetrics:
     jobs: int = 0
     decided: int = 0
     """Those that passed or failed."""
@@ -57,23 +59,23 @@ class Figures:
 
 REACHED_WORK = Q(test_seconds__isnull=False)
 TIMES = {
-    "queue": Case(When(~BACKWARDS, then="queue_seconds")),
+    "queue": Case(When(~ENDS_BEFORE_START, then="queue_seconds")),
     "setup": Case(When(REACHED_WORK, then="setup_seconds")),
     "pull": Case(When(REACHED_WORK | Q(conclusion="success"), then="pull_seconds")),
 }
 IS_INFRA = Q(Exists(JobVerdict.objects.filter(job=OuterRef("pk"), verdict=Verdict.INFRA)))
 """Looked up for the few jobs that failed, where a join would be made for all."""
 AGGREGATES = {
-    "n_jobs": Count("id", filter=~BACKWARDS),
-    "n_decided": Count("id", filter=DECIDED & ~BACKWARDS),
-    "n_failed": Count("id", filter=Q(failed=True) & ~BACKWARDS),
-    "n_infra": Count("id", filter=Q(failed=True) & ~BACKWARDS & IS_INFRA),
-    "n_skipped": Count("id", filter=BACKWARDS),
+    "n_jobs": Count("id", filter=~ENDS_BEFORE_START),
+    "n_decided": Count("id", filter=PASSED_OR_FAILED & ~ENDS_BEFORE_START),
+    "n_failed": Count("id", filter=Q(failed=True) & ~ENDS_BEFORE_START),
+    "n_infra": Count("id", filter=Q(failed=True) & ~ENDS_BEFORE_START & IS_INFRA),
+    "n_skipped": Count("id", filter=ENDS_BEFORE_START),
     "gpu_seconds": Sum(GPU_SECONDS, output_field=BigIntegerField()),
 }
 
 
-def ci_figures(selection: Selection, timed: Collection[str] = TIMES) -> Figures:
+def job_metrics(selection: Selection, timed: Collection[str] = TIMES) -> JobMetrics:
     """Each of the times costs a sort of all the jobs, so those not `timed` are left unmeasured."""
     parts: dict[str, Any] = {
         "count": Count,
@@ -84,7 +86,7 @@ def ci_figures(selection: Selection, timed: Collection[str] = TIMES) -> Figures:
     row = selection.jobs().aggregate(**AGGREGATES, **times)
     counts = {name: row[f"n_{name}"] for name in ("jobs", "decided", "failed", "infra", "skipped")}
     spreads: dict[str, Any] = {name: DurationStats(*(row[f"{name}_{part}"] for part in parts)) for name in timed}
-    return Figures(**counts, **spreads, gpu_hours=None if row["gpu_seconds"] is None else row["gpu_seconds"] / 3600)
+    return JobMetrics(**counts, **spreads, gpu_hours=None if row["gpu_seconds"] is None else row["gpu_seconds"] / 3600)
 
 
 @dataclass(frozen=True)

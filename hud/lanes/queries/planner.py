@@ -13,28 +13,28 @@ from hud.ci.queries.selections import Selection
 from hud.ci.queries.windows import DEFAULT_LENGTH, make_window
 from hud.core.models import Repository
 from hud.lanes.analysis.shards.matrix import matrix_block
-from hud.lanes.analysis.shards.planning import LEARNED_FROM, Check, Plan, backtest, best_plan, predict
-from hud.lanes.analysis.shards.workload import MeasuredRun, MeasuredShard, Workload, learn
+from hud.lanes.analysis.shards.planning import TRAINING_RUNS, BacktestResult, Plan, backtest, best_plan, predict_plan
+from hud.lanes.analysis.shards.workload import LaneWorkload, MeasuredRun, MeasuredShard, learn_workload
 from hud.lanes.models import LaneRun, LaneSample
 from hud.lanes.queries.summaries import lane_summaries, on_default_branch
 from ingest.parsers.conventions import Conventions
 from ingest.parsers.job_names import parse_job_name
 
 RUNS_READ = 10
-MOST_SHARDS = 256
+MAX_SHARDS = 256
 """GitHub's limit for a matrix."""
-MOST_RUNNERS = 100_000
-LONGEST_MINUTES = 7200
-COUNTS_TRIED = range(1, 33)
-LIKE_THE_REST = 0.8
+MAX_RUNNERS = 100_000
+MAX_MINUTES = 7200
+SHARD_COUNTS = range(1, 33)
+MIN_TEST_SHARE = 0.8
 """A run with a smaller share of the usual tests was given only some of them."""
-POOL_WATCHED = timedelta(days=7)
+POOL_LOOK_BACK = timedelta(days=7)
 POOL_JOBS = 1000
 TOLERANCE = 0.1
 
 
 @dataclass(frozen=True)
-class Wishes:
+class PlannerOptions:
     runners: int | None = None
     """Zero for no limit."""
     setup_minutes: float | None = None
@@ -67,7 +67,7 @@ class CheckedRun:
 
 
 @dataclass(frozen=True)
-class Advice:
+class ShardAdvice:
     lane: Lane
     pool: str | None
     gpus_per_job: int | None
@@ -75,7 +75,7 @@ class Advice:
     runners_seen: int | None
     limit_seconds: int | None
     runs: int
-    workload: Workload
+    workload: LaneWorkload
     plans: list[Prediction]
     current: Prediction
     best: Prediction
@@ -112,13 +112,15 @@ def costliest_lane(repository: Repository) -> Lane | None:
     return next((lanes.get(pk=key) for key, _ in costs[:1]), None) or lanes.first()
 
 
-def advise(repository: Repository, lane: Lane, wishes: Wishes, conventions: Conventions) -> Advice | None:
+def plan_shards(
+    repository: Repository, lane: Lane, wishes: PlannerOptions, conventions: Conventions
+) -> ShardAdvice | None:
     """None if no whole run of the lane has timed its files."""
     samples = _samples(repository, lane)
     if not samples:
         return None
     runs, newest = [_measured(sample) for sample in samples], samples[-1].summary
-    workload = learn(runs[-LEARNED_FROM:])
+    workload = learn_workload(runs[-TRAINING_RUNS:])
     if not any(workload.files.values()):
         return None
     if wishes.setup_minutes is not None:
@@ -127,20 +129,20 @@ def advise(repository: Repository, lane: Lane, wishes: Wishes, conventions: Conv
     gpus, seen = job.gpu_count or (1 if job.gpu else None), _runners_seen(newest)
     runners = seen if wishes.runners is None else wishes.runners or None
     limit, current = _limit(repository, newest), len(runs[-1].shards)
-    useful = [count for count in COUNTS_TRIED if workload.split_above or count <= len(workload.files)]
+    useful = [count for count in SHARD_COUNTS if workload.split_above or count <= len(workload.files)]
     counts = sorted({*useful, current, wishes.shards or current})
-    plans = [predict(workload, count, runners) for count in counts]
+    plans = [predict_plan(workload, count, runners) for count in counts]
     best = best_plan(plans, limit, wishes.target_minutes and 60 * wishes.target_minutes).shards
     predictions = {plan.shards: _prediction(plan, gpus, limit) for plan in plans}
     chosen, times = wishes.shards or best, {sample.summary.run_id: sample.summary.created_at for sample in samples}
-    return Advice(
+    return ShardAdvice(
         lane=lane,
         pool=newest.pool,
         gpus_per_job=gpus,
         runners=runners,
         runners_seen=seen,
         limit_seconds=limit,
-        runs=len(runs[-LEARNED_FROM:]),
+        runs=len(runs[-TRAINING_RUNS:]),
         workload=workload,
         plans=list(predictions.values()),
         current=predictions[current],
@@ -160,8 +162,8 @@ def _samples(repository: Repository, lane: Lane) -> list[LaneSample]:
     if not (pools := stored.values_list("summary__pool", flat=True)[:1]):
         return []
     samples = list(stored.filter(summary__pool=pools[0])[:RUNS_READ])
-    usual = median([sample.summary.tests or 0 for sample in samples[:LEARNED_FROM]] or [0])
-    return [sample for sample in reversed(samples) if (sample.summary.tests or 0) >= LIKE_THE_REST * usual]
+    usual = median([sample.summary.tests or 0 for sample in samples[:TRAINING_RUNS]] or [0])
+    return [sample for sample in reversed(samples) if (sample.summary.tests or 0) >= MIN_TEST_SHARE * usual]
 
 
 def _measured(sample: LaneSample) -> MeasuredRun:
@@ -174,7 +176,7 @@ def _measured(sample: LaneSample) -> MeasuredRun:
 
 def _runners_seen(newest: LaneRun) -> int | None:
     """The pool's hosts, or the most jobs that it ran at once. A cloud pool without GPUs grows as it is needed."""
-    lately = (newest.created_at - POOL_WATCHED, newest.created_at + timedelta(days=1))
+    lately = (newest.created_at - POOL_LOOK_BACK, newest.created_at + timedelta(days=1))
     jobs = Job.objects.filter(repository_id=newest.repository_id, pool=newest.pool, created_at__range=lately)
     rows: Sequence[tuple[str | None, datetime | None, int | None]] = list(
         jobs.filter(duration_seconds__gt=0)
@@ -209,6 +211,6 @@ def _prediction(plan: Plan, gpus: int | None, limit: int | None) -> Prediction:
     )
 
 
-def _checked(check: Check, at: datetime) -> CheckedRun:
+def _checked(check: BacktestResult, at: datetime) -> CheckedRun:
     times = round(check.run.wall), round(check.plan.wall_seconds)
     return CheckedRun(check.run.id, at, check.plan.shards, *times, round(check.error, 4), round(check.longest_error, 4))

@@ -15,9 +15,9 @@ from hud.core.queries.percentiles import Percentile
 from hud.lanes.models import LaneRun
 from ingest.records.ci import Origin
 
-LATELY = timedelta(days=3)
-LIMIT_REMEMBERED = timedelta(days=90)
-FEWEST_FOR_A_TREND = 3
+RECENT = timedelta(days=3)
+TIME_LIMIT_LOOK_BACK = timedelta(days=90)
+MIN_RUNS_FOR_TREND = 3
 TOTALS = {
     "runs": Count("id"),
     "passed_jobs": Sum("passed"),
@@ -32,7 +32,7 @@ TOTALS = {
 
 
 @dataclass(frozen=True)
-class Totals:
+class LaneTotals:
     """Times and tests are medians over runs."""
 
     runs: int
@@ -49,7 +49,7 @@ class Totals:
 
 
 @dataclass(frozen=True)
-class LaneSummary(Totals):
+class LaneSummary(LaneTotals):
     id: int
     name: str
     config: str | None
@@ -66,14 +66,14 @@ class LaneSummary(Totals):
 
 
 @dataclass(frozen=True)
-class ConfigSummary(Totals):
+class ConfigSummary(LaneTotals):
     config: str
     gpu: str | None
     lanes: int
 
 
 @dataclass(frozen=True)
-class LaneDay(Totals):
+class LaneDay(LaneTotals):
     day: date
     config: str | None
 
@@ -91,7 +91,7 @@ def on_default_branch(repository: Repository, path: str = "") -> Q:
 def lane_summaries(selection: Selection) -> list[LaneSummary]:
     """Those near their limit first, then the slowest to give a result."""
     runs, timed_out = selected_runs(selection), Q(limit_seconds__isnull=False)
-    lately = Q(created_at__gte=selection.until - min(LATELY, (selection.until - selection.since) / 2))
+    lately = Q(created_at__gte=selection.until - min(RECENT, (selection.until - selection.since) / 2))
     recent, earlier = (Case(When(when, then="longest_seconds")) for when in (lately, ~lately))
     rows = list(
         runs.values("lane_id").annotate(
@@ -115,7 +115,7 @@ def lane_summaries(selection: Selection) -> list[LaneSummary]:
     hit = LaneRun.objects.filter(
         timed_out,
         repository=selection.repository,
-        created_at__range=(selection.until - LIMIT_REMEMBERED, selection.until),
+        created_at__range=(selection.until - TIME_LIMIT_LOOK_BACK, selection.until),
     )
     limits = dict(hit.order_by("created_at").values_list("lane_id", "limit_seconds"))
     summaries = [
@@ -132,7 +132,7 @@ def _lane_summary(row: Mapping[str, Any], newest: LaneRun, last_hit: int | None)
     limit = infer_time_limit(last_hit, usual, on_actions=newest.run_id > 0)
     share = usual / limit.seconds if usual and limit else None
     keeps_timing_out = row["recent_timeouts"] >= max(row["recent_timed"], 2)
-    has_trend = min(row["recent_timed"], row["timed"] - row["recent_timed"]) >= FEWEST_FOR_A_TREND and row["earlier"]
+    has_trend = min(row["recent_timed"], row["timed"] - row["recent_timed"]) >= MIN_RUNS_FOR_TREND and row["earlier"]
     return LaneSummary(
         **_totals(row),
         id=lane.pk,

@@ -85,7 +85,7 @@ class Balance:
 
 
 @dataclass(frozen=True)
-class Timeline:
+class RunTimeline:
     attempt: int
     start: datetime
     jobs: list[TimedJob]
@@ -109,7 +109,7 @@ def seconds_by_part(stretches: Sequence[Stretch]) -> dict[str, int]:
     return {part: sum(stretch.seconds for stretch in by_part[part]) for part in PARTS if part in by_part}
 
 
-def run_timeline(run: Run, attempt: int, conventions: Conventions) -> Timeline:
+def run_timeline(run: Run, attempt: int, conventions: Conventions) -> RunTimeline:
     stored = run.jobs.filter(attempt=attempt).exclude(conclusion="skipped").select_related("lane", "report")
     jobs = sorted(stored, key=lambda job: (job.lane.label, job.shard or 0, job.id))
     now = timezone.now()
@@ -123,7 +123,7 @@ def run_timeline(run: Run, attempt: int, conventions: Conventions) -> Timeline:
     lanes = group_by((next((own for own in path if own.id == job.id), job) for job in timed), lambda job: job.lane_id)
     ordered = sorted(lanes.values(), key=lambda own: min(job.created_at for job in own))
     firsts = [job.created_at for job in timed]
-    return Timeline(
+    return RunTimeline(
         attempt=attempt,
         start=min([*firsts, run.created_at] if attempt == 1 or not firsts else firsts),
         jobs=[job for own in ordered for job in own],

@@ -14,8 +14,8 @@ from hud.lanes.models import LaneSample
 from hud.lanes.queries.summaries import on_default_branch, selected_runs
 from ingest.records.results import join_test_id
 
-RUNS_A_SIDE = 5
-MOST_LOOKED_UP = 20
+RUNS_PER_SIDE = 5
+MAX_TEST_LOOKUPS = 20
 """Tests that were not among the slowest before, and so may be new."""
 
 
@@ -55,10 +55,10 @@ def lane_timings(selection: Selection) -> Timings:
     keys = list(sampled.filter(on_default_branch(selection.repository))) or list(sampled)
     if not keys:
         return Timings([], [])
-    earlier = min(RUNS_A_SIDE, len(keys) // 2)
-    stored = LaneSample.objects.select_related("summary").in_bulk([*keys[:earlier], *keys[-RUNS_A_SIDE:]])
+    earlier = min(RUNS_PER_SIDE, len(keys) // 2)
+    stored = LaneSample.objects.select_related("summary").in_bulk([*keys[:earlier], *keys[-RUNS_PER_SIDE:]])
     before, now = (
-        [stored[key] for key in own if key in stored] for own in (keys[:earlier], keys[earlier:][-RUNS_A_SIDE:])
+        [stored[key] for key in own if key in stored] for own in (keys[:earlier], keys[earlier:][-RUNS_PER_SIDE:])
     )
     return Timings(
         _files(before, now),
@@ -88,7 +88,7 @@ def _tests(before: Sequence[LaneSample], now: Sequence[LaneSample]) -> list[Timi
         (key for key in new if key not in old and got_slower(floors, new[key])), key=lambda key: -median(new[key])
     )
     existed = (
-        _tests_run(before[-1], {files[key] for key in risen[:MOST_LOOKED_UP]}).intersection(risen) if risen else set()
+        _tests_run(before[-1], {files[key] for key in risen[:MAX_TEST_LOOKUPS]}).intersection(risen) if risen else set()
     )
 
     def times_before(key: int) -> list[float]:

@@ -5,26 +5,26 @@ from datetime import datetime, timedelta
 from django.db import transaction
 
 from hud.core.models import Repository
-from hud.lanes.analysis.changes import Setup, setup_changes
+from hud.lanes.analysis.changes import LaneSetup, find_setup_changes
 from hud.lanes.models import LaneChange, LaneRun
 from ingest.records.ci import Origin
 
-REACH = timedelta(days=30)
+LOOK_BACK = timedelta(days=30)
 """A run has no bearing on changes that are older than it by this much."""
 FIELDS = ("run_id", "created_at", "sha", "pull", "shards", "pool", "image")
 
 
 def update_lane_changes(repository: Repository, lane_id: int, earliest_changed: datetime) -> None:
     """From the default branch; for a lane that does not run there, from its pull requests."""
-    since = earliest_changed - REACH
-    runs = LaneRun.objects.filter(lane_id=lane_id, created_at__gte=since - REACH)
+    since = earliest_changed - LOOK_BACK
+    runs = LaneRun.objects.filter(lane_id=lane_id, created_at__gte=since - LOOK_BACK)
     # In the order of the commits, because an old one can be run again with its old workflow file.
     on_trunk = runs.filter(origin=Origin.TRUNK, branch=repository.default_branch).order_by("committed_at", "created_at")
     on_pulls = runs.filter(origin=Origin.PULL, pull__isnull=False, run__from_fork=False).order_by("created_at")
     rows = list(on_trunk.values_list(*FIELDS)) or list(on_pulls.values_list(*FIELDS))
     found = {
         (str(change.aspect), change.old, change.new, change.first.at, change.first.sha, change.first.run_id)
-        for change in setup_changes([Setup(*row) for row in rows])
+        for change in find_setup_changes([LaneSetup(*row) for row in rows])
         if change.first.at >= since
     }
     stored = LaneChange.objects.filter(lane_id=lane_id, at__gte=since)

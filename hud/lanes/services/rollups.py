@@ -17,14 +17,14 @@ from ingest.records.ci import COMPLETED
 from ingest.records.failures import FailureKind
 
 T = TypeVar("T", int, str)
-Row = Any
+JobRow = Any
 """A job's `COLUMNS`, as a named tuple."""
 COLUMNS = """id run_id lane_id attempt status conclusion failed timed_out stopped_early started_at completed_at
     duration_seconds test_seconds shard num_shards pool image gpu gpu_seconds tests""".split()  # noqa: SIM905
 KEYS = ("run", "lane")
 
 
-def sum_up_runs(repository: Repository, run_ids: Collection[int]) -> list[LaneRun]:
+def rollup_runs(repository: Repository, run_ids: Collection[int]) -> list[LaneRun]:
     runs = Run.objects.filter(repository=repository).in_bulk(run_ids)
     commits = Commit.objects.filter(repository=repository, sha__in={run.sha for run in runs.values()})
     committed = dict(commits.values_list("sha", "committed_at"))
@@ -55,8 +55,8 @@ def _timeout_messages(run_ids: Collection[int]) -> dict[int, list[str]]:
     return messages
 
 
-def _summary(run: Run, lane_id: int, jobs: Sequence[Row], messages: dict[int, list[str]]) -> LaneRun:
-    sound = [job for job in jobs if not _is_backwards(job)]
+def _summary(run: Run, lane_id: int, jobs: Sequence[JobRow], messages: dict[int, list[str]]) -> LaneRun:
+    sound = [job for job in jobs if not _ends_before_start(job)]
     first = [job for job in jobs if job.attempt == 1]
     limits = {
         job.id: limit
@@ -75,17 +75,17 @@ def _summary(run: Run, lane_id: int, jobs: Sequence[Row], messages: dict[int, li
         branch=run.branch,
         sha=run.sha,
         pull=run.pull,
-        shards=_commonest(job.num_shards for job in jobs),
-        pool=_commonest(job.pool for job in jobs),
-        image=_commonest(job.image for job in jobs),
-        gpu=_commonest(job.gpu for job in jobs),
+        shards=_most_common(job.num_shards for job in jobs),
+        pool=_most_common(job.pool for job in jobs),
+        image=_most_common(job.image for job in jobs),
+        gpu=_most_common(job.gpu for job in jobs),
         passed=sum(job.conclusion == "success" and not job.failed for job in sound),
         failed=sum(job.failed for job in sound),
         backwards=len(jobs) - len(sound),
         gpu_seconds=sum(costs) if costs else None,
         limit_seconds=max(limits.values(), default=None),
     )
-    if first and all(map(_is_decided, first)):
+    if first and all(map(_passed_or_failed, first)):
         seconds = round((max(job.completed_at for job in first) - run.created_at).total_seconds())
         summary.result_seconds = seconds if seconds >= 0 else None
         if len(first) >= (summary.shards or 1) and all(_ran_to_end(job) and job.id not in limits for job in first):
@@ -95,18 +95,18 @@ def _summary(run: Run, lane_id: int, jobs: Sequence[Row], messages: dict[int, li
     return summary
 
 
-def _is_backwards(job: Row) -> bool:
+def _ends_before_start(job: JobRow) -> bool:
     return bool(job.started_at and job.completed_at and job.completed_at < job.started_at)
 
 
-def _is_decided(job: Row) -> bool:
-    return bool(job.completed_at and (job.failed or job.conclusion == "success")) and not _is_backwards(job)
+def _passed_or_failed(job: JobRow) -> bool:
+    return bool(job.completed_at and (job.failed or job.conclusion == "success")) and not _ends_before_start(job)
 
 
-def _ran_to_end(job: Row) -> bool:
+def _ran_to_end(job: JobRow) -> bool:
     got_through = not job.failed or (job.test_seconds is not None and not job.stopped_early and not job.timed_out)
     return job.duration_seconds is not None and got_through
 
 
-def _commonest(values: Iterable[T | None]) -> T | None:
+def _most_common(values: Iterable[T | None]) -> T | None:
     return max(multimode(value for value in values if value is not None), default=None)

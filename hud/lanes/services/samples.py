@@ -15,11 +15,11 @@ from hud.core.queries.batching import batches
 from hud.lanes.models import LaneRun, LaneSample
 from ingest.records.ci import Origin
 
-PER_DAY = 4
+SAMPLES_PER_DAY = 4
 """Of the default branch, and as many of the other branches and pull requests together."""
 SLOWEST_TESTS = 300
-PACKS_AT_ONCE = 100
-KEPT_FOR = timedelta(days=90)
+PACKS_PER_BATCH = 100
+RETENTION = timedelta(days=90)
 PackRow = tuple[int, int, int, int, float]
 """The ids of the pack, its job, file and list, and its seconds."""
 
@@ -30,7 +30,7 @@ def update_samples(repository: Repository, changed: Sequence[LaneRun]) -> None:
     LaneSample.objects.filter(summary__run_id__in={run for _, run in fresh}, summary__tests=None).delete()
     for lane_id, own in group_by((item for item in changed if item.tests), lambda item: item.lane_id).items():
         of_lane, stored = LaneRun.objects.filter(lane_id=lane_id), LaneSample.objects.filter(lane_id=lane_id)
-        oldest = of_lane.aggregate(newest=Max("created_at"))["newest"] - KEPT_FOR
+        oldest = of_lane.aggregate(newest=Max("created_at"))["newest"] - RETENTION
         days = {item.day for item in own}
         since = max(oldest, min(item.created_at for item in own) - timedelta(days=1))
         whole = of_lane.filter(created_at__gte=since, day__in=days, tests__gt=0, run__from_fork=False)
@@ -51,7 +51,7 @@ def _choose(repository: Repository, runs: Sequence[LaneRun]) -> list[LaneRun]:
     return [
         run
         for group in groups.values()
-        for run in heapq.nlargest(PER_DAY, group, lambda run: (not run.failed, run.created_at, run.run_id))
+        for run in heapq.nlargest(SAMPLES_PER_DAY, group, lambda run: (not run.failed, run.created_at, run.run_id))
     ]
 
 
@@ -94,7 +94,7 @@ def _slowest_tests(packs: Sequence[PackRow]) -> tuple[dict[int, float], float]:
     """`packs` come longest first, so the rest go unread once a whole file is faster than the tests kept."""
     kept: list[tuple[float, int, int]] = []
     floor = 0.0
-    for batch in batches(packs, PACKS_AT_ONCE):
+    for batch in batches(packs, PACKS_PER_BATCH):
         wanted = Pack.objects.filter(id__in=[pack[0] for pack in batch if pack[4] > floor]).order_by("-seconds", "id")
         for test_list, packed in wanted.values_list("test_list_id", "packed_results"):
             times = unpack_results(packed)[1]

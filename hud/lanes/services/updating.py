@@ -10,13 +10,13 @@ from hud.core.queries.batching import batches
 from hud.core.services import queue
 from hud.lanes.models import StaleRun
 from hud.lanes.services.changes import update_lane_changes
-from hud.lanes.services.rollups import sum_up_runs
+from hud.lanes.services.rollups import rollup_runs
 from hud.lanes.services.samples import update_samples
 
-RUNS_AT_ONCE = 200
+RUNS_PER_BATCH = 200
 
 
-def note_lane_jobs(repository: Repository, job_ids: Collection[int]) -> None:
+def mark_runs_stale(repository: Repository, job_ids: Collection[int]) -> None:
     runs: set[int] = set()
     for batch in batches(job_ids):
         runs.update(Job.objects.filter(id__in=batch).values_list("run_id", flat=True))
@@ -29,8 +29,8 @@ def update_lanes(work: Work) -> None:
     """A repository has one row for this, and so only one worker at a time does it."""
     repository = work.repository
     stale = StaleRun.objects.filter(repository=repository)
-    noted = dict(stale.order_by("-run_id").values_list("id", "run_id")[:RUNS_AT_ONCE])
-    summaries = sum_up_runs(repository, set(noted.values()))
+    noted = dict(stale.order_by("-run_id").values_list("id", "run_id")[:RUNS_PER_BATCH])
+    summaries = rollup_runs(repository, set(noted.values()))
     update_samples(repository, summaries)
     for lane_id, own in group_by(summaries, lambda summary: summary.lane_id).items():
         update_lane_changes(repository, lane_id, min(summary.created_at for summary in own))

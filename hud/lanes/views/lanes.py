@@ -11,7 +11,7 @@ from hud.core.models import Repository
 from hud.lanes.charts.lanes import configs_figure, pass_rate_figure, tests_figure, times_figure
 from hud.lanes.models import LaneChange
 from hud.lanes.queries.changes import fleet_changes, lane_changes
-from hud.lanes.queries.job_metrics import ci_figures
+from hud.lanes.queries.job_metrics import job_metrics
 from hud.lanes.queries.runs import ChangeRow, RunOfLane, change_row, runs_of_lane
 from hud.lanes.queries.summaries import ConfigSummary, LaneDay, LaneSummary, config_summaries, lane_days, lane_summaries
 from hud.lanes.queries.timings import Timing, lane_timings
@@ -30,7 +30,7 @@ TOTALS = {
 LANE_COLUMNS = TOTALS | {"name": "name", "shards": "shards", "trend": "trend", "limit": "limit_share"}
 TIMING_COLUMNS = {"name": "name", "seconds": "seconds", "before": "before_seconds"}
 RUN_COLUMNS = {"created": "created_at", "result": "result_seconds", "longest": "longest_seconds", "tests": "tests"}
-MOST_RUNS_DRAWN = 400
+MAX_RUNS_DRAWN = 400
 ROWS = 10
 
 
@@ -81,7 +81,7 @@ def lane_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     summary, window = next(iter(lane_summaries(selection)), None), bar.filters.window
     days, changes, timings = lane_days(selection), lane_changes(repository, window, [lane.pk]), lane_timings(selection)
     runs = runs_of_lane(selection)
-    drawn = list(runs) if summary and summary.runs <= MOST_RUNS_DRAWN else None
+    drawn = list(runs) if summary and summary.runs <= MAX_RUNS_DRAWN else None
     # An assumed limit that is far off would only squash the chart.
     limit = summary.limit_seconds if summary and (summary.near_limit or not summary.limit_assumed) else None
     return render_page(
@@ -91,7 +91,7 @@ def lane_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         bar=bar,
         lane=lane,
         summary=summary,
-        figures=ci_figures(selection),
+        figures=job_metrics(selection),
         changes=_events(repository, window, lane)[:ROWS] if changes else (),
         timings=timings,
         slower=build_table(request, timings.slower, TIMING_COLUMNS, prefix="slower_", size=ROWS),
@@ -121,7 +121,7 @@ def lane_csv(request: HttpRequest, repository: Repository, name: str) -> HttpRes
     raise Http404("The tables are runs, days, changes and timings.")
 
 
-def lane_in(request: HttpRequest, repository: Repository) -> Lane:
+def lane_from_request(request: HttpRequest, repository: Repository) -> Lane:
     if lane := Lane.objects.filter(repository=repository, pk=int_parameter(request, "id") or 0).first():
         return lane
     raise Http404("This repository has no such lane.")
@@ -137,7 +137,7 @@ def _events(repository: Repository, window: Window, lane: Lane) -> list[tuple[in
 
 
 def _of_one(request: HttpRequest, repository: Repository) -> tuple[Lane, FilterBar, Selection]:
-    lane = lane_in(request, repository)
+    lane = lane_from_request(request, repository)
     return lane, *selection_from_request(request, repository, "branch", "days", lanes=[lane.pk])
 
 

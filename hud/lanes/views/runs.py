@@ -8,13 +8,13 @@ from hud.ci.queries.results import file_summaries
 from hud.core.models import Repository
 from hud.core.services.conventions import conventions
 from hud.lanes.charts.shards import timeline_figure
-from hud.lanes.queries.timeline import PARTS, ShardRow, TimedJob, Timeline, run_timeline, shard_row
+from hud.lanes.queries.timeline import PARTS, RunTimeline, ShardRow, TimedJob, run_timeline, shard_row
 from hud.triage.queries.commits import CommitResults
 from hud.triage.queries.jobs import listed_jobs
 from hud.ui.views.base import int_parameter, render_page, repository_page
 from hud.ui.views.csv_files import rows_as_csv
 
-MOST_ROWS = 40
+MAX_ROWS = 40
 
 
 @repository_page
@@ -34,7 +34,7 @@ def run_page(request: HttpRequest, repository: Repository, run_id: int) -> HttpR
         ],
         results=CommitResults([run], list(listed_jobs(repository).filter(run=run))),
         timeline=timeline,
-        attempts=range(1, min(run.attempt, MOST_ROWS) + 1),
+        attempts=range(1, min(run.attempt, MAX_ROWS) + 1),
         path_parts={PARTS[part]: seconds for part, seconds in timeline.path_parts.items() if seconds},
         shown=shown,
         chart=timeline_figure(timeline, shown),
@@ -47,13 +47,13 @@ def shards_csv(request: HttpRequest, repository: Repository, run_id: int) -> Htt
     return rows_as_csv(f"run-{run_id}-shards", ShardRow, map(shard_row, timeline.jobs))
 
 
-def _timeline(request: HttpRequest, run: Run) -> Timeline:
+def _timeline(request: HttpRequest, run: Run) -> RunTimeline:
     """The first attempt unless another is asked for, since a later one may repeat only a few jobs."""
     return run_timeline(run, min(int_parameter(request, "attempt") or 1, run.attempt), conventions())
 
 
-def _shown(timeline: Timeline, lane_id: int | None) -> list[TimedJob]:
+def _shown(timeline: RunTimeline, lane_id: int | None) -> list[TimedJob]:
     """Of a large run: the critical path, and one lane or else the jobs that ended last."""
     of_lane = [job for job in timeline.jobs if job.lane_id == lane_id]
-    kept = {job.id for job in of_lane or sorted(timeline.jobs, key=lambda job: job.end)[-MOST_ROWS:]}
+    kept = {job.id for job in of_lane or sorted(timeline.jobs, key=lambda job: job.end)[-MAX_ROWS:]}
     return [job for job in timeline.jobs if job.critical or job.id in kept]

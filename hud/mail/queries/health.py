@@ -13,7 +13,7 @@ from hud.core.analysis.quantiles import DurationStats
 from hud.core.analysis.verdicts import Verdict
 from hud.core.analysis.weeks import week_end
 from hud.core.models import Repository
-from hud.lanes.queries.job_metrics import BACKWARDS, Figures, ci_figures, time_to_result
+from hud.lanes.queries.job_metrics import ENDS_BEFORE_START, JobMetrics, job_metrics, time_to_result
 from hud.mail.models import ReportFilter
 from hud.triage.analysis.green_time import GreenTime
 from hud.triage.queries.green_time import trunk_green_time
@@ -29,9 +29,9 @@ CAUSES = {
 
 
 @dataclass(frozen=True)
-class Health:
+class HealthMetrics:
     green: GreenTime
-    figures: Figures
+    figures: JobMetrics
     time_to_result: DurationStats
     failed_by_day: Counter[tuple[date, Verdict]]
 
@@ -41,17 +41,17 @@ class Health:
         return {cause: sum(count for (_, verdict), count in days if verdict == cause) for cause in CAUSES}
 
 
-def filters_for(week: date, chosen: ReportFilter, days: int = 7) -> Filters:
+def week_filters(week: date, chosen: ReportFilter, days: int = 7) -> Filters:
     """As a page has them when its address gives the week's last day."""
     until = week_end(week) - timedelta(microseconds=1)
     return Filters(until, days, branch=chosen.branch, gpu=chosen.gpu, workflows=chosen.workflows, pinned=True)
 
 
-def health(repository: Repository, filters: Filters) -> Health:
+def health_metrics(repository: Repository, filters: Filters) -> HealthMetrics:
     selection = Selection.filtered(repository, filters)
-    failed = selection.jobs().filter(failed=True).exclude(BACKWARDS)
+    failed = selection.jobs().filter(failed=True).exclude(ENDS_BEFORE_START)
     causes: Counter[tuple[date, Verdict]] = Counter()
     for day, verdict, count in failed.values_list(TruncDate("created_at"), "judgement__verdict").annotate(Count("id")):
         causes[day, Verdict(verdict or Verdict.UNKNOWN)] += count
-    figures = ci_figures(selection, timed=["queue"])
-    return Health(trunk_green_time(repository, filters), figures, time_to_result(selection), causes)
+    figures = job_metrics(selection, timed=["queue"])
+    return HealthMetrics(trunk_green_time(repository, filters), figures, time_to_result(selection), causes)

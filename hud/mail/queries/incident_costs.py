@@ -10,13 +10,13 @@ from hud.triage.queries.job_facts import gpu_hours
 
 
 @dataclass(frozen=True, order=True)
-class Cost:
+class IncidentCost:
     gpu_hours: float = 0
     failed_jobs: int = 0
     pulls: int = 0
 
 
-def incident_costs(selection: Selection) -> dict[int, Cost]:
+def incident_costs(selection: Selection) -> dict[int, IncidentCost]:
     """By the incident that pages show: one that was merged counts for the one it went into."""
     failed = selection.jobs().filter(failed=True)
     held = failed.values_list("id", "pull", "duration_seconds", "gpu", "gpu_count")
@@ -35,5 +35,5 @@ def incident_costs(selection: Selection) -> dict[int, Cost]:
     for key, own in group_by(rows, lambda row: row[1] or row[0]).items():
         jobs = [facts[job] for job in sorted({row[2] for row in own} & facts.keys())]
         pulls = {pull for pull, _ in jobs if pull}
-        costs[key] = Cost(sum(hours for _, hours in jobs), len(jobs), len(pulls))
+        costs[key] = IncidentCost(sum(hours for _, hours in jobs), len(jobs), len(pulls))
     return costs

@@ -25,7 +25,7 @@ TIME_TO_CATCH_UP = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
-class Trouble:
+class AlertCondition:
     topic: Topic
     key: str
     title: str
@@ -36,10 +36,10 @@ class Trouble:
     incident_id: int | None = None
 
 
-def troubles_of(channel: AlertChannel) -> Iterator[Trouble]:
+def current_conditions(channel: AlertChannel) -> Iterator[AlertCondition]:
     repository = channel.repository
     told = set(channel.alerts.filter(resolved_at=None).values_list("key", flat=True))
-    for trouble in incident_troubles(repository, channel.gpu):
+    for trouble in incident_conditions(repository, channel.gpu):
         if trouble.topic in channel.topics:
             yield trouble
     if Topic.QUEUE in channel.topics:
@@ -52,7 +52,7 @@ def incident_key(incident_id: int) -> str:
     return f"incident {incident_id}"
 
 
-def incident_troubles(repository: Repository, gpu: str = "") -> Iterator[Trouble]:
+def incident_conditions(repository: Repository, gpu: str = "") -> Iterator[AlertCondition]:
     """One that was merged into another counts as that one. One without a GPU family passes any `gpu`."""
     rows = Incident.objects.filter(repository=repository, resolved_at=None, withdrawn=False, kind__in=Topic.values)
     roots = set()
@@ -62,12 +62,12 @@ def incident_troubles(repository: Repository, gpu: str = "") -> Iterator[Trouble
             roots.add(incident.pk)
             detail = f"{incident.reason} {advise_on_incident(IncidentSummary(incident)).next_step}"
             path, seen_at = page_path(repository, f"incidents/{incident.pk}"), part.ended or part.last_seen
-            yield Trouble(
+            yield AlertCondition(
                 Topic(part.kind), incident_key(incident.pk), incident.title, detail, path, seen_at, incident.pk
             )
 
 
-def _queues(channel: AlertChannel, told: set[str]) -> Iterator[Trouble]:
+def _queues(channel: AlertChannel, told: set[str]) -> Iterator[AlertCondition]:
     repository, now = channel.repository, timezone.now()
     # While syncing is behind, jobs that have long started still look queued.
     is_current = not sync_status(repository).stale and not is_backfilling(repository)
@@ -77,10 +77,10 @@ def _queues(channel: AlertChannel, told: set[str]) -> Iterator[Trouble]:
             title = f"{count_text(pool.waiting, 'job')} wait for {pool.name}"
             usual = f" Nine in ten usually start within {duration_text(pool.usual)}." if pool.usual is not None else ""
             detail = f"{pool.overdue:,} of them have waited over {duration_text(pool.limit)}.{usual}"
-            yield Trouble(Topic.QUEUE, key, title, detail, page_path(repository, "pool", name=pool.name), now)
+            yield AlertCondition(Topic.QUEUE, key, title, detail, page_path(repository, "pool", name=pool.name), now)
 
 
-def _stall(channel: AlertChannel, is_told: bool) -> Iterator[Trouble]:
+def _stall(channel: AlertChannel, is_told: bool) -> Iterator[AlertCondition]:
     repository, now, status = channel.repository, timezone.now(), sync_status(channel.repository)
     behind = now - (repository.polled_at or channel.awake_since)
     has_tried = is_told or status.problem or now - channel.awake_since >= TIME_TO_CATCH_UP
@@ -92,10 +92,10 @@ def _stall(channel: AlertChannel, is_told: bool) -> Iterator[Trouble]:
         return
     pause = f"GitHub's budget is spent until {status.paused_until:%H:%M} UTC." if status.paused_until else ""
     detail = f"The cause: {status.problem}" if status.problem else pause or "The status page lists what is waiting."
-    yield Trouble(Topic.STALLED, Topic.STALLED, title, detail, page_path(repository, "status"), now)
+    yield AlertCondition(Topic.STALLED, Topic.STALLED, title, detail, page_path(repository, "status"), now)
 
 
-def ending_of(alert: Alert) -> str:
+def resolution_text(alert: Alert) -> str:
     if incident := alert.incident:
         merged = incident.merged_into_id and not incident.resolved_at
         return f"It is now part of incident {incident.merged_into_id}." if merged else incident.resolution

@@ -13,7 +13,13 @@ from hud.core.services.encryption import encrypt
 from hud.core.services.queue import RECENT
 from hud.mail.models import Alert, AlertChannel, Message, Topic
 from hud.mail.services import outbox
-from hud.mail.services.alert_sources import Trouble, ending_of, incident_key, incident_troubles, troubles_of
+from hud.mail.services.alert_sources import (
+    AlertCondition,
+    current_conditions,
+    incident_conditions,
+    incident_key,
+    resolution_text,
+)
 from hud.mail.services.links import page_path
 from hud.mail.services.report.content import one_line
 from hud.sync.queries.gaps import is_backfilling
@@ -37,7 +43,7 @@ def add_channel(
         coverage=_coverage(repository),
         awake_since=now,
     )
-    for trouble in incident_troubles(repository):
+    for trouble in incident_conditions(repository):
         _open(channel, trouble, silent=True)
     return channel
 
@@ -51,7 +57,7 @@ def send_test_alert(channel: AlertChannel) -> None:
 def find_alerts(work: Work) -> None:
     repository = work.repository
     for channel in AlertChannel.objects.filter(repository=repository).select_related("repository"):
-        going_on = {item.key: item for item in troubles_of(channel)}
+        going_on = {item.key: item for item in current_conditions(channel)}
         with transaction.atomic():
             # The lock keeps a second worker from announcing the same change.
             if AlertChannel.objects.select_for_update().filter(pk=channel.pk).first():
@@ -69,10 +75,10 @@ def _note_backfill(channel: AlertChannel) -> None:
         channel.save(update_fields=["coverage", "news_from"])
 
 
-def _update(channel: AlertChannel, going_on: Mapping[str, Trouble]) -> None:
+def _update(channel: AlertChannel, going_on: Mapping[str, AlertCondition]) -> None:
     known = {alert.key: alert for alert in channel.alerts.filter(resolved_at=None).select_related("incident")}
     for alert in [alert for alert in known.values() if alert.key not in going_on]:
-        heir = _heir(alert.incident)
+        heir = _successor(alert.incident)
         if heir and (key := incident_key(heir)) in going_on and key not in known:
             # The same failures under another name are no news.
             alert.key, alert.incident_id, alert.path = key, heir, going_on[key].path
@@ -84,17 +90,17 @@ def _update(channel: AlertChannel, going_on: Mapping[str, Trouble]) -> None:
         _open(channel, trouble, silent=trouble.seen_at < _news_from(channel, trouble))
 
 
-def _heir(incident: Incident | None) -> int | None:
+def _successor(incident: Incident | None) -> int | None:
     return (incident.merged_into_id or incident.superseded_by_id) if incident else None
 
 
-def _news_from(channel: AlertChannel, trouble: Trouble) -> datetime:
+def _news_from(channel: AlertChannel, trouble: AlertCondition) -> datetime:
     """An incident that comes back is news only with a failure from after it was called resolved."""
     ends = channel.alerts.filter(key=trouble.key).exclude(resolved_at=None).values_list("resolved_at", flat=True)
     return max(channel.news_from, timezone.now() - RECENT, *filter(None, ends))
 
 
-def _open(channel: AlertChannel, trouble: Trouble, silent: bool) -> None:
+def _open(channel: AlertChannel, trouble: AlertCondition, silent: bool) -> None:
     facts = {name: getattr(trouble, name) for name in ("topic", "key", "incident_id", "title", "path")}
     alert = Alert.objects.create(channel=channel, silent=silent, opened_at=timezone.now(), **facts)
     if not silent:
@@ -106,12 +112,12 @@ def _resolve(channel: AlertChannel, alert: Alert) -> None:
     alert.save(update_fields=["resolved_at"])
     if not alert.silent:
         headline = f"Resolved: {Topic(alert.topic).label.lower()}"
-        _announce(channel, alert, headline, alert.title, ending_of(alert), alert.path)
+        _announce(channel, alert, headline, alert.title, resolution_text(alert), alert.path)
 
 
 def _announce(channel: AlertChannel, alert: Alert | None, headline: str, title: str, detail: str, path: str) -> None:
     words = {"headline": headline, "title": one_line(title), "detail": one_line(detail, 600), "path": path}
-    message = outbox.record(
+    message = outbox.record_message(
         channel.repository, Message.Kind.ALERT, channel.address, channel=channel, alert=alert, words=words
     )
-    outbox.send_soon(channel.repository, [message])
+    outbox.queue_messages(channel.repository, [message])

@@ -20,15 +20,15 @@ from hud.mail.services.links import CONFIRM, STOP_ALERTS, UNSUBSCRIBE, page_path
 from hud.mail.services.report.content import one_line
 from ingest.sources.slack import escape_as_code
 
-MOST_HTML_BYTES = 100_000
+MAX_HTML_BYTES = 100_000
 """Gmail cuts a message off a little above this, and the link to unsubscribe with it."""
-LONGEST_SUBJECT = 180
-LONGEST_HEADER_LINE = 998
+MAX_SUBJECT_LENGTH = 180
+MAX_HEADER_LINE_LENGTH = 998
 SEVEN_BIT = email.policy.SMTP.clone(cte_type="7bit")
-UNFOLDED = SEVEN_BIT.clone(max_line_length=LONGEST_HEADER_LINE)
+UNFOLDED = SEVEN_BIT.clone(max_line_length=MAX_HEADER_LINE_LENGTH)
 
 
-def email_of(message: Message) -> EmailMessage:
+def build_email(message: Message) -> EmailMessage:
     repository, subscription, report = message.repository, message.subscription, message.report
     leave = None
     if message.channel:
@@ -59,7 +59,7 @@ def email_of(message: Message) -> EmailMessage:
     return mail
 
 
-def report_page(report: WeeklyReport) -> str:
+def report_html(report: WeeklyReport) -> str:
     """The email's HTML as one file, which holds its charts."""
     return _html("report", _report_context(report, data_uri))
 
@@ -72,7 +72,7 @@ def data_uri(chart: dict[str, str]) -> str:
     return f"data:image/png;base64,{chart['png']}"
 
 
-def slack_text_of(message: Message) -> str:
+def slack_text(message: Message) -> str:
     repository, words = message.repository, message.words
     lines = [
         f"*{words['headline']}* in {escape_as_code(repository.full_name)}{' (simulated data)' * repository.simulated}",
@@ -103,7 +103,7 @@ def _html(template: str, context: dict[str, Any]) -> str:
 
     markup = inlined()
     images = sum(len(chart["source"]) for chart in context.get("charts", ()))
-    is_too_long = "report" in context and len(markup.encode()) - images >= MOST_HTML_BYTES
+    is_too_long = "report" in context and len(markup.encode()) - images >= MAX_HTML_BYTES
     return inlined(report=_without_lists(context["report"])) if is_too_long else markup
 
 
@@ -120,7 +120,7 @@ def _without_lists(report: dict[str, Any]) -> dict[str, Any]:
 def _add_headers(mail: EmailMessage, message: Message, subject: str, leave: str | None) -> None:
     name, sender = parseaddr(settings.HUD_EMAIL_FROM)
     # A header decodes `=?...?=`, which could hold a line break.
-    mail["Subject"] = one_line(subject, LONGEST_SUBJECT).replace("=?", "= ?")
+    mail["Subject"] = one_line(subject, MAX_SUBJECT_LENGTH).replace("=?", "= ?")
     mail["From"] = Address(name, addr_spec=sender)
     mail["To"] = message.address
     mail["Date"] = format_datetime(timezone.now())

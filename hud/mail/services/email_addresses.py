@@ -5,11 +5,11 @@ import re
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
-LONGEST = 254
+MAX_EMAIL_LENGTH = 254
 WITH_NAME = re.compile(r'(?:"[^"\r\n]*"|[^<>@,;\r\n]*) *<([^<>]*)>')
 
 
-def email_address(text: str) -> str:
+def normalize_email(text: str) -> str:
     """In lower case and ASCII, so that one mailbox has one spelling. Takes `Name <address>` too."""
     named = WITH_NAME.fullmatch(text.strip())
     local, _, domain = (named[1] if named else text).strip().lower().removeprefix("mailto:").rpartition("@")
@@ -17,7 +17,7 @@ def email_address(text: str) -> str:
         address = f"{local}@{domain.encode('idna').decode()}"
         validate_email(address)
         # A header would decode `=?` as an encoded word.
-        valid = len(address) <= LONGEST and address.isascii() and not re.search(r'["\[\s]|=\?', address)
+        valid = len(address) <= MAX_EMAIL_LENGTH and address.isascii() and not re.search(r'["\[\s]|=\?', address)
     except (UnicodeError, ValidationError):
         valid = False
     if not valid:

@@ -17,8 +17,8 @@ def page_path(repository: Repository, page: str, **query: object) -> str:
 
 def signed_path(action: str, row: Subscription | AlertChannel) -> str:
     """It allows this one action. The address is signed too, since a restored database can use an id again."""
-    return f"/accounts/mail/{action}/{row.pk}/{signature(action, row)}"
+    return f"/accounts/mail/{action}/{row.pk}/{link_signature(action, row)}"
 
 
-def signature(action: str, row: Subscription | AlertChannel) -> str:
+def link_signature(action: str, row: Subscription | AlertChannel) -> str:
     return signing.Signer(salt=f"hud.mail.{action}").signature(f"{row.pk} {row.repository_id} {row.address}")

@@ -13,17 +13,17 @@ from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.mail.models import Message, ReportFilter, WeeklyReport
-from hud.mail.queries.health import filters_for
+from hud.mail.queries.health import week_filters
 from hud.mail.services import outbox
 from hud.mail.services.report.builder import write_report
 from hud.sync.queries.gaps import is_catching_up
 
 Purpose = WeeklyReport.Purpose
-LONGEST_WAIT = timedelta(hours=1)
+MAX_SYNC_WAIT = timedelta(hours=1)
 """For syncing to catch up, as after downtime. Then the report goes out and names what is missing."""
-LOOK_AGAIN = timedelta(seconds=5)
-PREVIEW_IS_FRESH = timedelta(minutes=5)
-PREVIEW_IS_KEPT = timedelta(days=14)
+RECHECK_INTERVAL = timedelta(seconds=5)
+PREVIEW_TTL = timedelta(minutes=5)
+PREVIEW_RETENTION = timedelta(days=14)
 
 
 def default_week(repository: Repository) -> date:
@@ -34,15 +34,15 @@ def default_week(repository: Repository) -> date:
     return min(week, week_of(newest.date())) if newest else week
 
 
-def weekly(repository: Repository, week: date, chosen: ReportFilter) -> WeeklyReport:
+def weekly_report(repository: Repository, week: date, chosen: ReportFilter) -> WeeklyReport:
     """The one that everyone with this filter shares."""
     identity = {"repository": repository, "week": week, "filter_digest": chosen.digest, "purpose": Purpose.WEEKLY}
     return WeeklyReport.objects.get_or_create(**identity, defaults={**chosen.fields, "asked_at": timezone.now()})[0]
 
 
-def preview(repository: Repository, chosen: ReportFilter) -> WeeklyReport:
+def preview_report(repository: Repository, chosen: ReportFilter) -> WeeklyReport:
     now, identity = timezone.now(), {"repository": repository, "purpose": Purpose.PREVIEW}
-    fresh = WeeklyReport.objects.filter(**identity, filter_digest=chosen.digest, asked_at__gt=now - PREVIEW_IS_FRESH)
+    fresh = WeeklyReport.objects.filter(**identity, filter_digest=chosen.digest, asked_at__gt=now - PREVIEW_TTL)
     return fresh.first() or WeeklyReport.objects.create(
         **identity, week=default_week(repository), asked_at=now, **chosen.fields
     )
@@ -52,35 +52,35 @@ def request_build(report: WeeklyReport) -> None:
     queue.requeue([queue.new_work(report.repository, WorkKind.REPORT, report.pk, Priority.BOT, needs_github=False)])
 
 
-def fill(report: WeeklyReport) -> WeeklyReport:
+def fill_report(report: WeeklyReport) -> WeeklyReport:
     """Without saving it."""
     content = write_report(report.repository, report.week, report.filter)
     report.subject, report.content, report.built_at = content.subject, asdict(content), timezone.now()
     return report
 
 
-def build(work: Work) -> None:
+def build_report(work: Work) -> None:
     row = WeeklyReport.objects.filter(pk=work.key)
     if not (report := row.select_related("repository").first()):
         return
     if not report.built_at:
-        may_wait = report.purpose == Purpose.WEEKLY and timezone.now() - report.asked_at < LONGEST_WAIT
+        may_wait = report.purpose == Purpose.WEEKLY and timezone.now() - report.asked_at < MAX_SYNC_WAIT
         if may_wait and is_catching_up(report.repository, week_end(report.week)):
-            queue.postpone(work, LOOK_AGAIN)
+            queue.postpone(work, RECHECK_INTERVAL)
             return
-        fill(report)
+        fill_report(report)
         row.filter(built_at=None).update(subject=report.subject, content=report.content, built_at=report.built_at)
-    outbox.send_soon(report.repository, report.messages.filter(state=Message.State.WAITING, tries=0))
+    outbox.queue_messages(report.repository, report.messages.filter(state=Message.State.WAITING, tries=0))
 
 
 @transaction.atomic
-def publish(repository: Repository, week: date) -> None:
+def publish_reports(repository: Repository, week: date) -> None:
     """For the archive, whether or not anyone subscribes: one on everything, and one on each of several GPU families."""
-    jobs = Job.objects.filter(filters_for(week, ReportFilter()).jobs(), repository=repository)
+    jobs = Job.objects.filter(week_filters(week, ReportFilter()).jobs(), repository=repository)
     families = sorted(filter(None, jobs.values_list("gpu", flat=True).distinct()))
     for gpu in ("", *(families if len(families) > 1 else ())):
-        request_build(weekly(repository, week, ReportFilter(gpu)))
+        request_build(weekly_report(repository, week, ReportFilter(gpu)))
 
 
-def forget_previews() -> None:
-    WeeklyReport.objects.filter(purpose=Purpose.PREVIEW, asked_at__lt=timezone.now() - PREVIEW_IS_KEPT).delete()
+def delete_old_previews() -> None:
+    WeeklyReport.objects.filter(purpose=Purpose.PREVIEW, asked_at__lt=timezone.now() - PREVIEW_RETENTION).delete()

@@ -13,10 +13,10 @@ from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.mail.models import AlertChannel, Message, ReportFilter, Subscription, WeeklyReport
 from hud.mail.services import outbox, reports
-from hud.mail.services.subscriptions import forget_unconfirmed
+from hud.mail.services.subscriptions import delete_unconfirmed
 from hud.sync.queries.gaps import is_catching_up
 
-LOOK_FOR_ALERTS = timedelta(seconds=30)
+ALERT_CHECK_INTERVAL = timedelta(seconds=30)
 BREAK = timedelta(minutes=5)
 
 
@@ -35,9 +35,9 @@ def _schedule_report(subscription: Subscription, now: datetime) -> None:
     if not row.update(next_at=next_due_time(now, *subscription.schedule)):
         return
     repository, week = subscription.repository, latest_due_week(now, *subscription.schedule)
-    report = reports.weekly(repository, week, subscription.filter)
+    report = reports.weekly_report(repository, week, subscription.filter)
     once_per = week, subscription.filter_digest
-    outbox.record(
+    outbox.record_message(
         repository, Message.Kind.REPORT, subscription.address, *once_per, subscription=subscription, report=report
     )
     reports.request_build(report)
@@ -53,13 +53,13 @@ def _publish_reports(now: datetime) -> None:
     synced = Repository.objects.filter(polled | Q(Exists(in_week), local=True))
     for repository in synced.exclude(pk__in=whole.values("repository_id")):
         if not is_catching_up(repository, week_end(week)):
-            reports.publish(repository, week)
-            reports.forget_previews()
-            forget_unconfirmed()
+            reports.publish_reports(repository, week)
+            reports.delete_old_previews()
+            delete_unconfirmed()
 
 
 def _schedule_alerts(now: datetime) -> None:
-    waiting = AlertChannel.objects.filter(Q(looked_at=None) | Q(looked_at__lte=now - LOOK_FOR_ALERTS))
+    waiting = AlertChannel.objects.filter(Q(looked_at=None) | Q(looked_at__lte=now - ALERT_CHECK_INTERVAL))
     for repository in Repository.objects.filter(pk__in=waiting.values("repository_id")):
         with transaction.atomic():
             own = waiting.filter(repository=repository)

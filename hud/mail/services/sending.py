@@ -21,7 +21,7 @@ from hud.core.models import Repository, Work
 from hud.core.services import queue
 from hud.core.services.encryption import WrongKeyError, decrypt
 from hud.mail.models import Message
-from hud.mail.services.composing import email_of, slack_text_of
+from hud.mail.services.composing import build_email, slack_text
 from ingest.parsers.text import storable
 from ingest.sources.delivery import DeferredError, RefusedError, UnconfirmedError
 from ingest.sources.slack import post_text
@@ -30,12 +30,12 @@ from ingest.sources.smtp import send_mail
 State = Message.State
 RETRY_SECONDS = (3, 15, 60, 300, 900, 1800, 3600)
 """The last is repeated."""
-MOST_TRIES = 54
+MAX_TRIES = 54
 """About two days."""
 TURN = timedelta(seconds=10)
 
 
-def send(work: Work) -> None:
+def send_message(work: Work) -> None:
     rows = Message.objects.select_related("repository", "subscription__owner", "channel__owner", "report")
     if not (message := rows.filter(pk=work.key).first()):
         return
@@ -44,17 +44,17 @@ def send(work: Work) -> None:
     elif message.state == State.WAITING:
         if _follows_another(message):
             queue.postpone(work, TURN)
-        elif deliver(message, MOST_TRIES) == State.WAITING:
+        elif try_delivery(message, MAX_TRIES) == State.WAITING:
             queue.postpone(work, timedelta(seconds=RETRY_SECONDS[min(message.tries, len(RETRY_SECONDS) - 1)]))
 
 
-def deliver(message: Message, most_tries: int = 1) -> str:
+def try_delivery(message: Message, most_tries: int = 1) -> str:
     """Makes one try, and returns the message's state."""
     try:
         if reason := _why_withheld(message):
             _move(message, State.WITHHELD, reason)
         else:
-            _hand_over(message, lambda: _move(message, State.SENDING))
+            _transmit(message, lambda: _move(message, State.SENDING))
     except DeferredError as error:
         Message.objects.filter(pk=message.pk).update(tries=F("tries") + 1)
         _move(message, State.WAITING if message.tries + 1 < most_tries else State.FAILED, str(error))
@@ -65,18 +65,18 @@ def deliver(message: Message, most_tries: int = 1) -> str:
     return message.state
 
 
-def _hand_over(message: Message, commit: Callable[[], bool]) -> None:
+def _transmit(message: Message, commit: Callable[[], bool]) -> None:
     if message.channel and message.channel.sealed_url:
         try:
             url = decrypt(message.channel.sealed_url)
         except WrongKeyError:
             raise DeferredError("the webhook was stored under another HUD_SECRET_KEY; add it again") from None
-        post_text(url, slack_text_of(message), commit)
+        post_text(url, slack_text(message), commit)
     elif server := settings.HUD_MAIL_SERVER:
         sender = parseaddr(settings.HUD_EMAIL_FROM)[1]
-        send_mail(server, sender, message.address, email_of(message).as_bytes(), commit)
+        send_mail(server, sender, message.address, build_email(message).as_bytes(), commit)
     else:
-        _move(message, State.SAVED, _save(message, email_of(message)))
+        _move(message, State.SAVED, _save(message, build_email(message)))
     if message.state == State.SENDING:
         # Not conditional: a worker that took this one for dead may have called it unconfirmed meanwhile.
         message.state = State.SENT

@@ -10,7 +10,7 @@ from hud.core.analysis.weeks import due_time, latest_due_week, next_due_time
 from hud.core.models import Repository
 from hud.mail.models import Message, ReportFilter, Subscription
 from hud.mail.services import outbox
-from hud.mail.services.reports import preview, request_build
+from hud.mail.services.reports import preview_report, request_build
 
 CONFIRM_WITHIN = timedelta(days=7)
 
@@ -40,14 +40,14 @@ def subscribe(
     )
     confirmed = Subscription.objects.filter(address=address, is_list=False).exclude(next_at=None)
     if is_list or (owner and confirmed.filter(owner=owner).exists()):
-        return confirm(subscription)
-    message = outbox.record(repository, Message.Kind.CONFIRMATION, address, subscription=subscription)
-    outbox.send_soon(repository, [message])
+        return confirm_subscription(subscription)
+    message = outbox.record_message(repository, Message.Kind.CONFIRMATION, address, subscription=subscription)
+    outbox.queue_messages(repository, [message])
     return subscription
 
 
 @transaction.atomic
-def confirm(subscription: Subscription) -> Subscription:
+def confirm_subscription(subscription: Subscription) -> Subscription:
     """If the address has this report already, that one takes the new schedule, so its unsubscribe links stay good."""
     if subscription.next_at:
         return subscription
@@ -67,12 +67,14 @@ def confirm(subscription: Subscription) -> Subscription:
 
 
 @transaction.atomic
-def send_test(repository: Repository, address: str, chosen: ReportFilter, subscription: Subscription | None) -> None:
+def send_test_report(
+    repository: Repository, address: str, chosen: ReportFilter, subscription: Subscription | None
+) -> None:
     """Without a subscription it is an administrator's, to any address."""
-    report, kind = preview(repository, chosen), Message.Kind.TEST if subscription else Message.Kind.ON_REQUEST
-    outbox.record(repository, kind, address, report=report, subscription=subscription)
+    report, kind = preview_report(repository, chosen), Message.Kind.TEST if subscription else Message.Kind.ON_REQUEST
+    outbox.record_message(repository, kind, address, report=report, subscription=subscription)
     request_build(report)
 
 
-def forget_unconfirmed() -> None:
+def delete_unconfirmed() -> None:
     Subscription.objects.filter(next_at=None, created_at__lt=timezone.now() - CONFIRM_WITHIN).delete()

@@ -15,15 +15,15 @@ from hud.accounts.views.decorators import requires
 from hud.core.models import Repository
 from hud.core.tasks.notify import notify_workers_on_commit
 from hud.mail.forms import ChannelForm
-from hud.mail.models import WENT_WRONG, AlertChannel, Message
+from hud.mail.models import FAILED_STATES, AlertChannel, Message
 from hud.mail.services import outbox
 from hud.mail.services.alerts import add_channel, send_test_alert
-from hud.mail.views.base import mail_setup, on_its_way, with_last_messages
+from hud.mail.views.base import mail_setup, queued_text, with_last_messages
 from hud.ui.views.base import render_page, repository_page
 from hud.ui.views.links import page_url
 from hud.ui.views.tables import build_table
 
-LATELY = timedelta(days=7)
+RECENT = timedelta(days=7)
 
 
 @repository_page
@@ -53,7 +53,7 @@ def change_channel(request: HttpRequest, repository: Repository, channel_id: int
     send_test_alert(channel)
     notify_workers_on_commit()
     posted = f"A test is on its way to {channel.address}."
-    messages.success(request, posted if channel.sealed_url else on_its_way("A test", channel.address))
+    messages.success(request, posted if channel.sealed_url else queued_text("A test", channel.address))
     return redirect(page_url(repository, "sent-mail"))
 
 
@@ -61,7 +61,7 @@ def change_channel(request: HttpRequest, repository: Repository, channel_id: int
 @requires(may_administer)
 def sent_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
     sent = Message.objects.filter(repository=repository)
-    recent = sent.filter(created_at__gte=timezone.now() - LATELY)
+    recent = sent.filter(created_at__gte=timezone.now() - RECENT)
     return render_page(
         request,
         repository,
@@ -70,7 +70,7 @@ def sent_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
         sent=build_table(
             request, sent.select_related("report").defer("report__content").order_by("-created_at", "-id"), {}
         ),
-        troubled=recent.filter(state__in=WENT_WRONG).count(),
+        troubled=recent.filter(state__in=FAILED_STATES).count(),
         waiting=recent.filter(state__in=(Message.State.WAITING, Message.State.SENDING)).count(),
     )
 
@@ -78,7 +78,7 @@ def sent_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
 @require_POST
 @repository_page
 @requires(may_administer)
-def send_again(request: HttpRequest, repository: Repository, message_id: int) -> HttpResponseBase:
-    outbox.send_again(get_object_or_404(Message, repository=repository, pk=message_id))
+def resend_message_view(request: HttpRequest, repository: Repository, message_id: int) -> HttpResponseBase:
+    outbox.resend_message(get_object_or_404(Message, repository=repository, pk=message_id))
     notify_workers_on_commit()
     return redirect(page_url(repository, "sent-mail"))

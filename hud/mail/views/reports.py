@@ -8,8 +8,8 @@ from django.shortcuts import get_object_or_404
 from hud.core.analysis.formatting import percent_text
 from hud.core.models import Repository
 from hud.mail.models import WeeklyReport
-from hud.mail.queries.health import CAUSES, health
-from hud.mail.services.composing import data_uri, report_page, report_text
+from hud.mail.queries.health import CAUSES, health_metrics
+from hud.mail.services.composing import data_uri, report_html, report_text
 from hud.mail.services.links import page_path
 from hud.ui.views.base import FIRST_GPU, filter_bar, render_page, repository_page
 from hud.ui.views.tables import build_table
@@ -47,7 +47,7 @@ def archived_page(request: HttpRequest, repository: Repository, report_id: int) 
 
 @repository_page
 def email_page(request: HttpRequest, repository: Repository, report_id: int) -> HttpResponse:
-    return HttpResponse(report_page(_built(repository, report_id)))
+    return HttpResponse(report_html(_built(repository, report_id)))
 
 
 @repository_page
@@ -62,7 +62,7 @@ def _built(repository: Repository, report_id: int) -> WeeklyReport:
 @repository_page
 def health_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     bar = filter_bar(request, repository, "branch", "gpu", "config", "days", prefer_gpu=True)
-    found, chosen = health(repository, bar.filters), request.GET.copy()
+    found, chosen = health_metrics(repository, bar.filters), request.GET.copy()
     chosen["gpu"] = bar.filters.gpu
     chosen.pop("page", None)
     return render_page(

@@ -8,23 +8,23 @@ from django.views.decorators.csrf import csrf_exempt
 
 from hud.core.tasks.notify import notify_workers_on_commit
 from hud.mail.models import AlertChannel, Subscription
-from hud.mail.services.links import CONFIRM, STOP_ALERTS, UNSUBSCRIBE, signature, signed_path
-from hud.mail.services.subscriptions import CONFIRM_WITHIN, confirm
-from hud.mail.views.base import mail_setup, request_test
+from hud.mail.services.links import CONFIRM, STOP_ALERTS, UNSUBSCRIBE, link_signature, signed_path
+from hud.mail.services.subscriptions import CONFIRM_WITHIN, confirm_subscription
+from hud.mail.views.base import mail_setup, request_test_report
 
 
 def confirm_page(request: HttpRequest, key: int, token: str) -> HttpResponseBase:
     unexpired = Subscription.objects.exclude(next_at=None, created_at__lt=timezone.now() - CONFIRM_WITHIN)
     subscription = unexpired.filter(pk=key).first()
-    if not subscription or not constant_time_compare(token, signature(CONFIRM, subscription)):
+    if not subscription or not constant_time_compare(token, link_signature(CONFIRM, subscription)):
         return _gone(request, bool(subscription), 404)
     if request.method != "POST":
         context = {"subscription": subscription, "leave": signed_path(UNSUBSCRIBE, subscription), "mail": mail_setup()}
         return render(request, "mail/confirm.html", context)
     if subscription.next_at and request.POST.get("action") == "test":
-        request_test(request, subscription.repository, subscription.address, subscription.filter, subscription)
+        request_test_report(request, subscription.repository, subscription.address, subscription.filter, subscription)
     else:
-        subscription = confirm(subscription)
+        subscription = confirm_subscription(subscription)
         notify_workers_on_commit()
     return redirect(signed_path(CONFIRM, subscription))
 
@@ -33,7 +33,7 @@ def confirm_page(request: HttpRequest, key: int, token: str) -> HttpResponseBase
 @csrf_exempt
 def unsubscribe_page(request: HttpRequest, key: int, token: str) -> HttpResponse:
     row = Subscription.objects.filter(pk=key).first()
-    if not row or not constant_time_compare(token, signature(UNSUBSCRIBE, row)):
+    if not row or not constant_time_compare(token, link_signature(UNSUBSCRIBE, row)):
         return _gone(request, bool(row))
     return _leave(request, row, f"the weekly report of {row.repository.full_name} ({row.filter.label})", row.is_list)
 
@@ -41,7 +41,7 @@ def unsubscribe_page(request: HttpRequest, key: int, token: str) -> HttpResponse
 @csrf_exempt
 def stop_alerts_page(request: HttpRequest, key: int, token: str) -> HttpResponse:
     row = AlertChannel.objects.filter(pk=key).first()
-    if not row or not constant_time_compare(token, signature(STOP_ALERTS, row)):
+    if not row or not constant_time_compare(token, link_signature(STOP_ALERTS, row)):
         return _gone(request, bool(row))
     return _leave(request, row, f"the alerts of {row.repository.full_name}", True)
 

@@ -15,17 +15,17 @@ from hud.core.services.throttle import Throttle, ThrottledError, client_ip
 from hud.core.tasks.notify import notify_workers_on_commit
 from hud.mail.forms import FilterForm, SubscriptionForm, common_zones
 from hud.mail.models import Subscription
-from hud.mail.services.reports import preview, request_build
+from hud.mail.services.reports import preview_report, request_build
 from hud.mail.services.subscriptions import subscribe
-from hud.mail.views.base import mail_setup, on_its_way, request_test, with_last_messages
+from hud.mail.views.base import mail_setup, queued_text, request_test_report, with_last_messages
 from hud.ui.views.base import FIRST_GPU, render_page, repository_page
 from hud.ui.views.links import page_url
 from hud.ui.views.tables import build_table
 
 # Anyone may ask, so the form must not be a way to flood a mailbox or the workers.
-BY_VISITOR = Throttle("subscriptions from your network", 20, timedelta(hours=1))
-BY_ADDRESS = Throttle("requests to confirm this address", 5, timedelta(days=1))
-PREVIEWS = Throttle("previews", 30, timedelta(hours=1))
+THROTTLE_BY_IP = Throttle("subscriptions from your network", 20, timedelta(hours=1))
+THROTTLE_BY_EMAIL = Throttle("requests to confirm this address", 5, timedelta(days=1))
+PREVIEW_THROTTLE = Throttle("previews", 30, timedelta(hours=1))
 
 
 @repository_page
@@ -61,20 +61,20 @@ def _act(
 ) -> HttpResponseBase | None:
     action, user = request.POST.get("action"), request.user if isinstance(request.user, User) else None
     if action == "preview" and (filter_form := FilterForm(repository, request.POST)).is_valid():
-        PREVIEWS.spend(user or client_ip(request))
-        request_build(report := preview(repository, filter_form.chosen))
+        PREVIEW_THROTTLE.spend(user or client_ip(request))
+        request_build(report := preview_report(repository, filter_form.chosen))
         notify_workers_on_commit()
         return redirect(page_url(repository, "report", report.pk))
     if not form.is_valid():
         return None
     to = form.cleaned_data["address"]
     if action == "test" and administers:
-        request_test(request, repository, to, form.chosen, None)
+        request_test_report(request, repository, to, form.chosen, None)
         # The form stays filled in, for subscribing next.
         return None
     if not administers:
-        BY_VISITOR.spend(client_ip(request))
-        BY_ADDRESS.spend(to)
+        THROTTLE_BY_IP.spend(client_ip(request))
+        THROTTLE_BY_EMAIL.spend(to)
     subscription = subscribe(
         repository, to, form.chosen, form.schedule, user, is_list=form.cleaned_data.get("is_list", False)
     )
@@ -82,7 +82,7 @@ def _act(
     if subscription.next_at:
         messages.success(request, f"{to} gets the report on {subscription.schedule_text}.")
     else:
-        messages.success(request, f"{on_its_way('A link to confirm', to)} No report is sent until it is used.")
+        messages.success(request, f"{queued_text('A link to confirm', to)} No report is sent until it is used.")
     return redirect(request.path)
 
 
@@ -94,7 +94,7 @@ def change_subscription(request: HttpRequest, repository: Repository, subscripti
         subscription.delete()
         messages.success(request, f"{subscription.address} is unsubscribed.")
     elif subscription.next_at:
-        request_test(request, repository, subscription.address, subscription.filter, subscription)
+        request_test_report(request, repository, subscription.address, subscription.filter, subscription)
     return redirect(page_url(repository, "subscriptions"))
 
 

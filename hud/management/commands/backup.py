@@ -34,7 +34,7 @@ class Command(HudCommand):
         path = None if options["file"] == "-" else _new_path(options["file"])
         parts = {"with_secret_key": options["with_secret_key"], "with_files": not options["without_logs"]}
         try:
-            with _whole_or_absent(path) if path else _stdout() as target:
+            with _atomic_file(path) if path else _stdout() as target:
                 totals = write_backup(target, **parts)
         except BackupError as error:
             raise CommandError(str(error)) from error
@@ -67,7 +67,7 @@ def _new_path(name: str) -> Path:
 
 
 @contextmanager
-def _whole_or_absent(path: Path) -> Iterator[IO[bytes]]:
+def _atomic_file(path: Path) -> Iterator[IO[bytes]]:
     """Only its owner can read it."""
     descriptor, name = tempfile.mkstemp(".partial", f"{path.name}.", path.parent)
     try:

@@ -8,4 +8,4 @@ class Command(HudCommand):
     help = "Run the scheduler on its own. Needs Redis."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        celery.become(celery.BEAT)
+        celery.exec_python_module(celery.BEAT)

@@ -9,13 +9,13 @@ from hud.bot.queries.pull_report import pull_report
 from hud.bot.queries.settings import bot_settings
 from hud.bot.services.comment_text import comment_text
 from hud.bot.services.links import base_url
-from hud.bot.services.publishing import post_now
-from hud.bot.services.threads import LOCK, BusyError
+from hud.bot.services.publishing import post_comment_now
+from hud.bot.services.threads import LOCK_TIMEOUT, BusyError
 from hud.ci.models import PullRequest
 from hud.core.models import Repository
 from hud.management import arguments
 from hud.management.base import HudCommand
-from hud.management.repositories import stored
+from hud.management.repositories import get_stored_repository
 from ingest.sources.errors import SourceError, TemporaryError
 
 
@@ -23,12 +23,12 @@ class Command(HudCommand):
     help = "Print a pull request's comment, from what is stored."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("repository", type=arguments.repository, metavar="OWNER/REPO")
-        parser.add_argument("pull", type=arguments.pull_number, metavar="PR")
+        parser.add_argument("repository", type=arguments.repository_argument, metavar="OWNER/REPO")
+        parser.add_argument("pull", type=arguments.pull_number_argument, metavar="PR")
         parser.add_argument("--post", action="store_true", help="create or update it on GitHub, whatever the mode")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        repository = stored(options["repository"])
+        repository = get_stored_repository(options["repository"])
         if not (pull := PullRequest.objects.filter(repository=repository, number=options["pull"]).first()):
             raise CommandError(
                 f"pull request #{options['pull']} is not stored. Check the number, or run "
@@ -45,10 +45,10 @@ class Command(HudCommand):
 
 def _post(repository: Repository, pull: PullRequest) -> int | None:
     """Waits for a worker that is writing to the same pull request, or that crashed while it was."""
-    deadline = time.monotonic() + 2 * LOCK.total_seconds()
+    deadline = time.monotonic() + 2 * LOCK_TIMEOUT.total_seconds()
     while True:
         try:
-            return post_now(repository, pull)
+            return post_comment_now(repository, pull)
         except SourceError as error:
             if isinstance(error, BusyError) and time.monotonic() < deadline:
                 time.sleep(0.2)

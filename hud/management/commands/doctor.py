@@ -7,9 +7,9 @@ from django.core.management import CommandError, CommandParser
 
 from hud.management.base import HudCommand
 from hud.management.doctor import github, places, processes
-from hud.management.doctor.findings import Finding, State
+from hud.management.doctor.findings import CheckResult, CheckState
 
-CHECKS: dict[str, Callable[[], Iterable[Finding]]] = {
+CHECKS: dict[str, Callable[[], Iterable[CheckResult]]] = {
     "database": processes.check_database,
     "broker": processes.check_broker,
     "worker": processes.check_workers,
@@ -34,7 +34,7 @@ class Command(HudCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if unknown := [name for name in options["checks"] if name not in CHECKS]:
             raise CommandError(f"there is no check {unknown[0]!r}. The checks are {', '.join(CHECKS)}.", returncode=2)
-        failures: dict[str, Finding] = {}
+        failures: dict[str, CheckResult] = {}
         remedy = ""
         for name, finding in _findings(options["checks"] or CHECKS):
             if options["json"]:
@@ -44,21 +44,21 @@ class Command(HudCommand):
                 if finding.remedy not in ("", remedy):
                     self.stdout.write(f"{'':<18} {finding.remedy}")
                 remedy = finding.remedy
-            if finding.state == State.FAILED:
+            if finding.state == CheckState.FAILED:
                 failures.setdefault(name, finding)
         if failures:
             first = next(iter(failures.values()))
             raise CommandError(f"{', '.join(failures)} failed. First: {first.text}. {first.remedy}")
 
 
-def _findings(names: Iterable[str]) -> Iterator[tuple[str, Finding]]:
+def _findings(names: Iterable[str]) -> Iterator[tuple[str, CheckResult]]:
     wanted, usable = set(names), True
     if wanted.intersection(NEED_DATABASE):
         wanted.add("database")
     for name in filter(wanted.__contains__, CHECKS):
         if name in NEED_DATABASE and not usable:
-            yield name, Finding(State.SKIPPED, "it needs the database")
+            yield name, CheckResult(CheckState.SKIPPED, "it needs the database")
             continue
         for finding in CHECKS[name]():
-            usable &= name != "database" or finding.state == State.OK
+            usable &= name != "database" or finding.state == CheckState.OK
             yield name, finding

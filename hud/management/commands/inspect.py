@@ -39,11 +39,15 @@ class Command(HudCommand):
                 if options["json"]:
                     self.stdout.write(json.dumps({"path": path, "error": str(error)}))
                 continue
-            lines = [json.dumps(_as_json(path, bundle))] if options["json"] else map(_inert, _as_text(path, bundle))
+            lines = (
+                [json.dumps(_as_json(path, bundle))]
+                if options["json"]
+                else map(_escape_controls, _as_text(path, bundle))
+            )
             self.stdout.write("\n".join(lines))
         if problems:
             remedy = "Give a JUnit report, a usage log, or a zip or folder of them, within the HUD_MAX_* limits."
-            raise CommandError(_inert(f"{'; '.join(problems)}. {remedy}"))
+            raise CommandError(_escape_controls(f"{'; '.join(problems)}. {remedy}"))
 
 
 def _counts(report: TestReport) -> dict[str, int]:
@@ -102,7 +106,7 @@ def _percent(value: float | None) -> str:
     return "not measured" if value is None else f"{value:.1f}%"
 
 
-def _inert(line: str) -> str:
+def _escape_controls(line: str) -> str:
     """Spells out whatever a terminal would act on or cannot show, since test names come from strangers."""
     printable = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)
     encoding = sys.stdout.encoding or "utf-8"

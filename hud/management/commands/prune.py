@@ -8,8 +8,8 @@ from hud.core.models import Repository
 from hud.core.services.storage import storage_location
 from hud.management import arguments
 from hud.management.base import HudCommand
-from hud.management.repositories import stored
-from hud.ops.services.pruning import Pruned, cutoff, old_logs, old_reports, prune_in_steps
+from hud.management.repositories import get_stored_repository
+from hud.ops.services.pruning import PruneCounts, old_logs, old_reports, prune_in_batches, retention_cutoff
 
 
 class Command(HudCommand):
@@ -17,17 +17,22 @@ class Command(HudCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
-            "repositories", nargs="*", type=arguments.repository, metavar="OWNER/REPO", help="default: all"
+            "repositories", nargs="*", type=arguments.repository_argument, metavar="OWNER/REPO", help="default: all"
         )
         parser.add_argument("--dry-run", action="store_true", help="only say what would be deleted")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        repositories = [stored(name) for name in options["repositories"]] or Repository.objects.order_by("slug")
+        repositories = [get_stored_repository(name) for name in options["repositories"]] or Repository.objects.order_by(
+            "slug"
+        )
         logs, results = _kept(settings.HUD_KEEP_LOGS_DAYS), _kept(settings.HUD_KEEP_RESULTS_DAYS)
         self.stdout.write(f"Logs are kept {logs}, and single tests' results {results}.")
         for repository in repositories:
             if options["dry_run"]:
-                verb, steps = "would delete", [Pruned(old_logs(repository).count(), old_reports(repository).count())]
+                verb, steps = (
+                    "would delete",
+                    [PruneCounts(old_logs(repository).count(), old_reports(repository).count())],
+                )
             else:
                 verb, steps = "deleted", _prune(repository)
             logs = count_text(sum(step.logs for step in steps), "log")
@@ -36,12 +41,12 @@ class Command(HudCommand):
 
 
 def _kept(days: int | None) -> str:
-    return "for good" if days is None else f"from {cutoff(days):%Y-%m-%d} on"
+    return "for good" if days is None else f"from {retention_cutoff(days):%Y-%m-%d} on"
 
 
-def _prune(repository: Repository) -> list[Pruned]:
+def _prune(repository: Repository) -> list[PruneCounts]:
     try:
-        return list(prune_in_steps(repository))
+        return list(prune_in_batches(repository))
     except OSError as error:
         raise CommandError(
             f"cannot delete from {storage_location()} ({error.strerror or error}). Mend that, and run this again."

@@ -6,7 +6,7 @@ from hud.core.models import Repository
 from hud.management import arguments
 from hud.management.base import HudCommand
 from hud.management.foreground import ForegroundWorker
-from hud.management.repositories import stored
+from hud.management.repositories import get_stored_repository
 from hud.sync.services.reanalysis import reexplain_history
 
 
@@ -15,11 +15,13 @@ class Command(HudCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
-            "repositories", nargs="*", type=arguments.repository, metavar="OWNER/REPO", help="default: all"
+            "repositories", nargs="*", type=arguments.repository_argument, metavar="OWNER/REPO", help="default: all"
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        repositories = [stored(name) for name in options["repositories"]] or list(Repository.objects.order_by("slug"))
+        repositories = [get_stored_repository(name) for name in options["repositories"]] or list(
+            Repository.objects.order_by("slug")
+        )
         if not repositories:
             self.stdout.write("No repository is stored. `hud sync OWNER/REPO` adds one.")
         for repository in repositories:

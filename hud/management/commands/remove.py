@@ -5,7 +5,7 @@ from django.core.management import CommandError, CommandParser
 
 from hud.management import arguments
 from hud.management.base import HudCommand
-from hud.management.repositories import stored
+from hud.management.repositories import get_stored_repository
 from hud.sync.services.repositories import remove_repository
 
 
@@ -13,11 +13,11 @@ class Command(HudCommand):
     help = "Stop syncing a repository, and delete all that is stored of it."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("repository", type=arguments.repository, metavar="OWNER/REPO")
+        parser.add_argument("repository", type=arguments.repository_argument, metavar="OWNER/REPO")
         parser.add_argument("--yes", action="store_true", help="do not ask")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        repository = stored(options["repository"])
+        repository = get_stored_repository(options["repository"])
         question = f"Delete the history of {repository.full_name}, with people's notes? GitHub may not have it. [y/N] "
         if not options["yes"] and not (sys.stdin.isatty() and input(question).strip().lower() in ("y", "yes")):
             raise CommandError("nothing was deleted. Answer y, or add --yes.")

@@ -15,13 +15,13 @@ from hud.core.models import Repository
 from hud.mail.models import Message, ReportFilter, WeeklyReport
 from hud.mail.queries.report_choices import report_choices
 from hud.mail.services import outbox
-from hud.mail.services.composing import report_page, report_text
-from hud.mail.services.email_addresses import email_address
-from hud.mail.services.reports import default_week, fill
-from hud.mail.services.sending import deliver
+from hud.mail.services.composing import report_html, report_text
+from hud.mail.services.email_addresses import normalize_email
+from hud.mail.services.reports import default_week, fill_report
+from hud.mail.services.sending import try_delivery
 from hud.management import arguments
 from hud.management.base import HudCommand
-from hud.management.repositories import stored
+from hud.management.repositories import get_stored_repository
 
 FIRST_DAY = date(2000, 1, 1)
 
@@ -30,23 +30,23 @@ class Command(HudCommand):
     help = "Write a week's report as an HTML file, or send it by email."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("repository", type=arguments.repository, metavar="OWNER/REPO")
+        parser.add_argument("repository", type=arguments.repository_argument, metavar="OWNER/REPO")
         parser.add_argument("--week", type=_week, metavar="DATE", help="any day of it; default: the last whole week")
         parser.add_argument("--out", metavar="FILE", help="- for standard output; default: a file in this folder")
-        parser.add_argument("--to", type=_address, action="append", default=[], metavar="ADDRESS", help="repeatable")
+        parser.add_argument("--to", type=_email, action="append", default=[], metavar="ADDRESS", help="repeatable")
         parser.add_argument("--text", action="store_true", help="write plain text, by default to standard output")
         parser.add_argument("--gpu", default="", help="a GPU family, like mi200")
         parser.add_argument("--branch", default="", help="default: all, and pull requests")
         parser.add_argument("--workflow", action="append", default=[], metavar="NAME", help="repeatable")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        repository = stored(options["repository"])
+        repository = get_stored_repository(options["repository"])
         chosen, week = _filter(repository, options), options["week"] or default_week(repository)
         asked = {"purpose": WeeklyReport.Purpose.ON_REQUEST, "asked_at": timezone.now()}
-        report = fill(WeeklyReport(repository=repository, week=week, **asked, **chosen.fields))
+        report = fill_report(WeeklyReport(repository=repository, week=week, **asked, **chosen.fields))
         name = "-".join(filter(None, (*repository.slug.split("/"), chosen.gpu, str(week))))
         if out := options["out"] or ("-" if options["text"] else "" if options["to"] else f"{name}.html"):
-            self._write(report_text(report) if options["text"] else report_page(report), out, report.subject)
+            self._write(report_text(report) if options["text"] else report_html(report), out, report.subject)
         if not settings.HUD_BASE_URL:
             print(f"Its links lead to {base_url()}. Set HUD_BASE_URL to change that.", file=sys.stderr)
         if options["to"]:
@@ -67,8 +67,8 @@ def _send(report: WeeklyReport, addresses: Collection[str]) -> None:
     report.save()
     failures = []
     for address in addresses:
-        message = outbox.record(report.repository, Message.Kind.ON_REQUEST, address, report=report)
-        match deliver(message):
+        message = outbox.record_message(report.repository, Message.Kind.ON_REQUEST, address, report=report)
+        match try_delivery(message):
             case Message.State.SENT:
                 print(f"Sent to {address}.", file=sys.stderr)
             case Message.State.SAVED:
@@ -114,8 +114,8 @@ def _week(text: str) -> date:
     return week_of(day)
 
 
-def _address(text: str) -> str:
+def _email(text: str) -> str:
     try:
-        return email_address(text)
+        return normalize_email(text)
     except ValueError as error:
         raise ArgumentTypeError(str(error)) from None

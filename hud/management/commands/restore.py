@@ -13,7 +13,7 @@ from hud.core.services.encryption import key_fingerprint
 from hud.management.base import HudCommand
 from hud.management.database import migration_lock, prepare_database
 from hud.ops.services.backup.format import BackupError
-from hud.ops.services.backup.restoring import Restored, restore_backup
+from hud.ops.services.backup.restoring import RestoreResult, restore_backup
 from ingest.errors import first_line
 
 
@@ -61,7 +61,7 @@ class Command(HudCommand):
             self.stdout.write(key_note)
 
 
-def _settle_key(restored: Restored) -> str:
+def _settle_key(restored: RestoreResult) -> str:
     if restored.manifest.key_mark == key_fingerprint():
         return ""
     path = settings.HUD_DATA_DIR / "secret-key"

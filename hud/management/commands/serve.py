@@ -21,11 +21,11 @@ from hud.github.services.budget import clear_pauses
 from hud.management import arguments, celery
 from hud.management.base import HudCommand
 from hud.management.database import prepare_database
-from hud.management.supervisor import Child, supervise
+from hud.management.supervisor import ChildProcess, supervise
 from hud.sync.services.repositories import add_repository, find_repository
 from ingest.sources.errors import PausedError, SourceError
 
-EVERY_INTERFACE = ("0.0.0.0", "::", "")
+ALL_INTERFACES = ("0.0.0.0", "::", "")
 
 
 class Command(HudCommand):
@@ -34,13 +34,15 @@ class Command(HudCommand):
     needs_database = False
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("repositories", nargs="*", type=arguments.repository, metavar="OWNER/REPO", help="to add")
+        parser.add_argument(
+            "repositories", nargs="*", type=arguments.repository_argument, metavar="OWNER/REPO", help="to add"
+        )
         parser.add_argument(
             "--demo", action="store_true", help="serve a simulated fleet, from a data folder of its own"
         )
         parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
         parser.add_argument(
-            "--port", type=arguments.port, default=8000, help="default: %(default)s; 0 for any free one"
+            "--port", type=arguments.port_argument, default=8000, help="default: %(default)s; 0 for any free one"
         )
         parser.add_argument("--no-worker", action="store_true", help="serve pages only")
 
@@ -59,7 +61,7 @@ class Command(HudCommand):
             spool_lock = FileLock(settings.HUD_DATA_DIR / "spool.lock", blocking=False)
             if with_worker:
                 _prepare_broker(spool_lock)
-            address = settings.HUD_BASE_URL or _address(host, listener.getsockname()[1])
+            address = settings.HUD_BASE_URL or _server_url(host, listener.getsockname()[1])
             supervise(children, _environment(host, address), lambda: self._announce(address, with_worker))
 
     def _add(self, names: Sequence[str]) -> None:
@@ -98,28 +100,30 @@ def _listen(host: str, port: int) -> socket.socket:
         raise CommandError(f"cannot listen on {host}:{port} ({cause}). Check --host and --port.") from None
 
 
-def _address(host: str, port: int) -> str:
-    name = socket.gethostname() if host in EVERY_INTERFACE else host
+def _server_url(host: str, port: int) -> str:
+    name = socket.gethostname() if host in ALL_INTERFACES else host
     return f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}"
 
 
 def _environment(host: str, address: str) -> dict[str, str]:
     # With no base address to go by, a server on every interface cannot know the names that it is reached by.
-    own_name = "*" if host in EVERY_INTERFACE and not settings.HUD_BASE_URL else f"[{host}]" if ":" in host else host
+    own_name = "*" if host in ALL_INTERFACES and not settings.HUD_BASE_URL else f"[{host}]" if ":" in host else host
     allowed = f"{os.environ.get('HUD_ALLOWED_HOSTS', '')} {own_name}"
     return {**os.environ, "HUD_BASE_URL": address, "HUD_ALLOWED_HOSTS": allowed, "CELERY_SKIP_CHECKS": "1"}
 
 
-def _web_server(listener: socket.socket) -> Child:
+def _web_server(listener: socket.socket) -> ChildProcess:
     options = "--workers 2 --threads 4 --preload --graceful-timeout 1 --log-level error --no-control-socket"
     command = ["gunicorn", "hud.site.wsgi", "--config", "python:hud.site", "--bind", f"fd://{listener.fileno()}"]
-    return Child("web server", [*command, *options.split()], [listener.fileno()])
+    return ChildProcess("web server", [*command, *options.split()], [listener.fileno()])
 
 
-def _workers() -> list[Child]:
+def _workers() -> list[ChildProcess]:
     # SIGQUIT interrupts the work in hand, which goes back into the queue. Celery then lingers for no gain.
-    worker = Child("worker", celery.worker(Queue, settings.HUD_WORKERS), stop_signal=signal.SIGQUIT, stop_seconds=1)
-    return [worker, Child("scheduler", celery.BEAT)]
+    worker = ChildProcess(
+        "worker", celery.worker_arguments(Queue, settings.HUD_WORKERS), stop_signal=signal.SIGQUIT, stop_seconds=1
+    )
+    return [worker, ChildProcess("scheduler", celery.BEAT)]
 
 
 def _prepare_broker(spool_lock: FileLock) -> None:

@@ -20,8 +20,8 @@ class Command(HudCommand):
     help = "Fetch, store and analyse a repository's CI results, in the foreground."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("repository", type=arguments.repository, metavar="OWNER/REPO")
-        parser.add_argument("--since", type=arguments.past_moment, metavar="DATE", help="default: 14 days ago")
+        parser.add_argument("repository", type=arguments.repository_argument, metavar="OWNER/REPO")
+        parser.add_argument("--since", type=arguments.past_time_argument, metavar="DATE", help="default: 14 days ago")
         parser.add_argument(
             "--workflow",
             action="append",

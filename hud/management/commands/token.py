@@ -6,7 +6,7 @@ from hud.accounts.models import ApiToken
 from hud.accounts.services.tokens import create_token
 from hud.management import arguments
 from hud.management.base import HudCommand
-from hud.management.repositories import stored
+from hud.management.repositories import get_stored_repository
 from hud.sync.services.local_repositories import add_local_repository
 from hud.sync.services.repositories import find_repository
 
@@ -16,14 +16,14 @@ class Command(HudCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         unknown = "for uploads, one that is not stored is added, private and without GitHub"
-        parser.add_argument("repository", type=arguments.repository, metavar="OWNER/REPO", help=unknown)
+        parser.add_argument("repository", type=arguments.repository_argument, metavar="OWNER/REPO", help=unknown)
         parser.add_argument("--scope", choices=ApiToken.Scope.values, default="upload", help="default: %(default)s")
         parser.add_argument("--name", default="command line", help="what it is for")
         parser.add_argument("--public", action="store_true", help="let anyone read a repository that this adds")
 
     def handle(self, *args: Any, **options: Any) -> None:
         name, scope = options["repository"], options["scope"]
-        if not (repository := stored(name) if scope == ApiToken.Scope.READ else find_repository(name)):
+        if not (repository := get_stored_repository(name) if scope == ApiToken.Scope.READ else find_repository(name)):
             repository = add_local_repository(name, private=not options["public"])
             self.stderr.write(f"Added {name}, without GitHub.", style_func=str)
         self.stdout.write(create_token(repository, options["name"], scope, "hud token"))

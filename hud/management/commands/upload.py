@@ -26,8 +26,8 @@ from ingest.sources.ci_environment import from_environment, from_git
 from ingest.sources.errors import SourceError
 from ingest.sources.hud_server import send_upload
 
-UNNAMED = f"{LOCAL_OWNER}/results"
-OTHER_SPELLINGS = {"sha": ["--commit"]}
+DEFAULT_REPOSITORY = f"{LOCAL_OWNER}/results"
+FLAG_ALIASES = {"sha": ["--commit"]}
 TOKEN = re.compile(r"[!-~]+")
 
 
@@ -39,12 +39,12 @@ class Command(HudCommand):
         parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="files, zips or folders")
         parser.add_argument("--server", metavar="URL", help="default: $HUD_SERVER, else the local database")
         parser.add_argument("--token", help="default: $HUD_UPLOAD_TOKEN")
-        parser.add_argument("--repo", type=arguments.repository, metavar="OWNER/REPO")
+        parser.add_argument("--repo", type=arguments.repository_argument, metavar="OWNER/REPO")
         parser.add_argument("--each", action="store_true", help="each PATH is a run of its own, dated by its files")
         parser.add_argument("--private", action="store_true", help="hide a new local repository until sign-in")
         job = parser.add_argument_group("the job", "Read from GitHub Actions, Jenkins and git, unless given.")
         for name, field in UploadFacts.model_fields.items():
-            job.add_argument(f"--{name.replace('_', '-')}", *OTHER_SPELLINGS.get(name, ()), help=field.description)
+            job.add_argument(f"--{name.replace('_', '-')}", *FLAG_ALIASES.get(name, ()), help=field.description)
 
     def handle(self, *args: Any, **options: Any) -> None:
         server = (options["server"] or os.environ.get("HUD_SERVER", "")).strip().rstrip("/")
@@ -98,7 +98,7 @@ class Command(HudCommand):
         known = from_environment(os.environ) | {name: value for name, value in flags.items() if value}
         found = from_git(paths[0] if paths[0].is_dir() else paths[0].parent, known)
         # Only a machine that sends to a server is likely to have run the job itself.
-        guesses = {"host": socket.gethostname()} if self.server else {"repo": UNNAMED}
+        guesses = {"host": socket.gethostname()} if self.server else {"repo": DEFAULT_REPOSITORY}
         if "sha" not in known | found:
             guesses["title"] = f"{', '.join(path.resolve().name for path in paths)[:200]} (no commit was named)"
         if options["each"]:

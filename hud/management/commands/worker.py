@@ -18,4 +18,4 @@ class Command(HudCommand):
         queues = " ".join(options["queues"]).replace(",", " ").split() or list(Queue)
         if unknown := [name for name in queues if name not in list(Queue)]:
             raise CommandError(f"there is no queue {unknown[0]!r}. The queues are {', '.join(Queue)}.", returncode=2)
-        celery.become(celery.worker(queues, settings.HUD_WORKERS))
+        celery.exec_python_module(celery.worker_arguments(queues, settings.HUD_WORKERS))

@@ -4,7 +4,7 @@ from enum import StrEnum
 from ingest.errors import first_line
 
 
-class State(StrEnum):
+class CheckState(StrEnum):
     OK = "ok"
     WARNING = "warning"
     FAILED = "failed"
@@ -12,22 +12,22 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True)
-class Finding:
-    state: State
+class CheckResult:
+    state: CheckState
     text: str
     remedy: str = ""
 
 
-def ok(text: str) -> Finding:
-    return Finding(State.OK, text)
+def ok(text: str) -> CheckResult:
+    return CheckResult(CheckState.OK, text)
 
 
-def warning(text: str, remedy: str) -> Finding:
-    return Finding(State.WARNING, text, remedy)
+def warning(text: str, remedy: str) -> CheckResult:
+    return CheckResult(CheckState.WARNING, text, remedy)
 
 
-def failed(text: str, remedy: str) -> Finding:
-    return Finding(State.FAILED, text, remedy)
+def failed(text: str, remedy: str) -> CheckResult:
+    return CheckResult(CheckState.FAILED, text, remedy)
 
 
 def cause_of(error: Exception) -> str:

@@ -11,7 +11,7 @@ from hud.core.models import Repository
 from hud.github.models import Budget
 from hud.github.queries import pause_end, reserved_requests
 from hud.github.services.client import token_for
-from hud.management.doctor.findings import Finding, failed, ok, warning
+from hud.management.doctor.findings import CheckResult, failed, ok, warning
 from ingest.sources.errors import MissingError, PausedError, SourceError, TemporaryError
 from ingest.sources.github import GitHub
 from ingest.sources.github_token import find_github_token
@@ -22,7 +22,7 @@ READS = {"Actions": "actions/runs", "Contents": "commits", "Issues": "issues", "
 WAIT = "Wait, or give GPU HUD a budget of its own with a GitHub App, or narrow the scope."
 
 
-class Unshared:
+class PrivateRateLimitStore:
     """A ledger that asks GitHub itself, whatever the workers have noted."""
 
     rate: RateLimit | None = None
@@ -38,7 +38,7 @@ class Unshared:
     def remember(self, url: str, reply: ApiResponse) -> None: ...
 
 
-def check_github() -> Iterator[Finding]:
+def check_github() -> Iterator[CheckResult]:
     for repository in Repository.objects.filter(local=False).order_by("slug"):
         yield from _explained(f"{repository.full_name}: ", _check_repository(repository))
     if not Repository.objects.exists():
@@ -48,10 +48,10 @@ def check_github() -> Iterator[Finding]:
         yield ok("no repository needs it")
 
 
-def _explained(prefix: str, findings: Iterator[Finding]) -> Iterator[Finding]:
+def _explained(prefix: str, findings: Iterator[CheckResult]) -> Iterator[CheckResult]:
     try:
         for finding in findings:
-            yield Finding(finding.state, prefix + finding.text, finding.remedy)
+            yield CheckResult(finding.state, prefix + finding.text, finding.remedy)
     except PausedError as error:
         yield warning(f"{prefix}the budget is spent until {error.until:%H:%M} UTC", WAIT)
     except MissingError:
@@ -63,14 +63,14 @@ def _explained(prefix: str, findings: Iterator[Finding]) -> Iterator[Finding]:
         yield failed(prefix + cause, remedy or usual)
 
 
-def _check_token() -> Iterator[Finding]:
-    ledger, token = Unshared(), find_github_token(settings.GITHUB_TOKEN, settings.GITHUB_API_URL)
+def _check_token() -> Iterator[CheckResult]:
+    ledger, token = PrivateRateLimitStore(), find_github_token(settings.GITHUB_TOKEN, settings.GITHUB_API_URL)
     GitHubTransport(settings.GITHUB_API_URL, token, ledger, timezone.now).get("/user")
     yield _budget(ledger.rate, None)
 
 
-def _check_repository(repository: Repository) -> Iterator[Finding]:
-    ledger = Unshared()
+def _check_repository(repository: Repository) -> Iterator[CheckResult]:
+    ledger = PrivateRateLimitStore()
     transport = GitHubTransport(settings.GITHUB_API_URL, token_for(repository), ledger, timezone.now)
     github, holder = GitHub(transport, repository.full_name), "the App" if repository.installation else "the token"
     github.repository()
@@ -99,7 +99,7 @@ def _is_refused(github: GitHub, path: str) -> bool:
     return False
 
 
-def _budget(rate: RateLimit | None, installation: int | None) -> Finding:
+def _budget(rate: RateLimit | None, installation: int | None) -> CheckResult:
     if rate is None:
         return ok("requests are not limited")
     budget = Budget(installation=installation, limit=rate.limit, remaining=rate.remaining, reset_at=rate.reset_at)

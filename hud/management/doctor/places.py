@@ -12,13 +12,13 @@ from django.core.files.storage import default_storage
 from hud.ci.models import JobLog
 from hud.core.queries.disk import free_bytes
 from hud.core.services.storage import storage_location, store_file
-from hud.management.doctor.findings import Finding, cause_of, failed, ok, warning
+from hud.management.doctor.findings import CheckResult, cause_of, failed, ok, warning
 from ingest.limits import size_text
 from ingest.sources.delivery import DeferredError, RefusedError
 from ingest.sources.smtp import send_mail
 
 
-def check_email() -> Iterator[Finding]:
+def check_email() -> Iterator[CheckResult]:
     if not (server := settings.HUD_MAIL_SERVER):
         yield warning(f"email is only written to {settings.HUD_DATA_DIR / 'mail'}", "To send it, set EMAIL_URL.")
         return
@@ -33,7 +33,7 @@ def check_email() -> Iterator[Finding]:
         yield ok(f"{server} takes mail from {sender}")
 
 
-def check_disk() -> Iterator[Finding]:
+def check_disk() -> Iterator[CheckResult]:
     free, needed = free_bytes(), settings.HUD_MIN_FREE_BYTES
     text = f"{settings.HUD_DATA_DIR} has {size_text(free)} free"
     remedy = "Free some space, or lower HUD_KEEP_LOGS_DAYS and run `hud prune`."
@@ -43,7 +43,7 @@ def check_disk() -> Iterator[Finding]:
         yield (failed if free < needed else warning)(f"{text}, and downloads pause below {size_text(needed)}", remedy)
 
 
-def check_storage() -> Iterator[Finding]:
+def check_storage() -> Iterator[CheckResult]:
     try:
         name = store_file(f"doctor-{secrets.token_hex(8)}", io.BytesIO(b"probe"))
         with default_storage.open(name) as file:

@@ -19,7 +19,7 @@ from hud.core.models.queues import Queue
 from hud.core.services.encryption import key_fingerprint
 from hud.core.tasks.notify import BROKER_ERRORS, broker_connection, messages_waiting, notify_workers
 from hud.management.database import prepare_database
-from hud.management.doctor.findings import Finding, cause_of, failed, ok, warning
+from hud.management.doctor.findings import CheckResult, cause_of, failed, ok, warning
 from hud.ops.queries import database_bytes
 from ingest.limits import size_text
 
@@ -27,7 +27,7 @@ SILENT_AFTER = timedelta(seconds=30)
 ANSWER_SECONDS = 3
 
 
-def check_database() -> Iterator[Finding]:
+def check_database() -> Iterator[CheckResult]:
     embedded = connection.vendor == "sqlite"
     try:
         if embedded:
@@ -50,7 +50,7 @@ def check_database() -> Iterator[Finding]:
         yield ok(f"{connection.display_name} at {connection.settings_dict['NAME']}, {size}")
 
 
-def check_broker() -> Iterator[Finding]:
+def check_broker() -> Iterator[CheckResult]:
     if not settings.REDIS_URL:
         yield ok("embedded in `hud serve`")
         return
@@ -65,7 +65,7 @@ def check_broker() -> Iterator[Finding]:
         yield ok(f"Redis at {place}")
 
 
-def check_workers() -> Iterator[Finding]:
+def check_workers() -> Iterator[CheckResult]:
     fresh = Heartbeat.objects.filter(part__in=list(Queue), seen_at__gt=timezone.now() - SILENT_AFTER)
     if fresh.count() < len(Queue):
         # Without beat nothing wakes a worker, so its silence would prove nothing.
@@ -80,11 +80,11 @@ def check_workers() -> Iterator[Finding]:
         yield warning(f"{name} has {count_text(count, 'piece')} of work set aside", remedy)
 
 
-def check_beat() -> Iterator[Finding]:
+def check_beat() -> Iterator[CheckResult]:
     yield _alive(SCHEDULER, "the scheduler", "beat")
 
 
-def _alive(part: str, name: str, command: str) -> Finding:
+def _alive(part: str, name: str, command: str) -> CheckResult:
     start = f"Start `hud {command}`, and check its log and Redis." if settings.REDIS_URL else "Start `hud serve`."
     if not (beat := Heartbeat.objects.filter(part=part).first()):
         return failed(f"{name}: never seen running", start)

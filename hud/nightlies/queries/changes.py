@@ -7,31 +7,31 @@ from typing import NamedTuple
 
 from hud.ci.models import Job, TrunkCommit
 from hud.core.models import Repository
-from hud.nightlies.queries.nightlies import Nightly, Result, Variant
+from hud.nightlies.queries.nightlies import Nightly, NightlyVariant, NightResult
 from hud.triage.queries.jobs import listed_jobs
 
-MOST_BREAKS = 10
-OF_THE_IMAGE = {"commit": "Source commit", "rocm": "ROCm", "os": "OS", "python": "Python", "family": "GPU family"}
-OF_THE_JOB = {"image": "CI image", "rocm": "ROCm", "driver": "Driver", "pool": "Pool", "host": "Host"}
+MAX_BREAKAGES = 10
+IMAGE_LABELS = {"commit": "Source commit", "rocm": "ROCm", "os": "OS", "python": "Python", "family": "GPU family"}
+JOB_LABELS = {"image": "CI image", "rocm": "ROCm", "driver": "Driver", "pool": "Pool", "host": "Host"}
 
 
-class Difference(NamedTuple):
+class NightDifference(NamedTuple):
     what: str
     good: str
     bad: str
 
 
 @dataclass
-class Break:
+class NightlyBreakage:
     """A stretch of bad nights."""
 
-    variant: Variant
-    good: Result | None
-    bad: list[Result]
-    fixed: Result | None = None
+    variant: NightlyVariant
+    good: NightResult | None
+    bad: list[NightResult]
+    fixed: NightResult | None = None
     good_job: Job | None = None
     bad_job: Job | None = None
-    differences: list[Difference] = field(default_factory=list)
+    differences: list[NightDifference] = field(default_factory=list)
     commits: int | None = None
     """On the workflow's own branch, from the good night's to the first bad night's."""
 
@@ -44,12 +44,14 @@ class Break:
         return bool(self.good_job and self.bad_job and self.good_job.images.all() and not self.bad_job.images.all())
 
 
-def breaks_of(repository: Repository, workflows: Sequence[Nightly], first_night: date) -> tuple[list[Break], int]:
+def nightly_breakages(
+    repository: Repository, workflows: Sequence[Nightly], first_night: date
+) -> tuple[list[NightlyBreakage], int]:
     """The first few, those that go on and then the latest first, and how many there are."""
-    found = [item for workflow in workflows for variant in workflow.variants for item in _breaks(variant)]
+    found = [item for workflow in workflows for variant in workflow.variants for item in _breakages(variant)]
     found = [item for item in found if item.bad[-1].night >= first_night]
     found.sort(key=lambda item: (item.fixed is not None, -item.bad[0].night.toordinal(), item.variant.lane.name))
-    shown = found[:MOST_BREAKS]
+    shown = found[:MAX_BREAKAGES]
     ids = [result.job for item in shown for result in (item.good, item.bad[0]) if result]
     jobs = listed_jobs(repository).prefetch_related("images").in_bulk(ids)
     line = TrunkCommit.objects.filter(repository=repository, commit__sha__in={job.sha for job in jobs.values()})
@@ -57,36 +59,36 @@ def breaks_of(repository: Repository, workflows: Sequence[Nightly], first_night:
     for item in shown:
         item.good_job, item.bad_job = jobs.get(item.good and item.good.job), jobs.get(item.bad[0].job)
         if (good := item.good_job) and (bad := item.bad_job):
-            item.differences = differences(good, bad)
+            item.differences = night_differences(good, bad)
             first, last = positions.get((bad.branch, good.sha)), positions.get((bad.branch, bad.sha))
             item.commits = last - first if first is not None and last is not None and last > first else None
     return shown, len(found)
 
 
-def _breaks(variant: Variant) -> Iterator[Break]:
+def _breakages(variant: NightlyVariant) -> Iterator[NightlyBreakage]:
     """A night with no result neither ends a break nor starts one."""
     good, current = None, None
     for result in variant.results:
         if result.failed and current:
             current.bad.append(result)
         elif result.failed:
-            yield (current := Break(variant, good, [result]))
+            yield (current := NightlyBreakage(variant, good, [result]))
         elif result.passed:
             if current:
                 current.fixed = result
             good, current = result, None
 
 
-def differences(good: Job, bad: Job) -> list[Difference]:
+def night_differences(good: Job, bad: Job) -> list[NightDifference]:
     """What one of the two logs does not say is not a change."""
     before, after = _described(good), _described(bad)
-    return [Difference(what, old, after[what]) for what, old in before.items() if after.get(what, old) != old]
+    return [NightDifference(what, old, after[what]) for what, old in before.items() if after.get(what, old) != old]
 
 
 def _described(job: Job) -> dict[str, str]:
     facts: dict[str, str | None] = {}
     if image := min(job.images.all(), key=lambda item: item.pk, default=None):
-        facts = {label: getattr(image, name) for name, label in OF_THE_IMAGE.items()}
+        facts = {label: getattr(image, name) for name, label in IMAGE_LABELS.items()}
         facts = {**(facts if any(facts.values()) else {"Tag": image.tag}), **image.ingredients}
-    facts |= {label: facts.get(label) or getattr(job, name) for name, label in OF_THE_JOB.items()}
+    facts |= {label: facts.get(label) or getattr(job, name) for name, label in JOB_LABELS.items()}
     return {label: value for label, value in facts.items() if value}

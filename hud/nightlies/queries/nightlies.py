@@ -12,21 +12,21 @@ from hud.ci.queries.windows import Window
 from hud.core.analysis.grouping import group_by
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
-from hud.nightlies.analysis import Schedule, schedule_of
+from hud.nightlies.analysis import Schedule, infer_schedule
 from hud.triage.analysis.facts import DAY
 from hud.triage.queries.grid import RANK, RERUN_PASSED, mark_of
 
 SCHEDULED = "schedule"
 LOOK_BACK = timedelta(days=21)
 """Before the first night shown, to learn the schedule and to find the last good night."""
-MOST_NIGHTS = 90
-MOST_OPENED = 12
+MAX_NIGHTS = 90
+MAX_EXPANDED = 12
 FAILED_MARKS = frozenset({*Verdict, "failed"})
 PASSED_MARKS = frozenset({"passed", RERUN_PASSED})
 JOB_COLUMNS = ("run_id", "lane_id", "name", "id", "status", "conclusion", "failed", "judgement__verdict")
 
 
-class Result(NamedTuple):
+class NightResult(NamedTuple):
     """Of a whole run, or of one variant in it, with its worst job."""
 
     night: date
@@ -43,9 +43,9 @@ class Result(NamedTuple):
         return self.mark in PASSED_MARKS
 
 
-class Cell(NamedTuple):
+class NightCell(NamedTuple):
     night: date
-    result: Result | None
+    result: NightResult | None
     """Of the night's last run."""
     runs: int
     failed_runs: int
@@ -54,9 +54,9 @@ class Cell(NamedTuple):
 
 
 @dataclass
-class Variant:
+class NightlyVariant:
     lane: Lane
-    results: list[Result]
+    results: list[NightResult]
     """In order."""
 
     @property
@@ -68,9 +68,9 @@ class Variant:
 class Nightly:
     name: str
     schedule: Schedule
-    runs: list[Result]
+    runs: list[NightResult]
     missed: set[date]
-    variants: list[Variant] = field(default_factory=list)
+    variants: list[NightlyVariant] = field(default_factory=list)
 
     @property
     def is_frequent(self) -> bool:
@@ -84,26 +84,26 @@ class Nightly:
     def last_run_failed(self) -> bool:
         return next((result.failed for result in reversed(self.runs) if result.failed or result.passed), False)
 
-    def cells(self, results: Sequence[Result], nights: Sequence[date]) -> list[Cell]:
+    def cells(self, results: Sequence[NightResult], nights: Sequence[date]) -> list[NightCell]:
         by_night = group_by(results, lambda result: result.night)
 
-        def cell(night: date, own: Sequence[Result]) -> Cell:
+        def cell(night: date, own: Sequence[NightResult]) -> NightCell:
             last = next((result for result in reversed(own) if result.mark != "skipped"), own[-1] if own else None)
-            return Cell(night, last, len(own), sum(result.failed for result in own), night in self.missed)
+            return NightCell(night, last, len(own), sum(result.failed for result in own), night in self.missed)
 
         return [cell(night, by_night.get(night, ())) for night in nights]
 
 
 def nights_window(repository: Repository, filters: Filters) -> Window:
     """It goes on past the newest job, since the nights that did not run have none."""
-    length, until = timedelta(days=min(filters.days, MOST_NIGHTS)), filters.until
+    length, until = timedelta(days=min(filters.days, MAX_NIGHTS)), filters.until
     if not filters.pinned and repository.polled_at:
         until = max(until, min(repository.polled_at, until + length / 2))
     first = (until - length + DAY).replace(hour=0, minute=0, second=0, microsecond=0)
     return Window(first, until)
 
 
-def nightlies(repository: Repository, window: Window, opened: Collection[str] = ()) -> list[Nightly]:
+def nightly_workflows(repository: Repository, window: Window, opened: Collection[str] = ()) -> list[Nightly]:
     """The workflows named in `opened` with their variants; or all, with the variants of those that run once a day."""
     runs = Run.objects.filter(
         repository=repository, event=SCHEDULED, created_at__range=(window.since - LOOK_BACK, window.until)
@@ -117,16 +117,16 @@ def nightlies(repository: Repository, window: Window, opened: Collection[str] = 
             found.append(_nightly(name, [row[2:] for row in rows], known_until))
     found.sort(key=lambda item: (item.is_frequent, not (item.is_overdue or item.last_run_failed), item.name.lower()))
     once_a_day = [item for item in found if not item.is_frequent]
-    _add_variants((found if opened or not once_a_day else once_a_day)[:MOST_OPENED], window.since.date())
+    _add_variants((found if opened or not once_a_day else once_a_day)[:MAX_EXPANDED], window.since.date())
     return found
 
 
 def _nightly(name: str, runs: Sequence[tuple[int, datetime, str, str | None]], known_until: datetime) -> Nightly:
-    schedule = schedule_of([run[1] for run in runs])
+    schedule = infer_schedule([run[1] for run in runs])
     results = []
     for key, created_at, status, conclusion in runs:
         mark = mark_of(job_state(status, conclusion, conclusion in FAILED_CONCLUSIONS), "failed")
-        results.append(Result(schedule.night_of(created_at), mark, key))
+        results.append(NightResult(schedule.night_of(created_at), mark, key))
     return Nightly(name, schedule, results, schedule.missed(known_until))
 
 
@@ -141,24 +141,26 @@ def _add_variants(workflows: Sequence[Nightly], first_night: date) -> None:
     earlier = _results({key: night for key, night in nights.items() if night < first_night}, failing_at_first)
     owners = {run.run: workflow for workflow in workflows for run in workflow.runs}
     for lane in sorted(Lane.objects.filter(pk__in=results), key=lambda lane: lane.label):
-        owners[results[lane.pk][0].run].variants.append(Variant(lane, [*earlier.get(lane.pk, ()), *results[lane.pk]]))
+        owners[results[lane.pk][0].run].variants.append(
+            NightlyVariant(lane, [*earlier.get(lane.pk, ()), *results[lane.pk]])
+        )
     # GitHub calls a run cancelled when one of its jobs ran out of time.
     failed = {result.run for own in results.values() for result in own if result.failed}
     for workflow in workflows:
         workflow.runs = [run._replace(mark="failed") if run.run in failed else run for run in workflow.runs]
 
 
-def _results(nights: Mapping[int, date], lanes: Collection[int] | None = None) -> dict[int, list[Result]]:
+def _results(nights: Mapping[int, date], lanes: Collection[int] | None = None) -> dict[int, list[NightResult]]:
     """By lane, in the order of `nights`, which is by run."""
     jobs = Job.objects.filter(run_id__in=nights).order_by("attempt", "id")
-    newest: dict[tuple[int, int, str], Result] = {}
+    newest: dict[tuple[int, int, str], NightResult] = {}
     chosen = jobs if lanes is None else jobs.filter(lane__in=lanes)
     for run, lane, name, key, status, conclusion, failed, verdict in chosen.values_list(*JOB_COLUMNS):
         mark, before = mark_of(job_state(status, conclusion, failed), verdict), newest.get((run, lane, name))
         mark = RERUN_PASSED if mark == "passed" and before and before.failed else mark
-        newest[run, lane, name] = Result(nights[run], mark, run, key)
+        newest[run, lane, name] = NightResult(nights[run], mark, run, key)
     by_run = group_by(newest, lambda slot: slot[0])
-    results: dict[int, list[Result]] = {}
+    results: dict[int, list[NightResult]] = {}
     for run in nights:
         for lane, slots in group_by(by_run.get(run, ()), lambda slot: slot[1]).items():
             results.setdefault(lane, []).append(min((newest[slot] for slot in slots), key=lambda item: RANK[item.mark]))

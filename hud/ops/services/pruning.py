@@ -18,21 +18,21 @@ from hud.core.services import queue
 from hud.core.services.throttle import delete_old_attempts
 from hud.triage.analysis.facts import start_of_day
 
-LOGS_AT_ONCE = 50
-PACKS_AT_ONCE = 500
-FOUND_AT_ONCE = 1000
-SHIFT_SECONDS = 2
-REST = timedelta(seconds=2)
-AT_REST_AFTER = timedelta(days=30)
+LOGS_PER_BATCH = 50
+PACKS_PER_BATCH = 500
+IDS_PER_BATCH = 1000
+TIME_SLICE_SECONDS = 2
+PAUSE = timedelta(seconds=2)
+INACTIVE_AFTER = timedelta(days=30)
 
 
 @dataclass(frozen=True)
-class Pruned:
+class PruneCounts:
     logs: int = 0
     reports: int = 0
 
 
-def cutoff(days: int) -> datetime:
+def retention_cutoff(days: int) -> datetime:
     """Whole days go at once, since a day's counts are made again from all of its packs."""
     return start_of_day(timezone.now() - timedelta(days=days))
 
@@ -40,32 +40,34 @@ def cutoff(days: int) -> datetime:
 def old_logs(repository: Repository) -> QuerySet[JobLog]:
     if (days := settings.HUD_KEEP_LOGS_DAYS) is None:
         return JobLog.objects.none()
-    return JobLog.objects.filter(job__repository=repository, job__created_at__lt=cutoff(days)).exclude(stored_as="")
+    return JobLog.objects.filter(job__repository=repository, job__created_at__lt=retention_cutoff(days)).exclude(
+        stored_as=""
+    )
 
 
 def old_reports(repository: Repository) -> QuerySet[Report]:
     """Those that still have their packs."""
     if (days := settings.HUD_KEEP_RESULTS_DAYS) is None:
         return Report.objects.none()
-    old = Q(job__created_at__lt=cutoff(days)) | Q(job=None, run__created_at__lt=cutoff(days))
+    old = Q(job__created_at__lt=retention_cutoff(days)) | Q(job=None, run__created_at__lt=retention_cutoff(days))
     return Report.objects.filter(old, Exists(Pack.objects.filter(report=OuterRef("pk"))), run__repository=repository)
 
 
-def prune_in_steps(repository: Repository) -> Iterator[Pruned]:
+def prune_in_batches(repository: Repository) -> Iterator[PruneCounts]:
     """It can be left off after any step."""
-    while logs := list(old_logs(repository).values_list("pk", "stored_as")[:FOUND_AT_ONCE]):
-        for start in range(0, len(logs), LOGS_AT_ONCE):
-            batch = dict(logs[start : start + LOGS_AT_ONCE])
+    while logs := list(old_logs(repository).values_list("pk", "stored_as")[:IDS_PER_BATCH]):
+        for start in range(0, len(logs), LOGS_PER_BATCH):
+            batch = dict(logs[start : start + LOGS_PER_BATCH])
             # The files go first, so that none is left with no row to name it.
             for name in batch.values():
                 default_storage.delete(name)
             JobLog.objects.filter(pk__in=batch).update(stored_as="", chunks=[])
-            yield Pruned(logs=len(batch))
-    while reports := list(old_reports(repository).order_by("pk").values_list("pk", flat=True)[:FOUND_AT_ONCE]):
+            yield PruneCounts(logs=len(batch))
+    while reports := list(old_reports(repository).order_by("pk").values_list("pk", flat=True)[:IDS_PER_BATCH]):
         for report in reports:
-            while packs := list(Pack.objects.filter(report_id=report).values_list("pk", flat=True)[:PACKS_AT_ONCE]):
+            while packs := list(Pack.objects.filter(report_id=report).values_list("pk", flat=True)[:PACKS_PER_BATCH]):
                 Pack.objects.filter(pk__in=packs).delete()
-            yield Pruned(reports=1)
+            yield PruneCounts(reports=1)
 
 
 def request_pruning() -> None:
@@ -80,17 +82,17 @@ def request_pruning() -> None:
 
 def _is_growing(repository: Repository) -> bool:
     """A history that ended long ago was synced to be read, and would otherwise be gone within the hour."""
-    return Job.objects.filter(repository=repository, created_at__gte=timezone.now() - AT_REST_AFTER).exists()
+    return Job.objects.filter(repository=repository, created_at__gte=timezone.now() - INACTIVE_AFTER).exists()
 
 
 def prune(work: Work) -> None:
-    deadline = time.monotonic() + SHIFT_SECONDS
-    for _ in prune_in_steps(work.repository):
+    deadline = time.monotonic() + TIME_SLICE_SECONDS
+    for _ in prune_in_batches(work.repository):
         if time.monotonic() > deadline:
-            queue.postpone(work, REST)
+            queue.postpone(work, PAUSE)
             return
 
 
-def forget_visitors() -> None:
+def delete_expired_sessions_and_attempts() -> None:
     Session.objects.filter(expire_date__lt=timezone.now()).delete()
     delete_old_attempts()

@@ -13,7 +13,7 @@ RANK = {BackportState.MERGED: 2, BackportState.OPEN: 1, BackportState.CONFLICT: 
 
 
 @dataclass(frozen=True)
-class Attempt:
+class BackportAttempt:
     source: CherryPickSource
     branch: str
     state: BackportState
@@ -30,7 +30,7 @@ class Attempt:
         return f"{source.repository}#{source.pull}" if source.pull else source.sha
 
 
-def state_of_pull(fate: str, conflicted_at: datetime | None, head_at: datetime | None) -> BackportState:
+def backport_state_of_pull(fate: str, conflicted_at: datetime | None, head_at: datetime | None) -> BackportState:
     """A conflict stands until someone pushes to the pull request."""
     if fate != "open":
         return BackportState.MERGED if fate == "merged" else BackportState.CLOSED
@@ -38,7 +38,7 @@ def state_of_pull(fate: str, conflicted_at: datetime | None, head_at: datetime |
     return BackportState.OPEN if resolved else BackportState.CONFLICT
 
 
-def settled(attempts: Iterable[Attempt]) -> list[Attempt]:
+def pick_best_attempts(attempts: Iterable[BackportAttempt]) -> list[BackportAttempt]:
     """One for each change and branch: one that is merged, or else under way, or else the latest."""
     return [
         max(rivals, key=lambda item: (RANK.get(item.state, 0), item.at, bool(item.pull), item.pull or 0, item.sha))

@@ -10,7 +10,7 @@ from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.suspects import ranked_suspects
 
 WORD = re.compile(r"\w+")
-SHORTEST_TELLING_NAME = 8
+MIN_DISTINCTIVE_NAME_LENGTH = 8
 NAMES_THE_TEST = "Its message names the test."
 
 
@@ -30,7 +30,7 @@ ORDER = {standing: rank for rank, standing in enumerate(Standing)}
 RAN_CLEAN = (Standing.PASSING, Standing.UNSTEADY)
 
 
-class Result(NamedTuple):
+class BranchTestResult(NamedTuple):
     position: int
     job_id: int
     lane: int
@@ -38,15 +38,15 @@ class Result(NamedTuple):
     signature: str = ""
 
 
-class Mending(NamedTuple):
+class FixRange(NamedTuple):
     """It happened after one position, and no later than another."""
 
-    last_failure: Result
+    last_failure: BranchTestResult
     after: int
     up_to: int
 
 
-def by_lane(results: Iterable[Result]) -> list[list[Result]]:
+def results_by_lane(results: Iterable[BranchTestResult]) -> list[list[BranchTestResult]]:
     """Each lane's results in commit order, one for each commit. A test that failed and passed on one is unsteady."""
     lanes = []
     for own in group_by(results, lambda result: result.lane).values():
@@ -55,23 +55,23 @@ def by_lane(results: Iterable[Result]) -> list[list[Result]]:
     return lanes
 
 
-def _of_commit(results: Sequence[Result]) -> Result:
+def _of_commit(results: Sequence[BranchTestResult]) -> BranchTestResult:
     notable = min(results, key=lambda result: (ORDER[result.standing], -result.job_id))
     passed_too = notable.standing == Standing.FAILING and any(item.standing == Standing.PASSING for item in results)
     return notable._replace(standing=Standing.UNSTEADY) if passed_too else notable
 
 
-def newest_result(results: Iterable[Result]) -> Result:
+def newest_result(results: Iterable[BranchTestResult]) -> BranchTestResult:
     """The most notable of each lane's newest. A lane that always skips the test does not hide one that runs it."""
-    return min((lane[-1] for lane in by_lane(results)), key=lambda item: (ORDER[item.standing], -item.position))
+    return min((lane[-1] for lane in results_by_lane(results)), key=lambda item: (ORDER[item.standing], -item.position))
 
 
-def mending_of(results: Iterable[Result]) -> tuple[Result, Mending] | None:
+def find_fix_range(results: Iterable[BranchTestResult]) -> tuple[BranchTestResult, FixRange] | None:
     """How the lanes in which it failed stand now, and where that began. None if it fails still, or never did.
 
     A test that was skipped and later passed was mended when it began to pass.
     """
-    lanes = [lane for lane in by_lane(results) if any(item.standing == Standing.FAILING for item in lane)]
+    lanes = [lane for lane in results_by_lane(results) if any(item.standing == Standing.FAILING for item in lane)]
     failures = [item for lane in lanes for item in lane if item.standing == Standing.FAILING]
     if not failures:
         return None
@@ -81,12 +81,12 @@ def mending_of(results: Iterable[Result]) -> tuple[Result, Mending] | None:
         return None
     now = newest_result(since)
     if now.standing not in RAN_CLEAN:
-        return now, Mending(last, last.position, min(since).position)
+        return now, FixRange(last, last.position, min(since).position)
     if not (passes := [item for item in since if item.standing == Standing.PASSING]):
         return None
     first_pass = min(passes)
     skips = [item for item in since if item.standing == Standing.SKIPPED and item.position < first_pass.position]
-    return now, Mending(last, max([last, *skips]).position, first_pass.position)
+    return now, FixRange(last, max([last, *skips]).position, first_pass.position)
 
 
 def ranked_fixes(
@@ -97,18 +97,18 @@ def ranked_fixes(
         return [(commits[0].sha, "It is the only commit between the two runs.")]
     by_files = ranked_suspects(commits, files, [test], signature, (), revert=None, environment_changed=False)
     reverts = {commit.sha: "It is a revert." for commit in commits if commit.is_revert}
-    named = {commit.sha: NAMES_THE_TEST for commit in commits if names_test(commit.message, test)}
+    named = {commit.sha: NAMES_THE_TEST for commit in commits if message_names_test(commit.message, test)}
     ranked = sorted(by_files, key=lambda row: (row[0] not in named, row[0] not in reverts))
     return [(sha, " ".join(filter(None, (named.get(sha) or reverts.get(sha), why)))) for sha, why in ranked]
 
 
-def short_name(test: str) -> str:
+def short_test_name(test: str) -> str:
     """The function, as a commit message would call it."""
     return test.partition("[")[0].rpartition("::")[2]
 
 
-def names_test(message: str, test: str) -> bool:
+def message_names_test(message: str, test: str) -> bool:
     """A message may leave off the device and type with which a generated test's name ends."""
-    name = short_name(test)
+    name = short_test_name(test)
     words = {word for word in WORD.findall(message) if word.count("_") > 1 or word == name}
-    return len(name) >= SHORTEST_TELLING_NAME and any(f"{name}_".startswith(f"{word}_") for word in words)
+    return len(name) >= MIN_DISTINCTIVE_NAME_LENGTH and any(f"{name}_".startswith(f"{word}_") for word in words)

@@ -9,13 +9,13 @@ from hud.ci.models import Job, PullRequest, Run
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.releases.models import Backport
-from hud.releases.queries.branches import family_of, version_order
+from hud.releases.queries.branches import related_repositories, version_order
 from hud.triage.queries.commits import CommitResults, CommitState
 from hud.triage.queries.jobs import listed_jobs
 from ingest.parsers.jenkins_names import EVENT
 from ingest.records.ci import Origin
 
-MOST_BUILDS = 50
+MAX_BUILDS = 50
 STATE_FIELDS = ("run", "lane", "sha", "name", "attempt", "shard", "num_shards", "status", "conclusion", "failed")
 
 
@@ -27,7 +27,7 @@ class BackportStatus:
     """Of its pull request's head, or of its commit if it has none. None if nothing ran there."""
 
 
-def with_ci(backports: Iterable[Backport]) -> list[BackportStatus]:
+def with_ci_state(backports: Iterable[Backport]) -> list[BackportStatus]:
     """In the order of their branches."""
     ordered = sorted(backports, key=lambda item: (item.repository_id, version_order(item.branch)))
     return [status for own in group_by(ordered, lambda item: item.repository_id).values() for status in _statuses(own)]
@@ -60,11 +60,11 @@ def backports_of(repository: Repository, number: int, visible: QuerySet[Reposito
     """In its own repository, and in those relatives that the reader may see."""
     names = (repository.slug, repository.full_name.lower())
     where = Q(repository=repository, source_repository="")
-    where |= Q(repository__in=family_of(repository, visible), source_repository__in=names)
-    return with_ci(Backport.objects.filter(where, source_pull=number).select_related("repository"))
+    where |= Q(repository__in=related_repositories(repository, visible), source_repository__in=names)
+    return with_ci_state(Backport.objects.filter(where, source_pull=number).select_related("repository"))
 
 
 def jenkins_builds(repository: Repository, number: int) -> list[Job]:
     """On any of its pushes, newest first."""
     builds = listed_jobs(repository).filter(pull=number, run__event=EVENT).select_related("run__source")
-    return list(builds.order_by("-run_id", "name")[:MOST_BUILDS])
+    return list(builds.order_by("-run_id", "name")[:MAX_BUILDS])

@@ -11,11 +11,11 @@ from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.releases.analysis.test_status import Standing
 from hud.releases.models import Backport, BranchSummary, BranchTest
-from hud.releases.queries.branches import family_of, upstream_name, version_order
+from hud.releases.queries.branches import related_repositories, upstream_name, version_order
 
 
 @dataclass(frozen=True)
-class Candidate:
+class FixCandidate:
     commit: Commit
     why: str
     held_by: list[BranchSummary]
@@ -28,14 +28,14 @@ class Fix:
     mended: BranchTest
     """On a default branch."""
     failing: list[BranchTest]
-    candidates: list[Candidate]
+    candidates: list[FixCandidate]
 
     @property
     def had_another_error(self) -> bool:
         return bool(self.mended.signature) and all(row.signature != self.mended.signature for row in self.failing)
 
     @property
-    def untaken(self) -> Candidate | None:
+    def candidate_to_backport(self) -> FixCandidate | None:
         """The likeliest, unless every failing branch has it, or a backport of it."""
         for candidate in self.candidates[:1]:
             taken = {(item.repository_id, item.branch) for item in candidate.backports if item.state != "closed"}
@@ -47,7 +47,7 @@ class Fix:
 
 class BranchComparison:
     def __init__(self, repository: Repository, visible: QuerySet[Repository], gpu: str = "") -> None:
-        self.family = family_of(repository, visible)
+        self.family = related_repositories(repository, visible)
         stored = group_by(BranchSummary.objects.filter(repository__in=self.family), lambda item: item.repository_id)
         self.branches: list[BranchSummary] = []
         """Of each repository the default branch, and then the newest release first."""
@@ -74,7 +74,7 @@ class BranchComparison:
             row.summary = summaries[row.summary_id]
         return group_by(rows, lambda row: row.test)
 
-    def mended_tests(self) -> list[str]:
+    def fixed_tests(self) -> list[str]:
         """They fail on one branch, and were mended on a default branch that it can take commits from."""
         tests = set(self.rows.filter(candidate_count__gt=0).values_list("test", flat=True))
         return sorted(test for test, rows in self.results(tests).items() if self._pairs(rows))
@@ -93,7 +93,7 @@ class BranchComparison:
         for mended, failing in pairs:
             home, targets = mended.summary.repository, list(dict.fromkeys(row.summary for row in failing))
             candidates = [
-                Candidate(
+                FixCandidate(
                     commit,
                     why,
                     [target for target in targets if (target.repository_id, target.branch, sha) in held],
@@ -107,11 +107,11 @@ class BranchComparison:
 
     def _pairs(self, rows: Sequence[BranchTest]) -> list[tuple[BranchTest, list[BranchTest]]]:
         failing = (row for row in rows if row.standing == Standing.FAILING)
-        by_source = group_by(failing, lambda row: _mended_for(row, rows))
+        by_source = group_by(failing, lambda row: _fixed_for(row, rows))
         return [(mended, own) for mended, own in by_source.items() if mended]
 
 
-def _mended_for(failing: BranchTest, rows: Sequence[BranchTest]) -> BranchTest | None:
+def _fixed_for(failing: BranchTest, rows: Sequence[BranchTest]) -> BranchTest | None:
     """A pass is worth more than a skip, and the repository's own default branch more than its upstream's."""
     own, found = failing.summary.repository, []
     for names in ({own.slug}, {upstream_name(own).lower()}):

@@ -20,7 +20,7 @@ def upstream_name(repository: Repository) -> str:
     return repository.upstream or repository.fork_of
 
 
-def family_of(repository: Repository, among: QuerySet[Repository] | None = None) -> list[Repository]:
+def related_repositories(repository: Repository, among: QuerySet[Repository] | None = None) -> list[Repository]:
     """Its upstream, itself and its forks, in that order. Only those that are stored."""
     others = (Repository.objects.all() if among is None else among).exclude(pk=repository.pk).order_by("slug")
     upstream = list(others.filter(named(upstream_name(repository)))[:1]) if upstream_name(repository) else []
@@ -41,7 +41,7 @@ def version_order(branch: str) -> list[tuple[str, int]]:
     return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d{0,18})", branch)]
 
 
-def jobs_aimed_at(repository: Repository, branch: str) -> Q:
+def jobs_targeting(repository: Repository, branch: str) -> Q:
     """The jobs of the pull requests that are judged against this branch."""
     heads = PullHead.objects.filter(pull__repository=repository).values("pull__number")
     if branch == repository.default_branch:

@@ -12,47 +12,47 @@ from hud.core.models import Repository, Work
 from hud.core.queries.batching import batches
 from hud.core.services import queue
 from hud.core.services.conventions import conventions
-from hud.releases.analysis.backports import Attempt, settled, state_of_pull
+from hud.releases.analysis.backports import BackportAttempt, backport_state_of_pull, pick_best_attempts
 from hud.releases.models import Backport, BotComment
 from hud.releases.queries.branches import bot_accounts
 from hud.releases.services.comments import mentioned_work
-from hud.releases.services.mentions import asked_for
-from hud.releases.services.originals import Originals
+from hud.releases.services.mentions import already_requested
+from hud.releases.services.originals import CherryPickResolver
 from ingest.parsers.bot_comments import cherry_picked_shas, mentions_conflict, parse_cherry_picks, source_of_pull
 from ingest.records.comments import BackportState, CherryPickSource
 
-CONTENT = ["source", "source_repository", "source_pull", "source_sha", "title", "branch", "state", "pull", "sha"]
-CONTENT += ["reverted_by", "at"]
+CONTENT_FIELDS = ["source", "source_repository", "source_pull", "source_sha", "title", "branch", "state", "pull", "sha"]
+CONTENT_FIELDS += ["reverted_by", "at"]
 
 
 def find_backports(work: Work) -> None:
-    repository, originals = work.repository, Originals(work.repository)
-    claims = [*_told_by_bots(repository), *_proposed(repository, originals), *_committed(repository, originals)]
+    repository, originals = work.repository, CherryPickResolver(work.repository)
+    claims = [*_reported_by_bots(repository), *_proposed(repository, originals), *_committed(repository, originals)]
     claims = _by_original_pull(claims)
     numbers = {number for item in claims for number in _own_pulls(item)}
     stored = PullRequest.objects.filter(repository=repository).defer("body")
     pulls = {pull.number: pull for batch in batches(numbers) for pull in stored.filter(number__in=batch)}
-    attempts, unread_heads = _as_they_stand(repository, claims, pulls)
-    rows = [_row(repository, item, pulls, originals) for item in settled(attempts)]
+    attempts, unread_heads = _with_current_state(repository, claims, pulls)
+    rows = [_row(repository, item, pulls, originals) for item in pick_best_attempts(attempts)]
     unread = {("pull", number): item.at for item in claims for number in _own_pulls(item) if number not in pulls}
     wanted = [mentioned_work(repository, *name, at) for name, at in unread.items()]
     wanted += [mentioned_work(repository, "commit", pull.head_sha, pull.updated_at) for pull in unread_heads]
-    asked = asked_for(repository)
+    asked = already_requested(repository)
     with transaction.atomic():
         _replace(repository, rows)
         queue.enqueue(item for item in wanted if item.key not in asked)
 
 
-def _told_by_bots(repository: Repository) -> Iterator[Attempt]:
+def _reported_by_bots(repository: Repository) -> Iterator[BackportAttempt]:
     comments = BotComment.objects.filter(repository=repository, tells_of_picks=True)
     for comment in comments.filter(author__in=bot_accounts(repository)):
         for pick in parse_cherry_picks(comment.body, conventions().bots):
-            yield Attempt(
+            yield BackportAttempt(
                 CherryPickSource(pull=comment.pull), pick.branch, pick.state, comment.created_at, pull=pick.pull
             )
 
 
-def _proposed(repository: Repository, originals: Originals) -> Iterator[Attempt]:
+def _proposed(repository: Repository, originals: CherryPickResolver) -> Iterator[BackportAttempt]:
     wording = conventions().bots
     fields = ("number", "title", "body", "head_branch", "base_branch", "created_at")
     for pull in PullRequest.objects.filter(repository=repository).values_list(*fields, named=True).iterator():
@@ -62,15 +62,15 @@ def _proposed(repository: Repository, originals: Originals) -> Iterator[Attempt]
             [originals.named(named)] if named else _picked(repository, originals, pull.base_branch, pull.body)
         ):
             if source.pull != pull.number or source.repository:
-                yield Attempt(source, pull.base_branch, state, pull.created_at, pull.title, pull.number)
+                yield BackportAttempt(source, pull.base_branch, state, pull.created_at, pull.title, pull.number)
 
 
-def _picked(repository: Repository, originals: Originals, branch: str, text: str) -> list[CherryPickSource]:
+def _picked(repository: Repository, originals: CherryPickResolver, branch: str, text: str) -> list[CherryPickSource]:
     """On the default branch only a pick from upstream is a backport. Others come from people's own branches."""
     return [source for source in originals.of(text) if source.repository or branch != repository.default_branch]
 
 
-def _committed(repository: Repository, originals: Originals) -> Iterator[Attempt]:
+def _committed(repository: Repository, originals: CherryPickResolver) -> Iterator[BackportAttempt]:
     """A branch's line goes on below the point where it was cut, and those commits are the default branch's."""
     picks = TrunkCommit.objects.filter(repository=repository, commit__message__icontains="picked from")
     rows = [
@@ -87,10 +87,12 @@ def _committed(repository: Repository, originals: Originals) -> Iterator[Attempt
             # A commit that was pushed straight to the branch still names its original's pull request.
             pull = None if any(s.pull == commit.pull and not s.repository for s in sources) else commit.pull
             for source in sources:
-                yield Attempt(source, row.branch, state, commit.committed_at, commit.title, pull, commit.sha, revert)
+                yield BackportAttempt(
+                    source, row.branch, state, commit.committed_at, commit.title, pull, commit.sha, revert
+                )
 
 
-def _by_original_pull(claims: list[Attempt]) -> list[Attempt]:
+def _by_original_pull(claims: list[BackportAttempt]) -> list[BackportAttempt]:
     """A backport's commit may name only a SHA, where its pull request names the original's number."""
     named = {item.pull: item.source for item in claims if item.pull and item.source.pull and not item.sha}
     return [
@@ -99,13 +101,13 @@ def _by_original_pull(claims: list[Attempt]) -> list[Attempt]:
     ]
 
 
-def _own_pulls(item: Attempt) -> list[int]:
+def _own_pulls(item: BackportAttempt) -> list[int]:
     return [number for number in (item.pull, None if item.source.repository else item.source.pull) if number]
 
 
-def _as_they_stand(
-    repository: Repository, claims: list[Attempt], pulls: dict[int, PullRequest]
-) -> tuple[list[Attempt], list[PullRequest]]:
+def _with_current_state(
+    repository: Repository, claims: list[BackportAttempt], pulls: dict[int, PullRequest]
+) -> tuple[list[BackportAttempt], list[PullRequest]]:
     """Also gives the pull requests in conflict whose head has not been read."""
     fates = pull_outcomes(repository, pulls.values())
     conflicted = [pulls[item.pull] for item in claims if item.state == BackportState.CONFLICT and item.pull in pulls]
@@ -119,13 +121,15 @@ def _as_they_stand(
         if (pull := pulls.get(item.pull or 0)) and not item.sha:
             fate, since = fates[pull.number], pull.created_at if pull in conflicted else None
             sha, revert = fate.arrivals[-1] if fate.arrivals else ("", "")
-            state = state_of_pull(fate.state, since, heads.get(pull.head_sha))
+            state = backport_state_of_pull(fate.state, since, heads.get(pull.head_sha))
             item = replace(item, state=state, at=pull.closed_at or pull.created_at, sha=sha, reverted_by=revert)
         attempts.append(item)
     return attempts, [pull for pull in conflicted if pull.head_sha not in heads]
 
 
-def _row(repository: Repository, item: Attempt, pulls: dict[int, PullRequest], originals: Originals) -> Backport:
+def _row(
+    repository: Repository, item: BackportAttempt, pulls: dict[int, PullRequest], originals: CherryPickResolver
+) -> Backport:
     original = None if item.source.repository else pulls.get(item.source.pull or 0)
     return Backport(
         repository=repository,
@@ -140,8 +144,10 @@ def _row(repository: Repository, item: Attempt, pulls: dict[int, PullRequest], o
 
 def _replace(repository: Repository, rows: Iterable[Backport]) -> None:
     """Writes only what differs."""
-    wanted = {tuple(getattr(row, name) for name in CONTENT): row for row in rows}
-    stored = {row[1:]: row[0] for row in Backport.objects.filter(repository=repository).values_list("id", *CONTENT)}
+    wanted = {tuple(getattr(row, name) for name in CONTENT_FIELDS): row for row in rows}
+    stored = {
+        row[1:]: row[0] for row in Backport.objects.filter(repository=repository).values_list("id", *CONTENT_FIELDS)
+    }
     for batch in batches(key for content, key in stored.items() if content not in wanted):
         Backport.objects.filter(id__in=batch).delete()
     Backport.objects.bulk_create([row for content, row in wanted.items() if content not in stored], batch_size=500)

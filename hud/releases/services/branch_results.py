@@ -11,16 +11,16 @@ from hud.ci.models import Failure, Job, TrunkCommit
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
-from hud.releases.analysis.test_status import Result, Standing
+from hud.releases.analysis.test_status import BranchTestResult, Standing
 from hud.triage.analysis.verdict_types import Cause
 from hud.triage.queries.rollups import stored_tests
 from hud.triage.queries.test_runs import ResultReader
 from ingest.records.ci import Origin
 from ingest.records.results import Outcome
 
-Key = tuple[str, str]
+ResultKey = tuple[str, str]
 """A test, and a GPU family or nothing."""
-NOT_THE_CODE = (Cause.FLAKE, Cause.ROAMING, Cause.HOST, Cause.POOL, Cause.INFRA)
+NON_CODE_CAUSES = (Cause.FLAKE, Cause.ROAMING, Cause.HOST, Cause.POOL, Cause.INFRA)
 STANDINGS = {
     Outcome.SKIPPED: Standing.SKIPPED,
     Outcome.DISABLED: Standing.SKIPPED,
@@ -60,19 +60,23 @@ def branch_jobs(repository: Repository, branch: str, since: datetime, which: Q) 
     ]
 
 
-def failures_in(jobs: Iterable[BranchJob], tests: Collection[str] | None = None) -> dict[Key, list[Result]]:
+def branch_failures(
+    jobs: Iterable[BranchJob], tests: Collection[str] | None = None
+) -> dict[ResultKey, list[BranchTestResult]]:
     failed, found = {job.id: job for job in jobs if job.failed}, defaultdict(list)
     for batch in batches(failed):
         failures = Failure.objects.filter(job_id__in=batch, recovered=False, test__isnull=False).order_by()
         for job_id, test, signature, cause in failures.values_list("job_id", "test", "signature", "judgement__cause"):
             if tests is None or test in tests:
-                job, standing = failed[job_id], Standing.UNSTEADY if cause in NOT_THE_CODE else Standing.FAILING
-                found[test or "", job.gpu].append(Result(job.position, job.id, job.lane, standing, signature))
+                job, standing = failed[job_id], Standing.UNSTEADY if cause in NON_CODE_CAUSES else Standing.FAILING
+                found[test or "", job.gpu].append(BranchTestResult(job.position, job.id, job.lane, standing, signature))
     return found
 
 
-def results_in(repository: Repository, jobs: Sequence[BranchJob], tests: Collection[str]) -> dict[Key, list[Result]]:
-    found, by_id = defaultdict(list, failures_in(jobs, tests)), {job.id: job for job in jobs}
+def branch_results(
+    repository: Repository, jobs: Sequence[BranchJob], tests: Collection[str]
+) -> dict[ResultKey, list[BranchTestResult]]:
+    found, by_id = defaultdict(list, branch_failures(jobs, tests)), {job.id: job for job in jobs}
     failed_lanes = {key: {item.lane for item in results} for key, results in found.items()}
     stored = stored_tests(repository, tests)
     for batch in batches(sorted(jobs, key=lambda job: job.at)) if stored else ():
@@ -80,11 +84,13 @@ def results_in(repository: Repository, jobs: Sequence[BranchJob], tests: Collect
         for test, result in reader.results(stored):
             if standing := STANDINGS.get(Outcome(result.outcome)):
                 job = by_id[result.job_id]
-                found[test, job.gpu].append(Result(job.position, job.id, job.lane, standing))
+                found[test, job.gpu].append(BranchTestResult(job.position, job.id, job.lane, standing))
     green = group_by(_green_runs(jobs), lambda job: (job.lane, job.gpu))
     for (test, gpu), lanes in failed_lanes.items():
         found[test, gpu] += [
-            Result(job.position, job.id, lane, Standing.UNSEEN) for lane in lanes for job in green.get((lane, gpu), ())
+            BranchTestResult(job.position, job.id, lane, Standing.UNSEEN)
+            for lane in lanes
+            for job in green.get((lane, gpu), ())
         ]
     return found
 

@@ -16,23 +16,23 @@ from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository, Work
 from hud.releases.analysis.test_status import Standing, newest_result
 from hud.releases.models import BranchSummary, BranchTest
-from hud.releases.queries.branches import family_of, followed_branches
-from hud.releases.services.branch_results import BranchJob, branch_jobs, failures_in, results_in
-from hud.releases.services.fixes import MOST_CANDIDATES, commits_naming, mended_tests
-from hud.releases.services.scheduling import RESTING, has_branches_to_compare
+from hud.releases.queries.branches import followed_branches, related_repositories
+from hud.releases.services.branch_results import BranchJob, branch_failures, branch_jobs, branch_results
+from hud.releases.services.fixes import MAX_CANDIDATES, commits_naming_tests, fixed_tests
+from hud.releases.services.scheduling import COOLDOWN_CURSOR, has_branches_to_compare
 from hud.triage.models import Bookmark
 from hud.triage.queries.trunk_health import trunk_health
 from ingest.records.ci import Origin
 
 COSTLY_SECONDS = 2
-REST_PER_SECOND = 30
+PAUSE_PER_SECOND = 30
 """After a costly comparison, which holds them to a small share of a worker's time on a busy repository."""
 NEWEST_COMMITS = 5
 """Of each lane. The newest alone may have failed before it reached the test."""
 
 
 @dataclass(frozen=True)
-class Branch:
+class BranchFacts:
     repository: Repository
     name: str
     tested_at: datetime | None
@@ -49,30 +49,30 @@ def compare_branches(work: Work) -> None:
     if not has_branches_to_compare(work.repository):
         BranchSummary.objects.filter(repository=work.repository).delete()
         return
-    began, family = time.process_time(), family_of(work.repository)
-    relatives = {item.pk: item for member in family for item in family_of(member)}
+    began, family = time.process_time(), related_repositories(work.repository)
+    relatives = {item.pk: item for member in family for item in related_repositories(member)}
     branches = {key: _branches(repository) for key, repository in relatives.items()}
     for repository in family:
-        compared = [branch for member in family_of(repository) for branch in branches[member.pk]]
+        compared = [branch for member in related_repositories(repository) for branch in branches[member.pk]]
         failing = {test for branch in compared for test in branch.failing}
         others = (branch for branch in compared if branch.repository != repository or not branch.is_default)
         elsewhere = {test for branch in others for test in branch.failing}
         summed = [(_summary(branch), _tests(branch, failing, elsewhere)) for branch in branches[repository.pk]]
         _save(repository, summed)
     if (spent := time.process_time() - began) > COSTLY_SECONDS:
-        until = (timezone.now() + timedelta(seconds=REST_PER_SECOND * spent)).isoformat()
-        Bookmark.objects.update_or_create(repository=work.repository, name=RESTING, defaults={"place": until})
+        until = (timezone.now() + timedelta(seconds=PAUSE_PER_SECOND * spent)).isoformat()
+        Bookmark.objects.update_or_create(repository=work.repository, name=COOLDOWN_CURSOR, defaults={"place": until})
 
 
-def _branches(repository: Repository) -> list[Branch]:
+def _branches(repository: Repository) -> list[BranchFacts]:
     found = []
     for name in {repository.default_branch, *followed_branches(repository)}:
         runs = Run.objects.filter(repository=repository, branch=name, origin=Origin.TRUNK).order_by("-created_at")
         at = runs.values_list("created_at", flat=True).first()
         jobs = _newest(branch_jobs(repository, name, at - DEFAULT_LENGTH, Q())) if at else []
-        results = results_in(repository, jobs, {test for test, _ in failures_in(jobs)})
+        results = branch_results(repository, jobs, {test for test, _ in branch_failures(jobs)})
         failing = {test for (test, _), own in results.items() if newest_result(own).standing == Standing.FAILING}
-        found.append(Branch(repository, name, at, jobs, failing))
+        found.append(BranchFacts(repository, name, at, jobs, failing))
     return found
 
 
@@ -84,7 +84,7 @@ def _newest(jobs: Iterable[BranchJob]) -> list[BranchJob]:
     return kept
 
 
-def _summary(branch: Branch) -> BranchSummary:
+def _summary(branch: BranchFacts) -> BranchSummary:
     summary = BranchSummary(repository=branch.repository, branch=branch.name, lanes=0, red_lanes=0)
     if branch.tested_at:
         health = trunk_health(branch.repository, Filters(branch.tested_at, branch=branch.name))
@@ -92,22 +92,22 @@ def _summary(branch: Branch) -> BranchSummary:
     return summary
 
 
-def _tests(branch: Branch, failing: Collection[str], elsewhere: Collection[str]) -> list[BranchTest]:
+def _tests(branch: BranchFacts, failing: Collection[str], elsewhere: Collection[str]) -> list[BranchTest]:
     rows = {}
-    for (test, gpu), results in results_in(branch.repository, branch.jobs, failing).items():
+    for (test, gpu), results in branch_results(branch.repository, branch.jobs, failing).items():
         now = newest_result(results)
         rows[test, gpu] = BranchTest(
             test=test, gpu=gpu, standing=now.standing, job_id=now.job_id, signature=now.signature
         )
     if branch.is_default:
-        mended = list(mended_tests(branch.repository, elsewhere))
+        mended = list(fixed_tests(branch.repository, elsewhere))
         for row in mended:
             if (row.test, row.gpu) not in rows or rows[row.test, row.gpu].standing != Standing.FAILING:
                 rows[row.test, row.gpu] = row
-        named = commits_naming(branch.repository, set(elsewhere) - {row.test for row in mended})
+        named = commits_naming_tests(branch.repository, set(elsewhere) - {row.test for row in mended})
         for row in rows.values():
             if row.standing != Standing.FAILING and (found := named.get(row.test)):
-                row.candidates, row.candidate_count = found[:MOST_CANDIDATES], len(found)
+                row.candidates, row.candidate_count = found[:MAX_CANDIDATES], len(found)
     return list(rows.values())
 
 

@@ -38,7 +38,7 @@ def store_builds(repository: Repository, pull: PullRequest) -> None:
                 comments.filter(pk=comment.pk).update(run_ids=sorted(run_ids))
 
 
-def drop_builds(repository: Repository, run_ids: Collection[int]) -> None:
+def delete_builds(repository: Repository, run_ids: Collection[int]) -> None:
     """Unless Jenkins itself, or a comment that is still trusted, tells of them too."""
     told = BotComment.objects.filter(repository=repository).values_list("run_ids", flat=True)
     for batch in batches(set(run_ids).difference(*told)):

@@ -14,7 +14,7 @@ from hud.core.services.notices import record_notices
 from hud.github.services.client import github_for
 from hud.releases.models import BotComment
 from hud.releases.queries.branches import bot_accounts
-from hud.releases.services.builds import drop_builds
+from hud.releases.services.builds import delete_builds
 from hud.releases.services.scheduling import NEW_COMMENTS, backports_changed
 from hud.triage.models import Bookmark
 from ingest.parsers.bot_comments import parse_builds, parse_cherry_picks
@@ -22,19 +22,19 @@ from ingest.records.comments import CommentRecord
 from ingest.sources.errors import SourceError
 from ingest.sources.github_comments import changed_comments
 
-BOOKMARK = "bots' comments"
+CURSOR_NAME = "bots' comments"
 OVERLAP = timedelta(minutes=5)
 """A change can reach GitHub's list a little after a later one."""
 DELETED = ""
 """The body of a deleted comment. Its row stays, so that a late webhook does not bring it back."""
-REFUSALS = (403, 404, 410, 422)
+REFUSED_STATUSES = (403, 404, 410, 422)
 """The token may not read comments, or the list goes no deeper."""
 
 
 def read_comments(work: Work) -> None:
     """Read one page of what changed since the last time, and leave the next as work."""
     repository, accounts = work.repository, bot_accounts(work.repository)
-    forget_untrusted(repository)
+    delete_untrusted_comments(repository)
     if not accounts:
         return
     is_first_page = work.key == NEW_COMMENTS
@@ -44,7 +44,7 @@ def read_comments(work: Work) -> None:
     try:
         comments, has_more = changed_comments(github, since, page)
     except SourceError as error:
-        if error.status not in REFUSALS:
+        if error.status not in REFUSED_STATUSES:
             raise
         record_notices(repository, [f"Comments on Jenkins builds and cherry-picks could not all be read: {error}"])
         return
@@ -59,12 +59,12 @@ def read_comments(work: Work) -> None:
             )
         if is_first_page:
             place = [accounts, repository.since.isoformat(), max(latest, *times).isoformat(), _wording_digest()]
-            Bookmark.objects.update_or_create(repository=repository, name=BOOKMARK, defaults={"place": place})
+            Bookmark.objects.update_or_create(repository=repository, name=CURSOR_NAME, defaults={"place": place})
 
 
 def _latest_change_read(repository: Repository, accounts: list[str]) -> datetime:
     """The reading starts over for another account, a longer history or other wordings."""
-    place = Bookmark.objects.filter(repository=repository, name=BOOKMARK).values_list("place", flat=True).first()
+    place = Bookmark.objects.filter(repository=repository, name=CURSOR_NAME).values_list("place", flat=True).first()
     if not place or _wording_digest() not in place:
         return repository.since
     covers = set(accounts) <= set(place[0]) and datetime.fromisoformat(place[1]) <= repository.since
@@ -103,7 +103,7 @@ def mentioned_work(repository: Repository, kind: str, name: object, at: datetime
 
 
 @transaction.atomic
-def forget_comment(repository: Repository, comment_id: int) -> None:
+def mark_comment_deleted(repository: Repository, comment_id: int) -> None:
     """What it said of cherry-picks goes. A build that it told of did happen, and stays."""
     stored = BotComment.objects.filter(repository=repository, comment_id=comment_id)
     if stored.update(body=DELETED, tells_of_picks=False):
@@ -111,10 +111,10 @@ def forget_comment(repository: Repository, comment_id: int) -> None:
 
 
 @transaction.atomic
-def forget_untrusted(repository: Repository) -> None:
+def delete_untrusted_comments(repository: Repository) -> None:
     untrusted = BotComment.objects.filter(repository=repository).exclude(author__in=bot_accounts(repository))
     if told := list(untrusted.values_list("run_ids", flat=True)):
         untrusted.delete()
-        drop_builds(repository, {key for keys in told for key in keys})
+        delete_builds(repository, {key for keys in told for key in keys})
         backports_changed(repository)
-        Bookmark.objects.filter(repository=repository, name=BOOKMARK).delete()
+        Bookmark.objects.filter(repository=repository, name=CURSOR_NAME).delete()

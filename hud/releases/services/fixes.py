@@ -13,35 +13,35 @@ from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.releases.analysis.test_status import (
     NAMES_THE_TEST,
-    Mending,
-    Result,
-    mending_of,
-    names_test,
+    BranchTestResult,
+    FixRange,
+    find_fix_range,
+    message_names_test,
     ranked_fixes,
-    short_name,
+    short_test_name,
 )
 from hud.releases.models import BranchTest
-from hud.releases.services.branch_results import NOT_THE_CODE, Key, branch_jobs, results_in
+from hud.releases.services.branch_results import NON_CODE_CAUSES, ResultKey, branch_jobs, branch_results
 from ingest.records.ci import Origin
 
-MOST_TESTS = 200
-MOST_CANDIDATES = 10
-MOST_FETCHED = 30
+MAX_TESTS = 200
+MAX_CANDIDATES = 10
+MAX_FETCHED_COMMITS = 30
 """The longest range of commits whose files are worth a request each."""
-MOST_RANKED = 500
+MAX_RANKED_COMMITS = 500
 LEAD = timedelta(days=1)
 """A job on a later commit may have been created before the last failure."""
 
 
-def mended_tests(repository: Repository, tests: Collection[str]) -> Iterator[BranchTest]:
+def fixed_tests(repository: Repository, tests: Collection[str]) -> Iterator[BranchTest]:
     """Those that failed on the default branch, and have a later result in which they did not."""
     failures = Failure.objects.filter(
         repository=repository,
-        test__in=sorted(tests)[:MOST_TESTS],
+        test__in=sorted(tests)[:MAX_TESTS],
         recovered=False,
         job__origin=Origin.TRUNK,
         job__branch=repository.default_branch,
-    ).exclude(judgement__cause__in=NOT_THE_CODE)
+    ).exclude(judgement__cause__in=NON_CODE_CAUSES)
     last: dict[tuple[str, int], datetime] = {
         (test or "", lane): at
         for test, lane, at in failures.order_by("happened_at").values_list("test", "job__lane_id", "happened_at")
@@ -54,16 +54,16 @@ def mended_tests(repository: Repository, tests: Collection[str]) -> Iterator[Bra
     for own in group_by(last, lambda key: key[0].partition("::")[0]).values():
         since, own_lanes = min(last[key] for key in own) - LEAD, {lane for _, lane in own}
         chosen = [job for job in jobs if job.at >= since and job.lane in own_lanes]
-        for key, results in results_in(repository, chosen, {test for test, _ in own}).items():
-            if found := mending_of(results):
-                yield _mended(repository, key, *found)
+        for key, results in branch_results(repository, chosen, {test for test, _ in own}).items():
+            if found := find_fix_range(results):
+                yield _fixed(repository, key, *found)
 
 
-def _mended(repository: Repository, key: Key, now: Result, mending: Mending) -> BranchTest:
+def _fixed(repository: Repository, key: ResultKey, now: BranchTestResult, mending: FixRange) -> BranchTest:
     line = TrunkCommit.objects.filter(repository=repository, branch=repository.default_branch)
     stretch = line.filter(position__gt=mending.after, position__lte=mending.up_to).order_by("position")
-    rows = list(stretch.select_related("commit")[:MOST_RANKED])
-    if 1 < len(rows) <= MOST_FETCHED:
+    rows = list(stretch.select_related("commit")[:MAX_RANKED_COMMITS])
+    if 1 < len(rows) <= MAX_FETCHED_COMMITS:
         unread = (row.commit for row in rows if row.commit.files is None)
         queue.enqueue(
             queue.new_work(repository, WorkKind.COMMIT_FILES, c.sha, Priority.PULL, c.committed_at) for c in unread
@@ -81,18 +81,18 @@ def _mended(repository: Repository, key: Key, now: Result, mending: Mending) -> 
         job_id=now.job_id,
         signature=mending.last_failure.signature,
         last_failed_job_id=mending.last_failure.job_id,
-        candidates=ranked[:MOST_CANDIDATES],
+        candidates=ranked[:MAX_CANDIDATES],
         candidate_count=mending.up_to - mending.after,
     )
 
 
-def commits_naming(repository: Repository, tests: Collection[str]) -> Mapping[str, list[tuple[str, str]]]:
+def commits_naming_tests(repository: Repository, tests: Collection[str]) -> Mapping[str, list[tuple[str, str]]]:
     """For tests that were mended before the stored jobs begin, or that never failed here. Newest first."""
-    chosen = sorted(tests)[:MOST_TESTS]
+    chosen = sorted(tests)[:MAX_TESTS]
     if not chosen:
         return {}
-    stems = {"_".join(short_name(test).split("_")[:3]) for test in chosen}
+    stems = {"_".join(short_test_name(test).split("_")[:3]) for test in chosen}
     line = TrunkCommit.objects.filter(repository=repository, branch=repository.default_branch)
     messages = line.order_by("-position").values_list("commit__sha", "commit__message")
     likely = [(sha, text) for sha, text in messages.iterator() if any(stem in text for stem in stems)]
-    return {test: [(sha, NAMES_THE_TEST) for sha, text in likely if names_test(text, test)] for test in chosen}
+    return {test: [(sha, NAMES_THE_TEST) for sha, text in likely if message_names_test(text, test)] for test in chosen}

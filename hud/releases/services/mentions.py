@@ -14,7 +14,7 @@ from hud.triage.models import Bookmark
 from ingest.sources.errors import MissingError
 from ingest.sources.github_comments import comments_of
 
-ASKED = "asked for "
+REQUESTED_PREFIX = "asked for "
 """Begins the name of a bookmark, which keeps a request from being made twice."""
 
 
@@ -24,25 +24,25 @@ def read_mentioned(work: Work) -> None:
         page = next(github_for(repository).commits(name), [])
         with transaction.atomic():
             store_commits(repository, page[:1], complete=True)
-            _mark_asked(repository, work.key)
+            _mark_requested(repository, work.key)
             backports_changed(repository)
     elif (pull := _pull(repository, int(name))) and kind == "thread":
         # The repository's list of comments reaches back only as far as its runs do.
-        if pull.created_at < repository.since and work.key not in asked_for(repository):
+        if pull.created_at < repository.since and work.key not in already_requested(repository):
             comments = comments_of(github_for(repository), pull.number)
             with transaction.atomic():
                 store_comments(repository, comments)
-                _mark_asked(repository, work.key)
+                _mark_requested(repository, work.key)
         store_builds(repository, pull)
 
 
-def asked_for(repository: Repository) -> set[str]:
-    marks = Bookmark.objects.filter(repository=repository, name__startswith=ASKED)
-    return {name.removeprefix(ASKED) for name in marks.values_list("name", flat=True)}
+def already_requested(repository: Repository) -> set[str]:
+    marks = Bookmark.objects.filter(repository=repository, name__startswith=REQUESTED_PREFIX)
+    return {name.removeprefix(REQUESTED_PREFIX) for name in marks.values_list("name", flat=True)}
 
 
-def _mark_asked(repository: Repository, key: str) -> None:
-    Bookmark.objects.get_or_create(repository=repository, name=ASKED + key, defaults={"place": True})
+def _mark_requested(repository: Repository, key: str) -> None:
+    Bookmark.objects.get_or_create(repository=repository, name=REQUESTED_PREFIX + key, defaults={"place": True})
 
 
 def _pull(repository: Repository, number: int) -> PullRequest | None:
@@ -52,7 +52,7 @@ def _pull(repository: Repository, number: int) -> PullRequest | None:
         try:
             store_pull(repository, github_for(repository).pull(number))
         except MissingError:
-            _mark_asked(repository, f"pull {number}")
+            _mark_requested(repository, f"pull {number}")
         else:
             backports_changed(repository)
     return stored.first()

@@ -2,7 +2,7 @@
 
 from hud.ci.models import Commit, PullRequest
 from hud.core.models import Repository
-from hud.releases.queries.branches import family_of, upstream_name
+from hud.releases.queries.branches import related_repositories, upstream_name
 from ingest.parsers.bot_comments import cherry_picked_shas
 from ingest.parsers.refs import resolved_pulls
 from ingest.records.comments import CherryPickSource
@@ -10,13 +10,13 @@ from ingest.records.comments import CherryPickSource
 FULL_SHA = 40
 
 
-class Originals:
+class CherryPickResolver:
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
         self.titles: dict[str, str] = {}
         """Of the commits that were found, by SHA."""
         # Whoever may read the fork would read a private upstream's titles here.
-        upstream = family_of(repository)[0] if upstream_name(repository) else repository
+        upstream = related_repositories(repository)[0] if upstream_name(repository) else repository
         self._homes = [repository] if upstream.private or upstream == repository else [repository, upstream]
         self._found: dict[str, CherryPickSource | None] = {}
 

@@ -12,13 +12,13 @@ from hud.core.models.work import BACKFILL_PENALTY, Priority, WorkKind
 from hud.core.services import queue
 from hud.core.services.conventions import conventions
 from hud.releases.models import Backport, BranchSummary
-from hud.releases.queries.branches import bot_accounts, family_of, followed_branches
+from hud.releases.queries.branches import bot_accounts, followed_branches, related_repositories
 from hud.triage.models import Bookmark
 from ingest.parsers.bot_comments import cherry_picked_shas, source_of_pull
 from ingest.records.ci import CommitRecord
 
 NEW_COMMENTS = "new"
-RESTING = "branches compared again"
+COOLDOWN_CURSOR = "branches compared again"
 """A bookmark with the time before which a round of triage starts no new comparison."""
 AFTER_TRIAGE = 2 * BACKFILL_PENALTY + 1
 
@@ -26,12 +26,12 @@ AFTER_TRIAGE = 2 * BACKFILL_PENALTY + 1
 def poll_releases(repository: Repository) -> None:
     """Each of these requests is free while nothing changes."""
     branches = set(followed_branches(repository)) - {repository.default_branch}
-    queue.requeue(line_work(repository, branch) for branch in branches)
+    queue.requeue(branch_commits_work(repository, branch) for branch in branches)
     if bot_accounts(repository):
         queue.requeue([queue.new_work(repository, WorkKind.COMMENTS, NEW_COMMENTS, Priority.PULL)])
 
 
-def line_work(repository: Repository, branch: str) -> Work:
+def branch_commits_work(repository: Repository, branch: str) -> Work:
     return queue.new_work(repository, WorkKind.COMMITS, branch, Priority.LISTING)
 
 
@@ -42,7 +42,7 @@ def pulls_stored(repository: Repository, pulls: Sequence[PullRequest]) -> None:
     bases = {pull.base_branch for pull in pulls} - {repository.default_branch}
     tracked = {name for name in bases if repository.is_trunk(name) and repository.scope.has_branch(name)}
     if tracked:
-        queue.enqueue(line_work(repository, name) for name in tracked - set(followed_branches(repository)))
+        queue.enqueue(branch_commits_work(repository, name) for name in tracked - set(followed_branches(repository)))
     numbers = [pull.number for pull in pulls]
     involved = Backport.objects.filter(Q(pull__in=numbers) | Q(source_pull__in=numbers), repository=repository)
     if any(map(_may_be_backport, pulls)) or involved.exists():
@@ -71,15 +71,18 @@ def backports_changed(repository: Repository) -> None:
 def results_changed(repository: Repository) -> None:
     """Triage has done a round."""
     if has_branches_to_compare(repository) or BranchSummary.objects.filter(repository=repository).exists():
-        rests = Bookmark.objects.filter(repository=repository, name=RESTING).values_list("place", flat=True)
-        compare_again(repository, not_before=next(map(datetime.fromisoformat, rests), None))
+        rests = Bookmark.objects.filter(repository=repository, name=COOLDOWN_CURSOR).values_list("place", flat=True)
+        request_branch_comparison(repository, not_before=next(map(datetime.fromisoformat, rests), None))
 
 
-def compare_again(repository: Repository, not_before: datetime | None = None) -> None:
+def request_branch_comparison(repository: Repository, not_before: datetime | None = None) -> None:
     work = queue.new_work(repository, WorkKind.BRANCHES, "", Priority.REVIEW, needs_github=False)
     work.priority, work.due_at = AFTER_TRIAGE, max(work.due_at, not_before or work.due_at)
     queue.requeue([work])
 
 
 def has_branches_to_compare(repository: Repository) -> bool:
-    return bool(set(followed_branches(repository)) - {repository.default_branch}) or len(family_of(repository)) > 1
+    return (
+        bool(set(followed_branches(repository)) - {repository.default_branch})
+        or len(related_repositories(repository)) > 1
+    )

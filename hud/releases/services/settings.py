@@ -6,9 +6,14 @@ from hud.ci.models import Job, PullRequest, Run, TrunkCommit
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.core.services import queue
-from hud.releases.queries.branches import family_of
-from hud.releases.services.comments import forget_untrusted
-from hud.releases.services.scheduling import backports_changed, compare_again, line_work, poll_releases
+from hud.releases.queries.branches import related_repositories
+from hud.releases.services.comments import delete_untrusted_comments
+from hud.releases.services.scheduling import (
+    backports_changed,
+    branch_commits_work,
+    poll_releases,
+    request_branch_comparison,
+)
 from hud.sync.services.pulls import update_target_branches
 from hud.triage.services.changes import request_reanalysis
 from ingest.records.ci import Origin
@@ -22,12 +27,12 @@ def save_release_settings(repository: Repository) -> None:
     repository.save(update_fields=FIELDS)
     if before.release_branches != repository.release_branches:
         _reclassify(before, repository)
-    forget_untrusted(repository)
+    delete_untrusted_comments(repository)
     if not repository.local:
         poll_releases(repository)
     backports_changed(repository)
-    for relative in {*family_of(before), *family_of(repository)}:
-        compare_again(relative)
+    for relative in {*related_repositories(before), *related_repositories(repository)}:
+        request_branch_comparison(relative)
 
 
 def _reclassify(before: Repository, repository: Repository) -> None:
@@ -43,7 +48,7 @@ def _reclassify(before: Repository, repository: Repository) -> None:
         if origin == Origin.BRANCH:
             TrunkCommit.objects.filter(repository=repository, branch=name).delete()
         elif not repository.local:
-            queue.requeue([line_work(repository, name)])
+            queue.requeue([branch_commits_work(repository, name)])
         for batch in batches(pulls.filter(base_branch=name).values_list("number", flat=True)):
             update_target_branches(repository, batch)
     request_reanalysis(repository)

@@ -6,9 +6,9 @@ from django.http import HttpRequest, HttpResponse
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.releases.models import Backport
-from hud.releases.queries.backports import with_ci
+from hud.releases.queries.backports import with_ci_state
 from hud.releases.queries.branches import bot_accounts, version_order
-from hud.releases.views.sources import sources_of
+from hud.releases.views.sources import backport_sources
 from hud.ui.views.base import render_page, repository_page
 from hud.ui.views.tables import build_table
 from ingest.records.comments import BackportState
@@ -29,9 +29,9 @@ def backports_page(request: HttpRequest, repository: Repository) -> HttpResponse
     newest = chosen.values("source").annotate(latest=Max("at")).order_by("-latest", "source")
     changes = build_table(request, newest.values_list("source", flat=True), {}, size=CHANGES_PER_PAGE)
     shown = list(every.filter(source__in=list(changes.page)).select_related("repository"))
-    statuses = group_by(with_ci(shown), lambda status: status.backport.source)
+    statuses = group_by(with_ci_state(shown), lambda status: status.backport.source)
     columns = sorted({item.branch for item in shown}, key=version_order)
-    sources, rows = sources_of(request, repository, shown), []
+    sources, rows = backport_sources(request, repository, shown), []
     for key in (key for key in changes.page if key in statuses):
         cells = {status.backport.branch: status for status in statuses[key]}
         latest = max(status.backport.at for status in statuses[key])

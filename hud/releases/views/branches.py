@@ -27,7 +27,7 @@ def branches_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     waiting = {row[:2]: row[2] for row in open_pulls.values_list("repository_id", "base_branch").annotate(Count("id"))}
     tests = build_table(request, comparison.failing_tests(), {})
     results = comparison.results(list(tests.page))
-    mended = build_table(request, comparison.mended_tests(), {}, prefix="fix_", size=FIXES_PER_PAGE)
+    mended = build_table(request, comparison.fixed_tests(), {}, prefix="fix_", size=FIXES_PER_PAGE)
     upstream = upstream_name(repository)
     return render_page(
         request,

@@ -9,21 +9,23 @@ from hud.accounts.queries import visible_repositories
 from hud.ci.models import Commit, PullRequest
 from hud.core.models import Repository
 from hud.releases.models import Backport
-from hud.releases.queries.branches import family_of
+from hud.releases.queries.branches import related_repositories
 from hud.ui.views.links import page_url
 
 
-class Source(NamedTuple):
+class BackportSource(NamedTuple):
     name: str
     title: str
     href: str
     """Empty unless it has a page here."""
 
 
-def sources_of(request: HttpRequest, repository: Repository, backports: Sequence[Backport]) -> dict[str, Source]:
+def backport_sources(
+    request: HttpRequest, repository: Repository, backports: Sequence[Backport]
+) -> dict[str, BackportSource]:
     if not backports:
         return {}
-    family = family_of(repository, visible_repositories(request.user))
+    family = related_repositories(repository, visible_repositories(request.user))
     homes = {"": repository} | {name: item for item in family for name in (item.slug, item.full_name.lower())}
     pulls = PullRequest.objects.filter(repository__in=family, number__in={item.source_pull or 0 for item in backports})
     commits = Commit.objects.filter(repository__in=family, sha__in={item.source_sha for item in backports})
@@ -36,5 +38,5 @@ def sources_of(request: HttpRequest, repository: Repository, backports: Sequence
                 href = page_url(home, page, key)
         prefix = item.source_repository and (home.full_name if home else item.source_repository)
         name = f"{prefix}#{item.source_pull}" if item.source_pull else f"{prefix}@{item.source_sha[:7]}".lstrip("@")
-        sources[item.source] = Source(name, item.title, href)
+        sources[item.source] = BackportSource(name, item.title, href)
     return sources

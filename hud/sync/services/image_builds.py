@@ -19,6 +19,6 @@ def has_building_step(job: Job) -> bool:
     return any(map(conventions().images.builders.search, names))
 
 
-def rocm_built_with(job: Job) -> str | None:
+def rocm_of_built_image(job: Job) -> str | None:
     """A build machine has no ROCm of its own, and it is the image's that can break the build."""
     return None if job.shard else job.images.exclude(rocm=None).order_by("id").values_list("rocm", flat=True).first()

@@ -20,7 +20,7 @@ from hud.github.services.client import github_for
 from hud.sync.services.download_policy import lane_review_work, request_artifacts
 from hud.sync.services.downloads import scratch_file, try_s3
 from hud.sync.services.failures import explanation_to_json, rebuild_failures
-from hud.sync.services.image_builds import rocm_built_with
+from hud.sync.services.image_builds import rocm_of_built_image
 from ingest.errors import UnreadableError
 from ingest.parsers.logs.causes import SCORER_RULE
 from ingest.parsers.logs.explain import explain
@@ -138,7 +138,7 @@ def save_explanation(repository: Repository, log: JobLog, explanation: Explanati
     job, found = log.job, explanation.environment
     job.image, job.rocm, job.driver, job.gfx = (
         job.image or found.image,
-        found.rocm or rocm_built_with(job),
+        found.rocm or rocm_of_built_image(job),
         found.driver,
         found.gfx,
     )

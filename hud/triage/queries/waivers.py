@@ -16,7 +16,7 @@ FIELDS = ("id", "opened_at", "closed_at", "job_name", "test", "platforms", "issu
 
 
 def open_waivers(repository: Repository) -> QuerySet[Waiver]:
-    """Newest first. `disables=True` and a `test` pick out disabled tests; `names_test` matches them to test ids."""
+    """Newest first. `disables=True` and a `test` pick out disabled tests; `matches_test` matches them to test ids."""
     waivers = Waiver.objects.filter(repository=repository, closed_at=None)
     return waivers.exclude(expires_at__lte=timezone.now()).order_by("-opened_at", "id")
 

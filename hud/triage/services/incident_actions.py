@@ -70,7 +70,7 @@ def link_incident(incident: Incident, reference: str, actor: str) -> None:
 
 @transaction.atomic
 def merge_incident(incident: Incident, into: Incident, actor: str) -> None:
-    """Each keeps its own failures, so that `unmerge` can part them again."""
+    """Each keeps its own failures, so that `unmerge_incident` can part them again."""
     if incident.repository_id != into.repository_id:
         raise ValueError("The two incidents belong to different repositories.")
     if incident.pk == into.pk:

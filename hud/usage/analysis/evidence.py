@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from hud.ci.analysis.clues import Clue
+from hud.ci.analysis.clues import UsageClue
 from hud.ci.analysis.gpu_use import IDLE_BELOW_PERCENT, covered_seconds, peak_value, sampling_interval
 from hud.core.analysis.formatting import duration_text
 from ingest.records.failures import FailureKind
 from ingest.records.usage import GpuUsage, Series, Usage
 
 FLAT_SECONDS = 600
-FLAT_WITHIN = 5.0
+FLAT_RANGE_PERCENT = 5.0
 """Points between the lowest and the highest reading of a flat line."""
-FULL_FROM = 95.0
+FULL_VRAM_PERCENT = 95.0
 NEAR_SECONDS = 120
 """How long before the failure a clue may end."""
 TIMEOUT_KINDS = (FailureKind.TIMEOUT, FailureKind.SLOW_STEP)
@@ -42,14 +42,16 @@ class Symptom:
         return cls(stall, kind in CRASH_KINDS or bool(CRASH_WORDS.search(words)))
 
 
-def failure_stretch(usage: Usage, test: str | None, job_stopped: float) -> tuple[float, float]:
+def failure_interval(usage: Usage, test: str | None, job_stopped: float) -> tuple[float, float]:
     """When the failure happened: while its test file last ran, or else as the failed step ended."""
     file = (test or "").partition("::")[0]
     runs = [segment for segment in usage.segments if segment.file == file]
     return (runs[-1].start, runs[-1].end) if runs else (job_stopped, job_stopped)
 
 
-def clue_for(usage: Usage, gpus: Mapping[int, GpuUsage], symptom: Symptom, stretch: tuple[float, float]) -> Clue | None:
+def find_usage_clue(
+    usage: Usage, gpus: Mapping[int, GpuUsage], symptom: Symptom, stretch: tuple[float, float]
+) -> UsageClue | None:
     if not usage.times:
         return None
     start, end = stretch[0] - (NEAR_SECONDS if stretch[0] == stretch[1] else 0), stretch[1]
@@ -58,22 +60,25 @@ def clue_for(usage: Usage, gpus: Mapping[int, GpuUsage], symptom: Symptom, stret
     return _flat_line(usage, gpus, start, end, symptom.stall) if symptom.stall else None
 
 
-def _full_vram(usage: Usage, gpus: Mapping[int, GpuUsage], start: float, end: float) -> Clue | None:
+def _full_vram(usage: Usage, gpus: Mapping[int, GpuUsage], start: float, end: float) -> UsageClue | None:
     seconds, end = covered_seconds(usage.times), end + sampling_interval(usage.times)
     near = [index for index, time in enumerate(usage.times) if start <= time <= end]
     full = [(index, gpu.vram[index] or 0, key) for key, gpu in gpus.items() for index in near]
-    if not (full := [item for item in full if item[1] >= FULL_FROM]):
+    if not (full := [item for item in full if item[1] >= FULL_VRAM_PERCENT]):
         return None
     last, _, key = max(full)
     first, vram = last, gpus[key].vram
-    while first and (vram[first - 1] or 0) >= FULL_FROM:
+    while first and (vram[first - 1] or 0) >= FULL_VRAM_PERCENT:
         first -= 1
     peak, length = peak_value(vram[first : last + 1]), duration_text(sum(seconds[first : last + 1]))
-    text = f"GPU {key}'s memory was full before the crash: {FULL_FROM:.0f}% or more for {length}, up to {peak:.0f}%."
-    return Clue("full_vram", text, usage.times[first] - seconds[first], usage.times[last])
+    text = (
+        f"GPU {key}'s memory was full before the crash: "
+        f"{FULL_VRAM_PERCENT:.0f}% or more for {length}, up to {peak:.0f}%."
+    )
+    return UsageClue("full_vram", text, usage.times[first] - seconds[first], usage.times[last])
 
 
-def _flat_line(usage: Usage, gpus: Mapping[int, GpuUsage], start: float, end: float, stall: str) -> Clue | None:
+def _flat_line(usage: Usage, gpus: Mapping[int, GpuUsage], start: float, end: float, stall: str) -> UsageClue | None:
     measured = [gpu for gpu in gpus.values() if peak_value(gpu.util) is not None]
     # The CPU is the whole machine's, which other jobs may share, so it only stands in for missing GPUs.
     lines = [(gpu.util, gpu.util_peak) for gpu in measured] or [(usage.cpu, usage.cpu)]
@@ -88,7 +93,7 @@ def _flat_line(usage: Usage, gpus: Mapping[int, GpuUsage], start: float, end: fl
             subject = "The CPU" if not measured else "The GPU" if len(measured) == 1 else "Every GPU"
             level = "was idle" if max(levels) < IDLE_BELOW_PERCENT else _flat_at(levels)
             text = f"{subject} {level} for {duration_text(length)} before the {stall}."
-            return Clue("flat_line", text, times[first] - seconds[first], times[last])
+            return UsageClue("flat_line", text, times[first] - seconds[first], times[last])
     return None
 
 
@@ -102,7 +107,7 @@ def _level_runs(lines: Sequence[tuple[Series, Series]], count: int) -> Iterator[
             for index in range(last, first - 1, -1):
                 if (mean := means[index]) is not None:
                     low, high = min(low, mean), max(high, peaks[index] or mean)
-                if mean is None or high - low > FLAT_WITHIN:
+                if mean is None or high - low > FLAT_RANGE_PERCENT:
                     first = index + 1
                     break
         if first <= last:

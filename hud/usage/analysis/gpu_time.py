@@ -43,7 +43,7 @@ class GpuTime:
     """They end before they start, and are in no other figure."""
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(**{name: getattr(self, name) + getattr(other, name) for name in SUMS})
+        return type(self)(**{name: getattr(self, name) + getattr(other, name) for name in GPU_TIME_FIELDS})
 
     @property
     def held(self) -> int:
@@ -94,11 +94,11 @@ class GpuTime:
         return self.jobs - self.monitored_jobs - self.no_gpu_data_jobs - self.monitor_failed_jobs
 
 
-SUMS = tuple(field.name for field in fields(GpuTime))
+GPU_TIME_FIELDS = tuple(field.name for field in fields(GpuTime))
 
 
 @dataclass(frozen=True)
-class Holding:
+class GpuAllocation:
     """A finished job that had GPUs."""
 
     gpus: int
@@ -119,20 +119,20 @@ class Holding:
         return "flaky_reruns" if self.verdict_of_last_attempt == Verdict.FLAKY else None
 
 
-def split(job: Holding) -> GpuTime:
+def split_gpu_time(job: GpuAllocation) -> GpuTime:
     if job.purpose:
         return GpuTime(jobs=1, **{job.purpose: job.gpus * job.seconds})
     work = min(job.work_seconds, job.seconds)
     return GpuTime(jobs=1, useful=job.gpus * work, setup=job.gpus * (job.seconds - work))
 
 
-def unused_gpus(job: Holding, uses: Sequence[GpuUse]) -> list[GpuUse]:
+def unused_gpus(job: GpuAllocation, uses: Sequence[GpuUse]) -> list[GpuUse]:
     """A job that was stopped before or during its work may have been about to use them."""
     had_its_chance = job.work_seconds and job.purpose not in ("cancelled", "infra")
     return [use for use in uses if use.unused] if had_its_chance else []
 
 
-def with_usage(time: GpuTime, job: Holding, state: UsageState, uses: Sequence[GpuUse]) -> GpuTime:
+def with_usage(time: GpuTime, job: GpuAllocation, state: UsageState, uses: Sequence[GpuUse]) -> GpuTime:
     if state == UsageState.MONITOR_FAILED:
         return replace(time, monitor_failed_jobs=1)
     if not (longest := max((use.measured for use in uses), default=0)):

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from hud.ci.analysis.clues import Clue
+from hud.ci.analysis.clues import UsageClue
 from hud.ci.analysis.downsampling import MAX_BUCKETS, TimeBuckets, time_buckets
 from hud.ci.analysis.gpu_use import peak_value, sampling_interval
 from hud.ui.charts import Figure, escape_label
 from ingest.records.usage import Segment, Series, Usage
 
-MOST_POINTS = 18_000
-MOST_SEGMENTS = 600
-MOST_TRACKS = 4
-LONGEST_LABEL = 90
+MAX_POINTS = 18_000
+MAX_SEGMENTS = 600
+MAX_TRACKS = 4
+MAX_LABEL_LENGTH = 90
 TRACK_PIXELS, ROW_PIXELS, GAP_PIXELS, FRAME_PIXELS = 28, 84, 12, 70
 Trace = dict[str, Any]
 
@@ -24,11 +24,11 @@ class FailureMark:
     name: str
     at: float
     file: str
-    clue: Clue | None
+    clue: UsageClue | None
 
 
 def utilization_figure(usage: Usage, failures: Sequence[FailureMark] = ()) -> Figure:
-    steps = time_buckets(usage.times, min(MAX_BUCKETS, MOST_POINTS // (3 * len(usage.gpus) + 2)))
+    steps = time_buckets(usage.times, min(MAX_BUCKETS, MAX_POINTS // (3 * len(usage.gpus) + 2)))
     rows: list[tuple[str, list[Trace]]] = [
         (
             f"GPU {number}",
@@ -108,11 +108,11 @@ def _files(usage: Usage, failed: Collection[str]) -> tuple[list[Trace], int]:
     def importance(segment: Segment) -> tuple[bool, float]:
         return segment.file in failed, segment.end - segment.start
 
-    shown = sorted(sorted(usage.segments, key=importance)[-MOST_SEGMENTS:], key=lambda segment: segment.start)
+    shown = sorted(sorted(usage.segments, key=importance)[-MAX_SEGMENTS:], key=lambda segment: segment.start)
     free_at: list[float] = []
     placed = []
     for segment in shown:
-        track = next((index for index, end in enumerate(free_at) if end <= segment.start), len(free_at)) % MOST_TRACKS
+        track = next((index for index, end in enumerate(free_at) if end <= segment.start), len(free_at)) % MAX_TRACKS
         free_at[track : track + 1] = [segment.end]
         placed.append((segment, track))
     lead = sampling_interval(usage.times) or 1
@@ -125,7 +125,7 @@ def _files(usage: Usage, failed: Collection[str]) -> tuple[list[Trace], int]:
             "x": [round(1000 * (segment.end - segment.start + lead)) for segment, _ in own],
             "y": [track for _, track in own],
             "width": 0.85,
-            "text": [escape_label(segment.name[-LONGEST_LABEL:]) for segment, _ in own],
+            "text": [escape_label(segment.name[-MAX_LABEL_LENGTH:]) for segment, _ in own],
             "textposition": "inside",
             "insidetextanchor": "start",
             "textangle": 0,
@@ -145,7 +145,7 @@ def _crosses(failures: Sequence[FailureMark]) -> list[Trace]:
         "mode": "markers",
         "x": [_moment(failure.at) for failure in failures],
         "y": [-1.1] * len(failures),
-        "hovertext": [escape_label(failure.name[:LONGEST_LABEL]) for failure in failures],
+        "hovertext": [escape_label(failure.name[:MAX_LABEL_LENGTH]) for failure in failures],
         "hoverinfo": "text",
         "cliponaxis": False,
         "marker": {"symbol": "x", "size": 10, "color": "--bad"},

@@ -3,29 +3,29 @@
 from dataclasses import asdict
 from functools import cache
 
-from hud.ci.analysis.clues import Clue
+from hud.ci.analysis.clues import UsageClue
 from hud.ci.analysis.gpu_use import allocated_gpus
 from hud.ci.models import Job
 from hud.ci.queries.usage import job_stop_time, usage_clue_key
-from hud.usage.analysis.evidence import Symptom, clue_for, failure_stretch
+from hud.usage.analysis.evidence import Symptom, failure_interval, find_usage_clue
 from hud.usage.models import UsageEvidence
 from ingest.records.usage import Usage
 
 
-def update_evidence(job: Job, usage: Usage) -> None:
+def update_usage_evidence(job: Job, usage: Usage) -> None:
     if not job.failed:
         return
     gpus, stopped = allocated_gpus(usage, job.gpu_count, job.gpu_uuids), job_stop_time(job)
 
     # A thousand tests of one file can fail alike.
     @cache
-    def clue(symptom: Symptom, stretch: tuple[float, float]) -> Clue | None:
-        return clue_for(usage, gpus, symptom, stretch)
+    def clue(symptom: Symptom, stretch: tuple[float, float]) -> UsageClue | None:
+        return find_usage_clue(usage, gpus, symptom, stretch)
 
     clues = {}
     for failure in job.failures.filter(recovered=False).defer("excerpt_text"):
         symptom = Symptom.of(failure.kind, f"{failure.text.replace(failure.test or '', '')} {failure.error}")
-        if found := clue(symptom, failure_stretch(usage, failure.test, stopped)):
+        if found := clue(symptom, failure_interval(usage, failure.test, stopped)):
             clues[usage_clue_key(failure)] = asdict(found)
     if clues:
         UsageEvidence(usage_id=job.id, clues=clues).save()

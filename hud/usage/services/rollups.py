@@ -13,10 +13,10 @@ from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.core.services.bulk_save import save_changed
 from hud.triage.analysis.facts import DAY
-from hud.usage.analysis.gpu_time import SUMS, GpuTime, Holding, split, unused_gpus, with_usage
+from hud.usage.analysis.gpu_time import GPU_TIME_FIELDS, GpuAllocation, GpuTime, split_gpu_time, unused_gpus, with_usage
 from hud.usage.models import DayGpuTime, JobGpuTime
 from hud.usage.queries import TOTALS
-from hud.usage.services.evidence import update_evidence
+from hud.usage.services.evidence import update_usage_evidence
 from ingest.records.ci import COMPLETED, Origin
 from ingest.records.names import JobRole
 from ingest.records.usage import Usage
@@ -31,7 +31,7 @@ def update_gpu_time(repository: Repository, job_ids: Collection[int]) -> None:
     for batch in batches(sorted(job_ids), JOBS_PER_WRITE):
         days |= _update_jobs(repository, batch)
     for day in sorted(days):
-        _sum_day(repository, day)
+        _update_day_rollup(repository, day)
 
 
 def _update_jobs(repository: Repository, job_ids: Sequence[int]) -> set[date]:
@@ -51,7 +51,7 @@ def _update_jobs(repository: Repository, job_ids: Sequence[int]) -> set[date]:
     for job in finished.filter(id__in=ids).select_related("lane", "judgement").defer("step_rows"):
         usage = read_usage(UsageLog.objects.get(job=job)) if job.id in monitored else None
         if usage:
-            update_evidence(job, usage)
+            update_usage_evidence(job, usage)
         if row := _row(job, usage, last_verdicts.get(job.id)):
             rows.append(row)
     save_changed(JobGpuTime, rows)
@@ -66,8 +66,8 @@ def _row(job: Job, usage: Usage | None, last_verdict: str | None) -> JobGpuTime 
         return None
     spent, unused = GpuTime(skipped_jobs=1), 0
     if not backwards:
-        holding = _holding(job, gpus, last_verdict)
-        spent = split(holding)
+        holding = _allocation(job, gpus, last_verdict)
+        spent = split_gpu_time(holding)
         if usage:
             seconds = covered_seconds(usage.times)
             uses = [measure_gpu_use(gpu, seconds) for gpu in allocated_gpus(usage, gpus, job.gpu_uuids).values()]
@@ -87,10 +87,10 @@ def _row(job: Job, usage: Usage | None, last_verdict: str | None) -> JobGpuTime 
     )
 
 
-def _holding(job: Job, gpus: int, last_verdict: str | None) -> Holding:
+def _allocation(job: Job, gpus: int, last_verdict: str | None) -> GpuAllocation:
     seconds, judgement = job.duration_seconds or 0, getattr(job, "judgement", None)
     has_steps = any(phase is not None for phase in (job.setup_seconds, job.pull_seconds, job.test_seconds))
-    return Holding(
+    return GpuAllocation(
         gpus=gpus,
         seconds=seconds,
         work_seconds=0 if job.lane.role == JobRole.IMAGE_PULL else (job.test_seconds or 0) if has_steps else seconds,
@@ -100,11 +100,11 @@ def _holding(job: Job, gpus: int, last_verdict: str | None) -> Holding:
     )
 
 
-def _sum_day(repository: Repository, day: date) -> None:
+def _update_day_rollup(repository: Repository, day: date) -> None:
     start = datetime.combine(day, time(), UTC)
     jobs = JobGpuTime.objects.filter(repository=repository, created_at__gte=start, created_at__lt=start + DAY)
     rows = [
-        DayGpuTime(repository=repository, day=day, **dict(zip((*DAY_KEYS, *SUMS), values, strict=True)))
+        DayGpuTime(repository=repository, day=day, **dict(zip((*DAY_KEYS, *GPU_TIME_FIELDS), values, strict=True)))
         for values in jobs.values(*DAY_KEYS).annotate(**TOTALS).values_list(*DAY_KEYS, *TOTALS)
     ]
     with transaction.atomic():

@@ -8,7 +8,7 @@ from hud.ci.models import Failure, Job
 from hud.ci.queries.usage import job_stop_time, read_usage, usage_clue_of
 from hud.core.analysis.formatting import count_text
 from hud.ui.charts import Figure
-from hud.usage.analysis.evidence import failure_stretch
+from hud.usage.analysis.evidence import failure_interval
 from hud.usage.charts.utilization import FailureMark, utilization_figure
 from ingest.records.usage import Usage
 
@@ -67,7 +67,7 @@ def usage_section(job: Job, failures: Iterable[Failure]) -> UsageSection | None:
     marks = [
         FailureMark(
             name=failure.test or failure.text,
-            at=failure_stretch(usage, failure.test, stopped)[1],
+            at=failure_interval(usage, failure.test, stopped)[1],
             file=(failure.test or "").partition("::")[0],
             clue=usage_clue_of(failure),
         )

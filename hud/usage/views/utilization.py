@@ -15,11 +15,11 @@ from hud.ui.views.tables import build_table
 from hud.usage.analysis.gpu_time import PURPOSES, GpuTime
 from hud.usage.charts.gpu_time import gpu_time_figure
 from hud.usage.queries import (
-    FIGURES,
-    UNUSED_FIGURES,
+    METRIC_COLUMNS,
+    UNUSED_GPU_COLUMNS,
     gpu_time_by,
     jobs_with_unused_gpus,
-    unused_figures,
+    unused_gpu_metrics,
     utilization_rows,
 )
 
@@ -70,11 +70,11 @@ def utilization_csv(request: HttpRequest, repository: Repository) -> HttpRespons
     by, (_, selection) = request.GET.get("by", "lane"), _selected(request, repository)
     if by == "unused":
         jobs = jobs_with_unused_gpus(selection)
-        return csv_response("unused-gpus", UNUSED_FIGURES, (list(unused_figures(row).values()) for row in jobs))
+        return csv_response("unused-gpus", UNUSED_GPU_COLUMNS, (list(unused_gpu_metrics(row).values()) for row in jobs))
     if by not in ("lane", "pool", "gpu", "day"):
         raise Http404("`by` must be lane, pool, gpu, day or unused.")
     rows = utilization_rows(selection, by)
-    return csv_response(f"utilization-by-{by}", (by, *FIGURES), (list(row.figures().values()) for row in rows))
+    return csv_response(f"utilization-by-{by}", (by, *METRIC_COLUMNS), (list(row.figures().values()) for row in rows))
 
 
 def _job_csv(repository: Repository, given: str) -> HttpResponse:

@@ -29,7 +29,7 @@ def run(world):
 
 def process():
     """Only the webhooks, and none of the work that follows from them."""
-    while worker.work_once(Q(kind=WorkKind.WEBHOOKS)):
+    while worker.run_next_work(Q(kind=WorkKind.WEBHOOKS)):
         pass
     assert not Work.objects.exclude(error="").exists()
 
@@ -144,7 +144,7 @@ def test_webhooks_go_before_a_backlog_and_while_the_budget_is_spent(world, githu
     queue.enqueue([queue.new_work(repository, WorkKind.PULLS, "", Priority.LISTING, needs_github=False)])
     budget_of(None).pause(timezone.now() + timedelta(hours=1))
     deliver(hooks.run(new_run(world, github)))
-    worker.work_once()
+    worker.run_next_work()
     assert (Run.objects.count(), Budget.objects.get().paused_until is not None) == (1, True)
 
 

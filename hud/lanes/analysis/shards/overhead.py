@@ -11,8 +11,8 @@ Observation = tuple[float, int, float]
 TERMS = ("scale", "per_file", "fixed")
 CLOCK_ERROR = 1.0
 """GitHub times steps in whole seconds, so no fit is better than this."""
-SCALES = (0.01, 20.0)
-UNEVEN = 1.5
+SCALE_BOUNDS = (0.01, 20.0)
+MIN_SIZE_RATIO = 1.5
 """Only shards that differ in size by this factor can tell a fixed cost from one that is shared out with the files."""
 
 
@@ -30,7 +30,7 @@ class Overhead:
 def fit_overhead(shards: Sequence[Observation]) -> Overhead:
     """Balanced shards look alike and fit many formulas, so a term is only used if it earns its place (BIC)."""
     count, sizes = len(shards), [seconds for seconds, _, _ in shards]
-    terms = len(TERMS) if max(sizes) >= UNEVEN * min(sizes) else TERMS.index("fixed")
+    terms = len(TERMS) if max(sizes) >= MIN_SIZE_RATIO * min(sizes) else TERMS.index("fixed")
 
     def score(overhead: Overhead, size: int) -> float:
         squares = sum((overhead.step_seconds(seconds, files) - step) ** 2 for seconds, files, step in shards)
@@ -61,5 +61,5 @@ def _least_squares(shards: Sequence[Observation], free: Sequence[int]) -> Overhe
         system = [[value - row[i] * step for value, step in zip(row, pivot, strict=True)] for row in system]
         system[i] = pivot
     overhead = Overhead(**{TERMS[term]: row[-1] for term, row in zip(free, system, strict=True)})
-    sensible = SCALES[0] <= overhead.scale <= SCALES[1] and min(overhead.per_file, overhead.fixed) >= 0
+    sensible = SCALE_BOUNDS[0] <= overhead.scale <= SCALE_BOUNDS[1] and min(overhead.per_file, overhead.fixed) >= 0
     return overhead if sensible else None

@@ -8,13 +8,13 @@ from functools import cache
 from random import Random
 from statistics import NormalDist, median
 
-from hud.lanes.analysis.shards.workload import MeasuredRun, Workload, learn
+from hud.lanes.analysis.shards.workload import LaneWorkload, MeasuredRun, learn_workload
 
 TRIALS = 25
-NEARLY_AS_GOOD = 1.03
-LEARNED_FROM = 8
+NEAR_BEST_RATIO = 1.03
+TRAINING_RUNS = 8
 """The newest runs that make a workload. More would be slow to follow a change."""
-FEWEST_TO_CHECK = 2
+MIN_RUNS_TO_BACKTEST = 2
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Check:
+class BacktestResult:
     run: MeasuredRun
     plan: Plan
 
@@ -43,7 +43,7 @@ class Check:
         return self.plan.longest_seconds / max(shard.seconds for shard in self.run.shards) - 1
 
 
-def predict(workload: Workload, shards: int, runners: int | None) -> Plan:
+def predict_plan(workload: LaneWorkload, shards: int, runners: int | None) -> Plan:
     """The median of some trial runs, since a run waits for its unluckiest shard. No `runners` means no limit."""
     tests = workload.test_seconds(shards)
     jobs = [workload.setup + seconds for seconds in tests]
@@ -80,13 +80,15 @@ def best_plan(plans: Sequence[Plan], limit: float | None = None, target: float |
         return meeting[0]
     else:
         scores = [plan.wall_seconds for plan in plans]
-    return next(plan for plan, score in zip(plans, scores, strict=True) if score <= NEARLY_AS_GOOD * min(scores))
+    return next(plan for plan, score in zip(plans, scores, strict=True) if score <= NEAR_BEST_RATIO * min(scores))
 
 
-def backtest(runs: Sequence[MeasuredRun], runners: int | None) -> list[Check]:
+def backtest(runs: Sequence[MeasuredRun], runners: int | None) -> list[BacktestResult]:
     """Each run, predicted only from those before it. `runs` are oldest first."""
     return [
-        Check(run, predict(learn(runs[max(place - LEARNED_FROM, 0) : place]), len(run.shards), runners))
+        BacktestResult(
+            run, predict_plan(learn_workload(runs[max(place - TRAINING_RUNS, 0) : place]), len(run.shards), runners)
+        )
         for place, run in enumerate(runs)
-        if place >= FEWEST_TO_CHECK
+        if place >= MIN_RUNS_TO_BACKTEST
     ]

@@ -11,7 +11,7 @@ from statistics import fmean, median
 from hud.core.analysis.quantiles import quantile
 from hud.lanes.analysis.shards.overhead import Observation, Overhead, fit_overhead
 
-SHORTEST_PIECE = 60
+MIN_PIECE_SECONDS = 60
 """Seconds. Where even shorter files are split, it is the tests that are dealt out, and each shard gets a part."""
 
 
@@ -48,7 +48,7 @@ class MeasuredRun:
 
 
 @dataclass(frozen=True)
-class Workload:
+class LaneWorkload:
     files: Mapping[int, float]
     split_above: float | None
     """Longer files are cut into pieces of at most this length. None if files stay whole."""
@@ -74,7 +74,7 @@ class Workload:
     def pieces(self, seconds: float, shards: int) -> int:
         """Of a long file."""
         longest = self.split_above or seconds
-        return math.ceil(seconds / longest) if longest >= SHORTEST_PIECE else shards
+        return math.ceil(seconds / longest) if longest >= MIN_PIECE_SECONDS else shards
 
     def test_seconds(self, count: int) -> list[float]:
         """Of each shard, longest first, when every piece in turn, the longest first, goes to the emptiest shard."""
@@ -88,7 +88,7 @@ class Workload:
         return sorted(loads, reverse=True)
 
 
-def learn(runs: Sequence[MeasuredRun]) -> Workload:
+def learn_workload(runs: Sequence[MeasuredRun]) -> LaneWorkload:
     """Needs at least one run."""
     times = defaultdict(list)
     for run in runs:
@@ -98,7 +98,7 @@ def learn(runs: Sequence[MeasuredRun]) -> Workload:
     files = {file: median(own) for file, own in times.items() if 2 * len(own) >= len(runs)}
     longest_whole = max((seconds for file, seconds in files.items() if file not in split), default=0)
     setups = sorted(shard.seconds - shard.test for run in runs for shard in run.shards)
-    workload = Workload(
+    workload = LaneWorkload(
         files=files,
         split_above=max(longest_whole, 1) if split & files.keys() else None,
         overhead=Overhead(),
@@ -111,7 +111,7 @@ def learn(runs: Sequence[MeasuredRun]) -> Workload:
     return replace(workload, spread=_spread(workload, runs))
 
 
-def _observations(workload: Workload, runs: Sequence[MeasuredRun]) -> list[Observation]:
+def _observations(workload: LaneWorkload, runs: Sequence[MeasuredRun]) -> list[Observation]:
     """A report does not show that a shard ran two pieces of one file, but their length does."""
     piece_seconds = {
         count: {file: seconds / workload.pieces(seconds, count) for file, seconds in workload.long_files.items()}
@@ -131,7 +131,7 @@ def _first_waits(run: MeasuredRun) -> list[float]:
     return [shard.queue for shard in run.shards if shard.queue < first_end] or [first_end]
 
 
-def _spread(workload: Workload, runs: Sequence[MeasuredRun]) -> float:
+def _spread(workload: LaneWorkload, runs: Sequence[MeasuredRun]) -> float:
     plans = {count: workload.test_seconds(count) for count in {len(run.shards) for run in runs}}
     groups = [
         [

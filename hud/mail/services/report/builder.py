@@ -5,28 +5,28 @@ from datetime import date
 
 from hud.core.analysis.weeks import week_text
 from hud.core.models import Repository
-from hud.mail.analysis import Trend, overall
+from hud.mail.analysis import Trend, overall_trend
 from hud.mail.models import ReportFilter
 from hud.mail.queries.health import CAUSES
-from hud.mail.services.report.content import Content, Item, one_line
-from hud.mail.services.report.incidents import Troubles, cost_text
+from hud.mail.services.report.content import ReportContent, ReportItem, one_line
+from hud.mail.services.report.incidents import WeekIncidents, cost_text
 from hud.mail.services.report.lists import disabled_section, flaky_section, hosts_section
-from hud.mail.services.report.tables import JOBS, TELLING, Measure, failed_by, tables
+from hud.mail.services.report.tables import DECIDING_METRICS, JOBS, ReportMetric, comparison_tables, failed_jobs_metric
 from hud.mail.services.report.trend_charts import trend_charts
-from hud.mail.services.report.week import Week
+from hud.mail.services.report.week import ReportWeek
 
-VERDICTS = {
+TREND_HEADLINES = {
     Trend.BETTER: "{} got better",
     Trend.WORSE: "{} got worse",
     Trend.SAME: "{} held steady",
     Trend.MIXED: "{} had a mixed week",
     Trend.NONE: "{} has no earlier week to compare with",
 }
-MOST_PHRASES = 3
+MAX_PHRASES = 3
 
 
-def write_report(repository: Repository, monday: date, chosen: ReportFilter) -> Content:
-    week, name = Week(repository, monday, chosen), f"{chosen.gpu.upper()} CI".strip()
+def write_report(repository: Repository, monday: date, chosen: ReportFilter) -> ReportContent:
+    week, name = ReportWeek(repository, monday, chosen), f"{chosen.gpu.upper()} CI".strip()
     narrowed = ReportFilter("", chosen.branch, chosen.workflows)
     about = [repository.full_name, *([narrowed.label] if narrowed != ReportFilter() else []), week_text(monday)]
     suffix = f"({', '.join([*about, *['simulated data'] * repository.simulated])})"
@@ -34,16 +34,16 @@ def write_report(repository: Repository, monday: date, chosen: ReportFilter) -> 
     if not week.has_data:
         why = "That may be a gap in syncing." if week.gaps else "Syncing covered the week, so none ran."
         answer = f"No job is stored for {label} in this week. {why}"
-        return Content(
+        return ReportContent(
             f"{name} has no data for the week {suffix}", f"{name} has no data", answer, when, label, week.gaps
         )
 
-    troubles = Troubles(week)
-    verdict = overall({item.yardstick: item.trend(week) for item in TELLING if item.yardstick})
-    headline, news, fixes = VERDICTS[verdict].format(name), _news(week, verdict), troubles.fixes()
+    troubles = WeekIncidents(week)
+    verdict = overall_trend({item.yardstick: item.trend(week) for item in DECIDING_METRICS if item.yardstick})
+    headline, news, fixes = TREND_HEADLINES[verdict].format(name), _news(week, verdict), troubles.fixes()
     opening = name if verdict == Trend.NONE else headline
     sections = (troubles.section(), flaky_section(week), hosts_section(week), disabled_section(week))
-    return Content(
+    return ReportContent(
         subject=one_line(f"{opening}{', on incomplete data' * bool(week.gaps)}: {news[0].phrase(week)} {suffix}"),
         headline=headline,
         answer=" ".join(filter(None, (_figures(week, news), _cause(week), _why(troubles), _next(fixes, troubles)))),
@@ -51,29 +51,29 @@ def write_report(repository: Repository, monday: date, chosen: ReportFilter) -> 
         filter=label,
         gaps=_gaps(week),
         before_is_partial=bool(week.before.gaps) and week.before.has_data,
-        tables=tables(week),
+        tables=comparison_tables(week),
         fixes=fixes,
         charts=trend_charts(week),
         sections=[section for section in sections if section],
     )
 
 
-def _news(week: Week, verdict: Trend) -> list[Measure]:
+def _news(week: ReportWeek, verdict: Trend) -> list[ReportMetric]:
     """What bears the verdict out comes first, then whatever else moved."""
-    known = [item for item in TELLING if item.value(week) is not None] or [JOBS]
+    known = [item for item in DECIDING_METRICS if item.value(week) is not None] or [JOBS]
     moved = [item for item in known if item.trend(week) in (Trend.BETTER, Trend.WORSE)]
-    return sorted(moved, key=lambda item: item.trend(week) != verdict)[:MOST_PHRASES] or known[:2]
+    return sorted(moved, key=lambda item: item.trend(week) != verdict)[:MAX_PHRASES] or known[:2]
 
 
-def _figures(week: Week, news: Sequence[Measure]) -> str:
+def _figures(week: ReportWeek, news: Sequence[ReportMetric]) -> str:
     return f"This week {'; '.join(item.phrase(week) for item in news)}."
 
 
-def _cause(week: Week) -> str:
+def _cause(week: ReportWeek) -> str:
     """The cause whose failed jobs changed most, if any changed enough to tell."""
     changes = [
         (abs(values[0] - values[1]), *values, item.label)
-        for item in map(failed_by, CAUSES)
+        for item in map(failed_jobs_metric, CAUSES)
         if (values := item.comparable(week)) and item.trend(week) != Trend.SAME
     ]
     if not changes:
@@ -82,7 +82,7 @@ def _cause(week: Week) -> str:
     return f"The cause that changed most was “{label.lower()}”, from {before:,} to {now:,} failed jobs."
 
 
-def _why(troubles: Troubles) -> str:
+def _why(troubles: WeekIncidents) -> str:
     if not (worst := troubles.costliest()):
         return ""
     state = "is still open" if worst in troubles.open else "is resolved"
@@ -90,7 +90,7 @@ def _why(troubles: Troubles) -> str:
     return f"The costliest incident, “{title}”, {cost_text(troubles.cost(worst))}; it {state}."
 
 
-def _next(fixes: Sequence[Item], troubles: Troubles) -> str:
+def _next(fixes: Sequence[ReportItem], troubles: WeekIncidents) -> str:
     if not fixes:
         return "No open incident failed a job."
     return "Fix that first." if troubles.costliest() in troubles.open else f"Fix “{_short(fixes[0].title)}” first."
@@ -101,7 +101,7 @@ def _short(title: str) -> str:
     return one_line(title.partition(": ")[0], 100)
 
 
-def _gaps(week: Week) -> list[str]:
+def _gaps(week: ReportWeek) -> list[str]:
     before = [f"The week before is incomplete. {' '.join(week.before.gaps)}"] if week.before.gaps else []
     if not week.before.has_data:
         return [*week.gaps, "No job is stored for the week before."]

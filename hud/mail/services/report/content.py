@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from hud.core.analysis.formatting import truncate
 from hud.mail.analysis import Trend
 
-MOST_ITEMS = 4
+MAX_ITEMS = 4
 """In one list."""
 
 
 @dataclass(frozen=True)
-class Row:
+class ReportRow:
     label: str
     path: str
     value: str
@@ -22,13 +22,13 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     title: str
-    rows: Sequence[Row]
+    rows: Sequence[ReportRow]
 
 
 @dataclass(frozen=True)
-class Item:
+class ReportItem:
     title: str
     path: str
     detail: str
@@ -36,24 +36,24 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Group:
+class ReportGroup:
     label: str
     path: str
-    items: Sequence[Item]
+    items: Sequence[ReportItem]
     more: int
     """How many were left out."""
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     title: str
     summary: str
     path: str
-    groups: Sequence[Group] = ()
+    groups: Sequence[ReportGroup] = ()
 
 
 @dataclass(frozen=True)
-class Chart:
+class ReportChart:
     name: str
     title: str
     path: str
@@ -64,7 +64,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Content:
+class ReportContent:
     subject: str
     headline: str
     answer: str
@@ -72,10 +72,10 @@ class Content:
     filter: str
     gaps: Sequence[str]
     before_is_partial: bool = False
-    tables: Sequence[Table] = ()
-    fixes: Sequence[Item] = ()
-    charts: Sequence[Chart] = ()
-    sections: Sequence[Section] = ()
+    tables: Sequence[ReportTable] = ()
+    fixes: Sequence[ReportItem] = ()
+    charts: Sequence[ReportChart] = ()
+    sections: Sequence[ReportSection] = ()
 
 
 def one_line(text: str, longest: int = 200) -> str:
@@ -83,5 +83,5 @@ def one_line(text: str, longest: int = 200) -> str:
     return truncate("".join(filter(str.isprintable, " ".join(text.split()))), longest)
 
 
-def group_of(label: str, path: str, items: Sequence[Item]) -> Group:
-    return Group(label, path, items[:MOST_ITEMS], len(items[MOST_ITEMS:]))
+def make_group(label: str, path: str, items: Sequence[ReportItem]) -> ReportGroup:
+    return ReportGroup(label, path, items[:MAX_ITEMS], len(items[MAX_ITEMS:]))

@@ -5,21 +5,21 @@ from datetime import datetime
 
 from hud.ci.queries.windows import Window
 from hud.core.analysis.formatting import count_text
-from hud.mail.queries.incident_costs import Cost, incident_costs
+from hud.mail.queries.incident_costs import IncidentCost, incident_costs
 from hud.mail.services.links import page_path
-from hud.mail.services.report.content import Item, Section, group_of, one_line
-from hud.mail.services.report.tables import amount
-from hud.mail.services.report.week import Week
+from hud.mail.services.report.content import ReportItem, ReportSection, make_group, one_line
+from hud.mail.services.report.tables import amount_text
+from hud.mail.services.report.week import ReportWeek
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.models import IncidentJob
 from hud.triage.queries.advice import advise_on_incident
 from hud.triage.queries.incidents import IncidentSummary, incident_summaries
 
-FIXES = 3
+MAX_FIXES = 3
 
 
-class Troubles:
-    def __init__(self, week: Week) -> None:
+class WeekIncidents:
+    def __init__(self, week: ReportWeek) -> None:
         self.week, self.window, self.costs = week, week.filters.window, incident_costs(week.selection)
         # One can be resolved in a week in which it was no longer seen.
         wider = Window(self.window.since - THRESHOLDS.quiet, self.window.until)
@@ -35,17 +35,17 @@ class Troubles:
         )
         self.open = [item for item in self.incidents if not self._holds(resolved_at(item))]
 
-    def cost(self, summary: IncidentSummary) -> Cost:
-        return self.costs.get(summary.incident.pk, Cost())
+    def cost(self, summary: IncidentSummary) -> IncidentCost:
+        return self.costs.get(summary.incident.pk, IncidentCost())
 
-    def fixes(self) -> list[Item]:
+    def fixes(self) -> list[ReportItem]:
         """The open incidents that cost most in the week."""
-        return [self._item(item, with_step=True) for item in self.open if self.cost(item).failed_jobs][:FIXES]
+        return [self._item(item, with_step=True) for item in self.open if self.cost(item).failed_jobs][:MAX_FIXES]
 
     def costliest(self) -> IncidentSummary | None:
         return next((item for item in self.incidents if self.cost(item).failed_jobs), None)
 
-    def section(self) -> Section:
+    def section(self) -> ReportSection:
         opened = [item for item in self.incidents if self._holds(item.first_seen)]
         resolved = [item for item in self.incidents if self._holds(resolved_at(item))]
         summary = f"{len(opened):,} opened, {len(resolved):,} resolved and {len(self.open):,} still open."
@@ -55,23 +55,23 @@ class Troubles:
             "Resolved": resolved,
         }
         path = self.week.path("incidents")
-        return Section(
+        return ReportSection(
             "Incidents",
             summary if self.incidents else "None was open in this week.",
             path,
-            [group_of(label, path, [self._item(item) for item in own]) for label, own in groups.items() if own],
+            [make_group(label, path, [self._item(item) for item in own]) for label, own in groups.items() if own],
         )
 
     def _holds(self, moment: datetime | None) -> bool:
         return moment is not None and self.window.since <= moment <= self.window.until
 
-    def _item(self, summary: IncidentSummary, with_step: bool = False) -> Item:
+    def _item(self, summary: IncidentSummary, with_step: bool = False) -> ReportItem:
         cost, advice, end = self.cost(summary), advise_on_incident(summary), resolved_at(summary)
         in_all = f" ({summary.failed_job_count:,} in all)" if summary.failed_job_count > cost.failed_jobs else ""
         detail = f"{advice.whose.capitalize()}. It {cost_text(cost, in_all)}."
         step = f"It has been resolved since, on {end.day} {end:%b}." if end else advice.next_step
         path = page_path(self.week.repository, f"incidents/{summary.incident.pk}")
-        return Item(one_line(summary.incident.title, 140), path, detail, step if with_step else "")
+        return ReportItem(one_line(summary.incident.title, 140), path, detail, step if with_step else "")
 
 
 def resolved_at(summary: IncidentSummary) -> datetime | None:
@@ -79,10 +79,10 @@ def resolved_at(summary: IncidentSummary) -> datetime | None:
     return max(ends, default=None) if summary.state == "resolved" else None
 
 
-def cost_text(cost: Cost, in_all: str = "") -> str:
+def cost_text(cost: IncidentCost, in_all: str = "") -> str:
     """Worded to follow its subject."""
     if not cost.failed_jobs:
         return f"failed no job this week{in_all}"
-    hours = f", costing {amount(cost.gpu_hours)} GPU-hours" if cost.gpu_hours else ""
+    hours = f", costing {amount_text(cost.gpu_hours)} GPU-hours" if cost.gpu_hours else ""
     pulls = f", and held up {count_text(cost.pulls, 'pull request')}" if cost.pulls else ""
     return f"failed {count_text(cost.failed_jobs, 'job')} this week{in_all}{hours}{pulls}"

@@ -3,23 +3,23 @@
 from hud.ci.models import Failure
 from hud.ci.queries.filters import Filters
 from hud.core.analysis.formatting import count_text, on_gpu_text
-from hud.mail.services.report.content import Item, Section, group_of, one_line
-from hud.mail.services.report.tables import amount
-from hud.mail.services.report.week import Week
+from hud.mail.services.report.content import ReportItem, ReportSection, make_group, one_line
+from hud.mail.services.report.tables import amount_text
+from hud.mail.services.report.week import ReportWeek
 from hud.triage.analysis.hosts import HostState
 from hud.triage.analysis.test_states import TestState
 from hud.triage.queries.coverage import DisabledTest, disabled_tests
 from hud.triage.queries.hosts import host_summaries
 from hud.triage.queries.test_states import TestSummary, failing_tests
 
-LONGEST_NAME = 140
-LONGEST_LINKED_NAME = 300
+MAX_NAME_LENGTH = 140
+MAX_LINKED_NAME_LENGTH = 300
 """A longer name would swell the message, so its link leads to the list."""
 
 
-def flaky_section(week: Week) -> Section:
+def flaky_section(week: ReportWeek) -> ReportSection:
     worst = [item for item in _tests(week, week.filters) if item.state == TestState.FLAKY]
-    fortnight = _tests(week, week.fortnight)
+    fortnight = _tests(week, week.two_weeks)
     # Without the week before, every flaky test would look new.
     knows_before = week.before.has_data and not week.before.gaps
     new = [
@@ -28,28 +28,28 @@ def flaky_section(week: Week) -> Section:
         if item.state == TestState.FLAKY and (knows_before or item.assessment.began_at)
         if not any(day.flakes for day in item.days if day.day < week.monday)
     ]
-    told = {(item.test, item.gpu) for item in _tests(week, week.before.fortnight) if _is_fixed(item)}
+    told = {(item.test, item.gpu) for item in _tests(week, week.before.two_weeks) if _is_fixed(item)}
     fixed = [item for item in fortnight if _is_fixed(item) and (item.test, item.gpu) not in told]
     groups = (
         ("New", new, 14, ""),
         ("Worst", worst, 7, ""),
         ("Fixed", fixed, 14, "stopped"),
     )
-    return Section(
+    return ReportSection(
         "Flaky tests",
         f"{_count(worst):,} flaky this week, {_count(new):,} new and {_count(fixed):,} fixed."
         if worst or new or fixed
         else "No test is known to have been flaky.",
         week.path("flaky"),
         [
-            group_of(label, week.path("flaky", days, state=state), [_flaky_item(week, item, days) for item in tests])
+            make_group(label, week.path("flaky", days, state=state), [_flaky_item(week, item, days) for item in tests])
             for label, tests, days, state in groups
             if tests
         ],
     )
 
 
-def _tests(week: Week, filters: Filters) -> list[TestSummary]:
+def _tests(week: ReportWeek, filters: Filters) -> list[TestSummary]:
     """A test's state is kept by GPU family. A branch or workflow only narrows which tests are named."""
     tests = failing_tests(week.repository, filters.window, gpu=filters.gpu)
     if not filters.branch and not filters.workflows:
@@ -67,19 +67,19 @@ def _count(tests: list[TestSummary]) -> int:
     return len({item.test for item in tests})
 
 
-def _flaky_item(week: Week, item: TestSummary, days: int) -> Item:
+def _flaky_item(week: ReportWeek, item: TestSummary, days: int) -> ReportItem:
     found, where = item.assessment, "" if week.chosen.gpu else on_gpu_text(item.gpu)
-    cost = f" That cost {amount(found.gpu_hours)} GPU-hours." if found.gpu_hours else ""
+    cost = f" That cost {amount_text(found.gpu_hours)} GPU-hours." if found.gpu_hours else ""
     span = f"Over {days} days{where}, {found.reason[:1].lower()}{found.reason[1:]}"
-    return Item(one_line(item.test, LONGEST_NAME), _test_path(week, item.test, days, "flaky"), span + cost)
+    return ReportItem(one_line(item.test, MAX_NAME_LENGTH), _test_path(week, item.test, days, "flaky"), span + cost)
 
 
-def _test_path(week: Week, test: str, days: int, otherwise: str) -> str:
+def _test_path(week: ReportWeek, test: str, days: int, otherwise: str) -> str:
     path = week.path("test", days, id=test)
-    return path if len(path) - len(week.path("test", days)) <= LONGEST_LINKED_NAME else week.path(otherwise, days)
+    return path if len(path) - len(week.path("test", days)) <= MAX_LINKED_NAME_LENGTH else week.path(otherwise, days)
 
 
-def hosts_section(week: Week) -> Section | None:
+def hosts_section(week: ReportWeek) -> ReportSection | None:
     hosts = host_summaries(week.repository, week.filters.window, gpu=week.chosen.gpu)
     if week.chosen.branch or week.chosen.workflows:
         pools = set(week.selection.jobs().values_list("pool", flat=True).distinct())
@@ -87,7 +87,7 @@ def hosts_section(week: Week) -> Section | None:
     if not hosts:
         return None
     suspects = [
-        Item(one_line(host.name, LONGEST_NAME), week.path("host", name=host.name), one_line(host.reason, 300))
+        ReportItem(one_line(host.name, MAX_NAME_LENGTH), week.path("host", name=host.name), one_line(host.reason, 300))
         for host in hosts
         if host.state == HostState.SUSPECT
     ]
@@ -95,11 +95,11 @@ def hosts_section(week: Week) -> Section | None:
         f"{len(suspects) or 'None'} of {count_text(len(hosts), 'host')} {'are' if suspects[1:] else 'is'} suspect."
     )
     path = week.path("hosts")
-    return Section("Suspect hosts", summary, path, [group_of("", path, suspects)] if suspects else [])
+    return ReportSection("Suspect hosts", summary, path, [make_group("", path, suspects)] if suspects else [])
 
 
-def disabled_section(week: Week) -> Section | None:
-    every = disabled_tests(week.repository, week.fortnight.window)
+def disabled_section(week: ReportWeek) -> ReportSection | None:
+    every = disabled_tests(week.repository, week.two_weeks.window)
     tests = [item for item in every if not week.chosen.gpu or week.chosen.gpu in item.gpus]
     if not tests:
         return None
@@ -108,15 +108,15 @@ def disabled_section(week: Week) -> Section | None:
     new = [item for item in tests if since <= item.waiver.opened_at <= until and not item.recovery.passes]
     summary = f"{count_text(len(tests), 'test')} disabled now, and {len(ready) or 'none'} ready to re-enable."
     path, groups = week.path("disabled", 14), {"Ready to re-enable": ready, "Disabled this week": new}
-    return Section(
+    return ReportSection(
         "Disabled tests",
         summary,
         path,
-        [group_of(label, path, [_disabled_item(week, item) for item in own]) for label, own in groups.items() if own],
+        [make_group(label, path, [_disabled_item(week, item) for item in own]) for label, own in groups.items() if own],
     )
 
 
-def _disabled_item(week: Week, item: DisabledTest) -> Item:
+def _disabled_item(week: ReportWeek, item: DisabledTest) -> ReportItem:
     path = _test_path(week, item.tests[0], 14, "disabled") if item.tests else week.path("disabled", 14)
     issue = f"Issue #{item.waiver.issue}. " if item.waiver.issue else ""
-    return Item(one_line(item.waiver.test, LONGEST_NAME), path, issue + one_line(item.recovery.reason))
+    return ReportItem(one_line(item.waiver.test, MAX_NAME_LENGTH), path, issue + one_line(item.recovery.reason))

@@ -10,18 +10,18 @@ from hud.ci.queries.selections import Selection
 from hud.core.analysis.weeks import WEEK
 from hud.core.models import Repository
 from hud.mail.models import ReportFilter
-from hud.mail.queries.health import Health, filters_for, health
+from hud.mail.queries.health import HealthMetrics, health_metrics, week_filters
 from hud.mail.services.links import page_path
 from hud.sync.queries.gaps import sync_gaps
 from hud.usage.analysis.gpu_time import GpuTime
-from hud.usage.queries import gpu_time
+from hud.usage.queries import total_gpu_time
 
 PAGES_OF_JOBS = ("health", "utilization")
 """The others are narrowed by GPU family alone."""
 
 
 @dataclass(frozen=True)
-class Week:
+class ReportWeek:
     repository: Repository
     monday: date
     chosen: ReportFilter
@@ -36,24 +36,24 @@ class Week:
 
     @property
     def filters(self) -> Filters:
-        return filters_for(self.monday, self.chosen)
+        return week_filters(self.monday, self.chosen)
 
     @property
-    def fortnight(self) -> Filters:
+    def two_weeks(self) -> Filters:
         """With the week before."""
-        return filters_for(self.monday, self.chosen, 14)
+        return week_filters(self.monday, self.chosen, 14)
 
     @property
     def selection(self) -> Selection:
         return Selection.filtered(self.repository, self.filters)
 
     @cached_property
-    def health(self) -> Health:
-        return health(self.repository, self.filters)
+    def health(self) -> HealthMetrics:
+        return health_metrics(self.repository, self.filters)
 
     @cached_property
     def gpu_time(self) -> GpuTime:
-        return gpu_time(self.selection)
+        return total_gpu_time(self.selection)
 
     @cached_property
     def gaps(self) -> list[str]:

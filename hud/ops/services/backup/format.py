@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 VERSION = 1
 MANIFEST, SECRET_KEY, TABLES, FILES, END = "manifest.json", "secret-key", "tables/", "files/", "end.json"
-LEFT_OUT = ("sessions.session", "hud.attempts", "hud.heartbeat", "hud.cachedreply", "hud.installationtoken")
+EXCLUDED_TABLES = ("sessions.session", "hud.attempts", "hud.heartbeat", "hud.cachedreply", "hud.installationtoken")
 """These are made again when they are needed. Sessions would also let whoever holds a backup sign in."""
 
 
@@ -29,7 +29,7 @@ class Manifest:
 
 
 @dataclass
-class Totals:
+class BackupTotals:
     rows: int = 0
     files: int = 0
     by_table: dict[str, int] = field(default_factory=dict)

@@ -20,43 +20,51 @@ from django.db.migrations.executor import MigrationExecutor
 
 from hud.core.services.storage import store_file
 from hud.ops.services.backup import format
-from hud.ops.services.backup.format import BackupError, Manifest, Totals
-from hud.ops.services.backup.tables import Migration, Table, columns_of, tables_at, write_rows
+from hud.ops.services.backup.format import BackupError, BackupTotals, Manifest
+from hud.ops.services.backup.tables import Migration, ModelClass, columns_of, tables_at, write_rows
 from ingest.limits import MB
 
-GZIP_START = b"\x1f\x8b"
-DAMAGE = (tarfile.TarError, zstandard.ZstdError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, KeyError)
+GZIP_MAGIC = b"\x1f\x8b"
+CORRUPTION_ERRORS = (
+    tarfile.TarError,
+    zstandard.ZstdError,
+    gzip.BadGzipFile,
+    zlib.error,
+    EOFError,
+    ValueError,
+    KeyError,
+)
 NOT_A_BACKUP = "this is not a backup. Give the file that `hud backup` wrote."
-NEWER = "the backup was made by a newer version of GPU HUD. Upgrade this one first."
+NEWER_VERSION = "the backup was made by a newer version of GPU HUD. Upgrade this one first."
 
 Members = Iterator[tuple[str, IO[bytes]]]
 
 
 @dataclass
-class Restored:
+class RestoreResult:
     manifest: Manifest
-    totals: Totals
+    totals: BackupTotals
     secret_key: str = ""
     has_secrets: bool = False
 
 
-def restore_backup(source: io.BufferedReader, *, replace: bool = False) -> Restored:
+def restore_backup(source: io.BufferedReader, *, replace: bool = False) -> RestoreResult:
     """Leaves the database at the backup's version, for the caller to migrate."""
     members = _members(source)
-    restored = Restored(_read_manifest(members), Totals())
+    restored = RestoreResult(_read_manifest(members), BackupTotals())
     tables = _prepare(restored.manifest, replace)
     try:
         with transaction.atomic(durable=True):
             _run(connection.ops.sql_flush(no_style(), [table._meta.db_table for table in tables.values()]))
             _load(members, tables, restored)
             _run(connection.ops.sequence_reset_sql(no_style(), list(tables.values())))
-    except DAMAGE as error:
+    except CORRUPTION_ERRORS as error:
         raise BackupError(f"the backup is damaged ({error}). Copy it again, or use another.") from error
     except (DataError, IntegrityError) as error:
         raise BackupError(f"the database refused a row of the backup ({error}). Use another backup.") from error
     if connection.vendor == "postgresql":
         _run(["ANALYZE"])
-    restored.has_secrets = any(map(_holds_secrets, tables.values()))
+    restored.has_secrets = any(map(_has_secrets, tables.values()))
     return restored
 
 
@@ -65,7 +73,7 @@ def _members(source: io.BufferedReader) -> Members:
     stream: IO[bytes] = source
     if source.peek(4).startswith(zstandard.FRAME_HEADER):
         stream = zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True, closefd=False)
-    elif source.peek(2).startswith(GZIP_START):
+    elif source.peek(2).startswith(GZIP_MAGIC):
         stream = cast(IO[bytes], gzip.GzipFile(fileobj=source))
     with tarfile.open(fileobj=stream, mode="r|") as archive:
         while member := archive.next():
@@ -84,19 +92,19 @@ def _read_manifest(members: Members) -> Manifest:
             raise BackupError(NOT_A_BACKUP)
         fields = orjson.loads(content.read(MB))
         if fields["version"] > format.VERSION:
-            raise BackupError(NEWER)
+            raise BackupError(NEWER_VERSION)
         return Manifest(**fields)
-    except (*DAMAGE, StopIteration, TypeError) as error:
+    except (*CORRUPTION_ERRORS, StopIteration, TypeError) as error:
         raise BackupError(
             "this is not a backup, or its start is damaged. Give the file that `hud backup` wrote."
         ) from error
 
 
-def _prepare(manifest: Manifest, replace: bool) -> dict[str, Table]:
+def _prepare(manifest: Manifest, replace: bool) -> dict[str, ModelClass]:
     executor, wanted = MigrationExecutor(connection), {(app, name) for app, name in manifest.migrations}
     applied = set(executor.loader.applied_migrations)
     if not wanted <= executor.loader.graph.nodes.keys():
-        raise BackupError(NEWER)
+        raise BackupError(NEWER_VERSION)
     if not applied <= wanted:
         raise BackupError(
             "the backup is from an older version than this database. Restore it into a new one, "
@@ -121,7 +129,7 @@ def _is_in_use(applied: Collection[Migration]) -> bool:
     return "hud.repository" in tables and tables["hud.repository"]._base_manager.exists()
 
 
-def _load(members: Members, tables: dict[str, Table], restored: Restored) -> None:
+def _load(members: Members, tables: dict[str, ModelClass], restored: RestoreResult) -> None:
     totals, expected = restored.totals, None
     for name, content in members:
         if name.startswith(format.TABLES):
@@ -134,7 +142,7 @@ def _load(members: Members, tables: dict[str, Table], restored: Restored) -> Non
         elif name == format.SECRET_KEY:
             restored.secret_key = content.read().decode()
         elif name == format.END:
-            expected = Totals(**orjson.loads(content.read()))
+            expected = BackupTotals(**orjson.loads(content.read()))
     if expected != totals:
         raise ValueError("it is cut short" if expected is None else "rows or files are missing")
 
@@ -149,7 +157,7 @@ def _restore_file(name: str, content: IO[bytes]) -> None:
         store_file(name, whole)
 
 
-def _holds_secrets(table: Table) -> bool:
+def _has_secrets(table: ModelClass) -> bool:
     sealed = (column for column in columns_of(table) if column.startswith("sealed_"))
     return any(table._base_manager.filter(**{f"{column}__gt": ""}).exists() for column in sealed)
 

@@ -18,27 +18,27 @@ ROWS_PER_FETCH = 200
 ESCAPED_NUL = re.compile(r"(\\\\)|\\u0000")
 REPLACEMENT = "\N{REPLACEMENT CHARACTER}"
 
-Table = type[models.Model]
+ModelClass = type[models.Model]
 Migration = tuple[str, str]
 
 
-def tables_at(migrations: Collection[Migration]) -> dict[str, Table]:
+def tables_at(migrations: Collection[Migration]) -> dict[str, ModelClass]:
     """The models as these migrations left them, so that newer code can handle an older database."""
     apps = MigrationLoader(None).project_state(sorted(migrations)).apps
     every = apps.get_models(include_auto_created=True) if migrations else []
     return {table._meta.label_lower: table for table in every if table._meta.managed and not table._meta.proxy}
 
 
-def fields_of(table: Table) -> "list[models.Field[Any, Any]]":
+def fields_of(table: ModelClass) -> "list[models.Field[Any, Any]]":
     fields = (field for field in table._meta.local_concrete_fields if not getattr(field, "generated", False))
     return sorted(fields, key=lambda field: field.attname)
 
 
-def columns_of(table: Table) -> list[str]:
+def columns_of(table: ModelClass) -> list[str]:
     return [field.attname for field in fields_of(table)]
 
 
-def read_rows(table: Table) -> Iterator[bytes]:
+def read_rows(table: ModelClass) -> Iterator[bytes]:
     fields = fields_of(table)
     # JSON goes as its text, which is quicker and keeps SQL's null apart from JSON's.
     selected = [
@@ -64,7 +64,7 @@ def _as_text(value: object) -> str:
     raise TypeError(type(value))
 
 
-def write_rows(table: Table, lines: Iterable[bytes]) -> None:
+def write_rows(table: ModelClass, lines: Iterable[bytes]) -> None:
     """In plain SQL, since saving a model would apply its defaults and automatic dates."""
     fields, quote = fields_of(table), connection.ops.quote_name
     readers = [_reader(field) for field in fields]

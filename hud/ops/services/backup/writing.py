@@ -18,15 +18,15 @@ from django.utils import timezone
 from hud.core.services.encryption import key_fingerprint
 from hud.core.services.storage import stored_names
 from hud.ops.services.backup import format
-from hud.ops.services.backup.format import BackupError, Manifest, Totals
+from hud.ops.services.backup.format import BackupError, BackupTotals, Manifest
 from hud.ops.services.backup.tables import columns_of, read_rows, tables_at
 from ingest.limits import MB
 
 CHUNK_BYTES = 4 * MB
 
 
-def write_backup(target: IO[bytes], *, with_secret_key: bool = False, with_files: bool = True) -> Totals:
-    totals, compressor = Totals(), zstandard.ZstdCompressor(write_checksum=True)
+def write_backup(target: IO[bytes], *, with_secret_key: bool = False, with_files: bool = True) -> BackupTotals:
+    totals, compressor = BackupTotals(), zstandard.ZstdCompressor(write_checksum=True)
     with (
         compressor.stream_writer(target, closefd=False) as packed,
         tarfile.open(fileobj=packed, mode="w|", bufsize=MB // 8) as archive,
@@ -46,14 +46,16 @@ def write_backup(target: IO[bytes], *, with_secret_key: bool = False, with_files
     return totals
 
 
-def _write_tables(archive: tarfile.TarFile, totals: Totals, with_secret_key: bool) -> None:
+def _write_tables(archive: tarfile.TarFile, totals: BackupTotals, with_secret_key: bool) -> None:
     loader = MigrationLoader(connection)
     migrations = sorted(loader.applied_migrations)
     if not migrations:
         raise BackupError("there is nothing to back up: the database is new. Check HUD_DATA_DIR and DATABASE_URL.")
     if not loader.graph.nodes.keys() >= set(migrations):
         raise BackupError("a newer version of GPU HUD has changed the database. Back it up with that version.")
-    tables = {label: table for label, table in sorted(tables_at(migrations).items()) if label not in format.LEFT_OUT}
+    tables = {
+        label: table for label, table in sorted(tables_at(migrations).items()) if label not in format.EXCLUDED_TABLES
+    }
     columns = {label: columns_of(table) for label, table in tables.items()}
     manifest = Manifest(
         format.VERSION, timezone.now().isoformat(), key_fingerprint(), list(map(list, migrations)), columns
