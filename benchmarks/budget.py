@@ -18,7 +18,9 @@ from hud.simulator.volume import pytorch_volume_world
 from hud.simulator.world import World
 
 START = datetime(2026, 3, 18, 9, tzinfo=UTC)
-HOUR, DAY, TICK = timedelta(hours=1), timedelta(days=1), timedelta(seconds=30)
+HOUR = timedelta(hours=1)
+DAY = timedelta(days=1)
+TICK = timedelta(seconds=30)
 SECONDS_PER_REQUEST = 0.3
 MI200_LABELS = ("mi210", "mi250", "linux.rocm.gpu.2", "linux.rocm.gpu.4")
 

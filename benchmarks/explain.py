@@ -39,7 +39,8 @@ class Generated(io.RawIOBase):
     """A stream of `size` bytes that is never whole in memory or on disk."""
 
     def __init__(self, pieces: Iterator[bytes], size: int) -> None:
-        self._pieces, self._left = pieces, size
+        self._pieces = pieces
+        self._left = size
 
     def read(self, size: int = -1) -> bytes:
         piece = next(self._pieces)[: self._left]
@@ -121,7 +122,8 @@ def peak_memory() -> int:
 
 
 def compare_speed(logs: Sequence[Path], scratch: Path, rounds: int) -> bool:
-    patterns, sample = scratch / "patterns", logs[::RE_SAMPLE]
+    patterns = scratch / "patterns"
+    sample = logs[::RE_SAMPLE]
     patterns.write_text("".join(f"{ripgrep_pattern(rule.pattern)}\n" for rule in builtin_rules().rules))
     print(f"start-up: {cpu_seconds(lambda: with_explain(logs[:1])):.2f} s, once a process and left out below")
     contenders: dict[str, tuple[Sequence[Path], Callable[[Sequence[Path]], None]]] = {
@@ -137,7 +139,8 @@ def compare_speed(logs: Sequence[Path], scratch: Path, rounds: int) -> bool:
     for name, (files, _work) in contenders.items():
         size = sum(log.stat().st_size for log in files) / MB
         print(f"{name:16} {len(files):4} logs {size:6.1f} MB {best[name]:7.2f} s {size / best[name]:7.1f} MB/s")
-    against_re, against_ripgrep = best["re, sample"] / best["explain, sample"], best["ripgrep"] / best["explain"]
+    against_re = best["re, sample"] / best["explain, sample"]
+    against_ripgrep = best["ripgrep"] / best["explain"]
     print(f"explain is {against_re:.0f} times as fast as re (needs {MIN_SPEEDUP_AGAINST_RE})")
     print(f"explain is {against_ripgrep:.2f} times as fast as ripgrep (needs {MIN_SPEEDUP_AGAINST_RIPGREP})")
     return against_re >= MIN_SPEEDUP_AGAINST_RE and against_ripgrep >= MIN_SPEEDUP_AGAINST_RIPGREP
@@ -165,7 +168,8 @@ def main() -> int:
         if not logs:
             sys.exit(f"{arguments.folder} holds no .log, .txt or .tar.xz file")
         print(f"{len(builtin_rules().rules)} rules")
-        fast, small = compare_speed(logs, Path(scratch), arguments.rounds), check_memory(logs)
+        fast = compare_speed(logs, Path(scratch), arguments.rounds)
+        small = check_memory(logs)
     return 0 if fast and small else 1
 
 

@@ -16,7 +16,9 @@ from statistics import median
 from playwright.sync_api import sync_playwright
 from scratch import machine, start_django
 
-COMMITS, LANES, SHARDS = 50, 100, 4
+COMMITS = 50
+LANES = 100
+SHARDS = 4
 LOG_BYTES = 200 * 2**20
 STYLES = "".join(file.read_text() for file in sorted(Path(__file__).resolve().parents[1].glob("static/*.css")))
 PLAIN_GRID = """<table>{% for row in rows %}<tr>{% for job in row %}
@@ -39,7 +41,8 @@ def fill_grid() -> None:
     from hud.ci.models import Commit, Job, Lane, Run, TrunkCommit
     from hud.core.models import Repository
 
-    now, luck = timezone.now(), random.Random(0)
+    now = timezone.now()
+    luck = random.Random(0)
     own = {
         "repository": Repository.objects.create(slug="a/b", full_name="a/b", private=False, since=now, polled_at=now)
     }
@@ -50,7 +53,8 @@ def fill_grid() -> None:
         for n in range(LANES)
     ]
     for number in range(1, COMMITS + 1):
-        at, sha = now - timedelta(hours=COMMITS - number), f"{luck.getrandbits(160):040x}"
+        at = now - timedelta(hours=COMMITS - number)
+        sha = f"{luck.getrandbits(160):040x}"
         commit = Commit.objects.create(sha=sha, message=f"Change number {number}", committed_at=at, **own)
         TrunkCommit.objects.create(branch="main", position=number, commit=commit, **own)
         common = {
@@ -97,7 +101,8 @@ def measure_grid() -> None:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         for name, render in grids.items():
             # Django refuses the database in a thread that runs Playwright's event loop.
-            markup, server = database.submit(render).result(), database.submit(milliseconds, render).result()
+            markup = database.submit(render).result()
+            server = database.submit(milliseconds, render).result()
             styled = markup.replace("</head>", f"<style>{STYLES}</style></head>")
             browser = milliseconds(lambda styled=styled: (page.set_content(styled), page.screenshot()))
             print(f"{name:28} server {server}, Chromium {browser}")
@@ -110,7 +115,8 @@ def measure_log(folder: Path) -> None:
     from hud.ci.queries.stored_logs import open_log
     from hud.ci.services.log_storage import store_log_text
 
-    source, luck = folder / "job.log", random.Random(0)
+    source = folder / "job.log"
+    luck = random.Random(0)
     with source.open("w") as file:
         while file.tell() < LOG_BYTES:
             case = f"test_ops.py::TestCommonCUDA::test_op{luck.randrange(10**6)}_cuda_float32"
@@ -118,7 +124,8 @@ def measure_log(folder: Path) -> None:
     log = JobLog(job=Job.objects.filter(failed=True).first(), found=True)
     store_log_text(log, source)
     log.save()
-    client, page = Client(SERVER_NAME="localhost"), f"/a/b/job/{log.job_id}/log"
+    client = Client(SERVER_NAME="localhost")
+    page = f"/a/b/job/{log.job_id}/log"
 
     def unpack_all() -> list[bytes]:
         with open_log(log) as stream:

@@ -35,7 +35,8 @@ class Inbox:
 
 def timed(action: Callable[[], object]) -> tuple[float, float]:
     """Seconds by the clock, and of this process's CPU."""
-    began, cpu = time.perf_counter(), time.process_time()
+    began = time.perf_counter()
+    cpu = time.process_time()
     action()
     return time.perf_counter() - began, time.process_time() - cpu
 
@@ -43,14 +44,18 @@ def timed(action: Callable[[], object]) -> tuple[float, float]:
 def add_plain_run(history: History, run: int, lane: Any, on_trunk: bool) -> None:
     from hud.ci.models.logs import signature_digest
 
-    models, luck, at, first = history.models, history.random, history.time_of(run), history.jobs + 1
+    models = history.models
+    luck = history.random
+    at = history.time_of(run)
+    first = history.jobs + 1
     code = {"origin": "trunk", "branch": "main", "sha": f"{(run + 1) * COMMITS_PER_RUN:040}"}
     code = code if on_trunk else {"origin": "pull", "branch": "change", "sha": f"head{first}", "pull": first}
     common = {"attempt": 1, "status": "completed", "created_at": at, **code, **history.owned}
     history.rows.append(models.Run(id=first, workflow_key=lane.pk, from_fork=False, updated_at=at, **common))
     for shard in range(1, SHARDS + 1):
         history.jobs += 1
-        key, failed = history.jobs, luck.random() < FAILURE_RATE
+        key = history.jobs
+        failed = luck.random() < FAILURE_RATE
         placed = {"lane": lane, "shard": shard, "num_shards": SHARDS, "gpu": "mi300", "pool": "gfx942.1"}
         ended = {"started_at": at, "failed": failed, "conclusion": "failure" if failed else "success"}
         history.rows.append(models.Job(id=key, run_id=first, check_run_id=key, **placed, **ended, **common))
@@ -77,7 +82,9 @@ def write_history(start: datetime, lanes: int) -> Any:
         history.save()
     ended = F("started_at") + timedelta(hours=1)
     models.Job.objects.update(queue_seconds=F("id") % 900, duration_seconds=3600, completed_at=ended)
-    repository.since, repository.polled_at, repository.private = start, timezone.now(), False
+    repository.since = start
+    repository.polled_at = timezone.now()
+    repository.private = False
     repository.save()
     return repository
 
@@ -103,7 +110,8 @@ def measure(lanes: int, subscribers: int, inbox: Inbox) -> None:
         while run_next_work(among):
             pass
 
-    week, everything = last_whole_week(timezone.now()), ReportFilter()
+    week = last_whole_week(timezone.now())
+    everything = ReportFilter()
     repository = write_history(week_start(week) - timedelta(days=7), lanes)
     trunk_changed(repository, "main")
     conclude(repository)
@@ -117,7 +125,8 @@ def measure(lanes: int, subscribers: int, inbox: Inbox) -> None:
     schedule_mail()
     shared = WeeklyReport.objects.get(filter_digest=everything.digest)
     Work.objects.filter(kind=WorkKind.REPORT).exclude(key=str(shared.pk)).delete()
-    build, sending = timed(lambda: work_off(Q(kind=WorkKind.REPORT))), timed(lambda: work_off(Q(kind=WorkKind.EMAIL)))
+    build = timed(lambda: work_off(Q(kind=WorkKind.REPORT)))
+    sending = timed(lambda: work_off(Q(kind=WorkKind.EMAIL)))
     again = timed(lambda: write_report(repository, week, everything))
     family = timed(lambda: write_report(repository, week, ReportFilter("mi200")))
     page = timed(lambda: health_metrics(repository, week_filters(week, everything, days=14)))

@@ -22,13 +22,17 @@ from scratch import machine, start_django
 
 from hud.simulator.formats import Case, junit_xml, zip_archive
 
-TESTS, FILES, SHARDS, RUNS = 300_000, 1_500, 18, 4
+TESTS = 300_000
+FILES = 1_500
+SHARDS = 18
+RUNS = 4
 DTYPES = ("float16", "float32", "float64", "bfloat16", "int64", "complex64")
 
 
 def write_run(folder: Path, run: int) -> None:
     """Files change shards from run to run, and one in fifty gains a test, as on a busy trunk."""
-    shape, luck = random.Random(0), random.Random(run)
+    shape = random.Random(0)
+    luck = random.Random(run)
     weights = [shape.lognormvariate(0, 1.5) for _ in range(FILES)]
     scale = (TESTS - FILES) / sum(weights)
     sizes = [1 + int(weight * scale) for weight in weights]
@@ -85,7 +89,8 @@ def store_peer(folder: Path, run: int) -> float:
         seconds = models.FloatField()
 
         class Meta:
-            app_label, db_table = "peer", "peer_row"
+            app_label = "peer"
+            db_table = "peer_row"
 
     if "peer_row" not in connection.introspection.table_names():
         with connection.schema_editor() as editor:
@@ -135,14 +140,16 @@ def main() -> None:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                 return pool.submit(in_child, task, folder, run, database).result()
 
-        ours, peer = [], []
+        ours = []
+        peer = []
         for run in range(1, RUNS + 1):
             measure(write_run, run)
             ours.append(measure(store_ours, run))
             peer.append(measure(store_peer, run))
         sizes, _ = measure(table_bytes, 0)
 
-    known, rival = median(seconds for seconds, _ in ours[1:]), median(seconds for seconds, _ in peer[1:])
+    known = median(seconds for seconds, _ in ours[1:])
+    rival = median(seconds for seconds, _ in peer[1:])
     stored = sum(sizes[f"hud_{name}"] for name in ("pack", "testlist", "report", "reportederror", "failure"))
     names = sizes["hud_test"] + sizes["hud_testfile"]
     print(f"{'PostgreSQL' if database else 'SQLite'}; {machine()}; {RUNS} simulated runs of {TESTS:,} results")

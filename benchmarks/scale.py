@@ -92,7 +92,9 @@ def address_everything(database: str, folder: Path) -> tuple[str, dict[str, list
 
 def measure_pages(server: str, folder: Path, parts: list[str], requests: int) -> None:
     with ExitStack() as stack:
-        github, sites, servers = stack.enter_context(LocalGitHub(World(NAME))), [], []
+        github = stack.enter_context(LocalGitHub(World(NAME)))
+        sites = []
+        servers = []
         for name in SIZES:
             cookie, addresses = in_child(address_everything, f"{server}/{name}", folder / name)
             env = environment(folder / name, github, DATABASE_URL=f"{server}/{name}")
@@ -138,7 +140,9 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=4, help="of 300,000 results, for the workers; default: %(default)s")
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2, 4], help="default: 1 2 4")
     options = parser.parse_args()
-    server, folder, parts = options.server.rstrip("/"), options.folder.absolute(), options.parts
+    server = options.server.rstrip("/")
+    folder = options.folder.absolute()
+    parts = options.parts
     sys.stdout.reconfigure(line_buffering=True)
     fill(server, folder)
     settings = ("server_version", "shared_buffers", "fsync")

@@ -131,7 +131,8 @@ def subjects(repository: Repository) -> dict[str, Sequence[Any]]:
 
 
 def targets(repository: Repository) -> list[Target]:
-    known, found = {name: list(values) for name, values in subjects(repository).items()}, []
+    known = {name: list(values) for name, values in subjects(repository).items()}
+    found = []
     for name, pattern in routes():
         if name in NOT_TIMED:
             continue
@@ -141,7 +142,8 @@ def targets(repository: Repository) -> list[Target]:
         for query in QUERIES.get(name, [""]):
             label = f"{pattern}?{query}" if query else pattern
             needed = re.findall(r"\{(\w+)\}", template + query)
-            if missing := [word for word in needed if not known.get(word)]:
+            missing = [word for word in needed if not known.get(word)]
+            if missing:
                 raise LookupError(f"{label} ({name}) needs a {missing[0]}: add one to `subjects` in {__file__}")
             turns = [dict(zip(needed, values, strict=True)) for values in _in_turn([known[word] for word in needed])]
             addresses = [_address(template, query, values) for values in turns or [{}]]

@@ -21,7 +21,8 @@ from scratch import peak_memory, start_django
 
 NAME = "simulated/scale"
 LOG_BYTES = 20 * 2**20
-USAGE_DAYS, USAGE_SAMPLES = 14, 1000
+USAGE_DAYS = 14
+USAGE_SAMPLES = 1000
 
 
 def write_facts(share: float, days: float, seed: int, name: str = NAME) -> Any:
@@ -54,7 +55,8 @@ def write_readers(repository: Any) -> None:
 
     from hud.mail.models import AlertChannel, ReportFilter, Subscription
 
-    now, owner = repository.polled_at, User.objects.get_or_create(username="admin", defaults={"is_superuser": True})[0]
+    now = repository.polled_at
+    owner = User.objects.get_or_create(username="admin", defaults={"is_superuser": True})[0]
     shared = {"repository": repository, "address": "reader@example.com", "owner": owner}
     Subscription.objects.create(weekday=0, hour=9, time_zone="UTC", created_at=now, **shared, **ReportFilter().fields)
     AlertChannel.objects.create(topics=[], news_from=now, awake_since=now, **shared)
@@ -65,7 +67,8 @@ def write_log(repository: Any, folder: Path, size: int) -> None:
     from hud.ci.models import JobLog
     from hud.ci.services.log_storage import store_log_text
 
-    source, luck = folder / "job.log", random.Random(0)
+    source = folder / "job.log"
+    luck = random.Random(0)
     with source.open("w") as file:
         while file.tell() < size:
             case = f"test_ops.py::TestCommonCUDA::test_op{luck.randrange(10**6)}_cuda_float32"
@@ -82,10 +85,12 @@ def write_usage(repository: Any, samples: int) -> None:
     from hud.ci.services.usage import store_usage
     from ingest.records.usage import GpuUsage, Segment, Usage, UsageState
 
-    luck, since = random.Random(0), repository.polled_at - timedelta(days=USAGE_DAYS)
+    luck = random.Random(0)
+    since = repository.polled_at - timedelta(days=USAGE_DAYS)
     series = [[round(luck.uniform(0, level), 1) for _ in range(samples)] for level in (5, 30, 60, 100)]
     for job in Job.objects.filter(repository=repository, report__isnull=False, created_at__gte=since).iterator():
-        start, step = job.started_at.timestamp(), job.duration_seconds / samples
+        start = job.started_at.timestamp()
+        step = job.duration_seconds / samples
         times = [round(start + step * number) for number in range(samples)]
         paths = list(job.report.packs.values_list("file__path", flat=True))
         each = job.duration_seconds / max(len(paths), 1)
@@ -110,7 +115,8 @@ def conclude(repository: Any) -> Counter[str]:
 
     backports_changed(repository)
     request_reanalysis(repository)
-    offline, seconds = Q(repository=repository, needs_github=False), Counter[str]()
+    offline = Q(repository=repository, needs_github=False)
+    seconds = Counter[str]()
     soon = offline & Q(set_aside=False, error="")
     for turn in range(3):
         if turn == 1:
@@ -120,7 +126,8 @@ def conclude(repository: Any) -> Counter[str]:
             began = time.process_time()
             run_next_work(Q(pk=work.pk))
             seconds[work.kind] += time.process_time() - began
-    if failed := Work.objects.filter(offline).exclude(error="").first():
+    failed = Work.objects.filter(offline).exclude(error="").first()
+    if failed:
         raise RuntimeError(f"{failed.label} failed: {failed.error}")
     Work.objects.filter(repository=repository, needs_github=True).delete()
     return seconds
@@ -146,7 +153,8 @@ def main() -> None:
     start_django(options.folder, DATABASE_URL=options.database)
     from hud.core.models import Repository
 
-    began, repository = time.monotonic(), Repository.objects.filter(slug=NAME).first()
+    began = time.monotonic()
+    repository = Repository.objects.filter(slug=NAME).first()
     if options.only != "conclusions":
         if repository:
             sys.exit(f"The database holds {NAME} already. Give an empty one.")
@@ -157,7 +165,8 @@ def main() -> None:
     if options.only != "facts":
         if not repository:
             sys.exit(f"The database does not hold {NAME}. Write the facts first.")
-        began, seconds = time.monotonic(), conclude(repository)
+        began = time.monotonic()
+        seconds = conclude(repository)
         kinds = ", ".join(f"{kind} {spent:.0f} s" for kind, spent in seconds.most_common() if spent >= 0.5)
         print(f"conclusions: {time.monotonic() - began:.0f} s (CPU: {kinds}), peak {peak_memory():.0f} MB")
         analyze()

@@ -26,9 +26,14 @@ from ingest.records.ci import COMPLETED, Origin
 from ingest.records.failures import Explanation
 from ingest.records.results import count_outcomes
 
-TESTS, DAYS = 300_000, 90
-COMMITS_A_DAY, PULLS_A_DAY, REGRESSIONS_A_DAY, MI200_RUNS_A_DAY = 50, 21, 1, 3.8
-MI200_HOSTS, POD_MACHINES = 24, 60
+TESTS = 300_000
+DAYS = 90
+COMMITS_A_DAY = 50
+PULLS_A_DAY = 21
+REGRESSIONS_A_DAY = 1
+MI200_RUNS_A_DAY = 3.8
+MI200_HOSTS = 24
+POD_MACHINES = 60
 RELEASE = "release/2.9"
 TEST_STEPS = {
     "Set up job": 4,
@@ -114,12 +119,16 @@ class Regression:
 @cache
 def timeline(is_test: bool, percent: int, last: str, conclusion: str) -> tuple[list[tuple[str, str, int, int]], Row]:
     """Each step's name, result and times, in a job that takes this percentage of the usual; and its phases."""
-    steps, clock, ended = [], 0, False
+    steps = []
+    clock = 0
+    ended = False
     for name, usual in (TEST_STEPS if is_test else BUILD_STEPS).items():
         skipped = ended and not name.startswith(("Upload", "Teardown", "Post", "Complete"))
-        seconds, result = 0 if skipped else usual * percent // 100, "skipped" if skipped else "success"
+        seconds = 0 if skipped else usual * percent // 100
+        result = "skipped" if skipped else "success"
         if name == last and conclusion != "success":
-            result, ended = conclusion, True
+            result = conclusion
+            ended = True
         steps.append((name, result, clock, clock := clock + seconds))
     records = steps_from_rows([name, COMPLETED, *rest] for name, *rest in steps)
     return steps, phase_columns(records, clock, conventions())
@@ -129,8 +138,13 @@ class History:
     """`share` scales the commits, pull requests, jobs, tests, results and troubles. The days and the fleet stay."""
 
     def __init__(self, repository: models.Repository, end: datetime, share: float, days: float, seed: int) -> None:
-        self.end, self.start, self.share, self.days = end, end - timedelta(days=days), share, days
-        self.luck, self.tables, self.own = Random(seed), Tables(), {"repository_id": repository.pk}
+        self.end = end
+        self.start = end - timedelta(days=days)
+        self.share = share
+        self.days = days
+        self.luck = Random(seed)
+        self.tables = Tables()
+        self.own = {"repository_id": repository.pk}
         self.suite = Suite(self.tables, repository.pk, max(400, round(TESTS * share)), days, self.luck)
         self.troubles = Troubles(self.suite.files, share, self.luck)
         self.lanes: dict[str, int] = {}
@@ -138,7 +152,8 @@ class History:
         self.tips: dict[str, tuple[int, str]] = {}
         self.regressions: list[Regression] = []
         self.landable: list[int] = []
-        self.next_id, self.next_pull = repository.pk * 10**10, 150_000
+        self.next_id = repository.pk * 10**10
+        self.next_pull = 150_000
         self.hosts = [f"example-mi2{1 + 4 * (n % 4 == 3)}0-{n:02}" for n in range(1, MI200_HOSTS + 1)]
         # A job holds as many results at every size, so a smaller suite has fewer shards.
         shards = max(2, round(18 * share))
@@ -162,14 +177,16 @@ class History:
         self.tables.finish()
 
     def _moments(self, per_day: float) -> list[datetime]:
-        count, seconds = round(per_day * self.days), (self.end - self.start).total_seconds()
+        count = round(per_day * self.days)
+        seconds = (self.end - self.start).total_seconds()
         return [self.start + timedelta(seconds=int((n + self.luck.random()) * seconds / count)) for n in range(count)]
 
     def _nights(self) -> list[datetime]:
         return [self.end - timedelta(days=days, hours=8) for days in range(int(self.days))]
 
     def _add_spells(self) -> None:
-        add, fortnights = self.troubles.add_spell, range(0, int(self.days), 14)
+        add = self.troubles.add_spell
+        fortnights = range(0, int(self.days), 14)
         for number, days in enumerate(fortnights):
             add(self.hosts[number], self.end - timedelta(days=days + 9), 240, 0.6, "Test", GPU_HANG)
             add(self.hosts[number + 8], self.end - timedelta(days=days + 5), 48, 1, "Setup ROCm", NO_DISK)
@@ -186,7 +203,8 @@ class History:
         self.tables.add(models.Waiver, job_name="rocm-navi31", **about, **self.own)
 
     def _commit(self, at: datetime, message: str, parent: str | None, pull: int | None = None) -> Row:
-        sha, author = f"{self.luck.getrandbits(160):040x}", f"sim-dev-{self.luck.randrange(1, 300):03}"
+        sha = f"{self.luck.getrandbits(160):040x}"
+        author = f"sim-dev-{self.luck.randrange(1, 300):03}"
         about = {"sha": sha, "parent": parent, "message": message, "author": author, "committed_at": at}
         return self.tables.add(models.Commit, pull=pull, files=self._files(), **about, **self.own)
 
@@ -198,14 +216,18 @@ class History:
         return f"{self.luck.choice(words[0])} {self.luck.choice(words[1])} in case {self.luck.randrange(10**5)}"
 
     def _land(self, branch: str, at: datetime, workflows: Sequence[Workflow] = WORKFLOWS) -> None:
-        luck, (position, parent) = self.luck, self.tips.get(branch, (0, None))
-        on_main, position = branch == "main", position + 1
+        luck = self.luck
+        (position, parent) = self.tips.get(branch, (0, None))
+        on_main = branch == "main"
+        position = position + 1
         pull = self.landable.pop(0) if on_main and self.landable else None
         message = f"{self._title()} (#{pull})" if pull else self._title()
-        if ended := next((item for item in self.regressions if on_main and item.ends_at <= position), None):
+        ended = next((item for item in self.regressions if on_main and item.ends_at <= position), None)
+        if ended:
             self.regressions.remove(ended)
             title = ended.culprit["message"].partition("\n")[0]
-            message, pull = f'Revert "{title}"\n\nThis reverts commit {ended.culprit["sha"]}.', None
+            message = f'Revert "{title}"\n\nThis reverts commit {ended.culprit["sha"]}.'
+            pull = None
         if not on_main and parent:
             message += f"\n\n(cherry picked from commit {self.tips['main'][1]})"
         commit = self._commit(at, f"{message}\n\n{'A paragraph that says why. ' * 20}", parent, pull)
@@ -222,13 +244,18 @@ class History:
         return [mishap for regression in self.regressions for mishap in regression.mishaps]
 
     def _propose(self, at: datetime, workflows: Sequence[Workflow] | None = None) -> None:
-        luck, base, inherited = self.luck, self.tips["main"][1], self._broken()
+        luck = self.luck
+        base = self.tips["main"][1]
+        inherited = self._broken()
         self.next_pull += luck.randint(1, 5)
-        number, fork, title = self.next_pull, luck.random() < 0.3, self._title()
+        number = self.next_pull
+        fork = luck.random() < 0.3
+        title = self._title()
         pushes = [at + timedelta(hours=5 * n) for n in range(1 if workflows else luck.randint(1, 4))]
         heads = [self._commit(moment, title, base) for moment in pushes if moment <= self.end]
         closed_at = at + timedelta(hours=luck.randint(24, 120))
-        closed, author = closed_at < self.end, heads[0]["author"]
+        closed = closed_at < self.end
+        author = heads[0]["author"]
         about = {"number": number, "title": title, "body": "A paragraph that says why. " * 40, "author": author}
         refs = {"base_branch": "main", "base_sha": base, "head_branch": f"work-{number}", "head_sha": heads[-1]["sha"]}
         times = {"created_at": at, "updated_at": heads[-1]["committed_at"], "closed_at": closed_at if closed else None}
@@ -255,9 +282,11 @@ class History:
             self._run(self.mi200, Code(self.tips["main"][1], "main", self._broken()), at, "schedule")
 
     def _build_images(self, at: datetime) -> None:
-        workflow, sha = Workflow("docker-nightly", "", []), self.tips["main"][1]
+        workflow = Workflow("docker-nightly", "", [])
+        sha = self.tips["main"][1]
         shared = {"origin": Origin.TRUNK, "branch": "main", "sha": sha, "pull": None, **self.own}
-        key, jobs = self._new_id(), []
+        key = self._new_id()
+        jobs = []
         for family in GFX.values():
             code = Code(sha, "main", [], build_error=NO_WHEEL if self.luck.random() < 0.05 else "")
             jobs.append(job := self._job(workflow, code, {"run_id": key, **shared}, f"docker-{family}", None, 0, at, 1))
@@ -274,7 +303,8 @@ class History:
     def _run(self, workflow: Workflow, code: Code, at: datetime, event: str) -> None:
         origin = Origin.PULL if code.pull else Origin.TRUNK
         shared = {"origin": origin, "branch": code.branch, "sha": code.sha, "pull": code.pull, **self.own}
-        key, prefix = self._new_id(), f"linux-jammy-rocm-py3.10-{workflow.gpu}"
+        key = self._new_id()
+        prefix = f"linux-jammy-rocm-py3.10-{workflow.gpu}"
         add = partial(self._job, workflow, code, {"run_id": key, **shared})
         jobs = [add(f"{prefix} / build", None, 0, at, 1)]
         if jobs[0]["conclusion"] == "success":
@@ -295,11 +325,14 @@ class History:
     def _add_run(
         self, key: int, workflow: Workflow, jobs: Sequence[Row], at: datetime, event: str, shared: Row, from_fork: bool
     ) -> None:
-        finished, attempt = all(job["status"] == COMPLETED for job in jobs), max(job["attempt"] for job in jobs)
+        finished = all(job["status"] == COMPLETED for job in jobs)
+        attempt = max(job["attempt"] for job in jobs)
         updated_at = max(job["completed_at"] or job["created_at"] for job in jobs)
         run = models.Run(id=key, attempt=attempt, created_at=at, updated_at=updated_at, event=event, **shared)
         run.workflow, run.workflow_key = workflow.name, int(digest_of(workflow.name)[:6], 16)
-        run.title, run.head_repository, run.from_fork = self._title(), "simulated/scale", from_fork
+        run.title = self._title()
+        run.head_repository = "simulated/scale"
+        run.from_fork = from_fork
         run.status = COMPLETED if finished else "in_progress"
         run.conclusion = ("failure" if any(job["failed"] for job in jobs) else "success") if finished else None
         run.listed_version = run.version
@@ -308,7 +341,8 @@ class History:
     def _lane(self, workflow: str, prefix: str, config: Config | None) -> int:
         about = {"workflow": workflow, "prefix": prefix, "config": config and config.name}
         about["mode"] = config.mode if config else ""
-        if (digest := digest_of(*about.values())) not in self.lanes:
+        digest = digest_of(*about.values())
+        if digest not in self.lanes:
             role = "test" if config else "build"
             self.lanes[digest] = self.tables.add(models.Lane, digest=digest, role=role, **about, **self.own)["id"]
         return self.lanes[digest]
@@ -317,7 +351,9 @@ class History:
         """A workflow's configs divide the suite in proportion to their shards."""
         key = workflow.name, len(workflow.configs), (at - self.start).days // 7
         if key not in self.layouts:
-            layout, first, total = [], 0, sum(item.shards for item in workflow.configs)
+            layout = []
+            first = 0
+            total = sum(item.shards for item in workflow.configs)
             for item in workflow.configs:
                 files = [file for file in self.suite.files if first <= file.id % total < first + item.shards]
                 layout += self.suite.shards(files, item.shards, key[2])
@@ -337,7 +373,9 @@ class History:
         at: datetime,
         attempt: int,
     ) -> Row:
-        luck, key, in_focus = self.luck, self._new_id(), bool(config) and workflow.gpu == "mi200"
+        luck = self.luck
+        key = self._new_id()
+        in_focus = bool(config) and workflow.gpu == "mi200"
         job = {"id": key, "check_run_id": key, "attempt": attempt, "created_at": at, **shared}
         job |= {
             "lane_id": self._lane(workflow.name, prefix, config),
@@ -386,7 +424,8 @@ class History:
 
     def _progress(self, is_test: bool, at: datetime, started_at: datetime, last: str, conclusion: str) -> Row:
         steps, phases = timeline(is_test, self.luck.randint(70, 130), last, conclusion)
-        start, seconds = int(started_at.timestamp()), steps[-1][-1]
+        start = int(started_at.timestamp())
+        seconds = steps[-1][-1]
         rows = [[name, COMPLETED, result, start + began, start + ended] for name, result, began, ended in steps]
         unfinished = {"conclusion": None, "failed": False, "completed_at": None}
         if started_at > self.end:
@@ -421,7 +460,8 @@ class History:
 
     def _add_report(self, job: Row, files: Sequence[SuiteFile], mishaps: Sequence[Mishap]) -> None:
         report = self.tables.add(models.Report, run_id=job["run_id"], attempt=job["attempt"], job_id=job["id"])
-        day, packed = (job["created_at"] - self.start) / timedelta(days=1), []
+        day = (job["created_at"] - self.start) / timedelta(days=1)
+        packed = []
         for file in files:
             own = {mishap.name: mishap.outcome for mishap in mishaps if mishap.file is file}
             packed.append(self.suite.add_pack(report["id"], file, day, own))

@@ -16,7 +16,9 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import sync_playwright
 
-LIMIT_MS, LIMIT_RATIO, USABLE_MS = 200, 2, 1000
+LIMIT_MS = 200
+LIMIT_RATIO = 2
+USABLE_MS = 1000
 BROWSED = {"triage": "/repos/simulated/scale/", "grid": "/hud/simulated/scale/main"}
 LOADS = 5
 WINDOW_REQUESTS = 3

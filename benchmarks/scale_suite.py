@@ -51,7 +51,9 @@ class SuiteFile:
 
 class Suite:
     def __init__(self, tables: Tables, repository_id: int, tests: int, days: float, luck: Random) -> None:
-        self.tables, self.luck, self.list_ids = tables, luck, dict[tuple[int, str], int]()
+        self.tables = tables
+        self.luck = luck
+        self.list_ids = dict[tuple[int, str], int]()
         weights = [luck.lognormvariate(0, 1.5) for _ in range(max(8, tests // TESTS_PER_FILE))]
         scale = (tests - 10 * len(weights)) / sum(weights)
         sizes = [10 + int(weight * scale) for weight in weights]
@@ -59,7 +61,8 @@ class Suite:
         self.files = [self._file(repository_id, number, size, days) for number, size in enumerate(sizes)]
 
     def _file(self, repository_id: int, number: int, size: int, days: float) -> SuiteFile:
-        luck, subject = self.luck, self.luck.choice(SUBJECTS)
+        luck = self.luck
+        subject = self.luck.choice(SUBJECTS)
         path = f"{luck.choice(FOLDERS)}test_{subject}_{number}.py"
         key = self.tables.add(TestFile, repository_id=repository_id, path=path)["id"]
         names = sorted(
@@ -76,7 +79,9 @@ class Suite:
 
     def shards(self, files: Sequence[SuiteFile], count: int, week: int) -> list[list[SuiteFile]]:
         """Packed longest first, anew each week, so that files move between shards."""
-        luck, shards, loads = Random(week), [list[SuiteFile]() for _ in range(count)], [0] * count
+        luck = Random(week)
+        shards = [list[SuiteFile]() for _ in range(count)]
+        loads = [0] * count
         for file in sorted(files, key=lambda file: -len(file.names) * luck.uniform(0.9, 1.1)):
             lightest = loads.index(min(loads))
             shards[lightest].append(file)
@@ -85,8 +90,10 @@ class Suite:
 
     def add_pack(self, report_id: int, file: SuiteFile, day: float, mishaps: Mapping[str, Outcome]) -> bytes:
         """Returns the outcomes. Days must not go back by much, since only one edition is kept."""
-        edition, timing = self._edition(file, bisect_right(file.edits, day)), self.luck.randrange(TIMINGS)
-        outcomes, (packed, seconds) = edition.outcomes, edition.packed[timing]
+        edition = self._edition(file, bisect_right(file.edits, day))
+        timing = self.luck.randrange(TIMINGS)
+        outcomes = edition.outcomes
+        (packed, seconds) = edition.packed[timing]
         if mishaps:
             changed = bytearray(outcomes)
             for name, outcome in mishaps.items():
@@ -101,7 +108,8 @@ class Suite:
         if not file.edition or file.edition[0] != number:
             removed = sum((file.id + edit) % 5 == 0 for edit in range(number))
             part = slice(removed, len(file.names) - len(file.edits) + number)
-            names, outcomes = file.names[part], file.outcomes[part]
+            names = file.names[part]
+            outcomes = file.outcomes[part]
             key = file.id, digest_of("\0".join(names))
             if key not in self.list_ids:
                 row = self.tables.add(TestList, file_id=file.id, digest=key[1], packed_ids=pack_ids(file.ids[part]))

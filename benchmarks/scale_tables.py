@@ -42,7 +42,8 @@ class Tables:
                 cursor.execute(statement)
 
     def _write(self, model: type[models.Model]) -> None:
-        rows, fields = self.waiting.pop(model), model._meta.concrete_fields
+        rows = self.waiting.pop(model)
+        fields = model._meta.concrete_fields
         if connection.vendor != "postgresql":
             model._default_manager.bulk_create(model(**row) for row in rows)
             return

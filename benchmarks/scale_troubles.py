@@ -79,7 +79,8 @@ def failure_of(mishap: Mishap) -> Failure:
 
 class Troubles:
     def __init__(self, files: Sequence[SuiteFile], share: float, luck: Random) -> None:
-        self.files, self.luck = files, luck
+        self.files = files
+        self.luck = luck
         self.spells: defaultdict[str, list[Spell]] = defaultdict(list)
         self.flaky = [self.breakage(1)[0] for _ in range(max(6, round(600 * share)))]
         weights = [min(luck.lognormvariate(0, 1.2), 15) for _ in self.flaky]
@@ -93,7 +94,8 @@ class Troubles:
 
     def breakage(self, most: int) -> list[Mishap]:
         """Tests of one file that fail alike: usually one, and now and then dozens."""
-        luck, file = self.luck, self.luck.choice(self.files)
+        luck = self.luck
+        file = self.luck.choice(self.files)
         error = luck.choice(COMMON_ERRORS) if luck.random() < 0.5 else self.own_error()
         count = min(int(luck.paretovariate(1.2)), most, len(file.steady))
         return [Mishap(file, name, error) for name in luck.sample(file.steady, count)]

@@ -35,9 +35,11 @@ def write_shards(database: str, folder: Path) -> tuple[str, list[Shard]]:
     from hud.ci.queries.results import read_pack
 
     runs = Report.objects.values_list("run_id").annotate(jobs=Count("id")).order_by("-jobs", "-run_id")
-    luck, shards = random.Random(0), []
+    luck = random.Random(0)
+    shards = []
     for number, report in enumerate(Report.objects.filter(run_id=runs[0][0]).order_by("job_id")):
-        members, failed = {}, ""
+        members = {}
+        failed = ""
         for results in map(read_pack, report.packs.select_related("file", "test_list")):
             cases = [
                 Case(f"{results.file}::{name}", "passed" if outcome else "skipped", seconds * luck.uniform(0.8, 1.2))
@@ -83,7 +85,8 @@ def ingest(database: str, folder: Path, tip: str, shards: Sequence[Shard], runs:
 
         # As on a site that has been running: the lists of other windows than the default are resting.
         KeptList.objects.update(made_at=timezone.now())
-        repository, env = Repository.objects.get(slug=NAME), environment(folder, github, **settings)
+        repository = Repository.objects.get(slug=NAME)
+        env = environment(folder, github, **settings)
         records = [github_for(repository).run(key) for key in world.runs]
         Heartbeat.objects.all().delete()
 
@@ -104,7 +107,8 @@ def ingest(database: str, folder: Path, tip: str, shards: Sequence[Shard], runs:
             wait_until(lambda: read.count() == runs * len(shards), "the reports", seconds=900)
             stored = time.monotonic() - began
             wait_until(is_idle, "idleness", seconds=900)
-            seconds, memory = time.monotonic() - began, max(peak_memory(child.pid) for child in children)
+            seconds = time.monotonic() - began
+            memory = max(peak_memory(child.pid) for child in children)
         finally:
             for child in children:
                 child.terminate()
@@ -132,7 +136,8 @@ def time_rounds(database: str, folder: Path) -> str:
     from hud.triage.services.changes import jobs_changed
     from hud.triage.services.rounds import run_triage_round
 
-    repository, parts = Repository.objects.get(slug=NAME), []
+    repository = Repository.objects.get(slug=NAME)
+    parts = []
     tests = Job.objects.filter(repository=repository, shard__isnull=False).order_by("-created_at")
     kinds: dict[str, dict[str, Any]] = {
         "a failed pull request job": {"origin": "pull", "failed": True},
@@ -160,7 +165,8 @@ def store_as_rows(database: str, folder: Path, shards: Sequence[Shard]) -> str:
 
     from hud.ci.models import Test
 
-    ids, count = dict(Test.objects.values_list("name", "id")), 0
+    ids = dict(Test.objects.values_list("name", "id"))
+    count = 0
     with connection.cursor() as cursor:
         cursor.execute("CREATE TABLE peer (job bigint, test bigint, outcome smallint, seconds real)")
         cursor.execute("CREATE INDEX ON peer (job); CREATE INDEX ON peer (test)")

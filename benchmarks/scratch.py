@@ -26,7 +26,8 @@ def machine() -> str:
 
 def peak_memory(pid: int | None = None) -> float:
     """The most megabytes that this process, or any one below it, has held. For Linux."""
-    parents, peaks = {}, {}
+    parents = {}
+    peaks = {}
     for status in Path("/proc").glob("[0-9]*/status"):
         with suppress(OSError, KeyError):
             facts = dict(line.split(":", 1) for line in status.read_text().splitlines())

@@ -18,8 +18,13 @@ from typing import Any
 
 from scratch import machine, start_django
 
-SHARDS, FILES_PER_SHARD, TESTS_PER_FILE, HOSTS = 6, 10, 200, 24
-RUNS_A_DAY, COMMITS_PER_RUN, FLAKE_RATE = 8, 5, 0.04
+SHARDS = 6
+FILES_PER_SHARD = 10
+TESTS_PER_FILE = 200
+HOSTS = 24
+RUNS_A_DAY = 8
+COMMITS_PER_RUN = 5
+FLAKE_RATE = 0.04
 END = datetime(2026, 6, 5, tzinfo=UTC)
 REPEATS = 7
 KINDS = {
@@ -36,8 +41,11 @@ class History:
         from hud import models
         from hud.ci.models.packing import pack_ids
 
-        self.models, self.random, self.rows = models, random.Random(0), list[Any]()
-        self.start, self.jobs = END - timedelta(days=days), 0
+        self.models = models
+        self.random = random.Random(0)
+        self.rows = list[Any]()
+        self.start = END - timedelta(days=days)
+        self.jobs = 0
         self.repository = models.Repository.objects.create(full_name="a/b", slug="a/b", since=self.start)
         self.owned = {"repository": self.repository}
         self.lanes = [models.Lane.objects.create(digest=str(lane), **self.owned) for lane in range(lanes)]
@@ -65,16 +73,22 @@ class History:
         from ingest.records.results import Outcome
 
         self.jobs += 1
-        models, key, at, tip = self.models, self.jobs, self.time_of(run), f"{(run + 1) * COMMITS_PER_RUN:040}"
+        models = self.models
+        key = self.jobs
+        at = self.time_of(run)
+        tip = f"{(run + 1) * COMMITS_PER_RUN:040}"
         code = {"origin": "trunk", "branch": "main", "sha": tip}
         if not on_trunk:
             code = {"origin": "pull", "branch": "change", "sha": f"head{key}", "pull": key}
             times = {"created_at": at, "updated_at": at}
             self.rows.append(models.PullRequest(id=key, number=key, author=f"dev{key % 97}", **times, **self.owned))
             self.rows.append(models.PullHead(pull_id=key, sha=code["sha"], target_branch="main", merge_base_sha=tip))
-        first, failures, evidence = (lane * SHARDS + shard) * FILES_PER_SHARD, [], []
+        first = (lane * SHARDS + shard) * FILES_PER_SHARD
+        failures = []
+        evidence = []
         for index in range(first, first + FILES_PER_SHARD):
-            outcomes, test_list = bytearray([Outcome.PASSED] * TESTS_PER_FILE), self.lists[index]
+            outcomes = bytearray([Outcome.PASSED] * TESTS_PER_FILE)
+            test_list = self.lists[index]
             if index % 2 and self.random.random() < FLAKE_RATE:
                 outcomes[0] = self.random.choice([Outcome.FLAKY, Outcome.FLAKY, Outcome.FAILED])
                 failures.append((index, 0, "Tensor-likes are not close!", outcomes[0] == Outcome.FLAKY))
@@ -124,7 +138,8 @@ def measure(days: int, lanes: int, database_url: str) -> dict[str, float]:
         from hud.triage.services.rounds import run_triage_round
 
         call_command("flush", interactive=False)
-        history, runs = History(days, lanes), days * RUNS_A_DAY
+        history = History(days, lanes)
+        runs = days * RUNS_A_DAY
         repository = history.repository
         for run in range(runs):
             history.add_commits(run)

@@ -26,7 +26,9 @@ from scratch import machine, start_django
 from hud.simulator.formats import zip_archive
 from ingest import monitor
 
-GPUS, HOURS, RECORD_SECONDS = 8, 10, 5
+GPUS = 8
+HOURS = 10
+RECORD_SECONDS = 5
 START = datetime(2026, 3, 2, tzinfo=UTC)
 
 
@@ -60,7 +62,8 @@ def measure_monitor(folder: Path, seconds: float) -> None:
     print(
         f"monitor, {GPUS} GPUs, {seconds:.0f} s: {share:.2%} of a core with its start-up (target 1%), {memory:.0f} MB"
     )
-    if top := shutil.which("top"):
+    top = shutil.which("top")
+    if top:
         share, memory = cost([top, "-b", "-d", "1"], seconds / 3)
         print(f"  top -b -d 1, which reads no GPU: {share:.2%} of a core, {memory:.0f} MB")
 
@@ -74,7 +77,8 @@ def ten_hours() -> bytes:
 
     lines = []
     for index in range(HOURS * 3600 // RECORD_SECONDS):
-        file, samples = index // 36, range(RECORD_SECONDS)
+        file = index // 36
+        samples = range(RECORD_SECONDS)
         load = random.Random(file).uniform(0, 100)
         data = {
             "cpu": monitor.stats([luck.uniform(2, 30) for _ in samples]),
@@ -83,15 +87,18 @@ def ten_hours() -> bytes:
                 monitor.gpu_usage(f"GPU-{gpu:016x}", [reading(load) for _ in samples]) for gpu in range(GPUS)
             ],
         }
-        at, commands = int(START.timestamp()) + index * RECORD_SECONDS, [f"python inductor/test_part_{file}.py"]
+        at = int(START.timestamp()) + index * RECORD_SECONDS
+        commands = [f"python inductor/test_part_{file}.py"]
         lines.append(json.dumps({"level": "record", "timestamp": at, "data": data, "cmd_names": commands}))
     return "\n".join([*lines, ""]).encode()
 
 
 def timed(action: Callable[[], object]) -> str:
-    walls, cpus = [], []
+    walls = []
+    cpus = []
     for _ in range(3):
-        wall, cpu = time.perf_counter(), time.process_time()
+        wall = time.perf_counter()
+        cpu = time.process_time()
         action()
         walls.append(time.perf_counter() - wall)
         cpus.append(time.process_time() - cpu)
@@ -114,7 +121,8 @@ def measure_log(folder: Path) -> None:
     times = {"started_at": START, "completed_at": START + timedelta(hours=HOURS), "duration_seconds": HOURS * 3600}
     lane = Lane.objects.create(repository=repository)
     job = Job.objects.create(**common, **times, run=run, lane=lane, failed=False, check_run_id=1, gpu_count=GPUS)
-    log, path = ten_hours(), folder / "usage-log.zip"
+    log = ten_hours()
+    path = folder / "usage-log.zip"
     path.write_bytes(zip_archive({"usage_log.txt": log}))
     artifact = Artifact.objects.create(run=run, job=job, name=path.name, kind="usage", attempt=1)
 

@@ -57,13 +57,15 @@ def stream(name: str, url: str, webhooks: Sequence[Webhook | None], rate: int) -
     def timed(webhook: Webhook | None, due: float) -> tuple[int, float]:
         return send(url, webhook), time.monotonic() - due
 
-    began, sent = time.monotonic(), []
+    began = time.monotonic()
+    sent = []
     with ThreadPoolExecutor(SENDERS) as senders:
         for number, webhook in enumerate(webhooks):
             due = began + number / rate
             time.sleep(max(due - time.monotonic(), 0))
             sent.append(senders.submit(timed, webhook, due))
-    seconds, results = time.monotonic() - began, [item.result() for item in sent]
+    seconds = time.monotonic() - began
+    results = [item.result() for item in sent]
     statuses = Counter(status for status, _ in results)
     cuts = statistics.quantiles([1000 * delay for _, delay in results], n=100)
     print(
@@ -75,9 +77,12 @@ def stream(name: str, url: str, webhooks: Sequence[Webhook | None], rate: int) -
 
 def unlisted_work(github: LocalGitHub, count: int) -> tuple[list[Webhook], set[int], set[int]]:
     """Webhooks that each bring one run or job, and their ids. GitHub lists none of the jobs, so polling heals none."""
-    world, hooks, at = github.world, Webhooks(github), datetime.now(UTC) - timedelta(minutes=5)
+    world = github.world
+    hooks = Webhooks(github)
+    at = datetime.now(UTC) - timedelta(minutes=5)
     webhooks: list[Webhook] = []
-    runs, jobs = set(), set()
+    runs = set()
+    jobs = set()
     while len(webhooks) < count:
         run = world.add_run(world.add_commit(at), workflow="trunk", status="in_progress")
         runs.add(run.id)
@@ -108,7 +113,9 @@ def measure_stream(url: str, github: LocalGitHub, rate: int, seconds: int) -> bo
 
 
 def measure_comment(url: str, github: LocalGitHub, rounds: int) -> None:
-    world, hooks, delays = github.world, Webhooks(github), []
+    world = github.world
+    hooks = Webhooks(github)
+    delays = []
 
     def written(text: str) -> Callable[[], datetime | None]:
         seen = len(github.requests)
@@ -171,7 +178,8 @@ def main() -> None:
         redis_server(free_port()) as broker,
         LocalGitHub(world) as github,
     ):
-        folder, settings = Path(name), {"DATABASE_URL": database, "REDIS_URL": broker, "GITHUB_WEBHOOK_SECRET": SECRET}
+        folder = Path(name)
+        settings = {"DATABASE_URL": database, "REDIS_URL": broker, "GITHUB_WEBHOOK_SECRET": SECRET}
         start_django(folder, GITHUB_API_URL=github.url, GITHUB_TOKEN=github.token, **settings)
         add_repository_with_bot(world)
         with serving(env=environment(folder, github, **settings), log=folder / "log") as server:

@@ -122,9 +122,12 @@ class NvidiaGpus:
     """Follows one looping `nvidia-smi`. Starting it for each sample is slow, and would hang with the GPU."""
 
     def __init__(self, interval: float) -> None:
-        self._program, self._interval = shutil.which("nvidia-smi"), interval
+        self._program = shutil.which("nvidia-smi")
+        self._interval = interval
         self._process: subprocess.Popen[bytes] | None = None
-        self._output, self._held, self._retry_at = -1, b"", 0.0
+        self._output = -1
+        self._held = b""
+        self._retry_at = 0.0
         self._readings: dict[str, tuple[str, GpuReading]] = {}
         self._indexes: list[str] = []
         self.uuids: list[str] = []
@@ -180,7 +183,8 @@ class NvidiaGpus:
         self._take(0)
         if self._output < 0 and self._program and time.monotonic() >= self._retry_at:
             self._start(self._program)
-        readings, self._readings = self._readings, {}
+        readings = self._readings
+        self._readings = {}
         return [readings[index][1] if index in readings else None for index in self._indexes]
 
     def close(self) -> None:
@@ -190,7 +194,9 @@ class NvidiaGpus:
                 self._process.wait(1)
         if self._output >= 0:
             os.close(self._output)
-        self._process, self._output, self._held = None, -1, b""
+        self._process = None
+        self._output = -1
+        self._held = b""
 
 
 class System:
@@ -207,8 +213,10 @@ class System:
         return sum(ticks[3:5]), sum(ticks)
 
     def cpu(self) -> float | None:
-        before, self._ticks = self._ticks, self._read_ticks()
-        idle, total = self._ticks[0] - before[0], self._ticks[1] - before[1]
+        before = self._ticks
+        self._ticks = self._read_ticks()
+        idle = self._ticks[0] - before[0]
+        total = self._ticks[1] - before[1]
         return min(max(100 - 100 * idle / total, 0), 100) if total > 0 and before[1] else None
 
     @staticmethod
@@ -268,7 +276,9 @@ class Monitor:
     """Gathers samples, and writes them as the records of PyTorch's usage log, version 1.5."""
 
     def __init__(self, out: TextIO, options: argparse.Namespace) -> None:
-        self._out, self._options, self._system = out, options, System()
+        self._out = out
+        self._options = options
+        self._system = System()
         self._amd: AmdGpus | None = None
         self._start_error: str | None = None
         try:
@@ -311,7 +321,10 @@ class Monitor:
 
     def write_record(self) -> None:
         began = time.monotonic()
-        samples, errors, self._samples, self._errors = self._samples, self._errors, [], []
+        samples = self._samples
+        errors = self._errors
+        self._samples = []
+        self._errors = []
         gpus = [
             gpu_usage(uuid, list(filter(None, (readings[index] for _, _, readings in samples))))
             for index, uuid in enumerate(self._uuids)
@@ -359,7 +372,8 @@ class StopSignal:
 def watch(monitor: Monitor, options: argparse.Namespace, stop: StopSignal) -> None:
     began = time.monotonic()
     end = began + options.duration if options.duration else math.inf
-    sample_at, record_at = began, began + options.log_interval
+    sample_at = began
+    record_at = began + options.log_interval
     while True:
         # After a stall, the samples that were missed are not made up.
         sample_at = min(max(sample_at + options.interval, time.monotonic() + options.interval / 2), end)

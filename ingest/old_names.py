@@ -74,7 +74,8 @@ class OldNameFinder:
                 _warn(old, new)
                 return resolve_name(new)
             # A package had its modules as attributes, as in `hud.models.work` after `import hud.models`.
-            if (submodule := f"{module.__name__}.{name}") in self.modules:
+            submodule = f"{module.__name__}.{name}"
+            if submodule in self.modules:
                 return import_module(submodule)
             raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
 

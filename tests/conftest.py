@@ -75,8 +75,10 @@ def world():
 @pytest.fixture
 def github(world, settings, tmp_path):
     with LocalGitHub(world, clock=lambda: timezone.now()) as server:
-        settings.GITHUB_API_URL, settings.GITHUB_TOKEN = server.url, server.token
-        settings.HUD_DATA_DIR, settings.MEDIA_ROOT = tmp_path, tmp_path / "files"
+        settings.GITHUB_API_URL = server.url
+        settings.GITHUB_TOKEN = server.token
+        settings.HUD_DATA_DIR = tmp_path
+        settings.MEDIA_ROOT = tmp_path / "files"
         yield server
 
 

@@ -15,7 +15,8 @@ def links_in(markup):
 
 def crawl(client, start):
     """Every page that can be reached from `start`. Of addresses that differ only in sorting or line, one is taken."""
-    pages, waiting = {}, [start]
+    pages = {}
+    waiting = [start]
     seen = set()
     while waiting:
         address = waiting.pop()

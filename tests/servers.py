@@ -22,7 +22,8 @@ def find_program(*names):
     """Debian keeps PostgreSQL's server off the PATH. A missing program skips the test, except in CI."""
     folders = [*map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)), os.environ["PATH"]]
     for name in names:
-        if found := shutil.which(name, path=os.pathsep.join(folders)):
+        found = shutil.which(name, path=os.pathsep.join(folders))
+        if found:
             return found
     return (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{names[0]} is not installed")
 
@@ -32,7 +33,8 @@ def wait_until(condition, what, seconds=120):
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with suppress(OSError):
-            if value := condition():
+            value = condition()
+            if value:
                 return value
         time.sleep(0.1)
     raise AssertionError(f"gave up waiting for {what}")

@@ -57,7 +57,8 @@ class RightsMiddleware:
         return self.get_response(request)
 
     def process_view(self, request: HttpRequest, view: object, arguments: object, address: dict[str, Any]) -> None:
-        if not isinstance(user := request.user, User):
+        user = request.user
+        if not isinstance(user, User):
             return
         if FROM_GITHUB not in request.session:
             request.session[FROM_GITHUB] = github_account(user.pk) is not None

@@ -7,7 +7,9 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-SIGNED_IN, MAY_ADMINISTER, IS_ADMINISTRATOR = "signed_in", "may_administer", "is_administrator"
+SIGNED_IN = "signed_in"
+MAY_ADMINISTER = "may_administer"
+IS_ADMINISTRATOR = "is_administrator"
 
 
 Contents = dict[str, Callable[[int], "QuerySet[Any]"]]

@@ -37,10 +37,12 @@ def _exact(repository: Repository, phrase: str) -> list[SearchHit]:
     if SHA.fullmatch(phrase.lower()):
         commits = Commit.objects.filter(repository=repository, sha__startswith=phrase.lower())
         hits += [SearchHit("commit", commit.sha, commit.title) for commit in commits[:MAX_HITS]]
-    if match := INCIDENT.fullmatch(phrase):
+    match = INCIDENT.fullmatch(phrase)
+    if match:
         incidents = Incident.objects.filter(repository=repository, pk=match[1])
         hits += [SearchHit("incident", incident.pk, incident.title) for incident in incidents]
-    if match := NUMBER.fullmatch(phrase):
+    match = NUMBER.fullmatch(phrase)
+    if match:
         number = int(match[1])
         hits += [_pull_hit(pull) for pull in PullRequest.objects.filter(repository=repository, number=number)]
         hits += [SearchHit("job", job.id, job.name) for job in Job.objects.filter(repository=repository, pk=number)]

@@ -9,8 +9,13 @@ from datetime import date
 from PIL import Image, ImageDraw, ImageFont
 
 # Twice the size that it is shown at, with letters that can still be read when a phone shrinks it further.
-WIDTH, PLOT_HEIGHT, LINE_HEIGHT, FONT_SIZE = 1120, 200, 44, 30
-TEXT, RULE, EARLIER = "#596270", "#dde1e7", "#f0f2f5"
+WIDTH = 1120
+PLOT_HEIGHT = 200
+LINE_HEIGHT = 44
+FONT_SIZE = 30
+TEXT = "#596270"
+RULE = "#dde1e7"
+EARLIER = "#f0f2f5"
 
 
 @dataclass(frozen=True)
@@ -28,10 +33,12 @@ def daily_bars_png(
     font = ImageFont.load_default(FONT_SIZE)
     top = top or _round_up(max(sum(series.values[index] or 0 for series in stack) for index in range(len(days))))
     ticks = [(share, label(top * share)) for share in (0, 0.5, 1)]
-    left, bottom = max(font.getlength(text) for _, text in ticks) + 16, LINE_HEIGHT + PLOT_HEIGHT
+    left = max(font.getlength(text) for _, text in ticks) + 16
+    bottom = LINE_HEIGHT + PLOT_HEIGHT
     legend = _legend([series for series in stack if any(series.values)] if len(stack) > 1 else [], font)
     image = Image.new("RGB", (WIDTH, bottom + LINE_HEIGHT * (1 + (legend[-1][2] + 1 if legend else 0)) + 4), "white")
-    draw, step = ImageDraw.Draw(image), (WIDTH - left) / len(days)
+    draw = ImageDraw.Draw(image)
+    step = (WIDTH - left) / len(days)
 
     middle = left + step * len(days) / 2
     draw.rectangle((left, 0, middle, bottom), EARLIER)
@@ -42,12 +49,14 @@ def daily_bars_png(
         draw.line((left, y, WIDTH, y), RULE, 2)
         draw.text((left - 12, y), text, TEXT, font, "rm")
     for index, day in enumerate(days):
-        x, base = left + index * step, float(bottom)
+        x = left + index * step
+        base = float(bottom)
         draw.text((x + step / 2, bottom + LINE_HEIGHT / 2), str(day.day), TEXT, font, "mm")
         if any(series.values[index] is not None for series in stack):
             draw.rectangle((x + step * 0.16, bottom - 2, x + step * 0.84, bottom + 1), TEXT)
         for series in stack:
-            if height := (series.values[index] or 0) / top * PLOT_HEIGHT:
+            height = (series.values[index] or 0) / top * PLOT_HEIGHT
+            if height:
                 draw.rectangle((x + step * 0.16, base - height, x + step * 0.84, base), series.colour)
                 base -= height
     for series, x, row in legend:
@@ -64,11 +73,14 @@ def _legend(
     stack: Sequence[BarSeries], font: ImageFont.FreeTypeFont | ImageFont.ImageFont
 ) -> list[tuple[BarSeries, float, int]]:
     """Each with its place in its row, and the row."""
-    placed, x, row = [], 0.0, 0
+    placed = []
+    x = 0.0
+    row = 0
     for series in stack:
         width = font.getlength(series.label) + 32
         if x + width > WIDTH:
-            x, row = 0, row + 1
+            x = 0
+            row = row + 1
         placed.append((series, x, row))
         x += width + 28
     return placed

@@ -29,7 +29,8 @@ def common_zones() -> list[str]:
 
 def parse_time_zone(text: str) -> str:
     """In any case, and with spaces for underscores."""
-    if name := _by_lower_case().get(text.strip().lower().replace(" ", "_")):
+    name = _by_lower_case().get(text.strip().lower().replace(" ", "_"))
+    if name:
         return name
     raise ValueError(f"{text[:80]!r} is not a time zone. Write it like America/Chicago, or UTC.")
 

@@ -26,13 +26,16 @@ REDRAW_SECONDS = 1
 
 class ForegroundWorker:
     def __init__(self, repository: Repository, *, use_github: bool = True) -> None:
-        self.repository, self.use_github = repository, use_github
+        self.repository = repository
+        self.use_github = use_github
         self.among = Q(repository=repository) & (Q() if use_github else Q(needs_github=False))
         columns = (BarColumn(bar_width=16), MofNCompleteColumn(), TextColumn("{task.description}", markup=False))
         console = Console(stderr=True)
         self.progress = Progress(*columns, console=console, transient=True, disable=not sys.stderr.isatty())
         self.bar = self.progress.add_task("", total=None)
-        self.done, self.began, self.drawn = 0, time.monotonic(), 0.0
+        self.done = 0
+        self.began = time.monotonic()
+        self.drawn = 0.0
         self.estimated = not use_github
         self.announced_pause = timezone.now()
 
@@ -47,7 +50,8 @@ class ForegroundWorker:
                 raise CommandError(str(error)) from error
         reset_progress()
         failed = Work.objects.filter(self.among).exclude(error="").order_by("priority")
-        if first := failed.first():
+        first = failed.first()
+        if first:
             raise CommandError(
                 f"{failed.count()} pieces of work failed, such as '{first.label}' ({first.key}): {first.error}. "
                 "The rest is stored; run the command again to retry them."
@@ -66,7 +70,8 @@ class ForegroundWorker:
         return True
 
     def _announce_pause(self) -> None:
-        budget, now = budget_of(self.repository.installation).current(), timezone.now()
+        budget = budget_of(self.repository.installation).current()
+        now = timezone.now()
         until = pause_end(budget, now) or (None if allows_backfill(budget, now) else budget.reset_at)
         if self.use_github and until and until > max(self.announced_pause, now + QUIET_PAUSE):
             self.announced_pause = until
@@ -80,7 +85,8 @@ class ForegroundWorker:
         if not self.estimated and not listing.filter(priority__lt=BACKFILL_PENALTY).exists():
             self.estimated = True
             more = ", and more as older runs are listed" if listing.exists() else ""
-            if requests := requests_needed(self.repository):
+            requests = requests_needed(self.repository)
+            if requests:
                 print(f"{self.repository.full_name}: {self._outlook(requests)}{more}.", file=sys.stderr)
 
     def _outlook(self, requests: int) -> str:

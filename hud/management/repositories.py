@@ -18,7 +18,8 @@ def add_when_allowed(name: str, since: datetime) -> Repository:
         try:
             return add_repository(name, since)
         except PausedError as error:
-            if known := find_repository(name):
+            known = find_repository(name)
+            if known:
                 return known
             seconds = (error.until - timezone.now()).total_seconds()
             if seconds > 10:
@@ -27,6 +28,7 @@ def add_when_allowed(name: str, since: datetime) -> Repository:
 
 
 def get_stored_repository(name: str) -> Repository:
-    if repository := find_repository(name):
+    repository = find_repository(name)
+    if repository:
         return repository
     raise CommandError(f"{name} has not been added. Run `hud sync {name}` first.")

@@ -29,10 +29,12 @@ class Schedule:
 
     def missed(self, known_until: datetime) -> set[date]:
         """Since its first run. It takes two runs to know a schedule."""
-        if not (gaps := [(after - before).days for before, after in pairwise(self.nights)]):
+        gaps = [(after - before).days for before, after in pairwise(self.nights)]
+        if not gaps:
             return set()
         last = (known_until.astimezone(UTC) - GRACE - (DAY if self.usual is None else self.usual)).date()
-        period, ends = median_low(gaps), (*self.nights[1:], last + DAY)
+        period = median_low(gaps)
+        ends = (*self.nights[1:], last + DAY)
         due = {
             night + DAY * days
             for night, end in zip(self.nights, ends, strict=True)

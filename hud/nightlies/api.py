@@ -82,7 +82,8 @@ def list_images(request: HttpRequest, owner: str, repo: str, query: Query[ImageF
 
 
 def _night_item(cell: NightCell) -> dict[str, object]:
-    if result := cell.result:
+    result = cell.result
+    if result:
         return {"night": cell.night, "result": result.mark, "run": result.run, "job": result.job}
     return {"night": cell.night, "result": "did_not_run" if cell.missed else None, "run": None, "job": None}
 

@@ -26,7 +26,8 @@ def store_images(job: Job, log: Path) -> None:
     with log.open("rb") as stream:
         records = read_images(stream, conventions().images, settings.HUD_LIMITS)
     common = {"repository_id": job.repository_id, "job": job, "created_at": job.run.created_at}
-    if images := [_parsed(Image(**common, **asdict(record)), job.lane_id) for record in records]:
+    images = [_parsed(Image(**common, **asdict(record)), job.lane_id) for record in records]
+    if images:
         with transaction.atomic():
             job.images.all().delete()
             Image.objects.bulk_create(images, ignore_conflicts=True)

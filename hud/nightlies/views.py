@@ -29,9 +29,11 @@ class VariantRow(NamedTuple):
 
 @repository_page
 def nightlies_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    bar, opened = filter_bar(request, repository, "days"), list(filter(None, request.GET.getlist("workflow")))
+    bar = filter_bar(request, repository, "days")
+    opened = list(filter(None, request.GET.getlist("workflow")))
     window = nights_window(repository, bar.filters)
-    workflows, nights = nightly_workflows(repository, window, opened), window.days[::-1]
+    workflows = nightly_workflows(repository, window, opened)
+    nights = window.days[::-1]
     variants = [variant for workflow in workflows for variant in workflow.variants]
     breaks, break_count = nightly_breakages(repository, workflows, nights[-1])
     cells = _Cells(repository, nights)
@@ -78,7 +80,8 @@ class _Cells:
         return [row(None, workflow.runs), *(row(variant.lane, variant.results) for variant in workflow.variants)]
 
     def _cell(self, cell: NightCell, workflow_ran: bool) -> str:
-        if result := cell.result:
+        result = cell.result
+        if result:
             mark = MARKS[result.mark]
             self.marks_used.add(result.mark)
             among = f", in the last of {cell.runs} runs, of which {cell.failed_runs} failed" if cell.runs > 1 else ""
@@ -86,9 +89,13 @@ class _Cells:
             link = '<td><a class="mark {0}" href="{1}" title="{2}" aria-label="{2}">{3}</a></td>'
             return format_html(link, result.mark, href, f"{cell.night}: {mark.meaning}{among}", mark.glyph)
         if cell.missed:
-            style, glyph, meaning = "mark missing", "!", "the workflow was due, and did not run"
+            style = "mark missing"
+            glyph = "!"
+            meaning = "the workflow was due, and did not run"
         else:
-            style, glyph, meaning = "faint", "·", "not part of this night's run" if workflow_ran else "no run"
+            style = "faint"
+            glyph = "·"
+            meaning = "not part of this night's run" if workflow_ran else "no run"
         text = f"{cell.night}: {meaning}"
         return format_html(
             '<td><span class="{0}" role="img" title="{1}" aria-label="{1}">{2}</span></td>', style, text, glyph

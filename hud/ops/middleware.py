@@ -21,7 +21,8 @@ class RequestLogMiddleware:
     def __call__(self, request: HttpRequest) -> HttpResponse:
         began = time.monotonic()
         response = self.get_response(request)
-        match, seconds = request.resolver_match, round(time.monotonic() - began, 3)
+        match = request.resolver_match
+        seconds = round(time.monotonic() - began, 3)
         route = match.route if match else None
         # Other paths can hold a link's token, and a query can hold GitHub's codes.
         harmless = match and (not match.kwargs or ("repo" in match.kwargs and "token" not in match.kwargs))

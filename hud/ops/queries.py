@@ -23,7 +23,9 @@ Value = float | datetime | None
 def repository_metrics(repositories: Iterable[Repository]) -> Iterator[GaugeMetricFamily]:
     """Nothing here counts any other repository."""
     by_name = {(repository.full_name,): repository for repository in repositories}
-    names, now, labels = {row.pk: row.full_name for row in by_name.values()}, timezone.now(), ["repository"]
+    names = {row.pk: row.full_name for row in by_name.values()}
+    now = timezone.now()
+    labels = ["repository"]
     yield from _work(names, now)
     polls = {name: row.polled_at for name, row in by_name.items()}
     yield _gauge("last_poll_timestamp_seconds", "When GitHub was last polled.", labels, polls)

@@ -38,7 +38,8 @@ class MetricsCollector(Collector):
 def metrics(request: HttpRequest) -> HttpResponse:
     """With HUD_METRICS_TOKEN, of every repository. Without, of those whose pages the caller may read."""
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    bearer, expected = scheme.lower() == "bearer", settings.HUD_METRICS_TOKEN
+    bearer = scheme.lower() == "bearer"
+    expected = settings.HUD_METRICS_TOKEN
     has_token = bearer and bool(expected) and constant_time_compare(token.strip(), expected)
     if not has_token and (bearer or must_sign_in(request.user)):
         text = "Send the value of HUD_METRICS_TOKEN as `Authorization: Bearer TOKEN`.\n"

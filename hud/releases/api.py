@@ -94,7 +94,8 @@ def list_branch_tests(request: HttpRequest, owner: str, repo: str, query: Query[
     repository = get_repository_or_404(request, owner, repo)
     comparison = BranchComparison(repository, repositories_visible_with(request, repository), query.gpu.lower())
     tests = list(comparison.failing_tests()[query.offset : query.offset + query.limit])
-    results, fixes = comparison.results(tests), group_by(comparison.fixes(tests), lambda fix: fix.mended.test)
+    results = comparison.results(tests)
+    fixes = group_by(comparison.fixes(tests), lambda fix: fix.mended.test)
     items = [
         {
             "test": test,

@@ -40,7 +40,9 @@ def state_badge(*state: str) -> str:
 @register.simple_tag(takes_context=True)
 def tickets(context: RequestContext, text: str, href: str = "") -> str:
     """The text with its ticket keys as links to the tracker, if one is set. With `href`, the rest leads there."""
-    repository, parts, end = context["repository"], [], 0
+    repository = context["repository"]
+    parts = []
+    end = 0
 
     def plain(part: str) -> str:
         return format_html('<a href="{}">{}</a>', href, part) if href and part.strip() else escape(part)
@@ -53,6 +55,7 @@ def tickets(context: RequestContext, text: str, href: str = "") -> str:
 
 @register.simple_tag(takes_context=True)
 def ticket(context: RequestContext, key: str) -> str:
-    if not (tracker := context["repository"].tracker_url):
+    tracker = context["repository"].tracker_url
+    if not tracker:
         return escape(key)
     return format_html('<a class="ticket-link" href="{}" rel="noreferrer">{}</a>', ticket_url(tracker, key), key)

@@ -42,7 +42,9 @@ class LocalJenkins:
     """Serves from entering the context until leaving it."""
 
     def __init__(self, repository: str, user: str = "reader", token: str = "simulated-jenkins-token") -> None:
-        self.repository, self.user, self.token = repository, user, token
+        self.repository = repository
+        self.user = user
+        self.token = token
         self.jobs: dict[str, dict[int, Build]] = {}
         self.multibranch: set[str] = set()
         self.faults: dict[str, Reply] = {}
@@ -64,13 +66,15 @@ class LocalJenkins:
 
     def _answer(self, request: Request) -> Reply:
         self.requests.append(request)
-        if fault := next((reply for part, reply in self.faults.items() if part in request.path), None):
+        fault = next((reply for part, reply in self.faults.items() if part in request.path), None)
+        if fault:
             return fault
         expected = base64.b64encode(f"{self.user}:{self.token}".encode()).decode()
         if request.headers.get("authorization") != f"Basic {expected}":
             return Reply(401 if "authorization" in request.headers else 403, b"<html>Authentication required</html>")
         found = None
-        if address := URL_PATTERN.fullmatch(request.path):
+        address = URL_PATTERN.fullmatch(request.path)
+        if address:
             job = "/".join(address["jobs"].split("/")[2::2])
             if address["number"]:
                 found = self._of_build(job, int(address["number"]), address["axes"], address["rest"])
@@ -97,7 +101,8 @@ class LocalJenkins:
 
     def _of_build(self, job: str, number: int, axes: str | None, rest: str) -> dict[str, Any] | str | None:
         build = self.jobs.get(job, {}).get(number)
-        if (build := build.configurations.get(axes) if build and axes else build) is None:
+        build = build.configurations.get(axes) if build and axes else build
+        if build is None:
             return None
         root = OWN_NAME + "".join(f"/job/{quote(name)}" for name in job.split("/"))
         children = {f"{root}/{axes}/{number}/": child for axes, child in build.configurations.items()}
@@ -139,7 +144,8 @@ def _milliseconds(moment: datetime) -> int:
 
 
 def _stage(build: Build, position: int, name: str, status: str) -> dict[str, Any]:
-    start, took = _milliseconds(build.started_at), STAGE_SECONDS * 1000
+    start = _milliseconds(build.started_at)
+    took = STAGE_SECONDS * 1000
     return {
         "name": name,
         "status": status,

@@ -86,7 +86,8 @@ ERROR = "AssertionError: Tensor-likes are not close!"
 
 def pytorch_volume_world(end: datetime, days: float = 14, seed: int = 0) -> World:
     """Runs are created up to `end`. Each one's jobs and artifacts are made when they are first asked for."""
-    world, random = World("pytorch/pytorch"), Random(seed)
+    world = World("pytorch/pytorch")
+    random = Random(seed)
     world.next_number = 170_000
     end = end.replace(microsecond=0)
     start = end - timedelta(days=days)
@@ -112,7 +113,8 @@ def pytorch_volume_world(end: datetime, days: float = 14, seed: int = 0) -> Worl
         author = f"sim-dev-{random.randrange(1, 100):02}"
         pull = world.add_pull(at, author=author, fork=f"{author}/pytorch" if random.random() < 0.3 else None)
         for _ in range(PUSHES_PER_PULL_REQUEST - 1):
-            if (pushed_at := pull.head.at + timedelta(minutes=random.randint(180, 600))) <= end:
+            pushed_at = pull.head.at + timedelta(minutes=random.randint(180, 600))
+            if pushed_at <= end:
                 world.push(pull, pushed_at)
         pull.closed_at = pull.head.at + timedelta(hours=random.randint(6, 72))
         for head in pull.heads:
@@ -145,7 +147,8 @@ def _fill(world: World, pipeline: Pipeline, failing: set[tuple[str, str, int]], 
     built_at = run.created_at + timedelta(seconds=pipeline.build_seconds)
     for prefix in dict.fromkeys(prefix for matrix in pipeline.matrices for prefix in matrix.prefixes):
         log = partial(job_log, "Successfully built torch", start=run.created_at)
-        seconds, labels = pipeline.build_seconds, ["linux.12xlarge"]
+        seconds = pipeline.build_seconds
+        labels = ["linux.12xlarge"]
         world.add_job(run, f"{prefix} / build", seconds=seconds, labels=labels, log=log, store=Store.BOTH)
         world.add_artifact(run, f"{prefix}-wheel", b"not a report", size=400_000_000)
     for matrix in pipeline.matrices:

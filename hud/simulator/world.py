@@ -167,7 +167,8 @@ class World:
         event = event or ("pull_request" if pull and branch == pull.branch else "push")
         self._next_run_id += 1
         run = Run(self._next_run_id, definition, definition.run_count, commit, event, branch, at or commit.at, pull)
-        run.status, run.conclusion = status, conclusion
+        run.status = status
+        run.conclusion = conclusion
         self.runs[run.id] = run
         return run
 

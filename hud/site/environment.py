@@ -59,7 +59,8 @@ def days(name: str, default: int) -> int | None:
 
 def size(name: str, default: int) -> int:
     value = text(name, str(default))
-    if not (match := SIZE.fullmatch(value)):
+    match = SIZE.fullmatch(value)
+    if not match:
         raise ImproperlyConfigured(f"{name} is {value!r}. Set it to a size such as 500MB or 2GB.")
     return int(float(match[1]) * UNITS[match[2].lower()])
 
@@ -120,7 +121,8 @@ def limits() -> Limits:
 
 
 def conventions_file() -> Path | None:
-    if not (name := text("HUD_CONVENTIONS")):
+    name = text("HUD_CONVENTIONS")
+    if not name:
         return None
     path = Path(name).expanduser().absolute()
     try:

@@ -21,7 +21,8 @@ EXAMPLE = "smtp+tls://USER:PASSWORD@HOST:587, with any / ? # or % in the passwor
 
 
 def mail_server() -> MailServer | None:
-    if not (address := env.url("EMAIL_URL", SCHEMES, EXAMPLE)):
+    address = env.url("EMAIL_URL", SCHEMES, EXAMPLE)
+    if not address:
         return None
     parts = urlsplit(address)
     options = dict(parse_qsl(parts.query.lower(), keep_blank_values=True))
@@ -34,7 +35,8 @@ def mail_server() -> MailServer | None:
         security = Security.STARTTLS
     elif parts.scheme == "smtp" and parts.port == PORTS[Security.TLS]:
         security = Security.TLS
-    user, password = unquote(parts.username or ""), unquote(parts.password or "")
+    user = unquote(parts.username or "")
+    password = unquote(parts.password or "")
     if bool(user) != bool(password) or not (user + password).isascii():
         raise ImproperlyConfigured("EMAIL_URL needs both a user and a password, in ASCII, or neither.")
     return MailServer(parts.hostname, parts.port or PORTS[security], security, user, password)

@@ -3,7 +3,8 @@
 from typing import Any
 from urllib.parse import urlsplit
 
-SELF, NONE = "'self'", "'none'"
+SELF = "'self'"
+NONE = "'none'"
 
 
 def content_security_policy(github_web_url: str) -> dict[str, Any]:

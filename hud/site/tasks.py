@@ -64,7 +64,8 @@ def _work_and_notify(among: Q) -> bool:
 
 def _wait_for_work(among: Q) -> bool:
     """Work that was put off for a moment, like a comment that waits for a log, would otherwise wait for the beat."""
-    if (seconds := seconds_until_due(MAX_WAIT, among)) is not None:
+    seconds = seconds_until_due(MAX_WAIT, among)
+    if seconds is not None:
         time.sleep(seconds)
     return seconds is not None
 

@@ -44,9 +44,11 @@ class BlockedError(Exception):
 
 def within_budget() -> Q:
     """The work that GitHub's budgets allow now."""
-    allowed, now = ALL_WORK, timezone.now()
+    allowed = ALL_WORK
+    now = timezone.now()
     for installation, shared in budgets_in_use().items():
-        budget, paid_from_it = shared.current(), Q(needs_github=True, repository__installation=installation)
+        budget = shared.current()
+        paid_from_it = Q(needs_github=True, repository__installation=installation)
         if pause_end(budget, now):
             allowed &= ~paid_from_it
         elif not allows_backfill(budget, now):
@@ -73,7 +75,8 @@ def run_next_work(among: Q = ALL_WORK) -> bool:
 
 
 def _log(work: Work, problem: str | None, seconds: float) -> None:
-    repository, outcome = work.repository.full_name, problem or "done"
+    repository = work.repository.full_name
+    outcome = problem or "done"
     fields: dict[str, object] = {
         "repository": repository,
         "queue": queue_of(work.kind),

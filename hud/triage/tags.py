@@ -77,9 +77,11 @@ def reason(subject: Job | Failure) -> str:
 @register.simple_tag(takes_context=True)
 def run_marks(context: RequestContext, runs: Sequence[TestRun]) -> str:
     """Joined here, since a template takes too long over hundreds of them."""
-    job_page, links = page_url(context["repository"], "job", 0).removesuffix("0"), []
+    job_page = page_url(context["repository"], "job", 0).removesuffix("0")
+    links = []
     for run in runs:
-        job, name = run.job, result_mark(run.outcome)
+        job = run.job
+        name = result_mark(run.outcome)
         tested = escape(f"{f'#{job.pull}' if job.pull else job.branch} {job.sha[:7]}")
         title = f"{name} on {tested}, {job.created_at:%b} {job.created_at.day} {job.created_at:%H:%M} UTC"
         style = f"mark {name}{' on-pull' if job.pull else ''}"

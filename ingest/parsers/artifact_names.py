@@ -16,9 +16,12 @@ def parse_artifact_name(name: str, conventions: Conventions) -> ArtifactName:
     s3_name = ATTEMPT.sub("", name, count=1)
     sharded = conventions.artifacts.shards.search(s3_name)
     parts = sharded.groupdict() if sharded else {}
-    shard, num_shards = small_number(parts.get("shard")), small_number(parts.get("num_shards"))
+    shard = small_number(parts.get("shard"))
+    num_shards = small_number(parts.get("num_shards"))
     if shard is None or (num_shards is not None and shard > num_shards):
-        parts, shard, num_shards = {}, None, None
+        parts = {}
+        shard = None
+        num_shards = None
     return ArtifactName(
         kind=_kind(name, conventions.artifacts),
         s3_name=s3_name,

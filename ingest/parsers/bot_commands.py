@@ -18,13 +18,15 @@ MAX_WORD_LENGTH = 40
 def read_command(comment: Mapping[str, Any], handle: str) -> CommandRecord | None:
     """From GitHub's JSON. A plain token's owner is a person who may give commands, so the marker tells the bot."""
     try:
-        body, user = comment["body"], comment["user"]
+        body = comment["body"]
+        user = comment["user"]
         if body.startswith(MARKER_START) or user.get("type") == "Bot" or user["login"].endswith("[bot]"):
             return None
         word = find_command(body, handle)
         if word is None or ON_AN_ISSUE.search(comment.get("html_url", "")):
             return None
-        number, created_at = as_number(comment["issue_url"].rpartition("/")[2]), required_time(comment["created_at"])
+        number = as_number(comment["issue_url"].rpartition("/")[2])
+        created_at = required_time(comment["created_at"])
         return CommandRecord(as_id(comment["id"]), number, storable(user["login"]), word, created_at)
     except MALFORMED_ERRORS:
         return None

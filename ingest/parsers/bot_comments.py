@@ -31,12 +31,14 @@ def parse_builds(body: str, wording: BotConventions) -> list[ReportedBuild]:
 
 
 def parse_cherry_picks(body: str, wording: BotConventions) -> list[ReportedCherryPick]:
-    text, picks = _plain(_unquoted_text(body)), []
+    text = _plain(_unquoted_text(body))
+    picks = []
     for state, patterns in ((BackportState.OPEN, wording.picks), (BackportState.NOT_NEEDED, wording.needless_picks)):
         for match in patterns.every_match(text):
             told = match.groupdict()
             made = wording.branches.fullmatch(told.get("branch") or "")
-            if target := told.get("target") or (made and made.groupdict().get("target")):
+            target = told.get("target") or (made and made.groupdict().get("target"))
+            if target:
                 own_state = BackportState.CONFLICT if told.get("conflict") else state
                 picks.append(ReportedCherryPick(target, own_state, small_number(told.get("pull"))))
     return picks
@@ -67,7 +69,8 @@ def _unquoted_text(body: str) -> str:
 def _plain(text: str) -> str:
     def label(link: re.Match[str]) -> str:
         """Unless it shortens a SHA, or words a pull request's address in its own way."""
-        if commit := re.search(r"/commits?/([0-9a-f]{40})$", link[2]):
+        commit = re.search(r"/commits?/([0-9a-f]{40})$", link[2])
+        if commit:
             return commit[1]
         return link[2] if re.search(r"/pull/\d+$", link[2]) else link[1]
 

@@ -216,7 +216,8 @@ class _File:
     def table(self, value: object, entry: str, keys: list[str]) -> dict[str, Any]:
         if not isinstance(value, dict):
             raise self._error(entry, "must be a table")
-        if unknown := sorted(set(value) - set(keys)):
+        unknown = sorted(set(value) - set(keys))
+        if unknown:
             raise self._error(entry, f"has the unknown key {unknown[0]!r}; use one of {', '.join(keys)}")
         return value
 
@@ -231,7 +232,8 @@ class _File:
             pattern = re.compile(text, re.IGNORECASE)
         except (re.error, OverflowError, ValueError, RecursionError) as error:
             raise self._error(entry, f"has the malformed pattern {text!r}: {error}") from error
-        if missing := [group for group in groups if group not in pattern.groupindex]:
+        missing = [group for group in groups if group not in pattern.groupindex]
+        if missing:
             raise self._error(entry, f"needs a group (?P<{missing[0]}>...) in the pattern {text!r}")
         return pattern
 

@@ -44,9 +44,11 @@ def read_workflow(item: Json) -> WorkflowRecord:
 
 
 def read_run(item: Json) -> RunRecord:
-    repository, head_repository = item.get("repository") or {}, text_at(item, "head_repository", "full_name")
+    repository = item.get("repository") or {}
+    head_repository = text_at(item, "head_repository", "full_name")
     created_at = required_time(item["created_at"])
-    branch, event = text_at(item, "head_branch"), text_at(item, "event")
+    branch = text_at(item, "head_branch")
+    event = text_at(item, "event")
     # A deleted fork leaves no head repository.
     from_fork = (
         head_repository.lower() != text_at(repository, "full_name").lower()

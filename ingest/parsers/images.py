@@ -42,7 +42,8 @@ def read_images(stream: IO[bytes], rules: ImageConventions, limits: Limits = DEF
     ingredients: dict[str, str] = {}
     for line in _lines(stream, limits):
         pushed = rules.pushed.search(line)
-        if match := pushed or rules.built.search(line):
+        match = pushed or rules.built.search(line)
+        if match:
             _note(images, match["image"] or "", pushed=bool(pushed))
         elif (match := rules.ingredients.search(line)) and len(ingredients) < MAX_INGREDIENTS:
             ingredients[match.groupdict().get("name") or "ingredient"] = match["value"] or ""
@@ -60,7 +61,8 @@ def _note(images: dict[str, ImageRecord], text: str, *, pushed: bool) -> None:
         return
     named = NAMED.fullmatch(text)
     name, tag = (named["name"], named["tag"][:MAX_TAG_LENGTH]) if named else ("", text[:MAX_TAG_LENGTH])
-    if known := images.get(tag):
+    known = images.get(tag)
+    if known:
         # The name that it was pushed under is the one to pull.
         images[tag] = ImageRecord(tag, (name if not known.pushed else "") or known.name or name, pushed or known.pushed)
     elif len(images) < MAX_IMAGES:

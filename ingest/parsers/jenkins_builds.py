@@ -51,7 +51,8 @@ def parse_build(reply: Json, name: BuildName, repository: str, *, of_branch: boo
 def parse_state(reply: Json) -> BuildState:
     # A result can show while the build goes on.
     running = bool(reply.get("building") or reply.get("inProgress"))
-    started_at, took = moment(reply, "timestamp"), span(reply, "duration")
+    started_at = moment(reply, "timestamp")
+    took = span(reply, "duration")
     waited = next(filter(None, (span(action, "queuingDurationMillis") for action in objects(reply, "actions"))), None)
     return BuildState(
         running=running,
@@ -120,15 +121,19 @@ def _own_checkout(actions: list[Json], parameters: dict[str, str], repository: s
 
 def parse_stages(reply: Json) -> tuple[list[Step], str | None]:
     """With the agent: that of the first stage that failed, or else the only one."""
-    steps, agents, blamed = [], set(), []
+    steps = []
+    agents = set()
+    blamed = []
     for stage in objects(reply, "stages"):
-        status, started_at = text(stage, "status"), moment(stage, "startTimeMillis")
+        status = text(stage, "status")
+        started_at = moment(stage, "startTimeMillis")
         if status in ("IN_PROGRESS", "PAUSED_PENDING_INPUT"):
             steps.append(Step(text(stage, "name"), "in_progress", None, started_at, None))
         else:
             ended_at = started_at and started_at + (span(stage, "durationMillis") or timedelta())
             steps.append(Step(text(stage, "name"), COMPLETED, conclusion_of(status), started_at, ended_at))
-        if agent := text(stage, "execNode"):
+        agent = text(stage, "execNode")
+        if agent:
             agents.add(agent)
             blamed += [agent] * (steps[-1].conclusion == "failure")
     return steps, blamed[0] if blamed else agents.pop() if len(agents) == 1 else None

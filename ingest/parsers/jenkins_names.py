@@ -65,11 +65,14 @@ class BuildName:
 
 def parse_build_url(url: str) -> BuildName | None:
     """The build that an address leads to, in the classic pages or in Blue Ocean."""
-    if match := BLUE_OCEAN.search(url):
-        path, last = tuple(unescaped(match["jobs"]).split("/")), unescaped(match["last"])
+    match = BLUE_OCEAN.search(url)
+    if match:
+        path = tuple(unescaped(match["jobs"]).split("/"))
+        last = unescaped(match["last"])
         # A job without branches is named twice. A branch's job has its slashes escaped.
         return BuildName(path if last == path[-1] else (*path, last.replace("/", "%2F")), int(match["number"]))
-    if match := CLASSIC.search(url):
+    match = CLASSIC.search(url)
+    if match:
         return BuildName(tuple(map(unescaped, match["jobs"].split("/")[2::2])), int(match["number"]))
     return None
 

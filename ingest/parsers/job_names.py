@@ -77,7 +77,8 @@ def _positional(name: str, conventions: Conventions) -> JobName | None:
     match = POSITIONAL_SHARD.fullmatch(name)
     if not match:
         return None
-    head, shard = match["head"], int(match["shard"])
+    head = match["head"]
+    shard = int(match["shard"])
     num_shards = int(match["num_shards"]) if match["num_shards"] else None
     extras = [value.strip() for value in (match["extras"] or "").split(",")]
     role = _role(head, conventions.jobs)
@@ -97,7 +98,8 @@ def _positional(name: str, conventions: Conventions) -> JobName | None:
 
 
 def _plain(name: str, conventions: Conventions) -> JobName:
-    flags, runners = _Flags(conventions.jobs), conventions.runners
+    flags = _Flags(conventions.jobs)
+    runners = conventions.runners
 
     def without_flags(brackets: re.Match[str]) -> str:
         cut = not brackets["end"]
@@ -131,10 +133,12 @@ def _without_shard(name: str) -> tuple[str, int | None, int | None]:
     match = SPELLED_SHARD.search(name) or FRACTION_SHARD.search(name)
     if not match:
         return name, None, None
-    shard, num_shards = int(match["shard"]), int(match["num_shards"]) if match["num_shards"] else None
+    shard = int(match["shard"])
+    num_shards = int(match["num_shards"]) if match["num_shards"] else None
     if num_shards is not None and (shard > num_shards or num_shards == 0):
         return name, None, None
-    before, after = name[: match.start()].rstrip(" -_:|"), name[match.end() :]
+    before = name[: match.start()].rstrip(" -_:|")
+    after = name[match.end() :]
     return (before + after).replace("[]", "").strip(" -_:|/,"), shard, num_shards
 
 

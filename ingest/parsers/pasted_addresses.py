@@ -26,13 +26,16 @@ class PastedUrl(NamedTuple):
 
 
 def parse_pasted_url(text: str) -> PastedUrl | None:
-    if short := SHORT_PULL.fullmatch(text):
+    short = SHORT_PULL.fullmatch(text)
+    if short:
         return PastedUrl(short[1], "pull", short[2])
-    if not (address := URL.fullmatch(text.strip("<>"))):
+    address = URL.fullmatch(text.strip("<>"))
+    if not address:
         return None
     prefix, name, rest = address.groups("")
     rest = {"hud/": "/tree", "pr/": "/pull"}.get(prefix, "") + rest
     for kind, pattern in PATH_PATTERNS:
-        if found := re.match(pattern, rest, re.I):
+        found = re.match(pattern, rest, re.I)
+        if found:
             return PastedUrl(name, kind, unquote(found[1]).rstrip("/"))
     return PastedUrl(name, "repository")

@@ -20,7 +20,8 @@ def read_path_filter(workflow: bytes) -> list[str] | None:
     try:
         events = yaml.load(workflow, yaml.BaseLoader)["on"]
         (trigger,) = (events[name] for name in PULL_EVENTS if name in events)
-        paths, ignored = trigger.get("paths"), trigger.get("paths-ignore")
+        paths = trigger.get("paths")
+        ignored = trigger.get("paths-ignore")
     except (yaml.YAMLError, KeyError, TypeError, AttributeError, ValueError, RecursionError):
         return None
     patterns = paths or ignored

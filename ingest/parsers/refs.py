@@ -31,7 +31,8 @@ def run_target(run: RunRecord, default_branch: str, is_trunk: Callable[[str], bo
         return RunTarget(Origin.PULL, run.branch, open_pull)
     if run.event not in COMMIT_EVENTS or run.from_fork:
         return RunTarget(Origin.OTHER, run.branch)
-    if tag := PULL_TAG.fullmatch(run.branch):
+    tag = PULL_TAG.fullmatch(run.branch)
+    if tag:
         return RunTarget(Origin.PULL, run.branch, int(tag[1]))
     if TRUNK_TAG.fullmatch(run.branch):
         return RunTarget(Origin.TRUNK, default_branch)

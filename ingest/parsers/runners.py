@@ -27,7 +27,8 @@ def place_job(
 
 
 def _pool(job: JobName, labels: Sequence[str], runner_name: str, conventions: Conventions) -> str | None:
-    rules, flags = conventions.runners, (*conventions.jobs.modes, *conventions.jobs.unstable_flags)
+    rules = conventions.runners
+    flags = (*conventions.jobs.modes, *conventions.jobs.unstable_flags)
     labels = [label for label in labels if label and label not in flags]
 
     def specificity(label: str) -> tuple[bool, ...]:
@@ -35,14 +36,16 @@ def _pool(job: JobName, labels: Sequence[str], runner_name: str, conventions: Co
         has_known_shape = rules.fleet_labels.search(label) or rules.system_labels.search(label)
         return bool(names_hardware), label == job.pool, bool(has_known_shape), not rules.gpu_labels.search(label)
 
-    if specific := [label for label in labels if not rules.generic_labels.search(label)]:
+    specific = [label for label in labels if not rules.generic_labels.search(label)]
+    if specific:
         return max(specific, key=specificity)
     pod = rules.throwaway_names.search(runner_name)
     return job.pool or (pod.groupdict().get("pool") if pod else None) or next(iter(labels), None)
 
 
 def _host(runner_name: str, runner_group: str, rules: RunnerConventions) -> str | None:
-    if shared := rules.hosts.search(runner_name):
+    shared = rules.hosts.search(runner_name)
+    if shared:
         return shared["host"]
     if rules.throwaway_names.search(runner_name) or rules.throwaway_groups.search(runner_group):
         return None
@@ -50,8 +53,10 @@ def _host(runner_name: str, runner_group: str, rules: RunnerConventions) -> str 
 
 
 def _family(job: JobName, workflow: str, pool: str, conventions: Conventions) -> str | None:
-    rules, listed = conventions.runners, conventions.pool_of(pool)
-    if family := listed.family if listed else conventions.family_named_in(pool):
+    rules = conventions.runners
+    listed = conventions.pool_of(pool)
+    family = listed.family if listed else conventions.family_named_in(pool)
+    if family:
         return family
     if rules.foreign_gpu_labels.search(pool):
         return None
@@ -63,7 +68,8 @@ def _family(job: JobName, workflow: str, pool: str, conventions: Conventions) ->
 
 
 def _gpu_count(pool: str, conventions: Conventions) -> int | None:
-    if (listed := conventions.pool_of(pool)) and listed.gpus:
+    listed = conventions.pool_of(pool)
+    if listed and listed.gpus:
         return listed.gpus
     match = conventions.runners.gpu_counts.search(pool)
     return small_number(match["count"]) if match else None

@@ -67,7 +67,8 @@ def pack_upload(paths: Sequence[Path], scratch: Path, limits: Limits) -> PackedU
         name = storable(f"{path.parent.name}/{path.name}" if path.is_file() else path.name).lstrip("/")
         try:
             if path.is_dir():
-                if not (found := list(_in_folder(path, name, parcel.problems))):
+                found = list(_in_folder(path, name, parcel.problems))
+                if not found:
                     parcel.problems.append(f"{name} holds no JUnit report, usage log or *.log file")
             elif is_zip(_head(path)):
                 parcel.files.append((storable(path.name), path))

@@ -64,7 +64,8 @@ class UsageReader:
                     raise LimitError(f"{name} has more {what} than the limit of {most:,}")
 
     def _read_line(self, line: bytes) -> None:
-        if record := parse_record(line):
+        record = parse_record(line)
+        if record:
             self.records += 1
             self._na_records += b'"N/A"' in line
             self._add(record)
@@ -95,7 +96,8 @@ class UsageReader:
         )
 
     def _add(self, record: UsageRecord) -> None:
-        if isinstance(error := record.get("error"), str) and not self._first_error:
+        error = record.get("error")
+        if isinstance(error, str) and not self._first_error:
             self._first_error = storable(error[:MAX_ERROR_LENGTH])
         if record.get("level") == "metadata":
             self._node = parse_name(record.get("node_name")) or self._node
@@ -107,7 +109,8 @@ class UsageReader:
         if not sample.measured:
             self._error_records += bool(error)
             return
-        if (time := record_time(record)) is None:
+        time = record_time(record)
+        if time is None:
             self._skipped += 1
             self.damaged_records += 1
             return
@@ -134,10 +137,12 @@ class UsageReader:
 
     def _add_gpus(self, gpus: list[GpuSample]) -> None:
         # Partitions of one card share its uuid, and then only their position tells them apart.
-        distinct, filled = len({gpu[0] for gpu in gpus}) == len(gpus), VALUES_PER_GPU * len(self._times)
+        distinct = len({gpu[0] for gpu in gpus}) == len(gpus)
+        filled = VALUES_PER_GPU * len(self._times)
         for position, (uuid, util, peak, vram) in enumerate(gpus):
             key = uuid if uuid and distinct else position
-            if (figures := self._gpus.get(key)) is None:
+            figures = self._gpus.get(key)
+            if figures is None:
                 if len(self._gpus) >= MAX_GPUS:
                     continue
                 figures = self._gpus[key] = []

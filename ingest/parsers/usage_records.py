@@ -65,7 +65,8 @@ def record_time(record: UsageRecord) -> float | None:
 
 
 def parse_sample(record: UsageRecord) -> Sample:
-    if isinstance(data := record.get("data"), dict):
+    data = record.get("data")
+    if isinstance(data, dict):
         return _windowed(data, data.get("gpu_usage"), record.get("cmd_names"))
     if "cpu" in record or "gpu_list" in record:
         return _windowed(record, record.get("gpu_list"), record.get("cmds"))
@@ -85,8 +86,11 @@ def _windowed(data: UsageRecord, gpus: object, commands: object) -> Sample:
 def _windowed_gpu(gpu: UsageRecord) -> GpuSample:
     # A long log has 60,000 of these, nearly all of them sound.
     try:
-        busy, memory = gpu["util_percent"], gpu.get("allocated_mem_percent")
-        mean, most, full = busy["avg"], busy["max"], None if memory is None else memory["max"]
+        busy = gpu["util_percent"]
+        memory = gpu.get("allocated_mem_percent")
+        mean = busy["avg"]
+        most = busy["max"]
+        full = None if memory is None else memory["max"]
         sound_memory = memory is None or (type(full) is float and 0 <= full <= 100)
         if type(mean) is float and 0 <= mean <= most <= 100 and sound_memory:
             return parse_name(gpu.get("uuid")), mean, float(most), full
@@ -96,7 +100,8 @@ def _windowed_gpu(gpu: UsageRecord) -> GpuSample:
 
 
 def _checked_gpu(gpu: UsageRecord) -> GpuSample:
-    util, peak = _stat(gpu.get("util_percent"), "avg"), _stat(gpu.get("util_percent"), "max")
+    util = _stat(gpu.get("util_percent"), "avg")
+    peak = _stat(gpu.get("util_percent"), "max")
     # mem_util_percent is how busy the memory is, not how full.
     vram = _stat(gpu.get("allocated_mem_percent"), "max")
     if vram is None:

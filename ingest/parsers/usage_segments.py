@@ -21,7 +21,8 @@ class SegmentFinder:
 
     def add(self, time: float, commands: Iterable[str]) -> None:
         for command in commands:
-            if name := _segment_name(command[:MAX_COMMAND_LENGTH]):
+            name = _segment_name(command[:MAX_COMMAND_LENGTH])
+            if name:
                 start, end = self._open.get(name, (time, time))
                 if time - end > MAX_GAP_SECONDS:
                     self._closed.append(Segment(name, start, end))
@@ -59,5 +60,6 @@ def _segment_name(command: str) -> str | None:
     # The same name as in test ids, wherever the checkout is.
     name = storable(script.rpartition("/test/")[2] if script.startswith("/") else script)
     name = name.removeprefix("./").removeprefix("test/")
-    part, parts = PART.search(command), PARTS.search(command)
+    part = PART.search(command)
+    parts = PARTS.search(command)
     return f"{name} {part[1]}/{parts[1]}" if part and parts and parts[1] != "1" else name

@@ -22,7 +22,8 @@ def parse_waivers(issue: IssueRecord) -> list[WaiverRecord]:
     disables = word == "DISABLED"
     if disables and subject.startswith("MULTIPLE"):
         return _listed_tests(issue.body)
-    if test := TEST.fullmatch(subject):
+    test = TEST.fullmatch(subject)
+    if test:
         platforms = PLATFORMS.search(issue.body)
         return [_test_waiver(test, platforms[1] if platforms else "", disables)]
     # `DISABLED` with one bare word is more likely a mistyped test than a whole workflow.
@@ -35,7 +36,8 @@ def _listed_tests(body: str) -> list[WaiverRecord]:
     found = {}
     for line in (line.strip() for block in fenced for line in block.splitlines() if len(line) <= MAX_LINE_LENGTH):
         name, _, platforms = line.partition("):")
-        if test := TEST.fullmatch(name.removesuffix(")") + ")"):
+        test = TEST.fullmatch(name.removesuffix(")") + ")")
+        if test:
             found[test[0]] = _test_waiver(test, platforms, disables=True)
     return list(found.values())
 

@@ -25,8 +25,10 @@ def from_environment(variables: Mapping[str, str]) -> dict[str, str]:
 
 def _actions(variables: Mapping[str, str]) -> dict[str, object]:
     get = variables.get
-    pull, number = _event_pull(get("GITHUB_EVENT_PATH", "")), re.match(r"refs/pull/(\d+)/", get("GITHUB_REF", ""))
-    repository, run = get("GITHUB_REPOSITORY"), get("GITHUB_RUN_ID")
+    pull = _event_pull(get("GITHUB_EVENT_PATH", ""))
+    number = re.match(r"refs/pull/(\d+)/", get("GITHUB_REF", ""))
+    repository = get("GITHUB_REPOSITORY")
+    run = get("GITHUB_RUN_ID")
     return {
         "repo": repository,
         # For a pull request, GITHUB_SHA is a merge commit that is on no branch.

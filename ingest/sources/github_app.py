@@ -140,7 +140,8 @@ def _ask(read: Callable[[Any], T], method: str, url: str, bearer: str | None) ->
         raise UnavailableError(f"cannot reach {host_of(url)}. Check the network and GITHUB_API_URL.") from None
     except requests.RequestException:
         raise TemporaryError(f"the connection to {host_of(url)} stalled or broke") from None
-    if (status := response.status_code) >= 400:
+    status = response.status_code
+    if status >= 400:
         passing = status >= 500 or status == 429 or "rate limit" in response.text.lower()
         kind = TemporaryError if passing else MissingError if status == 404 else SourceError
         raise kind(f"GitHub answered {status} ({response.reason})", status)

@@ -19,10 +19,12 @@ def find_github_token(configured: str, api_url: str) -> str:
 @functools.cache
 def _token_of_gh(api_url: str) -> str:
     host = urlsplit(api_url).netloc.removeprefix("api.")
-    if gh := shutil.which("gh"):
+    gh = shutil.which("gh")
+    if gh:
         try:
             command = [gh, "auth", "token", "--hostname", host]
-            if token := subprocess.run(command, capture_output=True, text=True, timeout=15, check=True).stdout.strip():
+            token = subprocess.run(command, capture_output=True, text=True, timeout=15, check=True).stdout.strip()
+            if token:
                 return token
         except (OSError, subprocess.SubprocessError):
             pass

@@ -67,7 +67,9 @@ class RateLimitStore(Protocol):
 class GitHubTransport:
     def __init__(self, base_url: str, token: str, ledger: RateLimitStore, clock: Callable[[], datetime]) -> None:
         self.http = Http()
-        self._base_url, self._ledger, self._clock = base_url, ledger, clock
+        self._base_url = base_url
+        self._ledger = ledger
+        self._clock = clock
         self._headers = {**HEADERS, "Authorization": f"Bearer {token}"}
         self._secondary_streak = 0
 
@@ -84,7 +86,8 @@ class GitHubTransport:
 
     def send(self, method: str, path: str, body: object = None) -> ApiResponse:
         """One POST or PATCH. After a TemporaryError it may have taken effect, so look before sending it again."""
-        url, headers = self._url(path, None), {"Content-Type": "application/json"}
+        url = self._url(path, None)
+        headers = {"Content-Type": "application/json"}
         response = self._send(url, headers, method=method, body=orjson.dumps({} if body is None else body))
         _refuse_redirect(url, response)
         return ApiResponse(response.content)
@@ -141,7 +144,8 @@ class GitHubTransport:
         raise SourceError("GitHub redirects in a circle")
 
     def _error(self, response: requests.Response) -> SourceError:
-        status, message = response.status_code, _message(response)
+        status = response.status_code
+        message = _message(response)
         if status in (403, 429) and (until := self._pause_end(response, message)):
             return PausedError("GitHub's rate limit was reached", until)
         if status == 401:
@@ -153,7 +157,8 @@ class GitHubTransport:
 
     def _pause_end(self, response: requests.Response, message: str) -> datetime | None:
         now = self._clock()
-        if (seconds := _number(response, "retry-after")) is not None:
+        seconds = _number(response, "retry-after")
+        if seconds is not None:
             return now + timedelta(seconds=seconds)
         if _number(response, "x-ratelimit-remaining") == 0 and (reset := _number(response, "x-ratelimit-reset")):
             # Never in the past, even where the two clocks disagree.

@@ -57,7 +57,8 @@ def repository_names(payload: Json) -> list[str]:
 def subject_of(event: str, payload: Json) -> str:
     if event in SUBJECTS:
         kind, part, key = SUBJECTS[event]
-        if isinstance(number := _field(payload.get(part), key), int):
+        number = _field(payload.get(part), key)
+        if isinstance(number, int):
             return f"{kind} {number}"
     return event
 

@@ -19,7 +19,9 @@ MAX_DESCRIPTION_LENGTH = 140
 
 class GitHubWriter:
     def __init__(self, github: GitHub) -> None:
-        self._github, self._transport, self._root = github, github.transport, github.root
+        self._github = github
+        self._transport = github.transport
+        self._root = github.root
 
     def token_login(self) -> str:
         try:

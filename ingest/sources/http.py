@@ -38,7 +38,8 @@ class Http:
 
     def __init__(self, timeout: tuple[float, float] | None = None, setting: str = "GITHUB_API_URL") -> None:
         """`setting` is what a person should check when the host cannot be reached."""
-        self._timeout, self._setting = timeout, setting
+        self._timeout = timeout
+        self._setting = setting
         self._session = requests.Session()
         self._session.headers["User-Agent"] = "gpu-hud"
         self._environment: dict[str, Mapping[str, object]] = {}
@@ -88,7 +89,8 @@ class Http:
 
 
 def raise_for_storage(response: requests.Response, name: str) -> None:
-    status, host = response.status_code, host_of(response.url)
+    status = response.status_code
+    host = host_of(response.url)
     if status == 410:
         raise ExpiredError(f"{name} has expired", status)
     if status in (403, 404):

@@ -18,7 +18,8 @@ def send_upload(
     server: str, repository: str, token: str, facts: Mapping[str, str], files: Sequence[NamedFile]
 ) -> dict[str, Any]:
     """Raises SourceError. Sending twice stores once, so a broken connection is simply tried again."""
-    http, url = Http(TIMEOUT_SECONDS, "the server's address"), f"{server}/api/v1/repos/{repository}/uploads"
+    http = Http(TIMEOUT_SECONDS, "the server's address")
+    url = f"{server}/api/v1/repos/{repository}/uploads"
 
     def ask(method: str, body: bytes | None = None, content_type: str = "application/json") -> dict[str, Any]:
         try:
@@ -41,7 +42,8 @@ def send_upload(
 
     # Asked first, since a server that refuses a large body may hang up before its answer can be read.
     limit = with_retries(lambda: ask("GET")).get("max_bytes", 0)
-    if (size := sum(path.stat().st_size for _, path in files)) > limit:
+    size = sum(path.stat().st_size for _, path in files)
+    if size > limit:
         raise SourceError(
             f"the files take {size_text(size)} compressed, above the server's limit of {size_text(limit)} (413). "
             "Send fewer at a time under one --run, or raise HUD_MAX_UPLOAD_BYTES on the server.",

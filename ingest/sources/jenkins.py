@@ -45,7 +45,8 @@ class JenkinsForbiddenError(SourceError):
 
 class Jenkins:
     def __init__(self, url: str, user: str = "", token: str = "") -> None:
-        self.url, self._http = url, Http(TIMEOUT_SECONDS, "its address")
+        self.url = url
+        self._http = Http(TIMEOUT_SECONDS, "its address")
         # Jenkins does not ask for credentials; it refuses a request that has none.
         pair = base64.b64encode(f"{user}:{token}".encode()).decode()
         self._headers = {"Authorization": f"Basic {pair}"} if token else {}

@@ -11,14 +11,17 @@ from ingest.sources.http import Http, host_of, raise_for_storage, with_retries
 
 class S3Copies:
     def __init__(self, http: Http, full_name: str, logs_url: str, artifacts_url: str) -> None:
-        self._http, self._full_name = http, full_name
-        self._logs_url, self._artifacts_url = logs_url.rstrip("/"), artifacts_url.rstrip("/")
+        self._http = http
+        self._full_name = full_name
+        self._logs_url = logs_url.rstrip("/")
+        self._artifacts_url = artifacts_url.rstrip("/")
 
     def download_log(self, job_id: int, target: Path, max_bytes: int) -> None:
         with_retries(lambda: self._http.download(f"{self._logs_url}/{job_id}", target, "the log", max_bytes))
 
     def download_artifact(self, key: str, target: Path, max_bytes: int) -> None:
-        url, name = f"{self._artifacts_url}/{quote(key)}", key.rpartition("/")[2]
+        url = f"{self._artifacts_url}/{quote(key)}"
+        name = key.rpartition("/")[2]
         with_retries(lambda: self._http.download(url, target, name, max_bytes))
 
     def artifact_keys(self, run_id: int) -> list[str]:

@@ -61,7 +61,8 @@ def test_a_mistyped_command_gets_the_usage_and_the_nearest(world, pull, switch_o
 
 def test_bots_itself_issues_and_earlier_comments_are_ignored(world, pull, switch_on, poll):
     world.add_comment(pull, ago(minutes=1), "@gpu-hud help")
-    repository, issue = switch_on(), world.add_issue(ago(hours=1), "A question")
+    repository = switch_on()
+    issue = world.add_issue(ago(hours=1), "A question")
     say(world, pull, "@gpu-hud help", author="sim-other[bot]")
     say(world, pull, "<!-- gpu-hud reply to 1 -->\n@gpu-hud help", author="sim-operator")
     say(world, issue, "@gpu-hud help")

@@ -135,7 +135,8 @@ SHAPES = [
 
 def assert_snapshot(name, text):
     # Incidents are numbered by the database, which does not start again for each test.
-    text, path = re.sub(r"(incidents/|incident )\d+", r"\g<1>1", text), SNAPSHOTS / f"{name}.md"
+    text = re.sub(r"(incidents/|incident )\d+", r"\g<1>1", text)
+    path = SNAPSHOTS / f"{name}.md"
     if os.environ.get("UPDATE_SNAPSHOTS"):
         path.write_text(text)
     assert text == path.read_text()

@@ -68,7 +68,8 @@ def test_it_comments_once_and_edits_only_on_a_change(world, github, failing, swi
 
 def test_old_idle_and_closed_pull_requests_are_left_alone_until_a_push(world, github, switch_on, poll):
     land(world, 100)
-    idle, closed = propose(world, 3000), propose(world)
+    idle = propose(world, 3000)
+    closed = propose(world)
     for _, run in (idle, closed):
         shard(world, run)
     closed[0].closed_at = ago(minutes=5)
@@ -122,7 +123,8 @@ def test_a_crash_after_posting_does_not_give_a_second_comment(failing, switch_on
 
 
 def test_a_second_worker_waits_and_an_overtaken_one_stops(github, failing, sync, clock):
-    repository, pull = sync(), PullRequest.objects.all()
+    repository = sync()
+    pull = PullRequest.objects.all()
     with locked_thread(repository, failing.number) as slow:
         with pytest.raises(BusyError):
             post_comment_now(repository, pull.get())
@@ -155,7 +157,8 @@ def test_a_strangers_marker_and_our_owners_quotation_are_never_edited(world, fai
 
 def test_the_comment_is_kept_when_the_token_changes_hands(world, github, failing, switch_on):
     repository = switch_on()
-    github.logins[github.token], world.permissions["sim-dev-02"] = "sim-dev-02", "write"
+    github.logins[github.token] = "sim-dev-02"
+    world.permissions["sim-dev-02"] = "write"
     post_comment_now(repository, PullRequest.objects.get())
     assert len(comments_on(failing)) == 1
 

@@ -37,7 +37,8 @@ def test_jobs_that_ran_the_same_tests_share_one_list(world, sync):
 @pytest.mark.parametrize("order", [(0, 1), (1, 0), (0, 1, 0)])
 def test_two_reports_of_a_job_merge_alike_in_any_order_and_twice(world, sync, order):
     add_shard(world, trunk_run(world))
-    repository, job = sync(), Job.objects.get()
+    repository = sync()
+    job = Job.objects.get()
     reports = [
         FileResults("t.py", ["a", "b"], bytes([Outcome.PASSED, Outcome.FAILED]), [1, math.nan]),
         FileResults("t.py", ["b", "c"], bytes([Outcome.PASSED, Outcome.SKIPPED]), [2, 0]),

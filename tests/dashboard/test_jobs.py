@@ -7,7 +7,8 @@ from tests.histories import add_report, add_shard, report_zip, trunk_run
 from tests.pages import text_of
 
 REPO = "/repos/example/torch"
-A, B = "test_nn.py::TestNN::test_a", "test_nn.py::TestNN::test_b"
+A = "test_nn.py::TestNN::test_a"
+B = "test_nn.py::TestNN::test_b"
 
 
 def add_failed(world, *lines, hours=3, **options):

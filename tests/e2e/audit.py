@@ -25,7 +25,8 @@ def route_of(address):
 
 class Audit:
     def __init__(self, page, site):
-        self.page, self.site = page, site
+        self.page = page
+        self.site = site
         self.findings = []
         self.seen = set()
         """The routes that have answered."""
@@ -73,7 +74,8 @@ class Audit:
                     yield link
 
     def _works(self, link):
-        response, anchor = self.page.request.get(link), urlsplit(link).fragment
+        response = self.page.request.get(link)
+        anchor = urlsplit(link).fragment
         if response.headers["content-type"].startswith("text/html"):
             self.waiting.setdefault(route_of(link), link)
         else:

@@ -11,7 +11,8 @@ from tests.processes import environment, serving
 from tests.servers import find_program, wait_until
 
 DEMO = "simulated/pytorch"
-DESKTOP, PHONE = {"width": 1440, "height": 900}, {"width": 390, "height": 800}
+DESKTOP = {"width": 1440, "height": 900}
+PHONE = {"width": 390, "height": 800}
 
 expect.set_options(timeout=30_000)
 

@@ -15,7 +15,8 @@ def _zip(head, block, times, *, whole=True):
     """One member: `head`, then `block` many times. A full flush makes the packed block repeatable."""
     packer = zlib.compressobj(9, wbits=-zlib.MAX_WBITS)
     first, repeated = (packer.compress(part) + packer.flush(zlib.Z_FULL_FLUSH) for part in (head, block))
-    packed, name = first + repeated * times + packer.flush(), b"report.xml"
+    packed = first + repeated * times + packer.flush()
+    name = b"report.xml"
     member = struct.pack("<4sHHH8xIIHH", b"PK\3\4", 45, 0, 8, len(packed), 0, len(name), 0) + name + packed
     if not whole:
         return member
@@ -29,7 +30,8 @@ def _end(members, size, start):
 
 
 def _numbered(pattern, total, head=START):
-    numbers, packed = count(), [gzip.compress(head)]
+    numbers = count()
+    packed = [gzip.compress(head)]
     for _ in range(total // 100_000):
         packed.append(gzip.compress(b"".join(pattern % number for number in islice(numbers, 100_000)), 1))
     return b"".join(packed)
@@ -48,7 +50,8 @@ def zip_that_hides_its_size():
 
 
 def zip_that_hides_its_members():
-    member, entry = struct.pack("<4s22xH2x", b"PK\3\4", 1) + b"a", struct.pack("<4s24xH16x", b"PK\1\2", 1) + b"a"
+    member = struct.pack("<4s22xH2x", b"PK\3\4", 1) + b"a"
+    entry = struct.pack("<4s24xH16x", b"PK\1\2", 1) + b"a"
     return member + entry * 3_000_000 + _end(1, len(entry) * 3_000_000, len(member))
 
 

@@ -46,11 +46,13 @@ def capped(request, tmp_path, capsys):
     """Runs `hud` with 1 GB of address space, and prints what it took. Returns its output."""
 
     def run(*arguments, github=None):
-        began, env = time.monotonic(), environment(tmp_path / "data", github)
+        began = time.monotonic()
+        env = environment(tmp_path / "data", github)
         output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         with subprocess.Popen([HUD, *arguments], env=env, **output) as process:
             resource.prlimit(process.pid, resource.RLIMIT_AS, (GB, GB))
-            text, used = process.stdout.read(), os.wait4(process.pid, 0)[2]
+            text = process.stdout.read()
+            used = os.wait4(process.pid, 0)[2]
         took = f"{time.monotonic() - began:.1f} s, {used.ru_utime + used.ru_stime:.1f} s of CPU"
         with capsys.disabled():
             print(f"\n{request.node.name}: {took} ", end="")

@@ -57,7 +57,8 @@ def test_faults_change_nothing(undisturbed, embedded, seed, tmp_path, pytestconf
             send(number)
         kill_as_the_report_is_sent(hud)
         hud.settle()
-        outcome, expected = hud.outcome(), result()
+        outcome = hud.outcome()
+        expected = result()
     check_that_there_is_something_to_lose(expected, waves)
     unequal = [name for name in expected if outcome[name] != expected[name]]
     assert not unequal, "\n".join(f"{name}: {difference(outcome[name], expected[name])}" for name in unequal)
@@ -87,7 +88,8 @@ def kill_as_the_report_is_sent(hud):
 
 def difference(found, expected):
     if isinstance(found, dict):
-        found, expected = list(found.items()), list(expected.items())
+        found = list(found.items())
+        expected = list(expected.items())
     lines = [f"\n+ {row}" for row in found if found.count(row) > expected.count(row)]
     return "".join([*lines[:3], *[f"\n- {row}" for row in expected if row not in found][:3]])
 

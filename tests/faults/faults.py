@@ -38,7 +38,8 @@ def in_mid_ingest(hud, send, random):
 
 @contextmanager
 def _at_a_request(hud, send, route):
-    reached, struck = threading.Event(), threading.Event()
+    reached = threading.Event()
+    struck = threading.Event()
     hud.github.traps[route] = lambda: (reached.set(), struck.wait())
     try:
         send()
@@ -88,7 +89,8 @@ def restart_redis(hud, send, random):
     """Pages work meanwhile."""
     with in_mid_ingest(hud, send, random):
         hud.redis.close()
-    name, ((job, pull),) = hud.world.name, hud.sql("SELECT min(id), min(pull) FROM hud_job WHERE failed")
+    name = hud.world.name
+    ((job, pull),) = hud.sql("SELECT min(id), min(pull) FROM hud_job WHERE failed")
     pages = [f"repos/{name}/{page}" for page in ("", "status", "flaky", "hosts")]
     pages += [f"hud/{name}/main", f"{name}/job/{job}", f"{name}/job/{job}/log", f"{name}/pull/{pull}"]
     for path in ("healthz", "metrics", f"api/v1/repos/{name}/jobs", *pages):

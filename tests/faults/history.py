@@ -17,7 +17,8 @@ def add_wave(github, now, number, waves):
 
     Trunk breaks one test for good and flakes in another. Pull requests inherit that, add a failure or lose a runner.
     """
-    world, hooks = github.world, Webhooks(github)
+    world = github.world
+    hooks = Webhooks(github)
     commit = world.add_commit(now - timedelta(hours=1) - DAY * (1 - number / waves), files=[f"torch/{number}.py"])
     broken = {ADD: NOT_CLOSE} if number >= BROKEN_FROM else {}
     trunk = world.add_run(commit, workflow="rocm")

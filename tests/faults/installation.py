@@ -53,7 +53,8 @@ class WatchedGitHub(LocalGitHub):
         self.traps, self.at_once = {}, self._lock
 
     def _record(self, request, call, route, reply, counted=False):
-        if trap := self.traps.get(route.name):
+        trap = self.traps.get(route.name)
+        if trap:
             trap()
         return super()._record(request, call, route, reply, counted)
 
@@ -72,8 +73,14 @@ class WatchedMailbox(Mailbox):
 class Installation(ExitStack):
     def __init__(self, folder, *, embedded=False, real_waits=False):
         super().__init__()
-        self.folder, self.data, self.embedded, self.real_waits = folder, folder / "data", embedded, real_waits
-        self.port, self.redis_port, self.database_port, self.starts = free_port(), free_port(), free_port(), 0
+        self.folder = folder
+        self.data = folder / "data"
+        self.embedded = embedded
+        self.real_waits = real_waits
+        self.port = free_port()
+        self.redis_port = free_port()
+        self.database_port = free_port()
+        self.starts = 0
 
     def prepare(self, now, **settings):
         self.world = World()
@@ -128,7 +135,8 @@ class Installation(ExitStack):
     def sql(self, statement, *times):
         """Its parameters are times, as Django writes them."""
         if self.embedded:
-            statement, times = statement.replace("%s", "?"), [f"{at:%Y-%m-%d %H:%M:%S.%f}" for at in times]
+            statement = statement.replace("%s", "?")
+            times = [f"{at:%Y-%m-%d %H:%M:%S.%f}" for at in times]
         with self.connect() as connection:
             cursor = connection.execute(statement, times)
             return cursor.fetchall() if cursor.description else None
@@ -168,7 +176,8 @@ class Installation(ExitStack):
 
     def outcome(self):
         """What is stored, and what the world outside has been told."""
-        pulls, checks = self.world.pulls.values(), {check.sha: check.state for check in self.world.checks}
+        pulls = self.world.pulls.values()
+        checks = {check.sha: check.state for check in self.world.checks}
         return json.loads(self.shell(SNAPSHOT)) | {
             "set aside": self.sql("SELECT kind, key, error FROM hud_work WHERE set_aside"),
             "comments": {pull.number: [text.splitlines()[1] for text in comments_on(pull)] for pull in pulls},

@@ -5,7 +5,9 @@ from datetime import timedelta
 from hud.simulator.entities import Step
 from tests.conftest import ago
 
-ONE_GPU, TWO_GPUS, FOUR_GPUS = "linux.rocm.gpu.mi250.1", "linux.rocm.gpu.2", "linux.rocm.gpu.mi250.4"
+ONE_GPU = "linux.rocm.gpu.mi250.1"
+TWO_GPUS = "linux.rocm.gpu.2"
+FOUR_GPUS = "linux.rocm.gpu.mi250.4"
 START = ago(days=10).replace(hour=0, minute=0, second=0)
 
 

@@ -10,7 +10,8 @@ from tests.fleet.histories import ONE_GPU, TWO_GPUS, add_job, add_run, at
 from tests.histories import add_report
 from tests.pages import links_in, text_of
 
-API, PAGES = "/api/v1/repos/example/torch", "/repos/example/torch"
+API = "/api/v1/repos/example/torch"
+PAGES = "/repos/example/torch"
 PLAIN, NEEDY, GONE = (f"test_nn.py::TestNN::test_{name}" for name in ("add", "two_gpus", "removed"))
 
 

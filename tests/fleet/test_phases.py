@@ -8,7 +8,8 @@ from ingest.records.ci import Step
 
 
 def split(steps, duration=None, conventions=None):
-    now, timed = datetime(2026, 1, 1, tzinfo=UTC), []
+    now = datetime(2026, 1, 1, tzinfo=UTC)
+    timed = []
     for name, seconds in steps.items():
         conclusion = "skipped" if seconds is None else "success"
         timed.append(Step(name, "completed", conclusion, now, now + timedelta(seconds=seconds or 0)))

@@ -16,7 +16,8 @@ from tests.conftest import ago
 from tests.fleet.histories import FOUR_GPUS, ONE_GPU, add_job, add_run, at
 from tests.pages import text_of
 
-API, PAGES = "/api/v1/repos/example/torch", "/repos/example/torch"
+API = "/api/v1/repos/example/torch"
+PAGES = "/repos/example/torch"
 
 
 def rows_of(response):
@@ -29,7 +30,8 @@ def rocminfo(driver, uuid="GPU-XX"):
 
 @pytest.fixture
 def history(world):
-    first, second = add_run(world, 1), add_run(world, 23)
+    first = add_run(world, 1)
+    second = add_run(world, 23)
     add_job(world, first, shard=(1, 2), queue=2, log=rocminfo("6.10.5"))
     add_job(world, first, shard=(2, 2), queue=4, host="host-b", conclusion="failure")
     add_job(world, second, queue=30, test=115, log=rocminfo("6.12.12"))  # From 23:30 to 01:30.

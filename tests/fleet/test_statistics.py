@@ -63,7 +63,8 @@ def test_sides_that_are_alike_seldom_differ():
 
 
 def test_another_mix_of_workflows_is_no_change():
-    before, after = runs([200] * 30) + runs([20] * 6, "lint"), runs([200] * 6) + runs([20] * 30, "lint")
+    before = runs([200] * 30) + runs([20] * 6, "lint")
+    after = runs([200] * 6) + runs([20] * 30, "lint")
     result = compute_differences(before, after)[0]
     assert (result.a.value, result.b.value, result.outcome) == (110 * 60, 110 * 60, Outcome.UNCLEAR)
 
@@ -99,7 +100,9 @@ def test_a_host_is_slow_only_by_a_margin_and_consistently():
 
 
 def test_a_host_is_silent_only_if_its_pool_goes_on_without_it():
-    monday, friday, days = date(2026, 1, 5), date(2026, 1, 9), timedelta(days=4)
+    monday = date(2026, 1, 5)
+    friday = date(2026, 1, 9)
+    days = timedelta(days=4)
     assert jobs_missed({monday: 10}, {monday: 19, friday: 10}, days) == 10  # One chance in 1,024.
     assert jobs_missed({monday: 10}, {monday: 19, friday: 9}, days) is None
     assert jobs_missed({monday: 10}, {monday: 19}, days) is None

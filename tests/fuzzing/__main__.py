@@ -21,8 +21,13 @@ MAX_INPUT_BYTES = 16_384
 
 class Campaign:
     def __init__(self, name, seconds, folder):
-        self.name, self.target, self.seconds, self.folder = name, TARGETS[name], seconds, folder
-        self.strings, self.findings, self.executions = strings_in(self.target.tests), {}, 0
+        self.name = name
+        self.target = TARGETS[name]
+        self.seconds = seconds
+        self.folder = folder
+        self.strings = strings_in(self.target.tests)
+        self.findings = {}
+        self.executions = 0
 
     def run(self):
         corpus = self.folder / "corpus"
@@ -47,7 +52,8 @@ class Campaign:
         except Exception as error:
             self.keep(data, error)
         self.executions += 1
-        if (spent := began - self.began) > self.seconds:
+        spent = began - self.began
+        if spent > self.seconds:
             figures = f"{self.executions:,} executions in {spent:.0f} s of CPU, {len(self.findings)} findings"
             print(f"{self.name}: {figures}. Inputs are in {self.folder}", flush=True)
             # libFuzzer can only stop by the clock, which says little on a busy machine.

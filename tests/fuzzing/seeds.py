@@ -114,14 +114,16 @@ def github_replies():
     with LocalGitHub(world, clock=lambda: START.replace(day=3)) as github:
         bodies = [_ask_github(github, path).content for path in paths]
     rate = b"x-ratelimit-limit: 5000\nx-ratelimit-remaining: 0\nx-ratelimit-reset: 1772409600\n"
-    link, refused = b'link: <http://github.invalid/?page=2>; rel="next"\n', b'refused: \n{"message": "rate limit"}'
+    link = b'link: <http://github.invalid/?page=2>; rel="next"\n'
+    refused = b'refused: \n{"message": "rate limit"}'
     return [*bodies, rate + link + bodies[1], rate + refused, b"retry-after: 1\n" + refused]
 
 
 def webhooks():
     world, run = _world()
     with LocalGitHub(world, clock=lambda: START.replace(day=3)) as github:
-        made, (comment,) = Webhooks(github), _ask_github(github, "/issues/comments").json()
+        made = Webhooks(github)
+        (comment,) = _ask_github(github, "/issues/comments").json()
         hooks = [made.job(run.jobs[0]), made.run(run), made.pull(run.pull), made.comment(run.pull, comment)]
     installed = '{"repositories_added": [{"full_name": "example/torch"}]}'
     return [*(hook.body for hook in hooks), installed.encode(), urlencode({"payload": installed}).encode()]

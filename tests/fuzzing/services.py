@@ -31,13 +31,18 @@ class OneReply:
     """Stands in for `Http`. A second request, as for the next page, finds nothing. The header `refused` makes a 403."""
 
     def __init__(self, body, headers):
-        self._body, self._headers, self._asked = body, headers, False
+        self._body = body
+        self._headers = headers
+        self._asked = False
 
     def request(self, *_, **__):
         response = requests.Response()
         response.headers.update(self._headers)
         response.status_code = 404 if self._asked else 403 if "refused" in self._headers else 200
-        response._content, response.url, response.reason, self._asked = self._body, ADDRESS, "", True
+        response._content = self._body
+        response.url = ADDRESS
+        response.reason = ""
+        self._asked = True
         return response
 
     get = request

@@ -94,7 +94,8 @@ def _comments(data):
 
 def _jenkins(data):
     with suppress(orjson.JSONDecodeError):
-        if isinstance(reply := orjson.loads(data), dict):
+        reply = orjson.loads(data)
+        if isinstance(reply, dict):
             name = BuildName(("folder", "main"), 1)
             build = jenkins_builds.parse_build(reply, name, "example/torch", of_branch=True, any_remote=False)
             stages = jenkins_builds.parse_stages(reply)

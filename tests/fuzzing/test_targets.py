@@ -11,7 +11,8 @@ from tests.fuzzing.targets import TARGETS
 
 @pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
 def test_seeds_are_read_and_their_mutations_give_what_can_be_stored(target):
-    chance, strings = random.Random(0), strings_in(target.tests)
+    chance = random.Random(0)
+    strings = strings_in(target.tests)
     for data in target.seeds():
         check_storable(target.parse(data))
         for _ in range(5):

@@ -18,7 +18,9 @@ APP_PAGE = "/accounts/github-app"
 def github(world, settings, tmp_path):
     with LocalGitHubWithApp(world, clock=lambda: timezone.now()) as server:
         settings.GITHUB_API_URL = settings.GITHUB_WEB_URL = server.url
-        settings.GITHUB_TOKEN, settings.HUD_DATA_DIR, settings.MEDIA_ROOT = server.token, tmp_path, tmp_path / "files"
+        settings.GITHUB_TOKEN = server.token
+        settings.HUD_DATA_DIR = tmp_path
+        settings.MEDIA_ROOT = tmp_path / "files"
         yield server
 
 
@@ -44,7 +46,8 @@ def installed(app, github):
 
 
 def sign_in(github, login, client=None, **fields):
-    client, github.visitor = client or Client(), login
+    client = client or Client()
+    github.visitor = login
     back = visit_github(client.post("/accounts/sign-in/github", fields)["Location"])
     client.landing = client.get(back, follow=True)
     drain()

@@ -17,7 +17,8 @@ from tests.github.conftest import routes
 
 
 def test_a_private_repository_syncs_on_one_token_and_the_apps_own_budget(installed, world, github, sync, settings):
-    world.private, settings.GITHUB_TOKEN = True, ""
+    world.private = True
+    settings.GITHUB_TOKEN = ""
     world.add_job(world.add_run(world.add_commit(ago(hours=1))))
     repository = sync()
     assert (repository.job_set.count(), app_login(repository)) == (1, "simulated-hud[bot]")

@@ -42,7 +42,8 @@ def test_the_web_host_follows_from_the_api(api, web):
 
 
 def test_a_code_is_taken_only_with_this_sessions_state(github, admin_client, admin_user):
-    back, elsewhere = create_on_github(admin_client), Client()
+    back = create_on_github(admin_client)
+    elsewhere = Client()
     elsewhere.force_login(admin_user)
     for client, address in ((admin_client, f"{back}x"), (elsewhere, back), (elsewhere, back.partition("&")[0])):
         assert "was not asked for in this session" in text_of(client.get(address, follow=True))

@@ -20,7 +20,8 @@ LOGIN = "sim-dev-01"
 
 @pytest.fixture(autouse=True)
 def repository(world, installed, sync):
-    world.private, world.permissions[LOGIN] = True, "write"
+    world.private = True
+    world.permissions[LOGIN] = "write"
     world.add_job(world.add_run(world.add_commit(ago(hours=1))), conclusion="skipped")
     return sync()
 

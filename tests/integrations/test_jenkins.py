@@ -21,7 +21,9 @@ from tests.conftest import ago, drain
 from tests.pages import crawl, text_of
 from tests.servers import free_port
 
-A, B, C = ("a" * 40, "b" * 40, "c" * 40)
+A = "a" * 40
+B = "b" * 40
+C = "c" * 40
 TEST = "test_nn.py::TestNN::test_x"
 FAILING = {
     "result": "UNSTABLE",
@@ -72,7 +74,8 @@ def test_a_freestyle_job(jenkins, read, github, client, repository):
 def test_a_matrix_build_is_a_job_for_each_configuration(jenkins, read):
     build = jenkins.add("test", Build(ago(hours=1), A, None, building=True))
     assert [(job.name, job.status) for job in read("test")] == [("test", "in_progress")]
-    build.building, build.result = False, "FAILURE"
+    build.building = False
+    build.result = "FAILURE"
     build.configurations = {
         "gpu=mi200,py=3.12": Build(ago(minutes=50), A, agent="gpu-1", cases=[Case(TEST)]),
         "gpu=mi300,py=3.12": Build(ago(minutes=50), A, agent="gpu-2", **FAILING),

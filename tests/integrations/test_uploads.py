@@ -25,9 +25,11 @@ from tests.pages import crawl, text_of
 from tests.processes import environment, hud
 from tests.servers import find_program
 
-A, B = "a" * 40, "b" * 40
+A = "a" * 40
+B = "b" * 40
 TEST = "test_nn.py::TestNN::test_x"
-PASSED, FAILED = junit_xml([Case(TEST)]), junit_xml([Case(TEST, "failed", message="AssertionError: off by one")])
+PASSED = junit_xml([Case(TEST)])
+FAILED = junit_xml([Case(TEST, "failed", message="AssertionError: off by one")])
 LOG = f"FAILED test/{TEST} - AssertionError: off by one\n".encode()
 USAGE = b'{"time": "2025-01-01T00:00:00", "total_cpu_percent": 50.0}\n'
 ROUTE = "/api/v1/repos/a/b/uploads"
@@ -100,7 +102,8 @@ def test_real_pytest_runs_with_reruns_go_through_a_server_and_show_as_flaky(
 def test_sending_twice_stores_once(post):
     files = {"r.xml": FAILED, "job.txt": LOG, "usage_log.txt": USAGE}
     facts = {"lane": "unit", "host": "bench-1", "gpu": "gfx942", "image": "rocm/pytorch:1", "shard": "2 of 3"}
-    first, second = post(files, **facts).json(), post(files, **facts).json()
+    first = post(files, **facts).json()
+    second = post(files, **facts).json()
     assert (first["created"], first["errors"]) == (True, [])
     assert second == first | {"created": False}
     job = Job.objects.get()

@@ -9,8 +9,10 @@ from hud.simulator.world import Step
 from tests.conftest import ago
 from tests.histories import add_report, add_shard
 
-PAGES, API = "/repos/example/torch", "/api/v1/repos/example/torch"
-OLD_POOL, POOL = "linux.rocm.gpu.2", "linux.rocm.gpu.mi250.4"
+PAGES = "/repos/example/torch"
+API = "/api/v1/repos/example/torch"
+OLD_POOL = "linux.rocm.gpu.2"
+POOL = "linux.rocm.gpu.mi250.4"
 
 
 def minutes(count):
@@ -48,7 +50,8 @@ def history(world):
     for number in range(1, 7):
         run = world.add_run(world.add_commit(ago(days=7 - number)), workflow="rocm")
         world.add_job(run, "linux-rocm / build", seconds=600, steps=[Step("Build", 600)])
-        a, rest = {"a.py::A::test_a": 30}, {"b.py::B::test_b": 20 if number < 4 else 40, "c.py::C::test_c": 10}
+        a = {"a.py::A::test_a": 30}
+        rest = {"b.py::B::test_b": 20 if number < 4 else 40, "c.py::C::test_c": 10}
         if number < 4:
             add_timed_shard(world, run, 1, 1, a | rest, ready=10, queue=4, pool=OLD_POOL)
         else:

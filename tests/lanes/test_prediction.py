@@ -33,10 +33,8 @@ def test_the_wall_time_is_within_a_tenth_for_other_shard_counts_and_pools(style)
         suite = ShardedSuite(seed, **STYLES[style])
         workload = learn_workload([measured(suite.run(6, 64)) for _ in range(8)])
         for shards, hosts in UNSEEN:
-            predicted, walls = (
-                predict_plan(workload, shards, hosts).wall_seconds,
-                [wall(suite.run(shards, hosts)) for _ in range(7)],
-            )
+            predicted = predict_plan(workload, shards, hosts).wall_seconds
+            walls = [wall(suite.run(shards, hosts)) for _ in range(7)]
             assert predicted == pytest.approx(median(walls), rel=0.1), (seed, shards, hosts)
             errors += [abs(predicted / seconds - 1) for seconds in walls]
     assert sum(error <= 0.1 for error in errors) >= 0.95 * len(errors)

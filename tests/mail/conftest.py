@@ -8,7 +8,8 @@ from tests.triage.scenes import Scene
 
 @pytest.fixture(autouse=True)
 def site(settings, tmp_path):
-    settings.HUD_BASE_URL, settings.HUD_DATA_DIR = "http://testserver", tmp_path
+    settings.HUD_BASE_URL = "http://testserver"
+    settings.HUD_DATA_DIR = tmp_path
 
 
 @pytest.fixture

@@ -20,7 +20,10 @@ class Mailbox:
     """`refusals` gives the answer to a recipient, and `answers` those to the next messages."""
 
     def __init__(self):
-        self.envelopes, self.refusals, self.answers, self.server = [], {}, [], None
+        self.envelopes = []
+        self.refusals = {}
+        self.answers = []
+        self.server = None
 
     @property
     def messages(self):
@@ -87,7 +90,9 @@ class Hook(BaseHTTPRequestHandler):
 @contextmanager
 def webhook_server():
     with HTTPServer(("127.0.0.1", 0), Hook) as server:
-        server.texts, server.paths, server.answers = [], [], []
+        server.texts = []
+        server.paths = []
+        server.answers = []
         server.url = f"http://127.0.0.1:{server.server_port}/services/s3cret"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server

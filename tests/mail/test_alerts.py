@@ -90,7 +90,8 @@ def test_what_happened_before_a_channel_was_added_is_no_news(scene, admin_user, 
 def test_an_incident_that_takes_over_another_is_no_news(scene, watch):
     scene.trunk("...FF", start=NOW - 5)
     watch()
-    old, heir = Incident.objects.get(), Incident.objects.get()
+    old = Incident.objects.get()
+    heir = Incident.objects.get()
     heir.pk = None
     heir.save()
     Incident.objects.filter(pk=old.pk).update(withdrawn=True, superseded_by=heir)

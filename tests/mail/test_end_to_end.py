@@ -62,13 +62,15 @@ def test_the_email_that_arrives_has_the_figures_of_the_history_and_of_its_pages(
     start = today - timedelta(days=today.weekday() + 14)
     write_two_weeks(world, start)
     with LocalGitHub(world) as github, redis_server(free_port()) as redis, mailbox_on() as mailbox:
-        mailbox.refusals["gone@example.com"], mailbox.answers = "550 No such user", ["451 Greylisted"]
+        mailbox.refusals["gone@example.com"] = "550 No such user"
+        mailbox.answers = ["451 Greylisted"]
         env = environment(tmp_path, github, REDIS_URL=redis, EMAIL_URL=f"smtp://{mailbox.server}")
         assert hud("shell", "-c", SET_UP.format(since=start.date()), env=env).returncode == 0
         with serving(env=env, log=tmp_path / "serve.log") as server:
             wait_until(lambda: len(mailbox.envelopes) >= 2, "the reports")
             message = mailbox.messages[0]
-            markup, text = part(message, "html"), part(message, "plain")
+            markup = part(message, "html")
+            text = part(message, "plain")
             links = {html.unescape(link) for link in re.findall(r'href="([^"]+)"', markup)}
             assert all(link.startswith(server.url) for link in links)
             pages = {link: words_of(server.get(link.removeprefix(server.url))) for link in links}

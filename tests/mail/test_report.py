@@ -129,7 +129,8 @@ def test_a_filter_leaves_out_other_workflows_and_pull_requests(scene):
     scene.trunk("..FF", start=52, lane="nightly")
     scene.pull(1, 52, Error(B))
     Lane.objects.filter(config="nightly").update(workflow="nightly")
-    whole, narrow = report_of(scene), report_of(scene, branch="main", workflows=("rocm",))
+    whole = report_of(scene)
+    narrow = report_of(scene, branch="main", workflows=("rocm",))
     assert [(rows_of(item)["Jobs"][0], len(item.fixes)) for item in (whole, narrow)] == [("9", 1), ("4", 0)]
     assert [rows_of(item)["Time that main was green"][0] for item in (whole, narrow)] == ["50%", "100%"]
     assert "branch=main&workflow=rocm&days=7&until=2026-03-15" in narrow.tables[0].rows[0].path

@@ -58,7 +58,8 @@ def test_one_email_goes_out_on_the_night_that_the_clocks_change(scene, clock, ma
 
 
 def test_subscribers_share_one_build_and_get_one_email_each_week(scene, clock, mailbox, monkeypatch):
-    built, write = [], reports.write_report
+    built = []
+    write = reports.write_report
     monkeypatch.setattr(reports, "write_report", lambda *given: built.append(given[1:]) or write(*given))
     for name in ("ann", "bob"):
         add_list(scene, f"{name}@example.com", gpu="mi200")
@@ -220,13 +221,15 @@ def test_the_archive_gains_each_week_without_a_subscriber(scene, clock):
 @pytest.fixture
 def certificate(tmp_path):
     """The server's context, and the file that a client must trust."""
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=localhost")
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name.from_rfc4514_string("CN=localhost")
     times = (datetime.now(UTC) + timedelta(days=days) for days in (-1, 1))
     builder = x509.CertificateBuilder(name, name, key.public_key(), 1, *times)
     signed = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), False).sign(
         key, hashes.SHA256()
     )
-    pem, path = serialization.Encoding.PEM, tmp_path / "server.pem"
+    pem = serialization.Encoding.PEM
+    path = tmp_path / "server.pem"
     private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     path.write_bytes(signed.public_bytes(pem) + private)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

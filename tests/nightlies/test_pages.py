@@ -10,7 +10,8 @@ from tests.conftest import ago
 from tests.histories import requests_to
 from tests.pages import text_of
 
-PAGE, API = "/repos/example/torch/nightlies", "/api/v1/repos/example/torch"
+PAGE = "/repos/example/torch/nightlies"
+API = "/api/v1/repos/example/torch"
 NAME = "docker.io/example/torch"
 MATRIX = "test / test_and_publish_artifact ({}, x86, amd-mi350-runner, default, gcc, 7.1)"
 

@@ -9,7 +9,8 @@ from ingest.parsers.images import parse_tag, read_images
 from ingest.records.images import ImageRecord, TagParts
 
 RULES = load_conventions().images
-NAME, TAG = "registry.example.com:5000/team/torch", "pytorch-main-1234abcd-rocm7.1-ubuntu24.04-py3.12-gfx90X-dcgpu"
+NAME = "registry.example.com:5000/team/torch"
+TAG = "pytorch-main-1234abcd-rocm7.1-ubuntu24.04-py3.12-gfx90X-dcgpu"
 
 
 def images_in(log):

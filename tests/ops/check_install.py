@@ -57,7 +57,8 @@ def test_sync_and_serve_work_with_every_template_and_static_file(installed, worl
         names = [path.relative_to(CHECKOUT / folder) for path in files if not path.name.startswith(".")]
         assert [name for name in names if not (installed.parent / copy / name).exists()] == []
 
-    env, first = environment(tmp_path / "data", github), add_failed_job(world)
+    env = environment(tmp_path / "data", github)
+    first = add_failed_job(world)
     # This imports every command.
     assert "doctor" in hud("--help", env=env).stdout
     synced = hud("sync", world.name, env=env)

@@ -57,7 +57,10 @@ class Project(ExitStack):
 
     def __init__(self, folder, dot_env, addresses):
         super().__init__()
-        self.folder, self.dot_env, self.addresses, self.containers = folder, dot_env, addresses, []
+        self.folder = folder
+        self.dot_env = dot_env
+        self.addresses = addresses
+        self.containers = []
 
     def definition(self, name):
         """The service's environment, command and health check, for one more container."""

@@ -97,7 +97,9 @@ def test_data_is_replaced_only_when_asked_and_only_by_a_whole_backup(repository,
     with pytest.raises(CommandError, match="exists already"):
         hud("backup", backup)
     Job.objects.update(name="changed since")
-    before, packed, other = everything(), backup.read_bytes(), tmp_path / "other"
+    before = everything()
+    packed = backup.read_bytes()
+    other = tmp_path / "other"
     with pytest.raises(CommandError, match=r"holds data already\. Add --replace"):
         hud("restore", backup)
 

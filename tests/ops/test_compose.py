@@ -63,7 +63,9 @@ def test_a_move_from_sqlite_to_separate_machines_and_an_outage_of_redis(world, g
     pull, run = propose(world)
     new_job = shard(world, run, fails={ADD: NOT_CLOSE})
 
-    web, database, broker = free_port(), free_port(), free_port()
+    web = free_port()
+    database = free_port()
+    broker = free_port()
     addresses = {"postgres:5432/hud": f"127.0.0.1:{database}/postgres", "redis:6379": f"127.0.0.1:{broker}"}
     addresses |= {"0.0.0.0": "127.0.0.1", "8000": str(web)}
     dot_env = {"POSTGRES_PASSWORD": "chosen", "HUD_SECRET_KEY": "shared", "HUD_WORKERS": "1", "REPO": world.name}

@@ -26,7 +26,8 @@ from tests.servers import free_port, postgres_url
 
 def doctor(check):
     """Its findings, each as one line."""
-    out, raised = StringIO(), False
+    out = StringIO()
+    raised = False
     try:
         call_command("doctor", check, "--json", stdout=out)
     except CommandError:

@@ -35,7 +35,8 @@ def test_the_backlog_budget_and_heartbeats_are_given(public, client, github):
     Work.objects.filter(key="0").update(set_aside=True, error="403")
     Work.objects.filter(key="1").update(error="502")
     seen = Heartbeat.objects.create(part="beat", seen_at=timezone.now()).seen_at
-    found, bulk = scrape(client), sorted([public.full_name, "bulk"])
+    found = scrape(client)
+    bulk = sorted([public.full_name, "bulk"])
     assert [found[f"hud_work_{name}", *bulk] for name in ("due", "retrying", "set_aside")] == [2, 1, 1]
     assert found["hud_work_longest_wait_seconds", *bulk] >= 300
     assert found["hud_work_due", *sorted([public.full_name, "urgent"])] == 0

@@ -62,7 +62,8 @@ def test_a_job_and_its_run_follow_the_clock(world, github, get):
 
 def test_a_partial_rerun_copies_untouched_jobs_with_their_old_times(world, get):
     run = world.add_run(world.add_commit(START))
-    passed, failed = world.add_job(run, "a"), world.add_job(run, "b", conclusion="failure")
+    passed = world.add_job(run, "a")
+    failed = world.add_job(run, "b", conclusion="failure")
     world.rerun(run, [failed], minutes(30))
     copy, repeat = get(f"/actions/runs/{run.id}/jobs").json()["jobs"]
     assert copy["id"] != passed.id
@@ -83,7 +84,8 @@ def test_filtered_listings_stop_at_a_thousand_runs(world, get):
 
 
 def test_only_open_pull_requests_from_the_same_repository_are_named_on_runs(world, get):
-    own, forked = world.add_pull(START), world.add_pull(START, fork="sim-dev-02/torch", branch="main")
+    own = world.add_pull(START)
+    forked = world.add_pull(START, fork="sim-dev-02/torch", branch="main")
     runs = [
         world.add_run(own.head, pull=own),
         world.add_run(own.head, pull=own, branch=f"ciflow/rocm/{own.number}"),

@@ -28,7 +28,9 @@ from tests.routes import routes
 
 pytestmark = [pytest.mark.django_db, pytest.mark.long]
 
-PUBLIC, UPSTREAM, FORK = "example/torch", "secret/upstream", "secret/fork"
+PUBLIC = "example/torch"
+UPSTREAM = "secret/upstream"
+FORK = "secret/fork"
 CSV_NAMES = {
     "lanes-csv": ("lanes", "configs", "days"),
     "lane-csv": ("runs", "days", "changes", "timings"),
@@ -59,7 +61,8 @@ FIELDS = {
 
 def write_history(world, word, original=None):
     """A regression that is mended on main and lives on in a release. `word` is in every name."""
-    branch, own = f"release/{word}", {"prefix": word, "runner": f"{word}-host", "error": f"KeyError: {word}"}
+    branch = f"release/{word}"
+    own = {"prefix": word, "runner": f"{word}-host", "error": f"KeyError: {word}"}
     own["pool"] = f"linux.rocm.gpu.mi250.1.{word}"
     for hours, mark in zip((40, 30, 20, 10), ".FF.", strict=True):
         fix = world.add_commit(ago(hours=hours), message=f"Change {word}", author=word, files=[f"{word}.py"])
@@ -95,7 +98,8 @@ def add_decisions(admin, name, word):
 @pytest.fixture
 def site(github, settings, admin_client):
     """What a visitor could not know of the private repositories without being told."""
-    secrets, original = {"secret"}, None
+    secrets = {"secret"}
+    original = None
     for name, word, upstream in ((UPSTREAM, "secret", ""), (PUBLIC, "open", UPSTREAM), (FORK, "secret", PUBLIC)):
         world = World(name, private=name != PUBLIC)
         original = write_history(world, word, original)
@@ -119,7 +123,8 @@ def keys_of(name):
     """A value for each parameter of a route, from this repository."""
     own = {"repository__slug": name}
     failure = Failure.objects.filter(**own, test=TEST, job__pull=None).earliest("happened_at")
-    job, pack = failure.job, Pack.objects.filter(file__repository__slug=name).first()
+    job = failure.job
+    pack = Pack.objects.filter(file__repository__slug=name).first()
     rows = {"incident": Incident, "waiver": Waiver, "subscription": Subscription, "channel": AlertChannel}
     rows |= {"message": Message, "token": ApiToken, "weekly": WeeklyReport}
     keys = {f"{key}_id": model.objects.filter(**own).earliest("pk").pk for key, model in rows.items()}
@@ -132,10 +137,12 @@ def keys_of(name):
 
 def queries_of(route, keys):
     """Some routes name their subject in the query."""
-    name, lane = route.name or "", {"id": keys["lane_id"]}
+    name = route.name or ""
+    lane = {"id": keys["lane_id"]}
     if name.startswith(("lane", "planner")):
         return [lane]
-    if subject := next((word for word in ("host", "pool") if name.startswith(word)), None):
+    subject = next((word for word in ("host", "pool") if name.startswith(word)), None)
+    if subject:
         return [{"name": keys[subject]}]
     if name.startswith("search"):
         return [{"q": keys[key]} for key in ("sha", "job_id", "host")] + [{"q": "e"}, {"q": "KeyError"}]
@@ -179,9 +186,12 @@ def everything_stored():
 
 
 def test_people_without_rights_see_nothing_private_and_change_nothing(site, admin_client, subtests):
-    stranger, reader = Client(), Client()
+    stranger = Client()
+    reader = Client()
     reader.force_login(User.objects.create_user("reader", last_login=timezone.now()))
-    public, private, refused = keys_of(PUBLIC), keys_of(UPSTREAM), set()
+    public = keys_of(PUBLIC)
+    private = keys_of(UPSTREAM)
+    refused = set()
 
     def traces(text):
         return [secret for secret in site if secret in text.lower()]

@@ -24,7 +24,8 @@ def history(db, monkeypatch, settings, tmp_path, time_machine):
     time_machine.move_to(datetime(2026, 3, 4, 12, tzinfo=UTC))
     monkeypatch.syspath_prepend(BENCHMARKS)
     settings.MEDIA_ROOT = tmp_path
-    fill, addresses = import_module("scale_fill"), import_module("scale_addresses")
+    fill = import_module("scale_fill")
+    addresses = import_module("scale_addresses")
 
     def history(name, share, days):
         repository = fill.write_facts(share, days, seed=SEED, name=name)

@@ -11,7 +11,8 @@ from hud.simulator.world import Store
 from tests.conftest import NOW, ago
 from tests.histories import MI300, add_report, add_shard, report_zip, requests_to, trunk_run
 
-A, B = "test_nn.py::TestNN::test_a", "test_nn.py::TestNN::test_b"
+A = "test_nn.py::TestNN::test_a"
+B = "test_nn.py::TestNN::test_b"
 
 
 def passed_by_job():
@@ -20,7 +21,8 @@ def passed_by_job():
 
 def test_a_report_joins_its_job_by_the_id_in_the_artifacts_name(world, sync):
     run = trunk_run(world)
-    twin, job = add_shard(world, run, prefix="other"), add_shard(world, run)
+    twin = add_shard(world, run, prefix="other")
+    job = add_shard(world, run)
     add_report(world, job, A, Case(B, reruns=1, message="AssertionError: off by one"))
     sync()
     assert Job.objects.get(pk=job.id).report.counts == {"passed": 1, "failed": 0, "flaky": 1, "skipped": 0}
@@ -30,7 +32,8 @@ def test_a_report_joins_its_job_by_the_id_in_the_artifacts_name(world, sync):
 
 def test_reports_in_one_artifact_join_by_the_ids_in_their_file_names(world, sync):
     run = trunk_run(world)
-    first, second = world.add_job(run, "a"), world.add_job(run, "b")
+    first = world.add_job(run, "a")
+    second = world.add_job(run, "b")
     files = {f"report_{first.id}.xml": [A], f"report_{second.id}.xml": [A, B]}
     world.add_artifact(
         run, "test-reports", zip_archive({name: junit_xml(map(Case, tests)) for name, tests in files.items()})
@@ -86,7 +89,8 @@ def test_wheels_are_never_downloaded(world, github, sync):
 )
 def test_an_unreadable_artifact_affects_only_its_own_job_and_is_tried_once(world, github, sync, options, said):
     run = trunk_run(world)
-    broken, healthy = add_shard(world, run, 1), add_shard(world, run, 2)
+    broken = add_shard(world, run, 1)
+    healthy = add_shard(world, run, 2)
     add_report(world, broken, A, **options)
     add_report(world, healthy, A)
     sync()
@@ -155,7 +159,8 @@ def sync_with_s3(github, sync):
 
 @pytest.mark.parametrize("listing", [True, False])
 def test_copies_in_s3_are_read_in_place_of_githubs(world, github, sync_with_s3, listing):
-    github.quirks.s3_listing, github.quirks.s3_page_size = listing, 1
+    github.quirks.s3_listing = listing
+    github.quirks.s3_page_size = 1
     run = trunk_run(world)
     log = job_log("KeyError: 'x'", exit_code=1)
     jobs = [add_shard(world, run, conclusion="failure", log=log, store=Store.BOTH, prefix=name) for name in "ab"]

@@ -51,7 +51,8 @@ def test_the_environment_is_read_from_a_passing_log_and_outranks_the_label(world
 
 
 def test_the_log_and_the_report_give_one_list(world, sync):
-    first, second = "test_nn.py::TestNN::test_a", "test_nn.py::TestNN::test_b"
+    first = "test_nn.py::TestNN::test_a"
+    second = "test_nn.py::TestNN::test_b"
     job = add_failed(world, job_log(f"FAILED {first} - KeyError: 'x'", exit_code=1))
     add_report(world, job, Case(first, "failed", message="KeyError: 'x'"), Case(second, "failed", message="OSError: y"))
     sync()
@@ -116,7 +117,8 @@ def test_a_timeout_is_blamed_on_the_slow_step_even_if_the_history_comes_later(wo
 
 
 def test_an_alarming_line_that_passing_jobs_print_too_is_not_the_cause(world, sync):
-    cause, noise = "the frobnicator refused the widget", "cannot open the optional cache: invalid argument, failed"
+    cause = "the frobnicator refused the widget"
+    noise = "cannot open the optional cache: invalid argument, failed"
     add_shard(world, trunk_run(world, 6), log=job_log("starting", noise))
     add_failed(world, job_log("starting", cause, noise, exit_code=1))
     sync()

@@ -74,7 +74,8 @@ class Scene:
 
     def land(self, up_to, messages=None, pulls=None):
         """Extends main to a position."""
-        positions, self.tip = range(self.tip + 1, up_to + 1), max(self.tip, up_to)
+        positions = range(self.tip + 1, up_to + 1)
+        self.tip = max(self.tip, up_to)
         for position in positions:
             commit = Commit.objects.create(
                 repository=self.repository,
@@ -120,7 +121,8 @@ class Scene:
 
     def job(self, at, errors, *, lane="default", report=NAMES, fork=False, failed=None, mode="", **fields):
         """`report` names the tests that ran. Returns the job's id."""
-        key, real = next(self.ids), [error for error in errors if not error.recovered]
+        key = next(self.ids)
+        real = [error for error in errors if not error.recovered]
         failed = bool(real) if failed is None else failed
         common = {"id": key, "repository": self.repository, "attempt": 1, "status": "completed", "created_at": at}
         common |= {name: fields.pop(name, None) for name in ("origin", "branch", "sha", "pull")}

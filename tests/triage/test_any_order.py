@@ -39,7 +39,8 @@ def random_history(random):
         errors, options = plan(position)
         scene.run(position, *errors, **options)
     for number in range(1, 6):
-        base, fork = random.randrange(COMMITS), random.random() < 0.2
+        base = random.randrange(COMMITS)
+        fork = random.random() < 0.2
         for _ in range(random.randint(1, 2)):
             errors, options = plan(base)
             scene.pull(number, base, *errors, at=base + random.choice([0.5, 1, 6]), fork=fork, **options)
@@ -74,7 +75,8 @@ def check_any_order(random):
         scene.held = [steps for steps in scene.held if steps]
         if random.random() < 0.2 or len(scene.held) < 4:
             scene.triage()
-    step_by_step, ids = conclusions(), set(Incident.objects.filter(withdrawn=False))
+    step_by_step = conclusions()
+    ids = set(Incident.objects.filter(withdrawn=False))
 
     request_reanalysis(scene.repository)
     scene.triage()

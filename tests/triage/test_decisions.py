@@ -120,7 +120,9 @@ def test_a_local_waiver_of_a_test_covers_that_test_on_its_families_until_it_is_e
 
 
 def test_refusals_name_the_problem_and_record_nothing(scene, two_incidents):
-    incident, passed, failed = two_incidents[0], scene.get(1), scene.get(2)
+    incident = two_incidents[0]
+    passed = scene.get(1)
+    failed = scene.get(2)
 
     def waive(days=1, **given):
         terms = {"owner": "kim", "reason": "Noisy", "actor": "kim", "expires_at": timezone.now() + timedelta(days=days)}

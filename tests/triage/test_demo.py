@@ -22,7 +22,8 @@ def world():
 def test_the_demos_verdicts_hosts_and_regressions_are_the_planted_ones(world, sync):
     # Out of focus, only failed jobs are read. That is quick, and leaves passes to be presumed.
     repository = sync(END - timedelta(days=15), workflows=["*rocm*"], focus=["navi31"])
-    truth, window = world.truth, make_window(repository)
+    truth = world.truth
+    window = make_window(repository)
 
     failed = listed_jobs(repository).filter(failed=True)
     # A Jenkins build that is known only from a comment has no log to excuse it.

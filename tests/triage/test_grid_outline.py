@@ -12,7 +12,8 @@ ENDINGS = [("completed", "success")] * 8 + [("completed", "failure"), ("complete
 
 
 def test_an_outline_has_the_marks_of_the_grid_whatever_is_missing_or_run_again(db):
-    scene, luck = Scene(), Random(0)
+    scene = Scene()
+    luck = Random(0)
     for position in range(30):
         for lane, count in (("sharded", 3), ("whole", None)):
             for shard in luck.choice([[1, 2, 3], [1, 2, 3], [1, 3], [2, 2, 2], [1, 2, 3, 3]]) if count else [None]:

@@ -12,7 +12,8 @@ from tests.histories import MI200, MI300, add_report, add_shard, trunk_run
 from tests.pages import text_of
 
 REPO = "/repos/example/torch"
-TEST, OTHER = "test_nn.py::TestNN::test_a", "test_nn.py::TestNN::test_b"
+TEST = "test_nn.py::TestNN::test_a"
+OTHER = "test_nn.py::TestNN::test_b"
 ERROR = "KeyError: 'x'"
 BROKEN = Case(TEST, "failed", message=ERROR)
 
@@ -189,7 +190,8 @@ def test_flaky_tests_are_listed_and_exported_as_text(world, sync, client):
 
 
 def test_disabled_and_stopped_tests_are_told_apart(world, sync, client):
-    title, skip = "DISABLED test_a (__main__.TestNN)", Case(TEST, "skipped")
+    title = "DISABLED test_a (__main__.TestNN)"
+    skip = Case(TEST, "skipped")
     world.add_issue(ago(days=5), title, body="Platforms: rocm", labels=["skipped"])
     for day in range(9, 0, -1):
         run = trunk_run(world, 24 * day)

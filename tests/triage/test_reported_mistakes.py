@@ -28,7 +28,8 @@ def test_a_failed_merge_base_lookup_excuses_nothing(scene):
 def test_a_waiver_is_not_inherited_from_an_unstable_sibling(scene):
     scene.trunk("...")
     scene.trunk("...", lane="inductor", unstable=True)
-    stable, unstable = scene.pull(1, 2, Error()), scene.pull(1, 2, Error(), lane="inductor", unstable=True)
+    stable = scene.pull(1, 2, Error())
+    unstable = scene.pull(1, 2, Error(), lane="inductor", unstable=True)
     assert (scene.verdict(stable), scene.verdict(unstable)) == ("new", "unstable")
 
 
@@ -102,7 +103,8 @@ def test_a_full_disk_names_its_host_and_resolves_once_that_host_passes_again(sce
 def test_a_waived_lane_still_shows_whose_failure_it_is_and_the_waiver_expires(db):
     scene = Scene(start=timezone.now() - timedelta(hours=5))
     scene.trunk("...")
-    early, expiry = scene.pull(1, 2, Error()), timezone.now() + timedelta(hours=1)
+    early = scene.pull(1, 2, Error())
+    expiry = timezone.now() + timedelta(hours=1)
     add_waiver(scene.repository, job_name="rocm", owner="kim", expires_at=expiry, reason="Noisy", actor="kim")
     assert scene.judged(early) == (
         "unstable",

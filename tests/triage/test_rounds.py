@@ -169,7 +169,8 @@ def test_a_new_job_leaves_the_verdicts_of_other_tests_unread(scene, monkeypatch)
     scene.trunk(".F..F..", FLAKE)
     scene.trunk(".F..F..", Error(B), lane="slow")
     scene.triage()
-    judged, judge = set(), failure_verdicts.judge_failure
+    judged = set()
+    judge = failure_verdicts.judge_failure
     monkeypatch.setattr(failure_verdicts, "judge_failure", lambda case: judged.add(case.sighting.test) or judge(case))
     assert (scene.verdict(scene.pull(1, 6, FLAKE)), judged) == ("flaky", {A})
 

@@ -14,7 +14,8 @@ from tests.histories import add_report, add_shard, trunk_run
 from tests.pages import crawl, text_of
 from tests.routes import routes
 
-REPO, GITHUB = "/repos/example/torch", "https://github.com/example/torch"
+REPO = "/repos/example/torch"
+GITHUB = "https://github.com/example/torch"
 FAILING = {"conclusion": "failure", "log": job_log("KeyError: 'x'", exit_code=1)}
 
 
@@ -86,7 +87,8 @@ def test_search_opens_what_is_named_or_says_why_not(world, sync, client):
     pull = world.add_pull(ago(hours=5), author="kim")
     add_shard(world, world.add_run(pull.head, pull=pull), 1, 1)
     sync()
-    lane, incident = Lane.objects.get(), Incident.objects.first()
+    lane = Lane.objects.get()
+    incident = Incident.objects.first()
     expected = {
         f"github.com/Example/Torch/pull/{pull.number}": f"/example/torch/pull/{pull.number}",
         f"example/torch#{pull.number}": f"/example/torch/pull/{pull.number}",

@@ -22,7 +22,8 @@ from tests.histories import MI200, MI300, add_report, add_shard, trunk_run
 from tests.pages import text_of
 
 FOUR_GPUS = "linux.rocm.gpu.mi250.4"
-PAGE, API = "/repos/example/torch/utilization", "/api/v1/repos/example/torch"
+PAGE = "/repos/example/torch/utilization"
+API = "/api/v1/repos/example/torch"
 
 
 def steps(test_minutes=45, ending="success"):

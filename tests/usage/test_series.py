@@ -15,7 +15,8 @@ from ingest.records.usage import GpuUsage, Segment, Usage, UsageState
 from tests.ingest.parsers.samples import record, usage_log
 
 START = 1_800_000_000
-TIMEOUT, CRASH = Symptom.of("timeout", ""), Symptom.of("test", "torch.OutOfMemoryError")
+TIMEOUT = Symptom.of("timeout", "")
+CRASH = Symptom.of("test", "torch.OutOfMemoryError")
 WORKING = [20, 90] * 5
 
 
@@ -71,7 +72,8 @@ def test_bad_lines_are_counted_and_change_no_figure():
     error = {"level": "record", "timestamp": START + 41, "data": None, "error": "amdsmi broke"}
     ahead = {**good[3], "timestamp": START + 86_400}
     damaged = [*good[:3], ahead, "Traceback (most recent call last):", *good[4:], error]
-    clean, dirty = read(*good), read(*damaged, record(START + 42, "N/A", ("N/A",)), record(START + 50), cut=-20)
+    clean = read(*good)
+    dirty = read(*damaged, record(START + 42, "N/A", ("N/A",)), record(START + 50), cut=-20)
     assert dirty.skipped == {"error_records": 1, "unreadable_lines": 2, "na_records": 1, "clock_steps": 1}
     assert (dirty.first_error, dirty.times[:8]) == ("amdsmi broke", clean.times)
     assert dirty.segments == clean.segments

@@ -34,7 +34,8 @@ def request_access_renewal(user: User) -> None:
 
 
 def renew_access(work: Work) -> None:
-    if account := github_account(work.key):
+    account = github_account(work.key)
+    if account:
         _check(account, work.repository)
 
 

@@ -90,7 +90,8 @@ class AppProvider(GitHubProvider):  # type: ignore[misc]
 
 class AccountAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     def get_provider(self, request: HttpRequest, provider: str, client_id: str | None = None) -> AppProvider:
-        if not (app := GitHubApp.objects.first()):
+        app = GitHubApp.objects.first()
+        if not app:
             _refuse(request, "Signing in with GitHub needs the GitHub App, which an administrator can set up.")
         try:
             secret = decrypt(app.sealed_client_secret)
@@ -117,7 +118,8 @@ def start_sign_in(request: HttpRequest) -> HttpResponseBase:
 def finish_sign_in(request: HttpRequest) -> HttpResponseBase:
     signed_in_at = getattr(request.user, "last_login", None)
     response: HttpResponseBase = OAuth2CallbackView.adapter_view(OAuthAdapter)(request)
-    if isinstance(user := request.user, User) and user.last_login != signed_in_at:
+    user = request.user
+    if isinstance(user, User) and user.last_login != signed_in_at:
         Access.objects.filter(user=user).delete()
         deadline = time.monotonic() + RIGHTS_SECONDS
         for repository in Repository.objects.order_by("-private"):

@@ -28,7 +28,8 @@ class CommitProblem:
     @property
     def identity(self) -> tuple[object, ...]:
         """A generic error names no cause, so in another lane it may be another problem."""
-        failure, lane = self.failure, self.jobs[0].lane_id
+        failure = self.failure
+        lane = self.jobs[0].lane_id
         if failure is None:
             return None, self.reason, lane
         return failure.test, failure.digest, lane if failure.generic and not failure.test else None

@@ -98,7 +98,8 @@ class PullReport:
 def pull_report(
     repository: Repository, pull: PullRequest, settings: BotSettings, results: CommitResults | None = None
 ) -> PullReport:
-    results, head = results or commit_results(repository, pull.head_sha), pull.heads.filter(sha=pull.head_sha).first()
+    results = results or commit_results(repository, pull.head_sha)
+    head = pull.heads.filter(sha=pull.head_sha).first()
     failed = [job for job in results.jobs if job.failed]
     logs = dict(JobLog.objects.filter(job__in=failed).values_list("job_id", "stored_as"))
     return PullReport(

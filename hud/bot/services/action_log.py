@@ -14,7 +14,8 @@ T = TypeVar("T")
 
 def within_cap(repository: Repository, wanted: Sequence[T], cap: int, kind: BotAction.Kind) -> Sequence[T]:
     """As many as today still allows. The first refusal of a day is logged."""
-    now, reruns = timezone.now(), kind == BotAction.Kind.RERUN
+    now = timezone.now()
+    reruns = kind == BotAction.Kind.RERUN
     left = max(0, cap - count_actions_today(repository, now, reruns=reruns))
     today = automatic_actions_today(repository, now, reruns=reruns)
     if len(wanted) > left and not today.filter(state=BotAction.State.CAPPED).exists():

@@ -16,8 +16,11 @@ GITHUB_STATES = {CommitState.PASSING: "success", CommitState.PENDING: "pending",
 
 def write_check(thread: PullThread, report: PullReport, *, verify: bool = False) -> None:
     """Needs the thread's lock."""
-    repository, sha, as_app = report.repository, report.pull.head_sha, bool(app_login(report.repository))
-    state, title = GITHUB_STATES[report.state], headline(report)
+    repository = report.repository
+    sha = report.pull.head_sha
+    as_app = bool(app_login(report.repository))
+    state = GITHUB_STATES[report.state]
+    title = headline(report)
     digest = digest_of(sha, state, title, as_app)
     if digest == thread.check_digest and not verify:
         return
@@ -26,7 +29,8 @@ def write_check(thread: PullThread, report: PullReport, *, verify: bool = False)
     check_run_id = thread.check_run_id if goes_on else None
     save_thread(thread, check_digest="")
     renew_lock(thread)
-    writer, address = writer_for(repository), absolute_page_url(repository, "pull", thread.number)
+    writer = writer_for(repository)
+    address = absolute_page_url(repository, "pull", thread.number)
     if as_app:
         summary = f"This passes when every result is in and no failure is new or unknown. {link('Details', address)}"
         output = {"title": title, "summary": summary}

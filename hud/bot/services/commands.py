@@ -33,9 +33,11 @@ MAX_RUNS_READ = 30
 
 
 def answer_command(work: Work) -> None:
-    repository, settings = work.repository, settings_if_enabled(work.repository)
+    repository = work.repository
+    settings = settings_if_enabled(work.repository)
     stored = BotCommand.objects.filter(repository=repository, comment_id=int(work.key), answered=False)
-    if not (command := stored.first()):
+    command = stored.first()
+    if not command:
         return
     if settings:
         marker = f"{MARKER_START} reply to {command.comment_id} -->"
@@ -91,7 +93,8 @@ def _usage(settings: BotSettings, word: str) -> str:
 def _rerun(report: PullReport, actor: str) -> str:
     if report.pull.state != "open":
         return "Nothing was re-run: this pull request is closed."
-    if not (jobs := excused_jobs(report.results.jobs)):
+    jobs = excused_jobs(report.results.jobs)
+    if not jobs:
         return "Nothing was re-run: no failed job of the head commit is excused as flaky or infrastructure."
     request_reruns(report.repository, jobs, actor)
     lines = [f"- {job_link(report, job)}" for job in jobs[:MAX_JOBS_NAMED]]
@@ -102,7 +105,8 @@ def _rerun(report: PullReport, actor: str) -> str:
 
 def _refresh(report: PullReport) -> None:
     """A re-run does not rise in GitHub's list of runs, so the head's own are read again."""
-    repository, github = report.repository, github_for(report.repository)
+    repository = report.repository
+    github = github_for(report.repository)
     for run in report.results.newest_runs[:MAX_RUNS_READ]:
         try:
             store_runs(repository, [github.run(run.id)])

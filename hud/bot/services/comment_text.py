@@ -24,7 +24,8 @@ ICONS = {CommitState.BLOCKED: "❌", CommitState.PENDING: "⏳", CommitState.PAS
 
 def headline(report: PullReport) -> str:
     """Plain text of our own, which the check shares."""
-    blocking, unrelated = len(report.blocking) + len(report.runs_failed_at_startup), len(report.unrelated)
+    blocking = len(report.blocking) + len(report.runs_failed_at_startup)
+    unrelated = len(report.unrelated)
     are_unrelated = f"{'is' if unrelated == 1 else 'are'} unrelated"
     if blocking:
         text = f"{count_text(blocking, 'failure')} need{'s' * (blocking == 1)} your attention"
@@ -59,7 +60,8 @@ def comment_text(report: PullReport, settings: BotSettings) -> str:
         if report.runs_failed_at_startup
         else []
     )
-    gaps, footer = _gaps(report), _footer(report, settings)
+    gaps = _gaps(report)
+    footer = _footer(report, settings)
     room = MAX_COMMENT_BYTES - utf8_size("\n\n".join([*top, *gaps, footer]))
     blocking = problem_list(report, report.blocking, int(room * BLOCKING_SHARE) if report.unrelated else room)
     unrelated = _unrelated(report, room - utf8_size("\n\n".join(blocking)))
@@ -70,7 +72,8 @@ def _commits(report: PullReport) -> str:
     def commit(sha: str) -> str:
         return link(inline_code(short_sha(sha)), absolute_page_url(report.repository, "commit", sha))
 
-    head, results = report.head, report.results
+    head = report.head
+    results = report.results
     if head is None:
         base = "whose merge base is not read yet"
     elif head.merge_base_sha:
@@ -131,7 +134,8 @@ def _runs(report: PullReport, runs: Sequence[Run]) -> str:
 
 
 def _names(names: Iterable[str]) -> str:
-    every, room = list(names), MAX_NAMES_BYTES
+    every = list(names)
+    room = MAX_NAMES_BYTES
     for count, name in enumerate(every):
         room -= utf8_size(name) + 2
         if room < 0 and count:
@@ -140,7 +144,8 @@ def _names(names: Iterable[str]) -> str:
 
 
 def _unrelated(report: PullReport, room: int) -> list[str]:
-    if not (problems := report.unrelated):
+    problems = report.unrelated
+    if not problems:
         return []
     counts = Counter(LABELS[problem.verdict].lower() for problem in problems)
     summary = f"{count_text(len(problems), 'unrelated failure')}: {', '.join(f'{n:,} {k}' for k, n in counts.items())}"
@@ -160,7 +165,8 @@ def _unrelated(report: PullReport, room: int) -> list[str]:
 def _footer(report: PullReport, settings: BotSettings) -> str:
     repository = report.repository
     parts = [f"{link('All jobs on GPU HUD', absolute_page_url(repository, 'pull', report.pull.number))}."]
-    if scope := repository.scope.describe():
+    scope = repository.scope.describe()
+    if scope:
         parts.append(f"This covers only {inline_code(scope, 600)}.")
     if settings.is_on:
         parts.append(f"It is edited as results arrive; comment {inline_code(f'@{settings.handle} help')} for commands.")

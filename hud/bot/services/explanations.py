@@ -31,7 +31,8 @@ def explanation_text(report: PullReport) -> str:
             break
         parts.append(text)
     page = absolute_page_url(report.repository, "pull", report.pull.number)
-    if left := len(report.problems) - len(parts) + 1:
+    left = len(report.problems) - len(parts) + 1
+    if left:
         parts.append(f"{link(f'{left:,} more', page)} are on GPU HUD.")
     elif not report.problems:
         parts.append(f"There is no verdict to explain. {link('All jobs on GPU HUD', page)}.")
@@ -39,13 +40,16 @@ def explanation_text(report: PullReport) -> str:
 
 
 def _explained(report: PullReport, problem: CommitProblem) -> str:
-    repository, failure, job = report.repository, problem.failure, problem.jobs[0]
+    repository = report.repository
+    failure = problem.failure
+    job = problem.jobs[0]
     judgement = getattr(failure or job, "judgement", None)
     evidence = judgement.evidence if judgement else {}
     jobs, commits = (evidence.get(name, [])[:MAX_CITED] for name in ("jobs", "commits"))
     cited = [link(f"job {n}", absolute_page_url(repository, "job", key)) for n, key in enumerate(jobs, 1)]
     cited += [link(inline_code(short_sha(sha)), absolute_page_url(repository, "commit", sha)) for sha in commits]
-    if incident := getattr(judgement, "incident_id", None):
+    incident = getattr(judgement, "incident_id", None)
+    if incident:
         cited.append(link(f"incident {incident}", incident_url(repository, incident)))
     if failure and failure.test and len(address := history_url(repository, failure.test)) < 1000:
         cited.append(link("the test's history", address))

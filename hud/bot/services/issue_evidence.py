@@ -55,7 +55,8 @@ def flake_evidence(repository: Repository, test: str, issue: FlakyIssue | None) 
         return FlakeEvidence([], [], "It fails on one host only." if by_host else "It is not flaky on any GPU family.")
     if not issue_title(test):
         return FlakeEvidence([], [], "A DISABLED issue can name only a test of the form file::Class::name.")
-    if other := _other_issue(repository, test, issue):
+    other = _other_issue(repository, test, issue)
+    if other:
         return FlakeEvidence([], [], f"Issue #{other} disables it already.")
     return FlakeEvidence(flaky, [flake for flake in every if flake.job.gpu in gpus])
 

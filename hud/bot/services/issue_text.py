@@ -27,7 +27,8 @@ def family_name(gpu: str | None) -> str:
 
 def issue_body(repository: Repository, flaky: Sequence[TestSummary], flakes: Sequence[Failure]) -> str:
     """`flakes` are the latest first."""
-    test, latest = flaky[0].test, flakes[0]
+    test = flaky[0].test
+    latest = flakes[0]
     examples = list(dict.fromkeys(flake.job_id for flake in flakes))[:MAX_EXAMPLES]
     jobs = (link(f"job {key}", absolute_page_url(repository, "job", key)) for key in examples)
     parts = [

@@ -70,7 +70,9 @@ def _request(repository: Repository, kind: Kind, test: str, reason: str, actor: 
 
 def review_flaky_tests(work: Work) -> None:
     """Automation. Closing comes first, since it gives coverage back; then the costliest flakes."""
-    repository, settings, now = work.repository, settings_if_enabled(work.repository), timezone.now()
+    repository = work.repository
+    settings = settings_if_enabled(work.repository)
+    now = timezone.now()
     # While history is being read, a host that will be found bad still looks like a flaky test.
     reading = Work.objects.filter(repository=repository, kind__in=(WorkKind.LOG, WorkKind.ARTIFACT), set_aside=False)
     behind = reading.filter(happened_at__lt=now - queue.RECENT).exists()
@@ -102,7 +104,8 @@ def _change_for(issue: FlakyIssue | None, case: FlakeEvidence) -> Kind | None:
     last_flake = case.flakes[0].happened_at
     if not issue or not issue.number:
         return Kind.OPEN_ISSUE
-    if closed := closed_at(issue):
+    closed = closed_at(issue)
+    if closed:
         return Kind.OPEN_ISSUE if last_flake > closed else None
     recount = last_flake > issue.written_at and timezone.now() - issue.written_at > RECOUNT_INTERVAL
     return Kind.UPDATE_ISSUE if recount or not set(case.gpus) <= set(issue.gpus) else None
@@ -138,7 +141,9 @@ def _close(repository: Repository, action: BotAction) -> int:
 
 
 def _write(repository: Repository, test: str) -> int:
-    issue, now, writer = issue_of(repository, test), timezone.now(), writer_for(repository)
+    issue = issue_of(repository, test)
+    now = timezone.now()
+    writer = writer_for(repository)
     if issue and not issue.number:
         # An earlier try may have reached GitHub.
         own = writer.changed_issues(issue.opened_at - CLOCK_SLACK, bot_login(repository))
@@ -146,13 +151,16 @@ def _write(repository: Repository, test: str) -> int:
     case = flake_evidence(repository, test, issue)
     if case.objection:
         raise ValueError(case.objection)
-    body, goes_on = issue_body(repository, case.flaky, case.flakes), is_open(issue)
+    body = issue_body(repository, case.flaky, case.flakes)
+    goes_on = is_open(issue)
     issue = issue or FlakyIssue.objects.create(repository=repository, test=test, opened_at=now, written_at=now)
     if issue.number:
         writer.edit_issue(issue.number, body=body, state="open")
     else:
         issue.number = writer.open_issue(str(issue_title(test)), body, LABELS)
     issue.gpus = list(dict.fromkeys([*(issue.gpus if goes_on else ()), *case.gpus]))
-    issue.opened_at, issue.written_at, issue.closed_at = issue.opened_at if goes_on else now, now, None
+    issue.opened_at = issue.opened_at if goes_on else now
+    issue.written_at = now
+    issue.closed_at = None
     issue.save()
     return issue.number

@@ -25,7 +25,8 @@ ISSUE_REVIEW_INTERVAL = timedelta(hours=1)
 
 
 def poll_for_bot(work: Work) -> None:
-    repository, settings = work.repository, bot_settings(work.repository)
+    repository = work.repository
+    settings = bot_settings(work.repository)
     if settings.is_on:
         _find_commands(repository, settings)
     filters_changed = _read_path_filters(repository, settings)
@@ -42,7 +43,9 @@ def poll_for_bot(work: Work) -> None:
 
 def _find_commands(repository: Repository, settings: BotSettings) -> None:
     """One request lists what changed, and only the pull requests that may have gained a comment are read."""
-    now, writer, place = timezone.now(), writer_for(repository), _read_cursor(repository, "bot commands")
+    now = timezone.now()
+    writer = writer_for(repository)
+    place = _read_cursor(repository, "bot commands")
     earliest = settings.switched_on_at or now
     latest = max(datetime.fromisoformat(str(place)), earliest) if place else earliest
     since = latest - OVERLAP
@@ -79,7 +82,8 @@ def _read_path_filters(repository: Repository, settings: BotSettings) -> bool:
 
 
 def _schedule_issue_review(repository: Repository) -> None:
-    now, last = timezone.now(), _read_cursor(repository, "bot issues")
+    now = timezone.now()
+    last = _read_cursor(repository, "bot issues")
     if not last or now - datetime.fromisoformat(str(last)) >= ISSUE_REVIEW_INTERVAL:
         review = queue.new_work(repository, WorkKind.FIND_ISSUES, "", Priority.REVIEW, needs_github=False)
         # After triage, whose conclusions it acts on.

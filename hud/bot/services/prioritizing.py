@@ -15,7 +15,8 @@ LEASED_WORK_WAIT = timedelta(seconds=0.5)
 
 def prioritize_inputs(report: PullReport) -> timedelta | None:
     """When to look again, if the comment would be out of date in a moment. Hurried work goes before it."""
-    results, now = report.results, timezone.now()
+    results = report.results
+    now = timezone.now()
     work = Work.objects.filter(repository=report.repository, set_aside=False, error="", due_at__lte=now)
     # Only a cancelled job's annotations tell whether it ran out of time.
     suspect = [job for job in results.jobs if job.failed or job.conclusion == "cancelled"]

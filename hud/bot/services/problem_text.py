@@ -38,7 +38,8 @@ def problem_list(report: PullReport, problems: Sequence[CommitProblem], room: in
         if room < 0:
             break
         (full if in_full else brief).append(text)
-    if left := len(problems) - len(full) - len(brief):
+    left = len(problems) - len(full) - len(brief)
+    if left:
         page = absolute_page_url(report.repository, "pull", report.pull.number)
         brief.append(f"- … and {link(f'{left:,} more', page)}")
     return [*full, "\n".join(brief)] if brief else full
@@ -55,7 +56,8 @@ def _title(problem: CommitProblem) -> str:
 
 
 def _in_full(report: PullReport, problem: CommitProblem) -> str:
-    failure, jobs = problem.failure, problem.jobs
+    failure = problem.failure
+    jobs = problem.jobs
     parts = [f"**{LABELS[problem.verdict]}:** {_title(problem)}"]
     if failure:
         parts.append(code_block(failure.error or failure.text))
@@ -78,7 +80,8 @@ def _left_tests_out(job: Job) -> bool:
 
 
 def _line_link(report: PullReport, problem: CommitProblem) -> str:
-    job, line = problem.jobs[0], problem.failure.line if problem.failure else None
+    job = problem.jobs[0]
+    line = problem.failure.line if problem.failure else None
     if not line or job.id not in report.stored_logs:
         return ""
     return link(f"line {line:,} of the log", log_line_url(report.repository, job.id, line))

@@ -49,16 +49,19 @@ def request_comment(repository: Repository, number: int) -> None:
 
 
 def publish_pull_report(work: Work) -> None:
-    repository, number = work.repository, int(work.key)
+    repository = work.repository
+    number = int(work.key)
     settings = bot_settings(repository)
-    if not (pull := PullRequest.objects.filter(repository=repository, number=number).first()):
+    pull = PullRequest.objects.filter(repository=repository, number=number).first()
+    if not pull:
         return
     thread = PullThread.objects.filter(repository=repository, number=number).first()
     if not (thread and thread.requested) and not _is_followed(settings, pull, thread):
         return
     with locked_thread(repository, number) as thread:
         try:
-            if (wait := _publish(settings, thread, pull_report(repository, pull, settings))) is not None:
+            wait = _publish(settings, thread, pull_report(repository, pull, settings))
+            if wait is not None:
                 queue.postpone(work, wait)
         except SourceError as error:
             if error.status not in REFUSED_STATUSES:
@@ -104,10 +107,14 @@ def _is_followed(settings: BotSettings, pull: PullRequest, thread: PullThread | 
 
 def _publish(settings: BotSettings, thread: PullThread, report: PullReport) -> timedelta | None:
     """Returns when to come back, if anything was put off."""
-    repository, pull, outright, now = report.repository, report.pull, thread.requested, timezone.now()
+    repository = report.repository
+    pull = report.pull
+    outright = thread.requested
+    now = timezone.now()
     if report.head is None and not report.results.runs and settings.required_lanes:
         queue.enqueue([queue.new_work(repository, WorkKind.PULL, pull.number, Priority.PULL)])
-    if (hold := prioritize_inputs(report)) is not None and now - (thread.held_since or now) < MAX_DELAY:
+    hold = prioritize_inputs(report)
+    if hold is not None and now - (thread.held_since or now) < MAX_DELAY:
         save_thread(thread, held_since=thread.held_since or now)
         return hold
     save_thread(thread, held_since=None)

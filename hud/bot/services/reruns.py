@@ -57,7 +57,8 @@ def _rerun_work(repository: Repository, run_id: int, delay: timedelta = timedelt
 
 def find_infra_failures(work: Work) -> None:
     """Each job once: one that fails again has met more than a passing fault."""
-    repository, settings = work.repository, settings_if_enabled(work.repository)
+    repository = work.repository
+    settings = settings_if_enabled(work.repository)
     if not settings or not settings.reruns_infra or not settings.switched_on_at:
         return
     since = max(settings.switched_on_at, timezone.now() - queue.RECENT)
@@ -76,15 +77,18 @@ def find_infra_failures(work: Work) -> None:
         bot_actions=None,
     )
     found = list(jobs.exclude(origin=Origin.OTHER).select_related("judgement").order_by("completed_at", "id"))
-    if allowed := within_cap(repository, found, settings.reruns_per_day, BotAction.Kind.RERUN):
+    allowed = within_cap(repository, found, settings.reruns_per_day, BotAction.Kind.RERUN)
+    if allowed:
         request_reruns(repository, allowed, actor="")
 
 
 def rerun_jobs(work: Work) -> None:
-    repository, run_id = work.repository, int(work.key)
+    repository = work.repository
+    run_id = int(work.key)
     waiting = BotAction.objects.filter(job__run_id=run_id, state=State.WAITING).select_related("job__judgement")
     for action in waiting.all():
-        if objection := _objection(repository, action):
+        objection = _objection(repository, action)
+        if objection:
             finish_actions([action], State.DROPPED, objection)
     try:
         if work.payload["sent"]:
@@ -127,7 +131,8 @@ def _objection(repository: Repository, action: BotAction) -> str:
         return "The pull request has a newer commit."
     if action.actor:
         return ""
-    if not (settings := settings_if_enabled(repository)) or not settings.reruns_infra:
+    settings = settings_if_enabled(repository)
+    if not settings or not settings.reruns_infra:
         return "Automatic re-runs were switched off."
     verdict = getattr(job, "judgement", None)
     return "It is no longer put down to infrastructure." if verdict and verdict.verdict != Verdict.INFRA else ""
@@ -143,7 +148,8 @@ def _targets(actions: Sequence[BotAction], current: Sequence[JobRecord]) -> dict
             for record in current
             if job and (record.id == job.id or (record.name, record.completed_at) == (job.name, job.completed_at))
         )
-        if key := next(same, None):
+        key = next(same, None)
+        if key:
             targets.setdefault(key, []).append(action)
         elif current:
             finish_actions([action], State.DONE, "It has been re-run.")

@@ -58,7 +58,8 @@ def repository_polled(repository: Repository) -> None:
 
 def comment_seen(repository: Repository, comment: Mapping[str, Any]) -> None:
     """Takes GitHub's JSON for an issue comment, from a webhook or from polling, any number of times."""
-    settings, now = settings_if_enabled(repository), timezone.now()
+    settings = settings_if_enabled(repository)
+    now = timezone.now()
     if not settings or not (command := read_command(comment, settings.handle)):
         return
     # GitHub's times have no fractions of a second.

@@ -37,7 +37,8 @@ def find_bot_comment(
     comments = writer_for(repository).comments(number, since)
     marked = [comment for comment in comments if (comment.get("body") or "").startswith(marker)]
     # It stays ours when the token changes hands, or an App takes over.
-    if known := next((comment for comment in marked if comment["id"] == known_id), None):
+    known = next((comment for comment in marked if comment["id"] == known_id), None)
+    if known:
         return known
     login = bot_login(repository).lower() if marked else ""
     return next((item for item in marked if (item.get("user") or {}).get("login", "").lower() == login), None)
@@ -50,7 +51,8 @@ def thread_of(repository: Repository, number: int) -> PullThread:
 @contextmanager
 def locked_thread(repository: Repository, number: int) -> Iterator[PullThread]:
     """Raises BusyError."""
-    thread, now = thread_of(repository, number), timezone.now()
+    thread = thread_of(repository, number)
+    now = timezone.now()
     free = PullThread.objects.filter(Q(locked_until=None) | Q(locked_until__lt=now), pk=thread.pk)
     if not free.update(locked_until=now + LOCK_TIMEOUT):
         raise BusyError

@@ -63,7 +63,8 @@ def rerun_job(request: HttpRequest, repository: Repository, job_id: int) -> Http
 @repository_page
 @requires(may_triage)
 def change_issue(request: HttpRequest, repository: Repository) -> HttpResponseBase:
-    test, change = request.POST.get("test", ""), request_closing if "close" in request.POST else request_issue
+    test = request.POST.get("test", "")
+    change = request_closing if "close" in request.POST else request_issue
     _ask(request, lambda: change(repository, test, request.user.get_username()))
     return redirect(page_url(repository, "test", test))
 

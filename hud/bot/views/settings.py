@@ -65,7 +65,8 @@ class BotForm(forms.Form):
 
     def clean_required_lanes(self) -> list[str]:
         """A mistyped one would keep every check pending."""
-        names, lanes = list(dict.fromkeys(self.cleaned_data["required_lanes"])), lane_names(self.repository).values()
+        names = list(dict.fromkeys(self.cleaned_data["required_lanes"]))
+        lanes = lane_names(self.repository).values()
         for name in names:
             if not any(matches_lane(name, lane) for lane in lanes):
                 raise forms.ValidationError(f"No job that has been read is named “{name}”.")

@@ -14,7 +14,8 @@ REVERTED_PULL = re.compile(
 
 def parse_revert_message(message: str) -> tuple[str | None, int | None]:
     """The first digits of the commit that it reverts, or failing that the pull request."""
-    if sha := REVERTED_SHA.search(message):
+    sha = REVERTED_SHA.search(message)
+    if sha:
         return sha[1][:SHORT_SHA_LENGTH], None
     pull = REVERTED_PULL.search(message)
     return None, int(pull[1] or pull[2]) if pull else None
@@ -39,7 +40,8 @@ class TrunkCommitFacts:
     def reverted_among(self, commits: Sequence["TrunkCommitFacts"]) -> "TrunkCommitFacts | None":
         if not self.message:
             return None
-        if shas := tuple(REVERTED_SHA.findall(self.message)):
+        shas = tuple(REVERTED_SHA.findall(self.message))
+        if shas:
             return next((commit for commit in commits if commit.sha.startswith(shas)), None)
         pulls = {int(in_title or in_body) for in_title, in_body in REVERTED_PULL.findall(self.message)}
         return next((commit for commit in commits if commit.pull in pulls), None)
@@ -65,6 +67,7 @@ class BranchHistory:
 
     def revert_of(self, suspects: Sequence[TrunkCommitFacts], after: int, up_to: int) -> Revert | None:
         for commit in self.between(after, up_to):
-            if culprit := commit.reverted_among(suspects):
+            culprit = commit.reverted_among(suspects)
+            if culprit:
                 return Revert(culprit, commit)
         return None

@@ -33,7 +33,8 @@ def time_buckets(times: Sequence[float], most: int) -> TimeBuckets:
     covered = covered_seconds(times)
     middles = [time - seconds / 2 for time, seconds in zip(times, covered, strict=True)]
     usual = sampling_interval(times) or 1
-    start, span = times[0] - usual, times[-1] - times[0] + usual
+    start = times[0] - usual
+    span = times[-1] - times[0] + usual
     count = max(min(round(span / usual), most), 1)
     seconds = span / count
     places = [min(max(math.floor((middle - start) / seconds), 0), count - 1) for middle in middles]

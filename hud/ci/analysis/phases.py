@@ -67,7 +67,8 @@ def phase_columns(steps: Sequence[Step], duration: int | None, conventions: Conv
 def _work(steps: Sequence[Step], kinds: Sequence[str]) -> range:
     """The positions of the steps that the job is for. Where no name tells, it is the longest that is not a chore."""
     for wanted in ("test", "build"):
-        if found := [index for index, kind in enumerate(kinds) if kind == wanted]:
+        found = [index for index, kind in enumerate(kinds) if kind == wanted]
+        if found:
             return range(found[0], found[-1] + 1)
     unnamed = (index for index, kind in enumerate(kinds) if not kind)
     longest = max(unnamed, key=lambda index: steps[index].seconds or 0, default=len(steps))

@@ -20,7 +20,8 @@ class _Contexts(threading.local):
     """Making one takes longer than using it on a small pack, and threads cannot share one."""
 
     def __init__(self) -> None:
-        self.compressor, self.decompressor = zstandard.ZstdCompressor(), zstandard.ZstdDecompressor()
+        self.compressor = zstandard.ZstdCompressor()
+        self.decompressor = zstandard.ZstdDecompressor()
 
 
 _contexts = _Contexts()

@@ -76,7 +76,8 @@ def reverted_commit(revert: Commit) -> Commit | None:
 
 
 def pull_outcomes(repository: Repository, pulls: Collection[PullRequest]) -> dict[int, PullOutcome]:
-    reverts, fates = RevertIndex(repository), {}
+    reverts = RevertIndex(repository)
+    fates = {}
     for batch in batches(pulls, 400):
         by_sha = {pull.merge_commit_sha: pull.number for pull in batch if pull.merge_commit_sha}
         commits = positioned_commits(repository, Q(pull__in=[pull.number for pull in batch]) | Q(sha__in=by_sha))
@@ -89,7 +90,8 @@ def pull_outcomes(repository: Repository, pulls: Collection[PullRequest]) -> dic
 
 
 def _outcome(pull: PullRequest, landed: Iterable[LandedCommit]) -> PullOutcome:
-    arrivals, labels = list(landed), {label.lower() for label in pull.labels}
+    arrivals = list(landed)
+    labels = {label.lower() for label in pull.labels}
     if arrivals:
         return PullOutcome("reverted" if arrivals[-1].reverted_by else "merged", arrivals)
     if pull.state == "open":

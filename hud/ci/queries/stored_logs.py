@@ -26,7 +26,8 @@ def blocks_from(log: JobLog, first: int) -> Iterator[tuple[int, bytes]]:
     """Runs of whole lines, each with the number of its first line. The first run may start before line `first`."""
     line_ends = [count for _, count in log.chunks]
     offset, ended = log.chunks[max(bisect_left(line_ends, first - 1) - 1, 0)]
-    longest, pending = settings.HUD_LIMITS.log_line_bytes, b""
+    longest = settings.HUD_LIMITS.log_line_bytes
+    pending = b""
     with open_log(log, offset) as stream:
         while block := stream.read(MB):
             whole, newline, rest = (pending + block).rpartition(b"\n")
@@ -48,16 +49,19 @@ def find_lines(log: JobLog, phrase: str, most: int) -> list[tuple[int, str]]:
     needle = phrase.encode().lower()
     found: list[tuple[int, str]] = []
     for number, block in blocks_from(log, 1):
-        lowered, counted = block.lower(), 0
+        lowered = block.lower()
+        counted = 0
         while (hit := lowered.find(needle, counted)) >= 0:
-            start, end = block.rfind(b"\n", 0, hit) + 1, block.find(b"\n", hit)
+            start = block.rfind(b"\n", 0, hit) + 1
+            end = block.find(b"\n", hit)
             number += block.count(b"\n", counted, start)
             found.append((number, _text(block[start:] if end < 0 else block[start:end])))
             if len(found) == most:
                 return found
             if end < 0:
                 break
-            number, counted = number + 1, end + 1
+            number = number + 1
+            counted = end + 1
     return found
 
 

@@ -13,8 +13,12 @@ from ingest.parsers.text import utf8_chunks
 
 def store_log_text(log: JobLog, source: Path) -> None:
     """Store the text and fill in where it is. The caller saves `log`."""
-    packed, compressor = source.with_suffix(".zst"), zstandard.ZstdCompressor()
-    log.chunks, log.size, line_ends, last = [], 0, 0, b"\n"
+    packed = source.with_suffix(".zst")
+    compressor = zstandard.ZstdCompressor()
+    log.chunks = []
+    log.size = 0
+    line_ends = 0
+    last = b"\n"
     with source.open("rb") as stream, packed.open("wb") as target:
         try:
             for chunk in filter(None, utf8_chunks(stream, "the log", settings.HUD_LIMITS.log_bytes)):

@@ -26,7 +26,8 @@ def store_report(repository: Repository, run: Run, attempt: int, job: Job | None
     with transaction.atomic():
         row, is_new = Report.objects.select_for_update().get_or_create(run=run, attempt=attempt, job=job)
         earlier = [] if is_new else row.packs.filter(file_id__in=by_file).select_related("file", "test_list")
-        if merged := {pack.file_id: _merge(read_pack(pack), by_file[pack.file_id]) for pack in earlier}:
+        merged = {pack.file_id: _merge(read_pack(pack), by_file[pack.file_id]) for pack in earlier}
+        if merged:
             packs |= _packs(merged)
             row.packs.filter(file_id__in=merged).delete()
         for pack in packs.values():
@@ -43,7 +44,8 @@ def store_report(repository: Repository, run: Run, attempt: int, job: Job | None
 def _file_ids(repository: Repository, paths: Sequence[str]) -> dict[str, int]:
     stored = TestFile.objects.filter(repository=repository, path__in=paths).values_list("path", "id")
     ids = dict(stored)
-    if missing := sorted(set(paths) - ids.keys()):
+    missing = sorted(set(paths) - ids.keys())
+    if missing:
         TestFile.objects.bulk_create(
             (TestFile(repository=repository, path=path) for path in missing), ignore_conflicts=True
         )
@@ -62,7 +64,8 @@ def _packs(by_file: dict[int, FileResults]) -> dict[int, Pack]:
         }
 
     ids = list_ids()
-    if unknown := sorted(digests.keys() - ids.keys()):
+    unknown = sorted(digests.keys() - ids.keys())
+    if unknown:
         lists = [
             TestList(file_id=file, digest=digests[file], packed_ids=pack_ids(_test_ids(file, by_file[file].names)))
             for file in unknown
@@ -85,7 +88,8 @@ def _test_ids(file_id: int, names: Sequence[str]) -> list[int]:
     stored = Test.objects.filter(file_id=file_id).values_list("name", "id")
     ids = dict(stored)
     # The names are sorted, so two workers adding the same ones cannot deadlock.
-    if missing := [name for name in names if name not in ids]:
+    missing = [name for name in names if name not in ids]
+    if missing:
         for start in range(0, len(missing), NAMES_PER_TRANSACTION):
             batch = missing[start : start + NAMES_PER_TRANSACTION]
             Test.objects.bulk_create((Test(file_id=file_id, name=name) for name in batch), ignore_conflicts=True)
@@ -114,7 +118,8 @@ def _store_errors(row: Report, errors: Iterable[TestError]) -> None:
         for error in errors
         if (other := stored.get(error.test)) is None or (error.outcome, error.message) > (other.outcome, other.message)
     ]
-    if replaced := [stored[error.test].pk for error in worse if error.test in stored]:
+    replaced = [stored[error.test].pk for error in worse if error.test in stored]
+    if replaced:
         ReportedError.objects.filter(pk__in=replaced).delete()
     ReportedError.objects.bulk_create(
         (

@@ -18,7 +18,8 @@ MAX_COMMAND_LENGTH = 1000
 
 def inline_code(text: str, longest: int = 200) -> str:
     text = truncate(" ".join(_cleaned(text).split()), longest) or "(empty)"
-    ticks, space = _longer_than_any_in(text, 1), " " * ("`" in text)
+    ticks = _longer_than_any_in(text, 1)
+    space = " " * ("`" in text)
     return f"{ticks}{space}{text}{space}{ticks}"
 
 

@@ -12,7 +12,8 @@ def free_bytes() -> int:
 
 def disk_problem() -> str:
     """Why downloads are paused, or nothing."""
-    free, needed = free_bytes(), settings.HUD_MIN_FREE_BYTES
+    free = free_bytes()
+    needed = settings.HUD_MIN_FREE_BYTES
     if free >= needed:
         return ""
     return (

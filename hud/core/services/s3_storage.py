@@ -58,7 +58,8 @@ class _RangeReader(io.RawIOBase):
     """Streams from wherever the first read after a seek starts."""
 
     def __init__(self, stored: Any) -> None:
-        self._stored, self._position = stored, 0
+        self._stored = stored
+        self._position = 0
         self._body: Any = None
 
     def readable(self) -> bool:
@@ -79,7 +80,8 @@ class _RangeReader(io.RawIOBase):
             return 0
         with _as_os_errors():
             if self._body is None:
-                client, where = self._stored.meta.client, {"Bucket": self._stored.bucket_name, "Key": self._stored.key}
+                client = self._stored.meta.client
+                where = {"Bucket": self._stored.bucket_name, "Key": self._stored.key}
                 self._body = client.get_object(Range=f"bytes={self._position}-", **where)["Body"]
             data = self._body.read(len(buffer))
         buffer[: len(data)] = data

@@ -33,7 +33,8 @@ class Throttle:
 
     def spend(self, who: object) -> None:
         """Count an attempt, or raise ThrottledError. Call it outside a transaction that may be rolled back."""
-        now, row = timezone.now(), self._row(who)
+        now = timezone.now()
+        row = self._row(who)
         first = Attempts(digest_of(self.what, who), 0, now + self.period)
         Attempts.objects.bulk_create([first], ignore_conflicts=True)
         # One conditional update, so that requests that arrive together cannot pass the limit.

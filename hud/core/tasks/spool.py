@@ -15,7 +15,8 @@ MAX_MESSAGES = 200
 class Channel(filesystem.Channel):
     def _put(self, queue: str, payload: Any, **options: Any) -> None:  # type: ignore[override]
         # kombu creates the file and then fills it, and an empty one kills the worker that reads it.
-        folder, name = Path(self.data_folder_out), f"{time.time_ns()}_{uuid.uuid4()}"
+        folder = Path(self.data_folder_out)
+        name = f"{time.time_ns()}_{uuid.uuid4()}"
         if sum(1 for _ in folder.iterdir()) < MAX_MESSAGES:
             draft = folder / f"{name}.draft"
             draft.write_text(dumps(payload))

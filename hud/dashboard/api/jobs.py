@@ -87,7 +87,8 @@ COPIED_FIELDS = [name for name in JobItem.model_fields if hasattr(Job, name) and
 
 
 def job_item(job: Job) -> dict[str, object]:
-    report, usage = getattr(job, "report", None), getattr(job, "usage", None)
+    report = getattr(job, "report", None)
+    usage = getattr(job, "usage", None)
     verdict, reason = verdict_of(job)
     return {
         **{name: getattr(job, name) for name in COPIED_FIELDS},
@@ -122,6 +123,7 @@ def list_jobs(request: HttpRequest, owner: str, repo: str, query: Query[JobFilte
 
 @router.get("/{owner}/{repo}/jobs/{job_id}", response=JobItem, operation_id="hud_api_jobs_get_job")
 def get_job(request: HttpRequest, owner: str, repo: str, job_id: int) -> object:
-    if job := listed_jobs(get_repository_or_404(request, owner, repo)).filter(pk=job_id).first():
+    job = listed_jobs(get_repository_or_404(request, owner, repo)).filter(pk=job_id).first()
+    if job:
         return job_item(job)
     raise HttpError(404, f"Job {job_id} is not stored.")

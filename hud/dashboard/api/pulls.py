@@ -45,10 +45,13 @@ class PullItem(Schema):
 def get_pull(request: HttpRequest, owner: str, repo: str, number: int) -> object:
     """The head commit's jobs, the newest attempt of each. Missing results are `pending`, never `passing`."""
     repository = get_repository_or_404(request, owner, repo)
-    if not (pull := PullRequest.objects.filter(repository=repository, number=number).first()):
+    pull = PullRequest.objects.filter(repository=repository, number=number).first()
+    if not pull:
         raise HttpError(404, f"Pull request {number} is not stored.")
-    head, results = pull.heads.filter(sha=pull.head_sha).first(), commit_results(repository, pull.head_sha)
-    fate, builds = pull_outcomes(repository, [pull])[number], jenkins_builds(repository, number)
+    head = pull.heads.filter(sha=pull.head_sha).first()
+    results = commit_results(repository, pull.head_sha)
+    fate = pull_outcomes(repository, [pull])[number]
+    builds = jenkins_builds(repository, number)
     # A build that Jenkins never began is no attempt, so no later one replaces it.
     unbuilt = [job for job in builds if job.sha == pull.head_sha and job.state == JobState.SKIPPED]
     backports = backports_of(repository, number, repositories_visible_with(request, repository))

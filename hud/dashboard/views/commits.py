@@ -64,7 +64,8 @@ def commit_page(request: HttpRequest, repository: Repository, sha: str) -> HttpR
 
 @repository_page
 def pull_page(request: HttpRequest, repository: Repository, number: int) -> HttpResponse:
-    if not (pull := PullRequest.objects.filter(repository=repository, number=number).first()):
+    pull = PullRequest.objects.filter(repository=repository, number=number).first()
+    if not pull:
         raise Http404("No run that has been read names this pull request.")
     tested = Run.objects.filter(repository=repository, pull=number).exclude(sha=pull.head_sha).values("sha")
     return render_page(
@@ -89,7 +90,8 @@ def pulls_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     tested = Run.objects.filter(repository=repository, pull=OuterRef("number"))
     into = request.GET.get("into", "").strip()
     chosen = Q(base_branch=into, state="open") if into else Q(Exists(tested))
-    if phrase := request.GET.get("text", "").strip():
+    phrase = request.GET.get("text", "").strip()
+    if phrase:
         chosen &= Q(title__icontains=phrase) | Q(author__iexact=phrase.removeprefix("@"))
     listed = PullRequest.objects.filter(chosen, repository=repository).defer("body")
     pulls = build_table(request, listed, PULL_COLUMNS, "-updated", size=25)

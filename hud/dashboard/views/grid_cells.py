@@ -18,7 +18,8 @@ def row_of_cells(
     repository: Repository, sha: str, columns: Sequence[GridColumn], cells: Mapping[tuple[str, int], list[GridSlot]]
 ) -> SafeString:
     """Only numbers, addresses and our own words go in, so nothing needs escaping."""
-    job_page, commit_page = page_url(repository, "job", 0).removesuffix("0"), page_url(repository, "commit", sha)
+    job_page = page_url(repository, "job", 0).removesuffix("0")
+    commit_page = page_url(repository, "commit", sha)
     parts = []
     for column in columns:
         slots = [slot for lane in column.lanes for slot in cells.get((sha, lane.pk), ())]

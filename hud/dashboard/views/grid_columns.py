@@ -58,7 +58,8 @@ def grid_columns(grid: Grid, lanes: Sequence[Lane], query: QueryDict) -> list[Gr
 
     columns = []
     for workflow, own in group_by(lanes, lambda lane: lane.workflow).items():
-        folds, key = len(lanes) > MAX_UNFOLDED_LANES, f"w:{workflow}"
+        folds = len(lanes) > MAX_UNFOLDED_LANES
+        key = f"w:{workflow}"
         shown = own if not folds or key in opened else []
         columns.append(GridColumn(workflow, [] if shown else own, True, len(own), toggle=toggle(key) if folds else ""))
         columns += (

@@ -46,7 +46,8 @@ class ResultRow:
 @repository_page
 def job_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpResponse:
     jobs = Job.objects.select_related("run", "lane", "report", "judgement", "usage__evidence")
-    if not (job := jobs.filter(repository=repository, pk=job_id).first()):
+    job = jobs.filter(repository=repository, pk=job_id).first()
+    if not job:
         raise Http404(
             "This job has not been read. It may be outside the repository's scope, or older than its history."
         )
@@ -78,10 +79,12 @@ def job_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpR
 
 
 def _timeline(job: Job) -> list[StepBar]:
-    steps, now = job.steps, job.completed_at or timezone.now()
+    steps = job.steps
+    now = job.completed_at or timezone.now()
     spans = [(step.started_at, step.completed_at or now) if step.started_at else None for step in steps]
     timed = [span for span, step in zip(spans, steps, strict=True) if span and step.conclusion != "skipped"]
-    start, end = min((span[0] for span in timed), default=now), max((span[1] for span in timed), default=now)
+    start = min((span[0] for span in timed), default=now)
+    end = max((span[1] for span in timed), default=now)
     whole = (end - start).total_seconds() / 100 or 1
 
     def bar(step: Step) -> StepBar:

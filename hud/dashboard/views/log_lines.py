@@ -59,9 +59,12 @@ def _coloured(text: str) -> SafeString:
         decoded = AnsiDecoder().decode_line(text.rstrip("\r"))
     except ValueError:
         return escape(CONTROLS.sub("", text))
-    plain, done, parts = decoded.plain, 0, []
+    plain = decoded.plain
+    done = 0
+    parts = []
     for start, end, style in decoded.spans:
-        if classes := _classes(style):
+        classes = _classes(style)
+        if classes:
             parts += [escape(plain[done:start]), f'<span class="{classes}">{escape(plain[start:end])}</span>']
             done = end
     return SafeString(CONTROLS.sub("", "".join([*parts, escape(plain[done:])])))

@@ -24,7 +24,8 @@ MAX_RESOLVED = 6
 @repository_page
 def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     bar = filter_bar(request, repository, "branch", "gpu", "days", prefer_gpu=True)
-    filters, branch = bar.filters, bar.filters.branch or repository.default_branch
+    filters = bar.filters
+    branch = bar.filters.branch or repository.default_branch
     health = trunk_health(repository, filters)
     entries = [
         item for item in incident_entries(repository, filters.window, gpu=filters.gpu) if item.branch in ("", branch)
@@ -69,7 +70,8 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 @repository_page
 def green_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     bar = filter_bar(request, repository, "branch", "gpu", "config", prefer_gpu=True)
-    health, asked = trunk_health(repository, bar.filters), set(request.GET.getlist("lane"))
+    health = trunk_health(repository, bar.filters)
+    asked = set(request.GET.getlist("lane"))
     every = [item.lane.pk for item in health.lanes]
     chosen = [key for key in every if str(key) in asked] or every
     return render_page(

@@ -24,7 +24,8 @@ class SearchResult(NamedTuple):
 
     @property
     def href(self) -> str:
-        kind, key = self.hit.kind, self.hit.key
+        kind = self.hit.kind
+        key = self.hit.key
         return page_url(self.repository, PAGES.get(kind, kind), *([] if kind == "repository" else [key]))
 
 

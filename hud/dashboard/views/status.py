@@ -26,7 +26,8 @@ from hud.ui.views.tables import build_table
 
 @repository_page
 def status_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
-    budget, requests = latest_budget(repository), requests_needed(repository)
+    budget = latest_budget(repository)
+    requests = requests_needed(repository)
     troubled = Work.objects.filter(~Q(error=""), repository=repository)
     uploaders = ApiToken.objects.filter(repository=repository, scope=ApiToken.Scope.UPLOAD)
     notices = Notice.objects.filter(repository=repository).select_related("job", "run")

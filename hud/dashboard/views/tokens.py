@@ -26,7 +26,8 @@ class TokenForm(forms.Form):
 @repository_page
 @requires(may_administer)
 def tokens_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
-    form, token = TokenForm(request.POST if request.method == "POST" else None, label_suffix=""), ""
+    form = TokenForm(request.POST if request.method == "POST" else None, label_suffix="")
+    token = ""
     if form.is_valid():
         token = create_token(repository, actor=request.user.get_username(), **form.cleaned_data)
         form = TokenForm(label_suffix="")

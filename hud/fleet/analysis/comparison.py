@@ -86,7 +86,8 @@ def compute_differences(
 
 def overall_outcome(found: Sequence[Difference]) -> Outcome:
     outcomes = {item.outcome for item in found if item.measure in DECIDING_MEASURES}
-    if clear := outcomes & SIGNIFICANT_OUTCOMES:
+    clear = outcomes & SIGNIFICANT_OUTCOMES
+    if clear:
         return clear.pop() if len(clear) == 1 else Outcome.MIXED
     return Outcome.TOO_FEW if Outcome.TOO_FEW in outcomes or not outcomes else Outcome.UNCLEAR
 
@@ -94,7 +95,8 @@ def overall_outcome(found: Sequence[Difference]) -> Outcome:
 def _difference(
     measure: Measure, all_a: Sequence[RunSample], all_b: Sequence[RunSample], workflow: str | None
 ) -> Difference | None:
-    a, b = _having(measure, all_a), _having(measure, all_b)
+    a = _having(measure, all_a)
+    b = _having(measure, all_b)
     if not a and not b:
         return None
     if not a or not b:

@@ -26,7 +26,8 @@ class Estimate:
 
 def median_estimate(values: Sequence[float]) -> Estimate:
     """Between two of the values themselves, which assumes nothing about their distribution."""
-    ordered, count = sorted(values), len(values)
+    ordered = sorted(values)
+    count = len(values)
     if count < MIN_RUNS:
         return Estimate(median(ordered), count)
     outside = _values_outside(count)
@@ -35,7 +36,8 @@ def median_estimate(values: Sequence[float]) -> Estimate:
 
 def mean_estimate(values: Sequence[float]) -> Estimate:
     """Student's interval, for values that cannot be negative."""
-    mean, count = fmean(values), len(values)
+    mean = fmean(values)
+    count = len(values)
     if count < MIN_RUNS:
         return Estimate(mean, count)
     variance = math.fsum((value - mean) ** 2 for value in values) / (count - 1)
@@ -45,7 +47,9 @@ def mean_estimate(values: Sequence[float]) -> Estimate:
 
 def rate_estimate(runs: Sequence[tuple[int, int]]) -> Estimate:
     """Of each run's hits and trials. Wilson's interval, with fewer trials the more that hits cluster in runs."""
-    hits, trials, count = sum(run[0] for run in runs), sum(run[1] for run in runs), len(runs)
+    hits = sum(run[0] for run in runs)
+    trials = sum(run[1] for run in runs)
+    count = len(runs)
     rate = hits / trials
     if count < MIN_RUNS:
         return Estimate(rate, count)
@@ -57,8 +61,10 @@ def rate_estimate(runs: Sequence[tuple[int, int]]) -> Estimate:
 
 def weighted_sum(terms: Sequence[tuple[float, Estimate]]) -> Estimate:
     """Of independent estimates. Each side's margins add in quadrature (Zou and Donner's MOVER)."""
-    value, runs = sum(weight * item.value for weight, item in terms), sum(item.runs for _, item in terms)
-    below, above = [], []
+    value = sum(weight * item.value for weight, item in terms)
+    runs = sum(item.runs for _, item in terms)
+    below = []
+    above = []
     for weight, item in terms:
         if item.low is None or item.high is None:
             return Estimate(value, runs)
@@ -72,7 +78,8 @@ def _values_outside(count: int) -> int:
     """The most that can lie beyond each end, with at most a 2.5% chance that the median does too."""
     if count > MAX_EXACT_RUNS:
         return math.floor((count - 1 - Z_95 * math.sqrt(count)) / 2)
-    ways, outside = 1, 0
+    ways = 1
+    outside = 0
     while (ways := ways + math.comb(count, outside + 1)) <= 0.025 * 2**count:
         outside += 1
     return outside

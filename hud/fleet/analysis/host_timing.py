@@ -27,7 +27,8 @@ def host_speed(ratios: Sequence[float]) -> HostSpeed | None:
     """Slow is by a margin, and so consistently that a fair coin would hardly do it."""
     if len(ratios) < MIN_JOBS:
         return None
-    usual, slower = median(ratios), sum(ratio > 1 for ratio in ratios)
+    usual = median(ratios)
+    slower = sum(ratio > 1 for ratio in ratios)
     is_slow = usual >= SLOW_RATIO and poisson_binomial_tail(slower, [0.5] * len(ratios)) < SLOW_P_VALUE
     return HostSpeed(usual, len(ratios), slower, is_slow)
 
@@ -38,7 +39,9 @@ def jobs_missed(own: Mapping[date, int], pools: Mapping[date, int], quiet: timed
     It is silent when, at its earlier share of the work, it would almost surely have had one of them. So the hosts of
     a pool that is idle or retired are not.
     """
-    jobs, first, last = sum(own.values()), min(own), max(own)
+    jobs = sum(own.values())
+    first = min(own)
+    last = max(own)
     if jobs < MIN_JOBS or quiet < MIN_SILENCE:
         return None
     share = jobs / (1 + sum(count for day, count in pools.items() if first <= day <= last))

@@ -136,13 +136,17 @@ def version_days(jobs: Sequence[FleetJob]) -> list[VersionDay]:
 def hourly_peaks(spans: Iterable[tuple[float, float]], hours: int) -> list[int]:
     """Spans are in seconds from the first hour's start. A job that starts as another ends does not overlap it."""
     edges = sorted(edge for start, end in spans if end > start for edge in ((start, 1), (end, -1)))
-    peaks, running, place = [], 0, 0
+    peaks = []
+    running = 0
+    place = 0
     for hour in range(hours):
         while place < len(edges) and edges[place][0] <= hour * 3600:
-            running, place = running + edges[place][1], place + 1
+            running = running + edges[place][1]
+            place = place + 1
         peak = running
         while place < len(edges) and edges[place][0] < (hour + 1) * 3600:
-            running, place = running + edges[place][1], place + 1
+            running = running + edges[place][1]
+            place = place + 1
             peak = max(peak, running)
         peaks.append(peak)
     return peaks

@@ -104,7 +104,8 @@ def get_comparison(request: HttpRequest, owner: str, repo: str, query: Query[Sid
 
 
 def _side(found: RunComparison, place: int) -> dict[str, object]:
-    side, coverage = (found.sides.a, found.sides.b)[place], found.coverage
+    side = (found.sides.a, found.sides.b)[place]
+    coverage = found.coverage
     return {
         **{name: getattr(side, name) or None for name in ("since", "until", "gpu", "config", "branch", "pool")},
         "name": found.sides.names[place],

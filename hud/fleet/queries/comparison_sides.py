@@ -36,14 +36,16 @@ class ComparisonSides:
         """By what tells them apart."""
         if self.are_periods:
             return "Before", "After"
-        a, b = _name(self.a, self.b), _name(self.b, self.a)
+        a = _name(self.a, self.b)
+        b = _name(self.b, self.a)
         return ("A", "B") if a == b else (a, b)
 
 
 def parse_sides(repository: Repository, given: Mapping[str, str], workflows: Sequence[str] = ()) -> ComparisonSides:
     """`given` holds `change`, or any of `gpu`, `config` and each side's fields. Raises ValueError, naming the field."""
     given = {name: text.strip() for name, text in given.items()}
-    if change := _number(given, "change", 10**18):
+    change = _number(given, "change", 10**18)
+    if change:
         return sides_around_change(repository, change)
     end = make_window(repository).until + SECOND
     gpu = given.get("gpu", "").lower()
@@ -72,7 +74,8 @@ def sides_around_change(repository: Repository, run_id: int) -> ComparisonSides:
     )
     # One run can be the first with both a new image and new pools. The second is what its author asks about.
     matching = [event for event in events if any(change.run_id == run_id for change in event.changes)]
-    if not (event := min(matching, key=lambda event: (event.id != run_id, event.is_image), default=None)):
+    event = min(matching, key=lambda event: (event.id != run_id, event.is_image), default=None)
+    if not event:
         raise ValueError(f"No change of pool, shard count or image is known to begin with run {run_id}.")
     others = [other for other in events if other.is_image == event.is_image and other.lane_ids & event.lane_ids]
     since = max([event.began_at - WEEK, *(other.done_at for other in others if other.done_at < event.began_at)])
@@ -125,7 +128,8 @@ def _life(side: Selection) -> Period | None:
 
 
 def _period(given: Mapping[str, str], side: str, end: datetime) -> Period | None:
-    since, until = _parse_time(given, f"{side}_since"), _parse_time(given, f"{side}_until")
+    since = _parse_time(given, f"{side}_since")
+    until = _parse_time(given, f"{side}_until")
     if not since and not until:
         return None
     if since and until and since >= until:
@@ -136,7 +140,8 @@ def _period(given: Mapping[str, str], side: str, end: datetime) -> Period | None
 
 def _parse_time(given: Mapping[str, str], name: str) -> datetime | None:
     """A bare date as an end stands for the whole of that day."""
-    if not (text := given.get(name, "")):
+    text = given.get(name, "")
+    if not text:
         return None
     # In an address, the plus sign of an offset arrives as a space.
     spelled = re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", text.upper().removesuffix("UTC").strip())
@@ -152,7 +157,8 @@ def _parse_time(given: Mapping[str, str], name: str) -> datetime | None:
 
 def _number(given: Mapping[str, str], name: str, limit: int) -> int | None:
     """A pull request may be given as 123, #123 or its address."""
-    if not (text := given.get(name, "")):
+    text = given.get(name, "")
+    if not text:
         return None
     found = re.fullmatch(r"(?:#|.*/pull/)?(-?[0-9]{1,18})(?:/[a-z]*)?", text)
     if not found or not 0 < abs(int(found[1])) < limit:

@@ -60,14 +60,16 @@ class RunComparison:
     @property
     def summary(self) -> str:
         names = ("the earlier period", "the later period") if self.sides.are_periods else self.sides.names
-        lost, gained = self.coverage.only_a, self.coverage.only_b
+        lost = self.coverage.only_a
+        gained = self.coverage.only_b
         return comparison_sentence(self.differences, self.outcome, None if self.sides.change else names, lost, gained)
 
 
 def compare_sides(sides: ComparisonSides) -> RunComparison:
     (a, skipped_a), (b, skipped_b) = run_samples(sides.a), run_samples(sides.b)
     of_a, of_b = ({run.workflow for run in runs} for runs in (a, b))
-    if shared := of_a & of_b:
+    shared = of_a & of_b
+    if shared:
         a, b = ([run for run in runs if run.workflow in shared] for runs in (a, b))
     return RunComparison(
         sides=sides,
@@ -91,7 +93,8 @@ def run_samples(selection: Selection) -> tuple[list[RunSample], int]:
         **{f"mean_{name}": Avg(Cast(seconds, FloatField())) for name, seconds in TIMES.items()},
         **{name: AGGREGATES[name] for name in ("n_decided", "n_failed", "n_infra", "n_skipped")},
     )
-    samples, skipped = [], 0
+    samples = []
+    skipped = 0
     for run, workflow, began, ended, first_tries, results, gpu_seconds, *figures, backwards in rows:
         whole = 0 < first_tries == results and ended >= began
         result = (ended - began).total_seconds() if whole else None

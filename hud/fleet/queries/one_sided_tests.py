@@ -86,7 +86,8 @@ def coverage_diff(a: Selection, b: Selection, runs_of_a: Sequence[int], runs_of_
     reported = {lane for side in sides for lane, runs in side.items() if any(run.reports for run in runs)}
     read: tuple[list[LaneReports], list[LaneReports]] = ([], [])
     gpus: dict[int, list[int]] = {}
-    unread, room = [], MAX_REPORTS
+    unread = []
+    room = MAX_REPORTS
     for lane in sorted(reported, key=str):
         picked = [_best(side.get(lane, ())) for side in sides]
         size = sum(len(run.reports) for runs in picked for run in runs)

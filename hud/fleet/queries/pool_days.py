@@ -89,7 +89,8 @@ def read_pool_rollups(selection: Selection, *fields: str, among: Q = ALL_JOBS) -
     At the two ends, only the jobs `among` these are read.
     """
     whole = Selection(selection.repository, selection.since, selection.until, pool=selection.pool)
-    second, last = start_of_day(whole.since) + DAY, start_of_day(whole.until - timedelta(microseconds=1))
+    second = start_of_day(whole.since) + DAY
+    last = start_of_day(whole.until - timedelta(microseconds=1))
     if last < second:
         return compute_pool_rollups(whole, fields, among)
     stored = PoolDay.objects.filter(repository=whole.repository, day__gte=second.date(), day__lt=last.date())
@@ -121,8 +122,10 @@ def overlapping_jobs(selection: Selection) -> QuerySet[Job]:
 
 
 def _peaks(selection: Selection) -> dict[str, list[int]]:
-    start, now = start_of_day(selection.since).timestamp(), timezone.now()
-    first, last = selection.since.timestamp() - start, selection.until.timestamp() - start
+    start = start_of_day(selection.since).timestamp()
+    now = timezone.now()
+    first = selection.since.timestamp() - start
+    last = selection.until.timestamp() - start
 
     def seconds(moment: datetime) -> float:
         return min(max(moment.timestamp() - start, first), last)

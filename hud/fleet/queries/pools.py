@@ -49,7 +49,8 @@ class PoolsOverview:
 
 def pools_overview(selection: Selection, *, charted: int = 0) -> PoolsOverview:
     """The first `charted` pools come with their days."""
-    wanted, now = job_group_filter(selection), queues_now(selection.repository)
+    wanted = job_group_filter(selection)
+    now = queues_now(selection.repository)
     infra = Counter(infra_failures(selection).values_list("pool", flat=True))
     days = group_by(read_pool_rollups(selection, "parts", "at_once"), lambda sums: sums.pool)
     chosen = {

@@ -104,7 +104,8 @@ def compare_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 def _other_changes(repository: Repository, sides: ComparisonSides, workflows: set[str]) -> list[FleetChange]:
     """Whatever else changed in those workflows may be the real cause of a difference."""
-    since, until = min(sides.a.since, sides.b.since), max(sides.a.until, sides.b.until)
+    since = min(sides.a.since, sides.b.since)
+    until = max(sides.a.until, sides.b.until)
     window = Window(since, min(until, make_window(repository).until))
     own = sides.change and (sides.change.id, sides.change.is_image)
     return [
@@ -119,7 +120,8 @@ def _row(item: Difference) -> ComparisonRow:
         if not estimate:
             return None
         text = partial(change_text if is_change else value_text, item.measure)
-        low, high = estimate.low, estimate.high
+        low = estimate.low
+        high = estimate.high
         interval = "" if low is None or high is None else f"{text(low)} to {text(high)}".replace(" points to", " to")
         return ComparisonCell(text(estimate.value), interval, estimate.runs)
 

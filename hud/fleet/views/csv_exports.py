@@ -34,7 +34,8 @@ def hosts_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
 @repository_page
 def history_csv(request: HttpRequest, repository: Repository, subject: str) -> HttpResponse:
     """Of one pool or host."""
-    name, wanted = request.GET.get("name", "").strip(), request.GET.get("table", "days")
+    name = request.GET.get("name", "").strip()
+    wanted = request.GET.get("table", "days")
     _, selection = selection_from_request(request, repository, *(FILTERS if subject == "pool" else ("days",)))
     if not name:
         raise Http404(f"Name the {subject} with ?name=.")

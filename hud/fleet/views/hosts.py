@@ -50,7 +50,8 @@ def hosts_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 @repository_page
 def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    name, (bar, selection) = request.GET.get("name", ""), selection_from_request(request, repository, "days")
+    name = request.GET.get("name", "")
+    (bar, selection) = selection_from_request(request, repository, "days")
     hosts = host_summaries(repository, bar.filters.window)
     host = find_host(hosts, name)
     named = Job.objects.filter(repository=repository, host=name)
@@ -59,11 +60,13 @@ def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     failed = host.failed_job_ids if host else ()
     evidence = host.evidence_job_ids if host else ()
     failures = Failure.objects.filter(job__in={*failed, *evidence}, recovered=False)
-    if is_blamed := failures.filter(judgement__cause=Cause.HOST).exists():
+    is_blamed = failures.filter(judgement__cause=Cause.HOST).exists()
+    if is_blamed:
         failures = failures.filter(judgement__cause=Cause.HOST)
     tests = failures.exclude(test=None).values_list("test").annotate(jobs=Count("id")).order_by("-jobs", "test")
     machine = on_machine(selection, name, host)
-    history, ran = host_history(selection, machine), job_intervals(selection, hosts, machine)
+    history = host_history(selection, machine)
+    ran = job_intervals(selection, hosts, machine)
     return render_page(
         request,
         repository,

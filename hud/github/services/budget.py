@@ -28,18 +28,24 @@ class SharedBudget:
         self._unsaved = False
 
     def current(self) -> Budget:
-        key, now = digest_of(settings.GITHUB_API_URL, self._installation or settings.GITHUB_TOKEN), timezone.now()
+        key = digest_of(settings.GITHUB_API_URL, self._installation or settings.GITHUB_TOKEN)
+        now = timezone.now()
         if self._copy is None or self._copy.pk != key or abs(now - self._read_at) > SYNC_INTERVAL:
             self.flush()
             budget, _ = Budget.objects.get_or_create(pk=key, defaults={"installation": self._installation})
-            self._copy, self._read_at = budget, now
+            self._copy = budget
+            self._read_at = now
         return self._copy
 
     def note(self, rate: RateLimit | None) -> None:
         budget = self.current()
-        budget.used_at, budget.problem, self._unsaved = timezone.now(), "", True
+        budget.used_at = timezone.now()
+        budget.problem = ""
+        self._unsaved = True
         if rate:
-            budget.limit, budget.remaining, budget.reset_at = rate.limit, rate.remaining, rate.reset_at
+            budget.limit = rate.limit
+            budget.remaining = rate.remaining
+            budget.reset_at = rate.reset_at
         if pause_end(budget, budget.used_at):
             self.flush()
 

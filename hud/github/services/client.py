@@ -25,7 +25,8 @@ RESPONSE_CACHE_TTL = timedelta(days=2)
 
 def github_for(repository: Repository) -> GitHub:
     """As the GitHub App where that is installed, and otherwise with the plain token."""
-    url, process = settings.GITHUB_API_URL, os.getpid()
+    url = settings.GITHUB_API_URL
+    process = os.getpid()
     if repository.installation:
         return GitHub(_app_transport(url, repository.installation, process), repository.full_name)
     return GitHub(_transport(url, token_for(repository), process), repository.full_name)
@@ -73,7 +74,8 @@ class DatabaseRateLimitStore:
         self._budget = budget
 
     def check(self) -> None:
-        if until := pause_end(self._budget.current(), timezone.now()):
+        until = pause_end(self._budget.current(), timezone.now())
+        if until:
             raise PausedError("GitHub's budget is spent for now", until)
 
     def note(self, rate: RateLimit | None) -> None:

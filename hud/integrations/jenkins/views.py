@@ -62,7 +62,8 @@ class JenkinsForm(forms.Form):
         return jobs
 
     def clean(self) -> None:
-        data, server = self.cleaned_data, self.server
+        data = self.cleaned_data
+        server = self.server
         if self.errors:
             return
         if data["token"] and not data["user"]:

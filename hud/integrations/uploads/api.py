@@ -29,9 +29,11 @@ class UploadTokenAuth(HttpBearer):
     """It runs before the body is read, so a refused upload costs nothing."""
 
     def __call__(self, request: HttpRequest) -> ApiToken:
-        if not (token := super().__call__(request)):
+        token = super().__call__(request)
+        if not token:
             raise HttpError(401, "The token is missing, wrong or revoked, or is not for uploads to this repository.")
-        length, limit = request.META.get("CONTENT_LENGTH") or "", settings.HUD_LIMITS.upload_bytes
+        length = request.META.get("CONTENT_LENGTH") or ""
+        limit = settings.HUD_LIMITS.upload_bytes
         if str(length).isdecimal() and int(length) > limit:
             raise HttpError(413, f"The upload is larger than the limit of {size_text(limit)}.")
         assert isinstance(token, ApiToken)

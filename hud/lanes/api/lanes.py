@@ -20,7 +20,8 @@ router = Router(tags=["lanes"])
 
 
 def get_lane_or_404(repository: Repository, lane_id: int) -> Lane:
-    if lane := Lane.objects.filter(repository=repository, pk=lane_id).first():
+    lane = Lane.objects.filter(repository=repository, pk=lane_id).first()
+    if lane:
         return lane
     raise HttpError(404, "This repository has no such lane.")
 

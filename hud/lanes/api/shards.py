@@ -79,8 +79,9 @@ def run_shards(request: HttpRequest, owner: str, repo: str, run_id: int, attempt
 def shard_plan(request: HttpRequest, owner: str, repo: str, lane_id: int, query: Query[WishesQuery]) -> object:
     """The predicted wall time and cost for each shard count."""
     repository = get_repository_or_404(request, owner, repo)
-    if advice := plan_shards(
+    advice = plan_shards(
         repository, get_lane_or_404(repository, lane_id), PlannerOptions(**query.dict()), conventions()
-    ):
+    )
+    if advice:
         return advice
     raise HttpError(404, "No run of this lane has a report with test times from each of its shards.")

@@ -107,7 +107,8 @@ def _line(name: str, advice: ShardAdvice, values: Sequence[float]) -> dict[str, 
 
 
 def _by_shards(traces: Sequence[dict[str, Any]], title: str, advice: ShardAdvice) -> Figure:
-    now, best = advice.current.shards, advice.best.shards
+    now = advice.current.shards
+    best = advice.best.shards
     marks = {now: "now and best"} if now == best else {now: "now", best: "best"}
     note = {"yref": "paper", "y": 1, "yanchor": "top", "showarrow": False}
     layout: dict[str, Any] = {

@@ -119,22 +119,26 @@ def plan_shards(
     samples = _samples(repository, lane)
     if not samples:
         return None
-    runs, newest = [_measured(sample) for sample in samples], samples[-1].summary
+    runs = [_measured(sample) for sample in samples]
+    newest = samples[-1].summary
     workload = learn_workload(runs[-TRAINING_RUNS:])
     if not any(workload.files.values()):
         return None
     if wishes.setup_minutes is not None:
         workload = replace(workload, setup=60 * wishes.setup_minutes, setup_spread=0)
     job = Job.objects.filter(run_id=newest.run_id, lane=lane).order_by("id")[0]
-    gpus, seen = job.gpu_count or (1 if job.gpu else None), _runners_seen(newest)
+    gpus = job.gpu_count or (1 if job.gpu else None)
+    seen = _runners_seen(newest)
     runners = seen if wishes.runners is None else wishes.runners or None
-    limit, current = _limit(repository, newest), len(runs[-1].shards)
+    limit = _limit(repository, newest)
+    current = len(runs[-1].shards)
     useful = [count for count in SHARD_COUNTS if workload.split_above or count <= len(workload.files)]
     counts = sorted({*useful, current, wishes.shards or current})
     plans = [predict_plan(workload, count, runners) for count in counts]
     best = best_plan(plans, limit, wishes.target_minutes and 60 * wishes.target_minutes).shards
     predictions = {plan.shards: _prediction(plan, gpus, limit) for plan in plans}
-    chosen, times = wishes.shards or best, {sample.summary.run_id: sample.summary.created_at for sample in samples}
+    chosen = wishes.shards or best
+    times = {sample.summary.run_id: sample.summary.created_at for sample in samples}
     return ShardAdvice(
         lane=lane,
         pool=newest.pool,
@@ -157,9 +161,11 @@ def _samples(repository: Repository, lane: Lane) -> list[LaneSample]:
     """Oldest first, and all on today's pool, since other hardware takes other times."""
     stored = LaneSample.objects.filter(lane=lane).select_related("summary").defer("slowest_tests", "repeated_files")
     stored = stored.filter(wall_seconds__gt=0).order_by("-summary__created_at")
-    if (on_trunk := stored.filter(on_default_branch(repository, "summary__"))).exists():
+    on_trunk = stored.filter(on_default_branch(repository, "summary__"))
+    if on_trunk.exists():
         stored = on_trunk
-    if not (pools := stored.values_list("summary__pool", flat=True)[:1]):
+    pools = stored.values_list("summary__pool", flat=True)[:1]
+    if not pools:
         return []
     samples = list(stored.filter(summary__pool=pools[0])[:RUNS_READ])
     usual = median([sample.summary.tests or 0 for sample in samples[:TRAINING_RUNS]] or [0])

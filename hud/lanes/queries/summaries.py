@@ -90,7 +90,8 @@ def on_default_branch(repository: Repository, path: str = "") -> Q:
 
 def lane_summaries(selection: Selection) -> list[LaneSummary]:
     """Those near their limit first, then the slowest to give a result."""
-    runs, timed_out = selected_runs(selection), Q(limit_seconds__isnull=False)
+    runs = selected_runs(selection)
+    timed_out = Q(limit_seconds__isnull=False)
     lately = Q(created_at__gte=selection.until - min(RECENT, (selection.until - selection.since) / 2))
     recent, earlier = (Case(When(when, then="longest_seconds")) for when in (lately, ~lately))
     rows = list(

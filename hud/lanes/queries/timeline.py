@@ -173,7 +173,8 @@ def _balance(jobs: Sequence[TimedJob]) -> Balance | None:
     times = [job.duration_seconds for job in jobs if job.duration_seconds is not None]
     if len(times) < max(len(jobs), 2) or not any(times) or not all(job.shard for job in jobs):
         return None
-    longest, mean = jobs[times.index(max(times))], fmean(times)
+    longest = jobs[times.index(max(times))]
+    mean = fmean(times)
     spread = min(times), mean, max(times)
     return Balance(longest.lane_id, longest.lane, len(jobs), *spread, longest.id, longest.shard, max(times) / mean - 1)
 

@@ -70,19 +70,19 @@ def lane_timings(selection: Selection) -> Timings:
 
 
 def _files(before: Sequence[LaneSample], now: Sequence[LaneSample]) -> list[Timing]:
-    old, new = _collected(map(_file_seconds, before)), _usual(_collected(map(_file_seconds, now)), len(now))
+    old = _collected(map(_file_seconds, before))
+    new = _usual(_collected(map(_file_seconds, now)), len(now))
     paths = dict(TestFile.objects.filter(id__in=new).values_list("id", "path"))
     return _slowest_first(_timing("file", paths[key], old.get(key, ()), times) for key, times in new.items())
 
 
 def _tests(before: Sequence[LaneSample], now: Sequence[LaneSample]) -> list[Timing]:
     listed = [dict(sample.slowest_tests) for sample in before]
-    old, new = _collected(listed), _usual(_collected(dict(sample.slowest_tests) for sample in now), len(now))
+    old = _collected(listed)
+    new = _usual(_collected(dict(sample.slowest_tests) for sample in now), len(now))
     tests = Test.objects.filter(id__in=new).values_list("id", "file_id", "file__path", "name")
-    names, files = (
-        {key: join_test_id(path, name) for key, _, path, name in tests},
-        {key: file for key, file, *_ in tests},
-    )
+    names = {key: join_test_id(path, name) for key, _, path, name in tests}
+    files = {key: file for key, file, *_ in tests}
     floors = [sample.floor for sample in before if sample.floor]
     risen = sorted(
         (key for key in new if key not in old and got_slower(floors, new[key])), key=lambda key: -median(new[key])

@@ -29,7 +29,8 @@ def update_samples(repository: Repository, changed: Sequence[LaneRun]) -> None:
     fresh = {(item.lane_id, item.run_id) for item in changed}
     LaneSample.objects.filter(summary__run_id__in={run for _, run in fresh}, summary__tests=None).delete()
     for lane_id, own in group_by((item for item in changed if item.tests), lambda item: item.lane_id).items():
-        of_lane, stored = LaneRun.objects.filter(lane_id=lane_id), LaneSample.objects.filter(lane_id=lane_id)
+        of_lane = LaneRun.objects.filter(lane_id=lane_id)
+        stored = LaneSample.objects.filter(lane_id=lane_id)
         oldest = of_lane.aggregate(newest=Max("created_at"))["newest"] - RETENTION
         days = {item.day for item in own}
         since = max(oldest, min(item.created_at for item in own) - timedelta(days=1))

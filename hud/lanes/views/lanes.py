@@ -37,9 +37,11 @@ ROWS = 10
 @repository_page
 def lanes_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     bar, selection = selection_from_request(request, repository, *FILTERS)
-    lanes, window = lane_summaries(selection), bar.filters.window
+    lanes = lane_summaries(selection)
+    window = bar.filters.window
     changes = lane_changes(repository, window, [lane.id for lane in lanes])
-    passed, failed = sum(lane.passed_jobs for lane in lanes), sum(lane.failed_jobs for lane in lanes)
+    passed = sum(lane.passed_jobs for lane in lanes)
+    failed = sum(lane.failed_jobs for lane in lanes)
     return render_page(
         request,
         repository,
@@ -78,8 +80,11 @@ def lanes_csv(request: HttpRequest, repository: Repository, name: str) -> HttpRe
 @repository_page
 def lane_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     lane, bar, selection = _of_one(request, repository)
-    summary, window = next(iter(lane_summaries(selection)), None), bar.filters.window
-    days, changes, timings = lane_days(selection), lane_changes(repository, window, [lane.pk]), lane_timings(selection)
+    summary = next(iter(lane_summaries(selection)), None)
+    window = bar.filters.window
+    days = lane_days(selection)
+    changes = lane_changes(repository, window, [lane.pk])
+    timings = lane_timings(selection)
     runs = runs_of_lane(selection)
     drawn = list(runs) if summary and summary.runs <= MAX_RUNS_DRAWN else None
     # An assumed limit that is far off would only squash the chart.
@@ -122,7 +127,8 @@ def lane_csv(request: HttpRequest, repository: Repository, name: str) -> HttpRes
 
 
 def lane_from_request(request: HttpRequest, repository: Repository) -> Lane:
-    if lane := Lane.objects.filter(repository=repository, pk=int_parameter(request, "id") or 0).first():
+    lane = Lane.objects.filter(repository=repository, pk=int_parameter(request, "id") or 0).first()
+    if lane:
         return lane
     raise Http404("This repository has no such lane.")
 

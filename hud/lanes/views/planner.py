@@ -60,7 +60,8 @@ def planner_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 def planner_csv(request: HttpRequest, repository: Repository, name: str) -> HttpResponse:
     if name not in ("plans", "checks"):
         raise Http404("The tables are plans and checks.")
-    lane, form = lane_from_request(request, repository), PlannerForm(request.GET)
+    lane = lane_from_request(request, repository)
+    form = PlannerForm(request.GET)
     if not form.is_valid():
         return HttpResponse(form.errors.as_text(), content_type="text/plain; charset=utf-8", status=400)
     advice = plan_shards(repository, lane, form.wishes(), conventions())

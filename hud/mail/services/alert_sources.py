@@ -61,14 +61,16 @@ def incident_conditions(repository: Repository, gpu: str = "") -> Iterator[Alert
         if incident.pk not in roots and (not gpu or not part.gpus or gpu in part.gpus):
             roots.add(incident.pk)
             detail = f"{incident.reason} {advise_on_incident(IncidentSummary(incident)).next_step}"
-            path, seen_at = page_path(repository, f"incidents/{incident.pk}"), part.ended or part.last_seen
+            path = page_path(repository, f"incidents/{incident.pk}")
+            seen_at = part.ended or part.last_seen
             yield AlertCondition(
                 Topic(part.kind), incident_key(incident.pk), incident.title, detail, path, seen_at, incident.pk
             )
 
 
 def _queues(channel: AlertChannel, told: set[str]) -> Iterator[AlertCondition]:
-    repository, now = channel.repository, timezone.now()
+    repository = channel.repository
+    now = timezone.now()
     # While syncing is behind, jobs that have long started still look queued.
     is_current = not sync_status(repository).stale and not is_backfilling(repository)
     for pool in pool_queues(repository, now, channel.gpu):
@@ -81,7 +83,9 @@ def _queues(channel: AlertChannel, told: set[str]) -> Iterator[AlertCondition]:
 
 
 def _stall(channel: AlertChannel, is_told: bool) -> Iterator[AlertCondition]:
-    repository, now, status = channel.repository, timezone.now(), sync_status(channel.repository)
+    repository = channel.repository
+    now = timezone.now()
+    status = sync_status(channel.repository)
     behind = now - (repository.polled_at or channel.awake_since)
     has_tried = is_told or status.problem or now - channel.awake_since >= TIME_TO_CATCH_UP
     if not repository.local and behind > STALLED_AFTER and has_tried:
@@ -96,7 +100,8 @@ def _stall(channel: AlertChannel, is_told: bool) -> Iterator[AlertCondition]:
 
 
 def resolution_text(alert: Alert) -> str:
-    if incident := alert.incident:
+    incident = alert.incident
+    if incident:
         merged = incident.merged_into_id and not incident.resolved_at
         return f"It is now part of incident {incident.merged_into_id}." if merged else incident.resolution
     return "Syncing works again." if alert.topic == Topic.STALLED else "Jobs no longer wait longer than usual."

@@ -71,7 +71,8 @@ def _coverage(repository: Repository) -> str:
 
 def _note_backfill(channel: AlertChannel) -> None:
     if channel.coverage != (coverage := _coverage(channel.repository)):
-        channel.coverage, channel.news_from = coverage, timezone.now()
+        channel.coverage = coverage
+        channel.news_from = timezone.now()
         channel.save(update_fields=["coverage", "news_from"])
 
 
@@ -81,7 +82,9 @@ def _update(channel: AlertChannel, going_on: Mapping[str, AlertCondition]) -> No
         heir = _successor(alert.incident)
         if heir and (key := incident_key(heir)) in going_on and key not in known:
             # The same failures under another name are no news.
-            alert.key, alert.incident_id, alert.path = key, heir, going_on[key].path
+            alert.key = key
+            alert.incident_id = heir
+            alert.path = going_on[key].path
             alert.save()
             known[key] = alert
         else:

@@ -29,20 +29,25 @@ UNFOLDED = SEVEN_BIT.clone(max_line_length=MAX_HEADER_LINE_LENGTH)
 
 
 def build_email(message: Message) -> EmailMessage:
-    repository, subscription, report = message.repository, message.subscription, message.report
+    repository = message.repository
+    subscription = message.subscription
+    report = message.report
     leave = None
     if message.channel:
-        template, leave = "alert", signed_path(STOP_ALERTS, message.channel)
+        template = "alert"
+        leave = signed_path(STOP_ALERTS, message.channel)
         subject = f"[{repository.full_name}] {message.words['headline']}: {message.words['title']}"
         context = _context(repository, leave=leave, **message.words)
     elif report:
-        template, leave = "report", signed_path(UNSUBSCRIBE, subscription) if subscription else None
+        template = "report"
+        leave = signed_path(UNSUBSCRIBE, subscription) if subscription else None
         subject = f"{'[Test] ' * (report.purpose == WeeklyReport.Purpose.PREVIEW)}{report.subject}"
         context = _report_context(report, lambda chart: f"cid:{_content_id(message, chart)}")
         context |= {"leave": leave, "subscription": subscription}
     else:
         assert subscription
-        template, subject = "confirmation", f"Confirm your weekly CI report for {repository.full_name}"
+        template = "confirmation"
+        subject = f"Confirm your weekly CI report for {repository.full_name}"
         context = _context(repository, subscription=subscription, path=signed_path(CONFIRM, subscription))
     context["subject"] = subject
 
@@ -52,7 +57,8 @@ def build_email(message: Message) -> EmailMessage:
     mail.add_alternative(_html(template, context), subtype="html", cte="quoted-printable")
     *_, html = mail.iter_parts()
     for chart in context.get("charts", ()):
-        image, cid = base64.b64decode(chart["png"]), f"<{_content_id(message, chart)}>"
+        image = base64.b64decode(chart["png"])
+        cid = f"<{_content_id(message, chart)}>"
         html.add_related(image, "image", "png", cid=cid, filename=f"{chart['name']}.png", disposition="inline")
     # Folding at 78 columns would turn the unsubscribe address into encoded words, which no client reads.
     mail.policy = UNFOLDED
@@ -73,7 +79,8 @@ def data_uri(chart: dict[str, str]) -> str:
 
 
 def slack_text(message: Message) -> str:
-    repository, words = message.repository, message.words
+    repository = message.repository
+    words = message.words
     lines = [
         f"*{words['headline']}* in {escape_as_code(repository.full_name)}{' (simulated data)' * repository.simulated}",
         *(escape_as_code(words[name]) for name in ("title", "detail") if words[name]),

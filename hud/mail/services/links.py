@@ -7,7 +7,9 @@ from django.core import signing
 from hud.core.models import Repository
 from hud.mail.models import AlertChannel, Subscription
 
-CONFIRM, UNSUBSCRIBE, STOP_ALERTS = "confirm", "unsubscribe", "stop-alerts"
+CONFIRM = "confirm"
+UNSUBSCRIBE = "unsubscribe"
+STOP_ALERTS = "stop-alerts"
 
 
 def page_path(repository: Repository, page: str, **query: object) -> str:

@@ -18,7 +18,8 @@ def record_message(
     repository: Repository, kind: Message.Kind, address: str, *once_per: object, **fields: Any
 ) -> Message:
     """With `once_per`, a second message for the same address and values is the first one again."""
-    key, now = digest_of(kind, address, *once_per) if once_per else secrets.token_hex(16), timezone.now()
+    key = digest_of(kind, address, *once_per) if once_per else secrets.token_hex(16)
+    now = timezone.now()
     defaults = {"kind": kind, "address": address, "created_at": now, "changed_at": now, **fields}
     return Message.objects.get_or_create(repository=repository, key=key, defaults=defaults)[0]
 

@@ -28,7 +28,8 @@ PREVIEW_RETENTION = timedelta(days=14)
 
 def default_week(repository: Repository) -> date:
     """The last whole one, unless everything that is stored is older or newer."""
-    week, newest = last_whole_week(timezone.now()), newest_job_time(repository)
+    week = last_whole_week(timezone.now())
+    newest = newest_job_time(repository)
     if newest and not Job.objects.filter(repository=repository, created_at__lt=week_end(week)).exists():
         return week_of(newest.date())
     return min(week, week_of(newest.date())) if newest else week
@@ -41,7 +42,8 @@ def weekly_report(repository: Repository, week: date, chosen: ReportFilter) -> W
 
 
 def preview_report(repository: Repository, chosen: ReportFilter) -> WeeklyReport:
-    now, identity = timezone.now(), {"repository": repository, "purpose": Purpose.PREVIEW}
+    now = timezone.now()
+    identity = {"repository": repository, "purpose": Purpose.PREVIEW}
     fresh = WeeklyReport.objects.filter(**identity, filter_digest=chosen.digest, asked_at__gt=now - PREVIEW_TTL)
     return fresh.first() or WeeklyReport.objects.create(
         **identity, week=default_week(repository), asked_at=now, **chosen.fields
@@ -61,7 +63,8 @@ def fill_report(report: WeeklyReport) -> WeeklyReport:
 
 def build_report(work: Work) -> None:
     row = WeeklyReport.objects.filter(pk=work.key)
-    if not (report := row.select_related("repository").first()):
+    report = row.select_related("repository").first()
+    if not report:
         return
     if not report.built_at:
         may_wait = report.purpose == Purpose.WEEKLY and timezone.now() - report.asked_at < MAX_SYNC_WAIT

@@ -34,7 +34,8 @@ def _schedule_report(subscription: Subscription, now: datetime) -> None:
     row = Subscription.objects.filter(pk=subscription.pk, next_at=subscription.next_at)
     if not row.update(next_at=next_due_time(now, *subscription.schedule)):
         return
-    repository, week = subscription.repository, latest_due_week(now, *subscription.schedule)
+    repository = subscription.repository
+    week = latest_due_week(now, *subscription.schedule)
     report = reports.weekly_report(repository, week, subscription.filter)
     once_per = week, subscription.filter_digest
     outbox.record_message(

@@ -37,7 +37,8 @@ TURN = timedelta(seconds=10)
 
 def send_message(work: Work) -> None:
     rows = Message.objects.select_related("repository", "subscription__owner", "channel__owner", "report")
-    if not (message := rows.filter(pk=work.key).first()):
+    message = rows.filter(pk=work.key).first()
+    if not message:
         return
     if message.state == State.SENDING:
         _move(message, State.UNCONFIRMED, "the worker stopped while it was handing the message over")
@@ -51,7 +52,8 @@ def send_message(work: Work) -> None:
 def try_delivery(message: Message, most_tries: int = 1) -> str:
     """Makes one try, and returns the message's state."""
     try:
-        if reason := _why_withheld(message):
+        reason = _why_withheld(message)
+        if reason:
             _move(message, State.WITHHELD, reason)
         else:
             _transmit(message, lambda: _move(message, State.SENDING))
@@ -99,8 +101,10 @@ def _save(message: Message, email: EmailMessage) -> str:
 def _move(message: Message, state: Message.State, detail: str = "") -> bool:
     """Conditional, so that of two workers only one starts to send."""
     changes = {"state": state, "detail": storable(detail), "changed_at": timezone.now()}
-    if moved := bool(Message.objects.filter(pk=message.pk, state=message.state).update(**changes)):
-        message.state, message.detail = state, detail
+    moved = bool(Message.objects.filter(pk=message.pk, state=message.state).update(**changes))
+    if moved:
+        message.state = state
+        message.detail = detail
     return moved
 
 
@@ -112,7 +116,8 @@ def _follows_another(message: Message) -> bool:
 
 def _why_withheld(message: Message) -> str:
     """Rights are asked for now: the repository may have become private, or its reader may have left."""
-    repository, source = message.repository, message.channel or message.subscription
+    repository = message.repository
+    source = message.channel or message.subscription
     if message.kind == Message.Kind.ON_REQUEST:
         return ""
     if source is None:

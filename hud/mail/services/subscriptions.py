@@ -56,7 +56,8 @@ def confirm_subscription(subscription: Subscription) -> Subscription:
         repository=subscription.repository, address=subscription.address, filter_digest=subscription.filter_digest
     )
     subscription.next_at = next_due_time(now, *subscription.schedule)
-    if earlier := same.exclude(next_at=None).first():
+    earlier = same.exclude(next_at=None).first()
+    if earlier:
         # Moving from Friday to Monday in midweek must not skip a week.
         owed = latest_due_week(earlier.next_at or now, *earlier.schedule)
         subscription.next_at = due_time(owed, *subscription.schedule)
@@ -71,7 +72,8 @@ def send_test_report(
     repository: Repository, address: str, chosen: ReportFilter, subscription: Subscription | None
 ) -> None:
     """Without a subscription it is an administrator's, to any address."""
-    report, kind = preview_report(repository, chosen), Message.Kind.TEST if subscription else Message.Kind.ON_REQUEST
+    report = preview_report(repository, chosen)
+    kind = Message.Kind.TEST if subscription else Message.Kind.ON_REQUEST
     outbox.record_message(repository, kind, address, report=report, subscription=subscription)
     request_build(report)
 

@@ -62,7 +62,8 @@ def _built(repository: Repository, report_id: int) -> WeeklyReport:
 @repository_page
 def health_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     bar = filter_bar(request, repository, "branch", "gpu", "config", "days", prefer_gpu=True)
-    found, chosen = health_metrics(repository, bar.filters), request.GET.copy()
+    found = health_metrics(repository, bar.filters)
+    chosen = request.GET.copy()
     chosen["gpu"] = bar.filters.gpu
     chosen.pop("page", None)
     return render_page(

@@ -47,7 +47,8 @@ def stop_alerts_page(request: HttpRequest, key: int, token: str) -> HttpResponse
 
 
 def _leave(request: HttpRequest, row: Subscription | AlertChannel, what: str, is_shared: bool) -> HttpResponse:
-    if done := request.method == "POST":
+    done = request.method == "POST"
+    if done:
         row.delete()
     return render(request, "mail/unsubscribe.html", {"row": row, "what": what, "is_shared": is_shared, "done": done})
 

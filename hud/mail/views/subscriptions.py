@@ -30,7 +30,8 @@ PREVIEW_THROTTLE = Throttle("previews", 30, timedelta(hours=1))
 
 @repository_page
 def subscriptions_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
-    administers, status = may_administer(request.user, repository), 200
+    administers = may_administer(request.user, repository)
+    status = 200
     initial = {"gpu": request.GET.get("gpu", FIRST_GPU), "branch": request.GET.get("branch")}
     initial_workflows = {"workflow": request.GET.getlist("workflow")}
     data = request.POST if request.method == "POST" else None
@@ -59,7 +60,8 @@ def subscriptions_page(request: HttpRequest, repository: Repository) -> HttpResp
 def _act(
     request: HttpRequest, repository: Repository, form: SubscriptionForm, administers: bool
 ) -> HttpResponseBase | None:
-    action, user = request.POST.get("action"), request.user if isinstance(request.user, User) else None
+    action = request.POST.get("action")
+    user = request.user if isinstance(request.user, User) else None
     if action == "preview" and (filter_form := FilterForm(repository, request.POST)).is_valid():
         PREVIEW_THROTTLE.spend(user or client_ip(request))
         request_build(report := preview_report(repository, filter_form.chosen))

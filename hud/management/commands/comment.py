@@ -29,7 +29,8 @@ class Command(HudCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         repository = get_stored_repository(options["repository"])
-        if not (pull := PullRequest.objects.filter(repository=repository, number=options["pull"]).first()):
+        pull = PullRequest.objects.filter(repository=repository, number=options["pull"]).first()
+        if not pull:
             raise CommandError(
                 f"pull request #{options['pull']} is not stored. Check the number, or run "
                 f"`hud sync {repository.full_name}`, with --since if its CI is old."

@@ -32,7 +32,8 @@ class Command(HudCommand):
         parser.add_argument("--json", action="store_true", help="print a JSON object for each finding")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        if unknown := [name for name in options["checks"] if name not in CHECKS]:
+        unknown = [name for name in options["checks"] if name not in CHECKS]
+        if unknown:
             raise CommandError(f"there is no check {unknown[0]!r}. The checks are {', '.join(CHECKS)}.", returncode=2)
         failures: dict[str, CheckResult] = {}
         remedy = ""
@@ -52,7 +53,8 @@ class Command(HudCommand):
 
 
 def _findings(names: Iterable[str]) -> Iterator[tuple[str, CheckResult]]:
-    wanted, usable = set(names), True
+    wanted = set(names)
+    usable = True
     if wanted.intersection(NEED_DATABASE):
         wanted.add("database")
     for name in filter(wanted.__contains__, CHECKS):

@@ -19,7 +19,8 @@ from ingest.parsers.logs.rules import RuleSet, load_rules
 from ingest.records.failures import Explanation, Failure
 
 EXCERPTS = 3
-LINES_ABOVE, LINES_BELOW = 10, 6
+LINES_ABOVE = 10
+LINES_BELOW = 6
 
 
 class Command(HudCommand):
@@ -32,14 +33,16 @@ class Command(HudCommand):
         parser.add_argument("--rules", type=Path, metavar="FILE", help="TOML rules to try before the built-in ones")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        rules, errors = _read_rules(options["rules"]), []
+        rules = _read_rules(options["rules"])
+        errors = []
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")  # a log can hold characters that the terminal lacks
         console = Console(file=options.get("stdout"), highlight=False, soft_wrap=True)
         for name in options["logs"]:
             try:
                 with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as stream:
-                    explanation, error = explain(stream, rules=rules, limits=settings.HUD_LIMITS), {}
+                    explanation = explain(stream, rules=rules, limits=settings.HUD_LIMITS)
+                    error = {}
             except (OSError, LimitError) as cause:
                 errors.append(_complaint(name, cause))
                 explanation, error = Explanation(), {"error": errors[-1]}
@@ -93,7 +96,8 @@ def _describe(name: str, explanation: Explanation) -> list[Text]:
         lines += [Text(f"  {failure.test}  {failure.error}".rstrip()) for failure in explanation.flaky]
     ran_on = explanation.environment
     facts = {"GPU": ran_on.gfx, "ROCm": ran_on.rocm, "driver": ran_on.driver, "image": ran_on.image}
-    if known := [f"{label} {value}" for label, value in facts.items() if value]:
+    known = [f"{label} {value}" for label, value in facts.items() if value]
+    if known:
         lines += [Text(), Text("Ran on " + ", ".join(known), "dim")]
     return [*lines, Text()]
 

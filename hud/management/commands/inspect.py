@@ -81,7 +81,8 @@ def _report_lines(report: TestReport) -> Iterator[str]:
     yield "  Tests: " + ", ".join(f"{count:,} {outcome}" for outcome, count in _counts(report).items())
     for error in sorted(report.errors, key=lambda error: -error.outcome)[:SHOWN_TESTS]:
         yield f"    {error.outcome.name:<6} {error.test}"
-        if message := error.message.partition("\n")[0]:
+        message = error.message.partition("\n")[0]
+        if message:
             yield f"           {message[:SHOWN_MESSAGE_LENGTH]}"
     if len(report.errors) > SHOWN_TESTS:
         yield f"    and {len(report.errors) - SHOWN_TESTS:,} more; --json lists them all"

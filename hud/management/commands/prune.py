@@ -25,16 +25,16 @@ class Command(HudCommand):
         repositories = [get_stored_repository(name) for name in options["repositories"]] or Repository.objects.order_by(
             "slug"
         )
-        logs, results = _kept(settings.HUD_KEEP_LOGS_DAYS), _kept(settings.HUD_KEEP_RESULTS_DAYS)
+        logs = _kept(settings.HUD_KEEP_LOGS_DAYS)
+        results = _kept(settings.HUD_KEEP_RESULTS_DAYS)
         self.stdout.write(f"Logs are kept {logs}, and single tests' results {results}.")
         for repository in repositories:
             if options["dry_run"]:
-                verb, steps = (
-                    "would delete",
-                    [PruneCounts(old_logs(repository).count(), old_reports(repository).count())],
-                )
+                verb = "would delete"
+                steps = [PruneCounts(old_logs(repository).count(), old_reports(repository).count())]
             else:
-                verb, steps = "deleted", _prune(repository)
+                verb = "deleted"
+                steps = _prune(repository)
             logs = count_text(sum(step.logs for step in steps), "log")
             results = count_text(sum(step.reports for step in steps), "report")
             self.stdout.write(f"{repository.full_name}: {verb} {logs}, and the results in {results}.")

@@ -41,11 +41,13 @@ class Command(HudCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         repository = get_stored_repository(options["repository"])
-        chosen, week = _filter(repository, options), options["week"] or default_week(repository)
+        chosen = _filter(repository, options)
+        week = options["week"] or default_week(repository)
         asked = {"purpose": WeeklyReport.Purpose.ON_REQUEST, "asked_at": timezone.now()}
         report = fill_report(WeeklyReport(repository=repository, week=week, **asked, **chosen.fields))
         name = "-".join(filter(None, (*repository.slug.split("/"), chosen.gpu, str(week))))
-        if out := options["out"] or ("-" if options["text"] else "" if options["to"] else f"{name}.html"):
+        out = options["out"] or ("-" if options["text"] else "" if options["to"] else f"{name}.html")
+        if out:
             self._write(report_text(report) if options["text"] else report_html(report), out, report.subject)
         if not settings.HUD_BASE_URL:
             print(f"Its links lead to {base_url()}. Set HUD_BASE_URL to change that.", file=sys.stderr)

@@ -53,7 +53,8 @@ class Command(HudCommand):
             raise CommandError(f"nothing was restored: {error}. Mend that, and run this again.") from error
         key_note = _settle_key(restored)
         prepare_database()
-        totals, made_at = restored.totals, restored.manifest.made_at[:16].replace("T", " ")
+        totals = restored.totals
+        made_at = restored.manifest.made_at[:16].replace("T", " ")
         self.stdout.write(
             f"Restored {count_text(totals.rows, 'row')} and {count_text(totals.files, 'file')}, as of {made_at} UTC."
         )

@@ -47,7 +47,9 @@ class Command(HudCommand):
         parser.add_argument("--no-worker", action="store_true", help="serve pages only")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        host, port, with_worker = options["host"], options["port"], not options["no_worker"]
+        host = options["host"]
+        port = options["port"]
+        with_worker = not options["no_worker"]
         if options["demo"]:
             if options["repositories"] or not with_worker:
                 raise CommandError("--demo takes neither a repository nor --no-worker.", returncode=2)
@@ -78,7 +80,8 @@ class Command(HudCommand):
 
     def _announce(self, address: str, with_worker: bool) -> None:
         self.stdout.write(f"GPU HUD is at {address}{' (simulated data)' if settings.HUD_SIMULATED else ''}")
-        if administrator := locked_out_administrator():
+        administrator = locked_out_administrator()
+        if administrator:
             self.stdout.write(f"Sign in as the administrator, once: {address}{sign_in_path(administrator)}")
         self.stdout.write("Ctrl-C stops it.")
         self.stdout.flush()

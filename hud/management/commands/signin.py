@@ -16,7 +16,8 @@ class Command(HudCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         users = User.objects.filter(is_active=True)
-        if not (user := users.filter(username=options["username"]).first()):
+        user = users.filter(username=options["username"]).first()
+        if not user:
             names = ", ".join(users.values_list("username", flat=True)[:10]) or "none yet; `hud serve` makes the first"
             raise CommandError(f"there is no account {options['username']!r}. The accounts are: {names}.")
         self.stdout.write(f"{settings.HUD_BASE_URL or 'http://127.0.0.1:8000'}{sign_in_path(user)}")

@@ -49,7 +49,8 @@ class Command(HudCommand):
         notices = Notice.objects.filter(repository=repository)
         for text in notices.filter(run=None).values_list("text", flat=True):
             self.stdout.write(text)
-        if unread := notices.filter(run__created_at__gte=since).count():
+        unread = notices.filter(run__created_at__gte=since).count()
+        if unread:
             self.stdout.write(f"{unread:,} inputs could not be read; the status page says why.")
         for server in JenkinsServer.objects.filter(repository=repository).exclude(problem=""):
             self.stderr.write(f"hud: Jenkins was not read in full: {server.problem}", style_func=str)

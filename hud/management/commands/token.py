@@ -22,8 +22,10 @@ class Command(HudCommand):
         parser.add_argument("--public", action="store_true", help="let anyone read a repository that this adds")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        name, scope = options["repository"], options["scope"]
-        if not (repository := get_stored_repository(name) if scope == ApiToken.Scope.READ else find_repository(name)):
+        name = options["repository"]
+        scope = options["scope"]
+        repository = get_stored_repository(name) if scope == ApiToken.Scope.READ else find_repository(name)
+        if not repository:
             repository = add_local_repository(name, private=not options["public"])
             self.stderr.write(f"Added {name}, without GitHub.", style_func=str)
         self.stdout.write(create_token(repository, options["name"], scope, "hud token"))

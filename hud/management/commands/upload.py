@@ -112,7 +112,8 @@ class Command(HudCommand):
             return parse_repository_name(given.pop("repo")), UploadFacts.model_validate(given)
         except ValidationError as error:
             first = error.errors()[0]
-            flag, cause = str(first["loc"][0]).replace("_", "-"), first["msg"].removeprefix("Value error, ")
+            flag = str(first["loc"][0]).replace("_", "-")
+            cause = first["msg"].removeprefix("Value error, ")
             raise CommandError(f"--{flag}: {cause}.", returncode=2) from None
         except ValueError as error:
             raise CommandError(str(error), returncode=2) from None

@@ -16,6 +16,7 @@ class Command(HudCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         queues = " ".join(options["queues"]).replace(",", " ").split() or list(Queue)
-        if unknown := [name for name in queues if name not in list(Queue)]:
+        unknown = [name for name in queues if name not in list(Queue)]
+        if unknown:
             raise CommandError(f"there is no queue {unknown[0]!r}. The queues are {', '.join(Queue)}.", returncode=2)
         celery.exec_python_module(celery.worker_arguments(queues, settings.HUD_WORKERS))

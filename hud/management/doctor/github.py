@@ -64,7 +64,8 @@ def _explained(prefix: str, findings: Iterator[CheckResult]) -> Iterator[CheckRe
 
 
 def _check_token() -> Iterator[CheckResult]:
-    ledger, token = PrivateRateLimitStore(), find_github_token(settings.GITHUB_TOKEN, settings.GITHUB_API_URL)
+    ledger = PrivateRateLimitStore()
+    token = find_github_token(settings.GITHUB_TOKEN, settings.GITHUB_API_URL)
     GitHubTransport(settings.GITHUB_API_URL, token, ledger, timezone.now).get("/user")
     yield _budget(ledger.rate, None)
 
@@ -72,12 +73,15 @@ def _check_token() -> Iterator[CheckResult]:
 def _check_repository(repository: Repository) -> Iterator[CheckResult]:
     ledger = PrivateRateLimitStore()
     transport = GitHubTransport(settings.GITHUB_API_URL, token_for(repository), ledger, timezone.now)
-    github, holder = GitHub(transport, repository.full_name), "the App" if repository.installation else "the token"
+    github = GitHub(transport, repository.full_name)
+    holder = "the App" if repository.installation else "the token"
     github.repository()
     reads = dict(READS)
-    if job := Job.objects.filter(repository=repository, id__gt=0).order_by("-created_at").first():
+    job = Job.objects.filter(repository=repository, id__gt=0).order_by("-created_at").first()
+    if job:
         reads["Checks"] = f"check-runs/{job.check_run_id}/annotations"
-    if refused := ", ".join(right for right, path in sorted(reads.items()) if _is_refused(github, path)):
+    refused = ", ".join(right for right, path in sorted(reads.items()) if _is_refused(github, path))
+    if refused:
         yield failed(f"{holder} cannot read {refused}", f"Give {holder} read access to {refused}.")
     else:
         yield ok(f"{holder} reads {', '.join(sorted(reads))}")

@@ -19,7 +19,8 @@ from ingest.sources.smtp import send_mail
 
 
 def check_email() -> Iterator[CheckResult]:
-    if not (server := settings.HUD_MAIL_SERVER):
+    server = settings.HUD_MAIL_SERVER
+    if not server:
         yield warning(f"email is only written to {settings.HUD_DATA_DIR / 'mail'}", "To send it, set EMAIL_URL.")
         return
     sender = parseaddr(settings.HUD_EMAIL_FROM)[1]
@@ -34,7 +35,8 @@ def check_email() -> Iterator[CheckResult]:
 
 
 def check_disk() -> Iterator[CheckResult]:
-    free, needed = free_bytes(), settings.HUD_MIN_FREE_BYTES
+    free = free_bytes()
+    needed = settings.HUD_MIN_FREE_BYTES
     text = f"{settings.HUD_DATA_DIR} has {size_text(free)} free"
     remedy = "Free some space, or lower HUD_KEEP_LOGS_DAYS and run `hud prune`."
     if free >= 2 * needed:

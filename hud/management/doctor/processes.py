@@ -86,7 +86,8 @@ def check_beat() -> Iterator[CheckResult]:
 
 def _alive(part: str, name: str, command: str) -> CheckResult:
     start = f"Start `hud {command}`, and check its log and Redis." if settings.REDIS_URL else "Start `hud serve`."
-    if not (beat := Heartbeat.objects.filter(part=part).first()):
+    beat = Heartbeat.objects.filter(part=part).first()
+    if not beat:
         return failed(f"{name}: never seen running", start)
     silence = max(timezone.now() - beat.seen_at, timedelta())
     seen = f"{name}: last seen {duration_text(silence.total_seconds())} ago"

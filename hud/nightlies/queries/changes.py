@@ -58,16 +58,19 @@ def nightly_breakages(
     positions = {(branch, sha): place for branch, sha, place in line.values_list("branch", "commit__sha", "position")}
     for item in shown:
         item.good_job, item.bad_job = jobs.get(item.good and item.good.job), jobs.get(item.bad[0].job)
-        if (good := item.good_job) and (bad := item.bad_job):
+        good = item.good_job
+        if good and (bad := item.bad_job):
             item.differences = night_differences(good, bad)
-            first, last = positions.get((bad.branch, good.sha)), positions.get((bad.branch, bad.sha))
+            first = positions.get((bad.branch, good.sha))
+            last = positions.get((bad.branch, bad.sha))
             item.commits = last - first if first is not None and last is not None and last > first else None
     return shown, len(found)
 
 
 def _breakages(variant: NightlyVariant) -> Iterator[NightlyBreakage]:
     """A night with no result neither ends a break nor starts one."""
-    good, current = None, None
+    good = None
+    current = None
     for result in variant.results:
         if result.failed and current:
             current.bad.append(result)
@@ -76,18 +79,21 @@ def _breakages(variant: NightlyVariant) -> Iterator[NightlyBreakage]:
         elif result.passed:
             if current:
                 current.fixed = result
-            good, current = result, None
+            good = result
+            current = None
 
 
 def night_differences(good: Job, bad: Job) -> list[NightDifference]:
     """What one of the two logs does not say is not a change."""
-    before, after = _described(good), _described(bad)
+    before = _described(good)
+    after = _described(bad)
     return [NightDifference(what, old, after[what]) for what, old in before.items() if after.get(what, old) != old]
 
 
 def _described(job: Job) -> dict[str, str]:
     facts: dict[str, str | None] = {}
-    if image := min(job.images.all(), key=lambda item: item.pk, default=None):
+    image = min(job.images.all(), key=lambda item: item.pk, default=None)
+    if image:
         facts = {label: getattr(image, name) for name, label in IMAGE_LABELS.items()}
         facts = {**(facts if any(facts.values()) else {"Tag": image.tag}), **image.ingredients}
     facts |= {label: facts.get(label) or getattr(job, name) for name, label in JOB_LABELS.items()}

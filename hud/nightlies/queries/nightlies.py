@@ -96,7 +96,8 @@ class Nightly:
 
 def nights_window(repository: Repository, filters: Filters) -> Window:
     """It goes on past the newest job, since the nights that did not run have none."""
-    length, until = timedelta(days=min(filters.days, MAX_NIGHTS)), filters.until
+    length = timedelta(days=min(filters.days, MAX_NIGHTS))
+    until = filters.until
     if not filters.pinned and repository.polled_at:
         until = max(until, min(repository.polled_at, until + length / 2))
     first = (until - length + DAY).replace(hour=0, minute=0, second=0, microsecond=0)
@@ -156,7 +157,8 @@ def _results(nights: Mapping[int, date], lanes: Collection[int] | None = None) -
     newest: dict[tuple[int, int, str], NightResult] = {}
     chosen = jobs if lanes is None else jobs.filter(lane__in=lanes)
     for run, lane, name, key, status, conclusion, failed, verdict in chosen.values_list(*JOB_COLUMNS):
-        mark, before = mark_of(job_state(status, conclusion, failed), verdict), newest.get((run, lane, name))
+        mark = mark_of(job_state(status, conclusion, failed), verdict)
+        before = newest.get((run, lane, name))
         mark = RERUN_PASSED if mark == "passed" and before and before.failed else mark
         newest[run, lane, name] = NightResult(nights[run], mark, run, key)
     by_run = group_by(newest, lambda slot: slot[0])

@@ -38,7 +38,8 @@ def retention_cutoff(days: int) -> datetime:
 
 
 def old_logs(repository: Repository) -> QuerySet[JobLog]:
-    if (days := settings.HUD_KEEP_LOGS_DAYS) is None:
+    days = settings.HUD_KEEP_LOGS_DAYS
+    if days is None:
         return JobLog.objects.none()
     return JobLog.objects.filter(job__repository=repository, job__created_at__lt=retention_cutoff(days)).exclude(
         stored_as=""
@@ -47,7 +48,8 @@ def old_logs(repository: Repository) -> QuerySet[JobLog]:
 
 def old_reports(repository: Repository) -> QuerySet[Report]:
     """Those that still have their packs."""
-    if (days := settings.HUD_KEEP_RESULTS_DAYS) is None:
+    days = settings.HUD_KEEP_RESULTS_DAYS
+    if days is None:
         return Report.objects.none()
     old = Q(job__created_at__lt=retention_cutoff(days)) | Q(job=None, run__created_at__lt=retention_cutoff(days))
     return Report.objects.filter(old, Exists(Pack.objects.filter(report=OuterRef("pk"))), run__repository=repository)

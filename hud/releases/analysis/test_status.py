@@ -82,7 +82,8 @@ def find_fix_range(results: Iterable[BranchTestResult]) -> tuple[BranchTestResul
     now = newest_result(since)
     if now.standing not in RAN_CLEAN:
         return now, FixRange(last, last.position, min(since).position)
-    if not (passes := [item for item in since if item.standing == Standing.PASSING]):
+    passes = [item for item in since if item.standing == Standing.PASSING]
+    if not passes:
         return None
     first_pass = min(passes)
     skips = [item for item in since if item.standing == Standing.SKIPPED and item.position < first_pass.position]

@@ -52,7 +52,8 @@ def results_of_commits(repository: Repository, shas: Collection[str]) -> dict[st
     prefetch_related_objects([job for job in jobs if job.failed], "judgement")
     for job in jobs:
         job.run = runs[job.run_id]
-    runs_of, jobs_of = group_by(tested, lambda run: run.sha), group_by(jobs, lambda job: job.sha)
+    runs_of = group_by(tested, lambda run: run.sha)
+    jobs_of = group_by(jobs, lambda job: job.sha)
     return {sha: CommitResults(runs_of.get(sha, []), jobs_of.get(sha, [])) for sha in shas}
 
 

@@ -91,7 +91,8 @@ class BranchComparison:
         backports = list(Backport.objects.filter(picked, repository__in=self.family).select_related("repository"))
         fixes = []
         for mended, failing in pairs:
-            home, targets = mended.summary.repository, list(dict.fromkeys(row.summary for row in failing))
+            home = mended.summary.repository
+            targets = list(dict.fromkeys(row.summary for row in failing))
             candidates = [
                 FixCandidate(
                     commit,
@@ -113,7 +114,8 @@ class BranchComparison:
 
 def _fixed_for(failing: BranchTest, rows: Sequence[BranchTest]) -> BranchTest | None:
     """A pass is worth more than a skip, and the repository's own default branch more than its upstream's."""
-    own, found = failing.summary.repository, []
+    own = failing.summary.repository
+    found = []
     for names in ({own.slug}, {upstream_name(own).lower()}):
         there = [row for row in rows if _is_default_of(row.summary, names)]
         alike = [row for row in there if row.gpu == failing.gpu] or there

@@ -26,7 +26,8 @@ CONTENT_FIELDS += ["reverted_by", "at"]
 
 
 def find_backports(work: Work) -> None:
-    repository, originals = work.repository, CherryPickResolver(work.repository)
+    repository = work.repository
+    originals = CherryPickResolver(work.repository)
     claims = [*_reported_by_bots(repository), *_proposed(repository, originals), *_committed(repository, originals)]
     claims = _by_original_pull(claims)
     numbers = {number for item in claims for number in _own_pulls(item)}
@@ -118,8 +119,10 @@ def _with_current_state(
         heads.update(described.values_list("sha", "committed_at"))
     attempts = []
     for item in claims:
-        if (pull := pulls.get(item.pull or 0)) and not item.sha:
-            fate, since = fates[pull.number], pull.created_at if pull in conflicted else None
+        pull = pulls.get(item.pull or 0)
+        if pull and not item.sha:
+            fate = fates[pull.number]
+            since = pull.created_at if pull in conflicted else None
             sha, revert = fate.arrivals[-1] if fate.arrivals else ("", "")
             state = backport_state_of_pull(fate.state, since, heads.get(pull.head_sha))
             item = replace(item, state=state, at=pull.closed_at or pull.created_at, sha=sha, reverted_by=revert)

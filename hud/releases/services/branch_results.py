@@ -63,12 +63,14 @@ def branch_jobs(repository: Repository, branch: str, since: datetime, which: Q) 
 def branch_failures(
     jobs: Iterable[BranchJob], tests: Collection[str] | None = None
 ) -> dict[ResultKey, list[BranchTestResult]]:
-    failed, found = {job.id: job for job in jobs if job.failed}, defaultdict(list)
+    failed = {job.id: job for job in jobs if job.failed}
+    found = defaultdict(list)
     for batch in batches(failed):
         failures = Failure.objects.filter(job_id__in=batch, recovered=False, test__isnull=False).order_by()
         for job_id, test, signature, cause in failures.values_list("job_id", "test", "signature", "judgement__cause"):
             if tests is None or test in tests:
-                job, standing = failed[job_id], Standing.UNSTEADY if cause in NON_CODE_CAUSES else Standing.FAILING
+                job = failed[job_id]
+                standing = Standing.UNSTEADY if cause in NON_CODE_CAUSES else Standing.FAILING
                 found[test or "", job.gpu].append(BranchTestResult(job.position, job.id, job.lane, standing, signature))
     return found
 
@@ -76,13 +78,15 @@ def branch_failures(
 def branch_results(
     repository: Repository, jobs: Sequence[BranchJob], tests: Collection[str]
 ) -> dict[ResultKey, list[BranchTestResult]]:
-    found, by_id = defaultdict(list, branch_failures(jobs, tests)), {job.id: job for job in jobs}
+    found = defaultdict(list, branch_failures(jobs, tests))
+    by_id = {job.id: job for job in jobs}
     failed_lanes = {key: {item.lane for item in results} for key, results in found.items()}
     stored = stored_tests(repository, tests)
     for batch in batches(sorted(jobs, key=lambda job: job.at)) if stored else ():
         reader = ResultReader(repository, batch[0].at, batch[-1].at, Q(report__job__in=[job.id for job in batch]))
         for test, result in reader.results(stored):
-            if standing := STANDINGS.get(Outcome(result.outcome)):
+            standing = STANDINGS.get(Outcome(result.outcome))
+            if standing:
                 job = by_id[result.job_id]
                 found[test, job.gpu].append(BranchTestResult(job.position, job.id, job.lane, standing))
     green = group_by(_green_runs(jobs), lambda job: (job.lane, job.gpu))

@@ -49,7 +49,8 @@ def compare_branches(work: Work) -> None:
     if not has_branches_to_compare(work.repository):
         BranchSummary.objects.filter(repository=work.repository).delete()
         return
-    began, family = time.process_time(), related_repositories(work.repository)
+    began = time.process_time()
+    family = related_repositories(work.repository)
     relatives = {item.pk: item for member in family for item in related_repositories(member)}
     branches = {key: _branches(repository) for key, repository in relatives.items()}
     for repository in family:
@@ -59,7 +60,8 @@ def compare_branches(work: Work) -> None:
         elsewhere = {test for branch in others for test in branch.failing}
         summed = [(_summary(branch), _tests(branch, failing, elsewhere)) for branch in branches[repository.pk]]
         _save(repository, summed)
-    if (spent := time.process_time() - began) > COSTLY_SECONDS:
+    spent = time.process_time() - began
+    if spent > COSTLY_SECONDS:
         until = (timezone.now() + timedelta(seconds=PAUSE_PER_SECOND * spent)).isoformat()
         Bookmark.objects.update_or_create(repository=work.repository, name=COOLDOWN_CURSOR, defaults={"place": until})
 
@@ -88,7 +90,9 @@ def _summary(branch: BranchFacts) -> BranchSummary:
     summary = BranchSummary(repository=branch.repository, branch=branch.name, lanes=0, red_lanes=0)
     if branch.tested_at:
         health = trunk_health(branch.repository, Filters(branch.tested_at, branch=branch.name))
-        summary.lanes, summary.red_lanes, summary.tested_at = len(health.lanes), len(health.red), branch.tested_at
+        summary.lanes = len(health.lanes)
+        summary.red_lanes = len(health.red)
+        summary.tested_at = branch.tested_at
     return summary
 
 
@@ -107,7 +111,8 @@ def _tests(branch: BranchFacts, failing: Collection[str], elsewhere: Collection[
         named = commits_naming_tests(branch.repository, set(elsewhere) - {row.test for row in mended})
         for row in rows.values():
             if row.standing != Standing.FAILING and (found := named.get(row.test)):
-                row.candidates, row.candidate_count = found[:MAX_CANDIDATES], len(found)
+                row.candidates = found[:MAX_CANDIDATES]
+                row.candidate_count = len(found)
     return list(rows.values())
 
 

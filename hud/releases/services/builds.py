@@ -43,7 +43,8 @@ def delete_builds(repository: Repository, run_ids: Collection[int]) -> None:
     told = BotComment.objects.filter(repository=repository).values_list("run_ids", flat=True)
     for batch in batches(set(run_ids).difference(*told)):
         runs = Run.objects.filter(repository=repository, id__in=batch, source__secondhand=True)
-        if shas := set(runs.values_list("sha", flat=True)):
+        shas = set(runs.values_list("sha", flat=True))
+        if shas:
             runs.delete()
             signals.runs_changed.send(repository=repository, shas=shas)
             request_reanalysis(repository)

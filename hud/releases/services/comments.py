@@ -33,14 +33,16 @@ REFUSED_STATUSES = (403, 404, 410, 422)
 
 def read_comments(work: Work) -> None:
     """Read one page of what changed since the last time, and leave the next as work."""
-    repository, accounts = work.repository, bot_accounts(work.repository)
+    repository = work.repository
+    accounts = bot_accounts(work.repository)
     delete_untrusted_comments(repository)
     if not accounts:
         return
     is_first_page = work.key == NEW_COMMENTS
     latest = _latest_change_read(repository, accounts)
     since = latest - OVERLAP if is_first_page else datetime.fromisoformat(work.payload["since"])
-    page, github = work.payload.get("page", 1), github_for(repository)
+    page = work.payload.get("page", 1)
+    github = github_for(repository)
     try:
         comments, has_more = changed_comments(github, since, page)
     except SourceError as error:
@@ -53,7 +55,8 @@ def read_comments(work: Work) -> None:
     with transaction.atomic():
         store_comments(repository, comments)
         if has_more:
-            key, payload = f"page {page + 1} since {since.isoformat()}", {"since": since.isoformat(), "page": page + 1}
+            key = f"page {page + 1} since {since.isoformat()}"
+            payload = {"since": since.isoformat(), "page": page + 1}
             queue.enqueue(
                 [queue.new_work(repository, WorkKind.COMMENTS, key, Priority.PULL, min(times), payload=payload)]
             )
@@ -78,12 +81,14 @@ def _wording_digest() -> str:
 @transaction.atomic
 def store_comments(repository: Repository, comments: Iterable[CommentRecord]) -> None:
     """Takes anyone's, any number of times and in any order."""
-    accounts, wording = bot_accounts(repository), conventions().bots
+    accounts = bot_accounts(repository)
+    wording = conventions().bots
     trusted = {comment.id: comment for comment in comments if comment.author.lower() in accounts}
     stored = BotComment.objects.filter(repository=repository, comment_id__in=trusted)
     known = {comment.comment_id: comment for comment in stored}
     for key, comment in sorted(trusted.items()):
-        earlier, picks = known.get(key), bool(parse_cherry_picks(comment.body, wording))
+        earlier = known.get(key)
+        picks = bool(parse_cherry_picks(comment.body, wording))
         if earlier and (earlier.updated_at > comment.updated_at or earlier.body == DELETED):
             continue
         if earlier and (earlier.body, earlier.tells_of_picks) == (comment.body, picks):
@@ -113,7 +118,8 @@ def mark_comment_deleted(repository: Repository, comment_id: int) -> None:
 @transaction.atomic
 def delete_untrusted_comments(repository: Repository) -> None:
     untrusted = BotComment.objects.filter(repository=repository).exclude(author__in=bot_accounts(repository))
-    if told := list(untrusted.values_list("run_ids", flat=True)):
+    told = list(untrusted.values_list("run_ids", flat=True))
+    if told:
         untrusted.delete()
         delete_builds(repository, {key for keys in told for key in keys})
         backports_changed(repository)

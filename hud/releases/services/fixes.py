@@ -52,10 +52,12 @@ def fixed_tests(repository: Repository, tests: Collection[str]) -> Iterator[Bran
     jobs = branch_jobs(repository, repository.default_branch, min(last.values()) - LEAD, lanes)
     # One file at a time, so that no pack is read from before its tests' last failure.
     for own in group_by(last, lambda key: key[0].partition("::")[0]).values():
-        since, own_lanes = min(last[key] for key in own) - LEAD, {lane for _, lane in own}
+        since = min(last[key] for key in own) - LEAD
+        own_lanes = {lane for _, lane in own}
         chosen = [job for job in jobs if job.at >= since and job.lane in own_lanes]
         for key, results in branch_results(repository, chosen, {test for test, _ in own}).items():
-            if found := find_fix_range(results):
+            found = find_fix_range(results)
+            if found:
                 yield _fixed(repository, key, *found)
 
 

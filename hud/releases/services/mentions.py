@@ -19,7 +19,8 @@ REQUESTED_PREFIX = "asked for "
 
 
 def read_mentioned(work: Work) -> None:
-    repository, (kind, _, name) = work.repository, work.key.partition(" ")
+    repository = work.repository
+    (kind, _, name) = work.key.partition(" ")
     if kind == "commit":
         page = next(github_for(repository).commits(name), [])
         with transaction.atomic():

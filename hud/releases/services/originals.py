@@ -43,13 +43,16 @@ class CherryPickResolver:
     def _stored(self, sha: str) -> CherryPickSource | None:
         lookup = "sha" if len(sha) >= FULL_SHA else "sha__startswith"
         for home in self._homes:
-            if commit := Commit.objects.filter(repository=home, **{lookup: sha}).exclude(message="").first():
+            commit = Commit.objects.filter(repository=home, **{lookup: sha}).exclude(message="").first()
+            if commit:
                 self.titles[commit.sha] = commit.title
                 pulls = PullRequest.objects.filter(repository=home).values_list("number", flat=True)
-                if number := commit.pull or pulls.filter(merge_commit_sha=commit.sha).first():
+                number = commit.pull or pulls.filter(merge_commit_sha=commit.sha).first()
+                if number:
                     return self.named(CherryPickSource(home.full_name, number, commit.sha))
                 # A fork's default branch repeats its upstream's commits.
-                if resolved := resolved_pulls(commit.message):
+                resolved = resolved_pulls(commit.message)
+                if resolved:
                     return self.named(CherryPickSource(*resolved[-1], commit.sha))
                 return self.named(CherryPickSource(home.full_name, None, commit.sha))
         return None

@@ -31,7 +31,8 @@ def backports_page(request: HttpRequest, repository: Repository) -> HttpResponse
     shown = list(every.filter(source__in=list(changes.page)).select_related("repository"))
     statuses = group_by(with_ci_state(shown), lambda status: status.backport.source)
     columns = sorted({item.branch for item in shown}, key=version_order)
-    sources, rows = backport_sources(request, repository, shown), []
+    sources = backport_sources(request, repository, shown)
+    rows = []
     for key in (key for key in changes.page if key in statuses):
         cells = {status.backport.branch: status for status in statuses[key]}
         latest = max(status.backport.at for status in statuses[key])

@@ -20,7 +20,8 @@ FIXES_PER_PAGE = 10
 def branches_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     bar = filter_bar(request, repository, "gpu")
     comparison = BranchComparison(repository, visible_repositories(request.user), bar.filters.gpu)
-    branches, counts = comparison.branches, comparison.failing_counts()
+    branches = comparison.branches
+    counts = comparison.failing_counts()
     open_pulls = PullRequest.objects.filter(
         repository__in=comparison.family, base_branch__in={item.branch for item in branches}, state="open"
     )
@@ -51,6 +52,7 @@ def _matrix_row(
     repository: Repository, branches: list[BranchSummary], rows: list[BranchTest]
 ) -> tuple[str, Repository, list[tuple[BranchSummary, list[BranchTest]]]]:
     """The test, the repository whose page of it is linked, and its results on each branch."""
-    homes, cells = [row.summary.repository for row in rows], group_by(rows, lambda row: row.summary)
+    homes = [row.summary.repository for row in rows]
+    cells = group_by(rows, lambda row: row.summary)
     home = repository if repository in homes else homes[0]
     return rows[0].test, home, [(branch, cells.get(branch, [])) for branch in branches]

@@ -61,12 +61,14 @@ class ReleasesForm(forms.Form):
 
     def clean_bot_accounts(self) -> list[str] | None:
         logins = [word.removeprefix("@") for word in _words(self.cleaned_data["bot_accounts"])]
-        if wrong := [login for login in logins if not LOGIN.fullmatch(login)]:
+        wrong = [login for login in logins if not LOGIN.fullmatch(login)]
+        if wrong:
             raise forms.ValidationError(f"{wrong[0]!r} is not a GitHub login.")
         return logins or None
 
     def clean_tracker_url(self) -> str:
-        if not (typed := PASTED_TICKET.sub(PLACEHOLDER, self.cleaned_data["tracker_url"])):
+        typed = PASTED_TICKET.sub(PLACEHOLDER, self.cleaned_data["tracker_url"])
+        if not typed:
             return ""
         tracker = typed if "://" in typed else f"https://{typed}"
         message = "Give the address of a ticket, beginning with https:// or http://."
@@ -80,7 +82,8 @@ class ReleasesForm(forms.Form):
 
     def clean_ticket_projects(self) -> list[str]:
         projects = [word.partition("-")[0] for word in _words(self.cleaned_data["ticket_projects"].upper())]
-        if wrong := [project for project in projects if not PROJECT.fullmatch(project)]:
+        wrong = [project for project in projects if not PROJECT.fullmatch(project)]
+        if wrong:
             raise forms.ValidationError(f"{wrong[0]!r} is not a project's key, like SWDEV.")
         return projects
 

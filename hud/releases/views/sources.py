@@ -32,7 +32,8 @@ def backport_sources(
     stored = {*pulls.values_list("repository_id", "number"), *commits.values_list("repository_id", "sha")}
     sources = {}
     for item in sorted(backports, key=lambda item: bool(item.source_sha)):
-        home, href = homes.get(item.source_repository), ""
+        home = homes.get(item.source_repository)
+        href = ""
         for page, key in (("commit", item.source_sha), ("pull", item.source_pull)):
             if home and (home.pk, key) in stored:
                 href = page_url(home, page, key)

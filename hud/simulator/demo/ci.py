@@ -22,7 +22,8 @@ LaneHook = Callable[[DemoLane, frozenset[str]], DemoLane]
 class SimulatedCI:
     def __init__(self, world: World, end: datetime, seed: int) -> None:
         self.world = world
-        self.start, self.end = end - timedelta(days=DAYS), end
+        self.start = end - timedelta(days=DAYS)
+        self.end = end
         self.now = self.start
         self.random = Random(seed)
         self.catalogue = Catalogue(self.random)

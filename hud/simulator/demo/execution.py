@@ -150,7 +150,8 @@ class JobPlan:
 
     def suite_seconds(self) -> dict[Suite, int]:
         """The files that are reached, and how long each takes."""
-        fatal, reached = self.fatal_failures(), {}
+        fatal = self.fatal_failures()
+        reached = {}
         for suite in self.suites:
             retries = sum(test in suite.seconds for test in self.mishaps)
             testing = sum(suite.seconds.values()) * self.machine.slowness
@@ -166,7 +167,8 @@ class JobPlan:
         failing = self.halt.step if self.halt else TEST if self.fatal_failures() else None
         stop = self.interruption
         time_left = max(1, (stop.at - self.started_at).total_seconds()) if stop else float("inf")
-        steps, stopped = [], False
+        steps = []
+        stopped = False
         for name, seconds in planned.items():
             if stopped:
                 steps.append(Step(name, 2) if name in ALWAYS_RUN else Step(name, 0, "skipped"))

@@ -18,13 +18,17 @@ VERDICT_ORDER = ("new", "unknown", "broken_trunk", "flaky", "infra", "unstable")
 def publish_job(world: World, execution: JobPlan) -> Job:
     if execution.is_cut_short:
         execution.mishaps.clear()
-    stop, fatal = execution.interruption, execution.fatal_failures()
+    stop = execution.interruption
+    fatal = execution.fatal_failures()
     if stop:
-        conclusion, annotations = "failure" if stop.runner_lost else "cancelled", [stop.annotation]
+        conclusion = "failure" if stop.runner_lost else "cancelled"
+        annotations = [stop.annotation]
     elif execution.halt or fatal:
-        conclusion, annotations = "failure", ["Process completed with exit code 1."]
+        conclusion = "failure"
+        annotations = ["Process completed with exit code 1."]
     else:
-        conclusion, annotations = "success", []
+        conclusion = "success"
+        annotations = []
     job = world.add_job(
         execution.run,
         execution.name,
@@ -40,7 +44,8 @@ def publish_job(world: World, execution: JobPlan) -> Job:
     )
     if execution.lane.kind == "test" and not execution.is_cut_short:
         _upload_artifacts(world, execution, job)
-    if blames := [problem.blame for problem in (stop, execution.halt, *fatal.values()) if problem and problem.blame]:
+    blames = [problem.blame for problem in (stop, execution.halt, *fatal.values()) if problem and problem.blame]
+    if blames:
         choices = itertools.product(*(blame.verdicts for blame in blames))
         verdicts = frozenset(min(choice, key=VERDICT_ORDER.index) for choice in choices)
         causes = tuple(dict.fromkeys(blame.cause for blame in blames))

@@ -68,7 +68,8 @@ def run_json(call: Call, run: Run) -> Json:
 
 def job_json(call: Call, job: Job) -> Json:
     status = job.status_at(call.now)
-    queued, completed = status == "queued", status == "completed"
+    queued = status == "queued"
+    completed = status == "completed"
     return {
         "id": job.id,
         "run_id": job.run.id,
@@ -97,7 +98,8 @@ def job_json(call: Call, job: Job) -> Json:
 
 def _steps_json(call: Call, job: Job, job_completed: bool) -> list[Json]:
     documents = []
-    start, reached = job.started_at, True
+    start = job.started_at
+    reached = True
     for number, step in enumerate(job.steps, 1):
         end = start + timedelta(seconds=step.seconds)
         done = reached and step.conclusion is not None and (job_completed or end <= call.now)
@@ -111,7 +113,8 @@ def _steps_json(call: Call, job: Job, job_completed: bool) -> list[Json]:
                 "completed_at": end if done else None,
             }
         )
-        start, reached = end, done
+        start = end
+        reached = done
     return documents
 
 

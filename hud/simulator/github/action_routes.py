@@ -16,7 +16,8 @@ RUN_FIELDS = {
     "head_sha": attrgetter("commit.sha"),
 }
 RUN_FILTERS = {*RUN_FIELDS, "created", "status"}
-EARLIEST, LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+EARLIEST = datetime.min.replace(tzinfo=UTC)
+LATEST = datetime.max.replace(tzinfo=UTC)
 
 
 def list_workflows(call: Call) -> Reply:
@@ -45,7 +46,8 @@ def _run_listing(call: Call, runs: list[Run]) -> Reply:
     for name, field in RUN_FIELDS.items():
         if name in call.query:
             runs = [run for run in runs if field(run) == call.query[name]]
-    if wanted := call.query.get("status"):
+    wanted = call.query.get("status")
+    if wanted:
         runs = [run for run in runs if wanted in attrgetter("status", "conclusion")(run.state_at(call.now))]
     runs.sort(key=attrgetter("created_at", "id"), reverse=True)
     reachable = runs[: call.quirks.filtered_runs_cap] if filtered else runs
@@ -58,7 +60,8 @@ def _created_range(text: str) -> tuple[datetime, datetime]:
         first, _, last = text.partition("..")
         return EARLIEST if first == "*" else parse_time(first), LATEST if last == "*" else _just_after(last)
     value = text.lstrip("<>=")
-    start, end = parse_time(value), _just_after(value)
+    start = parse_time(value)
+    end = _just_after(value)
     comparisons = {">=": (start, LATEST), ">": (end, LATEST), "<=": (EARLIEST, end), "<": (EARLIEST, start)}
     return comparisons.get(text.removesuffix(value), (start, end))
 

@@ -22,7 +22,9 @@ from hud.simulator.github.server import LocalGitHub
 from hud.simulator.github.transport import Reply, Request
 from hud.simulator.world import World
 
-APP_ID, INSTALLATION_ID, SLUG = 4001, 5001, "simulated-hud"
+APP_ID = 4001
+INSTALLATION_ID = 5001
+SLUG = "simulated-hud"
 CLIENT_ID = "simulated-client"
 TOKEN_LIFETIME = timedelta(hours=1)
 MAX_JWT_SECONDS = 600
@@ -37,7 +39,8 @@ class LocalGitHubWithApp(LocalGitHub):
         self.visitor = "sim-dev-01"
         """Who is signed in to the pages."""
         self.manifest: Json = {}
-        self.client_secret, self.webhook_secret = secrets.token_hex(20), secrets.token_hex(20)
+        self.client_secret = secrets.token_hex(20)
+        self.webhook_secret = secrets.token_hex(20)
         self.installation_budget = Budget(self.budget.limit)
         self.installation_tokens: dict[str, datetime] = {}
         """When each expires. Clear it to revoke them."""
@@ -130,7 +133,8 @@ class LocalGitHubWithApp(LocalGitHub):
             raise ApiError(401, "The JWT is not valid at this time")
 
     def _authorize(self, request: Request) -> Reply:
-        query, code = request.query, secrets.token_hex(10)
+        query = request.query
+        code = secrets.token_hex(10)
         if query.get("client_id") != CLIENT_ID or query.get("redirect_uri") not in self.manifest["callback_urls"]:
             raise ApiError
         self._sign_ins[code] = self.visitor, query.get("code_challenge", "")

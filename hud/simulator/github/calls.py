@@ -72,7 +72,8 @@ class Call:
 
     def page(self, items: Sequence[T], per_page: int | None = None) -> tuple[Sequence[T], dict[str, str]]:
         """The requested slice of `items`, and the Link header that goes with it."""
-        number, size = self.page_number, per_page or self.per_page
+        number = self.page_number
+        size = per_page or self.per_page
         last = max(1, -(-len(items) // size))
         pages = {"next": number + 1, "last": last} if number < last else {}
         if number > 1:

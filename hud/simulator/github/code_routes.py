@@ -20,7 +20,9 @@ def get_repository(call: Call) -> Reply:
 def list_commits(call: Call) -> Reply:
     if not call.world.tip(at=call.now):
         raise ApiError(409, "Git Repository is empty.")
-    since, until, path = call.time("since"), call.time("until"), call.query.get("path")
+    since = call.time("since")
+    until = call.time("until")
+    path = call.query.get("path")
     commits = [
         commit
         for commit in _history(call, _resolve(call, call.query.get("sha", call.world.default_branch)))
@@ -39,7 +41,8 @@ def get_commit(call: Call, ref: str) -> Reply:
 
 def compare(call: Call, base_ref: str, head_ref: str) -> Reply:
     base = _resolve(call, base_ref)
-    base_history, head_history = set(_history(call, base)), _history(call, _resolve(call, head_ref))
+    base_history = set(_history(call, base))
+    head_history = _history(call, _resolve(call, head_ref))
     merge_base = next((commit for commit in head_history if commit in base_history), None)
     if not merge_base:
         raise ApiError(404, f"No common ancestor between {base_ref} and {head_ref}.")
@@ -73,7 +76,8 @@ def _resolve(call: Call, ref: str, missing_status: int = 404) -> Commit:
 
 def _history(call: Call, tip: Commit) -> list[Commit]:
     """Every ancestor, newest first: like GitHub, it mixes in the commits of merged branches."""
-    found, waiting = {tip.sha: tip}, [tip]
+    found = {tip.sha: tip}
+    waiting = [tip]
     while waiting:
         for sha in waiting.pop().parents:
             if sha not in found:

@@ -44,7 +44,8 @@ class FaultPlan:
         self._scripted[route].extend([fault] * times)
 
     def draw(self, route: str, by_chance: tuple[HttpFault, ...]) -> HttpFault | None:
-        if queue := self._scripted[route] or self._scripted[ANY_ROUTE]:
+        queue = self._scripted[route] or self._scripted[ANY_ROUTE]
+        if queue:
             return queue.popleft()
         return self._random.choice(by_chance) if self._random.random() < self.rate else None
 

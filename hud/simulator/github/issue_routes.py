@@ -14,9 +14,11 @@ MAX_PULL_FILES = 3_000
 
 def list_pulls(call: Call) -> Reply:
     pulls = _select(call, call.world.pulls.values(), call.query.get("state", "open"))
-    if head := call.query.get("head"):
+    head = call.query.get("head")
+    if head:
         pulls = [pull for pull in pulls if head_label(call, pull).lower() == head.lower()]
-    if base := call.query.get("base"):
+    base = call.query.get("base")
+    if base:
         pulls = [pull for pull in pulls if pull.base_branch == base]
     # Unlike issues, pull requests come oldest first once they are sorted by anything but creation.
     default_direction = "desc" if call.query.get("sort", "created") == "created" else "asc"
@@ -36,7 +38,8 @@ def list_pull_files(call: Call, number: str) -> Reply:
 
 def list_issues(call: Call) -> Reply:
     labels = set(filter(None, call.query.get("labels", "").split(",")))
-    since, everything = call.time("since"), [*call.world.issues.values(), *call.world.pulls.values()]
+    since = call.time("since")
+    everything = [*call.world.issues.values(), *call.world.pulls.values()]
     issues = [
         issue
         for issue in _select(call, everything, call.query.get("state", "open"))

@@ -47,7 +47,8 @@ def commit_json(call: Call, commit: Commit) -> Json:
 
 def file_json(call: Call, path: str) -> Json:
     digest = hashlib.sha1(path.encode())
-    additions, deletions = 1 + digest.digest()[0] % 40, digest.digest()[1] % 15
+    additions = 1 + digest.digest()[0] % 40
+    deletions = digest.digest()[1] % 15
     return {
         "sha": digest.hexdigest(),
         "filename": path,

@@ -102,7 +102,8 @@ class LocalGitHub:
             budget = self._budget_of(call)
             budget.advance_to(call.now)
             fault = self.faults.draw(route.name, API_FAULTS)
-            reply, counted = refusal(fault, self.retry_after), False
+            reply = refusal(fault, self.retry_after)
+            counted = False
             if not reply and not budget.remaining:
                 reply = error_reply(403, "API rate limit exceeded. Wait for the limit to reset.")
             if not reply:
@@ -111,7 +112,8 @@ class LocalGitHub:
                 budget.used += counted
             if fault is HttpFault.ANSWER_LOST:
                 reply = Reply(0)
-            reply.truncated, reply.stalled = fault is HttpFault.TRUNCATED, fault is HttpFault.STALLED
+            reply.truncated = fault is HttpFault.TRUNCATED
+            reply.stalled = fault is HttpFault.STALLED
             reply.headers |= budget.headers() | {"Date": format_datetime(call.now.astimezone(UTC), usegmt=True)}
             return self._record(request, call, route, reply, counted)
 
@@ -124,7 +126,8 @@ class LocalGitHub:
             else:
                 fault = self.faults.draw(route.name, STORAGE_FAULTS)
                 reply = refusal(fault, self.retry_after) or _run(route, call, arguments)
-                reply.truncated, reply.stalled = fault is HttpFault.TRUNCATED, fault is HttpFault.STALLED
+                reply.truncated = fault is HttpFault.TRUNCATED
+                reply.stalled = fault is HttpFault.STALLED
             return self._record(request, call, route, reply)
 
     def _route_api(self, request: Request) -> tuple[Route, Sequence[str], str]:
@@ -142,7 +145,8 @@ class LocalGitHub:
     def _call(self, request: Request, path: str) -> Call:
         authorized = "authorization" in request.headers
         login = self.logins.get(request.headers.get("authorization", "").rpartition(" ")[2], "")
-        now, body = self.clock(), _document(request)
+        now = self.clock()
+        body = _document(request)
         return Call(self.world, self.quirks, now, self.url, self.s3_url, path, request.query, authorized, login, body)
 
     def _record(self, request: Request, call: Call, route: Route, reply: Reply, counted: bool = False) -> Reply:

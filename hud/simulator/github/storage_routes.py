@@ -37,7 +37,8 @@ def get_s3_log(call: Call, job_id: str) -> Reply:
 
 
 def get_s3_artifact(call: Call, key: str) -> Reply:
-    if artifact := _objects(call, key).get(key):
+    artifact = _objects(call, key).get(key)
+    if artifact:
         return _zip_reply(artifact)
     # S3 admits that a key is missing only to those who may list the bucket.
     return storage_error(404, "NoSuchKey") if call.quirks.s3_listing else storage_error(403, "AccessDenied")
@@ -46,7 +47,8 @@ def get_s3_artifact(call: Call, key: str) -> Reply:
 def list_s3_artifacts(call: Call) -> Reply:
     if not call.quirks.s3_listing:
         return storage_error(403, "AccessDenied")
-    prefix, token = call.query.get("prefix", ""), call.query.get("continuation-token", "0")
+    prefix = call.query.get("prefix", "")
+    token = call.query.get("continuation-token", "0")
     if not token.isdecimal():
         return storage_error(400, "InvalidArgument")
     objects = sorted(_objects(call, prefix).items())

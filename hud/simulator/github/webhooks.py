@@ -35,7 +35,8 @@ class Webhooks:
         return self.other("workflow_job", action=item["status"], workflow_job=item)
 
     def run(self, run: Run) -> Webhook:
-        item, workflow = run_json(self._call(), run), workflow_json(self._call(), run.workflow)
+        item = run_json(self._call(), run)
+        workflow = workflow_json(self._call(), run.workflow)
         action = "requested" if item["status"] == "queued" else item["status"]
         return self.other("workflow_run", action=action, workflow_run=item, workflow=workflow)
 

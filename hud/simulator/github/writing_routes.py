@@ -14,13 +14,15 @@ MAX_DESCRIPTION_LENGTH = 140
 
 
 def list_comments(call: Call, number: str) -> Reply:
-    issue, since = _find_issue(call, number), call.time("since")
+    issue = _find_issue(call, number)
+    since = call.time("since")
     comments = [item for item in issue.comments_at(call.now) if not since or item.updated_at >= since]
     return call.listing(comments, lambda call, comment: comment_json(call, issue, comment))
 
 
 def list_all_comments(call: Call) -> Reply:
-    since, issues = call.time("since"), [*call.world.issues.values(), *call.world.pulls.values()]
+    since = call.time("since")
+    issues = [*call.world.issues.values(), *call.world.pulls.values()]
     found = [(issue, item) for issue in issues for item in issue.comments_at(call.now)]
     found = [(issue, item) for issue, item in found if not since or item.updated_at >= since]
     by_update = call.query.get("sort") == "updated"
@@ -42,12 +44,14 @@ def add_comment(call: Call, number: str) -> Reply:
 def edit_comment(call: Call, comment_id: str) -> Reply:
     """As on GitHub, write permission is enough to edit anyone's."""
     issue, comment = _find_comment(call, int(comment_id))
-    comment.body, comment.updated_at = _comment_body(call), call.now
+    comment.body = _comment_body(call)
+    comment.updated_at = call.now
     return json_reply(comment_json(call, issue, comment))
 
 
 def add_status(call: Call, sha: str) -> Reply:
-    state, description = _field(call, "state"), call.body.get("description") or ""
+    state = _field(call, "state")
+    description = call.body.get("description") or ""
     if sha not in call.world.commits or len(description) > MAX_DESCRIPTION_LENGTH:
         raise ApiError(422, "Validation Failed")
     call.world.checks.append(Check(sha, call.body.get("context", "default"), state, description))
@@ -63,7 +67,8 @@ def add_check_run(call: Call) -> Reply:
 
 
 def edit_check_run(call: Call, check_id: str) -> Reply:
-    if not (check := next((item for item in call.world.checks if item.id == int(check_id)), None)):
+    check = next((item for item in call.world.checks if item.id == int(check_id)), None)
+    if not check:
         raise ApiError
     return json_reply(_update_check(call, check))
 
@@ -75,7 +80,8 @@ def _update_check(call: Call, check: Check) -> Json:
 
 
 def rerun_job(call: Call, job_id: str) -> Reply:
-    if not (job := call.world.job(int(job_id))):
+    job = call.world.job(int(job_id))
+    if not job:
         raise ApiError
     if job.attempt != job.run.attempt:
         raise ApiError(403, "Only jobs from the current attempt can be re-run")
@@ -83,7 +89,8 @@ def rerun_job(call: Call, job_id: str) -> Reply:
 
 
 def rerun_failed_jobs(call: Call, run_id: str) -> Reply:
-    if not (run := call.world.runs.get(int(run_id))):
+    run = call.world.runs.get(int(run_id))
+    if not run:
         raise ApiError
     current = [job for job in run.filled().jobs if job.attempt == run.attempt]
     return _rerun(call, run, [job for job in current if job.conclusion not in ("success", "skipped")])
@@ -98,7 +105,9 @@ def _rerun(call: Call, run: Run, jobs: list[Job]) -> Reply:
 
 
 def open_issue(call: Call) -> Reply:
-    title, body, labels = _field(call, "title"), call.body.get("body", ""), call.body.get("labels", ())
+    title = _field(call, "title")
+    body = call.body.get("body", "")
+    labels = call.body.get("labels", ())
     issue = call.world.add_issue(call.now, title, body=body, labels=labels, author=call.login)
     return json_reply(issue_json(call, issue), 201)
 
@@ -106,8 +115,10 @@ def open_issue(call: Call) -> Reply:
 def edit_issue(call: Call, number: str) -> Reply:
     _require_write(call)
     issue = _find_issue(call, number)
-    issue.body, issue.edited_at = call.body.get("body", issue.body), call.now
-    if state := call.body.get("state"):
+    issue.body = call.body.get("body", issue.body)
+    issue.edited_at = call.now
+    state = call.body.get("state")
+    if state:
         issue.closed_at = call.now if state == "closed" else None
     return json_reply(issue_json(call, issue))
 
@@ -139,7 +150,8 @@ def _field(call: Call, name: str) -> Any:
 
 
 def _comment_body(call: Call) -> str:
-    if len(body := str(_field(call, "body"))) > MAX_COMMENT_LENGTH:
+    body = str(_field(call, "body"))
+    if len(body) > MAX_COMMENT_LENGTH:
         raise ApiError(422, f"Validation Failed: Body is too long (maximum is {MAX_COMMENT_LENGTH} characters)")
     return body
 

@@ -23,7 +23,8 @@ BUSY_DAY_JOBS = 20
 def is_catching_up(repository: Repository, until: datetime) -> bool:
     """Whether waiting would make the time before `until` more complete."""
     if not repository.local:
-        if (budget := latest_budget(repository)) and budget.problem:
+        budget = latest_budget(repository)
+        if budget and budget.problem:
             return False
         if repository.polled_at is None or repository.polled_at < until:
             return True
@@ -44,8 +45,11 @@ def is_backfilling(repository: Repository) -> bool:
 
 def sync_gaps(repository: Repository, window: Window) -> list[str]:
     """One sentence for each reason why figures for this window may be incomplete."""
-    now, polled_at, gaps = timezone.now(), repository.polled_at, []
-    start, end = max(window.since, repository.since), min(window.until, now)
+    now = timezone.now()
+    polled_at = repository.polled_at
+    gaps = []
+    start = max(window.since, repository.since)
+    end = min(window.until, now)
     if not repository.local and repository.since > window.since:
         gaps.append(f"Nothing before {_time_text(repository.since)} has been synced.")
     if window.until > now:
@@ -60,11 +64,14 @@ def sync_gaps(repository: Repository, window: Window) -> list[str]:
         gaps.append("Syncing has not finished listing the runs of this time.")
     runs = Run.objects.filter(repository=repository, created_at__range=window.times, listed_version="")
     unlisted = work.filter(kind=WorkKind.JOBS).values_list("key", flat=True)
-    if missing := len({str(key) for key in runs.values_list("id", flat=True)} & set(unlisted)):
+    missing = len({str(key) for key in runs.values_list("id", flat=True)} & set(unlisted))
+    if missing:
         gaps.append(f"Syncing has not read the jobs of {count_text(missing, 'run')}.")
-    if unread := work.filter(kind__in=EVIDENCE_KINDS, happened_at__range=window.times).count():
+    unread = work.filter(kind__in=EVIDENCE_KINDS, happened_at__range=window.times).count()
+    if unread:
         gaps.append(f"Syncing has not read {unread:,} of the logs and test reports.")
-    if silent := _silent_days(repository, Window(start, min(end, polled_at or end))):
+    silent = _silent_days(repository, Window(start, min(end, polled_at or end)))
+    if silent:
         gaps.append(f"No job is stored for {', '.join(silent)}, so syncing may have missed that time.")
     return gaps
 
@@ -79,7 +86,8 @@ def _silent_days(repository: Repository, window: Window) -> list[str]:
     counts = dict(jobs.values_list(TruncDate("created_at")).annotate(Count("id")))
     weekdays = [day for day in window.days if day.weekday() < 5]
     # Only a day that the window holds from end to end can be called silent.
-    first, last = (window.since - timedelta(microseconds=1)).date(), (window.until + timedelta(microseconds=1)).date()
+    first = (window.since - timedelta(microseconds=1)).date()
+    last = (window.until + timedelta(microseconds=1)).date()
     busy = counts and sum(counts.values()) >= BUSY_DAY_JOBS * len(counts)
     return [f"{day:%a} {day.day} {day:%b}" for day in weekdays if busy and first < day < last and day not in counts]
 

@@ -24,7 +24,8 @@ UPLOAD_SLACK = timedelta(minutes=1)
 
 
 def list_artifacts(work: Work) -> None:
-    repository, run = work.repository, Run.objects.get(pk=work.key)
+    repository = work.repository
+    run = Run.objects.get(pk=work.key)
     finder = ArtifactFinder(repository, run)
     listed_s3 = bool(repository.s3_artifacts_url) and try_s3(
         repository, lambda s3: finder.add_s3(s3.artifact_keys(run.id))
@@ -49,7 +50,8 @@ def should_try_usage_log(job: Job) -> bool:
 
 class ArtifactFinder:
     def __init__(self, repository: Repository, run: Run) -> None:
-        self.repository, self.run = repository, run
+        self.repository = repository
+        self.run = run
         self.jobs = run.jobs.select_related("lane").defer("step_rows").in_bulk()
         self.wanted = [job for job in self.jobs.values() if should_download_artifacts(repository, job)]
         self.found: dict[str, Artifact] = {}
@@ -66,10 +68,12 @@ class ArtifactFinder:
             return
         job = next((self.jobs[number] for number in parsed.numbers if number in self.jobs), None)
         if job:
-            key, attempt = parsed.s3_name, job.attempt
+            key = parsed.s3_name
+            attempt = job.attempt
         elif self.run.finished:
             attempt = parsed.attempt or attempt or self._attempt_at(created_at)
-            key, job = f"{attempt}/{parsed.s3_name}", self._job_by_shard(parsed, attempt, created_at)
+            key = f"{attempt}/{parsed.s3_name}"
+            job = self._job_by_shard(parsed, attempt, created_at)
         else:
             # Its job may not be listed yet.
             return

@@ -50,8 +50,10 @@ def _new_commit(repository: Repository, record: CommitRecord) -> Commit:
 
 def list_commits(work: Work) -> None:
     """Follow first parents from the branch's tip down to a commit that is already on the line."""
-    repository, branch = work.repository, work.key
-    line, horizon = TrunkCommit.objects.filter(repository=repository, branch=branch), repository.since - MARGIN
+    repository = work.repository
+    branch = work.key
+    line = TrunkCommit.objects.filter(repository=repository, branch=branch)
+    horizon = repository.since - MARGIN
     oldest = line.select_related("commit").order_by("position").first()
     deep_enough = oldest is not None and (oldest.commit.parent is None or oldest.commit.committed_at < horizon)
     fetched: dict[str, CommitRecord] = {}

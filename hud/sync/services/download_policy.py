@@ -67,7 +67,8 @@ def _failure_priority(job: Job) -> Priority:
 def work_for_job(
     repository: Repository, job: Job, kind: WorkKind, key: object, priority: Priority, **fields: Any
 ) -> Work:
-    ended_at, in_focus = job.completed_at or job.created_at, repository.scope.focuses_on(job.gpu)
+    ended_at = job.completed_at or job.created_at
+    in_focus = repository.scope.focuses_on(job.gpu)
     return queue.new_work(repository, kind, key, priority, ended_at, in_focus=in_focus, **fields)
 
 

@@ -36,7 +36,8 @@ def scratch_file() -> Iterator[Path]:
     folder = settings.HUD_DATA_DIR / "scratch"
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        if problem := disk_problem():
+        problem = disk_problem()
+        if problem:
             raise LowDiskError(problem)
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             yield Path(scratch, "download")

@@ -74,7 +74,8 @@ def store_external_run(repository: Repository, record: ExternalRun) -> list[Job]
     # Two shards of one run can arrive at once, before there is a row to lock.
     Repository.objects.select_for_update(no_key=True).get(pk=repository.pk)
     source = _source(repository, record)
-    run, outranked = source.run, record.secondhand and not source.secondhand
+    run = source.run
+    outranked = record.secondhand and not source.secondhand
     # Jenkins may name a merge commit of its own making, where a comment names the pull request's head.
     if record.sha and (record.secondhand or not run.sha):
         _retarget(repository, run, record)
@@ -104,7 +105,8 @@ def abandon_run(repository: Repository, key: str) -> None:
 
 def _source(repository: Repository, record: ExternalRun) -> RunSource:
     key = {"repository": repository, "digest": digest_of(record.key)}
-    if source := RunSource.objects.select_related("run").filter(**key).first():
+    source = RunSource.objects.select_related("run").filter(**key).first()
+    if source:
         return source
     # Like GitHub's, run ids rise with time, which is how the newer of two runs on a commit is told.
     run_id = MIN_ID + round(record.created_at.timestamp() * 1000) * 1000 + stable_id(repository, record.key) % 1000
@@ -152,7 +154,8 @@ def _retarget(repository: Repository, run: Run, record: ExternalRun) -> None:
 def _finish_from_comment(repository: Repository, record: ExternalRun) -> None:
     """Jenkins may have gone out of reach while the build ran."""
     for job in record.jobs:
-        key, failed = external_job_id(repository, record.key, job.key), job.conclusion in FAILED_CONCLUSIONS
+        key = external_job_id(repository, record.key, job.key)
+        failed = job.conclusion in FAILED_CONCLUSIONS
         ending = {"status": COMPLETED, "conclusion": job.conclusion, "failed": failed, "completed_at": job.completed_at}
         if Job.objects.filter(pk=key).exclude(status=COMPLETED).update(**ending):
             signals.jobs_changed.send(repository=repository, job_ids=[key])
@@ -161,12 +164,15 @@ def _finish_from_comment(repository: Repository, record: ExternalRun) -> None:
 def _store_jobs(repository: Repository, run: Run, record: ExternalRun) -> list[Job]:
     given = {external_job_id(repository, record.key, job.key, job.attempt): job for job in record.jobs}
     names = {key: parse_job_name(job.name, conventions()) for key, job in given.items()}
-    lanes, known = lanes_for(repository, run.workflow, names), run.jobs.in_bulk()
-    jobs, changed = [], []
+    lanes = lanes_for(repository, run.workflow, names)
+    known = run.jobs.in_bulk()
+    jobs = []
+    changed = []
     for key, item in given.items():
         job = new_job(repository, run, _as_record(key, item), names[key], lanes[key])
         job.created_at = item.queued_at or item.started_at or record.created_at
-        if (stored := known.get(key)) is None:
+        stored = known.get(key)
+        if stored is None:
             job.save(force_insert=True)
             changed.append(job)
         else:

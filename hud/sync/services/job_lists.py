@@ -23,7 +23,8 @@ WAIT_PER_UNFINISHED_RUN = timedelta(seconds=15)
 
 
 def list_jobs(work: Work) -> None:
-    repository, github = work.repository, github_for(work.repository)
+    repository = work.repository
+    github = github_for(work.repository)
     run = Run.objects.get(pk=work.key)
     try:
         records = github.jobs(run.id, conditional=not run.finished)

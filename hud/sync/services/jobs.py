@@ -34,10 +34,12 @@ def store_jobs(repository: Repository, run: Run, records: Sequence[JobRecord], *
     names = {record.id: parse_job_name(record.name, conventions()) for record in kept}
     lanes = lanes_for(repository, repository.workflow_names.get(str(run.workflow_key), run.workflow), names)
     known = run.jobs.in_bulk(None if whole_list else [record.id for record in records])
-    added, moved = [], []
+    added = []
+    moved = []
     for record in kept:
         job = new_job(repository, current, record, names[record.id], lanes[record.id])
-        if (stored := known.get(job.id)) is None:
+        stored = known.get(job.id)
+        if stored is None:
             added.append(job)
         elif _has_progressed(job, stored):
             moved.append(job)
@@ -47,7 +49,8 @@ def store_jobs(repository: Repository, run: Run, records: Sequence[JobRecord], *
     for record in kept:
         record_notices(repository, record.problems, run_id=run.id, job_id=record.id)
     # A webhook can announce a copy before it looks like one.
-    if copies := known.keys() & {record.id for record in records} - {record.id for record in executed}:
+    copies = known.keys() & {record.id for record in records} - {record.id for record in executed}
+    if copies:
         Job.objects.filter(pk__in=copies).delete()
     ignored = {record.id for record in executed} - names.keys()
     run.ignored_job_ids = sorted(ignored if whole_list else ignored.union(current.ignored_job_ids))
@@ -66,7 +69,8 @@ def lanes_for(repository: Repository, workflow: str, names: dict[int, JobName]) 
     digests = {key: digest_of(workflow, name.prefix, name.config, name.mode) for key, name in names.items()}
     stored = Lane.objects.filter(repository=repository, digest__in=digests.values())
     lanes = {lane.digest: lane for lane in stored}
-    if missing := {digest: names[key] for key, digest in digests.items() if digest not in lanes}:
+    missing = {digest: names[key] for key, digest in digests.items() if digest not in lanes}
+    if missing:
         common = {"repository": repository, "workflow": workflow}
         Lane.objects.bulk_create(
             (

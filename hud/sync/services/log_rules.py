@@ -26,13 +26,17 @@ def preview_on_stored_logs(repository: Repository, rules: str) -> RulePreview:
     """What the rules match in the newest stored logs. Raises RuleError."""
     load_rules(rules)
     logs = JobLog.objects.filter(job__repository=repository, size__lte=MAX_BYTES).exclude(stored_as="")
-    matches, read, size = [], 0, 0
+    matches = []
+    read = 0
+    size = 0
     for log in logs.select_related("job").defer("explanation", "chunks").order_by("-job__created_at")[:MAX_LOGS]:
-        if (size := size + log.size) > MAX_BYTES:
+        size = size + log.size
+        if size > MAX_BYTES:
             break
         with suppress(FileNotFoundError), open_log(log) as stream:
             read += 1
-            if found := preview_rules(stream, rules, limit=MATCHES_PER_LOG):
+            found = preview_rules(stream, rules, limit=MATCHES_PER_LOG)
+            if found:
                 matches.append((log.job, found))
     return RulePreview(read, matches)
 

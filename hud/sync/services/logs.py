@@ -36,11 +36,14 @@ LATE_LOG_TRIES = 4
 
 
 def read_log(work: Work) -> None:
-    repository, job = work.repository, Job.objects.select_related("run", "log").get(pk=work.key)
+    repository = work.repository
+    job = Job.objects.select_related("run", "log").get(pk=work.key)
     if hasattr(job, "log"):
         return
-    log, explanation = JobLog(job=job, found=False), Explanation()
-    cancelled, cut_short = job.conclusion == "cancelled", any(step.status != COMPLETED for step in job.steps)
+    log = JobLog(job=job, found=False)
+    explanation = Explanation()
+    cancelled = job.conclusion == "cancelled"
+    cut_short = any(step.status != COMPLETED for step in job.steps)
     if cancelled:
         _read_annotations(repository, log)
     if job.failed or not cancelled:
@@ -116,9 +119,11 @@ def _read_failed(repository: Repository, log: JobLog, path: Path) -> Explanation
 
 def explain_failed_log(repository: Repository, log: JobLog, stream: IO[bytes]) -> Explanation:
     """Also notes on `log` what the explanation rests on, so that it can be made again when that changes."""
-    rules, baseline = load_rules(repository.log_rules), baseline_of(log.job.lane_id)
+    rules = load_rules(repository.log_rules)
+    baseline = baseline_of(log.job.lane_id)
     explanation = explain(stream, rules=rules, baseline=baseline, limits=settings.HUD_LIMITS)
-    log.rules_version, log.baseline_size = rules.version, len(baseline)
+    log.rules_version = rules.version
+    log.baseline_size = len(baseline)
     log.guessed = any(failure.rule == SCORER_RULE for failure in explanation.failures)
     return explanation
 
@@ -135,14 +140,16 @@ def _read_passed(repository: Repository, job: Job, path: Path) -> Explanation:
 
 @transaction.atomic(savepoint=False)
 def save_explanation(repository: Repository, log: JobLog, explanation: Explanation) -> None:
-    job, found = log.job, explanation.environment
+    job = log.job
+    found = explanation.environment
     job.image, job.rocm, job.driver, job.gfx = (
         job.image or found.image,
         found.rocm or rocm_of_built_image(job),
         found.driver,
         found.gfx,
     )
-    job.gpu_uuids, job.merged_onto = list(found.gpu_uuids), found.merged_onto
+    job.gpu_uuids = list(found.gpu_uuids)
+    job.merged_onto = found.merged_onto
     # A runner's label is only a claim; the log says which card the job had.
     job.gpu = (found.gfx and conventions().family_of_gfx(found.gfx)) or job.gpu
     job.save(update_fields=["image", "rocm", "driver", "gfx", "gpu_uuids", "merged_onto", "gpu", "failed", "timed_out"])

@@ -38,7 +38,9 @@ def schedule_polls() -> None:
 
 def poll_repository(work: Work) -> None:
     locate_installation(work.repository)
-    repository, now, github = work.repository, timezone.now(), github_for(work.repository)
+    repository = work.repository
+    now = timezone.now()
+    github = github_for(work.repository)
     record = github.repository()
     # Saved at once, so that a repository that has become private is hidden even if the rest fails.
     Repository.objects.filter(pk=repository.pk).update(
@@ -64,7 +66,8 @@ def poll_repository(work: Work) -> None:
         )
         signals.repository_polled.send(repository=repository)
         repository.workflow_names = {str(item.id): item.name for item in workflows}
-        repository.polled_at, repository.next_poll_at = now, now + POLL_INTERVAL
+        repository.polled_at = now
+        repository.next_poll_at = now + POLL_INTERVAL
         repository.save(update_fields=["workflow_names", "polled_at", "next_poll_at", "swept_at"])
 
 

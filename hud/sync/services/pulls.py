@@ -104,7 +104,9 @@ def _target(repository: Repository, base_branch: str) -> str:
 
 
 def read_pull(work: Work) -> None:
-    repository, number, github = work.repository, int(work.key), github_for(work.repository)
+    repository = work.repository
+    number = int(work.key)
+    github = github_for(work.repository)
     runs = Run.objects.filter(repository=repository, pull=number).exclude(sha="")
     tested = set(runs.values_list("sha", flat=True))
     pull = PullRequest.objects.filter(repository=repository, number=number).first()
@@ -131,7 +133,8 @@ def _read_head(repository: Repository, github: GitHub, pull: PullRequest, sha: s
     base = pull.base_sha if on_trunk and pull.merged_at else head.target_branch
     try:
         comparison = github.compare(base, sha)
-        head.merge_base_sha, head.files = comparison.merge_base.sha, list(comparison.files)
+        head.merge_base_sha = comparison.merge_base.sha
+        head.files = list(comparison.files)
         store_commits(repository, [comparison.merge_base], complete=True)
     except SourceError as error:
         if error.status not in (404, 422):
@@ -161,7 +164,8 @@ def find_pull(work: Work) -> None:
         _store_pulls(repository, github_for(repository).pulls_from(head_repository.partition("/")[0], branch))
     pulls = list(candidates.all())
     for run in runs.all():
-        if (pull := _pull_of(run, pulls)) and pull.number != run.pull:
+        pull = _pull_of(run, pulls)
+        if pull and pull.number != run.pull:
             with transaction.atomic():
                 Run.objects.filter(pk=run.pk).update(pull=pull.number)
                 run.jobs.update(pull=pull.number)

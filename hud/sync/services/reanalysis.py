@@ -44,8 +44,10 @@ def reexplain_history(repository: Repository) -> int:
 
 def review_lane(work: Work) -> None:
     """Failed jobs are read first, so the passing jobs that they are compared with often come later."""
-    repository, lane_id = work.repository, int(work.key)
-    if newest := Job.objects.filter(lane_id=lane_id).aggregate(newest=Max("created_at"))["newest"]:
+    repository = work.repository
+    lane_id = int(work.key)
+    newest = Job.objects.filter(lane_id=lane_id).aggregate(newest=Max("created_at"))["newest"]
+    if newest:
         recent = Q(lane_id=lane_id, failed=True, created_at__gte=newest - REVIEWED_SPAN)
         for job_id in Job.objects.filter(recent, timed_out=True).values_list("id", flat=True):
             rebuild_failures(repository, job_id)
@@ -54,7 +56,8 @@ def review_lane(work: Work) -> None:
 
 
 def reexplain(work: Work) -> None:
-    repository, job_id = work.repository, int(work.key)
+    repository = work.repository
+    job_id = int(work.key)
     log = JobLog.objects.filter(job_id=job_id).exclude(stored_as="").select_related("job").first()
     if log is None:
         rebuild_failures(repository, job_id)

@@ -38,7 +38,8 @@ RUNS_PER_BATCH = 20
 
 
 def parse_repository_name(text: str) -> str:
-    if not (match := NAME.fullmatch(text.strip())):
+    match = NAME.fullmatch(text.strip())
+    if not match:
         raise ValueError(f"{text!r} is not a repository. Write it as OWNER/REPO, like pytorch/pytorch.")
     return match[1]
 
@@ -101,7 +102,9 @@ def _look_up(name: str, installation: int | None) -> RepositoryRecord:
 def set_workflows(repository: Repository, globs: Sequence[str]) -> None:
     """Replace the scope with these workflows. `*` reads everything."""
     repository.workflows = [] if "*" in globs else list(globs)
-    repository.jobs, repository.branches, repository.focus = [], [], []
+    repository.jobs = []
+    repository.branches = []
+    repository.focus = []
     save_scope(repository)
 
 

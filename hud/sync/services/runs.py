@@ -40,7 +40,9 @@ def listing_work(
 
 def list_runs(work: Work) -> None:
     """Read one page, and leave the next as work, so that a long listing can be resumed and overtaken."""
-    repository, payload, github = work.repository, work.payload, github_for(work.repository)
+    repository = work.repository
+    payload = work.payload
+    github = github_for(work.repository)
     since = datetime.fromisoformat(payload["since"])
     cursor = RunCursor(payload["page"], payload["before"] and datetime.fromisoformat(payload["before"]))
     try:
@@ -63,7 +65,8 @@ def list_runs(work: Work) -> None:
 def store_runs(repository: Repository, records: Sequence[RunRecord]) -> None:
     records = sorted({record.id: record for record in records}.values(), key=lambda record: record.id)
     known = Run.objects.select_for_update().order_by("id").in_bulk([record.id for record in records])
-    added, unlisted = [], []
+    added = []
+    unlisted = []
     for record in records:
         run = _new_run(repository, record)
         if (

@@ -42,9 +42,11 @@ class AppForm(forms.Form):
 
 @requires(is_administrator)
 def app_page(request: HttpRequest) -> HttpResponseBase:
-    address, repositories = base_url(request), Repository.objects.order_by("slug")
+    address = base_url(request)
+    repositories = Repository.objects.order_by("slug")
     initial = {"name": "GPU HUD", "webhooks": not _is_local(address)}
-    if first := repositories.first():
+    first = repositories.first()
+    if first:
         initial["name"] = f"GPU HUD for {first.owner}"[:34]
     form = AppForm(request.POST or None, initial=initial, label_suffix="")
     if form.is_valid():

@@ -24,7 +24,8 @@ class NearestTrunkResults:
 
 def nearest_trunk_results(case: TriageCase, *, own_track: bool = False) -> NearestTrunkResults:
     """From the job's own lane; if trunk has not run that nearby, from its GPU family."""
-    base, job = case.position, case.job
+    base = case.position
+    job = case.job
     if base is None:
         return NearestTrunkResults()
     tracks = case.history.tracks(case.branch)
@@ -64,12 +65,14 @@ def merge_base_verdict(case: TriageCase) -> ExplainedVerdict | None:
 
 
 def _against(case: TriageCase, breakage: Breakage, base: int) -> ExplainedVerdict | None:
-    revert, fixed = breakage.revert(case.line, base), breakage.fixed
+    revert = breakage.revert(case.line, base)
+    fixed = breakage.fixed
     possible = [revert.culprit] if revert and fixed else breakage.suspects(case.line)
     start = possible[0].position if possible else breakage.first.position
     end = revert.by.position if revert else fixed.position if fixed else None
     inside = start <= base and (end is None or base < end or base == breakage.last.position)
-    if own := next((commit for commit in possible if commit.position in case.proposal.landings), None):
+    own = next((commit for commit in possible if commit.position in case.proposal.landings), None)
+    if own:
         return _own_landing(case, breakage, own, alone=len(possible) == 1 or not inside)
     if revert and fixed and revert.by.position <= base < fixed.position:
         reason = (
@@ -154,7 +157,8 @@ def _inherited(case: TriageCase, breakage: Breakage, base: int) -> ExplainedVerd
 
 def untested_merge_base_verdict(case: TriageCase) -> ExplainedVerdict | None:
     """Trunk has not run since the base, but unrelated pull requests on the same untested commits fail alike."""
-    around, base = nearest_trunk_results(case), case.position
+    around = nearest_trunk_results(case)
+    base = case.position
     if base is None or not around.before or around.before.position == base or case.sighting.kind in DETERMINISTIC_KINDS:
         return None
     untested = range(around.before.position + 1, around.after.position if around.after else case.line.tip + 1)

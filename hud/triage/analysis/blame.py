@@ -25,7 +25,8 @@ def adds_test(case: TriageCase) -> bool:
     file = split_test_id(case.sighting.test or "")[0]
     if not file or not any(f"/{path}".endswith(f"/{file}") for path in case.proposal.files):
         return False
-    base, tracks = case.position, case.history.tracks(case.branch).values()
+    base = case.position
+    tracks = case.history.tracks(case.branch).values()
     return base is not None and not any(
         point.position <= base or not case.may_contain_change(point.job) for points in tracks for point in points
     )
@@ -33,7 +34,8 @@ def adds_test(case: TriageCase) -> bool:
 
 def _doubt(case: TriageCase) -> ExplainedVerdict | None:
     """Signs of another cause that are too weak to excuse. Failing again and again outweighs them."""
-    sighting, job = case.sighting, case.job
+    sighting = case.sighting
+    job = case.job
     if sighting.generic and not sighting.test:
         return ExplainedVerdict(
             Verdict.UNKNOWN, "The log names no cause, so this cannot be compared with other failures."
@@ -50,7 +52,8 @@ def _doubt(case: TriageCase) -> ExplainedVerdict | None:
         return ExplainedVerdict(Verdict.UNKNOWN, reason)
     inherited = any(cause == Cause.REGRESSION for _, cause in case.history.breakages(case.branch, sighting.digest))
     pulls = [] if inherited or sighting.kind in DETERMINISTIC_KINDS else case.other_pulls
-    if seen := {other.id: other for other in (*flakes_elsewhere(case), *pulls)}:
+    seen = {other.id: other for other in (*flakes_elsewhere(case), *pulls)}
+    if seen:
         reason = (
             f"It also failed this way in {count_text(len(seen), 'unrelated job')}, which does not show it is flaky."
         )
@@ -71,8 +74,10 @@ def _roaming_doubt(case: TriageCase) -> ExplainedVerdict | None:
 
 
 def _accusation(case: TriageCase) -> ExplainedVerdict | None:
-    sighting, around = case.sighting, nearest_trunk_results(case)
-    if (before := around.before) and before.digest != sighting.digest:
+    sighting = case.sighting
+    around = nearest_trunk_results(case)
+    before = around.before
+    if before and before.digest != sighting.digest:
         presumed = before.job.passed and before.job.lane in case.history.unreported_lanes
         subject = "This test" if sighting.test and not presumed else "This job"
         after = around.after if around.after and before.position != case.position else None
@@ -91,7 +96,8 @@ def _accusation(case: TriageCase) -> ExplainedVerdict | None:
         return ExplainedVerdict(Verdict.NEW, reason, Cause.CHANGE)
     if sighting.kind in DETERMINISTIC_KINDS and not any(other.job.on_trunk for other in case.alike):
         names = (PurePosixPath(path).name for path in case.proposal.files)
-        if name := next((name for name in names if "." in name and f"/{name}" in f"/{sighting.signature}"), None):
+        name = next((name for name in names if "." in name and f"/{name}" in f"/{sighting.signature}"), None)
+        if name:
             return ExplainedVerdict(Verdict.NEW, f"The error is in {name}, which this change edits.", Cause.CHANGE)
     return None
 

@@ -69,7 +69,8 @@ class TriageCase:
             if item.job.on_trunk and item.job.gpu == self.job.gpu and item.test not in (None, self.sighting.test)
             if not item.fault and not self.may_contain_change(item.job)
         ]
-        tests, commits = len({item.test for item in struck}), len({item.job.sha for item in struck})
+        tests = len({item.test for item in struck})
+        commits = len({item.job.sha for item in struck})
         roams = min(tests, commits) >= THRESHOLDS.roaming_tests and 2 * tests > len(struck)
         return nearest_first({item.job for item in struck}, self.job) if roams else []
 

@@ -29,10 +29,12 @@ def assess_recovery(
     Passes count only on the hardware where the test failed; where that is not known, on all that it is disabled on.
     """
     families = sorted(failed_on or disabled_on or {gpu for gpu, _ in runs})
-    parts, clean_everywhere = [], bool(families)
+    parts = []
+    clean_everywhere = bool(families)
     for family in families:
         results = [passed for gpu, passed in reversed(runs) if gpu == family]
-        clean, name = len(list(takewhile(bool, results))), family.upper() or "CPU"
+        clean = len(list(takewhile(bool, results)))
+        name = family.upper() or "CPU"
         clean_everywhere &= clean >= CLEAN_VERIFICATIONS
         if clean:
             parts.append(f"passed its last {count_text(clean, 'verification')} on {name}")
@@ -46,7 +48,9 @@ def find_stopped_tests(ran: Mapping[date, Set[int]], active_days: Sequence[date]
 
     Being regular rules out a weekly lane's tests, and those that only one pull request had.
     """
-    days, first, last = Counter[int](), dict[int, int](), dict[int, int]()
+    days = Counter[int]()
+    first = dict[int, int]()
+    last = dict[int, int]()
     for index, day in enumerate(active_days):
         for test in ran.get(day, ()):
             days[test] += 1

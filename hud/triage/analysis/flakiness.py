@@ -63,7 +63,8 @@ class FlakeHistory:
 
 def flakes_elsewhere(case: TriageCase) -> list[JobFacts]:
     """The jobs, other than the change's own, in which this failure is known to have come and gone."""
-    history, digest = case.history, case.sighting.digest
+    history = case.history
+    digest = case.sighting.digest
     jobs = [item.job for item in history.proven_flakes(digest)]
     for branch in sorted({item.job.branch for item in history.sightings if item.job.on_trunk}):
         for breakage, cause in history.breakages(branch, digest):
@@ -83,7 +84,8 @@ def flake_history(case: TriageCase, flakes: Sequence[JobFacts]) -> FlakeHistory 
     trunk = case.history.trunk_runs
     if case.proposal.landings:
         trunk = [job for job in trunk if not case.may_contain_change(job)]
-    own, own_runs = [job for job in flakes if job.gpu == gpu], [job for job in trunk if job.gpu == gpu]
+    own = [job for job in flakes if job.gpu == gpu]
+    own_runs = [job for job in trunk if job.gpu == gpu]
     if len({job.change for job in own}) >= THRESHOLDS.flakes:
         return FlakeHistory(own, own_runs, gpu)
     families = {job.gpu for job in flakes}
@@ -101,7 +103,8 @@ def flaky_verdict(case: TriageCase) -> ExplainedVerdict | None:
     if not record or record.stopped_before(job, case):
         return None
     retried = {item.job for item in case.history.sightings if item.recovered and item.digest == case.sighting.digest}
-    repeats, rate = case.repeats, record.highest_rate(retried)
+    repeats = case.repeats
+    rate = record.highest_rate(retried)
     if len(repeats) > 1 and rate ** len(repeats) < THRESHOLDS.repeat_chance:
         reason = (
             f"It failed this way in {len(repeats)} jobs of this pull request in a row, "
@@ -125,7 +128,8 @@ def roaming_verdict(case: TriageCase) -> ExplainedVerdict | None:
 
 def _flake_history_from_pulls(case: TriageCase) -> FlakeHistory | None:
     """Failures on other authors' pull requests, unless they inherited them or keep failing."""
-    history, sighting = case.history, case.sighting
+    history = case.history
+    sighting = case.sighting
     if sighting.kind in DETERMINISTIC_KINDS or len(case.other_pulls) < THRESHOLDS.other_authors:
         return None
     branches = {case.branch, *(job.target for job in case.other_pulls)}

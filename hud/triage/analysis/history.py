@@ -46,7 +46,9 @@ class FailureHistory:
         span: TimeSpan = ALL_TIME,
     ) -> None:
         """`passes` are those that reports show. `span` picks among the `presumed` ones, which are by lane."""
-        self.lines, self._presumed, self._span = lines, presumed or {}, span
+        self.lines = lines
+        self._presumed = presumed or {}
+        self._span = span
         self.all_sightings = sorted(sightings, key=lambda item: (item.job.at, item.job.id, item.digest))
         self._passes = passes
         self._tracks: dict[str, dict[Track, list[TrunkResult]]] = {}
@@ -76,7 +78,9 @@ class FailureHistory:
     def _clean_runs(self) -> list[JobFacts]:
         """Trunk's, and those of the changes that showed the failure."""
         jobs = [item.job for item in self.all_sightings]
-        seen, pulls, commits = {job.id for job in jobs}, {job.pull or 0 for job in jobs}, {job.sha for job in jobs}
+        seen = {job.id for job in jobs}
+        pulls = {job.pull or 0 for job in jobs}
+        commits = {job.sha for job in jobs}
         return [
             job
             for job in self._passes
@@ -164,7 +168,8 @@ class FailureHistory:
         return self._breakages[branch, digest]
 
     def _classified(self, breakages: Sequence[Breakage], branch: str, digest: str) -> list[tuple[Breakage, Cause]]:
-        line, proven = self.line(branch), self.proven_flakes(digest)
+        line = self.line(branch)
+        proven = self.proven_flakes(digest)
         reverted = [item for item in breakages if item.revert(line)]
         blips = [item for item in breakages if is_blip(item) and item not in reverted]
         on_trunk = [item.job for item in proven if item.job.on_trunk]

@@ -67,7 +67,8 @@ def _excesses(
     """More failures than its jobs predict. That must also hold by shard, without the failures that others shared."""
     loads = machine_workloads(jobs, names)
     chances = {name: _p_value(load) for name, load in loads.items()}
-    if not (accused := benjamini_hochberg(chances, THRESHOLDS.host_discovery_rate)):
+    accused = benjamini_hochberg(chances, THRESHOLDS.host_discovery_rate)
+    if not accused:
         return
     shared = alarm.outage_jobs() | _reproduced_elsewhere((item for own in failures.values() for item in own), names)
     by_shard = machine_workloads((job for job in jobs if job.id not in shared), names, lane_and_shard)
@@ -81,7 +82,9 @@ def _excesses(
 
 def _others_passed(name: str, failed: Sequence[JobFacts], jobs: Sequence[JobFacts], names: MachineNames) -> bool:
     """Meanwhile, that is: a lane that moved to this pool on the day it broke shows nothing."""
-    first, last, lanes = min(job.at for job in failed), max(job.at for job in failed), {job.lane for job in failed}
+    first = min(job.at for job in failed)
+    last = max(job.at for job in failed)
+    lanes = {job.lane for job in failed}
     return any(
         job.passed and job.lane in lanes and first <= job.at <= last and names.get(job.id) != name for job in jobs
     )

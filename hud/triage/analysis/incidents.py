@@ -185,7 +185,8 @@ def machine_incident(
 ) -> IncidentDraft:
     """It is over after so many passing jobs that the fault should have shown in them."""
     jobs = member_jobs(mentions)
-    first, last = min(job.began for job in jobs), max(job.began for job in jobs)
+    first = min(job.began for job in jobs)
+    last = max(job.began for job in jobs)
     runs = between(first, last + THRESHOLDS.quiet)
     needed = clean_runs_needed(len(jobs), sum(job.began <= last for job in runs), THRESHOLDS.recovery_jobs)
     subject = f"Pool {problem.subject}" if problem.topic == Cause.POOL else problem.subject

@@ -55,7 +55,8 @@ def touches_ci_setup(proposal: PullRequestFacts) -> bool:
 
 def machine_verdict(sighting: FailureFacts, alike: Sequence[FailureFacts]) -> ExplainedVerdict | None:
     """`alike` are the other sightings of its signature."""
-    job, fault = sighting.job, sighting.fault
+    job = sighting.job
+    fault = sighting.fault
     if not fault:
         return None
     same_change = [other for other in alike if other.job.change == job.change and other.test == sighting.test]
@@ -74,7 +75,8 @@ def known_cause_verdict(
     sighting: FailureFacts, alike: Sequence[FailureFacts], proposal: PullRequestFacts, retried: bool
 ) -> ExplainedVerdict:
     """A change can break its own set-up or kill its runner, which shows when nobody else is hit."""
-    job, cause = sighting.job, KNOWN_CAUSES[sighting.kind]
+    job = sighting.job
+    cause = KNOWN_CAUSES[sighting.kind]
     others = _concurrent_failures(sighting, alike)
     if not others and not retried and not job.on_trunk:
         again = [

@@ -54,7 +54,8 @@ class LocalizedErrorDetector:
         daily = [counts[name] / size for counts, size in days]
         if sum(daily) > len(own) - 1:
             return 1.0
-        first, last = min(job.at for job in own), max(job.at for job in own)
+        first = min(job.at for job in own)
+        last = max(job.at for job in own)
         meanwhile = {}
         for shard in {lane_and_shard(job) for job in jobs}:
             times, names = self.by_shard[shard]

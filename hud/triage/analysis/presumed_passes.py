@@ -27,9 +27,11 @@ class PresumedPasses:
         that say something about the code.
         """
         since, until = span
-        seen, commits = {job.id for job in sighted}, {job.sha for job in sighted}
+        seen = {job.id for job in sighted}
+        commits = {job.sha for job in sighted}
         pulls = {job.pull for job in sighted if job.pull}
-        shards, failed = frozenset(job.shard for job in failing), group_by(failing, lambda job: job.sha)
+        shards = frozenset(job.shard for job in failing)
+        failed = group_by(failing, lambda job: job.sha)
         unusual = commits | {job.sha for pull in pulls for job in self._by_pull.get(pull, ())}
         found = []
         for sha, first, last, job in self._on_trunk_with(shards):
@@ -66,7 +68,8 @@ class _Commit:
     """Its jobs in one lane, oldest first."""
 
     def __init__(self, jobs: Sequence[JobFacts]) -> None:
-        self.jobs, self.count = jobs, max(job.num_shards or 0 for job in jobs)
+        self.jobs = jobs
+        self.count = max(job.num_shards or 0 for job in jobs)
         self.places = {job.shard: place for place, job in reversed(list(enumerate(jobs)))}
 
     def representative_job(self, shards: Shards) -> JobFacts | None:
@@ -74,7 +77,8 @@ class _Commit:
         first = None
         for shard in shards:
             if not (shard and self.count and shard > self.count):
-                if (place := self.places.get(shard)) is None:
+                place = self.places.get(shard)
+                if place is None:
                     return None
                 first = place if first is None else min(first, place)
         return self.jobs[first or 0]

@@ -66,7 +66,8 @@ def regression_incident(
 ) -> IncidentDraft:
     """`files` are the suspects', by SHA; `environments` are the jobs', by id."""
     tests = sorted({item.test for item in mentions if item.test})
-    suspects, revert = breakage.suspects(line), breakage.revert(line, line.tip)
+    suspects = breakage.suspects(line)
+    revert = breakage.revert(line, line.tip)
     bounds = [(streak.good.job, streak.failing[0].job) for streak in breakage.streaks if streak.good]
     changes = environment_changes(bounds, environments)
     failed_pulls = {item.job.pull for item in mentions if item.job.pull and item.cause != Cause.REGRESSION}
@@ -99,10 +100,8 @@ def regression_incident(
 def _resolution(breakage: Breakage, mended: str) -> Resolution:
     """Only passes resolve it: a revert may be of the wrong commit."""
     if breakage.ended and breakage.fixed:
-        at, passing = (
-            max(streak.fixed.at for streak in breakage.streaks if streak.fixed),
-            short_sha(breakage.fixed.job.sha),
-        )
+        at = max(streak.fixed.at for streak in breakage.streaks if streak.fixed)
+        passing = short_sha(breakage.fixed.job.sha)
         since = "then" if mended.endswith(passing) else passing
         return Resolution(at, f"{mended}, and passing since {since}." if mended else f"Passing again since {since}.")
     if mended or breakage.first_end:
@@ -119,7 +118,8 @@ def _subject(tests: Sequence[str], branch: str) -> str:
 
 def _reason(breakage: Breakage, mentions: Sequence[IncidentMember], suspects: int) -> str:
     jobs = member_jobs(mentions)
-    first, hit = short_sha(breakage.first.job.sha), f"it has hit {impact_text(jobs)}"
+    first = short_sha(breakage.first.job.sha)
+    hit = f"it has hit {impact_text(jobs)}"
     if not breakage.good:
         return f"It was failing at {first}, and no earlier pass is stored; {hit}."
     if not suspects:

@@ -30,12 +30,15 @@ class SetupAlarm:
     ) -> None:
         self.jobs = sorted(jobs, key=lambda job: (job.began, job.id))
         self.times = [job.began for job in self.jobs]
-        self.failures, self.names, self.needs_peers = failures, names, needs_peers
+        self.failures = failures
+        self.names = names
+        self.needs_peers = needs_peers
         self.kinds = {job.id: kind for job in jobs if job.failed and (kind := self._set_up_kind(job))}
 
     def _set_up_kind(self, job: JobFacts) -> str | None:
         known = [item.kind for item in self.failures.get(job.id, ()) if has_known_cause(item)]
-        if local := [kind for kind in known if kind in LOCAL_KINDS]:
+        local = [kind for kind in known if kind in LOCAL_KINDS]
+        if local:
             return min(local)
         return ELSEWHERE if known or is_infra_step(job.failed_step) else None
 
@@ -51,7 +54,8 @@ class SetupAlarm:
             usual = median([rate for other, rate in rates.items() if other != name] or [0])
             own = (job for job in jobs if not (job.id in self.kinds and self._is_outage(job, name)))
             streaks = [list(run) for failed, run in groupby(own, lambda job: job.id in self.kinds) if failed]
-            if alarming := [streak for streak in streaks if self._is_alarming(streak, name, usual)]:
+            alarming = [streak for streak in streaks if self._is_alarming(streak, name, usual)]
+            if alarming:
                 hit = [job for streak in alarming for job in streak]
                 blamed = [item for job in hit for item in self.failures.get(job.id, ()) if not item.test]
                 reason = f"failed {max(map(len, alarming))} jobs in a row in set-up"
@@ -87,7 +91,8 @@ class SetupAlarm:
         local = sum(self.kinds[job.id] != ELSEWHERE for job in streak)
         if local >= THRESHOLDS.host_failures and not self.needs_peers:
             return True
-        first, last = streak[0], streak[-1]
+        first = streak[0]
+        last = streak[-1]
         return any(
             job.passed and job.gpu == first.gpu for job in self._others(name, first.gpu, first.began, last.began)
         )

@@ -13,7 +13,8 @@ def wilson_interval(hits: float, trials: float) -> tuple[float, float]:
     """The 95% interval of a rate."""
     if not trials:
         return 0.0, 1.0
-    rate, weight = hits / trials, Z_95**2 / trials
+    rate = hits / trials
+    weight = Z_95**2 / trials
     middle = rate + weight / 2
     spread = math.sqrt(weight * (rate * (1 - rate) + weight / 4))
     return max(0.0, (middle - spread) / (1 + weight)), min(1.0, (middle + spread) / (1 + weight))
@@ -31,7 +32,8 @@ def poisson_binomial_tail(count: int, chances: Sequence[float]) -> float:
     if count * len(chances) > MAX_EXACT_STEPS:
         mean = sum(chances)
         return math.exp(count - mean + count * math.log(mean / count)) if count > mean else 1.0
-    exactly, tail = [1.0] + [0.0] * (count - 1), 0.0
+    exactly = [1.0] + [0.0] * (count - 1)
+    tail = 0.0
     for chance in chances:
         tail += exactly[-1] * chance
         exactly = [same * (1 - chance) + fewer * chance for same, fewer in zip(exactly, [0.0, *exactly], strict=False)]

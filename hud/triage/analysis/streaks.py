@@ -26,7 +26,8 @@ def trunk_result(job: JobFacts, line: BranchHistory, digest: str = "") -> TrunkR
 
 def passing_trunk_results(jobs: Iterable[JobFacts], line: BranchHistory) -> list[TrunkResult]:
     """Of those that ran on the line. It makes thousands for each history, so it skips the tuple's own constructor."""
-    positions, new = line.positions, tuple.__new__
+    positions = line.positions
+    new = tuple.__new__
     return [
         new(TrunkResult, (positions[job.sha], job.at, job.id, "", job))
         for job in jobs
@@ -55,7 +56,8 @@ def find_streaks(points: Iterable[TrunkResult], digest: str) -> list[Streak]:
     for point in points:
         if not point.digest:
             if current:
-                current.fixed, current = point, None
+                current.fixed = point
+                current = None
             good = point
         elif point.digest == digest:
             if not current:

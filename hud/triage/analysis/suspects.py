@@ -77,7 +77,8 @@ def ranked_suspects(
         shared, path = max(((len(words & _words(path)), path) for path in code), default=(0, ""))
         if shared:
             return 10 + min(shared, 20), f"It edits {path}, whose name is like the failure's."
-        if path := next(filter(GPU_CODE.search, code), None):
+        path = next(filter(GPU_CODE.search, code), None)
+        if path:
             return 5, f"It edits GPU code, {path}."
         return (-1, "It edits only documentation.") if paths and not code else (0, "")
 

@@ -57,13 +57,16 @@ class FlakeTrend:
 
 
 def flake_trend(flakes: Sequence[datetime], runs: Mapping[date, int]) -> FlakeTrend:
-    first, last = min(flakes).date(), max(flakes).date()
+    first = min(flakes).date()
+    last = max(flakes).date()
     before = sum(count for day, count in runs.items() if day < first)
     during = max(len(flakes), sum(count for day, count in runs.items() if first <= day <= last))
     # The first flake only marks the start, so it says nothing about the rate.
     began = before >= clean_runs_needed(max(1, len(flakes) - 1), during)
     during += 0 if began else before
-    clean, stopped_on, needed = 0, None, clean_runs_needed(max(1, len(flakes) - 1), during)
+    clean = 0
+    stopped_on = None
+    needed = clean_runs_needed(max(1, len(flakes) - 1), during)
     for day in sorted(day for day in runs if day > last):
         clean += runs[day]
         if stopped_on is None and clean >= needed:
@@ -101,10 +104,13 @@ def assess_test_state(occurrences: Sequence[Occurrence], runs: Mapping[date, int
     is_flaky = len({item.change for item in flakes}) >= THRESHOLDS.flakes
     stopped = bool(is_flaky and course and course.stopped_on)
     host, on_host = _usual_host([*by_cause.get(Cause.HOST, ()), *by_cause.get(Cause.POOL, ())])
-    if commits := _broken_commits(occurrences):
-        state, reason = TestState.BROKEN, f"It failed alike on the last {commits} trunk commits that ran it."
+    commits = _broken_commits(occurrences)
+    if commits:
+        state = TestState.BROKEN
+        reason = f"It failed alike on the last {commits} trunk commits that ran it."
     elif host and on_host >= len(flakes):
-        state, reason = TestState.HOST_SPECIFIC, f"It failed {on_host} times on {host}, while others pass it."
+        state = TestState.HOST_SPECIFIC
+        reason = f"It failed {on_host} times on {host}, while others pass it."
     elif is_flaky and not stopped:
         state = TestState.FLAKY
         reason = f"It flaked in {len(flakes)} of {fair:,} runs." if fair else f"It flaked {len(flakes)} times."

@@ -43,22 +43,28 @@ def _verdict(case: TriageCase, breakage: Breakage, cause: Cause) -> ExplainedVer
 
 
 def _regression(case: TriageCase, breakage: Breakage) -> ExplainedVerdict:
-    good, first, generic = breakage.good, breakage.first, case.sighting.generic
+    good = breakage.good
+    first = breakage.first
+    generic = case.sighting.generic
     fix = breakage.fix(case.line)
     ending = f"; fixed in {short_sha(fix.sha)}." if fix else "."
     if case.position != first.position:
-        verdict, cited = Verdict.UNKNOWN if generic else Verdict.BROKEN_TRUNK, first.job
+        verdict = Verdict.UNKNOWN if generic else Verdict.BROKEN_TRUNK
+        cited = first.job
         how = "with no cause named" if generic else "this way"
         reason = f"{case.branch} was already failing {how}{on_gpu_text(first.job.gpu)} at {short_sha(first.job.sha)}"
     elif good and good.position < first.position:
-        verdict, cited = Verdict.NEW, good.job
+        verdict = Verdict.NEW
+        cited = good.job
         distance = count_text(first.position - good.position, "commit")
         reason = f"This is the first run to fail this way; it passed at {short_sha(good.job.sha)}, {distance} earlier"
     elif good:
-        verdict, cited = Verdict.UNKNOWN, good.job
+        verdict = Verdict.UNKNOWN
+        cited = good.job
         reason = "It passed earlier on this very commit and has failed since, so the environment may have changed"
     else:
-        verdict, cited = Verdict.UNKNOWN, first.job
+        verdict = Verdict.UNKNOWN
+        cited = first.job
         reason = f"{case.branch} has no earlier result to compare with"
     return ExplainedVerdict(
         verdict, reason + ending, Cause.REGRESSION, [cited], [cited.sha], fixed_in=fix.sha if fix else None

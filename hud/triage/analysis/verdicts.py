@@ -22,7 +22,8 @@ TOO_MANY_FAILURES = ExplainedVerdict(Verdict.UNKNOWN, "The job has too many fail
 def judge_failure(case: TriageCase) -> ExplainedVerdict:
     """Before any waiver."""
     sighting = case.sighting
-    if found := machine_verdict(sighting, case.alike):
+    found = machine_verdict(sighting, case.alike)
+    if found:
         return found
     if sighting.recovered:
         return ExplainedVerdict(Verdict.FLAKY, "It passed on a retry in the same job.", Cause.FLAKE)
@@ -42,7 +43,8 @@ def _on_trunk(case: TriageCase) -> ExplainedVerdict:
 
 def _on_pull(case: TriageCase) -> ExplainedVerdict:
     outage = outage_verdict(case.sighting, case.alike)
-    if rerun := _rerun(case):
+    rerun = _rerun(case)
+    if rerun:
         return outage or rerun
     found = None if case.sighting.generic else merge_base_verdict(case) or outage or _elsewhere(case)
     if case.passing_rerun and (found is None or found.verdict.blocks):
@@ -51,7 +53,8 @@ def _on_pull(case: TriageCase) -> ExplainedVerdict:
 
 
 def _elsewhere(case: TriageCase) -> ExplainedVerdict | None:
-    untested, flaky = untested_merge_base_verdict(case), flaky_verdict(case)
+    untested = untested_merge_base_verdict(case)
+    flaky = flaky_verdict(case)
     known_flake = flaky and flaky.verdict == Verdict.FLAKY and any(job.on_trunk for job in flaky.jobs)
     return flaky if known_flake else untested or flaky
 

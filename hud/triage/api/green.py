@@ -34,7 +34,8 @@ def green_commit(request: HttpRequest, owner: str, repo: str, query: Query[Green
         repository, Filters(make_window(repository).until, branch=query.branch, gpu=query.gpu.lower())
     )
     lanes = {item.lane.name: item.lane.pk for item in health.lanes}
-    if unknown := [name for name in query.lane if name not in lanes]:
+    unknown = [name for name in query.lane if name not in lanes]
+    if unknown:
         raise HttpError(422, f"The lane {unknown[0]!r} has no result on this branch.")
     commit = health.newest_green([lanes[name] for name in query.lane])
     return {

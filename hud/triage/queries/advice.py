@@ -23,17 +23,20 @@ def advise_on_incident(summary: IncidentSummary) -> IncidentAdvice:
     match incident.kind:
         case "regression":
             whose = "the code or the environment" if incident.environment_changes else "the code"
-            mark, step = "failed", _step_for_regression(incident)
+            mark = "failed"
+            step = _step_for_regression(incident)
         case "host":
-            mark, whose, step = "suspect", "the machine", "Drain the host, then re-run the jobs that it failed."
+            mark = "suspect"
+            whose = "the machine"
+            step = "Drain the host, then re-run the jobs that it failed."
         case "flaky":
-            mark, whose, step = "unsteady", "a flaky test", "Fix the test, or waive it until someone can."
+            mark = "unsteady"
+            whose = "a flaky test"
+            step = "Fix the test, or waive it until someone can."
         case _:
-            mark, whose, step = (
-                "infra",
-                "the environment",
-                "Check the service or pool, then re-run the jobs that it failed.",
-            )
+            mark = "infra"
+            whose = "the environment"
+            step = "Check the service or pool, then re-run the jobs that it failed."
     return IncidentAdvice(summary, mark, whose, step if summary.state == "open" else "")
 
 
@@ -45,7 +48,8 @@ def _step_for_regression(incident: Incident) -> str:
         return "Run the last good commit in the new environment, to tell the two apart."
     if len(suspects) == 1:
         return f"Revert or fix {suspects[0][:7]}."
-    if midpoint := incident.midpoint_sha[:7]:
+    midpoint = incident.midpoint_sha[:7]
+    if midpoint:
         if suspects[0].startswith(midpoint):
             return f"Run {midpoint}, the likeliest, to halve the {len(suspects)} suspects."
         return f"Look at {suspects[0][:7]} first, or run {midpoint} to halve the {len(suspects)} suspects."

@@ -46,7 +46,8 @@ class StoppedFile:
 
 def disabled_tests(repository: Repository, window: Window) -> list[DisabledTest]:
     """Those that can be enabled again come first, then the oldest."""
-    if (rows := cached_rows(repository, window, CachedListName.DISABLED)) is not None:
+    rows = cached_rows(repository, window, CachedListName.DISABLED)
+    if rows is not None:
         waivers = {waiver.pk: waiver for waiver in _disabling(repository)}
         # An issue that was opened since has no row.
         if waivers.keys() <= {row[0] for row in rows}:
@@ -64,12 +65,14 @@ def disabled_test_row(item: DisabledTest) -> CachedRow:
 
 
 def compute_disabled_tests(repository: Repository, window: Window) -> list[DisabledTest]:
-    if not (waivers := list(_disabling(repository))):
+    waivers = list(_disabling(repository))
+    if not waivers:
         return []
     stored = _tests_named(repository, {waiver.test for waiver in waivers})
     every = {test: ids for tests in stored.values() for test, ids in tests.items()}
     jobs = Job.objects.filter(repository=repository, created_at__range=window.times)
-    lanes, ran_on = lane_names(repository), set(jobs.exclude(gpu=None).values_list("lane_id", "gpu").distinct())
+    lanes = lane_names(repository)
+    ran_on = set(jobs.exclude(gpu=None).values_list("lane_id", "gpu").distinct())
     verifiers = jobs.filter(lane__mode="rerun_disabled_tests").values_list("id", "created_at", "gpu")
     verified = {key: (at, gpu or "") for key, at, gpu in verifiers}
     results = group_by(ResultReader(repository, *window.times, VERIFYING).results(every), lambda pair: pair[0])
@@ -115,7 +118,8 @@ def disabled_counts_by_gpu(disabled: Sequence[DisabledTest]) -> list[tuple[str, 
 
 
 def stopped_files(repository: Repository, window: Window, gpu: str = "") -> list[StoppedFile]:
-    if (rows := cached_rows(repository, window, CachedListName.STOPPED)) is None:
+    rows = cached_rows(repository, window, CachedListName.STOPPED)
+    if rows is None:
         return compute_stopped_files(repository, window, gpu)
     found = (replace(StoppedFile(*row), last_day=date.fromisoformat(row[4])) for row in rows)
     return [item for item in found if gpu in ("", item.gpu)]
@@ -132,12 +136,14 @@ def compute_stopped_files(repository: Repository, window: Window, gpu: str = "")
         if len({row[3] for row in own}) > 1 or max(row[2] for row in own) not in active[family][-2:]
     }
     samples = {row[3]: row[4] for own in changed.values() for row in own}
-    lists, stopped = id_lists(samples.values()), {}
+    lists = id_lists(samples.values())
+    stopped = {}
     for (family, file), own in changed.items():
         ids = {digest: set(lists.get(samples[digest], ())) for digest in {row[3] for row in own}}
         lately = set[int]().union(*(ids[row[3]] for row in own if row[2] in active[family][-SILENT_DAYS:]))
         missing = {digest: tests - lately for digest, tests in ids.items()}
-        if last_days := find_stopped_tests({row[2]: missing[row[3]] for row in own}, active[family]):
+        last_days = find_stopped_tests({row[2]: missing[row[3]] for row in own}, active[family])
+        if last_days:
             stopped[family, file] = last_days
     disabled = set(open_waivers(repository).filter(disables=True).values_list("test", flat=True))
     names = {
@@ -147,8 +153,10 @@ def compute_stopped_files(repository: Repository, window: Window, gpu: str = "")
     }
     found = []
     for (family, file), last_days in stopped.items():
-        if silent := sorted(names[key] for key in last_days if names[key][1] not in disabled):
-            last_day, examples = max(last_days.values()), [join_test_id(*parts) for parts in silent[:3]]
+        silent = sorted(names[key] for key in last_days if names[key][1] not in disabled)
+        if silent:
+            last_day = max(last_days.values())
+            examples = [join_test_id(*parts) for parts in silent[:3]]
             whole = max(row[2] for row in changed[family, file]) == last_day
             found.append(StoppedFile(silent[0][0], family, len(silent), whole, last_day, examples))
     return sorted(found, key=lambda item: (-item.count, item.path, item.gpu))

@@ -25,17 +25,20 @@ def trunk_green_time(repository: Repository, filters: Filters) -> GreenTime:
     commits = dict(list(recent.values_list("sha", "committed_at"))[::-1])
     # A commit's own time can be earlier than its parent's.
     landed = dict(zip(commits, accumulate(commits.values(), max), strict=True))
-    chosen, lately = trunk_health_jobs(repository, filters), filters.since - INITIAL_LOOK_BACK
+    chosen = trunk_health_jobs(repository, filters)
+    lately = filters.since - INITIAL_LOOK_BACK
 
     def results(shas: list[str], jobs: Q) -> dict[int, list[LaneResult]]:
         marks: dict[str, list[tuple[int, bool]]] = {sha: [] for sha in shas}
         for (sha, lane), slots in outline_cells(repository, branch, shas, jobs).items():
             # A shard that the machine failed may not have reached the broken test.
-            if (mark := cell_result(slots)) and mark != Verdict.INFRA:
+            mark = cell_result(slots)
+            if mark and mark != Verdict.INFRA:
                 marks[sha].append((lane, mark in RED))
         found: defaultdict[int, list[LaneResult]] = defaultdict(list)
         for sha, own in marks.items():
-            green, red = LaneResult(landed[sha], sha, red=False), LaneResult(landed[sha], sha, red=True)
+            green = LaneResult(landed[sha], sha, red=False)
+            red = LaneResult(landed[sha], sha, red=True)
             for lane, is_red in own:
                 found[lane].append(red if is_red else green)
         return found

@@ -83,7 +83,8 @@ def build_outline(repository: Repository, branch: str, commits: Sequence[Commit]
 
 
 def outline_cells(repository: Repository, branch: str, shas: Collection[str], chosen: Q) -> Cells:
-    jobs, bit = partial(_jobs, repository, branch), Value(1).bitleftshift(F("shard"))
+    jobs = partial(_jobs, repository, branch)
+    bit = Value(1).bitleftshift(F("shard"))
     tallies = (
         jobs(shas, chosen)
         .values_list("sha", "lane_id")
@@ -95,7 +96,9 @@ def outline_cells(repository: Repository, branch: str, shas: Collection[str], ch
         )
     )
     cells: Cells = {}
-    uneven, troubled, passed = defaultdict[int, list[str]](list), set[str](), GridSlot(JobState.PASSED, None, None)
+    uneven = defaultdict[int, list[str]](list)
+    troubled = set[str]()
+    passed = GridSlot(JobState.PASSED, None, None)
     for sha, lane, count, passes, promised, bits in tallies:
         # So many powers of two add up to so many set bits only if no shard is there twice.
         if (count == promised and bits == (2 << count) - 2) if promised else count in (1, passes):
@@ -123,7 +126,8 @@ def _cells(jobs: QuerySet[Job]) -> Cells:
     promised: dict[tuple[str, int], tuple[int, bool]] = {}
     rows = jobs.order_by("run_id", "attempt", "id").values_list(*COLUMNS.split())
     for sha, lane, shard, name, num_shards, key, status, conclusion, failed, verdict, run_status in rows:
-        slots, mark = found[sha, lane], _mark(status, conclusion, failed, verdict)
+        slots = found[sha, lane]
+        mark = _mark(status, conclusion, failed, verdict)
         earlier = slots.get(shard or name)
         if earlier and mark == JobState.SKIPPED:
             continue

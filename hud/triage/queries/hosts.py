@@ -57,7 +57,8 @@ def pool_summaries(repository: Repository, window: Window, *, gpu: str | None = 
 
 
 def _listed(repository: Repository, window: Window, gpu: str | None, subject: CachedListName) -> list[HostSummary]:
-    if (rows := cached_rows(repository, window, subject)) is None:
+    rows = cached_rows(repository, window, subject)
+    if rows is None:
         found = _summaries(
             repository, window, _passed_or_failed_jobs(repository, window), subject == CachedListName.POOLS
         )
@@ -109,7 +110,8 @@ def _summary(
     is_pool: bool,
 ) -> HostSummary:
     if evidence:
-        state, reason = HostState.SUSPECT, f"In the weeks around its latest fault it {evidence[0][1].reason}."
+        state = HostState.SUSPECT
+        reason = f"In the weeks around its latest fault it {evidence[0][1].reason}."
     elif load:
         state = HostState.HEALTHY
         compared = count_text(len(load.chances), "comparable job")

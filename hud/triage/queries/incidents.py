@@ -95,7 +95,8 @@ class IncidentSummary:
 
     @property
     def entry(self) -> IncidentEntry:
-        own, sums = self.incident, (self.first_seen, self.last_seen, self.failed_job_count, self.gpu_hours)
+        own = self.incident
+        sums = (self.first_seen, self.last_seen, self.failed_job_count, self.gpu_hours)
         return IncidentEntry(own.id, own.kind, own.branch, own.title, *sums, self.state, len(self.pulls))
 
 

@@ -26,7 +26,8 @@ def read_job_facts(jobs: QuerySet[Job], *, streamed: bool = False) -> list[JobFa
     }
     rows: Any = jobs.annotate(**as_text).values_list(*COLUMNS, *as_text, named=True)
     # Thousands of jobs have the same texts, which would otherwise be most of their size.
-    found, shared = [], dict[Any, Any]().setdefault
+    found = []
+    shared = dict[Any, Any]().setdefault
     for row in rows.iterator() if streamed else rows:
         job = JobFacts(
             id=row.id,
@@ -92,7 +93,8 @@ class JobFactsCache(dict[int, JobFacts]):
         )
         heads = {(number, sha): (author, target, base) for number, sha, author, target, base in rows}
         for job in jobs:
-            if head := heads.get((job.pull or 0, job.sha)):
+            head = heads.get((job.pull or 0, job.sha))
+            if head:
                 job.author, job.target, job.base = head[0], head[1], job.merged_onto or head[2]
 
 

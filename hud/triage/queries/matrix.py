@@ -80,11 +80,9 @@ def matrix_of_jobs(hit: QuerySet[Job], window: Window) -> FailureMatrix:
 
 def _matrix(observations: Iterable[tuple[str, MatrixColumn, bool, int]]) -> FailureMatrix:
     """Each has a test, a place, whether it failed there, and how often."""
-    runs, failures, by_place = (
-        Counter[tuple[str, MatrixColumn]](),
-        Counter[tuple[str, MatrixColumn]](),
-        Counter[MatrixColumn](),
-    )
+    runs = Counter[tuple[str, MatrixColumn]]()
+    failures = Counter[tuple[str, MatrixColumn]]()
+    by_place = Counter[MatrixColumn]()
     for test, place, failed, times in observations:
         runs[test, place] += times
         failures[test, place] += failed * times

@@ -94,7 +94,8 @@ def failure_distribution(failures: QuerySet[Failure], filters: Filters) -> Failu
         pairs = dict.fromkeys((row[0], row[column]) for row in rows)
         return Counter(sorted(value for _, value in pairs if value is not None))
 
-    facets, days = {name: jobs_by(column) for column, name in enumerate(FACETS, 2)}, jobs_by(1)
+    facets = {name: jobs_by(column) for column, name in enumerate(FACETS, 2)}
+    days = jobs_by(1)
     first = filters.since.date()
     return FailureDistribution(
         jobs=days.total(),

@@ -44,7 +44,10 @@ class TestCatalogue:
     def __init__(
         self, repository: Repository, window: Window, gpu: str | None = None, state: str | None = None
     ) -> None:
-        self.repository, self.window, self.gpu, self.state = repository, window, gpu, state
+        self.repository = repository
+        self.window = window
+        self.gpu = gpu
+        self.state = state
         failed = failing_test_entries(repository, window, gpu)
         self._failed = {(item.test, item.gpu) for item in failed}
         self._first = [item for item in failed if state in (None, item.state)]
@@ -61,12 +64,14 @@ class TestCatalogue:
     def _groups(self) -> list[HealthyFileGroup]:
         if self.state not in (None, TestState.HEALTHY):
             return []
-        if (rows := cached_rows(self.repository, self.window, CachedListName.CATALOGUE)) is None:
+        rows = cached_rows(self.repository, self.window, CachedListName.CATALOGUE)
+        if rows is None:
             return compute_healthy_groups(self.repository, self.window, self._failed, self.gpu)
         return [group for group in map(HealthyFileGroup._make, rows) if not self.gpu or group.gpu == self.gpu]
 
     def _rest(self, skip: int, limit: int) -> list[StateKey]:
-        shown, held = list[HealthyFileGroup](), 0
+        shown = list[HealthyFileGroup]()
+        held = 0
         for group in self._groups if limit else ():
             if not shown and skip >= group.size:
                 skip -= group.size
@@ -88,7 +93,8 @@ class TestCatalogue:
 def compute_healthy_groups(
     repository: Repository, window: Window, failed: Collection[StateKey], gpu: str | None = None
 ) -> list[HealthyFileGroup]:
-    variants, stored = _variants(_days(repository, window, gpu)), stored_tests(repository, {test for test, _ in failed})
+    variants = _variants(_days(repository, window, gpu))
+    stored = stored_tests(repository, {test for test, _ in failed})
     known = ((stored[test], family or "") for test, family in failed if test in stored)
     left_out = group_by(known, lambda item: (item[0][0], item[1]))
     sizes = {place: own[0].size for place, own in variants.items()}

@@ -51,7 +51,8 @@ def runs_of_test(
     lanes = Lane.objects.in_bulk({job.lane_id for job in jobs.values()})
     runs = []
     for job in sorted(jobs.values(), key=lambda job: (job.created_at, job.id), reverse=True)[:limit]:
-        result, failure = results.get(job.id, PackedResult(job.id, Outcome.FAILED, math.nan)), failures.get(job.id)
+        result = results.get(job.id, PackedResult(job.id, Outcome.FAILED, math.nan))
+        failure = failures.get(job.id)
         outcome = (Outcome.FLAKY if failure.recovered else Outcome.FAILED) if failure else Outcome(result.outcome)
         job.lane = lanes[job.lane_id]
         if failure:
@@ -64,7 +65,9 @@ class ResultReader:
     """Picks single tests' results out of the packs of the jobs of a stretch of time."""
 
     def __init__(self, repository: Repository, since: datetime, until: datetime, condition: Q) -> None:
-        self.repository, self.times, self.condition = repository, (since, until), condition
+        self.repository = repository
+        self.times = (since, until)
+        self.condition = condition
 
     @cached_property
     def _report_ids(self) -> tuple[int, int]:

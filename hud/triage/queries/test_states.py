@@ -85,7 +85,8 @@ def failing_tests(
 
 
 def failing_test_entries(repository: Repository, window: Window, gpu: str | None) -> list[FailingTestEntry]:
-    if (rows := cached_rows(repository, window, CachedListName.TESTS)) is None:
+    rows = cached_rows(repository, window, CachedListName.TESTS)
+    if rows is None:
         return [
             FailingTestEntry(item.test, item.gpu, item.state, item)
             for item in compute_failing_tests(repository, window, gpu)
@@ -104,7 +105,8 @@ def summary_row(item: TestSummary) -> CachedRow:
 
 def _from_row(test: str, gpu: str | None, first_day: str, columns: list[list[int]], *assessed: Any) -> TestSummary:
     state, reason, flakes, rate, interval, hours, pulls, began_at, last_at, stopped, host = assessed
-    began_at, last_at = began_at and datetime.fromisoformat(began_at), last_at and datetime.fromisoformat(last_at)
+    began_at = began_at and datetime.fromisoformat(began_at)
+    last_at = last_at and datetime.fromisoformat(last_at)
     measures = flakes, rate, interval and tuple(interval), hours, pulls
     found = StateAssessment(TestState(state), reason, *measures, began_at, last_at, stopped, host)
     return TestSummary(test, gpu, found, date.fromisoformat(first_day), columns)

@@ -96,7 +96,8 @@ def _lane_health(grid: Grid, lane: Lane) -> LaneHealth | None:
     """Only a run in which every shard passed, or was excused, ends a red stretch."""
     cells = ((commit, grid.cells.get((commit.sha, lane.pk))) for commit in grid.commits)
     results = ((commit, mark) for commit, slots in cells if slots and (mark := cell_result(slots)))
-    if not (newest := next(results, None)):
+    newest = next(results, None)
+    if not newest:
         return None
     red_since = None
     for commit, mark in chain([newest], results):

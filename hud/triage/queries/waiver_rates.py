@@ -20,7 +20,8 @@ def waived_failure_rates(
     decided = Job.objects.filter(
         Q(failed=True) | Q(conclusion="success"), repository=repository, created_at__range=window.times
     )
-    lanes, waivers = lane_names(repository), [waiver for waiver in waivers if waiver.job_name]
+    lanes = lane_names(repository)
+    waivers = [waiver for waiver in waivers if waiver.job_name]
     covered = [key for key, lane in lanes.items() if any(matches_lane(waiver.job_name, lane) for waiver in waivers)]
     counts = list(
         decided.filter(lane__in=covered)

@@ -32,7 +32,8 @@ def find_affected_verdicts(
     repository: Repository, jobs: Collection[JobFacts], news: Collection[int], rejudged: Collection[int]
 ) -> AffectedVerdicts:
     """Of the `jobs`, only those among `news` have facts that other verdicts may not have seen."""
-    ids, changed = {job.id for job in jobs}, [job for job in jobs if job.id in news]
+    ids = {job.id for job in jobs}
+    changed = [job for job in jobs if job.id in news]
     siblings = _siblings(repository, changed)
     rows = list(_failures_of(ids | siblings | set(rejudged)))
     current = group_by((row for row in rows if row[1] in ids), lambda row: row[1])
@@ -44,7 +45,8 @@ def find_affected_verdicts(
         {key: traces for key, traces in footprints.items() if traces != stored.get(key)},
     )
     if changed:
-        since, until = min(job.at for job in changed), max(job.at for job in changed)
+        since = min(job.at for job in changed)
+        until = max(job.at for job in changed)
         traces = {row[2:] for row in rows if row[1] in news or row[1] in siblings}
         traces.update(trace for key, old in stored.items() if key in news for trace in old)
         on_trunk = [job for job in changed if job.on_trunk]
@@ -57,9 +59,11 @@ def find_affected_verdicts(
 def _siblings(repository: Repository, changed: Collection[JobFacts]) -> set[int]:
     """Failed jobs for which a changed one may be a re-run, or a run of the same pull request."""
     failed = Job.objects.filter(repository=repository).values_list("id", "lane_id", "failed")
-    lanes, found = {job.lane for job in changed}, set[int]()
+    lanes = {job.lane for job in changed}
+    found = set[int]()
     for batch in batches(changed):
-        pulls, commits = {job.pull for job in batch if job.pull}, {job.sha for job in batch}
+        pulls = {job.pull for job in batch if job.pull}
+        commits = {job.sha for job in batch}
         rows = (*failed.filter(pull__in=pulls), *failed.filter(sha__in=commits))
         found.update(key for key, lane, is_failed in rows if is_failed and lane in lanes)
     return found

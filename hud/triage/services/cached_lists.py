@@ -23,11 +23,13 @@ REFRESH_INTERVAL_PER_DAY = timedelta(seconds=10)
 
 def request_cached_lists(repository: Repository) -> None:
     times = Job.objects.filter(repository=repository).order_by("-created_at").values_list("created_at", flat=True)
-    if not (oldest := times[MIN_JOBS - 1 : MIN_JOBS]):
+    oldest = times[MIN_JOBS - 1 : MIN_JOBS]
+    if not oldest:
         KeptList.objects.filter(repository=repository).delete()
         return
     crowded = [days for days in DAY_CHOICES if times[0] - timedelta(days=days) <= oldest[0]]
-    kept, now = KeptList.objects.filter(repository=repository), timezone.now()
+    kept = KeptList.objects.filter(repository=repository)
+    now = timezone.now()
     kept.exclude(days__in=crowded).delete()
     made = dict(kept.exclude(days=DEFAULT_LENGTH.days).values_list("days", "made_at"))
     rests = {
@@ -41,7 +43,9 @@ def request_cached_lists(repository: Repository) -> None:
 
 @fewer_collections()
 def update_cached_lists(work: Work) -> None:
-    repository, days, until = work.repository, int(work.key), make_window(work.repository).until
+    repository = work.repository
+    days = int(work.key)
+    until = make_window(work.repository).until
     shared = {
         "repository": repository,
         "days": days,

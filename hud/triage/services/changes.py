@@ -35,7 +35,8 @@ def request_reanalysis(repository: Repository) -> None:
 
 
 def mark_for_triage(repository: Repository, kind: Change.Kind, keys: Iterable[object]) -> None:
-    if changes := [Change(repository=repository, kind=kind, key=str(key)) for key in keys]:
+    changes = [Change(repository=repository, kind=kind, key=str(key)) for key in keys]
+    if changes:
         Change.objects.bulk_create(changes, batch_size=1000)
         request_triage(repository)
 

@@ -44,7 +44,8 @@ def read_failure_facts(jobs: JobFactsCache, failures: QuerySet[Failure]) -> list
 
 class Evidence:
     def __init__(self, jobs: JobFactsCache, judged: Sequence[FailureFacts]) -> None:
-        self.jobs, self.repository = jobs, jobs.repository
+        self.jobs = jobs
+        self.repository = jobs.repository
         own_jobs = {item.job for item in judged}
         self.proposals = self._read_proposals([job for job in own_jobs if job.target])
         self.reruns = passing_reruns(jobs, [job for job in own_jobs if job.failed])
@@ -61,7 +62,8 @@ class Evidence:
         changes = [job for job in sighted if not job.on_trunk]
         self.reported = self._reported(changes, [test for test, _ in subjects if test])
         unreported, unharmed = self._presumed(changes, {job.lane for job in sighted})
-        self.unreported, self.unharmed = presumed_passes_by_lane(unreported), presumed_passes_by_lane(unharmed)
+        self.unreported = presumed_passes_by_lane(unreported)
+        self.unharmed = presumed_passes_by_lane(unharmed)
         seen = own_jobs.union(
             (item.job for item in (*of_tests, *across)), *self.reported.values(), unreported, unharmed
         )
@@ -73,7 +75,9 @@ class Evidence:
 
     def case_of(self, sighting: FailureFacts) -> TriageCase:
         """Cut to the failure's own span, so that it does not matter which others were read with it."""
-        subject, span, job = history_key(sighting), self.span_of(sighting), sighting.job
+        subject = history_key(sighting)
+        span = self.span_of(sighting)
+        job = sighting.job
         key = subject, span, needs_passing_runs(sighting)
         if key not in self._histories:
             self._histories = {known: history for known, history in self._histories.items() if known[0] == subject}
@@ -109,7 +113,8 @@ class Evidence:
 
     def _reported(self, changes: Sequence[JobFacts], tests: Sequence[str]) -> dict[str, list[JobFacts]]:
         """By test, the jobs whose reports have it pass."""
-        stored, passed = stored_tests(self.repository, tests), dict[str, list[int]]()
+        stored = stored_tests(self.repository, tests)
+        passed = dict[str, list[int]]()
         if stored:
             reader = ResultReader(self.repository, *self.span, _relevant(changes, "report__job__"))
             for test, result in reader.results(stored):
@@ -139,6 +144,7 @@ def needs_passing_runs(sighting: FailureFacts) -> bool:
 
 def _relevant(changes: Sequence[JobFacts], prefix: str) -> Q:
     """Jobs of trunk, and of these jobs' changes."""
-    pulls, commits = {job.pull for job in changes if job.pull}, {job.sha for job in changes}
+    pulls = {job.pull for job in changes if job.pull}
+    commits = {job.sha for job in changes}
     conditions = (("origin", Origin.TRUNK), ("pull__in", pulls), ("sha__in", commits))
     return Q(*((prefix + name, value) for name, value in conditions), _connector=Q.OR)

@@ -43,7 +43,8 @@ def update_failure_verdicts(
     jobs: JobFactsCache, failure_ids: Collection[int], changed: Collection[int]
 ) -> list[Change]:
     """`changed` are the jobs whose facts changed. Returns the changes noted for jobs whose verdict may follow."""
-    sightings, surplus = [], []
+    sightings = []
+    surplus = []
     for ids in batches(failure_ids):
         failures = Failure.objects.filter(id__in=ids)
         sightings += read_failure_facts(jobs, failures.filter(position__lt=THRESHOLDS.most_failures))
@@ -64,7 +65,8 @@ def _judge(jobs: JobFactsCache, sightings: Sequence[FailureFacts]) -> Iterator[J
         for item in sightings
         if item in plain
     )
-    if rest := [item for item in sightings if item not in plain]:
+    rest = [item for item in sightings if item not in plain]
+    if rest:
         evidence = Evidence(jobs, rest)
         for item in rest:
             case = evidence.case_of(item)
@@ -90,9 +92,11 @@ def _save(
     overrules = Overrule.objects.filter(job_id__in=unstable).exclude(digest="")
     decided = {(item.job_id, item.test or item.digest): item for item in overrules}
     sightings = {item.sighting.id: item.sighting for item in judged if item.sighting.id in present}
-    ours, rows = {}, []
+    ours = {}
+    rows = []
     for item in judged:
-        if (sighting := item.sighting).id in present:
+        sighting = item.sighting
+        if sighting.id in present:
             job = sighting.job
             ours[sighting] = apply_waiver(
                 item.judgement, cover.of(job, sighting.test), bool(unstable[job.id]), item.fixes
@@ -119,7 +123,8 @@ def _save(
 def _row(
     repository: Repository, judged: JudgedFailure, found: ExplainedVerdict, overrule: Overrule | None
 ) -> FailureVerdict:
-    sighting, problem = judged.sighting, problem_key_of(judged.sighting, found)
+    sighting = judged.sighting
+    problem = problem_key_of(judged.sighting, found)
     reads_results = sighting.test and judged.span and needs_passing_runs(sighting)
     return FailureVerdict(
         failure_id=sighting.id,
@@ -147,9 +152,12 @@ def _record_excuses(repository: Repository, ours: Mapping[FailureFacts, Explaine
     known = {
         tuple(key): (row, live) for row, live, *key in stored.values_list("id", "live", "job_id", "test", "digest")
     }
-    now, added, dropped = timezone.now(), [], []
+    now = timezone.now()
+    added = []
+    dropped = []
     for item in on_pulls:
-        found, earlier = ours[item], known.get((item.job.id, item.test, item.digest))
+        found = ours[item]
+        earlier = known.get((item.job.id, item.test, item.digest))
         if earlier and found.verdict.blocks and not earlier[1]:
             dropped.append(earlier[0])
         elif not earlier and not found.verdict.blocks:

@@ -76,7 +76,8 @@ def _save(repository: Repository, week: datetime, findings: Sequence[FleetFindin
     old = list(stored.order_by("is_pool", "name"))
     if {_content(row) for row in old} == {_content(row) for row in rows}:
         return []
-    before, after = _faults(old), _faults(rows)
+    before = _faults(old)
+    after = _faults(rows)
     moved = {key[0] for key in {*before, *after} if before.get(key, ())[:2] != after.get(key, ())[:2]}
     reworded = {key[0] for key in after if before.get(key) != after[key]} - moved
     changes = [

@@ -55,7 +55,8 @@ def add_note(incident: Incident, text: str, actor: str) -> Activity:
 def link_incident(incident: Incident, reference: str, actor: str) -> None:
     """Takes an issue's number, `owner/repo#N` or address, or a Jira key or address. An empty one removes the link."""
     reference = clean_single_line(reference, "link", MAX_NOTE_LENGTH, required=False)
-    if issue := GITHUB_ISSUE.fullmatch(reference):
+    issue = GITHUB_ISSUE.fullmatch(reference)
+    if issue:
         is_own = issue["own"] or issue["repo"].lower() == incident.repository.full_name.lower()
         reference = f"{'' if is_own else issue['repo']}#{int(issue['own'] or issue['number'])}"
     elif ticket := JIRA_KEY.fullmatch(reference.upper()):
@@ -90,7 +91,8 @@ def merge_incident(incident: Incident, into: Incident, actor: str) -> None:
 @transaction.atomic
 def unmerge_incident(incident: Incident, actor: str) -> None:
     incident.refresh_from_db(fields=["merged_into"])
-    if not (former := incident.merged_into):
+    former = incident.merged_into
+    if not former:
         raise ValueError(f"Incident {incident.pk} is not merged into another.")
     incident.merged_into = None
     incident.save(update_fields=["merged_into"])

@@ -66,7 +66,8 @@ def recent_runs(repository: Repository, last_flakes: Collection[tuple[str, datet
     if not last_flakes:
         return {}
     times = [at for _, at in last_flakes]
-    first, last = min(times) - THRESHOLDS.look_back, max(times) + THRESHOLDS.quiet
+    first = min(times) - THRESHOLDS.look_back
+    last = max(times) + THRESHOLDS.quiet
     counts = daily_counts(repository, {test for test, _ in last_flakes}, first.date(), last.date())
     return {
         test: {gpu: {day: runs for day, (runs, _) in days.items()} for gpu, days in families.items()}

@@ -18,7 +18,8 @@ from hud.triage.services.incident_drafts import recent_runs
 
 def mark_touched_incidents(repository: Repository, changed: Collection[JobFacts], newest: datetime) -> None:
     """Has them grouped again."""
-    since, until = min(job.at for job in changed), max(job.began for job in changed)
+    since = min(job.at for job in changed)
+    until = max(job.began for job in changed)
     stored = Incident.objects.filter(repository=repository, withdrawn=False)
     recovering = Q(kind__in=(IncidentKind.HOST, IncidentKind.INFRA), first_seen__lte=until)
     old = newest - THRESHOLDS.quiet
@@ -37,7 +38,8 @@ def mark_touched_incidents(repository: Repository, changed: Collection[JobFacts]
 
 def update_flake_resolutions(repository: Repository, changed: Collection[JobFacts], newest: datetime) -> None:
     """Nearly every job runs some flaky test, so this reads only the last weeks of each, and groups nothing."""
-    since, until = min(job.at for job in changed), max(job.at for job in changed)
+    since = min(job.at for job in changed)
+    until = max(job.at for job in changed)
     lately = since - THRESHOLDS.quiet - DAY, until + THRESHOLDS.look_back + DAY
     for paths in batches(sorted(reported_files(changed)), 200):
         stored = Incident.objects.filter(
@@ -56,7 +58,8 @@ def update_flake_resolutions(repository: Repository, changed: Collection[JobFact
         )
         runs = recent_runs(repository, [(incident.tests[0], incident.last_seen) for incident in incidents])
         for incident in incidents:
-            if own := [(at, gpu) for _, _, at, gpu in set(flakes.get(incident.id, ())) if at]:
+            own = [(at, gpu) for _, _, at, gpu in set(flakes.get(incident.id, ())) if at]
+            if own:
                 ending = flake_resolution(own, runs.get(incident.tests[0], {}), newest)
                 if ending != (incident.resolved_at, incident.resolution):
                     Incident.objects.filter(pk=incident.pk).update(resolved_at=ending.at, resolution=ending.text)

@@ -87,7 +87,8 @@ def _gpu_hours(job_ids: Collection[int]) -> dict[int, float]:
 
 
 def _fields(problem: ProblemKey, draft: IncidentDraft, hours: Mapping[int, float]) -> dict[str, object]:
-    mentions, jobs = draft.mentions, member_jobs(draft.mentions)
+    mentions = draft.mentions
+    jobs = member_jobs(draft.mentions)
     failed = sorted({item.job.id for item in mentions if item.failed_job and item.job.failed})
     tests = sorted({item.test for item in mentions if item.test})
     hosts = {problem.subject} if problem.kind == IncidentKind.HOST else {job.host for job in jobs if job.host}
@@ -126,7 +127,8 @@ def _save(
     draft: IncidentDraft,
     members: Mapping[int, set[int]],
 ) -> Incident:
-    jobs, before = {item.job.id for item in draft.mentions}, members.get(incident.id, set()) if incident else set()
+    jobs = {item.job.id for item in draft.mentions}
+    before = members.get(incident.id, set()) if incident else set()
     changed = {name: value for name, value in fields.items() if not incident or getattr(incident, name) != value}
     if incident and not changed and jobs == before:
         return incident

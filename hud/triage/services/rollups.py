@@ -67,7 +67,8 @@ def _update(repository: Repository, day: datetime, files: Collection[int], famil
     ids = {key: unpack_ids(packed) for key, packed in lists}
     rows = []
     for (file, gpu), variants in group_by(alike.items(), lambda item: item[0][:2]).items():
-        failures, ran = Counter[int](), Counter[tuple[int, bytes]]()
+        failures = Counter[int]()
+        ran = Counter[tuple[int, bytes]]()
         for (_, _, test_list, outcomes), times in variants:
             ran[test_list, outcomes.translate(RAN)] += times
             if any(outcome in outcomes for outcome in FAILURES):

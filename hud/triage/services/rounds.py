@@ -53,7 +53,8 @@ def triage_repository(work: Work) -> None:
         own.filter(key=TRIAGE_KEY).update(priority=Priority.LISTING)
         return
     # Asked first, since a round queues work of its own.
-    busy, began = queue.due_work(timezone.now()).exclude(kind=WorkKind.TRIAGE).exists(), time.monotonic()
+    busy = queue.due_work(timezone.now()).exclude(kind=WorkKind.TRIAGE).exists()
+    began = time.monotonic()
     run_triage_round(repository)
     signals.round_finished.send(repository=repository)
     rest = max(MIN_WAIT, timedelta(seconds=PAUSE_PER_SECOND * (time.monotonic() - began)))
@@ -68,7 +69,8 @@ def triage_repository(work: Work) -> None:
 @fewer_collections()
 def run_triage_round(repository: Repository) -> None:
     noted = Change.objects.filter(repository=repository)
-    if rebuilds := list(noted.filter(kind=Kind.EVERYTHING)):
+    rebuilds = list(noted.filter(kind=Kind.EVERYTHING))
+    if rebuilds:
         _mark_everything(repository)
         _delete(rebuilds)
     for branch, changes in group_by(noted.filter(kind=Kind.TRUNK), lambda change: change.key).items():
@@ -77,9 +79,8 @@ def run_triage_round(repository: Repository) -> None:
     finished = Job.objects.filter(repository=repository, status=COMPLETED)
     newest = finished.order_by("-created_at").values_list("created_at", flat=True).first()
     jobs = JobFactsCache(repository)
-    if changes := list(
-        noted.filter(kind__in=(Kind.JOB, Kind.REBUILD, Kind.VERDICT)).order_by("-id")[:CHANGES_PER_ROUND]
-    ):
+    changes = list(noted.filter(kind__in=(Kind.JOB, Kind.REBUILD, Kind.VERDICT)).order_by("-id")[:CHANGES_PER_ROUND])
+    if changes:
         _judge(jobs, changes, newest)
     problems = list(noted.filter(kind=Kind.PROBLEM))
     if newest:

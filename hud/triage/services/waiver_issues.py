@@ -41,7 +41,8 @@ def read_issues(work: Work) -> None:
             record_notices(repository, [f"UNSTABLE and DISABLED issues could not be read: {error}"])
         return
     record_notices(repository, github.unread)
-    if (reached := [repository.since.isoformat(), latest.isoformat()]) != place:
+    reached = [repository.since.isoformat(), latest.isoformat()]
+    if reached != place:
         Bookmark.objects.update_or_create(repository=repository, name=CURSOR_NAME, defaults={"place": reached})
 
 

@@ -73,7 +73,8 @@ def end_waiver(waiver: Waiver, actor: str) -> None:
 
 def expire_waivers(repository: Repository) -> None:
     due = Waiver.objects.filter(repository=repository, closed_at=None, expires_at__lte=timezone.now())
-    if expired := list(due):
+    expired = list(due)
+    if expired:
         with transaction.atomic():
             due.filter(pk__in=[waiver.pk for waiver in expired]).update(closed_at=F("expires_at"))
             waivers_changed(repository, expired)

@@ -33,11 +33,13 @@ from hud.ui.views.tables import build_table
 @requires(may_triage)
 def change_incident(request: HttpRequest, repository: Repository, incident_id: int) -> HttpResponseBase:
     incidents = Incident.objects.filter(repository=repository)
-    incident, actor = get_object_or_404(incidents, pk=incident_id), request.user.get_username()
+    incident = get_object_or_404(incidents, pk=incident_id)
+    actor = request.user.get_username()
     value = request.POST.get("value", "")
 
     def other() -> Incident:
-        if found := value.isdecimal() and len(value) < 19 and incidents.filter(pk=int(value)).first():
+        found = value.isdecimal() and len(value) < 19 and incidents.filter(pk=int(value)).first()
+        if found:
             return found
         raise ValueError("Choose an incident of this repository.")
 
@@ -48,7 +50,8 @@ def change_incident(request: HttpRequest, repository: Repository, incident_id: i
         "merge": lambda: incident_actions.merge_incident(incident, other(), actor),
         "unmerge": lambda: incident_actions.unmerge_incident(other(), actor),
     }
-    if not (change := changes.get(request.POST.get("change", ""))):
+    change = changes.get(request.POST.get("change", ""))
+    if not change:
         raise Http404("There is no such change.")
     try_action(request, change)
     return redirect(page_url(repository, "incident", incident.pk))
@@ -59,15 +62,14 @@ def change_incident(request: HttpRequest, repository: Repository, incident_id: i
 @requires(may_triage)
 def change_verdict(request: HttpRequest, repository: Repository, job_id: int) -> HttpResponseBase:
     """Names a failure by its test and signature, which outlast the rebuilding of its row."""
-    job, actor, form = (
-        get_object_or_404(Job, repository=repository, pk=job_id),
-        request.user.get_username(),
-        request.POST,
-    )
+    job = get_object_or_404(Job, repository=repository, pk=job_id)
+    actor = request.user.get_username()
+    form = request.POST
 
     def change() -> None:
         subject: Job | Failure | None = job
-        if digest := form.get("digest"):
+        digest = form.get("digest")
+        if digest:
             subject = next(
                 (f for f in job.failures.all() if (f.test or "", f.digest) == (form.get("test", ""), digest)), None
             )

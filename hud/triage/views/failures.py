@@ -18,7 +18,8 @@ OCCURRENCE_COLUMNS = {"when": "happened_at", "job": "job__name", "test": "test",
 
 @repository_page
 def failures_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    bar, phrase = filter_bar(request, repository, "branch", "gpu", "config", "days"), request.GET.get("q", "").strip()
+    bar = filter_bar(request, repository, "branch", "gpu", "config", "days")
+    phrase = request.GET.get("q", "").strip()
     rows, jobs = listed_signatures(repository, bar.filters, phrase)
     signatures = build_table(request, rows, SIGNATURE_COLUMNS, "-failed_jobs")
     return render_page(
@@ -30,7 +31,8 @@ def failures_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 def failure_page(request: HttpRequest, repository: Repository, digest: str) -> HttpResponse:
     ever = Failure.objects.filter(repository=repository, digest=digest)
     examples = ever.select_related("job__log").order_by("-happened_at")
-    if not (newest := examples.filter(recovered=False).first() or examples.first()):
+    newest = examples.filter(recovered=False).first() or examples.first()
+    if not newest:
         raise Http404("No stored failure has this signature. A change of rules can give a failure another.")
     bar = filter_bar(request, repository, "branch", "gpu", "config", "days")
     failures = filtered_failures(repository, bar.filters).filter(digest=digest)

@@ -35,7 +35,8 @@ LIST_COLUMNS = {
 def incidents_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
     bar = filter_bar(request, repository, "gpu", "days")
     found = queries.incident_entries(repository, bar.filters.window, gpu=bar.filters.gpu)
-    open_count, shown = sum(item.state == "open" for item in found), build_table(request, found, LIST_COLUMNS)
+    open_count = sum(item.state == "open" for item in found)
+    shown = build_table(request, found, LIST_COLUMNS)
     shown.page.object_list = [advise_on_incident(summary) for summary in queries.summarize_entries(shown.page)]
     return render_page(
         request,
@@ -50,10 +51,12 @@ def incidents_page(request: HttpRequest, repository: Repository) -> HttpResponse
 @repository_page
 def incident_page(request: HttpRequest, repository: Repository, incident_id: int) -> HttpResponseBase:
     incident = get_object_or_404(Incident, repository=repository, pk=incident_id)
-    if successor := incident.merged_into_id or (incident.withdrawn and incident.superseded_by_id):
+    successor = incident.merged_into_id or (incident.withdrawn and incident.superseded_by_id)
+    if successor:
         return redirect(page_url(repository, "incident", successor))
     summary = queries.incident_summary(incident)
-    jobs, failures = queries.incident_jobs(summary), queries.incident_failures(summary)
+    jobs = queries.incident_jobs(summary)
+    failures = queries.incident_failures(summary)
     newest = queries.newest_incident_jobs(summary, MAX_JOBS)
     times = [job.created_at for job in newest] or [summary.first_seen]
     span = Window(min(times) - MARGIN, max(times) + MARGIN)

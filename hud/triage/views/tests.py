@@ -48,7 +48,8 @@ CSV_HEADER = (
 
 
 def _groups(request: HttpRequest, repository: Repository) -> tuple[FilterBar, str, dict[str, list[TestSummary]]]:
-    bar, phrase = filter_bar(request, repository, "gpu", "days", prefer_gpu=True), request.GET.get("name", "").strip()
+    bar = filter_bar(request, repository, "gpu", "days", prefer_gpu=True)
+    phrase = request.GET.get("name", "").strip()
     tests = failing_tests(repository, bar.filters.window, gpu=bar.filters.gpu)
     named = [item for item in tests if phrase.lower() in item.test.lower()]
     state = request.GET.get("state", "")
@@ -100,7 +101,8 @@ def flaky_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 @repository_page
 def test_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    test, bar = request.GET.get("id", ""), filter_bar(request, repository, "branch", "gpu", "config", "days")
+    test = request.GET.get("id", "")
+    bar = filter_bar(request, repository, "branch", "gpu", "config", "days")
     ever = Failure.objects.filter(repository=repository, test=test)
     if not stored_tests(repository, [test]) and not ever.exists():
         raise Http404("No stored report or log names this test.")

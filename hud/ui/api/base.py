@@ -31,13 +31,15 @@ def get_repository_or_404(request: HttpRequest, owner: str, repo: str) -> Reposi
     scheme, _, text = request.headers.get("Authorization", "").partition(" ")
     # A proxy in front may send credentials of its own.
     if scheme.lower() == "bearer" and text.strip().startswith(TOKEN_PREFIX):
-        if not (token := find_token(f"{owner}/{repo}", text, ApiToken.Scope.READ)):
+        token = find_token(f"{owner}/{repo}", text, ApiToken.Scope.READ)
+        if not token:
             raise HttpError(401, "The token is wrong or revoked, or is not for reading this repository.")
         record_token_use(token)
         return token.repository
     if must_sign_in(request.user):
         raise HttpError(401, "Sign in first, or send a token for reading.")
-    if repository := visible_repository(request.user, owner, repo):
+    repository = visible_repository(request.user, owner, repo)
+    if repository:
         return repository
     raise HttpError(404, "There is no such repository, or you may not see it.")
 
@@ -50,7 +52,8 @@ def repositories_visible_with(request: HttpRequest, repository: Repository) -> Q
 def paginate(
     items: QuerySet[Any] | Sequence[T], paging: Paging, present: Callable[[Any], object] = lambda item: item
 ) -> dict[str, object]:
-    start, stop = paging.offset, paging.offset + paging.limit
+    start = paging.offset
+    stop = paging.offset + paging.limit
     if isinstance(items, QuerySet):
         return {"items": [present(item) for item in rows_between(items, start, stop)], "count": items.count()}
     return {"items": [present(item) for item in items[start:stop]], "count": len(items)}

@@ -35,10 +35,12 @@ class Navigation(NamedTuple):
 
 @register.simple_tag(takes_context=True)
 def navigation(context: RequestContext) -> Navigation:
-    repository, request = context["repository"], context.request
+    repository = context["repository"]
+    request = context.request
     page = _page_of(request)
     rights = {right for right in (MAY_ADMINISTER, IS_ADMINISTRATOR) if context.get(right)}
-    contents, filters = available_contents(repository), _filters(request, repository)
+    contents = available_contents(repository)
+    filters = _filters(request, repository)
     sections = visible_entries(contents | rights, page)
 
     def link(label: str, entries: list[NavigationEntry]) -> Link:
@@ -58,7 +60,8 @@ def navigation(context: RequestContext) -> Navigation:
 @register.simple_tag(takes_context=True)
 def site_navigation(context: RequestContext) -> list[Link]:
     """For the pages that belong to no repository."""
-    user, page = context.request.user, _page_of(context.request)
+    user = context.request.user
+    page = _page_of(context.request)
     rights = {SIGNED_IN: user.is_authenticated, IS_ADMINISTRATOR: is_administrator(user)}
     entries = (entry for entry in SITE if entry.is_offered({right for right, held in rights.items() if held}))
     return [Link(entry.label, reverse(entry.page), entry.contains(page)) for entry in entries]

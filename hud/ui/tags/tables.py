@@ -25,7 +25,8 @@ def column(context: RequestContext, table: Table, name: str, label: str, css: st
 
 @register.inclusion_tag("ui/pager.html", takes_context=True)
 def pager(context: RequestContext, table: Table) -> dict[str, Any]:
-    current, name = table.page, f"{table.prefix}page"
+    current = table.page
+    name = f"{table.prefix}page"
     return {
         "page": current,
         "previous": current.has_previous() and _changed(context, {name: current.number - 1}),

@@ -31,7 +31,8 @@ def repository_page(view: View) -> View:
 
     @functools.wraps(view)
     def page(request: HttpRequest, owner: str, repo: str, **arguments: Any) -> HttpResponseBase:
-        if not (repository := visible_repository(request.user, owner, repo)):
+        repository = visible_repository(request.user, owner, repo)
+        if not repository:
             raise Http404("There is no such repository here, or you may not see it.")
         response = view(request, repository, **arguments)
         if request.method == "POST" and request.user.is_authenticated:
@@ -60,7 +61,8 @@ def filter_bar(request: HttpRequest, repository: Repository, *controls: str, pre
     """Only the named controls, of branch, gpu, config and days, are shown and obeyed."""
     choices = filter_choices(repository)
     given = {name: request.GET.get(name, "").strip() for name in controls}
-    gpu, days = given.get("gpu", "").lower(), given.get("days", "")
+    gpu = given.get("gpu", "").lower()
+    days = given.get("days", "")
     opened_on_gpu = prefer_gpu and not gpu and FIRST_GPU in choices.gpus
     last_day = _last_day(request) if "days" in controls else None
     filters = Filters(

@@ -34,7 +34,8 @@ def _paths(kind: Any) -> Iterator[tuple[str, ...]]:
     """A mapping fits no cell, and is left out."""
     hints = get_type_hints(kind)
     for name in (field.name for field in fields(kind) if get_origin(hints[field.name]) is not dict):
-        if inner := next(filter(is_dataclass, (hints[name], *get_args(hints[name]))), None):
+        inner = next(filter(is_dataclass, (hints[name], *get_args(hints[name]))), None)
+        if inner:
             yield from ((name, *path) for path in _paths(inner))
         else:
             yield (name,)

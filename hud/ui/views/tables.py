@@ -54,7 +54,8 @@ def build_table(
     """
     sort = request.GET.get(f"{prefix}sort", "")
     sort = sort if sort.removeprefix("-") in columns else default
-    if field := columns.get(sort.removeprefix("-")):
+    field = columns.get(sort.removeprefix("-"))
+    if field:
         descending = sort.startswith("-")
         if isinstance(rows, QuerySet):
             # Saying where nulls go keeps PostgreSQL from walking an index, so it is said only where there can be any.

@@ -54,23 +54,28 @@ def find_usage_clue(
 ) -> UsageClue | None:
     if not usage.times:
         return None
-    start, end = stretch[0] - (NEAR_SECONDS if stretch[0] == stretch[1] else 0), stretch[1]
+    start = stretch[0] - (NEAR_SECONDS if stretch[0] == stretch[1] else 0)
+    end = stretch[1]
     if symptom.is_crash and (clue := _full_vram(usage, gpus, start, end)):
         return clue
     return _flat_line(usage, gpus, start, end, symptom.stall) if symptom.stall else None
 
 
 def _full_vram(usage: Usage, gpus: Mapping[int, GpuUsage], start: float, end: float) -> UsageClue | None:
-    seconds, end = covered_seconds(usage.times), end + sampling_interval(usage.times)
+    seconds = covered_seconds(usage.times)
+    end = end + sampling_interval(usage.times)
     near = [index for index, time in enumerate(usage.times) if start <= time <= end]
     full = [(index, gpu.vram[index] or 0, key) for key, gpu in gpus.items() for index in near]
-    if not (full := [item for item in full if item[1] >= FULL_VRAM_PERCENT]):
+    full = [item for item in full if item[1] >= FULL_VRAM_PERCENT]
+    if not full:
         return None
     last, _, key = max(full)
-    first, vram = last, gpus[key].vram
+    first = last
+    vram = gpus[key].vram
     while first and (vram[first - 1] or 0) >= FULL_VRAM_PERCENT:
         first -= 1
-    peak, length = peak_value(vram[first : last + 1]), duration_text(sum(seconds[first : last + 1]))
+    peak = peak_value(vram[first : last + 1])
+    length = duration_text(sum(seconds[first : last + 1]))
     text = (
         f"GPU {key}'s memory was full before the crash: "
         f"{FULL_VRAM_PERCENT:.0f}% or more for {length}, up to {peak:.0f}%."
@@ -82,7 +87,8 @@ def _flat_line(usage: Usage, gpus: Mapping[int, GpuUsage], start: float, end: fl
     measured = [gpu for gpu in gpus.values() if peak_value(gpu.util) is not None]
     # The CPU is the whole machine's, which other jobs may share, so it only stands in for missing GPUs.
     lines = [(gpu.util, gpu.util_peak) for gpu in measured] or [(usage.cpu, usage.cpu)]
-    times, seconds = usage.times, covered_seconds(usage.times)
+    times = usage.times
+    seconds = covered_seconds(usage.times)
     count = sum(time <= end for time in times)
     for first, last in _level_runs(lines, count):
         if times[last] < start:
@@ -103,10 +109,13 @@ def _level_runs(lines: Sequence[tuple[Series, Series]], count: int) -> Iterator[
     while last >= 0:
         first = 0
         for means, peaks in lines:
-            low, high = float("inf"), 0.0
+            low = float("inf")
+            high = 0.0
             for index in range(last, first - 1, -1):
-                if (mean := means[index]) is not None:
-                    low, high = min(low, mean), max(high, peaks[index] or mean)
+                mean = means[index]
+                if mean is not None:
+                    low = min(low, mean)
+                    high = max(high, peaks[index] or mean)
                 if mean is None or high - low > FLAT_RANGE_PERCENT:
                     first = index + 1
                     break

@@ -135,10 +135,12 @@ def unused_gpus(job: GpuAllocation, uses: Sequence[GpuUse]) -> list[GpuUse]:
 def with_usage(time: GpuTime, job: GpuAllocation, state: UsageState, uses: Sequence[GpuUse]) -> GpuTime:
     if state == UsageState.MONITOR_FAILED:
         return replace(time, monitor_failed_jobs=1)
-    if not (longest := max((use.measured for use in uses), default=0)):
+    longest = max((use.measured for use in uses), default=0)
+    if not longest:
         return replace(time, no_gpu_data_jobs=1)
     # A monitor that outlived its job cannot have measured more than the job held.
-    scale, unused = min(1, job.seconds / longest), unused_gpus(job, uses)
+    scale = min(1, job.seconds / longest)
+    unused = unused_gpus(job, uses)
     return replace(
         time,
         monitored_jobs=1,

@@ -15,7 +15,10 @@ MAX_POINTS = 18_000
 MAX_SEGMENTS = 600
 MAX_TRACKS = 4
 MAX_LABEL_LENGTH = 90
-TRACK_PIXELS, ROW_PIXELS, GAP_PIXELS, FRAME_PIXELS = 28, 84, 12, 70
+TRACK_PIXELS = 28
+ROW_PIXELS = 84
+GAP_PIXELS = 12
+FRAME_PIXELS = 70
 Trace = dict[str, Any]
 
 
@@ -69,10 +72,8 @@ def _area(name: str, values: Series, colour: str) -> list[Trace]:
 
 def _line(name: str, values: Series, colour: str, width: float = 1.4, dash: str = "solid") -> list[Trace]:
     """Nothing for a series that was not measured."""
-    style, mode = (
-        {"color": colour, "width": width, "dash": dash, "shape": "hvh"},
-        "lines" if len(values) > 1 else "markers",
-    )
+    style = {"color": colour, "width": width, "dash": dash, "shape": "hvh"}
+    mode = "lines" if len(values) > 1 else "markers"
     return [] if peak_value(values) is None else [{"name": name, "y": values, "mode": mode, "line": style}]
 
 
@@ -80,7 +81,8 @@ def _stacked(rows: Sequence[tuple[str, list[Trace]]], steps: TimeBuckets) -> tup
     """Even steps need no list of times, which would be most of the figure's size."""
     times = {"x0": _moment(steps.start + steps.seconds / 2), "dx": steps.seconds * 1000}
     traces: list[Trace] = []
-    axes, named = [], set()
+    axes = []
+    named = set()
     for number, (title, lines) in enumerate(rows, 1):
         for line in lines:
             legend = {"legendgroup": line["name"], "showlegend": line["name"] not in named}

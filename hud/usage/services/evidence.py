@@ -15,7 +15,8 @@ from ingest.records.usage import Usage
 def update_usage_evidence(job: Job, usage: Usage) -> None:
     if not job.failed:
         return
-    gpus, stopped = allocated_gpus(usage, job.gpu_count, job.gpu_uuids), job_stop_time(job)
+    gpus = allocated_gpus(usage, job.gpu_count, job.gpu_uuids)
+    stopped = job_stop_time(job)
 
     # A thousand tests of one file can fail alike.
     @cache
@@ -25,7 +26,8 @@ def update_usage_evidence(job: Job, usage: Usage) -> None:
     clues = {}
     for failure in job.failures.filter(recovered=False).defer("excerpt_text"):
         symptom = Symptom.of(failure.kind, f"{failure.text.replace(failure.test or '', '')} {failure.error}")
-        if found := clue(symptom, failure_interval(usage, failure.test, stopped)):
+        found = clue(symptom, failure_interval(usage, failure.test, stopped))
+        if found:
             clues[usage_clue_key(failure)] = asdict(found)
     if clues:
         UsageEvidence(usage_id=job.id, clues=clues).save()

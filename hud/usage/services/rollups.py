@@ -52,7 +52,8 @@ def _update_jobs(repository: Repository, job_ids: Sequence[int]) -> set[date]:
         usage = read_usage(UsageLog.objects.get(job=job)) if job.id in monitored else None
         if usage:
             update_usage_evidence(job, usage)
-        if row := _row(job, usage, last_verdicts.get(job.id)):
+        row = _row(job, usage, last_verdicts.get(job.id))
+        if row:
             rows.append(row)
     save_changed(JobGpuTime, rows)
     # Also the days of unchanged rows: an earlier round may have been cut off before it summed them.
@@ -64,14 +65,16 @@ def _row(job: Job, usage: Usage | None, last_verdict: str | None) -> JobGpuTime 
     backwards = job.started_at and job.completed_at and job.completed_at < job.started_at
     if not gpus or (job.duration_seconds is None and not backwards):
         return None
-    spent, unused = GpuTime(skipped_jobs=1), 0
+    spent = GpuTime(skipped_jobs=1)
+    unused = 0
     if not backwards:
         holding = _allocation(job, gpus, last_verdict)
         spent = split_gpu_time(holding)
         if usage:
             seconds = covered_seconds(usage.times)
             uses = [measure_gpu_use(gpu, seconds) for gpu in allocated_gpus(usage, gpus, job.gpu_uuids).values()]
-            spent, unused = with_usage(spent, holding, usage.state, uses), len(unused_gpus(holding, uses))
+            spent = with_usage(spent, holding, usage.state, uses)
+            unused = len(unused_gpus(holding, uses))
     return JobGpuTime(
         job_id=job.id,
         repository_id=job.repository_id,
@@ -88,7 +91,8 @@ def _row(job: Job, usage: Usage | None, last_verdict: str | None) -> JobGpuTime 
 
 
 def _allocation(job: Job, gpus: int, last_verdict: str | None) -> GpuAllocation:
-    seconds, judgement = job.duration_seconds or 0, getattr(job, "judgement", None)
+    seconds = job.duration_seconds or 0
+    judgement = getattr(job, "judgement", None)
     has_steps = any(phase is not None for phase in (job.setup_seconds, job.pull_seconds, job.test_seconds))
     return GpuAllocation(
         gpus=gpus,

@@ -60,10 +60,13 @@ class UsageSection:
 
 
 def usage_section(job: Job, failures: Iterable[Failure]) -> UsageSection | None:
-    if not (stored := getattr(job, "usage", None)):
+    stored = getattr(job, "usage", None)
+    if not stored:
         return None
-    usage, stopped = read_usage(stored), job_stop_time(job)
-    seconds, own = covered_seconds(usage.times), allocated_gpus(usage, job.gpu_count, job.gpu_uuids)
+    usage = read_usage(stored)
+    stopped = job_stop_time(job)
+    seconds = covered_seconds(usage.times)
+    own = allocated_gpus(usage, job.gpu_count, job.gpu_uuids)
     marks = [
         FailureMark(
             name=failure.test or failure.text,

@@ -33,7 +33,8 @@ UNUSED_COLUMNS = {"created": "created_at", "unused": "unused"}
 
 
 def _selected(request: HttpRequest, repository: Repository) -> tuple[FilterBar, Selection]:
-    pool, lane = request.GET.get("pool", ""), int_parameter(request, "lane")
+    pool = request.GET.get("pool", "")
+    lane = int_parameter(request, "lane")
     return selection_from_request(request, repository, *FILTERS, pool=pool, lanes=[lane] if lane else [])
 
 
@@ -65,9 +66,11 @@ def utilization_page(request: HttpRequest, repository: Repository) -> HttpRespon
 
 @repository_page
 def utilization_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
-    if job := request.GET.get("job"):
+    job = request.GET.get("job")
+    if job:
         return _job_csv(repository, job)
-    by, (_, selection) = request.GET.get("by", "lane"), _selected(request, repository)
+    by = request.GET.get("by", "lane")
+    (_, selection) = _selected(request, repository)
     if by == "unused":
         jobs = jobs_with_unused_gpus(selection)
         return csv_response("unused-gpus", UNUSED_GPU_COLUMNS, (list(unused_gpu_metrics(row).values()) for row in jobs))

@@ -91,7 +91,8 @@ def test_a_log_reads_the_same_however_it_was_saved(read, encoding, newline):
 
 
 def test_segments_follow_test_files_through_retries_and_split_at_gaps(read):
-    part, others = "/opt/bin/python -bb nn/test_a.py --shard-id=2 --num-shards=3", ["python test/run_test.py"]
+    part = "/opt/bin/python -bb nn/test_a.py --shard-id=2 --num-shards=3"
+    others = ["python test/run_test.py"]
     log = usage_log(
         record(10, commands=[f"{part} --sc=1", *others]),
         record(20, commands=[f"{part} --rs=1", "python -m pytest test/test_b.py::TestB"]),

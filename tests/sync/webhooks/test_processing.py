@@ -35,7 +35,8 @@ def process():
 
 
 def as_of(github, moment, make, *arguments):
-    clock, github.clock = github.clock, lambda: moment
+    clock = github.clock
+    github.clock = lambda: moment
     try:
         return make(*arguments)
     finally:
@@ -119,7 +120,8 @@ def test_a_copy_that_was_announced_as_queued_goes_when_the_run_is_listed(world, 
 
 def test_what_is_outside_the_scope_is_neither_stored_nor_asked_for(world, github, sync, hooks, deliver):
     sync(workflows=["rocm-mi200.yml"], jobs=["test*"])
-    outside, inside = new_run(world, github, workflow="docs"), new_run(world, github, workflow="ROCm MI200")
+    outside = new_run(world, github, workflow="docs")
+    inside = new_run(world, github, workflow="ROCm MI200")
     for run in (outside, inside):
         jobs = [world.add_job(run, name, conclusion="failure") for name in ("lint", "test")]
         for webhook in (hooks.run(run), *map(hooks.job, jobs)):

@@ -14,10 +14,13 @@ NO_IMAGE = {"test": None, "digest": "registry", "kind": "registry", "step": "Pul
 
 class Fleet:
     def __init__(self):
-        self.jobs, self.sightings, self.ids = [], [], count(1)
+        self.jobs = []
+        self.sightings = []
+        self.ids = count(1)
 
     def run(self, hours, host, failure=None, **options):
-        key, failure = next(self.ids), dict(failure or {})
+        key = next(self.ids)
+        failure = dict(failure or {})
         options = {"lane": 1, "sha": f"commit{key}", "origin": "trunk", "branch": "main", "gpu": "mi200", **options}
         outcome = {
             "passed": not failure,
@@ -46,13 +49,16 @@ def random_fleet(random, hosts=40, jobs_each=60, killer=0.0):
 
     Hosts favour one lane, so their raw failure rates differ. `host0` also kills the share `killer` of its jobs.
     """
-    fleet, rates = Fleet(), [0.02, 0.05, 0.1, 0.3]
+    fleet = Fleet()
+    rates = [0.02, 0.05, 0.1, 0.3]
     regressions = [(random.randrange(4), random.randrange(3), random.uniform(0, 290)) for _ in range(3)]
     outage = random.uniform(0, 330)
     for number in range(hosts):
         for _ in range(jobs_each):
             lane = number % 4 if random.random() < 0.7 else random.randrange(4)
-            shard, at, failure = random.randrange(3), random.uniform(0, 336), None
+            shard = random.randrange(3)
+            at = random.uniform(0, 336)
+            failure = None
             broken = [start for *place, start in regressions if place == [lane, shard] and start <= at < start + 48]
             if outage <= at < outage + 4:
                 failure = NO_IMAGE

@@ -13,8 +13,10 @@ from hud.triage.analysis.verdicts import judge_failure
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
 TEST = "test_nn.py::TestNN::test_x"
-ERROR, OTHER_ERROR = "error", "other error"
-MI200, MI300 = {"lane": 1, "gpu": "mi200"}, {"lane": 2, "gpu": "mi300"}
+ERROR = "error"
+OTHER_ERROR = "other error"
+MI200 = {"lane": 1, "gpu": "mi200"}
+MI300 = {"lane": 2, "gpu": "mi300"}
 
 
 def sha(position):
@@ -36,7 +38,9 @@ class Story:
     def __init__(self, marks="", *, test=TEST, kind="test", generic=False, **options):
         self.failure = {"test": test, "kind": kind, "generic": generic}
         self.commits = {n: TrunkCommitFacts(n, sha(n), hour(n), f"dev{n}", 1000 + n) for n in range(400)}
-        self.sightings, self.passes, self.ids = [], [], count(1)
+        self.sightings = []
+        self.passes = []
+        self.ids = count(1)
         self.runs = self.trunk(marks, **options)
 
     def trunk(self, marks, *, start=0, **options):
@@ -69,7 +73,8 @@ class Story:
         )
 
     def result(self, mark, job):
-        job.passed, job.failed = mark in ".r", mark in "FX"
+        job.passed = mark in ".r"
+        job.failed = mark in "FX"
         if mark == ".":
             self.passes.append(Pass(job, presumed=not self.failure["test"]))
             return None

@@ -83,7 +83,8 @@ def test_a_reland_is_not_excused_by_those_who_inherited_its_first_landing():
 
 
 def test_another_lane_speaks_for_trunk_unless_the_jobs_own_lane_passed_meanwhile():
-    sparse, spared = Story(".------."), Story(".-.-.-..")
+    sparse = Story(".------.")
+    spared = Story(".-.-.-..")
     for story in (sparse, spared):
         story.trunk(".FFFFF..", **MI300)
     assert (sparse.verdict_at(3), spared.verdict_at(3)) == ("broken_trunk", "new")
@@ -142,7 +143,8 @@ def test_a_flake_that_has_stopped_excuses_only_branches_from_before_that():
 
 
 def test_a_flake_on_other_hardware_does_not_excuse_a_family_with_a_long_clean_record():
-    young, proven = Story("....."), Story("." * 80)
+    young = Story(".....")
+    proven = Story("." * 80)
     for story in (young, proven):
         story.trunk(FLAKY, **MI300)
     assert (young.verdict_at(4), proven.verdict_at(4)) == ("flaky", "unknown")

@@ -8,10 +8,12 @@ from tests.triage.analysis.stories import ERROR, MI300, Story, hour, sha
 
 def regressions(*stories, files=None, environment=lambda job: JobEnvironment(), newest=50):
     """Each story is one test's; all share a signature."""
-    mentions, line = [], stories[0].line
+    mentions = []
+    line = stories[0].line
     for story in stories:
         for sighting in (item for item in story.sightings if item.digest == ERROR):
-            found, job = story.judge(sighting), sighting.job
+            found = story.judge(sighting)
+            job = sighting.job
             if found.cause in ("regression", "lone") or found.like_job:
                 bounds = found.good_job, found.fixed_job, found.like_job and found.like_job.id
                 mentions.append(
@@ -49,7 +51,8 @@ def test_a_run_that_failed_otherwise_does_not_clear_its_commits():
 
 
 def test_two_overlapping_regressions_with_one_signature_stay_apart():
-    first, second = Story(".FFFFFF..", test="a.py::test_a"), Story("....FFFFF", test="b.py::test_b")
+    first = Story(".FFFFFF..", test="a.py::test_a")
+    second = Story("....FFFFF", test="b.py::test_b")
     assert [(draft.title, suspects(draft)) for draft in regressions(first, second)] == [
         ("test_a broke on main: boom", [1]),
         ("test_b broke on main: boom", [4]),

@@ -44,7 +44,8 @@ def test_a_flake_began_only_if_enough_runs_before_it_were_clean():
 
 
 def test_the_rarer_a_flake_the_more_clean_runs_it_takes_to_clear():
-    frequent, rare = failures("flake", *[0] * 10), failures("flake", 0, 0)
+    frequent = failures("flake", *[0] * 10)
+    rare = failures("flake", 0, 0)
     assert [assess_test_state(frequent, runs(20, clean)).state for clean in (19, 20)] == ["flaky", "healthy"]
     assert [assess_test_state(rare, runs(20, clean)).stopped for clean in (100, 400)] == [False, True]
 

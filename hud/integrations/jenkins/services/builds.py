@@ -36,7 +36,8 @@ T = TypeVar("T")
 def read_build(work: Work) -> None:
     """A build that is not read to its end is queued again by the next listing."""
     waiting = JenkinsBuild.objects.filter(pk=work.key, done=False, server__down=False)
-    if not (row := waiting.select_related("server").first()):
+    row = waiting.select_related("server").first()
+    if not row:
         return
     try:
         if _BuildReader(work.repository, row).read():
@@ -47,7 +48,9 @@ def read_build(work: Work) -> None:
 
 class _BuildReader:
     def __init__(self, repository: Repository, row: JenkinsBuild) -> None:
-        self.repository, self.row, self.jenkins = repository, row, jenkins_for(row.server)
+        self.repository = repository
+        self.row = row
+        self.jenkins = jenkins_for(row.server)
         self.name = BuildName(tuple(row.job.split("/")), row.number)
         self.problems: list[str] = []
 
@@ -90,7 +93,8 @@ class _BuildReader:
         )
 
     def _run(self, build: Build, reports: dict[str, TestReport]) -> ExternalRun:
-        revision, name = build.revision, self.name
+        revision = build.revision
+        name = self.name
         project = "/".join(name.path[:-1] if build.of_branch and len(name.path) > 1 else name.path)
         whole = _job(project, "", build.state)
         if build.is_pipeline and (reply := self._optional(lambda: self.jenkins.stages(name))):

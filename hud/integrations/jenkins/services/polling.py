@@ -47,7 +47,8 @@ def record_problem(server: JenkinsServer, error: Exception) -> None:
 def list_builds(work: Work) -> None:
     """The work stays queued for as long as the repository has a server."""
     repository = work.repository
-    if not (server := JenkinsServer.objects.filter(repository=repository).first()):
+    server = JenkinsServer.objects.filter(repository=repository).first()
+    if not server:
         return
     unchanged = JenkinsServer.objects.filter(pk=server.pk, url=server.url, jobs=server.jobs)
     try:
@@ -69,7 +70,9 @@ def list_builds(work: Work) -> None:
 
 class _Lister:
     def __init__(self, server: JenkinsServer, repository: Repository) -> None:
-        self.server, self.since, self.jenkins = server, repository.since, jenkins_for(server)
+        self.server = server
+        self.since = repository.since
+        self.jenkins = jenkins_for(server)
         self.only_new = server.listed_since is not None and server.listed_since <= self.since
         self.problems: list[Exception] = []
 

@@ -75,7 +75,8 @@ class UploadFacts(BaseModel):
     def _shard_of_all(cls, value: str | None) -> str | None:
         if value is None:
             return None
-        if not (match := SHARD.fullmatch(value)) or not 1 <= int(match[1]) <= int(match[2]):
+        match = SHARD.fullmatch(value)
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
             raise ValueError(f"{value!r} is not a shard; write it as 2/6, counting from 1")
         return f"{int(match[1])}/{int(match[2])}"
 

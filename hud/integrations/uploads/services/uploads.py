@@ -53,7 +53,8 @@ class UploadResult:
     """One line for each file that could not be read, in whole or in part."""
 
     def summary(self) -> dict[str, Any]:
-        job, report = self.job, getattr(self.job, "report", None)
+        job = self.job
+        report = getattr(self.job, "report", None)
         return {
             "job": job.id,
             "page": f"/{job.repository.full_name}/job/{job.id}",
@@ -75,9 +76,11 @@ def store_upload(repository: Repository, facts: UploadFacts, files: Sequence[Nam
             problems = [*bundle.warnings, *join_logs(logs, joined, settings.HUD_LIMITS)]
         if not (bundle.report or bundle.usage or logs):
             raise UnreadableError(f"Nothing is stored: {'; '.join(problems) or 'no file is a report or a log'}.")
-        if job := _actions_job(repository, facts):
+        job = _actions_job(repository, facts)
+        if job:
             # GitHub has its result and its log.
-            created, logs = False, []
+            created = False
+            logs = []
         else:
             seen = _seen_result(repository, bundle, log_path if logs else None, bool(problems))
             job, created = _store_job(repository, facts, _fingerprint(files), seen)
@@ -128,7 +131,8 @@ def _actions_job(repository: Repository, facts: UploadFacts) -> Job | None:
 
 
 def _store_job(repository: Repository, facts: UploadFacts, fingerprint: str, seen: str) -> tuple[Job, bool]:
-    branch, now = facts.branch or ("" if facts.pr else repository.default_branch), timezone.now()
+    branch = facts.branch or ("" if facts.pr else repository.default_branch)
+    now = timezone.now()
     # What Jenkins's API tells of the same build goes to the same job.
     build = None if facts.run else jenkins_names.parse_build_url(facts.url or "")
     axes = jenkins_names.axes_at(facts.url or "") if build else ""
@@ -136,12 +140,15 @@ def _store_job(repository: Repository, facts: UploadFacts, fingerprint: str, see
     name += f" (shard {facts.shard})" if facts.shard else ""
     workflow = jenkins_names.WORKFLOW if build else facts.workflow or "Uploads"
     if build:
-        key, job_key = build.key, name if facts.lane or facts.shard else axes
+        key = build.key
+        job_key = name if facts.lane or facts.shard else axes
     else:
-        key, job_key = f"upload {workflow} {facts.sha} {branch} {facts.run or fingerprint}", f"{name} {facts.host}"
+        key = f"upload {workflow} {facts.sha} {branch} {facts.run or fingerprint}"
+        job_key = f"{name} {facts.host}"
     # Shards that are sent apart belong together, even when nothing names their run.
     if facts.shard and facts.sha and not (build or facts.run):
-        key, job_key = f"upload {workflow} {facts.sha} {branch}", f"{name} {facts.host} {fingerprint}"
+        key = f"upload {workflow} {facts.sha} {branch}"
+        job_key = f"{name} {facts.host} {fingerprint}"
     attempt = facts.attempt or 1
     stored = Job.objects.filter(pk=external_job_id(repository, key, job_key, attempt)).first()
     ended = facts.finished or (stored and stored.completed_at) or now
@@ -186,7 +193,8 @@ def _combined(earlier: str | None, seen: str) -> str:
 @transaction.atomic
 def _store_machine(repository: Repository, job: Job, facts: UploadFacts) -> None:
     given = {"gpu": facts.gpu, "image": facts.image}
-    if changed := [name for name, value in given.items() if value and value != getattr(job, name)]:
+    changed = [name for name, value in given.items() if value and value != getattr(job, name)]
+    if changed:
         for name in changed:
             setattr(job, name, given[name])
         job.save(update_fields=changed)

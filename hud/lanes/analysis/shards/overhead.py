@@ -29,7 +29,8 @@ class Overhead:
 
 def fit_overhead(shards: Sequence[Observation]) -> Overhead:
     """Balanced shards look alike and fit many formulas, so a term is only used if it earns its place (BIC)."""
-    count, sizes = len(shards), [seconds for seconds, _, _ in shards]
+    count = len(shards)
+    sizes = [seconds for seconds, _, _ in shards]
     terms = len(TERMS) if max(sizes) >= MIN_SIZE_RATIO * min(sizes) else TERMS.index("fixed")
 
     def score(overhead: Overhead, size: int) -> float:
@@ -51,7 +52,8 @@ def _least_squares(shards: Sequence[Observation], free: Sequence[int]) -> Overhe
         [*((seconds, files, 1)[term] for term in free), step - (0 if 0 in free else seconds)]
         for seconds, files, step in shards
     ]
-    size, columns = len(free), list(zip(*rows, strict=True))
+    size = len(free)
+    columns = list(zip(*rows, strict=True))
     system = [[sum(map(mul, columns[i], columns[j])) for j in range(size + 1)] for i in range(size)]
     diagonal = [system[i][i] for i in range(size)]
     for i in range(size):

@@ -49,7 +49,9 @@ def predict_plan(workload: LaneWorkload, shards: int, runners: int | None) -> Pl
     jobs = [workload.setup + seconds for seconds in tests]
     spreads = [math.hypot(workload.setup_spread, workload.spread * seconds) for seconds in tests]
     runners = min(runners or shards, shards)
-    waits, walls, longest = workload.waits, [], []
+    waits = workload.waits
+    walls = []
+    longest = []
     for draws in zip(*map(_luck, range(shards)), strict=True):
         taken = [max(job + spread * draw[0], job / 10) for job, spread, draw in zip(jobs, spreads, draws, strict=True)]
         free_at = sorted(waits[int(rank * len(waits))] for _, rank in draws[:runners])

@@ -26,11 +26,13 @@ MAX_PHRASES = 3
 
 
 def write_report(repository: Repository, monday: date, chosen: ReportFilter) -> ReportContent:
-    week, name = ReportWeek(repository, monday, chosen), f"{chosen.gpu.upper()} CI".strip()
+    week = ReportWeek(repository, monday, chosen)
+    name = f"{chosen.gpu.upper()} CI".strip()
     narrowed = ReportFilter("", chosen.branch, chosen.workflows)
     about = [repository.full_name, *([narrowed.label] if narrowed != ReportFilter() else []), week_text(monday)]
     suffix = f"({', '.join([*about, *['simulated data'] * repository.simulated])})"
-    when, label = week_text(monday), one_line(chosen.label, 300)
+    when = week_text(monday)
+    label = one_line(chosen.label, 300)
     if not week.has_data:
         why = "That may be a gap in syncing." if week.gaps else "Syncing covered the week, so none ran."
         answer = f"No job is stored for {label} in this week. {why}"
@@ -40,7 +42,9 @@ def write_report(repository: Repository, monday: date, chosen: ReportFilter) -> 
 
     troubles = WeekIncidents(week)
     verdict = overall_trend({item.yardstick: item.trend(week) for item in DECIDING_METRICS if item.yardstick})
-    headline, news, fixes = TREND_HEADLINES[verdict].format(name), _news(week, verdict), troubles.fixes()
+    headline = TREND_HEADLINES[verdict].format(name)
+    news = _news(week, verdict)
+    fixes = troubles.fixes()
     opening = name if verdict == Trend.NONE else headline
     sections = (troubles.section(), flaky_section(week), hosts_section(week), disabled_section(week))
     return ReportContent(
@@ -83,7 +87,8 @@ def _cause(week: ReportWeek) -> str:
 
 
 def _why(troubles: WeekIncidents) -> str:
-    if not (worst := troubles.costliest()):
+    worst = troubles.costliest()
+    if not worst:
         return ""
     state = "is still open" if worst in troubles.open else "is resolved"
     title = _short(worst.incident.title)

@@ -20,7 +20,9 @@ MAX_FIXES = 3
 
 class WeekIncidents:
     def __init__(self, week: ReportWeek) -> None:
-        self.week, self.window, self.costs = week, week.filters.window, incident_costs(week.selection)
+        self.week = week
+        self.window = week.filters.window
+        self.costs = incident_costs(week.selection)
         # One can be resolved in a week in which it was no longer seen.
         wider = Window(self.window.since - THRESHOLDS.quiet, self.window.until)
         found = incident_summaries(week.repository, wider, gpu=week.chosen.gpu)
@@ -66,7 +68,9 @@ class WeekIncidents:
         return moment is not None and self.window.since <= moment <= self.window.until
 
     def _item(self, summary: IncidentSummary, with_step: bool = False) -> ReportItem:
-        cost, advice, end = self.cost(summary), advise_on_incident(summary), resolved_at(summary)
+        cost = self.cost(summary)
+        advice = advise_on_incident(summary)
+        end = resolved_at(summary)
         in_all = f" ({summary.failed_job_count:,} in all)" if summary.failed_job_count > cost.failed_jobs else ""
         detail = f"{advice.whose.capitalize()}. It {cost_text(cost, in_all)}."
         step = f"It has been resolved since, on {end.day} {end:%b}." if end else advice.next_step

@@ -68,7 +68,8 @@ def _count(tests: list[TestSummary]) -> int:
 
 
 def _flaky_item(week: ReportWeek, item: TestSummary, days: int) -> ReportItem:
-    found, where = item.assessment, "" if week.chosen.gpu else on_gpu_text(item.gpu)
+    found = item.assessment
+    where = "" if week.chosen.gpu else on_gpu_text(item.gpu)
     cost = f" That cost {amount_text(found.gpu_hours)} GPU-hours." if found.gpu_hours else ""
     span = f"Over {days} days{where}, {found.reason[:1].lower()}{found.reason[1:]}"
     return ReportItem(one_line(item.test, MAX_NAME_LENGTH), _test_path(week, item.test, days, "flaky"), span + cost)
@@ -107,7 +108,8 @@ def disabled_section(week: ReportWeek) -> ReportSection | None:
     since, until = week.filters.window.times
     new = [item for item in tests if since <= item.waiver.opened_at <= until and not item.recovery.passes]
     summary = f"{count_text(len(tests), 'test')} disabled now, and {len(ready) or 'none'} ready to re-enable."
-    path, groups = week.path("disabled", 14), {"Ready to re-enable": ready, "Disabled this week": new}
+    path = week.path("disabled", 14)
+    groups = {"Ready to re-enable": ready, "Disabled this week": new}
     return ReportSection(
         "Disabled tests",
         summary,

@@ -33,7 +33,8 @@ class ReportMetric:
         return self.read(week) if week.has_data else None
 
     def comparable(self, week: ReportWeek) -> tuple[float, float] | None:
-        now, before = self.value(week), self.value(week.before)
+        now = self.value(week)
+        before = self.value(week.before)
         partial = self.is_total and (week.gaps or week.before.gaps)
         return None if now is None or before is None or partial else (now, before)
 
@@ -46,7 +47,8 @@ class ReportMetric:
 
     def row(self, week: ReportWeek) -> ReportRow:
         change = ""
-        if values := self.comparable(week):
+        values = self.comparable(week)
+        if values:
             step = values[0] - values[1]
             size = (
                 f"{abs(step) * 100:.{int(abs(step) < 0.1)}f} pts" if self.text is percent_text else self.text(abs(step))
@@ -58,7 +60,8 @@ class ReportMetric:
 
     def phrase(self, week: ReportWeek) -> str:
         words = self.sentence.format(branch=week.branch, value=self.shown(week))
-        if not (values := self.comparable(week)):
+        values = self.comparable(week)
+        if not values:
             return words
         if self.shown(week) == self.shown(week.before):
             return f"{words}, as before"

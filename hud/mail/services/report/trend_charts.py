@@ -24,12 +24,14 @@ COLOURS = {
     Verdict.UNSTABLE: "#56b4e9",
     Verdict.UNKNOWN: "#8a929e",
 }
-GOOD, PLAIN = "#009e73", "#0072b2"
+GOOD = "#009e73"
+PLAIN = "#0072b2"
 
 
 def trend_charts(week: ReportWeek) -> list[ReportChart]:
     days = [(own, day) for own in (week.before, week) for day in own.filters.window.days]
-    dates, charts = [day for _, day in days], []
+    dates = [day for _, day in days]
+    charts = []
 
     def add(name: str, title: str, measure: ReportMetric, png: bytes) -> None:
         description = f"{title}. This week {measure.phrase(week)}."

@@ -10,7 +10,11 @@ end.json                  how many rows and files came before
 from dataclasses import dataclass, field
 
 VERSION = 1
-MANIFEST, SECRET_KEY, TABLES, FILES, END = "manifest.json", "secret-key", "tables/", "files/", "end.json"
+MANIFEST = "manifest.json"
+SECRET_KEY = "secret-key"
+TABLES = "tables/"
+FILES = "files/"
+END = "end.json"
 EXCLUDED_TABLES = ("sessions.session", "hud.attempts", "hud.heartbeat", "hud.cachedreply", "hud.installationtoken")
 """These are made again when they are needed. Sessions would also let whoever holds a backup sign in."""
 

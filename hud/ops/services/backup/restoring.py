@@ -101,7 +101,8 @@ def _read_manifest(members: Members) -> Manifest:
 
 
 def _prepare(manifest: Manifest, replace: bool) -> dict[str, ModelClass]:
-    executor, wanted = MigrationExecutor(connection), {(app, name) for app, name in manifest.migrations}
+    executor = MigrationExecutor(connection)
+    wanted = {(app, name) for app, name in manifest.migrations}
     applied = set(executor.loader.applied_migrations)
     if not wanted <= executor.loader.graph.nodes.keys():
         raise BackupError(NEWER_VERSION)
@@ -116,7 +117,8 @@ def _prepare(manifest: Manifest, replace: bool) -> dict[str, ModelClass]:
     if not replace and _is_in_use(applied):
         raise BackupError("the database holds data already. Add --replace to delete that, or restore into a new one.")
     every = executor.migration_plan(executor.loader.graph.leaf_nodes())
-    if plan := [step for step in every if (step[0].app_label, step[0].name) in wanted]:
+    plan = [step for step in every if (step[0].app_label, step[0].name) in wanted]
+    if plan:
         executor.migrate(None, plan=plan)
     return tables
 
@@ -124,16 +126,19 @@ def _prepare(manifest: Manifest, replace: bool) -> dict[str, ModelClass]:
 def _is_in_use(applied: Collection[Migration]) -> bool:
     """A first start makes an administrator, which is not worth keeping until someone has signed in."""
     tables = tables_at(applied)
-    if (users := tables.get("auth.user")) and users._base_manager.exclude(last_login=None).exists():
+    users = tables.get("auth.user")
+    if users and users._base_manager.exclude(last_login=None).exists():
         return True
     return "hud.repository" in tables and tables["hud.repository"]._base_manager.exists()
 
 
 def _load(members: Members, tables: dict[str, ModelClass], restored: RestoreResult) -> None:
-    totals, expected = restored.totals, None
+    totals = restored.totals
+    expected = None
     for name, content in members:
         if name.startswith(format.TABLES):
-            label, lines = name.split("/")[1], content.read().splitlines()
+            label = name.split("/")[1]
+            lines = content.read().splitlines()
             write_rows(tables[label], lines)
             totals.add_rows(label, len(lines))
         elif name.startswith(format.FILES):

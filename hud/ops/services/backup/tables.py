@@ -66,7 +66,8 @@ def _as_text(value: object) -> str:
 
 def write_rows(table: ModelClass, lines: Iterable[bytes]) -> None:
     """In plain SQL, since saving a model would apply its defaults and automatic dates."""
-    fields, quote = fields_of(table), connection.ops.quote_name
+    fields = fields_of(table)
+    quote = connection.ops.quote_name
     readers = [_reader(field) for field in fields]
     rows = (
         [None if value is None else read(value) for read, value in zip(readers, orjson.loads(line), strict=True)]

@@ -26,7 +26,8 @@ CHUNK_BYTES = 4 * MB
 
 
 def write_backup(target: IO[bytes], *, with_secret_key: bool = False, with_files: bool = True) -> BackupTotals:
-    totals, compressor = BackupTotals(), zstandard.ZstdCompressor(write_checksum=True)
+    totals = BackupTotals()
+    compressor = zstandard.ZstdCompressor(write_checksum=True)
     with (
         compressor.stream_writer(target, closefd=False) as packed,
         tarfile.open(fileobj=packed, mode="w|", bufsize=MB // 8) as archive,
@@ -91,9 +92,11 @@ def _chunks(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
     size = 0
     for line in lines:
         chunk.append(line)
-        if (size := size + len(line)) >= CHUNK_BYTES:
+        size = size + len(line)
+        if size >= CHUNK_BYTES:
             yield chunk
-            chunk, size = [], 0
+            chunk = []
+            size = 0
     if chunk:
         yield chunk
 

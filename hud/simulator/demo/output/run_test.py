@@ -13,7 +13,10 @@ SIGNALS = {"SIGABRT": (6, "Aborted"), "SIGSEGV": (11, "Segmentation fault")}
 KEEPING_GOING = (
     "Test failed consistently, continuing with the rest of the tests due to continue-through-error being set"
 )
-GREEN, RED, YELLOW, RESET = "\x1b[32m", "\x1b[31m", "\x1b[33m", "\x1b[0m"
+GREEN = "\x1b[32m"
+RED = "\x1b[31m"
+YELLOW = "\x1b[33m"
+RESET = "\x1b[0m"
 
 
 def write_test_run(log: JobLog, execution: JobPlan, deadline: datetime) -> None:
@@ -27,7 +30,8 @@ def write_test_run(log: JobLog, execution: JobPlan, deadline: datetime) -> None:
         if (deadline - log.now).total_seconds() < seconds:
             return
         log.wait(seconds)
-        if verdict := _write_result(log, execution, suite):
+        verdict = _write_result(log, execution, suite)
+        if verdict:
             verdicts.append(verdict)
             log.write(verdict)
         log.write(f"Finished {suite.module} 1/1 ... {_clock(log)}, took {seconds / 60:.2f}min")
@@ -51,12 +55,14 @@ def _announce(log: JobLog, module: str, retry_option: str) -> None:
 
 def _write_result(log: JobLog, execution: JobPlan, suite: Suite) -> str | None:
     """Returns the file's verdict line, if it failed."""
-    label, path = f"{suite.module} 1/1", _log_path(suite.module, execution.seed)
+    label = f"{suite.module} 1/1"
+    path = _log_path(suite.module, execution.seed)
     ran = processes(execution, suite) if not suite.seconds.keys().isdisjoint(execution.mishaps) else []
     if len(ran) <= 1:
         log.write(f"{label} was successful, full logs can be found in artifacts with path {path}")
         return None
-    flaky, failed = [], []
+    flaky = []
+    failed = []
     log.write("", f"PRINTING LOG FILE of {label} ({path})")
     for process in ran:
         _write_process(log, suite, process)
@@ -81,7 +87,8 @@ def _write_result(log: JobLog, execution: JobPlan, suite: Suite) -> str | None:
 
 
 def _write_process(log: JobLog, suite: Suite, process: Process) -> None:
-    tests, last = list(suite.seconds), process.cases[-1]
+    tests = list(suite.seconds)
+    last = process.cases[-1]
     already_run = tests.index(process.cases[0].test)
     log.write(f"Test results will be stored in {report_path(suite.file, process.report_id)}")
     log.write(" test session starts ".center(80, "="), f"collecting ... collected {len(tests)} items")

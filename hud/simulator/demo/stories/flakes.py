@@ -38,9 +38,12 @@ def _plant(
     until: datetime | None = None,
 ) -> None:
     suite = ci.catalogue.claim()
-    test, rate = ci.random.choice(suite.runnable), usual_rate * ci.random.uniform(0.8, 1.25)
+    test = ci.random.choice(suite.runnable)
+    rate = usual_rate * ci.random.uniform(0.8, 1.25)
     ci.world.truth.flakes.append(FlakeTruth(test, gpus, rate, error, since, until))
-    subject, started, stopped = suite.subject_of(test), f"{test} flakes", f"{test} is steady"
+    subject = suite.subject_of(test)
+    started = f"{test} flakes"
+    stopped = f"{test} is steady"
     if since:
         ci.at(since, partial(ci.land, f"Run {subject} on a side stream", [suite.source], adds=started))
     if until:

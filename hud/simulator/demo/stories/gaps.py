@@ -27,7 +27,8 @@ def missing_shard(ci: SimulatedCI) -> None:
 
 
 def file_stops_running(ci: SimulatedCI) -> None:
-    story, suite = "file_stops_running", ci.catalogue.claim()
+    story = "file_stops_running"
+    suite = ci.catalogue.claim()
     ci.world.truth.mark(story, suite.file)
     ci.at(ci.day(9.0), partial(ci.land, "Simplify test discovery", ["tools/testing/discover_tests.py"], adds=story))
 

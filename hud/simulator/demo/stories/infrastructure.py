@@ -22,7 +22,9 @@ JOB_LIMIT = timedelta(hours=4)
 
 def hanging_host(ci: SimulatedCI) -> None:
     """From mid-way on, one host's GPU hangs in half of its jobs, in whichever test is running."""
-    host, since, hangs = ci.fleet.claim(), ci.day(6.8), evenly_random(ci.random, 0.5)
+    host = ci.fleet.claim()
+    since = ci.day(6.8)
+    hangs = evenly_random(ci.random, 0.5)
     ci.world.truth.bad_hosts[str(host.name)] = "hanging_host"
     error = "HW Exception by GPU node-2 (Agent handle: {address}) reason :GPU Hang"
 
@@ -36,7 +38,8 @@ def hanging_host(ci: SimulatedCI) -> None:
 
 
 def full_disk(ci: SimulatedCI) -> None:
-    host, since = ci.fleet.claim(), ci.day(8.0)
+    host = ci.fleet.claim()
+    since = ci.day(8.0)
     host.greedy_during = (since, since + timedelta(hours=6))
     ci.world.truth.bad_hosts[str(host.name)] = "full_disk"
     output = (

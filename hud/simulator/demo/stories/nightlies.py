@@ -15,9 +15,11 @@ from hud.simulator.truth import JobTruth
 
 IMAGE_NAME = "registry.example.com/rocm/pytorch"
 BRANCHES = {"nightly": "2.12.0a0", "release/2.11": "2.11.0", "release/2.10": "2.10.0"}
-MISSED_NIGHT, FIRST_BROKEN_NIGHT = 8, 11
+MISSED_NIGHT = 8
+FIRST_BROKEN_NIGHT = 11
 KERNEL_POOL = "linux.rocm.gpu.gfx942.2"
-HANGING_NIGHT, CROWDED_NIGHT = 5, 9
+HANGING_NIGHT = 5
+CROWDED_NIGHT = 9
 SAMPLE_SECONDS = 30
 # A failure on trunk that nothing else explains.
 ON_TRUNK = frozenset({"new", "unknown", "broken_trunk", "flaky"})
@@ -60,10 +62,13 @@ def kernel_nightlies(ci: SimulatedCI) -> None:
             samples = [Sample(gpus=(0, 0), gpu_memory=(0, 0))] * 4
             for file in ("test/gemm/test_fp8.py", "test/attention/test_flash.py", "test/quantize/test_fp4.py"):
                 samples += [_working(random, file) for _ in range(random.randint(10, 14))]
-            conclusion, output, annotations = "success", "212 passed in 1080.00s", []
+            conclusion = "success"
+            output = "212 passed in 1080.00s"
+            annotations = []
             if python == "3.14" and night == HANGING_NIGHT:
                 samples += [samples[-1]._replace(cpu=2, gpus=(100, 0))] * (120 - len(samples))
-                conclusion, output = "cancelled", "##[error]The operation was canceled."
+                conclusion = "cancelled"
+                output = "##[error]The operation was canceled."
                 annotations = ["The job has exceeded the maximum execution time of 1h0m0s"]
             elif python == "3.12" and night == CROWDED_NIGHT:
                 samples += [samples[-1]._replace(gpu_memory=(used, 0)) for used in (55, 70, 84, 96, 99, 99.7)]

@@ -48,7 +48,8 @@ def crashing_test(ci: SimulatedCI) -> None:
 
 
 def flaky_test_really_broken(ci: SimulatedCI) -> None:
-    story, test = "flaky_test_really_broken", ci.world.truth.flakes[0].test
+    story = "flaky_test_really_broken"
+    test = ci.world.truth.flakes[0].test
     suite = ci.catalogue.suite_of(test)
     subject = suite.subject_of(test)
     error = f"TypeError: {subject}() got an unexpected keyword argument 'dim'"
@@ -57,7 +58,8 @@ def flaky_test_really_broken(ci: SimulatedCI) -> None:
 
 
 def flake_beside_real_failure(ci: SimulatedCI) -> None:
-    story, flake = "flake_beside_real_failure", ci.world.truth.flakes[0]
+    story = "flake_beside_real_failure"
+    flake = ci.world.truth.flakes[0]
     flaky_suite = ci.catalogue.suite_of(flake.test)
     shards = (ci.catalogue.shard("default", shard + 1, MI200_DEFAULT.shards) for shard in range(MI200_DEFAULT.shards))
     neighbours = next(suites for suites in shards if flaky_suite in suites)

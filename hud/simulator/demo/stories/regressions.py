@@ -16,11 +16,13 @@ NEXT_ROCM_VERSION = "7.1.0"
 
 def reverted_regression(ci: SimulatedCI) -> None:
     """A pull request is merged over its own failures. Two innocent ones inherit them before the revert."""
-    cause, suite = "reverted_regression", ci.catalogue.claim()
+    cause = "reverted_regression"
+    suite = ci.catalogue.claim()
     tests = sorted(ci.random.sample(suite.runnable, 2))
     title = f"[ROCm] Vectorize the loads in {suite.subject_of(tests[0])}"
     error = "RuntimeError: Expected the input to be aligned to 16 bytes, but its address is {address}"
-    merged_at, reverted_at = ci.day(2.9), ci.day(4.2)
+    merged_at = ci.day(2.9)
+    reverted_at = ci.day(4.2)
 
     def propose() -> None:
         pull = ci.propose(title, [suite.source], adds=cause)
@@ -44,7 +46,8 @@ def reverted_regression(ci: SimulatedCI) -> None:
 
 def open_regression(ci: SimulatedCI) -> None:
     """A pull request that never ran on ROCm breaks MI200 alone, and nobody has fixed it yet."""
-    cause, suite = "open_regression", ci.catalogue.claim()
+    cause = "open_regression"
+    suite = ci.catalogue.claim()
     test = ci.random.choice(suite.runnable)
     title = f"Use a larger tile in {suite.subject_of(test)}"
     error = "RuntimeError: HIP error: invalid configuration argument"
@@ -64,8 +67,11 @@ def open_regression(ci: SimulatedCI) -> None:
 
 def image_change(ci: SimulatedCI) -> None:
     """A new ROCm release breaks a test. The image stays, and a later commit works around it."""
-    cause, suite = "image_change", ci.catalogue.claim()
-    test, image, fixed_at = ci.random.choice(suite.runnable), ci.new_image(), ci.day(7.2)
+    cause = "image_change"
+    suite = ci.catalogue.claim()
+    test = ci.random.choice(suite.runnable)
+    image = ci.new_image()
+    fixed_at = ci.day(7.2)
     error = "RuntimeError: HIPBLAS_STATUS_NOT_SUPPORTED when calling `hipblasLtMatmulAlgoGetHeuristic`"
 
     def upgrade() -> None:
@@ -80,7 +86,8 @@ def image_change(ci: SimulatedCI) -> None:
 
     def use_new_image(job: JobPlan) -> None:
         if cause in job.traits:
-            job.image, job.rocm = image, NEXT_ROCM_VERSION
+            job.image = image
+            job.rocm = NEXT_ROCM_VERSION
 
     ci.at(ci.day(6.1), upgrade)
     ci.on_job(use_new_image)

@@ -13,7 +13,9 @@ from hud.simulator.formats import Case, job_log, junit_xml, zip_archive
 from hud.simulator.truth import JobTruth
 
 BOT = "sim-jenkins"
-NEWEST, PREVIOUS, OLDEST = "release/2.9", "release/2.8", "release/2.7"
+NEWEST = "release/2.9"
+PREVIOUS = "release/2.8"
+OLDEST = "release/2.7"
 ERROR = "RuntimeError: HIPBLAS_STATUS_NOT_SUPPORTED when calling `hipblasLtMatmulAlgoGetHeuristic`"
 JENKINS = "https://jenkins.example.com/job/pytorch/job/ci"
 
@@ -24,7 +26,8 @@ def release_branches(ci: SimulatedCI) -> None:
 
 class _Releases:
     def __init__(self, ci: SimulatedCI) -> None:
-        self.ci, self.world = ci, ci.world
+        self.ci = ci
+        self.world = ci.world
         truth = self.world.truth
         [self.upgrade] = [item for item in truth.regressions if item.cause == "image_change"]
         # Trunk has mended the first of these, and only skips the second.

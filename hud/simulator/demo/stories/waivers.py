@@ -10,7 +10,9 @@ from hud.simulator.demo.stories.chance import evenly_random
 
 
 def unstable_lane(ci: SimulatedCI) -> None:
-    lane, since, times_out = MI200_DISTRIBUTED, ci.day(10.4), evenly_random(ci.random, 0.25)
+    lane = MI200_DISTRIBUTED
+    since = ci.day(10.4)
+    times_out = evenly_random(ci.random, 0.25)
     title = f"UNSTABLE {lane.workflow} / {lane.prefix} / test ({lane.config})"
     body = "Collectives time out in a different test each time. Marking the lane unstable while we look."
     issue = ci.world.add_issue(since, title, body=body, labels=["unstable", "module: rocm"], author=ci.author())

@@ -50,7 +50,8 @@ def process_deliveries(work: Work) -> None:
     _record_arrival(repository, deliveries[-1])
     if deliveries[0].event in run_events.EVENTS:
         news = list(_each(repository, deliveries, run_events.parse_run_event))
-        if wait := run_events.store_run_events(repository, news, deliveries[0].received_at):
+        wait = run_events.store_run_events(repository, news, deliveries[0].received_at)
+        if wait:
             queue.postpone(work, wait)
             return
     else:

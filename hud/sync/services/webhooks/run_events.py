@@ -41,7 +41,8 @@ def parse_run_event(event: str, payload: Json) -> RunEvent | JobEvent:
     item = payload[event]
     if event == "workflow_job":
         return JobEvent(read_job(item), int(item["run_id"]), storable(item.get("workflow_name") or ""))
-    run, workflow = read_run(item), payload.get("workflow") or item
+    run = read_run(item)
+    workflow = payload.get("workflow") or item
     return RunEvent(run, str(workflow.get("name") or run.workflow), str(workflow.get("path")).rpartition("/")[2])
 
 
@@ -49,14 +50,17 @@ def store_run_events(
     repository: Repository, news: Sequence[RunEvent | JobEvent], waiting_since: datetime
 ) -> timedelta | None:
     """Returns how long to wait, if the jobs cannot be stored before more is known of their run."""
-    if runs := [item for item in news if isinstance(item, RunEvent)]:
+    runs = [item for item in news if isinstance(item, RunEvent)]
+    if runs:
         latest = max(runs, key=lambda item: (item.run.attempt, item.run.status == COMPLETED, item.run.updated_at))
         if not repository.scope.has_workflow(latest.workflow, latest.file) or latest.run.created_at < repository.since:
             return None
         store_runs(repository, [latest.run])
-    if not (jobs := [item for item in news if isinstance(item, JobEvent)]):
+    jobs = [item for item in news if isinstance(item, JobEvent)]
+    if not jobs:
         return None
-    records, run_id = _latest([item.job for item in jobs]), jobs[0].run_id
+    records = _latest([item.job for item in jobs])
+    run_id = jobs[0].run_id
     stored = Run.objects.filter(repository=repository, pk=run_id)
     run = stored.first()
     if run is None or run.attempt < max(record.attempt for record in records):
@@ -81,7 +85,8 @@ def _latest(records: Sequence[JobRecord]) -> list[JobRecord]:
 
 def _may_be_in_scope(repository: Repository, jobs: Sequence[JobEvent]) -> bool:
     """A job names its workflow but not the file. One that is left out wrongly is listed when its run arrives."""
-    scope, workflow = repository.scope, jobs[0].workflow
+    scope = repository.scope
+    workflow = jobs[0].workflow
     if not any(scope.has_job(workflow, item.job.name) for item in jobs):
         return False
     return scope.has_workflow(workflow, "") or repository.lane_set.filter(workflow=workflow).exists()
