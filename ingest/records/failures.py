@@ -6,7 +6,7 @@ from enum import StrEnum
 
 
 class FailureKind(StrEnum):
-    """A symptom. Whose fault it is, is the verdict's business."""
+    """What a failure looks like. Whose fault it is, is the verdict's business."""
 
     TEST = "test"
     CRASH = "crash"
@@ -28,6 +28,8 @@ class FailureKind(StrEnum):
 
 @dataclass(frozen=True)
 class Failure:
+    """One thing that went wrong in a job: a test, a crash or a step."""
+
     text: str
     kind: FailureKind
     signature: str
@@ -43,10 +45,16 @@ class Failure:
     """It names no cause, like a bare exit code, so an equal signature elsewhere proves nothing."""
     rule: str = ""
     reproduce: str = ""
+    target: str = ""
+    """The ctest test, Bazel target or Go package that ran the test."""
+    unlisted: int = 0
+    """Set when this stands for tests that their runner counted as failed, but that the log does not name."""
 
 
 @dataclass(frozen=True)
 class Environment:
+    """What a job ran on, as far as its log says."""
+
     image: str | None = None
     rocm: str | None = None
     driver: str | None = None
@@ -54,10 +62,13 @@ class Environment:
     gpu_uuids: tuple[str, ...] = ()
     merged_onto: str | None = None
     """The target-branch commit, when the job checked out GitHub's test merge instead of the PR's head."""
+    hostname: str | None = None
 
 
 @dataclass(frozen=True)
 class Explanation:
+    """Everything that was read from a job's log."""
+
     failures: Sequence[Failure] = ()
     """Most useful first."""
     flaky: Sequence[Failure] = ()

@@ -7,7 +7,7 @@ from ingest.parsers.logs.patterns import Pattern
 from ingest.parsers.logs.places import Block
 from ingest.records.failures import Environment
 
-MOST_GPUS = 64
+MAX_GPUS = 64
 REFERENCE = r"""["']?(?P<image>[a-z0-9][\w.:/-]{1,300}(?:@sha256:[0-9a-f]{64})?)["']? *$"""
 PULLED = Pattern(rf"(?:(?P<done>^Status: .* for)|docker pull(?: -\S+)*|(?P<named>(?:image|IMAGE):)) {REFERENCE}")
 ROCM_VERSION = Pattern(
@@ -16,20 +16,25 @@ ROCM_VERSION = Pattern(
 DRIVER_VERSION = Pattern(r"version:? (?P<version>\d[\w.-]{0,40})")
 GFX = Pattern(r"(?P<gfx>gfx[0-9a-f]{3,4})\b")
 GPU_UUID = Pattern(r"(?P<uuid>GPU-[0-9a-f]{8,32})\b")
+HOSTNAME = Pattern(r"'(?P<name>[\w.-]{1,100})'")
 MERGE = Pattern(r"Merge [0-9a-f]{40} into (?P<base>[0-9a-f]{40})")
 
 
 class EnvironmentReader:
-    """The first value seen holds, except that of several images the job's own is preferred."""
+    """Collects the environment. The first value seen holds, but of several images the job's own is preferred."""
 
-    MARKERS = frozenset({Marker.IMAGE, Marker.ROCM, Marker.DRIVER, Marker.GFX, Marker.GPU_UUID, Marker.MERGE})
+    MARKERS = frozenset(
+        {Marker.IMAGE, Marker.ROCM, Marker.DRIVER, Marker.GFX, Marker.GPU_UUID, Marker.HOSTNAME, Marker.MERGE}
+    )
 
     def __init__(self) -> None:
         self.environment = Environment()
         self._image_rank = (False, False)
 
     def read(self, marker: Marker, block: Block, start: int) -> None:
-        line, known = block.line(start), self.environment
+        """Take in a line that one of `MARKERS` matches."""
+        line = block.line(start)
+        known = self.environment
         if marker is Marker.IMAGE:
             self._read_image(line)
         elif marker is Marker.ROCM and not known.rocm:
@@ -40,22 +45,25 @@ class EnvironmentReader:
             self.environment = replace(known, driver=_group(DRIVER_VERSION, line, "version"))
         elif marker is Marker.GFX and not known.gfx:
             self.environment = replace(known, gfx=_group(GFX, line, "gfx"))
+        elif marker is Marker.HOSTNAME and not known.hostname:
+            self.environment = replace(known, hostname=_group(HOSTNAME, line, "name"))
         elif marker is Marker.MERGE and not known.merged_onto:
             self.environment = replace(known, merged_onto=_group(MERGE, line, "base"))
-        elif marker is Marker.GPU_UUID and len(known.gpu_uuids) < MOST_GPUS:
+        elif marker is Marker.GPU_UUID and len(known.gpu_uuids) < MAX_GPUS:
             uuid = _group(GPU_UUID, line, "uuid")
             if uuid and uuid not in known.gpu_uuids:
                 self.environment = replace(known, gpu_uuids=(*known.gpu_uuids, uuid))
 
     def _read_image(self, line: str) -> None:
-        found = PULLED.search(line)
-        if not found or not any(character in found["image"] for character in "/:"):
+        pulled = PULLED.search(line)
+        if not pulled or not any(character in pulled["image"] for character in "/:"):
             return
         # A tag that ends in a hash was resolved for this job; helper images and workflow inputs have none.
-        hashed = all(character in "0123456789abcdef" for character in found["image"][-12:])
-        rank = (hashed, "named" not in found)
+        hashed = all(character in "0123456789abcdef" for character in pulled["image"][-12:])
+        rank = (hashed, "named" not in pulled)
         if self.environment.image is None or rank > self._image_rank:
-            self.environment, self._image_rank = replace(self.environment, image=found["image"]), rank
+            self.environment = replace(self.environment, image=pulled["image"])
+            self._image_rank = rank
 
 
 def _group(pattern: Pattern, line: str, name: str) -> str | None:

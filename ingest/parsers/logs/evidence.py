@@ -1,21 +1,26 @@
 """Merges what a job's log, test reports and annotations say into one list."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from ingest.parsers.logs.attempts import names_no_cause
 from ingest.parsers.logs.causes import OUT_OF_TIME, SCORER_RULE
-from ingest.parsers.logs.excerpts import LONGEST_EXCERPT, printable, quote
-from ingest.parsers.logs.ledger import FILE_RULE
+from ingest.parsers.logs.excerpts import MAX_EXCERPT_LINES, printable, quote
+from ingest.parsers.logs.explain import mask_host
+from ingest.parsers.logs.messages import error_in_report
+from ingest.parsers.logs.node_ids import without_subtest
+from ingest.parsers.logs.retries import FILE_RULE
 from ingest.parsers.logs.rules import Role, RuleSet, builtin_rules
-from ingest.parsers.logs.signatures import signature
+from ingest.parsers.logs.runners.go import GO_RULE
+from ingest.parsers.logs.signatures import NO_MESSAGE, error_signature, signature
 from ingest.parsers.logs.tally import CONSISTENT_RULE
+from ingest.parsers.logs.totals import with_unlisted
 from ingest.parsers.logs.tracebacks import (
-    NO_MESSAGE,
     SYMPTOMS,
     first_statement,
+    is_aftermath,
     kind_of_test_error,
-    raised_in,
     reproduce_command,
 )
 from ingest.records.failures import Explanation, Failure, FailureKind
@@ -23,6 +28,7 @@ from ingest.records.results import Outcome, TestError
 
 JUNIT_RULE = "junit"
 MACHINE_KINDS = frozenset({FailureKind.RUNNER, FailureKind.DISK})
+MAX_NAMESAKES = 1000
 
 
 def merge_evidence(
@@ -32,30 +38,43 @@ def merge_evidence(
     *,
     rules: RuleSet | None = None,
 ) -> Explanation:
-    """One entry for each test, and for each other thing that went wrong."""
+    """Return one entry for each test, and for each other thing that went wrong."""
     rules = rules or builtin_rules()
     failures, flaky = _merge_tests(log, errors, rules)
-    failures = _add_annotations(failures, annotations, rules)
-    return replace(log, failures=tuple(_without_generic(failures)), flaky=tuple(flaky))
+    failures = _without_generic(_add_annotations(failures, annotations, rules))
+    hostname = log.environment.hostname
+    return replace(log, failures=mask_host(failures, hostname), flaky=mask_host(flaky, hostname))
+
+
+class IdMatcher:
+    """Finds a test among others whose ids may have more or fewer parts: a file, its folders, a class, parameters."""
+
+    def __init__(self, tests: Iterable[str]) -> None:
+        self._tests = set(tests)
+        self._by_name: defaultdict[str, list[str]] = defaultdict(list)
+        for test in self._tests:
+            self._by_name[_bare_name(test)].append(test)
+
+    def find(self, test: str) -> str | None:
+        """Return the one id that can mean the same test."""
+        if test in self._tests:
+            return test
+        namesakes = self._by_name.get(_bare_name(test), [])
+        if len(namesakes) > MAX_NAMESAKES:
+            return None
+        matches = [other for other in namesakes if _same_test(test, other)]
+        return matches[0] if len(matches) == 1 else None
 
 
 def _merge_tests(log: Explanation, errors: Sequence[TestError], rules: RuleSet) -> tuple[list[Failure], list[Failure]]:
     reported = {error.test: error for error in errors}
-    by_name = defaultdict(list)
-    for test in reported:
-        by_name[test.rpartition("::")[2]].append(test)
+    matcher = IdMatcher(reported)
     log_explains_job = not log.failures or any(not _is_guess(failure) for failure in log.failures)
     failures: list[Failure] = []
     flaky: list[Failure] = []
     for entries, failed in ((log.failures, True), (log.flaky, False)):
-        for entry in entries:
-            test = entry.test or ""
-            same = (
-                [test]
-                if test in reported
-                else [id_ for id_ in by_name[test.rpartition("::")[2]] if _same_test(id_, test)]
-            )
-            error = reported.pop(same[0], None) if len(same) == 1 else None
+        for entry in map(_with_package, entries):
+            error = reported.pop(matcher.find(entry.test) or "", None) if entry.test else None
             if error is None:
                 (failures if failed else flaky).append(entry)
                 continue
@@ -64,42 +83,88 @@ def _merge_tests(log: Explanation, errors: Sequence[TestError], rules: RuleSet) 
                 still_failed = error.outcome is Outcome.FAILED or entry.rule == CONSISTENT_RULE
             else:
                 still_failed = error.outcome is Outcome.FAILED and not log_explains_job
-            (failures if still_failed else flaky).append(_combined(entry, _from_report(error, rules)))
-    for error in reported.values():
+            (failures if still_failed else flaky).append(_combined(entry, _from_report(error, rules), rules))
+    # A report of ctest names the programs, and one of Go the parent tests. The log has named what failed in them.
+    containers = {name for entry in (*failures, *flaky) for name in _containers(entry)}
+    # unittest's reports name each subtest.
+    logged = {entry.test for entry in failures}
+    only_reported = [
+        error
+        for error in reported.values()
+        if error.test not in containers and without_subtest(error.test) not in logged
+    ]
+    for error in only_reported:
         (failures if error.outcome is Outcome.FAILED else flaky).append(_from_report(error, rules))
+    failures = _without_reported(failures, sum(error.outcome is Outcome.FAILED for error in only_reported))
     # A file that could not be imported is a test in the reports, and only an error in the log.
     of_tests = {failure.signature for failure in failures if failure.test}
     return [failure for failure in failures if failure.test or failure.signature not in of_tests], flaky
 
 
+def _with_package(entry: Failure) -> Failure:
+    """Give a Go test the id that its report has, which starts with its package."""
+    if entry.rule == GO_RULE and entry.target and entry.test and "::" not in entry.test:
+        return replace(entry, test=f"{entry.target}::{entry.test}")
+    return entry
+
+
+def _containers(entry: Failure) -> list[str]:
+    if entry.rule != GO_RULE or not entry.test:
+        # Bazel's report spells //a:b as a/b.
+        return [entry.target, entry.target.removeprefix("//").replace(":", "/")] if entry.target else []
+    subtests = entry.test.rpartition("::")[2].count("/")
+    return [entry.test.rsplit("/", depth)[0] for depth in range(1, subtests + 1)]
+
+
+def _without_reported(failures: list[Failure], count: int) -> list[Failure]:
+    """Take the tests that only the reports name off the count of those that are missing from the log."""
+    return [
+        with_unlisted(failure, failure.unlisted - count) if failure.unlisted else failure
+        for failure in failures
+        if not failure.unlisted or failure.unlisted > count
+    ]
+
+
+def _bare_name(test: str) -> str:
+    return test.partition("[")[0].replace("::", ".").rpartition(".")[2]
+
+
 def _same_test(one: str, other: str) -> bool:
-    """Whether two ids differ only in that one lacks the file or its leading folders."""
-    shorter, longer = sorted((one, other), key=len)
-    return bool(shorter) and longer.endswith((f"/{shorter}", f"::{shorter}", f".{shorter}"))
+    """Whether two ids differ only in that one lacks the file, its leading folders, or what a stack cannot show."""
+    shorter, longer = sorted((one.replace("::", "."), other.replace("::", ".")), key=len)
+    if shorter == longer or longer.endswith((f"/{shorter}", f".{shorter}")):
+        return True
+    file, _, name = min(one, other, key=len).partition("::")
+    has_same_file = file.endswith(".py") and max(one, other, key=len).partition("::")[0].endswith(file)
+    return has_same_file and longer.endswith(f".{name}")
 
 
 def _from_report(report: TestError, rules: RuleSet) -> Failure:
-    raised = raised_in(report.details) or raised_in(report.message)
-    error = raised.error if raised else first_statement(report.message) or first_statement(report.details)
+    raised = error_in_report(report.message, report.details, rules)
     lines = (report.details or report.message).strip().split("\n")
-    last = max(LONGEST_EXCERPT, raised.lines_down + 10 if raised else 0)
+    last = max(MAX_EXCERPT_LINES, raised.lines_down + 10)
     return Failure(
-        text=printable(error or NO_MESSAGE),
-        kind=kind_of_test_error(error, rules),
-        signature=signature(error or NO_MESSAGE),
+        text=printable(raised.error or NO_MESSAGE),
+        kind=kind_of_test_error(raised.error, rules),
+        signature=error_signature(raised.error, report.test, raised.location),
         test=report.test,
-        excerpt_text=quote(lines[:last][-LONGEST_EXCERPT:]),
-        error=printable(error),
-        generic=not error,
+        excerpt_text=quote(lines[:last][-MAX_EXCERPT_LINES:]),
+        error=printable(raised.error),
+        generic=names_no_cause(raised.error, report.test, rules),
         rule=JUNIT_RULE,
         reproduce=printable(reproduce_command(report.details) or reproduce_command(report.message), 2000),
     )
 
 
-def _combined(logged: Failure, reported: Failure) -> Failure:
-    """The log's place with the report's error, which is never cut short. A death shows only in the log."""
-    died = logged.kind in SYMPTOMS and logged.kind is not reported.kind and not logged.generic
-    source = logged if died or reported.generic else reported
+def _combined(logged: Failure, reported: Failure, rules: RuleSet) -> Failure:
+    """Join the log's place with the report's error, which is never cut short.
+
+    A death, a child's error and a program's output show only in the log.
+    """
+    died = logged.kind in SYMPTOMS and logged.kind is not reported.kind
+    log_knows_more = died or is_aftermath(reported.error, rules) or bool(logged.target)
+    use_log = (log_knows_more and not logged.generic) or (reported.generic and bool(logged.error))
+    source = logged if use_log else reported
     return replace(
         logged,
         test=reported.test,
@@ -135,11 +200,15 @@ def _add_annotations(failures: list[Failure], annotations: Sequence[str], rules:
 
 
 def _without_generic(failures: list[Failure]) -> list[Failure]:
+    """Drop what names no cause, if something else does. Failed tests do not explain a timeout or a crash after them."""
     specific = [failure for failure in failures if failure.test or not _is_guess(failure) or failure.rule == FILE_RULE]
     timeouts = [failure for failure in failures if _is_stop(failure, {FailureKind.TIMEOUT})]
+    crashes = [failure for failure in failures if _is_stop(failure, {FailureKind.CRASH}) and failure not in specific]
+    unlisted = [failure for failure in failures if failure.unlisted]
     if not specific:
-        return timeouts or failures
-    return specific + timeouts if all(failure.test for failure in specific) else specific
+        return timeouts + unlisted if timeouts else failures
+    only_tests = all(failure.test for failure in specific)
+    return specific + (timeouts + crashes if only_tests else []) + unlisted
 
 
 def _is_guess(failure: Failure) -> bool:

@@ -6,22 +6,24 @@ from ingest.parsers.junit_ids import MAX_ID_BYTES
 from ingest.parsers.logs.places import Place
 from ingest.records.failures import Failure, FailureKind
 
-LONGEST_EXCERPT = 50
+MAX_EXCERPT_LINES = 50
 LINES_ABOVE = 14
 LINES_BELOW = 10
 """The least that is shown below a line, however long the traceback above it."""
-LONGEST_LINE = 500
+MAX_LINE_LENGTH = 500
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-STEP_START, STEP_END = "##[group]Run ", ("##[error]Process completed", 'The command "')
+STEP_START = "##[group]Run "
+STEP_END = ("##[error]Process completed", 'The command "')
 
 
-def printable(text: str, longest: int = LONGEST_LINE) -> str:
-    """Safe to store and to print on a terminal."""
+def printable(text: str, longest: int = MAX_LINE_LENGTH) -> str:
+    """Cut a text, and remove what is unsafe to store or to print on a terminal."""
     return UNPRINTABLE.sub("", text if len(text) <= longest else text[: longest - 1] + "…")
 
 
 def quote(lines: list[str]) -> str:
-    text = "\n".join([line if len(line) <= LONGEST_LINE else line[: LONGEST_LINE - 1] + "…" for line in lines])
+    """Join lines into an excerpt that is safe to store and to print."""
+    text = "\n".join([line if len(line) <= MAX_LINE_LENGTH else line[: MAX_LINE_LENGTH - 1] + "…" for line in lines])
     return text if text.replace("\n", "").isprintable() else UNPRINTABLE.sub("", text)
 
 
@@ -37,11 +39,11 @@ def failure_at(
     generic: bool = False,
     reproduce: str = "",
 ) -> Failure:
-    """The failure on a line. `first` is the line where its report starts, if that is known."""
+    """Return the failure on a line. `first` is the line where its report starts, if that is known."""
     text = place.text
-    below = _below(place, LONGEST_EXCERPT - 1)
-    above = _above(place, first, max(LINES_ABOVE, LONGEST_EXCERPT - 1 - len(below)))
-    del below[LONGEST_EXCERPT - 1 - len(above) :]
+    below = _below(place, MAX_EXCERPT_LINES - 1)
+    above = _above(place, first, max(LINES_ABOVE, MAX_EXCERPT_LINES - 1 - len(below)))
+    del below[MAX_EXCERPT_LINES - 1 - len(above) :]
     return Failure(
         text=printable(text.removeprefix("##[error]").strip()),
         kind=kind,
@@ -58,23 +60,23 @@ def failure_at(
 
 
 def _above(place: Place, first: int | None, wanted: int) -> list[str]:
-    most = LONGEST_EXCERPT - 1 - LINES_BELOW
+    max_lines = MAX_EXCERPT_LINES - 1 - LINES_BELOW
     if first is not None:
-        return place.before(min(most, place.number - first))
-    lines = place.before(most)
+        return place.before(min(max_lines, place.number - first))
+    lines = place.before(max_lines)
     count = 0
     while count < len(lines) and lines[-1 - count].startswith("  "):
         count += 1
     is_traceback = 0 < count < len(lines) and lines[-1 - count].startswith("Traceback")
-    lines = lines[-max(wanted, count + 1 if is_traceback or count == most else 0) :]
+    lines = lines[-max(wanted, count + 1 if is_traceback or count == max_lines else 0) :]
     starts = [index for index, line in enumerate(lines) if line.startswith(STEP_START)]
     return lines[starts[-1] :] if starts else lines
 
 
-def _below(place: Place, most: int) -> list[str]:
+def _below(place: Place, max_lines: int) -> list[str]:
     if place.text.startswith(STEP_END):
         return []
-    lines = place.after(most)
+    lines = place.after(max_lines)
     for index, line in enumerate(lines):
         if line.startswith((STEP_START, *STEP_END)):
             del lines[index + line.startswith(STEP_END) :]

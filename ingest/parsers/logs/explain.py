@@ -1,17 +1,19 @@
 """Says why a job failed, from its log."""
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
 from typing import IO
 
 from ingest.limits import DEFAULT_LIMITS, Limits
-from ingest.parsers.logs.blocks import BlockReader
-from ingest.parsers.logs.ledger import FILE_RULE
+from ingest.parsers.logs.attempts import MAX_TESTS
+from ingest.parsers.logs.listing import CODE_KINDS
 from ingest.parsers.logs.reader import FailedStep, LogReader
+from ingest.parsers.logs.retries import FILE_RULE
 from ingest.parsers.logs.rules import RuleSet, builtin_rules
-from ingest.parsers.logs.sessions import MOST_TESTS
+from ingest.parsers.logs.signatures import without_host
+from ingest.parsers.logs.totals import UNLISTED_RULE, with_unlisted
 from ingest.records.failures import Explanation, Failure, FailureKind
 
-CODE_KINDS = frozenset({FailureKind.TEST, FailureKind.BUILD, FailureKind.LINT})
 OPTIONAL_STEP_KINDS = frozenset({FailureKind.OTHER, FailureKind.NETWORK})
 MAIN_STEP_LINES = 200
 
@@ -23,34 +25,46 @@ def explain(
     baseline: Container[int] = frozenset(),
     limits: Limits = DEFAULT_LIMITS,
 ) -> Explanation:
-    """Every failure in a log, most useful first. Raises only LimitError.
+    """Return every failure in a log, most useful first. Raises only LimitError.
 
     `baseline` holds fingerprints from `read_passing_log`: lines that also appear when the job passes.
     """
-    blocks, reader = BlockReader(stream, limits), LogReader(rules or builtin_rules(), baseline)
+    rules = rules or builtin_rules()
+    blocks = rules.read_blocks(stream, limits)
+    reader = LogReader(rules, baseline)
     for block in blocks:
         reader.read(block)
     reader.close()
     failures = _job_failures(reader.failed_steps)
     failed_tests = {failure.test for failure in failures}
+    flaky = [failure for test, failure in reader.flaky.items() if test not in failed_tests]
+    hostname = reader.environment.environment.hostname
     return Explanation(
-        failures=failures,
-        flaky=tuple(failure for test, failure in reader.flaky.items() if test not in failed_tests),
+        failures=mask_host(failures, hostname),
+        flaky=mask_host(flaky, hostname),
         environment=reader.environment.environment,
         stopped_early=reader.stopped_early and bool(failures),
         note=blocks.note or _note(reader, failures),
     )
 
 
+def mask_host(failures: Sequence[Failure], hostname: str | None) -> tuple[Failure, ...]:
+    """Mask the name of the job's own machine in each signature."""
+    if not hostname:
+        return tuple(failures)
+    return tuple(replace(failure, signature=without_host(failure.signature, hostname)) for failure in failures)
+
+
 def _job_failures(steps: Sequence[FailedStep]) -> tuple[Failure, ...]:
-    """The failures of the step that broke the job, and of later ones that found more wrong with the code.
+    """Return the failures of the step that broke the job, and of later ones that found more wrong with the code.
 
     A log does not say which steps may fail. A short one with no telling cause is taken to have been survived if
     the job went on to its real work.
     """
     if not steps:
         return ()
-    first, kinds = steps[0], {failure.kind for failure in steps[0].failures}
+    first = steps[0]
+    kinds = {failure.kind for failure in first.failures}
     later = [step for step in steps[1:] if _judges_code(step) and FailureKind.BUILD not in kinds]
     chosen = [first, *later]
     if first.lines < MAIN_STEP_LINES and kinds <= OPTIONAL_STEP_KINDS:
@@ -59,7 +73,9 @@ def _job_failures(steps: Sequence[FailedStep]) -> tuple[Failure, ...]:
     distinct: dict[str, Failure] = {}
     for step in chosen:
         for failure in step.failures:
-            distinct.setdefault(failure.test or failure.signature, failure)
+            known = distinct.setdefault(failure.test or failure.signature, failure)
+            if failure.rule == UNLISTED_RULE and known is not failure:
+                distinct[failure.signature] = with_unlisted(known, known.unlisted + failure.unlisted)
     return tuple(sorted(distinct.values(), key=lambda failure: failure.generic and not failure.test))
 
 
@@ -69,7 +85,7 @@ def _judges_code(step: FailedStep) -> bool:
 
 def _note(reader: LogReader, failures: Sequence[Failure]) -> str:
     if reader.overflowed:
-        return f"Only the first {MOST_TESTS:,} failed tests of a step are listed."
+        return f"Only the first {MAX_TESTS:,} failed tests of a step are listed."
     if failures:
         return ""
     return "No step failed and no line reports an error." if reader.has_text else "The log is empty."

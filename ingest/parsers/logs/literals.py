@@ -3,12 +3,13 @@
 import re
 from typing import NamedTuple
 
-MOST_SPELLINGS = 30
+MAX_SPELLINGS = 40
 RARE_ENOUGH = 18
 TOKEN = re.compile(r"\(\?i\)|\((?:\?P<\w+>|\?i?:)?|\[\^?(?:\\.|[^\]\\])+\]|\\.|(?:[*+?]|\{[\d,]+\})\??|.")
 SMALL_CLASS = re.compile(r"\[([^\^\\\-]{1,4})\]")
 EMPTY = frozenset({""})
 DIGITS = frozenset("0123456789")
+BYTE_WEIGHTS = dict.fromkeys(b" 0123456789", 0.5) | dict.fromkeys(b"abcdefghijklmnopqrstuvwxyz:", 1.0)
 
 
 class _Piece(NamedTuple):
@@ -19,7 +20,7 @@ class _Piece(NamedTuple):
 
 
 def required_literals(pattern: str) -> frozenset[str]:
-    """Texts of which a matching line holds at least one, if the line is given a newline at each end.
+    """Return texts of which a matching line holds at least one, if the line is given a newline at each end.
 
     Case is the caller's business. Reads only the syntax that the built-in rules use.
     """
@@ -27,7 +28,7 @@ def required_literals(pattern: str) -> frozenset[str]:
 
 
 def _alternatives(tokens: list[str]) -> _Piece:
-    """Consumes a reversed list of tokens, up to and including the bracket that closes the group."""
+    """Consume a reversed list of tokens, up to and including the bracket that closes the group."""
     branches = [_sequence(tokens)]
     while tokens and tokens.pop() == "|":
         branches.append(_sequence(tokens))
@@ -39,22 +40,30 @@ def _alternatives(tokens: list[str]) -> _Piece:
 
 
 def _sequence(tokens: list[str]) -> _Piece:
-    candidates, run, whole = [], EMPTY, True
+    """Consume one alternative. `run` holds the spellings of the plain text that has just been read."""
+    candidates = []
+    run = EMPTY
+    whole = True
     while tokens and tokens[-1] not in ("|", ")"):
         spellings, required = _atom(tokens)
         repeat = tokens.pop() if tokens and tokens[-1][0] in "*+?{" else ""
         if repeat.startswith("?"):
-            spellings, required, repeat = spellings and spellings | EMPTY, EMPTY, ""
+            spellings = spellings and spellings | EMPTY
+            required = EMPTY
+            repeat = ""
         elif repeat and not repeat.startswith("+"):
-            spellings, required = None, EMPTY
+            spellings = None
+            required = EMPTY
         candidates += [required, run]
-        if spellings is None or len(run) * len(spellings) > MOST_SPELLINGS:
-            run, whole = spellings or EMPTY, False
+        if spellings is None or len(run) * len(spellings) > MAX_SPELLINGS:
+            run = spellings or EMPTY
+            whole = False
         else:
             run = frozenset(start + end for start in run for end in spellings)
         if repeat and spellings:
             candidates.append(run)
-            run, whole = spellings, False
+            run = spellings
+            whole = False
     return _Piece(run if whole else None, max([*candidates, run], key=_rarity))
 
 
@@ -64,7 +73,8 @@ def _atom(tokens: list[str]) -> _Piece:
         return _Piece(EMPTY, EMPTY)
     if token.startswith("("):
         return _alternatives(tokens)
-    if small := SMALL_CLASS.fullmatch(token):
+    small = SMALL_CLASS.fullmatch(token)
+    if small:
         return _Piece(frozenset(small[1]), frozenset(small[1]))
     if token == r"\d":
         return _Piece(DIGITS, DIGITS)
@@ -79,5 +89,5 @@ def _rarity(texts: frozenset[str]) -> tuple[float, int]:
 
 
 def _weight(text: str) -> float:
-    """Logs are mostly spaces, digits and small letters."""
-    return sum(0.5 if byte in b" 0123456789" else 1 if byte in range(97, 123) else 1.5 for byte in text.encode())
+    """Estimate how rare a text is. Logs are mostly spaces, digits, small letters and colons."""
+    return sum(BYTE_WEIGHTS.get(byte, 1.5) for byte in text.encode())

@@ -5,21 +5,28 @@ from functools import cached_property
 
 from ingest.parsers.logs.patterns import Pattern
 
-NODE_ID = r"[^ :]+\.py::[^ \[]+(?:\[.*?\])?"
-ANY_NODE_ID = r"[^ :]+::[^ \[]+(?:\[.*?\])?|[^ :]+\.py"
-"""Also a C++ test run through pytest, or a file that could not be collected."""
+NODE_ID = r"[^ :]+\.py::(?:[^ :{(\[]+[{(\[].*?[})\]]\w*::)?[^ \[]+(?:\[.*?\])?"
+"""A generated class can have its parameters, spaces and all, in its name."""
+SUMMARIZED_ID = r"[^ :][^:]*\.py::.+|(?:[^ :]+::[^ \[]+(?:\[.*?\])?|[^ :]+\.py)(?: - .*)?"
+"""With its error. Also a C++ test run through pytest, or a file that could not be collected."""
+UNITTEST_NAME = r"(?P<name>\w+(?: [(\[].*[)\]])?) \((?P<owner>[A-Za-z_][\w.]*(?:\{.*\}[\w.]*)?)\)"
+"""absltest puts a test's parameters after its name."""
 
 
 class Marker(Enum):
+    """A kind of line, and its pattern."""
+
     # CI services
-    STEP = r"^##\[group\]Run |^Post job cleanup\.|^##\[start-action "
+    STEP = r"^##\[group\]Run |^Post job cleanup\.|^##\[start-action |^~~~ Running (?:commands|script|.* command hook)"
     SHELL = r"^shell: "
     GROUP_END = r"^##\[endgroup\]"
     TOLERATED = r"^##\[end-action .*outcome=failure;conclusion=success"
     STEP_ERROR = r"^##\[error\]"
-    COMMAND = r"^\$ "
     COMMAND_PASSED = r'^(?:The command ".*)?" exited with 0\.$'
-    COMMAND_FAILED = r'^The command "(?P<command>.*)" (?:failed and )?exited with [1-9]|" exited with [1-9]\d*\.$'
+    COMMAND_FAILED = (
+        r'^The command "(?P<command>.*)" (?:failed and )?exited with [1-9]|" exited with [1-9]\d*\.$'
+        r"|^(?:🚨 )?Error: The command exited with status -?[1-9]"
+    )
     JOB_STOPPED = (
         r"^No output has been received in the last|^The job exceeded the maximum (?:time limit|log length)"
         r"|^The log length has exceeded|^Build timed out \(after|^Timeout has been exceeded"
@@ -33,16 +40,33 @@ class Marker(Enum):
 
     # pytest and unittest
     SESSION_START = r"^=+ test session starts =+$"
-    SESSION_END = r"^=+ (?:\d+ [a-z]+|no tests ran).* in \d.*=$|^\d+ (?:failed|passed).* in [\d.]+s|^Ran \d+ tests? in "
-    HEADING = r"^=+ (?P<title>FAILURES|ERRORS|RERUNS|PASSES|XFAILURES) =+$"
-    SECTION = r"^_+ (?P<title>[^_ ].*) _+$"
-    SUMMARY = rf"^(?:FAILED|ERROR|SUBFAIL\S*) (?:\[[\d.]+s\] )?(?P<test>{ANY_NODE_ID})(?: - (?P<error>.*))?$"
-    PROGRESS = rf"^(?P<test>{NODE_ID})(?: <- \S+)? (?:FAILED|ERROR)(?: +\[|$)"
-    WORKER_PROGRESS = rf"^\[gw\d+\] (?:\[[ \d]+%\] )?(?P<verdict>FAILED|ERROR|RERUN) (?P<test>{NODE_ID}) ?$"
-    RERUN = r"\('RERUN', \{| RERUN +\[|\.py::\S+ RERUN$"
-    UNITTEST = r"^(?:FAIL|ERROR)(?: \[[\d.]+s\])?: (?P<name>\w+) \((?P<owner>[\w.]+)\)"
+    ROOT_FOLDER = r"^rootdir: (?P<root>[^,]+)"
+    SESSION_END = (
+        r"^=+ (?:\d+ [a-z]+|no tests ran).* in \d.*=$|^\d+ (?:failed|passed|errors?)(?:, .*)? in [\d.]+s"
+        r"|^Ran \d+ tests? in "
+    )
+    UNITTEST_TOTAL = r"^FAILED \((?:failures|errors|skipped|expected failures|unexpected successes)="
+    HEADING = r"^=+ (?P<title>FAILURES|ERRORS|RERUNS|PASSES|XFAILURES|(?:short|rerun) test summary info) =+$"
+    SECTION = r"^_+ (?P<title>_?[^_ ].*)$"
+    SUMMARY = (
+        rf"^(?P<verdict>FAILED|ERROR|RERUN|SUBFAIL(?:ED)?)(?:\[.*?\] ?)?(?:\(.*?\))? (?:\[[\d.]+s\] )?"
+        rf"(?P<test>{SUMMARIZED_ID})$"
+    )
+    PROGRESS = rf"^(?P<test>{NODE_ID})(?: <- \S+)? (?P<verdict>FAILED|ERROR|SUBFAIL)(?:(?:ED)?[(\[].*)?(?: +\[|$)"
+    WORKER_PROGRESS = (
+        r"^\[gw\d+\] (?:\[[ \d/]+%?\] )?(?P<verdict>FAILED|ERROR|RERUN|RETRY|SUBFAILED)(?:[(\[].*?[)\]])? "
+        r"(?P<test>[^ :]+\.py::.+?)(?: <- \S+)?$"
+    )
+    WORKER_DOWN = r"\[gw\d+\] node down: "
+    RERUN = r"\('RERUN', \{| RE(?:RUN|TRY) +\[|\.py::.+ RE(?:RUN|TRY)$|^RERUN$"
+    TRY_FAILED = r"^\t?(?P<name>\S.*) failed (?:on attempt \d+! Retrying!|\(\d+ runs remaining out of \d+\)\.)$"
+    TRY_PASSED = r"^\t?(?P<name>\S.*) passed (?:on attempt \d+!|\d+ out of the required \d+ times\. Success!)$"
+    UNITTEST = rf"^(?P<verdict>FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: {UNITTEST_NAME}"
+    NOSE = r"^(?P<verdict>FAIL|ERROR): (?P<owner>[A-Za-z_][\w.]*)\.(?P<name>test\w*(?:\(.*\))?)$"
+    UNEXPECTED_SUCCESS = rf"^ *{UNITTEST_NAME} \.\.\. (?P<verdict>unexpected success)"
+    INTERNAL_ERROR = r"^INTERNALERROR>"
     RETRY_FAILED = r"^run-last-failure: rerun previous|, retrying \(retries left="
-    TRACEBACK = r"^Traceback \(most recent call last\):$"
+    TRACEBACK = r"Traceback \(most recent call last\):$"
     INTERRUPTED = r"^!+ KeyboardInterrupt !+$"
 
     # PyTorch's run_test.py and MSLK's test script
@@ -68,6 +92,7 @@ class Marker(Enum):
     DRIVER = r"^ROCk module version |^Driver version: "
     GFX = r"^ +Name: +gfx"
     GPU_UUID = r"^ +Uuid: +GPU-"
+    HOSTNAME = r"^Machine name: '"
     MERGE = r"^HEAD is now at [0-9a-f]+ Merge "
 
     @cached_property
@@ -75,4 +100,5 @@ class Marker(Enum):
         return Pattern(self.value)
 
     def groups(self, line: str) -> dict[str, str]:
+        """Return the pattern's named groups in a line."""
         return self._pattern.search(line) or {}

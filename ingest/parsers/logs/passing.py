@@ -12,14 +12,15 @@ from ingest.parsers.logs.rules import builtin_rules
 from ingest.parsers.logs.scorer import CAUSE_WORDS, CONVINCING, ERROR_WORDS, fingerprint, word_score
 from ingest.records.failures import Explanation
 
-MOST_FINGERPRINTS = 4000
-MOST_EXAMINED = 50_000
+MAX_FINGERPRINTS = 4000
+MAX_EXAMINED = 50_000
 DIGITS = b"0123456789"
 
 
 def read_passing_log(stream: IO[bytes], *, limits: Limits = DEFAULT_LIMITS) -> tuple[Explanation, frozenset[int]]:
-    """The environment and flaky tests, and the fingerprints of lines that only look like errors."""
-    blocks, reader = BlockReader(stream, limits), LogReader(builtin_rules(), frozenset(), passed=True)
+    """Return the environment and flaky tests, and the fingerprints of lines that only look like errors."""
+    blocks = BlockReader(stream, limits)
+    reader = LogReader(builtin_rules(), frozenset(), passed=True)
     fingerprints: set[int] = set()
     examined: set[int] = set()
     for block in blocks:
@@ -33,12 +34,12 @@ def read_passing_log(stream: IO[bytes], *, limits: Limits = DEFAULT_LIMITS) -> t
 
 
 def _add_fingerprints(block: Block, fingerprints: set[int], examined: set[int]) -> None:
-    if len(fingerprints) >= MOST_FINGERPRINTS or len(examined) >= MOST_EXAMINED:
+    if len(fingerprints) >= MAX_FINGERPRINTS or len(examined) >= MAX_EXAMINED:
         return
     for start, _ in _alarming_words().scan(block.text, block.start, block.end):
         # Masking is slow, so lines that differ only in their digits are masked once.
         shape = hash(block.text[start : block.text.find(b"\n", start)].translate(None, DIGITS))
-        if shape in examined or len(fingerprints) >= MOST_FINGERPRINTS:
+        if shape in examined or len(fingerprints) >= MAX_FINGERPRINTS:
             continue
         examined.add(shape)
         line = block.line(start)

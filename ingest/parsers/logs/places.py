@@ -1,33 +1,75 @@
-"""A line of a log, with enough of its surroundings to quote after the rest has been dropped."""
+"""A block of a log, and a line in it with enough of its surroundings to quote after the block has been dropped."""
 
 import weakref
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from ingest.limits import KB
 
 REACH_BYTES = 8 * KB
 
 
+class Line(NamedTuple):
+    start: int
+    """Its offset in the block's text."""
+    text: str
+
+
 class Block:
     """Clean lines `text[start:end]`, the first being line `number`, between margins of the lines next to them."""
 
-    def __init__(self, text: bytes, start: int, end: int, number: int) -> None:
-        self.text, self.start, self.end = text, start, end
-        self._counted_to, self._number = start, number
+    MARGIN_BYTES = 128 * KB
+
+    def __init__(
+        self, text: bytes, start: int, end: int, number: int, offset: int = 0, sources: Mapping[int, int] | None = None
+    ) -> None:
+        self.text = text
+        self.start = start
+        self.end = end
+        self.offset = offset
+        """Where `text` starts in the clean text of the whole log."""
+        self.sources = sources or {}
+        """For each line that `ctest -V` printed, by its offset, the number of the test."""
+        self._counted_to = start
+        self._number = number
         self._places: list[weakref.ref[Place]] = []
 
     def place(self, start: int, reach: int = REACH_BYTES) -> "Place":
-        """The line that starts at this offset."""
-        place = Place(self.text, start, self.number_at(start), reach)
+        """Return the line that starts at this offset, to keep."""
+        place = Place(self.text, start, self.number_at(start), reach, self.sources.get(start))
         self._places.append(weakref.ref(place))
         return place
 
     def line_start(self, offset: int) -> int:
+        """Return the offset of the line that holds this offset."""
         return self.text.rfind(b"\n", 0, offset) + 1
 
+    def line_end(self, start: int) -> int:
+        """Return the offset of the next line."""
+        return self.text.find(b"\n", start) + 1 or len(self.text)
+
     def line(self, start: int) -> str:
+        """Return the line that starts at this offset."""
         return self.text[start : self.text.find(b"\n", start)].decode(errors="replace")
 
+    def lines(self, start: int, end: int, source: int | None = None) -> Iterator[Line]:
+        """Yield the lines that start in `text[start:end]`. With a `source`, only those that this ctest test printed."""
+        if start > 0 and self.text[start - 1 : start] != b"\n":
+            start = self.line_end(start)
+        start = max(0, start)
+        while start < min(end, len(self.text)):
+            following = self.line_end(start)
+            if source is None or self.sources.get(start) == source:
+                yield Line(start, self.text[start : following - 1].decode(errors="replace"))
+            start = following
+
+    def lines_below(self, start: int) -> Iterator[Line]:
+        """Yield the lines that the same process printed after this one, as far as `REACH_BYTES`."""
+        following = self.line_end(start)
+        return self.lines(following, following + REACH_BYTES, self.sources.get(start))
+
     def number_at(self, offset: int) -> int:
+        """Return the number of the line at this offset."""
         if offset >= self._counted_to:
             self._number += self.text.count(b"\n", self._counted_to, offset)
         else:
@@ -38,46 +80,57 @@ class Block:
     def retire(self) -> None:
         """Let go of the text. Places still in use keep a copy of what is within their reach."""
         for reference in self._places:
-            if place := reference():
+            place = reference()
+            if place:
                 place.detach()
 
 
 class Place:
-    __slots__ = ("__weakref__", "_reach", "_start", "_text", "number")
+    """One line of a log, with the text that lies within `reach` bytes of it."""
 
-    def __init__(self, text: bytes, start: int, number: int, reach: int) -> None:
-        self._text, self._start, self._reach, self.number = text, start, reach, number
+    __slots__ = ("__weakref__", "_reach", "_start", "_text", "number", "source")
+
+    def __init__(self, text: bytes, start: int, number: int, reach: int, source: int | None = None) -> None:
+        self._text = text
+        self._start = start
+        self._reach = reach
+        self.number = number
+        self.source = source
+        """The number of the test that printed it, under `ctest -V`."""
 
     @property
     def text(self) -> str:
+        """The line itself."""
         return self._text[self._start : self._end()].decode(errors="replace")
 
     def before(self, count: int) -> list[str]:
-        """Up to `count` whole lines above this one, in order."""
+        """Return up to `count` whole lines above this one, in order."""
         if count <= 0:
             return []
         return _decoded(self._text[self._first() : self._start].rsplit(b"\n", count + 1)[-count - 1 : -1])
 
     def after(self, count: int) -> list[str]:
-        """Up to `count` whole lines below this one."""
+        """Return up to `count` whole lines below this one."""
         start = self._end() + 1
         return _decoded(self._text[start : start + self._reach].split(b"\n", max(0, count))[:-1])
 
     def moved(self, lines_down: int) -> "Place":
-        """The place of a line that `before` or `after` returned. It is for use at once, as it is never detached."""
+        """Return the place of a line that `before` or `after` gave. Use it at once, as it is never detached."""
         start = self._start
         for _ in range(-lines_down):
             start = self._text.rfind(b"\n", 0, start - 1) + 1
         for _ in range(lines_down):
             start = self._text.find(b"\n", start) + 1
-        return Place(self._text, start, self.number + lines_down, REACH_BYTES)
+        return Place(self._text, start, self.number + lines_down, REACH_BYTES, self.source)
 
     def detach(self) -> None:
+        """Keep only the text that is within reach."""
         first = self._first()
-        self._text, self._start = self._text[first : self._end() + 1 + self._reach], self._start - first
+        self._text = self._text[first : self._end() + 1 + self._reach]
+        self._start -= first
 
     def _first(self) -> int:
-        """The start of the first whole line within reach."""
+        """Return the start of the first whole line within reach."""
         return self._text.find(b"\n", self._start - self._reach - 1) + 1 if self._start > self._reach else 0
 
     def _end(self) -> int:

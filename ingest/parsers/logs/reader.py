@@ -6,50 +6,74 @@ from functools import cache
 from typing import NamedTuple
 
 from ingest.limits import KB
+from ingest.parsers.logs.attempts import MAX_TESTS
 from ingest.parsers.logs.causes import OUT_OF_TIME, UNUSUAL_EXCEPTION, step_failures, stopping_rule
 from ingest.parsers.logs.environment import EnvironmentReader
-from ingest.parsers.logs.ledger import Ledger
 from ingest.parsers.logs.markers import Marker
 from ingest.parsers.logs.patterns import BufferScanner
-from ingest.parsers.logs.places import Block, Place
+from ingest.parsers.logs.places import Block
 from ingest.parsers.logs.rules import Role, Rule, RuleSet, builtin_rules
-from ingest.parsers.logs.sessions import MOST_TESTS
-from ingest.parsers.logs.steps import MOST_CERTAIN, Step
+from ingest.parsers.logs.runners.base import RunnerLine, lines_of
+from ingest.parsers.logs.runners.bazel import Bazel
+from ingest.parsers.logs.runners.cargo import Cargo, Nextest
+from ingest.parsers.logs.runners.catch2 import Catch2
+from ingest.parsers.logs.runners.ctest import CTest
+from ingest.parsers.logs.runners.go import GoTest
+from ingest.parsers.logs.runners.gtest import GoogleTest
+from ingest.parsers.logs.runners.surefire import Surefire
+from ingest.parsers.logs.runners.targets import TargetRunner
+from ingest.parsers.logs.steps import Step
 from ingest.parsers.logs.tally import CONSISTENT_RULE
+from ingest.parsers.logs.totals import rule_total
 from ingest.records.failures import Failure, FailureKind
 
-MOST_FAILED_STEPS = 12
-MOST_COMMANDS = 500
+RUNNERS = (GoogleTest, Catch2, CTest, Bazel, GoTest, Cargo, Nextest, Surefire)
+MAX_FAILED_STEPS = 12
+MAX_COMMANDS = 500
 COMMAND_KEY = 40
 END_REACH = 64 * KB
-LONGEST_TRACEBACK = 32 * KB
+MAX_TRACEBACK_BYTES = 32 * KB
 UNINDENTED = re.compile(rb"\n[^ \t\n]")
+TRAVIS_COMMAND = re.compile(rb"\n\$ ")
+SURVIVABLE_ROLES = (Role.LIKELY, Role.AFTERMATH, Role.EXIT)
+
+Meaning = Marker | RunnerLine | Rule
 
 
 class FailedStep(NamedTuple):
+    """The failures of one step, and how many lines it printed."""
+
     failures: list[Failure]
     lines: int
 
 
 @cache
-def meanings() -> tuple[Marker | Rule, ...]:
-    """Everything that the scan looks for, in order of precedence."""
-    return (*Marker, *(rule for rule in builtin_rules().rules if rule.names_a_cause))
+def meanings() -> tuple[Meaning, ...]:
+    """Return everything that the scan looks for, in order of precedence."""
+    runner_lines = [line for runner in RUNNERS for line in lines_of(runner)]
+    return (*Marker, *runner_lines, *(rule for rule in builtin_rules().rules if rule.is_scanned))
 
 
 @cache
 def scanner() -> BufferScanner:
+    """Return the scanner for all of `meanings`."""
     return BufferScanner([meaning.value if isinstance(meaning, Marker) else meaning.pattern for meaning in meanings()])
 
 
 class LogReader:
+    """Takes a log's blocks in order, and collects its failed steps, flaky tests and environment."""
+
     def __init__(self, rules: RuleSet, baseline: Container[int], *, passed: bool = False) -> None:
-        self._rules, self._baseline, self._passed = rules, baseline, passed
-        self._step = Step(Ledger(rules), 1)
+        self._rules = rules
+        self._baseline = baseline
+        self._passed = passed
+        self._step = Step(rules, 1)
         self._in_header = False
         self._commands: dict[bytes, int] = {}
+        """Where Travis echoed each command of the step."""
+        self._commands_read_to = 0
         self._ended = False
-        self._last_line: Place | None = None
+        self._last_block: Block | None = None
         self.environment = EnvironmentReader()
         self.failed_steps: list[FailedStep] = []
         self.flaky: dict[str | None, Failure] = {}
@@ -58,77 +82,116 @@ class LogReader:
         self.has_text = False
 
     def read(self, block: Block) -> None:
+        """Take in the next block."""
         known = meanings()
-        found = {start: known[index] for start, index in scanner().scan(block.text, block.start, block.end)}
+        marked = {start: known[index] for start, index in scanner().scan(block.text, block.start, block.end)}
         for rule in reversed(self._rules.operator_causes):
             for start in rule.compiled.line_starts(block.text, block.start, block.end):
-                if not isinstance(found.get(start), Marker):
-                    found[start] = rule
-        for start in sorted(found):
-            meaning = found[start]
+                if not isinstance(marked.get(start), Marker):
+                    marked[start] = rule
+        self._commands_read_to = block.start
+        for start in sorted(marked):
+            meaning = marked[start]
             if isinstance(meaning, Marker):
                 self._read_marker(meaning, block, start)
-            elif not self._in_header:
+            elif self._in_header:
+                continue
+            elif isinstance(meaning, Rule):
                 self._read_error(meaning, block, start)
+            else:
+                self._read_runner_line(meaning, block, start)
+        if not self._step.is_script:
+            self._read_commands(block, block.end)
         self.has_text = self.has_text or not block.text.isspace()
-        self._last_line = block.place(block.line_start(block.end - 1), END_REACH)
+        self._last_block = block
 
     def close(self) -> None:
+        """Take in that the log has ended."""
+        block = self._last_block
+        if block is None:
+            return
+        last_line = block.line_start(block.end - 1)
         if not self._ended and not self.failed_steps and not self._step.end:
-            self._step.end = self._last_line
-        self._next_step(0)
+            self._step.end = block.place(last_line, END_REACH)
+        self._next_step(block, last_line)
 
     def _read_error(self, rule: Rule, block: Block, start: int) -> None:
         step = self._step
-        if rule.role is Role.LIKELY and rule.kind is not FailureKind.TEST:
-            step.likely.append(block.place(start))
-        elif len(step.certain) < MOST_CERTAIN:
-            step.certain.append(block.place(start))
-        if step.ledger.watches_errors and (first := self._rules.match(block.line(start))) and first.names_a_cause:
-            step.ledger.read_error(first, block, start)
+        if rule.role is Role.TOTAL:
+            if not step.python.in_report and self._rules.match(block.line(start)) is rule:
+                step.add_total(block, start, rule_total(rule, block.line(start)))
+            return
+        if rule.role in SURVIVABLE_ROLES and rule.kind is not FailureKind.TEST:
+            step.add_likely(block, start)
+        else:
+            step.add_certain(block, start, is_test=rule.kind is FailureKind.TEST)
+        first = self._rules.match(block.line(start)) if step.python.wants(rule) else None
+        if first and first.names_a_cause:
+            step.python.read_error(first, block, start)
+
+    def _read_runner_line(self, kind: RunnerLine, block: Block, start: int) -> None:
+        """Pass a line to its runner's reader. It can be an error or a total too, as a panic is."""
+        step = self._step
+        line = block.line(start)
+        rule = self._rules.match(line)
+        if rule and not rule.builtin:
+            return
+        groups = kind.compiled.search(line)
+        if groups is not None and (not step.python.in_report or issubclass(kind.runner, TargetRunner)):
+            if kind.runner not in step.runners:
+                step.runners[kind.runner] = kind.runner(self._rules)
+            kind.method(step.runners[kind.runner], groups, block, start)
+        if rule and rule.role in (*SURVIVABLE_ROLES, Role.TOTAL):
+            self._read_error(rule, block, start)
 
     def _read_traceback(self, block: Block, start: int) -> None:
-        """Any line that ends a Python traceback is an error, whether or not a rule knows it."""
-        found = UNINDENTED.search(block.text, start, start + LONGEST_TRACEBACK)
-        if found and not self._rules.match(line := block.line(found.start() + 1)) and not line.startswith("Traceback"):
-            self._step.likely.append(block.place(found.start() + 1))
-            if self._step.ledger.watches_errors:
-                self._step.ledger.read_error(UNUSUAL_EXCEPTION, block, found.start() + 1)
+        """Take the line that ends a Python traceback for an error, whether or not a rule knows it."""
+        unindented = UNINDENTED.search(block.text, start, start + MAX_TRACEBACK_BYTES)
+        if unindented is None or self._in_header:
+            return
+        error_start = unindented.start() + 1
+        line = block.line(error_start)
+        follows_header = error_start == block.line_end(start) and not block.text.startswith(b"Traceback", start)
+        if follows_header or self._rules.match(line) or "Traceback" in line:
+            return
+        self._step.add_likely(block, error_start)
+        if self._step.python.wants(UNUSUAL_EXCEPTION):
+            self._step.python.read_error(UNUSUAL_EXCEPTION, block, error_start)
 
     def _read_marker(self, marker: Marker, block: Block, start: int) -> None:
         step = self._step
         match marker:
-            case Marker.COMMAND:
-                if not self._in_header and len(self._commands) < MOST_COMMANDS:
-                    command = block.text[start + 2 : start + 2 + COMMAND_KEY].partition(b"\n")[0]
-                    self._commands[command] = block.number_at(start)
+            case Marker.GROUP_END:
+                if self._in_header:
+                    self._in_header = False
+                    step.first_line = block.number_at(start) + 1
             case Marker.STEP:
                 is_group = block.text.startswith(b"##[group]", start)
                 if not is_group or _is_header(block, start):
-                    self._next_step(block.number_at(start) + 1)
+                    self._next_step(block, start)
                     self._in_header = is_group
             case Marker.SHELL:
                 step.is_script |= self._in_header
-            case Marker.GROUP_END:
-                if self._in_header:
-                    self._in_header, step.first_line = False, block.number_at(start) + 1
             case Marker.STEP_ERROR | Marker.JOB_STOPPED:
                 self._read_step_error(block, start)
             case Marker.TOLERATED:
-                step.end, step.marked_failed = None, False
+                step.end = None
+                step.marked_failed = False
             case Marker.COMMAND_PASSED:
-                self._next_step(block.number_at(start) + 1)
+                self._next_step(block, start)
             case Marker.COMMAND_FAILED:
+                self._read_commands(block, start)
                 command = marker.groups(block.line(start)).get("command", "").removeprefix("eval ").encode()
                 step.first_line = max(step.first_line, self._commands.get(command[:COMMAND_KEY], -1) + 1)
                 self._fail(block, start)
-                self._next_step(block.number_at(start) + 1)
+                self._next_step(block, start)
             case Marker.JOB_FAILED:
                 if not self.failed_steps and not step.end:
                     self._fail(block, start)
                 self._ended = True
             case Marker.JOB_PASSED:
-                self._passed = self._ended = True
+                self._passed = True
+                self._ended = True
                 self.failed_steps.clear()
             case Marker.JOB_END:
                 self._ended = True
@@ -142,7 +205,17 @@ class LogReader:
             case _ if marker in EnvironmentReader.MARKERS:
                 self.environment.read(marker, block, start)
             case _ if not self._in_header:
-                step.ledger.read(marker, block, start)
+                step.python.read(marker, block, start)
+
+    def _read_commands(self, block: Block, end: int) -> None:
+        """Note the commands above `end`. Scanning for them would cost dear in GitHub's long echoed scripts."""
+        begin = self._commands_read_to
+        starts = [0] if begin == 0 and block.text.startswith(b"$ ") else []
+        starts += (echo.start() + 1 for echo in TRAVIS_COMMAND.finditer(block.text, max(0, begin - 1), end))
+        for start in starts[: MAX_COMMANDS - len(self._commands)]:
+            command = block.text[start + 2 : start + 2 + COMMAND_KEY].partition(b"\n")[0]
+            self._commands[command] = block.number_at(start)
+        self._commands_read_to = end
 
     def _read_step_error(self, block: Block, start: int) -> None:
         self._in_header = False
@@ -158,30 +231,37 @@ class LogReader:
             self._fail(block, start)
 
     def _fail(self, block: Block, start: int) -> None:
-        self._step.end, self._step.marked_failed = block.place(start, END_REACH), True
-        self._step.ledger.read_step_exit(block, start)
+        self._step.end = block.place(start, END_REACH)
+        self._step.marked_failed = True
+        self._step.note_exit(block, start)
 
-    def _next_step(self, first_line: int) -> None:
-        step, self._step = self._step, Step(Ledger(self._rules), first_line)
+    def _next_step(self, block: Block, start: int) -> None:
+        """End the step on this line, and start the next."""
+        step = self._step
+        self._step = Step(self._rules, block.number_at(start) + 1)
         self._commands.clear()
-        step.ledger.close()
-        self.overflowed |= step.ledger.tally.overflowed
-        for failure in step.ledger.tally.flakes()[: MOST_TESTS - len(self.flaky)]:
-            self.flaky.setdefault(failure.test, failure)
+        self._commands_read_to = start
+        step.close(block, start)
+        self.overflowed |= step.overflowed
         listed = sum(len(failed.failures) for failed in self.failed_steps)
-        if self._passed or len(self.failed_steps) >= MOST_FAILED_STEPS or listed > MOST_TESTS:
-            return
-        if step.end:
-            if failures := step_failures(step, step.end, self._rules, self._baseline):
+        has_room = not self._passed and len(self.failed_steps) < MAX_FAILED_STEPS and listed <= MAX_TESTS
+        if step.end and has_room:
+            failures, flaky = step_failures(step, step.end, self._rules, self._baseline)
+            if failures:
                 self.failed_steps.append(FailedStep(failures, step.end.number - step.first_line))
-        elif self.failed_steps and self.failed_steps[-1].failures[-1].kind in OUT_OF_TIME:
-            # A later step prints the output that the stopped one was still holding.
-            held = [failure for failure in step.ledger.tally.failures() if failure.rule == CONSISTENT_RULE]
-            stopped = self.failed_steps[-1].failures
-            stopped[:0] = held[: max(0, MOST_TESTS - len(stopped))]
+        else:
+            failed, flaky, _ = step.test_outcomes()
+            if has_room and self.failed_steps and self.failed_steps[-1].failures[-1].kind in OUT_OF_TIME:
+                # A later step prints the output that the stopped one was still holding.
+                held = [attempt.failure(self._rules) for attempt in failed if attempt.declared_by == CONSISTENT_RULE]
+                self.failed_steps[-1].failures[:0] = held
+        for attempt in flaky[: MAX_TESTS - len(self.flaky)]:
+            if attempt.test not in self.flaky:
+                self.flaky[attempt.test] = attempt.failure(self._rules)
 
 
 def _is_header(block: Block, start: int) -> bool:
     """Whether a group is the runner's echo of a step's script or inputs, and not a script's own "Run tests"."""
-    script, following = block.line(start).removeprefix("##[group]Run "), block.line(block.text.find(b"\n", start) + 1)
+    script = block.line(start).removeprefix("##[group]Run ")
+    following = block.line(block.line_end(start))
     return following.startswith("$ ") or following.strip() in (script.strip(), "with:", "env:", "##[endgroup]")

@@ -11,15 +11,27 @@ from itertools import islice
 from typing import IO, NamedTuple, TypeVar
 
 from ingest.errors import UnreadableError
-from ingest.limits import DEFAULT_LIMITS
+from ingest.limits import DEFAULT_LIMITS, Limits
 from ingest.parsers.logs.blocks import BlockReader
 from ingest.parsers.logs.excerpts import printable
 from ingest.parsers.logs.patterns import Pattern, PatternError, PatternSet
 from ingest.records.failures import FailureKind
 
-ENGINE_VERSION = 1
+ENGINE_VERSION = 2
 """Raise it when the same log and rules give another explanation."""
-BUILTIN_FILES = ("noise", "tests", "gpu", "machine", "network", "wrappers", "builds", "lint", "general")
+BUILTIN_FILES = (
+    "noise",
+    "tests",
+    "totals",
+    "gpu",
+    "machine",
+    "network",
+    "exits",
+    "wrappers",
+    "builds",
+    "lint",
+    "general",
+)
 """In order of precedence: a line belongs to the first rule that matches it."""
 REQUIRED_KEYS = ("name", "kind", "pattern", "example")
 
@@ -31,12 +43,20 @@ class RuleError(UnreadableError):
 
 
 class Role(StrEnum):
+    """How much weight a line has."""
+
     CERTAIN = "certain"
     """A failure wherever it occurs in a failed step."""
     LIKELY = "likely"
     """Steps often survive such a line, so it counts only near the end of one."""
     HEADING = "heading"
     """Certain, but left out when a more precise failure follows it."""
+    AFTERMATH = "aftermath"
+    """Likely, but often what one process says when another has failed, so an earlier error outranks it."""
+    EXIT = "exit"
+    """Only says that a process ended. Any earlier error outranks it, and alone it is generic."""
+    TOTAL = "total"
+    """A test runner's count of failed tests, in groups whose names start with `failed`."""
     WRAPPER = "wrapper"
     """Says that something failed, but not why."""
     IGNORE = "ignore"
@@ -44,6 +64,8 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class Rule:
+    """What the lines that match a pattern mean."""
+
     name: str
     kind: FailureKind
     pattern: str
@@ -53,35 +75,56 @@ class Rule:
 
     @cached_property
     def compiled(self) -> Pattern:
+        """The pattern, ready to search with."""
         return Pattern(self.pattern)
 
     @property
     def names_a_cause(self) -> bool:
-        return self.role in (Role.CERTAIN, Role.LIKELY, Role.HEADING)
+        """Whether its line can be listed as a failure."""
+        return self.role not in (Role.TOTAL, Role.WRAPPER, Role.IGNORE)
+
+    @property
+    def is_scanned(self) -> bool:
+        """Whether a log is searched for its lines. Other rules only judge lines that were found anyway."""
+        return self.role not in (Role.WRAPPER, Role.IGNORE)
 
 
 class RuleMatch(NamedTuple):
+    """A line that a rule matches, for a preview."""
+
     rule: str
     line: int
     text: str
 
 
 class RuleSet:
+    """Rules in order of precedence."""
+
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.rules = tuple(rules)
-        self.operator_causes = tuple(rule for rule in rules if rule.names_a_cause and not rule.builtin)
+        self.operator_rules = tuple(rule for rule in rules if not rule.builtin)
+        self.operator_causes = tuple(rule for rule in self.operator_rules if rule.is_scanned)
         meaning = [(rule.name, rule.kind.value, rule.pattern, rule.role.value) for rule in rules]
         self.version = hashlib.sha256(repr((ENGINE_VERSION, meaning)).encode()).hexdigest()[:16]
         self._patterns = PatternSet([rule.pattern for rule in rules])
 
     def match(self, line: str) -> Rule | None:
-        """The first rule that matches the line."""
+        """Return the first rule that matches the line."""
         indexes = self._patterns.matching(line)
         return self.rules[min(indexes)] if indexes else None
+
+    def read_blocks(self, stream: IO[bytes], limits: Limits) -> BlockReader:
+        """Read a log, leaving a launcher's prefix on each line that an operator's rule matches only with it."""
+        return BlockReader(stream, limits, self._needs_prefix if self.operator_rules else None)
+
+    def _needs_prefix(self, prefixed: bytes, bare: bytes) -> bool:
+        first = min(self._patterns.matching_bytes(prefixed), default=len(self.rules))
+        return first < len(self.operator_rules) and first not in self._patterns.matching_bytes(bare)
 
 
 @cache
 def builtin_rules() -> RuleSet:
+    """Return the rules in `ruleset/`."""
     folder = resources.files("ingest.parsers.logs") / "ruleset"
     texts = [(folder / f"{name}.toml").read_text(encoding="utf-8") for name in BUILTIN_FILES]
     return RuleSet([rule for text in texts for rule in _parse(text, builtin=True)])
@@ -89,7 +132,7 @@ def builtin_rules() -> RuleSet:
 
 @lru_cache(maxsize=32)
 def load_rules(extra_toml: str = "") -> RuleSet:
-    """An operator's rules, then the built-in ones."""
+    """Return an operator's rules, then the built-in ones."""
     extra = _operator_rules(extra_toml)
     try:
         return RuleSet([*extra, *builtin_rules().rules]) if extra else builtin_rules()
@@ -98,20 +141,22 @@ def load_rules(extra_toml: str = "") -> RuleSet:
 
 
 def preview_rules(stream: IO[bytes], extra_toml: str, *, limit: int = 20) -> list[RuleMatch]:
-    """The first lines of a log that an operator's rules match, in any step."""
-    rules, found = _operator_rules(extra_toml), list[RuleMatch]()
-    for block in BlockReader(stream, DEFAULT_LIMITS):
+    """Return the first lines of a log that an operator's rules match, in any step."""
+    rules = load_rules(extra_toml)
+    matches: list[RuleMatch] = []
+    for block in rules.read_blocks(stream, DEFAULT_LIMITS):
         names: dict[int, str] = {}
-        for rule in rules:
+        for rule in rules.operator_rules:
             for start in islice(rule.compiled.line_starts(block.text, block.start, block.end), limit):
                 names.setdefault(start, rule.name)
-        found += (RuleMatch(names[at], block.number_at(at), printable(block.line(at))) for at in sorted(names))
-        if len(found) >= limit:
+        matches += (RuleMatch(names[at], block.number_at(at), printable(block.line(at))) for at in sorted(names))
+        if len(matches) >= limit:
             break
-    return found[:limit]
+    return matches[:limit]
 
 
 def check_rule(rule: Rule) -> None:
+    """Raise RuleError unless the pattern compiles, matches its example and does not match an empty line."""
     try:
         pattern = rule.compiled
     except PatternError as error:
@@ -123,7 +168,8 @@ def check_rule(rule: Rule) -> None:
 
 
 def _operator_rules(text: str) -> list[Rule]:
-    rules, names = _parse(text, builtin=False), set[str]()
+    rules = _parse(text, builtin=False)
+    names: set[str] = set()
     for rule in rules:
         check_rule(rule)
         if rule.name in names:
@@ -145,12 +191,15 @@ def _parse(text: str, *, builtin: bool) -> list[Rule]:
 
 def _rule(table: dict[str, object], position: int, builtin: bool) -> Rule:
     label = f"Rule {table['name']!r}" if table.get("name") else f"Rule number {position}"
-    if unknown := sorted(table.keys() - {*REQUIRED_KEYS, "role"}):
+    unknown = sorted(table.keys() - {*REQUIRED_KEYS, "role"})
+    if unknown:
         raise RuleError(f"{label} has the unknown key {unknown[0]!r}; use {', '.join(REQUIRED_KEYS)} and role")
     values = {key: value for key, value in {"role": "certain", **table}.items() if isinstance(value, str) and value}
-    if missing := [key for key in (*REQUIRED_KEYS, "role") if key not in values]:
+    missing = [key for key in (*REQUIRED_KEYS, "role") if key not in values]
+    if missing:
         raise RuleError(f"{label} needs text for {missing[0]!r}")
-    kind, role = _choice(FailureKind, values, "kind", label), _choice(Role, values, "role", label)
+    kind = _choice(FailureKind, values, "kind", label)
+    role = _choice(Role, values, "role", label)
     return Rule(values["name"], kind, values["pattern"], values["example"], role, builtin)
 
 

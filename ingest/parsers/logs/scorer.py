@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from ingest.parsers.logs.patterns import PatternSet
+from ingest.parsers.logs.patterns import Pattern, PatternSet
 from ingest.parsers.logs.rules import Role, RuleSet
 from ingest.parsers.logs.signatures import signature
 
@@ -16,6 +16,12 @@ CAUSE_WORDS = (
     r"|are not|was not|must|requires?|differs?|mismatch(?:ed)?|conflicts?|broken|dirty|incorrect|wrong|bad"
     r"|exceeded|too (?:many|long|large|old)|out of date|outdated|regression|violations?|not ok|no \w+ found)\b"
 )
+SHUTDOWN = Pattern(
+    r"(?i)\b(?:drain\w*|shut(?:ting)? ?down|terminat(?:e|ed|ing)|kill(?:ed|ing)?|exiting|gracefully|clean(?:ing)? ?up"
+    r"|destroy\w*|closing signal|sig(?:term|kill|quit|int)|waiting for|health check|leaked \w+ objects|core ?dump)\b"
+    r"|kill_process_tree"
+)
+"""What a server or a launcher prints between a failure and its own end."""
 FRAME = -9.0
 FEATURES = (
     (ERROR_WORDS, 3.0),
@@ -48,36 +54,43 @@ ABOVE_WRAPPER = 1.5
 
 
 class Guess(NamedTuple):
+    """The index of a line, and whether its words alone make it an error."""
+
     position: int
     convincing: bool
 
 
 def fingerprint(line: str) -> int:
+    """Return a hash of the line's signature, to compare it with lines of passing logs."""
     return zlib.crc32(signature(line).encode())
 
 
 def word_score(line: str) -> float:
+    """Score how much a line reads like an error."""
     return sum([FEATURES[index][1] for index in _features().matching(line)])
 
 
 def guess(lines: Sequence[str], rules: RuleSet, baseline: Container[int]) -> Guess | None:
-    """The likeliest of a step's last lines: one that states a cause, near the end, and not seen when it passes."""
+    """Pick the likeliest of a step's last lines: one that states a cause, near the end, and not seen when it passes."""
     words: dict[int, float] = {}
     scores: dict[int, float] = {}
-    distance, above_wrapper, skipped = 0, False, _boilerplate(lines)
+    distance = 0
+    above_wrapper = False
+    skipped = _boilerplate(lines)
     for position in range(len(lines) - 1, -1, -1):
         line = lines[position]
         if position in skipped or not any(map(str.isalpha, line)):
             continue
         rule = rules.match(line)
-        if rule and not rule.names_a_cause:
-            above_wrapper |= rule.role is Role.WRAPPER and distance > 0
+        if rule and (not rule.names_a_cause or rule.role is Role.EXIT):
+            above_wrapper |= rule.role is not Role.IGNORE and distance > 0
             continue
         words[position] = word_score(line)
         nearness = POSITION_WEIGHT * POSITION_LINES / (POSITION_LINES + distance)
         scores[position] = words[position] + nearness + ABOVE_WRAPPER * above_wrapper
         if words[position] > FRAME / 2:
-            distance, above_wrapper = distance + 1, False
+            distance += 1
+            above_wrapper = False
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
     best = next((position for position in ranked if fingerprint(lines[position]) not in baseline), None)
     if best is None:
@@ -89,7 +102,7 @@ def guess(lines: Sequence[str], rules: RuleSet, baseline: Container[int]) -> Gue
 
 
 def _boilerplate(lines: Sequence[str]) -> range:
-    """The usage text that a tool prints after its complaint, or Travis's echo of a command of several lines."""
+    """Find the usage text that a tool prints after its complaint, or Travis's echo of a long command."""
     for position, line in enumerate(lines):
         if (
             position

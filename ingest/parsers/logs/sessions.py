@@ -1,50 +1,52 @@
 """Reads one run of pytest or unittest: which tests failed, and with what."""
 
-import re
 from collections import defaultdict, deque
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
 
-from ingest.limits import KB
-from ingest.parsers.junit_ids import MAX_ID_BYTES, split_capped
-from ingest.parsers.logs.markers import NODE_ID, Marker
-from ingest.parsers.logs.patterns import Pattern
-from ingest.parsers.logs.places import Block, Place
-from ingest.parsers.logs.tracebacks import first_statement, raised_in, reproduce_command
-from ingest.records.failures import FailureKind
-from ingest.records.results import join_test_id
-
-MOST_TESTS = 1000
-LONGEST_REPORT = 120 * KB
-LOOK_BACK = 32 * KB
-# Each report ends where the next starts, so that no text is read twice.
-REPORT_END = re.compile(
-    rb"\n(?:_++ [^_ ]|(?:FAIL|ERROR)(?: \[[\d.]++s\])?: \w++ \(|={3}|-{3,}+ (?:Captured|generated)|-{70}\nRan |##\[)"
+from ingest.parsers.logs.attempts import MAX_TESTS, Attempt, reach_for
+from ingest.parsers.logs.markers import Marker
+from ingest.parsers.logs.node_ids import (
+    id_from_title,
+    is_balanced,
+    normal_id,
+    report_title,
+    split_summary,
+    unittest_id,
+    without_subtest,
 )
-VERDICT = re.compile(rb"PASSED|SKIPPED|XFAIL|XPASS|FAILED|ERROR +\[|RERUN|\n={3}")
-STARTED = Pattern(rf"^(?P<test>{NODE_ID})(?: |$)")
-SOURCE_FILE = Pattern(r"^(?P<file>[^ :/][^ :]*\.py):\d+: ")
+from ingest.parsers.logs.patterns import Pattern
+from ingest.parsers.logs.places import Block
+from ingest.parsers.logs.rules import RuleSet
+from ingest.parsers.logs.sections import read_section, with_cause_in
+from ingest.parsers.logs.stacks import test_in_stack
+from ingest.parsers.logs.tracebacks import first_statement
+
+TITLE = Pattern(r"^(?P<title>.*) _+$")
+MAX_ID_LINES = 50
+SOURCE_FILE = Pattern(r"^(?P<file>[^ :/.][^ :]*\.py):\d+: ?")
+CRASHED_WORKER = Pattern(r"""^worker '\w+' crashed while running ['"](?P<test>.+)['"]$""")
 TEST_TITLE = Pattern(r"(?:^|::)test[^.]*(?:\[.*)?$|\.py$")
 TITLE_PREFIXES = ("ERROR at setup of ", "ERROR at teardown of ", "ERROR collecting ", "[doctest] ")
+RERUN_SUMMARY = "rerun test summary info"
+RERUN_VERDICTS = ("RERUN", "RETRY")
 
 
 @dataclass
-class Attempt:
-    """One failed try of a test, or of a test file when `test` is None."""
+class _Result:
+    """One failure as pytest counts them. A test can have several: its subtests', and its teardown's."""
 
-    test: str | None
-    place: Place
-    error: str = ""
-    kind: FailureKind | None = None
-    """None leaves it to the error."""
-    rule: str = "pytest"
-    first: int | None = None
-    reproduce: str = ""
-    file: str = ""
-    """Set when the failure is the whole file's."""
+    attempt: Attempt
+    is_error: bool
+    """It happened in a fixture or in collection, not in the test's body."""
+    has_exception: bool = False
+    claimed: bool = False
 
 
 class Session:
+    """Joins each failed test's progress line, summary line and report."""
+
     MARKERS = frozenset(
         {
             Marker.HEADING,
@@ -52,146 +54,182 @@ class Session:
             Marker.SUMMARY,
             Marker.PROGRESS,
             Marker.WORKER_PROGRESS,
-            Marker.RERUN,
             Marker.UNITTEST,
+            Marker.NOSE,
+            Marker.UNEXPECTED_SUCCESS,
         }
     )
 
-    def __init__(self) -> None:
+    def __init__(self, rules: RuleSet) -> None:
+        self._rules = rules
         self.heading = ""
+        self.root = ""
         self.overflowed = False
-        self._named: dict[str, Attempt] = {}
+        self.result_count = 0
+        """How many of the failures that the session's totals count were named. Set by `failed`."""
+        self._progress: list[_Result] = []
+        self._summary: list[_Result] = []
+        self._reports: list[tuple[str, _Result]] = []
+        self._reports_by_title: defaultdict[tuple[str, bool], deque[_Result]] = defaultdict(deque)
         self._rerun: dict[str, Attempt] = {}
-        self._reports: defaultdict[str, deque[Attempt]] = defaultdict(deque)
         self._rerun_reports: dict[str, Attempt] = {}
-        self._report_count = 0
 
     def read(self, marker: Marker, block: Block, start: int, file: str) -> None:
-        """`file` is the test file that is known to be running, if any."""
-        if marker is Marker.RERUN:
-            self._add(self._rerun, _test_above(block, start)[0], block, start)
-            return
+        """Read a line that one of `MARKERS` matches. `file` is the test file that is known to be running, if any."""
         groups = marker.groups(block.line(start))
         if not groups:
             return
         if marker is Marker.HEADING:
             self.heading = groups["title"]
         elif marker is Marker.SECTION:
-            self._read_section(groups["title"], block, start, file)
-        elif marker is Marker.UNITTEST:
-            test = _unittest_id(groups["owner"], groups["name"], file)
-            if self._has_room(len(self._named)):
-                self._named[test] = _read_report(test, block, start, "unittest")[0]
+            title = TITLE.search(_with_continuation(groups["title"], block, start, TITLE.matches))
+            if title:
+                self._read_report(title["title"], block, start, file)
+        elif marker in (Marker.UNITTEST, Marker.NOSE, Marker.UNEXPECTED_SUCCESS):
+            self._read_unittest(groups, block, start, file)
         else:
-            attempts = self._rerun if groups.get("verdict") == "RERUN" else self._named
-            self._add(attempts, normal_id(groups["test"]), block, start, groups.get("error", ""))
+            self._read_verdict(groups, block, start, self._summary if marker is Marker.SUMMARY else self._progress)
 
-    def failed(self) -> Iterator[Attempt]:
-        """Each failed test with its report. Call once."""
-        titles = {_title(test) for test in self._named}
-        unclaimed = [reports[0] for title, reports in self._reports.items() if title not in titles]
-        for test, attempt in self._named.items():
-            reports = self._reports.get(_title(test))
-            yield _with_report(attempt, reports.popleft() if reports else None)
-        # A test's own output can hold a line that looks like the head of a report.
-        yield from (report for report in unclaimed if not titles or TEST_TITLE.matches(report.test or ""))
+    def add_rerun(self, attempt: Attempt) -> None:
+        """Note a try that failed and was repeated in the same process."""
+        if attempt.test and self._has_room(len(self._rerun)):
+            known = self._rerun.setdefault(attempt.test, attempt)
+            if attempt.error and not known.error:
+                self._rerun[attempt.test] = attempt
 
-    def rerun(self) -> Iterator[Attempt]:
-        """Tests that failed and were tried again in this process, without failing for good."""
+    def rerun_named(self, name: str) -> str | None:
+        """Return the id of a rerun test with this bare name whose error is not yet known."""
+        ending = f"::{name}"
+        return next((test for test, tried in self._rerun.items() if test.endswith(ending) and not tried.error), None)
+
+    def failed(self) -> list[Attempt]:
+        """Return each failed test with its report. A failure of its body outranks one of its teardown. Call once."""
+        summarized = {result.attempt.test for result in self._summary}
+        named = self._summary + [result for result in self._progress if result.attempt.test not in summarized]
+        results = [self._with_report(result) for result in named]
+        titles = {report_title(result.attempt.test or "") for result in named}
+        self.result_count = len(results)
+        for title, report in self._reports:
+            if report.claimed:
+                continue
+            is_known = title in titles or without_subtest(title) in titles
+            # A test's own output can hold a line that looks like the head of a report.
+            is_test = not titles or TEST_TITLE.matches(report.attempt.test or "")
+            self.result_count += is_known or is_test
+            if is_test and not is_known:
+                results.append(report)
+        chosen: dict[str | None, Attempt] = {}
+        for result in sorted(results, key=lambda result: (not result.attempt.error, result.is_error)):
+            chosen.setdefault(result.attempt.test, result.attempt)
+        return list(chosen.values())
+
+    def rerun(self, failed: list[Attempt]) -> Iterator[Attempt]:
+        """Yield the tests that were tried again in this process, and are not among the `failed`."""
+        failed_tests = {attempt.test for attempt in failed}
         for test, attempt in self._rerun.items():
-            if test not in self._named and _title(test) not in self._reports:
-                yield _with_report(attempt, self._rerun_reports.get(_title(test)))
+            if test not in failed_tests:
+                report = self._rerun_reports.get(report_title(test))
+                yield replace(report, test=test) if report else attempt
 
-    def _add(self, attempts: dict[str, Attempt], test: str | None, block: Block, start: int, error: str = "") -> None:
-        if test and (error or test not in attempts) and self._has_room(len(attempts)):
-            attempts[test] = Attempt(test, block.place(start), first_statement(error))
+    def _read_verdict(self, groups: dict[str, str], block: Block, start: int, results: list[_Result]) -> None:
+        test = groups["test"]
+        error = ""
+        if results is self._summary:
+            test, error = split_summary(_with_continuation(test, block, start, _has_whole_id))
+        attempt = Attempt(normal_id(test), block.place(start, reach_for(len(results))), first_statement(error))
+        if groups["verdict"] in RERUN_VERDICTS:
+            self.add_rerun(attempt)
+        elif self.heading != RERUN_SUMMARY and self._has_room(len(results)):
+            results.append(_Result(attempt, groups["verdict"] == "ERROR"))
 
-    def _read_section(self, title: str, block: Block, start: int, file: str) -> None:
+    def _read_unittest(self, groups: dict[str, str], block: Block, start: int, file: str) -> None:
+        if not self._has_room(len(self._summary)):
+            return
+        reach = reach_for(len(self._summary))
+        if groups["verdict"] in ("FAIL", "ERROR"):
+            attempt = read_section(block, start, self._rules, "unittest", reach).attempt
+            attempt = self._with_live_output(attempt, block, start, f"\n{groups['name']} ({groups['owner']})")
+        else:
+            attempt = Attempt(None, block.place(start, reach), "Unexpected success", rule="unittest")
+        attempt.test = unittest_id(groups["owner"], groups["name"], file)
+        self._summary.append(_Result(attempt, groups["verdict"] == "ERROR"))
+
+    def _with_live_output(self, attempt: Attempt, block: Block, start: int, heading: str) -> Attempt:
+        """Look for a child's error in what verbose unittest printed between the test's name and its verdict."""
+        output_start = block.text.rfind(heading.encode(), max(0, start - block.MARGIN_BYTES), start)
+        if output_start < 0:
+            return attempt
+        ends = (block.text.find(verdict, output_start, start) for verdict in (b"FAIL\n", b"ERROR\n"))
+        output_end = min((end for end in ends if end >= 0), default=output_start)
+        return with_cause_in(attempt, block, output_start + 1, output_end, self._rules)
+
+    def _read_report(self, title: str, block: Block, start: int, file: str) -> None:
         is_report = self.heading in ("FAILURES", "ERRORS", "RERUNS") or (
             not self.heading and title.startswith(("test", "Test", *TITLE_PREFIXES))
         )
-        if (
-            not is_report
-            or title == "summary"
-            or title.startswith("coverage:")
-            or not self._has_room(self._report_count)
-        ):
+        if not is_report or title == "summary" or title.startswith("coverage:"):
             return
-        self._report_count += 1
+        count = len(self._reports) + len(self._rerun_reports)
+        if not self._has_room(count):
+            return
+        is_error = self.heading == "ERRORS" or title.startswith("ERROR ")
         for prefix in TITLE_PREFIXES:
             title = title.removeprefix(prefix)
-        if " " in title.partition("[")[0]:
-            title = title.partition(" ")[0]  # the rest describes a subtest
-        attempt, report = _read_report(None, block, start, "pytest")
-        if title.endswith(".py"):
-            attempt.test = title = normal_id(title)
+        attempt, text, has_exception = read_section(block, start, self._rules, "pytest", reach_for(count))
+        crashed = CRASHED_WORKER.search(text) if "crashed while" in text else None
+        if crashed or title.endswith(".py"):
+            attempt.test = normal_id(crashed["test"] if crashed else title)
+            title = report_title(attempt.test)
         else:
-            source = SOURCE_FILE.search(report)
-            name, bracket, parameters = title.partition("[")
-            parts = [file or (source or {}).get("file", ""), name.replace(".", "::") + bracket + parameters]
-            attempt.test = normal_id("::".join(part for part in parts if part)) if name else title
+            attempt.test = id_from_title(without_subtest(title), file or self._file_of(text))
+            title = report_title(f"::{title}")
         if self.heading == "RERUNS":
             self._rerun_reports[title] = attempt
-        else:
-            self._reports[title].append(attempt)
+            return
+        report = _Result(attempt, is_error, has_exception or bool(crashed))
+        self._reports.append((title, report))
+        for key in {title, without_subtest(title)}:
+            self._reports_by_title[key, is_error].append(report)
+
+    def _file_of(self, report: str) -> str:
+        """Return the test's file, from the first frame that its report shows."""
+        source = SOURCE_FILE.search(report)
+        return source["file"] if source else (test_in_stack(report.split("\n")[1:], self.root) or "").partition("::")[0]
+
+    def _with_report(self, result: _Result) -> _Result:
+        """Claim the first report with the test's title. Namesakes in two files are printed in the summary's order."""
+        named = result.attempt
+        reports = self._reports_by_title.get((report_title(named.test or ""), result.is_error))
+        while reports and reports[0].claimed:
+            reports.popleft()
+        if not reports:
+            return result
+        report = reports[0]
+        report.claimed = True
+        # Without a traceback, the summary has the words that the JUnit report will have.
+        has_own_error = not report.has_exception and report.attempt.first is not None
+        use_summary = has_own_error and named.error and not named.error.endswith("...")
+        error = named.error if use_summary else report.attempt.error or named.error
+        return _Result(replace(report.attempt, test=named.test, error=error), result.is_error)
 
     def _has_room(self, count: int) -> bool:
-        self.overflowed |= count >= MOST_TESTS
-        return count < MOST_TESTS
+        self.overflowed |= count >= MAX_TESTS
+        return count < MAX_TESTS
 
 
-def normal_id(test: str) -> str:
-    """The id as JUnit reports give it."""
-    file, separator, name = test.strip().partition("::")
-    test = file.replace("\\", "/").removeprefix("./").removeprefix("test/") + separator + name.replace("::()", "")
-    return join_test_id(*split_capped("", test)) if len(test) > MAX_ID_BYTES // 4 else test
+def _has_whole_id(summary: str) -> bool:
+    return is_balanced(split_summary(summary)[0])
 
 
-def running_test(block: Block, start: int) -> str | None:
-    """The test that verbose pytest had started and not finished by this line."""
-    test, test_start = _test_above(block, start)
-    if test is None:
-        return None
-    return None if VERDICT.search(block.text, test_start + len(test), block.text.find(b"\n", start)) else test
-
-
-def _test_above(block: Block, start: int) -> tuple[str | None, int]:
-    end = block.text.find(b"\n", start)
-    for _ in range(4):
-        mention = block.text.rfind(b".py::", max(0, start - LOOK_BACK), end)
-        if mention < 0:
+def _with_continuation(text: str, block: Block, start: int, is_whole: Callable[[str], bool]) -> str:
+    """Join the lines below, if that completes an id. A generated class can have a whole array in its name."""
+    if is_whole(text):
+        return text
+    joined = text
+    for line in islice(block.lines_below(start), MAX_ID_LINES):
+        if line.text[:1].strip():
             break
-        end = block.line_start(mention)
-        if started := STARTED.search(block.line(end)):
-            return normal_id(started["test"]), end
-    return None, 0
-
-
-def _read_report(test: str | None, block: Block, start: int, rule: str) -> tuple[Attempt, str]:
-    limit = block.line_start(min(len(block.text), start + LONGEST_REPORT))
-    ending = REPORT_END.search(block.text, start, limit)
-    text = block.text[start : ending.start() if ending else limit]
-    report, first = text.decode(errors="replace"), block.number_at(start)
-    error, lines_down = raised_in(report) or (first_statement(report.partition("\n")[2].lstrip("-")), 0)
-    place = block.place(start + len(text) - len(text.split(b"\n", lines_down)[-1]))
-    return Attempt(test, place, error, rule=rule, first=first, reproduce=reproduce_command(report)), report
-
-
-def _with_report(attempt: Attempt, report: Attempt | None) -> Attempt:
-    if report is None:
-        return attempt
-    report.test, report.error = attempt.test, report.error or attempt.error
-    return report
-
-
-def _title(test: str) -> str:
-    """How pytest heads the test's report."""
-    name, bracket, parameters = (test.partition("::")[2] or test).partition("[")
-    return name.replace("::", ".") + bracket + parameters
-
-
-def _unittest_id(owner: str, name: str, file: str) -> str:
-    module, _, class_name = owner.removesuffix(f".{name}").rpartition(".")
-    if module and module != "__main__":
-        file = module.replace(".", "/") + ".py"
-    return normal_id("::".join(part for part in (file, class_name, name) if part))
+        joined = f"{joined} {line.text.strip()}".strip()
+        if is_whole(joined):
+            return joined
+    return text

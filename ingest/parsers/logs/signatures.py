@@ -1,12 +1,17 @@
-"""Masks what differs between two sightings of one fault."""
+"""Masks what differs between two occurrences of one fault."""
 
 import re
 from functools import lru_cache
 
 from ingest.parsers.logs.excerpts import UNPRINTABLE
+from ingest.parsers.logs.tracebacks import has_no_message
 
-LONGEST_SIGNATURE = 300
-LONGEST_INPUT = 1200
+NO_MESSAGE = "The test failed without a message"
+MAX_SIGNATURE_LENGTH = 300
+MAX_LOCATION_LENGTH = 120
+MIN_HOST_LENGTH = 4
+COMMON_HOSTS = ("localhost", "runner", "ubuntu", "build", "test", "worker", "node", "server")
+MAX_INPUT_LENGTH = 1200
 """Input is cut here first, which bounds the time of every pattern below."""
 
 ESCAPE = re.compile(r"\x1b\[[0-?]{0,64}+[@-~]")
@@ -27,6 +32,7 @@ NOISE = re.compile(
     r"""(?<![\w<])(?:
       (?P<keep>
           gfx[0-9a-f]{3,4}\b
+        | (?i:code\ 0xc0000[0-9a-f]{3}\b)                            # Windows's status
         | (?i:signal|errno|exit\ ?code|exit\ status|error\ code|status\ code|status|http(?:\ error)?|error)
           [:=]?\ ?-?\d{1,3}(?![\w.]\w|\w)
         | [45]\d\d(?=\ [A-Z][a-z])
@@ -55,6 +61,9 @@ NOISE = re.compile(
           (?:[a-zA-Z]++[\d.-]|(?<=[=']))[\w.-]*\w
         | (?<=runner:\ )\S++(?=\ lost)
         | [a-z][a-z0-9]*+(?:-[a-z0-9]++)*+(?=:\d{4,5}\b)
+        | [\w.-]{1,80}+(?<!\.py)(?<!\.cc)(?<!\.cpp)
+          (?=:\d++:\d++\ \[\d|:\d++\]\ |\ pid\ \d++:)                # RCCL, Open MPI, rccl-tests
+        | (?:(?<=\ on\ node\ )|(?<=\ on\ host\ )|(?<=[Hh]ost:\ )|(?<=[Hh]ostname:\ ))[a-zA-Z][\w.-]*\w
         | i-[0-9a-f]{8,17}\b
         | (?:[a-z][a-z0-9]*+-){2,8}(?!gfx|b?fp?16|fp|u?int)[a-z]{0,4}+\d++(?![\w-]|\.\w))
     | (?P<n>(?:-(?<![\w>]-))?(?:\d++(?:[.,]\d++)*+(?:[eE][+-]?\d++)?|(?<=[:\ ])(?:nan|inf)\b))
@@ -62,14 +71,59 @@ NOISE = re.compile(
     re.VERBOSE,
 )
 NUMBERED_NAME = re.compile(r"(?<![a-zA-Z])(pid|rank|gpu|gw|thread|worker|buf|arg|primals_)\d++", re.IGNORECASE)
+# The name is marked by NULs, which saves compiling a pattern for each test.
+QUALIFIED_NAME = re.compile(r"(?<![\w./:-])(?:[\w/-]++(?:\.|::))*+\0[^\0]++\0(?!\w|\.py)")
+WORKER_CRASH = re.compile(r"(crashed while running) .*")
+RULER = re.compile(r"([-+=~*!_])\1{3,}+")
 NUMBER_LIST = re.compile(r"<n>(?:, ?<n>)++,?|<n>,(?=\))")
 FILE_NAME = re.compile(r"[\w+-]++(?:\.[\w+-]++)*?\.[A-Za-z][\w+]{0,7}")
 RANDOM_NAME = re.compile(r"tmp\w{6}|(?=[a-f]*+\d)[0-9a-f]{8}|(?=[a-z]*+\d)[a-z0-9]{20}")
 
 
 def signature(text: str) -> str:
-    """The text on one line, with times, addresses, ids, folders, hosts and measurements masked."""
-    return _signature(text[:LONGEST_INPUT])
+    """Return the text on one line, with times, addresses, ids, folders, hosts and measurements masked."""
+    return _signature(text[:MAX_INPUT_LENGTH])
+
+
+def error_signature(error: str, test: str | None, location: str = "") -> str:
+    """Return the signature of a test's error, without the test's name unless there is nothing else to go by.
+
+    `location` is added unmasked, since its line number is what tells two bare assertions apart.
+    """
+    if not error:
+        return _printable(f"{NO_MESSAGE}: {test}")[:MAX_SIGNATURE_LENGTH]
+    if test and not location and has_no_message(error):
+        location = test
+    masked = signature(_without_test_name(error[:MAX_INPUT_LENGTH], test) if test else error)
+    return f"{masked} at {_printable(location)[:MAX_LOCATION_LENGTH]}"[:MAX_SIGNATURE_LENGTH] if location else masked
+
+
+def without_host(masked: str, host: str) -> str:
+    """Mask a host's name in a signature. Only the job knows that a plain word is one."""
+    name = host.partition(".")[0]
+    if len(name) < MIN_HOST_LENGTH or name not in masked or name in COMMON_HOSTS:
+        return masked
+    return re.sub(rf"(?<![\w<-]){re.escape(name)}(?![\w-])", "<host>", masked)[:MAX_SIGNATURE_LENGTH]
+
+
+def _without_test_name(error: str, test: str) -> str:
+    """Mask the name with whatever qualifies it. One that could be an ordinary word needs its class beside it."""
+    path, bracket, parameters = test.partition("[")
+    owner, _, name = path.rpartition("::")
+    if not name or name not in error:
+        return error
+    is_distinct = len(name) > len("tests") and (name.lower().startswith("test") or (not owner and "_" in name))
+    if not is_distinct and not owner:
+        return error
+    class_name = owner.rpartition("::")[2].rpartition(".")[2]
+    spellings = [name] if is_distinct else [f"{class_name}.{name}", f"{class_name}::{name}"]
+    for spelling in spellings:
+        error = error.replace(spelling + bracket + parameters, spelling).replace(spelling, f"\0{spelling}\0")
+    return QUALIFIED_NAME.sub("<test>", error).replace("\0", "")
+
+
+def _printable(text: str) -> str:
+    return " ".join(UNPRINTABLE.sub("", text).split())
 
 
 @lru_cache(maxsize=1024)
@@ -77,26 +131,30 @@ def _signature(text: str) -> str:
     text = UNPRINTABLE.sub("", ESCAPE.sub("", text))
     prefix = LINE_PREFIX.match(text)
     text = " ".join(text[prefix.end() if prefix else 0 :].split())
+    if "crashed while running" in text:
+        text = WORKER_CRASH.sub(r"\1 <test>", text)
+    text = RULER.sub(r"\1\1\1", text)  # its length follows the terminal's width
     text = NUMBERED_NAME.sub(r"\1<n>", NOISE.sub(_mask, text))
-    return NUMBER_LIST.sub("<n>", text)[:LONGEST_SIGNATURE].rstrip()
+    return NUMBER_LIST.sub("<n>", text)[:MAX_SIGNATURE_LENGTH].rstrip()
 
 
-def _mask(found: re.Match[str]) -> str:
-    match found.lastgroup:
+def _mask(noise: re.Match[str]) -> str:
+    match noise.lastgroup:
         case "keep":
-            return found[0]
+            return noise[0]
         case "node":
             return "node-<n>"
         case "path":
-            return _mask_path(found[0])
-    return f"<{found.lastgroup}>"
+            return _mask_path(noise[0])
+    return f"<{noise.lastgroup}>"
 
 
 def _mask_path(path: str) -> str:
-    """A file's own name stays, since it tells one missing library or broken source from another."""
+    """Mask a path's folders. The file's name stays, since it tells one missing library from another."""
     body = path.rstrip(".")
     parts = body.replace("\\", "/").split("/")
-    name, ending = parts[-1], path[len(body) :]
+    name = parts[-1]
+    ending = path[len(body) :]
     if len(parts) == 2 and parts[0].isalpha() and name.isalpha():
         return path  # and/or, I/O, ROCm/RCCL
     if all(map(str.isdigit, parts)):

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from ingest.errors import LimitError
 from ingest.limits import MB, Limits
 from ingest.parsers.logs import blocks
+from ingest.parsers.logs.cleaning import clean
 from ingest.parsers.logs.evidence import merge_evidence
 from ingest.parsers.logs.explain import explain
 from ingest.parsers.logs.rules import builtin_rules
@@ -150,7 +151,7 @@ def test_memory_does_not_grow_with_the_log(chunk):
 @given(st.lists(st.tuples(st.sampled_from(KNOWN_LINES), st.integers(0, 400), st.binary(max_size=2)), max_size=40))
 def test_any_jumble_of_lines_gives_a_well_formed_answer(parts):
     content = b"a log\n" + b"\n".join(line.encode()[:length] + junk for line, length, junk in parts)
-    lines = blocks.clean(content + b"\n", 16_000).decode(errors="replace").split("\n")
+    lines = clean(content + b"\n", 16_000).decode(errors="replace").split("\n")
 
     explanation = merge_evidence(read(content), [])
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ingest.parsers.logs.sessions import MOST_TESTS
+from ingest.parsers.logs.attempts import MAX_TESTS
 from tests.ingest.logs.samples import (
     OTHER_TEST,
     SESSION_START,
@@ -186,9 +186,9 @@ def test_a_pass_in_another_environment_is_not_a_retry():
 
 
 def test_the_list_of_tests_is_capped_and_says_so():
-    explanation = read(failed_job(*(f"FAILED test_a.py::test_{n} - KeyError" for n in range(MOST_TESTS + 5))))
+    explanation = read(failed_job(*(f"FAILED test_a.py::test_{n} - KeyError" for n in range(MAX_TESTS + 5))))
 
-    assert len(explanation.failures) == MOST_TESTS
+    assert len(explanation.failures) == MAX_TESTS
     assert explanation.note == "Only the first 1,000 failed tests of a step are listed."
 
 

@@ -1,6 +1,6 @@
 import io
 
-from ingest.parsers.logs.passing import MOST_FINGERPRINTS, read_passing_log
+from ingest.parsers.logs.passing import MAX_FINGERPRINTS, read_passing_log
 from tests.ingest.logs.samples import TEST, failed_job, failing_session, job, progress, read, step, then_passing
 
 
@@ -54,7 +54,7 @@ def test_a_passing_log_gives_flakes_and_environment_but_never_failures():
 
 
 def test_fingerprints_are_bounded_and_the_same_in_every_process():
-    names = ("".join(chr(103 + int(digit)) for digit in str(number)) for number in range(MOST_FINGERPRINTS + 50))
+    names = ("".join(chr(103 + int(digit)) for digit in str(number)) for number in range(MAX_FINGERPRINTS + 50))
 
-    assert len(read_passing("\n".join(f"cannot open {name}" for name in names))[1]) == MOST_FINGERPRINTS
+    assert len(read_passing("\n".join(f"cannot open {name}" for name in names))[1]) == MAX_FINGERPRINTS
     assert read_passing("cannot open tile 7")[1] == {3351719768}
