@@ -23,7 +23,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from ingest.limits import GB, MB
-from ingest.parsers.logs.blocks import clean
+from ingest.parsers.logs.cleaning import clean
 from ingest.parsers.logs.explain import explain
 from ingest.parsers.logs.rules import builtin_rules
 

@@ -188,8 +188,8 @@ def test_a_pass_in_another_environment_is_not_a_retry():
 def test_the_list_of_tests_is_capped_and_says_so():
     explanation = read(failed_job(*(f"FAILED test_a.py::test_{n} - KeyError" for n in range(MAX_TESTS + 5))))
 
-    assert len(explanation.failures) == MAX_TESTS
-    assert explanation.note == "Only the first 1,000 failed tests of a step are listed."
+    assert sum(failure.test is not None for failure in explanation.failures) == MAX_TESTS
+    assert explanation.note == "Only the first 10,000 failed tests of a step are listed."
 
 
 def test_a_message_that_pytest_cut_short_proves_nothing():
