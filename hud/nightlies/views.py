@@ -9,12 +9,12 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from hud.ci.models import Lane
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.nightlies.queries.changes import nightly_breakages
 from hud.nightlies.queries.images import listed_images, newest_images
 from hud.nightlies.queries.nightlies import NightCell, Nightly, NightResult, nightly_workflows, nights_window
 from hud.ui.views.base import filter_bar, render_page, repository_page
-from hud.ui.views.links import page_url
 from hud.ui.views.marks import MARKS
 from hud.ui.views.tables import build_table
 

@@ -11,11 +11,11 @@ from hud.ci.models import Failure, Job
 from hud.ci.models.jobs import JobState
 from hud.ci.queries.usage import usage_clue_of
 from hud.core.analysis.verdicts import Verdict
+from hud.core.links import page_url
 from hud.triage.queries.grid import mark_of
 from hud.triage.queries.jobs import verdict_of
 from hud.triage.queries.test_runs import TestRun
 from hud.triage.queries.test_states import DayCounts
-from hud.ui.views.links import page_url
 from hud.ui.views.marks import MARKS, RESULT_MARKS
 from ingest.records.results import Outcome
 

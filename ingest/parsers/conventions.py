@@ -82,6 +82,7 @@ class JobConventions:
     test: Patterns
     build: Patterns
     configs: Patterns = field(metadata={"groups": "config"})
+    verification_modes: Words = field(default=(), metadata={"replaced": True})
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,13 @@ class BotConventions:
     builds: Patterns = field(metadata={"groups": "sha result"})
 
 
+@dataclass(frozen=True)
+class PageConventions:
+    """The `[pages]` table: what pages show before the reader chooses."""
+
+    default_gpu: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class Conventions:
     """The keys are explained in conventions.toml. Compared by identity, so that it is a cheap cache key."""
@@ -133,6 +141,7 @@ class Conventions:
     images: ImageConventions
     artifacts: ArtifactConventions
     bots: BotConventions
+    pages: PageConventions = PageConventions()
 
     def family_of_gfx(self, gfx: str) -> str | None:
         """Takes a target with its features too, such as `gfx90a:sramecc+:xnack-`."""
@@ -164,7 +173,17 @@ def load_conventions(extra: Path | None = None) -> Conventions:
         images=_merged(ImageConventions, "images", files),
         artifacts=_merged(ArtifactConventions, "artifacts", files),
         bots=_merged(BotConventions, "bots", files),
+        pages=_page_conventions(files),
     )
+
+
+def _page_conventions(files: list["_File"]) -> PageConventions:
+    """Read `[pages]`, where the operator's value replaces the built-in one."""
+    for file in files:
+        table = file.table(file.content.get("pages", {}), "pages", ["default_gpu"])
+        if "default_gpu" in table:
+            return PageConventions(file.text(table["default_gpu"], "pages.default_gpu").lower())
+    return PageConventions()
 
 
 def _merged(section: type[Section], title: str, files: list["_File"]) -> Section:
@@ -173,7 +192,10 @@ def _merged(section: type[Section], title: str, files: list["_File"]) -> Section
     values: dict[str, Any] = {}
     for key in keys:
         entry = f"{title}.{key.name}"
-        texts = [(file, text) for file, table in tables for text in file.words(table.get(key.name, []), entry)]
+        sources = [(file, table[key.name]) for file, table in tables if key.name in table]
+        if key.metadata.get("replaced"):
+            sources = sources[:1]
+        texts = [(file, text) for file, value in sources for text in file.words(value, entry)]
         if key.type is Patterns:
             groups = key.metadata.get("groups", "").split()
             values[key.name] = Patterns(tuple(file.pattern(text, entry, groups) for file, text in texts))
@@ -198,7 +220,7 @@ class _File:
 
     def families(self) -> Iterator[GpuFamily]:
         for entry, table in self._entries("families", ["name", "pattern", "gfx"]):
-            name = self._text(table.get("name"), f"name of {entry}").lower()
+            name = self.text(table.get("name"), f"name of {entry}").lower()
             gfx = tuple(target.lower() for target in self.words(table.get("gfx", []), f"gfx of {entry}"))
             spellings = [self.pattern(rf"(?<![a-z]){re.escape(word)}(?![a-z\d])", entry) for word in (name, *gfx)]
             if "pattern" in table:
@@ -207,7 +229,7 @@ class _File:
 
     def pools(self) -> Iterator[PoolRule]:
         for entry, table in self._entries("pools", ["pattern", "family", "gpus"]):
-            family = self._text(table["family"], f"family of {entry}").lower() if "family" in table else None
+            family = self.text(table["family"], f"family of {entry}").lower() if "family" in table else None
             gpus = table.get("gpus")
             if gpus is not None and (type(gpus) is not int or not 0 < gpus <= MAX_GPUS):
                 raise self._error(f"gpus of {entry}", f"must be a whole number above 0, and at most {MAX_GPUS:,}")
@@ -224,10 +246,10 @@ class _File:
     def words(self, value: object, entry: str) -> Words:
         if not isinstance(value, list):
             raise self._error(entry, "must be a list of texts")
-        return tuple(self._text(item, f"each item of {entry}") for item in value)
+        return tuple(self.text(item, f"each item of {entry}") for item in value)
 
     def pattern(self, value: object, entry: str, groups: Sequence[str] = ()) -> re.Pattern[str]:
-        text = self._text(value, entry)
+        text = self.text(value, entry)
         try:
             pattern = re.compile(text, re.IGNORECASE)
         except (re.error, OverflowError, ValueError, RecursionError) as error:
@@ -245,7 +267,7 @@ class _File:
             entry = f"{title} entry {number}"
             yield entry, self.table(table, entry, keys)
 
-    def _text(self, value: object, entry: str) -> str:
+    def text(self, value: object, entry: str) -> str:
         if not isinstance(value, str) or not value:
             raise self._error(entry, "must be text that is not empty")
         return value

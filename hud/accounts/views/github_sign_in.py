@@ -21,10 +21,10 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from hud.accounts.services.permissions import confirm_access
+from hud.core.links import base_url
 from hud.core.models import Repository
 from hud.core.services.encryption import WrongKeyError, decrypt
 from hud.core.services.throttle import Throttle, ThrottledError, client_ip
-from hud.core.views import base_url
 from hud.github.models import Access, GitHubApp
 
 RIGHTS_SECONDS = 3

@@ -16,10 +16,10 @@ from hud.bot.services.issues import request_closing, request_issue
 from hud.bot.services.publishing import request_comment
 from hud.bot.services.reruns import excused_jobs, request_reruns
 from hud.ci.models import Job, PullRequest
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.triage.queries.commits import commit_results
 from hud.ui.views.base import render_page, repository_page, try_action
-from hud.ui.views.links import page_url
 from hud.ui.views.tables import build_table
 
 

@@ -1,6 +1,7 @@
 from hud.ci.models.commits import Commit, PullHead, PullRequest, TrunkCommit
 from hud.ci.models.jobs import Artifact, Job, Lane, Run, RunSource
 from hud.ci.models.logs import Failure, JobLog, LaneBaseline, UsageLog
+from hud.ci.models.querysets import JobQuerySet, RunQuerySet
 from hud.ci.models.results import Pack, Report, ReportedError, Test, TestFile, TestList
 
 __all__ = [
@@ -9,6 +10,7 @@ __all__ = [
     "Failure",
     "Job",
     "JobLog",
+    "JobQuerySet",
     "Lane",
     "LaneBaseline",
     "Pack",
@@ -17,6 +19,7 @@ __all__ = [
     "Report",
     "ReportedError",
     "Run",
+    "RunQuerySet",
     "RunSource",
     "Test",
     "TestFile",

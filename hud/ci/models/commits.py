@@ -2,6 +2,7 @@
 
 from django.db import models
 
+from hud.core.links import page_url
 from hud.core.models.repositories import Repository
 
 
@@ -33,6 +34,10 @@ class Commit(models.Model):
                 name="reverts",
             ),
         ]
+
+    def get_absolute_url(self) -> str:
+        """Return the path of the commit's page."""
+        return page_url(self.repository, "commit", self.sha)
 
     @property
     def title(self) -> str:
@@ -73,6 +78,10 @@ class PullRequest(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["repository", "number"], name="one_pull")]
         indexes = [models.Index(fields=["repository", "head_sha"]), models.Index(fields=["repository", "head_branch"])]
+
+    def get_absolute_url(self) -> str:
+        """Return the path of the pull request's page."""
+        return page_url(self.repository, "pull", self.number)
 
 
 class PullHead(models.Model):

@@ -7,6 +7,8 @@ from typing import Any
 
 from django.db import models
 
+from hud.ci.models.querysets import JobQuerySet, RunQuerySet
+from hud.core.links import page_url
 from hud.core.models.repositories import Repository
 from ingest.records.ci import COMPLETED, Step
 
@@ -62,6 +64,10 @@ class Lane(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["repository", "digest"], name="one_lane")]
 
+    def get_absolute_url(self) -> str:
+        """Return the path of the lane's page."""
+        return page_url(self.repository, "lane", self.pk)
+
     @property
     def label(self) -> str:
         """The name without the workflow."""
@@ -98,6 +104,8 @@ class Run(models.Model):
     ignored_job_ids = models.JSONField(default=list)
     """Jobs outside the scope, so that their artifacts are not taken for the run's own."""
 
+    objects = RunQuerySet.as_manager()
+
     class Meta:
         indexes = [
             models.Index(fields=["repository", "sha"]),
@@ -106,6 +114,10 @@ class Run(models.Model):
             models.Index(fields=["repository", "created_at"], condition=models.Q(event="schedule"), name="scheduled"),
             models.Index(fields=["repository", "-created_at"]),
         ]
+
+    def get_absolute_url(self) -> str:
+        """Return the path of the run's page."""
+        return page_url(self.repository, "run", self.pk)
 
     @property
     def finished(self) -> bool:
@@ -170,6 +182,8 @@ class Job(models.Model):
     merged_onto = models.TextField(null=True)
     stopped_early = models.BooleanField(default=False)
 
+    objects = JobQuerySet.as_manager()
+
     class Meta:
         indexes = [
             models.Index(fields=["repository", "sha"]),
@@ -186,6 +200,10 @@ class Job(models.Model):
                 fields=["repository", "created_at"], condition=~models.Q(status=COMPLETED), name="unfinished_jobs"
             ),
         ]
+
+    def get_absolute_url(self) -> str:
+        """Return the path of the job's page."""
+        return page_url(self.repository, "job", self.pk)
 
     @property
     def finished(self) -> bool:

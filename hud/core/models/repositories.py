@@ -1,5 +1,6 @@
 from django.db import models
 
+from hud.core.links import page_url
 from ingest.scope import RELEASE_BRANCHES, Scope, matches_globs
 
 
@@ -49,6 +50,10 @@ class Repository(models.Model):
     delivered_at = models.DateTimeField(null=True)
     delivered_event = models.TextField(default="")
     """The last webhook that a worker took up."""
+
+    def get_absolute_url(self) -> str:
+        """Return the path of the repository's overview."""
+        return page_url(self, "repository")
 
     @property
     def scope(self) -> Scope:

@@ -6,13 +6,13 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
 
 from hud.core.analysis.verdicts import Verdict
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.dashboard.views.grid_cells import row_of_cells
 from hud.dashboard.views.grid_columns import grid_columns
 from hud.triage.queries.grid import MISSING, branch_commits, build_grid
 from hud.triage.queries.trunk_health import health_from_grid
 from hud.ui.views.base import filter_bar, render_page, repository_page
-from hud.ui.views.links import page_url
 from hud.ui.views.marks import MARKS
 from hud.ui.views.tables import build_table
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from django.utils.safestring import SafeString
 
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.dashboard.views.grid_columns import GridColumn
 from hud.triage.queries.grid import RANK, GridSlot, worst_slot
-from hud.ui.views.links import page_url
 from hud.ui.views.marks import MARKS
 
 NOT_RUN = '<td class="absent"></td>'

@@ -14,13 +14,13 @@ from hud.accounts.queries import is_administrator, may_administer, visible_repos
 from hud.accounts.views.decorators import requires
 from hud.ci.models import Job
 from hud.ci.queries.windows import make_window
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.core.tasks.notify import notify_workers_on_commit
 from hud.sync.queries.status import sync_status
 from hud.sync.services.repositories import add_repository, parse_repository_name, request_sync, save_scope
 from hud.ui.forms import LinesField
 from hud.ui.views.base import render_page, repository_page
-from hud.ui.views.links import page_url
 from ingest.sources.errors import SourceError
 
 

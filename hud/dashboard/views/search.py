@@ -6,12 +6,12 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from hud.accounts.queries import visible_repositories
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.core.queries.repositories import named
 from hud.dashboard.queries import MAX_HITS, SearchHit, search
 from hud.releases.queries.branches import followed_branches
 from hud.ui.views.base import render_page, repository_page
-from hud.ui.views.links import page_url
 from ingest.parsers.pasted_addresses import PastedUrl, parse_pasted_url
 
 MAX_QUERY_LENGTH = 2000

@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST
 from hud.accounts.models import ApiToken
 from hud.accounts.queries import may_administer
 from hud.accounts.views.decorators import requires
+from hud.core.links import page_url
 from hud.core.models import Notice, Repository, Work
 from hud.core.tasks.notify import notify_workers_on_commit
 from hud.github.queries import latest_budget, reserved_requests
@@ -20,7 +21,6 @@ from hud.sync.queries.status import last_delivery
 from hud.sync.services.repositories import request_sync
 from hud.sync.services.webhooks.receiving import webhooks_enabled
 from hud.ui.views.base import render_page, repository_page
-from hud.ui.views.links import page_url
 from hud.ui.views.tables import build_table
 
 

@@ -11,10 +11,9 @@ from hud.accounts.models import ApiToken
 from hud.accounts.queries import may_administer
 from hud.accounts.services.tokens import create_token
 from hud.accounts.views.decorators import requires
+from hud.core.links import base_url, page_url
 from hud.core.models import Repository
-from hud.core.views import base_url
 from hud.ui.views.base import render_page, repository_page
-from hud.ui.views.links import page_url
 
 
 class TokenForm(forms.Form):

@@ -11,6 +11,7 @@ from hud.ci.queries.filters import filter_choices
 from hud.ci.queries.selections import Selection
 from hud.ci.queries.windows import Window, make_window
 from hud.core.analysis.grouping import group_by
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.fleet.analysis.comparison import DECIDING_MEASURES, Difference, Outcome
 from hud.fleet.analysis.comparison_text import change_text, measure_title, value_text
@@ -22,7 +23,6 @@ from hud.fleet.queries.comparisons import compare_sides
 from hud.fleet.queries.one_sided_tests import one_sided_tests_by_file
 from hud.lanes.queries.changes import FleetChange, fleet_changes
 from hud.ui.views.base import render_page, repository_page
-from hud.ui.views.links import page_url
 
 FIELDS = ("since", "until", "pool", "branch", "pr")
 FILES_SHOWN = 25

@@ -7,6 +7,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.utils import timezone
 
 from hud.ci.models import Failure, Job
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.fleet.charts.pools import history_charts, timeline_chart
 from hud.fleet.queries.history import find_host, host_history, on_machine
@@ -21,7 +22,6 @@ from hud.triage.queries.jobs import listed_jobs
 from hud.triage.queries.matrix import matrix_of_tests
 from hud.triage.queries.signatures import count_by_signature
 from hud.ui.views.base import render_page, repository_page, selection_from_request
-from hud.ui.views.links import page_url
 from hud.ui.views.tables import JOB_COLUMNS, build_table
 
 

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from hud.ci.models import Job
 from hud.core.analysis.grouping import group_by
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.fleet.charts.pools import history_charts, pools_charts, timeline_chart, versions_chart
 from hud.fleet.queries.history import History, Version, pool_history
@@ -22,7 +23,6 @@ from hud.triage.models import Incident
 from hud.triage.queries.hosts import host_summaries
 from hud.triage.queries.jobs import listed_jobs
 from hud.ui.views.base import FILTERS, render_page, repository_page, selection_from_request
-from hud.ui.views.links import page_url
 from hud.ui.views.tables import build_table
 
 COLUMNS = {

@@ -10,13 +10,13 @@ from django.shortcuts import redirect
 
 from hud.accounts.queries import is_administrator
 from hud.accounts.views.decorators import requires
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.core.tasks.notify import notify_workers_on_commit
 from hud.integrations.jenkins.models import JenkinsServer
 from hud.integrations.jenkins.services.polling import save_server
 from hud.ui.forms import LinesField
 from hud.ui.views.base import render_page, repository_page
-from hud.ui.views.links import page_url
 
 
 class JenkinsForm(forms.Form):

@@ -12,6 +12,7 @@ from django.views.decorators.http import require_POST
 
 from hud.accounts.queries import may_administer
 from hud.accounts.views.decorators import requires
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.core.tasks.notify import notify_workers_on_commit
 from hud.mail.forms import ChannelForm
@@ -20,7 +21,6 @@ from hud.mail.services import outbox
 from hud.mail.services.alerts import add_channel, send_test_alert
 from hud.mail.views.base import mail_setup, queued_text, with_last_messages
 from hud.ui.views.base import render_page, repository_page
-from hud.ui.views.links import page_url
 from hud.ui.views.tables import build_table
 
 RECENT = timedelta(days=7)

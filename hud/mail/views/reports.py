@@ -11,7 +11,7 @@ from hud.mail.models import WeeklyReport
 from hud.mail.queries.health import CAUSES, health_metrics
 from hud.mail.services.composing import data_uri, report_html, report_text
 from hud.mail.services.links import page_path
-from hud.ui.views.base import FIRST_GPU, filter_bar, render_page, repository_page
+from hud.ui.views.base import DEFAULT_GPU, filter_bar, render_page, repository_page
 from hud.ui.views.tables import build_table
 
 
@@ -23,7 +23,7 @@ def reports_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     )
     reports = build_table(request, listed, {})
     newest = list(listed.filter(week=first.week)) if (first := listed.first()) else []
-    plain = [item for item in newest if not item.branch and not item.workflows and item.gpu in ("", FIRST_GPU)]
+    plain = [item for item in newest if not item.branch and not item.workflows and item.gpu in ("", DEFAULT_GPU)]
     latest = max(plain, key=lambda item: item.gpu, default=next(iter(newest), None))
     return render_page(request, repository, "mail/reports.html", reports=reports, latest=latest)
 

@@ -10,6 +10,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
 from hud.accounts.queries import may_administer
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.core.services.throttle import Throttle, ThrottledError, client_ip
 from hud.core.tasks.notify import notify_workers_on_commit
@@ -18,8 +19,7 @@ from hud.mail.models import Subscription
 from hud.mail.services.reports import preview_report, request_build
 from hud.mail.services.subscriptions import subscribe
 from hud.mail.views.base import mail_setup, queued_text, request_test_report, with_last_messages
-from hud.ui.views.base import FIRST_GPU, render_page, repository_page
-from hud.ui.views.links import page_url
+from hud.ui.views.base import DEFAULT_GPU, render_page, repository_page
 from hud.ui.views.tables import build_table
 
 # Anyone may ask, so the form must not be a way to flood a mailbox or the workers.
@@ -32,7 +32,7 @@ PREVIEW_THROTTLE = Throttle("previews", 30, timedelta(hours=1))
 def subscriptions_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
     administers = may_administer(request.user, repository)
     status = 200
-    initial = {"gpu": request.GET.get("gpu", FIRST_GPU), "branch": request.GET.get("branch")}
+    initial = {"gpu": request.GET.get("gpu", DEFAULT_GPU), "branch": request.GET.get("branch")}
     initial_workflows = {"workflow": request.GET.getlist("workflow")}
     data = request.POST if request.method == "POST" else None
     form = SubscriptionForm(repository, data, may_add_lists=administers, initial=initial | initial_workflows)

@@ -7,10 +7,10 @@ from django.http import HttpRequest
 
 from hud.accounts.queries import visible_repositories
 from hud.ci.models import Commit, PullRequest
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.releases.models import Backport
 from hud.releases.queries.branches import related_repositories
-from hud.ui.views.links import page_url
 
 
 class BackportSource(NamedTuple):

@@ -16,9 +16,9 @@ from django.views.decorators.http import require_POST
 
 from hud.accounts.queries import is_administrator
 from hud.accounts.views.decorators import requires
+from hud.core.links import base_url
 from hud.core.models import Repository
 from hud.core.tasks.notify import notify_workers_on_commit
-from hud.core.views import base_url
 from hud.github.models import GitHubApp
 from hud.sync.services import app_registration
 from ingest.sources.errors import SourceError

@@ -14,6 +14,7 @@ from hud.accounts.views.decorators import requires
 from hud.ci.models import Failure, Job, Lane
 from hud.ci.queries.filters import filter_choices
 from hud.ci.queries.windows import make_window
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.core.tasks.notify import notify_workers_on_commit
 from hud.triage.models import Activity, Incident, Waiver
@@ -24,7 +25,6 @@ from hud.triage.services import incident_actions
 from hud.triage.services.overrules import overrule_verdict, restore_verdict
 from hud.triage.services.waivers import MAX_WAIVER_DURATION, add_waiver, end_waiver
 from hud.ui.views.base import filter_bar, render_page, repository_page, try_action
-from hud.ui.views.links import page_url
 from hud.ui.views.tables import build_table
 
 

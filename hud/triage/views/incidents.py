@@ -9,6 +9,7 @@ from django.shortcuts import get_object_or_404, redirect
 from hud.ci.models import Commit, Job, PullRequest
 from hud.ci.queries.windows import Window, make_window
 from hud.core.analysis.grouping import group_by
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.triage.charts import failed_jobs_figure
 from hud.triage.models import Incident
@@ -17,7 +18,6 @@ from hud.triage.queries.advice import advise_on_incident
 from hud.triage.queries.jobs import newest_executions
 from hud.triage.queries.matrix import MAX_TESTS, matrix_of_jobs, matrix_of_tests
 from hud.ui.views.base import filter_bar, render_page, repository_page
-from hud.ui.views.links import page_url
 from hud.ui.views.tables import JOB_COLUMNS, build_table
 
 MAX_JOBS = 1000

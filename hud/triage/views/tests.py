@@ -8,6 +8,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from hud.ci.models import Failure
 from hud.ci.queries.results import retried_in_runs
 from hud.core.analysis.grouping import group_by
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.triage.analysis.test_states import TestState
 from hud.triage.charts import durations_figure
@@ -21,7 +22,6 @@ from hud.triage.queries.test_states import TestSummary, failing_tests, states_of
 from hud.triage.queries.waivers import open_waivers, waiver_names_for_test
 from hud.ui.views.base import FilterBar, filter_bar, render_page, repository_page
 from hud.ui.views.csv_files import csv_response
-from hud.ui.views.links import page_url
 from hud.ui.views.tables import build_table
 
 GROUPS: dict[str, tuple[str, Callable[[TestSummary], bool]]] = {

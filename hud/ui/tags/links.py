@@ -5,10 +5,10 @@ from django.template import RequestContext
 from django.utils.html import escape, format_html, format_html_join
 
 from hud.ci.models import Job, RunSource
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.ui.charts import truncate_middle
 from hud.ui.tags.formats import NOTHING
-from hud.ui.views.links import page_url
 
 register = template.Library()
 

@@ -8,11 +8,11 @@ from django.template import RequestContext
 from django.urls import reverse
 
 from hud.accounts.queries import is_administrator
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.core.navigation import IS_ADMINISTRATOR, MAY_ADMINISTER, SIGNED_IN, NavigationEntry
 from hud.ui.queries import available_contents
 from hud.ui.views.base import FILTERS
-from hud.ui.views.links import page_url
 from hud.ui.views.navigation import ASIDE, SITE, visible_entries
 
 register = template.Library()

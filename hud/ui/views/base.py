@@ -18,10 +18,11 @@ from hud.ci.queries.filters import FilterChoices, Filters, filter_choices
 from hud.ci.queries.selections import Selection
 from hud.ci.queries.windows import DAY_CHOICES, make_window
 from hud.core.models import Repository
+from hud.core.services.conventions import conventions
 from hud.core.tasks.notify import notify_workers_on_commit
 
 FILTERS = ("branch", "gpu", "config", "days")
-FIRST_GPU = "mi200"
+DEFAULT_GPU = conventions().pages.default_gpu
 ALL_GPUS = "all"
 QUIET_AFTER = timedelta(days=3)
 
@@ -63,7 +64,7 @@ def filter_bar(request: HttpRequest, repository: Repository, *controls: str, pre
     given = {name: request.GET.get(name, "").strip() for name in controls}
     gpu = given.get("gpu", "").lower()
     days = given.get("days", "")
-    opened_on_gpu = prefer_gpu and not gpu and FIRST_GPU in choices.gpus
+    opened_on_gpu = prefer_gpu and not gpu and DEFAULT_GPU in choices.gpus
     last_day = _last_day(request) if "days" in controls else None
     filters = Filters(
         until=datetime.combine(last_day, time.max, UTC) if last_day else make_window(repository).until,
@@ -71,7 +72,7 @@ def filter_bar(request: HttpRequest, repository: Repository, *controls: str, pre
         workflows=tuple(filter(None, request.GET.getlist("workflow"))) if "config" in controls else (),
         days=min(int(days), 3650) if days.isdecimal() and len(days) < 6 and int(days) else Filters.days,
         branch=given.get("branch", ""),
-        gpu=FIRST_GPU if opened_on_gpu else "" if gpu == ALL_GPUS else gpu,
+        gpu=DEFAULT_GPU if opened_on_gpu else "" if gpu == ALL_GPUS else gpu,
         config=given.get("config", ""),
     )
     return FilterBar(filters, choices, controls, opened_on_gpu)

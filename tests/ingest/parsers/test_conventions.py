@@ -71,3 +71,19 @@ def test_a_malformed_file_is_refused_with_its_name_and_entry(tmp_path, content, 
         path.write_text(content)
     with pytest.raises(UnreadableError, match=f"ours.toml.*{problem}"):
         load_conventions(path)
+
+
+def test_an_operator_replaces_the_default_gpu_and_the_verification_modes(tmp_path):
+    built_in = load_conventions()
+    assert (built_in.pages.default_gpu, built_in.jobs.verification_modes) == ("mi200", ("rerun_disabled_tests",))
+    path = tmp_path / "conventions.toml"
+    path.write_text('[pages]\ndefault_gpu = "H100"\n[jobs]\nmodes = ["soak"]\nverification_modes = ["soak"]\n')
+    conventions = load_conventions(path)
+    assert (conventions.pages.default_gpu, conventions.jobs.verification_modes) == ("h100", ("soak",))
+
+
+def test_a_default_gpu_that_is_not_text_is_refused(tmp_path):
+    path = tmp_path / "conventions.toml"
+    path.write_text('[pages]\ndefault_gpu = ["mi300"]\n')
+    with pytest.raises(UnreadableError, match=r"pages\.default_gpu must be text"):
+        load_conventions(path)

@@ -1,12 +1,17 @@
-"""The address of everything that has a page."""
+"""Builds the URLs of our pages: `page_url` for a path, and `absolute_url` for a link that leaves the site."""
 
 from functools import lru_cache
+from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
+from django.conf import settings
+from django.http import HttpRequest
 from django.urls import get_script_prefix, reverse
 
-from hud.core.models import Repository
+if TYPE_CHECKING:
+    from hud.core.models import Repository
 
+DEFAULT_BASE_URL = "http://127.0.0.1:8000"
 QUERY_STRING_PAGES = {
     "test": ("test", "id"),
     "host": ("host", "name"),
@@ -17,7 +22,22 @@ QUERY_STRING_PAGES = {
 STAND_IN = "9071532864"
 
 
-def page_url(repository: Repository, page: str, *arguments: object, **query: object) -> str:
+def base_url(request: HttpRequest | None = None) -> str:
+    """Return the site's URL without a final slash: HUD_BASE_URL, or else the request's host, or else the default."""
+    if settings.HUD_BASE_URL:
+        return str(settings.HUD_BASE_URL)
+    if request is not None:
+        return request.build_absolute_uri("/").rstrip("/")
+    return DEFAULT_BASE_URL
+
+
+def absolute_url(path: str, request: HttpRequest | None = None) -> str:
+    """Return the full URL of a path on this site."""
+    return base_url(request) + path
+
+
+def page_url(repository: "Repository", page: str, *arguments: object, **query: object) -> str:
+    """Return the path of a repository's page by its route's name. Empty values are left out of the query string."""
     if page in QUERY_STRING_PAGES and arguments:
         page, parameter = QUERY_STRING_PAGES[page]
         return page_url(repository, page, **{parameter: arguments[0]}, **query)
