@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from aiosmtpd.controller import Controller
-from scale_fill import analyze, conclude
+from scale_fill import analyze
 from scratch import machine, start_django
 from triage import COMMITS_PER_RUN, RUNS_A_DAY, SHARDS, History
 
@@ -105,6 +105,7 @@ def measure(lanes: int, subscribers: int, inbox: Inbox) -> None:
     from hud.mail.services.subscriptions import subscribe
     from hud.site.worker import run_next_work
     from hud.triage.services.changes import trunk_changed
+    from tests.support.scale.fill import conclude
 
     def work_off(among: Q) -> None:
         while run_next_work(among):

@@ -18,17 +18,14 @@ from pathlib import Path
 from typing import Any
 
 import psycopg
+import scale_workers
 from scale_fill import NAME
 from scale_pages import Site, time_in_chromium, time_other_windows, time_routes
 from scratch import machine, peak_memory, start_django
 
 from hud.simulator.github import LocalGitHub
 from hud.simulator.world import World
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-import scale_workers
-
-from tests.processes import environment, serving
+from tests.support.processes import environment, serving
 
 SIZES = {"scale_full": "--share=1", "scale_tenth": "--share=0.1", "scale_short": "--days=9"}
 PARTS = ("size", "pages", "windows", "browser", "workers")
@@ -80,9 +77,9 @@ def address_everything(database: str, folder: Path) -> tuple[str, dict[str, list
     start_django(folder, DATABASE_URL=database)
     from django.contrib.auth.models import User
     from django.test import Client
-    from scale_addresses import targets
 
     from hud.core.models import Repository
+    from tests.support.scale.urls import targets
 
     client = Client()
     client.force_login(User.objects.get(username="admin"))

@@ -9,128 +9,15 @@ directly. Verdicts, incidents and rollups come from the product's workers, as af
 """
 
 import argparse
-import random
 import sys
 import time
-from collections import Counter
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
 
 from scratch import peak_memory, start_django
 
 NAME = "simulated/scale"
 LOG_BYTES = 20 * 2**20
-USAGE_DAYS = 14
 USAGE_SAMPLES = 1000
-
-
-def write_facts(share: float, days: float, seed: int, name: str = NAME) -> Any:
-    """Returns the repository."""
-    from django.db import transaction
-    from scale_history import History
-
-    from hud.core.models import Repository
-    from hud.core.services.garbage_collection import fewer_collections
-
-    end = datetime.now(UTC).replace(microsecond=0)
-    with fewer_collections(), transaction.atomic():
-        about = {"full_name": name, "slug": name, "private": False, "simulated": True, "focus": ["mi200"]}
-        times = {"since": end - timedelta(days=days), "polled_at": end, "next_poll_at": end + timedelta(days=3650)}
-        repository = Repository.objects.create(**about, **times)
-        History(repository, end, share, days, seed).write()
-    return repository
-
-
-def write_extras(repository: Any, folder: Path, log_bytes: int, samples: int) -> None:
-    """What is stored through the product's own services."""
-    write_log(repository, folder, log_bytes)
-    write_usage(repository, samples)
-    write_readers(repository)
-
-
-def write_readers(repository: Any) -> None:
-    """A subscription that is not confirmed and a channel without topics, so that nothing is ever sent."""
-    from django.contrib.auth.models import User
-
-    from hud.mail.models import AlertChannel, ReportFilter, Subscription
-
-    now = repository.polled_at
-    owner = User.objects.get_or_create(username="admin", defaults={"is_superuser": True})[0]
-    shared = {"repository": repository, "address": "reader@example.com", "owner": owner}
-    Subscription.objects.create(weekday=0, hour=9, time_zone="UTC", created_at=now, **shared, **ReportFilter().fields)
-    AlertChannel.objects.create(topics=[], news_from=now, awake_since=now, **shared)
-
-
-def write_log(repository: Any, folder: Path, size: int) -> None:
-    """Only the newest failed job keeps its text. Every log is a file of its own, so more would slow nothing."""
-    from hud.ci.models import JobLog
-    from hud.ci.services.log_storage import store_log_text
-
-    source = folder / "job.log"
-    luck = random.Random(0)
-    with source.open("w") as file:
-        while file.tell() < size:
-            case = f"test_ops.py::TestCommonCUDA::test_op{luck.randrange(10**6)}_cuda_float32"
-            file.write(f"2026-01-01T00:00:00.0000000Z {case} \x1b[32mPASSED\x1b[0m [{luck.random():.4f}s]\n" * 5)
-    log = JobLog.objects.filter(job__repository=repository, job__failed=True).latest("job__created_at")
-    store_log_text(log, source)
-    log.save()
-    source.unlink()
-
-
-def write_usage(repository: Any, samples: int) -> None:
-    """For the jobs with reports of the last two weeks."""
-    from hud.ci.models import Job
-    from hud.ci.services.usage import store_usage
-    from ingest.records.usage import GpuUsage, Segment, Usage, UsageState
-
-    luck = random.Random(0)
-    since = repository.polled_at - timedelta(days=USAGE_DAYS)
-    series = [[round(luck.uniform(0, level), 1) for _ in range(samples)] for level in (5, 30, 60, 100)]
-    for job in Job.objects.filter(repository=repository, report__isnull=False, created_at__gte=since).iterator():
-        start = job.started_at.timestamp()
-        step = job.duration_seconds / samples
-        times = [round(start + step * number) for number in range(samples)]
-        paths = list(job.report.packs.values_list("file__path", flat=True))
-        each = job.duration_seconds / max(len(paths), 1)
-        segments = [Segment(path, start + each * n, start + each * (n + 1)) for n, path in enumerate(paths)]
-        gpus = [GpuUsage(uuid, *[luck.choice(series)] * 2, series[1]) for uuid in job.gpu_uuids]
-        usage = Usage(UsageState.OK, times, series[1], series[1], gpus, segments, 0)
-        store_usage(repository, job, usage)
-
-
-def conclude(repository: Any) -> Counter[str]:
-    """Does all the work that needs no GitHub, without its rests. Returns the CPU seconds by kind."""
-    from django.db.models import Q
-    from django.utils import timezone
-
-    from hud.core.models import Work
-    from hud.core.services import queue
-    from hud.mail.models import ReportFilter
-    from hud.mail.services.reports import default_week, fill_report, weekly_report
-    from hud.releases.services.scheduling import backports_changed
-    from hud.site.worker import run_next_work
-    from hud.triage.services.changes import request_reanalysis
-
-    backports_changed(repository)
-    request_reanalysis(repository)
-    offline = Q(repository=repository, needs_github=False)
-    seconds = Counter[str]()
-    soon = offline & Q(set_aside=False, error="")
-    for turn in range(3):
-        if turn == 1:
-            fill_report(weekly_report(repository, default_week(repository), ReportFilter("mi200"))).save()
-        Work.objects.filter(soon, due_at__lt=timezone.now() + timedelta(hours=1)).update(due_at=timezone.now())
-        while work := queue.due_work(timezone.now()).filter(offline).order_by("priority").first():
-            began = time.process_time()
-            run_next_work(Q(pk=work.pk))
-            seconds[work.kind] += time.process_time() - began
-    failed = Work.objects.filter(offline).exclude(error="").first()
-    if failed:
-        raise RuntimeError(f"{failed.label} failed: {failed.error}")
-    Work.objects.filter(repository=repository, needs_github=True).delete()
-    return seconds
 
 
 def analyze() -> None:
@@ -152,13 +39,14 @@ def main() -> None:
     options = parser.parse_args()
     start_django(options.folder, DATABASE_URL=options.database)
     from hud.core.models import Repository
+    from tests.support.scale.fill import conclude, write_extras, write_facts
 
     began = time.monotonic()
     repository = Repository.objects.filter(slug=NAME).first()
     if options.only != "conclusions":
         if repository:
             sys.exit(f"The database holds {NAME} already. Give an empty one.")
-        repository = write_facts(options.share, options.days, options.seed)
+        repository = write_facts(options.share, options.days, options.seed, NAME)
         analyze()
         write_extras(repository, options.folder, LOG_BYTES, USAGE_SAMPLES)
         print(f"facts: {time.monotonic() - began:.0f} s, {time.process_time():.0f} s of CPU", flush=True)

@@ -49,7 +49,7 @@ class Site:
         address += f"{'&' if '?' in address else '?'}{more}" if more else ""
         status, elapsed, _ = self.get(address)
         if status not in (200, 302):
-            raise RuntimeError(f"{address} answered {status}. Give {label} a query in scale_addresses.py, or a reason.")
+            raise RuntimeError(f"{address} answered {status}. Give {label} a query in tests/support/scale/urls.py.")
         return elapsed
 
 

@@ -17,8 +17,8 @@ from scratch import peak_memory, start_django
 from hud.simulator.formats import Case, job_log, junit_xml, zip_archive
 from hud.simulator.github import LocalGitHub
 from hud.simulator.world import World
-from tests.processes import HUD, environment
-from tests.servers import free_port, redis_server, wait_until
+from tests.support.processes import HUD, environment
+from tests.support.servers import free_port, redis_server, wait_until
 
 REAL_RESULTS_A_DAY = 2_400_000
 DOWNLOADS = ("log_blob", "artifact_blob")

@@ -2,10 +2,14 @@
 
 import os
 import platform
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 import django
+
+# Benchmarks import `tests.support`, which is not installed.
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 
 def start_django(folder: Path, **settings: str) -> None:

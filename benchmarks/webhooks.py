@@ -24,10 +24,8 @@ from hud.simulator.formats import job_log
 from hud.simulator.github import LocalGitHub
 from hud.simulator.github.webhooks import Webhook, Webhooks
 from hud.simulator.world import Step, World
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from tests.processes import environment, serving
-from tests.servers import free_port, postgres_server, redis_server, wait_until
+from tests.support.processes import environment, serving
+from tests.support.servers import free_port, postgres_server, redis_server, wait_until
 
 SECRET = "benchmark"
 JOBS_PER_RUN = 49

@@ -3,26 +3,20 @@
 import signal
 import socket
 from contextlib import nullcontext
-from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.conf import settings as configured
-from django.db.models import Q
 from django.utils import timezone
 
-from hud.core.models import Work
 from hud.core.services.garbage_collection import spare_loaded_objects
 from hud.simulator.github import LocalGitHub
+from hud.simulator.github.webhooks import Webhooks
 from hud.simulator.world import World
-from hud.site import worker
 from hud.sync.services.repositories import add_repository, request_sync
-from tests.servers import postgres_server
-
-NOW = datetime.now(UTC).replace(microsecond=0)
-
-
-def ago(**span):
-    return NOW - timedelta(**span)
+from tests.support.clock import ago
+from tests.support.servers import postgres_server
+from tests.support.webhooks import SECRET
+from tests.support.work import drain
 
 
 def pytest_configure():
@@ -82,14 +76,6 @@ def github(world, settings, tmp_path):
         yield server
 
 
-def drain():
-    """Do all the work that is due. A bug in a handler fails the test, in place of being retried."""
-    while worker.run_next_work():
-        pass
-    bugs = Work.objects.filter(Q(error__regex=r"^\w+(Error|Exception|Exist|Returned): ")).values_list("kind", "error")
-    assert not bugs
-
-
 @pytest.fixture
 def sync(db, github, world):
     """Call it to bring the database up to date with `world`. It returns the Repository."""
@@ -104,3 +90,22 @@ def sync(db, github, world):
         return repository
 
     return sync
+
+
+@pytest.fixture
+def hooks(github):
+    return Webhooks(github)
+
+
+@pytest.fixture
+def deliver(db, client, settings):
+    """Call it to post webhooks. It returns the last response."""
+    settings.GITHUB_WEBHOOK_SECRET = SECRET
+
+    def deliver(*webhooks, secret=SECRET, content_type="application/json"):
+        for webhook in webhooks:
+            headers = webhook.headers(secret) | {"Content-Type": content_type}
+            response = client.generic("POST", "/webhooks/github", webhook.body, content_type, headers=headers)
+        return response
+
+    return deliver

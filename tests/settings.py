@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 
-from tests.servers import free_port, postgres_url
+from tests.support.servers import free_port, postgres_url
 
 for name in [name for name in os.environ if name.startswith(("HUD_", "GITHUB_", "GH_", "EMAIL_URL", "REDIS_URL"))]:
     del os.environ[name]

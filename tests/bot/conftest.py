@@ -7,7 +7,8 @@ from hud.bot.services.settings import save_bot_settings
 from hud.core.models import Repository
 from hud.core.services import queue
 from hud.sync.services.polling import poll_work
-from tests.conftest import NOW, drain
+from tests.support.clock import NOW
+from tests.support.work import drain
 
 
 @pytest.fixture

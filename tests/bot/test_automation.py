@@ -6,7 +6,8 @@ from django.utils import timezone
 from hud.bot.models import BotAction
 from hud.bot.services.issues import request_issue
 from hud.triage.models import Waiver
-from tests.bot.scenes import (
+from tests.support.histories import MI200, MI300, add_report, requests_to
+from tests.support.pull_requests import (
     ADD,
     CONV,
     MUL,
@@ -20,7 +21,6 @@ from tests.bot.scenes import (
     shard,
     writes_to,
 )
-from tests.histories import MI200, MI300, add_report, requests_to
 
 TITLE = "DISABLED test_conv (__main__.TestOps)"
 

@@ -3,7 +3,9 @@ import pytest
 from hud.bot.models import BotAction, BotCommand
 from hud.bot.services import scheduling
 from hud.bot.services.threads import writer_for
-from tests.bot.scenes import (
+from tests.support.clock import ago
+from tests.support.histories import requests_to
+from tests.support.pull_requests import (
     ADD,
     NOT_CLOSE,
     comments_on,
@@ -16,8 +18,6 @@ from tests.bot.scenes import (
     say,
     shard,
 )
-from tests.conftest import ago
-from tests.histories import requests_to
 
 
 @pytest.fixture

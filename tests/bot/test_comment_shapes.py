@@ -16,9 +16,9 @@ from hud.bot.views.markdown import comment_html
 from hud.ci.models import Job, PullRequest
 from hud.triage.models import JobVerdict
 from hud.triage.services.overrules import overrule_verdict
-from tests.bot.scenes import ADD, CONV, LANE, MUL, NOT_CLOSE, land, log_of, lost_runner, propose, shard
-from tests.conftest import ago
-from tests.histories import add_shard
+from tests.support.clock import ago
+from tests.support.histories import add_shard
+from tests.support.pull_requests import ADD, CONV, LANE, MUL, NOT_CLOSE, land, log_of, lost_runner, propose, shard
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 WRONG_SHAPE = "RuntimeError: shape '[2, 3]' is invalid"

@@ -6,9 +6,9 @@ import requests
 
 from hud.simulator.github import LocalGitHub
 from hud.simulator.github.webhooks import Webhooks
-from tests.bot.scenes import ADD, NOT_CLOSE, comments_on, headline_on, land, shard
-from tests.processes import environment, hud, serving
-from tests.servers import free_port, redis_server, wait_until
+from tests.support.processes import environment, hud, serving
+from tests.support.pull_requests import ADD, NOT_CLOSE, comments_on, headline_on, land, shard
+from tests.support.servers import free_port, redis_server, wait_until
 
 SECRET = "for tests"
 SET_UP = """

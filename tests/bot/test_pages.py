@@ -2,9 +2,9 @@ import pytest
 
 from hud.bot.models import BotAction, BotSettings
 from hud.bot.views.markdown import comment_html
-from tests.bot.scenes import CONV, LANE, flake, headline_on, land, lost_runner, propose, writes_to
-from tests.conftest import drain
-from tests.pages import text_of
+from tests.support.pages import text_of
+from tests.support.pull_requests import CONV, LANE, flake, headline_on, land, lost_runner, propose, writes_to
+from tests.support.work import drain
 
 BOT = "/repos/example/torch/bot"
 FORM = {"mode": "on", "handle": "@gpu-hud", "sets_check": "on", "reruns_per_day": 20, "issues_per_day": 5}

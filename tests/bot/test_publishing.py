@@ -16,7 +16,9 @@ from hud.core.services import queue
 from hud.site import worker
 from hud.sync.services.polling import poll_work
 from ingest.sources.github_writing import GitHubWriter
-from tests.bot.scenes import (
+from tests.support.clock import ago
+from tests.support.histories import add_shard
+from tests.support.pull_requests import (
     ADD,
     LANE,
     NOT_CLOSE,
@@ -29,8 +31,7 @@ from tests.bot.scenes import (
     shard,
     writes_to,
 )
-from tests.conftest import ago, drain
-from tests.histories import add_shard
+from tests.support.work import drain
 
 FILTERED = "on:\n  pull_request:\n    paths: ['aten/**']\n"
 

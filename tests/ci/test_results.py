@@ -9,7 +9,7 @@ from hud.ci.models.packing import pack_ids, pack_results, unpack_ids, unpack_res
 from hud.ci.queries.results import read_pack
 from hud.ci.services.results import store_report
 from ingest.records.results import FileResults, Outcome, TestReport
-from tests.histories import add_report, add_shard, trunk_run
+from tests.support.histories import add_report, add_shard, trunk_run
 
 
 @settings(derandomize=True, max_examples=50, deadline=None)

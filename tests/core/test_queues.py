@@ -9,7 +9,7 @@ from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.core.tasks import notify
 from hud.core.tasks.app import QUEUES, app
-from tests.servers import free_port, redis_server
+from tests.support.servers import free_port, redis_server
 
 
 def test_every_kind_of_work_is_taken_by_exactly_its_own_queue(db):

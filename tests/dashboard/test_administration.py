@@ -9,9 +9,10 @@ from hud.ci.models import Failure
 from hud.core.models import Repository, Work
 from hud.simulator.formats import job_log
 from hud.sync.services.repositories import add_repository, request_sync
-from tests.conftest import NOW, ago, drain
-from tests.histories import add_shard, trunk_run
-from tests.pages import text_of
+from tests.support.clock import NOW, ago
+from tests.support.histories import add_shard, trunk_run
+from tests.support.pages import text_of
+from tests.support.work import drain
 
 REPO = "/repos/example/torch"
 RULE = "[[rule]]\r\nname = 'warm'\r\nkind = 'runner'\r\npattern = 'rack \\d+ is warm'\r\nexample = 'rack 1 is warm'\r\n"

@@ -1,8 +1,8 @@
 import pytest
 
 from hud.simulator.formats import Case, job_log
-from tests.conftest import ago
-from tests.histories import MI200, add_report, add_shard, trunk_run
+from tests.support.clock import ago
+from tests.support.histories import MI200, add_report, add_shard, trunk_run
 
 API = "/api/v1/repos/example/torch"
 TEST = "test_nn.py::TestNN::test_a"

@@ -4,9 +4,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from hud.ci.models import Lane
-from tests.conftest import ago
-from tests.histories import MI300, add_shard, trunk_run
-from tests.pages import text_of
+from tests.support.clock import ago
+from tests.support.histories import MI300, add_shard, trunk_run
+from tests.support.pages import text_of
 
 GRID = "/hud/example/torch/main"
 

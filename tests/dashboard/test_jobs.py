@@ -3,8 +3,8 @@ import pytest
 from hud.ci.models import Failure
 from hud.dashboard.views.log_lines import parse_line
 from hud.simulator.formats import Case, Sample, job_log, usage_log, zip_archive
-from tests.histories import add_report, add_shard, report_zip, trunk_run
-from tests.pages import text_of
+from tests.support.histories import add_report, add_shard, report_zip, trunk_run
+from tests.support.pages import text_of
 
 REPO = "/repos/example/torch"
 A = "test_nn.py::TestNN::test_a"

@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from axe_playwright_python.base import AXE_SCRIPT
 from django.urls import resolve
 
-from tests.e2e.conftest import DESKTOP, PHONE
+from tests.e2e.helpers import DESKTOP, PHONE
 
 CHARTS_DRAWN = "() => [...document.querySelectorAll('[data-plotly]')].every(chart => chart.querySelector('svg'))"
 WCAG = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"]

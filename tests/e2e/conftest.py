@@ -1,18 +1,13 @@
 """One demo server, started as `make run` starts it, and a real browser."""
 
-import re
-from contextlib import contextmanager
 from time import sleep
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.processes import environment, serving
-from tests.servers import find_program, wait_until
-
-DEMO = "simulated/pytorch"
-DESKTOP = {"width": 1440, "height": 900}
-PHONE = {"width": 390, "height": 800}
+from tests.e2e.helpers import DEMO, watched_page
+from tests.support.processes import environment, serving
+from tests.support.servers import find_program, wait_until
 
 expect.set_options(timeout=30_000)
 
@@ -35,24 +30,6 @@ def browser():
     with sync_playwright() as playwright:
         arguments = ["--disable-background-networking", "--disable-gpu"]
         yield playwright.chromium.launch(executable_path=program, args=arguments)
-
-
-@contextmanager
-def watched_page(browser, server, **options):
-    """Fails on a script error, a failed request, a breach of the content policy or a request to another host."""
-    faults = []
-    with browser.new_context(base_url=server.url, viewport=DESKTOP, **options) as context:
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append((page.url, error)))
-        # Chromium reports a failed request and a breach of the policy on the console.
-        page.on("console", lambda message: message.type == "error" and faults.append((message.location, message.text)))
-        page.on("request", lambda request: request.url.startswith(server.url) or faults.append((page.url, request.url)))
-        yield page
-    assert not faults, "\n".join(map(str, faults))
-
-
-def sign_in_link(server):
-    return re.search(r"once: (\S+)", server.output)[1]
 
 
 @pytest.fixture

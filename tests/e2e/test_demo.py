@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.e2e.conftest import DEMO
+from tests.e2e.helpers import DEMO
 
 
 def failed_test_job(demo):
@@ -66,10 +66,29 @@ def test_a_refresh_keeps_the_readers_place(page):
 
 
 def test_a_page_is_fetched_again_only_when_its_revision_changes(page):
+    # The clock moves only as the test says, and stays below the 30 s after which the page would be fetched anyway.
+    page.clock.install(time=0)
+    page.clock.pause_at(60)
     page.goto(f"/hud/{DEMO}/main")
-    # The limit is below the 30 s after which the page would be fetched anyway.
-    with page.expect_request(page.url, timeout=25_000):
-        page.route("**/revision", lambda route: route.fulfill(body="changed"))
+    revision = page.locator("body").get_attribute("data-revision")
+    page.route("**/revision", lambda route: route.fulfill(body=revision))
+    requested = []
+    page.on("request", lambda request: requested.append(request.url))
+
+    def run_until_requested(times, ending):
+        for _ in range(55):
+            if sum(url.endswith(ending) for url in requested) >= times:
+                return
+            page.clock.run_for(250)
+            page.wait_for_timeout(200)
+        raise AssertionError(f"too few requests for {ending}: {requested}")
+
+    # A check starts only after the one before it has ended, so two whole checks saw no change.
+    run_until_requested(3, "/revision")
+    assert page.url not in requested
+
+    revision = "changed"
+    run_until_requested(1, page.url)
 
 
 def test_the_keyboard_alone_filters_walks_the_grid_and_searches(demo, page):

@@ -9,9 +9,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.e2e.audit import Audit, route_of
-from tests.e2e.conftest import DEMO, sign_in_link, watched_page
-from tests.routes import routes
-from tests.servers import wait_until
+from tests.e2e.helpers import DEMO, sign_in_link, watched_page
+from tests.support.routes import routes
+from tests.support.servers import wait_until
 
 # Nothing links to these.
 TYPED = ("/accounts/sign-in", "/search?q=mi250", f"/repos/{DEMO}/search?q=norm", f"/{DEMO}/", f"/hud/{DEMO}/")

@@ -4,10 +4,10 @@ import requests
 
 from hud.simulator.formats.junit import Case, junit_xml
 from hud.simulator.jenkins import Build, LocalJenkins
-from tests.conftest import ago
-from tests.e2e.conftest import sign_in_link, watched_page
-from tests.processes import environment, hud, serving
-from tests.servers import wait_until
+from tests.e2e.helpers import sign_in_link, watched_page
+from tests.support.clock import ago
+from tests.support.processes import environment, hud, serving
+from tests.support.servers import wait_until
 
 
 def test_jenkins_and_a_token_are_set_up_in_the_browser(browser, tmp_path):

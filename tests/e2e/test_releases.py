@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.e2e.conftest import DEMO
+from tests.e2e.helpers import DEMO
 
 
 def test_from_a_failing_release_branch_to_the_commit_that_fixed_trunk(page):

@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.e2e.conftest import DEMO
+from tests.e2e.helpers import DEMO
 
 
 def test_from_unused_gpus_to_the_flat_line_before_a_timeout(page):

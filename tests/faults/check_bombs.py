@@ -15,8 +15,8 @@ from hud.simulator.github import LocalGitHub
 from hud.simulator.github.transport import Reply
 from ingest.limits import GB
 from tests.faults import bombs
-from tests.histories import add_shard, trunk_run
-from tests.processes import HUD, environment, hud
+from tests.support.histories import add_shard, trunk_run
+from tests.support.processes import HUD, environment, hud
 
 LINES = b"2026-03-02T00:00:00.0000000Z test_nn.py::TestNN::test_forever PASSED [0.0012s]\n" * 10_000
 BOMBS = {

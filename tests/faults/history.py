@@ -5,8 +5,8 @@ from datetime import timedelta
 from hud.simulator.formats import zip_archive
 from hud.simulator.formats.usage_log import Sample, usage_log
 from hud.simulator.github.webhooks import Webhooks
-from tests.bot.scenes import ADD, CONV, MUL, NOT_CLOSE, lost_runner, shard
-from tests.histories import add_report
+from tests.support.histories import add_report
+from tests.support.pull_requests import ADD, CONV, MUL, NOT_CLOSE, lost_runner, shard
 
 DAY = timedelta(hours=20)
 BROKEN_FROM = 1

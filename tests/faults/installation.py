@@ -15,10 +15,10 @@ from django.utils import timezone
 
 from hud.simulator.github import LocalGitHub
 from hud.simulator.world import World
-from tests.bot.scenes import comments_on
-from tests.mail.servers import Mailbox
-from tests.processes import environment, hud, serving
-from tests.servers import free_port, postgres_cluster, postgres_url, redis_server, wait_until
+from tests.support.mail_servers import Mailbox
+from tests.support.processes import environment, hud, serving
+from tests.support.pull_requests import comments_on
+from tests.support.servers import free_port, postgres_cluster, postgres_url, redis_server, wait_until
 
 SECRET = "for tests"
 MAX_WAIT = 600

@@ -16,8 +16,8 @@ from hud.core.services import queue
 from hud.simulator.formats import zip_archive
 from hud.site import worker
 from hud.triage.services.changes import request_triage
-from tests.conftest import drain
-from tests.histories import add_report, add_shard, report_zip, trunk_run
+from tests.support.histories import add_report, add_shard, report_zip, trunk_run
+from tests.support.work import drain
 
 
 def list_pulls(repository):

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from hud.simulator.entities import Step
-from tests.conftest import ago
+from tests.support.clock import ago
 
 ONE_GPU = "linux.rocm.gpu.mi250.1"
 TWO_GPUS = "linux.rocm.gpu.2"

@@ -7,8 +7,8 @@ import pytest
 from hud.fleet.queries.comparison_sides import parse_sides
 from hud.simulator.formats import Case
 from tests.fleet.histories import ONE_GPU, TWO_GPUS, add_job, add_run, at
-from tests.histories import add_report
-from tests.pages import links_in, text_of
+from tests.support.histories import add_report
+from tests.support.pages import links_in, text_of
 
 API = "/api/v1/repos/example/torch"
 PAGES = "/repos/example/torch"

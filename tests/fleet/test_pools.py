@@ -12,9 +12,9 @@ from hud.fleet.queries.metric_rows import metrics_row
 from hud.fleet.queries.pools import pools_overview
 from hud.lanes.queries.job_metrics import job_metrics
 from hud.simulator.formats import job_log
-from tests.conftest import ago
 from tests.fleet.histories import FOUR_GPUS, ONE_GPU, add_job, add_run, at
-from tests.pages import text_of
+from tests.support.clock import ago
+from tests.support.pages import text_of
 
 API = "/api/v1/repos/example/torch"
 PAGES = "/repos/example/torch"

@@ -20,7 +20,7 @@ from ingest.sources.github_issues import changed_issues, read_issue
 from ingest.sources.github_transport import GitHubTransport
 from ingest.sources.github_writing import GitHubWriter
 from ingest.sources.s3 import S3Copies, attempt_from_key
-from tests.ingest.sources.test_github_transport import NoLedger
+from tests.support.github_responses import NoLedger
 
 SOME_DAY = datetime(2026, 3, 2, tzinfo=UTC)
 ADDRESS = "http://github.invalid"

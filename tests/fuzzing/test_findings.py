@@ -18,7 +18,7 @@ from ingest.sources.s3 import attempt_from_key
 from tests.fuzzing.services import SOME_DAY, github_answering
 from tests.fuzzing.targets import TARGETS
 from tests.ingest.parsers.samples import case, suite
-from tests.ingest.sources.test_github_transport import run_json
+from tests.support.github_responses import run_json
 
 
 def jenkins(**reply):

@@ -12,8 +12,9 @@ from hud.github.services.budget import budget_of
 from hud.github.services.client import app_login, github_for
 from hud.site.worker import BlockedError
 from ingest.sources.errors import UnavailableError
-from tests.conftest import ago, drain
-from tests.github.conftest import routes
+from tests.github.helpers import routes
+from tests.support.clock import ago
+from tests.support.work import drain
 
 
 def test_a_private_repository_syncs_on_one_token_and_the_apps_own_budget(installed, world, github, sync, settings):

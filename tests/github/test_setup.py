@@ -9,9 +9,9 @@ from hud.core.models import Repository
 from hud.github.models import GitHubApp, InstallationToken
 from hud.simulator.github.webhooks import Webhooks
 from ingest.sources.github_hosts import web_url_of
-from tests.conftest import drain
-from tests.github.conftest import APP_PAGE, create_on_github, routes, sign_in, visit_github
-from tests.pages import crawl, text_of
+from tests.github.helpers import APP_PAGE, create_on_github, routes, sign_in, visit_github
+from tests.support.pages import crawl, text_of
+from tests.support.work import drain
 
 
 @pytest.mark.parametrize(("organization", "owner"), [("example", "example"), ("", "sim-dev-01")])

@@ -10,9 +10,10 @@ from django.utils import timezone
 
 from hud.core.models import Repository
 from hud.github.models import Access
-from tests.conftest import ago, drain
-from tests.github.conftest import routes, sign_in, visit_github
-from tests.pages import text_of
+from tests.github.helpers import routes, sign_in, visit_github
+from tests.support.clock import ago
+from tests.support.pages import text_of
+from tests.support.work import drain
 
 HOME = "/repos/example/torch/"
 LOGIN = "sim-dev-01"

@@ -17,9 +17,10 @@ from ingest.parsers.jenkins_builds import parse_build
 from ingest.parsers.jenkins_names import BuildName
 from ingest.parsers.jenkins_reports import parse_test_reports
 from ingest.records.results import Outcome
-from tests.conftest import ago, drain
-from tests.pages import crawl, text_of
-from tests.servers import free_port
+from tests.support.clock import ago
+from tests.support.pages import crawl, text_of
+from tests.support.servers import free_port
+from tests.support.work import drain
 
 A = "a" * 40
 B = "b" * 40

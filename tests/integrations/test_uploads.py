@@ -20,10 +20,11 @@ from hud.simulator.formats.junit import Case, junit_xml
 from hud.simulator.jenkins import Build, LocalJenkins
 from hud.sync.services.local_repositories import add_local_repository
 from hud.sync.services.polling import schedule_polls
-from tests.conftest import ago, drain
-from tests.pages import crawl, text_of
-from tests.processes import environment, hud
-from tests.servers import find_program
+from tests.support.clock import ago
+from tests.support.pages import crawl, text_of
+from tests.support.processes import environment, hud
+from tests.support.servers import find_program
+from tests.support.work import drain
 
 A = "a" * 40
 B = "b" * 40

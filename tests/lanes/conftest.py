@@ -1,41 +1,10 @@
 """A history small enough to work out on paper. Every time is in minutes."""
 
-from datetime import timedelta
-
 import pytest
 
-from hud.simulator.formats import Case
 from hud.simulator.world import Step
-from tests.conftest import ago
-from tests.histories import add_report, add_shard
-
-PAGES = "/repos/example/torch"
-API = "/api/v1/repos/example/torch"
-OLD_POOL = "linux.rocm.gpu.2"
-POOL = "linux.rocm.gpu.mi250.4"
-
-
-def minutes(count):
-    return timedelta(minutes=count)
-
-
-def add_timed_shard(world, run, shard, of, tests, *, ready=0, queue=0, pool=POOL, conclusion="success", **options):
-    """2 minutes of set-up, 3 of pull, its tests and 1 of teardown."""
-    steps = [Step("Checkout", 120), Step("Pull docker image", 180), Step("Test", 60 * sum(tests.values()), conclusion)]
-    job = add_shard(
-        world,
-        run,
-        shard,
-        of,
-        pool=pool,
-        created_at=run.created_at + minutes(ready),
-        started_at=run.created_at + minutes(ready + queue),
-        steps=[*steps, Step("Teardown ROCm", 60)],
-        conclusion=conclusion,
-        **{"runner": f"node-{shard}"} | options,
-    )
-    add_report(world, job, *(Case(test, seconds=60 * taken) for test, taken in tests.items()))
-    return job
+from tests.lanes.helpers import API, OLD_POOL, add_timed_shard
+from tests.support.clock import ago
 
 
 @pytest.fixture

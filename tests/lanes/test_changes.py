@@ -1,7 +1,7 @@
 from hud.ci.queries.windows import make_window
 from hud.lanes.queries.changes import lane_changes
-from tests.conftest import ago
-from tests.histories import MI200, add_shard, trunk_run
+from tests.support.clock import ago
+from tests.support.histories import MI200, add_shard, trunk_run
 
 OLD_POOL = "linux.rocm.gpu.2"
 

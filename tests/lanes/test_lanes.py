@@ -1,32 +1,18 @@
 import csv
-import json
-import re
 
 import pytest
 
-from hud.ci.models import Lane
 from hud.ci.queries.selections import Selection
 from hud.ci.queries.windows import make_window
 from hud.lanes.models import LaneChange, LaneRun, LaneSample
 from hud.lanes.queries.job_metrics import job_metrics, time_to_result
 from hud.simulator.formats import job_log
 from hud.triage.services.changes import request_reanalysis
-from tests.conftest import ago, drain
-from tests.histories import add_shard, trunk_run
-from tests.lanes.conftest import API, OLD_POOL, PAGES, POOL, add_timed_shard, minutes
-from tests.pages import text_of
-
-
-def lane_id():
-    return Lane.objects.get(config="default").pk
-
-
-def charts_of(response):
-    return [json.loads(text) for text in re.findall(r'<script type="application/json">(.*?)</script>', response.text)]
-
-
-def has(item, **expected):
-    assert {name: item[name] for name in expected} == pytest.approx(expected)
+from tests.lanes.helpers import API, OLD_POOL, PAGES, POOL, add_timed_shard, charts_of, has, lane_id, minutes
+from tests.support.clock import ago
+from tests.support.histories import add_shard, trunk_run
+from tests.support.pages import text_of
+from tests.support.work import drain
 
 
 def test_each_figure_of_a_small_history(history, sync, api, client):

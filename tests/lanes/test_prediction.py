@@ -11,8 +11,8 @@ from hud.lanes.analysis.shards.workload import MeasuredRun, MeasuredShard, learn
 from hud.simulator.formats import Case
 from hud.simulator.sharding import STYLES, ShardedSuite
 from hud.simulator.world import Step
-from tests.histories import add_report, add_shard, trunk_run
-from tests.lanes.test_lanes import lane_id
+from tests.lanes.helpers import lane_id
+from tests.support.histories import add_report, add_shard, trunk_run
 
 UNSEEN = ((6, 64), (2, 64), (12, 64), (18, 64), (6, 4), (18, 7))
 """Shards and hosts."""

@@ -5,11 +5,10 @@ import yaml
 
 from hud.lanes.analysis.shards.matrix import matrix_block
 from hud.simulator.world import Step
-from tests.conftest import ago
-from tests.histories import add_shard, trunk_run
-from tests.lanes.conftest import API, PAGES, POOL, add_timed_shard, minutes
-from tests.lanes.test_lanes import charts_of, has, lane_id
-from tests.pages import text_of
+from tests.lanes.helpers import API, PAGES, POOL, add_timed_shard, charts_of, has, lane_id, minutes
+from tests.support.clock import ago
+from tests.support.histories import add_shard, trunk_run
+from tests.support.pages import text_of
 
 
 def test_the_timeline_of_a_run(history, world, sync, api, client):

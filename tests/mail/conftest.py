@@ -2,8 +2,8 @@ import pytest
 import time_machine
 
 from tests.mail.history import MONDAY_AFTER
-from tests.mail.servers import mailbox_on, webhook_server
-from tests.triage.scenes import Scene
+from tests.support.mail_servers import mailbox_on, webhook_server
+from tests.support.scenes import Scene
 
 
 @pytest.fixture(autouse=True)

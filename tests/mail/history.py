@@ -8,8 +8,8 @@ from hud.core.models import Repository
 from hud.mail.models import Message, ReportFilter
 from hud.mail.services.scheduling import schedule_mail
 from hud.mail.services.subscriptions import subscribe
-from tests.conftest import drain
-from tests.triage.scenes import START
+from tests.support.scenes import START
+from tests.support.work import drain
 
 MONDAY_AFTER = START + timedelta(days=14, hours=1)
 """16 March 2026, 01:00 UTC: an hour after the second week of a scene."""

@@ -10,8 +10,8 @@ from hud.mail.models import AlertChannel, Message, Topic
 from hud.mail.services.alerts import add_channel, send_test_alert
 from hud.triage.models import Incident
 from tests.mail.history import beat, states
-from tests.mail.servers import HANG_UP, link_in, part
-from tests.triage.scenes import HANG, NO_IMAGE, Error
+from tests.support.mail_servers import HANG_UP, link_in, part
+from tests.support.scenes import HANG, NO_IMAGE, Error
 
 PAGE = "/repos/example/torch/alerts"
 NOW = 14 * 24 + 1

@@ -9,11 +9,11 @@ import pytest
 from PIL import Image
 
 from hud.simulator.github import LocalGitHub
-from tests.bot.scenes import ADD, MUL, NOT_CLOSE, lost_runner, shard
-from tests.histories import MI300
-from tests.mail.servers import mailbox_on, part
-from tests.processes import environment, hud, serving
-from tests.servers import free_port, redis_server, wait_until
+from tests.support.histories import MI300
+from tests.support.mail_servers import mailbox_on, part
+from tests.support.processes import environment, hud, serving
+from tests.support.pull_requests import ADD, MUL, NOT_CLOSE, lost_runner, shard
+from tests.support.servers import free_port, redis_server, wait_until
 
 pytestmark = pytest.mark.long
 

@@ -19,7 +19,7 @@ from hud.mail.services.reports import fill_report
 from hud.triage.analysis.green_time import LaneResult, compute_green_time
 from hud.triage.models import Waiver
 from tests.mail.history import MONDAY_AFTER
-from tests.triage.scenes import FLAKE, HANG, RETRIED, START, A, B, C, Error, Scene
+from tests.support.scenes import FLAKE, HANG, RETRIED, START, A, B, C, Error, Scene
 
 WEEK = date(2026, 3, 9)
 

@@ -22,8 +22,8 @@ from hud.site.mail import mail_server, sender
 from ingest.sources.delivery import DeferredError
 from ingest.sources.smtp import MailServer, Security, send_mail
 from tests.mail.history import add_list, beat, states
-from tests.mail.servers import HANG_UP, mailbox_on, part
-from tests.servers import free_port
+from tests.support.mail_servers import HANG_UP, mailbox_on, part
+from tests.support.servers import free_port
 
 
 def utc(*parts):

@@ -8,8 +8,8 @@ from hud.core.models import Repository
 from hud.mail.models import Message, Subscription
 from hud.mail.services.email_addresses import normalize_email
 from tests.mail.history import add_list, beat
-from tests.mail.servers import link_in
-from tests.pages import text_of
+from tests.support.mail_servers import link_in
+from tests.support.pages import text_of
 
 PAGE = "/repos/example/torch/subscriptions"
 FORM = {"address": "Ann@Example.com", "weekday": 0, "hour": 8, "time_zone": "europe/berlin", "action": "subscribe"}

@@ -7,9 +7,9 @@ import pytest
 import redis
 
 from hud.simulator.formats import job_log
-from tests.histories import add_report, add_shard, trunk_run
-from tests.processes import environment, hud, serving
-from tests.servers import free_port, postgres_server, redis_server, wait_until
+from tests.support.histories import add_report, add_shard, trunk_run
+from tests.support.processes import environment, hud, serving
+from tests.support.servers import free_port, postgres_server, redis_server, wait_until
 
 pytestmark = pytest.mark.long
 

@@ -6,8 +6,8 @@ import pytest
 from hud.simulator.formats import job_log
 from hud.simulator.github import LocalGitHub
 from hud.simulator.world import World
-from tests.histories import add_shard, requests_to, trunk_run
-from tests.processes import environment, hud
+from tests.support.histories import add_shard, requests_to, trunk_run
+from tests.support.processes import environment, hud
 
 
 @pytest.fixture(scope="module")

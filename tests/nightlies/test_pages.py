@@ -6,9 +6,9 @@ from hud.core.models import Repository
 from hud.simulator.formats import job_log
 from hud.simulator.formats.image_build import image_build_log
 from hud.sync.services.reanalysis import reexplain_history
-from tests.conftest import ago
-from tests.histories import requests_to
-from tests.pages import text_of
+from tests.support.clock import ago
+from tests.support.histories import requests_to
+from tests.support.pages import text_of
 
 PAGE = "/repos/example/torch/nightlies"
 API = "/api/v1/repos/example/torch"

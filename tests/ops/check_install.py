@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from tests import processes
-from tests.ops.conftest import add_failed_job
-from tests.processes import environment, hud, serving
-from tests.servers import wait_until
+from tests.support import processes
+from tests.support.histories import add_failed_job
+from tests.support.processes import environment, hud, serving
+from tests.support.servers import wait_until
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.processes import HUD, environment
+from tests.support.processes import HUD, environment
 
 FILE = Path(__file__).resolve().parents[2] / "docker-compose.yml"
 INNERMOST_VARIABLE = re.compile(r"\$\{(\w+):([-?])([^${}]*)\}")

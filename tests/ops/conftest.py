@@ -1,14 +1,12 @@
-"""A bucket on moto's S3 server, and a small history with logs and results."""
+"""A bucket on moto's S3 server."""
 
 import uuid
 from dataclasses import dataclass
 
 import pytest
 
-from hud.simulator.formats import job_log
 from hud.site import environment
-from tests.histories import add_report, add_shard, trunk_run
-from tests.servers import free_port
+from tests.support.servers import free_port
 
 
 @dataclass
@@ -53,9 +51,3 @@ def in_bucket(bucket, settings, monkeypatch):
     settings.HUD_STORAGE_URL = bucket.variables["HUD_STORAGE_URL"]
     settings.STORAGES = settings.STORAGES | {"default": environment.storage(settings.HUD_STORAGE_URL)}
     return bucket
-
-
-def add_failed_job(world, hours=3, text="KeyError: 'größe'"):
-    job = add_shard(world, trunk_run(world, hours), conclusion="failure", log=job_log(text, exit_code=1))
-    add_report(world, job, "test_nn.py::TestNN::test_a", "test_nn.py::TestNN::test_b")
-    return job

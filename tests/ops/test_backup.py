@@ -25,7 +25,7 @@ from hud.github.models import GitHubApp
 from hud.ops.services.backup import writing
 from hud.ops.services.backup.format import EXCLUDED_TABLES
 from hud.sync.services.repositories import remove_repository
-from tests.ops.conftest import add_failed_job
+from tests.support.histories import add_failed_job
 
 pytestmark = pytest.mark.django_db(transaction=True)
 

@@ -11,11 +11,11 @@ import pytest
 import requests
 
 from hud.core.models.queues import queue_of
-from tests.bot.scenes import ADD, NOT_CLOSE, comments_on, land, propose, shard
 from tests.ops import compose
-from tests.ops.conftest import add_failed_job
-from tests.processes import HUD, environment, hud
-from tests.servers import free_port, postgres_server, redis_server, wait_until
+from tests.support.histories import add_failed_job
+from tests.support.processes import HUD, environment, hud
+from tests.support.pull_requests import ADD, NOT_CLOSE, comments_on, land, propose, shard
+from tests.support.servers import free_port, postgres_server, redis_server, wait_until
 
 pytestmark = pytest.mark.long
 

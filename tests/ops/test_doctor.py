@@ -18,10 +18,10 @@ from hud.core.services.encryption import key_fingerprint
 from hud.core.services.storage import stored_names
 from hud.management.doctor import processes
 from ingest.sources.smtp import MailServer
-from tests.mail.servers import mailbox_on
-from tests.ops.conftest import add_failed_job
-from tests.processes import environment, hud
-from tests.servers import free_port, postgres_url
+from tests.support.histories import add_failed_job
+from tests.support.mail_servers import mailbox_on
+from tests.support.processes import environment, hud
+from tests.support.servers import free_port, postgres_url
 
 
 def doctor(check):

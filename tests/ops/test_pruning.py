@@ -17,9 +17,10 @@ from hud.ops.services import pruning
 from hud.site import environment, worker
 from hud.site.tasks import tidy
 from hud.triage.models import FileDay, Incident, JobVerdict
-from tests.bot.scenes import ADD, CONV, MUL, NOT_CLOSE, land
-from tests.conftest import ago, drain
-from tests.ops.conftest import add_failed_job
+from tests.support.clock import ago
+from tests.support.histories import add_failed_job
+from tests.support.pull_requests import ADD, CONV, MUL, NOT_CLOSE, land
+from tests.support.work import drain
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from hud.core.models import Work
 from hud.site import environment
 from hud.site.worker import BlockedError
 from hud.sync.services.repositories import remove_repository
-from tests.ops.conftest import add_failed_job
-from tests.servers import free_port
+from tests.support.histories import add_failed_job
+from tests.support.servers import free_port
 
 
 def test_a_log_is_kept_in_the_bucket_and_read_from_the_wanted_chunk_on(world, sync, in_bucket, client, tmp_path):

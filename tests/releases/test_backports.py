@@ -5,9 +5,9 @@ from django.core.management import call_command
 
 from hud.releases.models import Backport
 from hud.triage.models import Incident
-from tests.conftest import ago
-from tests.pages import text_of
-from tests.releases.scenes import BOT, RELEASE, api, backport_pull, created, history, run_test, states
+from tests.support.clock import ago
+from tests.support.pages import text_of
+from tests.support.releases import BOT, RELEASE, api, backport_pull, created, history, run_test, states
 
 SETTINGS = "/repos/example/torch/releases/settings"
 

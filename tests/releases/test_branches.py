@@ -7,10 +7,11 @@ from hud.simulator.formats import Case
 from hud.simulator.github import LocalGitHub
 from hud.simulator.world import World
 from hud.sync.services.repositories import add_repository, request_sync
-from tests.conftest import ago, drain
-from tests.histories import add_report, add_shard, trunk_run
-from tests.pages import text_of
-from tests.releases.scenes import RELEASE, TEST, api, history, run_test
+from tests.support.clock import ago
+from tests.support.histories import add_report, add_shard, trunk_run
+from tests.support.pages import text_of
+from tests.support.releases import RELEASE, TEST, api, history, run_test
+from tests.support.work import drain
 
 PAGE = "/repos/example/torch/branches"
 FIX = {"message": "Seed the state", "files": ["aten/rnn/dropout.cpp"]}

@@ -5,14 +5,11 @@ import pytest
 from hud.ci.models import Job
 from hud.core.models import Notice
 from hud.simulator.github.payloads import user_json
-from tests.conftest import ago, drain
-from tests.histories import requests_to
-from tests.pages import text_of
-from tests.releases.scenes import BOT, RELEASE, api, backport_pull, built, created, states
-from tests.sync.webhooks.conftest import (
-    deliver,  # noqa: F401
-    hooks,  # noqa: F401
-)
+from tests.support.clock import ago
+from tests.support.histories import requests_to
+from tests.support.pages import text_of
+from tests.support.releases import BOT, RELEASE, api, backport_pull, built, created, states
+from tests.support.work import drain
 
 
 @pytest.fixture
@@ -118,7 +115,7 @@ def test_a_token_that_may_not_read_comments_holds_up_nothing(github, sync, pull)
     assert "cherry-picks could not all be read" in Notice.objects.get().text
 
 
-def test_webhooks_bring_edits_and_deletions_in_any_order(world, github, sync, client, pull, hooks, deliver):  # noqa: F811
+def test_webhooks_bring_edits_and_deletions_in_any_order(world, github, sync, client, pull, hooks, deliver):
     sync()
     link = "http://jenkins.internal/job/ci/job/PR-1/7/artifact"
 

@@ -22,9 +22,10 @@ from hud.simulator.github import LocalGitHub
 from hud.simulator.world import World
 from hud.sync.services.repositories import add_repository, request_sync
 from hud.triage.models import Incident, Waiver
-from tests.conftest import ago, drain
-from tests.releases.scenes import TEST, run_test
-from tests.routes import routes
+from tests.support.clock import ago
+from tests.support.releases import TEST, run_test
+from tests.support.routes import routes
+from tests.support.work import drain
 
 pytestmark = [pytest.mark.django_db, pytest.mark.long]
 

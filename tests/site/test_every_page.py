@@ -6,9 +6,9 @@ from django.test import Client
 
 from hud.core.models import Repository
 from hud.simulator.formats import Case, job_log
-from tests.conftest import ago
-from tests.histories import add_report, add_shard
-from tests.pages import crawl
+from tests.support.clock import ago
+from tests.support.histories import add_report, add_shard
+from tests.support.pages import crawl
 
 pytestmark = pytest.mark.long
 

@@ -1,16 +1,15 @@
-"""Every page and API route, on two sizes of the benchmark's history."""
+"""Every page and API route, on two sizes of a simulated history."""
 
 import re
 from collections import Counter
 from datetime import UTC, datetime
-from importlib import import_module
-from pathlib import Path
 
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-BENCHMARKS = Path(__file__).resolve().parents[2] / "benchmarks"
+from tests.support.scale import fill, urls
+
 VALUES = re.compile(r"'(?:[^']|'')*'|\b\d+(?:\.\d+)?\b")
 OPTIONAL_SECTIONS = 6
 """A part of a page that has nothing to show in the small history asks for less."""
@@ -20,18 +19,15 @@ SEED = 1
 
 
 @pytest.fixture
-def history(db, monkeypatch, settings, tmp_path, time_machine):
+def history(db, settings, tmp_path, time_machine):
     time_machine.move_to(datetime(2026, 3, 4, 12, tzinfo=UTC))
-    monkeypatch.syspath_prepend(BENCHMARKS)
     settings.MEDIA_ROOT = tmp_path
-    fill = import_module("scale_fill")
-    addresses = import_module("scale_addresses")
 
     def history(name, share, days):
         repository = fill.write_facts(share, days, seed=SEED, name=name)
         fill.write_extras(repository, tmp_path, log_bytes=10_000, samples=20)
         fill.conclude(repository)
-        return {target.label: target.addresses[0] for target in addresses.targets(repository)}
+        return {target.label: target.addresses[0] for target in urls.targets(repository)}
 
     return history
 

@@ -9,7 +9,7 @@ from django.contrib.auth.models import User
 
 from hud.accounts.services.local_accounts import sign_in_path
 from hud.site.logs import JsonFormatter
-from tests.processes import environment, hud
+from tests.support.processes import environment, hud
 
 BEHIND_A_PROXY = """
 from django.core.management import call_command

@@ -15,8 +15,9 @@ from hud.simulator.formats import job_log
 from hud.site import worker
 from hud.site.worker import HANDLERS
 from hud.sync.services.repositories import add_repository, request_sync
-from tests.conftest import ago, drain
-from tests.histories import MI300, add_report, add_shard, requests_to, trunk_run
+from tests.support.clock import ago
+from tests.support.histories import MI300, add_report, add_shard, requests_to, trunk_run
+from tests.support.work import drain
 
 
 def later(**span):

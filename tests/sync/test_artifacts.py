@@ -8,8 +8,8 @@ from hud.ci.models import Failure, Job, JobLog, Report, UsageLog
 from hud.core.models import Notice
 from hud.simulator.formats import Case, Sample, job_log, junit_xml, usage_log, zip_archive
 from hud.simulator.world import Store
-from tests.conftest import NOW, ago
-from tests.histories import MI300, add_report, add_shard, report_zip, requests_to, trunk_run
+from tests.support.clock import NOW, ago
+from tests.support.histories import MI300, add_report, add_shard, report_zip, requests_to, trunk_run
 
 A = "test_nn.py::TestNN::test_a"
 B = "test_nn.py::TestNN::test_b"

@@ -4,7 +4,7 @@ import pytest
 
 from hud.ci.models import Job, PullHead, Run, TrunkCommit
 from hud.core.models import Notice
-from tests.conftest import ago
+from tests.support.clock import ago
 
 
 def line(branch="main"):

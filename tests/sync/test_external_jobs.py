@@ -4,8 +4,9 @@ from hud.ci.models import Job, Run
 from hud.core.models import Repository
 from hud.sync.services.external_jobs import store_commented_build
 from ingest.parsers.jenkins_names import BuildName, parse_build_url
-from tests.conftest import ago, drain
-from tests.pages import crawl
+from tests.support.clock import ago
+from tests.support.pages import crawl
+from tests.support.work import drain
 
 SHA = "a" * 40
 

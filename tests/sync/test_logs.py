@@ -12,8 +12,9 @@ from hud.core.models import Notice, Work
 from hud.simulator.formats import Case, job_log
 from hud.simulator.world import Step
 from hud.sync.services.reanalysis import request_reexplaining
-from tests.conftest import NOW, drain
-from tests.histories import add_report, add_shard, requests_to, trunk_run
+from tests.support.clock import NOW
+from tests.support.histories import add_report, add_shard, requests_to, trunk_run
+from tests.support.work import drain
 
 TIMED_OUT = "The job has exceeded the maximum execution time of 5h0m0s"
 HOUR = 3600

@@ -2,7 +2,7 @@ from django.apps import apps
 
 from hud.simulator.formats import Case, job_log
 from hud.sync.services.repositories import remove_repository
-from tests.histories import add_report, add_shard, trunk_run
+from tests.support.histories import add_report, add_shard, trunk_run
 
 
 def test_a_removed_repository_leaves_no_row_and_no_log(world, sync, settings):

@@ -10,8 +10,9 @@ from hud.simulator.formats import job_log
 from hud.sync.services.polling import schedule_polls
 from hud.sync.services.repositories import set_workflows
 from ingest.sources import github as client
-from tests.conftest import NOW, ago, drain
-from tests.histories import MI200, add_report, add_shard, requests_to, trunk_run
+from tests.support.clock import NOW, ago
+from tests.support.histories import MI200, add_report, add_shard, requests_to, trunk_run
+from tests.support.work import drain
 
 
 def poll_at(moment):

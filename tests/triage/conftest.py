@@ -1,6 +1,6 @@
 import pytest
 
-from tests.triage.scenes import Scene
+from tests.support.scenes import Scene
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hud.triage.models import Bookmark, FailureVerdict, FileDay, Footprint, Incident, JobVerdict, MachineFinding
 from hud.triage.services.changes import request_reanalysis
-from tests.triage.scenes import EXIT_CODE, FLAKE, FULL_DISK, HANG, NAMES, NO_IMAGE, RETRIED, B, Error, Scene, sha
+from tests.support.scenes import EXIT_CODE, FLAKE, FULL_DISK, HANG, NAMES, NO_IMAGE, RETRIED, B, Error, Scene, sha
 
 COMMITS = 14
 STRAYS = (FLAKE, FLAKE, RETRIED, HANG, NO_IMAGE, EXIT_CODE, Error())

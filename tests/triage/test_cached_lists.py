@@ -16,8 +16,8 @@ from hud.triage.queries.hosts import host_summaries, pool_summaries
 from hud.triage.queries.signatures import listed_signatures
 from hud.triage.queries.test_catalogue import TestCatalogue
 from hud.triage.queries.test_states import failing_tests
-from tests.conftest import drain
-from tests.triage.scenes import FLAKE, FULL_DISK, NAMES, C, Error, Scene, sha
+from tests.support.scenes import FLAKE, FULL_DISK, NAMES, C, Error, Scene, sha
+from tests.support.work import drain
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ from hud.triage.services.incident_actions import (
 )
 from hud.triage.services.overrules import overrule_verdict, restore_verdict
 from hud.triage.services.waivers import add_waiver, end_waiver
-from tests.triage.scenes import A, B, Error
+from tests.support.scenes import A, B, Error
 
 OTHER = Error(B, "KeyError")
 

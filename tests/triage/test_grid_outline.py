@@ -6,7 +6,7 @@ from django.db.models import Q
 
 from hud.ci.models import Job
 from hud.triage.queries.grid import branch_commits, build_grid, build_outline
-from tests.triage.scenes import Scene
+from tests.support.scenes import Scene
 
 ENDINGS = [("completed", "success")] * 8 + [("completed", "failure"), ("completed", "skipped"), ("in_progress", None)]
 

@@ -2,8 +2,8 @@
 
 from hud.core.models import Notice
 from hud.triage.models import JobVerdict, Waiver
-from tests.conftest import ago
-from tests.histories import add_shard, requests_to, trunk_run
+from tests.support.clock import ago
+from tests.support.histories import add_shard, requests_to, trunk_run
 
 TITLE = "UNSTABLE ci / linux-rocm / test (default)"
 

@@ -5,7 +5,7 @@ import pytest
 from hud.triage.queries.test_runs import runs_of_test
 from hud.triage.queries.test_states import states_of_test
 from ingest.records.results import Outcome
-from tests.triage.scenes import FLAKE, FULL_DISK, NAMES, RETRIED, A, B, C, Error, Scene, sha
+from tests.support.scenes import FLAKE, FULL_DISK, NAMES, RETRIED, A, B, C, Error, Scene, sha
 
 
 @pytest.fixture

@@ -7,9 +7,10 @@ from django.contrib.auth.models import User
 from hud.ci.models import Failure
 from hud.simulator.formats import Case, job_log
 from hud.triage.models import Incident, JobVerdict, Waiver
-from tests.conftest import ago, drain
-from tests.histories import MI200, MI300, add_report, add_shard, trunk_run
-from tests.pages import text_of
+from tests.support.clock import ago
+from tests.support.histories import MI200, MI300, add_report, add_shard, trunk_run
+from tests.support.pages import text_of
+from tests.support.work import drain
 
 REPO = "/repos/example/torch"
 TEST = "test_nn.py::TestNN::test_a"

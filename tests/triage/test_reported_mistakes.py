@@ -8,7 +8,7 @@ from django.utils import timezone
 from hud.triage.queries.hosts import pool_summaries
 from hud.triage.queries.test_states import states_of_test
 from hud.triage.services.waivers import add_waiver, expire_waivers
-from tests.triage.scenes import EXIT_CODE, FULL_DISK, HANG, RETRIED, A, B, Error, Scene
+from tests.support.scenes import EXIT_CODE, FULL_DISK, HANG, RETRIED, A, B, Error, Scene
 
 HOSTS = ("a", "b", "c", "d")
 

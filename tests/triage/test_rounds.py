@@ -10,8 +10,8 @@ from hud.site import worker
 from hud.triage.models import Change, Excuse, FailureVerdict, Incident, JobVerdict
 from hud.triage.services import failure_verdicts
 from hud.triage.services.changes import PRIORITIZE_KEY, request_reanalysis, trunk_changed
-from tests.conftest import drain
-from tests.triage.scenes import FLAKE, NAMES, NO_IMAGE, RETRIED, A, B, C, Error, Scene, sha
+from tests.support.scenes import FLAKE, NAMES, NO_IMAGE, RETRIED, A, B, C, Error, Scene, sha
+from tests.support.work import drain
 
 
 def test_a_verdict_is_revised_when_trunk_catches_up(scene):

@@ -9,10 +9,10 @@ from hud.simulator.formats import Case, job_log
 from hud.triage.models import Incident
 from hud.ui.views.navigation import SECTIONS
 from ingest.parsers.pasted_addresses import parse_pasted_url
-from tests.conftest import ago
-from tests.histories import add_report, add_shard, trunk_run
-from tests.pages import crawl, text_of
-from tests.routes import routes
+from tests.support.clock import ago
+from tests.support.histories import add_report, add_shard, trunk_run
+from tests.support.pages import crawl, text_of
+from tests.support.routes import routes
 
 REPO = "/repos/example/torch"
 GITHUB = "https://github.com/example/torch"

@@ -17,9 +17,10 @@ from hud.sync.services.reanalysis import reexplain_history
 from hud.triage.services.overrules import overrule_verdict
 from hud.usage.models import DayGpuTime, JobGpuTime
 from hud.usage.queries import total_gpu_time
-from tests.conftest import NOW, ago, drain
-from tests.histories import MI200, MI300, add_report, add_shard, trunk_run
-from tests.pages import text_of
+from tests.support.clock import NOW, ago
+from tests.support.histories import MI200, MI300, add_report, add_shard, trunk_run
+from tests.support.pages import text_of
+from tests.support.work import drain
 
 FOUR_GPUS = "linux.rocm.gpu.mi250.4"
 PAGE = "/repos/example/torch/utilization"

@@ -16,8 +16,8 @@ from ingest.parsers.artifact_names import parse_artifact_name
 from ingest.parsers.bundles import read_bundle
 from ingest.parsers.conventions import load_conventions
 from ingest.parsers.usage_log import UsageReader
-from tests.processes import environment, hud
-from tests.servers import wait_until
+from tests.support.processes import environment, hud
+from tests.support.servers import wait_until
 
 ACTION = Path(monitor.__file__).parents[1] / ".github/actions/monitor"
 ALONE = [sys.executable, "-I", "-S", monitor.__file__]

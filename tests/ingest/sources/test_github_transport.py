@@ -10,13 +10,9 @@ import pytest
 from ingest.sources.errors import PausedError, SourceError
 from ingest.sources.github import GitHub, RunCursor
 from ingest.sources.github_transport import GitHubTransport
+from tests.support.github_responses import NoLedger, run_json
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
-
-
-class NoLedger:
-    def __getattr__(self, name):
-        return lambda *arguments: None
 
 
 @pytest.fixture
@@ -40,12 +36,6 @@ def server():
         threading.Thread(target=scripted.serve_forever, args=(0.01,), daemon=True).start()
         yield scripted
         scripted.shutdown()
-
-
-def run_json(**fields):
-    repository = {"id": 1, "full_name": "a/b"}
-    base = {"id": 7, "head_sha": "a" * 40, "head_branch": "fix", "created_at": "2026-01-01T00:00:00Z"}
-    return base | {"repository": repository, "head_repository": repository, "event": "pull_request"} | fields
 
 
 def test_a_renamed_repository_is_followed_with_the_token(server):

@@ -19,7 +19,8 @@ from hud.simulator.formats import job_log
 from hud.site import worker
 from hud.sync.models import Delivery
 from hud.triage.models import Waiver
-from tests.conftest import ago, drain
+from tests.support.clock import ago
+from tests.support.work import drain
 
 
 @pytest.fixture

@@ -14,9 +14,10 @@ from hud.simulator.github.webhooks import Webhook
 from hud.sync.models import Delivery
 from hud.sync.services.webhooks.processing import delete_old_deliveries
 from ingest.limits import KB, MB
-from tests.conftest import ago, drain
-from tests.pages import text_of
-from tests.sync.webhooks.conftest import SECRET
+from tests.support.clock import ago
+from tests.support.pages import text_of
+from tests.support.webhooks import SECRET
+from tests.support.work import drain
 
 PING = Webhook("ping", b'{"repository": {"full_name": "Example/Torch"}}')
 

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from aiosmtpd.controller import Controller
 
 from ingest.sources.smtp import MailServer
-from tests.servers import free_port
+from tests.support.servers import free_port
 
 HANG_UP = "hang up"
 

@@ -1,7 +1,7 @@
 """Short ways to write the histories that several test modules need."""
 
-from hud.simulator.formats import Case, junit_xml, zip_archive
-from tests.conftest import ago
+from hud.simulator.formats import Case, job_log, junit_xml, zip_archive
+from tests.support.clock import ago
 
 MI200 = "linux.rocm.gpu.mi250.1"
 MI300 = "linux.rocm.gpu.gfx942.1"
@@ -27,3 +27,9 @@ def add_report(world, job, *cases, content=None, kind="test-reports", **options)
 
 def requests_to(github, *routes):
     return [request for request in github.requests if request.route in routes]
+
+
+def add_failed_job(world, hours=3, text="KeyError: 'größe'"):
+    job = add_shard(world, trunk_run(world, hours), conclusion="failure", log=job_log(text, exit_code=1))
+    add_report(world, job, "test_nn.py::TestNN::test_a", "test_nn.py::TestNN::test_b")
+    return job

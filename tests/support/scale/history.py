@@ -10,10 +10,6 @@ from functools import cache, partial
 from random import Random
 from typing import NamedTuple
 
-from scale_suite import Suite, SuiteFile
-from scale_tables import Row, Tables
-from scale_troubles import GPU_HANG, NO_DISK, NO_IMAGE, NO_WHEEL, Mishap, Troubles, explained, failure_of
-
 from hud import models
 from hud.ci.analysis.phases import phase_columns
 from hud.ci.models.jobs import steps_from_rows
@@ -25,6 +21,9 @@ from hud.sync.services.failures import explanation_to_json
 from ingest.records.ci import COMPLETED, Origin
 from ingest.records.failures import Explanation
 from ingest.records.results import count_outcomes
+from tests.support.scale.failures import GPU_HANG, NO_DISK, NO_IMAGE, NO_WHEEL, Mishap, Troubles, explained, failure_of
+from tests.support.scale.suite import Suite, SuiteFile
+from tests.support.scale.tables import Row, Tables
 
 TESTS = 300_000
 DAYS = 90

@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
-from scale_tables import Tables
-
 from hud.ci.models import Pack, Test, TestFile, TestList
 from hud.ci.models.packing import pack_ids, pack_results, ran_digest
 from hud.core.models.digests import digest_of
 from ingest.records.results import Outcome
+from tests.support.scale.tables import Tables
 
 TESTS_PER_FILE = 200
 EDITS_PER_FILE_AND_DAY = 0.01

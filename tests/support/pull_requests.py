@@ -7,8 +7,9 @@ from hud.ci.models import Job
 from hud.simulator.formats import Case
 from hud.simulator.formats.job_log import JobLog
 from hud.triage.services.overrules import overrule_verdict
-from tests.conftest import ago, drain
-from tests.histories import MI200, add_report, add_shard
+from tests.support.clock import ago
+from tests.support.histories import MI200, add_report, add_shard
+from tests.support.work import drain
 
 ADD, MUL, CONV = (f"test_ops.py::TestOps::test_{name}" for name in ("add", "mul", "conv"))
 TESTS = (ADD, MUL, CONV)

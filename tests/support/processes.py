@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.servers import wait_until
+from tests.support.servers import wait_until
 
 HUD = Path(sys.executable).with_name("hud")
 

@@ -1,8 +1,8 @@
 """Short ways to write release branches, backports and what bots say of them."""
 
 from hud.simulator.formats import Case, job_log
-from tests.conftest import ago
-from tests.histories import add_report, add_shard
+from tests.support.clock import ago
+from tests.support.histories import add_report, add_shard
 
 BOT = "rocm-mici"
 RELEASE = "release/2.7"

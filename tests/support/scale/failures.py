@@ -9,13 +9,12 @@ from functools import cache
 from random import Random
 from typing import NamedTuple
 
-from scale_suite import SuiteFile
-
 from hud.simulator.formats import job_log
 from ingest.parsers.logs.explain import explain
 from ingest.parsers.logs.rules import load_rules
 from ingest.records.failures import Failure
 from ingest.records.results import Outcome
+from tests.support.scale.suite import SuiteFile
 
 FLAKE_RATE = 0.02
 """Of the median flaky test, in each run."""

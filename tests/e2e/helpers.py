@@ -1,0 +1,26 @@
+"""Opens pages in the browser, and watches them for errors."""
+
+import re
+from contextlib import contextmanager
+
+DEMO = "simulated/pytorch"
+DESKTOP = {"width": 1440, "height": 900}
+PHONE = {"width": 390, "height": 800}
+
+
+@contextmanager
+def watched_page(browser, server, **options):
+    """Fails on a script error, a failed request, a breach of the content policy or a request to another host."""
+    faults = []
+    with browser.new_context(base_url=server.url, viewport=DESKTOP, **options) as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append((page.url, error)))
+        # Chromium reports a failed request and a breach of the policy on the console.
+        page.on("console", lambda message: message.type == "error" and faults.append((message.location, message.text)))
+        page.on("request", lambda request: request.url.startswith(server.url) or faults.append((page.url, request.url)))
+        yield page
+    assert not faults, "\n".join(map(str, faults))
+
+
+def sign_in_link(server):
+    return re.search(r"once: (\S+)", server.output)[1]

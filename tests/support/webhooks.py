@@ -1,0 +1,3 @@
+"""The secret with which the `deliver` fixture signs webhooks."""
+
+SECRET = "simulated webhook secret"
