@@ -49,7 +49,8 @@ def page_url(repository: "Repository", page: str, *arguments: object, **query: o
     else:
         path = reverse(page, args=[*repository.full_name.split("/"), *arguments])
     given = {name: value for name, value in query.items() if value not in (None, "")}
-    return f"{path}?{urlencode(given)}" if given else path
+    query_string = urlencode(given, doseq=True)
+    return f"{path}?{query_string}" if query_string else path
 
 
 @lru_cache(maxsize=2048)
