@@ -1,4 +1,4 @@
-"""What trunk did at a pull request's merge base, which it has seldom run itself."""
+"""Compares a pull request's failure with trunk at its merge base, a commit that trunk has seldom tested itself."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -23,126 +23,160 @@ class NearestTrunkResults:
 
 
 def nearest_trunk_results(case: TriageCase, *, own_track: bool = False) -> NearestTrunkResults:
-    """From the job's own lane; if trunk has not run that nearby, from its GPU family."""
+    """Return trunk's results on either side of the merge base.
+
+    They come from the job's lane. If trunk has not run that lane nearby, they come from any lane of its GPU family,
+    unless `own_track` is set.
+    """
     base = case.position
     job = case.job
     if base is None:
         return NearestTrunkResults()
     tracks = case.history.tracks(case.branch)
-    found = _around(case, tracks.get(job.track, ()), base)
-    if found.before or own_track:
-        return found
-    family = (points for (_, gpu), points in tracks.items() if gpu == job.gpu)
-    nearest = (point for points in family for point in _beside(points, base) if point)
-    return _around(case, sorted(nearest), base)
+    in_lane = _nearby_results(case, tracks.get(job.track, ()), base)
+    if in_lane.before or own_track:
+        return in_lane
+    family = (results for (_, gpu), results in tracks.items() if gpu == job.gpu)
+    nearest = (result for results in family for result in _neighbours(results, base) if result)
+    return _nearby_results(case, sorted(nearest), base)
 
 
-def _beside(points: Sequence[TrunkResult], base: int) -> tuple[TrunkResult | None, TrunkResult | None]:
-    index = bisect_right(points, base, key=lambda point: point.position)
-    return points[index - 1] if index else None, points[index] if index < len(points) else None
+def _neighbours(results: Sequence[TrunkResult], base: int) -> tuple[TrunkResult | None, TrunkResult | None]:
+    """Return the last of the sorted results at or before position `base`, and the first after it."""
+    index = bisect_right(results, base, key=lambda result: result.position)
+    before = results[index - 1] if index else None
+    after = results[index] if index < len(results) else None
+    return before, after
 
 
-def _around(case: TriageCase, points: Sequence[TrunkResult], base: int) -> NearestTrunkResults:
-    before, after = _beside(points, base)
+def _nearby_results(case: TriageCase, results: Sequence[TrunkResult], base: int) -> NearestTrunkResults:
+    """Return the results on either side of position `base`, without an earlier one that is too old."""
+    before, after = _neighbours(results, base)
     return NearestTrunkResults(before if before and _is_near(case, before.position, base) else None, after)
 
 
 def _is_near(case: TriageCase, position: int, base: int) -> bool:
+    """Return whether the commits at two positions landed close enough in time for one to speak for the other."""
     commits = case.line.at_position
     return abs(commits[base].at - commits[position].at) <= THRESHOLDS.nearby
 
 
 def merge_base_verdict(case: TriageCase) -> ExplainedVerdict | None:
-    """`broken_trunk` if the merge base had this failure; `new` or `unknown` if this change may have put it there."""
+    """Return `broken_trunk` if the merge base had this failure; `new` or `unknown` if this change may be its cause."""
     base = case.position
     if base is None:
         return None
-    found = []
+    verdicts = []
     for breakage, cause in case.history.breakages(case.branch, case.sighting.digest):
-        if cause != Cause.FLAKE and (judgement := _against(case, breakage, base)):
-            found.append(replace(judgement, like_job=breakage.first.job))
-    return min(found, key=lambda item: item.verdict != Verdict.BROKEN_TRUNK, default=None)
+        if cause == Cause.FLAKE:
+            continue
+        explained = _breakage_verdict(case, breakage, base)
+        if explained:
+            verdicts.append(replace(explained, like_job=breakage.first.job))
+    return min(verdicts, key=lambda explained: explained.verdict != Verdict.BROKEN_TRUNK, default=None)
 
 
-def _against(case: TriageCase, breakage: Breakage, base: int) -> ExplainedVerdict | None:
+def _breakage_verdict(case: TriageCase, breakage: Breakage, base: int) -> ExplainedVerdict | None:
+    """Judge the failure by where its merge base lies in one trunk breakage. Return None if that says nothing."""
     revert = breakage.revert(case.line, base)
     fixed = breakage.fixed
-    possible = [revert.culprit] if revert and fixed else breakage.suspects(case.line)
-    start = possible[0].position if possible else breakage.first.position
-    end = revert.by.position if revert else fixed.position if fixed else None
+    suspects = [revert.culprit] if revert and fixed else breakage.suspects(case.line)
+    start = suspects[0].position if suspects else breakage.first.position
+    end = None
+    if revert:
+        end = revert.by.position
+    elif fixed:
+        end = fixed.position
     inside = start <= base and (end is None or base < end or base == breakage.last.position)
-    own = next((commit for commit in possible if commit.position in case.proposal.landings), None)
-    if own:
-        return _own_landing(case, breakage, own, alone=len(possible) == 1 or not inside)
+    merged_commit = next((commit for commit in suspects if commit.position in case.proposal.landings), None)
+    if merged_commit:
+        return _merged_suspect_verdict(case, breakage, merged_commit, alone=len(suspects) == 1 or not inside)
     if revert and fixed and revert.by.position <= base < fixed.position:
         reason = (
             f"{case.branch} had this failure until the revert {short_sha(revert.by.sha)}, which the merge base holds."
         )
         return ExplainedVerdict(Verdict.NEW, reason, Cause.CHANGE, [fixed.job], [revert.by.sha])
-    if not inside or _own_lane_was_spared(case, breakage):
+    if not inside or _lane_kept_passing(case, breakage):
         return None
-    if possible and base < possible[-1].position:
-        return _in_gap(case, breakage, base, range(start, base + 1), "began")
+    if suspects and base < suspects[-1].position:
+        return _gap_verdict(case, breakage, base, range(start, base + 1), "began")
     if base > breakage.last.position and not revert:
         if not _is_near(case, breakage.last.position, base):
             return None
-        unexplained_revert = not possible and any(c.is_revert for c in case.line.between(breakage.last.position, base))
+        unexplained_revert = not suspects and any(
+            commit.is_revert for commit in case.line.between(breakage.last.position, base)
+        )
         if fixed or unexplained_revert:
-            return _in_gap(case, breakage, base, range(base, end or base + 1), "ended")
-    return _inherited(case, breakage, base)
+            return _gap_verdict(case, breakage, base, range(base, end or base + 1), "ended")
+    return _inherited_verdict(case, breakage, base)
 
 
-def _in_gap(case: TriageCase, breakage: Breakage, base: int, telling: range, event: str) -> ExplainedVerdict:
-    """The failure began or ended among untested commits. An unrelated pull request on a `telling` one settles it."""
+def _gap_verdict(case: TriageCase, breakage: Breakage, base: int, deciding: range, event: str) -> ExplainedVerdict:
+    """Judge a failure that began or ended (`event`) among untested commits around the merge base.
+
+    It is inherited if an unrelated pull request, based on one of the `deciding` positions, has it too.
+    """
     suspects = breakage.suspects(case.line)
     involved = {commit.author for commit in suspects} | {commit.pull for commit in suspects}
     witnesses = [
         job
         for job in case.other_pulls
-        if case.line.positions.get(job.base or "") in telling
+        if case.line.positions.get(job.base or "") in deciding
         and not job.from_fork
         and involved.isdisjoint((job.author, job.pull))
     ]
     if witnesses and case.job.author not in involved:
-        found = _inherited(case, breakage, base)
-        return replace(found, jobs=[*found.jobs, *nearest_first(witnesses, case.job)])
-    point = breakage.first if event == "began" else breakage.last
+        inherited = _inherited_verdict(case, breakage, base)
+        return replace(inherited, jobs=[*inherited.jobs, *nearest_first(witnesses, case.job)])
+    result = breakage.first if event == "began" else breakage.last
     reason = (
-        f"{case.branch} failed the same way at {short_sha(point.job.sha)}, "
+        f"{case.branch} failed the same way at {short_sha(result.job.sha)}, "
         f"but no run shows whether that {event} before the merge base or after it."
     )
-    return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=[point.job], commits=[point.job.sha])
+    return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=[result.job], commits=[result.job.sha])
 
 
-def _own_landing(case: TriageCase, breakage: Breakage, landing: TrunkCommitFacts, alone: bool) -> ExplainedVerdict:
-    reason = f"{case.branch} began to fail this way when this pull request landed in {short_sha(landing.sha)}"
+def _merged_suspect_verdict(
+    case: TriageCase, breakage: Breakage, commit: TrunkCommitFacts, alone: bool
+) -> ExplainedVerdict:
+    """Judge a pull request whose merged commit is a suspect of the breakage: `new` if it is the only one."""
+    reason = f"{case.branch} began to fail this way when this pull request landed in {short_sha(commit.sha)}"
     if alone:
-        return ExplainedVerdict(Verdict.NEW, f"{reason}.", Cause.CHANGE, [breakage.first.job], [landing.sha])
+        return ExplainedVerdict(Verdict.NEW, f"{reason}.", Cause.CHANGE, [breakage.first.job], [commit.sha])
     reason += ", or with a commit beside it."
-    return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=[breakage.first.job], commits=[landing.sha])
+    return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=[breakage.first.job], commits=[commit.sha])
 
 
-def _own_lane_was_spared(case: TriageCase, breakage: Breakage) -> bool:
-    """The job's own lane passed while the others were failing."""
-    own = nearest_trunk_results(case, own_track=True)
-    if own.before and own.before.digest == case.sighting.digest:
+def _lane_kept_passing(case: TriageCase, breakage: Breakage) -> bool:
+    """Return whether the job's lane passed on trunk while the other lanes were failing."""
+    nearest = nearest_trunk_results(case, own_track=True)
+    if nearest.before and nearest.before.digest == case.sighting.digest:
         return False
-    if own.after and own.after.digest == case.sighting.digest:
-        return bool(own.before and not own.before.digest and own.before.position == case.position)
+    if nearest.after and nearest.after.digest == case.sighting.digest:
+        return bool(nearest.before and not nearest.before.digest and nearest.before.position == case.position)
     span = range(breakage.first.position, breakage.last.position + 1)
-    return any(point and not point.digest and point.position in span for point in (own.before, own.after))
+    return any(result and not result.digest and result.position in span for result in (nearest.before, nearest.after))
 
 
-def _inherited(case: TriageCase, breakage: Breakage, base: int) -> ExplainedVerdict:
-    failing = [point for streak in breakage.streaks for point in streak.failing]
-    nearest = min(failing, key=lambda point: (point.job.gpu != case.job.gpu, abs(point.position - base), point[:3]))
+def _inherited_verdict(case: TriageCase, breakage: Breakage, base: int) -> ExplainedVerdict:
+    """Return `broken_trunk`, citing the trunk failure nearest to the merge base and the fix, if any."""
+    failing = [result for streak in breakage.streaks for result in streak.failing]
+    nearest = min(
+        failing, key=lambda result: (result.job.gpu != case.job.gpu, abs(result.position - base), result.sort_key)
+    )
     distance = nearest.position - base
     where = "the merge base"
     if distance:
-        where = f"{abs(distance)} commit{'s' * (abs(distance) > 1)} {'after' if distance > 0 else 'before'} {where}"
+        noun = "commits" if abs(distance) > 1 else "commit"
+        side = "after" if distance > 0 else "before"
+        where = f"{abs(distance)} {noun} {side} the merge base"
     reason = f"{case.branch} failed the same way{on_gpu_text(nearest.job.gpu)} at {short_sha(nearest.job.sha)}, {where}"
     fix = breakage.fix(case.line)
-    fixed_in = fix.sha if fix else breakage.fixed.job.sha if breakage.fixed else None
+    fixed_in = None
+    if fix:
+        fixed_in = fix.sha
+    elif breakage.fixed:
+        fixed_in = breakage.fixed.job.sha
     if fixed_in:
         reason += f"; fixed on {case.branch} {'in' if fix else 'by'} {short_sha(fixed_in)}, so rebase"
     return ExplainedVerdict(
@@ -156,7 +190,7 @@ def _inherited(case: TriageCase, breakage: Breakage, base: int) -> ExplainedVerd
 
 
 def untested_merge_base_verdict(case: TriageCase) -> ExplainedVerdict | None:
-    """Trunk has not run since the base, but unrelated pull requests on the same untested commits fail alike."""
+    """Return `broken_trunk` if unrelated pull requests fail the same way on the same untested trunk commits."""
     around = nearest_trunk_results(case)
     base = case.position
     if base is None or not around.before or around.before.position == base or case.sighting.kind in DETERMINISTIC_KINDS:

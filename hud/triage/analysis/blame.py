@@ -1,4 +1,4 @@
-"""For a pull request's failure that nothing excuses: does the evidence point to the change?"""
+"""Decides whether the evidence points to the pull request, for a failure that nothing excuses."""
 
 from pathlib import PurePosixPath
 
@@ -17,54 +17,63 @@ INFRA_KINDS = (*SERVICE_KINDS, FailureKind.DISK, FailureKind.RUNNER, FailureKind
 
 
 def blame_verdict(case: TriageCase) -> ExplainedVerdict:
+    """Return `new` if the evidence points to the pull request and nothing casts doubt on it, otherwise `unknown`."""
     return _doubt(case) or _accusation(case) or ExplainedVerdict(Verdict.UNKNOWN, _what_is_missing(case))
 
 
 def adds_test(case: TriageCase) -> bool:
-    """The change edits the test's file, and trunk had not run the test by the merge base."""
-    file = split_test_id(case.sighting.test or "")[0]
+    """Return whether the change edits the test's file, and trunk had not run the test by the merge base."""
+    file, *_ = split_test_id(case.sighting.test or "")
     if not file or not any(f"/{path}".endswith(f"/{file}") for path in case.proposal.files):
         return False
     base = case.position
     tracks = case.history.tracks(case.branch).values()
     return base is not None and not any(
-        point.position <= base or not case.may_contain_change(point.job) for points in tracks for point in points
+        result.position <= base or not case.may_contain_change(result.job) for results in tracks for result in results
     )
 
 
 def _doubt(case: TriageCase) -> ExplainedVerdict | None:
-    """Signs of another cause that are too weak to excuse. Failing again and again outweighs them."""
-    sighting = case.sighting
+    """Return `unknown` if there are signs of another cause that are too weak to excuse the failure.
+
+    Failing again and again, on different machines, outweighs them.
+    """
+    failure = case.sighting
     job = case.job
-    if sighting.generic and not sighting.test:
+    if failure.generic and not failure.test:
         return ExplainedVerdict(
             Verdict.UNKNOWN, "The log names no cause, so this cannot be compared with other failures."
         )
-    if not sighting.test and is_infra_step(job.failed_step) and not touches_ci_setup(case.proposal):
+    if not failure.test and is_infra_step(job.failed_step) and not touches_ci_setup(case.proposal):
         return ExplainedVerdict(Verdict.UNKNOWN, f"Step '{job.failed_step}' failed for a cause that is not recognised.")
-    if sighting.generic and case.alike:
+    if failure.generic and case.alike:
         reason = "The test gave no message, so its other failures cannot be told from this one."
         return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=nearest_first((other.job for other in case.alike), job))
     if len({other.machine or other.id for other in case.repeats}) > 1 and not case.other_pulls:
         return None
-    if sighting.kind in INFRA_KINDS:
+    if failure.kind in INFRA_KINDS:
         reason = "It looks like a fault of the machine or network, but it struck while the change's code was running."
         return ExplainedVerdict(Verdict.UNKNOWN, reason)
-    inherited = any(cause == Cause.REGRESSION for _, cause in case.history.breakages(case.branch, sighting.digest))
-    pulls = [] if inherited or sighting.kind in DETERMINISTIC_KINDS else case.other_pulls
+    inherited = any(cause == Cause.REGRESSION for _, cause in case.history.breakages(case.branch, failure.digest))
+    pulls = [] if inherited or failure.kind in DETERMINISTIC_KINDS else case.other_pulls
     seen = {other.id: other for other in (*flakes_elsewhere(case), *pulls)}
     if seen:
         reason = (
             f"It also failed this way in {count_text(len(seen), 'unrelated job')}, which does not show it is flaky."
         )
         return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=nearest_first(seen.values(), job))
-    return _roaming_doubt(case) if sighting.kind in ROAMING_KINDS else None
+    return _roaming_doubt(case) if failure.kind in ROAMING_KINDS else None
 
 
 def _roaming_doubt(case: TriageCase) -> ExplainedVerdict | None:
+    """Return `unknown` if a hang or crash mostly happens on this job's machine, or moves from test to test."""
     job = case.job
-    others = [item for item in case.alike if not item.fault and not case.may_contain_change(item.job)]
-    here = [item.job for item in others if job.machine and item.job.machine == job.machine]
+    others = [
+        other_failure
+        for other_failure in case.alike
+        if not other_failure.fault and not case.may_contain_change(other_failure.job)
+    ]
+    here = [other_failure.job for other_failure in others if job.machine and other_failure.job.machine == job.machine]
     if len({other.change for other in here}) >= THRESHOLDS.host_changes and 2 * len(here) > len(others):
         reason = (
             f"{job.machine} gave the same error in {count_text(len(here), 'unrelated job')}, but is not proven bad."
@@ -74,35 +83,37 @@ def _roaming_doubt(case: TriageCase) -> ExplainedVerdict | None:
 
 
 def _accusation(case: TriageCase) -> ExplainedVerdict | None:
-    sighting = case.sighting
+    """Return `new` if trunk lacked this error near the merge base, or the change edits the failing test or file."""
+    failure = case.sighting
     around = nearest_trunk_results(case)
     before = around.before
-    if before and before.digest != sighting.digest:
+    if before and before.digest != failure.digest:
         presumed = before.job.passed and before.job.lane in case.history.unreported_lanes
-        subject = "This test" if sighting.test and not presumed else "This job"
+        subject = "This test" if failure.test and not presumed else "This job"
         after = around.after if around.after and before.position != case.position else None
-        place = "the merge base" if before.position == case.position else "before the merge base"
-        where = f"on {case.branch}{on_gpu_text(before.job.gpu)} at {short_sha(before.job.sha)}, {place}"
+        relation = "the merge base" if before.position == case.position else "before the merge base"
+        where = f"on {case.branch}{on_gpu_text(before.job.gpu)} at {short_sha(before.job.sha)}, {relation}"
         if before.digest:
             reason = f"{subject} fails with a different error {where}; this error is new."
         elif after and not after.digest:
             reason = f"{subject} passed {where}, and at {short_sha(after.job.sha)} after it."
         else:
             reason = f"{subject} passed {where}."
-        cited = [point.job for point in (before, after) if point]
+        cited = [result.job for result in (before, after) if result]
         return ExplainedVerdict(Verdict.NEW, reason, Cause.CHANGE, cited, [job.sha for job in cited])
     if adds_test(case):
         reason = f"This change edits the test's file, and {case.branch} has no run of the test."
         return ExplainedVerdict(Verdict.NEW, reason, Cause.CHANGE)
-    if sighting.kind in DETERMINISTIC_KINDS and not any(other.job.on_trunk for other in case.alike):
+    if failure.kind in DETERMINISTIC_KINDS and not any(other.job.on_trunk for other in case.alike):
         names = (PurePosixPath(path).name for path in case.proposal.files)
-        name = next((name for name in names if "." in name and f"/{name}" in f"/{sighting.signature}"), None)
+        name = next((name for name in names if "." in name and f"/{name}" in f"/{failure.signature}"), None)
         if name:
             return ExplainedVerdict(Verdict.NEW, f"The error is in {name}, which this change edits.", Cause.CHANGE)
     return None
 
 
 def _what_is_missing(case: TriageCase) -> str:
+    """Say which evidence is lacking for a verdict."""
     if not case.job.base:
         return "The merge base is not known, so there is nothing to compare with."
     if case.position is None:

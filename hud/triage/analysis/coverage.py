@@ -9,14 +9,19 @@ from itertools import takewhile
 from hud.core.analysis.formatting import count_text
 
 CLEAN_VERIFICATIONS = 3
-"""Each is a job that repeats the test 50 times."""
+"""A test has recovered after this many clean verifications in a row. Each is a job that repeats the test 50 times."""
 SILENT_DAYS = 3
+"""A test has stopped when it has not run on this many days on which others did..."""
 REGULAR_DAYS = 3
+"""...if it had run on at least this many days..."""
 REGULAR_SHARE = 0.75
+"""...and on this share of the days from its first to its last."""
 
 
 @dataclass(frozen=True)
 class Recovery:
+    """Whether a disabled test passes again, and the sentence that says why."""
+
     passes: bool
     reason: str
 
@@ -24,7 +29,9 @@ class Recovery:
 def assess_recovery(
     runs: Sequence[tuple[str, bool]], failed_on: Collection[str], disabled_on: Collection[str]
 ) -> Recovery:
-    """`runs` give the GPU family of each verifying job, oldest first, and whether every repeat passed.
+    """Decide whether a disabled test has passed enough verifications in a row to be enabled again.
+
+    `runs` give the GPU family of each verifying job, oldest first, and whether every repeat passed.
 
     Passes count only on the hardware where the test failed; where that is not known, on all that it is disabled on.
     """
@@ -38,13 +45,15 @@ def assess_recovery(
         clean_everywhere &= clean >= CLEAN_VERIFICATIONS
         if clean:
             parts.append(f"passed its last {count_text(clean, 'verification')} on {name}")
+        elif results:
+            parts.append(f"failed its last verification on {name}")
         else:
-            parts.append(f"failed its last verification on {name}" if results else f"has not been verified on {name}")
+            parts.append(f"has not been verified on {name}")
     return Recovery(clean_everywhere, f"It {'; '.join(parts) or 'has not been verified'}.")
 
 
 def find_stopped_tests(ran: Mapping[date, Set[int]], active_days: Sequence[date]) -> dict[int, date]:
-    """The last day of each test that ran regularly and then no more, although other tests went on running.
+    """Return the last day of each test that ran regularly and then no more, while other tests went on running.
 
     Being regular rules out a weekly lane's tests, and those that only one pull request had.
     """

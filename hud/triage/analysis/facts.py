@@ -1,4 +1,4 @@
-"""What the rules are told about jobs, failures and pull requests."""
+"""The inputs of the triage rules: plain facts about jobs, failures and pull requests."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -14,6 +14,8 @@ DAY = timedelta(days=1)
 
 @dataclass(slots=True, eq=False)
 class JobFacts:
+    """One job: what code it tested, where it ran and how it ended."""
+
     id: int
     lane: int
     at: datetime
@@ -35,17 +37,17 @@ class JobFacts:
     from_fork: bool = False
     mode: str = ""
     failed_step: str = ""
-    """The first one."""
+    """The name of the first step that failed."""
     author: str = ""
-    """Of its pull request."""
+    """The author of its pull request."""
     target: str = ""
     """The trunk branch that its pull request is judged against."""
     base: str | None = None
-    """The commit of that branch which the tested code holds."""
+    """The commit of that branch which the tested code contains."""
     # Not properties, since the rules read these two in their innermost loops.
     on_trunk: bool = field(init=False)
     change: str = field(init=False)
-    """All the pushes to one pull request are one change."""
+    """The trunk commit's SHA, or `#number` for a pull request, all of whose pushes are one change."""
 
     def __post_init__(self) -> None:
         self.on_trunk = self.origin == Origin.TRUNK
@@ -53,24 +55,32 @@ class JobFacts:
 
     @property
     def is_evidence(self) -> bool:
-        """Other jobs test other code than they name, or only tests that are known to fail."""
+        """Whether the job's result can be used to judge other jobs.
+
+        The rest test other code than they name, or only tests that are known to fail.
+        """
         return self.origin != Origin.OTHER and self.mode != "rerun_disabled_tests"
 
     @property
     def track(self) -> tuple[int, str | None]:
-        """A test can be broken in one lane or on one GPU family alone, so only runs of one track form a sequence."""
+        """The job's lane and GPU family.
+
+        A test can be broken in one lane or on one GPU family alone, so only runs of one track form a sequence.
+        """
         return self.lane, self.gpu
 
     @property
     def machine(self) -> str | None:
+        """The host's name or, for a pod, its lowest GPU UUID."""
         return self.host or min(self.gpu_uuids, default=None)
 
     @property
     def began(self) -> datetime:
+        """When the job started, or `at` if that is not known."""
         return self.started_at or self.at
 
     def repeats(self, other: "JobFacts") -> bool:
-        """Whether the two ran the same code in the same lane."""
+        """Return whether `other` is another job that ran the same code in the same lane and GPU family."""
         same_merge = self.merged_onto == other.merged_onto or not (self.merged_onto and other.merged_onto)
         same_commit = bool(self.sha) and self.sha == other.sha
         return self.id != other.id and same_commit and self.track == other.track and same_merge
@@ -92,9 +102,12 @@ class FailureFacts:
     job: JobFacts
     test: str | None
     digest: str
+    """Identifies the error's signature."""
     kind: str = FailureKind.TEST
     generic: bool = False
+    """The error names no cause, such as a bare exit code."""
     recovered: bool = False
+    """It passed on a retry in the same job."""
     signature: str = ""
     fault: MachineFault | None = None
     """Set when this is the usual error of the machine that it ran on."""
@@ -113,19 +126,26 @@ class PullRequestFacts:
 
 
 class TimeSpan(NamedTuple):
+    """A period that includes `since` and excludes `until`."""
+
     since: datetime
     until: datetime
 
     def contains(self, moment: datetime) -> bool:
+        """Return whether a time is in the period."""
         return self.since <= moment < self.until
 
 
 def start_of_day(moment: datetime) -> datetime:
+    """Return midnight UTC of the given time's day."""
     return datetime.combine(moment.astimezone(UTC).date(), time(), UTC)
 
 
 def evidence_span(at: datetime, base_at: datetime | None = None) -> TimeSpan:
-    """Anchored on the job, never on the clock. Whole days, so that a day's failures share one history."""
+    """Return the period whose runs are evidence for a job that ran `at`, on a merge base from `base_at`.
+
+    It is anchored on the job, never on the clock, and covers whole days, so that a day's failures share one history.
+    """
     day = start_of_day(at)
     since = day - THRESHOLDS.look_back
     if base_at and base_at >= day - THRESHOLDS.oldest_base:

@@ -8,11 +8,13 @@ from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.facts import FailureFacts, JobFacts
 
 MachineNames = Mapping[int, str]
-"""By job id. A job whose machine is unknown has none, but is still a peer of the others."""
+"""Machine or pool names by job id. A job whose machine is unknown has none, but is still a peer of the others."""
 
 
 @dataclass(frozen=True)
 class FleetFinding:
+    """A suspect host or pool, the jobs that show it, and the failures that are `blamed` on it."""
+
     name: str
     reason: str
     """Worded to follow the name."""
@@ -23,18 +25,24 @@ class FleetFinding:
 
 @dataclass(frozen=True)
 class MachineWorkload:
+    """One machine's jobs that can be compared with other machines' jobs."""
+
     chances: Sequence[float]
-    """Of failing, for each of its jobs that others ran too."""
+    """The probability of failing, for each of those jobs."""
     failed: Sequence[JobFacts]
-    """Of those jobs."""
+    """The ones that failed."""
 
     @property
     def expected(self) -> float:
+        """The number of failures that a healthy machine would have."""
         return sum(self.chances)
 
 
 def machine_names(jobs: Collection[JobFacts]) -> dict[int, str]:
-    """Behind pods, GPUs that one job saw together are one machine, which is named after its lowest UUID."""
+    """Return the name of each job's machine, by job id.
+
+    Behind pods, GPUs that one job saw together are one machine, which is named after its lowest UUID.
+    """
     leader: dict[str, str] = {}
 
     def machine_of(uuid: str) -> str:
@@ -58,26 +66,30 @@ def machine_names(jobs: Collection[JobFacts]) -> dict[int, str]:
 
 
 def pool_names(jobs: Iterable[JobFacts]) -> dict[int, str]:
+    """Return the name of each job's pool, by job id."""
     return {job.id: job.pool for job in jobs if job.pool}
 
 
 def counts_for_fleet(job: JobFacts) -> bool:
+    """Return whether a job says something about its machine: it started, passed or failed, and is not a fork's."""
     return (job.passed or job.failed) and job.started_at is not None and not job.from_fork
 
 
 def lane_and_day(job: JobFacts) -> Hashable:
+    """Return the key that groups jobs by lane, GPU family and day."""
     return job.lane, job.gpu, job.at.toordinal()
 
 
 def lane_and_shard(job: JobFacts) -> Hashable:
+    """Return the key that groups jobs by lane, GPU family and shard."""
     return job.lane, job.gpu, job.shard
 
 
 def machine_workloads(
     jobs: Iterable[JobFacts], names: MachineNames, stratum: Callable[[JobFacts], Hashable] = lane_and_day
 ) -> dict[str, MachineWorkload]:
-    """Gives each job the chance of failing that the jobs of other machines had in its stratum."""
-    chances: dict[str, list[float]] = {}
+    """Return each machine's workload. A job is expected to fail as often as other machines' jobs in its `stratum`."""
+    probabilities: dict[str, list[float]] = {}
     failed: dict[str, list[JobFacts]] = {}
     for peers in group_by(jobs, stratum).values():
         sizes = Counter(names.get(job.id) for job in peers)
@@ -85,7 +97,9 @@ def machine_workloads(
         total = sum(map(len, failures.values()))
         for name, size in sizes.items():
             if name and size < len(peers):
-                own = failures.get(name, [])
-                chances.setdefault(name, []).extend([(total - len(own) + 0.5) / (len(peers) - size + 1)] * size)
-                failed.setdefault(name, []).extend(own)
-    return {name: MachineWorkload(sorted(chances[name]), failed[name]) for name in chances}
+                machine_failures = failures.get(name, [])
+                # Half a failure is added, so that the rate is never zero.
+                others_rate = (total - len(machine_failures) + 0.5) / (len(peers) - size + 1)
+                probabilities.setdefault(name, []).extend([others_rate] * size)
+                failed.setdefault(name, []).extend(machine_failures)
+    return {name: MachineWorkload(sorted(probabilities[name]), failed[name]) for name in probabilities}

@@ -1,4 +1,4 @@
-"""For how much of a period no lane of a branch was red."""
+"""Computes the share of a period in which no lane of a branch was red."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ RETIRED_AFTER = timedelta(days=7)
 
 
 class LaneResult(NamedTuple):
+    """Whether one lane was red on one commit."""
+
     at: datetime
     """When the commit landed."""
     sha: str
@@ -17,6 +19,8 @@ class LaneResult(NamedTuple):
 
 
 class RedPeriod(NamedTuple):
+    """A period in which at least one of `lanes` was red."""
+
     since: datetime
     until: datetime
     sha: str
@@ -25,11 +29,14 @@ class RedPeriod(NamedTuple):
 
     @property
     def seconds(self) -> float:
+        """The period's length."""
         return (self.until - self.since).total_seconds()
 
 
 @dataclass(frozen=True)
 class GreenTime:
+    """A branch's red periods. The rest of the time it was green."""
+
     since: datetime
     until: datetime
     """The branch's state is known between these."""
@@ -37,43 +44,53 @@ class GreenTime:
 
     @property
     def share(self) -> float | None:
+        """The share of the known period that was green, or None if nothing is known."""
         return self.share_between(self.since, self.until)
 
     def share_between(self, since: datetime, until: datetime) -> float | None:
-        since, until = max(since, self.since), min(until, self.until)
+        """Return the green share of a period, counting only its known part. Return None if there is none."""
+        since = max(since, self.since)
+        until = min(until, self.until)
         if until <= since:
             return None
-        overlaps = (max(min(item.until, until) - max(item.since, since), timedelta()) for item in self.red)
+        overlaps = (max(min(period.until, until) - max(period.since, since), timedelta()) for period in self.red)
         return 1 - sum(overlaps, timedelta()) / (until - since)
 
 
 def compute_green_time(lanes: dict[int, list[LaneResult]], since: datetime, until: datetime) -> GreenTime:
-    """Each lane's results come oldest first. Without a result in the period, nothing is known of it."""
+    """Find a branch's red periods from each lane's results, which come oldest first.
+
+    Without a result in the period, nothing is known of it.
+    """
     times = [result.at for results in lanes.values() for result in results]
     if not any(since <= at < until for at in times):
         return GreenTime(since, since, [])
-    cut = (
-        item._replace(since=max(item.since, since), until=min(item.until, until))
+    clipped = (
+        period._replace(since=max(period.since, since), until=min(period.until, until))
         for lane, results in lanes.items()
-        for item in _red_periods(lane, results)
+        for period in _red_periods(lane, results)
     )
-    return GreenTime(max(since, min(times)), until, _merge_periods(item for item in cut if item.since < item.until))
+    return GreenTime(
+        max(since, min(times)), until, _merge_periods(period for period in clipped if period.since < period.until)
+    )
 
 
 def _red_periods(lane: int, results: Sequence[LaneResult]) -> Iterator[RedPeriod]:
+    """Yield a period for each red result, which lasts until the lane's next result or its retirement."""
     for result, following in zip(results, [*results[1:], None], strict=False):
         if result.red:
             retired = result.at + RETIRED_AFTER
-            yield RedPeriod(
-                result.at, min(following.at, retired) if following else retired, result.sha, frozenset([lane])
-            )
+            until = min(following.at, retired) if following else retired
+            yield RedPeriod(result.at, until, result.sha, frozenset([lane]))
 
 
-def _merge_periods(stretches: Iterable[RedPeriod]) -> list[RedPeriod]:
-    joined: list[RedPeriod] = []
-    for item in sorted(stretches, key=lambda item: item[:3]):
-        if joined and item.since <= (last := joined[-1]).until:
-            joined[-1] = last._replace(until=max(last.until, item.until), lanes=last.lanes | item.lanes)
+def _merge_periods(periods: Iterable[RedPeriod]) -> list[RedPeriod]:
+    """Merge the periods that overlap or touch."""
+    merged: list[RedPeriod] = []
+    for period in sorted(periods, key=lambda period: (period.since, period.until, period.sha)):
+        if merged and period.since <= merged[-1].until:
+            last = merged[-1]
+            merged[-1] = last._replace(until=max(last.until, period.until), lanes=last.lanes | period.lanes)
         else:
-            joined.append(item)
-    return joined
+            merged.append(period)
+    return merged

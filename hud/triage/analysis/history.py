@@ -1,4 +1,4 @@
-"""One test's runs in a span of time; or, for a failure outside any test, the runs of the lanes that had it."""
+"""The runs of one test in a period; or, for a failure outside any test, the runs of the lanes that had it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -29,6 +29,8 @@ ALL_TIME = TimeSpan(datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinf
 
 @dataclass(frozen=True)
 class HostSpecificFailure:
+    """An error that trunk has on one host, with the counts on that host and on the others."""
+
     host: str
     failing: Sequence[JobFacts]
     runs: int
@@ -37,6 +39,11 @@ class HostSpecificFailure:
 
 
 class FailureHistory:
+    """The failures and passes of one test, and the streaks and flakes that they show.
+
+    `sightings` are failures, `lines` are branch histories by name, and a `digest` identifies one error.
+    """
+
     def __init__(
         self,
         sightings: Iterable[FailureFacts],
@@ -45,39 +52,51 @@ class FailureHistory:
         presumed: Mapping[int, PresumedPasses] | None = None,
         span: TimeSpan = ALL_TIME,
     ) -> None:
-        """`passes` are those that reports show. `span` picks among the `presumed` ones, which are by lane."""
+        """Take the failures, and the `passes` that test reports show.
+
+        `presumed` has, by lane, the passing jobs without a report. Only those within `span` are used.
+        """
         self.lines = lines
         self._presumed = presumed or {}
         self._span = span
-        self.all_sightings = sorted(sightings, key=lambda item: (item.job.at, item.job.id, item.digest))
+        self.all_sightings = sorted(sightings, key=lambda failure: (failure.job.at, failure.job.id, failure.digest))
         self._passes = passes
         self._tracks: dict[str, dict[Track, list[TrunkResult]]] = {}
         self._breakages: dict[tuple[str, str], list[tuple[Breakage, Cause]]] = {}
 
     @cached_property
     def _candidates(self) -> list[FailureFacts]:
-        return [item for item in self.all_sightings if item.job.is_evidence and not has_known_cause(item)]
+        """The failures of jobs that are evidence, without the plain infrastructure errors."""
+        return [failure for failure in self.all_sightings if failure.job.is_evidence and not has_known_cause(failure)]
 
     @cached_property
     def sightings(self) -> list[FailureFacts]:
-        """Those that say something about the code."""
-        confined = {(job.id, digest) for digest, found in self.host_specific.items() for job in found.failing}
-        return [item for item in self._candidates if not item.fault and (item.job.id, item.digest) not in confined]
+        """The failures that say something about the code: not those of the infrastructure or of one host."""
+        host_failures = {
+            (job.id, digest) for digest, specific in self.host_specific.items() for job in specific.failing
+        }
+        return [
+            failure
+            for failure in self._candidates
+            if not failure.fault and (failure.job.id, failure.digest) not in host_failures
+        ]
 
     @cached_property
     def passes(self) -> list[JobFacts]:
-        """A test that passed on a retry has passed."""
-        sighted = [item.job for item in self.all_sightings]
-        failing = group_by((item.job for item in self._candidates), lambda job: job.lane)
+        """The jobs in which the test passed: by their reports, on a retry, or by presumption."""
+        failed_jobs = [failure.job for failure in self.all_sightings]
+        failing = group_by((failure.job for failure in self._candidates), lambda job: job.lane)
         lanes = sorted(self.unreported_lanes & self._presumed.keys())
-        presumed = (job for lane in lanes for job in self._presumed[lane].covering(self._span, sighted, failing[lane]))
-        recovered = [item.job for item in self._candidates if item.recovered]
+        presumed = (
+            job for lane in lanes for job in self._presumed[lane].covering(self._span, failed_jobs, failing[lane])
+        )
+        recovered = [failure.job for failure in self._candidates if failure.recovered]
         return [*self._clean_runs, *recovered, *presumed]
 
     @cached_property
     def _clean_runs(self) -> list[JobFacts]:
-        """Trunk's, and those of the changes that showed the failure."""
-        jobs = [item.job for item in self.all_sightings]
+        """The reported passes on trunk, and on the pull requests and commits that had the failure."""
+        jobs = [failure.job for failure in self.all_sightings]
         seen = {job.id for job in jobs}
         pulls = {job.pull or 0 for job in jobs}
         commits = {job.sha for job in jobs}
@@ -89,116 +108,143 @@ class FailureHistory:
 
     @cached_property
     def unreported_lanes(self) -> set[int]:
-        """Those in which a passing job must stand for a pass. Elsewhere a job without a report is missing evidence."""
+        """The lanes that never report a pass of this test, so that a passing job must stand for one.
+
+        In other lanes, a job without a report is missing evidence.
+        """
         reported = {job.lane for job in self._clean_runs if job.passed}
-        return {item.job.lane for item in self._candidates} - reported
+        return {failure.job.lane for failure in self._candidates} - reported
 
     @cached_property
     def trunk_runs(self) -> list[JobFacts]:
-        """Passed or not."""
-        return [job for job in {*self.passes, *(item.job for item in self.sightings)} if job.on_trunk]
+        """The trunk jobs that ran the test, whether it passed or failed."""
+        return [job for job in {*self.passes, *(failure.job for failure in self.sightings)} if job.on_trunk]
 
     @cached_property
     def _passes_by_sha(self) -> dict[str, list[JobFacts]]:
-        """On the commits that were seen to fail."""
-        commits = {item.job.sha for item in self.all_sightings}
+        """The passes on the commits that also had a failure."""
+        commits = {failure.job.sha for failure in self.all_sightings}
         return group_by([job for job in self.passes if job.sha in commits], lambda job: job.sha)
 
     def pass_on_same_code(self, job: JobFacts) -> JobFacts | None:
+        """Return the first job that passed the test on the same code and track as `job`, if any."""
         repeats = (other for other in self._passes_by_sha.get(job.sha, ()) if other.repeats(job))
         return min(repeats, key=lambda other: other.id, default=None)
 
     @cached_property
     def host_specific(self) -> dict[str, HostSpecificFailure]:
-        """By digest, the host on which trunk's runs of a test fail while those on other hosts pass."""
-        failures = [item for item in self._candidates if item.test and item.job.on_trunk and not item.generic]
-        found = {}
-        for digest, alike in group_by(failures, lambda item: item.digest).items():
-            by_host = group_by((item.job for item in alike), lambda job: job.machine or "")
-            host, failing = max(by_host.items(), key=lambda pair: (len(pair[1]), pair[0]))
-            commits = {job.sha for job in failing}
-            if not host or len(failing) < THRESHOLDS.host_failures or len(commits) < THRESHOLDS.host_changes:
-                continue
-            lanes = {job.lane for job in failing}
-            every = {job.id: job for job in (*self.passes, *(item.job for item in alike))}
-            runs = [job for job in every.values() if job.on_trunk and job.lane in lanes]
-            failed = {item.job.id for item in alike}
-            others = [job for job in runs if job.machine != host]
-            # A regression's few runs can all land on one host; then no other host passes among them.
-            if not any(failing[0].at < job.at < failing[-1].at and job.id not in failed for job in others):
-                continue
-            counts = len(runs) - len(others), sum(job.id in failed for job in others), len(others)
-            if fisher_p_value(len(failing), *counts) * len({job.machine for job in runs}) < THRESHOLDS.confined_chance:
-                found[digest] = HostSpecificFailure(host, failing, *counts)
-        return found
+        """The errors, by digest, that trunk has on one host while other hosts pass."""
+        failures = [
+            failure for failure in self._candidates if failure.test and failure.job.on_trunk and not failure.generic
+        ]
+        by_digest = {}
+        for digest, same_error in group_by(failures, lambda failure: failure.digest).items():
+            specific = self._find_specific_host([failure.job for failure in same_error])
+            if specific:
+                by_digest[digest] = specific
+        return by_digest
+
+    def _find_specific_host(self, failed_jobs: Sequence[JobFacts]) -> HostSpecificFailure | None:
+        """Return the host with the most of one error's jobs, if it has significantly more than its share."""
+        by_host = group_by(failed_jobs, lambda job: job.machine or "")
+        host = max(by_host, key=lambda name: (len(by_host[name]), name))
+        failing = by_host[host]
+        commits = {job.sha for job in failing}
+        if not host or len(failing) < THRESHOLDS.host_failures or len(commits) < THRESHOLDS.host_changes:
+            return None
+        lanes = {job.lane for job in failing}
+        jobs_by_id = {job.id: job for job in (*self.passes, *failed_jobs)}
+        runs = [job for job in jobs_by_id.values() if job.on_trunk and job.lane in lanes]
+        failed_ids = {job.id for job in failed_jobs}
+        other_runs = [job for job in runs if job.machine != host]
+        # A regression's few runs can all land on one host; then no other host passes among them.
+        if not any(failing[0].at < job.at < failing[-1].at and job.id not in failed_ids for job in other_runs):
+            return None
+        host_runs = len(runs) - len(other_runs)
+        other_failures = sum(job.id in failed_ids for job in other_runs)
+        p_value = fisher_p_value(len(failing), host_runs, other_failures, len(other_runs))
+        host_count = len({job.machine for job in runs})
+        if p_value * host_count >= THRESHOLDS.confined_chance:
+            return None
+        return HostSpecificFailure(host, failing, host_runs, other_failures, len(other_runs))
 
     def line(self, branch: str) -> BranchHistory:
+        """Return a branch's history, which is empty if none of its commits is stored."""
         return self.lines.get(branch) or BranchHistory(branch)
 
     def tracks(self, branch: str) -> dict[Track, list[TrunkResult]]:
-        """The results on a branch's commits, in order."""
+        """Return the results on a branch's commits in commit order, by lane and GPU family."""
         if branch not in self._tracks:
-            line = self.line(branch)
-            failed = {(item.job, item.digest) for item in self.sightings if not item.recovered}
-            points = [
-                trunk_result(job, line, digest) for job, digest in failed if job.sha in line.positions and job.on_trunk
+            branch_history = self.line(branch)
+            failed = {(failure.job, failure.digest) for failure in self.sightings if not failure.recovered}
+            results = [
+                trunk_result(job, branch_history, digest)
+                for job, digest in failed
+                if job.sha in branch_history.positions and job.on_trunk
             ]
-            points += passing_trunk_results(set(self.passes), line)
+            results += passing_trunk_results(set(self.passes), branch_history)
             tracks = self._tracks[branch] = {}
-            for point in sorted(points):
-                tracks.setdefault((point.job.lane, point.job.gpu), []).append(point)
+            for result in sorted(results):
+                tracks.setdefault((result.job.lane, result.job.gpu), []).append(result)
         return self._tracks[branch]
 
     def proven_flakes(self, digest: str) -> list[FailureFacts]:
-        """Those that failed and passed on the same code."""
+        """Return an error's failures that passed on the same code: on a retry, or in a pull request's rerun."""
         return [
-            item
-            for item in self.sightings
-            if item.digest == digest
-            and not item.job.from_fork
-            and (item.recovered or (not item.job.on_trunk and self.pass_on_same_code(item.job)))
+            failure
+            for failure in self.sightings
+            if failure.digest == digest
+            and not failure.job.from_fork
+            and (failure.recovered or (not failure.job.on_trunk and self.pass_on_same_code(failure.job)))
         ]
 
     def breakages(self, branch: str, digest: str) -> list[tuple[Breakage, Cause]]:
-        """Every stretch in which the branch had this error, as a regression, a flake or a lone failure."""
+        """Return each period in which the branch had this error, marked as a regression, flake or lone failure."""
         if (branch, digest) not in self._breakages:
-            streaks = (streak for points in self.tracks(branch).values() for streak in find_streaks(points, digest))
-            found = merge_breakages(Breakage([streak]) for streak in streaks)
-            self._breakages[branch, digest] = self._classified(found, branch, digest) if found else []
+            streaks = (streak for results in self.tracks(branch).values() for streak in find_streaks(results, digest))
+            breakages = merge_breakages(Breakage([streak]) for streak in streaks)
+            self._breakages[branch, digest] = self._classified(breakages, branch, digest) if breakages else []
         return self._breakages[branch, digest]
 
     def _classified(self, breakages: Sequence[Breakage], branch: str, digest: str) -> list[tuple[Breakage, Cause]]:
-        line = self.line(branch)
+        """Pair each breakage with its cause. One is a flake if the error's other flakes make its length likely."""
+        branch_history = self.line(branch)
         proven = self.proven_flakes(digest)
-        reverted = [item for item in breakages if item.revert(line)]
-        blips = [item for item in breakages if is_blip(item) and item not in reverted]
-        on_trunk = [item.job for item in proven if item.job.on_trunk]
-        tracks = {job.track for job in on_trunk} | {s.failing[0].job.track for b in breakages for s in b.streaks}
+        reverted = [breakage for breakage in breakages if breakage.revert(branch_history)]
+        blips = [breakage for breakage in breakages if is_blip(breakage) and breakage not in reverted]
+        on_trunk = [flake.job for flake in proven if flake.job.on_trunk]
+        tracks = {job.track for job in on_trunk}
+        tracks |= {streak.failing[0].job.track for breakage in breakages for streak in breakage.streaks}
         runs = sum(len(self.tracks(branch).get(track, ())) for track in tracks)
-        failures = len(on_trunk) + sum(item.size for item in breakages)
+        failures = len(on_trunk) + sum(breakage.size for breakage in breakages)
 
-        def cause(item: Breakage) -> Cause:
-            if _passed_on_its_commit(item):
+        def cause(breakage: Breakage) -> Cause:
+            if _passed_on_its_commit(breakage):
                 return Cause.FLAKE
-            background = len({flake.job.change for flake in proven}) + len(blips) - (item in blips)
-            if item in reverted and background < THRESHOLDS.flakes:
+            other_blips = len(blips) - 1 if breakage in blips else len(blips)
+            other_flakes = len({flake.job.change for flake in proven}) + other_blips
+            if breakage in reverted and other_flakes < THRESHOLDS.flakes:
                 return Cause.REGRESSION
-            if not background:
-                return Cause.LONE if item.size == 1 and item.ended else Cause.REGRESSION
-            rate = wilson_interval(failures - item.size, max(runs, failures) - item.size)[1]
-            too_long = item.size >= THRESHOLDS.broken_commits and rate**item.size < THRESHOLDS.streak_chance
+            if not other_flakes:
+                return Cause.LONE if breakage.size == 1 and breakage.ended else Cause.REGRESSION
+            _, highest_rate = wilson_interval(failures - breakage.size, max(runs, failures) - breakage.size)
+            too_long = (
+                breakage.size >= THRESHOLDS.broken_commits and highest_rate**breakage.size < THRESHOLDS.streak_chance
+            )
             return Cause.REGRESSION if too_long else Cause.FLAKE
 
-        return [(item, cause(item)) for item in breakages]
+        return [(breakage, cause(breakage)) for breakage in breakages]
 
 
 def is_blip(breakage: Breakage) -> bool:
+    """Return whether a breakage is short and has passes on both sides, or passed on the commit that it failed on."""
     return _passed_on_its_commit(breakage) or (
         breakage.size <= MAX_BLIP_SIZE and breakage.ended and bool(breakage.good)
     )
 
 
 def _passed_on_its_commit(breakage: Breakage) -> bool:
+    """Return whether each streak is one commit long, and that commit also has a pass."""
     return all(
         streak.fixed
         and streak.commits == 1

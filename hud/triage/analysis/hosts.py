@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import StrEnum
+from itertools import chain
 
 from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.facts import FailureFacts, JobFacts
@@ -23,54 +24,66 @@ from hud.triage.analysis.thresholds import THRESHOLDS
 
 
 class HostState(StrEnum):
+    """How a host compares with the others that run the same jobs."""
+
     SUSPECT = "suspect"
     HEALTHY = "healthy"
     NOT_COMPARABLE = "not_comparable"
 
 
 def review_fleet(jobs: Sequence[JobFacts], sightings: Sequence[FailureFacts]) -> list[FleetFinding]:
-    """At most one finding for each host and pool. A bad host's failures are not held against its pool."""
+    """Return the suspect hosts and pools, with one finding for each.
+
+    A bad host's failures are not held against its pool.
+    """
     counted = [job for job in jobs if counts_for_fleet(job)]
-    sightings = sorted(sightings, key=lambda item: (item.job.id, item.test or "", item.digest))
-    hosts = _review(counted, sightings, machine_names(jobs), are_pools=False)
+    failures = sorted(sightings, key=lambda failure: (failure.job.id, failure.test or "", failure.digest))
+    hosts = _review(counted, failures, machine_names(jobs), are_pools=False)
     explained = {job.id for finding in hosts for job in finding.jobs}
-    rest = [job for job in counted if job.id not in explained]
-    left = [item for item in sightings if item.job.id not in explained]
-    return [*hosts, *_review(rest, left, pool_names(jobs), are_pools=True)]
+    other_jobs = [job for job in counted if job.id not in explained]
+    other_failures = [failure for failure in failures if failure.job.id not in explained]
+    return [*hosts, *_review(other_jobs, other_failures, pool_names(jobs), are_pools=True)]
 
 
 def _review(
-    jobs: Sequence[JobFacts], sightings: Sequence[FailureFacts], names: MachineNames, are_pools: bool
+    jobs: Sequence[JobFacts], all_failures: Sequence[FailureFacts], names: MachineNames, are_pools: bool
 ) -> list[FleetFinding]:
+    """Run the three checks (set-up streaks, failure rate, localized errors) on either hosts or pools."""
     if len(set(names.values())) < (2 if are_pools else 1):
         return []
-    failures = group_by((item for item in sightings if not item.recovered), lambda item: item.job.id)
+    failures = group_by((failure for failure in all_failures if not failure.recovered), lambda failure: failure.job.id)
     alarm = SetupAlarm(jobs, failures, names, needs_peers=are_pools)
-    found = [*alarm.findings(), *_excesses(jobs, failures, names, alarm)]
-    confined = LocalizedErrorDetector(jobs, names).findings(sightings, {finding.name for finding in found})
-    found += sorted(confined, key=lambda finding: (-len(finding.jobs), finding.reason))
-    by_name = group_by(found, lambda finding: finding.name)
+    findings = [*alarm.findings(), *_excess_failure_findings(jobs, failures, names, alarm)]
+    localized = LocalizedErrorDetector(jobs, names).findings(all_failures, {finding.name for finding in findings})
+    findings += sorted(localized, key=lambda finding: (-len(finding.jobs), finding.reason))
+    by_name = group_by(findings, lambda finding: finding.name)
     return [replace(_combined(by_name[name]), is_pool=are_pools) for name in sorted(by_name)]
 
 
 def _combined(findings: Sequence[FleetFinding]) -> FleetFinding:
-    """Where some failures are known to be the machine's, its other failed jobs are no evidence."""
-    blamed = list(dict.fromkeys(item for finding in findings for item in finding.blamed))
-    telling = [finding for finding in findings if finding.blamed] or findings
-    jobs = sorted({job for finding in telling for job in finding.jobs}, key=lambda job: job.id)
+    """Merge one machine's findings.
+
+    Where some failures are known to be the machine's, its other failed jobs are no evidence.
+    """
+    blamed = list(dict.fromkeys(failure for finding in findings for failure in finding.blamed))
+    deciding = [finding for finding in findings if finding.blamed] or findings
+    jobs = sorted({job for finding in deciding for job in finding.jobs}, key=lambda job: job.id)
     return FleetFinding(findings[0].name, findings[0].reason, jobs, blamed)
 
 
-def _excesses(
+def _excess_failure_findings(
     jobs: Sequence[JobFacts], failures: Mapping[int, Sequence[FailureFacts]], names: MachineNames, alarm: SetupAlarm
 ) -> Iterator[FleetFinding]:
-    """More failures than its jobs predict. That must also hold by shard, without the failures that others shared."""
+    """Yield the machines that fail more often than their mix of jobs predicts.
+
+    That must also hold by shard, without the failures that other machines shared.
+    """
     loads = machine_workloads(jobs, names)
-    chances = {name: _p_value(load) for name, load in loads.items()}
-    accused = benjamini_hochberg(chances, THRESHOLDS.host_discovery_rate)
+    p_values = {name: _p_value(load) for name, load in loads.items()}
+    accused = benjamini_hochberg(p_values, THRESHOLDS.host_discovery_rate)
     if not accused:
         return
-    shared = alarm.outage_jobs() | _reproduced_elsewhere((item for own in failures.values() for item in own), names)
+    shared = alarm.outage_jobs() | _reproduced_elsewhere(chain.from_iterable(failures.values()), names)
     by_shard = machine_workloads((job for job in jobs if job.id not in shared), names, lane_and_shard)
     level = THRESHOLDS.host_discovery_rate * len(accused) / len(loads)
     for name in sorted(accused):
@@ -81,7 +94,10 @@ def _excesses(
 
 
 def _others_passed(name: str, failed: Sequence[JobFacts], jobs: Sequence[JobFacts], names: MachineNames) -> bool:
-    """Meanwhile, that is: a lane that moved to this pool on the day it broke shows nothing."""
+    """Return whether another machine passed in the same lanes while this one was failing.
+
+    A lane that moved to this pool on the day it broke shows nothing.
+    """
     first = min(job.at for job in failed)
     last = max(job.at for job in failed)
     lanes = {job.lane for job in failed}
@@ -91,6 +107,7 @@ def _others_passed(name: str, failed: Sequence[JobFacts], jobs: Sequence[JobFact
 
 
 def _p_value(load: MachineWorkload) -> float:
+    """Return the probability of this many failures on a healthy machine, or 1 if they are too few to matter."""
     failures = len(load.failed)
     if failures < max(THRESHOLDS.host_failures, THRESHOLDS.host_excess * load.expected):
         return 1.0
@@ -99,12 +116,14 @@ def _p_value(load: MachineWorkload) -> float:
     return poisson_binomial_tail(failures, load.chances)
 
 
-def _reproduced_elsewhere(sightings: Iterable[FailureFacts], names: MachineNames) -> set[int]:
-    """The jobs whose commit failed alike on another machine."""
-    groups = group_by((item for item in sightings if not item.generic), lambda item: (item.job.sha, item.digest))
+def _reproduced_elsewhere(failures: Iterable[FailureFacts], names: MachineNames) -> set[int]:
+    """Return the ids of the jobs whose commit failed the same way on another machine."""
+    groups = group_by(
+        (failure for failure in failures if not failure.generic), lambda failure: (failure.job.sha, failure.digest)
+    )
     return {
-        item.job.id
-        for alike in groups.values()
-        if len({names.get(item.job.id, item.job.id) for item in alike}) > 1
-        for item in alike
+        failure.job.id
+        for same_error in groups.values()
+        if len({names.get(failure.job.id, failure.job.id) for failure in same_error}) > 1
+        for failure in same_error
     }

@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from hud.core.analysis.formatting import count_text, on_gpu_text, truncate
-from hud.core.analysis.grouping import group_by, split_at_gaps
+from hud.core.analysis.grouping import split_at_gaps
 from hud.triage.analysis.facts import FailureFacts, JobFacts
 from hud.triage.analysis.infrastructure import SERVICE_KINDS
 from hud.triage.analysis.stats import clean_runs_needed
@@ -22,6 +22,8 @@ DailyRuns = Mapping[str | None, Mapping[date, int]]
 
 
 class IncidentKind(StrEnum):
+    """What kind of problem an incident is about."""
+
     REGRESSION = "regression"
     FLAKY = "flaky"
     HOST = "host"
@@ -29,7 +31,7 @@ class IncidentKind(StrEnum):
 
 
 class ProblemKey(NamedTuple):
-    """Only failures of one problem can share an incident."""
+    """Identifies a problem, such as one test's flakes. Only failures of one problem can share an incident."""
 
     topic: str
     """An `IncidentKind`, or `pool`."""
@@ -40,25 +42,28 @@ class ProblemKey(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "ProblemKey":
+        """Read a key from its stored form, `topic:subject`."""
         topic, _, subject = text.partition(":")
         return cls(topic, subject)
 
     @classmethod
     def of_machine(cls, name: str, is_pool: bool) -> "ProblemKey":
+        """Return the key of a host's or pool's problem."""
         return cls(Cause.POOL if is_pool else IncidentKind.HOST, name)
 
     @property
     def kind(self) -> IncidentKind:
+        """The kind of the problem's incidents. A pool's are `infra`."""
         return IncidentKind.INFRA if self.topic == Cause.POOL else IncidentKind(self.topic)
 
     @property
     def gap(self) -> timedelta:
-        """Failures further apart than this are never one incident."""
+        """The longest time between two failures of one incident."""
         return THRESHOLDS.outage_lull if self.topic == IncidentKind.INFRA else THRESHOLDS.quiet
 
 
 def problem_key_of(sighting: FailureFacts, found: ExplainedVerdict) -> tuple[ProblemKey, datetime] | None:
-    """With the time that places the failure among the problem's others."""
+    """Return the problem that a failure with the verdict `found` belongs to, and the time to file it under."""
     job = sighting.job
     if found.like_job or (job.on_trunk and found.cause in (Cause.REGRESSION, Cause.LONE)):
         trunk_job = found.like_job or job
@@ -76,9 +81,8 @@ def problem_key_of(sighting: FailureFacts, found: ExplainedVerdict) -> tuple[Pro
         case Cause.HOST | Cause.POOL:
             return ProblemKey.of_machine(found.machine, found.cause == Cause.POOL), job.at
         case Cause.INFRA:
-            return ProblemKey(
-                IncidentKind.INFRA, "service" if sighting.kind in SERVICE_KINDS else sighting.kind
-            ), job.began
+            subject = "service" if sighting.kind in SERVICE_KINDS else sighting.kind
+            return ProblemKey(IncidentKind.INFRA, subject), job.began
     return None
 
 
@@ -99,12 +103,17 @@ class IncidentMember:
 
 
 class Resolution(NamedTuple):
+    """The time at which an incident was resolved (None while it is open), and why."""
+
     at: datetime | None = None
     text: str = ""
     """Why it is resolved, or how far it is from that."""
 
     def or_resolved_by_silence(self, last_seen: datetime, newest: datetime) -> "Resolution":
-        """`newest` is the time of the repository's newest job."""
+        """Return this resolution or, if it is open and has not been seen for long, one that closes it.
+
+        `newest` is the time of the repository's newest job.
+        """
         deadline = last_seen + THRESHOLDS.quiet
         if self.at or newest <= deadline:
             return self
@@ -115,7 +124,7 @@ class Resolution(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class IncidentDraft:
-    """An incident, before it is matched with a stored one."""
+    """An incident with its members (`mentions`) and resolution (`ending`), before it is matched with a stored one."""
 
     mentions: Sequence[IncidentMember]
     title: str
@@ -126,54 +135,65 @@ class IncidentDraft:
 
 
 def member_jobs(mentions: Sequence[IncidentMember]) -> list[JobFacts]:
-    return sorted({mention.job for mention in mentions}, key=lambda job: (job.at, job.id))
+    """Return the members' distinct jobs, oldest first."""
+    return sorted({member.job for member in mentions}, key=lambda job: (job.at, job.id))
 
 
 def most_common_signature(mentions: Sequence[IncidentMember]) -> str:
-    counts = Counter(mention.signature for mention in mentions if mention.signature)
+    """Return the signature that most members have, or an empty string."""
+    counts = Counter(member.signature for member in mentions if member.signature)
     return min(counts, key=lambda signature: (-counts[signature], signature), default="")
 
 
 def incident_title(subject: str, mentions: Sequence[IncidentMember]) -> str:
+    """Return `subject`, followed by the members' most common signature, cut to a title's length."""
     return truncate(": ".join(filter(None, (subject, most_common_signature(mentions)))), MAX_TITLE_LENGTH)
 
 
 def impact_text(jobs: Sequence[JobFacts]) -> str:
+    """Return a phrase that counts the jobs and their pull requests."""
     pulls = len({job.pull for job in jobs if job.pull})
-    return count_text(len(jobs), "job") + (f", including those of {count_text(pulls, 'pull request')}" if pulls else "")
+    text = count_text(len(jobs), "job")
+    if pulls:
+        text += f", including those of {count_text(pulls, 'pull request')}"
+    return text
 
 
 def flaky_incident(mentions: Sequence[IncidentMember], runs: DailyRuns, newest: datetime) -> IncidentDraft | None:
+    """Draft the incident for a flake, or return None if too few trusted changes had it."""
     jobs = member_jobs(mentions)
     trusted = [job for job in jobs if not job.from_fork]
     if len({job.pull or job.id for job in trusted}) < THRESHOLDS.flakes:
         return None
-    test, *others = {mention.test for mention in mentions}
+    test, *others = {member.test for member in mentions}
     if test and not others:
         title = f"{test.rpartition('::')[2]} is flaky"
     else:
         title = incident_title("One error strikes different tests" if others else "A job fails on and off", mentions)
-    failed = len({mention.job for mention in mentions if mention.failed_job})
+    failed = len({member.job for member in mentions if member.failed_job})
     saved = f"; a retry saved {len(jobs) - failed} of those jobs" if failed < len(jobs) else ""
     reason = f"It came and went in {impact_text(jobs)}{saved}."
     return IncidentDraft(mentions, title, reason, flake_resolution([(job.at, job.gpu) for job in jobs], runs, newest))
 
 
 def flake_resolution(flakes: Sequence[tuple[datetime, str | None]], runs: DailyRuns, newest: datetime) -> Resolution:
-    """It is over when it has stopped on each GPU family that had it lately."""
+    """Resolve a flake once it has stopped on each GPU family that had it recently.
+
+    `flakes` are pairs of a time and a GPU family. `newest` is the time of the repository's newest job.
+    """
     last = max(at for at, _ in flakes)
     recent = [(at, gpu) for at, gpu in flakes if at >= last - THRESHOLDS.look_back]
-    days = min(at for at, _ in recent).date(), (last + THRESHOLDS.quiet).date()
+    first_day = min(at for at, _ in recent).date()
+    last_day = (last + THRESHOLDS.quiet).date()
     stops = {}
-    for gpu, own in group_by(recent, lambda flake: flake[1]).items():
-        counts = {day: count for day, count in runs.get(gpu, {}).items() if days[0] <= day <= days[1]}
-        stops[gpu] = flake_trend([at for at, _ in own], counts).stopped_on
+    for gpu in {gpu for _, gpu in recent}:
+        counts = {day: count for day, count in runs.get(gpu, {}).items() if first_day <= day <= last_day}
+        stops[gpu] = flake_trend([at for at, family in recent if family == gpu], counts).stopped_on
     if None in stops.values():
         return Resolution().or_resolved_by_silence(last, newest)
     at = max(last, *(datetime.combine(day, time(), last.tzinfo) for day in stops.values() if day))
-    return Resolution(
-        at, f"It has had enough clean runs{' and'.join(sorted(map(on_gpu_text, stops)))} to show that it stopped."
-    )
+    families = " and".join(sorted(map(on_gpu_text, stops)))
+    return Resolution(at, f"It has had enough clean runs{families} to show that it stopped.")
 
 
 JobsBetween = Callable[[datetime, datetime], Sequence[JobFacts]]
@@ -183,7 +203,10 @@ JobsBetween = Callable[[datetime, datetime], Sequence[JobFacts]]
 def machine_incident(
     problem: ProblemKey, mentions: Sequence[IncidentMember], reason: str, between: JobsBetween, newest: datetime
 ) -> IncidentDraft:
-    """It is over after so many passing jobs that the fault should have shown in them."""
+    """Draft the incident for a bad host or pool.
+
+    It is resolved after so many passing jobs that the fault should have shown in them.
+    """
     jobs = member_jobs(mentions)
     first = min(job.began for job in jobs)
     last = max(job.began for job in jobs)
@@ -191,48 +214,60 @@ def machine_incident(
     needed = clean_runs_needed(len(jobs), sum(job.began <= last for job in runs), THRESHOLDS.recovery_jobs)
     subject = f"Pool {problem.subject}" if problem.topic == Cause.POOL else problem.subject
     reason = f"{subject} {reason}." if reason else f"{subject} alone fails this way, in {impact_text(jobs)}."
-    ending = _resolution([job for job in runs if job.began > last and job.passed], needed, "on it")
+    resolution = _resolution([job for job in runs if job.began > last and job.passed], needed, "on it")
     return IncidentDraft(
         mentions,
         incident_title(f"{subject} is failing jobs", mentions),
         reason,
-        ending.or_resolved_by_silence(last, newest),
+        resolution.or_resolved_by_silence(last, newest),
     )
 
 
 def outage_incidents(mentions: Sequence[IncidentMember], between: JobsBetween, newest: datetime) -> list[IncidentDraft]:
-    """A lull in which nothing passed does not end an outage: there may have been nothing to run."""
-    spells = split_at_gaps(mentions, lambda item: item.at, THRESHOLDS.outage_gap)
+    """Split infrastructure failures into outages, and draft an incident for each that is large enough.
+
+    A lull in which nothing passed does not end an outage: there may have been nothing to run.
+    """
+    bursts = split_at_gaps(mentions, lambda member: member.at, THRESHOLDS.outage_gap)
     if len(member_jobs(mentions)) < THRESHOLDS.outage_jobs:
         return []
-    outages = spells[:1]
-    for spell in spells[1:]:
-        if any(job.began < spell[0].at for job in _first_passes(between, outages[-1][-1].at, spell[0].at, 1)):
-            outages.append(spell)
+    outages = bursts[:1]
+    for burst in bursts[1:]:
+        if any(job.began < burst[0].at for job in _first_passes(between, outages[-1][-1].at, burst[0].at, 1)):
+            outages.append(burst)
         else:
-            outages[-1] += spell
-    return [draft for outage in outages if (draft := _outage(outage, between, newest))]
+            outages[-1] += burst
+    drafts = [_outage(outage, between, newest) for outage in outages]
+    return [draft for draft in drafts if draft]
 
 
-def _outage(mentions: Sequence[IncidentMember], between: JobsBetween, newest: datetime) -> IncidentDraft | None:
-    jobs = member_jobs(mentions)
+def _outage(members: Sequence[IncidentMember], between: JobsBetween, newest: datetime) -> IncidentDraft | None:
+    """Draft one outage's incident, or return None if it hit too few jobs or only forks."""
+    jobs = member_jobs(members)
     if len(jobs) < THRESHOLDS.outage_jobs or all(job.from_fork for job in jobs):
         return None
     last = max(job.began for job in jobs)
     pools = sorted({job.pool for job in jobs if job.pool})
-    where = f" in pool {pools[0]}" if len(pools) == 1 else f" in {len(pools)} pools" if pools else ""
+    where = ""
+    if len(pools) == 1:
+        where = f" in pool {pools[0]}"
+    elif pools:
+        where = f" in {len(pools)} pools"
     later = _first_passes(between, last, last + THRESHOLDS.quiet, THRESHOLDS.outage_jobs)
-    ending = _resolution(later, THRESHOLDS.outage_jobs, "there").or_resolved_by_silence(last, newest)
+    resolution = _resolution(later, THRESHOLDS.outage_jobs, "there").or_resolved_by_silence(last, newest)
     return IncidentDraft(
-        mentions,
-        incident_title(f"Outage{where}", mentions),
+        members,
+        incident_title(f"Outage{where}", members),
         f"The infrastructure{where} failed {impact_text(jobs)}.",
-        ending,
+        resolution,
     )
 
 
 def _first_passes(between: JobsBetween, after: datetime, until: datetime, wanted: int) -> list[JobFacts]:
-    """It looks only as far as it must to find so many, since a busy pool runs thousands of jobs in two weeks."""
+    """Return passing jobs that began after a time, looking only as far as it takes to find `wanted` of them.
+
+    A busy pool runs thousands of jobs in two weeks.
+    """
     ahead = timedelta(hours=1)
     while True:
         passes = [job for job in between(after, min(after + ahead, until)) if job.began > after and job.passed]
@@ -242,6 +277,7 @@ def _first_passes(between: JobsBetween, after: datetime, until: datetime, wanted
 
 
 def _resolution(passing: Sequence[JobFacts], needed: int, where: str) -> Resolution:
+    """Resolve an incident at the `needed`-th passing job, or say how many have run so far."""
     if len(passing) >= needed:
         return Resolution(sorted(job.began for job in passing)[needed - 1], f"{needed} jobs have passed {where} since.")
     return Resolution(

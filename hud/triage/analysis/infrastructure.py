@@ -1,4 +1,4 @@
-"""Tells failures of the machine, the network and the CI service from those of the code."""
+"""Distinguishes failures of the machine, the network and the CI service from those of the code."""
 
 import re
 from collections.abc import Sequence
@@ -31,30 +31,41 @@ KNOWN_CAUSES: dict[str, str] = {
     FailureKind.SLOW_STEP: "A set-up step used up the time limit",
 }
 ROAMING_KINDS = (*KNOWN_CAUSES, FailureKind.CRASH, FailureKind.TIMEOUT, FailureKind.OUT_OF_MEMORY)
-"""Kinds that can strike whichever test is running, so that their signature's history in other tests matters."""
+"""Kinds that can hit whichever test is running, so that their signature's history in other tests matters."""
 
 
 def is_infra_step(step: str) -> bool:
-    """Whether a step's name says that none of the change's code runs in it."""
+    """Return whether a step's name says that none of the change's code runs in it."""
     return bool(INFRA_STEP.search(step)) and not CODE_STEP.search(step)
 
 
 def has_known_cause(sighting: FailureFacts) -> bool:
-    """It is the infrastructure's on its face, so runs that passed say nothing about it."""
+    """Return whether the failure's kind and step alone show that the infrastructure caused it.
+
+    Runs that passed say nothing about such a failure.
+    """
     if sighting.generic or sighting.test or sighting.kind not in KNOWN_CAUSES:
         return False
     if sighting.kind == FailureKind.SLOW_STEP:
-        return is_infra_step(sighting.signature.partition("'")[2])
-    step = sighting.job.failed_step
-    return sighting.kind == FailureKind.RUNNER or (is_infra_step(step) if step else sighting.kind == "registry")
+        _, _, quoted_step = sighting.signature.partition("'")
+        return is_infra_step(quoted_step)
+    if sighting.kind == FailureKind.RUNNER:
+        return True
+    if sighting.job.failed_step:
+        return is_infra_step(sighting.job.failed_step)
+    return sighting.kind == FailureKind.REGISTRY
 
 
 def touches_ci_setup(proposal: PullRequestFacts) -> bool:
+    """Return whether a pull request edits workflows, images, requirements or submodules."""
     return any(CI_SETUP_FILES.search(file) for file in proposal.files)
 
 
 def machine_verdict(sighting: FailureFacts, alike: Sequence[FailureFacts]) -> ExplainedVerdict | None:
-    """`alike` are the other sightings of its signature."""
+    """Return `infra` if this is a suspect machine's usual error, unless the change has it on other machines too.
+
+    `alike` are the other failures with the same signature.
+    """
     job = sighting.job
     fault = sighting.fault
     if not fault:
@@ -74,7 +85,10 @@ def machine_verdict(sighting: FailureFacts, alike: Sequence[FailureFacts]) -> Ex
 def known_cause_verdict(
     sighting: FailureFacts, alike: Sequence[FailureFacts], proposal: PullRequestFacts, retried: bool
 ) -> ExplainedVerdict:
-    """A change can break its own set-up or kill its runner, which shows when nobody else is hit."""
+    """Return `infra` for a plain infrastructure error, or `unknown` if the pull request may have caused it.
+
+    A change can break its own set-up or kill its runner, which shows when nobody else is hit.
+    """
     job = sighting.job
     cause = KNOWN_CAUSES[sighting.kind]
     others = _concurrent_failures(sighting, alike)
@@ -96,7 +110,7 @@ def known_cause_verdict(
 
 
 def outage_verdict(sighting: FailureFacts, alike: Sequence[FailureFacts]) -> ExplainedVerdict | None:
-    """An error that could be the code's, but that hit unrelated changes at the same time."""
+    """Return `infra` for an error that could be the code's, but that hit unrelated changes at the same time."""
     outside_code = not sighting.test and is_infra_step(sighting.job.failed_step)
     if sighting.generic or not (outside_code or sighting.kind in (*SERVICE_KINDS, FailureKind.DISK)):
         return None
@@ -108,11 +122,12 @@ def outage_verdict(sighting: FailureFacts, alike: Sequence[FailureFacts]) -> Exp
     return ExplainedVerdict(Verdict.INFRA, reason, Cause.INFRA, [other.job for other in others])
 
 
-def _concurrent_failures(sighting: FailureFacts, alike: Sequence[FailureFacts]) -> list[FailureFacts]:
-    job = sighting.job
+def _concurrent_failures(failure: FailureFacts, same_signature: Sequence[FailureFacts]) -> list[FailureFacts]:
+    """Return one failure for each job of an unrelated change that began at about the same time."""
+    job = failure.job
     others = {
         other.job.id: other
-        for other in alike
+        for other in same_signature
         if abs(other.job.began - job.began) <= THRESHOLDS.outage_gap
         and other.job.change != job.change
         and not (job.author and other.job.author == job.author)

@@ -1,4 +1,4 @@
-"""Finds an error that keeps to one host or pool, while others that run the same jobs are spared."""
+"""Finds an error that stays on one host or pool, while others that run the same jobs do not have it."""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
@@ -12,6 +12,8 @@ from hud.triage.analysis.thresholds import THRESHOLDS
 
 
 class LocalizedErrorDetector:
+    """Compares where each error appeared with where the jobs like it ran."""
+
     def __init__(self, jobs: Sequence[JobFacts], names: MachineNames) -> None:
         self.names = names
         self.counted = {job.id for job in jobs}
@@ -26,43 +28,56 @@ class LocalizedErrorDetector:
         self.machines = len({names[job.id] for job in jobs if job.id in names})
 
     def findings(self, sightings: Sequence[FailureFacts], suspects: Collection[str]) -> Iterator[FleetFinding]:
-        """A machine among `suspects` is under suspicion already, so its errors need no correction."""
+        """Yield a finding for each machine that has significantly more than its share of one error.
+
+        A machine among `suspects` is under suspicion already, so its p-values need no correction for multiple tests.
+        """
         errors = []
-        for alike in group_by((item for item in sightings if not item.generic), lambda item: item.digest).values():
+        for same_error in group_by(
+            (failure for failure in sightings if not failure.generic), lambda failure: failure.digest
+        ).values():
             # A common error can still be confined in one test.
-            by_test = group_by(alike, lambda item: item.test)
-            errors += [alike, *(by_test.values() if len(by_test) > 1 else ())]
-        errors = [alike for alike in errors if len(alike) >= THRESHOLDS.host_failures]
-        for alike in errors:
-            jobs = sorted({item.job for item in alike if item.job.id in self.counted}, key=lambda job: job.id)
+            by_test = group_by(same_error, lambda failure: failure.test)
+            errors.append(same_error)
+            if len(by_test) > 1:
+                errors.extend(by_test.values())
+        errors = [same_error for same_error in errors if len(same_error) >= THRESHOLDS.host_failures]
+        for same_error in errors:
+            jobs = sorted(
+                {failure.job for failure in same_error if failure.job.id in self.counted}, key=lambda job: job.id
+            )
             by_name = group_by(jobs, lambda job: self.names.get(job.id, ""))
             total = len(jobs)
-            for name, own in sorted(by_name.items(), key=lambda pair: (-len(pair[1]), pair[0])):
+            for name in sorted(by_name, key=lambda name: (-len(by_name[name]), name)):
+                machine_jobs = by_name[name]
                 trials = 1 if name in suspects else len(errors) * self.machines
-                if name and self._chance(name, own, jobs) * trials < THRESHOLDS.confined_chance:
-                    blamed = [item for item in alike if self.names.get(item.job.id) == name]
-                    reason = f"ran {len(own)} of the {total} jobs in which one error appeared"
-                    yield FleetFinding(name, reason, [item.job for item in blamed], blamed)
-                    # Or a worse machine would hide the next.
+                if name and self._p_value(name, machine_jobs, jobs) * trials < THRESHOLDS.confined_chance:
+                    blamed = [failure for failure in same_error if self.names.get(failure.job.id) == name]
+                    reason = f"ran {len(machine_jobs)} of the {total} jobs in which one error appeared"
+                    yield FleetFinding(name, reason, [failure.job for failure in blamed], blamed)
+                    # Leave its jobs out from here on, or the worst machine would hide the next.
                     jobs = [job for job in jobs if self.names.get(job.id) != name]
 
-    def _chance(self, name: str, own: Sequence[JobFacts], jobs: Sequence[JobFacts]) -> float:
-        """That so many of the error's jobs land on this machine, given its share of the jobs like them."""
-        if len(own) < THRESHOLDS.host_failures or len({job.change for job in own}) < THRESHOLDS.host_changes:
+    def _p_value(self, name: str, machine_jobs: Sequence[JobFacts], jobs: Sequence[JobFacts]) -> float:
+        """Return the probability that so many of an error's `jobs` ran on this machine, given its share of the work."""
+        if (
+            len(machine_jobs) < THRESHOLDS.host_failures
+            or len({job.change for job in machine_jobs}) < THRESHOLDS.host_changes
+        ):
             return 1.0
         days = [self.by_day[lane_and_day(job)] for job in jobs]
-        daily = [counts[name] / size for counts, size in days]
-        if sum(daily) > len(own) - 1:
+        daily_shares = [counts[name] / size for counts, size in days]
+        if sum(daily_shares) > len(machine_jobs) - 1:
             return 1.0
-        first = min(job.at for job in own)
-        last = max(job.at for job in own)
-        meanwhile = {}
+        first = min(job.at for job in machine_jobs)
+        last = max(job.at for job in machine_jobs)
+        shard_shares = {}
         for shard in {lane_and_shard(job) for job in jobs}:
             times, names = self.by_shard[shard]
             peers = names[bisect_left(times, first) : bisect_right(times, last)]
-            meanwhile[shard] = peers.count(name) / len(peers) if peers else 0.0
-        shares = [max(share, meanwhile[lane_and_shard(job)]) for share, job in zip(daily, jobs, strict=True)]
-        rest = len(jobs) - len(own)
-        if len(own) / sum(shares) < THRESHOLDS.host_excess * rest / max(len(jobs) - sum(shares), 1):
+            shard_shares[shard] = peers.count(name) / len(peers) if peers else 0.0
+        shares = [max(share, shard_shares[lane_and_shard(job)]) for share, job in zip(daily_shares, jobs, strict=True)]
+        rest = len(jobs) - len(machine_jobs)
+        if len(machine_jobs) / sum(shares) < THRESHOLDS.host_excess * rest / max(len(jobs) - sum(shares), 1):
             return 1.0
-        return poisson_binomial_tail(len(own), shares)
+        return poisson_binomial_tail(len(machine_jobs), shares)

@@ -26,34 +26,42 @@ FAILING = "failing"
 def find_regressions(
     mentions: Sequence[IncidentMember], line: BranchHistory
 ) -> Iterator[tuple[Breakage, list[IncidentMember]]]:
-    """Each with its mentions, among them those of the pull requests that failed alike."""
-    on_trunk = [item for item in mentions if item.job.on_trunk and item.job.sha in line.positions]
+    """Yield each regression with its members, which include the pull requests that failed the same way."""
+    on_trunk = [member for member in mentions if member.job.on_trunk and member.job.sha in line.positions]
     streak_tests: dict[int, str | None] = {}
     parts: list[Breakage] = []
     # A sparse lane's wide range could fit two regressions; its own test says which.
-    for test, of_test in sorted(group_by(on_trunk, lambda item: item.test).items(), key=lambda pair: pair[0] or ""):
-        tracks = group_by(of_test, lambda item: item.job.track).values()
+    by_test = group_by(on_trunk, lambda member: member.test)
+    for test in sorted(by_test, key=lambda test: test or ""):
+        tracks = group_by(by_test[test], lambda member: member.job.track).values()
         streaks = [streak for track in tracks for streak in _streaks(track, line)]
         streak_tests |= {id(streak): test for streak in streaks}
         parts += merge_breakages(Breakage([streak]) for streak in streaks)
-    by_trunk_job = group_by(mentions, lambda item: (item.test, item.like_job_id or item.job.id))
-    lone = sum(item.cause == Cause.LONE for item in on_trunk)
+    by_trunk_job = group_by(mentions, lambda member: (member.test, member.like_job_id or member.job.id))
+    lone = sum(member.cause == Cause.LONE for member in on_trunk)
     for breakage in merge_breakages(parts):
-        keys = [(streak_tests[id(streak)], point.job_id) for streak in breakage.streaks for point in streak.failing]
-        own = [item for key in keys for item in by_trunk_job[key]]
+        keys = [(streak_tests[id(streak)], result.job_id) for streak in breakage.streaks for result in streak.failing]
+        members = [member for key in keys for member in by_trunk_job[key]]
         # Lone failures that came together are a regression after all, unless the error often turns up alone.
         together = len(breakage.streaks) > 1 and lone - len(breakage.streaks) < THRESHOLDS.flakes
-        if together or any(item.cause == Cause.REGRESSION for item in own):
-            yield breakage, own
+        if together or any(member.cause == Cause.REGRESSION for member in members):
+            yield breakage, members
 
 
-def _streaks(mentions: Sequence[IncidentMember], line: BranchHistory) -> list[Streak]:
-    """Each failure saw only its own weeks, so a long streak is put together from their bounds."""
-    passes = {job for item in mentions for job in (item.good_job, item.fixed_job) if job and job.sha in line.positions}
-    points = [trunk_result(job, line) for job in passes] + [
-        trunk_result(job, line, FAILING) for job in member_jobs(mentions)
-    ]
-    return find_streaks(sorted(points), FAILING)
+def _streaks(members: Sequence[IncidentMember], branch_history: BranchHistory) -> list[Streak]:
+    """Rebuild one track's streaks from its failures and the passes around each.
+
+    Each failure was judged on a few weeks only, and a streak can be longer.
+    """
+    passes = {
+        job
+        for member in members
+        for job in (member.good_job, member.fixed_job)
+        if job and job.sha in branch_history.positions
+    }
+    results = [trunk_result(job, branch_history) for job in passes]
+    results += [trunk_result(job, branch_history, FAILING) for job in member_jobs(members)]
+    return find_streaks(sorted(results), FAILING)
 
 
 def regression_incident(
@@ -64,13 +72,16 @@ def regression_incident(
     environments: Mapping[int, JobEnvironment],
     newest: datetime,
 ) -> IncidentDraft:
-    """`files` are the suspects', by SHA; `environments` are the jobs', by id."""
-    tests = sorted({item.test for item in mentions if item.test})
+    """Draft a regression's incident, with its ranked suspects and its fix.
+
+    `files` are the suspects' changed files, by SHA. `environments` are by job id.
+    """
+    tests = sorted({member.test for member in mentions if member.test})
     suspects = breakage.suspects(line)
     revert = breakage.revert(line, line.tip)
     bounds = [(streak.good.job, streak.failing[0].job) for streak in breakage.streaks if streak.good]
     changes = environment_changes(bounds, environments)
-    failed_pulls = {item.job.pull for item in mentions if item.job.pull and item.cause != Cause.REGRESSION}
+    failed_pulls = {member.job.pull for member in mentions if member.job.pull and member.cause != Cause.REGRESSION}
     ranked = ranked_suspects(
         suspects, files, tests, most_common_signature(mentions), failed_pulls, revert, bool(changes)
     )
@@ -86,38 +97,44 @@ def regression_incident(
         "fix_sha": fix.sha if fix else "",
         "awaits_files": len(suspects) > 1 and any(files.get(commit.sha, ()) is None for commit in suspects),
     }
-    last_seen = max(point.at for streak in breakage.streaks for point in streak.failing)
-    mended = f"{'Reverted' if revert else 'Fixed'} in {short_sha(fix.sha)}" if fix else ""
+    last_seen = max(result.at for streak in breakage.streaks for result in streak.failing)
+    fix_text = ""
+    if fix:
+        fix_text = f"{'Reverted' if revert else 'Fixed'} in {short_sha(fix.sha)}"
     return IncidentDraft(
         mentions,
         incident_title(_subject(tests, line.branch), mentions),
         _reason(breakage, mentions, len(suspects)),
-        _resolution(breakage, mended).or_resolved_by_silence(last_seen, newest),
+        _resolution(breakage, fix_text).or_resolved_by_silence(last_seen, newest),
         details,
     )
 
 
-def _resolution(breakage: Breakage, mended: str) -> Resolution:
-    """Only passes resolve it: a revert may be of the wrong commit."""
+def _resolution(breakage: Breakage, fix_text: str) -> Resolution:
+    """Resolve a regression once every streak has ended in a pass. A revert alone may be of the wrong commit."""
     if breakage.ended and breakage.fixed:
         at = max(streak.fixed.at for streak in breakage.streaks if streak.fixed)
         passing = short_sha(breakage.fixed.job.sha)
-        since = "then" if mended.endswith(passing) else passing
-        return Resolution(at, f"{mended}, and passing since {since}." if mended else f"Passing again since {since}.")
-    if mended or breakage.first_end:
+        since = "then" if fix_text.endswith(passing) else passing
+        return Resolution(
+            at, f"{fix_text}, and passing since {since}." if fix_text else f"Passing again since {since}."
+        )
+    if fix_text or breakage.first_end:
         waiting = count_text(sum(not streak.fixed for streak in breakage.streaks), "more result")
-        return Resolution(None, f"{mended or 'Some runs pass again'}; waiting for {waiting}.")
+        return Resolution(None, f"{fix_text or 'Some runs pass again'}; waiting for {waiting}.")
     return Resolution()
 
 
 def _subject(tests: Sequence[str], branch: str) -> str:
+    """Return the start of a regression's title: what broke, and on which branch."""
     if len(tests) == 1:
         return f"{tests[0].rpartition('::')[2]} broke on {branch}"
     return f"{len(tests):,} tests broke on {branch}" if tests else f"A job broke on {branch}"
 
 
-def _reason(breakage: Breakage, mentions: Sequence[IncidentMember], suspects: int) -> str:
-    jobs = member_jobs(mentions)
+def _reason(breakage: Breakage, members: Sequence[IncidentMember], suspects: int) -> str:
+    """Say between which commits a regression began, and how many jobs it has hit."""
+    jobs = member_jobs(members)
     first = short_sha(breakage.first.job.sha)
     hit = f"it has hit {impact_text(jobs)}"
     if not breakage.good:

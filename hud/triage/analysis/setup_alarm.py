@@ -20,6 +20,11 @@ ELSEWHERE = "elsewhere"
 
 
 class SetupAlarm:
+    """Finds the machines with a streak of set-up failures that no wider outage explains.
+
+    `failures` are by job id. With `needs_peers`, a streak counts only if another machine passed during it.
+    """
+
     def __init__(
         self,
         jobs: Sequence[JobFacts],
@@ -33,54 +38,63 @@ class SetupAlarm:
         self.failures = failures
         self.names = names
         self.needs_peers = needs_peers
-        self.kinds = {job.id: kind for job in jobs if job.failed and (kind := self._set_up_kind(job))}
+        kinds = {job.id: self._set_up_kind(job) for job in jobs if job.failed}
+        self.kinds = {job_id: kind for job_id, kind in kinds.items() if kind}
+        """The kind of failure of each job that failed in set-up, by job id."""
 
     def _set_up_kind(self, job: JobFacts) -> str | None:
-        known = [item.kind for item in self.failures.get(job.id, ()) if has_known_cause(item)]
+        """Return one of `LOCAL_KINDS`, or `ELSEWHERE`, or None if the job did not fail in set-up."""
+        known = [failure.kind for failure in self.failures.get(job.id, ()) if has_known_cause(failure)]
         local = [kind for kind in known if kind in LOCAL_KINDS]
         if local:
             return min(local)
         return ELSEWHERE if known or is_infra_step(job.failed_step) else None
 
     def findings(self) -> Iterator[FleetFinding]:
+        """Yield a finding for each machine that has an alarming streak."""
         if len(self.kinds) < THRESHOLDS.host_failures:
             return
         by_name = group_by((job for job in self.jobs if job.id in self.names), lambda job: self.names[job.id])
-        strays = self.kinds.keys() - self.outage_jobs()
-        rates = {name: sum(job.id in strays for job in jobs) / len(jobs) for name, jobs in by_name.items()}
+        isolated = self.kinds.keys() - self.outage_jobs()
+        rates = {name: sum(job.id in isolated for job in jobs) / len(jobs) for name, jobs in by_name.items()}
         for name, jobs in by_name.items():
             if sum(job.id in self.kinds for job in jobs) < THRESHOLDS.host_failures:
                 continue
-            usual = median([rate for other, rate in rates.items() if other != name] or [0])
-            own = (job for job in jobs if not (job.id in self.kinds and self._is_outage(job, name)))
-            streaks = [list(run) for failed, run in groupby(own, lambda job: job.id in self.kinds) if failed]
-            alarming = [streak for streak in streaks if self._is_alarming(streak, name, usual)]
+            usual_rate = median([rate for other, rate in rates.items() if other != name] or [0])
+            without_outages = (job for job in jobs if not (job.id in self.kinds and self._is_outage(job, name)))
+            streaks = [
+                list(run) for failed, run in groupby(without_outages, lambda job: job.id in self.kinds) if failed
+            ]
+            alarming = [streak for streak in streaks if self._is_alarming(streak, name, usual_rate)]
             if alarming:
                 hit = [job for streak in alarming for job in streak]
-                blamed = [item for job in hit for item in self.failures.get(job.id, ()) if not item.test]
+                blamed = [failure for job in hit for failure in self.failures.get(job.id, ()) if not failure.test]
                 reason = f"failed {max(map(len, alarming))} jobs in a row in set-up"
-                yield FleetFinding(name, reason, hit, [item for item in blamed if not item.generic])
+                yield FleetFinding(name, reason, hit, [failure for failure in blamed if not failure.generic])
 
     def outage_jobs(self) -> set[int]:
-        """Those that failed in set-up while other machines did too."""
+        """Return the ids of the jobs that failed in set-up while other machines did too."""
         return {
             job.id for job in self.jobs if job.id in self.kinds and self._is_outage(job, self.names.get(job.id, ""))
         }
 
     def _others(self, name: str, gpu: str | None, since: datetime, until: datetime) -> list[JobFacts]:
+        """Return the jobs that began on other machines in a period: GPU jobs if `gpu` is set, otherwise CPU jobs."""
         jobs = self.jobs[bisect_left(self.times, since) : bisect_right(self.times, until)]
         return [job for job in jobs if self.names.get(job.id) != name and (job.gpu is None) == (gpu is None)]
 
     def _is_outage(self, job: JobFacts, name: str) -> bool:
+        """Return whether other machines failed this way at the time: any of them or, for a local kind, most."""
         others = self._others(name, job.gpu, job.began - CONCURRENT_WINDOW, job.began + CONCURRENT_WINDOW)
         hit = [other for other in others if self.kinds.get(other.id) == self.kinds[job.id]]
         if self.kinds[job.id] == ELSEWHERE:
             return bool(hit)
         machines = {self.names.get(other.id, other.id) for other in others}
-        stricken = {self.names.get(other.id, other.id) for other in hit}
-        return len(stricken) > 1 and 2 * len(stricken) > len(machines)
+        hit_machines = {self.names.get(other.id, other.id) for other in hit}
+        return len(hit_machines) > 1 and 2 * len(hit_machines) > len(machines)
 
     def _is_alarming(self, streak: Sequence[JobFacts], name: str, usual_rate: float) -> bool:
+        """Return whether a streak is too long for chance, and points to the machine rather than to one change."""
         if len(streak) < THRESHOLDS.host_failures:
             return False
         if len({job.change for job in streak}) < THRESHOLDS.host_changes and not streak[0].on_trunk:

@@ -10,45 +10,52 @@ MAX_EXACT_STEPS = 200_000
 
 
 def wilson_interval(hits: float, trials: float) -> tuple[float, float]:
-    """The 95% interval of a rate."""
+    """Return the 95% Wilson confidence interval of the rate `hits / trials`."""
     if not trials:
         return 0.0, 1.0
     rate = hits / trials
     weight = Z_95**2 / trials
     middle = rate + weight / 2
-    spread = math.sqrt(weight * (rate * (1 - rate) + weight / 4))
-    return max(0.0, (middle - spread) / (1 + weight)), min(1.0, (middle + spread) / (1 + weight))
+    margin = math.sqrt(weight * (rate * (1 - rate) + weight / 4))
+    return max(0.0, (middle - margin) / (1 + weight)), min(1.0, (middle + margin) / (1 + weight))
 
 
 def clean_runs_needed(failures: int, runs: int, fewest: int = THRESHOLDS.clean_runs) -> int:
-    """To show that something has stopped which struck `failures` times, at least once, in `runs`."""
-    return max(fewest, math.ceil(THRESHOLDS.missed_flakes / wilson_interval(failures, max(runs, failures))[0]))
+    """Return how many clean runs show that a fault has stopped, if it failed `failures` (1 or more) of `runs`."""
+    lowest_rate, _ = wilson_interval(failures, max(runs, failures))
+    return max(fewest, math.ceil(THRESHOLDS.missed_flakes / lowest_rate))
 
 
 def poisson_binomial_tail(count: int, chances: Sequence[float]) -> float:
-    """The Poisson-binomial tail. For very many trials it is Chernoff's bound, which errs towards innocence."""
+    """Return the probability of at least `count` hits in independent trials with the given probabilities.
+
+    For very many trials it returns Chernoff's bound, which errs towards innocence.
+    """
     if count <= 0:
         return 1.0
     if count * len(chances) > MAX_EXACT_STEPS:
         mean = sum(chances)
         return math.exp(count - mean + count * math.log(mean / count)) if count > mean else 1.0
-    exactly = [1.0] + [0.0] * (count - 1)
+    exactly = [1.0] + [0.0] * (count - 1)  # exactly[n] is the probability of n hits so far.
     tail = 0.0
-    for chance in chances:
-        tail += exactly[-1] * chance
-        exactly = [same * (1 - chance) + fewer * chance for same, fewer in zip(exactly, [0.0, *exactly], strict=False)]
+    for probability in chances:
+        tail += exactly[-1] * probability
+        exactly = [
+            same * (1 - probability) + fewer * probability
+            for same, fewer in zip(exactly, [0.0, *exactly], strict=False)
+        ]
     return tail
 
 
 def fisher_p_value(failures: int, runs: int, other_failures: int, other_runs: int) -> float:
-    """One-sided: the chance that at least `failures` of all the failures fall among `runs`."""
+    """Return the one-sided p-value of Fisher's exact test: that `failures` or more of all failures are in `runs`."""
     total = failures + other_failures
-    ways = sum(math.comb(runs, own) * math.comb(other_runs, total - own) for own in range(failures, total + 1))
+    ways = sum(math.comb(runs, count) * math.comb(other_runs, total - count) for count in range(failures, total + 1))
     return ways / math.comb(runs + other_runs, total)
 
 
 def benjamini_hochberg(chances: Mapping[str, float], rate: float) -> set[str]:
-    """Those that pass the Benjamini-Hochberg procedure."""
+    """Return the names whose p-values (`chances`) are significant at the false discovery `rate`."""
     ranked = sorted(chances, key=lambda name: chances[name])
     passing = [rank for rank, name in enumerate(ranked, 1) if chances[name] <= rate * rank / len(ranked)]
     return set(ranked[: max(passing, default=0)])

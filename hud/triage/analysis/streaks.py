@@ -1,4 +1,4 @@
-"""Finds the stretches of trunk in which one error held, and joins those that one commit could have caused."""
+"""Finds the runs of trunk failures with one error, and joins those that one commit could have caused."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from hud.triage.analysis.facts import JobFacts
 
 
 class TrunkResult(NamedTuple):
-    """One trunk job's result. Points sort in commit order, whenever they finished."""
+    """One trunk job's result. Results sort in commit order, whenever they finished."""
 
     position: int
     at: datetime
@@ -19,13 +19,22 @@ class TrunkResult(NamedTuple):
     """Empty for a pass."""
     job: JobFacts
 
+    @property
+    def sort_key(self) -> tuple[int, datetime, int]:
+        """The commit's position, then the job's time and id."""
+        return self.position, self.at, self.job_id
+
 
 def trunk_result(job: JobFacts, line: BranchHistory, digest: str = "") -> TrunkResult:
+    """Return a job's result at its commit's position: a failure with the error `digest`, or a pass without one."""
     return TrunkResult(line.positions[job.sha], job.at, job.id, digest, job)
 
 
 def passing_trunk_results(jobs: Iterable[JobFacts], line: BranchHistory) -> list[TrunkResult]:
-    """Of those that ran on the line. It makes thousands for each history, so it skips the tuple's own constructor."""
+    """Return a pass for each trunk job whose commit is on the branch.
+
+    This makes thousands for each history, so it skips the named tuple's slower constructor.
+    """
     positions = line.positions
     new = tuple.__new__
     return [
@@ -37,7 +46,7 @@ def passing_trunk_results(jobs: Iterable[JobFacts], line: BranchHistory) -> list
 
 @dataclass
 class Streak:
-    """Failures of one track with no pass between them."""
+    """Failures of one track with no pass between them, the pass before them (`good`) and after (`fixed`)."""
 
     good: TrunkResult | None
     failing: list[TrunkResult] = field(default_factory=list)
@@ -45,24 +54,29 @@ class Streak:
 
     @property
     def commits(self) -> int:
-        return len({point.position for point in self.failing})
+        """The number of commits that failed."""
+        return len({result.position for result in self.failing})
 
 
 def find_streaks(points: Iterable[TrunkResult], digest: str) -> list[Streak]:
-    """Of one track's sorted points. Another error may hide this one, so it neither ends a streak nor bounds it."""
+    """Return the streaks of the error `digest` in one track's sorted results.
+
+    Another error may hide this one, so it neither ends a streak nor bounds it.
+    """
     streaks: list[Streak] = []
     good: TrunkResult | None = None
     current: Streak | None = None
-    for point in points:
-        if not point.digest:
+    for result in points:
+        if not result.digest:
             if current:
-                current.fixed = point
+                current.fixed = result
                 current = None
-            good = point
-        elif point.digest == digest:
+            good = result
+        elif result.digest == digest:
             if not current:
-                streaks.append(current := Streak(good))
-            current.failing.append(point)
+                current = Streak(good)
+                streaks.append(current)
+            current.failing.append(result)
     return streaks
 
 
@@ -82,36 +96,44 @@ class Breakage:
 
     @property
     def size(self) -> int:
-        """Independent failures: one for each track and commit."""
+        """The number of independent failures: one for each track and commit."""
         return sum(streak.commits for streak in self.streaks)
 
     def suspects(self, line: BranchHistory) -> list[TrunkCommitFacts]:
+        """Return the commits after the last pass, up to the first failure. Without such a pass, there are none."""
         return line.between(self.good.position, self.first.position) if self.good else []
 
     def revert(self, line: BranchHistory, up_to: int = 0) -> Revert | None:
-        """A suspect's revert between the last failure and the next pass; without such a pass, `up_to` a position."""
+        """Return a suspect's revert between the last failure and the next pass or, without one, position `up_to`."""
         return line.revert_of(self.suspects(line), self.last.position, self.fixed.position if self.fixed else up_to)
 
     def fix(self, line: BranchHistory) -> TrunkCommitFacts | None:
-        """The commit that ended it, where only one can have."""
+        """Return the commit that ended the breakage: a suspect's revert, or the only commit that can have."""
         if not self.fixed:
             return None
         candidates = line.between(self.last.position, self.fixed.position)
         revert = self.revert(line)
-        return revert.by if revert else candidates[0] if len(candidates) == 1 else None
+        if revert:
+            return revert.by
+        return candidates[0] if len(candidates) == 1 else None
 
     def may_explain(self, later: "Breakage") -> bool:
-        if self.first_end and self.first_end.position <= later.first.position > self.first.position:
+        """Return whether this breakage's culprit could also have caused one that began no earlier."""
+        began_later = later.first.position > self.first.position
+        if began_later and self.first_end and self.first_end.position <= later.first.position:
             return False
         if later.good is None or later.good.position < self.first.position:
             return True
         # Both passed and then failed on one commit, so the environment changed under them.
-        return later.first.position == self.first.position and bool(self.good and self.good.position >= self.first[0])
+        return later.first.position == self.first.position and bool(
+            self.good and self.good.position >= self.first.position
+        )
 
 
 def merge_breakages(parts: Iterable[Breakage]) -> list[Breakage]:
+    """Merge each breakage into the earliest one that may explain it."""
     breakages: list[Breakage] = []
-    for part in sorted(parts, key=lambda part: part.first[:3]):
+    for part in sorted(parts, key=lambda part: part.first.sort_key):
         index = next((index for index, earlier in enumerate(breakages) if earlier.may_explain(part)), None)
         if index is None:
             breakages.append(part)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from hud.ci.analysis.branch_history import Revert, TrunkCommitFacts
 from hud.core.analysis.formatting import short_sha
-from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.facts import JobFacts
 from hud.triage.analysis.infrastructure import CI_SETUP_FILES
 from ingest.records.results import split_test_id
@@ -19,6 +18,8 @@ GPU_CODE = re.compile(r"(?i)rocm|\bhip|miopen|rccl")
 
 
 class JobEnvironment(NamedTuple):
+    """What a job ran on, apart from the code. `LABELS` names the fields for readers."""
+
     image: str | None = None
     rocm: str | None = None
     driver: str | None = None
@@ -31,19 +32,36 @@ LABELS = ("Image", "ROCm", "Driver", "Pool")
 def environment_changes(
     bounds: Iterable[tuple[JobFacts, JobFacts]], environments: Mapping[int, JobEnvironment]
 ) -> list[str]:
-    """`bounds` pair each last pass with its first failure. A value is new only if no passing job of its lane had it."""
-    changes = set()
-    for pairs in group_by(bounds, lambda pair: pair[0].lane).values():
-        sides = [[environments.get(job.id, JobEnvironment()) for job in jobs] for jobs in zip(*pairs, strict=True)]
-        for index, label in enumerate(LABELS):
-            old, new = ({_named(value) for environment in side if (value := environment[index])} for side in sides)
-            changes |= {(index, f"{label} changed from {min(old)} to {value}") for value in new - old if old}
-    return [text for _, text in sorted(changes)]
+    """Describe how the environment changed between the last passes and the first failures, which `bounds` pair.
+
+    A value is new only if no passing job of its lane had it.
+    """
+    passing: dict[int, list[JobEnvironment]] = {}
+    failing: dict[int, list[JobEnvironment]] = {}
+    for good, bad in bounds:
+        passing.setdefault(good.lane, []).append(environments.get(good.id, JobEnvironment()))
+        failing.setdefault(good.lane, []).append(environments.get(bad.id, JobEnvironment()))
+    changes = []
+    for field, label in zip(JobEnvironment._fields, LABELS, strict=True):
+        texts = set()
+        for lane in passing:
+            old = _values(passing[lane], field)
+            new = _values(failing[lane], field)
+            if old:
+                texts |= {f"{label} changed from {min(old)} to {value}" for value in new - old}
+        changes += sorted(texts)
+    return changes
 
 
-def _named(value: str) -> str:
-    """An image is the same whichever registry or mirror served it."""
-    name = value.rpartition("/")[2]
+def _values(environments: Iterable[JobEnvironment], field: str) -> set[str]:
+    """Return the known values of one field."""
+    values = (getattr(environment, field) for environment in environments)
+    return {_without_registry(value) for value in values if value}
+
+
+def _without_registry(value: str) -> str:
+    """Cut an image's name to `name:tag`, since it is the same whichever registry or mirror served it."""
+    _, _, name = value.rpartition("/")
     return name if ":" in name else value
 
 
@@ -56,17 +74,19 @@ def ranked_suspects(
     revert: Revert | None,
     environment_changed: bool,
 ) -> list[tuple[str, str]]:
-    """Each SHA with why it is suspected, likeliest first."""
+    """Return each suspect's SHA and why it is suspected, likeliest first."""
     test_files = {split_test_id(test)[0] for test in tests} - {""}
     words = _words(" ".join((*tests, signature)))
 
     def weigh(commit: TrunkCommitFacts) -> tuple[float, str]:
+        """Return how suspect a commit is (higher is more), and why."""
         paths = sorted(files.get(commit.sha) or ())
         if revert and revert.culprit == commit:
             return 100, f"It was reverted in {short_sha(revert.by.sha)}."
         if commit.pull in failed_pulls:
             return 90, f"Its pull request, #{commit.pull}, failed the same way."
-        if environment_changed and (path := next(filter(CI_SETUP_FILES.search, paths), None)):
+        path = next(filter(CI_SETUP_FILES.search, paths), None) if environment_changed else None
+        if path:
             return 50, f"It edits {path}, and the environment changed."
         for path in paths:
             if any(f"/{path}".endswith(f"/{file}") for file in test_files):
@@ -82,9 +102,14 @@ def ranked_suspects(
             return 5, f"It edits GPU code, {path}."
         return (-1, "It edits only documentation.") if paths and not code else (0, "")
 
-    weighed = sorted(((*weigh(commit), commit) for commit in suspects), key=lambda row: (-row[0], row[2].position))
-    return [(commit.sha, why) for _, why, commit in weighed]
+    weights = {}
+    reasons = {}
+    for commit in suspects:
+        weights[commit.sha], reasons[commit.sha] = weigh(commit)
+    ranked = sorted(suspects, key=lambda commit: (-weights[commit.sha], commit.position))
+    return [(commit.sha, reasons[commit.sha]) for commit in ranked]
 
 
 def _words(text: str) -> set[str]:
+    """Return the distinctive words of a name or path, in lower case."""
     return {word.lower() for word in WORD.findall(text)} - COMMON_WORDS

@@ -13,6 +13,8 @@ from hud.triage.analysis.verdict_types import Cause
 
 
 class TestState(StrEnum):
+    """How a test is doing on one GPU family."""
+
     BROKEN = "broken"
     FLAKY = "flaky"
     HOST_SPECIFIC = "host_specific"
@@ -33,23 +35,29 @@ class Occurrence:
     machine: str = ""
     failed_job: bool = False
     gpu_hours: float = 0
-    """This failure's share of its job's."""
+    """This failure's share of its job's GPU-hours."""
     unfixed: bool = False
     """It is on the default branch, and its lane has not passed the test since."""
 
     @property
     def change(self) -> str:
-        """A flake on one commit twice is two flakes; on one pull request, it may be that change's own."""
+        """The key by which flakes are counted: the pull request, or else the job.
+
+        A flake on one commit twice is two flakes; on one pull request, it may be that change's own.
+        """
         return f"#{self.pull}" if self.pull else str(self.job_id)
 
 
 @dataclass(frozen=True)
 class FlakeTrend:
-    """Runs are counted by whole days, so a flake is never called stopped too soon."""
+    """A flake's counts, and whether it has begun or stopped.
+
+    Runs are counted by whole days, so a flake is never called stopped too soon.
+    """
 
     flakes: int
     runs: int
-    """From the day it began to the day it was last seen."""
+    """The runs from the day it began to the day it was last seen."""
     clean_runs: int
     began: bool
     """So many runs were clean before the first flake that it was not there yet."""
@@ -57,13 +65,15 @@ class FlakeTrend:
 
 
 def flake_trend(flakes: Sequence[datetime], runs: Mapping[date, int]) -> FlakeTrend:
+    """Find whether a flake began and stopped, from the times of its failures and the number of runs on each day."""
     first = min(flakes).date()
     last = max(flakes).date()
     before = sum(count for day, count in runs.items() if day < first)
     during = max(len(flakes), sum(count for day, count in runs.items() if first <= day <= last))
     # The first flake only marks the start, so it says nothing about the rate.
     began = before >= clean_runs_needed(max(1, len(flakes) - 1), during)
-    during += 0 if began else before
+    if not began:
+        during += before
     clean = 0
     stopped_on = None
     needed = clean_runs_needed(max(1, len(flakes) - 1), during)
@@ -76,6 +86,8 @@ def flake_trend(flakes: Sequence[datetime], runs: Mapping[date, int]) -> FlakeTr
 
 @dataclass(frozen=True)
 class StateAssessment:
+    """A test's state, the sentence that explains it, and what its flakes cost."""
+
     state: TestState
     reason: str
     flakes: int = 0
@@ -83,9 +95,9 @@ class StateAssessment:
     """None where passes are not reported."""
     interval: tuple[float, float] | None = None
     gpu_hours: float = 0
-    """Of the jobs that its flakes failed."""
+    """The GPU-hours of the jobs that its flakes failed."""
     pulls: Sequence[int] = ()
-    """Those whose jobs its flakes failed."""
+    """The pull requests whose jobs its flakes failed."""
     began_at: datetime | None = None
     """The first flake, if the test is known to have been steady before."""
     last_flake_at: datetime | None = None
@@ -94,15 +106,18 @@ class StateAssessment:
 
 
 def assess_test_state(occurrences: Sequence[Occurrence], runs: Mapping[date, int]) -> StateAssessment:
-    """`runs` are those that reports show, failed or not. Forks are left out of both."""
+    """Decide whether a test is broken, specific to a host, flaky or healthy, in that order.
+
+    `runs` counts, by day, the runs that reports show, failed or not. Forks are left out of both arguments.
+    """
     total = sum(runs.values())
     by_cause = group_by(occurrences, lambda item: item.cause)
     flakes = list({item.job_id: item for item in by_cause.get(Cause.FLAKE, ())}.values())
-    others = len({item.job_id for item in occurrences}) - len(flakes)
-    fair = total - others if total > len(flakes) + others else 0
-    course = flake_trend([item.at for item in flakes], runs) if flakes else None
+    other_failures = len({item.job_id for item in occurrences}) - len(flakes)
+    comparable_runs = total - other_failures if total > len(flakes) + other_failures else 0
+    trend = flake_trend([item.at for item in flakes], runs) if flakes else None
     is_flaky = len({item.change for item in flakes}) >= THRESHOLDS.flakes
-    stopped = bool(is_flaky and course and course.stopped_on)
+    stopped = bool(is_flaky and trend and trend.stopped_on)
     host, on_host = _usual_host([*by_cause.get(Cause.HOST, ()), *by_cause.get(Cause.POOL, ())])
     commits = _broken_commits(occurrences)
     if commits:
@@ -113,32 +128,36 @@ def assess_test_state(occurrences: Sequence[Occurrence], runs: Mapping[date, int
         reason = f"It failed {on_host} times on {host}, while others pass it."
     elif is_flaky and not stopped:
         state = TestState.FLAKY
-        reason = f"It flaked in {len(flakes)} of {fair:,} runs." if fair else f"It flaked {len(flakes)} times."
-    elif stopped and course:
+        reason = (
+            f"It flaked in {len(flakes)} of {comparable_runs:,} runs."
+            if comparable_runs
+            else f"It flaked {len(flakes)} times."
+        )
+    elif stopped and trend:
         state = TestState.HEALTHY
-        reason = f"It flaked {len(flakes)} times, and has had {count_text(course.clean_runs, 'clean run')} since."
+        reason = f"It flaked {len(flakes)} times, and has had {count_text(trend.clean_runs, 'clean run')} since."
     else:
         state = TestState.HEALTHY
-        failed = len(flakes) + others
+        failed = len(flakes) + other_failures
         reason = f"It failed in {failed} of {count_text(max(total, failed), 'run')}."
     costly = [item for item in flakes if item.failed_job]
     return StateAssessment(
-        state,
-        reason,
-        len(flakes),
-        len(flakes) / fair if fair else None,
-        wilson_interval(len(flakes), fair) if fair else None,
-        sum(sorted(item.gpu_hours for item in costly)),
-        sorted({item.pull for item in costly if item.pull}),
-        min(item.at for item in flakes) if is_flaky and course and course.began else None,
-        max((item.at for item in flakes), default=None),
-        stopped,
-        host if state == TestState.HOST_SPECIFIC else "",
+        state=state,
+        reason=reason,
+        flakes=len(flakes),
+        flake_rate=len(flakes) / comparable_runs if comparable_runs else None,
+        interval=wilson_interval(len(flakes), comparable_runs) if comparable_runs else None,
+        gpu_hours=sum(sorted(item.gpu_hours for item in costly)),
+        pulls=sorted({item.pull for item in costly if item.pull}),
+        began_at=min(item.at for item in flakes) if is_flaky and trend and trend.began else None,
+        last_flake_at=max((item.at for item in flakes), default=None),
+        stopped=stopped,
+        host=host if state == TestState.HOST_SPECIFIC else "",
     )
 
 
 def _broken_commits(occurrences: Sequence[Occurrence]) -> int:
-    """How many commits the regression that is still going on has failed, if that is enough."""
+    """Return how many commits an ongoing regression has failed, or 0 if that is too few to call the test broken."""
     regressions = [item for item in occurrences if item.cause == Cause.REGRESSION and item.unfixed]
     streaks = group_by(regressions, lambda item: item.digest).values()
     commits = max((len({item.sha for item in streak}) for streak in streaks), default=0)
@@ -146,10 +165,11 @@ def _broken_commits(occurrences: Sequence[Occurrence]) -> int:
 
 
 def _usual_host(occurrences: Sequence[Occurrence]) -> tuple[str, int]:
-    found = [
+    """Return the host with the most failures and their number, or `("", 0)` if no host has enough."""
+    candidates = [
         (len(items), host)
         for host, items in group_by(occurrences, lambda item: item.machine).items()
         if len(items) >= THRESHOLDS.host_failures and len({item.sha for item in items}) >= THRESHOLDS.host_changes
     ]
-    count, host = max(found, default=(0, ""))
+    count, host = max(candidates, default=(0, ""))
     return host, count

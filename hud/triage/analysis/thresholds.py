@@ -1,14 +1,16 @@
-"""Every number that a conclusion depends on."""
+"""Every number that a verdict or an incident depends on."""
 
 from dataclasses import dataclass
 from datetime import timedelta
 
 RULES_VERSION = 1
-"""Stored with each conclusion. Raise it when a rule or threshold changes."""
+"""Stored with each verdict. Raise it when a rule or threshold changes."""
 
 
 @dataclass(frozen=True)
 class Thresholds:
+    """The limits that the triage rules use. A "change" is one pull request or one trunk commit."""
+
     look_back: timedelta = timedelta(days=14)
     """A failure is judged on evidence from this long before its day..."""
     look_ahead: timedelta = timedelta(days=7)
@@ -25,18 +27,18 @@ class Thresholds:
     other_authors: int = 3
     """Or it must hit pull requests of this many other authors."""
     roaming_tests: int = 3
-    """A hang or crash that struck this many other tests, on as many trunk commits, is not pinned on a change."""
+    """A hang or crash that hit this many other tests, on as many trunk commits, is not pinned on a change."""
     repeat_chance: float = 0.01
     """A flake's excuse is withdrawn when its repeats on one pull request are less likely than this."""
     assumed_flake_rate: float = 0.2
-    """Used for that when trunk never runs the test."""
+    """The flake rate that `repeat_chance` is computed from when trunk never runs the test."""
     clean_runs: int = 20
     """A flake has stopped after at least this many clean runs..."""
     missed_flakes: float = 3
     """...in which, at the low end of its rate, it should have shown this many times."""
 
     broken_commits: int = 3
-    """A test is broken after failing alike on this many trunk commits in a row."""
+    """A test is broken after failing the same way on this many trunk commits in a row."""
     streak_chance: float = 0.001
     """A flaky test's streak is a regression when it is less likely than this."""
 
@@ -45,11 +47,11 @@ class Thresholds:
     host_changes: int = 2
     """...or on failures of fewer pull requests and trunk commits."""
     host_excess: float = 2
-    """Times the expected number of failures."""
+    """A suspect host fails at least this many times as often as expected."""
     host_discovery_rate: float = 0.05
-    """For the Benjamini-Hochberg correction across hosts."""
+    """The false discovery rate of the Benjamini-Hochberg correction across hosts."""
     confined_chance: float = 0.01
-    """An error is confined to a host when, after correction, chance would put it there less often than this."""
+    """An error is specific to a host when its p-value, corrected for the number of comparisons, is below this."""
 
     outage_gap: timedelta = timedelta(hours=3)
     """Failures of the infrastructure that are closer than this are one event."""

@@ -11,29 +11,35 @@ from hud.triage.analysis.verdict_types import Cause, ExplainedVerdict
 
 
 def trunk_failure_verdict(case: TriageCase) -> ExplainedVerdict:
+    """Judge a trunk failure by the breakage that it is part of, and record the passes around its streak."""
     for breakage, cause in case.history.breakages(case.branch, case.sighting.digest):
         for streak in breakage.streaks:
-            if any(point.job_id == case.job.id for point in streak.failing):
-                good, fixed = (point.job if point else None for point in (streak.good, streak.fixed))
-                return replace(_verdict(case, breakage, cause), good_job=good, fixed_job=fixed)
+            if any(result.job_id == case.job.id for result in streak.failing):
+                good = streak.good.job if streak.good else None
+                fixed = streak.fixed.job if streak.fixed else None
+                return replace(_breakage_verdict(case, breakage, cause), good_job=good, fixed_job=fixed)
     if case.position is None:
         return ExplainedVerdict(Verdict.UNKNOWN, f"The commit is not among the stored commits of {case.branch}.")
     return ExplainedVerdict(Verdict.UNKNOWN, "This job is not compared with others, since it runs only disabled tests.")
 
 
-def _verdict(case: TriageCase, breakage: Breakage, cause: Cause) -> ExplainedVerdict:
-    if cause != Cause.FLAKE and breakage.size == 1 and (roaming := roaming_verdict(case)):
-        return roaming
+def _breakage_verdict(case: TriageCase, breakage: Breakage, cause: Cause) -> ExplainedVerdict:
+    """Return the verdict on a failure in a breakage that has the given cause."""
+    if cause != Cause.FLAKE and breakage.size == 1:
+        roaming = roaming_verdict(case)
+        if roaming:
+            return roaming
     if cause == Cause.REGRESSION:
-        return _regression(case, breakage)
-    around = [point.job for point in (breakage.good, breakage.fixed) if point]
+        return _regression_verdict(case, breakage)
+    around = [result.job for result in (breakage.good, breakage.fixed) if result]
     if case.sighting.generic:
         return ExplainedVerdict(
             Verdict.UNKNOWN, "The log names no cause, so this cannot be compared with other failures."
         )
-    if cause == Cause.FLAKE and (record := flake_history(case, flakes_elsewhere(case))):
+    flake_record = flake_history(case, flakes_elsewhere(case)) if cause == Cause.FLAKE else None
+    if flake_record:
         return ExplainedVerdict(
-            Verdict.FLAKY, f"It fails this way on and off: {record.text}.", Cause.FLAKE, record.flakes
+            Verdict.FLAKY, f"It fails this way on and off: {flake_record.text}.", Cause.FLAKE, flake_record.flakes
         )
     if not breakage.ended:
         reason = "It has come and gone once before; the next run will show whether it stays."
@@ -42,12 +48,13 @@ def _verdict(case: TriageCase, breakage: Breakage, cause: Cause) -> ExplainedVer
     return ExplainedVerdict(Verdict.UNKNOWN, reason, Cause.LONE, around)
 
 
-def _regression(case: TriageCase, breakage: Breakage) -> ExplainedVerdict:
+def _regression_verdict(case: TriageCase, breakage: Breakage) -> ExplainedVerdict:
+    """Return `new` for a regression's first failing commit and `broken_trunk` for later ones, if that is known."""
     good = breakage.good
     first = breakage.first
     generic = case.sighting.generic
     fix = breakage.fix(case.line)
-    ending = f"; fixed in {short_sha(fix.sha)}." if fix else "."
+    suffix = f"; fixed in {short_sha(fix.sha)}." if fix else "."
     if case.position != first.position:
         verdict = Verdict.UNKNOWN if generic else Verdict.BROKEN_TRUNK
         cited = first.job
@@ -67,5 +74,5 @@ def _regression(case: TriageCase, breakage: Breakage) -> ExplainedVerdict:
         cited = first.job
         reason = f"{case.branch} has no earlier result to compare with"
     return ExplainedVerdict(
-        verdict, reason + ending, Cause.REGRESSION, [cited], [cited.sha], fixed_in=fix.sha if fix else None
+        verdict, reason + suffix, Cause.REGRESSION, [cited], [cited.sha], fixed_in=fix.sha if fix else None
     )

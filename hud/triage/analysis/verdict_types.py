@@ -17,10 +17,10 @@ class Cause(StrEnum):
     CHANGE = "change"
     REGRESSION = "regression"
     LONE = "lone"
-    """Once on trunk, between passes: a rare flake, or a regression that was mended at once."""
+    """Once on trunk, between passes: a rare flake, or a regression that was fixed at once."""
     FLAKE = "flake"
     ROAMING = "roaming"
-    """An error that strikes a different test each time, so that it is no one test's flake."""
+    """An error that hits a different test each time, so that it is no one test's flake."""
     HOST = "host"
     POOL = "pool"
     INFRA = "infra"
@@ -29,6 +29,8 @@ class Cause(StrEnum):
 
 @dataclass(frozen=True)
 class ExplainedVerdict:
+    """A verdict, the sentence that explains it, and the jobs and commits that it cites."""
+
     verdict: Verdict
     reason: str
     cause: Cause = Cause.UNEXPLAINED
@@ -46,15 +48,17 @@ class ExplainedVerdict:
 
     @property
     def evidence(self) -> dict[str, Any]:
-        found = {
+        """The cited jobs, commits, issue, waiver and fix as JSON, without the empty entries."""
+        evidence = {
             "jobs": list(dict.fromkeys(job.id for job in self.jobs))[:MAX_CITED_JOBS],
             "commits": list(dict.fromkeys(self.commits)),
             "issues": [self.issue] if self.issue else [],
             "waiver": self.waiver,
             "fixed_in": self.fixed_in,
         }
-        return {name: value for name, value in found.items() if value}
+        return {name: value for name, value in evidence.items() if value}
 
 
 def nearest_first(jobs: Iterable[JobFacts], to: JobFacts) -> list[JobFacts]:
+    """Sort jobs by how close in time they are to the job `to`."""
     return sorted(jobs, key=lambda job: (abs(job.at - to.at), job.id))

@@ -20,47 +20,59 @@ TOO_MANY_FAILURES = ExplainedVerdict(Verdict.UNKNOWN, "The job has too many fail
 
 
 def judge_failure(case: TriageCase) -> ExplainedVerdict:
-    """Before any waiver."""
-    sighting = case.sighting
-    found = machine_verdict(sighting, case.alike)
-    if found:
-        return found
-    if sighting.recovered:
+    """Return the verdict on one failure, before any waiver is applied. The first rule that matches decides."""
+    failure = case.sighting
+    bad_machine = machine_verdict(failure, case.alike)
+    if bad_machine:
+        return bad_machine
+    if failure.recovered:
         return ExplainedVerdict(Verdict.FLAKY, "It passed on a retry in the same job.", Cause.FLAKE)
-    if has_known_cause(sighting):
-        return known_cause_verdict(sighting, case.alike, case.proposal, retried=bool(case.passing_rerun))
-    return _host_specific(case) or (_on_trunk(case) if case.job.on_trunk else _on_pull(case))
+    if has_known_cause(failure):
+        return known_cause_verdict(failure, case.alike, case.proposal, retried=bool(case.passing_rerun))
+    host_specific = _host_specific(case)
+    if host_specific:
+        return host_specific
+    return _on_trunk(case) if case.job.on_trunk else _on_pull(case)
 
 
 def _on_trunk(case: TriageCase) -> ExplainedVerdict:
-    own = trunk_failure_verdict(case)
-    if own.cause == Cause.REGRESSION and own.verdict != Verdict.UNKNOWN and case.sighting.test:
-        return own
-    if own.cause == Cause.REGRESSION:
-        return outage_verdict(case.sighting, case.alike) or own
-    return outage_verdict(case.sighting, case.alike) or _rerun(case) or own
+    """Judge a trunk failure by its streak, unless an outage or a passing rerun explains it better."""
+    by_streak = trunk_failure_verdict(case)
+    if by_streak.cause == Cause.REGRESSION and by_streak.verdict != Verdict.UNKNOWN and case.sighting.test:
+        return by_streak
+    if by_streak.cause == Cause.REGRESSION:
+        return outage_verdict(case.sighting, case.alike) or by_streak
+    return outage_verdict(case.sighting, case.alike) or _rerun(case) or by_streak
 
 
 def _on_pull(case: TriageCase) -> ExplainedVerdict:
+    """Judge a pull request's failure: by a passing rerun, the merge base, an outage, other jobs, then blame."""
     outage = outage_verdict(case.sighting, case.alike)
     rerun = _rerun(case)
     if rerun:
         return outage or rerun
-    found = None if case.sighting.generic else merge_base_verdict(case) or outage or _elsewhere(case)
-    if case.passing_rerun and (found is None or found.verdict.blocks):
+    explained = None
+    if not case.sighting.generic:
+        explained = merge_base_verdict(case) or outage or _elsewhere(case)
+    if case.passing_rerun and (explained is None or explained.verdict.blocks):
         return unexplained_job_verdict(case.passing_rerun)
-    return found or blame_verdict(case)
+    return explained or blame_verdict(case)
 
 
 def _elsewhere(case: TriageCase) -> ExplainedVerdict | None:
+    """Judge by the same failure in unrelated jobs. A flake seen on trunk outweighs an untested merge base."""
     untested = untested_merge_base_verdict(case)
     flaky = flaky_verdict(case)
-    known_flake = flaky and flaky.verdict == Verdict.FLAKY and any(job.on_trunk for job in flaky.jobs)
-    return flaky if known_flake else untested or flaky
+    if flaky and flaky.verdict == Verdict.FLAKY and any(job.on_trunk for job in flaky.jobs):
+        return flaky
+    return untested or flaky
 
 
 def _rerun(case: TriageCase) -> ExplainedVerdict | None:
-    """A job can pass by no longer running the test, so to count as a flake the test must be seen to pass."""
+    """Return `flaky` if another run passed on the same commit.
+
+    A job can pass by no longer running the test, so to count as a flake the test must be seen to pass.
+    """
     passed = case.history.pass_on_same_code(case.job) if case.sighting.test else case.passing_rerun
     if not passed:
         return None
@@ -71,56 +83,71 @@ def _rerun(case: TriageCase) -> ExplainedVerdict | None:
 
 
 def _host_specific(case: TriageCase) -> ExplainedVerdict | None:
-    found = case.history.host_specific.get(case.sighting.digest)
-    if not found or case.job.machine != found.host or any(job.machine != found.host for job in case.repeats):
+    """Return `infra` if trunk has this error on one host only, and this change failed only there too."""
+    specific = case.history.host_specific.get(case.sighting.digest)
+    if not specific or case.job.machine != specific.host or any(job.machine != specific.host for job in case.repeats):
         return None
     reason = (
-        f"This test fails this way in {len(found.failing)} of {count_text(found.runs, 'trunk run')} on {found.host}, "
-        f"and in {found.other_failures} of {found.other_runs} on other hosts."
+        f"This test fails this way in {len(specific.failing)} of {count_text(specific.runs, 'trunk run')} "
+        f"on {specific.host}, and in {specific.other_failures} of {specific.other_runs} on other hosts."
     )
     return ExplainedVerdict(
-        Verdict.INFRA, reason, Cause.HOST, nearest_first(found.failing, case.job), machine=found.host
+        Verdict.INFRA, reason, Cause.HOST, nearest_first(specific.failing, case.job), machine=specific.host
     )
 
 
 def apply_waiver(
     found: ExplainedVerdict, waiver: WaiverFacts | None, unstable: bool, fixes: Collection[int] = ()
 ) -> ExplainedVerdict:
-    """`unstable` is what the job's own name says. `fixes` are the issues that its pull request claims to fix."""
-    if waiver and waiver.test and waiver.issue in fixes and found.cause in (Cause.FLAKE, Cause.REGRESSION):
+    """Turn the verdict `found` into `unstable` if it blocks and is waived.
+
+    `unstable` is whether the job's name marks it so. `fixes` are the issues that its pull request claims to fix.
+    """
+    explained = found
+    if waiver and waiver.test and waiver.issue in fixes and explained.cause in (Cause.FLAKE, Cause.REGRESSION):
         reason = f"This pull request says it fixes issue #{waiver.issue}, yet the test still fails."
-        found = replace(found, verdict=Verdict.NEW, reason=reason, issue=waiver.issue)
+        explained = replace(explained, verdict=Verdict.NEW, reason=reason, issue=waiver.issue)
     # An issue that disables a test names no error, so it cannot outweigh evidence against the change.
-    if waiver and waiver.test and waiver.issue and (found.verdict == Verdict.NEW or waiver.issue in fixes):
+    if waiver and waiver.test and waiver.issue and (explained.verdict == Verdict.NEW or waiver.issue in fixes):
         waiver = None
-    if not found.verdict.blocks or not (waiver or unstable):
-        return found
+    if not explained.verdict.blocks or not (waiver or unstable):
+        return explained
+    caution = ", although the evidence points to this change" if explained.verdict == Verdict.NEW else ""
+    return replace(
+        explained,
+        verdict=Verdict.UNSTABLE,
+        reason=f"{_waiver_text(waiver)}{caution}.",
+        issue=waiver.issue if waiver else None,
+        waiver=waiver.id if waiver and not waiver.issue else None,
+    )
+
+
+def _waiver_text(waiver: WaiverFacts | None) -> str:
+    """Say what excuses a failure: an issue, a local waiver or, without either, the job's name."""
     if not waiver:
-        cover = "The job's name marks it as unstable"
-    elif waiver.issue:
-        cover = f"Issue #{waiver.issue} {'disables this test' if waiver.test else 'marks this job as unstable'}"
-    else:
-        cover = f"A waiver owned by {waiver.owner} covers this {'test' if waiver.test else 'job'}"
-    caution = ", although the evidence points to this change" if found.verdict == Verdict.NEW else ""
-    issue, local = (waiver.issue, None if waiver.issue else waiver.id) if waiver else (None, None)
-    return replace(found, verdict=Verdict.UNSTABLE, reason=f"{cover}{caution}.", issue=issue, waiver=local)
+        return "The job's name marks it as unstable"
+    if waiver.issue:
+        return f"Issue #{waiver.issue} {'disables this test' if waiver.test else 'marks this job as unstable'}"
+    return f"A waiver owned by {waiver.owner} covers this {'test' if waiver.test else 'job'}"
 
 
 def unexplained_job_verdict(passing_rerun: JobFacts | None) -> ExplainedVerdict:
-    """When nothing is known but how the job fared."""
+    """Return the verdict on a job with no known failure: `flaky` if a rerun passed, otherwise `unknown`."""
     if passing_rerun:
         return ExplainedVerdict(Verdict.FLAKY, "It passed in another run on the same commit.", jobs=[passing_rerun])
     return ExplainedVerdict(Verdict.UNKNOWN, "No log or report says why this job failed.")
 
 
 def deciding_failure(verdicts: Sequence[Verdict]) -> int:
-    """The index of the failure whose verdict the job takes."""
+    """Return the index of the most serious verdict, which the job takes."""
     return min(range(len(verdicts)), key=lambda index: RANK[verdicts[index]])
 
 
 def job_reason(reason: str, failures: int, stopped_early: bool, tests_not_run: int | None) -> str:
-    """The deciding failure's reason, with what else a reader of the job must know."""
-    text = reason.removesuffix(".") + (f" (one of {failures:,} failures)" if failures > 1 else "")
+    """Extend the deciding failure's reason with the number of failures, and of tests that did not run."""
+    text = reason.removesuffix(".")
+    if failures > 1:
+        text += f" (one of {failures:,} failures)"
     if stopped_early and tests_not_run != 0:
         missed = f"about {count_text(tests_not_run, 'test')}" if tests_not_run else "its later tests"
         text += f"; the shard stopped early, so {missed} did not run"

@@ -14,6 +14,8 @@ PLATFORM_WORDS = {"mac": "macos", "windows": "win"}
 
 @dataclass(frozen=True)
 class LaneName:
+    """The parts of a lane's name that a waiver is matched against."""
+
     workflow: str
     prefix: str
     config: str | None = None
@@ -22,6 +24,8 @@ class LaneName:
 
 @dataclass(frozen=True)
 class WaiverFacts:
+    """A waiver of a job or a test. It comes from a GitHub `issue`, or is local and has an `owner`."""
+
     id: int
     opened_at: datetime
     closed_at: datetime | None = None
@@ -32,12 +36,12 @@ class WaiverFacts:
     owner: str = ""
 
     def holds_for(self, job: JobFacts) -> bool:
-        """It is open now, or was when the job ran."""
+        """Return whether the waiver is open now, or was open while the job ran."""
         return self.closed_at is None or (self.opened_at <= job.began and job.at <= self.closed_at)
 
 
 def matches_lane(job_name: str, lane: LaneName, shard: int | None = None) -> bool:
-    """Whether `workflow / job (config, shard)`, or its leading parts, names the lane. No `shard` means any."""
+    """Return whether `workflow / job (config, shard)`, or its leading parts, names the lane. No `shard` means any."""
     whole = f"{lane.workflow} / {lane.prefix}"
     if f"{whole} / ".startswith(f"{job_name} / "):
         return True
@@ -51,11 +55,15 @@ def matches_lane(job_name: str, lane: LaneName, shard: int | None = None) -> boo
 
 
 def matches_test(named: str, test: str) -> bool:
+    """Return whether `named` is the test's whole id, or its last `::` parts."""
     return test == named or test.endswith(f"::{named}")
 
 
 def matches_platforms(platforms: Sequence[str], lane: LaneName, gpu: str | None) -> bool:
-    """`linux` does not cover ROCm, which has a platform name of its own."""
+    """Return whether the lane runs on one of the platforms. An empty list matches every lane.
+
+    `linux` does not cover ROCm, which has a platform name of its own.
+    """
     name = f"{lane.workflow} {lane.prefix} {lane.config or ''}".lower()
     words = {PLATFORM_WORDS.get(word, word) for word in re.findall(r"[a-z]+", name)}
     if "rocm" in words or (gpu or "").startswith(("mi", "navi")):
@@ -66,20 +74,18 @@ def matches_platforms(platforms: Sequence[str], lane: LaneName, gpu: str | None)
 def find_covering_waiver(
     waivers: Iterable[WaiverFacts], job: JobFacts, lane: LaneName, test: str | None
 ) -> WaiverFacts | None:
-    """Waivers of the job come before those of the test, and local ones before issues."""
-    found = [
-        waiver
-        for waiver in waivers
-        if (
-            bool(test and matches_test(waiver.test, test))
-            if waiver.test
-            else matches_lane(waiver.job_name, lane, job.shard)
-        )
-        and waiver.holds_for(job)
-        and matches_platforms(waiver.platforms, lane, job.gpu)
-    ]
-    return min(found, key=lambda waiver: (bool(waiver.test), waiver.issue or 0, waiver.id), default=None)
+    """Return the waiver that covers a job or its test. A job's comes before a test's, and a local one before issues."""
+    covering = []
+    for waiver in waivers:
+        if waiver.test:
+            matches = bool(test and matches_test(waiver.test, test))
+        else:
+            matches = matches_lane(waiver.job_name, lane, job.shard)
+        if matches and waiver.holds_for(job) and matches_platforms(waiver.platforms, lane, job.gpu):
+            covering.append(waiver)
+    return min(covering, key=lambda waiver: (bool(waiver.test), waiver.issue or 0, waiver.id), default=None)
 
 
 def issues_fixed_by(description: str) -> frozenset[int]:
+    """Return the numbers of the issues that a pull request's description says it fixes."""
     return frozenset(map(int, FIXED_ISSUE.findall(description)))
