@@ -6,6 +6,7 @@ from datetime import UTC, datetime, time, timedelta
 from typing import NamedTuple
 
 from hud.triage.analysis.thresholds import THRESHOLDS
+from ingest.parsers.conventions import load_conventions
 from ingest.records.ci import Origin
 from ingest.records.failures import FailureKind
 
@@ -44,6 +45,8 @@ class JobFacts:
     """The trunk branch that its pull request is judged against."""
     base: str | None = None
     """The commit of that branch which the tested code contains."""
+    verification_modes: Collection[str] = field(default_factory=lambda: load_conventions().jobs.verification_modes)
+    """The modes whose jobs only repeat disabled tests."""
     # Not properties, since the rules read these two in their innermost loops.
     on_trunk: bool = field(init=False)
     change: str = field(init=False)
@@ -59,7 +62,7 @@ class JobFacts:
 
         The rest test other code than they name, or only tests that are known to fail.
         """
-        return self.origin != Origin.OTHER and self.mode != "rerun_disabled_tests"
+        return self.origin != Origin.OTHER and self.mode not in self.verification_modes
 
     @property
     def track(self) -> tuple[int, str | None]:

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from hud.triage.analysis.facts import JobFacts
+from ingest.parsers.conventions import load_conventions
 
 MATRIX = re.compile(r"(?P<name>.*?)(?: \((?P<values>[^()]*)\)?)?")
 FIXED_ISSUE = re.compile(r"\b(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?):?\s+(?:#|\S{0,200}/issues/)(\d{1,9})\b", re.I)
@@ -20,6 +21,8 @@ class LaneName:
     prefix: str
     config: str | None = None
     mode: str = ""
+    known_modes: Sequence[str] = field(default_factory=lambda: load_conventions().jobs.modes)
+    """Every mode that a job's name can give."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ def matches_lane(job_name: str, lane: LaneName, shard: int | None = None) -> boo
         return False
     config, *rest = (value.strip() for value in match["values"].split(","))
     named_shard = int(rest[0]) if rest and rest[0].isdecimal() else None
-    modes = {value for value in rest if value in ("mem_leak_check", "rerun_disabled_tests")}
+    modes = {value for value in rest if value in lane.known_modes}
     return config == lane.config and (not named_shard or not shard or named_shard == shard) and modes <= {lane.mode}
 
 

@@ -11,23 +11,46 @@ from django.db.models.functions import Cast
 from hud.ci.models import Failure, Job, PullHead, PullRequest
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
+from hud.core.services.conventions import conventions
 from hud.triage.analysis.facts import JobFacts
 
-COLUMNS = """id lane_id created_at sha origin branch pull gpu shard num_shards pool host conclusion failed stopped_early
-    started_at merged_onto run__from_fork lane__mode""".split()  # noqa: SIM905
+COLUMNS = [
+    "id",
+    "lane_id",
+    "created_at",
+    "sha",
+    "origin",
+    "branch",
+    "pull",
+    "gpu",
+    "shard",
+    "num_shards",
+    "pool",
+    "host",
+    "conclusion",
+    "failed",
+    "stopped_early",
+    "started_at",
+    "merged_onto",
+    "run__from_fork",
+    "lane__mode",
+]
 
 
 def read_job_facts(jobs: QuerySet[Job], *, streamed: bool = False) -> list[JobFacts]:
-    """Without what their pull requests say. `streamed` costs a cursor, and spares the memory of many rows."""
+    """Return the jobs' facts, without their pull requests' authors and merge bases.
+
+    `streamed` costs a database cursor, and saves the memory of many rows.
+    """
     # As text, since most jobs have neither and need no parsing.
     as_text = {
         "uuids": Cast("gpu_uuids", TextField()),
         "failed_steps": Case(When(failed=True, then=Cast("step_rows", TextField()))),
     }
     rows: Any = jobs.annotate(**as_text).values_list(*COLUMNS, *as_text, named=True)
-    # Thousands of jobs have the same texts, which would otherwise be most of their size.
-    found = []
-    shared = dict[Any, Any]().setdefault
+    verification_modes = conventions().jobs.verification_modes
+    facts = []
+    # Strings are interned, since thousands of jobs have the same ones and copies would be most of their size.
     for row in rows.iterator() if streamed else rows:
         job = JobFacts(
             id=row.id,
@@ -37,10 +60,10 @@ def read_job_facts(jobs: QuerySet[Job], *, streamed: bool = False) -> list[JobFa
             origin=intern(row.origin),
             branch=intern(row.branch),
             pull=row.pull,
-            gpu=shared(row.gpu, row.gpu),
+            gpu=row.gpu and intern(row.gpu),
             shard=row.shard,
             num_shards=row.num_shards,
-            pool=shared(row.pool, row.pool),
+            pool=row.pool and intern(row.pool),
             host=row.host,
             gpu_uuids=() if row.uuids == "[]" else json.loads(row.uuids),
             passed=row.conclusion == "success",
@@ -51,40 +74,45 @@ def read_job_facts(jobs: QuerySet[Job], *, streamed: bool = False) -> list[JobFa
             from_fork=row.run__from_fork,
             mode=row.lane__mode,
             failed_step=_first_failed(json.loads(row.failed_steps)) if row.failed_steps else "",
+            verification_modes=verification_modes,
         )
         job.change = intern(job.change)
-        found.append(job)
-    return found
+        facts.append(job)
+    return facts
 
 
 def failure_fact_rows(failures: QuerySet[Failure]) -> list[tuple[Any, ...]]:
-    """The fields of a `FailureFacts`, with the job's id for the job."""
+    """Return the fields of each failure's `FailureFacts`, in order, with the job's id in place of the job."""
     columns = ("id", "job_id", "test", "digest", "kind", "generic", "recovered", "signature")
     return list(failures.order_by().values_list(*columns))
 
 
 def _first_failed(step_rows: Sequence[Sequence[Any]]) -> str:
+    """Return the name of the first step that neither passed nor was skipped."""
     return next((str(name) for name, _, conclusion, *_ in step_rows if conclusion not in ("success", "skipped")), "")
 
 
 class JobFactsCache(dict[int, JobFacts]):
-    """Reads each job once, with its pull request's author and merge base."""
+    """The facts of jobs by id. Each job is read once, with its pull request's author and merge base."""
 
     def __init__(self, repository: Repository) -> None:
         super().__init__()
         self.repository = repository
 
     def load(self, ids: Iterable[int]) -> None:
+        """Read those of the jobs that are not cached yet."""
         for batch in batches(set(ids) - self.keys()):
             jobs = read_job_facts(Job.objects.filter(id__in=batch))
             self._add_pulls([job for job in jobs if job.pull and not job.on_trunk])
             self.update((job.id, job) for job in jobs)
 
     def of(self, ids: Collection[int]) -> list[JobFacts]:
+        """Return the facts of the jobs that exist, reading them if need be."""
         self.load(ids)
-        return [self[key] for key in ids if key in self]
+        return [self[job_id] for job_id in ids if job_id in self]
 
     def _add_pulls(self, jobs: Sequence[JobFacts]) -> None:
+        """Fill in each job's author, target branch and merge base."""
         if not jobs:
             return
         pulls = PullRequest.objects.filter(repository=self.repository, number__in={job.pull for job in jobs})
@@ -95,9 +123,12 @@ class JobFactsCache(dict[int, JobFacts]):
         for job in jobs:
             head = heads.get((job.pull or 0, job.sha))
             if head:
-                job.author, job.target, job.base = head[0], head[1], job.merged_onto or head[2]
+                job.author, job.target, merge_base = head
+                job.base = job.merged_onto or merge_base
 
 
 def gpu_hours(duration_seconds: int | None, gpu: str | None, gpu_count: int | None) -> float:
-    """A job on a GPU whose label gives no count had one."""
-    return (duration_seconds or 0) * (gpu_count or bool(gpu)) / 3600
+    """Return the GPU-hours that a job used. A job on a GPU whose label gives no count had one."""
+    if not gpu_count:
+        gpu_count = 1 if gpu else 0
+    return (duration_seconds or 0) * gpu_count / 3600

@@ -13,7 +13,7 @@ NOT_JUDGED = "This failure has not been judged yet."
 
 
 def listed_jobs(repository: Repository) -> QuerySet[Job]:
-    """With everything that a row shows, in a fixed number of queries."""
+    """Return a repository's jobs with everything that a row shows, loaded in a fixed number of queries."""
     failures = Failure.objects.filter(recovered=False).select_related("judgement").defer("excerpt_text")
     return (
         Job.objects.filter(repository=repository)
@@ -24,18 +24,24 @@ def listed_jobs(repository: Repository) -> QuerySet[Job]:
 
 
 def verdict_of(subject: Job | Failure) -> tuple[Verdict | None, str]:
-    """With its reason. Missing evidence excuses nothing, so a failure that is not judged yet is unknown."""
+    """Return a job's or failure's verdict and reason, or `(None, "")` if the job did not fail.
+
+    Missing evidence excuses nothing, so a failure that is not judged yet is unknown.
+    """
     job = subject if isinstance(subject, Job) else subject.job
     if not job.failed:
         return None, ""
-    judgement = getattr(subject, "judgement", None)
-    return (Verdict(judgement.verdict), judgement.reason) if judgement else (Verdict.UNKNOWN, NOT_JUDGED)
+    stored = getattr(subject, "judgement", None)
+    return (Verdict(stored.verdict), stored.reason) if stored else (Verdict.UNKNOWN, NOT_JUDGED)
 
 
 def newest_executions(jobs: Iterable[Job]) -> list[Job]:
-    """Of one commit's jobs, the newest of each name. A job that a later run skipped does not hide an earlier result."""
-    aged = [((job.lane_id, job.name), (job.state != JobState.SKIPPED, job.run_id, job.attempt), job) for job in jobs]
+    """Return the newest of each name among one commit's jobs.
+
+    A job that a later run skipped does not hide an earlier result.
+    """
+    ranked = [((job.lane_id, job.name), (job.state != JobState.SKIPPED, job.run_id, job.attempt), job) for job in jobs]
     newest: dict[tuple[int, str], tuple[bool, int, int]] = {}
-    for name, age, _ in aged:
-        newest[name] = max(newest.get(name, age), age)
-    return [job for name, age, job in aged if age == newest[name]]
+    for name, recency, _ in ranked:
+        newest[name] = max(newest.get(name, recency), recency)
+    return [job for name, recency, job in ranked if recency == newest[name]]

@@ -8,6 +8,7 @@ from django.utils import timezone
 from hud.ci.models import Lane
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
+from hud.core.services.conventions import conventions
 from hud.triage.analysis.facts import JobFacts
 from hud.triage.analysis.waivers import LaneName, WaiverFacts, find_covering_waiver
 from hud.triage.models import Waiver
@@ -16,14 +17,22 @@ FIELDS = ("id", "opened_at", "closed_at", "job_name", "test", "platforms", "issu
 
 
 def open_waivers(repository: Repository) -> QuerySet[Waiver]:
-    """Newest first. `disables=True` and a `test` pick out disabled tests; `matches_test` matches them to test ids."""
+    """Return the waivers in force, newest first.
+
+    Those with `disables=True` and a `test` are disabled tests; `matches_test` matches them to test ids.
+    """
     waivers = Waiver.objects.filter(repository=repository, closed_at=None)
     return waivers.exclude(expires_at__lte=timezone.now()).order_by("-opened_at", "id")
 
 
 def lane_names(repository: Repository) -> dict[int, LaneName]:
+    """Return the name of each of the repository's lanes, by id."""
     rows = Lane.objects.filter(repository=repository).values_list("id", "workflow", "prefix", "config", "mode")
-    return {key: LaneName(workflow, prefix, config, mode) for key, workflow, prefix, config, mode in rows}
+    known_modes = conventions().jobs.modes
+    return {
+        lane_id: LaneName(workflow, prefix, config, mode, known_modes)
+        for lane_id, workflow, prefix, config, mode in rows
+    }
 
 
 class WaiverMatcher:
@@ -40,12 +49,13 @@ class WaiverMatcher:
         self._lanes = lane_names(repository) if self._of_jobs or self._of_tests else {}
 
     def of(self, job: JobFacts, test: str | None = None) -> WaiverFacts | None:
+        """Return the waiver that covers the job, or `test` in it, if any."""
         of_test = (waiver for name in waiver_names_for_test(test or "") for waiver in self._of_tests.get(name, ()))
         lane = self._lanes.get(job.lane)
         return find_covering_waiver([*self._of_jobs, *of_test], job, lane, test) if lane else None
 
 
 def waiver_names_for_test(test: str) -> set[str]:
-    """Those by which a waiver may name it."""
+    """Return the names by which a waiver may name a test: its id, and each tail of its `::` parts."""
     parts = test.split("::")
     return {"::".join(parts[start:]) for start in range(len(parts))} - {""}
