@@ -3,7 +3,7 @@ import pytest
 from hud.ci.models import Job, JobLog, Lane, Run, conditions
 from hud.core.links import absolute_url
 from hud.core.models import Repository
-from tests.conftest import NOW
+from tests.support.clock import NOW
 
 JOBS = {
     "plain": {},
