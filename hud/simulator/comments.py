@@ -6,6 +6,8 @@ from datetime import datetime
 
 @dataclass(eq=False, slots=True)
 class Comment:
+    """A comment on an issue or a pull request."""
+
     id: int
     author: str
     body: str

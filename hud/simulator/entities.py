@@ -1,4 +1,4 @@
-"""What a simulated repository holds. Everything carries its time, so it can be shown as of any moment."""
+"""The objects of a simulated repository. Each carries its time, so the repository can be shown as of any time."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ Content = bytes | Callable[[], bytes]
 
 
 def read_content(content: Content) -> bytes:
+    """Return the bytes of a log or an artifact, generating them if they are lazy."""
     return content if isinstance(content, bytes) else content()
 
 
@@ -26,6 +27,8 @@ class Store(Flag):
 
 @dataclass(eq=False, slots=True)
 class Commit:
+    """A commit, pushed at the time `at`. `parents` are SHAs, and `files` the paths that it changes."""
+
     sha: str
     at: datetime
     parents: list[str]
@@ -36,6 +39,8 @@ class Commit:
 
 @dataclass(eq=False, slots=True)
 class Issue:
+    """An issue with its comments."""
+
     number: int
     title: str
     body: str
@@ -48,21 +53,27 @@ class Issue:
     locked: bool = False
 
     def comments_at(self, now: datetime) -> list[Comment]:
+        """Return the comments that had been written by `now`."""
         return [comment for comment in self.comments if comment.created_at <= now]
 
     def is_closed(self, now: datetime) -> bool:
+        """Return whether it had been closed by `now`."""
         return self.closed_at is not None and self.closed_at <= now
 
     def labels_at(self, now: datetime) -> list[str]:
+        """Return its labels as of `now`."""
         return self.labels
 
     def updated_at(self, now: datetime) -> datetime:
+        """Return when it or one of its comments last changed, as of `now`."""
         times = (self.created_at, self.closed_at, self.edited_at, *(item.updated_at for item in self.comments))
         return max(at for at in times if at and at <= now)
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
 class Pull(Issue):
+    """A pull request. `heads` lists the commits that were pushed to it, oldest first."""
+
     branch: str
     base_branch: str
     base_commit: Commit
@@ -74,20 +85,26 @@ class Pull(Issue):
 
     @property
     def head(self) -> Commit:
+        """The commit that was pushed last."""
         return self.heads[-1]
 
     def heads_at(self, now: datetime) -> list[Commit]:
+        """Return the heads that had been pushed by `now`, and at least the first."""
         return [head for head in self.heads if head.at <= now] or self.heads[:1]
 
     def labels_at(self, now: datetime) -> list[str]:
+        """Return its labels as of `now`, with the `closing_labels` once it is closed."""
         return self.labels + self.closing_labels if self.is_closed(now) else self.labels
 
     def updated_at(self, now: datetime) -> datetime:
+        """Return when it last changed or was pushed to, as of `now`."""
         return max(Issue.updated_at(self, now), self.heads_at(now)[-1].at)
 
 
 @dataclass(eq=False, slots=True)
 class Workflow:
+    """A GitHub Actions workflow."""
+
     id: int
     name: str
     path: str
@@ -96,7 +113,10 @@ class Workflow:
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """Steps run back to back from the job's start. One with no conclusion never ends, as on a lost runner."""
+    """One step of a job.
+
+    Steps run back to back from the job's start. One with no conclusion never ends, as on a lost runner.
+    """
 
     name: str
     seconds: float = 1
@@ -105,6 +125,8 @@ class Step:
 
 @dataclass(eq=False, slots=True)
 class Job:
+    """One attempt at a job, with the conclusion that it will have once it completes."""
+
     id: int
     run: Run = field(repr=False)
     name: str
@@ -120,14 +142,16 @@ class Job:
     annotations: list[str]
     log_expired: bool = False
     store: Store = Store.GITHUB
-    # Holds the job in one status whatever the time: stuck in the queue, or a value that clients do not know.
+    # Keeps the job in one status whatever the time: stuck in the queue, or a value that clients do not know.
     status: str | None = None
 
     @property
     def completed_at(self) -> datetime:
+        """The time at which the job ends."""
         return self.started_at + timedelta(seconds=self.seconds)
 
     def status_at(self, now: datetime) -> str:
+        """Return `queued`, `in_progress` or `completed` as of `now`, unless `status` overrides it."""
         if self.status:
             return self.status
         if now >= self.completed_at:
@@ -137,6 +161,8 @@ class Job:
 
 @dataclass(eq=False, slots=True)
 class Artifact:
+    """A file that a run uploads at the time `at`."""
+
     id: int
     run: Run = field(repr=False)
     name: str
@@ -148,13 +174,16 @@ class Artifact:
 
     @property
     def s3_name(self) -> str:
-        """S3 keeps the attempt in the folder, not in the name."""
+        """The artifact's file name on S3.
+
+        S3 keeps the attempt in the folder, not in the name.
+        """
         return self.name.replace(f"-runattempt{self.run.attempt_at(self.at)}-", "-")
 
 
 @dataclass(frozen=True, slots=True)
 class Deferred:
-    """Stands in for a run's jobs and artifacts until someone asks for them."""
+    """A placeholder for a run's jobs and artifacts, which `fill` creates when they are first needed."""
 
     fill: Callable[[Run], None]
     completed_at: datetime
@@ -163,6 +192,8 @@ class Deferred:
 
 @dataclass(frozen=True, slots=True)
 class RunState:
+    """The status and conclusion of one attempt of a run, at some time."""
+
     attempt: int
     status: str
     conclusion: str | None
@@ -171,6 +202,8 @@ class RunState:
 
 @dataclass(eq=False, slots=True)
 class Run:
+    """A workflow run, with the jobs and artifacts of all its attempts."""
+
     id: int
     workflow: Workflow
     number: int
@@ -189,26 +222,31 @@ class Run:
 
     @property
     def attempt(self) -> int:
+        """The number of the newest attempt, counting from 1."""
         return 1 + len(self.rerun_times)
 
     def attempt_at(self, now: datetime) -> int:
+        """Return the number of the attempt that was newest at `now`."""
         return 1 + sum(at <= now for at in self.rerun_times)
 
     def attempt_started_at(self, attempt: int) -> datetime:
+        """Return when the given attempt started."""
         return self.rerun_times[attempt - 2] if attempt > 1 else self.created_at
 
     def filled(self) -> Run:
+        """Create the jobs and artifacts of a deferred run if they are still missing, and return the run."""
         if self.deferred and not self.jobs:
             self.deferred.fill(self)
         return self
 
     def state_at(self, now: datetime, attempt: int | None = None) -> RunState:
+        """Return the state of an attempt as of `now`; by default, of the one that was newest then."""
         attempt = attempt or self.attempt_at(now)
         if self.deferred and attempt == 1 and now >= self.deferred.completed_at:
             return RunState(1, "completed", self.deferred.conclusion, self.deferred.completed_at)
         jobs = [job for job in self.filled().jobs if job.attempt == attempt]
-        moments = [at for job in jobs for at in (job.started_at, job.completed_at) if at <= now]
-        updated_at = max([self.attempt_started_at(attempt), *moments])
+        event_times = [at for job in jobs for at in (job.started_at, job.completed_at) if at <= now]
+        updated_at = max([self.attempt_started_at(attempt), *event_times])
         statuses = {job.status_at(now) for job in jobs}
         if self.status:
             return RunState(attempt, self.status, self.conclusion, updated_at)
@@ -218,6 +256,7 @@ class Run:
 
 
 def _overall_conclusion(jobs: list[Job]) -> str:
+    """Return the conclusion of a run that has these completed jobs."""
     conclusions = {job.conclusion for job in jobs}
     if conclusions & {"failure", "timed_out"}:
         return "failure"

@@ -22,7 +22,10 @@ STAGE_SECONDS = 60
 
 @dataclass
 class Build:
-    """With `stages` it is a pipeline, with `configurations` a matrix build, and otherwise a freestyle one."""
+    """A Jenkins build.
+
+    With `stages` it is a pipeline, with `configurations` a matrix build, and otherwise a freestyle one.
+    """
 
     started_at: datetime
     sha: str | None
@@ -39,7 +42,7 @@ class Build:
 
 
 class LocalJenkins:
-    """Serves from entering the context until leaving it."""
+    """A Jenkins server on 127.0.0.1, which serves from entering the context until leaving it."""
 
     def __init__(self, repository: str, user: str = "reader", token: str = "simulated-jenkins-token") -> None:
         self.repository = repository
@@ -48,7 +51,7 @@ class LocalJenkins:
         self.jobs: dict[str, dict[int, Build]] = {}
         self.multibranch: set[str] = set()
         self.faults: dict[str, Reply] = {}
-        """The reply to any request whose path holds the key."""
+        """The response to any request whose path contains the key."""
         self.requests: list[Request] = []
 
     def __enter__(self) -> Self:
@@ -60,11 +63,13 @@ class LocalJenkins:
         self._server.close()
 
     def add(self, job: str, build: Build) -> Build:
+        """Add a build to the named job, under the next build number."""
         builds = self.jobs.setdefault(job, {})
         builds[max(builds, default=0) + 1] = build
         return build
 
     def _answer(self, request: Request) -> Reply:
+        """Respond with a planted fault, an authentication error, or the requested document."""
         self.requests.append(request)
         fault = next((reply for part, reply in self.faults.items() if part in request.path), None)
         if fault:
@@ -72,34 +77,39 @@ class LocalJenkins:
         expected = base64.b64encode(f"{self.user}:{self.token}".encode()).decode()
         if request.headers.get("authorization") != f"Basic {expected}":
             return Reply(401 if "authorization" in request.headers else 403, b"<html>Authentication required</html>")
-        found = None
-        address = URL_PATTERN.fullmatch(request.path)
-        if address:
-            job = "/".join(address["jobs"].split("/")[2::2])
-            if address["number"]:
-                found = self._of_build(job, int(address["number"]), address["axes"], address["rest"])
+        document = None
+        match = URL_PATTERN.fullmatch(request.path)
+        if match:
+            job = "/".join(match["jobs"].split("/")[2::2])
+            if match["number"]:
+                document = self._build_resource(job, int(match["number"]), match["axes"], match["rest"])
             else:
-                found = self._listing(job, request.query.get("tree", ""))
-        if found is None:
+                document = self._listing(job, request.query.get("tree", ""))
+        if document is None:
             return Reply(404, b"<html>Not Found</html>")
-        return Reply(200, found.encode() if isinstance(found, str) else orjson.dumps(found))
+        return Reply(200, document.encode() if isinstance(document, str) else orjson.dumps(document))
 
     def _listing(self, job: str, tree: str) -> dict[str, Any] | None:
+        """Return the JSON that lists a job's builds or a folder's jobs, or None if there is neither."""
         if job in self.jobs:
-            first, last = map(int, match.groups()) if (match := re.search(r"\{(\d+),(\d+)\}", tree)) else (0, None)
-            return {"allBuilds": self._listed(job)[first:last]}
+            page = re.search(r"\{(\d+),(\d+)\}", tree)
+            first, last = map(int, page.groups()) if page else (0, None)
+            return {"allBuilds": self._build_summaries(job)[first:last]}
         names = {name.removeprefix(f"{job}/").partition("/")[0] for name in self.jobs if name.startswith(f"{job}/")}
         children = [
-            {"name": name, "lastBuild": next(iter(self._listed(f"{job}/{name}")), None)} for name in sorted(names)
+            {"name": name, "lastBuild": next(iter(self._build_summaries(f"{job}/{name}")), None)}
+            for name in sorted(names)
         ]
         kind = "WorkflowMultiBranchProject" if job in self.multibranch else "Folder"
         return {"_class": kind, "jobs": children} if children else None
 
-    def _listed(self, job: str) -> list[dict[str, int]]:
+    def _build_summaries(self, job: str) -> list[dict[str, int]]:
+        """Return the number and start time of each of a job's builds, newest first."""
         builds = sorted(self.jobs.get(job, {}).items(), reverse=True)
         return [{"number": number, "timestamp": _milliseconds(build.started_at)} for number, build in builds]
 
-    def _of_build(self, job: str, number: int, axes: str | None, rest: str) -> dict[str, Any] | str | None:
+    def _build_resource(self, job: str, number: int, axes: str | None, rest: str) -> dict[str, Any] | str | None:
+        """Return what Jenkins serves at the path `rest` under a build, or None for a 404."""
         build = self.jobs.get(job, {}).get(number)
         build = build.configurations.get(axes) if build and axes else build
         if build is None:
@@ -108,7 +118,7 @@ class LocalJenkins:
         children = {f"{root}/{axes}/{number}/": child for axes, child in build.configurations.items()}
         if rest == "api/json":
             runs = [{"number": number, "url": url, "result": child.result} for url, child in children.items()]
-            return self._described(build) | {"number": number, "runs": runs}
+            return self._build_json(build) | {"number": number, "runs": runs}
         if rest == "wfapi/describe" and build.stages:
             return {"stages": [_stage(build, at, *stage) for at, stage in enumerate(build.stages.items())]}
         if rest == "testReport/api/json" and children:
@@ -119,7 +129,7 @@ class LocalJenkins:
             return _report(build)
         return build.console if rest == "consoleText" else None
 
-    def _described(self, build: Build) -> dict[str, Any]:
+    def _build_json(self, build: Build) -> dict[str, Any]:
         def checkout(sha: str, branch: str, repository: str) -> dict[str, Any]:
             revision = {"SHA1": sha, "branch": [{"name": f"refs/remotes/origin/{branch}"}]}
             return {"lastBuiltRevision": revision, "remoteUrls": [f"git@github.com:{repository}.git"]}
@@ -139,11 +149,12 @@ class LocalJenkins:
         }
 
 
-def _milliseconds(moment: datetime) -> int:
-    return round(moment.timestamp() * 1000)
+def _milliseconds(at: datetime) -> int:
+    return round(at.timestamp() * 1000)
 
 
 def _stage(build: Build, position: int, name: str, status: str) -> dict[str, Any]:
+    """Return the JSON of a pipeline's stage. Stages run back to back."""
     start = _milliseconds(build.started_at)
     took = STAGE_SECONDS * 1000
     return {
@@ -156,6 +167,8 @@ def _stage(build: Build, position: int, name: str, status: str) -> dict[str, Any
 
 
 def _report(build: Build) -> dict[str, Any]:
+    """Return a build's test results in the JSON of Jenkins' JUnit plugin."""
+
     def case_json(case: Case) -> dict[str, Any]:
         *scope, name = case.test.replace(".py::", "::").replace("/", ".").split("::")
         error = {"errorDetails": case.message or None, "errorStackTrace": case.traceback or None}

@@ -1,4 +1,4 @@
-"""What was planted in a world, so that tests can score the conclusions drawn from it."""
+"""What was planted in a world, so that tests can score the verdicts reached about it."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -15,6 +15,8 @@ class JobTruth:
 
 @dataclass(frozen=True, slots=True)
 class FlakeTruth:
+    """A flaky test that was planted: on which GPU families, how often and when it fails."""
+
     test: str
     gpus: tuple[str, ...]
     rate: float
@@ -25,6 +27,8 @@ class FlakeTruth:
 
 @dataclass(frozen=True, slots=True)
 class RegressionTruth:
+    """A regression that was planted: the tests that it breaks, and the SHAs of its culprit and its fix."""
+
     cause: str
     tests: tuple[str, ...]
     culprit: str
@@ -35,6 +39,8 @@ class RegressionTruth:
 
 @dataclass(slots=True)
 class Truth:
+    """Everything that was planted in one world. `jobs` is keyed by job id."""
+
     jobs: dict[int, JobTruth] = field(default_factory=dict)
     flakes: list[FlakeTruth] = field(default_factory=list)
     regressions: list[RegressionTruth] = field(default_factory=list)
@@ -44,7 +50,9 @@ class Truth:
     landmarks: dict[str, list[int | str]] = field(default_factory=dict)
 
     def flaky_tests(self, gpu: str) -> set[str]:
+        """Return the tests that were made flaky on a GPU family."""
         return {flake.test for flake in self.flakes if gpu in flake.gpus}
 
-    def mark(self, story: str, *found: int | str) -> None:
-        self.landmarks.setdefault(story, []).extend(found)
+    def mark(self, story: str, *landmarks: int | str) -> None:
+        """Record job ids, pull request numbers or names as landmarks of a story."""
+        self.landmarks.setdefault(story, []).extend(landmarks)

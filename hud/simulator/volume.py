@@ -31,10 +31,12 @@ class Matrix:
 
     @property
     def prefixes(self) -> list[str]:
+        """The job name prefix of each platform."""
         return [self.prefix.format(index) for index in range(self.platforms)]
 
     @property
     def is_rocm(self) -> bool:
+        """Whether the shards run on AMD GPUs."""
         return ".rocm." in self.pool
 
 
@@ -52,10 +54,12 @@ class Pipeline:
 
     @property
     def seconds(self) -> int:
+        """How long a whole run takes."""
         return self.build_seconds + MAX_QUEUE_SECONDS + self.test_seconds
 
     @property
     def build_seconds(self) -> int:
+        """How long a run's build jobs take."""
         return min(BUILD_SECONDS, self.test_seconds)
 
 
@@ -85,14 +89,17 @@ ERROR = "AssertionError: Tensor-likes are not close!"
 
 
 def pytorch_volume_world(end: datetime, days: float = 14, seed: int = 0) -> World:
-    """Runs are created up to `end`. Each one's jobs and artifacts are made when they are first asked for."""
+    """Return a world with `days` of commits, pull requests and runs, up to `end`.
+
+    A run's jobs and artifacts are created when they are first requested.
+    """
     world = World("pytorch/pytorch")
     random = Random(seed)
     world.next_number = 170_000
     end = end.replace(microsecond=0)
     start = end - timedelta(days=days)
 
-    def moments(per_day: int) -> list[datetime]:
+    def random_times(per_day: int) -> list[datetime]:
         offsets = (random.randrange(int(days * 86_400)) for _ in range(round(days * per_day)))
         return sorted(start + timedelta(seconds=offset) for offset in offsets)
 
@@ -101,7 +108,7 @@ def pytorch_volume_world(end: datetime, days: float = 14, seed: int = 0) -> Worl
         run = world.add_run(commit, workflow=pipeline.name, event=event, branch=tag, at=at, pull=pull)
         _defer_jobs(world, run, pipeline, random)
 
-    for at in [start, *moments(COMMITS_A_DAY)]:
+    for at in [start, *random_times(COMMITS_A_DAY)]:
         commit = world.add_commit(at, message=f"Land change {len(world.commits)}", files=["torch/functional.py"])
         for pipeline in PIPELINES:
             if random.random() < pipeline.on_trunk:
@@ -109,7 +116,7 @@ def pytorch_volume_world(end: datetime, days: float = 14, seed: int = 0) -> Worl
     for pipeline in PIPELINES:
         for at in _schedule(start, end, pipeline.every_hours):
             launch(pipeline, world.tip(at=at) or commit, at, "schedule")
-    for at in moments(PULL_REQUESTS_A_DAY):
+    for at in random_times(PULL_REQUESTS_A_DAY):
         author = f"sim-dev-{random.randrange(1, 100):02}"
         pull = world.add_pull(at, author=author, fork=f"{author}/pytorch" if random.random() < 0.3 else None)
         for _ in range(PUSHES_PER_PULL_REQUEST - 1):
@@ -125,12 +132,21 @@ def pytorch_volume_world(end: datetime, days: float = 14, seed: int = 0) -> Worl
 
 
 def _schedule(start: datetime, end: datetime, every_hours: int) -> Iterator[datetime]:
-    while every_hours and (start := start + timedelta(hours=every_hours)) <= end:
-        yield start
+    """Yield the times after `start` at which a schedule fires. With 0 hours it never does."""
+    if not every_hours:
+        return
+    interval = timedelta(hours=every_hours)
+    at = start + interval
+    while at <= end:
+        yield at
+        at += interval
 
 
 def _defer_jobs(world: World, run: Run, pipeline: Pipeline, random: Random) -> None:
-    """Which shards fail is settled now, so that listing a run does not need its jobs."""
+    """Make the run create its jobs when they are first needed.
+
+    Which shards fail is settled now, so that listing a run does not need its jobs.
+    """
     failing = {
         (prefix, matrix.config, shard)
         for matrix in pipeline.matrices
@@ -143,6 +159,7 @@ def _defer_jobs(world: World, run: Run, pipeline: Pipeline, random: Random) -> N
 
 
 def _fill(world: World, pipeline: Pipeline, failing: set[tuple[str, str, int]], run: Run) -> None:
+    """Create a deferred run's build jobs, test shards and artifacts."""
     random = Random(run.id)
     built_at = run.created_at + timedelta(seconds=pipeline.build_seconds)
     for prefix in dict.fromkeys(prefix for matrix in pipeline.matrices for prefix in matrix.prefixes):
@@ -176,6 +193,7 @@ def _fill(world: World, pipeline: Pipeline, failing: set[tuple[str, str, int]], 
 
 
 def _runner(matrix: Matrix, random: Random) -> str:
+    """Return a runner name: that of a host for MI200, of a pod for other AMD GPUs, and otherwise of an instance."""
     if matrix.prefix == MI200:
         return f"example-{matrix.pool.split('.')[-2]}-{random.randint(1, 24):02}"
     if matrix.is_rocm:
@@ -184,10 +202,14 @@ def _runner(matrix: Matrix, random: Random) -> str:
 
 
 def _upload(world: World, job: Job, matrix: Matrix, shard: int) -> None:
-    """ROCm jobs upload to GitHub, and their logs zips are never copied. The others upload straight to S3."""
+    """Add a test shard's three artifacts.
+
+    ROCm jobs upload to GitHub, and their logs zips are never copied. The others upload straight to S3.
+    """
     attempt = "runattempt1-" if matrix.is_rocm else ""
     suffix = f"{attempt}test-{matrix.config}-{shard}-{matrix.shards}-{matrix.pool}_{job.id}.zip"
-    copied, uncopied = (Store.BOTH, Store.GITHUB) if matrix.is_rocm else (Store.S3, Store.S3)
+    copied = Store.BOTH if matrix.is_rocm else Store.S3
+    uncopied = Store.GITHUB if matrix.is_rocm else Store.S3
     world.add_artifact(job.run, f"test-reports-{suffix}", partial(_reports, job.conclusion == "failure"), store=copied)
     world.add_artifact(job.run, f"test-jsons-{suffix}", _jsons, store=copied)
     world.add_artifact(job.run, f"logs-{suffix}", _file_logs, store=uncopied)

@@ -20,6 +20,8 @@ NOMINAL_ARTIFACT_SIZE = 20_000
 
 
 class World:
+    """One simulated repository: its commits, pull requests, issues and CI runs."""
+
     def __init__(self, name: str = "example/torch", default_branch: str = "main", private: bool = False) -> None:
         self.name = name
         self.default_branch = default_branch
@@ -52,7 +54,7 @@ class World:
         author: str = DEFAULT_AUTHOR,
         files: Iterable[str] = ("README.md",),
     ) -> Commit:
-        """Pushes a commit. A new branch starts from the default branch as it stood at that time."""
+        """Push a commit. A new branch starts from the default branch as it stood at that time."""
         branch = branch or self.default_branch
         if parents is None:
             tip = self.tip(branch) or self.tip(self.default_branch, at)
@@ -77,7 +79,7 @@ class World:
         base_branch: str | None = None,
         labels: Iterable[str] = (),
     ) -> Pull:
-        """Opens a pull request with one commit. `fork` is the head repository, as OWNER/NAME."""
+        """Open a pull request with one commit. `fork` is the head repository, as OWNER/NAME."""
         base_branch = base_branch or self.default_branch
         base_commit = base_commit or self.tip(base_branch, at) or self.add_commit(at, branch=base_branch)
         number = self.take_number()
@@ -98,7 +100,7 @@ class World:
         return pull
 
     def push(self, pull: Pull, at: datetime, *, files: Iterable[str] = (), onto: Commit | None = None) -> Commit:
-        """Gives a pull request a new head: on top of its last one, or rebased `onto` another commit."""
+        """Give a pull request a new head: on top of its last one, or rebased `onto` another commit."""
         parent = onto or (pull.head if pull.heads else pull.base_commit)
         changed = list(dict.fromkeys([*(pull.head.files if pull.heads else ()), *files]))
         branch = f"{pull.fork.partition('/')[0]}:{pull.branch}" if pull.fork else pull.branch
@@ -109,7 +111,10 @@ class World:
         return head
 
     def merge(self, pull: Pull, at: datetime, *, by_bot: bool = False) -> Commit:
-        """Squashes onto the base branch. PyTorch's bot closes and labels the PR, so GitHub never calls it merged."""
+        """Squash a pull request onto its base branch, and return the new commit.
+
+        PyTorch's bot closes and labels the pull request, so with `by_bot` GitHub never calls it merged.
+        """
         message = f"{pull.title} (#{pull.number})"
         if by_bot:
             message += f"\n\nPull Request resolved: https://github.com/{self.name}/pull/{pull.number}"
@@ -133,17 +138,20 @@ class World:
         author: str = DEFAULT_AUTHOR,
         closed_at: datetime | None = None,
     ) -> Issue:
+        """Open an issue."""
         issue = Issue(self.take_number(), title, body, author, list(labels), at, closed_at)
         self.issues[issue.number] = issue
         return issue
 
     def add_comment(self, issue: Issue, at: datetime, body: str, *, author: str = DEFAULT_AUTHOR) -> Comment:
+        """Add a comment to an issue or a pull request."""
         issue.comments.append(Comment(next(self._comment_ids), author, body, at, at))
         return issue.comments[-1]
 
     def may_write(self, login: str) -> bool:
-        """An App may, unless `permissions` says otherwise."""
-        return self.permissions.get(login, "write" if login.endswith("[bot]") else "read") in ("admin", "write")
+        """Return whether the account has write access. An App has, unless `permissions` says otherwise."""
+        default = "write" if login.endswith("[bot]") else "read"
+        return self.permissions.get(login, default) in ("admin", "write")
 
     def add_run(
         self,
@@ -157,7 +165,10 @@ class World:
         status: str | None = None,
         conclusion: str | None = None,
     ) -> Run:
-        """With `pull`, a pull_request run on its branch; with a `ciflow/` branch too, a push of that tag."""
+        """Start a run of a workflow on a commit, with no jobs yet.
+
+        With `pull`, a pull_request run on its branch; with a `ciflow/` branch too, a push of that tag.
+        """
         if workflow not in self.workflows:
             path = f".github/workflows/{workflow.lower().replace(' ', '-')}.yml"
             self.workflows[workflow] = Workflow(self.id + len(self.workflows) + 1, workflow, path)
@@ -191,12 +202,14 @@ class World:
         store: Store = Store.GITHUB,
         status: str | None = None,
     ) -> Job:
-        """Adds a job to the newest attempt. It lasts as long as its steps, or a minute. No `log` answers 404."""
+        """Add a job to the newest attempt. It lasts as long as its steps, or a minute. No `log` answers 404."""
         attempt = attempt or run.attempt
         created_at = created_at or run.attempt_started_at(attempt)
         skipped = conclusion == "skipped"
-        if seconds is None:
-            seconds = sum(step.seconds for step in steps) if steps else 0 if skipped else 60
+        if seconds is None and steps:
+            seconds = sum(step.seconds for step in steps)
+        elif seconds is None:
+            seconds = 0 if skipped else 60
         if steps is None:
             steps = [] if skipped else [Step("Set up job", 0), Step("Test", seconds, conclusion)]
         job = Job(
@@ -231,7 +244,10 @@ class World:
         store: Store = Store.GITHUB,
         size: int | None = None,
     ) -> Artifact:
-        """By default it is uploaded as the job added last ends. Lazy content is listed with a nominal size."""
+        """Add an artifact to a run.
+
+        By default it is uploaded as the job added last ends. Lazy content is listed with a nominal size.
+        """
         at = at or (run.jobs[-1].completed_at if run.jobs else run.created_at)
         size = size or (len(content) if isinstance(content, bytes) else NOMINAL_ARTIFACT_SIZE)
         artifact = Artifact(run.id * IDS_PER_RUN + len(run.artifacts), run, name, content, at, size, expired, store)
@@ -239,7 +255,7 @@ class World:
         return artifact
 
     def rerun(self, run: Run, jobs: Iterable[Job], at: datetime) -> list[Job]:
-        """Starts a new attempt, and returns the repeats of `jobs`: passing and with no log, until changed.
+        """Start a new attempt, and return the repeats of `jobs`: passing and with no log, until changed.
 
         The other jobs are carried over as GitHub does it, with new ids and their old start and end.
         """
@@ -254,22 +270,26 @@ class World:
         ]
 
     def tip(self, branch: str | None = None, at: datetime | None = None) -> Commit | None:
+        """Return a branch's newest commit as of `at`, or None. The branch defaults to the default branch."""
         pushes = self.branches.get(branch or self.default_branch, [])
         return next((commit for commit in reversed(pushes) if at is None or commit.at <= at), None)
 
     def job(self, job_id: int) -> Job | None:
+        """Return the job with this id, or None."""
         run = self.runs.get(job_id // IDS_PER_RUN)
         return next((job for job in run.filled().jobs if job.id == job_id), None) if run else None
 
     def artifact(self, artifact_id: int) -> Artifact | None:
+        """Return the artifact with this id, or None."""
         run = self.runs.get(artifact_id // IDS_PER_RUN)
         return next((item for item in run.filled().artifacts if item.id == artifact_id), None) if run else None
 
     def take_number(self) -> int:
-        """Issues and pull requests share one sequence."""
+        """Return the next number for an issue or a pull request, which share one sequence."""
         self.next_number += 1
         return self.next_number - 1
 
 
 def repository_id(name: str) -> int:
+    """Return a stable GitHub id for the repository OWNER/NAME."""
     return 100_000_000 + zlib.crc32(name.lower().encode()) % 800_000_000

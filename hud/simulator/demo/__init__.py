@@ -10,7 +10,10 @@ DEMO_REPOSITORY = "simulated/pytorch"
 
 
 def demo_world(end: datetime, seed: int = 0) -> World:
-    """The seed alone decides what happens; `end` only shifts it in time."""
+    """Return the demo's world, with two weeks of CI up to `end`.
+
+    The seed alone decides what happens; `end` only shifts it in time.
+    """
     ci = SimulatedCI(World(DEMO_REPOSITORY), end.replace(microsecond=0), seed)
     for story in STORIES:
         story(ci)

@@ -56,7 +56,7 @@ SKIPPED_SHARE = 0.04
 
 @dataclass(frozen=True, eq=False)
 class Suite:
-    """One test file. `seconds` holds its tests in running order, with their usual durations."""
+    """One test file. `seconds` has its tests in running order, with their usual durations."""
 
     file: str
     source: str
@@ -66,17 +66,22 @@ class Suite:
 
     @property
     def module(self) -> str:
+        """The file's path without `.py`, as run_test.py names it."""
         return self.file.removesuffix(".py")
 
     @property
     def runnable(self) -> list[str]:
+        """The tests that are not skipped."""
         return [test for test in self.seconds if test not in self.skipped]
 
     def subject_of(self, test: str) -> str:
+        """Return the operation that a test exercises, such as `layer_norm`."""
         return max((subject for subject in self.subjects if f"::test_{subject}_" in test), key=len)
 
 
 class Catalogue:
+    """The demo's test files, by test config."""
+
     def __init__(self, random: Random) -> None:
         self.suites = {
             "default": [_suite(row, 71, 5, random) for row in DEFAULT_SUITES.strip().splitlines()],
@@ -87,17 +92,20 @@ class Catalogue:
         self.unclaimed = random.sample(self.suites["default"], len(self.suites["default"]))
 
     def claim(self) -> Suite:
-        """A file of the default config that no other story uses."""
+        """Reserve and return a file of the default config that no other story uses."""
         return self.unclaimed.pop()
 
     def suite_of(self, test: str) -> Suite:
+        """Return the file that contains a test."""
         return self._by_file[test.partition("::")[0]]
 
     def shard(self, config: str, shard: int, shards: int) -> list[Suite]:
+        """Return the files that one shard runs. Shards count from 1."""
         return self.suites[config][shard - 1 :: shards]
 
 
 def _suite(row: str, size: int, median_seconds: float, random: Random) -> Suite:
+    """Generate a file of about `size` tests from one row of the tables above."""
     file, class_name, source, *subjects = row.split()
     variants = random.sample(list(itertools.product(subjects, ASPECTS, DTYPES)), size + random.randint(-12, 12))
     tests = sorted(f"{file}::{class_name}::test_{subject}_{aspect}_cuda_{dtype}" for subject, aspect, dtype in variants)

@@ -20,6 +20,11 @@ LaneHook = Callable[[DemoLane, frozenset[str]], DemoLane]
 
 
 class SimulatedCI:
+    """A timeline of events that write commits, pull requests and jobs into a world.
+
+    A trait is a name that a story gives to something in a commit's code, such as a bug. Later commits inherit it.
+    """
+
     def __init__(self, world: World, end: datetime, seed: int) -> None:
         self.world = world
         self.start = end - timedelta(days=DAYS)
@@ -34,27 +39,31 @@ class SimulatedCI:
         self._hooks: list[JobHook] = []
         self._lane_hooks: list[LaneHook] = []
         self._traits: dict[str, frozenset[str]] = {}
-        self._executions: dict[Job, JobPlan] = {}
+        self._plans: dict[Job, JobPlan] = {}
         world.next_number = self.random.randint(4_000, 9_000)
 
     def day(self, number: float, give_or_take: float = 0.12) -> datetime:
-        """About that many days into the fortnight."""
+        """Return a random time about `number` days after the start."""
         days = number + self.random.uniform(-give_or_take, give_or_take)
         return self.start + timedelta(seconds=int(days * 86_400))
 
     def at(self, moment: datetime, event: Callable[[], object]) -> None:
+        """Schedule `event` to be called at the given time."""
         heapq.heappush(self._timeline, (moment, next(self._sequence), event))
 
     def on_job(self, hook: JobHook) -> None:
-        """Hooks see each job in the order that they were added, until one cuts it short."""
+        """Register a hook that may edit the plan of every job.
+
+        Hooks see each job in the order that they were added, until one cuts it short.
+        """
         self._hooks.append(hook)
 
     def on_lane(self, hook: LaneHook) -> None:
-        """Given a lane and a commit's traits, the hook says with which pool and shards that commit runs it."""
+        """Register a hook that, given a lane and a commit's traits, returns the lane as that commit runs it."""
         self._lane_hooks.append(hook)
 
     def once(self, story: str, after: datetime, lane: DemoLane, hook: JobHook) -> None:
-        """Applies the hook to the lane's next trunk job, and notes that job in the truth."""
+        """Apply the hook to the lane's first trunk job after a time, and record that job as the story's landmark."""
         waiting = True
 
         def first_only(job: JobPlan) -> None:
@@ -67,18 +76,28 @@ class SimulatedCI:
         self.on_job(first_only)
 
     def play(self) -> None:
-        while self._timeline and self._timeline[0][0] <= self.end:
-            self.now, _, event = heapq.heappop(self._timeline)
+        """Call the scheduled events in time order, up to the end."""
+        while self._timeline:
+            next_time, _, event = self._timeline[0]
+            if next_time > self.end:
+                return
+            heapq.heappop(self._timeline)
+            self.now = next_time
             event()
 
     def author(self) -> str:
+        """Return the login of a random developer."""
         return f"sim-dev-{self.random.randint(1, 30):02}"
 
     def new_image(self) -> str:
+        """Return the name of a new CI Docker image."""
         return f"registry.example.com/pytorch/ci-image:pytorch-linux-jammy-rocm-n-py3-{self.random.randbytes(20).hex()}"
 
     def land(self, title: str, files: Iterable[str], *, adds: str = "", removes: str = "", body: str = "") -> Commit:
-        """Pushes to trunk. Unless it has a `body`, it cites a pull request that is not itself simulated."""
+        """Push a commit to trunk that adds or removes a trait, then lint and build it.
+
+        Unless it has a `body`, it cites a pull request that is not itself simulated.
+        """
         if not body:
             number = self.world.take_number()
             title += f" (#{number})"
@@ -96,8 +115,11 @@ class SimulatedCI:
         fork: bool = False,
         keep_going: bool = True,
     ) -> Pull:
-        """Opens a pull request on trunk's tip, with a ciflow label for each lane."""
+        """Open a pull request on trunk's tip, with a ciflow label for each lane."""
         author = self.author()
+        labels = [f"ciflow/{lane.workflow}" for lane in lanes]
+        if keep_going:
+            labels.append("keep-going")
         pull = self.world.add_pull(
             self.now,
             title=title,
@@ -105,33 +127,38 @@ class SimulatedCI:
             author=author,
             fork=f"{author}/pytorch" if fork else None,
             branch="main" if fork else f"gh/{author}/{self.world.next_number}/head",
-            labels=[*(f"ciflow/{lane.workflow}" for lane in lanes), *(["keep-going"] if keep_going else [])],
+            labels=labels,
         )
         self._traits[pull.head.sha] = self._traits[pull.base_commit.sha] | {adds}
         self._test_pull(pull, lanes)
         return pull
 
     def amend(self, pull: Pull, lanes: Sequence[DemoLane] = (MI200_DEFAULT,)) -> None:
+        """Push a new head with the same traits to a pull request, and test it."""
         traits = self._traits[pull.head.sha]
         self._traits[self.world.push(pull, self.now).sha] = traits
         self._test_pull(pull, lanes)
 
     def merge(self, pull: Pull) -> Commit:
+        """Merge a pull request as PyTorch's bot does, bringing its traits to trunk."""
         added = self._traits[pull.head.sha] - self._traits[pull.base_commit.sha]
         return self._landed(self.world.merge(pull, self.now, by_bot=True), set(added), set())
 
     def run_on_trunk(self, lane: DemoLane) -> None:
+        """Start a scheduled run of a lane on trunk's tip."""
         tip = self.world.branches[self.world.default_branch][-1]
         self._build_and_test(self.world.add_run(tip, workflow=lane.workflow, event="schedule", at=self.now), lane)
 
     def rerun_failed_jobs(self, run: Run) -> None:
+        """Start a new attempt of a run, in which its failed jobs run again."""
         failed = [job for job in run.jobs if job.attempt == run.attempt and job.conclusion == "failure"]
         for placeholder in self.world.rerun(run, failed, self.now):
             run.jobs.remove(placeholder)
         for job in failed:
-            self._execute(run, self._executions[job].lane, self.now, self._executions[job].shard)
+            self._execute(run, self._plans[job].lane, self.now, self._plans[job].shard)
 
     def _landed(self, commit: Commit, added: set[str], removed: set[str]) -> Commit:
+        """Record a new trunk commit's traits, then lint and build it."""
         inherited = self._traits[commit.parents[0]] if commit.parents else frozenset()
         self._traits[commit.sha] = (inherited | added) - removed
         self._lint_and_build(self.world.add_run(commit, workflow=LINT.workflow))
@@ -148,6 +175,7 @@ class SimulatedCI:
         self._execute(run, BUILD, self.now)
 
     def _build_and_test(self, run: Run, lane: DemoLane) -> None:
+        """Run the jobs that a lane needs first and, if they pass, its shards."""
         for hook in self._lane_hooks:
             lane = hook(lane, self._traits[run.commit.sha])
         ready_at = self.now
@@ -163,10 +191,11 @@ class SimulatedCI:
             self._execute(run, lane, ready_at, shard)
 
     def _execute(self, run: Run, lane: DemoLane, queued_at: datetime, shard: int = 1) -> Job | None:
+        """Plan one job, let the hooks edit the plan, and publish it. Return None if a hook omitted it."""
         machine, runner, started_at = self.fleet.place(lane.pool, queued_at)
         runs_suites = lane.kind == "test" and lane != MI200_RERUN_DISABLED
         usual_seconds = USUAL_STEP_SECONDS[lane.kind].items()
-        execution = JobPlan(
+        plan = JobPlan(
             run=run,
             lane=lane,
             shard=shard,
@@ -183,12 +212,12 @@ class SimulatedCI:
             extras=list(lane.extras),
         )
         for hook in self._hooks:
-            if not execution.is_cut_short:
-                hook(execution)
-        job = None if execution.omitted else publish_job(self.world, execution)
-        for story in execution.landmarks:
+            if not plan.is_cut_short:
+                hook(plan)
+        job = None if plan.omitted else publish_job(self.world, plan)
+        for story in plan.landmarks:
             self.world.truth.mark(story, job.id if job else run.id)
         if job:
             machine.busy_until = job.completed_at
-            self._executions[job] = execution
+            self._plans[job] = plan
         return job

@@ -53,13 +53,18 @@ class RetryOutcome(Enum):
 
 
 class ExpectedCause(NamedTuple):
+    """The story behind a planted failure, and the verdicts that would be fair for it."""
+
     cause: str
     verdicts: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class PlantedFailure:
-    """`error` may hold {number} and {address}, which differ from one sighting to the next."""
+    """A test failure that a story plants: its error, its cause (`blame`) and how retries end (`course`).
+
+    `error` may contain `{number}` and `{address}`, which differ from one failure to the next.
+    """
 
     error: str
     blame: ExpectedCause
@@ -68,12 +73,13 @@ class PlantedFailure:
 
     @property
     def is_fatal(self) -> bool:
+        """Whether the test still fails after all retries, and so fails its job."""
         return self.course in (RetryOutcome.FAILS, RetryOutcome.CRASHES)
 
 
 @dataclass(frozen=True)
 class StepFailure:
-    """A step other than the tests fails with this output."""
+    """The failure of a step other than the tests, with what it prints."""
 
     step: str
     output: str
@@ -82,7 +88,7 @@ class StepFailure:
 
 @dataclass(frozen=True)
 class Interruption:
-    """The job is stopped from outside, whatever it is doing. With no blame, nothing went wrong."""
+    """A stop of the job from outside, whatever it is doing. With no `blame`, nothing went wrong."""
 
     at: datetime
     annotation: str
@@ -92,6 +98,11 @@ class Interruption:
 
 @dataclass(eq=False)
 class JobPlan:
+    """Where and when one job runs, and what goes wrong in it.
+
+    `mishaps` has the planted failures by test id, and `halt` the failure of a step other than the tests.
+    """
+
     run: Run
     lane: DemoLane
     shard: int
@@ -121,6 +132,7 @@ class JobPlan:
 
     @property
     def name(self) -> str:
+        """The job's name, as GitHub shows it."""
         lane = self.lane
         if not lane.config:
             return f"{lane.prefix} / {lane.kind}"
@@ -129,27 +141,31 @@ class JobPlan:
 
     @property
     def gpu(self) -> str | None:
+        """The machine's GPU family, or None if it has no GPU."""
         return self.machine.gpu.family if self.machine.gpu else None
 
     @property
     def keep_going(self) -> bool:
+        """Whether the tests continue after a failure: always on trunk, and by label on a pull request."""
         return not self.run.pull or "keep-going" in self.run.pull.labels
 
     @property
     def is_cut_short(self) -> bool:
+        """Whether the job is omitted, interrupted, or stopped by a failing step."""
         return bool(self.halt or self.interruption or self.omitted)
 
     def runs(self, test: str) -> bool:
+        """Return whether the test is in one of this job's files."""
         return any(test in suite.seconds for suite in self.suites)
 
     def fatal_failures(self) -> dict[str, PlantedFailure]:
-        """In running order. Without keep-going, only the first one happens."""
+        """Return the failures that fail the job, in running order. Without keep-going, only the first happens."""
         order = [test for suite in self.suites for test in suite.seconds] if self.mishaps else []
         fatal = [(test, self.mishaps[test]) for test in order if test in self.mishaps and self.mishaps[test].is_fatal]
         return dict(fatal if self.keep_going else fatal[:1])
 
     def suite_seconds(self) -> dict[Suite, int]:
-        """The files that are reached, and how long each takes."""
+        """Return the test files that the job reaches, and how long each takes."""
         fatal = self.fatal_failures()
         reached = {}
         for suite in self.suites:
@@ -161,10 +177,15 @@ class JobPlan:
         return reached
 
     def steps(self) -> list[Step]:
+        """Return the job's steps, each with its duration and conclusion."""
         planned = dict(self.step_seconds)
         if TEST in planned:
             planned[TEST] = sum(self.suite_seconds().values()) + len(self.repeats) * REPEATS_OF_A_DISABLED_TEST * 6
-        failing = self.halt.step if self.halt else TEST if self.fatal_failures() else None
+        failing = None
+        if self.halt:
+            failing = self.halt.step
+        elif self.fatal_failures():
+            failing = TEST
         stop = self.interruption
         time_left = max(1, (stop.at - self.started_at).total_seconds()) if stop else float("inf")
         steps = []

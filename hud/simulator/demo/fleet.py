@@ -17,6 +17,8 @@ POD_NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 
 @dataclass(frozen=True)
 class GpuModel:
+    """A model of GPU. `slowness` is how long tests take on it, relative to an MI200."""
+
     family: str
     gfx: str
     marketing_name: str
@@ -31,7 +33,7 @@ MI300 = GpuModel("mi300", "gfx942", "AMD Instinct MI300X", "6.14.14", 0.7)
 
 @dataclass(frozen=True)
 class DemoLane:
-    """It stays equal to itself through a change of pool or shard count."""
+    """One lane of the demo. Changing its pool or shard count leaves it equal to what it was."""
 
     workflow: str
     prefix: str
@@ -45,10 +47,12 @@ class DemoLane:
 
     @property
     def build(self) -> "DemoLane":
+        """The lane of the build job that this lane waits for."""
         return DemoLane(self.workflow, self.prefix, "build")
 
     @property
     def pull_image(self) -> "DemoLane":
+        """The lane of the job that copies the image to a local registry."""
         return DemoLane(self.workflow, f"{self.prefix}-pull-image", "pull-image", self.image_pool, "default")
 
 
@@ -83,10 +87,16 @@ class Machine:
     greedy_during: tuple[datetime, datetime] | None = None
 
     def is_greedy(self, at: datetime) -> bool:
-        return self.greedy_during is not None and self.greedy_during[0] <= at < self.greedy_during[1]
+        """Return whether the machine fails jobs so fast at this time that it takes most of the queue."""
+        if self.greedy_during is None:
+            return False
+        start, end = self.greedy_during
+        return start <= at < end
 
 
 class Fleet:
+    """The demo's GPU machines, by pool."""
+
     def __init__(self, random: Random) -> None:
         self._random = random
         names = [f"example-mi250-{number:02}" for number in random.sample(range(1, 40), 10)]
@@ -101,11 +111,11 @@ class Fleet:
         self._replica_group = self._pod_letters()
 
     def claim(self) -> Machine:
-        """An MI200 host that no other story uses."""
+        """Reserve and return an MI200 host that no other story uses."""
         return self._unclaimed.pop()
 
     def place(self, pool: str, queued_at: datetime) -> tuple[Machine, str, datetime]:
-        """The machine that takes a job, the runner's name, and when it starts."""
+        """Choose the machine that takes a queued job. Return it, the runner's name and the start time."""
         if pool == CPU_POOL:
             start = queued_at + timedelta(seconds=self._random.randint(3, 40))
             return Machine(None), f"i-0{self._random.getrandbits(64):016x}", start

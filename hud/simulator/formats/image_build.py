@@ -6,7 +6,10 @@ from hud.simulator.formats.job_log import DEFAULT_START, JobLog
 
 
 def image_build_log(name: str, tag: str, wheel: str = "", error: str = "", start: datetime = DEFAULT_START) -> bytes:
-    """With an `error`, the build fails and nothing is pushed."""
+    """Return the log of a job that builds and pushes the image `name:tag`.
+
+    With an `error`, the build fails and nothing is pushed.
+    """
     log = JobLog(start)
     if wheel:
         log.run("python3 find_wheel.py")

@@ -7,7 +7,10 @@ from typing import Literal, NamedTuple
 
 
 class Case(NamedTuple):
-    """`test` is `file::Class::name`. `reruns` counts the failed tries before `outcome`, in the same process."""
+    """The result of one test.
+
+    `test` is `file::Class::name`. `reruns` counts the failed tries before `outcome`, in the same process.
+    """
 
     test: str
     outcome: Literal["passed", "failed", "error", "skipped", "xfailed"] = "passed"
@@ -18,6 +21,7 @@ class Case(NamedTuple):
 
 
 def junit_xml(cases: Iterable[Case]) -> bytes:
+    """Return a JUnit report with one suite that contains the cases."""
     listed = list(cases)
     outcomes = [case.outcome for case in listed]
     suite = (
@@ -33,22 +37,25 @@ def junit_xml(cases: Iterable[Case]) -> bytes:
 
 @lru_cache(maxsize=8192)
 def _identity(test: str) -> str:
+    """Return the `classname`, `name` and `file` attributes for a test id."""
     *scope, name = escape(test).split("::")
     file = f' file="{scope.pop(0)}"' if scope and scope[0].endswith(".py") else ""
     return f'classname="{".".join(scope)}" name="{name}"{file}'
 
 
 def _testcase(case: Case) -> str:
+    """Return the `<testcase>` element of a case."""
     opening = f'<testcase {_identity(case.test)} time="{case.seconds:.3f}"'
     if case.outcome == "passed" and not case.reruns:
         return opening + "/>"
     message = escape(case.message).replace("\n", "&#10;")
     detail = f'message="{message}">{escape(case.traceback or case.message, quote=False)}'
-    ending = {
+    result = {
         "passed": "",
         "failed": f"<failure {detail}</failure>",
         "error": f"<error {detail}</error>",
         "skipped": f'<skipped type="pytest.skip" {detail}</skipped>',
         "xfailed": f'<skipped type="pytest.xfail" {detail}</skipped>',
     }[case.outcome]
-    return f"{opening}>{f'<rerun {detail}</rerun>' * case.reruns}{ending}</testcase>"
+    reruns = f"<rerun {detail}</rerun>" * case.reruns
+    return f"{opening}>{reruns}{result}</testcase>"

@@ -10,17 +10,21 @@ GPU_MEMORY_MIB = 65536.0
 
 
 class Sample(NamedTuple):
-    """Percentages. No `gpus` means that no GPU library started; an `error` replaces every figure."""
+    """One reading of the monitor, in percentages.
+
+    No `gpus` means that no GPU library started; an `error` replaces every value.
+    """
 
     cpu: float = 10.0
     gpus: Sequence[float] = ()
     memory: float = 8.0
     gpu_memory: float | Sequence[float] = 12.5
-    """Of every GPU, or of each."""
+    """One percentage for all GPUs, or one for each."""
     command: str = "python test/run_test.py"
     error: str | None = None
 
     def vram(self, gpu: int) -> float:
+        """Return the percentage of memory in use on the GPU with this index."""
         return self.gpu_memory[gpu] if isinstance(self.gpu_memory, Sequence) else self.gpu_memory
 
 
@@ -35,6 +39,7 @@ def usage_log(
     workflow: str = "",
     gpu_uuids: Sequence[str] = (),
 ) -> bytes:
+    """Return a usage log in the current format: a header, then a JSON line for each sample."""
     gpu_count = max([len(gpu_uuids), *(len(sample.gpus) for sample in samples)])
     uuids = gpu_uuids or [f"example-uuid-{index}" for index in range(gpu_count)]
     epoch = int(start.timestamp())
@@ -57,7 +62,7 @@ def usage_log(
 
 
 def old_usage_log(start: datetime, samples: Sequence[Sample], *, interval: float = 1) -> bytes:
-    """The format of 2022 to 2024, which has no header and reports the first GPU only."""
+    """Return a usage log in the format of 2022 to 2024, which has no header and reports the first GPU only."""
     return _json_lines(
         _old_record(start + timedelta(seconds=index * interval), sample) for index, sample in enumerate(samples)
     )

@@ -11,6 +11,7 @@ ARTIFACT_RETENTION = timedelta(days=90)
 
 
 def workflow_json(call: Call, workflow: Workflow) -> Json:
+    """Return GitHub's JSON for a workflow."""
     return {
         "id": workflow.id,
         "name": workflow.name,
@@ -21,10 +22,15 @@ def workflow_json(call: Call, workflow: Workflow) -> Json:
 
 
 def run_json(call: Call, run: Run) -> Json:
+    """Return GitHub's JSON for a run, as of the call's time."""
     state = run.state_at(call.now)
     url = f"{call.repo_url}/actions/runs/{run.id}"
     pull = run.pull if run.pull and run.pull.branch == run.branch else None
     title = run.workflow.name if run.event == "schedule" else run.commit.message.partition("\n")[0]
+    pull_requests = []
+    if pull and not pull.fork and not pull.is_closed(call.now):
+        pull_url = f"{call.repo_url}/pulls/{pull.number}"
+        pull_requests.append({"number": pull.number, "url": pull_url, **pull_ends_json(call, pull)})
     return {
         "id": run.id,
         "name": run.workflow.name,
@@ -40,11 +46,7 @@ def run_json(call: Call, run: Run) -> Json:
         "check_suite_id": run.id + 1_000_000_000,
         "url": url,
         "html_url": f"{call.web_url}/actions/runs/{run.id}",
-        "pull_requests": [
-            {"number": pull.number, "url": f"{call.repo_url}/pulls/{pull.number}", **pull_ends_json(call, pull)}
-        ]
-        if pull and not pull.fork and not pull.is_closed(call.now)
-        else [],
+        "pull_requests": pull_requests,
         "created_at": run.created_at,
         "updated_at": state.updated_at,
         "actor": user_json(run.commit.author),
@@ -67,6 +69,7 @@ def run_json(call: Call, run: Run) -> Json:
 
 
 def job_json(call: Call, job: Job) -> Json:
+    """Return GitHub's JSON for a job, as of the call's time."""
     status = job.status_at(call.now)
     queued = status == "queued"
     completed = status == "completed"
@@ -103,10 +106,11 @@ def _steps_json(call: Call, job: Job, job_completed: bool) -> list[Json]:
     for number, step in enumerate(job.steps, 1):
         end = start + timedelta(seconds=step.seconds)
         done = reached and step.conclusion is not None and (job_completed or end <= call.now)
+        unfinished_status = "in_progress" if reached else "pending"
         documents.append(
             {
                 "name": step.name,
-                "status": "completed" if done else "in_progress" if reached else "pending",
+                "status": "completed" if done else unfinished_status,
                 "conclusion": step.conclusion if done else None,
                 "number": number,
                 "started_at": start if reached else None,
@@ -119,6 +123,7 @@ def _steps_json(call: Call, job: Job, job_completed: bool) -> list[Json]:
 
 
 def annotation_json(call: Call, message: str) -> Json:
+    """Return GitHub's JSON for a failure annotation."""
     return {
         "path": ".github",
         "start_line": 1,
@@ -131,6 +136,7 @@ def annotation_json(call: Call, message: str) -> Json:
 
 
 def artifact_json(call: Call, artifact: Artifact) -> Json:
+    """Return GitHub's JSON for an artifact."""
     url = f"{call.repo_url}/actions/artifacts/{artifact.id}"
     run = artifact.run
     return {

@@ -21,10 +21,12 @@ LATEST = datetime.max.replace(tzinfo=UTC)
 
 
 def list_workflows(call: Call) -> Reply:
+    """List the repository's workflows."""
     return call.listing(list(call.world.workflows.values()), workflow_json, "workflows")
 
 
 def list_workflow_runs(call: Call, id_or_file: str) -> Reply:
+    """List the runs of one workflow, named by its id or its file."""
     for workflow in list(call.world.workflows.values()):
         if id_or_file in (str(workflow.id), workflow.path.rpartition("/")[2]):
             return _run_listing(call, [run for run in list(call.world.runs.values()) if run.workflow is workflow])
@@ -32,10 +34,12 @@ def list_workflow_runs(call: Call, id_or_file: str) -> Reply:
 
 
 def list_runs(call: Call) -> Reply:
+    """List the runs of all workflows."""
     return _run_listing(call, list(call.world.runs.values()))
 
 
 def _run_listing(call: Call, runs: list[Run]) -> Reply:
+    """Filter the runs by the query and return a page, newest first, with GitHub's lag and limits."""
     filtered = not RUN_FILTERS.isdisjoint(call.query)
     if filtered:
         call = replace(call, now=call.now - call.quirks.index_lag)
@@ -55,10 +59,12 @@ def _run_listing(call: Call, runs: list[Run]) -> Reply:
 
 
 def _created_range(text: str) -> tuple[datetime, datetime]:
-    """GitHub's search syntax for dates, as a half-open range."""
+    """Parse GitHub's search syntax for dates into a half-open range."""
     if ".." in text:
         first, _, last = text.partition("..")
-        return EARLIEST if first == "*" else parse_time(first), LATEST if last == "*" else _just_after(last)
+        start = EARLIEST if first == "*" else parse_time(first)
+        end = LATEST if last == "*" else _just_after(last)
+        return start, end
     value = text.lstrip("<>=")
     start = parse_time(value)
     end = _just_after(value)
@@ -67,14 +73,17 @@ def _created_range(text: str) -> tuple[datetime, datetime]:
 
 
 def _just_after(text: str) -> datetime:
+    """Return the end of the second, or of the day, that `text` names."""
     return parse_time(text) + (timedelta(seconds=1) if "T" in text else timedelta(days=1))
 
 
 def get_run(call: Call, run_id: str) -> Reply:
+    """Return one run."""
     return json_reply(run_json(call, _find_run(call, run_id)))
 
 
 def list_jobs(call: Call, run_id: str) -> Reply:
+    """List the jobs of a run's newest attempt, or with `filter=all` of every attempt."""
     run = _find_run(call, run_id)
     if call.quirks.large_job_pages_fail and call.per_page == 100:
         raise ApiError(502, "Server Error")
@@ -85,6 +94,7 @@ def list_jobs(call: Call, run_id: str) -> Reply:
 
 
 def download_log(call: Call, job_id: str) -> Reply:
+    """Redirect to a completed job's log in blob storage."""
     job = _find_job(call, job_id)
     if not call.authorized:
         raise ApiError(403, "Must have admin rights to Repository.")
@@ -96,11 +106,13 @@ def download_log(call: Call, job_id: str) -> Reply:
 
 
 def list_annotations(call: Call, job_id: str) -> Reply:
+    """List a job's annotations, which appear once it has completed."""
     job = _find_job(call, job_id)
     return call.listing(job.annotations if job.status_at(call.now) == "completed" else [], annotation_json)
 
 
 def list_artifacts(call: Call, run_id: str) -> Reply:
+    """List the artifacts that a run has uploaded to GitHub so far."""
     artifacts = [
         artifact
         for artifact in _find_run(call, run_id).filled().artifacts
@@ -112,6 +124,7 @@ def list_artifacts(call: Call, run_id: str) -> Reply:
 
 
 def download_artifact(call: Call, artifact_id: str) -> Reply:
+    """Redirect to an artifact's zip in blob storage."""
     artifact = call.world.artifact(int(artifact_id))
     if not artifact or artifact.at > call.now or Store.GITHUB not in artifact.store:
         raise ApiError

@@ -31,7 +31,10 @@ MAX_JWT_SECONDS = 600
 
 
 class LocalGitHubWithApp(LocalGitHub):
-    """Its pages are on the API's address, and confirm at once whatever GitHub would ask a person."""
+    """A local GitHub with the routes of a GitHub App and of OAuth sign-in.
+
+    Its web pages share the API's URL, and immediately confirm whatever GitHub would ask a person.
+    """
 
     def __init__(self, world: World, **options: Any) -> None:
         super().__init__(world, **options)
@@ -59,15 +62,18 @@ class LocalGitHubWithApp(LocalGitHub):
 
     @property
     def private_key(self) -> str:
+        """The App's private key, as PEM."""
         form = serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL
         return _key().private_bytes(*form, serialization.NoEncryption()).decode()
 
     def _answer_api(self, request: Request) -> Reply:
+        """Serve the App's routes, and pass the rest on, accepting installation tokens until they expire."""
         for name, method, pattern, answer in self._app_routes:
-            if request.method == method and (found := re.fullmatch(pattern, request.path)):
+            match = re.fullmatch(pattern, request.path)
+            if match and request.method == method:
                 with self._lock:
                     try:
-                        reply = answer(request, *found.groups())
+                        reply = answer(request, *match.groups())
                     except ApiError as error:
                         reply = error.reply
                     return self._record(request, self._call(request, request.path), Route(name, pattern, answer), reply)
@@ -82,11 +88,14 @@ class LocalGitHubWithApp(LocalGitHub):
         return self.installation_budget if call.login == f"{SLUG}[bot]" else super()._budget_of(call)
 
     def _new_app(self, request: Request, organization: str | None) -> Reply:
+        """Accept an App's manifest, and redirect back with a code that works once."""
         self.manifest = orjson.loads(dict(parse_qsl(request.body.decode()))["manifest"])
-        self._owner, self._manifest_code = organization or self.visitor, secrets.token_hex(20)
+        self._owner = organization or self.visitor
+        self._manifest_code = secrets.token_hex(20)
         return _redirect(self.manifest["redirect_url"], code=self._manifest_code, state=request.query.get("state", ""))
 
     def _convert_manifest(self, request: Request, code: str) -> Reply:
+        """Exchange the manifest's code for the App's credentials."""
         if code != self._manifest_code:
             raise ApiError
         self._manifest_code = None
@@ -114,6 +123,7 @@ class LocalGitHubWithApp(LocalGitHub):
         return json_reply({"id": INSTALLATION_ID, "app_id": APP_ID, "suspended_at": None})
 
     def _new_token(self, request: Request, installation: str) -> Reply:
+        """Issue an installation token."""
         self._check_jwt(request)
         if not self.installed or int(installation) != INSTALLATION_ID:
             raise ApiError
@@ -133,6 +143,7 @@ class LocalGitHubWithApp(LocalGitHub):
             raise ApiError(401, "The JWT is not valid at this time")
 
     def _authorize(self, request: Request) -> Reply:
+        """Sign `visitor` in, and redirect back with an OAuth code."""
         query = request.query
         code = secrets.token_hex(10)
         if query.get("client_id") != CLIENT_ID or query.get("redirect_uri") not in self.manifest["callback_urls"]:
@@ -141,6 +152,7 @@ class LocalGitHubWithApp(LocalGitHub):
         return _redirect(query["redirect_uri"], code=code, state=query.get("state", ""))
 
     def _new_user_token(self, request: Request) -> Reply:
+        """Exchange an OAuth code for a user token, checking the client secret and the PKCE verifier."""
         form = dict(parse_qsl(request.body.decode()))
         login, challenge = self._sign_ins.pop(form.get("code", ""), ("", ""))
         proof = base64.urlsafe_b64encode(hashlib.sha256(form.get("code_verifier", "").encode()).digest()).rstrip(b"=")
@@ -160,5 +172,5 @@ def _bearer(request: Request) -> str:
     return request.headers.get("authorization", "").rpartition(" ")[2]
 
 
-def _redirect(address: str, **query: object) -> Reply:
-    return Reply(302, headers={"Location": f"{address}?{urlencode(query)}"})
+def _redirect(url: str, **query: object) -> Reply:
+    return Reply(302, headers={"Location": f"{url}?{urlencode(query)}"})

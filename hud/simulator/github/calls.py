@@ -1,8 +1,9 @@
-"""What every route is given, and the replies that they share."""
+"""What every route is given, and the responses that they share."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from math import ceil
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
@@ -33,12 +34,16 @@ class Quirks:
 
 
 class ApiError(Exception):
+    """Raised by a route to send an error response, by default a 404."""
+
     def __init__(self, status: int = 404, message: str = "Not Found") -> None:
         self.reply = error_reply(status, message)
 
 
 @dataclass(frozen=True, slots=True)
 class Call:
+    """One API request, with the world and the time as of which it is answered."""
+
     world: World
     quirks: Quirks
     now: datetime
@@ -53,28 +58,33 @@ class Call:
 
     @property
     def repo_url(self) -> str:
+        """The repository's API URL."""
         return f"{self.api_url}/repos/{self.world.name}"
 
     @property
     def web_url(self) -> str:
+        """The repository's URL on github.com."""
         return f"https://github.com/{self.world.name}"
 
     @property
     def page_number(self) -> int:
+        """The requested page, counting from 1."""
         return self._positive("page", 1)
 
     @property
     def per_page(self) -> int:
+        """The requested page size: 30 by default, and at most 100."""
         return min(self._positive("per_page", 30), 100)
 
     def time(self, parameter: str) -> datetime | None:
+        """Parse a query parameter as a time, or return None if it is absent."""
         return parse_time(self.query[parameter]) if parameter in self.query else None
 
     def page(self, items: Sequence[T], per_page: int | None = None) -> tuple[Sequence[T], dict[str, str]]:
-        """The requested slice of `items`, and the Link header that goes with it."""
+        """Return the requested slice of `items`, and the Link header that goes with it."""
         number = self.page_number
         size = per_page or self.per_page
-        last = max(1, -(-len(items) // size))
+        last = max(1, ceil(len(items) / size))
         pages = {"next": number + 1, "last": last} if number < last else {}
         if number > 1:
             pages |= {"prev": number - 1, "first": 1}
@@ -85,18 +95,22 @@ class Call:
         return items[(number - 1) * size : number * size], {"Link": links} if links else {}
 
     def listing(self, items: Sequence[T], render: Callable[["Call", T], Json], key: str = "", **extra: Any) -> Reply:
-        """One page: a bare array, or under `key` beside a total."""
+        """Respond with one page of `items`: a bare array, or under `key` beside a total."""
         shown, headers = self.page(items)
         rendered = [render(self, item) for item in shown]
         return json_reply({"total_count": len(items), **extra, key: rendered} if key else rendered, headers=headers)
 
     def _positive(self, parameter: str, default: int) -> int:
+        """Return a query parameter as a positive integer, or `default` if it is not one."""
         text = self.query.get(parameter, "")
         return int(text) if text.isdecimal() and int(text) else default
 
 
 class Route(NamedTuple):
-    """`answer` takes the call and the groups of `pattern`. Repository routes match what follows /repos/OWNER/NAME."""
+    """A named route and the function that answers it.
+
+    `answer` takes the call and the groups of `pattern`. Repository routes match what follows /repos/OWNER/NAME.
+    """
 
     name: str
     pattern: str
@@ -105,18 +119,21 @@ class Route(NamedTuple):
 
 
 def json_reply(document: object, status: int = 200, headers: dict[str, str] | None = None) -> Reply:
+    """Return a JSON response, with times written as GitHub writes them."""
     body = orjson.dumps(document, option=orjson.OPT_UTC_Z | orjson.OPT_OMIT_MICROSECONDS)
     return Reply(status, body, {"Content-Type": "application/json; charset=utf-8", **(headers or {})})
 
 
 def error_reply(status: int, message: str, headers: dict[str, str] | None = None) -> Reply:
+    """Return an error response with GitHub's JSON body."""
     document = {"message": message, "documentation_url": "https://docs.github.com/rest", "status": str(status)}
     return json_reply(document, status, headers)
 
 
 def parse_time(text: str) -> datetime:
+    """Parse an ISO 8601 time, as UTC if it has no zone. Anything else is answered with a 422."""
     try:
-        moment = datetime.fromisoformat(text)
+        parsed = datetime.fromisoformat(text)
     except ValueError:
         raise ApiError(422, f"Validation Failed: {text!r} is not an ISO 8601 time") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)

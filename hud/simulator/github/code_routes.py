@@ -10,6 +10,7 @@ UNPAGED_COMPARE_COMMITS = 250
 
 
 def get_repository(call: Call) -> Reply:
+    """Return the repository, with the caller's permissions if there is a token."""
     world = call.world
     visibility = "private" if world.private else "public"
     details = {"default_branch": world.default_branch, "visibility": visibility, "archived": False, "description": None}
@@ -18,6 +19,7 @@ def get_repository(call: Call) -> Reply:
 
 
 def list_commits(call: Call) -> Reply:
+    """List the ancestors of a ref, newest first, filtered by time and path."""
     if not call.world.tip(at=call.now):
         raise ApiError(409, "Git Repository is empty.")
     since = call.time("since")
@@ -34,12 +36,14 @@ def list_commits(call: Call) -> Reply:
 
 
 def get_commit(call: Call, ref: str) -> Reply:
+    """Return a commit with one page of its files."""
     commit = _resolve(call, ref, missing_status=422)
     files, headers = call.page(commit.files, FILES_PER_PAGE)
     return json_reply(commit_json(call, commit) | {"files": [file_json(call, path) for path in files]}, headers=headers)
 
 
 def compare(call: Call, base_ref: str, head_ref: str) -> Reply:
+    """Compare two refs: their merge base, and the commits and files that only the head has."""
     base = _resolve(call, base_ref)
     base_history = set(_history(call, base))
     head_history = _history(call, _resolve(call, head_ref))
@@ -53,7 +57,7 @@ def compare(call: Call, base_ref: str, head_ref: str) -> Reply:
     document = {
         "base_commit": commit_json(call, base),
         "merge_base_commit": commit_json(call, merge_base),
-        "status": "diverged" if ahead and behind else "ahead" if ahead else "behind" if behind else "identical",
+        "status": _comparison_status(len(ahead), behind),
         "ahead_by": len(ahead),
         "behind_by": behind,
         "total_commits": len(ahead),
@@ -65,7 +69,16 @@ def compare(call: Call, base_ref: str, head_ref: str) -> Reply:
     return json_reply(document, headers=headers)
 
 
+def _comparison_status(ahead: int, behind: int) -> str:
+    if ahead and behind:
+        return "diverged"
+    if ahead:
+        return "ahead"
+    return "behind" if behind else "identical"
+
+
 def _resolve(call: Call, ref: str, missing_status: int = 404) -> Commit:
+    """Return the commit that a SHA or a branch names, as of the call's time."""
     world = call.world
     branch = ref.removeprefix(f"{world.name.partition('/')[0]}:").removeprefix("refs/heads/")
     commit = world.commits.get(ref) or world.tip(branch, call.now)
@@ -75,15 +88,15 @@ def _resolve(call: Call, ref: str, missing_status: int = 404) -> Commit:
 
 
 def _history(call: Call, tip: Commit) -> list[Commit]:
-    """Every ancestor, newest first: like GitHub, it mixes in the commits of merged branches."""
-    found = {tip.sha: tip}
+    """Return `tip` and every ancestor, newest first: like GitHub, it mixes in the commits of merged branches."""
+    ancestors = {tip.sha: tip}
     waiting = [tip]
     while waiting:
         for sha in waiting.pop().parents:
-            if sha not in found:
-                found[sha] = call.world.commits[sha]
-                waiting.append(found[sha])
-    return sorted(found.values(), key=lambda commit: commit.at, reverse=True)
+            if sha not in ancestors:
+                ancestors[sha] = call.world.commits[sha]
+                waiting.append(ancestors[sha])
+    return sorted(ancestors.values(), key=lambda commit: commit.at, reverse=True)
 
 
 ROUTES = [

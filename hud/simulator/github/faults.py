@@ -12,6 +12,8 @@ SECONDARY_LIMIT_MESSAGE = "You have exceeded a secondary rate limit. Please wait
 
 
 class HttpFault(StrEnum):
+    """A way in which one request fails."""
+
     BAD_GATEWAY = "bad_gateway"
     SECONDARY_LIMIT = "secondary_limit"
     SECONDARY_LIMIT_WITHOUT_RETRY_AFTER = "secondary_limit_without_retry_after"
@@ -24,12 +26,14 @@ class HttpFault(StrEnum):
     ANSWER_LOST = "answer_lost"
 
 
-# Chance only brings faults that a prompt retry cures, so a client should still end up with everything.
+# Random faults are only those that a prompt retry cures, so a client should still end up with everything.
 STORAGE_FAULTS = (HttpFault.BAD_GATEWAY, HttpFault.DROPPED, HttpFault.TRUNCATED)
 API_FAULTS = (*STORAGE_FAULTS, *STORAGE_FAULTS, HttpFault.SECONDARY_LIMIT)
 
 
 class FaultPlan:
+    """Decides which requests fail: the scripted ones first, and then a random share `rate` of the rest."""
+
     def __init__(self, rate: float, seed: int) -> None:
         self.rate = rate
         self._random = random.Random(seed)
@@ -37,13 +41,15 @@ class FaultPlan:
 
     @property
     def waiting(self) -> int:
-        """Scripted faults that no request has met yet."""
+        """The number of scripted faults that no request has met yet."""
         return sum(map(len, list(self._scripted.values())))
 
     def script(self, route: str, fault: HttpFault, times: int) -> None:
+        """Queue a fault for the next `times` requests to a route."""
         self._scripted[route].extend([fault] * times)
 
     def draw(self, route: str, by_chance: tuple[HttpFault, ...]) -> HttpFault | None:
+        """Return the fault for a request to `route`: a scripted one, sometimes one of `by_chance`, or None."""
         queue = self._scripted[route] or self._scripted[ANY_ROUTE]
         if queue:
             return queue.popleft()
@@ -51,7 +57,10 @@ class FaultPlan:
 
 
 def refusal(fault: HttpFault | None, retry_after: int) -> Reply | None:
-    """The reply that takes the place of the real one. A truncated or stalled reply is the real one, cut later."""
+    """Return the response that replaces the real one under this fault, or None.
+
+    A truncated or stalled response is the real one, cut later.
+    """
     match fault:
         case HttpFault.BAD_GATEWAY:
             return Reply(502, b"<html><body><h1>502 Bad Gateway</h1></body></html>", {"Content-Type": "text/html"})

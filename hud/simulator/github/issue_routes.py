@@ -13,6 +13,7 @@ MAX_PULL_FILES = 3_000
 
 
 def list_pulls(call: Call) -> Reply:
+    """List pull requests, filtered by state, head and base."""
     pulls = _select(call, call.world.pulls.values(), call.query.get("state", "open"))
     head = call.query.get("head")
     if head:
@@ -26,6 +27,7 @@ def list_pulls(call: Call) -> Reply:
 
 
 def get_pull(call: Call, number: str) -> Reply:
+    """Return one pull request."""
     pull = _find_pull(call, number)
     document = pull_json(call, pull)
     changed_files = len(pull.heads_at(call.now)[-1].files)
@@ -33,10 +35,12 @@ def get_pull(call: Call, number: str) -> Reply:
 
 
 def list_pull_files(call: Call, number: str) -> Reply:
+    """List the files that a pull request changes."""
     return call.listing(_find_pull(call, number).heads_at(call.now)[-1].files[:MAX_PULL_FILES], file_json)
 
 
 def list_issues(call: Call) -> Reply:
+    """List issues and, as GitHub does, pull requests among them."""
     labels = set(filter(None, call.query.get("labels", "").split(",")))
     since = call.time("since")
     everything = [*call.world.issues.values(), *call.world.pulls.values()]
@@ -51,6 +55,7 @@ def list_issues(call: Call) -> Reply:
 
 
 def _select(call: Call, issues: Iterable[IssueT], state: str) -> list[IssueT]:
+    """Return the issues that exist at the call's time and are in `state`: `open`, `closed` or `all`."""
     return [
         issue
         for issue in list(issues)
@@ -59,6 +64,7 @@ def _select(call: Call, issues: Iterable[IssueT], state: str) -> list[IssueT]:
 
 
 def _ordered(call: Call, issues: list[IssueT], direction: str) -> list[IssueT]:
+    """Sort issues by when they were created, or with `sort=updated` by when they were updated."""
     by_update = call.query.get("sort") == "updated"
     return sorted(
         issues,

@@ -10,10 +10,12 @@ from hud.simulator.world import repository_id
 
 
 def user_json(login: str) -> Json:
+    """Return GitHub's JSON for a user or a bot."""
     return {"login": login, "id": zlib.crc32(login.encode()), "type": "Bot" if login.endswith("[bot]") else "User"}
 
 
 def repository_json(call: Call, fork: str | None = None) -> Json:
+    """Return GitHub's JSON for the repository, or for its fork OWNER/NAME."""
     full_name = fork or call.world.name
     owner, _, name = full_name.partition("/")
     return {
@@ -29,10 +31,12 @@ def repository_json(call: Call, fork: str | None = None) -> Json:
 
 
 def signature_json(commit: Commit) -> Json:
+    """Return the name and email of a commit's author."""
     return {"name": commit.author, "email": f"{commit.author}@example.com"}
 
 
 def commit_json(call: Call, commit: Commit) -> Json:
+    """Return GitHub's JSON for a commit, without its files."""
     signature = {**signature_json(commit), "date": commit.at}
     return {
         "sha": commit.sha,
@@ -46,6 +50,7 @@ def commit_json(call: Call, commit: Commit) -> Json:
 
 
 def file_json(call: Call, path: str) -> Json:
+    """Return GitHub's JSON for a changed file, with line counts made up from its path."""
     digest = hashlib.sha1(path.encode())
     additions = 1 + digest.digest()[0] % 40
     deletions = digest.digest()[1] % 15
@@ -60,11 +65,15 @@ def file_json(call: Call, path: str) -> Json:
 
 
 def head_label(call: Call, pull: Pull) -> str:
+    """Return a pull request's head as OWNER:BRANCH."""
     return f"{(pull.fork or call.world.name).partition('/')[0]}:{pull.branch}"
 
 
 def pull_ends_json(call: Call, pull: Pull) -> Json:
-    """The head and the base. As on GitHub, `base.sha` is the base branch at the last push, not the merge base."""
+    """Return the `head` and `base` of a pull request's JSON.
+
+    As on GitHub, `base.sha` is the base branch at the last push, not the merge base.
+    """
     head = pull.heads_at(call.now)[-1]
     base = call.world.tip(pull.base_branch, head.at) or pull.base_commit
     return {
@@ -79,6 +88,7 @@ def pull_ends_json(call: Call, pull: Pull) -> Json:
 
 
 def pull_json(call: Call, pull: Pull) -> Json:
+    """Return GitHub's JSON for a pull request, as of the call's time."""
     merge_commit = pull.merge_commit if pull.is_closed(call.now) else None
     return {
         **_conversation_json(call, pull),
@@ -91,6 +101,7 @@ def pull_json(call: Call, pull: Pull) -> Json:
 
 
 def issue_json(call: Call, issue: Issue) -> Json:
+    """Return GitHub's JSON for an issue, or for a pull request that is listed as one."""
     document = _conversation_json(call, issue) | {"comments": len(issue.comments_at(call.now))}
     if isinstance(issue, Pull):
         pull = pull_json(call, issue)
@@ -99,6 +110,7 @@ def issue_json(call: Call, issue: Issue) -> Json:
 
 
 def comment_json(call: Call, issue: Issue, comment: Comment) -> Json:
+    """Return GitHub's JSON for a comment."""
     conversation = _conversation_json(call, issue)
     return {
         "id": comment.id,
@@ -113,6 +125,7 @@ def comment_json(call: Call, issue: Issue, comment: Comment) -> Json:
 
 
 def _conversation_json(call: Call, issue: Issue) -> Json:
+    """Return the fields that issues and pull requests have in common."""
     closed = issue.is_closed(call.now)
     return {
         "id": call.world.id * 10 + issue.number,

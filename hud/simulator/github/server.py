@@ -1,4 +1,4 @@
-"""Puts the routes behind what all requests share: tokens, rate limits, ETags, faults and a journal."""
+"""Puts the routes behind what all requests share: tokens, rate limits, ETags, faults and a request log."""
 
 import hashlib
 import re
@@ -40,7 +40,7 @@ class RequestLogEntry:
 
 
 class LocalGitHub:
-    """Serves a world as of `clock()`, from entering the context until leaving it."""
+    """A GitHub API and an S3 that serve a world as of `clock()`, from entering the context until leaving it."""
 
     def __init__(
         self,
@@ -80,20 +80,23 @@ class LocalGitHub:
 
     @property
     def url(self) -> str:
+        """The base URL of the API."""
         return self._api.url
 
     @property
     def s3_url(self) -> str:
+        """The base URL of S3 and of the blob storage."""
         return self._storage.url
 
     def fail(self, route: str, fault: HttpFault | str, times: int = 1) -> None:
-        """Spoils the next requests to the named route, or to any route with `*`."""
+        """Make the next requests fail: those to the named route, or to any route with `*`."""
         names = {known.name for known in (*SITE_ROUTES, *REPOSITORY_ROUTES, *storage_routes.ROUTES)}
         if route != ANY_ROUTE and route not in names:
             raise ValueError(f"No route is named {route!r}. Choose from: {', '.join(sorted(names))}.")
         self.faults.script(route, HttpFault(fault), times)
 
     def _answer_api(self, request: Request) -> Reply:
+        """Respond to an API request, after checking its token, the planted faults and the rate limit."""
         with self._lock:
             route, arguments, link_path = self._route_api(request)
             call = self._call(request, link_path)
@@ -109,7 +112,8 @@ class LocalGitHub:
             if not reply:
                 reply = _conditional(request, _run(route, call, arguments))
                 counted = not (reply.status == 304 and call.authorized)
-                budget.used += counted
+                if counted:
+                    budget.used += 1
             if fault is HttpFault.ANSWER_LOST:
                 reply = Reply(0)
             reply.truncated = fault is HttpFault.TRUNCATED
@@ -118,6 +122,7 @@ class LocalGitHub:
             return self._record(request, call, route, reply, counted)
 
     def _answer_storage(self, request: Request) -> Reply:
+        """Respond to a storage request. Like the real storage, it refuses one that carries a token."""
         with self._lock:
             route, arguments = _match(storage_routes.ROUTES, request.method, request.path)
             call = self._call(request, request.path)
@@ -131,11 +136,11 @@ class LocalGitHub:
             return self._record(request, call, route, reply)
 
     def _route_api(self, request: Request) -> tuple[Route, Sequence[str], str]:
-        """The route, its arguments, and the path that paging links use."""
-        found = REPOSITORY_PATH.fullmatch(request.path)
-        if not found:
+        """Return the route, its arguments, and the path that paging links use."""
+        match = REPOSITORY_PATH.fullmatch(request.path)
+        if not match:
             return *_match(SITE_ROUTES, request.method, request.path), request.path
-        name, number, rest = found.groups("")
+        name, number, rest = match.groups("")
         route, arguments = _match(REPOSITORY_ROUTES, request.method, rest)
         known = name.lower() == self.world.name.lower() or number == str(self.world.id)
         if not known or (self.world.private and "authorization" not in request.headers):
@@ -150,6 +155,7 @@ class LocalGitHub:
         return Call(self.world, self.quirks, now, self.url, self.s3_url, path, request.query, authorized, login, body)
 
     def _record(self, request: Request, call: Call, route: Route, reply: Reply, counted: bool = False) -> Reply:
+        """Add the request to `requests`, and return `reply`."""
         self.requests.append(
             RequestLogEntry(
                 request.method,
@@ -177,6 +183,7 @@ SITE_ROUTES = [Route("user", "/user", _get_user)]
 
 
 def _document(request: Request) -> Any:
+    """Return the request's JSON body, or None if it has none."""
     try:
         return orjson.loads(request.body)
     except orjson.JSONDecodeError:
@@ -188,13 +195,18 @@ def _not_found(call: Call, *arguments: str) -> Reply:
 
 
 def _match(routes: Sequence[Route], method: str, path: str) -> tuple[Route, Sequence[str]]:
+    """Return the first route that matches, with its arguments, or else a route that answers 404."""
     for route in routes:
-        if method == route.method and (found := re.fullmatch(route.pattern, path)):
-            return route, found.groups()
+        if method != route.method:
+            continue
+        match = re.fullmatch(route.pattern, path)
+        if match:
+            return route, match.groups()
     return Route("unknown", "", _not_found), ()
 
 
 def _run(route: Route, call: Call, arguments: Sequence[str]) -> Reply:
+    """Call a route, turning an `ApiError` into its response."""
     try:
         return route.answer(call, *arguments)
     except ApiError as error:
@@ -202,7 +214,9 @@ def _run(route: Route, call: Call, arguments: Sequence[str]) -> Reply:
 
 
 def _conditional(request: Request, reply: Reply) -> Reply:
+    """Add an ETag to a successful GET, or return a 304 if the client already has that ETag."""
     if reply.status != 200 or request.method != "GET":
         return reply
-    etag = reply.headers["ETag"] = f'W/"{hashlib.sha1(reply.body).hexdigest()}"'
+    etag = f'W/"{hashlib.sha1(reply.body).hexdigest()}"'
+    reply.headers["ETag"] = etag
     return Reply(304, headers={"ETag": etag}) if request.headers.get("if-none-match") == etag else reply

@@ -12,11 +12,13 @@ XML_DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 
 
 def storage_error(status: int, code: str) -> Reply:
+    """Return an error response with S3's XML body."""
     body = f"{XML_DECLARATION}<Error><Code>{code}</Code></Error>"
     return Reply(status, body.encode(), {"Content-Type": "application/xml"})
 
 
 def get_log_blob(call: Call, job_id: str) -> Reply:
+    """Serve a job's log from GitHub's blob storage."""
     job = call.world.job(int(job_id))
     if not job or job.log is None:
         return storage_error(404, "BlobNotFound")
@@ -24,11 +26,13 @@ def get_log_blob(call: Call, job_id: str) -> Reply:
 
 
 def get_artifact_blob(call: Call, artifact_id: str) -> Reply:
+    """Serve an artifact's zip from GitHub's blob storage."""
     artifact = call.world.artifact(int(artifact_id))
     return _zip_reply(artifact) if artifact else storage_error(404, "BlobNotFound")
 
 
 def get_s3_log(call: Call, job_id: str) -> Reply:
+    """Serve a completed job's log from S3, gzipped."""
     job = call.world.job(int(job_id))
     if not job or job.log is None or Store.S3 not in job.store or job.status_at(call.now) != "completed":
         return storage_error(404, "NoSuchKey")
@@ -37,6 +41,7 @@ def get_s3_log(call: Call, job_id: str) -> Reply:
 
 
 def get_s3_artifact(call: Call, key: str) -> Reply:
+    """Serve an artifact's zip from S3."""
     artifact = _objects(call, key).get(key)
     if artifact:
         return _zip_reply(artifact)
@@ -45,6 +50,7 @@ def get_s3_artifact(call: Call, key: str) -> Reply:
 
 
 def list_s3_artifacts(call: Call) -> Reply:
+    """List one page of the artifacts under a prefix, as S3's ListObjectsV2 does."""
     if not call.quirks.s3_listing:
         return storage_error(403, "AccessDenied")
     prefix = call.query.get("prefix", "")
@@ -75,15 +81,18 @@ def _zip_reply(artifact: Artifact) -> Reply:
 
 
 def _objects(call: Call, prefix: str) -> dict[str, Artifact]:
+    """Return the artifacts on S3 whose keys start with `prefix`, by key."""
     run_id, slash, _ = prefix.removeprefix(f"{call.world.name}/").partition("/")
     if slash and run_id.isdecimal():
-        runs = [run] if (run := call.world.runs.get(int(run_id))) else []
+        named_run = call.world.runs.get(int(run_id))
+        runs = [named_run] if named_run else []
     else:
         runs = [run for run in list(call.world.runs.values()) if f"{call.world.name}/{run.id}".startswith(prefix)]
     return {key: item for run in runs for key, item in _run_objects(call, run).items() if key.startswith(prefix)}
 
 
 def _run_objects(call: Call, run: Run) -> dict[str, Artifact]:
+    """Return the artifacts of a run that have reached S3 by the call's time, by key."""
     copied_by = call.now - call.quirks.s3_copy_delay
     copied_attempts = {
         attempt for attempt in range(1, run.attempt + 1) if run.state_at(copied_by, attempt).status == "completed"

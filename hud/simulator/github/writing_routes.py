@@ -1,6 +1,7 @@
 """Comments, checks, re-runs and issues: what a bot writes, with the refusals that it must expect."""
 
 import base64
+from operator import attrgetter
 from typing import Any
 
 from hud.simulator.comments import Check, Comment
@@ -14,6 +15,7 @@ MAX_DESCRIPTION_LENGTH = 140
 
 
 def list_comments(call: Call, number: str) -> Reply:
+    """List the comments on one issue or pull request."""
     issue = _find_issue(call, number)
     since = call.time("since")
     comments = [item for item in issue.comments_at(call.now) if not since or item.updated_at >= since]
@@ -21,19 +23,22 @@ def list_comments(call: Call, number: str) -> Reply:
 
 
 def list_all_comments(call: Call) -> Reply:
+    """List the comments on all issues and pull requests."""
     since = call.time("since")
-    issues = [*call.world.issues.values(), *call.world.pulls.values()]
-    found = [(issue, item) for issue in issues for item in issue.comments_at(call.now)]
-    found = [(issue, item) for issue, item in found if not since or item.updated_at >= since]
     by_update = call.query.get("sort") == "updated"
-    found.sort(
-        key=lambda pair: (pair[1].updated_at if by_update else pair[1].created_at, pair[1].id),
-        reverse="sort" in call.query and call.query.get("direction") == "desc",
-    )
-    return call.listing(found, lambda call, pair: comment_json(call, *pair))
+    descending = "sort" in call.query and call.query.get("direction") == "desc"
+    issue_of = {}
+    for issue in (*call.world.issues.values(), *call.world.pulls.values()):
+        for comment in issue.comments_at(call.now):
+            if not since or comment.updated_at >= since:
+                issue_of[comment] = issue
+    order = attrgetter("updated_at" if by_update else "created_at", "id")
+    comments = sorted(issue_of, key=order, reverse=descending)
+    return call.listing(comments, lambda call, comment: comment_json(call, issue_of[comment], comment))
 
 
 def add_comment(call: Call, number: str) -> Reply:
+    """Post a comment as the caller, unless the issue is locked."""
     issue = _find_issue(call, number)
     if issue.locked:
         raise ApiError(403, "Unable to create comment because issue is locked.")
@@ -42,7 +47,7 @@ def add_comment(call: Call, number: str) -> Reply:
 
 
 def edit_comment(call: Call, comment_id: str) -> Reply:
-    """As on GitHub, write permission is enough to edit anyone's."""
+    """Replace a comment's body. As on GitHub, write permission is enough to edit anyone's."""
     issue, comment = _find_comment(call, int(comment_id))
     comment.body = _comment_body(call)
     comment.updated_at = call.now
@@ -50,6 +55,7 @@ def edit_comment(call: Call, comment_id: str) -> Reply:
 
 
 def add_status(call: Call, sha: str) -> Reply:
+    """Add a commit status."""
     state = _field(call, "state")
     description = call.body.get("description") or ""
     if sha not in call.world.commits or len(description) > MAX_DESCRIPTION_LENGTH:
@@ -59,6 +65,7 @@ def add_status(call: Call, sha: str) -> Reply:
 
 
 def add_check_run(call: Call) -> Reply:
+    """Create a check run, which only an App may do."""
     check = Check(_field(call, "head_sha"), _field(call, "name"), "pending", "", len(call.world.checks) + 1)
     if not call.login.endswith("[bot]"):
         raise ApiError(403, "You must authenticate via a GitHub App.")
@@ -67,6 +74,7 @@ def add_check_run(call: Call) -> Reply:
 
 
 def edit_check_run(call: Call, check_id: str) -> Reply:
+    """Update a check run's conclusion and title."""
     check = next((item for item in call.world.checks if item.id == int(check_id)), None)
     if not check:
         raise ApiError
@@ -74,12 +82,14 @@ def edit_check_run(call: Call, check_id: str) -> Reply:
 
 
 def _update_check(call: Call, check: Check) -> Json:
-    """One that has completed stays so."""
-    check.state, check.title = call.body.get("conclusion", check.state), _field(call, "output")["title"]
+    """Apply the request to a check run and return its JSON. One that has completed stays so."""
+    check.title = _field(call, "output")["title"]
+    check.state = call.body.get("conclusion", check.state)
     return {"id": check.id, "head_sha": check.sha, "name": check.name}
 
 
 def rerun_job(call: Call, job_id: str) -> Reply:
+    """Re-run one job of a run's newest attempt."""
     job = call.world.job(int(job_id))
     if not job:
         raise ApiError
@@ -89,6 +99,7 @@ def rerun_job(call: Call, job_id: str) -> Reply:
 
 
 def rerun_failed_jobs(call: Call, run_id: str) -> Reply:
+    """Re-run the jobs of the newest attempt that neither passed nor were skipped."""
     run = call.world.runs.get(int(run_id))
     if not run:
         raise ApiError
@@ -105,6 +116,7 @@ def _rerun(call: Call, run: Run, jobs: list[Job]) -> Reply:
 
 
 def open_issue(call: Call) -> Reply:
+    """Open an issue as the caller."""
     title = _field(call, "title")
     body = call.body.get("body", "")
     labels = call.body.get("labels", ())
@@ -113,6 +125,7 @@ def open_issue(call: Call) -> Reply:
 
 
 def edit_issue(call: Call, number: str) -> Reply:
+    """Change an issue's body, or close or reopen it."""
     _require_write(call)
     issue = _find_issue(call, number)
     issue.body = call.body.get("body", issue.body)
@@ -124,11 +137,13 @@ def edit_issue(call: Call, number: str) -> Reply:
 
 
 def get_permission(call: Call, login: str) -> Reply:
+    """Return a user's permission on the repository."""
     permission = call.world.permissions.get(login, "none" if call.world.private else "read")
     return json_reply({"permission": permission, "role_name": permission, "user": user_json(login)})
 
 
 def get_contents(call: Call, path: str) -> Reply:
+    """Return a file of the default branch, in base64."""
     if path not in call.world.contents:
         raise ApiError
     content = base64.encodebytes(call.world.contents[path].encode()).decode()
@@ -143,6 +158,7 @@ def _require_write(call: Call) -> None:
 
 
 def _field(call: Call, name: str) -> Any:
+    """Return a required field of the request's body, after checking that the caller may write."""
     _require_write(call)
     if not isinstance(call.body, dict) or not call.body.get(name):
         raise ApiError(422, f"Validation Failed: {name} is missing")

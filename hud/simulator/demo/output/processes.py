@@ -14,7 +14,10 @@ UNSUPPORTED = "skipIfRocm: test doesn't currently work on the ROCm stack"
 
 @dataclass(frozen=True)
 class Process:
-    """With a `mishap`, the last case ended the process. A `retry` runs that case alone."""
+    """One pytest process and the cases that it ran.
+
+    With a planted failure (`mishap`), the last case ended the process. A `retry` runs that case alone.
+    """
 
     cases: list[Case]
     report_id: str
@@ -23,34 +26,37 @@ class Process:
 
     @property
     def crashed(self) -> bool:
+        """Whether a signal killed the process."""
         return self.mishap is not None and self.mishap.course is RetryOutcome.CRASHES
 
 
 def processes(execution: JobPlan, suite: Suite) -> list[Process]:
+    """Return the processes in which a job runs one test file, in order."""
     random = Random(f"{execution.seed} {suite.file}")
     finished: list[Process] = []
     cases: list[Case] = []
 
-    def finish(ran: list[Case], mishap: PlantedFailure | None = None, retry: int = 0) -> None:
-        finished.append(Process(ran, random.randbytes(8).hex(), mishap, retry))
+    def finish(ran: list[Case], planted: PlantedFailure | None = None, retry: int = 0) -> None:
+        finished.append(Process(ran, random.randbytes(8).hex(), planted, retry))
 
     for test, usual_seconds in suite.seconds.items():
         seconds = usual_seconds * execution.machine.slowness * (0.9 + 0.2 * random.random())
+        planted = execution.mishaps.get(test)
         if test in suite.skipped or test in execution.skip_messages:
             cases.append(Case(test, "skipped", 0.001, execution.skip_messages.get(test, UNSUPPORTED)))
-        elif not (mishap := execution.mishaps.get(test)):
+        elif not planted:
             cases.append(Case(test, "passed", seconds))
-        elif mishap.course is RetryOutcome.PASSES_ON_RERUN:
-            cases.append(failed_case(test, seconds, mishap.error, random)._replace(outcome="passed", reruns=1))
+        elif planted.course is RetryOutcome.PASSES_ON_RERUN:
+            cases.append(failed_case(test, seconds, planted.error, random)._replace(outcome="passed", reruns=1))
         else:
-            failed = failed_case(test, seconds, mishap.error, random)._replace(reruns=RERUNS_IN_A_PROCESS)
-            finish([*cases, failed], mishap)
+            failed = failed_case(test, seconds, planted.error, random)._replace(reruns=RERUNS_IN_A_PROCESS)
+            finish([*cases, failed], planted)
             cases = []
-            if not mishap.is_fatal:
+            if not planted.is_fatal:
                 finish([Case(test, "passed", seconds)], retry=1)
                 continue
             for retry in range(1, PROCESSES_PER_TEST):
-                finish([failed], mishap, retry)
+                finish([failed], planted, retry)
             if not execution.keep_going:
                 return finished
     if cases:
@@ -59,6 +65,7 @@ def processes(execution: JobPlan, suite: Suite) -> list[Process]:
 
 
 def failed_case(test: str, seconds: float, error: str, random: Random) -> Case:
+    """Return a failed case with PyTorch's traceback, filling the placeholders of `error` at random."""
     file, class_name, name = test.split("::")
     message = error.format(number=f"{random.uniform(0.001, 0.09):.6f}", address=f"0x7f{random.getrandbits(28):07x}000")
     statement = "self.assertEqual(actual, expected)" if message.startswith("Assert") else "actual = op(*sample.args)"

@@ -10,6 +10,7 @@ DISABLED_TEST_ERROR = "AssertionError: Scalars are not close!\n\nAbsolute differ
 
 
 def report_archive(execution: JobPlan) -> bytes:
+    """Return the job's zip of JUnit reports, with one report for each process that did not crash."""
     reports = {
         report_path(suite.file, process.report_id): junit_xml(process.cases)
         for suite in execution.suite_seconds()
@@ -27,5 +28,6 @@ def report_archive(execution: JobPlan) -> bytes:
 
 
 def report_path(file: str, report_id: str) -> str:
+    """Return the path at which run_test.py stores the report of one process."""
     invoking_file = file.removesuffix(".py").replace("/", ".")
     return f"test-reports/python-pytest/{invoking_file}/{invoking_file}-{report_id}.xml"

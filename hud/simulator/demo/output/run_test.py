@@ -20,7 +20,8 @@ RESET = "\x1b[0m"
 
 
 def write_test_run(log: JobLog, execution: JobPlan, deadline: datetime) -> None:
-    verdicts = []
+    """Write run_test.py's output for all of a job's files, stopping at `deadline`."""
+    failure_lines = []
     for test in execution.repeats:
         module = test.partition(".py::")[0]
         _announce(log, module, f"--flake-runs={REPEATS_OF_A_DISABLED_TEST}")
@@ -30,13 +31,13 @@ def write_test_run(log: JobLog, execution: JobPlan, deadline: datetime) -> None:
         if (deadline - log.now).total_seconds() < seconds:
             return
         log.wait(seconds)
-        verdict = _write_result(log, execution, suite)
-        if verdict:
-            verdicts.append(verdict)
-            log.write(verdict)
+        failure_line = _write_result(log, execution, suite)
+        if failure_line:
+            failure_lines.append(failure_line)
+            log.write(failure_line)
         log.write(f"Finished {suite.module} 1/1 ... {_clock(log)}, took {seconds / 60:.2f}min")
-    log.write(*verdicts)
-    if verdicts and not execution.keep_going:
+    log.write(*failure_lines)
+    if failure_lines and not execution.keep_going:
         log.write("Tip: You can keep running tests even on failure by passing --keep-going to run_test.py.")
 
 
@@ -49,15 +50,16 @@ def _log_path(module: str, seed: int) -> str:
 
 
 def _announce(log: JobLog, module: str, retry_option: str) -> None:
+    """Write the lines with which run_test.py starts a file."""
     argv = [PYTHON, "-bb", f"{module}.py", "--shard-id=1", "--num-shards=1", "-v", "--use-pytest", "-x", retry_option]
     log.write(f"Running {module} 1/1 ... {_clock(log)}", f"Executing {argv} ... {_clock(log)}")
 
 
-def _write_result(log: JobLog, execution: JobPlan, suite: Suite) -> str | None:
-    """Returns the file's verdict line, if it failed."""
+def _write_result(log: JobLog, plan: JobPlan, suite: Suite) -> str | None:
+    """Write the output of one file. If it failed, return the line that says so."""
     label = f"{suite.module} 1/1"
-    path = _log_path(suite.module, execution.seed)
-    ran = processes(execution, suite) if not suite.seconds.keys().isdisjoint(execution.mishaps) else []
+    path = _log_path(suite.module, plan.seed)
+    ran = processes(plan, suite) if not suite.seconds.keys().isdisjoint(plan.mishaps) else []
     if len(ran) <= 1:
         log.write(f"{label} was successful, full logs can be found in artifacts with path {path}")
         return None
@@ -73,7 +75,7 @@ def _write_result(log: JobLog, execution: JobPlan, suite: Suite) -> str | None:
         elif process.retry == PROCESSES_PER_TEST - 1:
             failed.append(test)
             log.write(f"FAILED CONSISTENTLY: {test}")
-            log.write(KEEPING_GOING if execution.keep_going else "Stopping at first consistent failure")
+            log.write(KEEPING_GOING if plan.keep_going else "Stopping at first consistent failure")
         elif process.mishap:
             log.write("Retrying single test...")
     if flaky:
@@ -87,6 +89,7 @@ def _write_result(log: JobLog, execution: JobPlan, suite: Suite) -> str | None:
 
 
 def _write_process(log: JobLog, suite: Suite, process: Process) -> None:
+    """Write the pytest output of one process."""
     tests = list(suite.seconds)
     last = process.cases[-1]
     already_run = tests.index(process.cases[0].test)
@@ -119,6 +122,7 @@ def _write_process(log: JobLog, suite: Suite, process: Process) -> None:
 
 
 def _progress_lines(case: Case, percent: int) -> list[str]:
+    """Return pytest's verbose line for each try of a case."""
     colour = {"passed": GREEN, "failed": RED}.get(case.outcome, YELLOW)
     words = ["('RERUN', {'yellow': True})"] * case.reruns + [f"{colour}{case.outcome.upper()}{RESET}"]
     return [f"{case.test} {word} [{case.seconds:.4f}s] [{percent:3}%]" for word in words]

@@ -1,4 +1,4 @@
-"""A job's log, step by step. The scripts hold error messages that never fire, as the real ones do."""
+"""A job's log, step by step. The scripts contain error messages that never fire, as the real ones do."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -23,6 +23,7 @@ BUILD_TARGETS = 7412
 
 
 def full_log(execution: JobPlan) -> bytes:
+    """Return the job's whole log, with the output of each step that ran."""
     log = JobLog(execution.started_at)
     for step in execution.steps():
         if step.conclusion == "skipped":
@@ -60,9 +61,9 @@ def _setup_rocm(log: JobLog, job: JobPlan, step: Step) -> None:
     processor = "AMD EPYC 7713 64-Core Processor"
     agents = [(processor, "CPU-XX", processor), *((gpu.gfx, uuid, gpu.marketing_name) for uuid in job.machine.uuids)]
     for number, (name, uuid, marketing_name) in enumerate(agents, 1):
-        facts = {"Name": name, "Uuid": uuid, "Marketing Name": marketing_name, "Device Type": uuid[:3]}
+        fields = {"Name": name, "Uuid": uuid, "Marketing Name": marketing_name, "Device Type": uuid[:3]}
         log.write("*******", f"Agent {number}", "*******")
-        log.write(*(f"  {key + ':':<25}{value:<35}" for key, value in facts.items()))
+        log.write(*(f"  {key + ':':<25}{value:<35}" for key, value in fields.items()))
     log.write("*** Done ***")
     log.run(GPU_COUNT_SCRIPT)
     log.run(DISK_SCRIPT)

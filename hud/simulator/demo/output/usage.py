@@ -14,6 +14,7 @@ MONITOR_ERROR = (
 
 
 def usage_archive(execution: JobPlan, job: Job) -> bytes:
+    """Return a zip with the job's usage log, in which each test file puts a different load on the GPUs."""
     random = Random(execution.seed)
     gpus = [] if execution.monitor == "no_gpu_data" else execution.machine.uuids
     names = [step.name for step in job.steps]

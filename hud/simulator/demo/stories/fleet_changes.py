@@ -22,8 +22,11 @@ NEEDS_TWO_GPUS = "::test_multi_gpu_"
 
 
 def move_to_mi250(ci: SimulatedCI) -> None:
-    """Two workflows get MI250 pools, three times the shards, and a job that first copies the image to a registry
-    nearby. Results come sooner, but the tests that need two GPUs are now skipped."""
+    """Move two workflows to MI250 pools, half-way through the demo.
+
+    They get three times the shards, and a job that first copies the image to a registry nearby. Results come sooner,
+    but the tests that need two GPUs are now skipped.
+    """
     workflows = ("_pull-image", "_rocm-test", *(lane.workflow for lane in BEFORE))
     files = [f".github/workflows/{name}.yml" for name in workflows]
 
@@ -44,8 +47,8 @@ def move_to_mi250(ci: SimulatedCI) -> None:
             job.step_seconds[PULL_IMAGE] //= 6
             job.step_seconds[CHECKOUT] //= 3
         if len(job.machine.uuids) < 2:
-            needy = (test for suite in job.suites for test in suite.runnable if NEEDS_TWO_GPUS in test)
-            job.skip_messages |= dict.fromkeys(needy, "Need at least 2 GPUs")
+            multi_gpu_tests = (test for suite in job.suites for test in suite.runnable if NEEDS_TWO_GPUS in test)
+            job.skip_messages |= dict.fromkeys(multi_gpu_tests, "Need at least 2 GPUs")
 
     ci.at(ci.day(7.0, give_or_take=0), land)
     ci.on_lane(lay_out)
@@ -53,12 +56,14 @@ def move_to_mi250(ci: SimulatedCI) -> None:
 
 
 def silent_host(ci: SimulatedCI) -> None:
+    """Make one host stop taking jobs."""
     host = ci.fleet.claim()
     ci.world.truth.mark("silent_host", str(host.name))
     ci.at(ci.day(9.6), partial(setattr, host, "busy_until", ci.end + timedelta(days=365)))
 
 
 def slow_host(ci: SimulatedCI) -> None:
+    """Make one MI300 machine take 30% longer."""
     machine = ci.fleet.pools[MI300_POOL][0]
     machine.slowness *= 1.3
     ci.world.truth.mark("slow_host", machine.uuids[0])

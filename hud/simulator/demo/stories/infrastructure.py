@@ -21,7 +21,7 @@ JOB_LIMIT = timedelta(hours=4)
 
 
 def hanging_host(ci: SimulatedCI) -> None:
-    """From mid-way on, one host's GPU hangs in half of its jobs, in whichever test is running."""
+    """Make one host's GPU hang in half of its jobs from mid-way on, in whichever test is running."""
     host = ci.fleet.claim()
     since = ci.day(6.8)
     hangs = evenly_random(ci.random, 0.5)
@@ -38,6 +38,7 @@ def hanging_host(ci: SimulatedCI) -> None:
 
 
 def full_disk(ci: SimulatedCI) -> None:
+    """Fill one host's disk for six hours, in which it takes most jobs and fails them in set-up."""
     host = ci.fleet.claim()
     since = ci.day(8.0)
     host.greedy_during = (since, since + timedelta(hours=6))
@@ -55,6 +56,7 @@ def full_disk(ci: SimulatedCI) -> None:
 
 
 def registry_outage(ci: SimulatedCI) -> None:
+    """Fail the image pull of every GPU job for five hours."""
     since = ci.day(5.0)
     output = "error pulling image configuration: received unexpected HTTP status: 503 Service Unavailable"
 
@@ -66,17 +68,19 @@ def registry_outage(ci: SimulatedCI) -> None:
 
 
 def slow_image_pull(ci: SimulatedCI) -> None:
-    """The time limit strikes during the tests, but the pull is what used it up."""
+    """Time one job out during its tests, after a slow image pull has used up most of the limit."""
 
-    def crawl(job: JobPlan) -> None:
+    def pull_slowly(job: JobPlan) -> None:
         job.step_seconds[PULL_IMAGE] = ci.random.randint(185, 200) * 60
         annotation = f"The job running on runner {job.runner} has exceeded the maximum execution time of 240 minutes."
         job.interruption = Interruption(job.started_at + JOB_LIMIT, annotation, ExpectedCause("slow_image_pull", INFRA))
 
-    ci.once("slow_image_pull", ci.day(9.3), MI200_DEFAULT, crawl)
+    ci.once("slow_image_pull", ci.day(9.3), MI200_DEFAULT, pull_slowly)
 
 
 def lost_runner(ci: SimulatedCI) -> None:
+    """Make one job lose its runner, so that it has no log."""
+
     def vanish(job: JobPlan) -> None:
         annotation = f"The self-hosted runner: {job.runner} lost communication with the server."
         at = job.started_at + timedelta(minutes=ci.random.randint(15, 40))

@@ -1,6 +1,6 @@
 """Two nightly workflows: Docker images of three branches, and a kernel library's test matrix.
 
-They have machines and luck of their own, so they change nothing in the other stories.
+They have separate machines and random numbers, so they change nothing in the other stories.
 """
 
 from datetime import datetime, timedelta
@@ -26,26 +26,30 @@ ON_TRUNK = frozenset({"new", "unknown", "broken_trunk", "flaky"})
 
 
 def docker_nightlies(ci: SimulatedCI) -> None:
-    """One night is never started. Later a ROCm nightly breaks the image of the `nightly` branch."""
+    """Build three Docker images each night.
+
+    One night is never started. Later a ROCm nightly breaks the image of the `nightly` branch.
+    """
 
     def build(night: int) -> None:
-        run = _scheduled(ci, "docker-nightly")
+        run = _add_scheduled_run(ci, "docker-nightly")
         for branch, torch in BRANCHES.items():
             rocm = f"7.13.0a{ci.now:%Y%m%d}"
             commit = Random(f"{branch} {night if branch == 'nightly' else night // 4}").randbytes(4).hex()
             tag = f"pytorch-{branch.replace('/', '-')}-{commit}-rocm{rocm}-ubuntu24.04-py3.12-gfx950-dcgpu"
             broken = branch == "nightly" and night >= FIRST_BROKEN_NIGHT
             error = "ImportError: libhipblaslt.so.1: cannot open shared object file: No such file or directory"
-            steps = [Step("Checkout", 40), Step("Build Docker image", 900, "failure" if broken else "success")]
+            conclusion = "failure" if broken else "success"
+            push = Step("Push Docker image", 0, "skipped") if broken else Step("Push Docker image", 180)
             job = ci.world.add_job(
                 run,
                 f"Nightly | torch {branch.removeprefix('release/')} | MI355",
-                conclusion="failure" if broken else "success",
+                conclusion=conclusion,
                 runner="GitHub Actions 7",
-                steps=[*steps, Step("Push Docker image", *((0, "skipped") if broken else (180, "success")))],
+                steps=[Step("Checkout", 40), Step("Build Docker image", 900, conclusion), push],
                 log=partial(image_build_log, IMAGE_NAME, tag, f"{torch}+rocm{rocm}", error if broken else "", ci.now),
             )
-            _blame(ci, job, "broken_nightly_image")
+            _record_cause(ci, job, "broken_nightly_image")
 
     for night in range(DAYS):
         if night != MISSED_NIGHT:
@@ -53,15 +57,18 @@ def docker_nightlies(ci: SimulatedCI) -> None:
 
 
 def kernel_nightlies(ci: SimulatedCI) -> None:
-    """Each job holds two GPUs and uses one. One night it hangs, and on another it runs out of GPU memory."""
+    """Test a kernel library each night, in jobs that reserve two GPUs and use one.
+
+    One night a job hangs, and on another one runs out of GPU memory.
+    """
 
     def test(night: int) -> None:
-        run = _scheduled(ci, "kernels-nightly")
+        run = _add_scheduled_run(ci, "kernels-nightly")
         for python in ("3.12", "3.14"):
             random = Random(f"{night} {python}")
             samples = [Sample(gpus=(0, 0), gpu_memory=(0, 0))] * 4
             for file in ("test/gemm/test_fp8.py", "test/attention/test_flash.py", "test/quantize/test_fp4.py"):
-                samples += [_working(random, file) for _ in range(random.randint(10, 14))]
+                samples += [_busy_sample(random, file) for _ in range(random.randint(10, 14))]
             conclusion = "success"
             output = "212 passed in 1080.00s"
             annotations = []
@@ -86,22 +93,23 @@ def kernel_nightlies(ci: SimulatedCI) -> None:
             )
             log = partial(_usage_archive, job, samples)
             ci.world.add_artifact(run, f"usage-log-runattempt1-test_{job.id}", log, at=job.completed_at)
-            _blame(ci, job, "nightly_hang" if annotations else "nightly_out_of_memory")
+            _record_cause(ci, job, "nightly_hang" if annotations else "nightly_out_of_memory")
 
     for night in range(DAYS):
         ci.at(_night(ci, night, hours_before_end=7), partial(test, night))
 
 
 def _night(ci: SimulatedCI, night: int, hours_before_end: int) -> datetime:
+    """Return when a nightly starts: some hours before the end of the day `night`, counting from 0."""
     return ci.start + timedelta(days=night + 1, hours=-hours_before_end)
 
 
-def _scheduled(ci: SimulatedCI, workflow: str) -> Run:
+def _add_scheduled_run(ci: SimulatedCI, workflow: str) -> Run:
     tip = ci.world.branches[ci.world.default_branch][-1]
     return ci.world.add_run(tip, workflow=workflow, event="schedule", at=ci.now)
 
 
-def _working(random: Random, file: str) -> Sample:
+def _busy_sample(random: Random, file: str) -> Sample:
     busy = random.uniform(35, 95)
     return Sample(random.uniform(5, 14), (busy, 0), gpu_memory=(busy / 3, 0), command=f"python -m pytest {file}")
 
@@ -110,7 +118,8 @@ def _usage_archive(job: Job, samples: list[Sample]) -> bytes:
     return zip_archive({"usage_log.txt": usage_log(job.started_at, samples, interval=SAMPLE_SECONDS, job_id=job.id)})
 
 
-def _blame(ci: SimulatedCI, job: Job, story: str) -> None:
+def _record_cause(ci: SimulatedCI, job: Job, story: str) -> None:
+    """Record the story as the cause of the job's failure, if it failed."""
     if job.conclusion != "success":
         ci.world.truth.jobs[job.id] = JobTruth((story,), ON_TRUNK)
         ci.world.truth.mark(story, job.id)

@@ -22,6 +22,7 @@ NEW = ("new",)
 
 
 def compile_error(ci: SimulatedCI) -> None:
+    """Open a pull request that breaks the build."""
     source = "aten/src/ATen/native/cuda/Reduce.cuh"
     location = "/var/lib/jenkins/workspace/aten/src/ATen/native/hip/Reduce.cuh:412:27"
     output = f"""\x1b[31mFAILED: \x1b[0mcaffe2/CMakeFiles/torch_hip.dir/ReduceSumProdKernel.hip.o
@@ -39,6 +40,7 @@ ninja: build stopped: subcommand failed."""
 
 
 def crashing_test(ci: SimulatedCI) -> None:
+    """Open a pull request that crashes a test with a GPU memory fault."""
     suite = ci.catalogue.claim()
     test = ci.random.choice(suite.runnable)
     error = "Memory access fault by GPU node-2 (Agent handle: {address}) on address {address}. Reason: Unknown."
@@ -48,6 +50,7 @@ def crashing_test(ci: SimulatedCI) -> None:
 
 
 def flaky_test_really_broken(ci: SimulatedCI) -> None:
+    """Open a pull request that breaks a known flaky test, with a different error."""
     story = "flaky_test_really_broken"
     test = ci.world.truth.flakes[0].test
     suite = ci.catalogue.suite_of(test)
@@ -58,6 +61,7 @@ def flaky_test_really_broken(ci: SimulatedCI) -> None:
 
 
 def flake_beside_real_failure(ci: SimulatedCI) -> None:
+    """Open a pull request with a known flake and a real failure in the same shard."""
     story = "flake_beside_real_failure"
     flake = ci.world.truth.flakes[0]
     flaky_suite = ci.catalogue.suite_of(flake.test)
@@ -73,6 +77,7 @@ def flake_beside_real_failure(ci: SimulatedCI) -> None:
 
 
 def partial_rerun(ci: SimulatedCI) -> None:
+    """Open a pull request that fails on a flake, and passes when the failed job is re-run."""
     flake = ci.world.truth.flakes[1]
 
     def fail_only_at_first(job: JobPlan) -> None:
@@ -85,6 +90,7 @@ def partial_rerun(ci: SimulatedCI) -> None:
 
 
 def superseded_push(ci: SimulatedCI) -> None:
+    """Open a pull request whose jobs are cancelled by a second push."""
     opened_at = ci.day(8.8)
     pushed_at = opened_at + timedelta(minutes=65)
 
@@ -100,11 +106,18 @@ def superseded_push(ci: SimulatedCI) -> None:
 
 
 def from_a_fork(ci: SimulatedCI) -> None:
-    """Its branch is called main, and must not be taken for trunk."""
-    ci.at(ci.day(10.1), lambda: ci.world.truth.mark("from_a_fork", ci.propose(*harmless_change(ci), fork=True).number))
+    """Open a pull request from a fork. Its branch is called main, and must not be taken for trunk."""
+
+    def propose() -> None:
+        pull = ci.propose(*harmless_change(ci), fork=True)
+        ci.world.truth.mark("from_a_fork", pull.number)
+
+    ci.at(ci.day(10.1), propose)
 
 
 def waiting_in_the_queue(ci: SimulatedCI) -> None:
+    """Open a pull request whose GPU jobs are still queued at the end."""
+
     def wait(job: JobPlan) -> None:
         if job.gpu:
             job.started_at = max(job.started_at, ci.end + timedelta(minutes=10 * job.shard))
@@ -112,8 +125,15 @@ def waiting_in_the_queue(ci: SimulatedCI) -> None:
     _propose(ci, "waiting_in_the_queue", ci.end - timedelta(minutes=45), *harmless_change(ci), wait)
 
 
-def _planted_failures(mishaps: dict[str, PlantedFailure]) -> JobHook:
-    return lambda job: job.mishaps.update({test: mishap for test, mishap in mishaps.items() if job.runs(test)})
+def _planted_failures(failures: dict[str, PlantedFailure]) -> JobHook:
+    """Return a hook that plants each failure in the jobs that run its test."""
+
+    def plant(job: JobPlan) -> None:
+        for test, failure in failures.items():
+            if job.runs(test):
+                job.mishaps[test] = failure
+
+    return plant
 
 
 def _propose(
@@ -125,7 +145,7 @@ def _propose(
     hook: JobHook,
     then: Callable[[Pull], None] | None = None,
 ) -> None:
-    """Opens a pull request whose jobs alone are shown to the hook."""
+    """Schedule a pull request, and apply the hook to its jobs alone. `then` is called once it is open."""
 
     def propose() -> None:
         pull = ci.propose(title, files, adds=story)
@@ -133,5 +153,9 @@ def _propose(
         if then:
             then(pull)
 
+    def edit_job(job: JobPlan) -> None:
+        if story in job.traits:
+            hook(job)
+
     ci.at(at, propose)
-    ci.on_job(lambda job: hook(job) if story in job.traits else None)
+    ci.on_job(edit_job)

@@ -15,7 +15,7 @@ NEXT_ROCM_VERSION = "7.1.0"
 
 
 def reverted_regression(ci: SimulatedCI) -> None:
-    """A pull request is merged over its own failures. Two innocent ones inherit them before the revert."""
+    """Merge a pull request despite its failures, then revert it. Two innocent ones inherit them meanwhile."""
     cause = "reverted_regression"
     suite = ci.catalogue.claim()
     tests = sorted(ci.random.sample(suite.runnable, 2))
@@ -27,7 +27,11 @@ def reverted_regression(ci: SimulatedCI) -> None:
     def propose() -> None:
         pull = ci.propose(title, [suite.source], adds=cause)
         ci.world.truth.mark(cause, pull.number)
-        ci.at(merged_at, lambda: ci.at(reverted_at, partial(revert, pull, ci.merge(pull))))
+        ci.at(merged_at, partial(merge, pull))
+
+    def merge(pull: Pull) -> None:
+        culprit = ci.merge(pull)
+        ci.at(reverted_at, partial(revert, pull, culprit))
 
     def revert(pull: Pull, culprit: Commit) -> None:
         link = f"https://github.com/{ci.world.name}/pull/{pull.number}"
@@ -45,7 +49,7 @@ def reverted_regression(ci: SimulatedCI) -> None:
 
 
 def open_regression(ci: SimulatedCI) -> None:
-    """A pull request that never ran on ROCm breaks MI200 alone, and nobody has fixed it yet."""
+    """Merge a pull request that never ran on ROCm and breaks MI200 alone. Nobody fixes it."""
     cause = "open_regression"
     suite = ci.catalogue.claim()
     test = ci.random.choice(suite.runnable)
@@ -66,7 +70,7 @@ def open_regression(ci: SimulatedCI) -> None:
 
 
 def image_change(ci: SimulatedCI) -> None:
-    """A new ROCm release breaks a test. The image stays, and a later commit works around it."""
+    """Break a test with a new ROCm release. The image stays, and a later commit works around it."""
     cause = "image_change"
     suite = ci.catalogue.claim()
     test = ci.random.choice(suite.runnable)
@@ -102,7 +106,7 @@ def _break_tests(
     gpus: Collection[str] = ("mi200", "mi300"),
     culprit_title: str = "",
 ) -> None:
-    """Fails the tests on commits that have the trait `cause`, and not yet `{cause}_fixed`."""
+    """Fail the tests on commits that have the trait `cause`, and not yet `{cause}_fixed`."""
     first_failing_runs: dict[DemoLane, Run] = {}
 
     def fair_verdicts(job: JobPlan) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """Three release branches, the backports to them, and the bot that reports on Jenkins and cherry-picks.
 
-They are written once the fortnight has been played, since they copy what happened on trunk.
+They are written once the two weeks have been played, since they copy what happened on trunk.
 """
 
 from collections.abc import Sequence
@@ -21,25 +21,30 @@ JENKINS = "https://jenkins.example.com/job/pytorch/job/ci"
 
 
 def release_branches(ci: SimulatedCI) -> None:
+    """Add three release branches with their backports, after everything else has happened."""
     ci.at(ci.end, lambda: _Releases(ci).write())
 
 
 class _Releases:
+    """Writes the release branches. `broken` lists the tests that fail there after the image upgrade."""
+
     def __init__(self, ci: SimulatedCI) -> None:
         self.ci = ci
         self.world = ci.world
         truth = self.world.truth
         [self.upgrade] = [item for item in truth.regressions if item.cause == "image_change"]
-        # Trunk has mended the first of these, and only skips the second.
+        # Trunk has fixed the first of these, and only skips the second.
         self.broken = [*self.upgrade.tests, str(truth.landmarks["disabled_tests"][0])]
         self.tests = [*self.broken, *(test for item in truth.regressions if not item.fixed_by for test in item.tests)]
         runners = {job.runner for run in self.world.runs.values() for job in run.jobs if MI200_POOL in job.labels}
         self.runners = sorted(name for name in runners if name and not name.startswith(tuple(truth.bad_hosts)))
 
     def day(self, number: float) -> datetime:
+        """Return the time `number` days after the start."""
         return self.ci.start + timedelta(days=number)
 
     def write(self) -> None:
+        """Cut the three branches, and write what happens on them."""
         for branch, day in ((OLDEST, 0.1), (PREVIOUS, 0.4), (NEWEST, 4.8)):
             cut = self.world.add_commit(self.day(day), branch=branch, message=f"[{branch}] Pin the dependencies")
             self.test(cut, branch)
@@ -48,6 +53,7 @@ class _Releases:
         self.fix_for_every_branch()
 
     def earlier_fix(self) -> None:
+        """Merge a fix into the newest release. One backport of it is merged, and the other is dropped."""
         pull = self.propose(NEWEST, 5.4, "Guard against empty inputs in layer_norm (SIM-4102)")
         self.build(pull, 5.5, 1, "SUCCESS")
         self.test(self.world.merge(pull, self.day(5.7)), NEWEST)
@@ -58,7 +64,7 @@ class _Releases:
         dropped.closed_at = self.day(7)
 
     def image_upgrade(self) -> None:
-        """The newest release takes the new image from trunk, but not the commit that works around it."""
+        """Cherry-pick trunk's new image onto the newest release, but not the commit that works around it."""
         original = self.world.commits[self.upgrade.culprit]
         message = f"{original.message}\n(cherry picked from commit {original.sha})"
         copy = self.world.add_commit(self.day(8.5), branch=NEWEST, message=message, files=original.files)
@@ -67,6 +73,7 @@ class _Releases:
         self.test(later, NEWEST, self.broken)
 
     def fix_for_every_branch(self) -> None:
+        """Merge a fix and ask the bot to backport it, which conflicts on the oldest branch."""
         pull = self.propose(NEWEST, 11.2, "Seed the dropout state of RNNs for SIM-4217")
         self.build(pull, 11.25, 1, "NOT_BUILT")
         self.build(pull, 11.4, 2, "SUCCESS")
@@ -80,9 +87,11 @@ class _Releases:
         self.world.truth.mark("backported", pull.number)
 
     def propose(self, branch: str, day: float, title: str) -> Pull:
+        """Open a pull request against a release branch."""
         return self.world.add_pull(self.day(day), base_branch=branch, title=f"[{branch}] {title}", author="sim-dev-07")
 
     def backport(self, pull: Pull, branch: str, day: float) -> Pull:
+        """Open the bot's cherry-pick of a pull request onto a branch."""
         return self.world.add_pull(
             self.day(day),
             base_branch=branch,
@@ -93,14 +102,19 @@ class _Releases:
         )
 
     def say(self, pull: Pull, day: float, text: str) -> None:
+        """Comment on a pull request as the bot."""
         self.world.add_comment(pull, self.day(day), text, author=BOT)
 
     def build(self, pull: Pull, day: float, number: int, result: str) -> None:
+        """Post the bot's comment on a finished Jenkins build."""
         link = f"Links: [Build artifacts]({JENKINS}/job/PR-{pull.number}/{number}/artifact)"
         self.say(pull, day, f"Jenkins build for {pull.head.sha} commit finished as {result}\n{link}")
 
     def test(self, commit: Commit, branch: str, failing: Sequence[str] = (), verdict: str = "broken_trunk") -> None:
-        """Only Jenkins tests the oldest branch, and only its pull requests."""
+        """Run the smoke tests on a commit of a release branch.
+
+        The oldest branch gets no run: only Jenkins tests it, and only its pull requests.
+        """
         if branch == OLDEST:
             return
         run = self.world.add_run(commit, workflow="release", branch=branch)
@@ -122,4 +136,5 @@ class _Releases:
 
 
 def _created(backport: Pull) -> str:
+    """Return the bot's sentence that announces a backport."""
     return f"Created branch {backport.branch} and #{backport.number}"

@@ -1,4 +1,4 @@
-"""An ordinary fortnight: commits land, schedules fire, and harmless pull requests come and go."""
+"""Two ordinary weeks: commits land, schedules fire, and harmless pull requests come and go."""
 
 from datetime import timedelta
 from functools import partial
@@ -38,15 +38,18 @@ TITLES = (
 
 
 def harmless_change(ci: SimulatedCI) -> tuple[str, list[str]]:
-    """A title and the files that go with it."""
+    """Return a random title and file list for a commit that breaks nothing."""
     suite = ci.random.choice([suite for suites in ci.catalogue.suites.values() for suite in suites])
     subject = ci.random.choice(suite.subjects)
     if ci.random.random() < 0.15:
         return f"[docs] Add an example for {subject}", ["torch/_torch_docs.py", "docs/source/notes/hip.rst"]
-    return ci.random.choice(TITLES).format(subject), [suite.source, f"test/{suite.file}"][: ci.random.randint(1, 2)]
+    title = ci.random.choice(TITLES).format(subject)
+    files = [suite.source, f"test/{suite.file}"]
+    return title, files[: ci.random.randint(1, 2)]
 
 
 def trunk_commits(ci: SimulatedCI) -> None:
+    """Land harmless commits on trunk throughout the demo."""
     count = DAYS * COMMITS_A_DAY
     times = [ci.start, *(ci.day(DAYS * index / count, give_or_take=0.13) for index in range(1, count + 1))]
     for at in times:
@@ -54,6 +57,7 @@ def trunk_commits(ci: SimulatedCI) -> None:
 
 
 def scheduled_runs(ci: SimulatedCI) -> None:
+    """Run each lane on trunk, on its schedule."""
     for lane, (hours, minutes_before_end) in SCHEDULES.items():
         at = ci.end - timedelta(minutes=minutes_before_end)
         while at > ci.start:
@@ -62,18 +66,24 @@ def scheduled_runs(ci: SimulatedCI) -> None:
 
 
 def ordinary_pull_requests(ci: SimulatedCI) -> None:
+    """Open harmless pull requests, and merge four in five of them."""
+
     def propose(lanes: list[DemoLane], merges: bool) -> None:
         pull = ci.propose(*harmless_change(ci), lanes=lanes, keep_going=False)
         if merges:
             ci.at(ci.now + timedelta(hours=ci.random.randint(6, 30)), partial(ci.merge, pull))
 
+    lane_choices = ([MI200_DEFAULT], [MI200_DEFAULT, MI300_DEFAULT], [MI200_DEFAULT, MI200_DISTRIBUTED])
     for index in range(ORDINARY_PULL_REQUESTS):
-        lanes = [MI200_DEFAULT, *[[], [MI300_DEFAULT], [MI200_DISTRIBUTED]][index % 3]]
+        lanes = lane_choices[index % 3]
         ci.at(ci.day(1.1 + index * 1.03), partial(propose, lanes, index % 5 != 4))
 
 
 def monitoring(ci: SimulatedCI) -> None:
-    """The monitor fails on AMD GPUs until a commit repairs it and switches it on for the default config too."""
+    """Decide which jobs run the utilization monitor, and whether it works.
+
+    The monitor fails on AMD GPUs until a commit repairs it and switches it on for the default config too.
+    """
     files = ["tools/stats/monitor.py", ".github/workflows/rocm-mi200.yml"]
     ci.at(ci.day(5.6), partial(ci.land, "[ROCm] Repair the utilization monitor", files, adds="working_monitor"))
 

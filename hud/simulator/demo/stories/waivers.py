@@ -10,6 +10,7 @@ from hud.simulator.demo.stories.chance import evenly_random
 
 
 def unstable_lane(ci: SimulatedCI) -> None:
+    """Mark the distributed lane unstable with an issue, and time out a quarter of its jobs from then on."""
     lane = MI200_DISTRIBUTED
     since = ci.day(10.4)
     times_out = evenly_random(ci.random, 0.25)
@@ -22,18 +23,21 @@ def unstable_lane(ci: SimulatedCI) -> None:
         "WorkNCCL(OpType=ALLREDUCE, Timeout(ms)=300000)"
     )
 
-    def wobble(job: JobPlan) -> None:
+    def time_out_sometimes(job: JobPlan) -> None:
         if job.lane == lane and job.run.created_at >= since:
             job.extras.append("unstable")
             if next(times_out):
                 test = ci.random.choice(ci.random.choice(job.suites).runnable)
                 job.mishaps[test] = PlantedFailure(error, ExpectedCause("unstable_lane", ("unstable",)))
 
-    ci.on_job(wobble)
+    ci.on_job(time_out_sometimes)
 
 
 def disabled_tests(ci: SimulatedCI) -> None:
-    """One always fails, one sometimes does, and one has passed every repeat since a fix."""
+    """Disable three tests with issues.
+
+    One always fails, one sometimes does, and one has passed every repeat since a fix.
+    """
     _disable(ci, failures=(50, 50))
     _disable(ci, failures=(2, 9))
     repaired = _disable(ci, failures=(10, 25))
@@ -44,6 +48,7 @@ def disabled_tests(ci: SimulatedCI) -> None:
 
 
 def _disable(ci: SimulatedCI, failures: tuple[int, int]) -> str:
+    """Disable a test with an issue, and return its id. `failures` is the range of how many of its repeats fail."""
     test = ci.random.choice(ci.catalogue.claim().runnable)
     file, class_name, name = test.split("::")
     issue = ci.world.add_issue(
