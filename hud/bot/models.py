@@ -15,7 +15,7 @@ class BotSettings(models.Model):
         ON = "on"
 
     repository = models.OneToOneField(Repository, models.CASCADE, primary_key=True, related_name="+")
-    mode = models.TextField(default=Mode.PREVIEW)
+    mode = models.TextField(choices=Mode, default=Mode.PREVIEW)
     switched_on_at = models.DateTimeField(null=True)
     problem = models.TextField(default="")
     """Why it is in preview although it was switched on."""
@@ -96,14 +96,14 @@ class BotAction(models.Model):
         CAPPED = "capped"
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
-    kind = models.TextField()
+    kind = models.TextField(choices=Kind)
     actor = models.TextField(default="")
     """Empty for automation."""
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="bot_actions")
     test = models.TextField(default="")
     issue = models.IntegerField(null=True)
     reason = models.TextField()
-    state = models.TextField(default=State.WAITING)
+    state = models.TextField(choices=State, default=State.WAITING)
     outcome = models.TextField(default="")
     at = models.DateTimeField()
 

@@ -73,7 +73,7 @@ class WeeklyReport(Filtered):
         """Left out of the archive, and deleted in time."""
 
     week = models.DateField()
-    purpose = models.TextField()
+    purpose = models.TextField(choices=Purpose)
     asked_at = models.DateTimeField()
     built_at = models.DateTimeField(null=True)
     subject = models.TextField(default="")
@@ -154,7 +154,7 @@ class Alert(models.Model):
     """One trouble, as one channel knows it."""
 
     channel = models.ForeignKey(AlertChannel, models.CASCADE, related_name="alerts")
-    topic = models.TextField()
+    topic = models.TextField(choices=Topic)
     key = models.TextField()
     incident = models.ForeignKey(Incident, models.CASCADE, null=True, related_name="+")
     title = models.TextField()
@@ -196,7 +196,7 @@ class Message(models.Model):
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False, related_name="+")
     key = models.CharField(max_length=32)
     """Equal for messages of which only one may be sent."""
-    kind = models.TextField()
+    kind = models.TextField(choices=Kind)
     address = models.TextField()
     subscription = models.ForeignKey(Subscription, models.SET_NULL, null=True, related_name="messages")
     report = models.ForeignKey(WeeklyReport, models.CASCADE, null=True, related_name="messages")

@@ -1,15 +1,19 @@
-"""Operations of the project's own. Django takes no file that starts with an underscore for a migration."""
+"""Migration operations that keep a first start short.
+
+Django rebuilds every related model class after each operation, which takes seconds. These drop the classes instead, so
+that they are built once. Django takes no file that starts with an underscore for a migration.
+"""
 
 from contextlib import suppress
 
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor as Editor
-from django.db.migrations import CreateModel
+from django.db.migrations import CreateModel, SeparateDatabaseAndState
 from django.db.migrations.operations.base import Operation
 from django.db.migrations.state import ProjectState
 
 
 class CreateModels(Operation):
-    """Django builds every related model anew after each CreateModel, which takes seconds. This builds them once."""
+    """Creates many models as one operation."""
 
     def __init__(self, operations: list[CreateModel]) -> None:
         self.operations = operations
@@ -30,3 +34,12 @@ class CreateModels(Operation):
     def database_backwards(self, app_label: str, editor: Editor, before: ProjectState, after: ProjectState) -> None:
         for operation in reversed(self.operations):
             operation.database_backwards(app_label, editor, before, after)
+
+
+class AlterChoices(SeparateDatabaseAndState):
+    """Changes the choices of many fields as one operation, and touches no table."""
+
+    def state_forwards(self, app_label: str, state: ProjectState) -> None:
+        with suppress(AttributeError):
+            del state.apps
+        super().state_forwards(app_label, state)

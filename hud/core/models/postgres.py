@@ -1,31 +1,22 @@
-"""What only PostgreSQL has, and so no migration holds. All of it is safe to repeat."""
+"""Tunes PostgreSQL, in ways that models cannot declare. Nothing here applies to SQLite."""
 
-import logging
 from typing import Any
 
-from django.db import DatabaseError, connections, transaction
+from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
+from django.db.migrations.recorder import MigrationRecorder
 from django.db.models.signals import post_migrate
 from django.dispatch import receiver
 
-from ingest.errors import first_line
+from hud.migrations._postgres import create_search_indexes
 
-logger = logging.getLogger(__name__)
-
-SEARCHED = {
-    "hud_test": ["name"],
-    "hud_commit": ["message"],
-    "hud_pullrequest": ["title"],
-    "hud_failure": ["text", "error", "test", "signature", "excerpt_text"],
-}
-"""The columns in which the search box looks for any part of a text."""
-WIDE_ROWS = {"hud_job": 800, "hud_failure": 1000}
-"""In a longer row, the steps or the excerpt are stored apart, so that reading many rows does not read them too."""
+SEARCH_INDEX_MIGRATION = ("hud", "0002_choices_and_search_indexes")
 
 
 @receiver(connection_created)
 def tune_connection(connection: BaseDatabaseWrapper, **_: Any) -> None:
+    """Set up each new PostgreSQL connection to read many rows quickly."""
     if connection.vendor == "postgresql":
         # Not imported on SQLite, which would pay a tenth of a second for it.
         from hud.core.models.postgres_times import TimeLoader
@@ -36,24 +27,13 @@ def tune_connection(connection: BaseDatabaseWrapper, **_: Any) -> None:
 
 
 @receiver(post_migrate)
-def tune_postgres(sender: Any, using: str, **_: Any) -> None:
+def tune_postgres(sender: Any, using: str, plan: Any = None, **_: Any) -> None:
+    """Retry the search indexes when `hud migrate` has no migration to apply.
+
+    Their migration skips them if it may not add `pg_trgm`, and is never run again once an administrator has added it.
+    """
     connection = connections[using]
-    if sender.label != "hud" or connection.vendor != "postgresql":
+    if plan or sender.label != "hud" or connection.vendor != "postgresql":
         return
-    if not {*SEARCHED, *WIDE_ROWS} <= set(connection.introspection.table_names()):
-        return
-    with connection.cursor() as cursor:
-        for table, size in WIDE_ROWS.items():
-            cursor.execute(f"ALTER TABLE {table} SET (toast_tuple_target = {size})")
-        try:
-            with transaction.atomic(using):
-                cursor.execute("CREATE EXTENSION IF NOT EXISTS pg_trgm")
-                for table, columns in SEARCHED.items():
-                    # As Django writes `icontains`.
-                    key = ", ".join(f"UPPER({column}::text) gin_trgm_ops" for column in columns)
-                    cursor.execute(f"CREATE INDEX IF NOT EXISTS {table}_trigrams ON {table} USING gin ({key})")
-                # A failure takes 8 KB in the unsorted part of its index, which every search reads through.
-                cursor.execute("ALTER INDEX hud_failure_trigrams SET (gin_pending_list_limit = 128)")
-        except DatabaseError as error:
-            cause = first_line(error)
-            logger.warning("Search will be slow without the extension pg_trgm (%s). Add it, then `hud migrate`.", cause)
+    if SEARCH_INDEX_MIGRATION in MigrationRecorder(connection).applied_migrations():
+        create_search_indexes(connection)

@@ -62,6 +62,11 @@ class WorkKind(models.TextChoices):
     PRUNE = "prune", "Delete old data"
 
 
+def work_kind_choices() -> list[tuple[str, str]]:
+    """Return the choices of `Work.kind`. Migrations name this function, so a new kind needs no migration."""
+    return WorkKind.choices
+
+
 class Priority(IntEnum):
     """The order in which GitHub's budget is spent. Within one priority, the newest goes first."""
 
@@ -90,7 +95,7 @@ class Work(models.Model):
     """One piece of work, safe to do twice and in any order. The row is deleted once it is done."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
-    kind = models.TextField()
+    kind = models.TextField(choices=work_kind_choices)
     key = models.TextField()
     payload = models.JSONField(default=dict)
     job = models.ForeignKey("hud.Job", models.CASCADE, null=True, related_name="+")

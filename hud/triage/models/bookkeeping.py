@@ -20,7 +20,7 @@ class Change(models.Model):
         EVERYTHING = "everything"
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
-    kind = models.TextField()
+    kind = models.TextField(choices=Kind)
     key = models.TextField()
     at = models.DateTimeField(null=True)
 

@@ -66,7 +66,7 @@ class Activity(models.Model):
     incident = models.ForeignKey(Incident, models.CASCADE, null=True, related_name="activity")
     job = models.ForeignKey(Job, models.CASCADE, null=True, related_name="activity")
     actor = models.TextField()
-    action = models.TextField()
+    action = models.TextField(choices=Action)
     text = models.TextField()
     """The note; or what was done, worded to follow the actor's name: "assigned it to kim"."""
     at = models.DateTimeField()
