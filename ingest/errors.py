@@ -10,5 +10,5 @@ class LimitError(UnreadableError):
 
 
 def first_line(error: Exception) -> str:
-    """A database's or a broker's message can go on for a page."""
+    """Return the first line of an error's message, since a database's or a broker's can go on for a page."""
     return str(error).strip().partition("\n")[0]

@@ -12,7 +12,10 @@ GB = 1024 * MB
 
 @dataclass(frozen=True)
 class Limits:
-    """Each field is also a setting: `log_bytes` is HUD_MAX_LOG_BYTES."""
+    """The largest input of each kind that is read.
+
+    Each field is also a setting: `log_bytes` is HUD_MAX_LOG_BYTES.
+    """
 
     log_bytes: int = 2 * GB
     log_line_bytes: int = 16 * KB
@@ -34,6 +37,7 @@ DEFAULT_LIMITS = Limits()
 
 
 def size_text(size: int) -> str:
+    """Format a number of bytes for a message, like `1.5 MB`."""
     for unit, name in ((GB, "GB"), (MB, "MB"), (KB, "KB")):
         if size >= unit:
             return f"{size / unit:.4g} {name}"
@@ -41,12 +45,13 @@ def size_text(size: int) -> str:
 
 
 def check_size(name: str, size: int, max_bytes: int) -> None:
+    """Raise LimitError if `size` is above `max_bytes`. `name` says in the message what is too large."""
     if size > max_bytes:
         raise LimitError(f"{name} is larger than the limit of {size_text(max_bytes)}")
 
 
 def capped(chunks: Iterable[bytes], name: str, max_bytes: int) -> Iterator[bytes]:
-    """Raises LimitError in place of the chunk that passes the limit."""
+    """Yield the chunks, and raise LimitError in place of the one that passes `max_bytes` in total."""
     size = 0
     for chunk in chunks:
         size += len(chunk)

@@ -37,6 +37,8 @@ MAX_COMMANDS = 50
 
 
 class GpuReading(NamedTuple):
+    """One sample of one GPU: how busy it and its memory are, in percent, and its memory in MiB."""
+
     busy: float | None
     memory_busy: float | None
     used_mib: float | None
@@ -44,7 +46,10 @@ class GpuReading(NamedTuple):
 
 
 def read_head(path: str) -> str:
-    """The start of a file, or nothing: a driver's files come and go, and fail while a GPU resets."""
+    """Return the first 4 KB of a file, or an empty string if it cannot be read.
+
+    A driver's files come and go, and fail while a GPU resets.
+    """
     try:
         descriptor = os.open(path, os.O_RDONLY)
         try:
@@ -56,6 +61,7 @@ def read_head(path: str) -> str:
 
 
 def parse_number(text: str, unit: float = 1, highest: float = 1e18) -> float | None:
+    """Return the number in `text` divided by `unit`, or None unless it is between 0 and `highest`."""
     try:
         value = float(text)
     except ValueError:
@@ -64,8 +70,12 @@ def parse_number(text: str, unit: float = 1, highest: float = 1e18) -> float | N
 
 
 def visible_gpu_indexes(uuids: Sequence[str], *variables: str) -> list[int]:
-    """The positions that the first variable with a value picks, by index or by the start of a UUID."""
-    setting = next((value for value in (os.environ.get(name, "").strip() for name in variables) if value), "all")
+    """Return the indexes of the GPUs that a variable like CUDA_VISIBLE_DEVICES selects.
+
+    The first of `variables` that has a value decides. It names GPUs by index or by the start of a UUID.
+    """
+    values = (os.environ.get(name, "").strip() for name in variables)
+    setting = next(filter(None, values), "all")
     if setting == "all":
         return list(range(len(uuids)))
     chosen: list[int] = []
@@ -78,35 +88,36 @@ def visible_gpu_indexes(uuids: Sequence[str], *variables: str) -> list[int]:
 
 
 class AmdGpus:
-    """Reads the amdgpu driver's files, so it needs no ROCm library."""
+    """The AMD GPUs that this job can use. It reads the amdgpu driver's files, so it needs no ROCm library."""
 
     def __init__(self, root: Path) -> None:
         cards = []
         for card in (root / "sys/class/drm").glob("card*"):
             device = card / "device"
-            if not card.name[4:].isdecimal() or read_head(f"{device}/vendor").strip() not in (AMD_VENDOR, ""):
+            number = card.name[len("card") :]
+            if not number.isdecimal() or read_head(f"{device}/vendor").strip() not in (AMD_VENDOR, ""):
                 continue
             nodes = sorted(node.name for node in (device / "drm").glob("renderD*"))
             # A container sees every card in sysfs, but only its own under /dev/dri.
             is_ours = not nodes or (root / "dev/dri" / nodes[0]).exists()
             if is_ours and any((device / name).exists() for name in ("gpu_busy_percent", "mem_info_vram_total")):
-                cards.append((nodes[:1], int(card.name[4:]), str(device)))
+                cards.append((nodes[:1], int(number), str(device)))
         devices = [device for _, _, device in sorted(cards)]
         # HIP counts among those that ROCr has left.
         for variables in (("ROCR_VISIBLE_DEVICES",), ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")):
-            devices = [
-                devices[index] for index in visible_gpu_indexes([self._uuid(device) for device in devices], *variables)
-            ]
+            uuids = [self._uuid(device) for device in devices]
+            devices = [devices[index] for index in visible_gpu_indexes(uuids, *variables)]
         self._devices = devices
         self.uuids = [self._uuid(device) for device in devices]
 
     @staticmethod
     def _uuid(device: str) -> str:
-        """As `rocminfo` spells it."""
+        """Return a device's UUID as `rocminfo` spells it, or an empty string if it has none."""
         unique = read_head(f"{device}/unique_id").strip()
         return f"GPU-{unique}" if unique.strip("0") else ""
 
     def sample(self) -> list[GpuReading | None]:
+        """Return a reading for each GPU, in the order of `uuids`."""
         return [
             GpuReading(
                 parse_number(read_head(f"{device}/gpu_busy_percent"), highest=100),
@@ -119,32 +130,38 @@ class AmdGpus:
 
 
 class NvidiaGpus:
-    """Follows one looping `nvidia-smi`. Starting it for each sample is slow, and would hang with the GPU."""
+    """The NVIDIA GPUs that this job can use, read from one looping `nvidia-smi`.
+
+    Starting it for each sample is slow, and would hang with the GPU.
+    """
 
     def __init__(self, interval: float) -> None:
         self._program = shutil.which("nvidia-smi")
         self._interval = interval
         self._process: subprocess.Popen[bytes] | None = None
         self._output = -1
-        self._held = b""
+        self._partial_line = b""
         self._retry_at = 0.0
-        self._readings: dict[str, tuple[str, GpuReading]] = {}
+        # Both are keyed by nvidia-smi's index.
+        self._readings: dict[str, GpuReading] = {}
+        self._uuid_by_index: dict[str, str] = {}
         self._indexes: list[str] = []
         self.uuids: list[str] = []
         if self._program:
             self._start(self._program)
             deadline = time.monotonic() + NVIDIA_START_SECONDS
             # Its first round is over when it falls silent, or begins the second.
-            while time.monotonic() < deadline and self._take(0.3 if self._readings else NVIDIA_START_SECONDS):
+            while time.monotonic() < deadline and self._read_output(0.3 if self._readings else NVIDIA_START_SECONDS):
                 pass
-            found = sorted(self._readings, key=int)
-            chosen = visible_gpu_indexes([self._readings[index][0] for index in found], "CUDA_VISIBLE_DEVICES")
-            self._indexes = [found[position] for position in chosen]
-            self.uuids = [self._readings[index][0] for index in self._indexes]
+            indexes = sorted(self._readings, key=int)
+            chosen = visible_gpu_indexes([self._uuid_by_index[index] for index in indexes], "CUDA_VISIBLE_DEVICES")
+            self._indexes = [indexes[position] for position in chosen]
+            self.uuids = [self._uuid_by_index[index] for index in self._indexes]
             if not self._indexes:
                 self.close()
 
     def _start(self, program: str) -> None:
+        """Start `nvidia-smi` on a pseudo-terminal. If that fails, `sample` tries again later."""
         options = [f"--query-gpu={NVIDIA_QUERY}", "--format=csv,noheader,nounits"]
         command = [program, *options, f"--loop-ms={max(round(self._interval * 1000), 1)}"]
         self._retry_at = time.monotonic() + NVIDIA_RETRY_SECONDS
@@ -156,9 +173,12 @@ class NvidiaGpus:
             finally:
                 os.close(terminal)
 
-    def _take(self, wait: float) -> bool:
-        """Reads what it has printed. Returns whether that was all news."""
-        if self._output < 0 or not select.select([self._output], [], [], wait)[0]:
+    def _read_output(self, wait: float) -> bool:
+        """Store what `nvidia-smi` prints within `wait` seconds. Return whether it printed, and repeated no GPU."""
+        if self._output < 0:
+            return False
+        readable, _, _ = select.select([self._output], [], [], wait)
+        if not readable:
             return False
         try:
             chunk = os.read(self._output, 65536)
@@ -167,27 +187,31 @@ class NvidiaGpus:
         if not chunk:
             self.close()
             return False
-        *lines, self._held = (self._held[-4096:] + chunk).split(b"\n")
+        *lines, self._partial_line = (self._partial_line[-4096:] + chunk).split(b"\n")
         repeated = False
         for line in lines:
-            cells = [cell.strip() for cell in line.decode(errors="replace").split(",")]
-            if len(cells) == 6 and cells[0].isdecimal():
-                repeated = repeated or cells[0] in self._readings
-                self._readings[cells[0]] = cells[1], GpuReading(*(parse_number(cell) for cell in cells[2:]))
+            index, *cells = (cell.strip() for cell in line.decode(errors="replace").split(","))
+            if len(cells) == 5 and index.isdecimal():
+                uuid, *numbers = cells
+                repeated = repeated or index in self._readings
+                self._uuid_by_index[index] = uuid
+                self._readings[index] = GpuReading(*(parse_number(number) for number in numbers))
                 self._retry_at = 0.0
         return not repeated
 
     def sample(self) -> list[GpuReading | None]:
+        """Return each GPU's newest reading since the last call, or None where there is none."""
         if not self._indexes:
             return []
-        self._take(0)
+        self._read_output(0)
         if self._output < 0 and self._program and time.monotonic() >= self._retry_at:
             self._start(self._program)
         readings = self._readings
         self._readings = {}
-        return [readings[index][1] if index in readings else None for index in self._indexes]
+        return [readings.get(index) for index in self._indexes]
 
     def close(self) -> None:
+        """Stop `nvidia-smi`."""
         if self._process:
             self._process.kill()
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -196,7 +220,7 @@ class NvidiaGpus:
             os.close(self._output)
         self._process = None
         self._output = -1
-        self._held = b""
+        self._partial_line = b""
 
 
 class System:
@@ -208,59 +232,72 @@ class System:
 
     @staticmethod
     def _read_ticks() -> tuple[int, int]:
-        """Idle and in all. The guest times that follow the first eight are part of them."""
+        """Return the CPU ticks since boot: the idle ones, and all of them."""
+        # The columns are user, nice, system, idle, iowait, irq, softirq and steal. The guest times that follow are
+        # included in those.
         ticks = [int(word) for word in read_head("/proc/stat").partition("\n")[0].split()[1:9]]
         return sum(ticks[3:5]), sum(ticks)
 
     def cpu(self) -> float | None:
-        before = self._ticks
+        """Return how busy the CPUs were since the last call, or None if that is unknown."""
+        idle_before, total_before = self._ticks
         self._ticks = self._read_ticks()
-        idle = self._ticks[0] - before[0]
-        total = self._ticks[1] - before[1]
-        return min(max(100 - 100 * idle / total, 0), 100) if total > 0 and before[1] else None
+        idle_now, total_now = self._ticks
+        idle = idle_now - idle_before
+        total = total_now - total_before
+        if total <= 0 or not total_before:
+            return None
+        return min(max(100 - 100 * idle / total, 0), 100)
 
     @staticmethod
     def memory() -> float | None:
+        """Return the share of memory that is in use, or None if that is unknown."""
         sizes = dict(re.findall(r"(MemTotal|MemAvailable): +(\d+)", read_head("/proc/meminfo")[:200]))
         return 100 - 100 * int(sizes["MemAvailable"]) / int(sizes["MemTotal"]) if len(sizes) == 2 else None
 
     def commands(self) -> list[str]:
+        """Return the command lines of the running Python processes, reduced to what may be published."""
         try:
             processes = {name for name in os.listdir("/proc") if name.isdecimal()}  # noqa: PTH208
         except OSError:
             return []
         self._without_command &= processes
-        found = set()
+        commands = set()
         for process in processes - self._without_command:
             line = read_head(f"/proc/{process}/cmdline")
             if "python" in line or "pytest" in line:
-                found.add(shown_command(line.rstrip("\0").split("\0")))
+                commands.add(shown_command(line.rstrip("\0").split("\0")))
             elif not line and read_head(f"/proc/{process}/stat").rpartition(")")[2].split()[1:2] == ["2"]:
-                # A kernel thread, of which a large machine has thousands.
+                # Its parent is kthreadd, so it is a kernel thread, of which a large machine has thousands.
                 self._without_command.add(process)
-        return sorted(found - {""})[:MAX_COMMANDS]
+        return sorted(commands - {""})[:MAX_COMMANDS]
 
 
 def shown_command(arguments: Sequence[str]) -> str:
-    """Only what names the test file. The log is published, and other arguments can hold secrets."""
-    if not re.match("python|pytest", arguments[0].rpartition("/")[2]) or " " in arguments[0]:
+    """Return a Python command with only the arguments that name the test file; for any other program, nothing.
+
+    The log is published, and other arguments can contain secrets.
+    """
+    program = arguments[0]
+    if not re.match("python|pytest", program.rpartition("/")[2]) or " " in program:
         return ""
-    kept = [
-        argument
-        for index, argument in enumerate(arguments)
-        if index == 0
-        or (LOGGED_ARGUMENT.fullmatch(argument) and "\n" not in argument and "://" not in argument)
-        or (arguments[index - 1] in TAKES_A_VALUE and re.fullmatch(r"[\w.]+", argument))
-    ]
+    kept = [program]
+    for index, argument in enumerate(arguments[1:], 1):
+        is_logged = LOGGED_ARGUMENT.fullmatch(argument) and "\n" not in argument and "://" not in argument
+        is_logged_value = arguments[index - 1] in TAKES_A_VALUE and re.fullmatch(r"[\w.]+", argument)
+        if is_logged or is_logged_value:
+            kept.append(argument)
     return " ".join(kept)[:500]
 
 
 def stats(values: Sequence[float | None]) -> dict[str, Any]:
+    """Return the average, the maximum and the list of the values that were measured."""
     raw = [round(value, 2) for value in values if value is not None]
     return {"avg": round(sum(raw) / len(raw), 2) if raw else None, "max": max(raw, default=None), "raw": raw}
 
 
 def gpu_usage(uuid: str, readings: Sequence[GpuReading]) -> dict[str, Any]:
+    """Return one GPU's entry in a record, from its readings since the last record."""
     full = [100 * item.used_mib / item.total_mib for item in readings if item.used_mib is not None and item.total_mib]
     return {
         "uuid": uuid or None,
@@ -273,7 +310,7 @@ def gpu_usage(uuid: str, readings: Sequence[GpuReading]) -> dict[str, Any]:
 
 
 class Monitor:
-    """Gathers samples, and writes them as the records of PyTorch's usage log, version 1.5."""
+    """Collects samples, and writes them as the records of PyTorch's usage log, version 1.5."""
 
     def __init__(self, out: TextIO, options: argparse.Namespace) -> None:
         self._out = out
@@ -289,12 +326,18 @@ class Monitor:
         self._uuids = [*(self._amd.uuids if self._amd else ()), *self._nvidia.uuids]
         self._samples: list[tuple[float | None, float | None, list[GpuReading | None]]] = []
         self._errors: list[str] = []
-        # Times follow the monotonic clock, so a clock that is set during the job bends nothing.
+        # Times follow the monotonic clock, so setting the clock during the job does not distort them.
         self._epoch = time.time() - time.monotonic()
 
     def write_header(self) -> None:
+        """Write the first line, which describes the job and the machine."""
         variable = os.environ.get
         node = next((variable(name) for name in NODE_VARIABLES if variable(name)), socket.gethostname())
+        gpu_type = ""
+        if self._amd and self._amd.uuids:
+            gpu_type = "amdgpu"
+        elif self._uuids:
+            gpu_type = "nvidia-smi"
         self._write(
             level="metadata",
             workflow_id=variable("WORKFLOW_RUN_ID") or variable("GITHUB_RUN_ID", ""),
@@ -306,13 +349,14 @@ class Monitor:
             start_at=int(time.time()),
             gpu_count=len(self._uuids),
             cpu_count=os.cpu_count(),
-            gpu_type="amdgpu" if self._amd and self._amd.uuids else "nvidia-smi" if self._uuids else "",
+            gpu_type=gpu_type,
             error=self._start_error,
             node_name=self._options.node or node,
             gpu_uuids=[uuid or None for uuid in self._uuids],
         )
 
     def sample(self) -> None:
+        """Take one sample of the CPU, memory and GPUs for the next record. An error is logged there instead."""
         try:
             gpus = [*(self._amd.sample() if self._amd else ()), *self._nvidia.sample()]
             self._samples.append((self._system.cpu(), self._system.memory(), gpus))
@@ -320,15 +364,16 @@ class Monitor:
             self._errors.append(repr(error))
 
     def write_record(self) -> None:
+        """Write one line that aggregates the samples since the last."""
         began = time.monotonic()
         samples = self._samples
         errors = self._errors
         self._samples = []
         self._errors = []
-        gpus = [
-            gpu_usage(uuid, list(filter(None, (readings[index] for _, _, readings in samples))))
-            for index, uuid in enumerate(self._uuids)
-        ]
+        gpus = []
+        for index, uuid in enumerate(self._uuids):
+            readings = [gpu_readings[index] for _, _, gpu_readings in samples]
+            gpus.append(gpu_usage(uuid, [reading for reading in readings if reading]))
         data = {
             "cpu": stats([cpu for cpu, _, _ in samples]),
             "memory": stats([memory for _, memory, _ in samples]),
@@ -350,11 +395,12 @@ class Monitor:
         self._out.flush()
 
     def close(self) -> None:
+        """Stop `nvidia-smi`, if it is running."""
         self._nvidia.close()
 
 
 class StopSignal:
-    """Ends a wait at once, and never interrupts a line that is being written."""
+    """Catches the signals that stop the monitor. One ends a wait immediately, but never interrupts a write."""
 
     def __init__(self) -> None:
         self._reader, self._writer = socket.socketpair()
@@ -366,10 +412,13 @@ class StopSignal:
                 signal.signal(getattr(signal, name), lambda *_: None)
 
     def comes_before(self, moment: float) -> bool:
-        return bool(select.select([self._reader], [], [], max(moment - time.monotonic(), 0))[0])
+        """Sleep until the monotonic time `moment` or a stop signal, and return whether a signal came."""
+        readable, _, _ = select.select([self._reader], [], [], max(moment - time.monotonic(), 0))
+        return bool(readable)
 
 
 def watch(monitor: Monitor, options: argparse.Namespace, stop: StopSignal) -> None:
+    """Take samples and write records at their intervals, until a stop signal or the end of `--duration`."""
     began = time.monotonic()
     end = began + options.duration if options.duration else math.inf
     sample_at = began
@@ -387,6 +436,7 @@ def watch(monitor: Monitor, options: argparse.Namespace, stop: StopSignal) -> No
 
 
 def seconds_argument(text: str) -> float:
+    """Parse a command-line number of seconds, which must be at least 0.01."""
     value = parse_number(text, highest=1e8)
     if value is None or value < 0.01:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds from 0.01 up")
@@ -394,6 +444,7 @@ def seconds_argument(text: str) -> float:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the monitor's options to a parser."""
     add = parser.add_argument
     add("--out", default="usage_log.txt", metavar="FILE", help="appended to; - is stdout (default: %(default)s)")
     add("--interval", type=seconds_argument, default=1.0, metavar="S", help="between samples (default: 1)")
@@ -409,6 +460,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    """Write the usage log until stopped. An error is printed and not raised, so that the job goes on."""
     options.log_interval = max(options.log_interval or min(5, 5 * options.interval), options.interval)
     try:
         with contextlib.ExitStack() as stack:
@@ -426,6 +478,7 @@ def run(options: argparse.Namespace) -> None:
 
 
 def main(arguments: Sequence[str] | None = None, program: str | None = None) -> None:
+    """Parse the command line and run the monitor."""
     parser = argparse.ArgumentParser(prog=program, description=SUMMARY)
     add_arguments(parser)
     run(parser.parse_args(arguments))

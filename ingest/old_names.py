@@ -23,6 +23,7 @@ class OldNameWarning(DeprecationWarning):
 
 
 def install() -> None:
+    """Install the import hook that serves the old names."""
     sys.meta_path.insert(0, OldNameFinder(**tomllib.loads(TABLE.read_text(encoding="utf-8"))))
 
 
@@ -44,10 +45,12 @@ class OldNameFinder:
             self.attributes[module].append((class_name, old_attribute, new_attribute))
 
     def _after_move(self, old: str) -> str:
+        """Return `module:name` with the module replaced by today's, if it has moved."""
         module, name = old.split(":")
         return f"{self.modules.get(module, module)}:{name}"
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        """Return an import spec for a moved module or for one that has old names, and None for any other."""
         if name in self.modules:
             # It is no `importlib.abc.Loader`, since that module is slow to import.
             return ModuleSpec(name, _MovedModuleLoader(name, self.modules[name]))  # type: ignore[arg-type]
@@ -61,6 +64,7 @@ class OldNameFinder:
         return spec
 
     def add_old_names(self, module: ModuleType) -> None:
+        """Make the renamed attributes and top-level names of a loaded module resolve, with a warning."""
         if module.__name__ in self.old_packages:
             # Python looks for `hud.models.work` only if `hud.models` has a path.
             vars(module).setdefault("__path__", [])

@@ -13,7 +13,7 @@ RELEASE_BRANCHES = ("release/*", "releases/*", "release-*")
 
 @dataclass(frozen=True)
 class Scope:
-    """Globs that ignore case. An empty list leaves nothing out."""
+    """The workflows, jobs and branches to read, as globs that ignore case. An empty list leaves nothing out."""
 
     workflows: Sequence[str] = ()
     jobs: Sequence[str] = ()
@@ -24,27 +24,34 @@ class Scope:
     """The GPU families whose passing jobs are read in full, as failed jobs always are."""
 
     def has_workflow(self, name: str, file: str) -> bool:
+        """Return whether a workflow is in scope, by its name or its file's."""
         return not self.workflows or matches_globs(name, self.workflows) or matches_globs(file, self.workflows)
 
     def has_job(self, workflow: str, name: str) -> bool:
+        """Return whether a job is in scope."""
         return not self.jobs or matches_globs(name, self.jobs) or matches_globs(f"{workflow} / {name}", self.jobs)
 
     def has_branch(self, name: str) -> bool:
+        """Return whether a branch is in scope."""
         return not self.branches or matches_globs(name, self.branches)
 
     def focuses_on(self, gpu: str | None) -> bool:
+        """Return whether passing jobs on this GPU family are read in full."""
         return not self.focus or gpu in self.focus
 
     def describe(self) -> str:
+        """Return the globs as one line for a user, or an empty string if nothing is left out."""
         parts = {"workflows": self.workflows, "jobs": self.jobs, "branches": self.branches}
         return "; ".join(f"{name} {', '.join(globs)}" for name, globs in parts.items() if globs)
 
 
 def matches_globs(name: str, globs: Iterable[str]) -> bool:
+    """Return whether the name equals or matches any of the globs, ignoring case."""
     return any(name.lower() == glob.lower() or fnmatchcase(name.lower(), glob.lower()) for glob in globs)
 
 
 def preset_for(full_name: str) -> dict[str, Any]:
+    """Return the built-in settings for the repository OWNER/NAME, which are empty for most."""
     return dict(_presets().get(full_name.lower(), {}))
 
 

@@ -1,0 +1,1 @@
+"""Parsers that turn logs, reports, names and JSON into records."""

@@ -12,6 +12,7 @@ POSSIBLE_ID = re.compile(r"(?<![0-9])[0-9]{5,18}(?![0-9])")
 
 
 def parse_artifact_name(name: str, conventions: Conventions) -> ArtifactName:
+    """Return what an artifact's name says about its contents, attempt, job and shard."""
     attempt = ATTEMPT.search(name)
     s3_name = ATTEMPT.sub("", name, count=1)
     sharded = conventions.artifacts.shards.search(s3_name)
@@ -34,11 +35,12 @@ def parse_artifact_name(name: str, conventions: Conventions) -> ArtifactName:
 
 
 def numbers_in(text: str) -> tuple[int, ...]:
-    """The digit runs that could be job ids, in order."""
+    """Return the runs of digits that could be job ids, in order."""
     return tuple(int(digits) for digits in POSSIBLE_ID.findall(text))
 
 
 def _kind(name: str, rules: ArtifactConventions) -> ArtifactKind:
+    """Return the kind whose patterns are the first to match the name."""
     kinds = (
         (rules.certain_reports, ArtifactKind.REPORTS),
         (rules.never, ArtifactKind.OTHER),

@@ -16,7 +16,10 @@ MAX_WORD_LENGTH = 40
 
 
 def read_command(comment: Mapping[str, Any], handle: str) -> CommandRecord | None:
-    """From GitHub's JSON. A plain token's owner is a person who may give commands, so the marker tells the bot."""
+    """Return the command in GitHub's JSON for a comment, or None unless a person gave one on a pull request.
+
+    A plain token's owner is a person who may give commands, so the bot's comments are recognized by their marker.
+    """
     try:
         body = comment["body"]
         user = comment["user"]
@@ -33,15 +36,22 @@ def read_command(comment: Mapping[str, Any], handle: str) -> CommandRecord | Non
 
 
 def find_command(body: str, handle: str) -> str | None:
-    """The word after the handle, on the first line that starts with it. Quotations and code give no command."""
-    address = re.compile(rf" {{0,3}}@{re.escape(handle)}(?:\[bot\])?[:,]?(?:\s+(\S+).*|\s*)", re.IGNORECASE)
+    """Return the word after `@handle` on the first line that starts with it, or None.
+
+    The handle alone means `help`. Quotations and code give no command.
+    """
+    mention = re.compile(rf" {{0,3}}@{re.escape(handle)}(?:\[bot\])?[:,]?(?:\s+(\S+).*|\s*)", re.IGNORECASE)
     open_fence = ""
     for line in body.splitlines():
         fence = FENCE.match(line)
         if open_fence:
-            open_fence = "" if fence and fence[1].startswith(open_fence) else open_fence
+            if fence and fence[1].startswith(open_fence):
+                open_fence = ""
         elif fence:
             open_fence = fence[1]
-        elif found := address.fullmatch(line):
-            return storable((found[1] or "help").lower().strip("-.!`")[:MAX_WORD_LENGTH])
+        else:
+            match = mention.fullmatch(line)
+            if match:
+                word = match[1] or "help"
+                return storable(word.lower().strip("-.!`")[:MAX_WORD_LENGTH])
     return None

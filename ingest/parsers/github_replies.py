@@ -1,4 +1,4 @@
-"""GitHub's JSON objects as records."""
+"""Parses GitHub's JSON objects into records. A malformed object raises one of `MALFORMED_ERRORS`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -22,13 +22,22 @@ Json = Mapping[str, Any]
 KNOWN_VALUES: dict[str, set[str | None]] = {
     "status": {"queued", "in_progress", "completed", "waiting", "requested", "pending"},
     "conclusion": {
-        *(None, "success", "failure", "neutral", "cancelled", "skipped", "timed_out", "action_required"),
-        *("stale", "startup_failure"),
+        None,
+        "success",
+        "failure",
+        "neutral",
+        "cancelled",
+        "skipped",
+        "timed_out",
+        "action_required",
+        "stale",
+        "startup_failure",
     },
 }
 
 
 def read_repository(item: Json) -> RepositoryRecord:
+    """Parse a repository. It counts as private unless GitHub says otherwise."""
     return RepositoryRecord(
         id=as_id(item["id"]),
         full_name=storable(item["full_name"]),
@@ -40,21 +49,22 @@ def read_repository(item: Json) -> RepositoryRecord:
 
 
 def read_workflow(item: Json) -> WorkflowRecord:
+    """Parse a workflow."""
     return WorkflowRecord(as_id(item["id"]), text_at(item, "name"), text_at(item, "path").rpartition("/")[2])
 
 
 def read_run(item: Json) -> RunRecord:
+    """Parse a workflow run."""
     repository = item.get("repository") or {}
     head_repository = text_at(item, "head_repository", "full_name")
     created_at = required_time(item["created_at"])
     branch = text_at(item, "head_branch")
     event = text_at(item, "event")
-    # A deleted fork leaves no head repository.
-    from_fork = (
-        head_repository.lower() != text_at(repository, "full_name").lower()
-        if head_repository
-        else event.startswith("pull_request")
-    )
+    if head_repository:
+        from_fork = head_repository.lower() != text_at(repository, "full_name").lower()
+    else:
+        # A deleted fork leaves no head repository.
+        from_fork = event.startswith("pull_request")
     return RunRecord(
         id=as_id(item["id"]),
         workflow_id=as_id(item.get("workflow_id") or 0),
@@ -85,6 +95,7 @@ def read_run(item: Json) -> RunRecord:
 
 
 def read_job(item: Json) -> JobRecord:
+    """Parse a job with its steps. An unknown status or an unreadable time is reported in its `problems`."""
     check_run = text_at(item, "check_run_url").rpartition("/")[2]
     values = {"status": text_at(item, "status"), "conclusion": text_at(item, "conclusion") or None}
     problems = [
@@ -121,6 +132,7 @@ def _read_step(item: Json) -> Step:
 
 
 def read_commit(item: Json) -> CommitRecord:
+    """Parse a commit. Its author is a GitHub login where there is one, and otherwise git's name."""
     return CommitRecord(
         sha=as_sha(item["sha"]),
         message=text_at(item, "commit", "message"),
@@ -131,6 +143,7 @@ def read_commit(item: Json) -> CommitRecord:
 
 
 def read_pull(item: Json) -> PullRecord:
+    """Parse a pull request."""
     created_at = required_time(item["created_at"])
     return PullRecord(
         number=as_number(item["number"]),
@@ -154,6 +167,7 @@ def read_pull(item: Json) -> PullRecord:
 
 
 def read_artifact(item: Json) -> ArtifactRecord:
+    """Parse an artifact."""
     return ArtifactRecord(
         id=as_id(item["id"]),
         name=text_at(item, "name"),
@@ -164,16 +178,20 @@ def read_artifact(item: Json) -> ArtifactRecord:
 
 
 def read_comparison(item: Json) -> CommitComparison:
+    """Parse a comparison of two commits."""
     return CommitComparison(read_commit(item["merge_base_commit"]), read_changed_files(item))
 
 
 def read_changed_files(item: Json) -> list[str]:
+    """Return the paths of the files in a commit or a comparison."""
     return [read_file_name(file) for file in item.get("files") or ()]
 
 
 def read_file_name(item: Json) -> str:
+    """Return the path of one changed file."""
     return text_at(item, "filename")
 
 
 def read_failure_annotation(item: Json) -> str | None:
+    """Return an annotation's message, or None unless its level is `failure`."""
     return text_at(item, "message") if item.get("annotation_level") == "failure" else None

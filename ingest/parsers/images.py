@@ -23,53 +23,64 @@ REFERENCE = re.compile(rf"(?<![\w./:-])(?P<name>{NAME}):(?P<tag>\w[\w.-]{{0,127}
 
 
 def parse_tag(tag: str, rules: ImageConventions) -> TagParts:
+    """Split an image's tag into its branch, commit and versions."""
     match = rules.tags.search(tag)
-    parts = (
-        TagParts(**{part.name: match.groupdict().get(part.name) for part in fields(TagParts)}) if match else TagParts()
-    )
+    groups = match.groupdict() if match else {}
+    parts = TagParts(**{part.name: groups.get(part.name) for part in fields(TagParts)})
+    # A tag cannot contain a slash, so it spells the branch `release/2.9` as `release-2.9`.
     folder, _, rest = (parts.branch or "").partition("-")
     return replace(parts, branch=f"{folder}/{rest}") if rest and folder in rules.branch_folders else parts
 
 
 def is_reference(text: str) -> bool:
-    """Whether `docker pull` takes it, which also makes it safe in a shell."""
+    """Return whether `docker pull` accepts the text, which also makes it safe in a shell."""
     return bool(REFERENCE.fullmatch(text))
 
 
 def read_images(stream: IO[bytes], rules: ImageConventions, limits: Limits = DEFAULT_LIMITS) -> list[ImageRecord]:
-    """In the order of the log. A build that failed has a tag too, if the log announced it."""
+    """Return the images that a job's log shows it building, in order.
+
+    A build that failed has a tag too, if the log announced it.
+    """
     images: dict[str, ImageRecord] = {}
     ingredients: dict[str, str] = {}
-    for line in _lines(stream, limits):
+    for line in _candidate_lines(stream, limits):
         pushed = rules.pushed.search(line)
         match = pushed or rules.built.search(line)
         if match:
-            _note(images, match["image"] or "", pushed=bool(pushed))
-        elif (match := rules.ingredients.search(line)) and len(ingredients) < MAX_INGREDIENTS:
+            _record_image(images, match["image"] or "", pushed=bool(pushed))
+            continue
+        match = rules.ingredients.search(line)
+        if match and len(ingredients) < MAX_INGREDIENTS:
             ingredients[match.groupdict().get("name") or "ingredient"] = match["value"] or ""
         elif any(not image.name for image in images.values()):
             # A tag that was announced alone gets its repository from the script that uses it.
             for used in REFERENCE.finditer(line):
                 if used["tag"] in images and not images[used["tag"]].name:
-                    _note(images, used[0], pushed=False)
+                    _record_image(images, used[0], pushed=False)
     return [replace(image, ingredients=ingredients) for image in images.values()]
 
 
-def _note(images: dict[str, ImageRecord], text: str, *, pushed: bool) -> None:
+def _record_image(images: dict[str, ImageRecord], text: str, *, pushed: bool) -> None:
+    """Add the image that `text` names, as `name:tag` or a bare tag, or update the one with that tag."""
     # A script that was echoed still has its variables.
     if not text or "$" in text:
         return
     named = NAMED.fullmatch(text)
-    name, tag = (named["name"], named["tag"][:MAX_TAG_LENGTH]) if named else ("", text[:MAX_TAG_LENGTH])
+    name = named["name"] if named else ""
+    tag = (named["tag"] if named else text)[:MAX_TAG_LENGTH]
     known = images.get(tag)
     if known:
         # The name that it was pushed under is the one to pull.
-        images[tag] = ImageRecord(tag, (name if not known.pushed else "") or known.name or name, pushed or known.pushed)
+        if known.name and (known.pushed or not name):
+            name = known.name
+        images[tag] = ImageRecord(tag, name, pushed or known.pushed)
     elif len(images) < MAX_IMAGES:
         images[tag] = ImageRecord(tag, name, pushed)
 
 
-def _lines(stream: IO[bytes], limits: Limits) -> Iterator[str]:
+def _candidate_lines(stream: IO[bytes], limits: Limits) -> Iterator[str]:
+    """Yield the lines of a log that contain a word to do with images."""
     for block in BlockReader(stream, limits):
         for start, _ in _scanner().scan(block.text, block.start, block.end):
             yield storable(block.line(start)[:MAX_LINE_LENGTH])

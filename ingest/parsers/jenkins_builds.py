@@ -20,35 +20,47 @@ CONTROLLER = "Jenkins"
 
 
 def parse_listing(reply: Json) -> Listing:
-    children = [
-        (name, _listed(part(job, "lastBuild"))) for job in objects(reply, "jobs") if (name := text(job, "name"))
-    ]
+    """Parse the JSON of a folder or a job into its children and its builds."""
+    children = []
+    for job in objects(reply, "jobs"):
+        name = text(job, "name")
+        if name:
+            children.append((name, _listed(part(job, "lastBuild"))))
     builds = filter(None, map(_listed, objects(reply, "allBuilds") or objects(reply, "builds")))
     return Listing(children, list(builds), "multibranch" in text(reply, "_class").lower())
 
 
 def _listed(build: Json) -> ListedBuild | None:
+    """Parse one entry in a list of builds, or return None if it has no usable number."""
     number = build.get("number")
     return ListedBuild(number, moment(build, "timestamp")) if isinstance(number, int) and 0 < number < 2**31 else None
 
 
 def parse_build(reply: Json, name: BuildName, repository: str, *, of_branch: bool, any_remote: bool) -> Build:
-    """With `any_remote`, a checkout counts even if its address does not name the repository."""
+    """Parse a build's JSON.
+
+    With `any_remote`, a checkout counts even if its URL does not name the repository.
+    """
     actions = objects(reply, "actions")
     causes = (text(cause, "_class") for action in actions for cause in objects(action, "causes"))
     of_branch = of_branch or bool(name.pull) or any(cause.startswith("jenkins.branch.") for cause in causes)
-    # A matrix build also lists configurations that last ran in an earlier build.
-    runs = (run for run in objects(reply, "runs") if run.get("number", name.number) == name.number)
+    configurations = {}
+    for run in objects(reply, "runs"):
+        axes = axes_at(text(run, "url"))
+        # A matrix build also lists configurations that last ran in an earlier build.
+        if axes and run.get("number", name.number) == name.number:
+            configurations[axes] = text(run, "result") or None
     return Build(
         state=parse_state(reply),
         revision=_revision(reply, name, repository, of_branch, any_remote),
         of_branch=of_branch,
         is_pipeline="Workflow" in text(reply, "_class") or "builtOn" not in reply,
-        configurations={axes: text(run, "result") or None for run in runs if (axes := axes_at(text(run, "url")))},
+        configurations=configurations,
     )
 
 
 def parse_state(reply: Json) -> BuildState:
+    """Parse a build's progress, times and agent from its JSON."""
     # A result can show while the build goes on.
     running = bool(reply.get("building") or reply.get("inProgress"))
     started_at = moment(reply, "timestamp")
@@ -65,65 +77,76 @@ def parse_state(reply: Json) -> BuildState:
 
 
 def _revision(reply: Json, name: BuildName, repository: str, of_branch: bool, any_remote: bool) -> Revision:
+    """Return the commit, branch and pull request that a build tested, from whichever plugin recorded them."""
     actions = objects(reply, "actions")
     parameters = {
         text(item, "name"): text(item, "value") for action in actions for item in objects(action, "parameters")
     }
-    checkout = part(_own_checkout(actions, parameters, repository, any_remote), "lastBuiltRevision")
-    # A checkout can be of a merge that Jenkins made for itself, so the other two are asked first.
-    heads = [part(action, "revision") for action in actions if of_branch]
-    shas = [
-        *(text(head, "pullHash") or text(head, "hash") for head in heads),
-        parameters.get("ghprbActualCommit", ""),
-        text(checkout, "SHA1"),
-    ]
-    sha = next((sha for sha in shas if SHA.fullmatch(sha)), "")
-    refs = [
-        *([unescaped(name.path[-1])] if of_branch else []),
-        *(parameters.get(key, "") for key in REF_PARAMETERS),
-        *(text(branch, "name") for branch in objects(checkout, "branch")),
-    ]
-    numbers = [
-        *(match[1] or match[2] for match in map(PULL_REF.search, refs) if match),
-        *(parameters.get(key, "") for key in PULL_PARAMETERS),
-    ]
-    changes = [
-        item
-        for change in (part(reply, "changeSet"), *objects(reply, "changeSets"))
-        for item in objects(change, "items")
-    ]
-    commit = next((item for item in changes if text(item, "commitId") == sha), {})
+    checkout = part(_repository_checkout(actions, parameters, repository, any_remote), "lastBuiltRevision")
+
+    # A checkout can be of a merge that Jenkins made for itself, so the other two sources come first.
+    heads = [part(action, "revision") for action in actions] if of_branch else []
+    shas = [text(head, "pullHash") or text(head, "hash") for head in heads]
+    shas += [parameters.get("ghprbActualCommit", ""), text(checkout, "SHA1")]
+    sha = next(filter(SHA.fullmatch, shas), "")
+
+    refs = [unescaped(name.path[-1])] if of_branch else []
+    refs += [parameters.get(key, "") for key in REF_PARAMETERS]
+    refs += [text(branch, "name") for branch in objects(checkout, "branch")]
+
+    commit = _changed_commit(reply, sha)
     return Revision(
         sha=sha,
         branch=plain_branch(next(filter(None, refs), "")),
-        pull=next((int(number) for number in numbers if re.fullmatch("[1-9][0-9]{0,8}", number)), None),
+        pull=_pull_number(refs, parameters),
         message=text(commit, "msg"),
         author=text(part(commit, "author"), "fullName"),
     )
 
 
-def _own_checkout(actions: list[Json], parameters: dict[str, str], repository: str, any_remote: bool) -> Json:
-    """Shared libraries are checked out too."""
+def _pull_number(refs: list[str], parameters: dict[str, str]) -> int | None:
+    """Return the number of the pull request that a ref names, or else a build parameter."""
+    numbers = [match[1] or match[2] for match in map(PULL_REF.search, refs) if match]
+    numbers += [parameters.get(key, "") for key in PULL_PARAMETERS]
+    return next((int(number) for number in numbers if re.fullmatch("[1-9][0-9]{0,8}", number)), None)
 
-    def fit(checkout: Json) -> int:
-        remotes = listed if isinstance(listed := checkout.get("remoteUrls"), list) else []
-        spelled = (VARIABLE.sub(lambda match: parameters.get(match[1], ""), str(url)) for url in remotes)
-        paths = [re.split("[/:]", url.lower().rstrip("/").removesuffix(".git")) for url in spelled]
-        wanted = repository.lower().split("/")
+
+def _changed_commit(build: Json, sha: str) -> Json:
+    """Return a commit's entry in a build's change sets, or an empty one."""
+    for change_set in (part(build, "changeSet"), *objects(build, "changeSets")):
+        for commit in objects(change_set, "items"):
+            if text(commit, "commitId") == sha:
+                return commit
+    return {}
+
+
+def _repository_checkout(actions: list[Json], parameters: dict[str, str], repository: str, any_remote: bool) -> Json:
+    """Return the action that checked out the repository, or an empty one. Shared libraries are checked out too."""
+    wanted = repository.lower().split("/")
+
+    def url_parts(remote: object) -> list[str]:
+        url = VARIABLE.sub(lambda match: parameters.get(match[1], ""), str(remote))
+        return re.split("[/:]", url.lower().rstrip("/").removesuffix(".git"))
+
+    def score(checkout: Json) -> int:
+        remotes = checkout.get("remoteUrls")
+        paths = [url_parts(remote) for remote in remotes] if isinstance(remotes, list) else []
         if any(path[-2:] == wanted for path in paths):
             return 3
         # A mirror, or a fork.
-        return 2 if any(path[-1] == wanted[-1] for path in paths) else int(any_remote or not paths)
+        if any(path[-1] == wanted[-1] for path in paths):
+            return 2
+        return 1 if any_remote or not paths else 0
 
-    best = max((action for action in actions if part(action, "lastBuiltRevision")), key=fit, default={})
-    return best if fit(best) else {}
+    best = max((action for action in actions if part(action, "lastBuiltRevision")), key=score, default={})
+    return best if score(best) else {}
 
 
 def parse_stages(reply: Json) -> tuple[list[Step], str | None]:
-    """With the agent: that of the first stage that failed, or else the only one."""
+    """Return a pipeline's stages as steps, and its agent: that of the first failed stage, or else the only one."""
     steps = []
     agents = set()
-    blamed = []
+    failed_agents = []
     for stage in objects(reply, "stages"):
         status = text(stage, "status")
         started_at = moment(stage, "startTimeMillis")
@@ -135,12 +158,18 @@ def parse_stages(reply: Json) -> tuple[list[Step], str | None]:
         agent = text(stage, "execNode")
         if agent:
             agents.add(agent)
-            blamed += [agent] * (steps[-1].conclusion == "failure")
-    return steps, blamed[0] if blamed else agents.pop() if len(agents) == 1 else None
+            if steps[-1].conclusion == "failure":
+                failed_agents.append(agent)
+    if failed_agents:
+        return steps, failed_agents[0]
+    return steps, agents.pop() if len(agents) == 1 else None
 
 
 def find_agent(console: Iterable[bytes]) -> str | None:
-    """A pipeline names its agents only in its log. Of several, none can be held to account."""
-    found = (RUNNING_ON.search(line) for line in console if b"Running on " in line)
-    agents = {storable(match[1].decode(errors="replace")) for match in found if match} - {CONTROLLER}
+    """Return the agent that a console log names, or None unless there is exactly one.
+
+    A pipeline names its agents only in its log. Of several, none can be blamed.
+    """
+    matches = (RUNNING_ON.search(line) for line in console if b"Running on " in line)
+    agents = {storable(match[1].decode(errors="replace")) for match in matches if match} - {CONTROLLER}
     return agents.pop() if len(agents) == 1 else None

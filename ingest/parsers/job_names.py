@@ -40,6 +40,7 @@ class _Flags:
     pool: str | None = None
 
     def take(self, value: str) -> bool:
+        """Record a matrix value if it is a mode, an unstable flag or an owner, and return whether it was."""
         if value in self.rules.modes:
             self.mode = value
         elif value in self.rules.unstable_flags:
@@ -51,29 +52,38 @@ class _Flags:
         return True
 
     def take_cut(self, start: str) -> None:
-        """Takes the start of the last value, if only one flag begins that way."""
+        """Record the flag that a cut-off last value starts, if only one flag begins that way."""
         known = (*self.rules.modes, *self.rules.unstable_flags, *self.rules.owner_prefixes)
         candidates = {word for word in known if word.startswith(start)}
-        if len(candidates) == 1 and (word := candidates.pop()) not in self.rules.owner_prefixes:
-            self.take(word)
+        if len(candidates) == 1:
+            word = candidates.pop()
+            if word not in self.rules.owner_prefixes:
+                self.take(word)
+        # What was cut off may have been an unstable flag.
         self.unstable = self.unstable or None
 
     def job(self, prefix: str, role: JobRole, config: str | None, shard: int | None, num_shards: int | None) -> JobName:
+        """Return the parsed name with these flags. Serial numbers in the prefix become `N`, to keep one lane."""
         if role is JobRole.IMAGE_PULL:
-            config = shard = num_shards = None
+            config = None
+            shard = None
+            num_shards = None
         prefix = SERIAL_NUMBER.sub(lambda match: f"{match['word'] or ''}N", prefix)
         owners = tuple(self.owners)
         return JobName(prefix, role, config, shard, num_shards, self.mode, self.unstable, owners, self.pool)
 
 
 def parse_job_name(name: str, conventions: Conventions) -> JobName:
-    """Never raises: a name of no known form is its own prefix."""
+    """Split a job's name into its lane, shard and flags.
+
+    Never raises: a name of no known form is its own prefix.
+    """
     name = " ".join(storable(name[:MAX_NAME_LENGTH]).split())
     return _positional(name, conventions) or _plain(name, conventions)
 
 
 def _positional(name: str, conventions: Conventions) -> JobName | None:
-    """`caller / test (config, shard, count, runner label, flags...)`"""
+    """Parse a name like `caller / test (config, shard, count, runner label, flags...)`, or return None."""
     match = POSITIONAL_SHARD.fullmatch(name)
     if not match:
         return None
@@ -84,7 +94,8 @@ def _positional(name: str, conventions: Conventions) -> JobName | None:
     role = _role(head, conventions.jobs)
     # Two numbers in an ordinary matrix are more often versions.
     convincing = " / " in head or role is JobRole.TEST or conventions.runners.fleet_labels.search(extras[0])
-    if not convincing or not 1 <= shard <= (shard if num_shards is None else num_shards):
+    in_range = shard >= 1 and (num_shards is None or shard <= num_shards)
+    if not convincing or not in_range:
         return None
     flags = _Flags(conventions.jobs)
     if match["end"] != ")":
@@ -98,6 +109,7 @@ def _positional(name: str, conventions: Conventions) -> JobName | None:
 
 
 def _plain(name: str, conventions: Conventions) -> JobName:
+    """Parse any other name, moving its shard, flags and runner label out of the prefix."""
     flags = _Flags(conventions.jobs)
     runners = conventions.runners
 
@@ -117,7 +129,7 @@ def _plain(name: str, conventions: Conventions) -> JobName:
                     flags.pool = value
         if cut:
             flags.unstable = flags.unstable or None
-            # Unless it is a runner label, the stump may be all that tells two variants apart.
+            # Unless it is a runner label, the cut-off value may be all that distinguishes two variants.
             if start and not runners.fleet_labels.search(start):
                 kept.append(start + CUT_MARK)
         return _bracketed(kept)
@@ -130,6 +142,7 @@ def _plain(name: str, conventions: Conventions) -> JobName:
 
 
 def _without_shard(name: str) -> tuple[str, int | None, int | None]:
+    """Return the name without a shard like `shard 1/4` or `1 of 4`, then the shard and the number of shards."""
     match = SPELLED_SHARD.search(name) or FRACTION_SHARD.search(name)
     if not match:
         return name, None, None
@@ -147,13 +160,14 @@ def _bracketed(values: list[str]) -> str:
 
 
 def _role(prefix: str, rules: JobConventions) -> JobRole | None:
+    """Return the role that a job's name implies, or None if no pattern matches."""
     if rules.image_pull.search(prefix):
         return JobRole.IMAGE_PULL
-    own_name = BRACKETS.sub("", prefix).rpartition(" / ")[2]
+    last_part = BRACKETS.sub("", prefix).rpartition(" / ")[2]
     roles = (
         (rules.other, JobRole.OTHER),
         (rules.lint, JobRole.LINT),
         (rules.test, JobRole.TEST),
         (rules.build, JobRole.BUILD),
     )
-    return next((role for patterns, role in roles if patterns.search(own_name)), None)
+    return next((role for patterns, role in roles if patterns.search(last_part)), None)

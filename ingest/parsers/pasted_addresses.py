@@ -1,4 +1,4 @@
-"""What an address on GitHub, or on PyTorch's HUD, points at."""
+"""Parses a pasted URL of GitHub or of PyTorch's HUD into what it points at."""
 
 import re
 from typing import NamedTuple
@@ -15,10 +15,12 @@ PATH_PATTERNS = (
     ("pull", r"/(?:pull|issues)/(\d+)"),
     ("branch", r"/(?:tree|commits)/([^?#]+)"),
 )
-"""The first that fits the rest of the address wins."""
+"""The first that matches the rest of the URL wins."""
 
 
 class PastedUrl(NamedTuple):
+    """What a URL points at. `key` is the id, number, SHA or branch name."""
+
     repository: str
     kind: str
     """`job`, `run`, `commit`, `pull`, `branch`, or `repository` for any other page."""
@@ -26,16 +28,18 @@ class PastedUrl(NamedTuple):
 
 
 def parse_pasted_url(text: str) -> PastedUrl | None:
+    """Return what a URL or `OWNER/NAME#123` points at, or None if the text is neither."""
     short = SHORT_PULL.fullmatch(text)
     if short:
-        return PastedUrl(short[1], "pull", short[2])
-    address = URL.fullmatch(text.strip("<>"))
-    if not address:
+        name, number = short.groups()
+        return PastedUrl(name, "pull", number)
+    url = URL.fullmatch(text.strip("<>"))
+    if not url:
         return None
-    prefix, name, rest = address.groups("")
+    prefix, name, rest = url.groups("")
     rest = {"hud/": "/tree", "pr/": "/pull"}.get(prefix, "") + rest
     for kind, pattern in PATH_PATTERNS:
-        found = re.match(pattern, rest, re.I)
-        if found:
-            return PastedUrl(name, kind, unquote(found[1]).rstrip("/"))
+        match = re.match(pattern, rest, re.I)
+        if match:
+            return PastedUrl(name, kind, unquote(match[1]).rstrip("/"))
     return PastedUrl(name, "repository")

@@ -12,11 +12,14 @@ PULL_EVENTS = ("pull_request", "pull_request_target")
 TOKEN = re.compile(r"\*\*/|\*\*|\*|\[[\w-]+\]|\\?.")
 WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "?", "+": "+"}
 MAX_FILES = 300
-"""GitHub looks at no more, so what it did with a larger change cannot be told."""
+"""GitHub looks at no more, so what it did with a larger change is unknown."""
 
 
 def read_path_filter(workflow: bytes) -> list[str] | None:
-    """As `paths` would write it. None unless every pull request event of the workflow has a filter."""
+    """Return a workflow file's filter for pull requests, as `paths` would write it.
+
+    Return None unless the workflow has one pull request event, and that has a filter.
+    """
     try:
         events = yaml.load(workflow, yaml.BaseLoader)["on"]
         (trigger,) = (events[name] for name in PULL_EVENTS if name in events)
@@ -33,19 +36,31 @@ def read_path_filter(workflow: bytes) -> list[str] | None:
 
 
 def filter_excludes(patterns: Sequence[str], files: Sequence[str]) -> bool:
-    """Whether the filter is sure not to start its workflow. The last pattern that fits a file decides for it."""
+    """Return whether the filter is sure not to start its workflow for these changed files.
+
+    The last pattern that matches a file decides for it.
+    """
     if not 0 < len(files) <= MAX_FILES:
         return False
     try:
         rules = [(_expression(item.removeprefix("!")), not item.startswith("!")) for item in reversed(patterns)]
     except re2.error:
         return False
-    return not any(next((starts for rule, starts in rules if rule.fullmatch(file)), False) for file in files)
+
+    def starts_workflow(file: str) -> bool:
+        return next((includes for rule, includes in rules if rule.fullmatch(file)), False)
+
+    return not any(map(starts_workflow, files))
 
 
 def _expression(pattern: str) -> "re2._Regexp":
+    """Compile one of GitHub's path patterns into a regular expression."""
+
     def part(token: str) -> str:
-        return WILDCARDS.get(token) or (token if len(token) > 2 else re2.escape(token[-1]))
+        if token in WILDCARDS:
+            return WILDCARDS[token]
+        is_character_class = len(token) > 2
+        return token if is_character_class else re2.escape(token[-1])
 
     options = re2.Options()
     options.log_errors = False

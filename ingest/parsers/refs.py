@@ -19,12 +19,15 @@ COMMIT_EVENTS = ("push", "schedule", "workflow_dispatch")
 
 @dataclass(frozen=True)
 class RunTarget:
+    """What a run tested: the kind of ref, its branch and, if known, its pull request."""
+
     origin: Origin
     branch: str
     pull: int | None = None
 
 
 def run_target(run: RunRecord, default_branch: str, is_trunk: Callable[[str], bool]) -> RunTarget:
+    """Return what a run tested, going by its event and its ref."""
     # With several open pull requests on one branch, the list cannot say which this run was for.
     open_pull = run.open_pulls[0] if len(run.open_pulls) == 1 and not run.from_fork else None
     if run.event.startswith("pull_request"):
@@ -42,16 +45,19 @@ def run_target(run: RunRecord, default_branch: str, is_trunk: Callable[[str], bo
 
 
 def landed_pull(message: str, names: Collection[str] = ()) -> int | None:
-    """A cherry-pick keeps its original's trailer, which may be that of another repository than the one with `names`."""
+    """Return the number of the pull request that a commit landed, going by its message, or None.
+
+    A cherry-pick keeps its original's trailer, so only trailers for a repository in `names` count, if any are given.
+    """
     match = MERGE_TITLE.search(message.partition("\n")[0].strip())
     in_title = int(match[1] or match[2]) if match else None
     trailers = resolved_pulls(message)
     if not trailers or (in_title and in_title not in (number for _, number in trailers)):
         return in_title
-    own = [number for name, number in trailers if not names or name in names]
-    return own[-1] if own else None
+    numbers = [number for name, number in trailers if not names or name in names]
+    return numbers[-1] if numbers else None
 
 
 def resolved_pulls(message: str) -> list[tuple[str, int]]:
-    """What PyTorch's merge bot adds to a message: each a repository, in lower case, and a number."""
+    """Return the repository, in lower case, and number of each trailer that PyTorch's merge bot added."""
     return [(name.lower(), int(number)) for name, number in RESOLVED_TRAILER.findall(message)]

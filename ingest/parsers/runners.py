@@ -16,6 +16,7 @@ def place_job(
     runner_group: str | None,
     conventions: Conventions,
 ) -> Placement:
+    """Return a job's pool, host, GPU family and GPU count, going by its name, labels and runner."""
     runner_name = (runner_name or "").strip()
     pool = _pool(job, labels, runner_name, conventions)
     return Placement(
@@ -27,6 +28,7 @@ def place_job(
 
 
 def _pool(job: JobName, labels: Sequence[str], runner_name: str, conventions: Conventions) -> str | None:
+    """Return the job's most specific label, or else the pool in its name or its runner's, or else any label."""
     rules = conventions.runners
     flags = (*conventions.jobs.modes, *conventions.jobs.unstable_flags)
     labels = [label for label in labels if label and label not in flags]
@@ -44,6 +46,7 @@ def _pool(job: JobName, labels: Sequence[str], runner_name: str, conventions: Co
 
 
 def _host(runner_name: str, runner_group: str, rules: RunnerConventions) -> str | None:
+    """Return the host that a runner is on, or None for a throwaway runner such as a pod."""
     shared = rules.hosts.search(runner_name)
     if shared:
         return shared["host"]
@@ -53,6 +56,7 @@ def _host(runner_name: str, runner_group: str, rules: RunnerConventions) -> str 
 
 
 def _family(job: JobName, workflow: str, pool: str, conventions: Conventions) -> str | None:
+    """Return the GPU family that the pool implies, or else that the job or workflow names if it ran on a GPU."""
     rules = conventions.runners
     listed = conventions.pool_of(pool)
     family = listed.family if listed else conventions.family_named_in(pool)
@@ -68,6 +72,7 @@ def _family(job: JobName, workflow: str, pool: str, conventions: Conventions) ->
 
 
 def _gpu_count(pool: str, conventions: Conventions) -> int | None:
+    """Return how many GPUs a runner of the pool has, from the conventions' list or from its label."""
     listed = conventions.pool_of(pool)
     if listed and listed.gpus:
         return listed.gpus

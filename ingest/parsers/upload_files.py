@@ -1,4 +1,4 @@
-"""Tells a job's logs from its other files, and packs what is to be sent."""
+"""Distinguishes a job's logs from its other files, and packs what is to be sent."""
 
 import gzip
 import os
@@ -28,14 +28,17 @@ HEAD_BYTES = 64 * KB
 
 
 def is_log(name: str, path: Path) -> bool:
-    """Any text that is nothing else."""
+    """Return whether a file is a log: any text that is no report, usage log or other known format."""
     head = _head(path)
     is_text = bool(head.strip()) and (b"\0" not in head or bool(LOG_NAME.search(name)))
     return is_text and not (is_zip(head) or NEVER_A_LOG.search(name) or _is_result(name, head))
 
 
 def join_logs(logs: Sequence[NamedFile], target: IO[bytes], limits: Limits) -> list[str]:
-    """A job has one log, so several are put end to end under their names. Returns what could not be read."""
+    """Write the logs to `target` as one, and return a message for each that could not be read.
+
+    A job has one log, so several are put end to end under their names.
+    """
     problems = []
     for name, path in logs:
         if len(logs) > 1:
@@ -59,7 +62,8 @@ class PackedUpload:
 
 
 def pack_upload(paths: Sequence[Path], scratch: Path, limits: Limits) -> PackedUpload:
-    parcel = PackedUpload()
+    """Pack files and folders for an upload, in `scratch`: results as one zip, and logs as one gzipped file."""
+    upload = PackedUpload()
     results: dict[str, Path] = {}
     logs: list[NamedFile] = []
     for path in dict.fromkeys(path.resolve() for path in paths):
@@ -67,43 +71,45 @@ def pack_upload(paths: Sequence[Path], scratch: Path, limits: Limits) -> PackedU
         name = storable(f"{path.parent.name}/{path.name}" if path.is_file() else path.name).lstrip("/")
         try:
             if path.is_dir():
-                found = list(_in_folder(path, name, parcel.problems))
-                if not found:
-                    parcel.problems.append(f"{name} holds no JUnit report, usage log or *.log file")
+                members = list(_in_folder(path, name, upload.problems))
+                if not members:
+                    upload.problems.append(f"{name} holds no JUnit report, usage log or *.log file")
             elif is_zip(_head(path)):
-                parcel.files.append((storable(path.name), path))
+                upload.files.append((storable(path.name), path))
                 continue
             else:
-                found = [(name, path)]
-                parcel.problems += _silent_problems(name, path, limits)
-            for member, file in found:
+                members = [(name, path)]
+                upload.problems += _problems_of_named_file(name, path, limits)
+            for member, file in members:
                 if is_log(member, file):
                     logs.append((member, file))
                 elif results.get(member) != file:
                     results[f"{len(results)}/{member}" if member in results else member] = file
         except OSError as error:
-            parcel.problems.append(f"{error.filename or path} cannot be read: {error.strerror}")
+            upload.problems.append(f"{error.filename or path} cannot be read: {error.strerror}")
     if results:
-        parcel.files.append(("results.zip", _zipped(results.items(), scratch / "results.zip")))
+        upload.files.append(("results.zip", _zipped(results.items(), scratch / "results.zip")))
     if logs:
         with (scratch / "log").open("wb") as out, gzip.GzipFile("", "wb", 6, out, mtime=0) as packed:
-            parcel.problems += join_logs(logs, packed, limits)  # type: ignore[arg-type]
-        parcel.files.append(("job.log.gz", scratch / "log"))
-    return parcel
+            upload.problems += join_logs(logs, packed, limits)  # type: ignore[arg-type]
+        upload.files.append(("job.log.gz", scratch / "log"))
+    return upload
 
 
 def _head(path: Path) -> bytes:
+    """Return the start of a file as UTF-8, or nothing if it is unreadable as text."""
     with path.open("rb") as stream, suppress(UnreadableError):
         return next(filter(None, utf8_chunks(stream, "", GB, HEAD_BYTES)), b"")
     return b""
 
 
 def _is_result(name: str, head: bytes) -> bool:
+    """Return whether a file's name or start looks like a report or a usage log."""
     return bool(XML_START.match(head) or XML_NAME.search(name) or USAGE_NAME.search(name) or holds_usage_records(head))
 
 
 def _in_folder(folder: Path, prefix: str, problems: list[str]) -> Iterator[NamedFile]:
-    """Only what may be a result or a log, so that nothing else leaves the machine."""
+    """Yield the files under a folder that may be results or logs, so that nothing else leaves the machine."""
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not SKIPPED_FOLDER.fullmatch(name))
         for path in (Path(parent, name) for name in sorted(names)):
@@ -124,8 +130,11 @@ def _may_contain_results(name: str, head: bytes) -> bool:
     return _is_result(name, head) and not other_xml
 
 
-def _silent_problems(name: str, path: Path, limits: Limits) -> Sequence[str]:
-    """In a zip, a file of no known kind is passed over. One that was asked for by name must be answered for."""
+def _problems_of_named_file(name: str, path: Path, limits: Limits) -> Sequence[str]:
+    """Return the warnings from reading a file that the user named.
+
+    The server passes over a file of no known kind in a zip, so it would not report them.
+    """
     return () if is_log(name, path) else read_together([(name, path)], limits).warnings
 
 

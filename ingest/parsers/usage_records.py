@@ -19,6 +19,8 @@ GpuSample = tuple[str | None, float | None, float | None, float | None]
 
 
 class Sample(NamedTuple):
+    """The measurements in one record, in percent, and the commands that were running."""
+
     cpu: float | None
     memory: float | None
     gpus: list[GpuSample]
@@ -26,13 +28,17 @@ class Sample(NamedTuple):
 
     @property
     def measured(self) -> bool:
+        """Whether the record has any measurement at all."""
         if self.cpu is not None or self.memory is not None:
             return True
-        return any(value is not None for gpu in self.gpus for value in gpu[1:])
+        return any(value is not None for _uuid, *values in self.gpus for value in values)
 
 
 def parse_record(line: bytes) -> UsageRecord | None:
-    """None unless the monitor wrote the line. Its stderr shares the file, and may run into a record."""
+    """Return a line's JSON, or None unless the monitor wrote it.
+
+    The monitor's stderr shares the file, and may run into a record.
+    """
     start = line.find(b"{")
     if start < 0:
         return None
@@ -52,19 +58,21 @@ def parse_record(line: bytes) -> UsageRecord | None:
 
 
 def record_time(record: UsageRecord) -> float | None:
+    """Return a record's time in epoch seconds, whether it has seconds, milliseconds or ISO 8601, or None."""
     value = record.get("timestamp", record.get("time"))
     if isinstance(value, str) and ":" in value:
         try:
             # One version wrote both an offset and Z.
-            moment = datetime.fromisoformat(value.strip().removesuffix("Z"))
+            parsed = datetime.fromisoformat(value.strip().removesuffix("Z"))
         except ValueError:
             return None
-        value = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        value = parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
     seconds = _number(value, MAX_EPOCH_SECONDS * 1000)
     return seconds / 1000 if seconds and seconds > MAX_EPOCH_SECONDS else seconds
 
 
 def parse_sample(record: UsageRecord) -> Sample:
+    """Return the measurements in a record of any format."""
     data = record.get("data")
     if isinstance(data, dict):
         return _windowed(data, data.get("gpu_usage"), record.get("cmd_names"))
@@ -74,7 +82,7 @@ def parse_sample(record: UsageRecord) -> Sample:
 
 
 def _windowed(data: UsageRecord, gpus: object, commands: object) -> Sample:
-    """Generations C and D: an average and a maximum over a few seconds."""
+    """Parse a record of the two newer formats, which have an average and a maximum over a few seconds."""
     return Sample(
         cpu=_stat(data.get("cpu"), "avg"),
         memory=_stat(data.get("memory"), "avg"),
@@ -84,22 +92,24 @@ def _windowed(data: UsageRecord, gpus: object, commands: object) -> Sample:
 
 
 def _windowed_gpu(gpu: UsageRecord) -> GpuSample:
-    # A long log has 60,000 of these, nearly all of them sound.
+    """Parse one GPU's entry quickly if it is well-formed, and otherwise with `_checked_gpu`."""
+    # A long log has 60,000 of these, nearly all of them well-formed.
     try:
         busy = gpu["util_percent"]
         memory = gpu.get("allocated_mem_percent")
         mean = busy["avg"]
-        most = busy["max"]
-        full = None if memory is None else memory["max"]
-        sound_memory = memory is None or (type(full) is float and 0 <= full <= 100)
-        if type(mean) is float and 0 <= mean <= most <= 100 and sound_memory:
-            return parse_name(gpu.get("uuid")), mean, float(most), full
+        peak = busy["max"]
+        vram = None if memory is None else memory["max"]
+        valid_memory = memory is None or (type(vram) is float and 0 <= vram <= 100)
+        if type(mean) is float and 0 <= mean <= peak <= 100 and valid_memory:
+            return parse_name(gpu.get("uuid")), mean, float(peak), vram
     except (KeyError, TypeError):
         pass
     return _checked_gpu(gpu)
 
 
 def _checked_gpu(gpu: UsageRecord) -> GpuSample:
+    """Parse one GPU's entry, checking each value separately."""
     util = _stat(gpu.get("util_percent"), "avg")
     peak = _stat(gpu.get("util_percent"), "max")
     # mem_util_percent is how busy the memory is, not how full.
@@ -110,7 +120,10 @@ def _checked_gpu(gpu: UsageRecord) -> GpuSample:
 
 
 def _instant(record: UsageRecord) -> Sample:
-    """Generations A and B. A has one figure for all GPUs, and its memory figure has no fixed unit."""
+    """Parse a record of the two older formats, which have one reading at each time.
+
+    The oldest has one value for all GPUs, and its memory value has no fixed unit.
+    """
     gpus: list[GpuSample] = []
     for gpu in _items(record.get("gpu_usage"), dict)[:MAX_GPUS] or [record]:
         util = _number(gpu.get("total_gpu_utilization", gpu.get("total_gpu_utilizaiton")))
@@ -122,18 +135,22 @@ def _instant(record: UsageRecord) -> Sample:
 
 
 def _items(value: object, kind: type) -> list[Any]:
+    """Return the items of a list that have the given type. Anything but a list has none."""
     return [item for item in value if isinstance(item, kind)] if isinstance(value, list) else []
 
 
 def parse_name(value: object) -> str | None:
+    """Return a node's name or a GPU's UUID, cut to 100 characters, or None if the value is not one."""
     return value[:100] if isinstance(value, str) and value.isprintable() and value not in ("", "N/A") else None
 
 
 def _stat(stats: object, key: str) -> float | None:
+    """Return the `avg` or `max` of a measurement, which may also be a bare number."""
     return _number(stats.get(key) if isinstance(stats, dict) else stats)
 
 
 def _number(value: object, highest: float = MAX_MEASUREMENT) -> float | None:
+    """Return the value as a float, or None unless it is a number between 0 and `highest`."""
     if type(value) is float:
         return value if 0 <= value <= highest else None
     if isinstance(value, bool) or not isinstance(value, int | float | str):

@@ -15,11 +15,14 @@ PARTS = re.compile(r"--num-shards[= ](\d+)")
 
 
 class SegmentFinder:
+    """Builds the periods in which each test file ran. A gap of over a minute starts a new one."""
+
     def __init__(self) -> None:
         self._open: dict[str, tuple[float, float]] = {}
         self._closed: list[Segment] = []
 
     def add(self, time: float, commands: Iterable[str]) -> None:
+        """Record the commands that were running at a time."""
         for command in commands:
             name = _segment_name(command[:MAX_COMMAND_LENGTH])
             if name:
@@ -30,7 +33,7 @@ class SegmentFinder:
                 self._open[name] = start, time
 
     def move(self, wrong: float, time: float) -> None:
-        """Corrects the time that was added last."""
+        """Correct the time that was added last, from `wrong` to `time`."""
         for name, (start, end) in self._open.items():
             if end == wrong:
                 if start == wrong:
@@ -38,7 +41,7 @@ class SegmentFinder:
                 self._open[name] = start, time
 
     def _reopen(self, name: str, time: float) -> float:
-        """The start of the file's segment, if only the wrong time had closed it."""
+        """Reopen the file's last segment if only the wrong time had closed it. Return its start, or else `time`."""
         earlier = next((segment for segment in reversed(self._closed) if segment.name == name), None)
         if earlier is None or time - earlier.end > MAX_GAP_SECONDS:
             return time
@@ -46,13 +49,17 @@ class SegmentFinder:
         return earlier.start
 
     def segments(self) -> list[Segment]:
-        found = [*self._closed, *(Segment(name, start, end) for name, (start, end) in self._open.items())]
-        return sorted(found, key=lambda segment: (segment.start, segment.name))
+        """Return all segments, ordered by their start."""
+        segments = [*self._closed, *(Segment(name, start, end) for name, (start, end) in self._open.items())]
+        return sorted(segments, key=lambda segment: (segment.start, segment.name))
 
 
 @lru_cache(maxsize=1024)
 def _segment_name(command: str) -> str | None:
-    """`test_nn.py`, or `test_nn.py 1/4` for a part of it. Other arguments change when a test is retried."""
+    """Return the test file that a command runs, like `test_nn.py` or for a part `test_nn.py 1/4`, or None.
+
+    Other arguments are left out, since they change when a test is retried.
+    """
     paths = (argument.partition("::")[0] for argument in command.replace("\\", "/").split())
     script = next((path for path in paths if path.endswith(".py")), "")
     if not TEST_FILE.search(script):

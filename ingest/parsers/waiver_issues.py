@@ -13,7 +13,10 @@ MAX_LINE_LENGTH = 1000
 
 
 def parse_waivers(issue: IssueRecord) -> list[WaiverRecord]:
-    """Anyone can open an issue, so a stranger's counts only once it has the label."""
+    """Return the waivers that an issue gives.
+
+    Anyone can open an issue, so one from an untrusted author counts only once it has the label.
+    """
     word, _, subject = " ".join(issue.title.split()).partition(" ")
     if issue.is_pull or word not in LABELS or not subject:
         return []
@@ -31,17 +34,21 @@ def parse_waivers(issue: IssueRecord) -> list[WaiverRecord]:
 
 
 def _listed_tests(body: str) -> list[WaiverRecord]:
-    """The first fenced block has a line `test (suite): platforms` for each."""
-    fenced = body.split("```")[1:2]
-    found = {}
-    for line in (line.strip() for block in fenced for line in block.splitlines() if len(line) <= MAX_LINE_LENGTH):
-        name, _, platforms = line.partition("):")
+    """Return a waiver for each line `test (suite): platforms` in the body's first fenced block."""
+    _, _, after_fence = body.partition("```")
+    block, _, _ = after_fence.partition("```")
+    waivers = {}
+    for line in block.splitlines():
+        if len(line) > MAX_LINE_LENGTH:
+            continue
+        name, _, platforms = line.strip().partition("):")
         test = TEST.fullmatch(name.removesuffix(")") + ")")
         if test:
-            found[test[0]] = _test_waiver(test, platforms, disables=True)
-    return list(found.values())
+            waivers[test[0]] = _test_waiver(test, platforms, disables=True)
+    return list(waivers.values())
 
 
 def _test_waiver(test: re.Match[str], platforms: str, disables: bool) -> WaiverRecord:
+    """Return the waiver for a match of `TEST`, on the platforms that the text lists."""
     names = tuple(sorted(set(re.findall(r"[a-z]\w*", platforms.lower()))))
     return WaiverRecord(disables, test=f"{test['suite'].rpartition('.')[2]}::{test['name']}", platforms=names)

@@ -1,0 +1,1 @@
+"""The plain dataclasses that parsers and sources return."""

@@ -14,11 +14,10 @@ MAX_PLAUSIBLE_DURATION = timedelta(days=365)
 
 
 def seconds_between(start: datetime | None, end: datetime | None) -> float | None:
-    return (
-        (end - start).total_seconds()
-        if start and end and timedelta() <= end - start <= MAX_PLAUSIBLE_DURATION
-        else None
-    )
+    """Return the seconds from `start` to `end`, or None if one is missing or the result is negative or implausible."""
+    if start and end and timedelta() <= end - start <= MAX_PLAUSIBLE_DURATION:
+        return (end - start).total_seconds()
+    return None
 
 
 class Origin(StrEnum):
@@ -30,11 +29,13 @@ class Origin(StrEnum):
     BRANCH = "branch"
     """Any other branch or tag."""
     OTHER = "other"
-    """Something else than the commit it names, like a run that a comment started."""
+    """Something other than the commit it names, like a run that a comment started."""
 
 
 @dataclass(frozen=True)
 class RepositoryRecord:
+    """A repository on GitHub. `fork_of` is the full name of its parent, if it is a fork."""
+
     id: int
     full_name: str
     default_branch: str
@@ -45,6 +46,8 @@ class RepositoryRecord:
 
 @dataclass(frozen=True)
 class WorkflowRecord:
+    """A workflow. `file` is the name of its YAML file, without the folder."""
+
     id: int
     name: str
     file: str
@@ -52,6 +55,8 @@ class WorkflowRecord:
 
 @dataclass(frozen=True)
 class CommitRecord:
+    """A commit."""
+
     sha: str
     message: str
     author: str
@@ -62,6 +67,8 @@ class CommitRecord:
 
 @dataclass(frozen=True)
 class RunRecord:
+    """A workflow run, as of its newest attempt."""
+
     id: int
     workflow_id: int
     workflow: str
@@ -82,6 +89,8 @@ class RunRecord:
 
 @dataclass(frozen=True)
 class Step:
+    """One step of a job."""
+
     name: str
     status: str
     conclusion: str | None
@@ -90,11 +99,14 @@ class Step:
 
     @property
     def seconds(self) -> float | None:
+        """How long the step took, or None if that is unknown."""
         return seconds_between(self.started_at, self.completed_at)
 
 
 @dataclass(frozen=True)
 class JobRecord:
+    """A job in one attempt of a run."""
+
     id: int
     attempt: int
     name: str
@@ -114,6 +126,8 @@ class JobRecord:
 
 @dataclass(frozen=True)
 class PullRecord:
+    """A pull request."""
+
     number: int
     title: str
     body: str
@@ -134,13 +148,17 @@ class PullRecord:
 
 @dataclass(frozen=True)
 class CommitComparison:
+    """The merge base of two commits, and the files changed since it."""
+
     merge_base: CommitRecord
     files: Sequence[str]
-    """The first 300."""
+    """The paths of the first 300 changed files."""
 
 
 @dataclass(frozen=True)
 class ArtifactRecord:
+    """A file that a run uploaded to GitHub. `size` is in bytes."""
+
     id: int
     name: str
     size: int

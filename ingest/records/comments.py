@@ -1,4 +1,4 @@
-"""Comments on pull requests, and what bots tell in them."""
+"""Comments on pull requests, and what bots report in them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +7,8 @@ from enum import StrEnum
 
 
 class BackportState(StrEnum):
+    """How far a cherry-pick onto a release branch has come."""
+
     OPEN = "open"
     CONFLICT = "conflict"
     MERGED = "merged"
@@ -16,9 +18,11 @@ class BackportState(StrEnum):
 
 @dataclass(frozen=True)
 class CommentRecord:
+    """A comment on a pull request or an issue."""
+
     id: int
     number: int
-    """Of its pull request or issue."""
+    """The number of its pull request or issue."""
     author: str
     body: str
     created_at: datetime
@@ -27,7 +31,7 @@ class CommentRecord:
 
 @dataclass(frozen=True)
 class CommandRecord:
-    """A person's word to the bot."""
+    """A command that a person gave the bot in a comment. `word` is the command's name."""
 
     comment_id: int
     pull: int
@@ -38,15 +42,19 @@ class CommandRecord:
 
 @dataclass(frozen=True)
 class ReportedBuild:
+    """A Jenkins build of a commit, as a bot's comment reports it."""
+
     sha: str
     result: str
     """In Jenkins's words."""
     links: Sequence[tuple[str, str]]
-    """Each a label and an address."""
+    """Pairs of a label and a URL."""
 
 
 @dataclass(frozen=True)
 class ReportedCherryPick:
+    """A cherry-pick onto a branch, as a bot's comment reports it. `pull` is the backport's number."""
+
     branch: str
     state: BackportState
     pull: int | None = None
@@ -54,7 +62,7 @@ class ReportedCherryPick:
 
 @dataclass(frozen=True)
 class CherryPickSource:
-    """The change that a pull request or a commit copies."""
+    """The pull request or commit that a backport copies."""
 
     repository: str = ""
     """Empty where the text names none."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class TagParts:
-    """All None for a tag of no known form."""
+    """What an image's tag says about it. Every part is None for a tag of no known form."""
 
     branch: str | None = None
     commit: str | None = None
@@ -19,6 +19,8 @@ class TagParts:
 
 @dataclass(frozen=True)
 class ImageRecord:
+    """An image that a job built. `ingredients` are what the log says went into it, such as wheels, by name."""
+
     tag: str
     name: str = ""
     """The registry and repository, if the log gives them."""

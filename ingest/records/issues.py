@@ -7,12 +7,14 @@ from datetime import datetime
 
 @dataclass(frozen=True)
 class IssueRecord:
+    """An issue, or with `is_pull` a pull request that GitHub lists among the issues."""
+
     number: int
     title: str
     body: str
     author: str
     association: str
-    """GitHub's word for the author's standing in the repository."""
+    """GitHub's word for the author's relation to the repository."""
     labels: Sequence[str]
     created_at: datetime
     updated_at: datetime
@@ -22,7 +24,7 @@ class IssueRecord:
 
 @dataclass(frozen=True)
 class WaiverRecord:
-    """Names either jobs or one test."""
+    """A waiver from an issue, for either some jobs or one test. It `disables` them, or marks them unstable."""
 
     disables: bool
     job_name: str = ""

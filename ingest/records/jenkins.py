@@ -7,12 +7,16 @@ from datetime import datetime
 
 @dataclass(frozen=True)
 class ListedBuild:
+    """A build as it appears in the list of a job's builds."""
+
     number: int
     started_at: datetime | None
 
 
 @dataclass(frozen=True)
 class Revision:
+    """The commit that a build tested."""
+
     sha: str
     """Empty if the build checked out nothing of this repository."""
     branch: str
@@ -23,6 +27,8 @@ class Revision:
 
 @dataclass(frozen=True)
 class BuildState:
+    """A build's progress, times and agent. `result` is Jenkins's word, and None while it runs."""
+
     running: bool
     result: str | None
     queued_at: datetime | None
@@ -33,17 +39,21 @@ class BuildState:
 
 @dataclass(frozen=True)
 class Build:
+    """A Jenkins build. `of_branch` says that its job is one branch of a multibranch project."""
+
     state: BuildState
     revision: Revision
     of_branch: bool
     is_pipeline: bool
     configurations: Mapping[str, str | None]
-    """Of a matrix build: the result of each, by its axes."""
+    """The result of each configuration of a matrix build, by its axes."""
 
 
 @dataclass(frozen=True)
 class Listing:
+    """The contents of a folder or a job. `has_branches` says that it is a multibranch project."""
+
     children: Sequence[tuple[str, ListedBuild | None]]
-    """Of a folder: the name of each, and the newest build of one that is a job."""
+    """The name of each item in a folder, with its newest build if it is a job."""
     builds: Sequence[ListedBuild]
     has_branches: bool

@@ -12,11 +12,13 @@ UNKNOWN = "unknown"
 
 @dataclass(frozen=True)
 class ExternalJob:
+    """A job of a CI other than GitHub Actions."""
+
     name: str
     conclusion: str | None
     """In GitHub's words: success, failure, cancelled, skipped or timed_out."""
     key: str = ""
-    """Tells it from the other jobs of its run."""
+    """Distinguishes it from the other jobs of its run."""
     status: str = COMPLETED
     attempt: int = 1
     queued_at: datetime | None = None
@@ -29,6 +31,8 @@ class ExternalJob:
 
 @dataclass(frozen=True)
 class ExternalRun:
+    """A run of a CI other than GitHub Actions, with its jobs."""
+
     key: str
     """The same whenever, and by whichever way, this run is seen."""
     workflow: str
@@ -45,8 +49,11 @@ class ExternalRun:
     origin: Origin | None = None
     """By default it follows from the commit, the pull request and the branch."""
     links: Sequence[tuple[str, str]] = ()
+    """Pairs of a label and a URL."""
     secondhand: bool = False
+    """Whether it is known only from a bot's comment."""
     commit: CommitRecord | None = None
     target: str = ""
+    """The pull request's base branch."""
     merge_base: str | None = None
-    """Of the pull request, for a repository that GitHub is not asked about."""
+    """The pull request's merge base, for a repository that GitHub is not asked about."""

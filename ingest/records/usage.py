@@ -10,6 +10,8 @@ Series = Sequence[float | None]
 
 
 class UsageState(StrEnum):
+    """How much the monitor measured: the GPUs too, only the CPU and memory, or nothing."""
+
     OK = "ok"
     NO_GPU_DATA = "no_gpu_data"
     MONITOR_FAILED = "monitor_failed"
@@ -17,7 +19,7 @@ class UsageState(StrEnum):
 
 @dataclass(frozen=True)
 class GpuUsage:
-    """In percent."""
+    """One GPU's utilization and memory over time, in percent."""
 
     uuid: str | None
     util: Series
@@ -28,7 +30,7 @@ class GpuUsage:
 
 @dataclass(frozen=True)
 class Segment:
-    """A stretch of time in which a test file was running."""
+    """A period in which a test file was running."""
 
     name: str
     """The file, followed by its part where it runs in several: `test_nn.py 1/4`."""
@@ -37,14 +39,17 @@ class Segment:
 
     @property
     def file(self) -> str:
+        """The test file, without its part."""
         return self.name.partition(" ")[0]
 
 
 @dataclass(frozen=True)
 class Usage:
+    """A job's use of the CPU, memory and GPUs over time, with counts of what could not be read."""
+
     state: UsageState
     times: Sequence[float]
-    """Epoch seconds, never decreasing: one for each record that holds a measurement."""
+    """Epoch seconds, never decreasing: one for each record that has a measurement."""
     cpu: Series
     memory: Series
     gpus: Sequence[GpuUsage]
@@ -54,7 +59,7 @@ class Usage:
     node: str | None = None
     error_records: int = 0
     na_records: int = 0
-    """Those with `N/A` for a reading. Their other readings are kept."""
+    """The records with `N/A` for a reading. Their other readings are kept."""
     clock_steps: int = 0
     first_error: str = ""
 
@@ -69,7 +74,7 @@ class Usage:
         }
 
     def summary(self) -> dict[str, Any]:
-        """The `utilization` object of the API and of `hud inspect`."""
+        """Return the `utilization` object of the API and of `hud inspect`."""
         gpus = [{"util_avg": _mean(gpu.util), "util_max": _peak(gpu.util_peak)} for gpu in self.gpus]
         return {"state": self.state.value, "samples": len(self.times), "cpu_avg": _mean(self.cpu), "gpus": gpus}
 

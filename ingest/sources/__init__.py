@@ -1,0 +1,1 @@
+"""Clients of external services: GitHub, Jenkins, S3, SMTP and Slack."""

@@ -13,22 +13,24 @@ GIT_SECONDS = 10
 
 
 def from_environment(variables: Mapping[str, str]) -> dict[str, str]:
-    """By the names of an upload's fields, and `repo`."""
+    """Return the upload fields, and `repo`, that the variables of GitHub Actions or Jenkins give."""
     if variables.get("GITHUB_ACTIONS") or variables.get("GITHUB_RUN_ID"):
-        found = _actions(variables)
+        fields = _actions(variables)
     elif variables.get("JENKINS_URL") or variables.get("JENKINS_HOME") or variables.get("BUILD_TAG"):
-        found = _jenkins(variables)
+        fields = _jenkins(variables)
     else:
-        found = {}
-    return {name: str(value) for name, value in found.items() if value}
+        fields = {}
+    return {name: str(value) for name, value in fields.items() if value}
 
 
 def _actions(variables: Mapping[str, str]) -> dict[str, object]:
+    """Return the upload fields that the variables of GitHub Actions give. Unknown ones are empty."""
     get = variables.get
     pull = _event_pull(get("GITHUB_EVENT_PATH", ""))
     number = re.match(r"refs/pull/(\d+)/", get("GITHUB_REF", ""))
     repository = get("GITHUB_REPOSITORY")
     run = get("GITHUB_RUN_ID")
+    server = get("GITHUB_SERVER_URL", "https://github.com")
     return {
         "repo": repository,
         # For a pull request, GITHUB_SHA is a merge commit that is on no branch.
@@ -41,13 +43,12 @@ def _actions(variables: Mapping[str, str]) -> dict[str, object]:
         "host": get("RUNNER_NAME"),
         "run": run,
         "attempt": get("GITHUB_RUN_ATTEMPT"),
-        "url": repository
-        and run
-        and f"{get('GITHUB_SERVER_URL', 'https://github.com')}/{repository}/actions/runs/{run}",
+        "url": f"{server}/{repository}/actions/runs/{run}" if repository and run else None,
     }
 
 
 def _event_pull(path: str) -> dict[str, Any]:
+    """Return the pull request in the event file that GitHub Actions writes, or an empty dict."""
     try:
         return dict(orjson.loads(Path(path).read_bytes())["pull_request"])
     except (OSError, ValueError, KeyError, TypeError):
@@ -55,9 +56,10 @@ def _event_pull(path: str) -> dict[str, Any]:
 
 
 def _jenkins(variables: Mapping[str, str]) -> dict[str, object]:
+    """Return the upload fields that the variables of Jenkins give. Unknown ones are empty."""
     get = variables.get
-    # Without an address of its own, Jenkins sets no BUILD_URL, which otherwise names the build and the lane.
-    unaddressed = {} if get("BUILD_URL") else {"workflow": "Jenkins", "lane": get("JOB_NAME"), "run": get("BUILD_TAG")}
+    # With no URL configured, Jenkins sets no BUILD_URL, which otherwise names the build and the lane.
+    fallback = {} if get("BUILD_URL") else {"workflow": "Jenkins", "lane": get("JOB_NAME"), "run": get("BUILD_TAG")}
     return {
         "repo": _repository_at(get("GIT_URL", "")),
         "sha": get("ghprbActualCommit") or get("GIT_COMMIT"),
@@ -66,12 +68,12 @@ def _jenkins(variables: Mapping[str, str]) -> dict[str, object]:
         "target": get("CHANGE_TARGET") or get("ghprbTargetBranch"),
         "host": get("NODE_NAME"),
         "url": get("BUILD_URL"),
-        **unaddressed,
+        **fallback,
     }
 
 
 def from_git(folder: Path, known: Mapping[str, str]) -> dict[str, str]:
-    """What the checkout around `folder` says of the commit in `known`, or else of its own."""
+    """Return the upload fields that the checkout around `folder` gives for the commit in `known`, or for HEAD."""
 
     def git(*arguments: str) -> str:
         try:
@@ -83,14 +85,16 @@ def from_git(folder: Path, known: Mapping[str, str]) -> dict[str, str]:
     described = git(
         "show", "-s", "--format=%H%n%cI%n%an%n%s", "--end-of-options", f"{known.get('sha', 'HEAD')}^{{commit}}"
     )
-    found = dict(zip(("sha", "committed", "author", "title"), described.splitlines(), strict=False))
-    found["repo"] = _repository_at(git("remote", "get-url", "origin"))
+    fields = dict(zip(("sha", "committed", "author", "title"), described.splitlines(), strict=False))
+    fields["repo"] = _repository_at(git("remote", "get-url", "origin"))
     if "sha" not in known:
-        found["branch"] = git("branch", "--show-current")
-    if "sha" in found and "pr" in known:
-        found["merge_base"] = git("merge-base", found["sha"], f"origin/{known.get('target', 'HEAD')}")
-    return {name: value[:500] for name, value in found.items() if value}
+        fields["branch"] = git("branch", "--show-current")
+    if "sha" in fields and "pr" in known:
+        fields["merge_base"] = git("merge-base", fields["sha"], f"origin/{known.get('target', 'HEAD')}")
+    return {name: value[:500] for name, value in fields.items() if value}
 
 
 def _repository_at(remote: str) -> str:
-    return match[1] if (match := REMOTE.search(remote)) else ""
+    """Return OWNER/NAME from the URL of a git remote, or an empty string."""
+    match = REMOTE.search(remote)
+    return match[1] if match else ""

@@ -1,17 +1,17 @@
-"""How handing over a message can fail. The class says whether it may be sent again."""
+"""How sending a message can fail. The class says whether it may be sent again."""
 
 
 class DeliveryError(Exception):
-    pass
+    """A message was not delivered, or not for certain."""
 
 
 class DeferredError(DeliveryError):
-    """It was not taken, and may be later."""
+    """The message was not accepted, but may be later."""
 
 
 class RefusedError(DeliveryError):
-    """It was not taken, and will not be."""
+    """The message was not accepted, and never will be."""
 
 
 class UnconfirmedError(DeliveryError):
-    """It went out and no answer came, so sending it again could deliver it twice."""
+    """The message was sent and no response came, so sending it again could deliver it twice."""

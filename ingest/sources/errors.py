@@ -4,7 +4,7 @@ from datetime import datetime
 
 
 class SourceError(Exception):
-    """Asking again will give the same answer."""
+    """A request failed. Unless a subclass says otherwise, retrying gives the same result."""
 
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
@@ -12,19 +12,19 @@ class SourceError(Exception):
 
 
 class MissingError(SourceError):
-    """Not there, or hidden from this token."""
+    """The resource does not exist, or is hidden from this token."""
 
 
 class ExpiredError(MissingError):
-    """It was there once."""
+    """The resource existed once, and has expired."""
 
 
 class TemporaryError(SourceError):
-    """This request may work later."""
+    """The request failed, but may work on a retry."""
 
 
 class PausedError(SourceError):
-    """No request should be sent before `until`."""
+    """A rate limit was reached, and no request should be sent before `until`."""
 
     def __init__(self, message: str, until: datetime) -> None:
         super().__init__(message)
@@ -32,4 +32,4 @@ class PausedError(SourceError):
 
 
 class UnavailableError(SourceError):
-    """No request will work until the network or the token is mended."""
+    """The service cannot be used until the network or the token is fixed."""

@@ -1,4 +1,4 @@
-"""Speaks to GitHub as an App: the manifest's code, installations and their tokens, and a user's rights."""
+"""Calls GitHub as an App: the manifest's code, installations and their tokens, and a user's rights."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -26,6 +26,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class NewApp:
+    """The identity and credentials of a GitHub App that has just been created."""
+
     id: int
     slug: str
     name: str
@@ -39,58 +41,76 @@ class NewApp:
 
 @dataclass(frozen=True)
 class AccessToken:
+    """An installation's token, and when it expires."""
+
     text: str = field(repr=False)
     expires_at: datetime
 
 
 def convert_manifest(api_url: str, code: str) -> NewApp:
-    def read(item: Any) -> NewApp:
-        texts = item["slug"], item["name"], item["owner"].get("login") or item["owner"]["slug"], item["html_url"]
-        secrets = item["client_secret"], item["pem"], item.get("webhook_secret") or ""
-        return NewApp(int(item["id"]), *texts, item["client_id"], *secrets)
+    """Exchange the code from GitHub's manifest flow for the new App's credentials."""
 
-    return _ask(read, "POST", f"{api_url}/app-manifests/{quote(code, safe='')}/conversions", None)
+    def read(item: Any) -> NewApp:
+        return NewApp(
+            id=int(item["id"]),
+            slug=item["slug"],
+            name=item["name"],
+            owner=item["owner"].get("login") or item["owner"]["slug"],
+            html_url=item["html_url"],
+            client_id=item["client_id"],
+            client_secret=item["client_secret"],
+            private_key=item["pem"],
+            webhook_secret=item.get("webhook_secret") or "",
+        )
+
+    return _request(read, "POST", f"{api_url}/app-manifests/{quote(code, safe='')}/conversions", None)
 
 
 def permission_of(api_url: str, token: str, repository: str, login: str) -> tuple[int, str]:
-    """The id of whoever has that login now, and their permission: admin, write, read or none."""
+    """Fetch the id of whoever has that login now, and their permission: admin, write, read or none."""
     url = f"{api_url}/repos/{repository}/collaborators/{quote(login, safe='')}/permission"
-    return _ask(lambda item: (int(item["user"]["id"]), str(item["permission"])), "GET", url, token)
+    return _request(lambda item: (int(item["user"]["id"]), str(item["permission"])), "GET", url, token)
 
 
 @functools.lru_cache(maxsize=1)
-def _loaded(private_key: str) -> RSAPrivateKey:
-    """Loading checks the key, which takes far longer than signing."""
+def _load_private_key(private_key: str) -> RSAPrivateKey:
+    """Load a PEM key. It is cached, since loading checks the key, which takes far longer than signing."""
     return cast(RSAPrivateKey, jwt.get_algorithm_by_name("RS256").prepare_key(private_key))
 
 
 class AppClient:
+    """Calls the endpoints that need the App's JWT. It works for nine minutes from `now`."""
+
     def __init__(self, api_url: str, app_id: int, private_key: str, now: datetime) -> None:
         claims = {"iss": str(app_id), "iat": now - CLOCK_DRIFT, "exp": now + JWT_LIFETIME}
         self._api_url = api_url
         try:
-            self._jwt = jwt.encode(claims, _loaded(private_key), "RS256")
+            self._jwt = jwt.encode(claims, _load_private_key(private_key), "RS256")
         except (jwt.PyJWTError, ValueError):
             raise UnavailableError("the GitHub App's private key cannot be used. Set the App up again.") from None
 
     def installation_on(self, repository: str) -> int | None:
+        """Fetch the id of the App's installation on a repository, or None if it is missing or suspended."""
+
         def read(item: Any) -> int | None:
             return None if item.get("suspended_at") else int(item["id"])
 
         try:
-            return self._ask(read, "GET", f"/repos/{repository}/installation")
+            return self._request(read, "GET", f"/repos/{repository}/installation")
         except MissingError:
             return None
 
     def new_token(self, installation: int) -> AccessToken:
+        """Create an access token for an installation."""
+
         def read(item: Any) -> AccessToken:
             return AccessToken(item["token"], datetime.fromisoformat(item["expires_at"]))
 
-        return self._ask(read, "POST", f"/app/installations/{installation}/access_tokens")
+        return self._request(read, "POST", f"/app/installations/{installation}/access_tokens")
 
-    def _ask(self, read: Callable[[Any], T], method: str, path: str) -> T:
+    def _request(self, read: Callable[[Any], T], method: str, path: str) -> T:
         try:
-            return _ask(read, method, self._api_url + path, self._jwt)
+            return _request(read, method, self._api_url + path, self._jwt)
         except SourceError as error:
             if error.status != 401:
                 raise
@@ -100,7 +120,10 @@ class AppClient:
 
 
 class InstallationTransport(GitHubTransport):
-    """Its token changes. `token_for` is given the one that GitHub has just refused, if any."""
+    """A transport that uses an installation's token, and retries once with a new one after a 401.
+
+    `token_for` returns a token. It is given the one that GitHub has just refused, if any.
+    """
 
     def __init__(
         self,
@@ -124,8 +147,11 @@ class InstallationTransport(GitHubTransport):
         raise UnavailableError("GitHub refused a new token of the App. Check its installation on GitHub.", 401)
 
 
-def _ask(read: Callable[[Any], T], method: str, url: str, bearer: str | None) -> T:
-    """No error quotes the address or the answer, since either can hold a secret."""
+def _request(read: Callable[[Any], T], method: str, url: str, bearer: str | None) -> T:
+    """Send one request, and parse its JSON with `read`.
+
+    No error quotes the URL or the response, since either can contain a secret.
+    """
 
     def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
         # Given as `auth`, which keeps .netrc out.
@@ -142,9 +168,12 @@ def _ask(read: Callable[[Any], T], method: str, url: str, bearer: str | None) ->
         raise TemporaryError(f"the connection to {host_of(url)} stalled or broke") from None
     status = response.status_code
     if status >= 400:
-        passing = status >= 500 or status == 429 or "rate limit" in response.text.lower()
-        kind = TemporaryError if passing else MissingError if status == 404 else SourceError
-        raise kind(f"GitHub answered {status} ({response.reason})", status)
+        message = f"GitHub answered {status} ({response.reason})"
+        if status >= 500 or status == 429 or "rate limit" in response.text.lower():
+            raise TemporaryError(message, status)
+        if status == 404:
+            raise MissingError(message, status)
+        raise SourceError(message, status)
     try:
         return read(response.json())
     except MALFORMED_ERRORS:

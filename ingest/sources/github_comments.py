@@ -10,7 +10,10 @@ from ingest.sources.github_transport import Query
 
 
 def changed_comments(github: GitHub, since: datetime, page: int) -> tuple[list[CommentRecord], bool]:
-    """One page, and whether another follows. The latest change is first, so a new one cannot push any out of sight."""
+    """Fetch one page of the comments changed since a time, and whether another page follows.
+
+    The latest change is first, so a new one cannot push any out of sight.
+    """
     query: Query = {
         "since": format_timestamp(since),
         "sort": "updated",
@@ -18,15 +21,17 @@ def changed_comments(github: GitHub, since: datetime, page: int) -> tuple[list[C
         "per_page": PAGE_SIZE,
         "page": page,
     }
-    reply = github.transport.get(f"{github.root}/issues/comments", query, conditional=page == 1)
-    return github.each(read_comment, reply.json()), bool(reply.next_url)
+    response = github.transport.get(f"{github.root}/issues/comments", query, conditional=page == 1)
+    return github.each(read_comment, response.json()), bool(response.next_url)
 
 
 def comments_of(github: GitHub, number: int) -> list[CommentRecord]:
+    """Fetch all comments on one issue or pull request."""
     return github.every(read_comment, f"{github.root}/issues/{number}/comments")
 
 
 def read_comment(item: Json, number: int | None = None) -> CommentRecord:
+    """Parse GitHub's JSON for a comment. `number` defaults to that in its `issue_url`."""
     return CommentRecord(
         id=as_id(item["id"]),
         number=as_number(number or item["issue_url"].rpartition("/")[2]),

@@ -21,7 +21,10 @@ Pages = Iterator[list[IssueRecord]]
 
 
 def changed_issues(github: GitHub, since: datetime, *, briefly: bool = False) -> Pages:
-    """One request as a rule, and a free one while nothing changes. `briefly` stops after the newest pages."""
+    """Yield pages of the issues changed since a time, newest first. `briefly` stops after the first few.
+
+    It takes one request as a rule, and a free one while nothing changes.
+    """
     pages = _pages(
         github, {"state": "all", "since": format_timestamp(since - OVERLAP), **NEWEST_FIRST}, conditional=not briefly
     )
@@ -29,7 +32,7 @@ def changed_issues(github: GitHub, since: datetime, *, briefly: bool = False) ->
 
 
 def issues_open_since(github: GitHub, since: datetime) -> Pages:
-    """Every labelled one that is open, or was at some time from `since` on; and the newest other open ones."""
+    """Yield pages of the labelled issues that were open at some time from `since` on, then the newest open ones."""
     for label in LABELS.values():
         yield from _pages(github, {"state": "open", "labels": label})
         yield from _pages(github, {"state": "closed", "labels": label, "since": format_timestamp(since)})
@@ -42,6 +45,7 @@ def _pages(github: GitHub, query: Query, conditional: bool = False) -> Pages:
 
 
 def read_issue(item: Json) -> IssueRecord:
+    """Parse GitHub's JSON for an issue."""
     updated_at = required_time(item.get("updated_at") or item["created_at"])
     closed_at = required_time(item["closed_at"]) if item.get("closed_at") else updated_at
     return IssueRecord(

@@ -9,7 +9,7 @@ from ingest.sources.errors import UnavailableError
 
 
 def find_github_token(configured: str, api_url: str) -> str:
-    """The configured token, or else the one that the `gh` command has for this host."""
+    """Return the configured token, or else the one that the `gh` command has for this host."""
     token = configured or _token_of_gh(api_url)
     if not (token.isascii() and token.isprintable()) or " " in token:
         raise UnavailableError("the GitHub token holds a space or an odd character. Copy it to GITHUB_TOKEN again.")
@@ -18,6 +18,7 @@ def find_github_token(configured: str, api_url: str) -> str:
 
 @functools.cache
 def _token_of_gh(api_url: str) -> str:
+    """Return the token of `gh auth token` for the API's host, or raise UnavailableError."""
     host = urlsplit(api_url).netloc.removeprefix("api.")
     gh = shutil.which("gh")
     if gh:

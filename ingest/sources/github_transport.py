@@ -1,4 +1,4 @@
-"""Speaks to GitHub's REST API: the token, both rate limits, ETags, pages and redirects."""
+"""Sends requests to GitHub's REST API, handling the token, both rate limits, ETags, pages and redirects."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -25,13 +25,15 @@ HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "202
 SECONDARY_WAIT = timedelta(seconds=60)
 MAX_SECONDARY_DOUBLINGS = 5
 MAX_DIGITS = 10
-"""Of a number in a header. They hold any time in seconds, and more would overflow a date."""
+"""The longest number that is read from a header. That fits any time in seconds, and more would overflow a date."""
 
 Query = Mapping[str, str | int]
 
 
 @dataclass(frozen=True)
 class RateLimit:
+    """GitHub's primary rate limit, as a response's headers give it."""
+
     limit: int
     remaining: int
     reset_at: datetime
@@ -39,11 +41,14 @@ class RateLimit:
 
 @dataclass(frozen=True)
 class ApiResponse:
+    """The body of a successful response, with its ETag and the URL of the next page."""
+
     body: bytes
     etag: str = ""
     next_url: str = ""
 
     def json(self) -> Any:
+        """Parse the body, raising SourceError if it is not JSON."""
         try:
             return orjson.loads(self.body)
         except orjson.JSONDecodeError:
@@ -51,41 +56,49 @@ class ApiResponse:
 
 
 class RateLimitStore(Protocol):
-    """What all the users of one token share."""
+    """The rate limit and the cache of responses, shared by all users of one token."""
 
     def check(self) -> None:
         """Raise PausedError if no request may be sent now."""
 
     def note(self, rate: RateLimit | None) -> None:
-        """GitHub answered. An Enterprise server may have no limit."""
+        """Record that GitHub responded, with this rate limit. An Enterprise server may have none."""
 
-    def recall(self, url: str) -> ApiResponse | None: ...
+    def recall(self, url: str) -> ApiResponse | None:
+        """Return the cached response for a URL, or None."""
 
-    def remember(self, url: str, reply: ApiResponse) -> None: ...
+    def remember(self, url: str, reply: ApiResponse) -> None:
+        """Cache a response that has an ETag."""
 
 
 class GitHubTransport:
+    """Sends requests to GitHub's API with one token, raising the errors of `ingest.sources.errors`."""
+
     def __init__(self, base_url: str, token: str, ledger: RateLimitStore, clock: Callable[[], datetime]) -> None:
         self.http = Http()
         self._base_url = base_url
-        self._ledger = ledger
+        self._store = ledger
         self._clock = clock
         self._headers = {**HEADERS, "Authorization": f"Bearer {token}"}
         self._secondary_streak = 0
 
     def get(self, path: str, query: Query | None = None, *, conditional: bool = False) -> ApiResponse:
-        """`conditional` keeps the reply, so that asking again is free while nothing changes."""
+        """Send a GET, with retries. `conditional` caches the response, so a repeat is free while nothing changes."""
         return self._get(self._url(path, query), conditional)
 
     def pages(self, path: str, query: Query | None = None, *, conditional: bool = False) -> Iterator[Any]:
+        """Yield the JSON of each page of a list."""
         url = self._url(path, {"per_page": 100, **(query or {})})
         while url:
-            reply = self._get(url, conditional)
-            yield reply.json()
-            url = reply.next_url and self._own(reply.next_url)
+            response = self._get(url, conditional)
+            yield response.json()
+            url = response.next_url and self._on_configured_host(response.next_url)
 
     def send(self, method: str, path: str, body: object = None) -> ApiResponse:
-        """One POST or PATCH. After a TemporaryError it may have taken effect, so look before sending it again."""
+        """Send one POST or PATCH, without retries.
+
+        After a TemporaryError it may have taken effect, so check before sending it again.
+        """
         url = self._url(path, None)
         headers = {"Content-Type": "application/json"}
         response = self._send(url, headers, method=method, body=orjson.dumps({} if body is None else body))
@@ -93,6 +106,8 @@ class GitHubTransport:
         return ApiResponse(response.content)
 
     def download(self, path: str, target: Path, name: str, max_bytes: int) -> None:
+        """Save a file as `target`, following the API's redirect to storage without the token."""
+
         def attempt() -> None:
             with self._send(self._url(path, None), {}, stream=True) as response:
                 if not response.is_redirect:
@@ -109,32 +124,33 @@ class GitHubTransport:
     def _url(self, path: str, query: Query | None) -> str:
         return f"{self._base_url}{path}?{urlencode(query)}" if query else self._base_url + path
 
-    def _own(self, url: str) -> str:
-        """The address on the configured host, which a proxy may hide from GitHub. The token goes nowhere else."""
+    def _on_configured_host(self, url: str) -> str:
+        """Move a URL to the configured host, which a proxy may hide from GitHub. The token goes nowhere else."""
         base = urlsplit(self._base_url)
         return urlsplit(url)._replace(scheme=base.scheme, netloc=base.netloc).geturl()
 
     def _get(self, url: str, conditional: bool) -> ApiResponse:
-        known = self._ledger.recall(url) if conditional else None
-        response = with_retries(lambda: self._send(url, {"If-None-Match": known.etag} if known else {}))
-        if known and response.status_code == 304:
-            return known
+        """Send a GET, with retries. If it is `conditional`, a 304 returns the cached response."""
+        cached = self._store.recall(url) if conditional else None
+        response = with_retries(lambda: self._send(url, {"If-None-Match": cached.etag} if cached else {}))
+        if cached and response.status_code == 304:
+            return cached
         _refuse_redirect(url, response)
-        reply = ApiResponse(
+        result = ApiResponse(
             response.content, response.headers.get("ETag", ""), response.links.get("next", {}).get("url", "")
         )
-        if conditional and reply.etag:
-            self._ledger.remember(url, reply)
-        return reply
+        if conditional and result.etag:
+            self._store.remember(url, result)
+        return result
 
     def _send(
         self, url: str, headers: Mapping[str, str], stream: bool = False, method: str = "GET", body: bytes | None = None
     ) -> requests.Response:
-        """Follows redirects within the API, as after a rename, and returns one that leaves it."""
+        """Send a request, following redirects within the API, as after a rename. One that leaves it is returned."""
         for _ in range(MAX_REDIRECTS):
-            self._ledger.check()
+            self._store.check()
             response = self.http.request(method, url, {**self._headers, **headers}, body, stream=stream)
-            self._ledger.note(_rate(response))
+            self._store.note(_parse_rate_limit(response))
             if response.status_code >= 400:
                 raise self._error(response)
             self._secondary_streak = 0
@@ -144,9 +160,11 @@ class GitHubTransport:
         raise SourceError("GitHub redirects in a circle")
 
     def _error(self, response: requests.Response) -> SourceError:
+        """Return the exception for an error response."""
         status = response.status_code
-        message = _message(response)
-        if status in (403, 429) and (until := self._pause_end(response, message)):
+        message = _error_message(response)
+        until = self._pause_end(response, message) if status in (403, 429) else None
+        if until:
             return PausedError("GitHub's rate limit was reached", until)
         if status == 401:
             return UnavailableError("GitHub refused the token. Set GITHUB_TOKEN to one that is valid.", status)
@@ -156,11 +174,13 @@ class GitHubTransport:
         return kind(f"GitHub answered {status} ({message}){remedy}", status)
 
     def _pause_end(self, response: requests.Response, message: str) -> datetime | None:
+        """Return when requests may resume if the response is about a rate limit, and otherwise None."""
         now = self._clock()
-        seconds = _number(response, "retry-after")
+        seconds = _header_number(response, "retry-after")
         if seconds is not None:
             return now + timedelta(seconds=seconds)
-        if _number(response, "x-ratelimit-remaining") == 0 and (reset := _number(response, "x-ratelimit-reset")):
+        reset = _header_number(response, "x-ratelimit-reset")
+        if reset and _header_number(response, "x-ratelimit-remaining") == 0:
             # Never in the past, even where the two clocks disagree.
             return max(datetime.fromtimestamp(reset, UTC), now) + timedelta(seconds=1)
         if response.status_code == 429 or "rate limit" in message.lower():
@@ -175,21 +195,25 @@ def _refuse_redirect(url: str, response: requests.Response) -> None:
         raise SourceError(f"{host_of(url)} redirects to {host_of(response.headers['Location'])}. Check GITHUB_API_URL.")
 
 
-def _rate(response: requests.Response) -> RateLimit | None:
-    limit, remaining, reset = (_number(response, f"x-ratelimit-{part}") for part in ("limit", "remaining", "reset"))
-    # A refused token is told the anonymous limit, and searches have a limit of their own.
-    ours = response.status_code != 401 and response.headers.get("x-ratelimit-resource", "core") == "core"
-    if ours and limit and remaining is not None and reset and max(limit, remaining) < 2**31:
+def _parse_rate_limit(response: requests.Response) -> RateLimit | None:
+    """Return the token's primary rate limit from the headers, or None if they do not give it."""
+    limit, remaining, reset = (
+        _header_number(response, f"x-ratelimit-{part}") for part in ("limit", "remaining", "reset")
+    )
+    # A refused token gets the anonymous limit, and searches have a separate one.
+    is_primary = response.status_code != 401 and response.headers.get("x-ratelimit-resource", "core") == "core"
+    if is_primary and limit and remaining is not None and reset and max(limit, remaining) < 2**31:
         return RateLimit(limit, remaining, datetime.fromtimestamp(reset, UTC))
     return None
 
 
-def _number(response: requests.Response, header: str) -> int | None:
+def _header_number(response: requests.Response, header: str) -> int | None:
     value = response.headers.get(header, "")
     return int(value) if value.isdecimal() and len(value) <= MAX_DIGITS else None
 
 
-def _message(response: requests.Response) -> str:
+def _error_message(response: requests.Response) -> str:
+    """Return the message in GitHub's error body as one short line, or else the HTTP reason."""
     try:
         return " ".join(storable(str(orjson.loads(response.content)["message"])).split())[:200]
     except (orjson.JSONDecodeError, KeyError, TypeError):

@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 
 def with_retries(attempt: Callable[[], T]) -> T:
+    """Call `attempt` and return its result, retrying after a TemporaryError once for each of `RETRY_WAITS`."""
     for seconds in RETRY_WAITS:
         try:
             return attempt()
@@ -29,15 +30,15 @@ def with_retries(attempt: Callable[[], T]) -> T:
 
 
 def host_of(url: str) -> str:
-    """The only part of an address that messages name, since the rest may be a signature."""
+    """Return a URL's host and port. Messages name only that, since the rest may be a signature."""
     return urlsplit(url).netloc.rpartition("@")[2]
 
 
 class Http:
-    """Sends only the headers that it is given: no .netrc, and no credentials carried through a redirect."""
+    """An HTTP client that sends only the headers it is given: no .netrc, and no credentials through a redirect."""
 
     def __init__(self, timeout: tuple[float, float] | None = None, setting: str = "GITHUB_API_URL") -> None:
-        """`setting` is what a person should check when the host cannot be reached."""
+        """Create a client. `setting` is what a person should check when the host cannot be reached."""
         self._timeout = timeout
         self._setting = setting
         self._session = requests.Session()
@@ -45,6 +46,7 @@ class Http:
         self._environment: dict[str, Mapping[str, object]] = {}
 
     def get(self, url: str, headers: Mapping[str, str] | None = None, *, stream: bool = False) -> requests.Response:
+        """Send one GET, following no redirect."""
         return self.request("GET", url, headers, stream=stream)
 
     def request(
@@ -56,7 +58,7 @@ class Http:
         *,
         stream: bool = False,
     ) -> requests.Response:
-        """One request, with no redirect followed."""
+        """Send one request, following no redirect. With `stream`, the body of a 200 is left unread."""
         request = requests.Request(method, url, {**self._session.headers, **(headers or {})}, data=body).prepare()
         try:
             adapter = self._session.get_adapter(url)
@@ -69,7 +71,7 @@ class Http:
         return response
 
     def download(self, url: str, target: Path, name: str, max_bytes: int) -> None:
-        """Save a public or signed address as `target`."""
+        """Save the content of a public or signed URL as `target`."""
         for _ in range(MAX_REDIRECTS):
             with self.get(url, stream=True) as response:
                 if not response.is_redirect:
@@ -80,15 +82,17 @@ class Http:
         raise SourceError(f"{host_of(url)} redirects {name} in a circle")
 
     def _proxies_and_trust(self, url: str) -> Mapping[str, object]:
+        """Return the proxies and the CA bundle that the environment sets for a URL."""
         # Read once for each host: scanning the environment takes longer than a local request.
         host = host_of(url)
         if host not in self._environment:
-            found = self._session.merge_environment_settings(url, {}, None, None, None)
-            self._environment[host] = {"proxies": found["proxies"], "verify": found["verify"]}
+            settings = self._session.merge_environment_settings(url, {}, None, None, None)
+            self._environment[host] = {"proxies": settings["proxies"], "verify": settings["verify"]}
         return self._environment[host]
 
 
 def raise_for_storage(response: requests.Response, name: str) -> None:
+    """Raise the matching SourceError unless a storage server responded with 200. `name` is for the message."""
     status = response.status_code
     host = host_of(response.url)
     if status == 410:
@@ -101,6 +105,7 @@ def raise_for_storage(response: requests.Response, name: str) -> None:
 
 
 def save_response(response: requests.Response, target: Path, name: str, max_bytes: int) -> None:
+    """Stream a response's body into `target`, raising LimitError above `max_bytes`."""
     declared = response.headers.get("Content-Length", "")
     check_size(name, int(declared) if declared.isdecimal() else 0, max_bytes)
     with target.open("wb") as file:
@@ -111,10 +116,11 @@ def save_response(response: requests.Response, target: Path, name: str, max_byte
 
 
 def _transport_error(url: str, error: requests.RequestException, setting: str) -> SourceError:
+    """Return the SourceError for a connection that failed or broke."""
     host = host_of(url)
     if isinstance(error, requests.exceptions.SSLError):
         return UnavailableError(f"no trusted connection to {host}. Set REQUESTS_CA_BUNDLE to its certificate.")
-    # urllib3 wraps only a failure to connect; a connection that broke later is worth another try at once.
+    # urllib3 wraps only a failure to connect; a connection that broke later is worth an immediate retry.
     if error.args and isinstance(error.args[0], MaxRetryError):
         return UnavailableError(f"cannot reach {host}. Check the network, the proxy and {setting}.")
     return TemporaryError(f"the connection to {host} stalled or broke")

@@ -17,11 +17,14 @@ TIMEOUT_SECONDS = (10, 300)
 def send_upload(
     server: str, repository: str, token: str, facts: Mapping[str, str], files: Sequence[NamedFile]
 ) -> dict[str, Any]:
-    """Raises SourceError. Sending twice stores once, so a broken connection is simply tried again."""
+    """Send a job's fields and files to a server, and return its JSON response, or raise SourceError.
+
+    Sending twice stores once, so a broken connection is simply retried.
+    """
     http = Http(TIMEOUT_SECONDS, "the server's address")
     url = f"{server}/api/v1/repos/{repository}/uploads"
 
-    def ask(method: str, body: bytes | None = None, content_type: str = "application/json") -> dict[str, Any]:
+    def request_json(method: str, body: bytes | None = None, content_type: str = "application/json") -> dict[str, Any]:
         try:
             response = http.request(
                 method, url, {"Authorization": f"Bearer {token}", "Content-Type": content_type}, body
@@ -41,7 +44,7 @@ def send_upload(
         raise kind(f"{host_of(url)} answered {status}. {answer.get('detail', '')}", status)
 
     # Asked first, since a server that refuses a large body may hang up before its answer can be read.
-    limit = with_retries(lambda: ask("GET")).get("max_bytes", 0)
+    limit = with_retries(lambda: request_json("GET")).get("max_bytes", 0)
     size = sum(path.stat().st_size for _, path in files)
     if size > limit:
         raise SourceError(
@@ -51,4 +54,4 @@ def send_upload(
         )
     parts = [*facts.items(), *(("files", (name, path.read_bytes())) for name, path in files)]
     body, content_type = encode_multipart_formdata(parts)  # type: ignore[arg-type]
-    return with_retries(lambda: ask("POST", body, content_type))
+    return with_retries(lambda: request_json("POST", body, content_type))

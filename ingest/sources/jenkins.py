@@ -1,4 +1,7 @@
-"""Asks one Jenkins server. Addresses are built from names, never taken from a reply, so credentials go nowhere else."""
+"""A client for one Jenkins server.
+
+URLs are built from names and never taken from a response, so credentials go nowhere else.
+"""
 
 import base64
 from collections.abc import Iterator
@@ -36,14 +39,16 @@ SUITE_FIELDS = (
 
 
 class JenkinsDownError(SourceError):
-    """No request to this server will work for now."""
+    """The server is down, and no request to it will work for now."""
 
 
 class JenkinsForbiddenError(SourceError):
-    """These credentials may not read it."""
+    """The credentials are missing, or may not read what was requested."""
 
 
 class Jenkins:
+    """Reads jobs and builds through Jenkins's JSON API. `axes` selects one configuration of a matrix build."""
+
     def __init__(self, url: str, user: str = "", token: str = "") -> None:
         self.url = url
         self._http = Http(TIMEOUT_SECONDS, "its address")
@@ -52,46 +57,53 @@ class Jenkins:
         self._headers = {"Authorization": f"Basic {pair}"} if token else {}
 
     def address(self, name: BuildName, axes: str = "") -> str:
+        """Return the URL of a build's page, with a trailing slash."""
         configuration = f"/{quote(axes, safe='=,')}" if axes else ""
         return f"{self.url}{job_url_path(name.path)}{configuration}/{name.number}/"
 
     def listing(self, path: tuple[str, ...], page: int = 0) -> Listing:
-        """Builds come newest first."""
+        """Fetch a folder's jobs, or one page of a job's builds, newest first."""
         part = f"{{{page * PAGE_SIZE},{(page + 1) * PAGE_SIZE}}}"
         tree = f"jobs[name,lastBuild[number,timestamp]],allBuilds[number,timestamp]{part}"
         return parse_listing(self._json(f"{self.url}{job_url_path(path)}/api/json", tree, "/".join(path)))
 
     def build(self, name: BuildName, axes: str = "") -> dict[str, Any]:
+        """Fetch a build's JSON."""
         return self._json(f"{self.address(name, axes)}api/json", BUILD_FIELDS, name.title)
 
     def stages(self, name: BuildName) -> dict[str, Any]:
+        """Fetch the JSON of a pipeline build's stages."""
         return self._json(f"{self.address(name)}wfapi/describe", "", f"the stages of {name.title}")
 
     def test_report(self, name: BuildName) -> dict[str, Any]:
+        """Fetch the JSON of a build's test results, with those of its matrix configurations."""
         tree = f"{SUITE_FIELDS},childReports[child[url],result[{SUITE_FIELDS}]]"
         return self._json(f"{self.address(name)}testReport/api/json", tree, f"the test report of {name.title}")
 
     def download_console(self, name: BuildName, axes: str, target: Path, max_bytes: int) -> None:
+        """Save a build's console log as `target`."""
         what = f"the log of {name.title}"
         with self._get(f"{self.address(name, axes)}consoleText", what) as response:
             save_response(response, target, what, max_bytes)
 
     def _json(self, url: str, tree: str, what: str) -> dict[str, Any]:
+        """Fetch a JSON object with the fields that `tree` selects. `what` names it in error messages."""
         body = bytearray()
         with self._get(f"{url}?tree={quote(tree, safe=',')}" if tree else url, what) as response:
             for chunk in capped(response.iter_content(MB), what, MAX_JSON_BYTES):
                 body += chunk
         try:
-            # A test's output can hold anything, and not every Jenkins mends it.
-            reply = orjson.loads(body.decode(errors="replace"))
+            # A test's output can contain any bytes, and not every Jenkins replaces invalid ones.
+            document = orjson.loads(body.decode(errors="replace"))
         except ValueError:
-            reply = None
-        if not isinstance(reply, dict):
+            document = None
+        if not isinstance(document, dict):
             raise UnreadableError(f"{host_of(url)} did not answer with Jenkins's JSON for {what}")
-        return reply
+        return document
 
     @contextmanager
     def _get(self, url: str, what: str) -> Iterator[requests.Response]:
+        """Open a streamed GET, raising JenkinsDownError if the connection fails at any point."""
         host = host_of(url)
         try:
             with self._http.get(url, self._headers, stream=True) as response:
@@ -103,17 +115,20 @@ class Jenkins:
             raise JenkinsDownError(f"the connection to {host} stalled or broke") from None
 
     def _check(self, response: requests.Response, host: str, what: str) -> None:
+        """Raise the matching SourceError unless the status is 200."""
         status = response.status_code
-        answer = f"{host} answered {status} for {what}"
+        message = f"{host} answered {status} for {what}"
         if status in (401, 403):
             remedy = "Check the user, the API token and its right to read" if self._headers else "Give an API token"
-            raise JenkinsForbiddenError(f"{answer}. {remedy}", status)
+            raise JenkinsForbiddenError(f"{message}. {remedy}", status)
         if response.is_redirect:
-            place = response.headers["Location"].partition("?")[0]
+            location = response.headers["Location"].partition("?")[0]
             raise JenkinsForbiddenError(
-                f"{answer}, leading to {place}. Give the server's final address, and an API token", status
+                f"{message}, leading to {location}. Give the server's final address, and an API token", status
             )
         if status == 404:
-            raise MissingError(f"{answer}. Check the name; Jenkins also hides what the user may not read", status)
+            raise MissingError(f"{message}. Check the name; Jenkins also hides what the user may not read", status)
+        if status in GATEWAY_STATUSES:
+            raise JenkinsDownError(message, status)
         if status != 200:
-            raise (JenkinsDownError if status in GATEWAY_STATUSES else SourceError)(answer, status)
+            raise SourceError(message, status)

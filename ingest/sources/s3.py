@@ -10,6 +10,8 @@ from ingest.sources.http import Http, host_of, raise_for_storage, with_retries
 
 
 class S3Copies:
+    """Reads one repository's logs and artifacts from two public buckets."""
+
     def __init__(self, http: Http, full_name: str, logs_url: str, artifacts_url: str) -> None:
         self._http = http
         self._full_name = full_name
@@ -17,15 +19,17 @@ class S3Copies:
         self._artifacts_url = artifacts_url.rstrip("/")
 
     def download_log(self, job_id: int, target: Path, max_bytes: int) -> None:
+        """Save a job's log as `target`."""
         with_retries(lambda: self._http.download(f"{self._logs_url}/{job_id}", target, "the log", max_bytes))
 
     def download_artifact(self, key: str, target: Path, max_bytes: int) -> None:
+        """Save the artifact with this S3 key as `target`."""
         url = f"{self._artifacts_url}/{quote(key)}"
         name = key.rpartition("/")[2]
         with_retries(lambda: self._http.download(url, target, name, max_bytes))
 
     def artifact_keys(self, run_id: int) -> list[str]:
-        """Raises MissingError where the bucket may not be listed."""
+        """List the S3 keys of a run's artifacts. Raise MissingError if the bucket may not be listed."""
         query = {"list-type": "2", "prefix": f"{self._full_name}/{run_id}/"}
         keys: list[str] = []
         while True:
@@ -37,6 +41,7 @@ class S3Copies:
             query["continuation-token"] = token
 
     def _list(self, query: dict[str, str]) -> ElementTree.Element:
+        """Fetch one page of the bucket's listing, as XML."""
         response = self._http.get(f"{self._artifacts_url}/?{urlencode(query)}")
         raise_for_storage(response, "a list of artifacts")
         try:
@@ -46,4 +51,5 @@ class S3Copies:
 
 
 def attempt_from_key(key: str) -> int:
+    """Return the attempt in a key like `OWNER/NAME/RUN/ATTEMPT/artifact/FILE`, or 1 if it has none."""
     return small_number(key.partition("/artifact/")[0].rpartition("/")[2]) or 1

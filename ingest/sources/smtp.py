@@ -1,4 +1,4 @@
-"""Hands one message to a mail server."""
+"""Sends one message to a mail server."""
 
 import smtplib
 import ssl
@@ -11,12 +11,14 @@ from ingest.sources.delivery import DeferredError, RefusedError, UnconfirmedErro
 
 TIMEOUT_SECONDS = 20
 ACCEPTANCE_SECONDS = 120
-"""Servers scan a message before they accept it, and giving up then leaves its fate unknown."""
+"""Servers scan a message before they accept it, and giving up then leaves the outcome unknown."""
 LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
 AUTH_REQUIRED_CODE = 530
 
 
 class Security(StrEnum):
+    """How the connection to the mail server is encrypted."""
+
     NONE = "none"
     STARTTLS = "starttls"
     TLS = "tls"
@@ -24,6 +26,8 @@ class Security(StrEnum):
 
 @dataclass(frozen=True)
 class MailServer:
+    """Where an SMTP server is, and how to sign in to it."""
+
     host: str
     port: int
     security: Security = Security.NONE
@@ -35,14 +39,17 @@ class MailServer:
 
 
 def send_mail(server: MailServer, sender: str, recipient: str, message: bytes, commit: Callable[[], bool]) -> None:
-    """`commit` is called at the last moment at which stopping leaves nothing sent. If it says no, nothing is."""
+    """Send a message to one recipient, or raise a DeliveryError.
+
+    `commit` is called at the last point where stopping leaves nothing sent. If it returns False, nothing is sent.
+    """
     client = None
     try:
         client = _connect(server, sender.rpartition("@")[2])
         _prepare(client, server, sender, recipient)
     except smtplib.SMTPResponseException as error:
-        # A wrong password or sender is the operator's to mend, and the message should outlast that.
-        raise DeferredError(_answer(server, error.smtp_code, error.smtp_error)) from error
+        # A wrong password or sender is the operator's to fix, and the message should outlast that.
+        raise DeferredError(_error_message(server, error.smtp_code, error.smtp_error)) from error
     except OSError as error:
         raise DeferredError(f"the mail server {server} cannot be used ({error.strerror or error})") from error
     else:
@@ -56,14 +63,15 @@ def send_mail(server: MailServer, sender: str, recipient: str, message: bytes, c
             client.close()
 
 
-def _connect(server: MailServer, own_name: str) -> smtplib.SMTP:
+def _connect(server: MailServer, local_hostname: str) -> smtplib.SMTP:
     if server.security == Security.TLS:
         context = ssl.create_default_context()
-        return smtplib.SMTP_SSL(server.host, server.port, own_name, timeout=TIMEOUT_SECONDS, context=context)
-    return smtplib.SMTP(server.host, server.port, own_name, TIMEOUT_SECONDS)
+        return smtplib.SMTP_SSL(server.host, server.port, local_hostname, timeout=TIMEOUT_SECONDS, context=context)
+    return smtplib.SMTP(server.host, server.port, local_hostname, TIMEOUT_SECONDS)
 
 
 def _prepare(client: smtplib.SMTP, server: MailServer, sender: str, recipient: str) -> None:
+    """Do everything that precedes the message: greet, encrypt, sign in, and name the sender and the recipient."""
     client.ehlo_or_helo_if_needed()
     # A password never leaves this machine in the clear.
     guards_password = server.security == Security.NONE and server.password and server.host not in LOCAL_HOSTS
@@ -79,25 +87,28 @@ def _prepare(client: smtplib.SMTP, server: MailServer, sender: str, recipient: s
 
 
 def _transmit(client: smtplib.SMTP, server: MailServer, message: bytes) -> None:
+    """Send the message itself, and wait for the server to accept it."""
     try:
         if client.sock:
             client.sock.settimeout(ACCEPTANCE_SECONDS)
         code, words = client.data(message)
     except smtplib.SMTPResponseException as error:
         _check(server, error.smtp_code, error.smtp_error)
-        raise DeferredError(_answer(server, error.smtp_code, error.smtp_error)) from error
+        raise DeferredError(_error_message(server, error.smtp_code, error.smtp_error)) from error
     except OSError as error:
         raise UnconfirmedError(f"the mail server {server} did not answer after it got the message") from error
     _check(server, code, words)
 
 
 def _check(server: MailServer, code: int, words: bytes | str) -> None:
-    if not 200 <= code < 300:
-        raise (RefusedError if code >= 500 and code != AUTH_REQUIRED_CODE else DeferredError)(
-            _answer(server, code, words)
-        )
+    """Raise RefusedError for a permanent SMTP error, and DeferredError for any other code but success."""
+    if 200 <= code < 300:
+        return
+    if code >= 500 and code != AUTH_REQUIRED_CODE:
+        raise RefusedError(_error_message(server, code, words))
+    raise DeferredError(_error_message(server, code, words))
 
 
-def _answer(server: MailServer, code: int, words: bytes | str) -> str:
+def _error_message(server: MailServer, code: int, words: bytes | str) -> str:
     text = words.decode(errors="replace") if isinstance(words, bytes) else words
     return f"the mail server {server} answered {code} {' '.join(text.split())[:300]}"
