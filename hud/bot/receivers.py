@@ -7,7 +7,7 @@ from django.dispatch import receiver
 from hud.bot.services import scheduling
 from hud.core import signals
 from hud.core.models import Repository
-from ingest.parsers.github_replies import Json
+from ingest.parsers.github_responses import Json
 
 
 @receiver(signals.repository_polled)

@@ -8,7 +8,7 @@ from hud.ci.models import PullRequest
 from hud.core import signals
 from hud.core.models import Repository
 from hud.releases.services import comments, scheduling
-from ingest.parsers.github_replies import Json
+from ingest.parsers.github_responses import Json
 from ingest.records.ci import CommitRecord
 from ingest.sources.github_comments import read_comment
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from datetime import timedelta
 
-from ingest.parsers.jenkins_names import BuildName, axes_at, conclusion_of, plain_branch, unescaped
-from ingest.parsers.jenkins_values import Json, moment, objects, part, span, text
+from ingest.parsers.jenkins_names import BuildName, conclusion_of, parse_axes_url, plain_branch, unescaped
+from ingest.parsers.jenkins_values import Json, get_duration, get_object, get_objects, get_text, get_time
 from ingest.parsers.text import storable
 from ingest.records.ci import COMPLETED, Step
 from ingest.records.jenkins import Build, BuildState, ListedBuild, Listing, Revision
@@ -22,18 +22,18 @@ CONTROLLER = "Jenkins"
 def parse_listing(reply: Json) -> Listing:
     """Parse the JSON of a folder or a job into its children and its builds."""
     children = []
-    for job in objects(reply, "jobs"):
-        name = text(job, "name")
+    for job in get_objects(reply, "jobs"):
+        name = get_text(job, "name")
         if name:
-            children.append((name, _listed(part(job, "lastBuild"))))
-    builds = filter(None, map(_listed, objects(reply, "allBuilds") or objects(reply, "builds")))
-    return Listing(children, list(builds), "multibranch" in text(reply, "_class").lower())
+            children.append((name, _listed(get_object(job, "lastBuild"))))
+    builds = filter(None, map(_listed, get_objects(reply, "allBuilds") or get_objects(reply, "builds")))
+    return Listing(children, list(builds), "multibranch" in get_text(reply, "_class").lower())
 
 
 def _listed(build: Json) -> ListedBuild | None:
     """Parse one entry in a list of builds, or return None if it has no usable number."""
     number = build.get("number")
-    return ListedBuild(number, moment(build, "timestamp")) if isinstance(number, int) and 0 < number < 2**31 else None
+    return ListedBuild(number, get_time(build, "timestamp")) if isinstance(number, int) and 0 < number < 2**31 else None
 
 
 def parse_build(reply: Json, name: BuildName, repository: str, *, of_branch: bool, any_remote: bool) -> Build:
@@ -41,20 +41,20 @@ def parse_build(reply: Json, name: BuildName, repository: str, *, of_branch: boo
 
     With `any_remote`, a checkout counts even if its URL does not name the repository.
     """
-    actions = objects(reply, "actions")
-    causes = (text(cause, "_class") for action in actions for cause in objects(action, "causes"))
+    actions = get_objects(reply, "actions")
+    causes = (get_text(cause, "_class") for action in actions for cause in get_objects(action, "causes"))
     of_branch = of_branch or bool(name.pull) or any(cause.startswith("jenkins.branch.") for cause in causes)
     configurations = {}
-    for run in objects(reply, "runs"):
-        axes = axes_at(text(run, "url"))
+    for run in get_objects(reply, "runs"):
+        axes = parse_axes_url(get_text(run, "url"))
         # A matrix build also lists configurations that last ran in an earlier build.
         if axes and run.get("number", name.number) == name.number:
-            configurations[axes] = text(run, "result") or None
+            configurations[axes] = get_text(run, "result") or None
     return Build(
         state=parse_state(reply),
         revision=_revision(reply, name, repository, of_branch, any_remote),
         of_branch=of_branch,
-        is_pipeline="Workflow" in text(reply, "_class") or "builtOn" not in reply,
+        is_pipeline="Workflow" in get_text(reply, "_class") or "builtOn" not in reply,
         configurations=configurations,
     )
 
@@ -63,44 +63,48 @@ def parse_state(reply: Json) -> BuildState:
     """Parse a build's progress, times and agent from its JSON."""
     # A result can show while the build goes on.
     running = bool(reply.get("building") or reply.get("inProgress"))
-    started_at = moment(reply, "timestamp")
-    took = span(reply, "duration")
-    waited = next(filter(None, (span(action, "queuingDurationMillis") for action in objects(reply, "actions"))), None)
+    started_at = get_time(reply, "timestamp")
+    took = get_duration(reply, "duration")
+    waited = next(
+        filter(None, (get_duration(action, "queuingDurationMillis") for action in get_objects(reply, "actions"))), None
+    )
     return BuildState(
         running=running,
-        result=None if running else text(reply, "result") or None,
+        result=None if running else get_text(reply, "result") or None,
         queued_at=started_at - waited if started_at and waited else None,
         started_at=started_at,
         completed_at=started_at + took if started_at and took is not None and not running else None,
-        agent=text(reply, "builtOn") or None,
+        agent=get_text(reply, "builtOn") or None,
     )
 
 
 def _revision(reply: Json, name: BuildName, repository: str, of_branch: bool, any_remote: bool) -> Revision:
     """Return the commit, branch and pull request that a build tested, from whichever plugin recorded them."""
-    actions = objects(reply, "actions")
+    actions = get_objects(reply, "actions")
     parameters = {
-        text(item, "name"): text(item, "value") for action in actions for item in objects(action, "parameters")
+        get_text(item, "name"): get_text(item, "value")
+        for action in actions
+        for item in get_objects(action, "parameters")
     }
-    checkout = part(_repository_checkout(actions, parameters, repository, any_remote), "lastBuiltRevision")
+    checkout = get_object(_repository_checkout(actions, parameters, repository, any_remote), "lastBuiltRevision")
 
     # A checkout can be of a merge that Jenkins made for itself, so the other two sources come first.
-    heads = [part(action, "revision") for action in actions] if of_branch else []
-    shas = [text(head, "pullHash") or text(head, "hash") for head in heads]
-    shas += [parameters.get("ghprbActualCommit", ""), text(checkout, "SHA1")]
+    heads = [get_object(action, "revision") for action in actions] if of_branch else []
+    shas = [get_text(head, "pullHash") or get_text(head, "hash") for head in heads]
+    shas += [parameters.get("ghprbActualCommit", ""), get_text(checkout, "SHA1")]
     sha = next(filter(SHA.fullmatch, shas), "")
 
     refs = [unescaped(name.path[-1])] if of_branch else []
     refs += [parameters.get(key, "") for key in REF_PARAMETERS]
-    refs += [text(branch, "name") for branch in objects(checkout, "branch")]
+    refs += [get_text(branch, "name") for branch in get_objects(checkout, "branch")]
 
     commit = _changed_commit(reply, sha)
     return Revision(
         sha=sha,
         branch=plain_branch(next(filter(None, refs), "")),
         pull=_pull_number(refs, parameters),
-        message=text(commit, "msg"),
-        author=text(part(commit, "author"), "fullName"),
+        message=get_text(commit, "msg"),
+        author=get_text(get_object(commit, "author"), "fullName"),
     )
 
 
@@ -113,9 +117,9 @@ def _pull_number(refs: list[str], parameters: dict[str, str]) -> int | None:
 
 def _changed_commit(build: Json, sha: str) -> Json:
     """Return a commit's entry in a build's change sets, or an empty one."""
-    for change_set in (part(build, "changeSet"), *objects(build, "changeSets")):
-        for commit in objects(change_set, "items"):
-            if text(commit, "commitId") == sha:
+    for change_set in (get_object(build, "changeSet"), *get_objects(build, "changeSets")):
+        for commit in get_objects(change_set, "items"):
+            if get_text(commit, "commitId") == sha:
                 return commit
     return {}
 
@@ -138,7 +142,7 @@ def _repository_checkout(actions: list[Json], parameters: dict[str, str], reposi
             return 2
         return 1 if any_remote or not paths else 0
 
-    best = max((action for action in actions if part(action, "lastBuiltRevision")), key=score, default={})
+    best = max((action for action in actions if get_object(action, "lastBuiltRevision")), key=score, default={})
     return best if score(best) else {}
 
 
@@ -147,15 +151,15 @@ def parse_stages(reply: Json) -> tuple[list[Step], str | None]:
     steps = []
     agents = set()
     failed_agents = []
-    for stage in objects(reply, "stages"):
-        status = text(stage, "status")
-        started_at = moment(stage, "startTimeMillis")
+    for stage in get_objects(reply, "stages"):
+        status = get_text(stage, "status")
+        started_at = get_time(stage, "startTimeMillis")
         if status in ("IN_PROGRESS", "PAUSED_PENDING_INPUT"):
-            steps.append(Step(text(stage, "name"), "in_progress", None, started_at, None))
+            steps.append(Step(get_text(stage, "name"), "in_progress", None, started_at, None))
         else:
-            ended_at = started_at and started_at + (span(stage, "durationMillis") or timedelta())
-            steps.append(Step(text(stage, "name"), COMPLETED, conclusion_of(status), started_at, ended_at))
-        agent = text(stage, "execNode")
+            ended_at = started_at and started_at + (get_duration(stage, "durationMillis") or timedelta())
+            steps.append(Step(get_text(stage, "name"), COMPLETED, conclusion_of(status), started_at, ended_at))
+        agent = get_text(stage, "execNode")
         if agent:
             agents.add(agent)
             if steps[-1].conclusion == "failure":

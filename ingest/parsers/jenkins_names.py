@@ -82,7 +82,7 @@ def parse_build_url(url: str) -> BuildName | None:
     return None
 
 
-def axes_at(url: str) -> str:
+def parse_axes_url(url: str) -> str:
     """Return the matrix configuration in a build's URL, like `gpu=mi300,python=3.12`, or an empty string."""
     match = CLASSIC.search(url)
     return unescaped(match["axes"] or "") if match else ""

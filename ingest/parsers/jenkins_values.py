@@ -10,31 +10,31 @@ Json = dict[str, Any]
 MAX_MILLISECONDS = 2**42
 
 
-def objects(item: Json, key: str) -> list[Json]:
+def get_objects(item: Json, key: str) -> list[Json]:
     """Return the objects in the list under `key`."""
     value = item.get(key)
     return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []
 
 
-def part(item: Json, key: str) -> Json:
+def get_object(item: Json, key: str) -> Json:
     """Return the object under `key`."""
     value = item.get(key)
     return value if isinstance(value, dict) else {}
 
 
-def text(item: Json, key: str) -> str:
+def get_text(item: Json, key: str) -> str:
     """Return the string under `key`."""
     value = item.get(key)
     return storable(value) if isinstance(value, str) else ""
 
 
-def span(item: Json, key: str) -> timedelta | None:
+def get_duration(item: Json, key: str) -> timedelta | None:
     """Return the milliseconds under `key` as a duration, or None."""
     value = item.get(key)
     return timedelta(milliseconds=value) if isinstance(value, int) and 0 <= value < MAX_MILLISECONDS else None
 
 
-def moment(item: Json, key: str) -> datetime | None:
+def get_time(item: Json, key: str) -> datetime | None:
     """Return the epoch milliseconds under `key` as a time, or None if they are missing or 0."""
-    since_epoch = span(item, key)
+    since_epoch = get_duration(item, key)
     return datetime.fromtimestamp(0, UTC) + since_epoch if since_epoch else None

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-from ingest.parsers import github_replies as replies
+from ingest.parsers import github_responses as responses
 from ingest.parsers.github_values import MALFORMED_ERRORS
 from ingest.records.ci import (
     ArtifactRecord,
@@ -69,11 +69,11 @@ class GitHub:
 
     def repository(self) -> RepositoryRecord:
         """Fetch the repository."""
-        return self.one(replies.read_repository, self.root, conditional=True)
+        return self.one(responses.read_repository, self.root, conditional=True)
 
     def workflows(self) -> list[WorkflowRecord]:
         """Fetch all of the repository's workflows."""
-        return self.every(replies.read_workflow, f"{self.root}/actions/workflows", "workflows", conditional=True)
+        return self.every(responses.read_workflow, f"{self.root}/actions/workflows", "workflows", conditional=True)
 
     def runs(
         self, workflow_id: int | None, since: datetime, cursor: RunCursor
@@ -85,7 +85,7 @@ class GitHub:
             query["created"] = f"{format_timestamp(since)}..{format_timestamp(cursor.before)}"
         response = self.transport.get(path, query, conditional=cursor.before is None)
         page = response.json()
-        runs = self.each(replies.read_run, page, "workflow_runs")
+        runs = self.each(responses.read_run, page, "workflow_runs")
         oldest = min((run.created_at for run in runs), default=None)
         # At the cap there is no next link, although there are more runs. Large counts may come as text.
         count = page.get("total_count")
@@ -96,7 +96,7 @@ class GitHub:
 
     def run(self, run_id: int) -> RunRecord:
         """Fetch one run."""
-        return self.one(replies.read_run, f"{self.root}/actions/runs/{run_id}", conditional=True)
+        return self.one(responses.read_run, f"{self.root}/actions/runs/{run_id}", conditional=True)
 
     def jobs(self, run_id: int, *, conditional: bool = False) -> list[JobRecord]:
         """Fetch the jobs of every attempt, with the copies that a partial re-run carries over."""
@@ -104,7 +104,7 @@ class GitHub:
         def read(page_size: int) -> list[JobRecord]:
             query: Query = {"filter": "all", "per_page": page_size}
             path = f"{self.root}/actions/runs/{run_id}/jobs"
-            return self.every(replies.read_job, path, "jobs", query, conditional=conditional)
+            return self.every(responses.read_job, path, "jobs", query, conditional=conditional)
 
         try:
             return read(PAGE_SIZE)
@@ -117,14 +117,16 @@ class GitHub:
     def failure_annotations(self, check_run_id: int) -> list[str]:
         """Fetch the messages of a check run's failure annotations. A missing check run has none."""
         try:
-            messages = self.every(replies.read_failure_annotation, f"{self.root}/check-runs/{check_run_id}/annotations")
+            messages = self.every(
+                responses.read_failure_annotation, f"{self.root}/check-runs/{check_run_id}/annotations"
+            )
         except MissingError:
             return []
         return [message for message in messages if message is not None]
 
     def artifacts(self, run_id: int) -> list[ArtifactRecord]:
         """Fetch the list of a run's artifacts."""
-        return self.every(replies.read_artifact, f"{self.root}/actions/runs/{run_id}/artifacts", "artifacts")
+        return self.every(responses.read_artifact, f"{self.root}/actions/runs/{run_id}/artifacts", "artifacts")
 
     def download_log(self, job_id: int, target: Path, max_bytes: int) -> None:
         """Save a job's log as `target`."""
@@ -138,7 +140,7 @@ class GitHub:
         """Yield pages of the history of `ref`, newest first, with the commits of merged branches among them."""
         try:
             for page in self.transport.pages(f"{self.root}/commits", {"sha": ref}, conditional=conditional):
-                yield self.each(replies.read_commit, page)
+                yield self.each(responses.read_commit, page)
         except SourceError as error:
             # 409 is an empty repository, and 404 a branch that is gone.
             if error.status not in (404, 409):
@@ -146,32 +148,34 @@ class GitHub:
 
     def commit_files(self, sha: str) -> list[str]:
         """Fetch the paths of the first 300 files that a commit changes."""
-        return self.one(replies.read_changed_files, f"{self.root}/commits/{sha}")
+        return self.one(responses.read_changed_files, f"{self.root}/commits/{sha}")
 
     def compare(self, base: str, head: str) -> CommitComparison:
         """Fetch the merge base of two refs, and the files that `head` has changed since."""
-        return self.one(replies.read_comparison, f"{self.root}/compare/{quote(base)}...{quote(head)}", {"per_page": 1})
+        return self.one(
+            responses.read_comparison, f"{self.root}/compare/{quote(base)}...{quote(head)}", {"per_page": 1}
+        )
 
     def pull(self, number: int) -> PullRecord:
         """Fetch one pull request."""
-        return self.one(replies.read_pull, f"{self.root}/pulls/{number}")
+        return self.one(responses.read_pull, f"{self.root}/pulls/{number}")
 
     def pull_files(self, number: int) -> list[str]:
         """Fetch the paths of the files that a pull request changes."""
-        return self.every(replies.read_file_name, f"{self.root}/pulls/{number}/files")
+        return self.every(responses.read_file_name, f"{self.root}/pulls/{number}/files")
 
     def recent_pulls(self) -> Iterator[list[PullRecord]]:
         """Yield pages of pull requests, the most recently changed first."""
         query = {"state": "all", "sort": "updated", "direction": "desc"}
         for page in self.transport.pages(f"{self.root}/pulls", query, conditional=True):
-            yield self.each(replies.read_pull, page)
+            yield self.each(responses.read_pull, page)
 
     def pulls_from(self, owner: str, branch: str) -> list[PullRecord]:
         """Fetch the pull requests, open or closed, whose head is this owner's branch."""
         query: Query = {"state": "all", "head": f"{owner}:{branch}", "per_page": PAGE_SIZE}
-        return self.each(replies.read_pull, self.transport.get(f"{self.root}/pulls", query).json())
+        return self.each(responses.read_pull, self.transport.get(f"{self.root}/pulls", query).json())
 
-    def each(self, read: Callable[[replies.Json], T], page: Any, key: str | None = None) -> list[T]:
+    def each(self, read: Callable[[responses.Json], T], page: Any, key: str | None = None) -> list[T]:
         """Parse each item of a page with `read`. A malformed item is left out, and reported in `unread`.
 
         The page is a list, or has one under `key`.
@@ -190,7 +194,7 @@ class GitHub:
 
     def every(
         self,
-        read: Callable[[replies.Json], T],
+        read: Callable[[responses.Json], T],
         path: str,
         key: str | None = None,
         query: Query | None = None,
@@ -202,13 +206,13 @@ class GitHub:
         return [record for page in pages for record in self.each(read, page, key)]
 
     def one(
-        self, read: Callable[[replies.Json], T], path: str, query: Query | None = None, *, conditional: bool = False
+        self, read: Callable[[responses.Json], T], path: str, query: Query | None = None, *, conditional: bool = False
     ) -> T:
         """Fetch a single object, and parse it with `read`."""
         return parse_response(read, self.transport.get(path, query, conditional=conditional), path)
 
 
-def parse_response(read: Callable[[replies.Json], T], reply: ApiResponse, path: str) -> T:
+def parse_response(read: Callable[[responses.Json], T], reply: ApiResponse, path: str) -> T:
     """Parse a response's JSON with `read`, raising SourceError if it has the wrong shape."""
     try:
         return read(reply.json())

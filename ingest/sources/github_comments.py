@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from ingest.parsers.github_replies import Json
+from ingest.parsers.github_responses import Json
 from ingest.parsers.github_values import as_id, as_number, required_time, text_at
 from ingest.records.comments import CommentRecord
 from ingest.sources.github import PAGE_SIZE, GitHub, format_timestamp

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import islice
 
-from ingest.parsers.github_replies import Json
+from ingest.parsers.github_responses import Json
 from ingest.parsers.github_values import as_number, required_time, text_at
 from ingest.parsers.text import storable
 from ingest.parsers.waiver_issues import LABELS

@@ -8,7 +8,7 @@ from urllib.parse import unquote_to_bytes
 import orjson
 
 from ingest.errors import UnreadableError
-from ingest.parsers.github_replies import Json
+from ingest.parsers.github_responses import Json
 from ingest.parsers.text import storable
 
 FORM_FIELD = b"payload="

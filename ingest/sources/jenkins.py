@@ -56,7 +56,7 @@ class Jenkins:
         pair = base64.b64encode(f"{user}:{token}".encode()).decode()
         self._headers = {"Authorization": f"Basic {pair}"} if token else {}
 
-    def address(self, name: BuildName, axes: str = "") -> str:
+    def build_url(self, name: BuildName, axes: str = "") -> str:
         """Return the URL of a build's page, with a trailing slash."""
         configuration = f"/{quote(axes, safe='=,')}" if axes else ""
         return f"{self.url}{job_url_path(name.path)}{configuration}/{name.number}/"
@@ -69,21 +69,21 @@ class Jenkins:
 
     def build(self, name: BuildName, axes: str = "") -> dict[str, Any]:
         """Fetch a build's JSON."""
-        return self._json(f"{self.address(name, axes)}api/json", BUILD_FIELDS, name.title)
+        return self._json(f"{self.build_url(name, axes)}api/json", BUILD_FIELDS, name.title)
 
     def stages(self, name: BuildName) -> dict[str, Any]:
         """Fetch the JSON of a pipeline build's stages."""
-        return self._json(f"{self.address(name)}wfapi/describe", "", f"the stages of {name.title}")
+        return self._json(f"{self.build_url(name)}wfapi/describe", "", f"the stages of {name.title}")
 
     def test_report(self, name: BuildName) -> dict[str, Any]:
         """Fetch the JSON of a build's test results, with those of its matrix configurations."""
         tree = f"{SUITE_FIELDS},childReports[child[url],result[{SUITE_FIELDS}]]"
-        return self._json(f"{self.address(name)}testReport/api/json", tree, f"the test report of {name.title}")
+        return self._json(f"{self.build_url(name)}testReport/api/json", tree, f"the test report of {name.title}")
 
     def download_console(self, name: BuildName, axes: str, target: Path, max_bytes: int) -> None:
         """Save a build's console log as `target`."""
         what = f"the log of {name.title}"
-        with self._get(f"{self.address(name, axes)}consoleText", what) as response:
+        with self._get(f"{self.build_url(name, axes)}consoleText", what) as response:
             save_response(response, target, what, max_bytes)
 
     def _json(self, url: str, tree: str, what: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from functools import partial
 
 import requests
 
-from ingest.parsers import github_replies as replies
+from ingest.parsers import github_responses as responses
 from ingest.parsers.bot_commands import read_command
 from ingest.parsers.executions import duration_seconds, queue_seconds, without_copies
 from ingest.parsers.github_values import MALFORMED_ERRORS
@@ -101,9 +101,9 @@ def github_reply(data):
 
 
 PARTS_OF_A_WEBHOOK = (
-    ("workflow_job", replies.read_job),
-    ("workflow_run", replies.read_run),
-    ("pull_request", replies.read_pull),
+    ("workflow_job", responses.read_job),
+    ("workflow_run", responses.read_run),
+    ("pull_request", responses.read_pull),
     ("issue", read_issue),
     ("comment", read_comment),
     ("comment", partial(read_command, handle="gpu-hud")),

@@ -25,7 +25,7 @@ from ingest.parsers.logs.explain import explain
 from ingest.parsers.logs.passing import read_passing_log
 from ingest.parsers.logs.reproducing import offered_command
 from ingest.parsers.logs.rules import load_rules, preview_rules
-from ingest.parsers.pasted_addresses import parse_pasted_url
+from ingest.parsers.pasted_urls import parse_pasted_url
 from ingest.parsers.path_filters import filter_excludes, read_path_filter
 from ingest.parsers.refs import landed_pull
 from ingest.parsers.runners import place_job

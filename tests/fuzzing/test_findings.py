@@ -7,8 +7,8 @@ import pytest
 
 from ingest.errors import UnreadableError
 from ingest.parsers.executions import queue_seconds
-from ingest.parsers.github_replies import read_job
-from ingest.parsers.jenkins_names import BuildName, axes_at, parse_build_url
+from ingest.parsers.github_responses import read_job
+from ingest.parsers.jenkins_names import BuildName, parse_axes_url, parse_build_url
 from ingest.parsers.logs.rules import load_rules
 from ingest.parsers.path_filters import read_path_filter
 from ingest.sources.errors import PausedError, SourceError
@@ -32,7 +32,7 @@ def test_a_checkout_whose_remotes_are_no_list_still_gives_its_commit():
 
 def test_an_escaped_nul_in_a_builds_address_is_dropped():
     url = "http://ci.example.com/job/a%00/gpu=mi%00300/2/"
-    assert (parse_build_url(url), axes_at(url)) == (BuildName(("a",), 2), "gpu=mi300")
+    assert (parse_build_url(url), parse_axes_url(url)) == (BuildName(("a",), 2), "gpu=mi300")
 
 
 def test_yamls_escapes_give_no_path_filter_that_cannot_be_stored():

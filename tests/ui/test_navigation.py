@@ -8,7 +8,7 @@ from hud.ci.models import Lane
 from hud.simulator.formats import Case, job_log
 from hud.triage.models import Incident
 from hud.ui.views.navigation import SECTIONS
-from ingest.parsers.pasted_addresses import parse_pasted_url
+from ingest.parsers.pasted_urls import parse_pasted_url
 from tests.support.clock import ago
 from tests.support.histories import add_report, add_shard, trunk_run
 from tests.support.pages import crawl, text_of

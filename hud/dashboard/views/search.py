@@ -12,7 +12,7 @@ from hud.core.queries.repositories import named
 from hud.dashboard.queries import MAX_HITS, SearchHit, search
 from hud.releases.queries.branches import followed_branches
 from hud.ui.views.base import render_page, repository_page
-from ingest.parsers.pasted_addresses import PastedUrl, parse_pasted_url
+from ingest.parsers.pasted_urls import PastedUrl, parse_pasted_url
 
 MAX_QUERY_LENGTH = 2000
 PAGES = {"branch": "grid"}

@@ -21,7 +21,7 @@ from ingest.parsers import jenkins_names
 from ingest.parsers.job_names import parse_job_name
 from ingest.parsers.text import storable
 from ingest.records.ci import COMPLETED, CommitRecord, JobRecord, Origin
-from ingest.records.outside import ExternalJob, ExternalRun
+from ingest.records.external import ExternalJob, ExternalRun
 
 MIN_ID = 1 - 2**53
 MAX_LINKS = 10

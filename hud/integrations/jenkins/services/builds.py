@@ -24,8 +24,8 @@ from ingest.parsers.jenkins_builds import find_agent, parse_build, parse_stages,
 from ingest.parsers.jenkins_names import BuildName
 from ingest.parsers.jenkins_reports import parse_test_reports
 from ingest.records.ci import COMPLETED, CommitRecord
+from ingest.records.external import UNKNOWN, ExternalJob, ExternalRun
 from ingest.records.jenkins import Build, BuildState
-from ingest.records.outside import UNKNOWN, ExternalJob, ExternalRun
 from ingest.records.results import Outcome, TestReport
 from ingest.sources.errors import MissingError, SourceError
 from ingest.sources.jenkins import JenkinsDownError, JenkinsForbiddenError
@@ -124,7 +124,7 @@ class _BuildReader:
             pull=revision.pull,
             created_at=created_at,
             jobs=[*jobs, whole] if fails_alone or not jobs else jobs,
-            links=[(jenkins_names.WORKFLOW, self.jenkins.address(name))],
+            links=[(jenkins_names.WORKFLOW, self.jenkins.build_url(name))],
             commit=CommitRecord(revision.sha, revision.message, revision.author, created_at),
         )
 

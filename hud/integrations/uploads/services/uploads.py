@@ -37,7 +37,7 @@ from ingest.parsers.logs.rules import load_rules
 from ingest.parsers.upload_files import NamedFile, is_log, join_logs
 from ingest.records.bundles import Bundle
 from ingest.records.ci import CommitRecord
-from ingest.records.outside import UNKNOWN, ExternalJob, ExternalRun
+from ingest.records.external import UNKNOWN, ExternalJob, ExternalRun
 from ingest.records.results import Outcome
 from ingest.sources.errors import SourceError
 
@@ -135,7 +135,7 @@ def _store_job(repository: Repository, facts: UploadFacts, fingerprint: str, see
     now = timezone.now()
     # What Jenkins's API tells of the same build goes to the same job.
     build = None if facts.run else jenkins_names.parse_build_url(facts.url or "")
-    axes = jenkins_names.axes_at(facts.url or "") if build else ""
+    axes = jenkins_names.parse_axes_url(facts.url or "") if build else ""
     name = facts.lane or (jenkins_names.job_name(build.project_on(branch), axes) if build else "tests")
     name += f" (shard {facts.shard})" if facts.shard else ""
     workflow = jenkins_names.WORKFLOW if build else facts.workflow or "Uploads"

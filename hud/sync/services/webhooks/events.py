@@ -13,7 +13,7 @@ from hud.core.services import queue
 from hud.sync.services.app_registration import look_for_installations
 from hud.sync.services.polling import poll_work
 from hud.sync.services.pulls import store_pull
-from ingest.parsers.github_replies import Json, read_pull
+from ingest.parsers.github_responses import Json, read_pull
 from ingest.parsers.text import storable
 from ingest.sources.github_issues import read_issue
 

@@ -15,7 +15,7 @@ from hud.core.services import queue
 from hud.core.services.notices import record_notices
 from hud.sync.models import Delivery
 from hud.sync.services.webhooks import events, run_events
-from ingest.parsers.github_replies import Json
+from ingest.parsers.github_responses import Json
 from ingest.parsers.github_values import MALFORMED_ERRORS
 from ingest.sources.github_webhooks import read_payload
 

@@ -13,7 +13,7 @@ from hud.core.services import queue
 from hud.github.services.client import github_for
 from hud.sync.services.jobs import store_jobs
 from hud.sync.services.runs import is_in_focus, job_list_work, store_runs
-from ingest.parsers.github_replies import Json, read_job, read_run
+from ingest.parsers.github_responses import Json, read_job, read_run
 from ingest.parsers.text import storable
 from ingest.records.ci import COMPLETED, JobRecord, RunRecord
 from ingest.sources.errors import MissingError
