@@ -1,4 +1,4 @@
-"""Notes changed facts for the next round of triage."""
+"""Marks changed facts for the next round of triage."""
 
 from collections.abc import Collection
 
@@ -17,25 +17,30 @@ from ingest.records.issues import IssueRecord
 
 @receiver(signals.jobs_changed)
 def on_jobs_changed(repository: Repository, job_ids: Collection[int], **_: object) -> None:
+    """Mark the jobs for triage."""
     changes.jobs_changed(repository, job_ids)
 
 
 @receiver(signals.trunk_changed)
 def on_trunk_changed(repository: Repository, branch: str, **_: object) -> None:
+    """Mark the branch for triage."""
     changes.trunk_changed(repository, branch)
 
 
 @receiver(signals.usage_stored)
 def on_usage_stored(repository: Repository, job: Job, **_: object) -> None:
+    """Mark the job to be judged again, now that it has a usage log."""
     changes.mark_for_triage(repository, Change.Kind.VERDICT, [job.id])
 
 
 @receiver(signals.rules_changed)
 def on_rules_changed(repository: Repository, **_: object) -> None:
+    """Ask for every verdict to be recomputed."""
     changes.request_reanalysis(repository)
 
 
 @receiver(signals.issue_changed)
 def on_issue_changed(repository: Repository, issue: IssueRecord, **_: object) -> None:
+    """Queue a read of the issues if this one gives a waiver, or gave one."""
     if parse_waivers(issue) or Waiver.objects.filter(repository=repository, issue=issue.number).exists():
         queue.requeue([queue.new_work(repository, WorkKind.ISSUES, "", Priority.PULL)])

@@ -1,4 +1,4 @@
-"""Marks for results and verdicts."""
+"""Template tags and filters that show results and verdicts."""
 
 from collections.abc import Sequence
 
@@ -24,6 +24,7 @@ register = template.Library()
 
 @register.simple_tag
 def mark(name: str, words: bool = False) -> str:
+    """Render a mark's icon and, with `words`, its name."""
     shown = MARKS[name]
     if words:
         badge = '<span class="badge" title="{}"><span class="mark {}" aria-hidden="true">{}</span>{}</span>'
@@ -35,79 +36,94 @@ def mark(name: str, words: bool = False) -> str:
 
 @register.filter
 def glyph(name: str) -> str:
+    """Return a mark's character."""
     return MARKS[name].glyph
 
 
 @register.filter
 def outcome(subject: Job | Failure) -> str:
-    """The name of its mark."""
+    """Return the name of the mark for a job or a failure."""
+    if isinstance(subject, Failure) and subject.recovered:
+        return "retried"
+    verdict, _ = verdict_of(subject)
     if isinstance(subject, Job):
-        return mark_of(subject.state, verdict_of(subject)[0])
-    return "retried" if subject.recovered else verdict_of(subject)[0] or "failed"
+        return mark_of(subject.state, verdict)
+    return verdict or "failed"
 
 
 @register.filter
 def mark_name(state: JobState) -> str:
+    """Return the name of the mark for a job's state."""
     return "unclear" if state == JobState.UNKNOWN else state
 
 
 @register.filter
 def state_mark(state: str) -> str:
-    """Of a test. As a verdict, `flaky` means a failed job."""
+    """Return the name of the mark for a test's state. The mark `flaky` is the verdict's, and means a failed job."""
     return "unsteady" if state == "flaky" else state
 
 
 @register.filter
 def result_mark(result: int) -> str:
+    """Return the name of the mark for a test's `Outcome`."""
     return RESULT_MARKS[Outcome(result)]
 
 
 @register.filter
 def worst_first(job: Job) -> list[Failure]:
-    """Its failures, led by those that give the job its verdict."""
+    """Return a job's failures, with the most serious verdict first."""
     order = [*Verdict, None]
-    return sorted(job.failures.all(), key=lambda failure: order.index(verdict_of(failure)[0]))
+
+    def rank(failure: Failure) -> int:
+        verdict, _ = verdict_of(failure)
+        return order.index(verdict)
+
+    return sorted(job.failures.all(), key=rank)
 
 
 @register.filter
 def reason(subject: Job | Failure) -> str:
-    return verdict_of(subject)[1]
+    """Return the reason for a job's or a failure's verdict."""
+    _, text = verdict_of(subject)
+    return text
 
 
 @register.simple_tag(takes_context=True)
 def run_marks(context: RequestContext, runs: Sequence[TestRun]) -> str:
-    """Joined here, since a template takes too long over hundreds of them."""
-    job_page = page_url(context["repository"], "job", 0).removesuffix("0")
+    """Render a linked mark for each run of a test. A template would take too long over hundreds of them."""
+    repository = context["repository"]
     links = []
     for run in runs:
         job = run.job
         name = result_mark(run.outcome)
-        tested = escape(f"{f'#{job.pull}' if job.pull else job.branch} {job.sha[:7]}")
+        source = f"#{job.pull}" if job.pull else job.branch
+        tested = escape(f"{source} {job.sha[:7]}")
         title = f"{name} on {tested}, {job.created_at:%b} {job.created_at.day} {job.created_at:%H:%M} UTC"
         style = f"mark {name}{' on-pull' if job.pull else ''}"
-        links.append(f'<a href="{job_page}{job.id}" class="{style}" title="{title}">{glyph(name)}</a>')
+        url = page_url(repository, "job", job.id)
+        links.append(f'<a href="{url}" class="{style}" title="{title}">{glyph(name)}</a>')
     return SafeString("".join(links))
 
 
 @register.filter
 def clue(failure: Failure) -> str:
-    """What its job's usage log says about it."""
-    found = usage_clue_of(failure)
-    return found.text if found else ""
+    """Return what the job's usage log says about a failure, or an empty string."""
+    usage_clue = usage_clue_of(failure)
+    return usage_clue.text if usage_clue else ""
 
 
 @register.simple_tag
 def sparkline(days: Sequence[DayCounts]) -> str:
-    """The share of each day's runs that failed. A day without runs has no base line, so it does not look clean."""
+    """Draw the share of each day's runs that failed. A day without runs has no base line, so does not look clean."""
     highest = max((day.failures / day.runs for day in days if day.runs), default=0) or 1
     width = 84 / max(len(days), 1)
     shapes = []
     for index, (day, runs, failures, _) in enumerate(days):
         if runs:
             height = 1 + 17 * failures / runs / highest
-            place = f'x="{index * width:.1f}" y="{18 - height:.1f}" width="{width * 0.8:.1f}" height="{height:.1f}"'
+            geometry = f'x="{index * width:.1f}" y="{18 - height:.1f}" width="{width * 0.8:.1f}" height="{height:.1f}"'
             title = f"<title>{day}: {failures} of {runs}</title>"
-            shapes.append(f'<rect class="{"bad" if failures else "faint"}" {place}>{title}</rect>')
+            shapes.append(f'<rect class="{"bad" if failures else "faint"}" {geometry}>{title}</rect>')
     # Only numbers and dates go in, so nothing needs escaping.
     return format_html(
         '<svg class="spark" width="84" height="18" role="img" aria-label="Failures by day">{}</svg>',

@@ -46,6 +46,7 @@ class IncidentFilter(WindowFilter):
 
 
 def _item(summary: IncidentSummary) -> dict[str, object]:
+    """Return the API's fields for an incident. Those that merging changes come from the summary."""
     item = {
         name: getattr(summary if hasattr(IncidentSummary, name) else summary.incident, name)
         for name in IncidentItem.model_fields
@@ -57,6 +58,6 @@ def _item(summary: IncidentSummary) -> dict[str, object]:
 def list_incidents(request: HttpRequest, owner: str, repo: str, query: Query[IncidentFilter]) -> object:
     """Open ones first, then by impact. One that was merged into another is part of that one."""
     repository = get_repository_or_404(request, owner, repo)
-    found = incident_entries(repository, query.window(repository), gpu=query.gpu, kind=query.kind, state=query.state)
-    shown = summarize_entries(found[query.offset : query.offset + query.limit])
-    return {"items": [_item(summary) for summary in shown], "count": len(found)}
+    entries = incident_entries(repository, query.window(repository), gpu=query.gpu, kind=query.kind, state=query.state)
+    shown = summarize_entries(entries[query.offset : query.offset + query.limit])
+    return {"items": [_item(summary) for summary in shown], "count": len(entries)}

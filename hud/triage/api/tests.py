@@ -36,6 +36,7 @@ class TestFilter(WindowFilter):
 
 
 def _item(summary: TestSummary) -> dict[str, object]:
+    """Return the API's fields for a test."""
     return vars(summary.assessment) | {name: getattr(summary, name) for name in ("test", "gpu", "runs", "failures")}
 
 

@@ -1,3 +1,5 @@
+"""The models of triage."""
+
 from hud.triage.models.bookkeeping import Bookmark, Change, Footprint
 from hud.triage.models.decisions import Activity, Overrule, Waiver
 from hud.triage.models.incidents import Incident, IncidentJob, MachineFinding

@@ -7,14 +7,14 @@ from hud.core.models.repositories import Repository
 
 
 class Change(models.Model):
-    """Something that conclusions do not reflect yet. Rows are only added and deleted, so writers never conflict."""
+    """Something that is waiting for triage. Rows are only added and deleted, so writers never conflict."""
 
     class Kind(models.TextChoices):
         JOB = "job"
         VERDICT = "verdict"
         """A job to judge again, although its facts are the same."""
         REBUILD = "rebuild"
-        """A job whose conclusions are made anew along with those of all others, so that none need hear of it."""
+        """A job that is judged again along with all others, so the verdicts that depend on it need not be found."""
         TRUNK = "trunk"
         PROBLEM = "problem"
         EVERYTHING = "everything"
@@ -37,7 +37,7 @@ class Footprint(models.Model):
 
 
 class Bookmark(models.Model):
-    """How far something has been read."""
+    """A named cursor: `place` says how far something has been read."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     name = models.TextField()

@@ -1,4 +1,4 @@
-"""What people decided. None of it is touched when conclusions are rebuilt."""
+"""What people decided. None of it is touched when verdicts are recomputed."""
 
 from django.db import models
 

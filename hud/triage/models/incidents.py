@@ -7,7 +7,7 @@ from hud.core.models.repositories import Repository
 
 
 class Incident(models.Model):
-    """Never deleted, so its id stays good and what people added to it is safe."""
+    """One problem across the jobs that it hit. It is never deleted, so its id and what people added are safe."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     problem = models.TextField()
@@ -32,7 +32,7 @@ class Incident(models.Model):
     signature = models.TextField(default="")
     tests = models.JSONField(default=list)
     test_file = models.TextField(null=True)
-    """Of a flaky test."""
+    """The file of a flaky test."""
     hosts = models.JSONField(default=list)
     pools = models.JSONField(default=list)
     gpus = models.JSONField(default=list)
@@ -72,15 +72,17 @@ class Incident(models.Model):
 
     @property
     def state(self) -> str:
+        """The state: `resolved`, which includes withdrawn, or `open`."""
         return "resolved" if self.resolved_at or self.withdrawn else "open"
 
     @property
     def suspect_commits(self) -> list[str]:
+        """The suspects' SHAs, likeliest first."""
         return [suspect["sha"] for suspect in self.suspects]
 
 
 class IncidentJob(models.Model):
-    """Outlives the job's failure rows, and so tells which incident a new grouping continues."""
+    """A job of an incident. It outlives the job's failure rows, and so shows which incident a regrouping continues."""
 
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="members")
     job = models.ForeignKey(Job, models.CASCADE, related_name="memberships")
@@ -97,7 +99,7 @@ class MachineFinding(models.Model):
     reason = models.TextField()
     job_ids = models.JSONField()
     blamed = models.JSONField()
-    """The failures that are put down to it, each as `[job id, test, digest]`."""
+    """The failures that are blamed on it, each as `[job id, test, digest]`."""
     rules_version = models.IntegerField()
 
     class Meta:

@@ -14,7 +14,7 @@ Counts = tuple[int, int]
 
 
 class FileDay(models.Model):
-    """One file's tests on one GPU family and UTC day. Forks and `rerun_disabled_tests` jobs are left out."""
+    """One file's tests on one GPU family and UTC day. Forks and verification jobs are left out."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     file = models.ForeignKey(TestFile, models.CASCADE, db_index=False)
@@ -33,19 +33,25 @@ class FileDay(models.Model):
 
 
 def pack_counts(runs: Sequence[int], failures: Sequence[int]) -> bytes:
-    """Both are in the order of the ids."""
+    """Compress the tests' runs and failures, both in the order of their ids."""
     return compress(struct.pack(f"<{2 * len(runs)}I", *runs, *failures))
 
 
 def pick_counts(packed_counts: bytes | memoryview, places: Iterable[int]) -> list[Counts]:
-    """The counts of the tests at these places among the ids."""
+    """Return the runs and failures of the tests at these indexes among the ids."""
     raw = decompress(packed_counts)
-    count = struct.Struct("<I").unpack_from
-    return [(count(raw, 4 * place)[0], count(raw, len(raw) // 2 + 4 * place)[0]) for place in places]
+    unpack = struct.Struct("<I").unpack_from
+    failures_start = len(raw) // 2
+    counts = []
+    for index in places:
+        [runs] = unpack(raw, 4 * index)
+        [failures] = unpack(raw, failures_start + 4 * index)
+        counts.append((runs, failures))
+    return counts
 
 
 class KeptList(models.Model):
-    """A list over the last `days`, as a worker last worked it out. See `hud.triage.queries.cached_lists`."""
+    """A cached list over the last `days`. `layout` is its `CACHE_VERSION`; see `hud.triage.queries.cached_lists`."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     name = models.TextField()

@@ -1,4 +1,4 @@
-"""Conclusions about failures. A failed job without one counts as `unknown`."""
+"""Stored verdicts. A failed job without one counts as `unknown`."""
 
 from django.db import models
 
@@ -9,6 +9,8 @@ from hud.triage.models.incidents import Incident
 
 
 class Conclusion(models.Model):
+    """The fields that the verdicts on jobs and on failures share."""
+
     verdict = models.TextField()
     reason = models.TextField()
     evidence = models.JSONField(default=dict)
@@ -22,23 +24,25 @@ class Conclusion(models.Model):
 
 
 class JobVerdict(Conclusion):
+    """The verdict on a failed job, which reads it as `job.judgement`."""
+
     job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="judgement")
     tests_not_run = models.IntegerField(null=True)
     """When an excused failure stopped the shard early, and an earlier run shows how many tests it has."""
 
 
 class FailureVerdict(Conclusion):
-    """Tests that passed on a retry have one too."""
+    """The verdict on one failure, which reads it as `failure.judgement`. Tests that passed on a retry have one too."""
 
     failure = models.OneToOneField(Failure, models.CASCADE, primary_key=True, related_name="judgement")
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     cause = models.TextField(default="")
     """A `hud.triage.analysis.verdict_types.Cause`. Neither a waiver nor an overrule changes it."""
     machine = models.TextField(default="")
-    """The host or pool that it is put down to."""
+    """The host or pool that it is blamed on."""
     incident = models.ForeignKey(Incident, models.SET_NULL, null=True, related_name="verdicts")
 
-    # Where a trunk failure's streak begins and ends; for a pull request, a trunk job that failed alike.
+    # Where a trunk failure's streak begins and ends; for a pull request, a trunk job that failed the same way.
     good_job = models.BigIntegerField(null=True)
     fixed_job = models.BigIntegerField(null=True)
     fixed_at = models.DateTimeField(null=True)

@@ -8,6 +8,8 @@ from hud.triage.queries.incidents import IncidentSummary
 
 @dataclass(frozen=True)
 class IncidentAdvice:
+    """An incident with its mark, whose problem it is, and the next step (empty once it is resolved)."""
+
     summary: IncidentSummary
     mark: str
     whose: str
@@ -15,10 +17,12 @@ class IncidentAdvice:
 
     @property
     def incident(self) -> Incident:
+        """The stored incident."""
         return self.summary.incident
 
 
 def advise_on_incident(summary: IncidentSummary) -> IncidentAdvice:
+    """Say whose problem an incident is, and what to do next."""
     incident = summary.incident
     match incident.kind:
         case "regression":
@@ -41,6 +45,7 @@ def advise_on_incident(summary: IncidentSummary) -> IncidentAdvice:
 
 
 def _step_for_regression(incident: Incident) -> str:
+    """Return the next step for a regression: wait, revert, or run a commit that narrows the suspects."""
     suspects = incident.suspect_commits
     if incident.fix_sha:
         return f"Wait for a run after {incident.fix_sha[:7]}, which may have fixed it."

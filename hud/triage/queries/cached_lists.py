@@ -1,6 +1,6 @@
-"""Lists that a worker keeps for a busy repository, since working one out reads every job or failure of its window.
+"""Reads the lists that a worker caches for a busy repository, since computing one reads a whole window's jobs.
 
-Only windows that end at the newest job are kept. Any other is worked out on request, by the same function.
+Only windows that end at the newest job are cached. Any other is computed on request, by the same function.
 """
 
 from datetime import timedelta
@@ -14,14 +14,16 @@ from hud.ci.queries.windows import DAY_CHOICES, Window, newest_job_time
 from hud.core.models import Repository
 from hud.triage.models import KeptList
 
-CACHE_VERSION = 1
-"""Raise it when the rows of any list change their shape."""
+CACHE_VERSION = 2
+"""Raise it when a list's rows gain, lose or rename a field. Lists of another version are ignored, then replaced."""
 MAX_LAG_SHARE = 0.01
-"""Of its window. A list that is further behind the newest job is not used, so stopped workers mislead nobody."""
-CachedRow = list[Any]
+"""A list that lags the newest job by more than this share of its window is not used, in case workers have stopped."""
+CachedRow = dict[str, Any]
 
 
 class CachedListName(StrEnum):
+    """The lists that are cached."""
+
     TESTS = "tests"
     CATALOGUE = "catalogue"
     DISABLED = "disabled"
@@ -32,13 +34,13 @@ class CachedListName(StrEnum):
 
 
 def cached_rows(repository: Repository, window: Window, subject: CachedListName) -> list[CachedRow] | None:
-    """None if the list must be worked out."""
+    """Return a cached list's rows, or None if it is missing or out of date and must be computed."""
     length = window.until - window.since
     if length not in [timedelta(days=days) for days in DAY_CHOICES]:
         return None
-    lately = window.until - length * MAX_LAG_SHARE, window.until
-    kept = KeptList.objects.filter(repository=repository, days=length.days, name=subject, layout=CACHE_VERSION)
-    packed = kept.filter(until__range=lately).values_list("packed_rows", flat=True)[:1]
+    recent = window.until - length * MAX_LAG_SHARE, window.until
+    cached = KeptList.objects.filter(repository=repository, days=length.days, name=subject, layout=CACHE_VERSION)
+    packed = cached.filter(until__range=recent).values_list("packed_rows", flat=True)[:1]
     if not packed or newest_job_time(repository) != window.until:
         return None
     rows: list[CachedRow] = orjson.loads(zstandard.decompress(packed[0]))
@@ -46,4 +48,5 @@ def cached_rows(repository: Repository, window: Window, subject: CachedListName)
 
 
 def pack_rows(rows: object) -> bytes:
+    """Encode rows as compressed JSON."""
     return zstandard.compress(orjson.dumps(rows, default=list))

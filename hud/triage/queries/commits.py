@@ -1,7 +1,7 @@
 """The state of one commit's CI, which for the head of a pull request is the state of the pull request."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -10,12 +10,16 @@ from itertools import groupby
 from hud.ci.models import Job, Lane, Run
 from hud.ci.models.jobs import JobState
 from hud.core.analysis.grouping import group_by
+from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
 from hud.triage.queries.jobs import listed_jobs, newest_executions, verdict_of
-from ingest.records.ci import Origin
+
+MAX_SHARDS = 500
 
 
 class CommitState(StrEnum):
+    """Whether a commit's CI has passed, is incomplete, or has a failure that blocks it."""
+
     PASSING = "passing"
     PENDING = "pending"
     BLOCKED = "blocked"
@@ -23,6 +27,8 @@ class CommitState(StrEnum):
 
 @dataclass(frozen=True)
 class LaneJobs:
+    """One lane's jobs on a commit."""
+
     lane: Lane
     jobs: Sequence[Job]
     earlier: Sequence[Job]
@@ -30,57 +36,79 @@ class LaneJobs:
 
     @property
     def rows(self) -> list[tuple[Job, list[Job]]]:
+        """The current jobs, each with its earlier executions."""
         return [(job, [other for other in self.earlier if other.name == job.name]) for job in self.jobs]
 
     @property
     def missing_shards(self) -> list[int]:
+        """The numbers of the shards that have no job."""
         return _missing_shards(self.jobs)
 
 
 def _missing_shards(of_lane: Sequence[Job]) -> list[int]:
+    """Return the shards that one lane's finished runs should have had, but that have no job."""
     promised = max((job.num_shards or 0 for job in of_lane if job.run.finished), default=0)
-    return sorted(set(range(1, min(promised, 500) + 1)) - {job.shard or 0 for job in of_lane})
+    return sorted(set(range(1, min(promised, MAX_SHARDS) + 1)) - {job.shard or 0 for job in of_lane})
 
 
 @dataclass(frozen=True)
 class CommitResults:
+    """One commit's runs and jobs, including the executions that were replaced."""
+
     runs: Sequence[Run]
     all_jobs: Sequence[Job]
 
     @cached_property
     def jobs(self) -> list[Job]:
+        """The newest execution of each job."""
         return newest_executions(self.all_jobs)
 
     @cached_property
     def lanes(self) -> list[LaneJobs]:
+        """The jobs by lane, sorted by the lane's name."""
         newest = {job.id for job in self.jobs}
         ordered = sorted(self.all_jobs, key=lambda job: (job.lane.name.lower(), job.lane_id, job.shard or 0, job.id))
         lanes = [list(jobs) for _, jobs in groupby(ordered, lambda job: job.lane_id)]
         return [
-            LaneJobs(jobs[0].lane, [j for j in jobs if j.id in newest], [j for j in jobs if j.id not in newest])
+            LaneJobs(
+                jobs[0].lane, [job for job in jobs if job.id in newest], [job for job in jobs if job.id not in newest]
+            )
             for jobs in lanes
         ]
 
     @property
     def missing_shards(self) -> int:
-        return sum(len(_missing_shards(own)) for own in group_by(self.jobs, lambda job: job.lane_id).values())
+        """The number of shards, in all lanes, that have no job."""
+        return sum(
+            len(_missing_shards(lane_jobs)) for lane_jobs in group_by(self.jobs, lambda job: job.lane_id).values()
+        )
 
     @cached_property
     def newest_runs(self) -> list[Run]:
+        """The newest run of each workflow and event."""
         newest = {(run.workflow_key, run.event): run for run in sorted(self.runs, key=lambda run: run.id)}
         return list(newest.values())
 
     @cached_property
     def counts(self) -> Counter[str]:
+        """The number of jobs in each state."""
         return Counter(job.state.value for job in self.jobs)
 
     @property
     def blocking(self) -> list[Job]:
-        return [job for job in self.jobs if (verdict := verdict_of(job)[0]) and verdict.blocks]
+        """The failed jobs whose verdict blocks a merge."""
+        return [job for job, verdict in self._failed_jobs() if verdict.blocks]
 
     @property
     def excused(self) -> list[Job]:
-        return [job for job in self.jobs if (verdict := verdict_of(job)[0]) and not verdict.blocks]
+        """The failed jobs whose verdict does not block a merge."""
+        return [job for job, verdict in self._failed_jobs() if not verdict.blocks]
+
+    def _failed_jobs(self) -> Iterator[tuple[Job, Verdict]]:
+        for job in self.jobs:
+            verdict, _ = verdict_of(job)
+            if verdict:
+                yield job, verdict
 
     @property
     def jobless_runs(self) -> list[Run]:
@@ -107,6 +135,7 @@ class CommitResults:
 
     @property
     def state(self) -> CommitState:
+        """The overall state. It is passing only when every job is known, has ended and is not blocking."""
         listed = [run for run in self.jobless_runs if run.listed_version == run.version]
         if self.blocking or any(run.state == JobState.FAILED for run in listed):
             return CommitState.BLOCKED
@@ -117,9 +146,9 @@ class CommitResults:
 
 
 def commit_results(repository: Repository, sha: str) -> CommitResults:
-    """Leaves out runs that only name the commit, like those that a comment starts."""
-    runs = Run.objects.filter(repository=repository, sha=sha).exclude(origin=Origin.OTHER)
-    jobs = listed_jobs(repository).filter(sha=sha).exclude(origin=Origin.OTHER)
+    """Return a commit's runs and jobs, without runs that only name the commit, like those that a comment starts."""
+    runs = Run.objects.filter(repository=repository, sha=sha).of_named_commit()
+    jobs = listed_jobs(repository).filter(sha=sha).of_named_commit()
     return CommitResults(
         list(runs), list(jobs.order_by("lane__workflow", "lane__prefix", "lane__config", "shard", "id"))
     )

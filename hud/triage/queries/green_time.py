@@ -18,6 +18,7 @@ INITIAL_LOOK_BACK = timedelta(days=1)
 
 
 def trunk_green_time(repository: Repository, filters: Filters) -> GreenTime:
+    """Return when the filters' branch was red, and for what share of their period it was green."""
     branch = filters.branch or repository.default_branch
     recent = branch_commits(repository, branch).filter(
         committed_at__range=(filters.since - RETIRED_AFTER, filters.until)
@@ -26,27 +27,29 @@ def trunk_green_time(repository: Repository, filters: Filters) -> GreenTime:
     # A commit's own time can be earlier than its parent's.
     landed = dict(zip(commits, accumulate(commits.values(), max), strict=True))
     chosen = trunk_health_jobs(repository, filters)
-    lately = filters.since - INITIAL_LOOK_BACK
+    look_back_from = filters.since - INITIAL_LOOK_BACK
 
     def results(shas: list[str], jobs: Q) -> dict[int, list[LaneResult]]:
+        """Return each lane's results on these commits, oldest first."""
         marks: dict[str, list[tuple[int, bool]]] = {sha: [] for sha in shas}
         for (sha, lane), slots in outline_cells(repository, branch, shas, jobs).items():
             # A shard that the machine failed may not have reached the broken test.
             mark = cell_result(slots)
             if mark and mark != Verdict.INFRA:
                 marks[sha].append((lane, mark in RED))
-        found: defaultdict[int, list[LaneResult]] = defaultdict(list)
-        for sha, own in marks.items():
+        by_lane: defaultdict[int, list[LaneResult]] = defaultdict(list)
+        for sha, commit_marks in marks.items():
             green = LaneResult(landed[sha], sha, red=False)
             red = LaneResult(landed[sha], sha, red=True)
-            for lane, is_red in own:
-                found[lane].append(red if is_red else green)
-        return found
+            for lane, is_red in commit_marks:
+                by_lane[lane].append(red if is_red else green)
+        return by_lane
 
-    lanes = results([sha for sha, at in landed.items() if at >= lately], chosen)
+    lanes = results([sha for sha, at in landed.items() if at >= look_back_from], chosen)
     # Only a lane's last result before the period matters, and most lanes have one in the day before.
-    known = [lane for lane, own in lanes.items() if own[0].at <= filters.since]
-    for lane, own in results([sha for sha, at in landed.items() if at < lately], chosen & ~Q(lane__in=known)).items():
-        lanes[lane] = [*own, *lanes.get(lane, ())]
+    known = [lane for lane, lane_results in lanes.items() if lane_results[0].at <= filters.since]
+    older = results([sha for sha, at in landed.items() if at < look_back_from], chosen & ~Q(lane__in=known))
+    for lane, lane_results in older.items():
+        lanes[lane] = [*lane_results, *lanes.get(lane, ())]
     until = min(filters.until + timedelta(microseconds=1), repository.polled_at or timezone.now())
     return compute_green_time(lanes, filters.since, until)

@@ -2,10 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
-
-from django.db.models import Q
 
 from hud.ci.models import Job
 from hud.ci.queries.windows import Window
@@ -48,56 +46,54 @@ class HostSummary:
 
 
 def host_summaries(repository: Repository, window: Window, *, gpu: str | None = None) -> list[HostSummary]:
-    """Suspects first, then by failures beyond the expected."""
+    """Return the hosts: suspects first, then by failures beyond the expected."""
     return _listed(repository, window, gpu, CachedListName.HOSTS)
 
 
 def pool_summaries(repository: Repository, window: Window, *, gpu: str | None = None) -> list[HostSummary]:
+    """Return the pools: suspects first, then by failures beyond the expected."""
     return _listed(repository, window, gpu, CachedListName.POOLS)
 
 
 def _listed(repository: Repository, window: Window, gpu: str | None, subject: CachedListName) -> list[HostSummary]:
+    """Return the hosts or the pools, from the cache if it can."""
     rows = cached_rows(repository, window, subject)
     if rows is None:
-        found = _summaries(
+        summaries = _summaries(
             repository, window, _passed_or_failed_jobs(repository, window), subject == CachedListName.POOLS
         )
     else:
-        found = [replace(HostSummary(*row), state=HostState(row[4])) for row in rows]
-    return [item for item in found if not gpu or gpu in item.gpus]
+        summaries = [HostSummary(**row | {"state": HostState(row["state"])}) for row in rows]
+    return [item for item in summaries if not gpu or gpu in item.gpus]
 
 
 def compute_fleet_summaries(repository: Repository, window: Window) -> tuple[list[HostSummary], list[HostSummary]]:
-    """The hosts and the pools."""
+    """Compute the summaries of the hosts and of the pools, without the cache."""
     jobs = _passed_or_failed_jobs(repository, window)
     return _summaries(repository, window, jobs, are_pools=False), _summaries(repository, window, jobs, are_pools=True)
 
 
 def _passed_or_failed_jobs(repository: Repository, window: Window) -> list[JobFacts]:
+    """Return the window's passed and failed jobs, newest first."""
     jobs = Job.objects.filter(repository=repository, created_at__range=window.times)
-    decided = read_job_facts(jobs.filter(Q(failed=True) | Q(conclusion="success")), streamed=True)
-    return sorted(decided, key=lambda job: (job.at, job.id), reverse=True)
+    facts = read_job_facts(jobs.passed_or_failed(), streamed=True)
+    return sorted(facts, key=lambda job: (job.at, job.id), reverse=True)
 
 
 def _summaries(repository: Repository, window: Window, jobs: Sequence[JobFacts], are_pools: bool) -> list[HostSummary]:
+    """Summarize each host, or each pool, that ran these jobs."""
     names = pool_names(jobs) if are_pools else machine_names(jobs)
     loads = machine_workloads(filter(counts_for_fleet, jobs), names)
     weeks = window.since.date() - timedelta(weeks=1), window.until.date()
     findings = MachineFinding.objects.filter(repository=repository, is_pool=are_pools, week__range=weeks)
     findings = findings.defer("blamed").order_by("week")
     accusations = {job_id: finding for finding in findings for job_id in finding.job_ids}
-    found = [
-        _summary(
-            name,
-            own,
-            loads.get(name),
-            [(job.id, accusations[job.id]) for job in own if job.id in accusations],
-            are_pools,
-        )
-        for name, own in group_by((job for job in jobs if job.id in names), lambda job: names[job.id]).items()
-    ]
+    summaries = []
+    for name, machine_jobs in group_by((job for job in jobs if job.id in names), lambda job: names[job.id]).items():
+        evidence = {job.id: accusations[job.id] for job in machine_jobs if job.id in accusations}
+        summaries.append(_summary(name, machine_jobs, loads.get(name), evidence, are_pools))
     return sorted(
-        found,
+        summaries,
         key=lambda item: (STATE_ORDER[item.state], (item.expected_failures or 0) - item.failures, item.name),
     )
 
@@ -106,12 +102,14 @@ def _summary(
     name: str,
     jobs: Sequence[JobFacts],
     load: MachineWorkload | None,
-    evidence: Sequence[tuple[int, MachineFinding]],
+    evidence: dict[int, MachineFinding],
     is_pool: bool,
 ) -> HostSummary:
-    if evidence:
+    """Summarize one host or pool. `evidence` has the finding that each job supports, by id, newest first."""
+    latest = next(iter(evidence.values()), None)
+    if latest:
         state = HostState.SUSPECT
-        reason = f"In the weeks around its latest fault it {evidence[0][1].reason}."
+        reason = f"In the weeks around its latest fault it {latest.reason}."
     elif load:
         state = HostState.HEALTHY
         compared = count_text(len(load.chances), "comparable job")
@@ -132,6 +130,6 @@ def _summary(
         failures=len(failed),
         expected_failures=round(load.expected, 2) if load else None,
         failed_job_ids=failed,
-        evidence_job_ids=[job_id for job_id, _ in evidence],
-        problem=evidence[0][1].problem if evidence else str(ProblemKey.of_machine(name, is_pool)),
+        evidence_job_ids=list(evidence),
+        problem=latest.problem if latest else str(ProblemKey.of_machine(name, is_pool)),
     )

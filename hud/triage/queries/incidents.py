@@ -22,7 +22,7 @@ MAX_CANDIDATES = 100
 
 
 class IncidentEntry(NamedTuple):
-    """What it takes to filter and sort an incident, with those merged into it."""
+    """The fields needed to filter and sort an incident, counted together with those merged into it."""
 
     id: int
     kind: str
@@ -37,55 +37,65 @@ class IncidentEntry(NamedTuple):
 
     @property
     def pk(self) -> int:
+        """The id, under the name that an `Incident` has for it."""
         return self.id
 
 
 @dataclass(frozen=True)
 class IncidentSummary:
-    """Title, reason, suspects, assignee and the like are on `incident`. What merging adds to is here."""
+    """An incident together with those merged into it. Its title, reason and suspects are on `incident`."""
 
     incident: Incident
     merged: Sequence[Incident] = ()
 
     @property
     def parts(self) -> list[Incident]:
+        """The incident and those merged into it."""
         return [self.incident, *self.merged]
 
     @property
     def state(self) -> str:
+        """The state: `open` while any part is, otherwise `resolved`."""
         return "open" if any(part.state == "open" for part in self.parts) else "resolved"
 
     @property
     def first_seen(self) -> datetime:
+        """The time of the first job of any part."""
         return min(part.first_seen for part in self.parts)
 
     @property
     def last_seen(self) -> datetime:
+        """The time of the last job of any part."""
         return max(part.last_seen for part in self.parts)
 
     @property
     def tests(self) -> list[str]:
+        """The tests of all parts."""
         return sorted({test for part in self.parts for test in part.tests})
 
     @property
     def hosts(self) -> list[str]:
+        """The hosts of all parts."""
         return sorted({host for part in self.parts for host in part.hosts})
 
     @property
     def gpus(self) -> list[str]:
+        """The GPU families of all parts."""
         return sorted({gpu for part in self.parts for gpu in part.gpus})
 
     @property
     def pulls(self) -> list[int]:
+        """The numbers of the pull requests that any part hit."""
         return sorted({pull for part in self.parts for pull in part.pulls})
 
     @property
     def failed_job_count(self) -> int:
-        """A job that two merged incidents hit counts for both, as do its GPU-hours."""
+        """The number of failed jobs. One that two parts hit counts for both, as do its GPU-hours."""
         return sum(part.failed_job_count for part in self.parts)
 
     @property
     def gpu_hours(self) -> float:
+        """The GPU-hours of the failed jobs."""
         return sum(part.gpu_hours for part in self.parts)
 
     @property
@@ -95,13 +105,25 @@ class IncidentSummary:
 
     @property
     def entry(self) -> IncidentEntry:
-        own = self.incident
-        sums = (self.first_seen, self.last_seen, self.failed_job_count, self.gpu_hours)
-        return IncidentEntry(own.id, own.kind, own.branch, own.title, *sums, self.state, len(self.pulls))
+        """The summary as an entry of a list."""
+        return IncidentEntry(
+            id=self.incident.id,
+            kind=self.incident.kind,
+            branch=self.incident.branch,
+            title=self.incident.title,
+            first_seen=self.first_seen,
+            last_seen=self.last_seen,
+            failed_job_count=self.failed_job_count,
+            gpu_hours=self.gpu_hours,
+            state=self.state,
+            pulls=len(self.pulls),
+        )
 
 
 @dataclass(frozen=True)
 class SuspectCommit:
+    """A commit that may have caused a regression, and why it is suspected."""
+
     commit: Commit
     why: str
     """Empty if nothing sets it apart."""
@@ -110,7 +132,7 @@ class SuspectCommit:
 def incident_summaries(
     repository: Repository, window: Window, *, gpu: str | None = None, kind: str | None = None, state: str | None = None
 ) -> list[IncidentSummary]:
-    """Those that were going on at some time in the window: open ones first, then by impact.
+    """Return the incidents that were going on at some time in the window: open ones first, then by impact.
 
     An incident without a GPU family, such as a broken build, counts for the families that its workflows test.
     """
@@ -120,7 +142,7 @@ def incident_summaries(
 def incident_entries(
     repository: Repository, window: Window, *, gpu: str | None = None, kind: str | None = None, state: str | None = None
 ) -> list[IncidentEntry]:
-    """As `incident_summaries`, for a list of which only a page is shown: hundreds of tests can be flaky at once."""
+    """Return the incidents of `incident_summaries` as light entries, since hundreds of tests can be flaky at once."""
     stored = Incident.objects.filter(repository=repository)
     current = Q(Q(resolved_at=None) | Q(last_seen__gte=window.since), first_seen__lte=window.until, withdrawn=False)
     merged = list(stored.filter(merged_into__isnull=False, withdrawn=False).values_list("merged_into_id", flat=True))
@@ -129,43 +151,46 @@ def incident_entries(
         alone = alone.annotate(families=Cast("gpus", TextField()))
         held_up = Q(_holds_up(repository, gpu, window), families="[]")
         alone = alone.filter(held_up | Q(families__contains=json.dumps(gpu)))
-    # Counting commas is many times as fast as parsing each list.
-    rows = alone.values_list(*IncidentEntry._fields[:-2], "resolved_at", Cast("pulls", TextField()))
-    found = [
-        IncidentEntry._make((*own, "resolved" if resolved_at else "open", pulls.count(",") + (pulls != "[]")))
-        for *own, resolved_at, pulls in rows
-    ]
+    columns = ("id", "kind", "branch", "title", "first_seen", "last_seen", "failed_job_count", "gpu_hours")
+    entries = []
+    for *fields, resolved_at, pulls in alone.values_list(*columns, "resolved_at", Cast("pulls", TextField())):
+        # Counting commas is many times as fast as parsing each list.
+        pull_count = 0 if pulls == "[]" else pulls.count(",") + 1
+        entries.append(IncidentEntry._make((*fields, "resolved" if resolved_at else "open", pull_count)))
     if merged:
         parts = stored.filter(current, Q(id__in=merged) | Q(merged_into__isnull=False))
         groups = _summaries(list(set(parts.values_list(Coalesce("merged_into_id", "id"), flat=True))))
-        found += [item.entry for item in groups if not gpu or not item.gpus or gpu in item.gpus]
+        entries += [candidate.entry for candidate in groups if not gpu or not candidate.gpus or gpu in candidate.gpus]
     return sorted(
-        (item for item in found if kind in (None, item.kind) and state in (None, item.state)),
-        key=lambda item: (
-            item.state != "open",
-            -item.failed_job_count - item.pulls,
-            -item.last_seen.timestamp(),
-            item.id,
+        (candidate for candidate in entries if kind in (None, candidate.kind) and state in (None, candidate.state)),
+        key=lambda candidate: (
+            candidate.state != "open",
+            -candidate.failed_job_count - candidate.pulls,
+            -candidate.last_seen.timestamp(),
+            candidate.id,
         ),
     )
 
 
 def workflows_on_gpu(repository: Repository, gpu: str, window: Window) -> list[str]:
-    """Those that had a job on this GPU family."""
+    """Return the workflows that have had a job on this GPU family since the window began."""
     jobs = Job.objects.filter(repository=repository, gpu=gpu, created_at__gte=window.since).values("lane_id")
     return list(Lane.objects.filter(repository=repository, pk__in=jobs).values_list("workflow", flat=True).distinct())
 
 
 def _holds_up(repository: Repository, gpu: str, window: Window) -> Exists:
+    """Match the incidents that hit a workflow which tests this GPU family."""
     hit = IncidentJob.objects.filter(incident=OuterRef("pk"))
     return Exists(hit.filter(job__lane__workflow__in=workflows_on_gpu(repository, gpu, window)))
 
 
 def summarize_entries(entries: Iterable[IncidentEntry]) -> list[IncidentSummary]:
+    """Return the whole summary of each entry."""
     return _summaries([entry.id for entry in entries])
 
 
 def _summaries(ids: Sequence[int]) -> list[IncidentSummary]:
+    """Read the incidents, with those merged into them, in the order of `ids`."""
     stored: dict[int, Incident] = {}
     for batch in batches(ids):
         parts = Incident.objects.filter(Q(id__in=batch) | Q(merged_into__in=batch, withdrawn=False))
@@ -175,26 +200,31 @@ def _summaries(ids: Sequence[int]) -> list[IncidentSummary]:
 
 
 def merge_candidates(incident: Incident, window: Window) -> list[IncidentEntry]:
-    """Those of its own kind first, each kind by how near to it they began."""
+    """Return the incidents that this one could be merged into: its kind first, then by how near they began."""
     others = (entry for entry in incident_entries(incident.repository, window) if entry.id != incident.id)
     return nsmallest(
-        MAX_CANDIDATES, others, lambda e: (e.kind != incident.kind, abs(e.first_seen - incident.first_seen), e.id)
+        MAX_CANDIDATES,
+        others,
+        lambda other: (other.kind != incident.kind, abs(other.first_seen - incident.first_seen), other.id),
     )
 
 
 def incident_summary(incident: Incident) -> IncidentSummary:
-    """A page should send its reader on to `merged_into` or `superseded_by`, where one is set."""
+    """Return an incident together with those merged into it.
+
+    A page should send its reader on to `merged_into` or `superseded_by`, where one is set.
+    """
     return IncidentSummary(incident, list(incident.merged.filter(withdrawn=False).order_by("id")))
 
 
 def incident_jobs(summary: IncidentSummary) -> QuerySet[Job]:
-    """Newest first, as `listed_jobs` gives them."""
+    """Return the incident's jobs, newest first, with everything that a row shows."""
     members = IncidentJob.objects.filter(incident__in=summary.parts).values("job_id")
     return listed_jobs(summary.incident.repository).filter(id__in=members).order_by("-created_at", "-id")
 
 
 def newest_incident_jobs(summary: IncidentSummary, most: int) -> list[Job]:
-    """The newest, with their lanes and only what a chart or a link shows of them."""
+    """Return the incident's newest jobs, with their lanes and only the fields that a chart or a link shows."""
     members = IncidentJob.objects.filter(incident__in=summary.parts).values("job_id")
     shown = ("lane", "created_at", "started_at", "sha", "pull", "host", "failed", "shard", "num_shards")
     jobs = list(Job.objects.filter(id__in=members).only(*shown).order_by("-created_at", "-id")[:most])
@@ -205,28 +235,32 @@ def newest_incident_jobs(summary: IncidentSummary, most: int) -> list[Job]:
 
 
 def incident_failures(summary: IncidentSummary) -> QuerySet[Failure]:
-    """Newest first, each with its job, lane and judgement. A host's incident can have jobs but no failures."""
+    """Return the incident's failures, newest first, each with its job, lane and verdict.
+
+    A host's incident can have jobs but no failures.
+    """
     failures = Failure.objects.filter(judgement__incident__in=summary.parts)
     return failures.select_related("judgement", "job__lane").defer("job__step_rows").order_by("-happened_at", "id")
 
 
 def incident_suspects(incident: Incident) -> list[SuspectCommit]:
-    """Likeliest first."""
+    """Return a regression's stored suspect commits, likeliest first."""
     stored = Commit.objects.filter(repository_id=incident.repository_id, sha__in=incident.suspect_commits)
     commits = {commit.sha: commit for commit in stored}
     return [SuspectCommit(commits[item["sha"]], item["why"]) for item in incident.suspects if item["sha"] in commits]
 
 
 def incident_activity(summary: IncidentSummary) -> QuerySet[Activity]:
-    """Notes and actions, oldest first, with those on the incidents that it took over."""
+    """Return an incident's notes and actions, oldest first, with those on the incidents that it took over."""
     parts = summary.parts
     return Activity.objects.filter(Q(incident__in=parts) | Q(incident__superseded_by__in=parts))
 
 
 def incidents_of_jobs(job_ids: Iterable[int]) -> dict[int, list[Incident]]:
+    """Return each job's incidents by job id. A merged incident is replaced by the one that it was merged into."""
     members = IncidentJob.objects.filter(job_id__in=list(job_ids), incident__withdrawn=False).order_by("incident_id")
-    found = group_by(members.select_related("incident__merged_into"), lambda member: member.job_id)
+    by_job = group_by(members.select_related("incident__merged_into"), lambda member: member.job_id)
     return {
         job_id: list(dict.fromkeys(member.incident.merged_into or member.incident for member in items))
-        for job_id, items in found.items()
+        for job_id, items in by_job.items()
     }

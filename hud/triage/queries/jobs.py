@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from django.db.models import Prefetch, QuerySet
+from django.db.models import Prefetch
 
-from hud.ci.models import Failure, Job
+from hud.ci.models import Failure, Job, JobQuerySet
 from hud.ci.models.jobs import JobState
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
@@ -12,7 +12,7 @@ from hud.core.models import Repository
 NOT_JUDGED = "This failure has not been judged yet."
 
 
-def listed_jobs(repository: Repository) -> QuerySet[Job]:
+def listed_jobs(repository: Repository) -> JobQuerySet:
     """Return a repository's jobs with everything that a row shows, loaded in a fixed number of queries."""
     failures = Failure.objects.filter(recovered=False).select_related("judgement").defer("excerpt_text")
     return (

@@ -1,4 +1,4 @@
-"""Where something failed and where it passed: tests by host, under their GPU family."""
+"""Builds the matrix of where something failed and where it passed: tests by host, under their GPU family."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -22,6 +22,8 @@ COLUMN_FIELDS = ("gpu", "host", "pool", "gpu_uuids")
 
 
 class MatrixColumn(NamedTuple):
+    """A host or pool, with its GPU family."""
+
     gpu: str
     kind: str
     """`host`, or `pool` where the machine is not known. Behind a pod, a GPU's UUID stands for the host."""
@@ -30,17 +32,21 @@ class MatrixColumn(NamedTuple):
 
 @dataclass(frozen=True)
 class FailureMatrix:
+    """Failures and runs by test and column (`places`). `hidden_places` counts the columns that are left out."""
+
     places: Sequence[MatrixColumn]
     rows: Sequence[tuple[str, Sequence[tuple[int, int]]]]
-    """For each test, its failures and runs in each place."""
+    """For each test, its failures and runs in each column."""
     hidden_places: int
 
     @property
     def families(self) -> list[tuple[str, int]]:
-        return [(gpu, len(list(places))) for gpu, places in groupby(self.places, lambda place: place.gpu)]
+        """The GPU families, each with the number of columns that it spans."""
+        return [(gpu, len(list(columns))) for gpu, columns in groupby(self.places, lambda column: column.gpu)]
 
 
 def column_of(job: Job) -> MatrixColumn:
+    """Return the column for where a job ran."""
     return _column(job.gpu, job.host, job.pool, job.gpu_uuids)
 
 
@@ -50,6 +56,7 @@ def _column(gpu: str | None, host: str | None, pool: str | None, gpu_uuids: Sequ
 
 
 def matrix_of_tests(repository: Repository, tests: Sequence[str], window: Window) -> FailureMatrix:
+    """Return a matrix with a row for each of the first `MAX_TESTS` tests."""
     tests = tests[:MAX_TESTS]
     results = ResultReader(repository, *window.times, Q()).results(stored_tests(repository, tests))
     failed = {
@@ -59,35 +66,40 @@ def matrix_of_tests(repository: Repository, tests: Sequence[str], window: Window
     }
     failures = Failure.objects.filter(repository=repository, test__in=tests, happened_at__range=window.times)
     failed |= {(test or "", job): True for test, job in failures.order_by().values_list("test", "job_id")}
-    jobs = Job.objects.exclude(lane__mode="rerun_disabled_tests").values_list("id", *COLUMN_FIELDS)
-    places = {
+    jobs = Job.objects.not_verifications().values_list("id", *COLUMN_FIELDS)
+    columns = {
         key: _column(*rest) for ids in batches({job for _, job in failed}) for key, *rest in jobs.filter(id__in=ids)
     }
-    newest_first = sorted(failed, key=lambda run: (tests.index(run[0]), -run[1]))
-    return _matrix((test, places[job], failed[test, job], 1) for test, job in newest_first if job in places)
+
+    def by_test_then_newest(run: tuple[str, int]) -> tuple[int, int]:
+        test, job_id = run
+        return tests.index(test), -job_id
+
+    newest_first = sorted(failed, key=by_test_then_newest)
+    return _matrix((test, columns[job], failed[test, job], 1) for test, job in newest_first if job in columns)
 
 
 def matrix_of_jobs(hit: QuerySet[Job], window: Window) -> FailureMatrix:
-    """One row, for a problem that names no test: the jobs that it hit, among all those of the same lanes."""
+    """Return a matrix of one row, for a problem without a test: the jobs that it hit among those of their lanes."""
     rows = list(hit.order_by().values_list("id", "lane_id"))
-    peers = Job.objects.filter(
-        Q(failed=True) | Q(conclusion="success"), lane__in={lane for _, lane in rows}, created_at__range=window.times
-    )
+    peers = Job.objects.passed_or_failed().filter(lane__in={lane for _, lane in rows}, created_at__range=window.times)
     was_hit = ExpressionWrapper(Q(id__in=[key for key, _ in rows]), BooleanField())
     counted = peers.annotate(was_hit=was_hit).values_list("was_hit", *COLUMN_FIELDS).annotate(Count("id"))
-    return _matrix(("", _column(*place), failed, jobs) for failed, *place, jobs in counted.order_by(*COLUMN_FIELDS[:3]))
+    ordered = counted.order_by("gpu", "host", "pool")
+    return _matrix(("", _column(*fields), failed, jobs) for failed, *fields, jobs in ordered)
 
 
 def _matrix(observations: Iterable[tuple[str, MatrixColumn, bool, int]]) -> FailureMatrix:
-    """Each has a test, a place, whether it failed there, and how often."""
+    """Build a matrix from tuples of a test, a column, whether it failed there, and how often."""
     runs = Counter[tuple[str, MatrixColumn]]()
     failures = Counter[tuple[str, MatrixColumn]]()
-    by_place = Counter[MatrixColumn]()
-    for test, place, failed, times in observations:
-        runs[test, place] += times
-        failures[test, place] += failed * times
-        by_place[place] += failed * times
-    places = sorted(place for place, _ in by_place.most_common(MAX_COLUMNS))
+    by_column = Counter[MatrixColumn]()
+    for test, column, failed, times in observations:
+        runs[test, column] += times
+        failed_times = times if failed else 0
+        failures[test, column] += failed_times
+        by_column[column] += failed_times
+    columns = sorted(column for column, _ in by_column.most_common(MAX_COLUMNS))
     tests = dict.fromkeys(test for test, _ in runs)
-    rows = [(test, [(failures[test, place], runs[test, place]) for place in places]) for test in tests]
-    return FailureMatrix(places, rows, len(by_place) - len(places))
+    rows = [(test, [(failures[test, column], runs[test, column]) for column in columns]) for test in tests]
+    return FailureMatrix(columns, rows, len(by_column) - len(columns))

@@ -18,6 +18,8 @@ FACETS = {"gpu": "job__gpu", "host": "job__host", "pool": "job__pool", "pull": "
 
 
 class SignatureRow(NamedTuple):
+    """One error's signature, with how many jobs, tests, hosts and pull requests had it."""
+
     digest: str
     text: str
     symptom: str
@@ -40,7 +42,7 @@ class FailureDistribution:
 
 
 def filtered_failures(repository: Repository, filters: Filters) -> QuerySet[Failure]:
-    """A failure has its job's time, so only the other filters need the job."""
+    """Return the failures that match the filters. A failure has its job's time, so only other filters join the job."""
     failures = Failure.objects.filter(filters.hardware("job__"), repository=repository, happened_at__gte=filters.since)
     if filters.pinned:
         failures = failures.filter(happened_at__lte=filters.until)
@@ -48,28 +50,34 @@ def filtered_failures(repository: Repository, filters: Filters) -> QuerySet[Fail
 
 
 def contains_words(phrase: str) -> Q:
-    """Every word must be somewhere in the failure."""
+    """Match the failures that contain every word of the phrase, in any of their texts."""
     fields = ("text", "error", "test", "signature", "excerpt_text")
     words = (Q(*((f"{field}__icontains", word) for field in fields), _connector=Q.OR) for word in phrase.split()[:20])
     return Q(*words)
 
 
 def listed_signatures(repository: Repository, filters: Filters, phrase: str = "") -> tuple[list[SignatureRow], int]:
-    """The commonest first; and the number of jobs that they were seen in."""
+    """Return the signatures, most common first, and the number of jobs that they were seen in."""
     narrowed = phrase or filters.hardware() or filters.branch
-    if narrowed or (rows := cached_rows(repository, filters.window, CachedListName.SIGNATURES)) is None:
+    rows = None if narrowed else cached_rows(repository, filters.window, CachedListName.SIGNATURES)
+    if rows is None:
         return compute_signatures(filtered_failures(repository, filters).filter(contains_words(phrase)))
-    signatures, [jobs] = rows
-    return [SignatureRow._make((*row[:-1], datetime.fromisoformat(row[-1]))) for row in signatures], jobs
+    [cached] = rows
+    for row in cached["signatures"]:
+        row["last_seen"] = datetime.fromisoformat(row["last_seen"])
+    return [SignatureRow(**row) for row in cached["signatures"]], cached["jobs"]
 
 
 def compute_signatures(failures: QuerySet[Failure]) -> tuple[list[SignatureRow], int]:
+    """Return the failures' signatures, most common first, and the number of jobs that they were seen in."""
     rows = [SignatureRow(**row) for row in count_by_signature(failures)]
-    return rows, rows[0].jobs if len(rows) == 1 else failures.order_by().values("job").distinct().count()
+    if len(rows) == 1:
+        return rows, rows[0].jobs
+    return rows, failures.order_by().values("job").distinct().count()
 
 
 def count_by_signature(failures: QuerySet[Failure]) -> QuerySet[Any, Any]:
-    """The commonest first."""
+    """Aggregate failures into the fields of `SignatureRow`, most common first."""
     return (
         failures.order_by()
         .values("digest")
@@ -88,14 +96,17 @@ def count_by_signature(failures: QuerySet[Failure]) -> QuerySet[Any, Any]:
 
 
 def failure_distribution(failures: QuerySet[Failure], filters: Filters) -> FailureDistribution:
-    rows = list(failures.order_by().values_list("job_id", TruncDate("happened_at"), *FACETS.values()))
+    """Count the failures' jobs by day, and by GPU family, host, pool, pull request and test."""
+    selected = failures.order_by().values_list(TruncDate("happened_at"), *FACETS.values(), "job_id")
+    rows = [(values[-1], values) for values in selected]
 
     def jobs_by(column: int) -> Counter[Any]:
-        pairs = dict.fromkeys((row[0], row[column]) for row in rows)
+        """Count the distinct jobs with each value of a column."""
+        pairs = {(job_id, values[column]) for job_id, values in rows}
         return Counter(sorted(value for _, value in pairs if value is not None))
 
-    facets = {name: jobs_by(column) for column, name in enumerate(FACETS, 2)}
-    days = jobs_by(1)
+    facets = {name: jobs_by(column) for column, name in enumerate(FACETS, 1)}
+    days = jobs_by(0)
     first = filters.since.date()
     return FailureDistribution(
         jobs=days.total(),

@@ -1,4 +1,4 @@
-"""Every test that ran, on every GPU family: too many to build for one page of them."""
+"""Lists every test that ran, on every GPU family, a page at a time: there are too many to build them all."""
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
@@ -8,7 +8,6 @@ from django.db.models import Min, QuerySet
 
 from hud.ci.models import Test, TestFile
 from hud.ci.queries.windows import Window
-from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.triage.analysis.test_states import TestState
 from hud.triage.models import FileDay
@@ -35,7 +34,7 @@ class FileVariant(NamedTuple):
 
     size: int
     row: int
-    """One of their `FileDay`s."""
+    """The id of one of their `FileDay`s."""
 
 
 class TestCatalogue:
@@ -50,34 +49,38 @@ class TestCatalogue:
         self.state = state
         failed = failing_test_entries(repository, window, gpu)
         self._failed = {(item.test, item.gpu) for item in failed}
-        self._first = [item for item in failed if state in (None, item.state)]
+        self._failing_entries = [item for item in failed if state in (None, item.state)]
 
     def count(self) -> int:
-        return len(self._first) + sum(group.size for group in self._groups)
+        """Return the number of tests, counting each once for every GPU family."""
+        return len(self._failing_entries) + sum(group.size for group in self._groups)
 
     def page(self, offset: int, limit: int) -> list[TestSummary]:
-        first = [item.summary for item in self._first[offset : offset + limit]]
-        keys = self._rest(max(0, offset - len(self._first)), limit - len(first))
+        """Return up to `limit` summaries, starting at `offset`."""
+        first = [item.summary for item in self._failing_entries[offset : offset + limit]]
+        keys = self._healthy_page(max(0, offset - len(self._failing_entries)), limit - len(first))
         return [*first, *summarize_tests(self.repository, self.window, keys, {})]
 
     @cached_property
     def _groups(self) -> list[HealthyFileGroup]:
+        """The tests that never failed, counted by file and GPU family."""
         if self.state not in (None, TestState.HEALTHY):
             return []
         rows = cached_rows(self.repository, self.window, CachedListName.CATALOGUE)
         if rows is None:
             return compute_healthy_groups(self.repository, self.window, self._failed, self.gpu)
-        return [group for group in map(HealthyFileGroup._make, rows) if not self.gpu or group.gpu == self.gpu]
+        return [HealthyFileGroup(**row) for row in rows if not self.gpu or row["gpu"] == self.gpu]
 
-    def _rest(self, skip: int, limit: int) -> list[StateKey]:
+    def _healthy_page(self, skip: int, limit: int) -> list[StateKey]:
+        """Return a page of the tests that never failed, reading names only for the files on that page."""
         shown = list[HealthyFileGroup]()
-        held = 0
+        shown_tests = 0
         for group in self._groups if limit else ():
             if not shown and skip >= group.size:
                 skip -= group.size
-            elif held < skip + limit:
+            elif shown_tests < skip + limit:
                 shown.append(group)
-                held += group.size
+                shown_tests += group.size
         files = {group.file for group in shown}
         days = _days(self.repository, self.window, self.gpu).filter(file_id__in=files)
         ran = _ids_by_file_and_gpu(_variants(days))
@@ -93,15 +96,23 @@ class TestCatalogue:
 def compute_healthy_groups(
     repository: Repository, window: Window, failed: Collection[StateKey], gpu: str | None = None
 ) -> list[HealthyFileGroup]:
+    """Count the tests of each file and GPU family that ran in the window, leaving out those in `failed`."""
     variants = _variants(_days(repository, window, gpu))
     stored = stored_tests(repository, {test for test, _ in failed})
-    known = ((stored[test], family or "") for test, family in failed if test in stored)
-    left_out = group_by(known, lambda item: (item[0][0], item[1]))
-    sizes = {place: own[0].size for place, own in variants.items()}
+    left_out: dict[FileAndGpu, set[int]] = {}
+    for test, family in failed:
+        if test in stored:
+            file_id, test_id = stored[test]
+            left_out.setdefault((file_id, family or ""), set()).add(test_id)
+    sizes = {file_and_gpu: file_variants[0].size for file_and_gpu, file_variants in variants.items()}
     # Only where the list of tests changed, or some of them failed, must ids be unpacked to count them.
-    uneven = {place: own for place, own in variants.items() if len(own) > 1 or place in left_out}
-    for place, ids in _ids_by_file_and_gpu(uneven).items():
-        sizes[place] = len(ids - {test for (_, test), _ in left_out.get(place, ())})
+    uneven = {
+        file_and_gpu: file_variants
+        for file_and_gpu, file_variants in variants.items()
+        if len(file_variants) > 1 or file_and_gpu in left_out
+    }
+    for file_and_gpu, ids in _ids_by_file_and_gpu(uneven).items():
+        sizes[file_and_gpu] = len(ids - left_out.get(file_and_gpu, set()))
     paths = dict(TestFile.objects.filter(repository=repository).values_list("id", "path"))
     return sorted(HealthyFileGroup(paths[file], family, file, size) for (file, family), size in sizes.items())
 
@@ -112,11 +123,18 @@ def _days(repository: Repository, window: Window, gpu: str | None) -> QuerySet[F
 
 
 def _variants(days: QuerySet[FileDay]) -> dict[FileAndGpu, list[FileVariant]]:
+    """Return the different lists of tests that each file ran on each GPU family."""
     rows = days.values_list("file_id", "gpu", "ids_digest", "test_count").annotate(Min("id"))
-    by_place = group_by(rows, lambda row: (row[0], row[1]))
-    return {place: [FileVariant(*row[3:]) for row in own] for place, own in by_place.items()}
+    variants: dict[FileAndGpu, list[FileVariant]] = {}
+    for file_id, gpu, _, test_count, file_day_id in rows:
+        variants.setdefault((file_id, gpu), []).append(FileVariant(test_count, file_day_id))
+    return variants
 
 
 def _ids_by_file_and_gpu(variants: Mapping[FileAndGpu, Sequence[FileVariant]]) -> dict[FileAndGpu, set[int]]:
-    lists = id_lists([item.row for own in variants.values() for item in own])
-    return {place: {test for item in own for test in lists.get(item.row, ())} for place, own in variants.items()}
+    """Return the ids of the tests that ran in any variant."""
+    lists = id_lists([item.row for file_variants in variants.values() for item in file_variants])
+    return {
+        file_and_gpu: {test for item in file_variants for test in lists.get(item.row, ())}
+        for file_and_gpu, file_variants in variants.items()
+    }

@@ -1,4 +1,4 @@
-"""Every run of one test. It reads one pack for each run, so it serves one test at a time."""
+"""Reads single tests' runs out of the packs. That takes one pack for each run, so it serves few tests at a time."""
 
 import math
 from collections.abc import Collection, Iterator, Mapping
@@ -22,6 +22,8 @@ FEW_FILES = 8
 
 
 class PackedResult(NamedTuple):
+    """One test's `Outcome` and duration in one job."""
+
     job_id: int
     outcome: int
     seconds: float
@@ -29,6 +31,8 @@ class PackedResult(NamedTuple):
 
 @dataclass(frozen=True)
 class TestRun:
+    """One run of a test, with its job and any failure."""
+
     job: Job
     """With its lane."""
     outcome: Outcome
@@ -40,7 +44,7 @@ class TestRun:
 def runs_of_test(
     repository: Repository, test: str, window: Window, *, gpu: str | None = None, limit: int = MAX_RUNS
 ) -> list[TestRun]:
-    """Newest first. Skips, forks and `rerun_disabled_tests` jobs are included; a crash has no duration."""
+    """Return a test's runs, newest first. Skips, forks and verification jobs are included; a crash has no duration."""
     stored = stored_tests(repository, [test])
     on_gpu = Q(report__job__gpu=gpu) if gpu else Q()
     results = {item.job_id: item for _, item in ResultReader(repository, *window.times, on_gpu).results(stored)}
@@ -53,16 +57,17 @@ def runs_of_test(
     for job in sorted(jobs.values(), key=lambda job: (job.created_at, job.id), reverse=True)[:limit]:
         result = results.get(job.id, PackedResult(job.id, Outcome.FAILED, math.nan))
         failure = failures.get(job.id)
-        outcome = (Outcome.FLAKY if failure.recovered else Outcome.FAILED) if failure else Outcome(result.outcome)
+        outcome = Outcome(result.outcome)
         job.lane = lanes[job.lane_id]
         if failure:
             failure.job = job
+            outcome = Outcome.FLAKY if failure.recovered else Outcome.FAILED
         runs.append(TestRun(job, outcome, None if math.isnan(result.seconds) else result.seconds, failure))
     return runs
 
 
 class ResultReader:
-    """Picks single tests' results out of the packs of the jobs of a stretch of time."""
+    """Picks single tests' results out of the packs of a period's jobs. `condition` filters the packs."""
 
     def __init__(self, repository: Repository, since: datetime, until: datetime, condition: Q) -> None:
         self.repository = repository
@@ -71,12 +76,13 @@ class ResultReader:
 
     @cached_property
     def _report_ids(self) -> tuple[int, int]:
+        """The lowest and highest id of the period's reports."""
         reports = Report.objects.filter(job__repository=self.repository, job__created_at__range=self.times)
         ids = reports.aggregate(low=Min("id"), high=Max("id"))
         return ids["low"] or 0, ids["high"] or 0
 
     def results(self, tests: Mapping[str, tuple[int, int]]) -> Iterator[tuple[str, PackedResult]]:
-        """`tests` are as `stored_tests` gives them."""
+        """Yield each result of the tests, which are given with their ids as `stored_tests` returns them."""
         names = {key: test for test, (_, key) in tests.items()}
         files = {file for file, _ in tests.values()}
         packs = Pack.objects.filter(self.condition, file_id__in=files, report__job__created_at__range=self.times)
@@ -84,15 +90,16 @@ class ResultReader:
         if len(files) > FEW_FILES:
             packs = packs.filter(report__id__range=self._report_ids)
         rows = list(packs.values_list("report__job_id", "test_list_id", "packed_results"))
-        places = _positions({test_list for _, test_list, _ in rows}, names)
+        indexes = _positions({test_list for _, test_list, _ in rows}, names)
         for job_id, test_list, packed in rows:
-            if places[test_list]:
-                picked = pick_results(packed, places[test_list].values())
-                for test, (outcome, seconds) in zip(places[test_list], picked, strict=True):
+            if indexes[test_list]:
+                picked = pick_results(packed, indexes[test_list].values())
+                for test, (outcome, seconds) in zip(indexes[test_list], picked, strict=True):
                     yield test, PackedResult(job_id, outcome, seconds)
 
 
 def _positions(lists: Collection[int], names: Mapping[int, str]) -> dict[int, dict[str, int]]:
+    """Return, for each test list's id, the index in it of each test in `names`, which are by test id."""
     return {
         key: {names[test]: index for index, test in enumerate(unpack_ids(packed)) if test in names}
         for batch in batches(lists)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Count
 
-from hud.ci.models import Failure
+from hud.ci.models import Failure, conditions
 from hud.ci.queries.windows import Window
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
@@ -26,6 +26,8 @@ STATE_ORDER = {state: rank for rank, state in enumerate(TestState)}
 
 
 class DayCounts(NamedTuple):
+    """One test's runs, failures and flakes on one day."""
+
     day: date
     runs: int
     failures: int
@@ -34,7 +36,7 @@ class DayCounts(NamedTuple):
 
 @dataclass(frozen=True)
 class TestSummary:
-    """One test on one GPU family. Forks and `rerun_disabled_tests` jobs are left out."""
+    """One test's state and daily counts on one GPU family. Forks and verification jobs are left out."""
 
     test: str
     gpu: str | None
@@ -46,26 +48,30 @@ class TestSummary:
 
     @property
     def days(self) -> list[DayCounts]:
-        """Every UTC day of the window, oldest first, for a sparkline."""
+        """The counts of every UTC day of the window, oldest first, for a sparkline."""
         counts = enumerate(zip(*self.columns, strict=True))
-        return [DayCounts(self.first_day + timedelta(days=offset), *own) for offset, own in counts]
+        return [DayCounts(self.first_day + timedelta(days=offset), *day_counts) for offset, day_counts in counts]
 
     @property
     def state(self) -> TestState:
+        """The test's state."""
         return self.assessment.state
 
     @property
     def runs(self) -> int:
-        return sum(self.columns[0])
+        """The number of runs in the window."""
+        runs, _, _ = self.columns
+        return sum(runs)
 
     @property
     def failures(self) -> int:
         """The runs in which it failed, even if a retry passed."""
-        return sum(self.columns[1])
+        _, failures, _ = self.columns
+        return sum(failures)
 
 
 class FailingTestEntry(NamedTuple):
-    """Enough to filter and count thousands, of which only a page need be unpacked."""
+    """A failing test, with enough to filter and count thousands. Only those on a page are unpacked."""
 
     test: str
     gpu: str | None
@@ -74,53 +80,66 @@ class FailingTestEntry(NamedTuple):
 
     @property
     def summary(self) -> TestSummary:
-        return self.stored if isinstance(self.stored, TestSummary) else _from_row(*self.stored)
+        """The whole summary, unpacked if it came from the cache."""
+        return self.stored if isinstance(self.stored, TestSummary) else _from_row(self.stored)
 
 
 def failing_tests(
     repository: Repository, window: Window, *, gpu: str | None = None, state: str | None = None
 ) -> list[TestSummary]:
-    """Every test that failed in the window, whatever its state. Broken ones come first, then the costliest."""
+    """Return every test that failed in the window, whatever its state: broken ones first, then the costliest."""
     return [item.summary for item in failing_test_entries(repository, window, gpu) if state in (None, item.state)]
 
 
 def failing_test_entries(repository: Repository, window: Window, gpu: str | None) -> list[FailingTestEntry]:
+    """Return an entry for each test that failed in the window, from the cache if it can."""
     rows = cached_rows(repository, window, CachedListName.TESTS)
     if rows is None:
         return [
             FailingTestEntry(item.test, item.gpu, item.state, item)
             for item in compute_failing_tests(repository, window, gpu)
         ]
-    return [FailingTestEntry(row[0], row[1], row[4], row) for row in rows if not gpu or row[1] == gpu]
+    return [
+        FailingTestEntry(row["test"], row["gpu"], row["assessment"]["state"], row)
+        for row in rows
+        if not gpu or row["gpu"] == gpu
+    ]
 
 
 def compute_failing_tests(repository: Repository, window: Window, gpu: str | None = None) -> list[TestSummary]:
+    """Compute the summaries of the tests that failed in the window, without the cache."""
     occurrences = read_occurrences(repository, window, gpu=gpu)
     return sorted(summarize_tests(repository, window, occurrences, occurrences), key=_rank)
 
 
 def summary_row(item: TestSummary) -> CachedRow:
-    return [item.test, item.gpu, item.first_day, item.columns, *vars(item.assessment).values()]
+    """Return a summary as a row for the cache."""
+    return vars(item) | {"assessment": vars(item.assessment)}
 
 
-def _from_row(test: str, gpu: str | None, first_day: str, columns: list[list[int]], *assessed: Any) -> TestSummary:
-    state, reason, flakes, rate, interval, hours, pulls, began_at, last_at, stopped, host = assessed
-    began_at = began_at and datetime.fromisoformat(began_at)
-    last_at = last_at and datetime.fromisoformat(last_at)
-    measures = flakes, rate, interval and tuple(interval), hours, pulls
-    found = StateAssessment(TestState(state), reason, *measures, began_at, last_at, stopped, host)
-    return TestSummary(test, gpu, found, date.fromisoformat(first_day), columns)
+def _from_row(row: CachedRow) -> TestSummary:
+    """Rebuild a summary from its row in the cache."""
+    fields: dict[str, Any] = dict(row["assessment"])
+    fields["state"] = TestState(fields["state"])
+    if fields["interval"]:
+        fields["interval"] = tuple(fields["interval"])
+    for name in ("began_at", "last_flake_at"):
+        if fields[name]:
+            fields[name] = datetime.fromisoformat(fields[name])
+    first_day = date.fromisoformat(row["first_day"])
+    return TestSummary(row["test"], row["gpu"], StateAssessment(**fields), first_day, row["columns"])
 
 
 def states_of_test(repository: Repository, test: str, window: Window) -> list[TestSummary]:
-    """One for each GPU family on which it ran or failed."""
+    """Return a test's summary for each GPU family on which it ran or failed."""
     occurrences = read_occurrences(repository, window, test=test)
     counts = daily_counts(repository, [test], window.since.date(), window.until.date()).get(test, {})
-    keys = sorted({*occurrences, *((test, gpu) for gpu in counts)}, key=lambda key: key[1] or "")
-    return [summarize_test(key, occurrences.get(key, ()), counts.get(key[1], {}), window) for key in keys]
+    gpus = sorted({*counts, *(gpu for _, gpu in occurrences)}, key=lambda gpu: gpu or "")
+    return [summarize_test((test, gpu), occurrences.get((test, gpu), ()), counts.get(gpu, {}), window) for gpu in gpus]
 
 
 def _rank(item: TestSummary) -> tuple[int, float, int, int, str, str]:
+    """Sort by state, then by the GPU-hours, pull requests and runs that the test failed."""
     cost = item.assessment
     return STATE_ORDER[item.state], -cost.gpu_hours, -len(cost.pulls), -item.failures, item.test, item.gpu or ""
 
@@ -131,45 +150,59 @@ def summarize_tests(
     keys: Collection[StateKey],
     occurrences: Mapping[StateKey, Sequence[Occurrence]],
 ) -> list[TestSummary]:
+    """Read the daily counts of each test and GPU family in `keys`, and summarize them with their failures."""
     counts = daily_counts(repository, {test for test, _ in keys}, window.since.date(), window.until.date())
-    return [summarize_test(key, occurrences.get(key, ()), counts[key[0]].get(key[1], {}), window) for key in keys]
+    return [
+        summarize_test((test, gpu), occurrences.get((test, gpu), ()), counts[test].get(gpu, {}), window)
+        for test, gpu in keys
+    ]
 
 
 def summarize_test(
     key: StateKey, occurrences: Sequence[Occurrence], counts: Mapping[date, Counts], window: Window
 ) -> TestSummary:
+    """Combine one test's failures with the daily counts from its reports, and assess its state."""
     failed = Counter(day for day, _ in {(item.at.date(), item.job_id) for item in occurrences})
     flaked = Counter(item.at.date() for item in occurrences if item.cause == Cause.FLAKE)
     first = window.since.date()
-    columns = runs, failures, flakes = [[0] * ((window.until.date() - first).days + 1) for _ in range(3)]
+    day_count = (window.until.date() - first).days + 1
+    runs = [0] * day_count
+    failures = [0] * day_count
+    flakes = [0] * day_count
     ran = {}
     for day in counts.keys() | failed.keys():
+        index = (day - first).days
+        reported_runs, reported_failures = counts.get(day, (0, 0))
         # A test that crashed, or whose lane has no reports, is in the log alone.
-        (reported, of_them), logged, index = counts.get(day, (0, 0)), failed.get(day, 0), (day - first).days
-        ran[day] = runs[index] = reported + max(0, logged - of_them)
-        failures[index], flakes[index] = max(of_them, logged), flaked.get(day, 0)
-    return TestSummary(*key, assess_test_state(occurrences, ran), first, columns)
+        only_logged = max(0, failed.get(day, 0) - reported_failures)
+        ran[day] = reported_runs + only_logged
+        runs[index] = ran[day]
+        failures[index] = reported_failures + only_logged
+        flakes[index] = flaked.get(day, 0)
+    return TestSummary(*key, assess_test_state(occurrences, ran), first, [runs, failures, flakes])
 
 
 def read_occurrences(
     repository: Repository, window: Window, *, gpu: str | None = None, test: str | None = None
 ) -> dict[StateKey, list[Occurrence]]:
+    """Return the judged test failures in the window, oldest first, by test and GPU family."""
     in_window = Failure.objects.filter(repository=repository, happened_at__range=window.times)
-    failures = (
-        in_window.filter(test__isnull=False, job__run__from_fork=False)
-        .exclude(job__lane__mode="rerun_disabled_tests")
-        .exclude(job__origin=Origin.OTHER)
-        .filter(**{name: value for name, value in (("job__gpu", gpu), ("test", test)) if value})
-    )
-    shares = in_window.filter(recovered=False, **({"job__in": failures.values("job")} if test else {}))
+    failures = in_window.filter(conditions.evidence("job__"), conditions.not_from_fork("job__"), test__isnull=False)
+    # A job's GPU-hours are shared among the failures that failed it.
+    shares = in_window.filter(recovered=False)
+    if gpu:
+        failures = failures.filter(job__gpu=gpu)
+    if test:
+        failures = failures.filter(test=test)
+        shares = shares.filter(job__in=failures.values("job"))
     per_job = dict(shares.order_by().values_list("job_id").annotate(Count("id")))
-    job = ("gpu", "sha", "lane_id", "pull", "origin", "branch", "failed", "duration_seconds", "gpu_count")
+    job_fields = ("gpu", "sha", "lane_id", "pull", "origin", "branch", "failed", "duration_seconds", "gpu_count")
     rows = failures.order_by("happened_at", "job_id").values(
         *("test", "job_id", "happened_at", "digest", "recovered"),
-        *(f"job__{name}" for name in job),
+        *(f"job__{name}" for name in job_fields),
         *(f"judgement__{name}" for name in ("cause", "machine", "fixed_at")),
     )
-    found: dict[StateKey, list[Occurrence]] = {}
+    by_test: dict[StateKey, list[Occurrence]] = {}
     for row in rows if test else rows.iterator():
         hours = gpu_hours(row["job__duration_seconds"], row["job__gpu"], row["job__gpu_count"])
         on_default = row["job__origin"] == Origin.TRUNK and row["job__branch"] == repository.default_branch
@@ -187,17 +220,16 @@ def read_occurrences(
             gpu_hours=hours / per_job.get(row["job_id"], 1),
             unfixed=on_default and (fixed_at is None or fixed_at > window.until),
         )
-        found.setdefault((row["test"], row["job__gpu"]), []).append(occurrence)
-    return {key: _with_late_fixes(items) for key, items in found.items()}
+        by_test.setdefault((row["test"], row["job__gpu"]), []).append(occurrence)
+    return {key: _with_late_fixes(items) for key, items in by_test.items()}
 
 
 def _with_late_fixes(occurrences: list[Occurrence]) -> list[Occurrence]:
-    """The early failures of a long streak do not see its end; the later ones of their lane do."""
+    """Mark a long streak's early failures as fixed when a later one in their lane is. They cannot see its end."""
     regressions = [item for item in occurrences if item.cause == Cause.REGRESSION and not item.pull]
     fixed = group_by((item for item in regressions if not item.unfixed), lambda item: (item.lane, item.digest))
-    return [
-        replace(item, unfixed=False)
-        if item.unfixed and (later := fixed.get((item.lane, item.digest))) and later[-1].at > item.at
-        else item
-        for item in occurrences
-    ]
+    updated = []
+    for item in occurrences:
+        later = fixed.get((item.lane, item.digest)) if item.unfixed else None
+        updated.append(replace(item, unfixed=False) if later and later[-1].at > item.at else item)
+    return updated

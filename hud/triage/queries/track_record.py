@@ -7,17 +7,15 @@ from typing import NamedTuple
 
 from django.db.models import F, Q, QuerySet
 
-from hud.ci.models import Commit, Failure, PullRequest
+from hud.ci.models import Commit, Failure, PullRequest, conditions
 from hud.ci.queries.windows import Window
-from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.triage.analysis.stats import wilson_interval
 from hud.triage.models import Excuse, Incident, JobVerdict, Overrule
-from ingest.records.ci import Origin
 
 
 class ExcuseRow(NamedTuple):
-    """Enough of an `Excuse` to count it."""
+    """The fields of an `Excuse` that are needed to count it."""
 
     id: int
     pull: int
@@ -29,21 +27,28 @@ class ExcuseRow(NamedTuple):
 
 @dataclass(frozen=True)
 class RateCount:
+    """A count of wrong or failed cases out of a total."""
+
     name: str
     wrong: int
     total: int
 
     @property
     def rate(self) -> float | None:
+        """The share that is wrong, or None without any case."""
         return self.wrong / self.total if self.total else None
 
     @property
     def upper_bound(self) -> float:
-        return wilson_interval(self.wrong, self.total)[1]
+        """The upper end of the rate's 95% confidence interval."""
+        _, highest = wilson_interval(self.wrong, self.total)
+        return highest
 
 
 @dataclass(frozen=True)
 class TrackRecord:
+    """How many excuses trunk disproved (`misses`), and how many verdicts people overruled."""
+
     excuses: RateCount
     by_verdict: Sequence[RateCount]
     live: int
@@ -54,14 +59,14 @@ class TrackRecord:
 
 
 def track_record(repository: Repository, window: Window) -> TrackRecord:
-    """Counts each excused failure of a landed pull request once, however many jobs had it."""
+    """Return the window's track record. Each excused failure of a landed pull request counts once."""
     # Only failed jobs have excuses and verdicts, but saying so lets their small index serve.
     in_window = Q(job__repository=repository, job__failed=True, job__created_at__range=window.times)
     given = Excuse.objects.filter(in_window).order_by("live", "id").values_list(*ExcuseRow._fields)
     every = {(item.pull, item.test, item.digest): item for item in map(ExcuseRow._make, given)}
-    landings = _landings(repository, {pull for pull, _, _ in every})
-    excuses = [item for item in every.values() if item.pull in landings]
-    misses = _misses(repository, window, excuses, landings)
+    landed = _landed_commits(repository, {pull for pull, _, _ in every})
+    excuses = [item for item in every.values() if item.pull in landed]
+    misses = _misses(repository, window, excuses, landed)
     wrong = Counter(excuse.verdict for excuse in {excuse for excuse, _ in misses})
     totals = Counter(excuse.verdict for excuse in excuses)
     overrules = Overrule.objects.filter(repository=repository, job__created_at__range=window.times).exclude(
@@ -78,37 +83,40 @@ def track_record(repository: Repository, window: Window) -> TrackRecord:
     )
 
 
-def _landings(repository: Repository, pulls: Collection[int]) -> dict[int, set[str]]:
+def _landed_commits(repository: Repository, pulls: Collection[int]) -> dict[int, set[str]]:
+    """Return the SHAs in which each of the pull requests landed."""
     named = Commit.objects.filter(repository=repository, pull__in=pulls, trunkcommit__isnull=False).values_list(
         "pull", "sha"
     )
     merged = PullRequest.objects.filter(repository=repository, number__in=pulls).values_list(
         "number", "merge_commit_sha"
     )
-    found: dict[int, set[str]] = {}
+    shas: dict[int, set[str]] = {}
     for pull, sha in (*named, *merged):
         if pull and sha:
-            found.setdefault(pull, set()).add(sha)
-    return found
+            shas.setdefault(pull, set()).add(sha)
+    return shas
 
 
 def _misses(
-    repository: Repository, window: Window, excuses: Sequence[ExcuseRow], landings: Mapping[int, set[str]]
+    repository: Repository, window: Window, excuses: Sequence[ExcuseRow], landed: Mapping[int, set[str]]
 ) -> list[tuple[Excuse, Incident]]:
-    """The excuses whose failure then broke trunk, with their own change among the suspects."""
+    """Return the excuses whose failure then broke trunk, with their pull request among the incident's suspects."""
     # An excused change landed after its job, and so did what it broke.
     later = Incident.objects.filter(repository=repository, kind="regression", last_seen__gte=window.since)
-    suspected = group_by(((sha, item) for item in later for sha in item.suspect_commits), lambda pair: pair[0])
+    suspected: dict[str, list[Incident]] = {}
+    for incident in later:
+        for sha in incident.suspect_commits:
+            suspected.setdefault(sha, []).append(incident)
     blamed = {
-        pull: sorted({item for sha in shas for _, item in suspected.get(sha, ())}, key=lambda item: item.pk)
-        for pull, shas in landings.items()
+        pull: sorted({item for sha in shas for item in suspected.get(sha, ())}, key=lambda item: item.pk)
+        for pull, shas in landed.items()
     }
     doubted = [(excuse, incident) for excuse in excuses for incident in blamed[excuse.pull]]
     failures = Failure.objects.filter(
         digest__in={excuse.digest for excuse, _ in doubted},
         judgement__incident__in={incident for _, incident in doubted},
-        job__origin=Origin.TRUNK,
-    )
+    ).filter(conditions.on_trunk("job__"))
     broke = set(failures.order_by().values_list("test", "digest", "judgement__incident_id"))
     missed = [
         (excuse.id, incident) for excuse, incident in doubted if (excuse.test, excuse.digest, incident.pk) in broke

@@ -17,21 +17,25 @@ from ingest.records.ci import Origin
 def waived_failure_rates(
     repository: Repository, waivers: Iterable[Waiver], window: Window
 ) -> dict[int, list[RateCount]]:
-    decided = Job.objects.filter(
-        Q(failed=True) | Q(conclusion="success"), repository=repository, created_at__range=window.times
-    )
+    """Return, by the id of each waiver of a job, how often that job failed on trunk and on pull requests."""
+    jobs = Job.objects.filter(repository=repository, created_at__range=window.times).passed_or_failed()
     lanes = lane_names(repository)
     waivers = [waiver for waiver in waivers if waiver.job_name]
     covered = [key for key, lane in lanes.items() if any(matches_lane(waiver.job_name, lane) for waiver in waivers)]
     counts = list(
-        decided.filter(lane__in=covered)
+        jobs.filter(lane__in=covered)
         .values_list("lane_id", "origin")
         .annotate(failed_jobs=Count("id", filter=Q(failed=True)), jobs=Count("id"))
     )
 
     def tally(waiver: Waiver, origin: Origin, name: str) -> RateCount:
-        rows = [row for row in counts if row[1] == origin and matches_lane(waiver.job_name, lanes[row[0]])]
-        return RateCount(name, sum(row[2] for row in rows), sum(row[3] for row in rows))
+        failed = 0
+        total = 0
+        for lane_id, job_origin, failed_jobs, job_count in counts:
+            if job_origin == origin and matches_lane(waiver.job_name, lanes[lane_id]):
+                failed += failed_jobs
+                total += job_count
+        return RateCount(name, failed, total)
 
     return {
         waiver.pk: [tally(waiver, Origin.TRUNK, "on trunk"), tally(waiver, Origin.PULL, "on pull requests")]

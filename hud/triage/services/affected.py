@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Q
 
 from hud.ci.models import Failure, Job, Pack, Report, TestFile
-from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.triage.analysis.facts import MAX_EVIDENCE_SPAN, JobFacts
@@ -20,80 +20,100 @@ FailureKey = tuple[str | None, str, str]
 """A failure's test, digest and kind."""
 
 
+class _FailureRow(NamedTuple):
+    id: int
+    job_id: int
+    key: FailureKey
+
+
 @dataclass
 class AffectedVerdicts:
+    """The ids of the failures and jobs whose verdicts must be recomputed."""
+
     failures: set[int]
     jobs: set[int]
     footprints: dict[int, list[FailureKey]]
-    """Those that differ from the stored ones."""
+    """By job id, the failures that a job has now, where they differ from those that it had when last judged."""
 
 
 def find_affected_verdicts(
     repository: Repository, jobs: Collection[JobFacts], news: Collection[int], rejudged: Collection[int]
 ) -> AffectedVerdicts:
-    """Of the `jobs`, only those among `news` have facts that other verdicts may not have seen."""
-    ids = {job.id for job in jobs}
+    """Return the failures and jobs whose verdicts must be recomputed.
+
+    Those of `jobs` and of the ids in `rejudged` always are. `news` are the ids of the `jobs` with new facts, which
+    other jobs' verdicts may depend on.
+    """
+    job_ids = {job.id for job in jobs}
     changed = [job for job in jobs if job.id in news]
     siblings = _siblings(repository, changed)
-    rows = list(_failures_of(ids | siblings | set(rejudged)))
-    current = group_by((row for row in rows if row[1] in ids), lambda row: row[1])
-    stored = {key: [tuple(trace) for trace in row.failures] for key, row in Footprint.objects.in_bulk(ids).items()}
-    footprints = {key: [row[2:] for row in current.get(key, ())] for key in {*current, *stored}}
+    failures = list(_failures_of(job_ids | siblings | set(rejudged)))
+    stored = {
+        job_id: [tuple(key) for key in judged.failures] for job_id, judged in Footprint.objects.in_bulk(job_ids).items()
+    }
+    current: dict[int, list[FailureKey]] = {job_id: [] for job_id in stored}
+    for failure in failures:
+        if failure.job_id in job_ids:
+            current.setdefault(failure.job_id, []).append(failure.key)
     affected = AffectedVerdicts(
-        {row[0] for row in rows},
-        {job.id for job in jobs if job.failed} | siblings | set(rejudged),
-        {key: traces for key, traces in footprints.items() if traces != stored.get(key)},
+        failures={failure.id for failure in failures},
+        jobs={job.id for job in jobs if job.failed} | siblings | set(rejudged),
+        footprints={job_id: keys for job_id, keys in current.items() if keys != stored.get(job_id)},
     )
     if changed:
         since = min(job.at for job in changed)
         until = max(job.at for job in changed)
-        traces = {row[2:] for row in rows if row[1] in news or row[1] in siblings}
-        traces.update(trace for key, old in stored.items() if key in news for trace in old)
+        keys = {failure.key for failure in failures if failure.job_id in news or failure.job_id in siblings}
+        # Other verdicts may also rest on a failure that the job no longer has.
+        keys.update(key for job_id, old_keys in stored.items() if job_id in news for key in old_keys)
         on_trunk = [job for job in changed if job.on_trunk]
-        affected.failures.update(_reading_failures(repository, traces, since, until))
+        affected.failures.update(_reading_failures(repository, keys, since, until))
         affected.failures.update(_reading_passes(repository, on_trunk, since, until))
         affected.jobs.update(_cut_short_after([job for job in on_trunk if job.passed], since, until))
     return affected
 
 
 def _siblings(repository: Repository, changed: Collection[JobFacts]) -> set[int]:
-    """Failed jobs for which a changed one may be a re-run, or a run of the same pull request."""
-    failed = Job.objects.filter(repository=repository).values_list("id", "lane_id", "failed")
+    """Return the ids of the failed jobs for which a changed one may be a rerun, or a run of the same pull request."""
+    jobs = Job.objects.filter(repository=repository).values_list("id", "lane_id", "failed")
     lanes = {job.lane for job in changed}
-    found = set[int]()
+    siblings = set[int]()
     for batch in batches(changed):
         pulls = {job.pull for job in batch if job.pull}
         commits = {job.sha for job in batch}
-        rows = (*failed.filter(pull__in=pulls), *failed.filter(sha__in=commits))
-        found.update(key for key, lane, is_failed in rows if is_failed and lane in lanes)
-    return found
+        rows = (*jobs.filter(pull__in=pulls), *jobs.filter(sha__in=commits))
+        siblings.update(job_id for job_id, lane, is_failed in rows if is_failed and lane in lanes)
+    return siblings
 
 
-def _failures_of(job_ids: Iterable[int]) -> Iterator[tuple[int, int, str | None, str, str]]:
+def _failures_of(job_ids: Iterable[int]) -> Iterator[_FailureRow]:
     for batch in batches(job_ids):
         failures = Failure.objects.filter(job_id__in=batch).order_by("job_id", "position")
-        yield from failures.values_list("id", "job_id", "test", "digest", "kind")
+        for failure_id, job_id, test, digest, kind in failures.values_list("id", "job_id", "test", "digest", "kind"):
+            yield _FailureRow(failure_id, job_id, (test, digest, kind))
 
 
 def _reading_failures(
-    repository: Repository, traces: Collection[FailureKey], since: datetime, until: datetime
+    repository: Repository, keys: Collection[FailureKey], since: datetime, until: datetime
 ) -> set[int]:
+    """Return the ids of the failures whose verdicts read these tests' or errors' failures in the period."""
     readers = Failure.objects.filter(
         repository=repository,
         happened_at__range=(since - MAX_EVIDENCE_SPAN, until + MAX_EVIDENCE_SPAN),
         judgement__reads_from__lte=until,
         judgement__reads_until__gt=since,
     ).order_by()
-    found: set[int] = set()
-    for tests in batches({test for test, _, _ in traces if test}):
-        found.update(readers.filter(test__in=tests).values_list("id", flat=True))
-    for digests in batches({digest for test, digest, kind in traces if not test or kind in ROAMING_KINDS}):
+    failure_ids: set[int] = set()
+    for tests in batches({test for test, _, _ in keys if test}):
+        failure_ids.update(readers.filter(test__in=tests).values_list("id", flat=True))
+    for digests in batches({digest for test, digest, kind in keys if not test or kind in ROAMING_KINDS}):
         across_tests = readers.filter(Q(test=None) | Q(kind__in=ROAMING_KINDS), digest__in=digests)
-        found.update(across_tests.values_list("id", flat=True))
-    return found
+        failure_ids.update(across_tests.values_list("id", flat=True))
+    return failure_ids
 
 
 def _reading_passes(repository: Repository, jobs: Collection[JobFacts], since: datetime, until: datetime) -> set[int]:
+    """Return the ids of the failures whose verdicts read these jobs' lanes or test files in the period."""
     if not jobs:
         return set()
     readers = FailureVerdict.objects.filter(
@@ -101,14 +121,14 @@ def _reading_passes(repository: Repository, jobs: Collection[JobFacts], since: d
     )
     lanes = {job.lane for job in jobs}
     of_lanes = readers.filter(reads_lanes__isnull=False).values_list("failure_id", "reads_lanes")
-    found = {key for key, read in of_lanes if not lanes.isdisjoint(read or ())}
+    failure_ids = {failure_id for failure_id, read_lanes in of_lanes if not lanes.isdisjoint(read_lanes or ())}
     for paths in batches(reported_files(jobs)):
-        found.update(readers.filter(reads_file__in=paths).values_list("failure_id", flat=True))
-    return found
+        failure_ids.update(readers.filter(reads_file__in=paths).values_list("failure_id", flat=True))
+    return failure_ids
 
 
 def reported_files(jobs: Iterable[JobFacts]) -> set[str]:
-    """The test files in their reports."""
+    """Return the paths of the test files in the jobs' reports."""
     paths: set[str] = set()
     for batch in batches(job.id for job in jobs):
         reports = list(Report.objects.filter(job_id__in=batch).values_list("id", flat=True))
@@ -118,13 +138,14 @@ def reported_files(jobs: Iterable[JobFacts]) -> set[str]:
 
 
 def _cut_short_after(passing: Collection[JobFacts], since: datetime, until: datetime) -> set[int]:
-    """A passing run tells how many tests a shard that stopped early has."""
+    """Return the ids of these lanes' later jobs that stopped early, since a pass shows how many tests they missed."""
     later = Job.objects.filter(lane__in={job.lane for job in passing}, stopped_early=True, failed=True)
     return set(later.filter(created_at__range=(since, until + THRESHOLDS.look_back)).values_list("id", flat=True))
 
 
 def save_judged_failures(footprints: dict[int, list[FailureKey]]) -> None:
+    """Store which failures each job had when it was judged."""
     for batch in batches(sorted(footprints), 500):
         with transaction.atomic():
             Footprint.objects.filter(job_id__in=batch).delete()
-            Footprint.objects.bulk_create(Footprint(job_id=key, failures=footprints[key]) for key in batch)
+            Footprint.objects.bulk_create(Footprint(job_id=job_id, failures=footprints[job_id]) for job_id in batch)

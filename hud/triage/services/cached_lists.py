@@ -1,4 +1,4 @@
-"""Keeps the lists of tests, errors and hosts that are too slow to work out in a request."""
+"""Computes and caches the lists of tests, errors and hosts that are too slow to compute in a request."""
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
@@ -16,33 +16,35 @@ from hud.triage.queries import coverage, hosts, signatures, test_catalogue, test
 from hud.triage.queries.cached_lists import CACHE_VERSION, CachedListName, CachedRow, pack_rows
 
 MIN_JOBS = 1000
-"""A window with fewer is quick to work out, and is then never behind."""
+"""A window with fewer jobs is not cached: it is quick to compute, and is then never out of date."""
 REFRESH_INTERVAL_PER_DAY = timedelta(seconds=10)
-"""Between two makings of a list, for each day of its window. The default window follows every round at once."""
+"""The time between a list's refreshes, for each day of its window. The default window follows every round."""
 
 
 def request_cached_lists(repository: Repository) -> None:
+    """Queue a refresh of the lists of each window that has at least `MIN_JOBS` jobs, and delete the other lists."""
+    cached = KeptList.objects.filter(repository=repository)
     times = Job.objects.filter(repository=repository).order_by("-created_at").values_list("created_at", flat=True)
-    oldest = times[MIN_JOBS - 1 : MIN_JOBS]
-    if not oldest:
-        KeptList.objects.filter(repository=repository).delete()
+    nth_newest = times[MIN_JOBS - 1 : MIN_JOBS]
+    if not nth_newest:
+        cached.delete()
         return
-    crowded = [days for days in DAY_CHOICES if times[0] - timedelta(days=days) <= oldest[0]]
-    kept = KeptList.objects.filter(repository=repository)
+    busy_windows = [days for days in DAY_CHOICES if times[0] - timedelta(days=days) <= nth_newest[0]]
     now = timezone.now()
-    kept.exclude(days__in=crowded).delete()
-    made = dict(kept.exclude(days=DEFAULT_LENGTH.days).values_list("days", "made_at"))
-    rests = {
-        days: made[days] + REFRESH_INTERVAL_PER_DAY * days - now if days in made else timedelta() for days in crowded
-    }
-    queue.requeue(
-        queue.new_work(repository, WorkKind.KEPT_LISTS, days, Priority.REVIEW, delay=rest, needs_github=False)
-        for days, rest in rests.items()
-    )
+    cached.exclude(days__in=busy_windows).delete()
+    made_at = dict(cached.exclude(days=DEFAULT_LENGTH.days).values_list("days", "made_at"))
+    work = []
+    for days in busy_windows:
+        delay = made_at[days] + REFRESH_INTERVAL_PER_DAY * days - now if days in made_at else timedelta()
+        work.append(
+            queue.new_work(repository, WorkKind.KEPT_LISTS, days, Priority.REVIEW, delay=delay, needs_github=False)
+        )
+    queue.requeue(work)
 
 
 @fewer_collections()
 def update_cached_lists(work: Work) -> None:
+    """Compute and store every list for the window whose length in days is the work item's key."""
     repository = work.repository
     days = int(work.key)
     until = make_window(work.repository).until
@@ -55,32 +57,27 @@ def update_cached_lists(work: Work) -> None:
     }
     lists = _compute(repository, Window(until - timedelta(days=days), until))
     KeptList.objects.bulk_create(
-        (KeptList(name=subject, packed_rows=pack_rows(rows), **shared) for subject, rows in lists.items()),
+        (KeptList(name=name, packed_rows=pack_rows(rows), **shared) for name, rows in lists.items()),
         update_conflicts=True,
         unique_fields=["repository", "days", "name"],
         update_fields=["layout", "until", "made_at", "packed_rows"],
     )
 
 
-def _compute(repository: Repository, window: Window) -> Mapping[CachedListName, Sequence[object]]:
+def _compute(repository: Repository, window: Window) -> Mapping[CachedListName, Sequence[CachedRow]]:
+    """Return the rows of each list."""
     tests = test_states.compute_failing_tests(repository, window)
     of_hosts, of_pools = hosts.compute_fleet_summaries(repository, window)
     failures = Failure.objects.filter(repository=repository, happened_at__range=window.times)
-    seen, jobs = signatures.compute_signatures(failures)
+    errors, job_count = signatures.compute_signatures(failures)
+    healthy = test_catalogue.compute_healthy_groups(repository, window, [(item.test, item.gpu) for item in tests])
+    disabled = coverage.compute_disabled_tests(repository, window)
     return {
-        CachedListName.SIGNATURES: [seen, [jobs]],
-        CachedListName.TESTS: [test_states.summary_row(item) for item in tests],
-        CachedListName.CATALOGUE: test_catalogue.compute_healthy_groups(
-            repository, window, [(t.test, t.gpu) for t in tests]
-        ),
-        CachedListName.DISABLED: [
-            coverage.disabled_test_row(item) for item in coverage.compute_disabled_tests(repository, window)
-        ],
-        CachedListName.STOPPED: _plain(coverage.compute_stopped_files(repository, window)),
-        CachedListName.HOSTS: _plain(of_hosts),
-        CachedListName.POOLS: _plain(of_pools),
+        CachedListName.SIGNATURES: [{"signatures": [error._asdict() for error in errors], "jobs": job_count}],
+        CachedListName.TESTS: [test_states.summary_row(summary) for summary in tests],
+        CachedListName.CATALOGUE: [group._asdict() for group in healthy],
+        CachedListName.DISABLED: [coverage.disabled_test_row(test) for test in disabled],
+        CachedListName.STOPPED: [vars(file) for file in coverage.compute_stopped_files(repository, window)],
+        CachedListName.HOSTS: [vars(host) for host in of_hosts],
+        CachedListName.POOLS: [vars(pool) for pool in of_pools],
     }
-
-
-def _plain(items: Sequence[object]) -> list[CachedRow]:
-    return [list(vars(item).values()) for item in items]

@@ -1,4 +1,4 @@
-"""The one place where triage is told that facts have changed. It runs inside ingest's transactions, so it is cheap."""
+"""Records that facts have changed, for the next triage round. It runs inside ingest's transactions, so it is cheap."""
 
 import secrets
 from collections.abc import Collection, Iterable
@@ -17,7 +17,7 @@ MIN_WAIT = timedelta(seconds=10)
 
 
 def jobs_changed(repository: Repository, job_ids: Collection[int]) -> None:
-    """These jobs finished, or gained results, failures, an environment or a pull request."""
+    """Mark jobs for triage because they finished, or gained results, failures, an environment or a pull request."""
     if job_ids:
         # Until it is judged again the job counts as unknown, so an old excuse cannot cover a new failure.
         JobVerdict.objects.filter(job_id__in=job_ids, overruled=False).delete()
@@ -26,15 +26,17 @@ def jobs_changed(repository: Repository, job_ids: Collection[int]) -> None:
 
 
 def trunk_changed(repository: Repository, branch: str) -> None:
-    """The branch has new commits, or some of them have gained their files."""
+    """Mark a branch for triage because it has new commits, or some of them have gained their files."""
     mark_for_triage(repository, Change.Kind.TRUNK, [branch])
 
 
 def request_reanalysis(repository: Repository) -> None:
+    """Ask for all of a repository's verdicts and incidents to be recomputed."""
     mark_for_triage(repository, Change.Kind.EVERYTHING, [""])
 
 
 def mark_for_triage(repository: Repository, kind: Change.Kind, keys: Iterable[object]) -> None:
+    """Store a pending `Change` for each key, and ask for a triage round."""
     changes = [Change(repository=repository, kind=kind, key=str(key)) for key in keys]
     if changes:
         Change.objects.bulk_create(changes, batch_size=1000)
@@ -42,9 +44,13 @@ def mark_for_triage(repository: Repository, kind: Change.Kind, keys: Iterable[ob
 
 
 def request_triage(repository: Repository) -> None:
-    """Triage goes last, so a burst of changes is one batch. A timer hurries it along while other work keeps coming."""
-    asked_again = {"stamp": secrets.randbits(63), "set_aside": False, "error": ""}
-    if Work.objects.filter(repository_id=repository.id, kind=WorkKind.TRIAGE).update(**asked_again) == 2:
+    """Queue a triage round at the lowest priority, so that a burst of changes is one batch.
+
+    A second work item is a timer, which prioritizes the round if other work keeps coming.
+    """
+    requeued_fields = {"stamp": secrets.randbits(63), "set_aside": False, "error": ""}
+    updated = Work.objects.filter(repository_id=repository.id, kind=WorkKind.TRIAGE).update(**requeued_fields)
+    if updated == 2:  # Both the round and its timer were queued already.
         return
     triage = queue.new_work(repository, WorkKind.TRIAGE, TRIAGE_KEY, Priority.REVIEW, needs_github=False)
     triage.priority = LOWEST_PRIORITY
@@ -53,11 +59,12 @@ def request_triage(repository: Repository) -> None:
         [triage, prioritize_triage_work(repository, MIN_WAIT)],
         update_conflicts=True,
         unique_fields=["repository", "kind", "key"],
-        update_fields=list(asked_again),
+        update_fields=list(requeued_fields),
     )
 
 
 def prioritize_triage_work(repository: Repository, delay: timedelta) -> Work:
+    """Return the unsaved timer that raises the triage round's priority after `delay`."""
     return queue.new_work(
         repository, WorkKind.TRIAGE, PRIORITIZE_KEY, Priority.LISTING, delay=delay, needs_github=False
     )

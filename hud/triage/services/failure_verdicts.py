@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from django.db import transaction
 from django.utils import timezone
@@ -32,6 +33,12 @@ GROUPED_BY = ("problem", "problem_at", "cause", "good_job", "fixed_job", "like_j
 
 @dataclass(frozen=True)
 class JudgedFailure:
+    """A failure (`sighting`) and its verdict before waivers (`judgement`).
+
+    `span` and `lanes` are the period and the lanes that the verdict read. `fixes` are the issues that its pull request
+    claims to fix.
+    """
+
     sighting: FailureFacts
     judgement: ExplainedVerdict
     span: TimeSpan | None = None
@@ -42,136 +49,158 @@ class JudgedFailure:
 def update_failure_verdicts(
     jobs: JobFactsCache, failure_ids: Collection[int], changed: Collection[int]
 ) -> list[Change]:
-    """`changed` are the jobs whose facts changed. Returns the changes noted for jobs whose verdict may follow."""
-    sightings = []
+    """Judge the failures and store their verdicts. `changed` are the ids of the jobs whose facts changed.
+
+    Return the `Change` rows that it stored for other jobs, whose verdicts must follow their failures'.
+    """
+    to_judge = []
     surplus = []
     for ids in batches(failure_ids):
         failures = Failure.objects.filter(id__in=ids)
-        sightings += read_failure_facts(jobs, failures.filter(position__lt=THRESHOLDS.most_failures))
+        to_judge += read_failure_facts(jobs, failures.filter(position__lt=THRESHOLDS.most_failures))
         surplus += read_failure_facts(jobs, failures.filter(position__gte=THRESHOLDS.most_failures))
-    by_subject = group_by(sightings, history_key)
-    changes = _save_all(jobs.repository, [JudgedFailure(item, TOO_MANY_FAILURES) for item in surplus], changed)
-    for subjects in batches(sorted(by_subject), HISTORIES_PER_BATCH):
-        judged = list(_judge(jobs, [item for subject in subjects for item in by_subject[subject]]))
+    by_history = group_by(to_judge, history_key)
+    changes = _save_all(jobs.repository, [JudgedFailure(failure, TOO_MANY_FAILURES) for failure in surplus], changed)
+    for keys in batches(sorted(by_history), HISTORIES_PER_BATCH):
+        judged = list(_judge(jobs, [failure for key in keys for failure in by_history[key]]))
         changes += _save_all(jobs.repository, judged, changed)
     return changes
 
 
-def _judge(jobs: JobFactsCache, sightings: Sequence[FailureFacts]) -> Iterator[JudgedFailure]:
-    # A pass on a retry speaks for itself, and most failures are of that kind.
-    plain = {item for item in sightings if item.recovered and not item.fault}
-    yield from (
-        JudgedFailure(item, judge_failure(TriageCase(item, FailureHistory((), (), {}))))
-        for item in sightings
-        if item in plain
-    )
-    rest = [item for item in sightings if item not in plain]
-    if rest:
-        evidence = Evidence(jobs, rest)
-        for item in rest:
-            case = evidence.case_of(item)
-            lanes = case.history.unreported_lanes if needs_passing_runs(item) else ()
-            yield JudgedFailure(item, judge_failure(case), evidence.span_of(item), lanes, case.proposal.fixes)
+def _judge(jobs: JobFactsCache, failures: Sequence[FailureFacts]) -> Iterator[JudgedFailure]:
+    """Yield each failure with its verdict, reading evidence only for those that need it."""
+    need_evidence = []
+    for failure in failures:
+        # A pass on a retry speaks for itself, and most failures are of that kind.
+        if failure.recovered and not failure.fault:
+            yield JudgedFailure(failure, judge_failure(TriageCase(failure, FailureHistory((), (), {}))))
+        else:
+            need_evidence.append(failure)
+    if need_evidence:
+        evidence = Evidence(jobs, need_evidence)
+        for failure in need_evidence:
+            case = evidence.case_of(failure)
+            lanes = case.history.unreported_lanes if needs_passing_runs(failure) else ()
+            yield JudgedFailure(failure, judge_failure(case), evidence.span_of(failure), lanes, case.proposal.fixes)
 
 
 def _save_all(repository: Repository, judged: Sequence[JudgedFailure], changed: Collection[int]) -> list[Change]:
+    """Store verdicts in batches, and return the `Change` rows stored for jobs that are not among `changed`."""
     if not judged:
         return []
-    cover = WaiverMatcher(repository, {item.sighting.test for item in judged if item.sighting.test})
-    return [c for batch in batches(judged, FAILURES_PER_WRITE) for c in _save(repository, batch, cover, changed)]
+    waivers = WaiverMatcher(repository, {item.sighting.test for item in judged if item.sighting.test})
+    changes = []
+    for batch in batches(judged, FAILURES_PER_WRITE):
+        changes += _save(repository, batch, waivers, changed)
+    return changes
 
 
 @transaction.atomic
 def _save(
-    repository: Repository, judged: Sequence[JudgedFailure], cover: WaiverMatcher, changed: Collection[int]
+    repository: Repository, judged: Sequence[JudgedFailure], waivers: WaiverMatcher, changed: Collection[int]
 ) -> list[Change]:
+    """Apply waivers and overrules, store the verdicts, and mark the jobs and incidents that must follow them."""
     # Ingest takes the same lock before it replaces a job's failures.
     locked = Job.objects.select_for_update().filter(id__in={item.sighting.job.id for item in judged}).order_by("id")
     unstable = dict(locked.values_list("id", "unstable"))
     present = set(Failure.objects.filter(id__in=[item.sighting.id for item in judged]).values_list("id", flat=True))
-    overrules = Overrule.objects.filter(job_id__in=unstable).exclude(digest="")
-    decided = {(item.job_id, item.test or item.digest): item for item in overrules}
-    sightings = {item.sighting.id: item.sighting for item in judged if item.sighting.id in present}
-    ours = {}
+    overrules = {
+        (overrule.job_id, overrule.test or overrule.digest): overrule
+        for overrule in Overrule.objects.filter(job_id__in=unstable).exclude(digest="")
+    }
+    verdicts = {}
     rows = []
     for item in judged:
-        sighting = item.sighting
-        if sighting.id in present:
-            job = sighting.job
-            ours[sighting] = apply_waiver(
-                item.judgement, cover.of(job, sighting.test), bool(unstable[job.id]), item.fixes
-            )
-            rows.append(_row(repository, item, ours[sighting], decided.get((job.id, sighting.test or sighting.digest))))
+        failure = item.sighting
+        if failure.id in present:
+            job = failure.job
+            waiver = waivers.of(job, failure.test)
+            verdicts[failure] = apply_waiver(item.judgement, waiver, bool(unstable[job.id]), item.fixes)
+            overrule = overrules.get((job.id, failure.test or failure.digest))
+            rows.append(_row(repository, item, verdicts[failure], overrule))
     written = save_changed(FailureVerdict, rows, leave=["incident"])
-    _record_excuses(repository, ours)
-    regrouped = [row for row in rows if sightings[row.pk].job.id in changed or row.good_job in changed]
+    _record_excuses(repository, verdicts)
+
+    job_ids = {failure.id: failure.job.id for failure in verdicts}
+    regrouped = [row for row in rows if job_ids[row.pk] in changed or row.good_job in changed]
     for old, new in written:
-        if old is None or any(getattr(old, name) != getattr(new, name) for name in GROUPED_BY):
-            regrouped += filter(None, (old, new))
-    times = group_by(((row.problem, row.problem_at) for row in regrouped if row.problem_at), lambda pair: pair[0])
-    problems = [
-        Change(repository=repository, kind=Change.Kind.PROBLEM, key=problem, at=at)
-        for problem, pairs in times.items()
-        for _, at in {min(pairs), max(pairs)}
-    ]
-    followers = {sightings[new.pk].job.id for _, new in written} - set(changed)
-    changes = [Change(repository=repository, kind=Change.Kind.VERDICT, key=str(key)) for key in followers]
-    Change.objects.bulk_create([*changes, *problems])
+        if old is None:
+            regrouped.append(new)
+        elif any(getattr(old, name) != getattr(new, name) for name in GROUPED_BY):
+            regrouped += [old, new]
+    other_jobs = {job_ids[new.pk] for _, new in written} - set(changed)
+    changes = [Change(repository=repository, kind=Change.Kind.VERDICT, key=str(job_id)) for job_id in other_jobs]
+    Change.objects.bulk_create([*changes, *_problem_changes(repository, regrouped)])
     return changes
 
 
+def _problem_changes(repository: Repository, verdicts: Sequence[FailureVerdict]) -> list[Change]:
+    """Return unsaved `Change` rows that mark each problem at the first and last time of these verdicts."""
+    times: dict[str, list[datetime]] = {}
+    for verdict in verdicts:
+        if verdict.problem_at:
+            times.setdefault(verdict.problem, []).append(verdict.problem_at)
+    return [
+        Change(repository=repository, kind=Change.Kind.PROBLEM, key=problem, at=at)
+        for problem in times
+        for at in {min(times[problem]), max(times[problem])}
+    ]
+
+
 def _row(
-    repository: Repository, judged: JudgedFailure, found: ExplainedVerdict, overrule: Overrule | None
+    repository: Repository, judged: JudgedFailure, explained: ExplainedVerdict, overrule: Overrule | None
 ) -> FailureVerdict:
-    sighting = judged.sighting
-    problem = problem_key_of(judged.sighting, found)
-    reads_results = sighting.test and judged.span and needs_passing_runs(sighting)
+    """Return the unsaved row for a failure's verdict, with its problem and the evidence that it read."""
+    failure = judged.sighting
+    problem, problem_at = problem_key_of(failure, explained) or ("", None)
+    test_file, _ = split_test_id(failure.test or "")
+    reads_results = failure.test and judged.span and needs_passing_runs(failure)
     return FailureVerdict(
-        failure_id=sighting.id,
+        failure_id=failure.id,
         repository_id=repository.id,
-        **(overruled_fields(overrule) if overrule else verdict_fields(found)),
+        **(overruled_fields(overrule) if overrule else verdict_fields(explained)),
         rules_version=RULES_VERSION,
-        cause=found.cause,
-        machine=found.machine,
-        good_job=found.good_job.id if found.good_job else None,
-        fixed_job=found.fixed_job.id if found.fixed_job else None,
-        fixed_at=found.fixed_job.at if found.fixed_job else None,
-        like_job=found.like_job.id if found.like_job else None,
-        problem=str(problem[0]) if problem else "",
-        problem_at=problem[1] if problem else None,
+        cause=explained.cause,
+        machine=explained.machine,
+        good_job=explained.good_job.id if explained.good_job else None,
+        fixed_job=explained.fixed_job.id if explained.fixed_job else None,
+        fixed_at=explained.fixed_job.at if explained.fixed_job else None,
+        like_job=explained.like_job.id if explained.like_job else None,
+        problem=str(problem),
+        problem_at=problem_at,
         reads_from=judged.span.since if judged.span else None,
         reads_until=judged.span.until if judged.span else None,
-        reads_file=split_test_id(sighting.test or "")[0] if reads_results else None,
+        reads_file=test_file if reads_results else None,
         reads_lanes=sorted(judged.lanes) or None,
     )
 
 
-def _record_excuses(repository: Repository, ours: Mapping[FailureFacts, ExplainedVerdict]) -> None:
-    on_pulls = [item for item in ours if item.job.pull and item.job.failed and not item.recovered]
-    stored = Excuse.objects.filter(job_id__in={item.job.id for item in on_pulls})
-    known = {
-        tuple(key): (row, live) for row, live, *key in stored.values_list("id", "live", "job_id", "test", "digest")
-    }
+def _record_excuses(repository: Repository, verdicts: Mapping[FailureFacts, ExplainedVerdict]) -> None:
+    """Store the first excuse of each pull request failure, and delete a backfilled one that no longer holds."""
+    on_pulls = [failure for failure in verdicts if failure.job.pull and failure.job.failed and not failure.recovered]
+    stored = Excuse.objects.filter(job_id__in={failure.job.id for failure in on_pulls})
+    rows = stored.values_list("id", "live", "job_id", "test", "digest", named=True)
+    known = {(row.job_id, row.test, row.digest): row for row in rows}
     now = timezone.now()
     added = []
     dropped = []
-    for item in on_pulls:
-        found = ours[item]
-        earlier = known.get((item.job.id, item.test, item.digest))
-        if earlier and found.verdict.blocks and not earlier[1]:
-            dropped.append(earlier[0])
-        elif not earlier and not found.verdict.blocks:
+    for failure in on_pulls:
+        explained = verdicts[failure]
+        earlier = known.get((failure.job.id, failure.test, failure.digest))
+        if earlier and explained.verdict.blocks and not earlier.live:
+            dropped.append(earlier.id)
+        elif not earlier and not explained.verdict.blocks:
             added.append(
                 Excuse(
                     repository=repository,
-                    job_id=item.job.id,
-                    pull=item.job.pull or 0,
-                    test=item.test,
-                    digest=item.digest,
-                    verdict=found.verdict,
-                    reason=found.reason,
+                    job_id=failure.job.id,
+                    pull=failure.job.pull or 0,
+                    test=failure.test,
+                    digest=failure.digest,
+                    verdict=explained.verdict,
+                    reason=explained.reason,
                     given_at=now,
-                    live=now - item.job.began <= DAY,
+                    live=now - failure.job.began <= DAY,
                 )
             )
     Excuse.objects.filter(id__in=dropped).delete()

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import Q
 
 from hud.ci.models import Failure, Job
 from hud.core.analysis.weeks import WEEK
@@ -22,17 +22,25 @@ BlamedFailure = tuple[int, str | None, str]
 COMPARED_FIELDS = ("is_pool", "name", "reason", "job_ids", "blamed", "rules_version")
 
 
+class _Week(NamedTuple):
+    jobs: list[JobFacts]
+    failures: list[FailureFacts]
+
+
 def start_of_week(moment: datetime) -> datetime:
+    """Return midnight UTC on the Monday of the given time's week."""
     day = start_of_day(moment)
     return day - timedelta(days=day.weekday())
 
 
 def read_machine_faults(repository: Repository, span: TimeSpan) -> dict[BlamedFailure, MachineFault]:
+    """Return the machine fault that each failure is blamed on, for the weeks that overlap the period."""
     weeks = start_of_week(span.since).date(), span.until.date()
     return _faults(MachineFinding.objects.filter(repository=repository, week__range=weeks))
 
 
 def _faults(findings: Iterable[MachineFinding]) -> dict[BlamedFailure, MachineFault]:
+    """Index the findings by the failures that are blamed on them."""
     return {
         (job, test, digest): MachineFault(finding.name, finding.is_pool, finding.reason)
         for finding in findings
@@ -41,45 +49,68 @@ def _faults(findings: Iterable[MachineFinding]) -> dict[BlamedFailure, MachineFa
 
 
 def update_fleet(repository: Repository, changed: Collection[JobFacts]) -> list[Change]:
-    """Returns the changes that it noted for the jobs whose failures are now put down to something else."""
-    own = {start_of_week(job.at) for job in changed if (job.passed or job.failed) and (job.machine or job.pool)}
-    jobs: dict[datetime, tuple[list[JobFacts], list[FailureFacts]]] = {}
+    """Review hosts and pools in the changed jobs' weeks and those next to them, and store the findings.
+
+    Return the `Change` rows that it stored for the jobs whose failures are now blamed differently.
+    """
+    changed_weeks = {
+        start_of_week(job.at) for job in changed if (job.passed or job.failed) and (job.machine or job.pool)
+    }
+    loaded: dict[datetime, _Week] = {}
     changes = []
-    for week in sorted({week + WEEK * step for week in own for step in (-1, 0, 1)}):
-        jobs = {key: jobs[key] for key in jobs if key >= week - WEEK}
-        jobs[week] = jobs.get(week) or _read_week(repository, week)
+    for week in sorted({week + WEEK * step for week in changed_weeks for step in (-1, 0, 1)}):
+        # At most three weeks are in memory.
+        loaded = {start: loaded[start] for start in loaded if start >= week - WEEK}
+        loaded[week] = loaded.get(week) or _read_week(repository, week)
         findings = []
-        if any(job.failed for job in jobs[week][0]) or jobs[week][1]:
-            for key in (week - WEEK, week + WEEK):
-                jobs[key] = jobs.get(key) or _read_week(repository, key)
-            around = [jobs[key] for key in sorted(jobs)]
-            findings = review_fleet([j for part, _ in around for j in part], [s for _, part in around for s in part])
+        if loaded[week].failures or any(job.failed for job in loaded[week].jobs):
+            for start in (week - WEEK, week + WEEK):
+                loaded[start] = loaded.get(start) or _read_week(repository, start)
+            jobs = [job for start in sorted(loaded) for job in loaded[start].jobs]
+            failures = [failure for start in sorted(loaded) for failure in loaded[start].failures]
+            findings = review_fleet(jobs, failures)
         changes += _save(repository, week, findings)
     return changes
 
 
-def _read_week(repository: Repository, week: datetime) -> tuple[list[JobFacts], list[FailureFacts]]:
+def _read_week(repository: Repository, week: datetime) -> _Week:
+    """Read a week's passed and failed jobs, and their failures."""
     jobs = Job.objects.filter(repository=repository, created_at__gte=week, created_at__lt=week + WEEK)
-    facts = {job.id: job for job in read_job_facts(jobs.filter(Q(failed=True) | Q(conclusion="success")))}
+    facts = {job.id: job for job in read_job_facts(jobs.passed_or_failed())}
     failures = Failure.objects.filter(
         repository=repository, happened_at__gte=week, happened_at__lt=week + WEEK, position__lt=THRESHOLDS.most_failures
     )
-    sightings = [
-        FailureFacts(key, facts[job], *rest) for key, job, *rest in failure_fact_rows(failures) if job in facts
+    failure_facts = [
+        FailureFacts(failure_id, facts[job], *rest)
+        for failure_id, job, *rest in failure_fact_rows(failures)
+        if job in facts
     ]
-    return list(facts.values()), [item for item in sightings if not item.test or item.job.is_evidence]
+    return _Week(
+        list(facts.values()), [failure for failure in failure_facts if not failure.test or failure.job.is_evidence]
+    )
 
 
 def _save(repository: Repository, week: datetime, findings: Sequence[FleetFinding]) -> list[Change]:
-    rows = [row for finding in findings if (row := _row(repository, week, finding)).job_ids]
+    """Replace a week's findings if they differ, and mark the jobs and problems that this changes."""
+    rows = [_row(repository, week, finding) for finding in findings]
+    rows = [row for row in rows if row.job_ids]
     stored = MachineFinding.objects.filter(repository=repository, week=week.date())
     old = list(stored.order_by("is_pool", "name"))
     if {_content(row) for row in old} == {_content(row) for row in rows}:
         return []
     before = _faults(old)
     after = _faults(rows)
-    moved = {key[0] for key in {*before, *after} if before.get(key, ())[:2] != after.get(key, ())[:2]}
-    reworded = {key[0] for key in after if before.get(key) != after[key]} - moved
+    moved = set()  # Jobs with a failure that is blamed on another machine, or on none.
+    reworded = set()  # Jobs for which only the reason differs.
+    for failure in {*before, *after}:
+        job_id, _, _ = failure
+        was = before.get(failure)
+        now = after.get(failure)
+        if not was or not now or (was.name, was.is_pool) != (now.name, now.is_pool):
+            moved.add(job_id)
+        elif was != now:
+            reworded.add(job_id)
+    reworded -= moved
     changes = [
         Change(repository=repository, kind=kind, key=str(job))
         for kind, jobs in ((Change.Kind.JOB, moved), (Change.Kind.VERDICT, reworded))
@@ -97,12 +128,16 @@ def _save(repository: Repository, week: datetime, findings: Sequence[FleetFindin
 
 
 def _content(row: MachineFinding) -> str:
+    """Return a finding's content in a form that can be compared and put in a set."""
     return repr([getattr(row, name) for name in COMPARED_FIELDS])
 
 
 def _row(repository: Repository, week: datetime, finding: FleetFinding) -> MachineFinding:
+    """Return the unsaved row for the part of a finding that lies in one week."""
     span = TimeSpan(week, week + WEEK)
-    blamed = [[item.job.id, item.test, item.digest] for item in finding.blamed if span.contains(item.job.at)]
+    blamed = [
+        [failure.job.id, failure.test, failure.digest] for failure in finding.blamed if span.contains(failure.job.at)
+    ]
     return MachineFinding(
         repository=repository,
         week=week.date(),

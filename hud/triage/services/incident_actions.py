@@ -14,13 +14,14 @@ from ingest.parsers.text import storable
 MAX_NAME_LENGTH = 100
 MAX_NOTE_LENGTH = 5000
 GITHUB_ISSUE = re.compile(
-    r"#?(?P<own>\d{1,9})|(?:https?://[\w.:-]+/)?(?P<repo>[\w.-]+/[\w.-]+)(?:#|/(?:issues|pull)/)(?P<number>\d{1,9})/?",
+    r"#?(?P<local>\d{1,9})|(?:https?://[\w.:-]+/)?(?P<repo>[\w.-]+/[\w.-]+)(?:#|/(?:issues|pull)/)(?P<number>\d{1,9})/?",
     re.ASCII,
 )
 JIRA_KEY = re.compile(r"(?:HTTPS?://\S+[/=])?(?P<key>[A-Z][A-Z0-9_]{1,30}-\d{1,9})/?", re.ASCII)
 
 
 def clean_single_line(text: str, name: str, longest: int, *, required: bool = True) -> str:
+    """Return `text` on one line. Raise ValueError, calling it `name`, if it is too long, or required and empty."""
     text = " ".join(storable(text).split())
     if required and not text:
         raise ValueError(f"The {name} is empty.")
@@ -30,6 +31,7 @@ def clean_single_line(text: str, name: str, longest: int, *, required: bool = Tr
 
 
 def record_activity(repository_id: int, actor: str, action: Activity.Action, text: str, **subject: object) -> Activity:
+    """Record who did what. `subject` is the incident or job that it was done to."""
     return Activity.objects.create(
         repository_id=repository_id, actor=actor, action=action, text=text, at=timezone.now(), **subject
     )
@@ -37,7 +39,7 @@ def record_activity(repository_id: int, actor: str, action: Activity.Action, tex
 
 @transaction.atomic
 def assign_incident(incident: Incident, assignee: str, actor: str) -> None:
-    """An empty name unassigns it."""
+    """Assign an incident. An empty name unassigns it."""
     incident.assignee = clean_single_line(assignee, "assignee", MAX_NAME_LENGTH, required=False).removeprefix("@")
     incident.save(update_fields=["assignee"])
     text = f"assigned it to {incident.assignee}" if incident.assignee else "unassigned it"
@@ -45,6 +47,7 @@ def assign_incident(incident: Incident, assignee: str, actor: str) -> None:
 
 
 def add_note(incident: Incident, text: str, actor: str) -> Activity:
+    """Add a note to an incident, keeping its line breaks."""
     clean_single_line(text, "note", MAX_NOTE_LENGTH)
     return record_activity(
         incident.repository_id, actor, Activity.Action.NOTE, storable(text).strip(), incident=incident
@@ -53,13 +56,17 @@ def add_note(incident: Incident, text: str, actor: str) -> Activity:
 
 @transaction.atomic
 def link_incident(incident: Incident, reference: str, actor: str) -> None:
-    """Takes an issue's number, `owner/repo#N` or address, or a Jira key or address. An empty one removes the link."""
+    """Link an incident to a GitHub issue (number, `owner/repo#N` or URL) or a Jira ticket (key or URL).
+
+    An empty reference removes the link.
+    """
     reference = clean_single_line(reference, "link", MAX_NOTE_LENGTH, required=False)
     issue = GITHUB_ISSUE.fullmatch(reference)
+    ticket = JIRA_KEY.fullmatch(reference.upper())
     if issue:
-        is_own = issue["own"] or issue["repo"].lower() == incident.repository.full_name.lower()
-        reference = f"{'' if is_own else issue['repo']}#{int(issue['own'] or issue['number'])}"
-    elif ticket := JIRA_KEY.fullmatch(reference.upper()):
+        same_repository = issue["local"] or issue["repo"].lower() == incident.repository.full_name.lower()
+        reference = f"{'' if same_repository else issue['repo']}#{int(issue['local'] or issue['number'])}"
+    elif ticket:
         reference = ticket["key"]
     elif reference:
         raise ValueError("Give a GitHub issue, as #123 or its address, or a Jira key such as ROCM-123.")
@@ -71,7 +78,7 @@ def link_incident(incident: Incident, reference: str, actor: str) -> None:
 
 @transaction.atomic
 def merge_incident(incident: Incident, into: Incident, actor: str) -> None:
-    """Each keeps its own failures, so that `unmerge_incident` can part them again."""
+    """Merge one incident into another. Each keeps its failures, so that `unmerge_incident` can separate them."""
     if incident.repository_id != into.repository_id:
         raise ValueError("The two incidents belong to different repositories.")
     if incident.pk == into.pk:
@@ -90,6 +97,7 @@ def merge_incident(incident: Incident, into: Incident, actor: str) -> None:
 
 @transaction.atomic
 def unmerge_incident(incident: Incident, actor: str) -> None:
+    """Separate an incident from the one that it was merged into."""
     incident.refresh_from_db(fields=["merged_into"])
     former = incident.merged_into
     if not former:

@@ -38,10 +38,12 @@ MAX_FETCHED_SUSPECTS = 60
 def draft_incidents(
     repository: Repository, scope: IncidentScope, newest: datetime
 ) -> Iterator[tuple[ProblemKey, IncidentDraft]]:
+    """Yield the incidents that the scope's failures form. `newest` is the time of the repository's newest job."""
+    members = {ProblemKey.parse(key): group for key, group in scope.mentions.items()}
     groups = [
         (problem, chain)
-        for problem, mentions in sorted((ProblemKey.parse(key), value) for key, value in scope.mentions.items())
-        for chain in split_at_gaps(mentions, lambda item: item.at, problem.gap)
+        for problem in sorted(members)
+        for chain in split_at_gaps(members[problem], lambda member: member.at, problem.gap)
     ]
     flakes = [chain for problem, chain in groups if problem.topic == IncidentKind.FLAKY]
     runs = recent_runs(repository, [(chain[0].test, chain[-1].at) for chain in flakes if chain[0].test])
@@ -50,19 +52,20 @@ def draft_incidents(
         drafts: Sequence[IncidentDraft | None]
         match problem.topic:
             case IncidentKind.REGRESSION:
-                drafts = list(_regressions(repository, problem.subject.partition(" ")[0], chain, newest))
+                branch, _, _ = problem.subject.partition(" ")
+                drafts = list(_regressions(repository, branch, chain, newest))
             case IncidentKind.FLAKY:
                 drafts = [flaky_incident(chain, runs.get(problem.subject, {}), newest)]
             case IncidentKind.INFRA:
                 drafts = outage_incidents(chain, between, newest)
             case _:
-                reason = next((scope.reasons[m.job.id] for m in reversed(chain) if m.job.id in scope.reasons), "")
-                drafts = [machine_incident(problem, chain, reason, between, newest)]
+                reasons = [scope.reasons[member.job.id] for member in chain if member.job.id in scope.reasons]
+                drafts = [machine_incident(problem, chain, reasons[-1] if reasons else "", between, newest)]
         yield from ((problem, draft) for draft in drafts if draft)
 
 
 def recent_runs(repository: Repository, last_flakes: Collection[tuple[str, datetime]]) -> Mapping[str, DailyRuns]:
-    """By test, its runs in the weeks around its last flake."""
+    """Return each test's daily runs in the weeks around its last flake."""
     if not last_flakes:
         return {}
     times = [at for _, at in last_flakes]
@@ -75,31 +78,35 @@ def recent_runs(repository: Repository, last_flakes: Collection[tuple[str, datet
     }
 
 
-def _machines(problem: ProblemKey, mentions: Sequence[IncidentMember]) -> Q:
+def _machines(problem: ProblemKey, members: Sequence[IncidentMember]) -> Q:
+    """Match the jobs that ran where a problem was: on its host, or else in its pools, or else in its lanes."""
     if problem.topic == IncidentKind.HOST:
-        if any(item.job.host for item in mentions):
+        if any(member.job.host for member in members):
             return Q(host=problem.subject)
-        uuids = {uuid for item in mentions if not item.job.from_fork for uuid in item.job.gpu_uuids} or {
-            problem.subject
-        }
-        return Q(*(("gpu_uuids__icontains", uuid) for uuid in uuids), _connector=Q.OR)
-    pools = {item.job.pool for item in mentions if item.job.pool}
-    return Q(pool__in=pools) if pools else Q(lane__in={item.job.lane for item in mentions})
+        uuids = {uuid for member in members if not member.job.from_fork for uuid in member.job.gpu_uuids}
+        return Q(*(("gpu_uuids__icontains", uuid) for uuid in uuids or {problem.subject}), _connector=Q.OR)
+    pools = {member.job.pool for member in members if member.job.pool}
+    return Q(pool__in=pools) if pools else Q(lane__in={member.job.lane for member in members})
 
 
 def _jobs_between(repository: Repository, machines: Q, since: datetime, until: datetime) -> list[JobFacts]:
+    """Return the passed and failed jobs that started on these machines in a period."""
     jobs = Job.objects.filter(machines, repository=repository, created_at__range=(since - DAY, until))
-    decided = jobs.filter(Q(failed=True) | Q(conclusion="success"), started_at__range=(since, until))
-    return read_job_facts(decided)
+    return read_job_facts(jobs.passed_or_failed().filter(started_at__range=(since, until)))
 
 
 def _regressions(
-    repository: Repository, branch: str, mentions: Sequence[IncidentMember], newest: datetime
+    repository: Repository, branch: str, members: Sequence[IncidentMember], newest: datetime
 ) -> Iterator[IncidentDraft]:
-    jobs = {job for item in mentions for job in (item.job, item.good_job, item.fixed_job) if job and job.on_trunk}
-    line = read_branch_history(repository, branch, {job.sha for job in jobs}, to_tip=not all(map(_has_ended, mentions)))
-    for breakage, own in find_regressions(mentions, line):
-        suspects = [commit.sha for commit in breakage.suspects(line)]
+    """Draft the regressions among one error's failures, and queue requests for their suspects' changed files."""
+    jobs = {
+        job for member in members for job in (member.job, member.good_job, member.fixed_job) if job and job.on_trunk
+    }
+    history = read_branch_history(
+        repository, branch, {job.sha for job in jobs}, to_tip=not all(map(_has_ended, members))
+    )
+    for breakage, breakage_members in find_regressions(members, history):
+        suspects = [commit.sha for commit in breakage.suspects(history)]
         files = {}
         if 1 < len(suspects) <= MAX_FETCHED_SUSPECTS:
             files = dict(Commit.objects.filter(repository=repository, sha__in=suspects).values_list("sha", "files"))
@@ -108,14 +115,15 @@ def _regressions(
                 for sha, known in files.items()
                 if known is None
             )
-        bounds = {point.job_id for streak in breakage.streaks for point in (streak.good, streak.failing[0]) if point}
+        bounds = {result.job_id for streak in breakage.streaks for result in (streak.good, streak.failing[0]) if result}
         environments = {
             key: JobEnvironment(*values)
             for ids in batches(bounds)
             for key, *values in Job.objects.filter(id__in=ids).values_list("id", *JobEnvironment._fields)
         }
-        yield regression_incident(breakage, own, line, files, environments, newest)
+        yield regression_incident(breakage, breakage_members, history, files, environments, newest)
 
 
-def _has_ended(mention: IncidentMember) -> bool:
-    return bool(mention.fixed_job) or not mention.job.on_trunk
+def _has_ended(member: IncidentMember) -> bool:
+    """Return whether a failure needs no later trunk commits: it was fixed, or is a pull request's."""
+    return bool(member.fixed_job) or not member.job.on_trunk

@@ -1,4 +1,4 @@
-"""What changed jobs mean for incidents that gained no failure: passes and the passing of time can end them."""
+"""Updates the incidents that gained no failure: passing jobs, and time, can resolve them."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -17,7 +17,7 @@ from hud.triage.services.incident_drafts import recent_runs
 
 
 def mark_touched_incidents(repository: Repository, changed: Collection[JobFacts], newest: datetime) -> None:
-    """Has them grouped again."""
+    """Mark for regrouping the incidents that the changed jobs belong to or may resolve, and those gone quiet."""
     since = min(job.at for job in changed)
     until = max(job.began for job in changed)
     stored = Incident.objects.filter(repository=repository, withdrawn=False)
@@ -37,13 +37,16 @@ def mark_touched_incidents(repository: Repository, changed: Collection[JobFacts]
 
 
 def update_flake_resolutions(repository: Repository, changed: Collection[JobFacts], newest: datetime) -> None:
-    """Nearly every job runs some flaky test, so this reads only the last weeks of each, and groups nothing."""
+    """Resolve or reopen the incidents of the flaky tests that the changed jobs ran.
+
+    Nearly every job runs some flaky test, so this reads only the last weeks of each, and regroups nothing.
+    """
     since = min(job.at for job in changed)
     until = max(job.at for job in changed)
-    lately = since - THRESHOLDS.quiet - DAY, until + THRESHOLDS.look_back + DAY
+    period = since - THRESHOLDS.quiet - DAY, until + THRESHOLDS.look_back + DAY
     for paths in batches(sorted(reported_files(changed)), 200):
         stored = Incident.objects.filter(
-            repository=repository, test_file__in=paths, last_seen__range=lately, withdrawn=False
+            repository=repository, test_file__in=paths, last_seen__range=period, withdrawn=False
         )
         incidents = list(stored.only("tests", "problem", "last_seen", "resolved_at", "resolution"))
         if not incidents:
@@ -53,13 +56,14 @@ def update_flake_resolutions(repository: Repository, changed: Collection[JobFact
             problem__in={incident.problem for incident in incidents},
             problem_at__gte=min(incident.last_seen for incident in incidents) - THRESHOLDS.look_back,
         )
-        flakes = group_by(
-            recent.values_list("incident_id", "failure__job_id", "problem_at", "failure__job__gpu"), lambda row: row[0]
-        )
+        rows = recent.values_list("incident_id", "failure__job_id", "problem_at", "failure__job__gpu", named=True)
+        flakes = group_by(rows, lambda row: row.incident_id)
         runs = recent_runs(repository, [(incident.tests[0], incident.last_seen) for incident in incidents])
         for incident in incidents:
-            own = [(at, gpu) for _, _, at, gpu in set(flakes.get(incident.id, ())) if at]
-            if own:
-                ending = flake_resolution(own, runs.get(incident.tests[0], {}), newest)
-                if ending != (incident.resolved_at, incident.resolution):
-                    Incident.objects.filter(pk=incident.pk).update(resolved_at=ending.at, resolution=ending.text)
+            incident_flakes = [(at, gpu) for _, _, at, gpu in set(flakes.get(incident.id, ())) if at]
+            if incident_flakes:
+                resolution = flake_resolution(incident_flakes, runs.get(incident.tests[0], {}), newest)
+                if resolution != (incident.resolved_at, incident.resolution):
+                    Incident.objects.filter(pk=incident.pk).update(
+                        resolved_at=resolution.at, resolution=resolution.text
+                    )

@@ -1,26 +1,38 @@
-"""Reads the failures of some problems, far enough on both sides to hold every incident that a change can touch."""
+"""Reads the failures of some problems, far enough on both sides to contain every incident that a change can touch."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
-from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.facts import TimeSpan
 from hud.triage.analysis.incidents import IncidentMember, ProblemKey
 from hud.triage.models import FailureVerdict, Incident, MachineFinding
 from hud.triage.queries.job_facts import JobFactsCache
 
 COLUMNS = (
-    *("problem", "problem_at", "failure__job_id", "good_job", "fixed_job", "like_job", "incident_id"),
-    *("failure_id", "failure__test", "failure__signature", "cause", "failure__recovered"),
+    "problem",
+    "problem_at",
+    "failure__job_id",
+    "good_job",
+    "fixed_job",
+    "like_job",
+    "incident_id",
+    "failure_id",
+    "failure__test",
+    "failure__signature",
+    "cause",
+    "failure__recovered",
 )
 
 
 @dataclass
 class IncidentScope:
+    """The failures to regroup, by problem (`mentions`), and what is stored about them now."""
+
     mentions: dict[str, list[IncidentMember]]
     incidents: list[Incident]
-    """The stored ones that these mentions must account for."""
+    """The stored incidents that these failures must account for."""
     links: dict[int, int | None]
     """The incident that each failure is linked to now."""
     reasons: dict[int, str]
@@ -28,48 +40,78 @@ class IncidentScope:
 
 
 def read_incident_scope(jobs: JobFactsCache, times: Mapping[str, Sequence[datetime]]) -> IncidentScope:
-    """`times` are, by problem, those at which something changed."""
+    """Read all that is needed to regroup some problems. `times` are, by problem, when something changed."""
     repository = jobs.repository
     incidents = Incident.objects.filter(repository=repository, problem__in=times, withdrawn=False)
     stored = list(incidents.values_list("problem", "problem_from", "problem_until", "id"))
     findings = list(MachineFinding.objects.filter(repository=repository, problem__in=times).defer("blamed"))
-    whole_jobs = [(item.problem, IncidentMember(job, job.at)) for item in findings for job in jobs.of(item.job_ids)]
-    fixed = [(problem, since, until) for problem, since, until, _ in stored]
-    fixed += [(problem, item.at, item.at) for problem, item in whole_jobs]
-    spans = _widened({problem: TimeSpan(min(own), max(own)) for problem, own in times.items()}, fixed)
-    verdicts = FailureVerdict.objects.filter(repository=repository, problem__in=times).values_list(*COLUMNS)
+    whole_jobs = [
+        (finding.problem, IncidentMember(job, job.at)) for finding in findings for job in jobs.of(finding.job_ids)
+    ]
+    known_periods = [(problem, since, until) for problem, since, until, _ in stored]
+    known_periods += [(problem, member.at, member.at) for problem, member in whole_jobs]
+    spans = _widened({problem: TimeSpan(min(at), max(at)) for problem, at in times.items()}, known_periods)
+
+    # Each failure that is read can widen its problem's span, so read until no span grows.
+    verdicts: Any = FailureVerdict.objects.filter(repository=repository, problem__in=times)
     while True:
         reach = _reach(spans)
-        rows = list(verdicts.filter(problem_at__range=reach))
-        spans = _widened(spans, [*fixed, *((row[0], row[1], row[1]) for row in rows)])
+        rows = list(verdicts.filter(problem_at__range=reach).values_list(*COLUMNS, named=True))
+        spans = _widened(spans, [*known_periods, *((row.problem, row.problem_at, row.problem_at) for row in rows)])
         if _reach(spans) == reach:
             break
-    rows = [row for row in rows if spans[row[0]].since <= row[1] <= spans[row[0]].until]
-    jobs.load(key for row in rows for key in row[2:5] if key)
-    found = [(problem, item) for problem, item in whole_jobs if spans[problem].since <= item.at <= spans[problem].until]
-    for problem, at, job, good, fixed_by, like, _, key, test, signature, cause, recovered in rows:
-        failed_job = jobs[job].failed and not recovered
-        bounds = jobs.get(good), jobs.get(fixed_by), like
-        found.append((problem, IncidentMember(jobs[job], at, key, test, signature, cause, failed_job, *bounds)))
-    found.sort(key=lambda pair: (pair[1].job.id, pair[1].test or "", pair[1].signature))
-    inside = [key for problem, since, _, key in stored if spans[problem].since <= since <= spans[problem].until]
+
+    def in_scope(problem: str, at: datetime) -> bool:
+        return spans[problem].since <= at <= spans[problem].until
+
+    rows = [row for row in rows if in_scope(row.problem, row.problem_at)]
+    jobs.load(job_id for row in rows for job_id in (row.failure__job_id, row.good_job, row.fixed_job) if job_id)
+    members = [(problem, member) for problem, member in whole_jobs if in_scope(problem, member.at)]
+    members += [(row.problem, _member(row, jobs)) for row in rows]
+    by_problem: dict[str, list[IncidentMember]] = {}
+    for problem, member in members:
+        by_problem.setdefault(problem, []).append(member)
+    for group in by_problem.values():
+        group.sort(key=lambda member: (member.job.id, member.test or "", member.signature))
+    incident_ids = [incident_id for problem, since, _, incident_id in stored if in_scope(problem, since)]
     return IncidentScope(
-        {problem: [item for _, item in pairs] for problem, pairs in group_by(found, lambda pair: pair[0]).items()},
-        list(Incident.objects.in_bulk(inside).values()),
-        {row[7]: row[6] for row in rows},
-        {job: item.reason for item in findings for job in item.job_ids},
+        mentions=by_problem,
+        incidents=list(Incident.objects.in_bulk(incident_ids).values()),
+        links={row.failure_id: row.incident_id for row in rows},
+        reasons={job_id: finding.reason for finding in findings for job_id in finding.job_ids},
     )
 
 
-def _widened(spans: Mapping[str, TimeSpan], stretches: Sequence[tuple[str, datetime, datetime]]) -> dict[str, TimeSpan]:
-    """Each span, with every stretch of its problem that is chained to it."""
+def _member(row: Any, jobs: JobFactsCache) -> IncidentMember:
+    """Build a member from a verdict's named row of `COLUMNS`."""
+    job = jobs[row.failure__job_id]
+    return IncidentMember(
+        job=job,
+        at=row.problem_at,
+        failure_id=row.failure_id,
+        test=row.failure__test,
+        signature=row.failure__signature,
+        cause=row.cause,
+        failed_job=job.failed and not row.failure__recovered,
+        good_job=jobs.get(row.good_job),
+        fixed_job=jobs.get(row.fixed_job),
+        like_job_id=row.like_job,
+    )
+
+
+def _widened(spans: Mapping[str, TimeSpan], periods: Sequence[tuple[str, datetime, datetime]]) -> dict[str, TimeSpan]:
+    """Extend each problem's span over those of its periods that are chained to it by gaps short enough."""
+    by_problem: dict[str, list[tuple[datetime, datetime]]] = {}
+    for problem, start, end in periods:
+        by_problem.setdefault(problem, []).append((start, end))
     widened = dict(spans)
-    for problem, own in group_by(stretches, lambda stretch: stretch[0]).items():
-        (since, until), gap = spans[problem], ProblemKey.parse(problem).gap
-        for _, start, end in sorted(own):
+    for problem, bounds in by_problem.items():
+        since, until = spans[problem]
+        gap = ProblemKey.parse(problem).gap
+        for start, end in sorted(bounds):
             if start <= until + gap:
                 until = max(until, end)
-        for _, start, end in sorted(own, key=lambda stretch: stretch[2], reverse=True):
+        for end, start in sorted(((end, start) for start, end in bounds), reverse=True):
             if end >= since - gap:
                 since = min(since, start)
         widened[problem] = TimeSpan(since, until)
@@ -77,5 +119,6 @@ def _widened(spans: Mapping[str, TimeSpan], stretches: Sequence[tuple[str, datet
 
 
 def _reach(spans: Mapping[str, TimeSpan]) -> TimeSpan:
+    """Return the period in which a failure could join any of the spans."""
     padded = [(span, ProblemKey.parse(problem).gap) for problem, span in spans.items()]
     return TimeSpan(min(span.since - gap for span, gap in padded), max(span.until + gap for span, gap in padded))

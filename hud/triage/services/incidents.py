@@ -22,12 +22,15 @@ Drafts = Sequence[tuple[ProblemKey, IncidentDraft]]
 
 
 def update_incidents(jobs: JobFactsCache, times: Mapping[str, Sequence[datetime]], newest: datetime) -> None:
-    """`times` are, by problem, those at which something changed."""
+    """Regroup some problems' failures, and create, update or withdraw their incidents.
+
+    `times` are, by problem, when something changed. `newest` is the time of the repository's newest job.
+    """
     repository = jobs.repository
     for problems in batches(sorted(times), PROBLEMS_PER_BATCH):
         scope = read_incident_scope(jobs, {problem: times[problem] for problem in problems})
         drafts = list(draft_incidents(repository, scope, newest))
-        job_ids = {item.job.id for _, draft in drafts for item in draft.mentions}
+        job_ids = {member.job.id for _, draft in drafts for member in draft.mentions}
         members = _members(scope, job_ids)
         continued = _match(drafts, scope, members)
         hours = _gpu_hours(job_ids)
@@ -41,42 +44,67 @@ def update_incidents(jobs: JobFactsCache, times: Mapping[str, Sequence[datetime]
 
 
 def _members(scope: IncidentScope, job_ids: Collection[int]) -> dict[int, set[int]]:
-    """The jobs of the incidents in scope, and of withdrawn ones that these jobs were in."""
+    """Return the job ids, by incident id, of the incidents in scope and of withdrawn ones that had these jobs."""
     ids = {incident.id for incident in scope.incidents}
     for batch in batches(job_ids):
         ids.update(
             IncidentJob.objects.filter(job_id__in=batch, incident__withdrawn=True).values_list("incident_id", flat=True)
         )
     rows = IncidentJob.objects.filter(incident_id__in=ids).values_list("incident_id", "job_id")
-    return {key: {job for _, job in pairs} for key, pairs in group_by(rows, lambda row: row[0]).items()}
+    members: dict[int, set[int]] = {}
+    for incident_id, job_id in rows:
+        members.setdefault(incident_id, set()).add(job_id)
+    return members
 
 
 def _match(drafts: Drafts, scope: IncidentScope, members: Mapping[int, set[int]]) -> dict[IncidentDraft, Incident]:
-    """By shared jobs and tests. New log rules can change a signature, so the problem need not be the same."""
-    free = {incident.id: incident for incident in scope.incidents}
-    free |= Incident.objects.in_bulk(members.keys() - free.keys())
-    of_job = group_by(((job, key) for key, jobs in members.items() for job in jobs), lambda pair: pair[0])
+    """Pair drafts with the stored incidents that they continue, by shared jobs and tests.
+
+    Incidents of the same problem come first, but new log rules can change a signature, so others may match too.
+    """
+    unmatched = {incident.id: incident for incident in scope.incidents}
+    unmatched |= Incident.objects.in_bulk(members.keys() - unmatched.keys())
+    of_job: dict[int, list[int]] = {}
+    for incident_id, job_ids in members.items():
+        for job_id in job_ids:
+            of_job.setdefault(job_id, []).append(incident_id)
     matched: dict[IncidentDraft, Incident] = {}
     for same_problem in (True, False):
         for problem, draft in drafts:
-            sharing = {key for item in draft.mentions for _, key in of_job.get(item.job.id, ()) if key in free}
-            fitting = [free[key] for key in sharing if _fits(free[key], problem, draft, same_problem)]
+            sharing = {
+                incident_id
+                for member in draft.mentions
+                for incident_id in of_job.get(member.job.id, ())
+                if incident_id in unmatched
+            }
+            fitting = [
+                unmatched[incident_id]
+                for incident_id in sharing
+                if _fits(unmatched[incident_id], problem, draft, same_problem)
+            ]
             if fitting and draft not in matched:
-                best = min(fitting, key=lambda item: (item.withdrawn, not (item.assignee or item.link), item.id))
-                matched[draft] = free.pop(best.id)
+                best = min(fitting, key=_preference)
+                matched[draft] = unmatched.pop(best.id)
     return matched
 
 
+def _preference(incident: Incident) -> tuple[bool, bool, int]:
+    """Sort current incidents first, then those that people have worked on, then the oldest."""
+    return incident.withdrawn, not (incident.assignee or incident.link), incident.id
+
+
 def _fits(incident: Incident, problem: ProblemKey, draft: IncidentDraft, same_problem: bool) -> bool:
+    """Return whether a draft can continue an incident: same kind and, where tests matter, a test in common."""
     if incident.kind != problem.kind or (same_problem and incident.problem != str(problem)):
         return False
     if problem.kind in (IncidentKind.HOST, IncidentKind.INFRA):
         return True
-    tests = {item.test for item in draft.mentions if item.test}
+    tests = {member.test for member in draft.mentions if member.test}
     return not tests.isdisjoint(incident.tests) or not (tests or incident.tests)
 
 
 def _gpu_hours(job_ids: Collection[int]) -> dict[int, float]:
+    """Return the GPU-hours of those of the jobs that failed, by id."""
     return {
         key: gpu_hours(seconds, gpu, count)
         for batch in batches(job_ids)
@@ -87,15 +115,19 @@ def _gpu_hours(job_ids: Collection[int]) -> dict[int, float]:
 
 
 def _fields(problem: ProblemKey, draft: IncidentDraft, hours: Mapping[int, float]) -> dict[str, object]:
-    mentions = draft.mentions
+    """Return the `Incident` fields that a draft determines."""
+    members = draft.mentions
     jobs = member_jobs(draft.mentions)
-    failed = sorted({item.job.id for item in mentions if item.failed_job and item.job.failed})
-    tests = sorted({item.test for item in mentions if item.test})
+    failed = sorted({member.job.id for member in members if member.failed_job and member.job.failed})
+    tests = sorted({member.test for member in members if member.test})
+    test_file = None
+    if tests == [problem.subject]:
+        test_file, _ = split_test_id(problem.subject)
     hosts = {problem.subject} if problem.kind == IncidentKind.HOST else {job.host for job in jobs if job.host}
     return {
         "problem": str(problem),
-        "problem_from": min(item.at for item in mentions),
-        "problem_until": max(item.at for item in mentions),
+        "problem_from": min(member.at for member in members),
+        "problem_until": max(member.at for member in members),
         "kind": problem.kind,
         "title": draft.title,
         "reason": draft.reason,
@@ -106,16 +138,16 @@ def _fields(problem: ProblemKey, draft: IncidentDraft, hours: Mapping[int, float
         "withdrawn": False,
         "superseded_by_id": None,
         "rules_version": RULES_VERSION,
-        "signature": most_common_signature(mentions),
+        "signature": most_common_signature(members),
         "tests": tests,
-        "test_file": split_test_id(tests[0])[0] if tests == [problem.subject] else None,
+        "test_file": test_file,
         "hosts": sorted(hosts),
         "pools": sorted({job.pool for job in jobs if job.pool}),
         "gpus": sorted({job.gpu for job in jobs if job.gpu}),
-        "pulls": sorted({item.job.pull for item in mentions if item.job.pull and item.failed_job}),
+        "pulls": sorted({member.job.pull for member in members if member.job.pull and member.failed_job}),
         "job_count": len(jobs),
         "failed_job_count": len(failed),
-        "gpu_hours": round(sum(hours.get(key, 0) for key in failed), 3),
+        "gpu_hours": round(sum(hours.get(job_id, 0) for job_id in failed), 3),
         **draft.details,
     }
 
@@ -127,7 +159,8 @@ def _save(
     draft: IncidentDraft,
     members: Mapping[int, set[int]],
 ) -> Incident:
-    jobs = {item.job.id for item in draft.mentions}
+    """Create an incident, or update the fields and jobs that differ."""
+    jobs = {member.job.id for member in draft.mentions}
     before = members.get(incident.id, set()) if incident else set()
     changed = {name: value for name, value in fields.items() if not incident or getattr(incident, name) != value}
     if incident and not changed and jobs == before:
@@ -145,9 +178,10 @@ def _save(
 
 
 def _relink(scope: IncidentScope, saved: Mapping[IncidentDraft, Incident]) -> None:
+    """Point each failure's verdict at its incident, or at none."""
     linked = FailureVerdict.objects.filter(incident__in=scope.incidents).values_list("failure_id", "incident_id")
     current = scope.links | dict(linked)
-    wanted = {item.failure_id: incident.id for draft, incident in saved.items() for item in draft.mentions}
+    wanted = {member.failure_id: incident.id for draft, incident in saved.items() for member in draft.mentions}
     moved = group_by((key for key in current if current[key] != wanted.get(key)), wanted.get)
     for incident_id, failures in moved.items():
         for batch in batches(failures):
@@ -156,18 +190,22 @@ def _relink(scope: IncidentScope, saved: Mapping[IncidentDraft, Incident]) -> No
 
 @transaction.atomic
 def _withdraw(incident: Incident, jobs: Collection[int], saved: Mapping[IncidentDraft, Incident]) -> None:
-    """Its successor inherits what people gave it."""
-    heirs = [
-        heir
-        for draft, heir in saved.items()
-        if any(item.job.id in jobs and (item.test in incident.tests or not item.test) for item in draft.mentions)
+    """Withdraw an incident that no draft continues. One that took over its failures inherits its assignee and link."""
+    successors = [
+        successor
+        for draft, successor in saved.items()
+        if any(
+            member.job.id in jobs and (member.test in incident.tests or not member.test) for member in draft.mentions
+        )
     ]
-    heir = min(heirs, key=lambda item: (item.kind != incident.kind, item.id), default=None)
+    successor = min(successors, key=lambda other: (other.kind != incident.kind, other.id), default=None)
     resolution = (
-        f"Its failures are now part of incident {heir.id}." if heir else "Later evidence explained it otherwise."
+        f"Its failures are now part of incident {successor.id}."
+        if successor
+        else "Later evidence explained it otherwise."
     )
-    Incident.objects.filter(pk=incident.pk).update(withdrawn=True, superseded_by=heir, resolution=resolution)
-    if heir:
-        Incident.objects.filter(superseded_by=incident).update(superseded_by=heir)
+    Incident.objects.filter(pk=incident.pk).update(withdrawn=True, superseded_by=successor, resolution=resolution)
+    if successor:
+        Incident.objects.filter(superseded_by=incident).update(superseded_by=successor)
         for name in ("assignee", "link"):
-            Incident.objects.filter(pk=heir.pk, **{name: ""}).update(**{name: getattr(incident, name)})
+            Incident.objects.filter(pk=successor.pk, **{name: ""}).update(**{name: getattr(incident, name)})

@@ -17,7 +17,10 @@ MAX_REASON_LENGTH = 300
 
 @transaction.atomic
 def overrule_verdict(subject: Job | Failure, verdict: str, reason: str, actor: str) -> Overrule:
-    """Of a whole job, or of one failure; the job then takes its verdict from its failures as usual."""
+    """Replace the verdict on a whole job, or on one failure, with a person's.
+
+    When a failure is overruled, its job takes its verdict from its failures as usual.
+    """
     job = _job_of(subject)
     if not job.failed or (isinstance(subject, Failure) and subject.recovered):
         raise ValueError("Only a failure that failed its job has a verdict to overrule.")
@@ -25,9 +28,12 @@ def overrule_verdict(subject: Job | Failure, verdict: str, reason: str, actor: s
         raise ValueError(f"The verdict must be one of {', '.join(Verdict)}.")
     reason = clean_single_line(reason, "reason", MAX_REASON_LENGTH)
     earlier = _overrules(subject).first()
-    ours = (
-        (earlier.our_verdict, earlier.our_reason) if earlier else verdict_of(type(subject).objects.get(pk=subject.pk))
-    )
+    our_verdict: str | None
+    if earlier:
+        our_verdict = earlier.our_verdict
+        our_reason = earlier.our_reason
+    else:
+        our_verdict, our_reason = verdict_of(type(subject).objects.get(pk=subject.pk))
     _overrules(subject).delete()
     decision = Overrule.objects.create(
         repository_id=job.repository_id,
@@ -35,8 +41,8 @@ def overrule_verdict(subject: Job | Failure, verdict: str, reason: str, actor: s
         **({"test": subject.test, "digest": subject.digest} if isinstance(subject, Failure) else {}),
         verdict=verdict,
         reason=reason,
-        our_verdict=ours[0] or Verdict.UNKNOWN,
-        our_reason=ours[1],
+        our_verdict=our_verdict or Verdict.UNKNOWN,
+        our_reason=our_reason,
         actor=actor,
         created_at=timezone.now(),
     )
@@ -50,9 +56,10 @@ def overrule_verdict(subject: Job | Failure, verdict: str, reason: str, actor: s
 
 @transaction.atomic
 def restore_verdict(subject: Job | Failure, actor: str) -> None:
-    """Takes an overrule back. The verdict is unknown for the moment that triage needs to judge it again."""
+    """Take an overrule back. The verdict is unknown until the next triage round recomputes it."""
     job = _job_of(subject)
-    if not _overrules(subject).delete()[0]:
+    deleted, _ = _overrules(subject).delete()
+    if not deleted:
         raise ValueError("This verdict was not overruled.")
     _apply(subject, {"verdict": Verdict.UNKNOWN, "reason": "It is being judged again.", "overruled": False})
     text = f"gave the verdict on {_name(subject)} back to the rules"
@@ -60,6 +67,7 @@ def restore_verdict(subject: Job | Failure, actor: str) -> None:
 
 
 def _apply(subject: Job | Failure, fields: dict[str, object]) -> None:
+    """Write the verdict's fields now, and mark the job for triage."""
     job = _job_of(subject)
     if isinstance(subject, Failure):
         FailureVerdict.objects.update_or_create(failure=subject, repository_id=job.repository_id, defaults=fields)
@@ -74,6 +82,7 @@ def _job_of(subject: Job | Failure) -> Job:
 
 
 def _overrules(subject: Job | Failure) -> QuerySet[Overrule]:
+    """Return the stored overrules of exactly this job or failure."""
     if isinstance(subject, Job):
         return Overrule.objects.filter(job=subject, digest="")
     of_job = Overrule.objects.filter(job_id=subject.job_id).exclude(digest="")
@@ -81,6 +90,7 @@ def _overrules(subject: Job | Failure) -> QuerySet[Overrule]:
 
 
 def _name(subject: Job | Failure) -> str:
+    """Name the job or failure for the activity log."""
     return f"job {subject.id}" if isinstance(subject, Job) else f"{subject.test or 'a failure'} in job {subject.job_id}"
 
 

@@ -1,6 +1,6 @@
-"""One round of triage: takes the noted changes, and brings every conclusion that they touch up to date.
+"""One round of triage: takes the pending `Change` rows, and updates every verdict and incident that they touch.
 
-A change is deleted only after what follows from it is stored or noted, so a round can be cut off anywhere.
+A row is deleted only after what follows from it is stored or marked, so a round can be cut off anywhere.
 """
 
 import time
@@ -37,7 +37,6 @@ from hud.triage.services.incident_endings import mark_touched_incidents, update_
 from hud.triage.services.incidents import update_incidents
 from hud.triage.services.job_verdicts import update_job_verdicts
 from hud.triage.services.rollups import update_rollups
-from ingest.records.ci import COMPLETED
 
 CHANGES_PER_ROUND = 20_000
 PAUSE_PER_SECOND = 30
@@ -46,51 +45,57 @@ Kind = Change.Kind
 
 
 def triage_repository(work: Work) -> None:
-    """A repository has one row for its rounds, and so only one worker at a time does them."""
+    """Run one triage round and schedule the next; or, if `work` is the timer, raise the round's priority.
+
+    A repository has one work item for its rounds, so only one worker at a time does them.
+    """
     repository = work.repository
-    own = Work.objects.filter(repository=repository, kind=WorkKind.TRIAGE)
+    triage_work = Work.objects.filter(repository=repository, kind=WorkKind.TRIAGE)
     if work.key == PRIORITIZE_KEY:
-        own.filter(key=TRIAGE_KEY).update(priority=Priority.LISTING)
+        triage_work.filter(key=TRIAGE_KEY).update(priority=Priority.LISTING)
         return
     # Asked first, since a round queues work of its own.
     busy = queue.due_work(timezone.now()).exclude(kind=WorkKind.TRIAGE).exists()
     began = time.monotonic()
     run_triage_round(repository)
     signals.round_finished.send(repository=repository)
-    rest = max(MIN_WAIT, timedelta(seconds=PAUSE_PER_SECOND * (time.monotonic() - began)))
-    own.filter(key=TRIAGE_KEY).update(priority=LOWEST_PRIORITY)
-    own.filter(key=PRIORITIZE_KEY).delete()
+    pause = max(MIN_WAIT, timedelta(seconds=PAUSE_PER_SECOND * (time.monotonic() - began)))
+    triage_work.filter(key=TRIAGE_KEY).update(priority=LOWEST_PRIORITY)
+    triage_work.filter(key=PRIORITIZE_KEY).delete()
     if busy:
-        queue.requeue([prioritize_triage_work(repository, rest)])
+        queue.requeue([prioritize_triage_work(repository, pause)])
     if Change.objects.filter(repository=repository).exists():
         request_triage(repository)
 
 
 @fewer_collections()
 def run_triage_round(repository: Repository) -> None:
-    noted = Change.objects.filter(repository=repository)
-    rebuilds = list(noted.filter(kind=Kind.EVERYTHING))
+    """Process a repository's pending changes: rebuilds, then branches, then jobs, then incidents."""
+    pending = Change.objects.filter(repository=repository)
+    rebuilds = list(pending.filter(kind=Kind.EVERYTHING))
     if rebuilds:
         _mark_everything(repository)
         _delete(rebuilds)
-    for branch, changes in group_by(noted.filter(kind=Kind.TRUNK), lambda change: change.key).items():
+    for branch, changes in group_by(pending.filter(kind=Kind.TRUNK), lambda change: change.key).items():
         mark_jobs_after_new_commits(repository, branch)
         _delete(changes)
-    finished = Job.objects.filter(repository=repository, status=COMPLETED)
+    finished = Job.objects.filter(repository=repository).finished()
     newest = finished.order_by("-created_at").values_list("created_at", flat=True).first()
     jobs = JobFactsCache(repository)
-    changes = list(noted.filter(kind__in=(Kind.JOB, Kind.REBUILD, Kind.VERDICT)).order_by("-id")[:CHANGES_PER_ROUND])
+    changes = list(pending.filter(kind__in=(Kind.JOB, Kind.REBUILD, Kind.VERDICT)).order_by("-id")[:CHANGES_PER_ROUND])
     if changes:
         _judge(jobs, changes, newest)
-    problems = list(noted.filter(kind=Kind.PROBLEM))
+    problems = list(pending.filter(kind=Kind.PROBLEM))
     if newest:
-        by_key = group_by(problems, lambda change: change.key)
-        update_incidents(jobs, {key: [item.at for item in own if item.at] for key, own in by_key.items()}, newest)
+        by_problem = group_by(problems, lambda change: change.key)
+        times = {problem: [change.at for change in group if change.at] for problem, group in by_problem.items()}
+        update_incidents(jobs, times, newest)
     _delete(problems)
     request_cached_lists(repository)
 
 
 def _judge(jobs: JobFactsCache, changes: list[Change], newest: datetime | None) -> None:
+    """Update the rollups, fleet findings and verdicts for the changed jobs, then delete their `Change` rows."""
     repository = jobs.repository
     ingested = jobs.of(_job_ids(changes, Kind.JOB, Kind.REBUILD))
     update_rollups(repository, [job.id for job in ingested])
@@ -109,9 +114,9 @@ def _judge(jobs: JobFactsCache, changes: list[Change], newest: datetime | None) 
 
 
 def _mark_everything(repository: Repository) -> None:
-    """Oldest first, since a round takes the latest changes."""
+    """Mark every job and incident that has not been pruned. The oldest go first, since a round takes the latest."""
     since = pruned_until(repository)
-    jobs = Job.objects.filter(repository=repository, status=COMPLETED, created_at__gt=since).order_by("created_at")
+    jobs = Job.objects.filter(repository=repository, created_at__gt=since).finished().order_by("created_at")
     for batch in batches(jobs.values_list("id", flat=True)):
         Change.objects.bulk_create(Change(repository=repository, kind=Kind.REBUILD, key=str(key)) for key in batch)
     incidents = Incident.objects.filter(repository=repository, withdrawn=False, last_seen__gt=since)
@@ -122,6 +127,7 @@ def _mark_everything(repository: Repository) -> None:
 
 
 def _job_ids(changes: Sequence[Change], *kinds: Kind) -> set[int]:
+    """Return the ids of the jobs that changes of these kinds name."""
     return {int(change.key) for change in changes if change.kind in kinds}
 
 

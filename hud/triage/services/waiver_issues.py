@@ -1,4 +1,4 @@
-"""Keeps the waivers that GitHub issues give."""
+"""Stores the waivers that GitHub issues give."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -23,15 +23,19 @@ CONTENT_FIELDS = ("disables", "job_name", "test", "platforms", "reason", "owner"
 
 
 def read_issues(work: Work) -> None:
-    """The first time it reads the issues that can matter; after that, only those that changed."""
+    """Read a repository's issues and store their waivers: first all that can matter, later only those that changed."""
     repository = work.repository
     expire_waivers(repository)
     github = github_for(repository)
-    place = Bookmark.objects.filter(repository=repository, name=CURSOR_NAME).values_list("place", flat=True).first()
-    since, latest = map(datetime.fromisoformat, place) if place else (None, repository.since)
-    first_time = since is None or repository.since < since
+    cursor = Bookmark.objects.filter(repository=repository, name=CURSOR_NAME).values_list("place", flat=True).first()
+    if cursor:
+        since, latest = map(datetime.fromisoformat, cursor)
+        first_time = repository.since < since  # The repository's history now starts earlier.
+    else:
+        latest = repository.since
+        first_time = True
     try:
-        latest = _store_pages(repository, changed_issues(github, latest, briefly=not place)) or latest
+        latest = _store_pages(repository, changed_issues(github, latest, briefly=not cursor)) or latest
         if first_time:
             _store_pages(repository, issues_open_since(github, repository.since))
     except SourceError as error:
@@ -42,12 +46,12 @@ def read_issues(work: Work) -> None:
         return
     record_notices(repository, github.unread)
     reached = [repository.since.isoformat(), latest.isoformat()]
-    if reached != place:
+    if reached != cursor:
         Bookmark.objects.update_or_create(repository=repository, name=CURSOR_NAME, defaults={"place": reached})
 
 
 def _store_pages(repository: Repository, pages: Iterable[Sequence[IssueRecord]]) -> datetime | None:
-    """Returns the time of the latest change among them."""
+    """Store the issues' waivers, and return the time of the latest change among them."""
     times = []
     for page in pages:
         store_issues(repository, page)
@@ -57,7 +61,7 @@ def _store_pages(repository: Repository, pages: Iterable[Sequence[IssueRecord]])
 
 @transaction.atomic
 def store_issues(repository: Repository, issues: Sequence[IssueRecord]) -> None:
-    """An issue that was renamed, or lost its label, loses its waivers."""
+    """Bring the waivers of these issues up to date. One that was renamed, or lost its label, loses its waivers."""
     stored = Waiver.objects.filter(repository=repository, issue__in=[issue.number for issue in issues])
     known = group_by(stored.order_by("id"), lambda waiver: waiver.issue)
     dropped: list[Waiver] = []
@@ -86,4 +90,5 @@ def store_issues(repository: Repository, issues: Sequence[IssueRecord]) -> None:
 
 
 def _content(waivers: Iterable[Waiver]) -> list[list[object]]:
+    """Return the waivers' content in a form that can be compared."""
     return [[getattr(waiver, name) for name in CONTENT_FIELDS] for waiver in waivers]

@@ -32,8 +32,13 @@ def add_waiver(
     reason: str,
     actor: str,
 ) -> Waiver:
-    """Covers one test, or the jobs that a `Lane.name` or its leading parts name. No `gpus` means all."""
-    job_name, test, now = job_name.strip(), test.strip(), timezone.now()
+    """Create a waiver for one test, or for the jobs that a `Lane.name` or its leading parts name.
+
+    No `gpus` means all.
+    """
+    job_name = job_name.strip()
+    test = test.strip()
+    now = timezone.now()
     if bool(job_name) == bool(test):
         raise ValueError("Name either a job or a test.")
     if not now < expires_at <= now + MAX_WAIVER_DURATION:
@@ -61,7 +66,7 @@ def add_waiver(
 
 @transaction.atomic
 def end_waiver(waiver: Waiver, actor: str) -> None:
-    """Jobs that ran while it was open stay covered."""
+    """End a local waiver. Jobs that ran while it was open stay covered."""
     if waiver.issue:
         raise ValueError(f"This waiver comes from issue #{waiver.issue}. Close the issue to end it.")
     if not Waiver.objects.filter(pk=waiver.pk, closed_at=None).update(closed_at=timezone.now()):
@@ -72,6 +77,7 @@ def end_waiver(waiver: Waiver, actor: str) -> None:
 
 
 def expire_waivers(repository: Repository) -> None:
+    """Close the waivers whose time is up, and mark their jobs for triage."""
     due = Waiver.objects.filter(repository=repository, closed_at=None, expires_at__lte=timezone.now())
     expired = list(due)
     if expired:
@@ -81,17 +87,25 @@ def expire_waivers(repository: Repository) -> None:
 
 
 def waivers_changed(repository: Repository, waivers: Collection[Waiver]) -> None:
-    """Has the failed jobs that they cover, or covered, judged again."""
+    """Mark for triage the failed jobs that these waivers cover, or covered."""
     job_names = {waiver.job_name for waiver in waivers if waiver.job_name}
-    named = {waiver.test for waiver in waivers if waiver.test}
+    test_names = {waiver.test for waiver in waivers if waiver.test}
     jobs: set[int] = set()
     if job_names:
-        lanes = [key for key, lane in lane_names(repository).items() if any(matches_lane(n, lane) for n in job_names)]
+        lanes = [
+            lane_id
+            for lane_id, lane in lane_names(repository).items()
+            if any(matches_lane(name, lane) for name in job_names)
+        ]
         jobs.update(Job.objects.filter(lane__in=lanes, failed=True).values_list("id", flat=True))
-    if named:
+    if test_names:
         failures = Failure.objects.filter(repository=repository).exclude(test=None).order_by()
-        ends = {name.rpartition("::")[2] for name in named}
-        every = (test for test in failures.values_list("test", flat=True).distinct() if test)
-        tests = [t for t in every if t.rpartition("::")[2] in ends and any(matches_test(name, t) for name in named)]
+        short_names = {name.rpartition("::")[2] for name in test_names}
+        failed_tests = (test for test in failures.values_list("test", flat=True).distinct() if test)
+        tests = [
+            test
+            for test in failed_tests
+            if test.rpartition("::")[2] in short_names and any(matches_test(name, test) for name in test_names)
+        ]
         jobs.update(failures.filter(test__in=tests, recovered=False).values_list("job_id", flat=True))
     mark_for_triage(repository, Change.Kind.VERDICT, sorted(jobs))
