@@ -20,18 +20,25 @@ router = Router(tags=["utilization"])
 
 
 class UtilizationFilter(SelectionFilter):
+    """The usual filters, and a pool or a lane."""
+
     pool: str = ""
     lane_id: int | None = Field(None, ge=1, lt=2**63)
 
     def selection(self, repository: Repository) -> Selection:
+        """Return the jobs that the filters select."""
         return replace(super().selection(repository), pool=self.pool, lanes=[self.lane_id] if self.lane_id else [])
 
 
 class Grouping(UtilizationFilter):
+    """The filters, and what to group GPU time by."""
+
     by: Literal["lane", "pool", "gpu", "day"] = "lane"
 
 
 class GpuTimeItem(Schema):
+    """Where the GPU-hours of one lane, pool, GPU family or day went."""
+
     name: str | None
     lane_id: int | None
     jobs: int
@@ -54,6 +61,8 @@ class GpuTimeItem(Schema):
 
 
 class UnusedItem(Schema):
+    """A job that held GPUs which it never used."""
+
     job: int
     name: str
     lane: str
@@ -65,12 +74,16 @@ class UnusedItem(Schema):
 
 
 class FileItem(Schema):
+    """A test file, and when it ran."""
+
     name: str
     start: datetime
     end: datetime
 
 
 class JobUsage(Schema):
+    """A job's downsampled usage log."""
+
     state: str
     node: str | None
     gpu_uuids: list[str | None]
@@ -82,7 +95,7 @@ class JobUsage(Schema):
 
 @router.get("/{owner}/{repo}/utilization", response=Page[GpuTimeItem], operation_id="hud_api_utilization_list_gpu_time")
 def list_gpu_time(request: HttpRequest, owner: str, repo: str, query: Query[Grouping]) -> object:
-    """Where GPU-hours went. What no monitor measured is null."""
+    """List where GPU-hours went. What no monitor measured is null."""
     rows = utilization_rows(query.selection(get_repository_or_404(request, owner, repo)), query.by)
     return paginate(rows, query, lambda row: {**row.figures(), "lane_id": row.lane_id})
 
@@ -91,21 +104,20 @@ def list_gpu_time(request: HttpRequest, owner: str, repo: str, query: Query[Grou
     "/{owner}/{repo}/utilization/unused", response=Page[UnusedItem], operation_id="hud_api_utilization_list_unused"
 )
 def list_unused(request: HttpRequest, owner: str, repo: str, query: Query[UtilizationFilter]) -> object:
-    """Jobs that held GPUs which they never used, the most wasteful first."""
-    return paginate(
-        jobs_with_unused_gpus(query.selection(get_repository_or_404(request, owner, repo))), query, unused_gpu_metrics
-    )
+    """List the jobs that held GPUs which they never used, the most wasteful first."""
+    selection = query.selection(get_repository_or_404(request, owner, repo))
+    return paginate(jobs_with_unused_gpus(selection), query, unused_gpu_metrics)
 
 
 @router.get(
     "/{owner}/{repo}/utilization/jobs/{job_id}", response=JobUsage, operation_id="hud_api_utilization_get_job_usage"
 )
 def get_job_usage(request: HttpRequest, owner: str, repo: str, job_id: int) -> object:
-    """A job's usage log in percent, in at most 600 even steps that keep its peaks. A hole is null."""
-    row = UsageLog.objects.filter(job__repository=get_repository_or_404(request, owner, repo), job__pk=job_id).first()
-    if row is None:
+    """Return a job's usage log in percent, in at most 600 even steps that keep its peaks. A gap is null."""
+    log = UsageLog.objects.filter(job__repository=get_repository_or_404(request, owner, repo), job__pk=job_id).first()
+    if log is None:
         raise HttpError(404, f"Job {job_id} is not stored, or was not monitored.")
-    usage = read_usage(row)
+    usage = read_usage(log)
     times, series = downsample_usage(usage)
     return {
         "state": usage.state,

@@ -8,7 +8,10 @@ from hud.core.models.repositories import Repository
 
 
 class GpuSums(models.Model):
-    """Times are GPU-seconds. The fields from `jobs` on are those of `hud.usage.analysis.gpu_time.GpuTime`."""
+    """The columns that the GPU time rollups share.
+
+    Times are GPU-seconds. The fields from `jobs` on are those of `hud.usage.analysis.gpu_time.GpuTime`.
+    """
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     day = models.DateField()
@@ -39,6 +42,8 @@ class GpuSums(models.Model):
 
 
 class JobGpuTime(GpuSums):
+    """The GPU time of one finished job."""
+
     job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="gpu_time")
     created_at = models.DateTimeField()
     gpus = models.IntegerField()
@@ -52,13 +57,15 @@ class JobGpuTime(GpuSums):
 
 
 class DayGpuTime(GpuSums):
-    """The sum of the jobs that were created on one UTC day."""
+    """The GPU time of the jobs created on one UTC day, for one lane, pool, GPU family and branch."""
 
     class Meta:
         indexes = [models.Index(fields=["repository", "day"])]
 
 
 class UsageEvidence(models.Model):
+    """The clues that a job's usage log gives about its failures."""
+
     usage = models.OneToOneField(UsageLog, models.CASCADE, primary_key=True, related_name="evidence")
     clues = models.JSONField()
-    """By the failure's test, or else its digest: a `hud.usage.analysis.evidence.UsageClue`."""
+    """By the failure's test, or else its digest: a `hud.ci.analysis.clues.UsageClue`."""

@@ -1,4 +1,4 @@
-"""This feature's pages in the navigation."""
+"""Navigation entries for the utilization page."""
 
 from hud.core.navigation import Contents, NavigationEntry, Section
 from hud.usage.models import DayGpuTime

@@ -1,4 +1,4 @@
-"""Where GPU-hours went, for any selection of jobs. Pages, the API and the weekly report share it."""
+"""Reads where GPU-hours went, for any selection of jobs. Pages, the API and the weekly report share it."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,51 +16,66 @@ from hud.usage.models import DayGpuTime, JobGpuTime
 
 TOTALS = {f"total_{name}": Sum(name) for name in GPU_TIME_FIELDS}
 METRIC_COLUMNS = (
-    *("jobs", "gpu_hours", *(f"{purpose}_hours" for purpose in PURPOSES)),
-    *("measured_hours", "activity", "idle_hours", "unused_hours", "jobs_with_unused_gpus"),
-    *("monitored_jobs", "no_gpu_data_jobs", "monitor_failed_jobs", "not_monitored_jobs", "skipped_jobs"),
+    "jobs",
+    "gpu_hours",
+    *(f"{purpose}_hours" for purpose in PURPOSES),
+    "measured_hours",
+    "activity",
+    "idle_hours",
+    "unused_hours",
+    "jobs_with_unused_gpus",
+    "monitored_jobs",
+    "no_gpu_data_jobs",
+    "monitor_failed_jobs",
+    "not_monitored_jobs",
+    "skipped_jobs",
 )
 UNUSED_GPU_COLUMNS = ("job", "name", "lane", "pool", "created_at", "gpus", "unused_gpus", "unused_hours")
 
 
 def total_gpu_time(selection: Selection) -> GpuTime:
-    """Of finished jobs. See `hours`, `hours_by_purpose` and `idle_hours`."""
+    """Return the GPU time of all the selected jobs that have finished."""
     return gpu_time_by(selection, "repository").get(selection.repository.pk, GpuTime())
 
 
 def gpu_time_by(selection: Selection, field: str) -> dict[Any, GpuTime]:
-    """By `lane`, `pool`, `gpu` or `day`."""
-    sums: defaultdict[Any, GpuTime] = defaultdict(GpuTime)
-    for rows in _sources(selection):
+    """Return the selected jobs' GPU time for each `lane`, `pool`, `gpu` or `day`."""
+    times: defaultdict[Any, GpuTime] = defaultdict(GpuTime)
+    for rows in _rollup_querysets(selection):
         for key, *totals in rows.values(field).annotate(**TOTALS).values_list(field, *TOTALS):
-            sums[key] += GpuTime(*map(int, totals))
-    return dict(sums)
+            times[key] += GpuTime(*map(int, totals))
+    return dict(times)
 
 
 def job_gpu_times(selection: Selection) -> QuerySet[JobGpuTime]:
-    of_job = {"job__host": selection.host, "job__pull": selection.pull}
+    """Return the stored GPU time of each selected job."""
+    job_filters = {"job__host": selection.host, "job__pull": selection.pull}
     return JobGpuTime.objects.filter(
-        _chosen(selection),
+        _rollup_filter(selection),
         created_at__gte=selection.since,
         created_at__lt=selection.until,
-        **{name: value for name, value in of_job.items() if value},
+        **{name: value for name, value in job_filters.items() if value},
     )
 
 
-def _sources(selection: Selection) -> Iterator[QuerySet[Any]]:
-    """The whole days come summed already, so only the hours at either end are read job by job."""
+def _rollup_querysets(selection: Selection) -> Iterator[QuerySet[Any]]:
+    """Yield the querysets that together cover the selection.
+
+    Whole days come from the daily rollups, so only the hours at either end are read job by job.
+    """
     first = start_of_day(selection.since.astimezone(UTC) - timedelta(microseconds=1)) + DAY
     end = start_of_day(selection.until.astimezone(UTC))
     jobs = job_gpu_times(selection)
     if selection.host or selection.pull or first >= end:
         yield jobs
     else:
-        yield DayGpuTime.objects.filter(_chosen(selection), day__gte=first.date(), day__lt=end.date())
+        yield DayGpuTime.objects.filter(_rollup_filter(selection), day__gte=first.date(), day__lt=end.date())
         yield jobs.filter(created_at__lt=first)
         yield jobs.filter(created_at__gte=end)
 
 
-def _chosen(selection: Selection) -> Q:
+def _rollup_filter(selection: Selection) -> Q:
+    """Return the selection's filters that apply to the rollups of both jobs and days."""
     wanted = {
         "gpu": selection.gpu,
         "branch": selection.branch,
@@ -74,35 +89,43 @@ def _chosen(selection: Selection) -> Q:
 
 @dataclass(frozen=True)
 class UtilizationRow:
+    """The GPU time of one lane, pool, GPU family or day."""
+
     name: str | None
     """None for jobs with no pool or no known family."""
     time: GpuTime
     lane_id: int | None = None
 
     def figures(self) -> dict[str, object]:
+        """Return the name and the rounded `METRIC_COLUMNS`, as the API and CSV files have them."""
         hours = {f"{purpose}_hours": getattr(self.time, purpose) / 3600 for purpose in PURPOSES}
         hours["gpu_hours"] = self.time.hours
-        values = {name: hours[name] if name in hours else getattr(self.time, name) for name in METRIC_COLUMNS}
-        return {"name": self.name, **{name: value and round(value, 4) for name, value in values.items()}}
+        metrics: dict[str, object] = {"name": self.name}
+        for name in METRIC_COLUMNS:
+            value = hours[name] if name in hours else getattr(self.time, name)
+            metrics[name] = None if value is None else round(value, 4)
+        return metrics
 
 
 def utilization_rows(selection: Selection, by: str) -> list[UtilizationRow]:
-    """By `lane`, `pool` or `gpu`, the most GPU-hours first, or by `day`, the earliest first."""
-    sums = gpu_time_by(selection, by)
+    """Return a row for each `lane`, `pool` or `gpu`, the most GPU-hours first, or for each `day`, in order."""
+    times = gpu_time_by(selection, by)
     if by == "day":
-        return [UtilizationRow(day.isoformat(), sums[day]) for day in sorted(sums)]
+        return [UtilizationRow(day.isoformat(), times[day]) for day in sorted(times)]
     if by == "lane":
-        rows = [UtilizationRow(lane.name, sums[key], key) for key, lane in Lane.objects.in_bulk(sums).items()]
+        rows = [UtilizationRow(lane.name, times[key], key) for key, lane in Lane.objects.in_bulk(times).items()]
     else:
-        rows = [UtilizationRow(name, time) for name, time in sums.items()]
+        rows = [UtilizationRow(name, time) for name, time in times.items()]
     return sorted(rows, key=lambda row: (-row.time.held, row.name or ""))
 
 
 def jobs_with_unused_gpus(selection: Selection) -> QuerySet[JobGpuTime]:
+    """Return the selected jobs that never used some of their GPUs, the most wasteful first."""
     rows = job_gpu_times(selection).filter(unused__gt=0).order_by("-unused", "job_id")
     return rows.select_related("job", "lane").defer("job__step_rows")
 
 
 def unused_gpu_metrics(row: JobGpuTime) -> dict[str, object]:
+    """Return a job's `UNUSED_GPU_COLUMNS`, as the API and CSV files have them."""
     values = (row.job_id, row.job.name, row.lane.name, row.pool, row.created_at, row.gpus, row.unused_gpus)
     return dict(zip(UNUSED_GPU_COLUMNS, (*values, round(row.unused / 3600, 4)), strict=True))

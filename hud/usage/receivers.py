@@ -11,4 +11,5 @@ from hud.usage.services.rollups import update_gpu_time
 
 @receiver(signals.jobs_judged)
 def on_jobs_judged(repository: Repository, job_ids: Collection[int], **_: object) -> None:
+    """Update the GPU time of jobs that have new verdicts."""
     update_gpu_time(repository, job_ids)

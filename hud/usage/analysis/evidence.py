@@ -1,4 +1,4 @@
-"""What a usage log says about a failure: a flat line before a timeout, or full VRAM before a crash."""
+"""Finds clues to a failure in a usage log: a flat line before a timeout, or full VRAM before a crash."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -31,19 +31,25 @@ CRASH_WORDS = re.compile(
 
 @dataclass(frozen=True)
 class Symptom:
+    """How a failure showed itself, which decides what clue to look for."""
+
     stall: str | None
     """`timeout` or `hang`."""
     is_crash: bool
 
     @classmethod
     def of(cls, kind: str, words: str) -> Self:
-        is_timeout = kind in TIMEOUT_KINDS or bool(TIMEOUT_WORDS.search(words))
-        stall = "timeout" if is_timeout else "hang" if HANG_WORDS.search(words) else None
-        return cls(stall, kind in CRASH_KINDS or bool(CRASH_WORDS.search(words)))
+        """Read the symptom from a failure's kind and its error text."""
+        stall = None
+        if kind in TIMEOUT_KINDS or TIMEOUT_WORDS.search(words):
+            stall = "timeout"
+        elif HANG_WORDS.search(words):
+            stall = "hang"
+        return cls(stall, is_crash=kind in CRASH_KINDS or bool(CRASH_WORDS.search(words)))
 
 
 def failure_interval(usage: Usage, test: str | None, job_stopped: float) -> tuple[float, float]:
-    """When the failure happened: while its test file last ran, or else as the failed step ended."""
+    """Return when a failure happened: the last run of its test file, or else the time when the job stopped."""
     file = (test or "").partition("::")[0]
     runs = [segment for segment in usage.segments if segment.file == file]
     return (runs[-1].start, runs[-1].end) if runs else (job_stopped, job_stopped)
@@ -52,38 +58,44 @@ def failure_interval(usage: Usage, test: str | None, job_stopped: float) -> tupl
 def find_usage_clue(
     usage: Usage, gpus: Mapping[int, GpuUsage], symptom: Symptom, stretch: tuple[float, float]
 ) -> UsageClue | None:
+    """Look for full VRAM before a crash, or a flat line before a stall. `stretch` is the failure's interval."""
     if not usage.times:
         return None
-    start = stretch[0] - (NEAR_SECONDS if stretch[0] == stretch[1] else 0)
-    end = stretch[1]
-    if symptom.is_crash and (clue := _full_vram(usage, gpus, start, end)):
-        return clue
+    start, end = stretch
+    if start == end:
+        start -= NEAR_SECONDS
+    if symptom.is_crash:
+        clue = _full_vram(usage, gpus, start, end)
+        if clue:
+            return clue
     return _flat_line(usage, gpus, start, end, symptom.stall) if symptom.stall else None
 
 
 def _full_vram(usage: Usage, gpus: Mapping[int, GpuUsage], start: float, end: float) -> UsageClue | None:
+    """Describe the last period of full VRAM on any GPU between `start` and `end`, if there is one."""
     seconds = covered_seconds(usage.times)
     end = end + sampling_interval(usage.times)
     near = [index for index, time in enumerate(usage.times) if start <= time <= end]
-    full = [(index, gpu.vram[index] or 0, key) for key, gpu in gpus.items() for index in near]
-    full = [item for item in full if item[1] >= FULL_VRAM_PERCENT]
+    readings = [(index, gpu.vram[index] or 0, number) for number, gpu in gpus.items() for index in near]
+    full = [(index, percent, number) for index, percent, number in readings if percent >= FULL_VRAM_PERCENT]
     if not full:
         return None
-    last, _, key = max(full)
+    last, _, number = max(full)
     first = last
-    vram = gpus[key].vram
+    vram = gpus[number].vram
     while first and (vram[first - 1] or 0) >= FULL_VRAM_PERCENT:
         first -= 1
     peak = peak_value(vram[first : last + 1])
     length = duration_text(sum(seconds[first : last + 1]))
     text = (
-        f"GPU {key}'s memory was full before the crash: "
+        f"GPU {number}'s memory was full before the crash: "
         f"{FULL_VRAM_PERCENT:.0f}% or more for {length}, up to {peak:.0f}%."
     )
     return UsageClue("full_vram", text, usage.times[first] - seconds[first], usage.times[last])
 
 
 def _flat_line(usage: Usage, gpus: Mapping[int, GpuUsage], start: float, end: float, stall: str) -> UsageClue | None:
+    """Describe the last long period of unchanging activity that reaches into `start` to `end`, if there is one."""
     measured = [gpu for gpu in gpus.values() if peak_value(gpu.util) is not None]
     # The CPU is the whole machine's, which other jobs may share, so it only stands in for missing GPUs.
     lines = [(gpu.util, gpu.util_peak) for gpu in measured] or [(usage.cpu, usage.cpu)]
@@ -96,7 +108,7 @@ def _flat_line(usage: Usage, gpus: Mapping[int, GpuUsage], start: float, end: fl
         length = sum(seconds[first : last + 1])
         if length >= FLAT_SECONDS:
             levels = [peak_value(means[first : last + 1]) or 0 for means, _ in lines]
-            subject = "The CPU" if not measured else "The GPU" if len(measured) == 1 else "Every GPU"
+            subject = {0: "The CPU", 1: "The GPU"}.get(len(measured), "Every GPU")
             level = "was idle" if max(levels) < IDLE_BELOW_PERCENT else _flat_at(levels)
             text = f"{subject} {level} for {duration_text(length)} before the {stall}."
             return UsageClue("flat_line", text, times[first] - seconds[first], times[last])
@@ -104,7 +116,10 @@ def _flat_line(usage: Usage, gpus: Mapping[int, GpuUsage], start: float, end: fl
 
 
 def _level_runs(lines: Sequence[tuple[Series, Series]], count: int) -> Iterator[tuple[int, int]]:
-    """The first and last index of each stretch in which every line stays level, the latest first."""
+    """Yield the first and last index of each period in which every line stays level, the latest first.
+
+    A line is a series of means with its series of peaks. Only their first `count` readings are used.
+    """
     last = count - 1
     while last >= 0:
         first = 0
@@ -125,5 +140,6 @@ def _level_runs(lines: Sequence[tuple[Series, Series]], count: int) -> Iterator[
 
 
 def _flat_at(levels: Sequence[float]) -> str:
+    """Put the levels of flat lines into words: "stayed flat at 100%"."""
     *others, last = dict.fromkeys(f"{level:.0f}%" for level in levels)
     return f"stayed flat, at {', '.join(others)} or {last}," if others else f"stayed flat at {last}"

@@ -1,4 +1,4 @@
-"""Where each day's GPU-hours went."""
+"""The chart of where each day's GPU-hours went."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -13,10 +13,11 @@ STYLES = {
     "infra": ("--info", "x"),
     "cancelled": ("--trunk", "."),
 }
-"""Each has a pattern or a place of its own, so that colour never stands alone."""
+"""Each purpose's colour and pattern. The pattern or the position in the bar means that colour never stands alone."""
 
 
 def gpu_time_figure(days: Mapping[date, GpuTime]) -> Figure:
+    """Draw a bar of GPU-hours for each day, stacked by purpose."""
     ordered = sorted(days)
     traces = [
         {

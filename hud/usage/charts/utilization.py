@@ -1,4 +1,4 @@
-"""A job's use of each GPU, the CPU and memory over time, under the test files that ran and the failures."""
+"""The chart of a job's use of each GPU, the CPU and memory over time, under its test files and failures."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -24,6 +24,8 @@ Trace = dict[str, Any]
 
 @dataclass(frozen=True)
 class FailureMark:
+    """A failure to mark on the chart. `at` is a Unix time."""
+
     name: str
     at: float
     file: str
@@ -31,63 +33,73 @@ class FailureMark:
 
 
 def utilization_figure(usage: Usage, failures: Sequence[FailureMark] = ()) -> Figure:
-    steps = time_buckets(usage.times, min(MAX_BUCKETS, MAX_POINTS // (3 * len(usage.gpus) + 2)))
+    """Draw a row for each GPU and one for the machine, with the test files and failures on top."""
+    buckets = time_buckets(usage.times, min(MAX_BUCKETS, MAX_POINTS // (3 * len(usage.gpus) + 2)))
     rows: list[tuple[str, list[Trace]]] = [
         (
             f"GPU {number}",
             [
-                *_area("GPU activity", steps.means(gpu.util), "--link"),
-                *_line("Its peak", steps.peaks(gpu.util_peak), "--link", width=0.6),
-                *_line("VRAM", steps.peaks(gpu.vram), "--warn", dash="dash"),
+                *_area("GPU activity", buckets.means(gpu.util), "--link"),
+                *_line("Its peak", buckets.peaks(gpu.util_peak), "--link", width=0.6),
+                *_line("VRAM", buckets.peaks(gpu.vram), "--warn", dash="dash"),
             ],
         )
         for number, gpu in enumerate(usage.gpus)
     ]
     machine = [
-        *_line("CPU", steps.peaks(usage.cpu), "--good"),
-        *_line("Memory", steps.peaks(usage.memory), "--trunk", dash="dot"),
+        *_line("CPU", buckets.peaks(usage.cpu), "--good"),
+        *_line("Memory", buckets.peaks(usage.memory), "--trunk", dash="dot"),
     ]
-    rows += [("Machine", machine)] if machine else []
-    traces, axes = _stacked(rows, steps)
+    if machine:
+        rows.append(("Machine", machine))
+    traces, axes = _stack_rows(rows, buckets)
     pixels = [ROW_PIXELS] * len(rows)
     if usage.segments or failures:
-        bars, tracks = _files(usage, {failure.file for failure in failures})
+        bars, tracks = _file_bars(usage, {failure.file for failure in failures})
         on_top = {"yaxis": f"y{len(rows) + 1}"}
-        traces += [trace | on_top for trace in (*bars, *_crosses(failures))]
+        traces += [trace | on_top for trace in (*bars, *_failure_crosses(failures))]
         axes.append({"visible": False, "range": [-1.7 if failures else -0.5, tracks - 0.5], "fixedrange": True})
         pixels.append(TRACK_PIXELS * (tracks + bool(failures)))
-    return {"data": traces, "layout": _layout(axes, pixels, len(rows)) | {"shapes": _shapes(failures)}}
+    return {"data": traces, "layout": _layout(axes, pixels, len(rows)) | {"shapes": _failure_shapes(failures)}}
 
 
-def _moment(epoch: float) -> str:
+def _timestamp_text(epoch: float) -> str:
     return f"{datetime.fromtimestamp(max(epoch, 0), UTC):%Y-%m-%d %H:%M:%S}"
 
 
 def _area(name: str, values: Series, colour: str) -> list[Trace]:
-    """Of bars, since Plotly fills the area under a line across its holes."""
+    """Return a filled trace, or none for a series that was not measured.
+
+    It is made of bars, since Plotly fills the area under a line across its gaps.
+    """
     marker = {"color": colour, "line": {"width": 0}}
     trace = {"name": name, "y": values, "type": "bar", "opacity": 0.45, "marker": marker}
     return [] if peak_value(values) is None else [trace]
 
 
 def _line(name: str, values: Series, colour: str, width: float = 1.4, dash: str = "solid") -> list[Trace]:
-    """Nothing for a series that was not measured."""
+    """Return a line trace, or none for a series that was not measured."""
     style = {"color": colour, "width": width, "dash": dash, "shape": "hvh"}
     mode = "lines" if len(values) > 1 else "markers"
     return [] if peak_value(values) is None else [{"name": name, "y": values, "mode": mode, "line": style}]
 
 
-def _stacked(rows: Sequence[tuple[str, list[Trace]]], steps: TimeBuckets) -> tuple[list[Trace], list[dict[str, Any]]]:
-    """Even steps need no list of times, which would be most of the figure's size."""
-    times = {"x0": _moment(steps.start + steps.seconds / 2), "dx": steps.seconds * 1000}
+def _stack_rows(
+    rows: Sequence[tuple[str, list[Trace]]], buckets: TimeBuckets
+) -> tuple[list[Trace], list[dict[str, Any]]]:
+    """Give each row of traces its own y axis, and return all the traces and the axes.
+
+    Even buckets need no list of times, which would be most of the figure's size.
+    """
+    times = {"x0": _timestamp_text(buckets.start + buckets.seconds / 2), "dx": buckets.seconds * 1000}
     traces: list[Trace] = []
     axes = []
-    named = set()
+    in_legend = set()
     for number, (title, lines) in enumerate(rows, 1):
         for line in lines:
-            legend = {"legendgroup": line["name"], "showlegend": line["name"] not in named}
+            legend = {"legendgroup": line["name"], "showlegend": line["name"] not in in_legend}
             traces.append(line | times | legend | {"yaxis": f"y{number}", "hovertemplate": "%{y}"})
-            named.add(line["name"])
+            in_legend.add(line["name"])
         top = max([100, *(peak_value(line["y"]) or 0 for line in lines)])
         axes.append(
             {
@@ -104,48 +116,54 @@ def _stacked(rows: Sequence[tuple[str, list[Trace]]], steps: TimeBuckets) -> tup
     return traces, axes
 
 
-def _files(usage: Usage, failed: Collection[str]) -> tuple[list[Trace], int]:
-    """Files that ran side by side get a track each. Of too many, the failed and the longest are shown."""
+def _file_bars(usage: Usage, failed: Collection[str]) -> tuple[list[Trace], int]:
+    """Return the traces of the test files' bars, and the number of tracks that they take.
+
+    Files that ran side by side get a track each. Of too many, the failed and the longest are shown.
+    """
 
     def importance(segment: Segment) -> tuple[bool, float]:
         return segment.file in failed, segment.end - segment.start
 
     shown = sorted(sorted(usage.segments, key=importance)[-MAX_SEGMENTS:], key=lambda segment: segment.start)
     free_at: list[float] = []
-    placed = []
+    on_tracks = []
     for segment in shown:
         track = next((index for index, end in enumerate(free_at) if end <= segment.start), len(free_at)) % MAX_TRACKS
         free_at[track : track + 1] = [segment.end]
-        placed.append((segment, track))
+        on_tracks.append((segment, track))
     lead = sampling_interval(usage.times) or 1
-    bars = [
-        {
-            "type": "bar",
-            "orientation": "h",
-            "name": name,
-            "base": [_moment(segment.start - lead) for segment, _ in own],
-            "x": [round(1000 * (segment.end - segment.start + lead)) for segment, _ in own],
-            "y": [track for _, track in own],
-            "width": 0.85,
-            "text": [escape_label(segment.name[-MAX_LABEL_LENGTH:]) for segment, _ in own],
-            "textposition": "inside",
-            "insidetextanchor": "start",
-            "textangle": 0,
-            "textfont": {"size": 11, "color": "--on-solid" if is_failed else "--text"},
-            "hoverinfo": "text",
-            "marker": {"color": colour, "line": {"color": "--page", "width": 1}},
-        }
-        for name, colour, is_failed in (("Test file", "--faint", False), ("File with a failure", "--bad", True))
-        if (own := [item for item in placed if (item[0].file in failed) == is_failed])
-    ]
+    bars = []
+    for name, colour, is_failed in (("Test file", "--faint", False), ("File with a failure", "--bad", True)):
+        files = [(segment, track) for segment, track in on_tracks if (segment.file in failed) == is_failed]
+        if not files:
+            continue
+        bars.append(
+            {
+                "type": "bar",
+                "orientation": "h",
+                "name": name,
+                "base": [_timestamp_text(segment.start - lead) for segment, _ in files],
+                "x": [round(1000 * (segment.end - segment.start + lead)) for segment, _ in files],
+                "y": [track for _, track in files],
+                "width": 0.85,
+                "text": [escape_label(segment.name[-MAX_LABEL_LENGTH:]) for segment, _ in files],
+                "textposition": "inside",
+                "insidetextanchor": "start",
+                "textangle": 0,
+                "textfont": {"size": 11, "color": "--on-solid" if is_failed else "--text"},
+                "hoverinfo": "text",
+                "marker": {"color": colour, "line": {"color": "--page", "width": 1}},
+            }
+        )
     return bars, max(len(free_at), 1)
 
 
-def _crosses(failures: Sequence[FailureMark]) -> list[Trace]:
+def _failure_crosses(failures: Sequence[FailureMark]) -> list[Trace]:
     trace = {
         "name": "Failure",
         "mode": "markers",
-        "x": [_moment(failure.at) for failure in failures],
+        "x": [_timestamp_text(failure.at) for failure in failures],
         "y": [-1.1] * len(failures),
         "hovertext": [escape_label(failure.name[:MAX_LABEL_LENGTH]) for failure in failures],
         "hoverinfo": "text",
@@ -155,29 +173,42 @@ def _crosses(failures: Sequence[FailureMark]) -> list[Trace]:
     return [trace] if failures else []
 
 
-def _shapes(failures: Sequence[FailureMark]) -> list[dict[str, Any]]:
-    def across(start: float, end: float, **style: Any) -> dict[str, Any]:
-        return {"x0": _moment(start), "x1": _moment(end), "yref": "paper", "y0": 0, "y1": 1, "layer": "below", **style}
+def _failure_shapes(failures: Sequence[FailureMark]) -> list[dict[str, Any]]:
+    """Return a shaded band for each clue, and a dotted line at each failure."""
 
-    stretches = sorted({(item.clue.start, item.clue.end) for item in failures if item.clue})
+    def across(start: float, end: float, **style: Any) -> dict[str, Any]:
+        return {
+            "x0": _timestamp_text(start),
+            "x1": _timestamp_text(end),
+            "yref": "paper",
+            "y0": 0,
+            "y1": 1,
+            "layer": "below",
+            **style,
+        }
+
+    intervals = sorted({(failure.clue.start, failure.clue.end) for failure in failures if failure.clue})
     dotted = {"color": "--bad", "width": 1, "dash": "dot"}
     return [
-        *(across(*stretch, type="rect", fillcolor="--bad-fill", line={"width": 0}) for stretch in stretches),
-        *(across(at, at, type="line", line=dotted) for at in sorted({item.at for item in failures})),
+        *(across(*interval, type="rect", fillcolor="--bad-fill", line={"width": 0}) for interval in intervals),
+        *(across(at, at, type="line", line=dotted) for at in sorted({failure.at for failure in failures})),
     ]
 
 
 def _layout(axes: Sequence[dict[str, Any]], pixels: Sequence[int], rows: int) -> dict[str, Any]:
-    """The axis after the `rows` of lines is that of the files, and goes on top."""
-    whole = sum(pixels) + GAP_PIXELS * (len(pixels) - 1)
+    """Lay out the y axes one above another, each with its height in `pixels`.
+
+    The axis after the `rows` of lines is that of the files, and goes on top.
+    """
+    height = sum(pixels) + GAP_PIXELS * (len(pixels) - 1)
     layout: dict[str, Any] = {}
-    top = whole
+    top = height
     for index in (*range(rows, len(axes)), *range(rows)):
-        domain = [(top - pixels[index]) / whole, top / whole]
+        domain = [(top - pixels[index]) / height, top / height]
         layout[f"yaxis{index + 1 if index else ''}"] = axes[index] | {"domain": domain}
         top -= pixels[index] + GAP_PIXELS
     return layout | {
-        "height": whole + FRAME_PIXELS,
+        "height": height + FRAME_PIXELS,
         "xaxis": {"type": "date", "anchor": f"y{rows}"},
         "hovermode": "x unified",
         "barmode": "overlay",
@@ -185,5 +216,5 @@ def _layout(axes: Sequence[dict[str, Any]], pixels: Sequence[int], rows: int) ->
         # A file's name is left out where it does not fit.
         "uniformtext": {"mode": "hide", "minsize": 10},
         "showlegend": True,
-        "legend": {"orientation": "h", "traceorder": "normal", "yanchor": "top", "y": -36 / whole},
+        "legend": {"orientation": "h", "traceorder": "normal", "yanchor": "top", "y": -36 / height},
     }

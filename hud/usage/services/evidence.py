@@ -13,22 +13,23 @@ from ingest.records.usage import Usage
 
 
 def update_usage_evidence(job: Job, usage: Usage) -> None:
+    """Store the clues that a failed job's usage log gives, replacing those stored before."""
     if not job.failed:
         return
     gpus = allocated_gpus(usage, job.gpu_count, job.gpu_uuids)
     stopped = job_stop_time(job)
 
-    # A thousand tests of one file can fail alike.
+    # A thousand tests of one file can fail in the same way.
     @cache
-    def clue(symptom: Symptom, stretch: tuple[float, float]) -> UsageClue | None:
-        return find_usage_clue(usage, gpus, symptom, stretch)
+    def find_clue(symptom: Symptom, interval: tuple[float, float]) -> UsageClue | None:
+        return find_usage_clue(usage, gpus, symptom, interval)
 
     clues = {}
     for failure in job.failures.filter(recovered=False).defer("excerpt_text"):
         symptom = Symptom.of(failure.kind, f"{failure.text.replace(failure.test or '', '')} {failure.error}")
-        found = clue(symptom, failure_interval(usage, failure.test, stopped))
-        if found:
-            clues[usage_clue_key(failure)] = asdict(found)
+        clue = find_clue(symptom, failure_interval(usage, failure.test, stopped))
+        if clue:
+            clues[usage_clue_key(failure)] = asdict(clue)
     if clues:
         UsageEvidence(usage_id=job.id, clues=clues).save()
     else:

@@ -1,10 +1,14 @@
-"""Keeps the GPU time of jobs and days. Only a round of triage calls it, so a repository has one writer at a time."""
+"""Updates the GPU time rollups of jobs and days.
+
+Only a round of triage calls it, so a repository has one writer at a time.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from datetime import UTC, date, datetime, time
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from hud.ci.analysis.gpu_use import allocated_gpus, covered_seconds, measure_gpu_use
 from hud.ci.models import Job, UsageLog
@@ -26,7 +30,7 @@ DAY_KEYS = ("lane_id", "pool", "gpu", "branch")
 
 
 def update_gpu_time(repository: Repository, job_ids: Collection[int]) -> None:
-    """For jobs whose facts or verdicts have changed."""
+    """Recompute the GPU time of jobs whose facts or verdicts have changed, and of their days."""
     days: set[date] = set()
     for batch in batches(sorted(job_ids), JOBS_PER_WRITE):
         days |= _update_jobs(repository, batch)
@@ -35,46 +39,54 @@ def update_gpu_time(repository: Repository, job_ids: Collection[int]) -> None:
 
 
 def _update_jobs(repository: Repository, job_ids: Sequence[int]) -> set[date]:
+    """Store the GPU time and usage evidence of these jobs, and return the days on which they were created."""
     finished = Job.objects.filter(repository=repository, status=COMPLETED)
-    # A re-run is judged by the attempt before it, so it changes along with that one.
-    runs = set(Job.objects.filter(id__in=job_ids, run__attempt__gt=1).values_list("run_id", flat=True))
-    tries = finished.filter(run__in=runs).values_list("id", "run_id", "name", "attempt", "judgement__verdict")
-    last_verdicts: dict[int, str | None] = {}
-    latest: dict[tuple[int, str], str | None] = {}
-    for key, run, name, _, verdict in tries.order_by("attempt"):
-        if (run, name) in latest:
-            last_verdicts[key] = latest[run, name]
-        latest[run, name] = verdict
-    ids = {*job_ids, *last_verdicts}
+    # A re-run's purpose depends on the attempt before it, so it changes along with that one.
+    previous_verdicts = _previous_verdicts(finished, job_ids)
+    ids = {*job_ids, *previous_verdicts}
     monitored = set(UsageLog.objects.filter(job_id__in=ids).values_list("job_id", flat=True))
     rows = []
     for job in finished.filter(id__in=ids).select_related("lane", "judgement").defer("step_rows"):
         usage = read_usage(UsageLog.objects.get(job=job)) if job.id in monitored else None
         if usage:
             update_usage_evidence(job, usage)
-        row = _row(job, usage, last_verdicts.get(job.id))
+        row = _job_gpu_time(job, usage, previous_verdicts.get(job.id))
         if row:
             rows.append(row)
     save_changed(JobGpuTime, rows)
-    # Also the days of unchanged rows: an earlier round may have been cut off before it summed them.
+    # Also the days of unchanged rows: an earlier round may have been cut off before it aggregated them.
     return {row.day for row in rows}
 
 
-def _row(job: Job, usage: Usage | None, last_verdict: str | None) -> JobGpuTime | None:
-    gpus = job.gpu_count or len(usage.gpus if usage else ()) or int(bool(job.gpu))
-    backwards = job.started_at and job.completed_at and job.completed_at < job.started_at
-    if not gpus or (job.duration_seconds is None and not backwards):
+def _previous_verdicts(finished: QuerySet[Job], job_ids: Sequence[int]) -> dict[int, str | None]:
+    """Return the verdict of the attempt before each re-run job, by job id, in the runs of these jobs."""
+    run_ids = set(Job.objects.filter(id__in=job_ids, run__attempt__gt=1).values_list("run_id", flat=True))
+    attempts = finished.filter(run__in=run_ids).order_by("attempt")
+    previous: dict[int, str | None] = {}
+    latest: dict[tuple[int, str], str | None] = {}
+    for job_id, run_id, name, verdict in attempts.values_list("id", "run_id", "name", "judgement__verdict"):
+        if (run_id, name) in latest:
+            previous[job_id] = latest[run_id, name]
+        latest[run_id, name] = verdict
+    return previous
+
+
+def _job_gpu_time(job: Job, usage: Usage | None, previous_verdict: str | None) -> JobGpuTime | None:
+    """Build a job's unsaved rollup, or return None if it had no GPU or never ran."""
+    gpus = job.gpu_count or len(usage.gpus if usage else ()) or (1 if job.gpu else 0)
+    ends_before_start = job.started_at and job.completed_at and job.completed_at < job.started_at
+    if not gpus or (job.duration_seconds is None and not ends_before_start):
         return None
     spent = GpuTime(skipped_jobs=1)
     unused = 0
-    if not backwards:
-        holding = _allocation(job, gpus, last_verdict)
-        spent = split_gpu_time(holding)
+    if not ends_before_start:
+        allocation = _allocation(job, gpus, previous_verdict)
+        spent = split_gpu_time(allocation)
         if usage:
             seconds = covered_seconds(usage.times)
             uses = [measure_gpu_use(gpu, seconds) for gpu in allocated_gpus(usage, gpus, job.gpu_uuids).values()]
-            spent = with_usage(spent, holding, usage.state, uses)
-            unused = len(unused_gpus(holding, uses))
+            spent = with_usage(spent, allocation, usage.state, uses)
+            unused = len(unused_gpus(allocation, uses))
     return JobGpuTime(
         job_id=job.id,
         repository_id=job.repository_id,
@@ -90,21 +102,29 @@ def _row(job: Job, usage: Usage | None, last_verdict: str | None) -> JobGpuTime 
     )
 
 
-def _allocation(job: Job, gpus: int, last_verdict: str | None) -> GpuAllocation:
-    seconds = job.duration_seconds or 0
-    judgement = getattr(job, "judgement", None)
-    has_steps = any(phase is not None for phase in (job.setup_seconds, job.pull_seconds, job.test_seconds))
+def _allocation(job: Job, gpus: int, previous_verdict: str | None) -> GpuAllocation:
+    """Gather the facts that decide how a job's GPU time is split."""
+    job_verdict = getattr(job, "judgement", None)
     return GpuAllocation(
         gpus=gpus,
-        seconds=seconds,
-        work_seconds=0 if job.lane.role == JobRole.IMAGE_PULL else (job.test_seconds or 0) if has_steps else seconds,
+        seconds=job.duration_seconds or 0,
+        work_seconds=_work_seconds(job),
         cancelled=job.conclusion == "cancelled" and not job.failed,
-        verdict=judgement and judgement.verdict,
-        verdict_of_last_attempt=last_verdict,
+        verdict=job_verdict.verdict if job_verdict else None,
+        verdict_of_last_attempt=previous_verdict,
     )
 
 
+def _work_seconds(job: Job) -> int:
+    """Return the seconds of a job's useful work. Without timed steps, that is all of the job."""
+    if job.lane.role == JobRole.IMAGE_PULL:
+        return 0
+    has_steps = any(phase is not None for phase in (job.setup_seconds, job.pull_seconds, job.test_seconds))
+    return (job.test_seconds if has_steps else job.duration_seconds) or 0
+
+
 def _update_day_rollup(repository: Repository, day: date) -> None:
+    """Replace a day's rollups with the totals of its jobs' rollups."""
     start = datetime.combine(day, time(), UTC)
     jobs = JobGpuTime.objects.filter(repository=repository, created_at__gte=start, created_at__lt=start + DAY)
     rows = [

@@ -1,6 +1,7 @@
-"""Where GPU-hours went, by lane and pool."""
+"""The utilization page, which shows where GPU-hours went by lane and pool, and its CSV files."""
 
 import re
+from typing import NamedTuple
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
@@ -32,7 +33,16 @@ COLUMNS = {
 UNUSED_COLUMNS = {"created": "created_at", "unused": "unused"}
 
 
-def _selected(request: HttpRequest, repository: Repository) -> tuple[FilterBar, Selection]:
+class PurposeShare(NamedTuple):
+    """The GPU-hours that went to one purpose, and their share of all."""
+
+    label: str
+    hours: float
+    share: float
+
+
+def _selection(request: HttpRequest, repository: Repository) -> tuple[FilterBar, Selection]:
+    """Read the usual filters, and a pool or a lane, from the query string."""
     pool = request.GET.get("pool", "")
     lane = int_parameter(request, "lane")
     return selection_from_request(request, repository, *FILTERS, pool=pool, lanes=[lane] if lane else [])
@@ -40,11 +50,13 @@ def _selected(request: HttpRequest, repository: Repository) -> tuple[FilterBar, 
 
 @repository_page
 def utilization_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    bar, selection = _selected(request, repository)
+    """Show where GPU-hours went: in all, by day, by lane and by pool."""
+    bar, selection = _selection(request, repository)
     lane = get_object_or_404(Lane, repository=repository, pk=selection.lanes[0]) if selection.lanes else None
     days = gpu_time_by(selection, "day")
     total = sum(days.values(), GpuTime())
-    shares = [(label, hours, hours / (total.hours or 1)) for label, hours in total.hours_by_purpose.items()]
+    shares = [PurposeShare(label, hours, hours / (total.hours or 1)) for label, hours in total.hours_by_purpose.items()]
+    _useful, *losses = shares
     return render_page(
         request,
         repository,
@@ -54,7 +66,7 @@ def utilization_page(request: HttpRequest, repository: Repository) -> HttpRespon
         pool=selection.pool,
         total=total,
         shares=shares,
-        greatest_loss=max(shares[1:], key=lambda share: share[1]),
+        greatest_loss=max(losses, key=lambda loss: loss.hours),
         chart=gpu_time_figure(days),
         lanes=build_table(request, utilization_rows(selection, "lane"), COLUMNS, "-hours", prefix="lane_", size=25),
         pools=build_table(request, utilization_rows(selection, "pool"), COLUMNS, "-hours", prefix="pool_", size=25),
@@ -66,11 +78,12 @@ def utilization_page(request: HttpRequest, repository: Repository) -> HttpRespon
 
 @repository_page
 def utilization_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """Download GPU-hours grouped as `?by=` says, or the usage log of the job in `?job=`."""
     job = request.GET.get("job")
     if job:
         return _job_csv(repository, job)
     by = request.GET.get("by", "lane")
-    (_, selection) = _selected(request, repository)
+    _, selection = _selection(request, repository)
     if by == "unused":
         jobs = jobs_with_unused_gpus(selection)
         return csv_response("unused-gpus", UNUSED_GPU_COLUMNS, (list(unused_gpu_metrics(row).values()) for row in jobs))
@@ -81,11 +94,11 @@ def utilization_csv(request: HttpRequest, repository: Repository) -> HttpRespons
 
 
 def _job_csv(repository: Repository, given: str) -> HttpResponse:
+    """Download the downsampled usage log of the job whose id is `given`."""
     if not re.fullmatch(r"-?[0-9]{1,19}", given):
         raise Http404("`job` must be a job's id.")
     job_id = int(given)
-    times, series = downsample_usage(
-        read_usage(get_object_or_404(UsageLog, job__repository=repository, job__pk=job_id))
-    )
+    log = get_object_or_404(UsageLog, job__repository=repository, job__pk=job_id)
+    times, series = downsample_usage(read_usage(log))
     rows = zip((time.isoformat() for time in times), *series.values(), strict=True)
     return csv_response(f"utilization-{job_id}", ("time", *series), rows)
