@@ -1,1 +1,1 @@
-"""Each lane's pass rate, duration and changes, and the shard planner."""
+"""Lanes' pass rates, durations and changes, and the shard planner."""

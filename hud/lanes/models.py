@@ -1,4 +1,4 @@
-"""What a worker sums up about lanes, so that their pages read neither steps nor packs."""
+"""Rollups that a worker keeps for lanes, so that their pages read neither steps nor packs."""
 
 from django.db import models
 
@@ -7,7 +7,7 @@ from hud.core.models.repositories import Repository
 
 
 class StaleRun(models.Model):
-    """A run whose sums are out of date. Rows are only added and deleted, so writers never conflict."""
+    """A run whose rollups are out of date. Rows are only added and deleted, so writers never conflict."""
 
     repository = models.ForeignKey(Repository, models.CASCADE)
     run_id = models.BigIntegerField()
@@ -35,14 +35,14 @@ class LaneRun(models.Model):
     passed = models.IntegerField()
     failed = models.IntegerField()
     backwards = models.IntegerField()
-    """Jobs that end before they start, and are in no other figure."""
+    """Jobs that end before they start, and are in no other metric."""
     gpu_seconds = models.BigIntegerField(null=True)
     result_seconds = models.IntegerField(null=True)
     longest_seconds = models.IntegerField(null=True)
-    """Of a job. Null, like the next two, unless every shard ran its work to the end."""
+    """The longest job's duration. Null, like the next two, unless every shard ran its work to the end."""
     mean_seconds = models.IntegerField(null=True)
     tests = models.IntegerField(null=True)
-    """That ran. Null too if a shard has no report."""
+    """The number of tests that ran. Also null if a shard has no report."""
     limit_seconds = models.IntegerField(null=True)
     """The time limit that a job ran into."""
 

@@ -1,4 +1,4 @@
-"""This feature's pages in the navigation."""
+"""Navigation entries for the lanes and the shard planner."""
 
 from hud.core.navigation import Contents, NavigationEntry, Section
 from hud.lanes.models import LaneSample

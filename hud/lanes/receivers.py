@@ -11,4 +11,5 @@ from hud.lanes.services.updating import mark_runs_stale
 
 @receiver(signals.jobs_ingested)
 def on_jobs_ingested(repository: Repository, job_ids: Collection[int], **_: object) -> None:
+    """Mark the runs of new or changed jobs for a new rollup."""
     mark_runs_stale(repository, job_ids)

@@ -1,21 +1,23 @@
-"""Finds when a lane's shard count, pool or image changed for good."""
+"""Finds lasting changes of a lane's shard count, pool or image."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 
 from hud.core.analysis.grouping import group_by
 
 MIN_STABLE_RUNS = 2
 """Runs in a row that must share a value. On pull requests, they must be of different ones."""
 MIN_ALTERNATIONS = 3
-"""A value that comes up in this many stretches close together is one of several in use side by side."""
+"""A value that comes up in this many periods close together is one of several in use side by side."""
 ALTERNATION_WINDOW = timedelta(days=7)
 
 
 class Aspect(StrEnum):
+    """What can change in how a lane is run."""
+
     SHARDS = "shards"
     POOL = "pool"
     IMAGE = "image"
@@ -36,6 +38,8 @@ class LaneSetup:
 
 @dataclass(frozen=True)
 class SetupChange:
+    """A lasting change of one aspect, with the first run that had the new value."""
+
     aspect: Aspect
     old: str
     new: str
@@ -43,17 +47,21 @@ class SetupChange:
 
 
 def find_setup_changes(runs: Sequence[LaneSetup]) -> list[SetupChange]:
-    """`runs` are of one line of history, oldest first."""
+    """Return a lane's lasting changes, oldest first. `runs` are of one branch's history, oldest first."""
     return sorted((change for aspect in Aspect for change in _changes(runs, aspect)), key=lambda item: item.first.at)
 
 
 def _changes(runs: Sequence[LaneSetup], aspect: Aspect) -> list[SetupChange]:
+    """Return the changes of one aspect, ignoring brief trials and values that are in use side by side."""
+
     def value(run: LaneSetup) -> str:
         return str(getattr(run, aspect))
 
-    stretches = [list(own) for _, own in groupby((run for run in runs if getattr(run, aspect)), value)]
-    kept = [run for place, own in enumerate(stretches) if _counts(stretches, place, aspect) for run in own]
-    firsts = [next(own) for _, own in groupby(kept, value)]
+    # A period is a series of consecutive runs with the same value.
+    known = [run for run in runs if getattr(run, aspect)]
+    periods = [list(period) for _, period in groupby(known, value)]
+    lasting = [period for index, period in enumerate(periods) if _is_lasting(periods, index, aspect)]
+    firsts = [next(period) for _, period in groupby(chain.from_iterable(lasting), value)]
     by_value = group_by(firsts, value)
 
     def alternates(run: LaneSetup, at: datetime) -> bool:
@@ -66,15 +74,17 @@ def _changes(runs: Sequence[LaneSetup], aspect: Aspect) -> list[SetupChange]:
     ]
 
 
-def _counts(stretches: Sequence[Sequence[LaneSetup]], place: int, aspect: Aspect) -> bool:
-    if _is_stable(stretches[place]):
+def _is_lasting(periods: Sequence[Sequence[LaneSetup]], index: int, aspect: Aspect) -> bool:
+    """Return whether the period at `index` is more than a brief trial of its value."""
+    if _is_stable(periods[index]):
         return True
-    if stretches[place][0].pull is not None or len(stretches) < 2:
+    if periods[index][0].pull is not None or len(periods) < 2:
         return False
-    # Trunk's first and last stretch are cut short by the record, unless images are simply built for each commit.
-    neighbour = {0: 1, len(stretches) - 1: -2}.get(place)
-    return neighbour is not None and (aspect != Aspect.IMAGE or _is_stable(stretches[neighbour]))
+    # Trunk's first and last period are cut short by the record, unless images are simply built for each commit.
+    neighbour = {0: 1, len(periods) - 1: -2}.get(index)
+    return neighbour is not None and (aspect != Aspect.IMAGE or _is_stable(periods[neighbour]))
 
 
-def _is_stable(stretch: Sequence[LaneSetup]) -> bool:
-    return len({run.pull or run.run_id for run in stretch}) >= MIN_STABLE_RUNS
+def _is_stable(period: Sequence[LaneSetup]) -> bool:
+    """Return whether enough runs, or enough different pull requests, share the period's value."""
+    return len({run.pull or run.run_id for run in period}) >= MIN_STABLE_RUNS

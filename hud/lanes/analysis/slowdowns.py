@@ -1,4 +1,4 @@
-"""Tells a test or file that got slower from one that met a slow machine."""
+"""Distinguishes a test or file that got slower from one that met a slow machine."""
 
 from collections.abc import Sequence
 from statistics import median, median_low
@@ -11,7 +11,7 @@ MIN_SECONDS = 1.0
 
 
 def got_slower(before: Sequence[float], now: Sequence[float]) -> bool:
-    """By enough to matter, and with the middle halves of the two sets of times apart."""
+    """Return whether the times rose by enough to matter, and their interquartile ranges do not overlap."""
     if min(len(before), len(now)) < MIN_RUNS:
         return False
     old = median(before)

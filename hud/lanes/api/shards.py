@@ -25,6 +25,8 @@ router = Router(tags=["shards"])
 
 
 class RunShards(Schema):
+    """Where the time of one attempt of a run went."""
+
     attempt: int
     finished: bool
     start: datetime
@@ -38,6 +40,8 @@ class RunShards(Schema):
 
 
 class WishesQuery(Schema):
+    """The shard planner's options."""
+
     runners: int | None = Field(None, ge=0, le=MAX_RUNNERS, description="Default: as measured. 0 for no limit.")
     setup_minutes: float | None = Field(None, ge=0, le=MAX_MINUTES, description="Default: as measured.")
     target_minutes: float | None = Field(None, ge=1, le=MAX_MINUTES, description="The wall time to stay within.")
@@ -45,6 +49,8 @@ class WishesQuery(Schema):
 
 
 class ShardPlan(Schema):
+    """The shard planner's predictions for a lane."""
+
     pool: str | None
     gpus_per_job: int | None
     runners: int | None
@@ -61,12 +67,17 @@ class ShardPlan(Schema):
 
 @router.get("/{owner}/{repo}/runs/{run_id}/shards", response=RunShards, operation_id="hud_api_shards_run_shards")
 def run_shards(request: HttpRequest, owner: str, repo: str, run_id: int, attempt: int = 1) -> object:
-    """Where the time of one attempt went."""
+    """Return where the time of one attempt went."""
     run = Run.objects.filter(repository=get_repository_or_404(request, owner, repo), pk=run_id).first()
     if not run or not 1 <= attempt <= run.attempt:
         raise HttpError(404, "There is no such run, or it has no such attempt.")
     timeline = run_timeline(run, attempt, conventions())
-    return {name: getattr(timeline, name) for name in ("attempt", "finished", "start", "seconds", "balances")} | {
+    return {
+        "attempt": timeline.attempt,
+        "finished": timeline.finished,
+        "start": timeline.start,
+        "seconds": timeline.seconds,
+        "balances": timeline.balances,
         "critical_path": [job.id for job in timeline.path],
         "critical_seconds": timeline.path_parts,
         "skipped_jobs": timeline.skipped,
@@ -77,11 +88,10 @@ def run_shards(request: HttpRequest, owner: str, repo: str, run_id: int, attempt
 
 @router.get("/{owner}/{repo}/lanes/{lane_id}/plan", response=ShardPlan, operation_id="hud_api_shards_shard_plan")
 def shard_plan(request: HttpRequest, owner: str, repo: str, lane_id: int, query: Query[WishesQuery]) -> object:
-    """The predicted wall time and cost for each shard count."""
+    """Predict a lane's wall time and cost for each shard count."""
     repository = get_repository_or_404(request, owner, repo)
-    advice = plan_shards(
-        repository, get_lane_or_404(repository, lane_id), PlannerOptions(**query.dict()), conventions()
-    )
+    lane = get_lane_or_404(repository, lane_id)
+    advice = plan_shards(repository, lane, PlannerOptions(**query.dict()), conventions())
     if advice:
         return advice
     raise HttpError(404, "No run of this lane has a report with test times from each of its shards.")

@@ -1,4 +1,4 @@
-"""The timeline of a run's jobs, and the planner's predictions."""
+"""Charts of a run's timeline and of the planner's predictions."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,20 +22,25 @@ MAX_LABEL_LENGTH = 60
 
 
 def timeline_figure(timeline: RunTimeline, jobs: Sequence[TimedJob]) -> Figure | None:
+    """Draw a bar for each job, split into its queue, set-up, work and other parts."""
+
     def trace(part: str) -> dict[str, Any]:
-        own = [(row, job, item) for row, job in enumerate(jobs) for item in job.stretches if item.part == part]
+        intervals = [
+            (row, job, interval) for row, job in enumerate(jobs) for interval in job.stretches if interval.part == part
+        ]
         return {
             "type": "bar",
             "orientation": "h",
             "name": PARTS[part],
-            "y": [row for row, _, _ in own],
-            "base": [round((item.start - timeline.start).total_seconds() / 60, 2) for _, _, item in own],
-            "x": [round(item.seconds / 60, 2) for _, _, item in own],
+            "y": [row for row, _, _ in intervals],
+            "base": [round((interval.start - timeline.start).total_seconds() / 60, 2) for _, _, interval in intervals],
+            "x": [round(interval.seconds / 60, 2) for _, _, interval in intervals],
             "hovertext": [
-                f"{escape_label(job.label)}<br>{PARTS[part]}: {duration_text(item.seconds)}" for _, job, item in own
+                f"{escape_label(job.label)}<br>{PARTS[part]}: {duration_text(interval.seconds)}"
+                for _, job, interval in intervals
             ],
             "hoverinfo": "text",
-            "marker": {"color": COLOURS[part], "opacity": [1 if job.critical else 0.6 for _, job, _ in own]},
+            "marker": {"color": COLOURS[part], "opacity": [1 if job.critical else 0.6 for _, job, _ in intervals]},
         }
 
     one_caller = len({job.lane.rpartition(" / ")[0] for job in jobs}) == 1
@@ -47,18 +52,20 @@ def timeline_figure(timeline: RunTimeline, jobs: Sequence[TimedJob]) -> Figure |
     }
     legend = LEGEND | {"traceorder": "normal"}
     layout: dict[str, Any] = {"barmode": "overlay", "bargap": 0.3, "showlegend": True, "legend": legend}
-    found = make_figure(
+    figure = make_figure(
         traces, "", height=110 + 22 * len(jobs), yaxis=rows | {"showgrid": False, "zeroline": False}, **layout
     )
-    return _over(found, "Minutes since the run began") if traces else None
+    return _with_x_title(figure, "Minutes since the run began") if traces else None
 
 
 def _row_name(job: TimedJob, one_caller: bool) -> str:
+    """Label a job's row, without the calling workflow's name if all the jobs share it."""
     name = job.label.rpartition(" / ")[2] if one_caller else job.label
     return f"▸ {name}" if job.critical else name
 
 
 def wall_time_figure(advice: ShardAdvice) -> Figure:
+    """Draw the predicted wall time for each shard count, with the runs that were measured."""
     seen = {
         "name": "runs seen",
         "mode": "markers",
@@ -67,17 +74,21 @@ def wall_time_figure(advice: ShardAdvice) -> Figure:
         "marker": {"symbol": "circle-open", "size": 7},
     }
     predicted = _line("predicted", advice, [plan.wall_seconds / 60 for plan in advice.plans])
-    return _by_shards([predicted, seen], "Wall time in minutes", advice)
+    return _figure_by_shard_count([predicted, seen], "Wall time in minutes", advice)
 
 
 def cost_figure(advice: ShardAdvice) -> Figure:
+    """Draw the predicted cost for each shard count, and the part of it that is set-up."""
     hours = [plan.gpu_hours or plan.runner_hours for plan in advice.plans]
     wasted = [total * plan.setup_share for total, plan in zip(hours, advice.plans, strict=True)]
     title = "GPU-hours a run" if advice.gpus_per_job else "Runner-hours a run"
-    return _by_shards([_line("in all", advice, hours), _line("of which set-up", advice, wasted)], title, advice)
+    return _figure_by_shard_count(
+        [_line("in all", advice, hours), _line("of which set-up", advice, wasted)], title, advice
+    )
 
 
 def backtest_figure(checks: Sequence[CheckedRun]) -> Figure | None:
+    """Draw each checked run's predicted and measured wall time."""
     traces = [
         {
             "name": name,
@@ -90,23 +101,25 @@ def backtest_figure(checks: Sequence[CheckedRun]) -> Figure | None:
             ("took", "wall_seconds", "markers"),
         )
     ]
-    found = make_figure(traces, "Wall time in minutes", height=300, showlegend=True, legend=LEGEND)
-    found["layout"]["xaxis"]["nticks"] = 5
-    return found if checks else None
+    figure = make_figure(traces, "Wall time in minutes", height=300, showlegend=True, legend=LEGEND)
+    figure["layout"]["xaxis"]["nticks"] = 5
+    return figure if checks else None
 
 
 def _line(name: str, advice: ShardAdvice, values: Sequence[float]) -> dict[str, Any]:
+    """Return a line through one value for each planned shard count."""
     counts = [plan.shards for plan in advice.plans]
     return {
         "name": name,
         "mode": "lines+markers",
         "marker": {"size": 5},
         "x": counts,
-        "y": [round(v, 2) for v in values],
+        "y": [round(value, 2) for value in values],
     }
 
 
-def _by_shards(traces: Sequence[dict[str, Any]], title: str, advice: ShardAdvice) -> Figure:
+def _figure_by_shard_count(traces: Sequence[dict[str, Any]], title: str, advice: ShardAdvice) -> Figure:
+    """Draw the traces against the shard count, with the current and the best count marked."""
     now = advice.current.shards
     best = advice.best.shards
     marks = {now: "now and best"} if now == best else {now: "now", best: "best"}
@@ -119,9 +132,9 @@ def _by_shards(traces: Sequence[dict[str, Any]], title: str, advice: ShardAdvice
         ],
         "legend": LEGEND,
     }
-    return _over(make_figure(traces, title, height=270, showlegend=True, **layout), "Shards")
+    return _with_x_title(make_figure(traces, title, height=270, showlegend=True, **layout), "Shards")
 
 
-def _over(found: Figure, x_title: str) -> Figure:
-    found["layout"]["xaxis"] = {"type": "linear", "title": {"text": x_title}, "rangemode": "tozero"}
-    return found
+def _with_x_title(figure: Figure, x_title: str) -> Figure:
+    figure["layout"]["xaxis"] = {"type": "linear", "title": {"text": x_title}, "rangemode": "tozero"}
+    return figure

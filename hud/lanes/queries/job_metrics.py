@@ -1,4 +1,4 @@
-"""Queue, set-up, cost and failure figures for any selection of jobs, shared by pages, the API and the report."""
+"""Queue, set-up, cost and failure metrics for any selection of jobs, shared by pages, the API and the report."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from hud.triage.models import JobVerdict
 from ingest.records.ci import COMPLETED
 
 ENDS_BEFORE_START = Q(started_at__isnull=False, completed_at__isnull=False, completed_at__lt=F("started_at"))
-"""The job ends before it starts. It is counted as `skipped`, and is in no other figure."""
+"""The job ends before it starts. It is counted as `skipped`, and is in no other metric."""
 PASSED_OR_FAILED = Q(failed=True) | Q(conclusion="success")
 FIRST_ATTEMPT_IS_OVER = Q(run__status=COMPLETED) | Q(run__attempt__gt=1)
 """Until then, jobs that wait for others may not exist yet."""
@@ -32,6 +32,8 @@ GPU_SECONDS = Cast("duration_seconds", BigIntegerField()) * Case(
 
 @dataclass(frozen=True)
 class JobMetrics:
+    """The counts, GPU-hours and duration stats of a set of jobs."""
+
     jobs: int = 0
     decided: int = 0
     """Those that passed or failed."""
@@ -50,10 +52,12 @@ class JobMetrics:
 
     @property
     def failure_rate(self) -> float | None:
+        """The share that failed, of the jobs that passed or failed."""
         return self.failed / self.decided if self.decided else None
 
     @property
     def infra_rate(self) -> float | None:
+        """The share that failed on infrastructure, of the jobs that passed or failed."""
         return self.infra / self.decided if self.decided else None
 
 
@@ -76,36 +80,50 @@ AGGREGATES = {
 
 
 def job_metrics(selection: Selection, timed: Collection[str] = TIMES) -> JobMetrics:
-    """Each of the times costs a sort of all the jobs, so those not `timed` are left unmeasured."""
-    parts: dict[str, Any] = {
+    """Aggregate the selected jobs in one query.
+
+    Each of the `TIMES` costs a sort of all the jobs, so those not named in `timed` are left unmeasured.
+    """
+    statistics: dict[str, Any] = {
         "count": Count,
         "median": partial(Percentile, share=0.5),
         "p90": partial(Percentile, share=0.9),
     }
-    times = {f"{name}_{part}": aggregate(TIMES[name]) for name in timed for part, aggregate in parts.items()}
+    times = {
+        f"{name}_{statistic}": aggregate(TIMES[name]) for name in timed for statistic, aggregate in statistics.items()
+    }
     row = selection.jobs().aggregate(**AGGREGATES, **times)
     counts = {name: row[f"n_{name}"] for name in ("jobs", "decided", "failed", "infra", "skipped")}
-    spreads: dict[str, Any] = {name: DurationStats(*(row[f"{name}_{part}"] for part in parts)) for name in timed}
-    return JobMetrics(**counts, **spreads, gpu_hours=None if row["gpu_seconds"] is None else row["gpu_seconds"] / 3600)
+    durations: dict[str, Any] = {
+        name: DurationStats(*(row[f"{name}_{statistic}"] for statistic in statistics)) for name in timed
+    }
+    return JobMetrics(
+        **counts, **durations, gpu_hours=None if row["gpu_seconds"] is None else row["gpu_seconds"] / 3600
+    )
 
 
 @dataclass(frozen=True)
 class RunResult:
+    """A run's time from commit to result."""
+
     run: int
     created_at: datetime
     seconds: float
 
 
 def run_results(selection: Selection) -> list[RunResult]:
-    """From commit to result: from the push or schedule that created each run to the end of its last selected job.
+    """Return each run's time from the push or schedule that created it to the end of its last selected job.
 
     Re-runs are left out, and so is a run in which a selected job is unfinished, was cancelled or ends before it starts.
     """
     runs = selection.of_its_runs().filter(attempt=1).exclude(conclusion="skipped").values("run_id")
-    rows = runs.annotate(began=Min("run__created_at"), ended=Max("completed_at"), sound=Count("id", filter=HAS_RESULT))
-    whole = rows.filter(sound=Count("id")).values_list("run_id", "began", "ended")
-    return [RunResult(run, began, (ended - began).total_seconds()) for run, began, ended in whole if ended >= began]
+    rows = runs.annotate(
+        began=Min("run__created_at"), ended=Max("completed_at"), results=Count("id", filter=HAS_RESULT)
+    )
+    complete = rows.filter(results=Count("id")).values_list("run_id", "began", "ended")
+    return [RunResult(run, began, (ended - began).total_seconds()) for run, began, ended in complete if ended >= began]
 
 
 def time_to_result(selection: Selection) -> DurationStats:
+    """Return the median and 90th percentile of the selected runs' times from commit to result."""
     return duration_stats(result.seconds for result in run_results(selection))

@@ -1,4 +1,4 @@
-"""Gathers what the shard planner needs to know about a lane, and asks it."""
+"""Reads a lane's samples, pool size and time limit, and runs the shard planner on them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -35,6 +35,8 @@ TOLERANCE = 0.1
 
 @dataclass(frozen=True)
 class PlannerOptions:
+    """What a user can set in the planner. None means as measured, or no preference."""
+
     runners: int | None = None
     """Zero for no limit."""
     setup_minutes: float | None = None
@@ -44,6 +46,8 @@ class PlannerOptions:
 
 @dataclass(frozen=True)
 class Prediction:
+    """The predicted time and cost of one shard count, rounded for pages, the API and CSV files."""
+
     shards: int
     wall_seconds: int
     longest_seconds: int
@@ -56,6 +60,8 @@ class Prediction:
 
 @dataclass(frozen=True)
 class CheckedRun:
+    """A past run's wall time beside what the planner would have predicted. Errors are relative."""
+
     run_id: int
     created_at: datetime
     shards: int
@@ -63,11 +69,13 @@ class CheckedRun:
     predicted_seconds: int
     error: float
     longest_error: float
-    """Of the longest job, which the queue has no part in."""
+    """The error for the longest job, which the queue has no part in."""
 
 
 @dataclass(frozen=True)
 class ShardAdvice:
+    """The planner's result for a lane: a prediction for each shard count, the best one, and a backtest."""
+
     lane: Lane
     pool: str | None
     gpus_per_job: int | None
@@ -86,40 +94,51 @@ class ShardAdvice:
 
     @property
     def median_error(self) -> float | None:
+        """The backtest's median absolute error in wall time."""
         return median(abs(check.error) for check in self.checks) if self.checks else None
 
     @property
     def median_longest_error(self) -> float | None:
+        """The backtest's median absolute error in the longest job."""
         return median(abs(check.longest_error) for check in self.checks) if self.checks else None
 
     @property
     def close_checks(self) -> int:
+        """The number of checked runs that were predicted within `TOLERANCE`."""
         return sum(abs(check.error) <= TOLERANCE for check in self.checks)
 
 
 def plannable_lanes(repository: Repository) -> QuerySet[Lane]:
+    """Return the lanes that have samples of their file times."""
     sampled = Exists(LaneSample.objects.filter(lane=OuterRef("pk")))
     return Lane.objects.filter(sampled, repository=repository).order_by("workflow", "prefix", "config", "mode")
 
 
 def costliest_lane(repository: Repository) -> Lane | None:
-    """Of those that can be planned, the one that has lately used the most GPU time."""
+    """Return the plannable lane that has recently used the most GPU time, or else the first."""
     lanes = plannable_lanes(repository)
     runs = LaneRun.objects.filter(
         repository=repository, created_at__range=make_window(repository).times, lane__in=lanes
     )
     costs = runs.filter(gpu_seconds__gt=0).values_list("lane_id").annotate(cost=Sum("gpu_seconds")).order_by("-cost")
-    return next((lanes.get(pk=key) for key, _ in costs[:1]), None) or lanes.first()
+    costliest = costs.first()
+    if costliest is None:
+        return lanes.first()
+    lane_id, _ = costliest
+    return lanes.get(pk=lane_id)
 
 
 def plan_shards(
     repository: Repository, lane: Lane, wishes: PlannerOptions, conventions: Conventions
 ) -> ShardAdvice | None:
-    """None if no whole run of the lane has timed its files."""
-    samples = _samples(repository, lane)
+    """Predict each shard count for a lane and pick the best. `wishes` are the user's options.
+
+    Return None if no complete run of the lane has timed its files.
+    """
+    samples = _recent_samples(repository, lane)
     if not samples:
         return None
-    runs = [_measured(sample) for sample in samples]
+    runs = [_measured_run(sample) for sample in samples]
     newest = samples[-1].summary
     workload = learn_workload(runs[-TRAINING_RUNS:])
     if not any(workload.files.values()):
@@ -128,9 +147,9 @@ def plan_shards(
         workload = replace(workload, setup=60 * wishes.setup_minutes, setup_spread=0)
     job = Job.objects.filter(run_id=newest.run_id, lane=lane).order_by("id")[0]
     gpus = job.gpu_count or (1 if job.gpu else None)
-    seen = _runners_seen(newest)
-    runners = seen if wishes.runners is None else wishes.runners or None
-    limit = _limit(repository, newest)
+    runners_seen = _runners_seen(newest)
+    runners = runners_seen if wishes.runners is None else wishes.runners or None
+    limit = _time_limit(repository, newest)
     current = len(runs[-1].shards)
     useful = [count for count in SHARD_COUNTS if workload.split_above or count <= len(workload.files)]
     counts = sorted({*useful, current, wishes.shards or current})
@@ -138,13 +157,13 @@ def plan_shards(
     best = best_plan(plans, limit, wishes.target_minutes and 60 * wishes.target_minutes).shards
     predictions = {plan.shards: _prediction(plan, gpus, limit) for plan in plans}
     chosen = wishes.shards or best
-    times = {sample.summary.run_id: sample.summary.created_at for sample in samples}
+    created_at = {sample.summary.run_id: sample.summary.created_at for sample in samples}
     return ShardAdvice(
         lane=lane,
         pool=newest.pool,
         gpus_per_job=gpus,
         runners=runners,
-        runners_seen=seen,
+        runners_seen=runners_seen,
         limit_seconds=limit,
         runs=len(runs[-TRAINING_RUNS:]),
         workload=workload,
@@ -153,12 +172,15 @@ def plan_shards(
         best=predictions[best],
         chosen=predictions[chosen],
         matrix=matrix_block(chosen, lane.config, newest.pool, parse_job_name(job.name, conventions).owners),
-        checks=[_checked(check, times[check.run.id]) for check in reversed(backtest(runs, seen))],
+        checks=[_checked_run(check, created_at[check.run.id]) for check in reversed(backtest(runs, runners_seen))],
     )
 
 
-def _samples(repository: Repository, lane: Lane) -> list[LaneSample]:
-    """Oldest first, and all on today's pool, since other hardware takes other times."""
+def _recent_samples(repository: Repository, lane: Lane) -> list[LaneSample]:
+    """Return a lane's newest samples, oldest first, from the default branch if it has any.
+
+    All are from today's pool, since other hardware takes other times.
+    """
     stored = LaneSample.objects.filter(lane=lane).select_related("summary").defer("slowest_tests", "repeated_files")
     stored = stored.filter(wall_seconds__gt=0).order_by("-summary__created_at")
     on_trunk = stored.filter(on_default_branch(repository, "summary__"))
@@ -172,7 +194,7 @@ def _samples(repository: Repository, lane: Lane) -> list[LaneSample]:
     return [sample for sample in reversed(samples) if (sample.summary.tests or 0) >= MIN_TEST_SHARE * usual]
 
 
-def _measured(sample: LaneSample) -> MeasuredRun:
+def _measured_run(sample: LaneSample) -> MeasuredRun:
     shards = [
         MeasuredShard(queue, seconds, test, dict(zip(files, times, strict=True)))
         for queue, seconds, test, files, times in sample.shards
@@ -181,9 +203,12 @@ def _measured(sample: LaneSample) -> MeasuredRun:
 
 
 def _runners_seen(newest: LaneRun) -> int | None:
-    """The pool's hosts, or the most jobs that it ran at once. A cloud pool without GPUs grows as it is needed."""
-    lately = (newest.created_at - POOL_LOOK_BACK, newest.created_at + timedelta(days=1))
-    jobs = Job.objects.filter(repository_id=newest.repository_id, pool=newest.pool, created_at__range=lately)
+    """Estimate a pool's size: its hosts, or the most jobs that it ran concurrently.
+
+    Return None for a cloud pool without GPUs, which grows as it is needed.
+    """
+    period = (newest.created_at - POOL_LOOK_BACK, newest.created_at + timedelta(days=1))
+    jobs = Job.objects.filter(repository_id=newest.repository_id, pool=newest.pool, created_at__range=period)
     rows: Sequence[tuple[str | None, datetime | None, int | None]] = list(
         jobs.filter(duration_seconds__gt=0)
         .order_by("-created_at")
@@ -197,10 +222,11 @@ def _runners_seen(newest: LaneRun) -> int | None:
     return max(len(hosts), max(accumulate(step for _, step in edges), default=0)) or None
 
 
-def _limit(repository: Repository, newest: LaneRun) -> int | None:
+def _time_limit(repository: Repository, newest: LaneRun) -> int | None:
+    """Return the lane's time limit in seconds as of its newest run, if one is known or assumed."""
     until = newest.created_at + timedelta(days=1)
-    found = lane_summaries(Selection(repository, until - DEFAULT_LENGTH, until, lanes=[newest.lane_id]))
-    return found[0].limit_seconds if found else None
+    summaries = lane_summaries(Selection(repository, until - DEFAULT_LENGTH, until, lanes=[newest.lane_id]))
+    return summaries[0].limit_seconds if summaries else None
 
 
 def _prediction(plan: Plan, gpus: int | None, limit: int | None) -> Prediction:
@@ -217,6 +243,13 @@ def _prediction(plan: Plan, gpus: int | None, limit: int | None) -> Prediction:
     )
 
 
-def _checked(check: BacktestResult, at: datetime) -> CheckedRun:
-    times = round(check.run.wall), round(check.plan.wall_seconds)
-    return CheckedRun(check.run.id, at, check.plan.shards, *times, round(check.error, 4), round(check.longest_error, 4))
+def _checked_run(check: BacktestResult, created_at: datetime) -> CheckedRun:
+    return CheckedRun(
+        run_id=check.run.id,
+        created_at=created_at,
+        shards=check.plan.shards,
+        wall_seconds=round(check.run.wall),
+        predicted_seconds=round(check.plan.wall_seconds),
+        error=round(check.error, 4),
+        longest_error=round(check.longest_error, 4),
+    )

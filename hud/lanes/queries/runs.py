@@ -13,6 +13,8 @@ from hud.lanes.queries.summaries import selected_runs
 
 @dataclass(frozen=True)
 class RunOfLane:
+    """A lane's jobs in one run, as tables, the API and CSV files have them."""
+
     run_id: int
     created_at: datetime
     branch: str
@@ -33,13 +35,15 @@ class RunOfLane:
 
 
 def runs_of_lane(selection: Selection) -> QuerySet[Any, Any]:
-    """Newest first, as named tuples with the fields of `RunOfLane`."""
+    """Return the selected lane runs, newest first, as named tuples with the fields of `RunOfLane`."""
     runs = selected_runs(selection).order_by("-created_at", "-run_id")
     return runs.values_list(*(field.name for field in fields(RunOfLane)), named=True)
 
 
 @dataclass(frozen=True)
 class ChangeRow:
+    """A lane change, as the API and CSV files have it."""
+
     lane_id: int
     lane: str
     aspect: str
@@ -51,5 +55,14 @@ class ChangeRow:
 
 
 def change_row(change: LaneChange) -> ChangeRow:
-    what = str(change.aspect), change.old, change.new
-    return ChangeRow(change.lane.pk, change.lane.name, *what, change.at, change.sha, change.run_id)
+    """Flatten a lane change for the API and CSV files."""
+    return ChangeRow(
+        lane_id=change.lane.pk,
+        lane=change.lane.name,
+        aspect=str(change.aspect),
+        old=change.old,
+        new=change.new,
+        at=change.at,
+        sha=change.sha,
+        run_id=change.run_id,
+    )

@@ -33,13 +33,13 @@ TOTALS = {
 
 @dataclass(frozen=True)
 class LaneTotals:
-    """Times and tests are medians over runs."""
+    """The totals of a group of lane runs. Times and tests are medians over runs."""
 
     runs: int
     passed_jobs: int
     failed_jobs: int
     skipped_jobs: int
-    """They end before they start, and are in no other figure."""
+    """They end before they start, and are in no other metric."""
     pass_rate: float | None
     result_seconds: float | None
     result_p90_seconds: float | None
@@ -50,6 +50,8 @@ class LaneTotals:
 
 @dataclass(frozen=True)
 class LaneSummary(LaneTotals):
+    """A lane's totals, its current pool and shard count, and how near it is to its time limit."""
+
     id: int
     name: str
     config: str | None
@@ -57,7 +59,7 @@ class LaneSummary(LaneTotals):
     pool: str | None
     shards: int | None
     trend: float | None
-    """Of the longest job: the last days against those before."""
+    """The relative change of the longest job, from the earlier days to the last ones."""
     timeouts: int
     limit_seconds: int | None
     limit_assumed: bool
@@ -67,6 +69,8 @@ class LaneSummary(LaneTotals):
 
 @dataclass(frozen=True)
 class ConfigSummary(LaneTotals):
+    """The totals of all the lanes with one config and GPU family."""
+
     config: str
     gpu: str | None
     lanes: int
@@ -74,26 +78,30 @@ class ConfigSummary(LaneTotals):
 
 @dataclass(frozen=True)
 class LaneDay(LaneTotals):
+    """The totals of one config on one UTC day."""
+
     day: date
     config: str | None
 
 
 def selected_runs(selection: Selection) -> QuerySet[LaneRun]:
-    """By the run's own time, so that none is cut in two."""
+    """Return the selection's lane runs. They are selected by the run's time, so that none is cut in two."""
     times = {"created_at__gte": selection.since, "created_at__lt": selection.until}
     return LaneRun.objects.filter(selection.of_lanes, repository=selection.repository, **times)
 
 
 def on_default_branch(repository: Repository, path: str = "") -> Q:
+    """Return a filter for lane runs on the default branch. `path` leads to them from another model."""
     return Q(**{f"{path}origin": Origin.TRUNK, f"{path}branch": repository.default_branch})
 
 
 def lane_summaries(selection: Selection) -> list[LaneSummary]:
-    """Those near their limit first, then the slowest to give a result."""
+    """Summarize each selected lane: those near their time limit first, then the slowest to give a result."""
     runs = selected_runs(selection)
     timed_out = Q(limit_seconds__isnull=False)
-    lately = Q(created_at__gte=selection.until - min(RECENT, (selection.until - selection.since) / 2))
-    recent, earlier = (Case(When(when, then="longest_seconds")) for when in (lately, ~lately))
+    is_recent = Q(created_at__gte=selection.until - min(RECENT, (selection.until - selection.since) / 2))
+    recent = Case(When(is_recent, then="longest_seconds"))
+    earlier = Case(When(~is_recent, then="longest_seconds"))
     rows = list(
         runs.values("lane_id").annotate(
             **TOTALS,
@@ -104,21 +112,23 @@ def lane_summaries(selection: Selection) -> list[LaneSummary]:
             recent_p90=Percentile(recent, 0.9),
             recent_timed=Count(recent),
             timeouts=Count("id", filter=timed_out),
-            recent_timeouts=Count("id", filter=timed_out & lately),
+            recent_timeouts=Count("id", filter=timed_out & is_recent),
             newest=Max("created_at"),
             newest_on_trunk=Max("created_at", filter=on_default_branch(selection.repository)),
         )
     )
     # A pull request may be trying another pool or shard count, so the lane's own are trunk's.
-    moments: dict[int, datetime] = {row["lane_id"]: row["newest_on_trunk"] or row["newest"] for row in rows}
-    candidates = runs.filter(created_at__in=set(moments.values())).select_related("lane").order_by("-origin", "run_id")
-    newest = {run.lane_id: run for run in reversed(candidates) if run.created_at == moments.get(run.lane_id)}
-    hit = LaneRun.objects.filter(
+    newest_times: dict[int, datetime] = {row["lane_id"]: row["newest_on_trunk"] or row["newest"] for row in rows}
+    candidates = (
+        runs.filter(created_at__in=set(newest_times.values())).select_related("lane").order_by("-origin", "run_id")
+    )
+    newest = {run.lane_id: run for run in reversed(candidates) if run.created_at == newest_times.get(run.lane_id)}
+    timeouts = LaneRun.objects.filter(
         timed_out,
         repository=selection.repository,
         created_at__range=(selection.until - TIME_LIMIT_LOOK_BACK, selection.until),
     )
-    limits = dict(hit.order_by("created_at").values_list("lane_id", "limit_seconds"))
+    limits = dict(timeouts.order_by("created_at").values_list("lane_id", "limit_seconds"))
     summaries = [
         _lane_summary(row, newest[row["lane_id"]], limits.get(row["lane_id"]))
         for row in rows
@@ -128,6 +138,7 @@ def lane_summaries(selection: Selection) -> list[LaneSummary]:
 
 
 def _lane_summary(row: Mapping[str, Any], newest: LaneRun, last_hit: int | None) -> LaneSummary:
+    """Build a lane's summary from its aggregates, its newest run and the time limit that it last hit."""
     lane: Lane = newest.lane
     usual = row["recent_p90"] or row["longest_p90"]
     limit = infer_time_limit(last_hit, usual, on_actions=newest.run_id > 0)
@@ -152,25 +163,31 @@ def _lane_summary(row: Mapping[str, Any], newest: LaneRun, last_hit: int | None)
 
 
 def config_summaries(selection: Selection) -> list[ConfigSummary]:
+    """Summarize the selected runs for each config and GPU family."""
     runs = selected_runs(selection).filter(lane__config__isnull=False)
     rows = runs.values("lane__config", "gpu").annotate(**TOTALS, lanes=Count("lane_id", distinct=True))
-    found = [
+    summaries = [
         ConfigSummary(**_totals(row), config=row["lane__config"] or "", gpu=row["gpu"], lanes=row["lanes"])
         for row in rows
     ]
-    return sorted(found, key=lambda item: (item.config, item.gpu or ""))
+    return sorted(summaries, key=lambda summary: (summary.config, summary.gpu or ""))
 
 
 def lane_days(selection: Selection) -> list[LaneDay]:
-    """One for each config and UTC day on which it ran."""
+    """Summarize the selected runs for each config and UTC day on which it ran."""
     rows = selected_runs(selection).values("lane__config", "day").annotate(**TOTALS).order_by("day", "lane__config")
     return [LaneDay(**_totals(row), day=row["day"], config=row["lane__config"]) for row in rows]
 
 
 def _totals(row: Mapping[str, Any]) -> dict[str, Any]:
-    decided = row["passed_jobs"] + row["failed_jobs"]
-    return {name: row[name] for name in ("runs", "passed_jobs", "failed_jobs", "skipped_jobs")} | {
-        "pass_rate": row["passed_jobs"] / decided if decided else None,
+    """Turn a row that was annotated with `TOTALS` into the fields of `LaneTotals`."""
+    passed_or_failed = row["passed_jobs"] + row["failed_jobs"]
+    return {
+        "runs": row["runs"],
+        "passed_jobs": row["passed_jobs"],
+        "failed_jobs": row["failed_jobs"],
+        "skipped_jobs": row["skipped_jobs"],
+        "pass_rate": row["passed_jobs"] / passed_or_failed if passed_or_failed else None,
         "result_seconds": row["result"],
         "result_p90_seconds": row["result_p90"],
         "longest_seconds": row["longest"],

@@ -23,23 +23,28 @@ PARTS = {
     "teardown": "teardown",
     "other": "other",
 }
-"""Of a job's time, with their names on a page. `other` is work that is neither a build nor tests."""
+"""The parts of a job's time, with their labels. `other` is work that is neither a build nor tests."""
 WORK = {JobRole.BUILD: "build", JobRole.TEST: "test", JobRole.IMAGE_PULL: "pull"}
 
 
 @dataclass(frozen=True)
 class Stretch:
+    """An interval of a job's time that went to one part, such as its queue, set-up or tests."""
+
     part: str
     start: datetime
     end: datetime
 
     @property
     def seconds(self) -> int:
+        """The interval's length in whole seconds."""
         return round((self.end - self.start).total_seconds())
 
 
 @dataclass(frozen=True)
 class TimedJob:
+    """A job on a run's timeline, with the intervals that its time is split into."""
+
     id: int
     name: str
     lane_id: int
@@ -57,16 +62,18 @@ class TimedJob:
 
     @property
     def label(self) -> str:
+        """The job's lane, followed by its shard if it has one."""
         return f"{self.lane} {self.shard}/{self.num_shards or '?'}" if self.shard else self.lane
 
     @property
     def parts(self) -> dict[str, int]:
+        """The job's seconds in each of `PARTS` that it has."""
         return seconds_by_part(self.stretches)
 
 
 @dataclass(frozen=True)
 class Balance:
-    """Of one lane's shards, by the duration of their jobs."""
+    """How evenly a lane's work was spread over its shards, by the duration of their jobs."""
 
     lane_id: int
     lane: str
@@ -81,11 +88,14 @@ class Balance:
 
     @property
     def lost_seconds(self) -> float:
+        """The time that perfectly even shards would save."""
         return self.longest_seconds - self.mean_seconds
 
 
 @dataclass(frozen=True)
 class RunTimeline:
+    """The jobs of one attempt of a run, its critical `path`, and the balance of each sharded lane."""
+
     attempt: int
     start: datetime
     jobs: list[TimedJob]
@@ -97,48 +107,61 @@ class RunTimeline:
 
     @property
     def seconds(self) -> int | None:
+        """The time from the start to the end of the last job, or None if there is no job."""
         return round((self.path[-1].end - self.start).total_seconds()) if self.path else None
 
     @property
     def path_parts(self) -> dict[str, int]:
-        return seconds_by_part([stretch for job in self.path for stretch in job.stretches])
+        """The critical path's seconds in each of `PARTS` that it has."""
+        return seconds_by_part([interval for job in self.path for interval in job.stretches])
 
 
 def seconds_by_part(stretches: Sequence[Stretch]) -> dict[str, int]:
-    by_part = group_by(stretches, lambda stretch: stretch.part)
-    return {part: sum(stretch.seconds for stretch in by_part[part]) for part in PARTS if part in by_part}
+    """Add up the intervals of each part, in the order of `PARTS`."""
+    by_part = group_by(stretches, lambda interval: interval.part)
+    return {part: sum(interval.seconds for interval in by_part[part]) for part in PARTS if part in by_part}
 
 
 def run_timeline(run: Run, attempt: int, conventions: Conventions) -> RunTimeline:
+    """Build the timeline of one attempt of a run, with its lanes in the order in which they began."""
     stored = run.jobs.filter(attempt=attempt).exclude(conclusion="skipped").select_related("lane", "report")
     jobs = sorted(stored, key=lambda job: (job.lane.label, job.shard or 0, job.id))
     now = timezone.now()
-    ends = {job.id: job.completed_at if job.finished else max(now, job.started_at or job.created_at) for job in jobs}
-    timed = [
-        _timed(job, end, conventions)
-        for job in jobs
-        if (end := ends[job.id]) and end >= (job.started_at or job.created_at)
-    ]
-    path = [replace(job, critical=True) for job in critical_path(timed)]
-    lanes = group_by((next((own for own in path if own.id == job.id), job) for job in timed), lambda job: job.lane_id)
-    ordered = sorted(lanes.values(), key=lambda own: min(job.created_at for job in own))
-    firsts = [job.created_at for job in timed]
+    timed = []
+    skipped = 0
+    for job in jobs:
+        began = job.started_at or job.created_at
+        end = job.completed_at if job.finished else max(now, began)
+        if end is None:
+            continue
+        if end < began:
+            skipped += 1
+        else:
+            timed.append(_timed_job(job, end, conventions))
+
+    critical = {job.id: replace(job, critical=True) for job in critical_path(timed)}
+    by_lane = group_by((critical.get(job.id, job) for job in timed), lambda job: job.lane_id)
+    lanes = sorted(by_lane.values(), key=lambda lane_jobs: min(job.created_at for job in lane_jobs))
+    starts = [job.created_at for job in timed]
+    if attempt == 1 or not starts:
+        starts.append(run.created_at)
     return RunTimeline(
         attempt=attempt,
-        start=min([*firsts, run.created_at] if attempt == 1 or not firsts else firsts),
-        jobs=[job for own in ordered for job in own],
-        path=path,
-        balances=[balance for own in ordered if (balance := _balance(own))],
-        skipped=sum(end is not None for end in ends.values()) - len(timed),
+        start=min(starts),
+        jobs=[job for lane_jobs in lanes for job in lane_jobs],
+        path=list(critical.values()),
+        balances=[balance for balance in map(_balance, lanes) if balance],
+        skipped=skipped,
         finished=all(job.finished for job in jobs),
     )
 
 
-def _timed(job: Job, end: datetime, conventions: Conventions) -> TimedJob:
+def _timed_job(job: Job, end: datetime, conventions: Conventions) -> TimedJob:
+    """Split a job's time up to `end` into its wait in the queue and the parts of its work."""
     created = min(job.created_at, job.started_at or job.created_at)
-    stretches = [Stretch("queue", created, job.started_at or end)]
+    intervals = [Stretch("queue", created, job.started_at or end)]
     if job.started_at:
-        stretches += _work(job, job.started_at, end, conventions)
+        intervals += _work_intervals(job, job.started_at, end, conventions)
     return TimedJob(
         id=job.id,
         name=job.name,
@@ -151,32 +174,45 @@ def _timed(job: Job, end: datetime, conventions: Conventions) -> TimedJob:
         created_at=created,
         end=end,
         duration_seconds=job.duration_seconds,
-        stretches=stretches,
+        stretches=intervals,
     )
 
 
-def _work(job: Job, start: datetime, end: datetime, conventions: Conventions) -> list[Stretch]:
-    """Steps that were timed by a clock that jumped give one stretch for the whole job."""
+def _work_intervals(job: Job, start: datetime, end: datetime, conventions: Conventions) -> list[Stretch]:
+    """Split a job's time on its runner by the phases of its steps.
+
+    Steps that were timed by a clock that jumped give one interval for the whole job.
+    """
     work = WORK.get(JobRole(job.lane.role), "test" if hasattr(job, "report") else "other")
     trusted = not job.finished or (job.setup_seconds, job.pull_seconds, job.test_seconds) != (None, None, None)
     steps = [
         replace(step, completed_at=end) if step.started_at and not step.completed_at else step for step in job.steps
     ]
-    found = [
+    intervals = [
         Stretch(work if span.phase == Phase.TEST else str(span.phase), max(span.start, start), min(span.end, end))
         for span in (phase_spans(steps, conventions) if trusted else ())
     ]
-    return [stretch for stretch in found if stretch.seconds > 0] or [Stretch(work, start, end)]
+    return [interval for interval in intervals if interval.seconds > 0] or [Stretch(work, start, end)]
 
 
 def _balance(jobs: Sequence[TimedJob]) -> Balance | None:
+    """Measure the balance of one lane's jobs, or return None unless they are two or more finished shards."""
     times = [job.duration_seconds for job in jobs if job.duration_seconds is not None]
     if len(times) < max(len(jobs), 2) or not any(times) or not all(job.shard for job in jobs):
         return None
     longest = jobs[times.index(max(times))]
     mean = fmean(times)
-    spread = min(times), mean, max(times)
-    return Balance(longest.lane_id, longest.lane, len(jobs), *spread, longest.id, longest.shard, max(times) / mean - 1)
+    return Balance(
+        lane_id=longest.lane_id,
+        lane=longest.lane,
+        shards=len(jobs),
+        shortest_seconds=min(times),
+        mean_seconds=mean,
+        longest_seconds=max(times),
+        longest_job=longest.id,
+        longest_shard=longest.shard,
+        imbalance=max(times) / mean - 1,
+    )
 
 
 @dataclass(frozen=True)
@@ -203,5 +239,18 @@ class ShardRow:
 
 
 def shard_row(job: TimedJob) -> ShardRow:
-    where = job.id, job.name, job.lane_id, job.shard, job.num_shards, job.host, job.state
-    return ShardRow(*where, job.critical, job.created_at, job.duration_seconds, *map(job.parts.get, PARTS))
+    """Flatten a timeline's job for the API and CSV files."""
+    parts = job.parts
+    return ShardRow(
+        job_id=job.id,
+        name=job.name,
+        lane_id=job.lane_id,
+        shard=job.shard,
+        num_shards=job.num_shards,
+        host=job.host,
+        state=job.state,
+        critical=job.critical,
+        created_at=job.created_at,
+        duration_seconds=job.duration_seconds,
+        **{f"{part}_seconds": parts.get(part) for part in PARTS},
+    )

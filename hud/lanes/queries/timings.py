@@ -21,6 +21,8 @@ MAX_TEST_LOOKUPS = 20
 
 @dataclass(frozen=True)
 class Timing:
+    """The median seconds of a file or test at the end of a window, and at its start."""
+
     kind: str
     """`file` or `test`."""
     name: str
@@ -32,11 +34,14 @@ class Timing:
 
     @property
     def added(self) -> float:
+        """The seconds that it has gained."""
         return self.seconds - (self.before_seconds or 0)
 
 
 @dataclass(frozen=True)
 class Timings:
+    """The timings of a lane's files and slowest tests, and how many runs they come from."""
+
     files: list[Timing]
     tests: list[Timing]
     """Slowest first, like the files."""
@@ -46,64 +51,76 @@ class Timings:
 
     @property
     def slower(self) -> list[Timing]:
-        return sorted((item for item in (*self.files, *self.tests) if item.slower), key=lambda item: -item.added)
+        """The files and tests that got slower, those that gained most first."""
+        return sorted(
+            (timing for timing in (*self.files, *self.tests) if timing.slower), key=lambda timing: -timing.added
+        )
 
 
 def lane_timings(selection: Selection) -> Timings:
-    """Of the one lane selected. Unless a branch is too, the default branch is preferred to pull requests."""
+    """Compare the first and last samples of the one selected lane.
+
+    Unless a branch is selected too, the default branch is preferred to pull requests.
+    """
     sampled = selected_runs(selection).filter(sample__isnull=False).order_by("created_at").values_list("id", flat=True)
-    keys = list(sampled.filter(on_default_branch(selection.repository))) or list(sampled)
-    if not keys:
+    ids = list(sampled.filter(on_default_branch(selection.repository))) or list(sampled)
+    if not ids:
         return Timings([], [])
-    earlier = min(RUNS_PER_SIDE, len(keys) // 2)
-    stored = LaneSample.objects.select_related("summary").in_bulk([*keys[:earlier], *keys[-RUNS_PER_SIDE:]])
-    before, now = (
-        [stored[key] for key in own if key in stored] for own in (keys[:earlier], keys[earlier:][-RUNS_PER_SIDE:])
-    )
+    earlier = min(RUNS_PER_SIDE, len(ids) // 2)
+    stored = LaneSample.objects.select_related("summary").in_bulk([*ids[:earlier], *ids[-RUNS_PER_SIDE:]])
+    before = [stored[sample_id] for sample_id in ids[:earlier] if sample_id in stored]
+    now = [stored[sample_id] for sample_id in ids[earlier:][-RUNS_PER_SIDE:] if sample_id in stored]
     return Timings(
-        _files(before, now),
-        _tests(before, now),
-        len(now),
-        len(before),
-        before[0].summary.created_at if before else None,
+        files=_file_timings(before, now),
+        tests=_test_timings(before, now),
+        runs_now=len(now),
+        runs_before=len(before),
+        before_at=before[0].summary.created_at if before else None,
     )
 
 
-def _files(before: Sequence[LaneSample], now: Sequence[LaneSample]) -> list[Timing]:
-    old = _collected(map(_file_seconds, before))
-    new = _usual(_collected(map(_file_seconds, now)), len(now))
+def _file_timings(before: Sequence[LaneSample], now: Sequence[LaneSample]) -> list[Timing]:
+    """Return the timing of each file that usually runs now, slowest first."""
+    old = _times_by_id(map(_file_seconds, before))
+    new = _usually_timed(_times_by_id(map(_file_seconds, now)), len(now))
     paths = dict(TestFile.objects.filter(id__in=new).values_list("id", "path"))
     return _slowest_first(_timing("file", paths[key], old.get(key, ()), times) for key, times in new.items())
 
 
-def _tests(before: Sequence[LaneSample], now: Sequence[LaneSample]) -> list[Timing]:
-    listed = [dict(sample.slowest_tests) for sample in before]
-    old = _collected(listed)
-    new = _usual(_collected(dict(sample.slowest_tests) for sample in now), len(now))
-    tests = Test.objects.filter(id__in=new).values_list("id", "file_id", "file__path", "name")
-    names = {key: join_test_id(path, name) for key, _, path, name in tests}
-    files = {key: file for key, file, *_ in tests}
-    floors = [sample.floor for sample in before if sample.floor]
-    risen = sorted(
-        (key for key in new if key not in old and got_slower(floors, new[key])), key=lambda key: -median(new[key])
-    )
-    existed = (
-        _tests_run(before[-1], {files[key] for key in risen[:MAX_TEST_LOOKUPS]}).intersection(risen) if risen else set()
-    )
+def _test_timings(before: Sequence[LaneSample], now: Sequence[LaneSample]) -> list[Timing]:
+    """Return the timing of each test that is usually among the slowest now, slowest first.
 
-    def times_before(key: int) -> list[float]:
-        """Where it ran but is not listed, the floor stands in."""
-        ran = key in old or key in existed
-        return [
-            time for sample, own in zip(before, listed, strict=True) if ran and (time := own.get(key, sample.floor))
-        ]
+    A sample lists only its slowest tests. One that was not listed before is either new or has got slower, so the
+    earlier packs are checked for it.
+    """
+    listed = [dict(sample.slowest_tests) for sample in before]
+    old = _times_by_id(listed)
+    new = _usually_timed(_times_by_id(dict(sample.slowest_tests) for sample in now), len(now))
+    tests = Test.objects.filter(id__in=new).values_list("id", "file_id", "file__path", "name")
+    names = {test_id: join_test_id(path, name) for test_id, _, path, name in tests}
+    files = {test_id: file for test_id, file, *_ in tests}
+    floors = [sample.floor for sample in before if sample.floor]
+    risen = [test_id for test_id in new if test_id not in old and got_slower(floors, new[test_id])]
+    risen.sort(key=lambda test_id: -median(new[test_id]))
+    existed: set[int] = set()
+    if risen:
+        existed = _tests_run(before[-1], {files[test_id] for test_id in risen[:MAX_TEST_LOOKUPS]}).intersection(risen)
+
+    def times_before(test_id: int) -> list[float]:
+        """Return a test's earlier times. Where it ran but is not listed, the sample's floor stands in."""
+        if test_id not in old and test_id not in existed:
+            return []
+        times = (slowest.get(test_id, sample.floor) for sample, slowest in zip(before, listed, strict=True))
+        return [seconds for seconds in times if seconds]
 
     return _slowest_first(
-        _timing("test", names[key], times_before(key), times, ceiling=key in existed) for key, times in new.items()
+        _timing("test", names[test_id], times_before(test_id), times, ceiling=test_id in existed)
+        for test_id, times in new.items()
     )
 
 
 def _tests_run(sample: LaneSample, files: Collection[int]) -> set[int]:
+    """Return the ids of the tests that these files had in the sample's run."""
     packs = Pack.objects.filter(
         report__run_id=sample.summary.run_id, report__job__lane_id=sample.lane_id, file_id__in=files
     )
@@ -117,6 +134,7 @@ def _timing(kind: str, name: str, before: Sequence[float], now: Sequence[float],
 
 
 def _file_seconds(sample: LaneSample) -> Mapping[int, float]:
+    """Return the seconds of each file in a sample, over all its shards."""
     totals: defaultdict[int, float] = defaultdict(float, sample.repeated_files)
     for *_, files, times in sample.shards:
         for file, seconds in zip(files, times, strict=True):
@@ -124,17 +142,19 @@ def _file_seconds(sample: LaneSample) -> Mapping[int, float]:
     return totals
 
 
-def _collected(runs: Iterable[Mapping[int, float]]) -> dict[int, list[float]]:
-    found = defaultdict(list)
+def _times_by_id(runs: Iterable[Mapping[int, float]]) -> dict[int, list[float]]:
+    """Collect each file's or test's seconds from all the runs."""
+    times = defaultdict(list)
     for run in runs:
         for key, seconds in run.items():
-            found[key].append(seconds)
-    return found
+            times[key].append(seconds)
+    return times
 
 
-def _usual(times: Mapping[int, list[float]], runs: int) -> dict[int, list[float]]:
-    return {key: own for key, own in times.items() if 2 * len(own) >= runs and any(own)}
+def _usually_timed(times: Mapping[int, list[float]], runs: int) -> dict[int, list[float]]:
+    """Keep the files or tests that were timed in at least half of the runs, and not always at zero."""
+    return {key: seconds for key, seconds in times.items() if 2 * len(seconds) >= runs and any(seconds)}
 
 
 def _slowest_first(timings: Iterable[Timing]) -> list[Timing]:
-    return sorted(timings, key=lambda item: (-item.seconds, item.name))
+    return sorted(timings, key=lambda timing: (-timing.seconds, timing.name))

@@ -1,4 +1,4 @@
-"""Sums up each lane's jobs in a run."""
+"""Aggregates each lane's jobs in a run into a `LaneRun`."""
 
 from collections.abc import Collection, Iterable, Sequence
 from statistics import fmean, multimode
@@ -19,12 +19,33 @@ from ingest.records.failures import FailureKind
 T = TypeVar("T", int, str)
 JobRow = Any
 """A job's `COLUMNS`, as a named tuple."""
-COLUMNS = """id run_id lane_id attempt status conclusion failed timed_out stopped_early started_at completed_at
-    duration_seconds test_seconds shard num_shards pool image gpu gpu_seconds tests""".split()  # noqa: SIM905
+COLUMNS = [
+    "id",
+    "run_id",
+    "lane_id",
+    "attempt",
+    "status",
+    "conclusion",
+    "failed",
+    "timed_out",
+    "stopped_early",
+    "started_at",
+    "completed_at",
+    "duration_seconds",
+    "test_seconds",
+    "shard",
+    "num_shards",
+    "pool",
+    "image",
+    "gpu",
+    "gpu_seconds",
+    "tests",
+]
 KEYS = ("run", "lane")
 
 
 def rollup_runs(repository: Repository, run_ids: Collection[int]) -> list[LaneRun]:
+    """Store and return a rollup for each lane that has a finished job in one of these runs."""
     runs = Run.objects.filter(repository=repository).in_bulk(run_ids)
     commits = Commit.objects.filter(repository=repository, sha__in={run.sha for run in runs.values()})
     committed = dict(commits.values_list("sha", "committed_at"))
@@ -34,19 +55,20 @@ def rollup_runs(repository: Repository, run_ids: Collection[int]) -> list[LaneRu
     )
     rows = [job for job in jobs.values_list(*COLUMNS, named=True) if job.conclusion != "skipped"]
     messages = _timeout_messages(runs)
-    summaries = []
-    for (run_id, lane_id), own in sorted(group_by(rows, lambda job: (job.run_id, job.lane_id)).items()):
-        if any(job.status == COMPLETED for job in own):
-            summary = _summary(runs[run_id], lane_id, own, messages)
-            summary.committed_at = committed.get(summary.sha, summary.created_at)
-            summaries.append(summary)
+    rollups = []
+    for (run_id, lane_id), lane_jobs in sorted(group_by(rows, lambda job: (job.run_id, job.lane_id)).items()):
+        if any(job.status == COMPLETED for job in lane_jobs):
+            rollup = _lane_run(runs[run_id], lane_id, lane_jobs, messages)
+            rollup.committed_at = committed.get(rollup.sha, rollup.created_at)
+            rollups.append(rollup)
     updated = [field.name for field in LaneRun._meta.fields if field.name not in ("id", *KEYS)]
     with transaction.atomic():
-        LaneRun.objects.bulk_create(summaries, update_conflicts=True, unique_fields=KEYS, update_fields=updated)
-    return summaries
+        LaneRun.objects.bulk_create(rollups, update_conflicts=True, unique_fields=KEYS, update_fields=updated)
+    return rollups
 
 
 def _timeout_messages(run_ids: Collection[int]) -> dict[int, list[str]]:
+    """Return the messages that may name a time limit, by job id: annotations and timeout failures."""
     logs = JobLog.objects.filter(job__run_id__in=run_ids, job__failed=True)
     messages = dict(logs.values_list("job_id", "annotations"))
     timeouts = Failure.objects.filter(job__run_id__in=run_ids, kind=FailureKind.TIMEOUT)
@@ -55,17 +77,13 @@ def _timeout_messages(run_ids: Collection[int]) -> dict[int, list[str]]:
     return messages
 
 
-def _summary(run: Run, lane_id: int, jobs: Sequence[JobRow], messages: dict[int, list[str]]) -> LaneRun:
-    sound = [job for job in jobs if not _ends_before_start(job)]
-    first = [job for job in jobs if job.attempt == 1]
-    limits = {
-        job.id: limit
-        for job in sound
-        if job.failed
-        and (limit := limit_hit(messages.get(job.id, ()), job.timed_out, job.duration_seconds, job.test_seconds))
-    }
-    costs = [job.gpu_seconds for job in sound if job.gpu_seconds is not None]
-    summary = LaneRun(
+def _lane_run(run: Run, lane_id: int, jobs: Sequence[JobRow], messages: dict[int, list[str]]) -> LaneRun:
+    """Aggregate one lane's jobs in a run into an unsaved rollup."""
+    valid = [job for job in jobs if not _ends_before_start(job)]
+    first_attempt = [job for job in jobs if job.attempt == 1]
+    limits = _limits_hit(valid, messages)
+    costs = [job.gpu_seconds for job in valid if job.gpu_seconds is not None]
+    rollup = LaneRun(
         repository_id=run.repository_id,
         lane_id=lane_id,
         run_id=run.id,
@@ -79,20 +97,35 @@ def _summary(run: Run, lane_id: int, jobs: Sequence[JobRow], messages: dict[int,
         pool=_most_common(job.pool for job in jobs),
         image=_most_common(job.image for job in jobs),
         gpu=_most_common(job.gpu for job in jobs),
-        passed=sum(job.conclusion == "success" and not job.failed for job in sound),
-        failed=sum(job.failed for job in sound),
-        backwards=len(jobs) - len(sound),
+        passed=sum(job.conclusion == "success" and not job.failed for job in valid),
+        failed=sum(job.failed for job in valid),
+        backwards=len(jobs) - len(valid),
         gpu_seconds=sum(costs) if costs else None,
         limit_seconds=max(limits.values(), default=None),
     )
-    if first and all(map(_passed_or_failed, first)):
-        seconds = round((max(job.completed_at for job in first) - run.created_at).total_seconds())
-        summary.result_seconds = seconds if seconds >= 0 else None
-        if len(first) >= (summary.shards or 1) and all(_ran_to_end(job) and job.id not in limits for job in first):
-            summary.longest_seconds = max(job.duration_seconds for job in first)
-            summary.mean_seconds = round(fmean(job.duration_seconds for job in first))
-            summary.tests = None if any(job.tests is None for job in first) else sum(job.tests for job in first)
-    return summary
+    if first_attempt and all(map(_passed_or_failed, first_attempt)):
+        seconds = round((max(job.completed_at for job in first_attempt) - run.created_at).total_seconds())
+        rollup.result_seconds = seconds if seconds >= 0 else None
+        if len(first_attempt) >= (rollup.shards or 1) and all(
+            _ran_to_end(job) and job.id not in limits for job in first_attempt
+        ):
+            rollup.longest_seconds = max(job.duration_seconds for job in first_attempt)
+            rollup.mean_seconds = round(fmean(job.duration_seconds for job in first_attempt))
+            rollup.tests = (
+                None if any(job.tests is None for job in first_attempt) else sum(job.tests for job in first_attempt)
+            )
+    return rollup
+
+
+def _limits_hit(jobs: Sequence[JobRow], messages: dict[int, list[str]]) -> dict[int, int]:
+    """Return the time limit that each job ran into, in seconds by job id."""
+    limits = {}
+    for job in jobs:
+        if job.failed:
+            limit = limit_hit(messages.get(job.id, ()), job.timed_out, job.duration_seconds, job.test_seconds)
+            if limit:
+                limits[job.id] = limit
+    return limits
 
 
 def _ends_before_start(job: JobRow) -> bool:
@@ -104,6 +137,7 @@ def _passed_or_failed(job: JobRow) -> bool:
 
 
 def _ran_to_end(job: JobRow) -> bool:
+    """Return whether a job did all its work, so that its duration is typical even if tests failed."""
     got_through = not job.failed or (job.test_seconds is not None and not job.stopped_early and not job.timed_out)
     return job.duration_seconds is not None and got_through
 

@@ -1,4 +1,4 @@
-"""Brings the lanes' sums up to date, apart from triage so that no verdict waits for them."""
+"""Updates the lanes' rollups, apart from triage so that no verdict waits for them."""
 
 from collections.abc import Collection
 
@@ -17,27 +17,31 @@ RUNS_PER_BATCH = 200
 
 
 def mark_runs_stale(repository: Repository, job_ids: Collection[int]) -> None:
+    """Mark the runs of these jobs as needing a new rollup, and queue the work."""
     runs: set[int] = set()
     for batch in batches(job_ids):
         runs.update(Job.objects.filter(id__in=batch).values_list("run_id", flat=True))
     if runs:
         StaleRun.objects.bulk_create((StaleRun(repository=repository, run_id=run) for run in runs), batch_size=1000)
-        _request(repository)
+        _enqueue_update(repository)
 
 
 def update_lanes(work: Work) -> None:
-    """A repository has one row for this, and so only one worker at a time does it."""
+    """Update the rollups, samples and lane changes of one batch of stale runs, and queue the next batch.
+
+    A repository has one work item for this, so only one worker at a time does it.
+    """
     repository = work.repository
     stale = StaleRun.objects.filter(repository=repository)
-    noted = dict(stale.order_by("-run_id").values_list("id", "run_id")[:RUNS_PER_BATCH])
-    summaries = rollup_runs(repository, set(noted.values()))
-    update_samples(repository, summaries)
-    for lane_id, own in group_by(summaries, lambda summary: summary.lane_id).items():
-        update_lane_changes(repository, lane_id, min(summary.created_at for summary in own))
-    stale.filter(id__in=noted).delete()
+    batch = dict(stale.order_by("-run_id").values_list("id", "run_id")[:RUNS_PER_BATCH])
+    rollups = rollup_runs(repository, set(batch.values()))
+    update_samples(repository, rollups)
+    for lane_id, lane_runs in group_by(rollups, lambda rollup: rollup.lane_id).items():
+        update_lane_changes(repository, lane_id, min(rollup.created_at for rollup in lane_runs))
+    stale.filter(id__in=batch).delete()
     if stale.exists():
-        _request(repository)
+        _enqueue_update(repository)
 
 
-def _request(repository: Repository) -> None:
+def _enqueue_update(repository: Repository) -> None:
     queue.requeue([queue.new_work(repository, WorkKind.LANES, "runs", Priority.REVIEW, needs_github=False)])

@@ -36,26 +36,26 @@ ROWS = 10
 
 @repository_page
 def lanes_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """Show the totals of every lane and config, with those near their time limit first."""
     bar, selection = selection_from_request(request, repository, *FILTERS)
     lanes = lane_summaries(selection)
     window = bar.filters.window
     changes = lane_changes(repository, window, [lane.id for lane in lanes])
     passed = sum(lane.passed_jobs for lane in lanes)
     failed = sum(lane.failed_jobs for lane in lanes)
+    timed = [lane for lane in lanes if lane.result_seconds]
     return render_page(
         request,
         repository,
         "lanes/lanes.html",
         bar=bar,
-        kept=_kept(request, "branch", "days", "until"),
+        query_suffix=_query_suffix(request, "branch", "days", "until"),
         lanes=build_table(request, lanes, LANE_COLUMNS),
         configs=build_table(
             request, config_summaries(selection), TOTALS | {"name": "config"}, prefix="config_", size=20
         ),
         near=[lane for lane in lanes if lane.near_limit],
-        slowest=max(
-            (lane for lane in lanes if lane.result_seconds), key=lambda lane: lane.result_seconds or 0, default=None
-        ),
+        slowest=max(timed, key=lambda lane: lane.result_seconds or 0, default=None),
         pass_rate=passed / (passed + failed) if passed + failed else None,
         skipped=sum(lane.skipped_jobs for lane in lanes),
         has_shards=any(lane.shards for lane in lanes),
@@ -67,6 +67,7 @@ def lanes_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 @repository_page
 def lanes_csv(request: HttpRequest, repository: Repository, name: str) -> HttpResponse:
+    """Download the table of lanes, of configs, or of configs by day."""
     _, selection = selection_from_request(request, repository, *FILTERS)
     if name == "lanes":
         return rows_as_csv(name, LaneSummary, lane_summaries(selection))
@@ -79,7 +80,8 @@ def lanes_csv(request: HttpRequest, repository: Repository, name: str) -> HttpRe
 
 @repository_page
 def lane_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    lane, bar, selection = _of_one(request, repository)
+    """Show one lane's metrics, charts, changes, slowest files and tests, and runs."""
+    lane, bar, selection = _lane_and_selection(request, repository)
     summary = next(iter(lane_summaries(selection)), None)
     window = bar.filters.window
     days = lane_days(selection)
@@ -96,8 +98,8 @@ def lane_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         bar=bar,
         lane=lane,
         summary=summary,
-        figures=job_metrics(selection),
-        changes=_events(repository, window, lane)[:ROWS] if changes else (),
+        metrics=job_metrics(selection),
+        changes=_changes_by_event(repository, window, lane)[:ROWS] if changes else (),
         timings=timings,
         slower=build_table(request, timings.slower, TIMING_COLUMNS, prefix="slower_", size=ROWS),
         files=build_table(request, timings.files, TIMING_COLUMNS, prefix="file_", size=ROWS),
@@ -112,7 +114,8 @@ def lane_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 @repository_page
 def lane_csv(request: HttpRequest, repository: Repository, name: str) -> HttpResponse:
-    lane, bar, selection = _of_one(request, repository)
+    """Download one lane's runs, days, changes or timings."""
+    lane, bar, selection = _lane_and_selection(request, repository)
     file = f"lane-{lane.pk}-{name}"
     if name == "runs":
         return rows_as_csv(file, RunOfLane, runs_of_lane(selection))
@@ -127,26 +130,29 @@ def lane_csv(request: HttpRequest, repository: Repository, name: str) -> HttpRes
 
 
 def lane_from_request(request: HttpRequest, repository: Repository) -> Lane:
+    """Return the lane that `?id=` names, or raise Http404."""
     lane = Lane.objects.filter(repository=repository, pk=int_parameter(request, "id") or 0).first()
     if lane:
         return lane
     raise Http404("This repository has no such lane.")
 
 
-def _events(repository: Repository, window: Window, lane: Lane) -> list[tuple[int, list[LaneChange]]]:
-    """Newest first: the id of each comparison, and what changed in this lane."""
-    return [
-        (event.id, own)
-        for event in fleet_changes(repository, window)
-        if (own := [change for change in event.changes if change.lane == lane])
-    ]
+def _changes_by_event(repository: Repository, window: Window, lane: Lane) -> list[tuple[int, list[LaneChange]]]:
+    """Return the id of each fleet change that touched the lane, with what changed in the lane, newest first."""
+    events = []
+    for event in fleet_changes(repository, window):
+        changes = [change for change in event.changes if change.lane == lane]
+        if changes:
+            events.append((event.id, changes))
+    return events
 
 
-def _of_one(request: HttpRequest, repository: Repository) -> tuple[Lane, FilterBar, Selection]:
+def _lane_and_selection(request: HttpRequest, repository: Repository) -> tuple[Lane, FilterBar, Selection]:
     lane = lane_from_request(request, repository)
     return lane, *selection_from_request(request, repository, "branch", "days", lanes=[lane.pk])
 
 
-def _kept(request: HttpRequest, *names: str) -> str:
-    """To follow another parameter."""
-    return "".join(f"&{urlencode({name: value})}" for name in names if (value := request.GET.get(name)))
+def _query_suffix(request: HttpRequest, *names: str) -> str:
+    """Return the request's values of these parameters, to append to a URL that already has a query string."""
+    parameters = {name: request.GET[name] for name in names if request.GET.get(name)}
+    return f"&{urlencode(parameters)}" if parameters else ""

@@ -1,45 +1,24 @@
-"""The shard planner."""
+"""The shard planner's page and CSV files."""
 
-from django import forms
 from django.http import Http404, HttpRequest, HttpResponse
 
 from hud.core.models import Repository
 from hud.core.services.conventions import conventions
 from hud.lanes.charts.shards import backtest_figure, cost_figure, wall_time_figure
-from hud.lanes.queries.planner import (
-    MAX_MINUTES,
-    MAX_RUNNERS,
-    MAX_SHARDS,
-    CheckedRun,
-    PlannerOptions,
-    Prediction,
-    costliest_lane,
-    plan_shards,
-    plannable_lanes,
-)
+from hud.lanes.forms import PlannerForm
+from hud.lanes.queries.planner import CheckedRun, Prediction, costliest_lane, plan_shards, plannable_lanes
 from hud.lanes.views.lanes import lane_from_request
 from hud.ui.views.base import render_page, repository_page
 from hud.ui.views.csv_files import rows_as_csv
 
 
-class PlannerForm(forms.Form):
-    runners = forms.IntegerField(label="Runners", required=False, min_value=0, max_value=MAX_RUNNERS)
-    setup_minutes = forms.FloatField(label="Set-up", required=False, min_value=0, max_value=MAX_MINUTES)
-    target_minutes = forms.FloatField(label="Finish within", required=False, min_value=1, max_value=MAX_MINUTES)
-    shards = forms.IntegerField(label="Shards", required=False, min_value=1, max_value=MAX_SHARDS)
-
-    def wishes(self) -> PlannerOptions:
-        """A field with an error is left out."""
-        self.full_clean()
-        return PlannerOptions(**self.cleaned_data)
-
-
 @repository_page
 def planner_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """Show the best shard count for the lane in `?id=`, or for the costliest lane."""
     lane = lane_from_request(request, repository) if request.GET.get("id") else costliest_lane(repository)
     form = PlannerForm(request.GET)
-    wishes = form.wishes()
-    advice = plan_shards(repository, lane, wishes, conventions()) if lane else None
+    options = form.wishes()
+    advice = plan_shards(repository, lane, options, conventions()) if lane else None
     return render_page(
         request,
         repository,
@@ -47,9 +26,9 @@ def planner_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         lane=lane,
         lanes=plannable_lanes(repository),
         form=form,
-        wishes=wishes,
+        options=options,
         advice=advice,
-        misses_target=advice and wishes.target_minutes and advice.best.wall_seconds > 60 * wishes.target_minutes,
+        misses_target=advice and options.target_minutes and advice.best.wall_seconds > 60 * options.target_minutes,
         wall_chart=advice and wall_time_figure(advice),
         cost_chart=advice and cost_figure(advice),
         checks_chart=advice and backtest_figure(advice.checks),
@@ -58,6 +37,7 @@ def planner_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 @repository_page
 def planner_csv(request: HttpRequest, repository: Repository, name: str) -> HttpResponse:
+    """Download a lane's predictions (`plans`) or its backtest (`checks`)."""
     if name not in ("plans", "checks"):
         raise Http404("The tables are plans and checks.")
     lane = lane_from_request(request, repository)
@@ -65,5 +45,5 @@ def planner_csv(request: HttpRequest, repository: Repository, name: str) -> Http
     if not form.is_valid():
         return HttpResponse(form.errors.as_text(), content_type="text/plain; charset=utf-8", status=400)
     advice = plan_shards(repository, lane, form.wishes(), conventions())
-    kind = Prediction if name == "plans" else CheckedRun
-    return rows_as_csv(f"lane-{lane.pk}-{name}", kind, getattr(advice, name, ()))
+    row_type = Prediction if name == "plans" else CheckedRun
+    return rows_as_csv(f"lane-{lane.pk}-{name}", row_type, getattr(advice, name, ()))

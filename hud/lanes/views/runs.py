@@ -19,10 +19,11 @@ MAX_ROWS = 40
 
 @repository_page
 def run_page(request: HttpRequest, repository: Repository, run_id: int) -> HttpResponse:
+    """Show a workflow run's results, its timeline, and the test reports that name no job."""
     run = get_object_or_404(Run, repository=repository, pk=run_id)
     reports = run.reports.filter(job=None).order_by("-attempt")
-    timeline = _timeline(request, run)
-    shown = _shown(timeline, int_parameter(request, "lane"))
+    timeline = _requested_timeline(request, run)
+    shown = _jobs_to_draw(timeline, int_parameter(request, "lane"))
     return render_page(
         request,
         repository,
@@ -43,17 +44,21 @@ def run_page(request: HttpRequest, repository: Repository, run_id: int) -> HttpR
 
 @repository_page
 def shards_csv(request: HttpRequest, repository: Repository, run_id: int) -> HttpResponse:
-    timeline = _timeline(request, get_object_or_404(Run, repository=repository, pk=run_id))
+    """Download where the time of each job in a run went."""
+    timeline = _requested_timeline(request, get_object_or_404(Run, repository=repository, pk=run_id))
     return rows_as_csv(f"run-{run_id}-shards", ShardRow, map(shard_row, timeline.jobs))
 
 
-def _timeline(request: HttpRequest, run: Run) -> RunTimeline:
-    """The first attempt unless another is asked for, since a later one may repeat only a few jobs."""
+def _requested_timeline(request: HttpRequest, run: Run) -> RunTimeline:
+    """Return the timeline of the attempt in `?attempt=`.
+
+    The default is the first, since a later one may repeat only a few jobs.
+    """
     return run_timeline(run, min(int_parameter(request, "attempt") or 1, run.attempt), conventions())
 
 
-def _shown(timeline: RunTimeline, lane_id: int | None) -> list[TimedJob]:
-    """Of a large run: the critical path, and one lane or else the jobs that ended last."""
-    of_lane = [job for job in timeline.jobs if job.lane_id == lane_id]
-    kept = {job.id for job in of_lane or sorted(timeline.jobs, key=lambda job: job.end)[-MAX_ROWS:]}
-    return [job for job in timeline.jobs if job.critical or job.id in kept]
+def _jobs_to_draw(timeline: RunTimeline, lane_id: int | None) -> list[TimedJob]:
+    """Pick the jobs for the chart: the critical path, and one lane's jobs or else those that ended last."""
+    lane_jobs = [job for job in timeline.jobs if job.lane_id == lane_id]
+    chosen = {job.id for job in lane_jobs or sorted(timeline.jobs, key=lambda job: job.end)[-MAX_ROWS:]}
+    return [job for job in timeline.jobs if job.critical or job.id in chosen]

@@ -1,14 +1,19 @@
-"""The chain of jobs that a run waited for. GitHub does not say what a job needs, but creates it once that has ended."""
+"""Finds the chain of jobs that a run waited for.
+
+GitHub does not say which jobs a job needs, but it creates the job once they have ended.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Protocol, TypeVar
 
 SLACK = timedelta(seconds=2)
-"""By which a job's end can be recorded later than the creation of the next."""
+"""How much later a job's end can be recorded than the creation of the next."""
 
 
 class Timed(Protocol):
+    """A job with a lane, a creation time and an end."""
+
     @property
     def lane_id(self) -> int: ...
     @property
@@ -21,7 +26,7 @@ T = TypeVar("T", bound=Timed)
 
 
 def critical_path(jobs: Sequence[T]) -> list[T]:
-    """From the first job to the one that ended last."""
+    """Return the jobs that each waited for the one before, from the first to the one that ended last."""
     path: list[T] = []
     while jobs:
         last = max(jobs, key=lambda job: job.end)

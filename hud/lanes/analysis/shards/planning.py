@@ -19,10 +19,12 @@ MIN_RUNS_TO_BACKTEST = 2
 
 @dataclass(frozen=True)
 class Plan:
+    """The predicted times of a lane's run with one shard count."""
+
     shards: int
     wall_seconds: float
     longest_seconds: float
-    """Of one job, which is what a time limit applies to."""
+    """The duration of the longest job, which is what a time limit applies to."""
     runner_seconds: float
     """All jobs together."""
     setup_share: float
@@ -31,42 +33,62 @@ class Plan:
 
 @dataclass(frozen=True)
 class BacktestResult:
+    """A measured run, with the plan that was predicted for it from earlier runs."""
+
     run: MeasuredRun
     plan: Plan
 
     @property
     def error(self) -> float:
+        """The relative error of the predicted wall time."""
         return self.plan.wall_seconds / self.run.wall - 1
 
     @property
     def longest_error(self) -> float:
+        """The relative error of the predicted longest job."""
         return self.plan.longest_seconds / max(shard.seconds for shard in self.run.shards) - 1
 
 
 def predict_plan(workload: LaneWorkload, shards: int, runners: int | None) -> Plan:
-    """The median of some trial runs, since a run waits for its unluckiest shard. No `runners` means no limit."""
+    """Predict a run with this many shards on this many runners. No `runners` means no limit.
+
+    Times are the medians of simulated trials, since a run waits for its slowest shard.
+    """
     tests = workload.test_seconds(shards)
     jobs = [workload.setup + seconds for seconds in tests]
-    spreads = [math.hypot(workload.setup_spread, workload.spread * seconds) for seconds in tests]
+    deviations = [math.hypot(workload.setup_spread, workload.spread * seconds) for seconds in tests]
     runners = min(runners or shards, shards)
     waits = workload.waits
     walls = []
     longest = []
-    for draws in zip(*map(_luck, range(shards)), strict=True):
-        taken = [max(job + spread * draw[0], job / 10) for job, spread, draw in zip(jobs, spreads, draws, strict=True)]
+    for draws in zip(*map(_random_draws, range(shards)), strict=True):
+        durations = [
+            max(job + deviation * score, job / 10)
+            for job, deviation, (score, _) in zip(jobs, deviations, draws, strict=True)
+        ]
         free_at = sorted(waits[int(rank * len(waits))] for _, rank in draws[:runners])
-        for seconds in taken:
+        for seconds in durations:
             heapq.heapreplace(free_at, free_at[0] + seconds)
         walls.append(max(free_at))
-        longest.append(max(taken))
+        longest.append(max(durations))
     total = sum(jobs)
-    idle = shards * (workload.setup + workload.overhead.fixed)
-    return Plan(shards, median(walls), median(longest), total, idle / total if total else 0, -(-shards // runners))
+    setup = shards * (workload.setup + workload.overhead.fixed)
+    return Plan(
+        shards=shards,
+        wall_seconds=median(walls),
+        longest_seconds=median(longest),
+        runner_seconds=total,
+        setup_share=setup / total if total else 0,
+        waves=math.ceil(shards / runners),
+    )
 
 
 @cache
-def _luck(shard: int) -> list[tuple[float, float]]:
-    """For each trial, a normal score for the shard's speed and a rank for its wait: evenly spread, and repeatable."""
+def _random_draws(shard: int) -> list[tuple[float, float]]:
+    """Return a normal score for a shard's speed and a rank for its wait, for each trial.
+
+    The draws are evenly spread, and repeatable.
+    """
     ranks = [(trial + 0.5) / TRIALS for trial in range(TRIALS)]
     random = Random(shard)
     scores = map(NormalDist().inv_cdf, random.sample(ranks, TRIALS))
@@ -74,23 +96,27 @@ def _luck(shard: int) -> list[tuple[float, float]]:
 
 
 def best_plan(plans: Sequence[Plan], limit: float | None = None, target: float | None = None) -> Plan:
-    """The cheapest that meets the target, or else the best trade of time against cost. `plans` are in rising order."""
+    """Return the cheapest plan that meets the target, or else the fastest.
+
+    Without a target, return the best trade of time against cost. Plans that would hit the time `limit` are left out,
+    unless all would. `plans` are in order of shard count.
+    """
     plans = [plan for plan in plans if limit is None or plan.longest_seconds < limit] or plans
     if target is None:
         scores = [plan.wall_seconds * plan.runner_seconds for plan in plans]
-    elif meeting := [plan for plan in plans if plan.wall_seconds <= target]:
-        return meeting[0]
     else:
+        in_time = [plan for plan in plans if plan.wall_seconds <= target]
+        if in_time:
+            return in_time[0]
         scores = [plan.wall_seconds for plan in plans]
     return next(plan for plan, score in zip(plans, scores, strict=True) if score <= NEAR_BEST_RATIO * min(scores))
 
 
 def backtest(runs: Sequence[MeasuredRun], runners: int | None) -> list[BacktestResult]:
-    """Each run, predicted only from those before it. `runs` are oldest first."""
-    return [
-        BacktestResult(
-            run, predict_plan(learn_workload(runs[max(place - TRAINING_RUNS, 0) : place]), len(run.shards), runners)
-        )
-        for place, run in enumerate(runs)
-        if place >= MIN_RUNS_TO_BACKTEST
-    ]
+    """Predict each run from only those before it. `runs` are oldest first."""
+    results = []
+    for index in range(MIN_RUNS_TO_BACKTEST, len(runs)):
+        run = runs[index]
+        workload = learn_workload(runs[max(index - TRAINING_RUNS, 0) : index])
+        results.append(BacktestResult(run, predict_plan(workload, len(run.shards), runners)))
+    return results
