@@ -1,4 +1,4 @@
-"""Daily sums of each pool, so that the fleet's pages read few jobs however long their window."""
+"""Daily rollups of each pool, so that the fleet's pages read few jobs however long their window."""
 
 from django.db import models
 
@@ -6,7 +6,10 @@ from hud.core.models.repositories import Repository
 
 
 class PoolDay(models.Model):
-    """The jobs created on one UTC day. The last four fields are those of `hud.fleet.analysis.pool_days.PoolRollup`."""
+    """The rollup of one pool's jobs created on one UTC day.
+
+    The last four fields are those of `hud.fleet.analysis.pool_days.PoolRollup`.
+    """
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     day = models.DateField()

@@ -1,4 +1,4 @@
-"""This feature's pages in the navigation."""
+"""Navigation entries for pools, hosts and comparisons."""
 
 from hud.ci.models import Job
 from hud.core.navigation import Contents, NavigationEntry, Section

@@ -11,4 +11,5 @@ from hud.fleet.services import update_pool_days
 
 @receiver(signals.jobs_ingested)
 def on_jobs_ingested(repository: Repository, job_ids: Collection[int], **_: object) -> None:
+    """Recompute the pool rollups of the days of new or changed jobs."""
     update_pool_days(repository, job_ids)

@@ -21,6 +21,8 @@ MIN_RELATIVE_CHANGE = 0.05
 
 
 class Measure(StrEnum):
+    """What two sets of runs are compared on."""
+
     RESULT = "result_seconds"
     QUEUE = "queue_seconds"
     SETUP = "setup_seconds"
@@ -31,11 +33,12 @@ class Measure(StrEnum):
 
 
 DECIDING_MEASURES = (Measure.RESULT, Measure.GPU_HOURS, Measure.FAILURES)
-"""What decides. Queue, set-up and pull time are parts of the first, and the infra rate of the last."""
+"""The measures that decide the overall outcome. Queue, set-up and pull time are parts of the first, and the
+infra rate is part of the last."""
 
 
 class Outcome(StrEnum):
-    """Of side B against side A. For every measure, less is better."""
+    """How side B did against side A. For every measure, less is better."""
 
     BETTER = "better"
     WORSE = "worse"
@@ -49,6 +52,8 @@ SIGNIFICANT_OUTCOMES = frozenset({Outcome.BETTER, Outcome.WORSE})
 
 
 class RunSample(NamedTuple):
+    """One run's value of each measure. `decided` counts its jobs that passed or failed."""
+
     run: int
     workflow: str
     created_at: datetime
@@ -66,6 +71,8 @@ class RunSample(NamedTuple):
 
 @dataclass(frozen=True)
 class Difference:
+    """One measure's estimate on each side, and how the two differ."""
+
     measure: Measure
     workflow: str | None
     """None for all of them together."""
@@ -80,12 +87,14 @@ class Difference:
 def compute_differences(
     a: Sequence[RunSample], b: Sequence[RunSample], workflow: str | None = None
 ) -> list[Difference]:
-    """One for each measure that either side has."""
-    return [found for measure in Measure if (found := _difference(measure, a, b, workflow))]
+    """Compare the two sides on each measure that either of them has."""
+    differences = (_difference(measure, a, b, workflow) for measure in Measure)
+    return [difference for difference in differences if difference]
 
 
 def overall_outcome(found: Sequence[Difference]) -> Outcome:
-    outcomes = {item.outcome for item in found if item.measure in DECIDING_MEASURES}
+    """Combine the outcomes of the deciding measures among the differences in `found`."""
+    outcomes = {difference.outcome for difference in found if difference.measure in DECIDING_MEASURES}
     clear = outcomes & SIGNIFICANT_OUTCOMES
     if clear:
         return clear.pop() if len(clear) == 1 else Outcome.MIXED
@@ -95,50 +104,60 @@ def overall_outcome(found: Sequence[Difference]) -> Outcome:
 def _difference(
     measure: Measure, all_a: Sequence[RunSample], all_b: Sequence[RunSample], workflow: str | None
 ) -> Difference | None:
-    a = _having(measure, all_a)
-    b = _having(measure, all_b)
+    """Compare the sides on one measure, or return None if neither has it.
+
+    Each workflow has the same weight on both sides: its share of all the runs.
+    """
+    a = _runs_with_measure(measure, all_a)
+    b = _runs_with_measure(measure, all_b)
     if not a and not b:
         return None
     if not a or not b:
         known = _estimate(measure, a or b)
         return Difference(measure, workflow, known if a else None, known if b else None, None, None, Outcome.TOO_FEW)
     strata = _strata(a, b)
-    total = sum(len(own_a) + len(own_b) for own_a, own_b in strata)
-    weights = [(len(own_a) + len(own_b)) / total for own_a, own_b in strata]
-    before, after = (
-        weighted_sum([(weight, _estimate(measure, own[side])) for weight, own in zip(weights, strata, strict=True)])
-        for side in (0, 1)
-    )
+    total = sum(len(runs_a) + len(runs_b) for runs_a, runs_b in strata)
+    terms_a = []
+    terms_b = []
+    for runs_a, runs_b in strata:
+        weight = (len(runs_a) + len(runs_b)) / total
+        terms_a.append((weight, _estimate(measure, runs_a)))
+        terms_b.append((weight, _estimate(measure, runs_b)))
+    before = weighted_sum(terms_a)
+    after = weighted_sum(terms_b)
     change = weighted_sum([(-1, before), (1, after)])
     relative = change.value / before.value if before.value else None
     return Difference(measure, workflow, before, after, change, relative, _outcome(change, relative))
 
 
 def _strata(a: list[RunSample], b: list[RunSample]) -> list[tuple[list[RunSample], list[RunSample]]]:
-    """The workflows with enough runs on both sides. If there is none, all the runs as one."""
-    of_a, of_b = (group_by(runs, lambda run: run.workflow) for runs in (a, b))
-    pairs = [(own, of_b.get(name, [])) for name, own in of_a.items()]
+    """Pair the sides' runs of each workflow that has enough on both. If none has, pair all the runs as one."""
+    by_workflow_a = group_by(a, lambda run: run.workflow)
+    by_workflow_b = group_by(b, lambda run: run.workflow)
+    pairs = [(runs, by_workflow_b.get(workflow, [])) for workflow, runs in by_workflow_a.items()]
     return [pair for pair in pairs if min(map(len, pair)) >= MIN_RUNS] or [(a, b)]
 
 
-def _having(measure: Measure, runs: Sequence[RunSample]) -> list[RunSample]:
+def _runs_with_measure(measure: Measure, runs: Sequence[RunSample]) -> list[RunSample]:
     if measure in (Measure.FAILURES, Measure.INFRA):
         return [run for run in runs if run.decided > 0]
-    place = RunSample._fields.index(measure)
-    return [run for run in runs if run[place] is not None]
+    name = measure.value
+    return [run for run in runs if getattr(run, name) is not None]
 
 
 def _estimate(measure: Measure, runs: Sequence[RunSample]) -> Estimate:
-    if measure in (Measure.FAILURES, Measure.INFRA):
-        return rate_estimate(
-            list(map(attrgetter("failed" if measure == Measure.FAILURES else "infra", "decided"), runs))
-        )
+    """Estimate a measure from runs that all have it: as a rate, a mean or a median."""
+    if measure == Measure.FAILURES:
+        return rate_estimate([(run.failed, run.decided) for run in runs])
+    if measure == Measure.INFRA:
+        return rate_estimate([(run.infra, run.decided) for run in runs])
     # Costs add up, so theirs is the mean. One stuck job should not move a time.
     values = list(map(attrgetter(measure.value), runs))
     return mean_estimate(values) if measure == Measure.GPU_HOURS else median_estimate(values)
 
 
 def _outcome(change: Estimate, relative: float | None) -> Outcome:
+    """Classify a change by its confidence interval and its relative size."""
     if change.low is None or change.high is None:
         return Outcome.TOO_FEW
     if change.low <= 0 <= change.high:

@@ -1,4 +1,4 @@
-"""A comparison in one sentence."""
+"""Puts a comparison and its values into words."""
 
 from collections.abc import Sequence
 
@@ -32,10 +32,12 @@ TWO_SIDES_PHRASES = {
 
 
 def measure_title(measure: Measure) -> str:
+    """Return a measure's name with a capital first letter."""
     return MEASURE_NAMES[measure][0].upper() + MEASURE_NAMES[measure][1:]
 
 
 def value_text(measure: Measure, value: float) -> str:
+    """Format a value of a measure as a percentage, GPU-hours or a duration."""
     if measure in (Measure.FAILURES, Measure.INFRA):
         return f"{value:.1%}" if 0 < value < 0.1 else f"{value:.0%}"
     if measure == Measure.GPU_HOURS:
@@ -45,6 +47,7 @@ def value_text(measure: Measure, value: float) -> str:
 
 
 def change_text(measure: Measure, change: float) -> str:
+    """Format a change in a measure with its sign. A rate changes in points."""
     sign = "\N{MINUS SIGN}" if change < 0 else "+"
     return sign + value_text(measure, abs(change)).replace("%", " points")
 
@@ -52,32 +55,47 @@ def change_text(measure: Measure, change: float) -> str:
 def comparison_sentence(
     found: Sequence[Difference], outcome: Outcome, names: tuple[str, str] | None, lost: int, gained: int
 ) -> str:
-    """Without `names`, the sides are before and after a change. `lost` and `gained` count tests."""
+    """Summarize the differences in `found` and their overall outcome in one sentence.
+
+    Without `names`, the sides are before and after a change. `lost` and `gained` count the tests that ran only on side
+    A and only on side B.
+    """
     opening = TWO_SIDES_PHRASES[outcome].format(a=names[0], b=names[1]) if names else CHANGE_PHRASES[outcome]
-    headline = [item for item in found if item.measure in DECIDING_MEASURES]
-    alike = [MEASURE_NAMES[item.measure] for item in headline if item.outcome in (Outcome.UNCLEAR, Outcome.SLIGHT)]
+    headline = [difference for difference in found if difference.measure in DECIDING_MEASURES]
+    unchanged = [
+        MEASURE_NAMES[difference.measure]
+        for difference in headline
+        if difference.outcome in (Outcome.UNCLEAR, Outcome.SLIGHT)
+    ]
     if outcome == Outcome.TOO_FEW:
-        figures = f": {_shortage(headline, names)}"
+        details = f": {_too_few_runs_text(headline, names)}"
     elif outcome == Outcome.UNCLEAR:
-        figures = f" in {_listed(alike, 'or')}"
+        details = f" in {_join_words(unchanged, 'or')}"
     else:
-        figures = ": " + _listed([_clause(item) for item in headline if item.outcome in SIGNIFICANT_OUTCOMES])
-        figures += f", with no clear difference in {_listed(alike, 'or')}" if alike else ""
+        details = ": " + _join_words(
+            [_difference_text(difference) for difference in headline if difference.outcome in SIGNIFICANT_OUTCOMES]
+        )
+        if unchanged:
+            details += f", with no clear difference in {_join_words(unchanged, 'or')}"
     # The name of a pool or a branch keeps its case.
     opening = opening.replace("the ", "The ", 1) if opening.startswith("the ") else opening
-    return f"{opening}{figures}{_tests(names, lost, gained)}."
+    return f"{opening}{details}{_one_sided_tests_text(names, lost, gained)}."
 
 
-def _shortage(headline: Sequence[Difference], names: tuple[str, str] | None) -> str:
-    scarce = next((item for item in headline if item.outcome == Outcome.TOO_FEW), None)
-    a, b = (side.runs if side else 0 for side in ((scarce.a, scarce.b) if scarce else (None, None)))
+def _too_few_runs_text(headline: Sequence[Difference], names: tuple[str, str] | None) -> str:
+    """Say how many runs each side has for the first measure that has too few, and how many it needs."""
+    scarce = next((difference for difference in headline if difference.outcome == Outcome.TOO_FEW), None)
+    a = scarce.a.runs if scarce and scarce.a else 0
+    b = scarce.b.runs if scarce and scarce.b else 0
     counts = f"{names[1]} has {b} and {names[0]} has {a}" if names else f"{a} finished before it and {b} after"
     return f"{counts}, and each side needs {MIN_RUNS}"
 
 
-def _tests(names: tuple[str, str] | None, lost: int, gained: int) -> str:
+def _one_sided_tests_text(names: tuple[str, str] | None, lost: int, gained: int) -> str:
+    """Return the clause about tests that were lost or, if none were, gained. It may be empty."""
     count = lost or gained
-    tests, verb = (f"{count:,} tests", "run") if count > 1 else ("1 test", "runs")
+    tests = f"{count:,} tests" if count > 1 else "1 test"
+    verb = "run" if count > 1 else "runs"
     if lost:
         return f"; {tests} ran only in {names[0]}" if names else f"; however, {tests} no longer {verb}"
     if gained:
@@ -85,14 +103,16 @@ def _tests(names: tuple[str, str] | None, lost: int, gained: int) -> str:
     return ""
 
 
-def _clause(item: Difference) -> str:
-    before, after = (value_text(item.measure, side.value) for side in (item.a, item.b) if side)
-    way = "down" if item.outcome == Outcome.BETTER else "up"
-    share = (
-        "" if item.measure == Measure.FAILURES or item.relative_change is None else f" {abs(item.relative_change):.0%}"
-    )
-    return f"{MEASURE_NAMES[item.measure]} {way}{share} ({before} to {after})"
+def _difference_text(difference: Difference) -> str:
+    """Describe a clear difference: "time to result down 20% (50 min to 40 min)"."""
+    before, after = (value_text(difference.measure, side.value) for side in (difference.a, difference.b) if side)
+    direction = "down" if difference.outcome == Outcome.BETTER else "up"
+    share = ""
+    if difference.measure != Measure.FAILURES and difference.relative_change is not None:
+        share = f" {abs(difference.relative_change):.0%}"
+    return f"{MEASURE_NAMES[difference.measure]} {direction}{share} ({before} to {after})"
 
 
-def _listed(parts: Sequence[str], word: str = "and") -> str:
+def _join_words(parts: Sequence[str], word: str = "and") -> str:
+    """Join phrases as in "a, b and c"."""
     return f" {word} ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))

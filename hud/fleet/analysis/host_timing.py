@@ -1,4 +1,4 @@
-"""Tells hosts that are slower than their peers, and hosts that have gone silent."""
+"""Detects hosts that are slower than their peers, and hosts that have gone silent."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ MIN_SILENCE = timedelta(hours=12)
 
 @dataclass(frozen=True)
 class HostSpeed:
+    """How a host's test times compare with those of other machines."""
+
     ratio: float
     """The median, over its jobs, of its test time against other machines'."""
     jobs: int
@@ -24,7 +26,10 @@ class HostSpeed:
 
 
 def host_speed(ratios: Sequence[float]) -> HostSpeed | None:
-    """Slow is by a margin, and so consistently that a fair coin would hardly do it."""
+    """Summarize the ratios of a host's test times to its peers', or return None if there are too few.
+
+    A host is slow if its median is above `SLOW_RATIO` and a sign test finds it consistently slower.
+    """
     if len(ratios) < MIN_JOBS:
         return None
     usual = median(ratios)
@@ -34,10 +39,12 @@ def host_speed(ratios: Sequence[float]) -> HostSpeed | None:
 
 
 def jobs_missed(own: Mapping[date, int], pools: Mapping[date, int], quiet: timedelta) -> int | None:
-    """If the host is silent, how many jobs its pools have run without it. Both mappings count jobs by day.
+    """Return how many jobs a silent host's pools have run without it, or None if the host is not silent.
 
-    It is silent when, at its earlier share of the work, it would almost surely have had one of them. So the hosts of
-    a pool that is idle or retired are not.
+    `own` counts the host's jobs by day and `pools` those of its pools. `quiet` is how long it has had no job.
+
+    It is silent when, at its earlier share of the work, it would almost surely have had one of those jobs. So the hosts
+    of a pool that is idle or retired are not.
     """
     jobs = sum(own.values())
     first = min(own)

@@ -20,6 +20,8 @@ router = Router(tags=["comparisons"])
 
 
 class SidesFilter(Schema):
+    """The two sets of runs to compare."""
+
     change: str = Field("", description="The id of an item of `changes`. It stands for all the rest.")
     a_since: str = Field("", description="A date or a time, in UTC unless it names a zone.")
     a_until: str = Field("", description="A date includes its whole day; a time is the first moment left out.")
@@ -37,6 +39,7 @@ class SidesFilter(Schema):
     workflow: list[str] = Field(default_factory=list)
 
     def comparison(self, repository: Repository) -> RunComparison:
+        """Compare the two sides, or raise a 422 that names the invalid parameter."""
         given = {name: value for name, value in self.dict().items() if value and isinstance(value, str)}
         try:
             sides = parse_sides(repository, given, self.workflow)
@@ -46,10 +49,12 @@ class SidesFilter(Schema):
 
 
 class TestsFilter(SidesFilter, Paging):
-    pass
+    """The two sets of runs to compare, and a page of the tests."""
 
 
 class SideItem(Schema):
+    """One side of a comparison."""
+
     name: str
     since: datetime
     until: datetime
@@ -65,6 +70,8 @@ class SideItem(Schema):
 
 
 class ComparisonItem(Schema):
+    """Side B against side A."""
+
     summary: str
     outcome: Outcome
     a: SideItem
@@ -78,6 +85,8 @@ class ComparisonItem(Schema):
 
 
 class MoveItem(Schema):
+    """One lane's change of pool, shard count or image."""
+
     lane: str
     aspect: Aspect
     old: str
@@ -86,6 +95,8 @@ class MoveItem(Schema):
 
 
 class ChangeItem(Schema):
+    """Lane changes that happened together."""
+
     id: int
     title: str
     at: datetime
@@ -96,24 +107,25 @@ class ChangeItem(Schema):
 
 @router.get("/{owner}/{repo}/comparison", response=ComparisonItem, operation_id="hud_api_comparisons_get_comparison")
 def get_comparison(request: HttpRequest, owner: str, repo: str, query: Query[SidesFilter]) -> object:
-    """Side B against side A, with 95% intervals. By default, the last seven days against the seven before."""
-    found = query.comparison(get_repository_or_404(request, owner, repo))
-    sides = {"a": _side(found, 0), "b": _side(found, 1)}
-    worked_out = {name: getattr(found, name) for name in ("summary", "outcome", "differences", "by_workflow")}
-    return vars(found) | sides | worked_out | {"lanes_not_read_for_tests": found.coverage.unread_lanes}
+    """Compare side B with side A, with 95% intervals. By default, the last seven days with the seven before."""
+    comparison = query.comparison(get_repository_or_404(request, owner, repo))
+    sides = {"a": _side_item(comparison, 0), "b": _side_item(comparison, 1)}
+    computed = {name: getattr(comparison, name) for name in ("summary", "outcome", "differences", "by_workflow")}
+    return vars(comparison) | sides | computed | {"lanes_not_read_for_tests": comparison.coverage.unread_lanes}
 
 
-def _side(found: RunComparison, place: int) -> dict[str, object]:
-    side = (found.sides.a, found.sides.b)[place]
-    coverage = found.coverage
+def _side_item(comparison: RunComparison, index: int) -> dict[str, object]:
+    """Return the fields of `SideItem` for side A (index 0) or side B (index 1)."""
+    side = (comparison.sides.a, comparison.sides.b)[index]
+    coverage = comparison.coverage
     return {
         **{name: getattr(side, name) or None for name in ("since", "until", "gpu", "config", "branch", "pool")},
-        "name": found.sides.names[place],
+        "name": comparison.sides.names[index],
         "pr": side.pull,
-        "workflows": sorted({run.workflow for run in found.runs[place]}),
-        "runs": len(found.runs[place]),
-        "tests_only_here": (coverage.only_a, coverage.only_b)[place] if coverage.is_known else None,
-        "runs_read_for_tests": list(coverage.runs[place]),
+        "workflows": sorted({run.workflow for run in comparison.runs[index]}),
+        "runs": len(comparison.runs[index]),
+        "tests_only_here": (coverage.only_a, coverage.only_b)[index] if coverage.is_known else None,
+        "runs_read_for_tests": list(coverage.runs[index]),
     }
 
 
@@ -123,19 +135,24 @@ def _side(found: RunComparison, place: int) -> dict[str, object]:
     operation_id="hud_api_comparisons_list_one_sided_tests",
 )
 def list_one_sided_tests(request: HttpRequest, owner: str, repo: str, query: Query[TestsFilter]) -> object:
-    """The tests that ran on one side only."""
+    """List the tests that ran on one side only."""
     files = query.comparison(get_repository_or_404(request, owner, repo)).coverage.files
-    return paginate([test for own in one_sided_tests_by_file(files) for test in own], query)
+    return paginate([test for tests in one_sided_tests_by_file(files) for test in tests], query)
 
 
 @router.get("/{owner}/{repo}/changes", response=Page[ChangeItem], operation_id="hud_api_comparisons_list_changes")
 def list_changes(request: HttpRequest, owner: str, repo: str, query: Query[WindowFilter]) -> object:
-    """Changes of pool, shard count or image on trunk, newest first."""
+    """List the changes of pool, shard count or image on trunk, newest first."""
     repository = get_repository_or_404(request, owner, repo)
-    return paginate(fleet_changes(repository, query.window(repository)), query, _change)
+    return paginate(fleet_changes(repository, query.window(repository)), query, _change_item)
 
 
-def _change(item: FleetChange) -> dict[str, object]:
-    moves = [vars(change) | {"lane": change.lane.name} for change in item.changes]
-    named = {name: getattr(item, name) for name in ("id", "title", "sha", "workflows")}
-    return named | {"at": item.began_at, "moves": moves}
+def _change_item(change: FleetChange) -> dict[str, object]:
+    return {
+        "id": change.id,
+        "title": change.title,
+        "at": change.began_at,
+        "sha": change.sha,
+        "workflows": change.workflows,
+        "moves": [vars(move) | {"lane": move.lane.name} for move in change.changes],
+    }

@@ -14,7 +14,7 @@ router = Router(tags=["hosts"])
 
 @router.get("/{owner}/{repo}/hosts", response=Page[HostRow], operation_id="hud_api_hosts_list_hosts")
 def list_hosts(request: HttpRequest, owner: str, repo: str, query: Query[WindowFilter]) -> object:
-    """Suspects first. A machine behind pods is named after the lowest UUID of its GPUs."""
+    """List hosts, suspects first. A machine behind pods is named after the lowest UUID of its GPUs."""
     repository = get_repository_or_404(request, owner, repo)
     window = query.window(repository)
     rows = host_rows(Selection.over(repository, window), host_summaries(repository, window, gpu=query.gpu))

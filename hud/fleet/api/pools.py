@@ -22,10 +22,14 @@ MAX_JOBS = 2000
 
 
 class SubjectFilter(SelectionFilter):
+    """The usual filters, and the name of a pool or a host."""
+
     name: str = Field(min_length=1)
 
 
 class PoolItem(Schema):
+    """A pool's metrics, its queue now, and whether it fails more than expected."""
+
     name: str
     gpus: list[str]
     figures: FigureRow
@@ -45,20 +49,20 @@ class PoolItem(Schema):
 
 @router.get("/{owner}/{repo}/pools", response=Page[PoolItem], operation_id="hud_api_pools_list_pools")
 def list_pools(request: HttpRequest, owner: str, repo: str, query: Query[SelectionFilter]) -> object:
-    """Runner labels, the most GPU-hours first."""
+    """List pools (runner labels), the most GPU-hours first."""
     selection = query.selection(get_repository_or_404(request, owner, repo))
-    found = pools_overview(selection)
-    summaries = {item.name: item for item in pool_summaries(selection.repository, selection.window)}
-    return paginate(found.pools, query, lambda row: _item(row, summaries.get(row.name)))
+    overview = pools_overview(selection)
+    summaries = {summary.name: summary for summary in pool_summaries(selection.repository, selection.window)}
+    return paginate(overview.pools, query, lambda row: _pool_item(row, summaries.get(row.name)))
 
 
-def _item(row: PoolRow, summary: HostSummary | None) -> dict[str, object]:
+def _pool_item(row: PoolRow, summary: HostSummary | None) -> dict[str, object]:
     return (asdict(summary) if summary else {}) | vars(row) | {"pool": row.name}
 
 
 @router.get("/{owner}/{repo}/pools/history", response=History, operation_id="hud_api_pools_pool_history")
 def pool_history(request: HttpRequest, owner: str, repo: str, query: Query[SubjectFilter]) -> object:
-    """One pool's figures by day, its jobs at once by hour, and its driver, ROCm and image versions."""
+    """Return one pool's metrics by day, its concurrent jobs by hour, and its driver, ROCm and image versions."""
     return pool_or_host_history(query.selection(get_repository_or_404(request, owner, repo)), "pool", query.name)
 
 
@@ -66,23 +70,23 @@ def pool_history(request: HttpRequest, owner: str, repo: str, query: Query[Subje
     "/{owner}/{repo}/hosts/history", response=History, tags=["hosts"], operation_id="hud_api_pools_host_history"
 )
 def host_history(request: HttpRequest, owner: str, repo: str, query: Query[SubjectFilter]) -> object:
-    """One host's figures by day, and its driver, ROCm and image versions."""
+    """Return one host's metrics by day, and its driver, ROCm and image versions."""
     return pool_or_host_history(query.selection(get_repository_or_404(request, owner, repo)), "host", query.name)
 
 
 @router.get("/{owner}/{repo}/pools/timeline", response=Page[Stint], operation_id="hud_api_pools_pool_timeline")
 def pool_timeline(request: HttpRequest, owner: str, repo: str, query: Query[SubjectFilter]) -> object:
-    """What the pool's hosts ran, newest first: 2,000 jobs at most, so go further back with `until`."""
-    return _timeline(get_repository_or_404(request, owner, repo), "pool", query)
+    """List what the pool's hosts ran, newest first: 2,000 jobs at most, so go further back with `until`."""
+    return _timeline_page(get_repository_or_404(request, owner, repo), "pool", query)
 
 
 @router.get(
     "/{owner}/{repo}/hosts/timeline", response=Page[Stint], tags=["hosts"], operation_id="hud_api_pools_host_timeline"
 )
 def host_timeline(request: HttpRequest, owner: str, repo: str, query: Query[SubjectFilter]) -> object:
-    """What the host ran, newest first: 2,000 jobs at most, so go further back with `until`."""
-    return _timeline(get_repository_or_404(request, owner, repo), "host", query)
+    """List what the host ran, newest first: 2,000 jobs at most, so go further back with `until`."""
+    return _timeline_page(get_repository_or_404(request, owner, repo), "host", query)
 
 
-def _timeline(repository: Repository, subject: Literal["pool", "host"], query: SubjectFilter) -> object:
+def _timeline_page(repository: Repository, subject: Literal["pool", "host"], query: SubjectFilter) -> object:
     return paginate(pool_or_host_timeline(query.selection(repository), subject, query.name, MAX_JOBS), query)

@@ -1,4 +1,4 @@
-"""The runs behind a comparison, one mark each."""
+"""Charts of the runs behind a comparison, with a marker for each."""
 
 from collections.abc import Callable, Sequence
 
@@ -19,26 +19,33 @@ MAX_MARKS = 250
 
 
 def comparison_charts(comparison: RunComparison, link: Callable[[int], str]) -> dict[str, Figure]:
-    """By title. A mark's colour and filling tell its side, and its shape its workflow."""
+    """Draw a chart for each measure, by title. `link` gives a run's URL.
+
+    A marker's colour and filling show its side, and its shape shows its workflow.
+    """
     workflows = sorted({run.workflow for runs in comparison.runs for run in runs})
-    symbols = {name: SYMBOLS[place % len(SYMBOLS)] for place, name in enumerate(workflows)}
+    symbols = {name: SYMBOLS[index % len(SYMBOLS)] for index, name in enumerate(workflows)}
     labels = {name: escape_label(name) for name in workflows}
     change = comparison.sides.change
     charts = {}
     for measure, (unit, scale) in UNITS.items():
-        traces = [
-            {
-                "name": escape_label(name),
-                "mode": "markers",
-                "x": [run.created_at.isoformat(" ", "minutes")[:16] for run in shown],
-                "y": [round(getattr(run, measure) / scale, 2) for run in shown],
-                "text": [labels[run.workflow] for run in shown],
-                "customdata": [link(run.run) for run in shown],
-                "marker": {"size": 7, "color": colour, "symbol": [symbols[run.workflow] + filling for run in shown]},
-            }
-            for name, runs, (colour, filling) in zip(comparison.sides.names, comparison.runs, STYLES, strict=True)
-            if (shown := _downsample([run for run in runs if getattr(run, measure) is not None]))
-        ]
+        traces = []
+        for name, runs, (colour, filling) in zip(comparison.sides.names, comparison.runs, STYLES, strict=True):
+            shown = _downsample([run for run in runs if getattr(run, measure) is not None])
+            if not shown:
+                continue
+            marker = {"size": 7, "color": colour, "symbol": [symbols[run.workflow] + filling for run in shown]}
+            traces.append(
+                {
+                    "name": escape_label(name),
+                    "mode": "markers",
+                    "x": [run.created_at.isoformat(" ", "minutes")[:16] for run in shown],
+                    "y": [round(getattr(run, measure) / scale, 2) for run in shown],
+                    "text": [labels[run.workflow] for run in shown],
+                    "customdata": [link(run.run) for run in shown],
+                    "marker": marker,
+                }
+            )
         if traces:
             shapes = [change_line(change.began_at)] if change else []
             charts[measure_title(measure)] = make_figure(traces, unit, showlegend=True, legend=LEGEND, shapes=shapes)
@@ -46,4 +53,5 @@ def comparison_charts(comparison: RunComparison, link: Callable[[int], str]) -> 
 
 
 def _downsample(runs: Sequence[RunSample]) -> Sequence[RunSample]:
+    """Keep every nth run, so that at most `MAX_MARKS` are left."""
     return runs[:: 1 + (len(runs) - 1) // MAX_MARKS] if runs else runs

@@ -25,36 +25,40 @@ MAX_NAME_LENGTH = 40
 
 
 def pools_charts(daily: Mapping[str, Days]) -> dict[str, Figure]:
-    """By title. One with nothing to show is left out."""
+    """Draw each pool's daily queue time and GPU-hours, by title. A chart with nothing to show is left out."""
     queues = [
-        _line(pool, days, "queue_p90_seconds", 1 / 60, marker={"size": 6, "symbol": SYMBOLS[place % len(SYMBOLS)]})
-        for place, (pool, days) in enumerate(daily.items())
+        _line(pool, days, "queue_p90_seconds", 1 / 60, marker={"size": 6, "symbol": SYMBOLS[index % len(SYMBOLS)]})
+        for index, (pool, days) in enumerate(daily.items())
     ]
     hours = [_bars(pool, days, "gpu_hours") for pool, days in daily.items()]
-    return _drawn(
-        {"Queue time, 90th percentile": _daily(queues, "Minutes", 300), "GPU-hours": _daily(hours, "GPU-hours", 300)}
+    return _without_empty(
+        {
+            "Queue time, 90th percentile": _daily_figure(queues, "Minutes", 300),
+            "GPU-hours": _daily_figure(hours, "GPU-hours", 300),
+        }
     )
 
 
 def history_charts(history: History, changes: Sequence[datetime] = ()) -> dict[str, Figure]:
+    """Draw the charts of one pool or host, by title, with a line at the time of each fleet change."""
     days = {row.day: row.figures for row in history.days}
 
     def minutes(*lines: tuple[str, str, str]) -> Figure | None:
         traces = [_line(name, days, field, 1 / 60, line={"dash": dash}) for name, field, dash in lines]
-        return _daily(traces, "Minutes")
+        return _daily_figure(traces, "Minutes")
 
     rates = [
         _line("any failure", days, "failure_rate", 100, line={"color": "--bad"}),
         _line("infra", days, "infra_rate", 100, line={"color": "--info", "dash": "dot"}),
     ]
-    charts = _drawn(
+    charts = _without_empty(
         {
             "Queue time": minutes(
                 ("median", "queue_median_seconds", "solid"), ("90th percentile", "queue_p90_seconds", "dot")
             ),
-            "Jobs at once, the most in each hour": _concurrency(history.hours),
-            "Failure rate": _daily(rates, "% of jobs"),
-            "GPU-hours": _daily([_bars("GPU-hours", days, "gpu_hours")], "GPU-hours"),
+            "Jobs at once, the most in each hour": _concurrency_figure(history.hours),
+            "Failure rate": _daily_figure(rates, "% of jobs"),
+            "GPU-hours": _daily_figure([_bars("GPU-hours", days, "gpu_hours")], "GPU-hours"),
             "Set-up and image pull, medians": minutes(
                 ("set-up", "setup_median_seconds", "solid"), ("image pull", "pull_median_seconds", "dot")
             ),
@@ -66,58 +70,61 @@ def history_charts(history: History, changes: Sequence[datetime] = ()) -> dict[s
 
 
 def versions_chart(versions: Sequence[Version]) -> Figure | None:
-    names = [f"{KINDS[item.kind]} {item.value}" for item in versions]
+    """Draw a bar over the days on which each version was in use."""
+    names = [f"{KINDS[version.kind]} {version.value}" for version in versions]
     traces = [
         {
             "type": "bar",
             "orientation": "h",
-            "base": list(item.daily_jobs),
-            "x": [_milliseconds(timedelta(days=1))] * len(item.daily_jobs),
-            "y": [escape_label(name)] * len(item.daily_jobs),
-            "hovertext": [f"{day}: {jobs:,} jobs" for day, jobs in item.daily_jobs.items()],
+            "base": list(version.daily_jobs),
+            "x": [_milliseconds(timedelta(days=1))] * len(version.daily_jobs),
+            "y": [escape_label(name)] * len(version.daily_jobs),
+            "hovertext": [f"{day}: {jobs:,} jobs" for day, jobs in version.daily_jobs.items()],
             "hoverinfo": "text",
-            "marker": {"color": {"driver": "--link", "rocm": "--trunk", "image": "--cyan"}[item.kind]},
+            "marker": {"color": {"driver": "--link", "rocm": "--trunk", "image": "--cyan"}[version.kind]},
         }
-        for name, item in zip(names, versions, strict=True)
+        for name, version in zip(names, versions, strict=True)
     ]
-    return _lines_of_bars(traces, names, showlegend=False) if traces else None
+    return _gantt_figure(traces, names, showlegend=False) if traces else None
 
 
 def timeline_chart(
     stints: Sequence[Stint], line_of: Callable[[Stint], str | None], link: Callable[[int], str], now: datetime
 ) -> Figure | None:
-    """A bar for each job, on the busiest lines."""
-    lines = group_by((stint for stint in stints if line_of(stint)), lambda stint: line_of(stint) or "")
-    shown = sorted(sorted(lines, key=lambda name: -len(lines[name]))[:MAX_LINES])
-    by_state = group_by((stint for name in shown for stint in lines[name]), lambda stint: stint.state)
+    """Draw a bar for each job, on the busiest rows. `line_of` names a job's row, and `link` gives its URL."""
+    rows = group_by((job for job in stints if line_of(job)), lambda job: line_of(job) or "")
+    shown = sorted(sorted(rows, key=lambda name: -len(rows[name]))[:MAX_LINES])
+    by_state = group_by((job for name in shown for job in rows[name]), lambda job: job.state)
     traces = []
-    for state, own in sorted(by_state.items()):
+    for state, jobs in sorted(by_state.items()):
         colour, pattern = STATES.get(state, ("--muted", ""))
         traces.append(
             {
                 "type": "bar",
                 "orientation": "h",
                 "name": str(state),
-                "base": [f"{stint.started_at:%Y-%m-%d %H:%M:%S}" for stint in own],
-                "x": [_milliseconds((stint.completed_at or now) - stint.started_at) for stint in own],
-                "y": [escape_label(line_of(stint) or "") for stint in own],
+                "base": [f"{job.started_at:%Y-%m-%d %H:%M:%S}" for job in jobs],
+                "x": [_milliseconds((job.completed_at or now) - job.started_at) for job in jobs],
+                "y": [escape_label(line_of(job) or "") for job in jobs],
                 "hovertext": [
-                    f"{escape_label(stint.name)}<br>{state}, from {stint.started_at:%d %b %H:%M}" for stint in own
+                    f"{escape_label(job.name)}<br>{state}, from {job.started_at:%d %b %H:%M}" for job in jobs
                 ],
                 "hoverinfo": "text",
-                "customdata": [link(stint.job) for stint in own],
+                "customdata": [link(job.job) for job in jobs],
                 # The outline keeps a job that failed in seconds visible.
                 "marker": {"color": colour, "pattern": {"shape": pattern}, "line": {"color": colour, "width": 1}},
             }
         )
-    return _lines_of_bars(traces, shown, showlegend=True, legend=LEGEND) if traces else None
+    return _gantt_figure(traces, shown, showlegend=True, legend=LEGEND) if traces else None
 
 
 def change_line(at: datetime) -> dict[str, Any]:
+    """Return the dashed vertical line that marks a fleet change."""
     return vertical_line(time_text(at), "--muted", "dash")
 
 
-def _lines_of_bars(traces: list[Any], names: Sequence[str], **layout: Any) -> Figure:
+def _gantt_figure(traces: list[Any], names: Sequence[str], **layout: Any) -> Figure:
+    """Lay out horizontal bars over time, with a row for each name."""
     y_axis = category_axis(names, MAX_NAME_LENGTH)
     # On a phone, slanted dates would be cut off.
     layout["xaxis"] = {"type": "date", "tickangle": 0}
@@ -128,7 +135,7 @@ def _milliseconds(length: timedelta) -> int:
     return max(0, round(length.total_seconds() * 1000))
 
 
-def _concurrency(hours: Sequence[HourRow]) -> Figure | None:
+def _concurrency_figure(hours: Sequence[HourRow]) -> Figure | None:
     if not hours:
         return None
     counts = [row.most_at_once for row in hours]
@@ -138,12 +145,15 @@ def _concurrency(hours: Sequence[HourRow]) -> Figure | None:
 
 
 def _points(name: str, days: Days, field: str, scale: float) -> dict[str, Any]:
-    """A day without a figure is a gap. Points stand at noon, so that a change's line falls on the right side."""
-    every = [min(days) + timedelta(days=offset) for offset in range((max(days) - min(days)).days + 1)] if days else []
-    values = [getattr(days[day], field) if day in days else None for day in every]
+    """Return a trace's points: each day's `field` times `scale`, with a gap for a day without a value.
+
+    Points stand at noon, so that a change's line falls on the correct side.
+    """
+    dates = [min(days) + timedelta(days=offset) for offset in range((max(days) - min(days)).days + 1)] if days else []
+    values = [getattr(days[day], field) if day in days else None for day in dates]
     return {
         "name": escape_label(name),
-        "x": [f"{day} 12:00" for day in every],
+        "x": [f"{day} 12:00" for day in dates],
         "y": [None if value is None else round(value * scale, 2) for value in values],
         "xhoverformat": "%e %b",
     }
@@ -157,12 +167,12 @@ def _bars(name: str, days: Days, field: str) -> dict[str, Any]:
     return {"type": "bar", **_points(name, days, field, 1)}
 
 
-def _daily(traces: Sequence[dict[str, Any]], unit: str, height: int = 220) -> Figure | None:
-    """None if it would only show a line along zero."""
+def _daily_figure(traces: Sequence[dict[str, Any]], unit: str, height: int = 220) -> Figure | None:
+    """Draw the traces that have values, or return None if there would only be a line along zero."""
     drawn = [trace for trace in traces if any(value is not None for value in trace["y"])]
     layout = {"barmode": "stack", "showlegend": len(traces) > 1, "legend": LEGEND | {"traceorder": "normal"}}
     return make_figure(drawn, unit, height=height, **layout) if any(any(trace["y"]) for trace in drawn) else None
 
 
-def _drawn(charts: Mapping[str, Figure | None]) -> dict[str, Figure]:
+def _without_empty(charts: Mapping[str, Figure | None]) -> dict[str, Figure]:
     return {title: chart for title, chart in charts.items() if chart}

@@ -18,13 +18,16 @@ from hud.fleet.queries.one_sided_tests import CoverageDiff, coverage_diff
 from hud.lanes.queries.job_metrics import AGGREGATES, GPU_SECONDS, HAS_RESULT, TIMES
 
 RUNS_TRIED = 8
-"""Of each workflow, in the search for runs with all their reports."""
+"""How many runs of each workflow are tried in the search for runs with all their reports."""
 FIRST_ATTEMPT = Q(attempt=1)
 
 
 @dataclass(frozen=True)
 class RunComparison:
-    """The figures and the tests are each worked out when asked for, since a download holds only one of them."""
+    """The runs of two sides, and what differs between them.
+
+    The metrics and the tests are each computed when asked for, since a download has only one of them.
+    """
 
     sides: ComparisonSides
     runs: tuple[list[RunSample], list[RunSample]]
@@ -37,28 +40,37 @@ class RunComparison:
 
     @cached_property
     def differences(self) -> list[Difference]:
+        """The difference in each measure, over all the workflows."""
         return compute_differences(*self.runs)
 
     @cached_property
     def by_workflow(self) -> list[Difference]:
-        """Empty if there is only one."""
+        """The differences within each workflow that both sides ran. Empty if there is only one."""
         a, b = (group_by(runs, attrgetter("workflow")) for runs in self.runs)
         shared = sorted(a.keys() & b.keys())
-        return [item for name in shared if len(shared) > 1 for item in compute_differences(a[name], b[name], name)]
+        if len(shared) < 2:
+            return []
+        return [difference for name in shared for difference in compute_differences(a[name], b[name], name)]
 
     @cached_property
     def coverage(self) -> CoverageDiff:
-        """From the runs nearest to each other, so that unrelated changes to the tests come in least."""
+        """The tests that ran on one side only.
+
+        They come from the runs nearest to each other, so that unrelated changes to the tests come in least.
+        """
         a, b = self.runs
-        nearest = _first_of_each(a[::-1]), _first_of_each(b if self.sides.are_periods else b[::-1])
-        return coverage_diff(self.sides.a, self.sides.b, *nearest)
+        nearest_a = _first_runs_per_workflow(a[::-1])
+        nearest_b = _first_runs_per_workflow(b if self.sides.are_periods else b[::-1])
+        return coverage_diff(self.sides.a, self.sides.b, nearest_a, nearest_b)
 
     @property
     def outcome(self) -> Outcome:
+        """How side B did against side A overall."""
         return overall_outcome(self.differences)
 
     @property
     def summary(self) -> str:
+        """The comparison in one sentence."""
         names = ("the earlier period", "the later period") if self.sides.are_periods else self.sides.names
         lost = self.coverage.only_a
         gained = self.coverage.only_b
@@ -66,22 +78,26 @@ class RunComparison:
 
 
 def compare_sides(sides: ComparisonSides) -> RunComparison:
-    (a, skipped_a), (b, skipped_b) = run_samples(sides.a), run_samples(sides.b)
-    of_a, of_b = ({run.workflow for run in runs} for runs in (a, b))
-    shared = of_a & of_b
+    """Read both sides' runs, keeping only the workflows that they share if there are any."""
+    a, skipped_a = run_samples(sides.a)
+    b, skipped_b = run_samples(sides.b)
+    workflows_a = {run.workflow for run in a}
+    workflows_b = {run.workflow for run in b}
+    shared = workflows_a & workflows_b
     if shared:
-        a, b = ([run for run in runs if run.workflow in shared] for runs in (a, b))
+        a = [run for run in a if run.workflow in shared]
+        b = [run for run in b if run.workflow in shared]
     return RunComparison(
         sides=sides,
         runs=(a, b),
         same_work=bool(shared) or not (a and b),
-        workflows_left_out=sorted(of_a ^ of_b) if shared else [],
+        workflows_left_out=sorted(workflows_a ^ workflows_b) if shared else [],
         skipped_jobs=skipped_a + skipped_b,
     )
 
 
 def run_samples(selection: Selection) -> tuple[list[RunSample], int]:
-    """With the number of jobs that end before they start."""
+    """Return a sample of each selected run, oldest first, and the number of jobs that end before they start."""
     runs = (
         selection.of_its_runs().exclude(conclusion="skipped").values_list("run_id", "lane__workflow", "run__created_at")
     )
@@ -95,15 +111,16 @@ def run_samples(selection: Selection) -> tuple[list[RunSample], int]:
     )
     samples = []
     skipped = 0
-    for run, workflow, began, ended, first_tries, results, gpu_seconds, *figures, backwards in rows:
-        whole = 0 < first_tries == results and ended >= began
-        result = (ended - began).total_seconds() if whole else None
-        gpu_hours = gpu_seconds / 3600 if whole and gpu_seconds is not None else None
-        samples.append(RunSample._make((run, workflow, began, result, gpu_hours, *figures)))
-        skipped += backwards
+    for run, workflow, began, ended, first_tries, results, gpu_seconds, *means_and_counts, skipped_in_run in rows:
+        complete = 0 < first_tries == results and ended >= began
+        result = (ended - began).total_seconds() if complete else None
+        gpu_hours = gpu_seconds / 3600 if complete and gpu_seconds is not None else None
+        samples.append(RunSample._make((run, workflow, began, result, gpu_hours, *means_and_counts)))
+        skipped += skipped_in_run
     return sorted(samples, key=lambda sample: (sample.created_at, sample.run)), skipped
 
 
-def _first_of_each(runs: Sequence[RunSample]) -> list[int]:
-    whole = group_by((run for run in runs if run.result_seconds is not None), lambda run: run.workflow)
-    return [run.run for own in whole.values() for run in own[:RUNS_TRIED]]
+def _first_runs_per_workflow(runs: Sequence[RunSample]) -> list[int]:
+    """Return the ids of the first `RUNS_TRIED` complete runs of each workflow."""
+    complete = group_by((run for run in runs if run.result_seconds is not None), lambda run: run.workflow)
+    return [run.run for workflow_runs in complete.values() for run in workflow_runs[:RUNS_TRIED]]

@@ -1,4 +1,4 @@
-"""One pool or host, day by day."""
+"""Reads the history of one pool or host, day by day."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -22,18 +22,24 @@ HOUR = timedelta(hours=1)
 
 @dataclass(frozen=True)
 class DayRow:
+    """The metrics of one UTC day."""
+
     day: date
     figures: FigureRow
 
 
 @dataclass(frozen=True)
 class HourRow:
+    """The most jobs that ran concurrently in one hour."""
+
     hour: datetime
     most_at_once: int
 
 
 @dataclass(frozen=True)
 class Version:
+    """A driver, ROCm or image version, and the days on which jobs used it."""
+
     kind: str
     """`driver`, `rocm` or `image`."""
     value: str
@@ -46,6 +52,8 @@ class Version:
 
 @dataclass(frozen=True)
 class History:
+    """A pool's or host's metrics in all and by day, its concurrent jobs by hour, and its versions."""
+
     total: FigureRow
     days: list[DayRow]
     hours: list[HourRow]
@@ -55,60 +63,81 @@ class History:
 
 
 def pool_history(selection: Selection, days: Sequence[PoolRollup] | None = None) -> History:
-    """`days` are the selection's, if they have been read already."""
+    """Return the history of the selection's pool. `days` are its rollups, if they have been read already."""
     days = read_pool_rollups(selection, "parts", "versions", "at_once") if days is None else days
     wanted = job_group_filter(selection)
-    chosen = [replace(sums, parts=list(filter(wanted, sums.parts))) for sums in days]
-    return _history(chosen, infra_failures(selection), _hours(days))
+    chosen = [replace(rollup, parts=list(filter(wanted, rollup.parts))) for rollup in days]
+    return _build_history(chosen, infra_failures(selection), _hourly_concurrency(days))
 
 
 def host_history(selection: Selection, machine: Q) -> History:
+    """Return the history of the selected jobs that match `machine`, a filter from `on_machine`."""
     jobs = read_fleet_jobs(selection.jobs().filter(machine))
     days = [
-        PoolRollup("", day, group_jobs(own), versions=version_days(own))
-        for day, own in sorted(group_by(jobs, lambda job: job.created_at.date()).items())
+        PoolRollup("", day, group_jobs(day_jobs), versions=version_days(day_jobs))
+        for day, day_jobs in sorted(group_by(jobs, lambda job: job.created_at.date()).items())
     ]
-    return _history(days, infra_failures(selection, machine), [])
+    return _build_history(days, infra_failures(selection, machine), [])
 
 
 def on_machine(selection: Selection, name: str, host: HostSummary | None) -> Q:
-    """A machine behind pods is named after one of its GPUs, and known by any of them."""
+    """Return a filter for the jobs that ran on the named host.
+
+    A machine behind pods is named after one of its GPUs, and known by any of them.
+    """
     if not host or host.name not in host.gpu_uuids:
         return Q(host=host.name if host else name)
     any_card = Q(*(Q(cards__contains=f'"{uuid}"') for uuid in host.gpu_uuids), _connector=Q.OR)
     jobs = Job.objects.filter(repository=selection.repository, host=None, run__from_fork=False)
     jobs = jobs.filter(created_at__gte=selection.since, created_at__lt=selection.until)
-    return Q(
-        id__in=list(jobs.alias(cards=Cast("gpu_uuids", TextField())).filter(any_card).values_list("id", flat=True))
-    )
+    on_its_gpus = jobs.alias(cards=Cast("gpu_uuids", TextField())).filter(any_card)
+    return Q(id__in=list(on_its_gpus.values_list("id", flat=True)))
 
 
-def _history(days: Sequence[PoolRollup], infra: QuerySet[Job], hours: list[HourRow]) -> History:
-    infra_on = Counter(at.date() for at in infra.values_list("created_at", flat=True))
-    daily: dict[tuple[str, str], dict[date, int]] = {}
-    for sums in days:
-        for kind, value, jobs in sums.versions:
-            daily.setdefault((kind, value), {})[sums.day] = jobs
-    versions = [
-        Version(*key, min(own), max(own), sum(own.values()), {day.isoformat(): jobs for day, jobs in own.items()})
-        for key, own in daily.items()
-    ]
+def _build_history(days: Sequence[PoolRollup], infra: QuerySet[Job], hours: list[HourRow]) -> History:
+    """Build a history from daily rollups and the jobs among them that failed on infrastructure."""
+    infra_by_day = Counter(at.date() for at in infra.values_list("created_at", flat=True))
     return History(
-        total=metrics_of_job_groups([part for sums in days for part in sums.parts], infra_on.total()),
-        days=[DayRow(sums.day, metrics_of_job_groups(sums.parts, infra_on[sums.day])) for sums in days if sums.parts],
+        total=metrics_of_job_groups([group for rollup in days for group in rollup.parts], infra_by_day.total()),
+        days=[
+            DayRow(rollup.day, metrics_of_job_groups(rollup.parts, infra_by_day[rollup.day]))
+            for rollup in days
+            if rollup.parts
+        ],
         hours=hours,
-        versions=sorted(
-            versions, key=lambda item: (VERSION_FIELDS.index(item.kind), -item.last_day.toordinal(), -item.jobs)
-        ),
+        versions=_versions(days),
     )
 
 
-def _hours(days: Sequence[PoolRollup]) -> list[HourRow]:
-    """From the first hour in which a job ran to the last. In one without any, there were none at once."""
+def _versions(days: Sequence[PoolRollup]) -> list[Version]:
+    """Return the versions in these rollups by kind, the most recently used first."""
+    daily: dict[tuple[str, str], dict[date, int]] = {}
+    for rollup in days:
+        for kind, value, jobs in rollup.versions:
+            daily.setdefault((kind, value), {})[rollup.day] = jobs
+    versions = [
+        Version(
+            kind=kind,
+            value=value,
+            first_day=min(counts),
+            last_day=max(counts),
+            jobs=sum(counts.values()),
+            daily_jobs={day.isoformat(): jobs for day, jobs in counts.items()},
+        )
+        for (kind, value), counts in daily.items()
+    ]
+    versions.sort(
+        key=lambda version: (VERSION_FIELDS.index(version.kind), -version.last_day.toordinal(), -version.jobs)
+    )
+    return versions
+
+
+def _hourly_concurrency(days: Sequence[PoolRollup]) -> list[HourRow]:
+    """Return a row for every hour from the first in which a job ran to the last, with zero for an idle one."""
     peaks: Mapping[datetime, int] = {
-        datetime.combine(sums.day, time(hour), UTC): peak
-        for sums in days
-        for hour, peak in enumerate(sums.at_once)
+        datetime.combine(rollup.day, time(hour), UTC): peak
+        for rollup in days
+        for hour, peak in enumerate(rollup.at_once)
         if peak
     }
     if not peaks:
@@ -119,7 +148,7 @@ def _hours(days: Sequence[PoolRollup]) -> list[HourRow]:
 
 
 def pool_or_host_history(selection: Selection, subject: str, name: str) -> History:
-    """`subject` is `pool` or `host`."""
+    """Return the history of the named pool or host. `subject` is `pool` or `host`."""
     if subject == "pool":
         return pool_history(replace(selection, pool=name))
     host = find_host(host_summaries(selection.repository, selection.window), name)
@@ -127,6 +156,7 @@ def pool_or_host_history(selection: Selection, subject: str, name: str) -> Histo
 
 
 def pool_or_host_timeline(selection: Selection, subject: str, name: str, most: int) -> list[Stint]:
+    """Return up to `most` of the newest jobs of the named pool or host. `subject` is `pool` or `host`."""
     hosts = host_summaries(selection.repository, selection.window)
     if subject == "pool":
         return job_intervals(replace(selection, pool=name), hosts, most=most)
@@ -134,5 +164,5 @@ def pool_or_host_timeline(selection: Selection, subject: str, name: str, most: i
 
 
 def find_host(hosts: Sequence[HostSummary], name: str) -> HostSummary | None:
-    """Any of its GPUs' UUIDs will do."""
+    """Return the host that has this name, or a GPU with this UUID."""
     return next((host for host in hosts if name == host.name or name in host.gpu_uuids), None)

@@ -1,4 +1,4 @@
-"""Each host's failures, joined with how much it worked, how fast, and whether it still does."""
+"""Joins each host's failures with how much it worked, how fast, and whether it still does."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -18,6 +18,8 @@ from hud.triage.queries.hosts import HostSummary
 
 @dataclass(frozen=True)
 class HostRow:
+    """A host's failures, work and speed, as tables, the API and CSV files have them."""
+
     name: str
     pool: str | None
     gpus: list[str]
@@ -47,43 +49,56 @@ class HostRow:
 def host_rows(
     selection: Selection, hosts: Sequence[HostSummary], days: Sequence[PoolRollup] | None = None
 ) -> list[HostRow]:
-    """In the order of `hosts`. Only the selection's times count. `days` are theirs, if they have been read already."""
-    names = {uuid: host.name for host in hosts if host.name in host.gpu_uuids for uuid in host.gpu_uuids}
+    """Return a row for each of `hosts`, in order.
+
+    Of the selection, only the times count. `days` are the rollups of those times, if they have been read already.
+    """
+    names_by_uuid = {uuid: host.name for host in hosts if host.name in host.gpu_uuids for uuid in host.gpu_uuids}
     everything = Selection(selection.repository, selection.since, selection.until)
     worked: defaultdict[str, list[tuple[PoolRollup, HostDay]]] = defaultdict(list)
     pools: defaultdict[str, Counter[date]] = defaultdict(Counter)
     # Only a machine behind pods cannot be found by its name.
-    own = Q() if names else Q(host__in=[host.name for host in hosts])
-    its_pools = (
-        Q() if names else Q(pool__in=list(everything.jobs().filter(own).values_list("pool", flat=True).distinct()))
-    )
-    for sums in read_pool_rollups(everything, "hosts", among=its_pools) if days is None else days:
-        for seat in sums.hosts:
-            worked[names.get(seat.seat, seat.seat)].append((sums, seat))
-            pools[sums.pool][sums.day] += seat.jobs
-    infra = Counter(names.get(seat or "", seat) for seat in read_machine_names(infra_failures(everything, own)))
-    newest = max((seat.active_at for seats in worked.values() for _, seat in seats), default=0)
+    on_hosts = Q()
+    in_their_pools = Q()
+    if not names_by_uuid:
+        on_hosts = Q(host__in=[host.name for host in hosts])
+        pool_names = everything.jobs().filter(on_hosts).values_list("pool", flat=True).distinct()
+        in_their_pools = Q(pool__in=list(pool_names))
+    if days is None:
+        days = read_pool_rollups(everything, "hosts", among=in_their_pools)
+    for rollup in days:
+        for host_day in rollup.hosts:
+            worked[names_by_uuid.get(host_day.seat, host_day.seat)].append((rollup, host_day))
+            pools[rollup.pool][rollup.day] += host_day.jobs
+    infra_machines = read_machine_names(infra_failures(everything, on_hosts))
+    infra = Counter(names_by_uuid.get(machine or "", machine) for machine in infra_machines)
+    newest = max((host_day.active_at for host_days in worked.values() for _, host_day in host_days), default=0)
     return [
-        _row(host, worked[host.name], pools, infra[host.name], datetime.fromtimestamp(newest, UTC)) for host in hosts
+        _host_row(host, worked[host.name], pools, infra[host.name], datetime.fromtimestamp(newest, UTC))
+        for host in hosts
     ]
 
 
-def _row(
+def _host_row(
     host: HostSummary,
     worked: Sequence[tuple[PoolRollup, HostDay]],
     pools: dict[str, Counter[date]],
     infra: int,
     newest: datetime,
 ) -> HostRow:
-    seats = sorted((seat for _, seat in worked), key=lambda seat: -seat.active_at)
-    last_active = datetime.fromtimestamp(seats[0].active_at, UTC) if seats else None
-    own: Counter[date] = Counter()
-    for sums, seat in worked:
-        own[sums.day] += seat.jobs
-    in_its_pools: Counter[date] = sum((pools[pool] for pool in {sums.pool for sums, _ in worked}), Counter())
-    missed = jobs_missed(own, in_its_pools, newest - last_active) if last_active else None
-    pace = host_speed([ratio for seat in seats for ratio in seat.paces])
-    seconds = sum_known(seat.gpu_seconds for seat in seats)
+    """Build a host's row from the days on which it `worked`.
+
+    `pools` counts each pool's jobs by day, and `newest` is when any host was last active.
+    """
+    host_days = sorted((host_day for _, host_day in worked), key=lambda host_day: -host_day.active_at)
+    last_active = datetime.fromtimestamp(host_days[0].active_at, UTC) if host_days else None
+    jobs_by_day: Counter[date] = Counter()
+    for rollup, host_day in worked:
+        jobs_by_day[rollup.day] += host_day.jobs
+    in_its_pools: Counter[date] = sum((pools[pool] for pool in {rollup.pool for rollup, _ in worked}), Counter())
+    missed = jobs_missed(jobs_by_day, in_its_pools, newest - last_active) if last_active else None
+    speed = host_speed([ratio for host_day in host_days for ratio in host_day.paces])
+    seconds = sum_known(host_day.gpu_seconds for host_day in host_days)
     return HostRow(
         name=host.name,
         pool=host.pool,
@@ -98,12 +113,12 @@ def _row(
         failure_rate=round(host.failures / host.jobs, 4) if host.jobs else None,
         infra_rate=round(infra / host.jobs, 4) if host.jobs else None,
         gpu_hours=None if seconds is None else round(seconds / 3600, 4),
-        driver=next((seat.driver for seat in seats if seat.driver), None),
+        driver=next((host_day.driver for host_day in host_days if host_day.driver), None),
         last_active=last_active,
         silent=missed is not None,
         jobs_missed=missed,
-        pace=pace.ratio if pace else None,
-        paced_jobs=pace.jobs if pace else 0,
-        slower_jobs=pace.slower_jobs if pace else 0,
-        slow=bool(pace and pace.is_slow),
+        pace=speed.ratio if speed else None,
+        paced_jobs=speed.jobs if speed else 0,
+        slower_jobs=speed.slower_jobs if speed else 0,
+        slow=bool(speed and speed.is_slow),
     )

@@ -1,4 +1,4 @@
-"""What each host ran, and when."""
+"""Reads what each host ran, and when."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ ALL_HOSTS = Q()
 
 @dataclass(frozen=True)
 class Stint:
+    """The interval in which a job was on its runner."""
+
     job: int
     host: str | None
     workflow: str
@@ -30,20 +32,16 @@ class Stint:
 def job_intervals(
     selection: Selection, hosts: Sequence[HostSummary], where: Q = ALL_HOSTS, most: int = MAX_JOB_INTERVALS
 ) -> list[Stint]:
-    """The newest jobs that reached a runner, newest first."""
-    names = {uuid: host.name for host in hosts if host.name in host.gpu_uuids for uuid in host.gpu_uuids}
+    """Return the intervals of up to `most` jobs that reached a runner, newest first."""
+    names_by_uuid = {uuid: host.name for host in hosts if host.name in host.gpu_uuids for uuid in host.gpu_uuids}
     jobs = overlapping_jobs(selection).filter(where).order_by("-created_at", "-id")
-    place = "id", "host", "gpu_uuids", "run__from_fork", "run__workflow", "name"
-    rows: Any = jobs.values_list(*place, "started_at", "completed_at", "status", "conclusion", "failed")[:most]
-    return [
-        Stint(
-            key,
-            host or (names.get(min(uuids)) if uuids and not from_fork else None),
-            workflow,
-            name,
-            job_state(*progress),
-            started_at,
-            completed_at,
-        )
-        for key, host, uuids, from_fork, workflow, name, started_at, completed_at, *progress in rows
-    ]
+    job_columns = ("id", "host", "gpu_uuids", "run__from_fork", "run__workflow", "name", "started_at", "completed_at")
+    rows: Any = jobs.values_list(*job_columns, "status", "conclusion", "failed")[:most]
+    intervals = []
+    for job_id, host, uuids, from_fork, workflow, name, started_at, completed_at, status, conclusion, failed in rows:
+        machine = host or None
+        if not machine and uuids and not from_fork:
+            machine = names_by_uuid.get(min(uuids))
+        state = job_state(status, conclusion, failed)
+        intervals.append(Stint(job_id, machine, workflow, name, state, started_at, completed_at))
+    return intervals

@@ -1,4 +1,4 @@
-"""The shared figures from daily sums, flat, as the tables, the API and CSV files have them."""
+"""Computes job metrics from daily rollups, as the flat rows that tables, the API and CSV files have."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,10 @@ from hud.lanes.queries.job_metrics import ENDS_BEFORE_START, TIMES, JobMetrics
 
 @dataclass(frozen=True)
 class FigureRow:
-    """See `JobMetrics`. Rates are shares of `decided_jobs`, and what was not measured is None."""
+    """The metrics of a set of jobs.
+
+    Rates are shares of `decided_jobs`, those that passed or failed. What was not measured is None.
+    """
 
     jobs: int
     decided_jobs: int
@@ -36,41 +39,69 @@ class FigureRow:
 
 
 def metrics_row(found: JobMetrics) -> FigureRow:
-    counts = found.jobs, found.decided, found.failed, found.infra, found.skipped
-    times = (seconds for spread in (found.queue, found.setup, found.pull) for seconds in (spread.median, spread.p90))
-    measured = (found.failure_rate, found.infra_rate, found.gpu_hours, *times)
-    return FigureRow(*counts, *(None if value is None else round(value, 4) for value in measured))
+    """Flatten job metrics into a row, rounded to four places."""
+    return FigureRow(
+        jobs=found.jobs,
+        decided_jobs=found.decided,
+        failures=found.failed,
+        infra_failures=found.infra,
+        skipped_jobs=found.skipped,
+        failure_rate=_rounded(found.failure_rate),
+        infra_rate=_rounded(found.infra_rate),
+        gpu_hours=_rounded(found.gpu_hours),
+        queue_median_seconds=_rounded(found.queue.median),
+        queue_p90_seconds=_rounded(found.queue.p90),
+        setup_median_seconds=_rounded(found.setup.median),
+        setup_p90_seconds=_rounded(found.setup.p90),
+        pull_median_seconds=_rounded(found.pull.median),
+        pull_p90_seconds=_rounded(found.pull.p90),
+    )
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 4)
 
 
 def metrics_of_job_groups(parts: Sequence[JobGroup], infra: int) -> FigureRow:
-    """What `job_metrics` gives for the same jobs."""
+    """Return the metrics of these job groups, of which `infra` jobs failed on infrastructure.
+
+    They are the same as `job_metrics` gives for the same jobs.
+    """
     counts: dict[str, Any] = {
-        name: sum(getattr(part, name) for part in parts) for name in ("jobs", "decided", "failed", "skipped")
+        name: sum(getattr(group, name) for group in parts) for name in ("jobs", "decided", "failed", "skipped")
     }
-    spreads: dict[str, Any] = {
-        name: duration_stats(chain.from_iterable(getattr(part, name) for part in parts)) for name in TIMES
+    durations: dict[str, Any] = {
+        name: duration_stats(chain.from_iterable(getattr(group, name) for group in parts)) for name in TIMES
     }
-    seconds = sum_known(part.gpu_seconds for part in parts)
+    seconds = sum_known(group.gpu_seconds for group in parts)
     return metrics_row(
-        JobMetrics(**counts, **spreads, infra=infra, gpu_hours=None if seconds is None else seconds / 3600)
+        JobMetrics(**counts, **durations, infra=infra, gpu_hours=None if seconds is None else seconds / 3600)
     )
 
 
 def job_group_filter(selection: Selection) -> Callable[[JobGroup], bool]:
-    """Applies the selection's GPU family, branch, workflows and config."""
-    wanted = {
-        key: value for key, value in (("workflow__in", selection.workflows), ("config", selection.config)) if value
-    }
-    matching = Lane.objects.filter(repository=selection.repository, **wanted).values_list("id", flat=True)
-    lanes = set(matching) if wanted else None
-    return lambda part: (
-        selection.gpu in ("", part.gpu)
-        and selection.branch in ("", part.branch)
-        and (lanes is None or part.lane in lanes)
-    )
+    """Return a test of whether a job group has the selection's GPU family, branch, workflows and config."""
+    lanes = Lane.objects.filter(repository=selection.repository)
+    if selection.workflows:
+        lanes = lanes.filter(workflow__in=selection.workflows)
+    if selection.config:
+        lanes = lanes.filter(config=selection.config)
+    lane_ids = set(lanes.values_list("id", flat=True)) if selection.workflows or selection.config else None
+
+    def is_selected(group: JobGroup) -> bool:
+        return (
+            selection.gpu in ("", group.gpu)
+            and selection.branch in ("", group.branch)
+            and (lane_ids is None or group.lane in lane_ids)
+        )
+
+    return is_selected
 
 
 def infra_failures(selection: Selection, *narrowed: Q) -> QuerySet[Job]:
-    """Not in the daily sums, since later evidence revises a verdict."""
+    """Return the selected jobs that have a pool and failed on infrastructure.
+
+    They are not in the daily rollups, since later evidence revises a verdict.
+    """
     failed = selection.jobs().filter(~ENDS_BEFORE_START, *narrowed, failed=True, pool__isnull=False)
     return failed.filter(judgement__verdict=Verdict.INFRA)

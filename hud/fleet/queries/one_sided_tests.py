@@ -1,4 +1,4 @@
-"""The tests that ran on one side of a comparison only, from a few whole runs of each lane."""
+"""Finds the tests that ran on one side of a comparison only, from a few complete runs of each lane."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -17,7 +17,7 @@ from ingest.records.results import join_test_id
 
 RUNS_PER_LANE = 2
 MAX_REPORTS = 160
-"""Of both sides together. Lanes beyond that are left unread, and named."""
+"""The limit for both sides together. Lanes beyond that are left unread, and named."""
 
 LaneKey = int | str
 """A lane's id, or the workflow of reports that name no job."""
@@ -26,6 +26,8 @@ RanTests = tuple[int, bytes]
 
 
 class LaneReports(NamedTuple):
+    """The ids of a lane's test reports in one run. `whole` is true if every shard has a complete one."""
+
     run: int
     reports: list[int]
     whole: bool
@@ -35,6 +37,8 @@ class LaneReports(NamedTuple):
 
 @dataclass(frozen=True)
 class OneSidedFile:
+    """The tests of one file that ran on one side only."""
+
     side: str
     """`a` or `b`: where the tests ran."""
     path: str
@@ -45,6 +49,8 @@ class OneSidedFile:
 
 @dataclass(frozen=True)
 class OneSidedTest:
+    """A test that ran on one side only."""
+
     side: str
     test: str
     on_other_side: str
@@ -53,6 +59,8 @@ class OneSidedTest:
 
 @dataclass(frozen=True)
 class CoverageDiff:
+    """The tests that ran on one side only, and the runs and lanes that this is based on."""
+
     files: list[OneSidedFile] = field(default_factory=list)
     """Side A first, then the most tests first."""
     runs: tuple[Collection[int], Collection[int]] = ((), ())
@@ -65,123 +73,141 @@ class CoverageDiff:
 
     @property
     def is_known(self) -> bool:
+        """Whether runs of both sides were read."""
         return all(self.runs)
 
     @property
     def run_count(self) -> int:
+        """The number of runs that were read, on both sides."""
         return sum(map(len, self.runs))
 
     @property
     def only_a(self) -> int:
+        """The number of tests that ran on side A only."""
         return sum(len(file.test_ids) for file in self.files if file.side == "a")
 
     @property
     def only_b(self) -> int:
+        """The number of tests that ran on side B only."""
         return sum(len(file.test_ids) for file in self.files if file.side == "b")
 
 
 def coverage_diff(a: Selection, b: Selection, runs_of_a: Sequence[int], runs_of_b: Sequence[int]) -> CoverageDiff:
-    """Each side's runs come in the order in which they should be tried."""
-    sides = _lane_runs(a, runs_of_a), _lane_runs(b, runs_of_b)
+    """Find the tests that ran on one side only. Each side's run ids come in the order in which to try them."""
+    sides = _reports_by_lane(a, runs_of_a), _reports_by_lane(b, runs_of_b)
     reported = {lane for side in sides for lane, runs in side.items() if any(run.reports for run in runs)}
-    read: tuple[list[LaneReports], list[LaneReports]] = ([], [])
+    read_a: list[LaneReports] = []
+    read_b: list[LaneReports] = []
     gpus: dict[int, list[int]] = {}
     unread = []
-    room = MAX_REPORTS
+    reports_left = MAX_REPORTS
     for lane in sorted(reported, key=str):
-        picked = [_best(side.get(lane, ())) for side in sides]
+        picked = [_best_runs(side.get(lane, ())) for side in sides]
         size = sum(len(run.reports) for runs in picked for run in runs)
         # Where a lane ran but left no whole set of reports, its tests would look lost.
-        if size > room or any(lane in side and not runs for side, runs in zip(sides, picked, strict=True)):
+        if size > reports_left or any(lane in side and not runs for side, runs in zip(sides, picked, strict=True)):
             unread.append(lane)
         else:
-            room -= size
-            read[0].extend(picked[0])
-            read[1].extend(picked[1])
+            reports_left -= size
+            picked_a, picked_b = picked
+            read_a += picked_a
+            read_b += picked_b
             counts = [runs[0].gpus for runs in picked if runs and runs[0].gpus]
             if isinstance(lane, int) and len(set(counts)) == 2:
                 gpus[lane] = counts
     lanes = Lane.objects.in_bulk([lane for lane in (*unread, *gpus) if isinstance(lane, int)])
     return CoverageDiff(
-        files=_one_sided(*read) if all(read) else [],
-        runs=(sorted({run.run for run in read[0]}), sorted({run.run for run in read[1]})),
+        files=_one_sided_files(read_a, read_b) if read_a and read_b else [],
+        runs=(sorted({run.run for run in read_a}), sorted({run.run for run in read_b})),
         unread_lanes=sorted(lanes[lane].name if isinstance(lane, int) else lane for lane in unread),
         gpu_counts=[(lanes[lane].name, of_a, of_b) for lane, (of_a, of_b) in gpus.items()],
-        has_failures=any(run.failed for runs in read for run in runs),
+        has_failures=any(run.failed for run in (*read_a, *read_b)),
     )
 
 
 def one_sided_tests_by_file(
     files: Sequence[OneSidedFile], most_per_file: int | None = None
 ) -> list[list[OneSidedTest]]:
-    """For each file, in name order."""
+    """Return up to `most_per_file` one-sided tests of each file, in name order."""
     wanted = [file.test_ids[:most_per_file] for file in files]
     names: dict[int, str] = {}
-    for batch in batches(key for ids in wanted for key in ids):
+    for batch in batches(test_id for ids in wanted for test_id in ids):
         names.update(Test.objects.filter(id__in=batch).values_list("id", "name"))
-    return [
-        [
-            OneSidedTest(
-                file.side, join_test_id(file.path, names[key]), "skipped" if key in file.skipped_ids else "absent"
-            )
-            for key in sorted(ids, key=names.__getitem__)
-        ]
-        for file, ids in zip(files, wanted, strict=True)
-    ]
+    by_file = []
+    for file, ids in zip(files, wanted, strict=True):
+        tests = []
+        for test_id in sorted(ids, key=names.__getitem__):
+            on_other_side = "skipped" if test_id in file.skipped_ids else "absent"
+            tests.append(OneSidedTest(file.side, join_test_id(file.path, names[test_id]), on_other_side))
+        by_file.append(tests)
+    return by_file
 
 
-def _lane_runs(selection: Selection, runs: Sequence[int]) -> dict[LaneKey, list[LaneReports]]:
+def _reports_by_lane(selection: Selection, runs: Sequence[int]) -> dict[LaneKey, list[LaneReports]]:
+    """Return each lane's reports in these runs, in the order of `runs`."""
     jobs = selection.at_any_time().filter(run_id__in=runs, attempt=1).exclude(conclusion="skipped")
     rows: Any = jobs.exclude(lane__mode="rerun_disabled_tests").values_list(
         "lane_id", "run_id", "report", "num_shards", "failed", "stopped_early", "gpu_count", named=True
     )
-    found: defaultdict[LaneKey, list[LaneReports]] = defaultdict(list)
-    for (lane, run), own in group_by(rows, lambda row: row[:2]).items():
-        reports = [row.report for row in own if row.report and not row.stopped_early]
-        whole = len(reports) == len(own) >= max(row.num_shards or 1 for row in own)
-        found[lane].append(LaneReports(run, reports, whole, any(row.failed for row in own), own[0].gpu_count))
+    by_lane: defaultdict[LaneKey, list[LaneReports]] = defaultdict(list)
+    for (lane, run), shards in group_by(rows, lambda row: (row.lane_id, row.run_id)).items():
+        reports = [row.report for row in shards if row.report and not row.stopped_early]
+        whole = len(reports) == len(shards) >= max(row.num_shards or 1 for row in shards)
+        by_lane[lane].append(LaneReports(run, reports, whole, any(row.failed for row in shards), shards[0].gpu_count))
     if not (selection.pool or selection.gpu or selection.config):
         jobless = Report.objects.filter(run_id__in=runs, attempt=1, job=None)
         for report, run, workflow, failed in jobless.values_list("id", "run_id", "run__workflow", "failed"):
-            found[workflow].append(LaneReports(run, [report], True, failed > 0))
-    order = {run: place for place, run in enumerate(runs)}
-    return {lane: sorted(own, key=lambda item: order[item.run]) for lane, own in found.items()}
+            by_lane[workflow].append(LaneReports(run, [report], True, failed > 0))
+    order = {run: index for index, run in enumerate(runs)}
+    return {lane: sorted(lane_runs, key=lambda run: order[run.run]) for lane, lane_runs in by_lane.items()}
 
 
-def _best(runs: Iterable[LaneReports]) -> list[LaneReports]:
+def _best_runs(runs: Iterable[LaneReports]) -> list[LaneReports]:
+    """Pick the first few runs that have all their reports, preferring those that passed."""
     whole = [run for run in runs if run.whole]
     return ([run for run in whole if not run.failed] or whole)[:RUNS_PER_LANE]
 
 
 def _differing_files(a: Sequence[int], b: Sequence[int]) -> set[int]:
-    """Between these reports. Nearly every file ran the same tests on both sides, and its packs go unread."""
-    alike = Pack.objects.filter(report_id__in=[*a, *b]).values_list("file_id", "test_list_id", "ran_digest")
-    counted = alike.annotate(in_a=Count("id", filter=Q(report_id__in=a)), in_b=Count("id", filter=Q(report_id__in=b)))
+    """Return the ids of the files whose tests differ between the reports `a` and the reports `b`.
+
+    Nearly every file ran the same tests on both sides, and its packs go unread.
+    """
+    variants = Pack.objects.filter(report_id__in=[*a, *b]).values_list("file_id", "test_list_id", "ran_digest")
+    counted = variants.annotate(
+        in_a=Count("id", filter=Q(report_id__in=a)), in_b=Count("id", filter=Q(report_id__in=b))
+    )
     return {file for file, *_ in counted.filter(Q(in_a=0) | Q(in_b=0))}
 
 
-def _listings(reports: Sequence[int], files: Collection[int]) -> dict[int, set[RanTests]]:
-    """By file."""
-    found: defaultdict[int, set[RanTests]] = defaultdict(set)
+def _ran_tests_by_file(reports: Sequence[int], files: Collection[int]) -> dict[int, set[RanTests]]:
+    """Return which tests of each of these files ran in these reports, by file id."""
+    by_file: defaultdict[int, set[RanTests]] = defaultdict(set)
     for batch in batches(files):
         packs = Pack.objects.filter(report_id__in=reports, file_id__in=batch)
         for file, test_list, packed in packs.values_list("file_id", "test_list_id", "packed_results"):
-            found[file].add((test_list, unpack_outcomes(packed).translate(RAN)))
-    return found
+            by_file[file].add((test_list, unpack_outcomes(packed).translate(RAN)))
+    return by_file
 
 
-def _one_sided(*sides: Iterable[LaneReports]) -> list[OneSidedFile]:
+def _one_sided_files(*sides: Iterable[LaneReports]) -> list[OneSidedFile]:
+    """Compare the tests that ran in the two sides' reports: side A's files first, then the most tests first."""
     reports = [[report for run in runs for report in run.reports] for runs in sides]
     differing = _differing_files(*reports)
-    a, b = (_listings(own, differing) for own in reports)
+    a, b = (_ran_tests_by_file(report_ids, differing) for report_ids in reports)
     lists = TestList.objects.in_bulk({test_list for file in differing for test_list, _ in a[file] | b[file]})
     ids = {key: unpack_ids(row.packed_ids) for key, row in lists.items()}
     paths = TestFile.objects.in_bulk(differing)
-    found = []
+
+    def ids_that_ran(listings: set[RanTests]) -> set[int]:
+        return {test_id for test_list, ran in listings for test_id in compress(ids[test_list], ran)}
+
+    files = []
     for file in differing:
-        ran_a, ran_b = ({key for own, ran in side[file] for key in compress(ids[own], ran)} for side in (a, b))
+        ran_a = ids_that_ran(a[file])
+        ran_b = ids_that_ran(b[file])
         for side, only, other in (("a", ran_a - ran_b, b), ("b", ran_b - ran_a, a)):
             if only:
-                listed = {key for own, _ in other[file] for key in ids[own]}
-                found.append(OneSidedFile(side, paths[file].path, sorted(only), only & listed))
-    return sorted(found, key=lambda item: (item.side, -len(item.test_ids), item.path))
+                listed = {test_id for test_list, _ in other[file] for test_id in ids[test_list]}
+                files.append(OneSidedFile(side, paths[file].path, sorted(only), only & listed))
+    return sorted(files, key=lambda item: (item.side, -len(item.test_ids), item.path))

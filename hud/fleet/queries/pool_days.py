@@ -1,4 +1,4 @@
-"""Reads the daily sums of pools: whole days from what the worker stored, and a window's two ends from the jobs."""
+"""Reads the daily rollups of pools: whole days from what the worker stored, and a window's ends from the jobs."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -33,14 +33,26 @@ ALL_JOBS = Q()
 RUNNING = Q(status="in_progress")
 FIELDS = ("parts", "hosts", "versions", "at_once")
 COLUMNS: tuple[Any, ...] = (
-    *("id", "pool", "lane_id", "gpu"),
+    "id",
+    "pool",
+    "lane_id",
+    "gpu",
     Case(When(origin__in=(Origin.TRUNK, Origin.BRANCH), then=F("branch")), default=Value(""), output_field=TextField()),
-    *("shard", "num_shards", "created_at"),
-    Case(When(started_at__isnull=False, then=Coalesce("completed_at", "started_at"))),
-    Case(When(ENDS_BEFORE_START, then=True), default=False, output_field=BooleanField()),
-    Case(When(conclusion="success", then=True), default=False, output_field=BooleanField()),
-    *("failed", GPU_SECONDS, *TIMES.values(), "test_seconds", "driver", "rocm", "image"),
+    "shard",
+    "num_shards",
+    "created_at",
+    Case(When(started_at__isnull=False, then=Coalesce("completed_at", "started_at"))),  # active_at
+    Case(When(ENDS_BEFORE_START, then=True), default=False, output_field=BooleanField()),  # backwards
+    Case(When(conclusion="success", then=True), default=False, output_field=BooleanField()),  # passed
+    "failed",
+    GPU_SECONDS,
+    *TIMES.values(),  # queue, setup, pull
+    "test_seconds",
+    "driver",
+    "rocm",
+    "image",
 )
+"""The fields of `FleetJob` in order, without the last."""
 # A fork can print any UUIDs that it likes.
 MACHINE_COLUMNS: tuple[Any, ...] = (
     "host",
@@ -49,7 +61,10 @@ MACHINE_COLUMNS: tuple[Any, ...] = (
 
 
 def read_fleet_jobs(jobs: QuerySet[Job], *, seats: bool = True) -> list[FleetJob]:
-    """Leaving out their `seats` saves a join, and parsing their UUIDs."""
+    """Read the jobs that have a pool, for aggregating.
+
+    With `seats=False`, machines behind pods are not identified, which saves a join and parsing their UUIDs.
+    """
     if not seats:
         return list(map(FleetJob._make, jobs.exclude(pool=None).values_list(*COLUMNS, "host")))
     rows = jobs.exclude(pool=None).values_list(*COLUMNS, *MACHINE_COLUMNS)
@@ -57,6 +72,7 @@ def read_fleet_jobs(jobs: QuerySet[Job], *, seats: bool = True) -> list[FleetJob
 
 
 def read_machine_names(jobs: QuerySet[Job]) -> list[str | None]:
+    """Return the machine of each job: its host, the lowest UUID of its GPUs, or None."""
     return [_machine_name(*row) for row in jobs.values_list(*MACHINE_COLUMNS)]
 
 
@@ -67,9 +83,9 @@ def _machine_name(host: str | None, uuids: Collection[str] | None) -> str | None
 def compute_pool_rollups(
     selection: Selection, fields: Collection[str] = FIELDS, among: Q = ALL_JOBS
 ) -> list[PoolRollup]:
-    """Of a selection within one UTC day."""
+    """Compute each pool's rollup from the jobs of a selection within one UTC day, filling only `fields`."""
     by_pool = group_by(read_fleet_jobs(selection.jobs().filter(among), seats="hosts" in fields), lambda job: job.pool)
-    peaks = _peaks(selection) if "at_once" in fields else {}
+    peaks = _hourly_peaks_by_pool(selection) if "at_once" in fields else {}
     return [
         PoolRollup(
             pool,
@@ -84,27 +100,33 @@ def compute_pool_rollups(
 
 
 def read_pool_rollups(selection: Selection, *fields: str, among: Q = ALL_JOBS) -> list[PoolRollup]:
-    """Oldest first, with only the named fields filled. Of the selection, only the times and the pool count.
+    """Return the rollups of each pool and day in the selection, oldest first, with only `fields` filled.
 
-    At the two ends, only the jobs `among` these are read.
+    Of the selection, only the times and the pool count. On the first and last day, only jobs that match `among` are
+    read.
     """
     whole = Selection(selection.repository, selection.since, selection.until, pool=selection.pool)
-    second = start_of_day(whole.since) + DAY
-    last = start_of_day(whole.until - timedelta(microseconds=1))
-    if last < second:
+    second_day_start = start_of_day(whole.since) + DAY
+    last_day_start = start_of_day(whole.until - timedelta(microseconds=1))
+    if last_day_start < second_day_start:
         return compute_pool_rollups(whole, fields, among)
-    stored = PoolDay.objects.filter(repository=whole.repository, day__gte=second.date(), day__lt=last.date())
+    stored = PoolDay.objects.filter(
+        repository=whole.repository, day__gte=second_day_start.date(), day__lt=last_day_start.date()
+    )
     chosen = (stored.filter(pool=whole.pool) if whole.pool else stored).order_by("day")
     # They hold every job's times, which orjson reads several times as fast as Django does.
     rows = chosen.values_list("pool", "day", *(Cast(field, TextField()) for field in fields))
-    between = [
-        _pool_rollup(pool, day, dict(zip(fields, map(orjson.loads, texts), strict=True))) for pool, day, *texts in rows
-    ]
-    ends = replace(whole, until=second), replace(whole, since=last)
-    return [*compute_pool_rollups(ends[0], fields, among), *between, *compute_pool_rollups(ends[1], fields, among)]
+    between = []
+    for pool, day, *texts in rows:
+        values = dict(zip(fields, map(orjson.loads, texts), strict=True))
+        between.append(_pool_rollup(pool, day, values))
+    first_day = compute_pool_rollups(replace(whole, until=second_day_start), fields, among)
+    last_day = compute_pool_rollups(replace(whole, since=last_day_start), fields, among)
+    return [*first_day, *between, *last_day]
 
 
 def _pool_rollup(pool: str, day: date, stored: Mapping[str, Any]) -> PoolRollup:
+    """Rebuild a rollup from the parsed JSON fields of its `PoolDay`."""
     return PoolRollup(
         pool,
         day,
@@ -116,23 +138,24 @@ def _pool_rollup(pool: str, day: date, stored: Mapping[str, Any]) -> PoolRollup:
 
 
 def overlapping_jobs(selection: Selection) -> QuerySet[Job]:
-    """The jobs that were on a runner at some time in the selection, whenever they were created."""
+    """Return the jobs that were on a runner at some time in the selection, whenever they were created."""
     jobs = replace(selection, since=selection.since - MAX_JOB_DURATION).jobs().filter(started_at__lt=selection.until)
     return jobs.filter(Q(completed_at__gt=selection.since) | RUNNING).exclude(ENDS_BEFORE_START)
 
 
-def _peaks(selection: Selection) -> dict[str, list[int]]:
+def _hourly_peaks_by_pool(selection: Selection) -> dict[str, list[int]]:
+    """Return each pool's most concurrent jobs in each hour, for a selection within one UTC day."""
     start = start_of_day(selection.since).timestamp()
     now = timezone.now()
     first = selection.since.timestamp() - start
     last = selection.until.timestamp() - start
 
-    def seconds(moment: datetime) -> float:
-        return min(max(moment.timestamp() - start, first), last)
+    def seconds_into_day(at: datetime) -> float:
+        return min(max(at.timestamp() - start, first), last)
 
     rows = overlapping_jobs(selection).values_list("pool", "started_at", "completed_at")
-    return {
-        pool: hourly_peaks([(seconds(began or now), seconds(ended or now)) for _, began, ended in own], 24)
-        for pool, own in group_by(rows, lambda row: row[0]).items()
-        if pool
-    }
+    spans: dict[str, list[tuple[float, float]]] = {}
+    for pool, began, ended in rows:
+        if pool:
+            spans.setdefault(pool, []).append((seconds_into_day(began or now), seconds_into_day(ended or now)))
+    return {pool: hourly_peaks(pool_spans, 24) for pool, pool_spans in spans.items()}

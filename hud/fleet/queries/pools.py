@@ -1,4 +1,4 @@
-"""Every pool's figures over a stretch of time, and its queue now."""
+"""Reads every pool's metrics over a period, and its queue now."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
-from hud.fleet.analysis.pool_days import merge_job_groups
+from hud.fleet.analysis.pool_days import JobGroup, merge_job_groups
 from hud.fleet.queries.metric_rows import FigureRow, infra_failures, job_group_filter, metrics_of_job_groups
 from hud.fleet.queries.pool_days import RUNNING, read_pool_rollups
 from ingest.records.ci import MAX_JOB_DURATION
@@ -23,6 +23,8 @@ QUEUED = Q(status="queued")
 
 @dataclass(frozen=True)
 class QueueNow:
+    """The jobs that are queued and running in a pool now."""
+
     queued: int = 0
     running: int = 0
     longest_wait_seconds: int | None = None
@@ -30,6 +32,8 @@ class QueueNow:
 
 @dataclass(frozen=True)
 class PoolRow:
+    """A pool's metrics and queue, as tables, the API and CSV files have them."""
+
     name: str
     gpus: list[str]
     figures: FigureRow
@@ -41,6 +45,8 @@ class PoolRow:
 
 @dataclass(frozen=True)
 class PoolsOverview:
+    """The metrics of all pools together, of each pool, and by day for the charted ones."""
+
     total: FigureRow
     pools: list[PoolRow]
     """The most GPU-hours first."""
@@ -48,44 +54,49 @@ class PoolsOverview:
 
 
 def pools_overview(selection: Selection, *, charted: int = 0) -> PoolsOverview:
-    """The first `charted` pools come with their days."""
-    wanted = job_group_filter(selection)
+    """Return the metrics of every pool that has selected jobs. The first `charted` pools also get them by day."""
+    is_selected = job_group_filter(selection)
     now = queues_now(selection.repository)
     infra = Counter(infra_failures(selection).values_list("pool", flat=True))
-    days = group_by(read_pool_rollups(selection, "parts", "at_once"), lambda sums: sums.pool)
-    chosen = {
-        pool: {sums.day: kept for sums in own if (kept := list(filter(wanted, sums.parts)))}
-        for pool, own in days.items()
-    }
-    by_day = {pool: {day: merge_job_groups(kept) for day, kept in own.items()} for pool, own in chosen.items() if own}
-    wholes = {pool: merge_job_groups(list(own.values())) for pool, own in by_day.items()}
-    pools = [
-        PoolRow(
-            name=pool,
-            gpus=sorted({part.gpu for kept in chosen[pool].values() for part in kept if part.gpu}),
-            figures=metrics_of_job_groups([whole], infra[pool]),
-            now=now.get(pool, QueueNow()),
-            most_at_once=max(max(sums.at_once, default=0) for sums in days[pool]),
-            last_day=max(chosen[pool]),
+    rollups_by_pool = group_by(read_pool_rollups(selection, "parts", "at_once"), lambda rollup: rollup.pool)
+    pools = []
+    pool_totals = []
+    day_totals: dict[str, dict[date, JobGroup]] = {}
+    for pool, rollups in rollups_by_pool.items():
+        groups_by_day = {rollup.day: list(filter(is_selected, rollup.parts)) for rollup in rollups}
+        days = {day: merge_job_groups(groups) for day, groups in groups_by_day.items() if groups}
+        if not days:
+            continue
+        total = merge_job_groups(list(days.values()))
+        day_totals[pool] = days
+        pool_totals.append(total)
+        pools.append(
+            PoolRow(
+                name=pool,
+                gpus=sorted({group.gpu for groups in groups_by_day.values() for group in groups if group.gpu}),
+                figures=metrics_of_job_groups([total], infra[pool]),
+                now=now.get(pool, QueueNow()),
+                most_at_once=max(max(rollup.at_once, default=0) for rollup in rollups),
+                last_day=max(days),
+            )
         )
-        for pool, whole in wholes.items()
-    ]
     pools.sort(key=lambda row: (-(row.figures.gpu_hours or 0), -row.figures.jobs, row.name))
     daily = {
-        row.name: {day: metrics_of_job_groups([own], 0) for day, own in by_day[row.name].items()}
+        row.name: {day: metrics_of_job_groups([group], 0) for day, group in day_totals[row.name].items()}
         for row in pools[:charted]
     }
-    return PoolsOverview(metrics_of_job_groups(list(wholes.values()), infra.total()), pools, daily)
+    return PoolsOverview(metrics_of_job_groups(pool_totals, infra.total()), pools, daily)
 
 
 def queues_now(repository: Repository) -> dict[str, QueueNow]:
+    """Count each pool's queued and running jobs, with the longest wait among the queued."""
     now = timezone.now()
     jobs = Job.objects.filter(QUEUED | RUNNING, repository=repository, created_at__gte=now - MAX_JOB_DURATION)
     rows: Any = jobs.values_list("pool").annotate(
         queued=Count("id", filter=QUEUED), running=Count("id", filter=RUNNING), oldest=Min("created_at", filter=QUEUED)
     )
-    return {pool: QueueNow(queued, running, _waited(oldest, now)) for pool, queued, running, oldest in rows}
+    return {pool: QueueNow(queued, running, _seconds_waited(oldest, now)) for pool, queued, running, oldest in rows}
 
 
-def _waited(since: datetime | None, now: datetime) -> int | None:
+def _seconds_waited(since: datetime | None, now: datetime) -> int | None:
     return max(0, round((now - since).total_seconds())) if since else None

@@ -1,4 +1,4 @@
-"""Pools in which jobs wait far longer than they usually do."""
+"""Finds pools in which jobs wait far longer than they usually do."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -19,6 +19,8 @@ DROPPED_AFTER = timedelta(days=1)
 
 @dataclass(frozen=True)
 class PoolQueue:
+    """The jobs that are waiting for a pool, against its usual wait in seconds."""
+
     name: str
     waiting: int
     overdue: int
@@ -29,23 +31,29 @@ class PoolQueue:
 
     @property
     def is_growing(self) -> bool:
+        """Whether enough jobs are overdue to raise an alert."""
         return self.overdue >= OVERDUE_JOBS
 
     @property
     def is_long(self) -> bool:
-        """Looser than `is_growing`, so that a queue that hovers about the limit is reported once."""
+        """Whether any job is overdue.
+
+        This is looser than `is_growing`, so that a queue that hovers about the limit is reported once.
+        """
         return self.overdue > 0
 
 
 def pool_queues(repository: Repository, now: datetime, gpu: str = "") -> list[PoolQueue]:
-    """Those in which some job has waited long."""
+    """Return the queue of each pool in which some job has waited longer than `LONG_WAIT_SECONDS`."""
     queued = Selection(repository, now - DROPPED_AFTER, now, gpu).jobs().filter(QUEUED).exclude(pool=None)
-    found = []
-    for pool, rows in group_by(queued.values_list("pool", "created_at"), lambda row: row[0] or "").items():
-        waits = [(now - created_at).total_seconds() for _, created_at in rows]
+    queues = []
+    for pool, jobs in group_by(
+        queued.values_list("pool", "created_at", named=True), lambda job: job.pool or ""
+    ).items():
+        waits = [(now - job.created_at).total_seconds() for job in jobs]
         if max(waits) > LONG_WAIT_SECONDS:
-            lately = Selection(repository, now - BASELINE_PERIOD, now - DROPPED_AFTER, pool=pool)
-            usual = job_metrics(lately, timed=["queue"]).queue.p90
+            baseline = Selection(repository, now - BASELINE_PERIOD, now - DROPPED_AFTER, pool=pool)
+            usual = job_metrics(baseline, timed=["queue"]).queue.p90
             limit = max(LONG_WAIT_SECONDS, LONG_WAIT_FACTOR * (usual or 0))
-            found.append(PoolQueue(pool, len(waits), sum(wait > limit for wait in waits), limit, usual))
-    return found
+            queues.append(PoolQueue(pool, len(waits), sum(wait > limit for wait in waits), limit, usual))
+    return queues

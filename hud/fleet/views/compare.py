@@ -1,4 +1,4 @@
-"""Compare: two periods, pools or branches, a pull request against trunk, or before and after a change."""
+"""The comparison page: two periods, pools or branches, a pull request against trunk, or around a change."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -38,6 +38,8 @@ OUTCOMES = {
 
 @dataclass(frozen=True)
 class ComparisonCell:
+    """An estimate, formatted for the table."""
+
     value: str
     interval: str
     runs: int
@@ -45,6 +47,8 @@ class ComparisonCell:
 
 @dataclass(frozen=True)
 class ComparisonRow:
+    """One measure's row in the table. `decides` is true if it counts towards the overall outcome."""
+
     title: str
     decides: bool
     a: ComparisonCell | None
@@ -52,91 +56,101 @@ class ComparisonRow:
     change: ComparisonCell | None
     share: str
     outcome: tuple[str, str, str]
-    """A class, a glyph and words."""
+    """A CSS class, a glyph and a label."""
 
 
 def sides_from_request(request: HttpRequest, repository: Repository) -> ComparisonSides:
+    """Read the two sides from the query string, or raise a ValueError that names the invalid parameter."""
     return parse_sides(repository, request.GET.dict(), tuple(filter(None, request.GET.getlist("workflow"))))
 
 
 @repository_page
 def compare_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    choices = {
-        "choices": filter_choices(repository),
-        "pools": PoolDay.objects.filter(repository=repository)
-        .order_by("pool")
-        .values_list("pool", flat=True)
-        .distinct(),
-        "workflows": sorted(set(Lane.objects.filter(repository=repository).values_list("workflow", flat=True))),
-    }
+    """Compare the two sides in the query string, or show the form again with its error."""
+    choices = _form_choices(repository)
     try:
         sides = sides_from_request(request, repository)
     except ValueError as error:
-        form = _form(request, None)
+        form = _form_values(request, None)
         response = render_page(request, repository, "fleet/compare.html", error=str(error), form=form, **choices)
         response.status_code = 400
         return response
-    found = compare_sides(sides)
-    files = [
-        file for own in group_by(found.coverage.files, lambda file: file.side).values() for file in own[:FILES_SHOWN]
-    ]
+    comparison = compare_sides(sides)
+    files_by_side = group_by(comparison.coverage.files, lambda file: file.side)
+    files = [file for side_files in files_by_side.values() for file in side_files[:FILES_SHOWN]]
+    by_workflow = group_by(comparison.by_workflow, lambda difference: difference.workflow)
     return render_page(
         request,
         repository,
         "fleet/compare.html",
-        found=found,
+        comparison=comparison,
         names=sides.names,
-        described=list(zip(sides.names, (sides.a, sides.b), found.runs, strict=True)),
-        rows=list(map(_row, found.differences)),
-        by_workflow={
-            name: list(map(_row, own)) for name, own in group_by(found.by_workflow, lambda item: item.workflow).items()
-        },
+        described=list(zip(sides.names, (sides.a, sides.b), comparison.runs, strict=True)),
+        rows=list(map(_comparison_row, comparison.differences)),
+        by_workflow={name: list(map(_comparison_row, differences)) for name, differences in by_workflow.items()},
         files=list(zip(files, one_sided_tests_by_file(files, TESTS_PER_FILE), strict=True)),
-        more_files=len(found.coverage.files) - len(files),
-        changes=_other_changes(repository, sides, {run.workflow for runs in found.runs for run in runs}),
-        charts=comparison_charts(found, partial(page_url, repository, "run")),
-        form=_form(request, sides),
+        more_files=len(comparison.coverage.files) - len(files),
+        changes=_other_changes(repository, sides, {run.workflow for runs in comparison.runs for run in runs}),
+        charts=comparison_charts(comparison, partial(page_url, repository, "run")),
+        form=_form_values(request, sides),
         query=urlencode([(name, value) for name, values in request.GET.lists() for value in values if value]),
-        fewest_runs=MIN_RUNS,
+        min_runs=MIN_RUNS,
         **choices,
     )
 
 
+def _form_choices(repository: Repository) -> dict[str, object]:
+    """Return the filter values, pools and workflows that the form offers."""
+    pools = PoolDay.objects.filter(repository=repository).order_by("pool").values_list("pool", flat=True)
+    workflows = Lane.objects.filter(repository=repository).values_list("workflow", flat=True)
+    return {"choices": filter_choices(repository), "pools": pools.distinct(), "workflows": sorted(set(workflows))}
+
+
 def _other_changes(repository: Repository, sides: ComparisonSides, workflows: set[str]) -> list[FleetChange]:
-    """Whatever else changed in those workflows may be the real cause of a difference."""
+    """Return the other fleet changes to these workflows in the compared time, which may be the real cause."""
     since = min(sides.a.since, sides.b.since)
     until = max(sides.a.until, sides.b.until)
     window = Window(since, min(until, make_window(repository).until))
-    own = sides.change and (sides.change.id, sides.change.is_image)
+    compared = sides.change and (sides.change.id, sides.change.is_image)
     return [
-        item
-        for item in fleet_changes(repository, window)
-        if (item.id, item.is_image) != own and workflows.intersection(item.workflows)
+        change
+        for change in fleet_changes(repository, window)
+        if (change.id, change.is_image) != compared and workflows.intersection(change.workflows)
     ]
 
 
-def _row(item: Difference) -> ComparisonRow:
+def _comparison_row(difference: Difference) -> ComparisonRow:
+    """Format one measure's difference for the table."""
+
     def cell(estimate: Estimate | None, is_change: bool = False) -> ComparisonCell | None:
         if not estimate:
             return None
-        text = partial(change_text if is_change else value_text, item.measure)
+        text = partial(change_text if is_change else value_text, difference.measure)
         low = estimate.low
         high = estimate.high
         interval = "" if low is None or high is None else f"{text(low)} to {text(high)}".replace(" points to", " to")
         return ComparisonCell(text(estimate.value), interval, estimate.runs)
 
-    is_relative = item.relative_change is not None and not item.measure.endswith("rate")
-    share = f"{item.relative_change:+.0%}".replace("-", "\N{MINUS SIGN}") if is_relative else ""
-    cells = cell(item.a), cell(item.b), cell(item.change, is_change=True)
+    is_relative = difference.relative_change is not None and not difference.measure.endswith("rate")
+    share = f"{difference.relative_change:+.0%}".replace("-", "\N{MINUS SIGN}") if is_relative else ""
     return ComparisonRow(
-        measure_title(item.measure), item.measure in DECIDING_MEASURES, *cells, share, OUTCOMES[item.outcome]
+        title=measure_title(difference.measure),
+        decides=difference.measure in DECIDING_MEASURES,
+        a=cell(difference.a),
+        b=cell(difference.b),
+        change=cell(difference.change, is_change=True),
+        share=share,
+        outcome=OUTCOMES[difference.outcome],
     )
 
 
-def _form(request: HttpRequest, sides: ComparisonSides | None) -> dict[str, object]:
-    """As it was typed. A change is spelled out, so that the reader can go on from it."""
+def _form_values(request: HttpRequest, sides: ComparisonSides | None) -> dict[str, object]:
+    """Return the form's values as they were typed.
+
+    A fleet change is spelled out as two periods, so that the reader can go on from it.
+    """
     if sides and sides.change:
-        spelled = {"a": _spelled(sides.a), "b": _spelled(sides.b)}
+        spelled = {"a": _side_form_values(sides.a), "b": _side_form_values(sides.b)}
         return {"sides": spelled, "gpu": sides.a.gpu, "config": "", "workflows": sides.a.workflows}
     given = request.GET
     typed = {side: {name: given.get(f"{side}_{name}", "") for name in FIELDS} for side in "ab"}
@@ -150,7 +164,7 @@ def _form(request: HttpRequest, sides: ComparisonSides | None) -> dict[str, obje
     return {"sides": typed, **shared}
 
 
-def _spelled(side: Selection) -> dict[str, str]:
+def _side_form_values(side: Selection) -> dict[str, str]:
     return {
         "since": f"{side.since:%Y-%m-%d %H:%M:%S}",
         "until": f"{side.until:%Y-%m-%d %H:%M:%S}",

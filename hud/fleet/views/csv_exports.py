@@ -1,4 +1,6 @@
-"""The fleet's tables as CSV. Each takes the address parameters of its page."""
+"""The fleet's tables as CSV. Each takes the query string of its page."""
+
+from itertools import chain
 
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBadRequest
 
@@ -21,11 +23,14 @@ MAX_JOBS = 2000
 
 @repository_page
 def pools_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
-    return rows_as_csv("pools", PoolRow, pools_overview(selection_from_request(request, repository, *FILTERS)[1]).pools)
+    """Download the table of pools."""
+    _, selection = selection_from_request(request, repository, *FILTERS)
+    return rows_as_csv("pools", PoolRow, pools_overview(selection).pools)
 
 
 @repository_page
 def hosts_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """Download the table of hosts."""
     bar, selection = selection_from_request(request, repository, "gpu", "days")
     hosts = host_summaries(repository, bar.filters.window, gpu=bar.filters.gpu)
     return rows_as_csv("hosts", HostRow, host_rows(selection, hosts))
@@ -33,35 +38,32 @@ def hosts_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 @repository_page
 def history_csv(request: HttpRequest, repository: Repository, subject: str) -> HttpResponse:
-    """Of one pool or host."""
+    """Download one pool's or host's days, hours, versions or timeline, as `?table=` says."""
     name = request.GET.get("name", "").strip()
-    wanted = request.GET.get("table", "days")
+    table = request.GET.get("table", "days")
     _, selection = selection_from_request(request, repository, *(FILTERS if subject == "pool" else ("days",)))
     if not name:
         raise Http404(f"Name the {subject} with ?name=.")
-    if wanted == "timeline":
+    if table == "timeline":
         return rows_as_csv(f"{subject}-timeline", Stint, pool_or_host_timeline(selection, subject, name, MAX_JOBS))
-    if wanted not in HISTORY_TABLES:
-        return _refusal(f"table must be one of {', '.join(HISTORY_TABLES)} and timeline.")
-    return rows_as_csv(
-        f"{subject}-{wanted}", HISTORY_TABLES[wanted], getattr(pool_or_host_history(selection, subject, name), wanted)
-    )
+    if table not in HISTORY_TABLES:
+        return _bad_request(f"table must be one of {', '.join(HISTORY_TABLES)} and timeline.")
+    history = pool_or_host_history(selection, subject, name)
+    return rows_as_csv(f"{subject}-{table}", HISTORY_TABLES[table], getattr(history, table))
 
 
 @repository_page
 def comparison_csv(request: HttpRequest, repository: Repository, tests: bool = False) -> HttpResponse:
+    """Download a comparison's differences or, with `tests`, the tests that ran on one side only."""
     try:
-        found = compare_sides(sides_from_request(request, repository))
+        comparison = compare_sides(sides_from_request(request, repository))
     except ValueError as error:
-        return _refusal(str(error))
+        return _bad_request(str(error))
     if tests:
-        return rows_as_csv(
-            "one-sided-tests",
-            OneSidedTest,
-            (test for own in one_sided_tests_by_file(found.coverage.files) for test in own),
-        )
-    return rows_as_csv("comparison", Difference, [*found.differences, *found.by_workflow])
+        by_file = one_sided_tests_by_file(comparison.coverage.files)
+        return rows_as_csv("one-sided-tests", OneSidedTest, chain.from_iterable(by_file))
+    return rows_as_csv("comparison", Difference, [*comparison.differences, *comparison.by_workflow])
 
 
-def _refusal(text: str) -> HttpResponse:
+def _bad_request(text: str) -> HttpResponse:
     return HttpResponseBadRequest(text, content_type="text/plain; charset=utf-8")

@@ -1,4 +1,4 @@
-"""Hosts: their failures against what their jobs predict, their pace, and what they ran."""
+"""The pages of hosts: their failures against what their jobs predict, their speed, and what they ran."""
 
 from functools import partial
 
@@ -27,6 +27,7 @@ from hud.ui.views.tables import JOB_COLUMNS, build_table
 
 @repository_page
 def hosts_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """List the hosts: suspects first, then the silent and the slow."""
     bar, selection = selection_from_request(request, repository, "gpu", "days")
     hosts = host_summaries(repository, bar.filters.window, gpu=bar.filters.gpu)
     incidents = Incident.objects.filter(repository=repository, withdrawn=False).values_list("problem", flat=True)
@@ -50,12 +51,13 @@ def hosts_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 @repository_page
 def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """Show the failures, timeline, daily metrics and versions of the host in `?name=`."""
     name = request.GET.get("name", "")
-    (bar, selection) = selection_from_request(request, repository, "days")
+    bar, selection = selection_from_request(request, repository, "days")
     hosts = host_summaries(repository, bar.filters.window)
     host = find_host(hosts, name)
-    named = Job.objects.filter(repository=repository, host=name)
-    if host is None and not named.exists():
+    named_jobs = Job.objects.filter(repository=repository, host=name)
+    if host is None and not named_jobs.exists():
         raise Http404("No job in this stretch of time ran on a host of this name.")
     failed = host.failed_job_ids if host else ()
     evidence = host.evidence_job_ids if host else ()
@@ -66,7 +68,7 @@ def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     tests = failures.exclude(test=None).values_list("test").annotate(jobs=Count("id")).order_by("-jobs", "test")
     machine = on_machine(selection, name, host)
     history = host_history(selection, machine)
-    ran = job_intervals(selection, hosts, machine)
+    intervals = job_intervals(selection, hosts, machine)
     return render_page(
         request,
         repository,
@@ -74,14 +76,14 @@ def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         row=host_rows(selection, [host])[0] if host else None,
         charts=history_charts(history),
         timeline=timeline_chart(
-            ran, lambda stint: stint.workflow, partial(page_url, repository, "job"), timezone.now()
+            intervals, lambda job: job.workflow, partial(page_url, repository, "job"), timezone.now()
         ),
         **history_context(history),
         bar=bar,
         name=name,
         host=host,
         is_blamed=is_blamed,
-        is_named=named.exists(),
+        is_named=named_jobs.exists(),
         incidents=Incident.objects.filter(repository=repository, problem=host.problem, withdrawn=False) if host else (),
         signatures=count_by_signature(failures)[:10],
         matrix=matrix_of_tests(repository, [test for test, _ in tests if test], bar.filters.window),

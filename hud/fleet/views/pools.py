@@ -1,4 +1,4 @@
-"""Pools: how long jobs wait for them, what they cost, and what changed."""
+"""The pages of pools: how long jobs wait for them, what they cost, and what changed."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -56,46 +56,50 @@ TIMELINE = timedelta(days=3)
 
 @repository_page
 def pools_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """List the pools with their queues and metrics, recent fleet changes, and jobs that ran out of time."""
     bar, selection = selection_from_request(request, repository, *FILTERS)
-    found = pools_overview(selection, charted=CHARTED_POOLS)
-    names = {pool.name for pool in found.pools}
-    changes = [item for item in fleet_changes(repository, bar.filters.window) if not item.pools or item.pools & names]
+    overview = pools_overview(selection, charted=CHARTED_POOLS)
+    names = {pool.name for pool in overview.pools}
+    changes = [
+        change for change in fleet_changes(repository, bar.filters.window) if not change.pools or change.pools & names
+    ]
     timeouts = listed_jobs(repository).filter(bar.filters.jobs(), timed_out=True).order_by("-created_at", "-id")
-    waiting = [pool for pool in found.pools if pool.now.queued]
-    timed = [pool for pool in found.pools if pool.figures.queue_p90_seconds]
+    waiting = [pool for pool in overview.pools if pool.now.queued]
+    timed = [pool for pool in overview.pools if pool.figures.queue_p90_seconds]
     return render_page(
         request,
         repository,
         "fleet/pools.html",
         timeouts=build_table(request, timeouts, {}, prefix="timeout_", size=TIMEOUTS_SHOWN),
         bar=bar,
-        total=found.total,
-        pools=build_table(request, found.pools, COLUMNS),
+        total=overview.total,
+        pools=build_table(request, overview.pools, COLUMNS),
         queued=sum(pool.now.queued for pool in waiting),
         longest=max(waiting, key=lambda pool: pool.now.longest_wait_seconds or 0, default=None),
         slowest=max(timed, key=lambda pool: pool.figures.queue_p90_seconds or 0) if len(timed) > 1 else None,
-        changes=sorted(changes, key=lambda item: item.is_image)[:CHANGES_SHOWN],
+        changes=sorted(changes, key=lambda change: change.is_image)[:CHANGES_SHOWN],
         more_changes=max(0, len(changes) - CHANGES_SHOWN),
-        charts=pools_charts(found.daily),
+        charts=pools_charts(overview.daily),
     )
 
 
 @repository_page
 def pool_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """Show the queue, metrics, hosts, timeline and versions of the pool in `?name=`."""
     name = request.GET.get("name", "").strip()
     bar, selection = selection_from_request(request, repository, *FILTERS, pool=name)
     days = read_pool_rollups(selection, *FIELDS) if name else []
     if not days and not Job.objects.filter(repository=repository, pool=name).exists():
         raise Http404("No job asked for a pool of this name.")
     history = pool_history(selection, days)
-    seats = {seat.seat for sums in days for seat in sums.hosts}
-    everyone = host_summaries(repository, bar.filters.window) if seats else []
-    hosts = [host for host in everyone if seats & {host.name, *host.gpu_uuids}]
-    lanes = {part.lane for sums in days for part in sums.parts}
+    machines = {host_day.seat for rollup in days for host_day in rollup.hosts}
+    all_hosts = host_summaries(repository, bar.filters.window) if machines else []
+    hosts = [host for host in all_hosts if machines & {host.name, *host.gpu_uuids}]
+    lanes = {group.lane for rollup in days for group in rollup.parts}
     changes = [
-        item
-        for item in fleet_changes(repository, bar.filters.window)
-        if name in item.pools or (not item.pools and item.lane_ids & lanes)
+        change
+        for change in fleet_changes(repository, bar.filters.window)
+        if name in change.pools or (not change.pools and change.lane_ids & lanes)
     ]
     # A pool that was retired still shows its last days.
     end = min(selection.until, history.hours[-1].hour + timedelta(hours=1)) if history.hours else selection.until
@@ -111,9 +115,9 @@ def pool_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         incidents=Incident.objects.filter(
             repository=repository, problem=str(ProblemKey.of_machine(name, True)), withdrawn=False
         ),
-        changes=sorted(changes, key=lambda item: item.is_image)[:CHANGES_SHOWN],
-        charts=history_charts(history, [item.began_at for item in changes]),
-        timeline=timeline_chart(latest, lambda stint: stint.host, partial(page_url, repository, "job"), timezone.now()),
+        changes=sorted(changes, key=lambda change: change.is_image)[:CHANGES_SHOWN],
+        charts=history_charts(history, [change.began_at for change in changes]),
+        timeline=timeline_chart(latest, lambda job: job.host, partial(page_url, repository, "job"), timezone.now()),
         hosts=build_table(request, host_rows(selection, hosts) if hosts else [], HOST_COLUMNS, size=20),
         has_gpus=history.total.gpu_hours is not None,
         **history_context(history),
@@ -121,8 +125,9 @@ def pool_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 
 def history_context(history: History) -> dict[str, object]:
-    by_kind = group_by(history.versions, lambda item: item.kind).values()
-    shown: list[Version] = [item for own in by_kind for item in own[:VERSIONS_SHOWN]]
+    """Return the template context that the pages of a pool and of a host share: totals and versions."""
+    by_kind = group_by(history.versions, lambda version: version.kind).values()
+    shown: list[Version] = [version for versions in by_kind for version in versions[:VERSIONS_SHOWN]]
     return {
         "total": history.total,
         "versions": shown,
