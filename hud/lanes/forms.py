@@ -13,7 +13,7 @@ class PlannerForm(forms.Form):
     target_minutes = forms.FloatField(label="Finish within", required=False, min_value=1, max_value=MAX_MINUTES)
     shards = forms.IntegerField(label="Shards", required=False, min_value=1, max_value=MAX_SHARDS)
 
-    def wishes(self) -> PlannerOptions:
+    def options(self) -> PlannerOptions:
         """Return the options that were given. A field with an error is left out."""
         self.full_clean()
         return PlannerOptions(**self.cleaned_data)

@@ -97,7 +97,7 @@ class JobUsage(Schema):
 def list_gpu_time(request: HttpRequest, owner: str, repo: str, query: Query[Grouping]) -> object:
     """List where GPU-hours went. What no monitor measured is null."""
     rows = utilization_rows(query.selection(get_repository_or_404(request, owner, repo)), query.by)
-    return paginate(rows, query, lambda row: {**row.figures(), "lane_id": row.lane_id})
+    return paginate(rows, query, lambda row: {**row.metrics(), "lane_id": row.lane_id})
 
 
 @router.get(

@@ -96,7 +96,7 @@ class UtilizationRow:
     time: GpuTime
     lane_id: int | None = None
 
-    def figures(self) -> dict[str, object]:
+    def metrics(self) -> dict[str, object]:
         """Return the name and the rounded `METRIC_COLUMNS`, as the API and CSV files have them."""
         hours = {f"{purpose}_hours": getattr(self.time, purpose) / 3600 for purpose in PURPOSES}
         hours["gpu_hours"] = self.time.hours

@@ -98,9 +98,7 @@ def compare_sides(sides: ComparisonSides) -> RunComparison:
 
 def run_samples(selection: Selection) -> tuple[list[RunSample], int]:
     """Return a sample of each selected run, oldest first, and the number of jobs that end before they start."""
-    runs = (
-        selection.of_its_runs().exclude(conclusion="skipped").values_list("run_id", "lane__workflow", "run__created_at")
-    )
+    runs = selection.of_its_runs().not_skipped().values_list("run_id", "lane__workflow", "run__created_at")
     rows: Any = runs.annotate(
         ended=Max("completed_at", filter=FIRST_ATTEMPT),
         first_tries=Count("id", filter=FIRST_ATTEMPT),

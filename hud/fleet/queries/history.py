@@ -88,7 +88,7 @@ def on_machine(selection: Selection, name: str, host: HostSummary | None) -> Q:
     if not host or host.name not in host.gpu_uuids:
         return Q(host=host.name if host else name)
     any_card = Q(*(Q(cards__contains=f'"{uuid}"') for uuid in host.gpu_uuids), _connector=Q.OR)
-    jobs = Job.objects.filter(repository=selection.repository, host=None, run__from_fork=False)
+    jobs = Job.objects.filter(repository=selection.repository, host=None).not_from_fork()
     jobs = jobs.filter(created_at__gte=selection.since, created_at__lt=selection.until)
     on_its_gpus = jobs.alias(cards=Cast("gpu_uuids", TextField())).filter(any_card)
     return Q(id__in=list(on_its_gpus.values_list("id", flat=True)))

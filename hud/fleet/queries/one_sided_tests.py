@@ -145,8 +145,8 @@ def one_sided_tests_by_file(
 
 def _reports_by_lane(selection: Selection, runs: Sequence[int]) -> dict[LaneKey, list[LaneReports]]:
     """Return each lane's reports in these runs, in the order of `runs`."""
-    jobs = selection.at_any_time().filter(run_id__in=runs, attempt=1).exclude(conclusion="skipped")
-    rows: Any = jobs.exclude(lane__mode="rerun_disabled_tests").values_list(
+    jobs = selection.at_any_time().filter(run_id__in=runs, attempt=1).not_skipped()
+    rows: Any = jobs.not_verifications().values_list(
         "lane_id", "run_id", "report", "num_shards", "failed", "stopped_early", "gpu_count", named=True
     )
     by_lane: defaultdict[LaneKey, list[LaneReports]] = defaultdict(list)

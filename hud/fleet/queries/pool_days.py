@@ -10,7 +10,7 @@ from django.db.models import BooleanField, Case, F, Q, QuerySet, TextField, Valu
 from django.db.models.functions import Cast, Coalesce
 from django.utils import timezone
 
-from hud.ci.models import Job
+from hud.ci.models import Job, conditions
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.fleet.analysis.pool_days import (
@@ -27,7 +27,7 @@ from hud.fleet.analysis.pool_days import (
 from hud.fleet.models import PoolDay
 from hud.lanes.queries.job_metrics import ENDS_BEFORE_START, GPU_SECONDS, TIMES
 from hud.triage.analysis.facts import DAY, start_of_day
-from ingest.records.ci import MAX_JOB_DURATION, Origin
+from ingest.records.ci import MAX_JOB_DURATION
 
 ALL_JOBS = Q()
 RUNNING = Q(status="in_progress")
@@ -37,13 +37,13 @@ COLUMNS: tuple[Any, ...] = (
     "pool",
     "lane_id",
     "gpu",
-    Case(When(origin__in=(Origin.TRUNK, Origin.BRANCH), then=F("branch")), default=Value(""), output_field=TextField()),
+    Case(When(conditions.on_any_branch(), then=F("branch")), default=Value(""), output_field=TextField()),
     "shard",
     "num_shards",
     "created_at",
     Case(When(started_at__isnull=False, then=Coalesce("completed_at", "started_at"))),  # active_at
     Case(When(ENDS_BEFORE_START, then=True), default=False, output_field=BooleanField()),  # backwards
-    Case(When(conclusion="success", then=True), default=False, output_field=BooleanField()),  # passed
+    Case(When(conditions.passed(), then=True), default=False, output_field=BooleanField()),  # passed
     "failed",
     GPU_SECONDS,
     *TIMES.values(),  # queue, setup, pull
@@ -56,7 +56,7 @@ COLUMNS: tuple[Any, ...] = (
 # A fork can print any UUIDs that it likes.
 MACHINE_COLUMNS: tuple[Any, ...] = (
     "host",
-    Case(When(~Q(gpu_uuids=[]), host=None, run__from_fork=False, then="gpu_uuids")),
+    Case(When(~Q(gpu_uuids=[]) & conditions.not_from_fork(), host=None, then="gpu_uuids")),
 )
 
 

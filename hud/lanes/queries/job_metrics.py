@@ -9,20 +9,24 @@ from typing import Any
 from django.db.models import BigIntegerField, Case, Count, Exists, F, Max, Min, OuterRef, Q, Sum, When
 from django.db.models.functions import Cast
 
+from hud.ci.models import conditions
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.quantiles import UNMEASURED, DurationStats, duration_stats
 from hud.core.analysis.verdicts import Verdict
 from hud.core.queries.percentiles import Percentile
 from hud.triage.models import JobVerdict
-from ingest.records.ci import COMPLETED
 
 ENDS_BEFORE_START = Q(started_at__isnull=False, completed_at__isnull=False, completed_at__lt=F("started_at"))
 """The job ends before it starts. It is counted as `skipped`, and is in no other metric."""
-PASSED_OR_FAILED = Q(failed=True) | Q(conclusion="success")
-FIRST_ATTEMPT_IS_OVER = Q(run__status=COMPLETED) | Q(run__attempt__gt=1)
+PASSED_OR_FAILED = conditions.passed_or_failed()
+FIRST_ATTEMPT_IS_OVER = conditions.finished("run__") | Q(run__attempt__gt=1)
 """Until then, jobs that wait for others may not exist yet."""
 HAS_RESULT = (
-    Q(status=COMPLETED, completed_at__isnull=False) & PASSED_OR_FAILED & ~ENDS_BEFORE_START & FIRST_ATTEMPT_IS_OVER
+    conditions.finished()
+    & Q(completed_at__isnull=False)
+    & PASSED_OR_FAILED
+    & ~ENDS_BEFORE_START
+    & FIRST_ATTEMPT_IS_OVER
 )
 GPU_SECONDS = Cast("duration_seconds", BigIntegerField()) * Case(
     When(gpu_count__isnull=False, then="gpu_count"), When(gpu__isnull=False, then=1)
@@ -65,7 +69,7 @@ REACHED_WORK = Q(test_seconds__isnull=False)
 TIMES = {
     "queue": Case(When(~ENDS_BEFORE_START, then="queue_seconds")),
     "setup": Case(When(REACHED_WORK, then="setup_seconds")),
-    "pull": Case(When(REACHED_WORK | Q(conclusion="success"), then="pull_seconds")),
+    "pull": Case(When(REACHED_WORK | conditions.passed(), then="pull_seconds")),
 }
 IS_INFRA = Q(Exists(JobVerdict.objects.filter(job=OuterRef("pk"), verdict=Verdict.INFRA)))
 """Looked up for the few jobs that failed, where a join would be made for all."""
@@ -116,7 +120,7 @@ def run_results(selection: Selection) -> list[RunResult]:
 
     Re-runs are left out, and so is a run in which a selected job is unfinished, was cancelled or ends before it starts.
     """
-    runs = selection.of_its_runs().filter(attempt=1).exclude(conclusion="skipped").values("run_id")
+    runs = selection.of_its_runs().filter(attempt=1).not_skipped().values("run_id")
     rows = runs.annotate(
         began=Min("run__created_at"), ended=Max("completed_at"), results=Count("id", filter=HAS_RESULT)
     )

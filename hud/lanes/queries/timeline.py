@@ -124,7 +124,7 @@ def seconds_by_part(stretches: Sequence[Stretch]) -> dict[str, int]:
 
 def run_timeline(run: Run, attempt: int, conventions: Conventions) -> RunTimeline:
     """Build the timeline of one attempt of a run, with its lanes in the order in which they began."""
-    stored = run.jobs.filter(attempt=attempt).exclude(conclusion="skipped").select_related("lane", "report")
+    stored = run.jobs.filter(attempt=attempt).not_skipped().select_related("lane", "report")
     jobs = sorted(stored, key=lambda job: (job.lane.label, job.shard or 0, job.id))
     now = timezone.now()
     timed = []

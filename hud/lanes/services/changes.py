@@ -4,9 +4,11 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 
+from hud.ci.models import conditions
 from hud.core.models import Repository
 from hud.lanes.analysis.changes import LaneSetup, find_setup_changes
 from hud.lanes.models import LaneChange, LaneRun
+from hud.lanes.queries.summaries import on_default_branch
 from ingest.records.ci import Origin
 
 LOOK_BACK = timedelta(days=30)
@@ -22,8 +24,8 @@ def update_lane_changes(repository: Repository, lane_id: int, earliest_changed: 
     since = earliest_changed - LOOK_BACK
     runs = LaneRun.objects.filter(lane_id=lane_id, created_at__gte=since - LOOK_BACK)
     # In the order of the commits, because an old one can be run again with its old workflow file.
-    on_trunk = runs.filter(origin=Origin.TRUNK, branch=repository.default_branch).order_by("committed_at", "created_at")
-    on_pulls = runs.filter(origin=Origin.PULL, pull__isnull=False, run__from_fork=False).order_by("created_at")
+    on_trunk = runs.filter(on_default_branch(repository)).order_by("committed_at", "created_at")
+    on_pulls = runs.filter(conditions.not_from_fork(), origin=Origin.PULL, pull__isnull=False).order_by("created_at")
     rows = list(on_trunk.values_list(*FIELDS)) or list(on_pulls.values_list(*FIELDS))
     changes = {
         (str(change.aspect), change.old, change.new, change.first.at, change.first.sha, change.first.run_id)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from django.db.models import Max
 
-from hud.ci.models import Job, Pack, TestList
+from hud.ci.models import Job, Pack, TestList, conditions
 from hud.ci.models.packing import unpack_ids, unpack_results
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
@@ -48,8 +48,8 @@ def update_samples(repository: Repository, changed: Sequence[LaneRun]) -> None:
         oldest = lane_runs.aggregate(newest=Max("created_at"))["newest"] - RETENTION
         days = {lane_run.day for lane_run in changed_runs}
         since = max(oldest, min(lane_run.created_at for lane_run in changed_runs) - timedelta(days=1))
-        complete = lane_runs.filter(created_at__gte=since, day__in=days, tests__gt=0, run__from_fork=False)
-        chosen = _choose_runs(repository, list(complete.exclude(origin=Origin.OTHER)))
+        complete = lane_runs.filter(conditions.not_from_fork(), created_at__gte=since, day__in=days, tests__gt=0)
+        chosen = _choose_runs(repository, list(complete.filter(conditions.of_named_commit())))
         stored.filter(summary__day__in=days).exclude(summary__in=chosen).delete()
         stored.filter(summary__created_at__lt=oldest).delete()
         sampled = set(stored.values_list("summary_id", flat=True))
@@ -75,7 +75,7 @@ def _choose_runs(repository: Repository, runs: Sequence[LaneRun]) -> list[LaneRu
 
 def _build_sample(summary: LaneRun) -> LaneSample | None:
     """Build a run's unsaved sample, or return None if its packs were pruned or its clock cannot be trusted."""
-    first = Job.objects.filter(run_id=summary.run_id, lane_id=summary.lane_id, attempt=1).exclude(conclusion="skipped")
+    first = Job.objects.filter(run_id=summary.run_id, lane_id=summary.lane_id, attempt=1).not_skipped()
     jobs = list(first.defer("step_rows").order_by("shard", "id"))
     rows = Pack.objects.filter(report__job__in=[job.id for job in jobs]).order_by("-seconds", "file_id")
     packs = list(map(PackRow._make, rows.values_list("id", "report__job_id", "file_id", "test_list_id", "seconds")))

@@ -17,7 +17,7 @@ def planner_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """Show the best shard count for the lane in `?id=`, or for the costliest lane."""
     lane = lane_from_request(request, repository) if request.GET.get("id") else costliest_lane(repository)
     form = PlannerForm(request.GET)
-    options = form.wishes()
+    options = form.options()
     advice = plan_shards(repository, lane, options, conventions()) if lane else None
     return render_page(
         request,
@@ -44,6 +44,6 @@ def planner_csv(request: HttpRequest, repository: Repository, name: str) -> Http
     form = PlannerForm(request.GET)
     if not form.is_valid():
         return HttpResponse(form.errors.as_text(), content_type="text/plain; charset=utf-8", status=400)
-    advice = plan_shards(repository, lane, form.wishes(), conventions())
+    advice = plan_shards(repository, lane, form.options(), conventions())
     row_type = Prediction if name == "plans" else CheckedRun
     return rows_as_csv(f"lane-{lane.pk}-{name}", row_type, getattr(advice, name, ()))

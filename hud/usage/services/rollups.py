@@ -11,7 +11,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from hud.ci.analysis.gpu_use import allocated_gpus, covered_seconds, measure_gpu_use
-from hud.ci.models import Job, UsageLog
+from hud.ci.models import Job, UsageLog, conditions
 from hud.ci.queries.usage import read_usage
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
@@ -21,7 +21,6 @@ from hud.usage.analysis.gpu_time import GPU_TIME_FIELDS, GpuAllocation, GpuTime,
 from hud.usage.models import DayGpuTime, JobGpuTime
 from hud.usage.queries import TOTALS
 from hud.usage.services.evidence import update_usage_evidence
-from ingest.records.ci import COMPLETED, Origin
 from ingest.records.names import JobRole
 from ingest.records.usage import Usage
 
@@ -40,7 +39,7 @@ def update_gpu_time(repository: Repository, job_ids: Collection[int]) -> None:
 
 def _update_jobs(repository: Repository, job_ids: Sequence[int]) -> set[date]:
     """Store the GPU time and usage evidence of these jobs, and return the days on which they were created."""
-    finished = Job.objects.filter(repository=repository, status=COMPLETED)
+    finished = Job.objects.filter(repository=repository).finished()
     # A re-run's purpose depends on the attempt before it, so it changes along with that one.
     previous_verdicts = _previous_verdicts(finished, job_ids)
     ids = {*job_ids, *previous_verdicts}
@@ -95,7 +94,7 @@ def _job_gpu_time(job: Job, usage: Usage | None, previous_verdict: str | None) -
         lane_id=job.lane_id,
         pool=job.pool,
         gpu=job.gpu,
-        branch=job.branch if job.origin in (Origin.TRUNK, Origin.BRANCH) else "",
+        branch=job.branch if job.origin in conditions.BRANCH_ORIGINS else "",
         gpus=gpus,
         unused_gpus=unused,
         **asdict(spent),

@@ -90,7 +90,7 @@ def utilization_csv(request: HttpRequest, repository: Repository) -> HttpRespons
     if by not in ("lane", "pool", "gpu", "day"):
         raise Http404("`by` must be lane, pool, gpu, day or unused.")
     rows = utilization_rows(selection, by)
-    return csv_response(f"utilization-by-{by}", (by, *METRIC_COLUMNS), (list(row.figures().values()) for row in rows))
+    return csv_response(f"utilization-by-{by}", (by, *METRIC_COLUMNS), (list(row.metrics().values()) for row in rows))
 
 
 def _job_csv(repository: Repository, given: str) -> HttpResponse:
