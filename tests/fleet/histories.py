@@ -1,4 +1,4 @@
-"""Jobs whose times are given in whole minutes, so that figures can be worked out by hand."""
+"""Jobs whose times are given in whole minutes, so that metrics can be computed by hand."""
 
 from datetime import timedelta
 
@@ -23,8 +23,8 @@ def add_job(
     world, run, *, pool=ONE_GPU, shard=(1, 1), host="host-a", wait=0, queue=1, setup=2, pull=3, test=55, **more
 ):
     """It is created `wait` minutes after its run, and with the defaults it holds its runner for an hour."""
-    ending = more.get("conclusion", "success")
-    steps = [Step("Setup ROCm", setup * 60), Step("Pull docker image", pull * 60), Step("Test", test * 60, ending)]
+    conclusion = more.get("conclusion", "success")
+    steps = [Step("Setup ROCm", setup * 60), Step("Pull docker image", pull * 60), Step("Test", test * 60, conclusion)]
     created_at = run.created_at + timedelta(minutes=wait)
     return world.add_job(
         run,

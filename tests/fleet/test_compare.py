@@ -44,11 +44,11 @@ def test_the_author_reaches_one_page_that_says_whether_it_paid_off(move, sync, c
     assert "has 2 GPUs (Before) against 1 (After)" in page
 
     query = link.partition("?")[2]
-    found = {item["measure"]: item for item in client.get(f"{API}/comparison?{query}").json()["differences"]}
-    assert found["result_seconds"]["a"] == {"value": 125 * 60, "runs": 6, "low": 120 * 60, "high": 130 * 60}
-    assert found["result_seconds"]["change"]["low"] == pytest.approx((-62.5 - (5**2 + 2.5**2) ** 0.5) * 60)
-    assert [found[name]["change"]["value"] for name in ("queue_seconds", "pull_seconds")] == [-90, -7 * 60]
-    assert [found[name]["outcome"] for name in ("queue_seconds", "pull_seconds")] == ["unclear", "better"]
+    by_measure = {item["measure"]: item for item in client.get(f"{API}/comparison?{query}").json()["differences"]}
+    assert by_measure["result_seconds"]["a"] == {"value": 125 * 60, "runs": 6, "low": 120 * 60, "high": 130 * 60}
+    assert by_measure["result_seconds"]["change"]["low"] == pytest.approx((-62.5 - (5**2 + 2.5**2) ** 0.5) * 60)
+    assert [by_measure[name]["change"]["value"] for name in ("queue_seconds", "pull_seconds")] == [-90, -7 * 60]
+    assert [by_measure[name]["outcome"] for name in ("queue_seconds", "pull_seconds")] == ["unclear", "better"]
     row = next(csv.DictReader(client.get(f"{PAGES}/compare.csv?{query}").text.splitlines()))
     assert (row["measure"], float(row["b_value"]), row["outcome"]) == ("result_seconds", 62.5 * 60, "better")
     lost = [
@@ -99,7 +99,7 @@ def test_what_is_typed_is_understood_or_refused_by_name(sync, client):
         ({"a_pr": "https://github.com/example/torch/pull/77/files"}, "No run of pull request #77"),
         ({"change": "5"}, "No change of pool"),
     ):
-        for address, status in ((f"{PAGES}/compare", 400), (f"{PAGES}/compare.csv", 400), (f"{API}/comparison", 422)):
-            response = client.get(address, query)
-            assert (response.status_code, message in response.text) == (status, True), (address, query)
+        for url, status in ((f"{PAGES}/compare", 400), (f"{PAGES}/compare.csv", 400), (f"{API}/comparison", 422)):
+            response = client.get(url, query)
+            assert (response.status_code, message in response.text) == (status, True), (url, query)
     assert "No run fits either side" in text_of(client.get(f"{PAGES}/compare"))

@@ -56,8 +56,8 @@ def test_the_pools_page_lists_timeouts_and_says_when_its_time_ends(world, sync, 
     assert f"Up to the newest job, on {run.commit.at.day} {run.commit.at:%b %Y}." in text
 
 
-def test_the_daily_sums_give_the_shared_figures_for_any_selection(history, sync):
-    # A day's sums are made when one of its jobs ends, so the unfinished ones must be of the last day.
+def test_the_daily_rollups_give_the_shared_metrics_for_any_selection(history, sync):
+    # A day's rollups are made when one of its jobs ends, so the unfinished ones must be of the last day.
     whole = Selection(sync(), at(-30), Job.objects.latest("created_at").created_at + timedelta(seconds=1))
     for fields in (
         {},
@@ -84,14 +84,14 @@ def test_a_pool_in_the_api_as_csv_and_on_its_pages(history, sync, client):
     row = rows_of(client.get(f"{PAGES}/pools.csv"))[1]
     assert {name: float(row[name]) for name in expected} == expected
 
-    found = client.get(f"{API}/pools/history", {"name": ONE_GPU}).json()
-    assert [(day["figures"]["jobs"], day["figures"]["gpu_hours"]) for day in found["days"]] == [
+    pool = client.get(f"{API}/pools/history", {"name": ONE_GPU}).json()
+    assert [(day["figures"]["jobs"], day["figures"]["gpu_hours"]) for day in pool["days"]] == [
         (3, 4),
         (1, 1),
         (0, None),
     ]
-    assert [hour["most_at_once"] for hour in found["hours"]] == [2, 2, *[0] * 20, 1, 2, 2]
-    assert sorted((item["value"], item["jobs"]) for item in found["versions"]) == [("6.10.5", 1), ("6.12.12", 1)]
+    assert [hour["most_at_once"] for hour in pool["hours"]] == [2, 2, *[0] * 20, 1, 2, 2]
+    assert sorted((item["value"], item["jobs"]) for item in pool["versions"]) == [("6.10.5", 1), ("6.12.12", 1)]
     ran = rows_of(client.get(f"{PAGES}/pool.csv", {"name": ONE_GPU, "table": "timeline"}))
     assert [(row["host"], row["state"]) for row in ran][1:3] == [("host-a", "passed"), ("host-b", "failed")]
     assert len(ran) == client.get(f"{API}/pools/timeline", {"name": ONE_GPU}).json()["count"] == 4

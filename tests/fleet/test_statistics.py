@@ -1,4 +1,4 @@
-"""The pure rules, against figures from tables or worked out by hand."""
+"""The pure rules, against values from tables or computed by hand."""
 
 from datetime import UTC, date, datetime, timedelta
 from random import Random
@@ -53,13 +53,13 @@ def test_sides_that_are_alike_seldom_differ():
     def side():
         return [runs([random.lognormvariate(4, 1)], failed=random.choice([0] * 6 + [1, 4]))[0] for _ in range(12)]
 
-    found = [
+    outcomes = [
         item.outcome
         for _ in range(300)
         for item in compute_differences(side(), side())
         if item.measure != Measure.INFRA
     ]
-    assert found.count(Outcome.UNCLEAR) >= 0.95 * len(found)
+    assert outcomes.count(Outcome.UNCLEAR) >= 0.95 * len(outcomes)
 
 
 def test_another_mix_of_workflows_is_no_change():
@@ -84,8 +84,8 @@ def test_another_mix_of_workflows_is_no_change():
     ],
 )
 def test_the_sentence(after, expected):
-    found = compute_differences(runs([100] * 6, gpu_hours=4), after)
-    assert comparison_sentence(found, overall_outcome(found), None, 0, 0).startswith(expected)
+    differences = compute_differences(runs([100] * 6, gpu_hours=4), after)
+    assert comparison_sentence(differences, overall_outcome(differences), None, 0, 0).startswith(expected)
 
 
 def test_jobs_at_once_are_counted_at_each_moment():

@@ -1,4 +1,4 @@
-"""A history small enough to work out on paper. Every time is in minutes."""
+"""A history small enough to compute on paper. Every time is in minutes."""
 
 import pytest
 

@@ -15,8 +15,8 @@ def test_trunk_changes_a_lane_and_an_experiment_does_not(world, sync):
     for hours in (9, 8):
         add_shard(world, world.add_run(pull.head, pull=pull, at=ago(hours=hours)), 1, 9)
     repository = sync()
-    found = lane_changes(repository, make_window(repository))
-    assert sorted((change.aspect, change.old, change.new, change.at, change.sha) for change in found) == [
+    changes = lane_changes(repository, make_window(repository))
+    assert sorted((change.aspect, change.old, change.new, change.at, change.sha) for change in changes) == [
         ("pool", OLD_POOL, MI200, ago(hours=30), runs[2].commit.sha),
         ("shards", "1", "2", ago(hours=30), runs[2].commit.sha),
     ]

@@ -83,8 +83,8 @@ def test_a_job_that_ends_before_it_starts_is_counted_and_changes_no_figure(histo
     sync()
     has(api("lanes")[0], skipped_jobs=1, failed_jobs=1, result_seconds=75 * 60, longest_seconds=61 * 60, tests=3)
     has(api("lanes")[0], gpu_hours=25 + 1)
-    for address in (f"{PAGES}/lanes", f"{PAGES}/lane?id={lane_id()}", f"/example/torch/run/{run.id}"):
-        assert "1 job ends before it starts, and is left out." in text_of(client.get(address))
+    for url in (f"{PAGES}/lanes", f"{PAGES}/lane?id={lane_id()}", f"/example/torch/run/{run.id}"):
+        assert "1 job ends before it starts, and is left out." in text_of(client.get(url))
     has(api(f"runs/{run.id}/shards"), skipped_jobs=1, seconds=15 * 60)
     assert api(f"lanes/{lane_id()}/plan")["runs"] == 3
 
@@ -97,7 +97,7 @@ def test_a_run_that_lacks_a_shard_or_was_cancelled_gives_no_duration(world, sync
 
 
 @pytest.mark.parametrize(
-    ("ending", "later", "limit", "near"),
+    ("evidence", "later", "limit", "near"),
     [
         ({"annotations": ["The job has exceeded the maximum execution time of 60 minutes."]}, 50, 60, True),
         ({"annotations": ["The job has exceeded the maximum execution time of 1h0m0s"]}, 40, 60, False),
@@ -105,9 +105,9 @@ def test_a_run_that_lacks_a_shard_or_was_cancelled_gives_no_duration(world, sync
         ({"log": job_log("##[error]The action 'Test' has timed out after 61 minutes.")}, 55, 61, True),
     ],
 )
-def test_the_time_limit_is_learned_from_a_job_that_ran_into_it(world, sync, api, client, ending, later, limit, near):
-    conclusion = "failure" if "log" in ending else "cancelled"
-    add_shard(world, trunk_run(world, 20), 1, 1, seconds=61 * 60, conclusion=conclusion, **ending)
+def test_the_time_limit_is_learned_from_a_job_that_ran_into_it(world, sync, api, client, evidence, later, limit, near):
+    conclusion = "failure" if "log" in evidence else "cancelled"
+    add_shard(world, trunk_run(world, 20), 1, 1, seconds=61 * 60, conclusion=conclusion, **evidence)
     add_shard(world, trunk_run(world, 10), 1, 1, seconds=later * 60)
     sync()
     has(*api("lanes"), limit_seconds=limit * 60, limit_share=later / limit, near_limit=near, timeouts=1)
@@ -127,7 +127,7 @@ def test_a_test_that_joins_the_slowest_got_slower_unless_it_is_new(world, sync, 
     has(tests["test_steady"], slower=False, before_seconds=540)
 
 
-def test_the_sums_are_rebuilt_as_they_were(history, sync):
+def test_the_rollups_are_rebuilt_as_they_were(history, sync):
     def stored():
         runs = [{**row, "id": 0} for row in LaneRun.objects.order_by("run", "lane").values()]
         return runs, sorted(LaneSample.objects.values_list("shards")), sorted(LaneChange.objects.values_list("new"))

@@ -60,7 +60,9 @@ def test_so_it_is_from_github_to_the_api_with_the_pools_size_measured(world, syn
 
 
 def even_run(*files):
-    return MeasuredRun(0, 0, [MeasuredShard(10, 100 + sum(own.values()), sum(own.values()), own) for own in files])
+    return MeasuredRun(
+        0, 0, [MeasuredShard(10, 100 + sum(times.values()), sum(times.values()), times) for times in files]
+    )
 
 
 def test_without_noise_the_plan_is_plain_arithmetic():
@@ -93,5 +95,5 @@ def test_the_overhead_is_recovered_where_shards_differ_enough():
 
 def test_the_best_plan_trades_time_against_cost_within_the_limit():
     plans = [Plan(n, wall, wall, cost, 0, 1) for n, wall, cost in ((1, 100, 100), (2, 60, 120), (3, 55, 165))]
-    wishes = ({}, {"limit": 58}, {"target": 100}, {"target": 56}, {"target": 5})
-    assert [best_plan(plans, **wish).shards for wish in wishes] == [2, 3, 1, 3, 3]
+    cases = ({}, {"limit": 58}, {"target": 100}, {"target": 56}, {"target": 5})
+    assert [best_plan(plans, **options).shards for options in cases] == [2, 3, 1, 3, 3]

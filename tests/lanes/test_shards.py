@@ -104,7 +104,7 @@ def test_without_reports_the_planner_says_what_it_needs(world, sync, client):
     assert client.get(f"{API}/lanes/{lane_id()}/plan").status_code == 404
 
 
-def test_the_block_is_yaml_and_keeps_a_strangers_name_as_text():
+def test_the_block_is_yaml_and_keeps_an_untrusted_name_as_text():
     config = 'a" }\n${{ secrets.TOKEN }}'
     block = matrix_block(2, config, POOL, ["module:rocm"])
     assert "${{" not in block

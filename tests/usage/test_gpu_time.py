@@ -27,8 +27,8 @@ PAGE = "/repos/example/torch/utilization"
 API = "/api/v1/repos/example/torch"
 
 
-def steps(test_minutes=45, ending="success"):
-    return [Step("Set up job", 300), Step("Pull docker image", 600), Step("Test", test_minutes * 60, ending)]
+def steps(test_minutes=45, conclusion="success"):
+    return [Step("Set up job", 300), Step("Pull docker image", 600), Step("Test", test_minutes * 60, conclusion)]
 
 
 def monitor(world, job, samples, kind="logs"):
@@ -43,13 +43,13 @@ def history(world, sync):
     monitor(world, wide, [Sample(gpus=(0, 0, 0, 1))] * 15 + [Sample(gpus=(80, 40, 0, 1))] * 45)
     monitor(world, add_shard(world, trunk_run(world, 75), steps=steps()), [Sample(error="no amdsmi")])
     monitor(world, add_shard(world, trunk_run(world, 74), pool=MI300, prefix="mi300", steps=steps()), [Sample()])
-    add_shard(world, trunk_run(world, 50), conclusion="cancelled", steps=steps(ending="cancelled"))
+    add_shard(world, trunk_run(world, 50), conclusion="cancelled", steps=steps(conclusion="cancelled"))
     lost = ["The self-hosted runner: a lost communication with the server."]
-    add_shard(world, trunk_run(world, 30), conclusion="failure", steps=steps(ending=None), annotations=lost)
+    add_shard(world, trunk_run(world, 30), conclusion="failure", steps=steps(conclusion=None), annotations=lost)
     pull = world.add_pull(ago(hours=9))
     run = world.add_run(pull.head, pull=pull)
     log = job_log("FAILED test_a.py::test_x - TimeoutError", exit_code=1)
-    flaked = add_shard(world, run, conclusion="failure", steps=steps(ending="failure"), log=log)
+    flaked = add_shard(world, run, conclusion="failure", steps=steps(conclusion="failure"), log=log)
     world.rerun(run, [flaked], ago(hours=6))
     add_shard(world, trunk_run(world, 4), seconds=-600)
     world.add_job(trunk_run(world, 3), "build", seconds=3600)

@@ -79,8 +79,8 @@ def test_amd_gpus_are_read_from_sysfs_and_what_fails_to_read_is_not_zero(tmp_pat
     add_card(tmp_path, 4, vendor="0x1a03")
     usage = usage_in(watch(tmp_path, NODE_NAME="rack-7", JOB_ID="61"))
     assert (usage.state, usage.node, usage.job_id, usage.skipped_lines) == ("ok", "rack-7", 61, 0)
-    found = [(gpu.uuid, set(gpu.util), set(gpu.vram)) for gpu in usage.gpus]
-    assert found == [("GPU-10ffee", {42}, {25}), ("GPU-20ffee", {None}, {None})]
+    readings = [(gpu.uuid, set(gpu.util), set(gpu.vram)) for gpu in usage.gpus]
+    assert readings == [("GPU-10ffee", {42}, {25}), ("GPU-20ffee", {None}, {None})]
 
 
 @pytest.mark.parametrize(
@@ -103,8 +103,8 @@ def test_only_the_gpus_that_the_job_may_use_are_read(tmp_path, monkeypatch, vari
 def test_nvidia_smi_is_followed_and_not_left_running(tmp_path, then):
     add_nvidia_smi(tmp_path, then)
     usage = usage_in(watch(tmp_path))
-    found = [(gpu.uuid, set(gpu.util) - {None}, set(gpu.vram) - {None}) for gpu in usage.gpus]
-    assert found == [("GPU-aaaa-1", {70}, {25}), ("GPU-bbbb-2", set(), {10})]
+    readings = [(gpu.uuid, set(gpu.util) - {None}, set(gpu.vram) - {None}) for gpu in usage.gpus]
+    assert readings == [("GPU-aaaa-1", {70}, {25}), ("GPU-bbbb-2", set(), {10})]
     assert not Path("/proc", (tmp_path / "nvidia-smi.pid").read_text().strip() or "none").exists()
 
 

@@ -1,4 +1,4 @@
-"""Thinning, idle time and evidence, on series that are small enough to work out by hand."""
+"""Downsampling, idle time and evidence, on series that are small enough to compute by hand."""
 
 import json
 
@@ -29,8 +29,8 @@ def minutes(*gpus, vram=None, segments=()):
 
 
 def said(usage, symptom, test=None):
-    stretch = failure_interval(usage, test, usage.times[-1])
-    clue = find_usage_clue(usage, dict(enumerate(usage.gpus)), symptom, stretch)
+    interval = failure_interval(usage, test, usage.times[-1])
+    clue = find_usage_clue(usage, dict(enumerate(usage.gpus)), symptom, interval)
     return clue and clue.text
 
 
@@ -42,7 +42,7 @@ def read(*lines, cut=None):
 
 @settings(derandomize=True, max_examples=50, deadline=None)
 @given(st.lists(st.tuples(st.sampled_from([0, 4, 5, 6, 900]), st.integers(0, 100)), min_size=1), st.integers(1, 9))
-def test_thinning_loses_no_record(records, most):
+def test_downsampling_loses_no_record(records, most):
     times = [START + sum(gap for gap, _ in records[: index + 1]) for index in range(len(records))]
     steps = time_buckets(times, most)
     assert len(steps.records) <= most

@@ -1,4 +1,4 @@
-"""Each figure against a history small enough to work out by hand."""
+"""Each metric against a history small enough to compute by hand."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -56,7 +56,7 @@ def expect_the_history(selection, skipped=0):
     assert time_to_result(selection) == minutes(3, 92, 138.4)
 
 
-def test_the_figures_of_a_small_history(history, sync):
+def test_the_metrics_of_a_small_history(history, sync):
     selection = everything(sync())
     expect_the_history(selection)
     assert (job_metrics(selection).failure_rate, job_metrics(selection).infra_rate) == (0.4, 0.2)
