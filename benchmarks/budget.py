@@ -26,6 +26,7 @@ MI200_LABELS = ("mi210", "mi250", "linux.rocm.gpu.2", "linux.rocm.gpu.4")
 
 
 def recent_mi200_failures(world: World) -> set[int]:
+    """Return the ids of the MI200 jobs that failed in the day before the start."""
     runs = [run.filled() for run in world.runs.values() if START - 2 * DAY < run.created_at <= START]
     return {
         job.id
@@ -37,11 +38,13 @@ def recent_mi200_failures(world: World) -> set[int]:
     }
 
 
-def counted(github: LocalGitHub) -> int:
+def requests_used(github: LocalGitHub) -> int:
+    """Return how many requests have counted against the rate limit."""
     return sum(request.counted for request in github.requests)
 
 
 def first_sync(world: World, github: LocalGitHub, clock: time_machine.Traveller, days: float) -> None:
+    """Sync from nothing until the last day's MI200 failures show, and print how many requests that took."""
     from hud.ci.models import Failure
     from hud.site.worker import run_next_work
     from hud.sync.services.repositories import add_repository, request_sync
@@ -50,8 +53,8 @@ def first_sync(world: World, github: LocalGitHub, clock: time_machine.Traveller,
     request_sync(add_repository(world.name, START - days * DAY), START - days * DAY)
     shown = Failure.objects.filter(job_id__in=wanted, recovered=False).values("job_id").distinct()
     while shown.count() < len(wanted) and run_next_work():
-        clock.move_to(START + timedelta(seconds=counted(github) * SECONDS_PER_REQUEST))
-    print(f"{shown.count()} of the last day's {len(wanted)} MI200 failures show after {counted(github)} requests")
+        clock.move_to(START + timedelta(seconds=requests_used(github) * SECONDS_PER_REQUEST))
+    print(f"{shown.count()} of the last day's {len(wanted)} MI200 failures show after {requests_used(github)} requests")
 
 
 def switch_bot_on() -> None:
@@ -62,6 +65,7 @@ def switch_bot_on() -> None:
 
 
 def stay_current(github: LocalGitHub, clock: time_machine.Traveller, hours: int) -> None:
+    """Run the clock, and print the requests of each hour."""
     from django.utils import timezone
 
     from hud.ci.models import Job
@@ -75,7 +79,7 @@ def stay_current(github: LocalGitHub, clock: time_machine.Traveller, hours: int)
             hour == 1 or Work.objects.filter(priority__gte=BACKFILL_PENALTY, due_at__lte=timezone.now()).exists()
         )
         github.requests.clear()
-        # The hours are GitHub's own, which began with the first request.
+        # The hours are those of GitHub's rate limit, which began with the first request.
         while timezone.now() < START + hour * HOUR:
             schedule_polls()
             while run_next_work():
@@ -84,8 +88,9 @@ def stay_current(github: LocalGitHub, clock: time_machine.Traveller, hours: int)
         free = sum(request.status == 304 for request in github.requests)
         refused = sum(request.status == 403 for request in github.requests)
         routes = Counter(request.route for request in github.requests if request.counted).most_common(8)
+        state = "backfilling" if backfilling else "current"
         print(
-            f"hour {hour} ({'backfilling' if backfilling else 'current'}): {counted(github):,} requests, {free} more"
+            f"hour {hour} ({state}): {requests_used(github):,} requests, {free} more"
             f" answered 304, {refused} refused; {Job.objects.count():,} jobs stored; most on {dict(routes)}",
             flush=True,
         )

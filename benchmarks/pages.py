@@ -27,6 +27,8 @@ PLAIN_GRID = """<table>{% for row in rows %}<tr>{% for job in row %}
 
 
 def milliseconds(action: Callable[[], object], repeats: int = 5) -> str:
+    """Time the action several times, and format the median."""
+
     def once() -> float:
         began = time.perf_counter()
         action()
@@ -36,27 +38,28 @@ def milliseconds(action: Callable[[], object], repeats: int = 5) -> str:
 
 
 def fill_grid() -> None:
+    """Write a repository's trunk commits, each with a job for every shard of every lane."""
     from django.utils import timezone
 
     from hud.ci.models import Commit, Job, Lane, Run, TrunkCommit
     from hud.core.models import Repository
 
     now = timezone.now()
-    luck = random.Random(0)
-    own = {
+    rng = random.Random(0)
+    owned = {
         "repository": Repository.objects.create(slug="a/b", full_name="a/b", private=False, since=now, polled_at=now)
     }
     lanes = [
         Lane.objects.create(
-            digest=n, workflow=f"workflow-{n // 10}", prefix=f"linux-py3.{n} / test", config="default", **own
+            digest=n, workflow=f"workflow-{n // 10}", prefix=f"linux-py3.{n} / test", config="default", **owned
         )
         for n in range(LANES)
     ]
     for number in range(1, COMMITS + 1):
         at = now - timedelta(hours=COMMITS - number)
-        sha = f"{luck.getrandbits(160):040x}"
-        commit = Commit.objects.create(sha=sha, message=f"Change number {number}", committed_at=at, **own)
-        TrunkCommit.objects.create(branch="main", position=number, commit=commit, **own)
+        sha = f"{rng.getrandbits(160):040x}"
+        commit = Commit.objects.create(sha=sha, message=f"Change number {number}", committed_at=at, **owned)
+        TrunkCommit.objects.create(branch="main", position=number, commit=commit, **owned)
         common = {
             "sha": sha,
             "branch": "main",
@@ -65,19 +68,23 @@ def fill_grid() -> None:
             "attempt": 1,
             "created_at": at,
         }
-        run = Run.objects.create(id=number, workflow_key=1, from_fork=False, updated_at=at, **common, **own)
+        run = Run.objects.create(id=number, workflow_key=1, from_fork=False, updated_at=at, **common, **owned)
         jobs = [
-            Job(id=number * 10_000 + lane.pk * 10 + shard, run=run, lane=lane, shard=shard, **common, **own)
+            Job(id=number * 10_000 + lane.pk * 10 + shard, run=run, lane=lane, shard=shard, **common, **owned)
             for lane in lanes
             for shard in range(1, SHARDS + 1)
         ]
         for job in jobs:
-            job.name, job.num_shards, job.check_run_id, job.failed = job.lane.name, SHARDS, 0, luck.random() < 0.01
+            job.name = job.lane.name
+            job.num_shards = SHARDS
+            job.check_run_id = 0
+            job.failed = rng.random() < 0.01
             job.conclusion = "failure" if job.failed else "success"
         Job.objects.bulk_create(jobs)
 
 
 def measure_grid() -> None:
+    """Time the grid on the server and in Chromium, beside a template with a cell for each job."""
     from django.template import Context, Template
     from django.test import Client
 
@@ -109,6 +116,7 @@ def measure_grid() -> None:
 
 
 def measure_log(folder: Path) -> None:
+    """Time the viewer on a large log, beside unpacking all of it."""
     from django.test import Client
 
     from hud.ci.models import Job, JobLog
@@ -116,11 +124,11 @@ def measure_log(folder: Path) -> None:
     from hud.ci.services.log_storage import store_log_text
 
     source = folder / "job.log"
-    luck = random.Random(0)
+    rng = random.Random(0)
     with source.open("w") as file:
         while file.tell() < LOG_BYTES:
-            case = f"test_ops.py::TestCommonCUDA::test_op{luck.randrange(10**6)}_cuda_float32"
-            file.write(f"2026-01-01T00:00:00.0000000Z {case} \x1b[32mPASSED\x1b[0m [{luck.random():.4f}s]\n" * 5)
+            case = f"test_ops.py::TestCommonCUDA::test_op{rng.randrange(10**6)}_cuda_float32"
+            file.write(f"2026-01-01T00:00:00.0000000Z {case} \x1b[32mPASSED\x1b[0m [{rng.random():.4f}s]\n" * 5)
     log = JobLog(job=Job.objects.filter(failed=True).first(), found=True)
     store_log_text(log, source)
     log.save()

@@ -1,6 +1,7 @@
 """The shard planner's error on unseen simulated runs, beside the rule of thumb: set-up + tests / shards."""
 
 import time
+from math import ceil
 from statistics import fmean, median, quantiles
 
 from hud.lanes.analysis.shards.planning import TRAINING_RUNS, predict_plan
@@ -15,12 +16,14 @@ RUNS = 5
 
 
 def measured(suite: ShardedSuite, shards: int, hosts: int) -> MeasuredRun:
+    """Run the suite once, and return the run as the planner would read it."""
     run = suite.run(shards, hosts)
-    own = [MeasuredShard(shard.queue, shard.setup + shard.test, shard.test, shard.files) for shard in run]
-    return MeasuredRun(0, max(shard.end for shard in run), own)
+    measured_shards = [MeasuredShard(shard.queue, shard.setup + shard.test, shard.test, shard.files) for shard in run]
+    return MeasuredRun(0, max(shard.end for shard in run), measured_shards)
 
 
 def describe(errors: list[float]) -> str:
+    """Format the distribution of relative errors as one line."""
     sizes = [abs(error) for error in errors]
     within = fmean(size <= 0.1 for size in sizes)
     p95 = quantiles(sizes, n=20)[-1]
@@ -46,10 +49,10 @@ def main() -> None:
                 walls = [measured(suite, shards, hosts).wall for _ in range(RUNS)]
                 errors[shards, hosts] += [plan.wall_seconds / wall - 1 for wall in walls]
                 usual.append(plan.wall_seconds / median(walls) - 1)
-                peers += [(workload.setup + tests / shards) * -(-shards // hosts) / wall - 1 for wall in walls]
-        for (shards, hosts), own in errors.items():
-            print(f"{style:18} {shards:2} shards, {hosts:2} hosts: {describe(own)}, bias {median(own):+.1%}")
-            everything += own
+                peers += [(workload.setup + tests / shards) * ceil(shards / hosts) / wall - 1 for wall in walls]
+        for (shards, hosts), misses in errors.items():
+            print(f"{style:18} {shards:2} shards, {hosts:2} hosts: {describe(misses)}, bias {median(misses):+.1%}")
+            everything += misses
     print(f"planner, {len(everything)} runs: {describe(everything)}")
     print(f"against the median of each {RUNS}: {describe(usual)}")
     print(f"rule of thumb:      {describe(peers)}")

@@ -25,6 +25,8 @@ FAILURE_RATE = 0.04
 
 
 class Inbox:
+    """An aiosmtpd handler that stores every message."""
+
     def __init__(self) -> None:
         self.messages: list[bytes] = []
 
@@ -34,7 +36,7 @@ class Inbox:
 
 
 def timed(action: Callable[[], object]) -> tuple[float, float]:
-    """Seconds by the clock, and of this process's CPU."""
+    """Call the action, and return its wall seconds and this process's CPU seconds."""
     began = time.perf_counter()
     cpu = time.process_time()
     action()
@@ -42,10 +44,11 @@ def timed(action: Callable[[], object]) -> tuple[float, float]:
 
 
 def add_plain_run(history: History, run: int, lane: Any, on_trunk: bool) -> None:
+    """Add a run whose jobs have no reports, and fail at random."""
     from hud.ci.models.logs import signature_digest
 
     models = history.models
-    luck = history.random
+    rng = history.random
     at = history.time_of(run)
     first = history.jobs + 1
     code = {"origin": "trunk", "branch": "main", "sha": f"{(run + 1) * COMMITS_PER_RUN:040}"}
@@ -55,23 +58,26 @@ def add_plain_run(history: History, run: int, lane: Any, on_trunk: bool) -> None
     for shard in range(1, SHARDS + 1):
         history.jobs += 1
         key = history.jobs
-        failed = luck.random() < FAILURE_RATE
+        failed = rng.random() < FAILURE_RATE
         placed = {"lane": lane, "shard": shard, "num_shards": SHARDS, "gpu": "mi300", "pool": "gfx942.1"}
         ended = {"started_at": at, "failed": failed, "conclusion": "failure" if failed else "success"}
         history.rows.append(models.Job(id=key, run_id=first, check_run_id=key, **placed, **ended, **common))
         if failed:
-            error = f"RuntimeError: fault {luck.randrange(200)}"
+            error = f"RuntimeError: fault {rng.randrange(200)}"
             facts = {"test": f"test_x.py::test_{error[20:]}", "signature": error, "digest": signature_digest(error)}
             facts |= {"kind": "test", "generic": False, "recovered": False, "position": 0}
             history.rows.append(models.Failure(job_id=key, happened_at=at, **facts, **history.owned))
 
 
 def write_history(start: datetime, lanes: int) -> Any:
+    """Write two weeks of jobs, and return the repository."""
     from django.db.models import F
     from django.utils import timezone
 
     history = History(days=14, lanes=1)
-    history.start, models, repository = start, history.models, history.repository
+    history.start = start
+    models = history.models
+    repository = history.repository
     others = [models.Lane.objects.create(digest=f"other {key}", **history.owned) for key in range(lanes - 1)]
     for run in range(14 * RUNS_A_DAY):
         history.add_commits(run)
@@ -90,6 +96,7 @@ def write_history(start: datetime, lanes: int) -> Any:
 
 
 def measure(lanes: int, subscribers: int, inbox: Inbox) -> None:
+    """Time building and sending last week's report, and print the results."""
     from django.db import connection
     from django.db.models import Q
     from django.utils import timezone
@@ -107,7 +114,7 @@ def measure(lanes: int, subscribers: int, inbox: Inbox) -> None:
     from hud.triage.services.changes import trunk_changed
     from tests.support.scale.fill import conclude
 
-    def work_off(among: Q) -> None:
+    def run_all_work(among: Q) -> None:
         while run_next_work(among):
             pass
 
@@ -126,19 +133,19 @@ def measure(lanes: int, subscribers: int, inbox: Inbox) -> None:
     schedule_mail()
     shared = WeeklyReport.objects.get(filter_digest=everything.digest)
     Work.objects.filter(kind=WorkKind.REPORT).exclude(key=str(shared.pk)).delete()
-    build = timed(lambda: work_off(Q(kind=WorkKind.REPORT)))
-    sending = timed(lambda: work_off(Q(kind=WorkKind.EMAIL)))
-    again = timed(lambda: write_report(repository, week, everything))
-    family = timed(lambda: write_report(repository, week, ReportFilter("mi200")))
-    page = timed(lambda: health_metrics(repository, week_filters(week, everything, days=14)))
+    build, build_cpu = timed(lambda: run_all_work(Q(kind=WorkKind.REPORT)))
+    sending, sending_cpu = timed(lambda: run_all_work(Q(kind=WorkKind.EMAIL)))
+    again, again_cpu = timed(lambda: write_report(repository, week, everything))
+    family, family_cpu = timed(lambda: write_report(repository, week, ReportFilter("mi200")))
+    page, page_cpu = timed(lambda: health_metrics(repository, week_filters(week, everything, days=14)))
     assert len(inbox.messages) == subscribers
 
     builds = WeeklyReport.objects.filter(messages__state=Message.State.SENT).distinct().count()
-    print(f"{builds} build for {subscribers} subscribers: {build[0]:.2f} s ({build[1]:.2f} s of CPU)")
-    print(f"composing and sending each: {sending[0] / subscribers:.3f} s ({sending[1] / subscribers:.3f} s of CPU)")
-    print(f"peer, a build for each: {again[0]:.2f} s more a subscriber ({again[1]:.2f} s of CPU)")
-    print(f"a build for MI200 alone: {family[0]:.2f} s ({family[1]:.2f} s of CPU)")
-    print(f"the health page's figures for both weeks: {page[0]:.2f} s ({page[1]:.2f} s of CPU)")
+    print(f"{builds} build for {subscribers} subscribers: {build:.2f} s ({build_cpu:.2f} s of CPU)")
+    print(f"composing and sending each: {sending / subscribers:.3f} s ({sending_cpu / subscribers:.3f} s of CPU)")
+    print(f"peer, a build for each: {again:.2f} s more a subscriber ({again_cpu:.2f} s of CPU)")
+    print(f"a build for MI200 alone: {family:.2f} s ({family_cpu:.2f} s of CPU)")
+    print(f"the health page's figures for both weeks: {page:.2f} s ({page_cpu:.2f} s of CPU)")
     html = message_from_bytes(inbox.messages[0], policy=policy.default).get_body(("html",)).get_content()
     print(f"{len(html.encode()) / 1000:.0f} KB of HTML, {len(inbox.messages[0]) / 1000:.0f} KB in all")
 
@@ -151,7 +158,8 @@ def main() -> None:
     options = parser.parse_args()
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    server = Controller(inbox := Inbox(), "127.0.0.1", port, server_hostname="benchmark", ready_timeout=60)
+    inbox = Inbox()
+    server = Controller(inbox, "127.0.0.1", port, server_hostname="benchmark", ready_timeout=60)
     server.start()
     try:
         with tempfile.TemporaryDirectory() as folder:

@@ -37,43 +37,47 @@ RESULT_TABLES = {
 
 
 def in_child(task: Callable[..., Any], *arguments: Any) -> Any:
-    """Django can be set up for only one database in a process."""
+    """Call `task` in a new process, since Django can be set up for only one database in each."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(task, *arguments).result()
 
 
-def ask(database: str, statement: str) -> list[Any]:
+def run_sql(database: str, statement: str) -> list[Any]:
+    """Run one statement, and return its rows."""
     with psycopg.connect(database, autocommit=True) as connection:
         cursor = connection.execute(statement)
         return cursor.fetchall() if cursor.description else []
 
 
 def fill(server: str, folder: Path) -> None:
+    """Create and fill each of the three databases that does not exist yet."""
     for name, size in SIZES.items():
-        if (name,) not in ask(f"{server}/postgres", "SELECT datname FROM pg_database"):
-            ask(f"{server}/postgres", f"CREATE DATABASE {name}")
+        if (name,) not in run_sql(f"{server}/postgres", "SELECT datname FROM pg_database"):
+            run_sql(f"{server}/postgres", f"CREATE DATABASE {name}")
             command = [Path(__file__).with_name("scale_fill.py"), f"{server}/{name}", folder / name, size]
             if subprocess.run([sys.executable, *command]).returncode:
                 sys.exit(f"{name} is only part filled. Drop it before the next try.")
 
 
 def print_size(database: str) -> None:
-    sizes = dict(ask(database, "SELECT relname, pg_total_relation_size(relid) FROM pg_stat_user_tables"))
-    [(reports, results)] = ask(database, "SELECT COUNT(*), SUM(passed + failed + flaky + skipped) FROM hud_report")
+    """Print a database's row counts, and its size for each test result."""
+    sizes = dict(run_sql(database, "SELECT relname, pg_total_relation_size(relid) FROM pg_stat_user_tables"))
+    [(reports, results)] = run_sql(database, "SELECT COUNT(*), SUM(passed + failed + flaky + skipped) FROM hud_report")
     jobs, tests, failures = (
-        ask(database, f"SELECT COUNT(*) FROM hud_{name}")[0][0] for name in ("job", "test", "failure")
+        run_sql(database, f"SELECT COUNT(*) FROM hud_{name}")[0][0] for name in ("job", "test", "failure")
     )
     print(f"\n{jobs:,} jobs, {failures:,} failures; {reports:,} reports of {results:,} results for {tests:,} tests")
     parts = {name: sum(sizes[f"hud_{table}"] for table in tables) for name, tables in RESULT_TABLES.items()}
     shares = ", ".join(f"{name} {size / results:.2f}" for name, size in parts.items())
     print(f"bytes a result, with indexes: {sum(parts.values()) / results:.2f} ({shares})")
-    largest = ", ".join(f"{name[4:]} {sizes[name] / 2**20:.0f}" for name in sorted(sizes, key=sizes.get)[:-7:-1])
-    [(whole,)] = ask(database, "SELECT pg_database_size(current_database())")
+    by_size = sorted(sizes, key=sizes.get, reverse=True)
+    largest = ", ".join(f"{name.removeprefix('hud_')} {sizes[name] / 2**20:.0f}" for name in by_size[:6])
+    [(whole,)] = run_sql(database, "SELECT pg_database_size(current_database())")
     print(f"the whole database: {whole / 2**20:,.0f} MB, {whole / results:.1f} bytes a result ({largest})")
 
 
-def address_everything(database: str, folder: Path) -> tuple[str, dict[str, list[str]]]:
-    """An administrator's cookie, and the addresses by label."""
+def list_urls(database: str, folder: Path) -> tuple[str, dict[str, list[str]]]:
+    """Return an administrator's cookie, and the URLs to time, by label."""
     start_django(folder, DATABASE_URL=database)
     from django.contrib.auth.models import User
     from django.test import Client
@@ -83,20 +87,21 @@ def address_everything(database: str, folder: Path) -> tuple[str, dict[str, list
 
     client = Client()
     client.force_login(User.objects.get(username="admin"))
-    found = targets(Repository.objects.get(slug=NAME))
-    return f"sessionid={client.cookies['sessionid'].value}", {target.label: list(target.addresses) for target in found}
+    urls = {target.label: list(target.urls) for target in targets(Repository.objects.get(slug=NAME))}
+    return f"sessionid={client.cookies['sessionid'].value}", urls
 
 
 def measure_pages(server: str, folder: Path, parts: list[str], requests: int) -> None:
+    """Serve each of the three databases, and time the chosen parts."""
     with ExitStack() as stack:
         github = stack.enter_context(LocalGitHub(World(NAME)))
         sites = []
         servers = []
         for name in SIZES:
-            cookie, addresses = in_child(address_everything, f"{server}/{name}", folder / name)
+            cookie, urls = in_child(list_urls, f"{server}/{name}", folder / name)
             env = environment(folder / name, github, DATABASE_URL=f"{server}/{name}")
             servers.append(stack.enter_context(serving("--no-worker", env=env, log=folder / f"{name}.log")))
-            sites.append(Site(servers[-1].url, cookie, addresses))
+            sites.append(Site(servers[-1].url, cookie, urls))
         if "pages" in parts:
             time_routes(sites, requests)
         if "windows" in parts:
@@ -108,15 +113,17 @@ def measure_pages(server: str, folder: Path, parts: list[str], requests: int) ->
 
 @contextmanager
 def copy_of_full(server: str) -> Iterator[str]:
-    ask(f"{server}/postgres", "DROP DATABASE IF EXISTS scale_copy WITH (FORCE)")
-    ask(f"{server}/postgres", "CREATE DATABASE scale_copy TEMPLATE scale_full")
+    """Yield the URL of a temporary copy of the full database."""
+    run_sql(f"{server}/postgres", "DROP DATABASE IF EXISTS scale_copy WITH (FORCE)")
+    run_sql(f"{server}/postgres", "CREATE DATABASE scale_copy TEMPLATE scale_full")
     try:
         yield f"{server}/scale_copy"
     finally:
-        ask(f"{server}/postgres", "DROP DATABASE scale_copy WITH (FORCE)")
+        run_sql(f"{server}/postgres", "DROP DATABASE scale_copy WITH (FORCE)")
 
 
 def measure_workers(server: str, folder: Path, runs: int, counts: list[int]) -> None:
+    """Time ingest with each number of workers, then the peer and single rounds of triage."""
     scratch = folder / "scale_copy"
     tip, shards = in_child(scale_workers.write_shards, f"{server}/scale_full", scratch)
     print()
@@ -133,7 +140,7 @@ def main() -> None:
     parser.add_argument("server", metavar="URL", help="of PostgreSQL, without a database")
     parser.add_argument("folder", type=Path, help="for the data folders")
     parser.add_argument("--only", choices=PARTS, nargs="+", default=list(PARTS), dest="parts")
-    parser.add_argument("--requests", type=int, default=20, help="for each address and size; default: %(default)s")
+    parser.add_argument("--requests", type=int, default=20, help="for each URL and size; default: %(default)s")
     parser.add_argument("--runs", type=int, default=4, help="of 300,000 results, for the workers; default: %(default)s")
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2, 4], help="default: 1 2 4")
     options = parser.parse_args()
@@ -143,9 +150,10 @@ def main() -> None:
     sys.stdout.reconfigure(line_buffering=True)
     fill(server, folder)
     settings = ("server_version", "shared_buffers", "fsync")
-    print(machine(), *(f"{name} {ask(f'{server}/postgres', f'SHOW {name}')[0][0]}" for name in settings), sep="; ")
-    for name in SIZES if "size" in parts else ():
-        print_size(f"{server}/{name}")
+    print(machine(), *(f"{name} {run_sql(f'{server}/postgres', f'SHOW {name}')[0][0]}" for name in settings), sep="; ")
+    if "size" in parts:
+        for name in SIZES:
+            print_size(f"{server}/{name}")
     if {"pages", "windows", "browser"}.intersection(parts):
         measure_pages(server, folder, parts, options.requests)
     if "workers" in parts:

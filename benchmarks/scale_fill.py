@@ -21,7 +21,7 @@ USAGE_SAMPLES = 1000
 
 
 def analyze() -> None:
-    """As autovacuum would have by now."""
+    """Vacuum and analyze the database, as autovacuum would have by now."""
     from django.db import connection
 
     with connection.cursor() as cursor:

@@ -30,14 +30,17 @@ class Site:
 
     url: str
     cookie: str
-    addresses: Mapping[str, Sequence[str]]
-    """By label."""
+    urls: Mapping[str, Sequence[str]]
+    """The paths to request, by label."""
 
-    def get(self, address: str) -> tuple[int, float, bytes]:
-        """The status, the milliseconds to the last byte, and the body. No cache holds a page, so each is made anew."""
+    def get(self, path: str) -> tuple[int, float, bytes]:
+        """Request a path, and return the status, the milliseconds to the last byte, and the body.
+
+        No cache has a page, so each is rendered anew.
+        """
         connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=120)
         began = time.perf_counter()
-        connection.request("GET", address, headers={"Cookie": self.cookie, "Accept-Encoding": "gzip"})
+        connection.request("GET", path, headers={"Cookie": self.cookie, "Accept-Encoding": "gzip"})
         response = connection.getresponse()
         body = response.read()
         elapsed = 1000 * (time.perf_counter() - began)
@@ -45,11 +48,14 @@ class Site:
         return response.status, elapsed, decompress(body) if response.getheader("Content-Encoding") else body
 
     def time(self, label: str, turn: int, more: str = "") -> float:
-        address = self.addresses[label][turn % len(self.addresses[label])]
-        address += f"{'&' if '?' in address else '?'}{more}" if more else ""
-        status, elapsed, _ = self.get(address)
+        """Return the milliseconds for one of a label's URLs, taken in turn. `more` is added to its query string."""
+        path = self.urls[label][turn % len(self.urls[label])]
+        if more:
+            separator = "&" if "?" in path else "?"
+            path += separator + more
+        status, elapsed, _ = self.get(path)
         if status not in (200, 302):
-            raise RuntimeError(f"{address} answered {status}. Give {label} a query in tests/support/scale/urls.py.")
+            raise RuntimeError(f"{path} answered {status}. Give {label} a query in tests/support/scale/urls.py.")
         return elapsed
 
 
@@ -58,54 +64,60 @@ def p95(times: Sequence[float]) -> float:
 
 
 def time_routes(sites: Sequence[Site], requests: int) -> None:
-    """At full size, a tenth and 9 days. Each round asks for every route, so a busy moment spreads over them all."""
-    labels = [label for label, addresses in sites[0].addresses.items() if sites[0].get(addresses[0])[0] != 405]
+    """Time every route at full size, at a tenth and with 9 days.
+
+    Each round requests every route, so a busy period on the machine spreads over them all.
+    """
+    labels = [label for label, urls in sites[0].urls.items() if sites[0].get(urls[0])[0] != 405]
     times = {label: [list[float]() for _ in sites] for label in labels}
     for site, label in product(sites[1:], labels):
         site.time(label, 0)
     for turn, label in product(range(requests), labels):
-        for site, own in zip(sites, times[label], strict=True):
-            own.append(site.time(label, turn))
+        for site, site_times in zip(sites, times[label], strict=True):
+            site_times.append(site.time(label, turn))
     print(f"\n{f'milliseconds, of {requests} requests':64} median    p95   a tenth's    9 days'")
     missed = Counter[str]()
-    for label, (large, *smaller) in sorted(times.items(), key=lambda item: -p95(item[1][0])):
-        tenth, short = (p95(large) / p95(own) for own in smaller)
+    full_size_p95 = {label: p95(large) for label, (large, *_) in times.items()}
+    for label in sorted(labels, key=full_size_p95.get, reverse=True):
+        large, *smaller = times[label]
+        tenth, short = (p95(large) / p95(site_times) for site_times in smaller)
         misses = {"time": p95(large) > LIMIT_MS, "tenth": tenth > LIMIT_RATIO, "short": short > LIMIT_RATIO}
         missed.update(misses)
-        others = " ".join(f"{p95(own):5.0f} {p95(large) / p95(own):4.1f}x" for own in smaller)
-        print(f"{label:64} {median(large):6.0f} {p95(large):6.0f} {others}{'  missed' * any(misses.values())}")
+        others = " ".join(f"{p95(site_times):5.0f} {p95(large) / p95(site_times):4.1f}x" for site_times in smaller)
+        flag = "  missed" if any(misses.values()) else ""
+        print(f"{label:64} {median(large):6.0f} {p95(large):6.0f} {others}{flag}")
     print(
-        f"{len(labels)} addresses: {missed['time']:d} over {LIMIT_MS} ms; over {LIMIT_RATIO} times as slow as at a "
+        f"{len(labels)} URLs: {missed['time']:d} over {LIMIT_MS} ms; over {LIMIT_RATIO} times as slow as at a "
         f"tenth, {missed['tenth']:d}; as with 9 days, {missed['short']:d}"
     )
 
 
 def time_other_windows(full: Site) -> None:
-    """Of each page with a choice of days: the longest window, and a past week, for which no list is kept."""
+    """Time each page that has a choice of days on the longest window, and on a past week, which has no cached list."""
     week = f"days=7&until={datetime.now(UTC) - timedelta(days=7):%Y-%m-%d}"
     print(f"\n{'other windows at full size, median milliseconds':64} 90 days  a past week")
-    for label, addresses in full.addresses.items():
+    for label, urls in full.urls.items():
         plain = "?" not in label or label.endswith("}")
-        if plain and b'<select name="days">' in full.get(addresses[0])[2]:
+        if plain and b'<select name="days">' in full.get(urls[0])[2]:
             longest, past = (median(full.time(label, 0, q) for _ in range(WINDOW_REQUESTS)) for q in ("days=90", week))
             print(f"{label:64} {longest:7.0f} {past:12.0f}")
 
 
 def time_in_chromium(site: Site) -> None:
-    """From the request until the page has loaded, run its scripts and been painted, with an empty browser cache."""
+    """Time two pages until they have loaded, run their scripts and been painted, with an empty browser cache."""
     painted = "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
     print()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
-        def load(address: str) -> Any:
+        def load(path: str) -> Any:
             with browser.new_context(viewport={"width": 1600, "height": 1000}) as context:
                 page = context.new_page()
-                assert page.goto(site.url + address).ok
+                assert page.goto(site.url + path).ok
                 return page.evaluate(painted)
 
-        for name, address in BROWSED.items():
-            times = [load(address) for _ in range(LOADS)]
+        for name, path in BROWSED.items():
+            times = [load(path) for _ in range(LOADS)]
             flag = "  missed" if max(times) > USABLE_MS else ""
             print(
                 f"{name} in Chromium, {LOADS} loads: median {median(times):.0f} ms, slowest {max(times):.0f} ms{flag}"

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from scale_fill import NAME
 from scratch import peak_memory, start_django
@@ -22,12 +22,20 @@ from tests.support.servers import free_port, redis_server, wait_until
 
 REAL_RESULTS_A_DAY = 2_400_000
 DOWNLOADS = ("log_blob", "artifact_blob")
-Shard = tuple[str, str, str, bytes, str]
-"""A job's name, pool and host, its zip of reports, and the test that failed, if one did."""
+
+
+class Shard(NamedTuple):
+    """A job with its zip of reports. `failed` is the test that failed, or empty."""
+
+    name: str
+    pool: str
+    host: str
+    reports: bytes
+    failed: str
 
 
 def write_shards(database: str, folder: Path) -> tuple[str, list[Shard]]:
-    """The tip of main, and the jobs of the newest whole MI200 run with their results as JUnit. Two of them fail."""
+    """Return the tip of main, and the jobs of the newest whole MI200 run with their JUnit reports. Two fail."""
     start_django(folder, DATABASE_URL=database)
     from django.db.models import Count
 
@@ -35,27 +43,30 @@ def write_shards(database: str, folder: Path) -> tuple[str, list[Shard]]:
     from hud.ci.queries.results import read_pack
 
     runs = Report.objects.values_list("run_id").annotate(jobs=Count("id")).order_by("-jobs", "-run_id")
-    luck = random.Random(0)
+    rng = random.Random(0)
     shards = []
     for number, report in enumerate(Report.objects.filter(run_id=runs[0][0]).order_by("job_id")):
         members = {}
         failed = ""
         for results in map(read_pack, report.packs.select_related("file", "test_list")):
             cases = [
-                Case(f"{results.file}::{name}", "passed" if outcome else "skipped", seconds * luck.uniform(0.8, 1.2))
+                Case(f"{results.file}::{name}", "passed" if outcome else "skipped", seconds * rng.uniform(0.8, 1.2))
                 for name, outcome, seconds in zip(results.names, results.outcomes, results.seconds, strict=True)
             ]
             if number < 2 and not failed:
-                cases[0] = Case(failed := cases[0].test, "failed", 1, "AssertionError: Scalars are not equal!")
+                failed = cases[0].test
+                cases[0] = Case(failed, "failed", 1, "AssertionError: Scalars are not equal!")
             members[f"test-reports/python-pytest/{results.file.removesuffix('.py')}/report.xml"] = junit_xml(cases)
-        shards.append((report.job.name, report.job.pool, report.job.host, zip_archive(members), failed))
+        shards.append(Shard(report.job.name, report.job.pool, report.job.host, zip_archive(members), failed))
     return TrunkCommit.objects.filter(branch="main").latest("position").commit.sha, shards
 
 
 def world_of(tip: str, shards: Sequence[Shard], runs: int, at: datetime) -> World:
+    """Return a world in which the shards run `runs` times on the commit `tip`."""
     world = World(NAME)
     commit = world.add_commit(at)
-    commit.sha, world.commits[tip] = tip, commit
+    commit.sha = tip
+    world.commits[tip] = commit
     for _ in range(runs):
         run = world.add_run(commit, workflow="rocm-mi200", event="schedule")
         for name, pool, host, reports, failed in shards:
@@ -67,7 +78,7 @@ def world_of(tip: str, shards: Sequence[Shard], runs: int, at: datetime) -> Worl
 
 
 def ingest(database: str, folder: Path, tip: str, shards: Sequence[Shard], runs: int, workers: int) -> str:
-    """It changes the database, so give it a copy."""
+    """Time real workers on the new runs, and return a line of results. It changes the database, so give it a copy."""
     world = world_of(tip, shards, runs, datetime.now(UTC) - timedelta(minutes=1))
     with LocalGitHub(world) as github, redis_server(free_port()) as broker:
         settings = {"DATABASE_URL": database, "REDIS_URL": broker}
@@ -83,7 +94,7 @@ def ingest(database: str, folder: Path, tip: str, shards: Sequence[Shard], runs:
         from hud.sync.services.runs import store_runs
         from hud.triage.models import JobVerdict, KeptList
 
-        # As on a site that has been running: the lists of other windows than the default are resting.
+        # As on a site that has been running: the lists of other windows than the default are in their cooldown.
         KeptList.objects.update(made_at=timezone.now())
         repository = Repository.objects.get(slug=NAME)
         env = environment(folder, github, **settings)
@@ -116,19 +127,20 @@ def ingest(database: str, folder: Path, tip: str, shards: Sequence[Shard], runs:
         counted = Sum(F("passed") + F("failed") + F("flaky") + F("skipped"))
         results = Report.objects.filter(run__in=world.runs).aggregate(results=counted)["results"]
         judged = JobVerdict.objects.filter(job__run__in=world.runs).count()
-        if judged != runs * sum(bool(shard[-1]) for shard in shards) or Work.objects.exclude(error="").exists():
+        if judged != runs * sum(bool(shard.failed) for shard in shards) or Work.objects.exclude(error="").exists():
             raise RuntimeError(f"Only {judged} jobs were judged: {list(Work.objects.values_list('kind', 'error'))}")
         downloads = Counter(request.path for request in github.requests if request.route in DOWNLOADS)
     daily = results / seconds * 86_400
+    noun = "workers" if workers > 1 else "worker"
     return (
-        f"{workers} worker{'s' * (workers > 1)}: {results:,} results stored in {stored:.1f} s, judged and summed "
+        f"{workers} {noun}: {results:,} results stored in {stored:.1f} s, judged and summed "
         f"in {seconds:.1f} s: {daily / 1e6:,.0f} million a day, {daily / REAL_RESULTS_A_DAY:,.0f} times the real rate; "
         f"{downloads.total() - len(downloads)} of {len(downloads)} downloads repeated; peak {memory:.0f} MB"
     )
 
 
 def time_rounds(database: str, folder: Path) -> str:
-    """Triage of one more job, and the lists that follow it. It is safe to do twice, so it changes nothing."""
+    """Time triage of one more job, and the lists that follow it. It is safe to do twice, so it changes nothing."""
     start_django(folder, DATABASE_URL=database)
     from hud.ci.models import Job
     from hud.core.models import Repository, Work
@@ -158,7 +170,7 @@ def time_rounds(database: str, folder: Path) -> str:
 
 
 def store_as_rows(database: str, folder: Path, shards: Sequence[Shard]) -> str:
-    """The peer: junitparser, and a row for each result. It downloads and judges nothing, and knows the names."""
+    """Time the peer: junitparser, and a row for each result. It downloads and judges nothing, and knows the names."""
     start_django(folder, DATABASE_URL=database)
     from django.db import connection, transaction
     from junitparser import JUnitXml
@@ -172,7 +184,7 @@ def store_as_rows(database: str, folder: Path, shards: Sequence[Shard]) -> str:
         cursor.execute("CREATE INDEX ON peer (job); CREATE INDEX ON peer (test)")
         began = time.monotonic()
         for job, shard in enumerate(shards):
-            with zipfile.ZipFile(io.BytesIO(shard[3])) as archive, transaction.atomic():
+            with zipfile.ZipFile(io.BytesIO(shard.reports)) as archive, transaction.atomic():
                 suites = [suite for name in archive.namelist() for suite in JUnitXml.fromstring(archive.read(name))]
                 with cursor.copy("COPY peer FROM STDIN") as copy:
                     for case in (case for suite in suites for case in suite):

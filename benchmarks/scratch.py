@@ -13,7 +13,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 
 def start_django(folder: Path, **settings: str) -> None:
-    """Uses SQLite in `folder`, unless `settings` names another database. The caller's own settings are ignored."""
+    """Set Django up on SQLite in `folder`, unless `settings` names another database.
+
+    Settings in the caller's environment are ignored.
+    """
     for name in list(os.environ):
         if name.startswith(("HUD_", "GITHUB_", "GH_", "DATABASE_URL", "REDIS_URL")):
             del os.environ[name]
@@ -25,20 +28,21 @@ def start_django(folder: Path, **settings: str) -> None:
 
 
 def machine() -> str:
+    """Describe this machine in one line, for the heading of a result."""
     return f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
 
 
 def peak_memory(pid: int | None = None) -> float:
-    """The most megabytes that this process, or any one below it, has held. For Linux."""
+    """Return the highest peak memory, in MB, of a process or any of its descendants. It needs Linux."""
     parents = {}
     peaks = {}
     for status in Path("/proc").glob("[0-9]*/status"):
         with suppress(OSError, KeyError):
-            facts = dict(line.split(":", 1) for line in status.read_text().splitlines())
-            peaks[int(facts["Pid"])] = int(facts["VmHWM"].split()[0]) / 1024
-            parents[int(facts["Pid"])] = int(facts["PPid"])
+            fields = dict(line.split(":", 1) for line in status.read_text().splitlines())
+            peaks[int(fields["Pid"])] = int(fields["VmHWM"].split()[0]) / 1024
+            parents[int(fields["Pid"])] = int(fields["PPid"])
 
-    def peak(own: int) -> float:
-        return max([peaks[own], *(peak(child) for child, parent in parents.items() if parent == own)])
+    def peak(process: int) -> float:
+        return max([peaks[process], *(peak(child) for child, parent in parents.items() if parent == process)])
 
     return peak(pid or os.getpid())

@@ -57,9 +57,11 @@ class History:
             self.lists.append(models.TestList.objects.create(file=file, packed_ids=ids))
 
     def time_of(self, run: int) -> datetime:
+        """Return when the run with this number starts."""
         return self.start + timedelta(days=run / RUNS_A_DAY)
 
     def add_commits(self, run: int) -> None:
+        """Add the trunk commits that land before a run."""
         for position in range(run * COMMITS_PER_RUN + 1, (run + 1) * COMMITS_PER_RUN + 1):
             facts = {"sha": f"{position:040}", "committed_at": self.time_of(run), "files": []}
             self.rows.append(self.models.Commit(id=position, **facts, **self.owned))
@@ -68,6 +70,7 @@ class History:
             )
 
     def add_job(self, run: int, lane: int, shard: int, *, on_trunk: bool, broken: bool) -> int:
+        """Add one shard with its run and results, and return its id. With `broken`, one test fails."""
         from hud.ci.models.logs import signature_digest
         from hud.ci.models.packing import pack_results, ran_digest
         from ingest.records.results import Outcome
@@ -121,6 +124,7 @@ class History:
         return key
 
     def save(self) -> None:
+        """Insert the rows that have been added."""
         from django.db import transaction
 
         with transaction.atomic():
@@ -130,6 +134,7 @@ class History:
 
 
 def measure(days: int, lanes: int, database_url: str) -> dict[str, float]:
+    """Return the number of jobs, and the seconds for a full rebuild and for one more job of each kind."""
     with tempfile.TemporaryDirectory() as folder:
         start_django(Path(folder), **({"DATABASE_URL": database_url} if database_url else {}))
         from django.core.management import call_command
@@ -152,7 +157,7 @@ def measure(days: int, lanes: int, database_url: str) -> dict[str, float]:
         request_reanalysis(repository)
         while history.models.Change.objects.exists():
             run_triage_round(repository)
-        figures = {"jobs": history.jobs, "rebuild": time.perf_counter() - began}
+        results = {"jobs": history.jobs, "rebuild": time.perf_counter() - began}
         for shard, (name, kind) in enumerate(KINDS.items()):
             seconds = []
             for run in range(runs, runs + REPEATS):
@@ -164,8 +169,9 @@ def measure(days: int, lanes: int, database_url: str) -> dict[str, float]:
                 jobs_changed(repository, [job])
                 run_triage_round(repository)
                 seconds.append(time.perf_counter() - began)
-            figures[name], runs = median(seconds), runs + REPEATS
-        return figures
+            results[name] = median(seconds)
+            runs += REPEATS
+        return results
 
 
 def main() -> None:
@@ -178,9 +184,9 @@ def main() -> None:
     print(f"Simulated history; {machine()}; the median of {REPEATS} rounds for each kind of job")
     for times in options.times:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            figures = pool.submit(measure, options.days * times, options.lanes, options.database_url).result()
-        each = ", ".join(f"{name} {figures[name]:.2f} s" for name in KINDS)
-        print(f"{options.days * times} days, {figures['jobs']:,} jobs: {each}; full rebuild {figures['rebuild']:.0f} s")
+            results = pool.submit(measure, options.days * times, options.lanes, options.database_url).result()
+        each = ", ".join(f"{name} {results[name]:.2f} s" for name in KINDS)
+        print(f"{options.days * times} days, {results['jobs']:,} jobs: {each}; full rebuild {results['rebuild']:.0f} s")
 
 
 if __name__ == "__main__":

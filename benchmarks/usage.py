@@ -33,6 +33,7 @@ START = datetime(2026, 3, 2, tzinfo=UTC)
 
 
 def made_up_gpus(root: Path) -> None:
+    """Write a sysfs tree of eight AMD GPUs under `root`."""
     files = {"vendor": "0x1002", "gpu_busy_percent": 61, "mem_busy_percent": 9}
     files |= {"mem_info_vram_used": 2**34, "mem_info_vram_total": 2**36}
     for number in range(GPUS):
@@ -43,7 +44,7 @@ def made_up_gpus(root: Path) -> None:
 
 
 def cost(command: list[Any], seconds: float) -> tuple[float, float]:
-    """The share of a core from start to SIGTERM, start-up included, and the peak memory in MB."""
+    """Run a command for some seconds. Return its share of a core, start-up included, and its peak memory in MB."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         time.sleep(seconds)
@@ -54,6 +55,7 @@ def cost(command: list[Any], seconds: float) -> tuple[float, float]:
 
 
 def measure_monitor(folder: Path, seconds: float) -> None:
+    """Print what the monitor costs, beside `top`."""
     made_up_gpus(folder)
     log = folder / "usage_log.txt"
     share, memory = cost([sys.executable, "-I", monitor.__file__, "--root", folder, "--out", log], seconds)
@@ -69,11 +71,11 @@ def measure_monitor(folder: Path, seconds: float) -> None:
 
 
 def ten_hours() -> bytes:
-    """As the monitor writes it, with five raw samples behind every figure, and a new test file every three minutes."""
-    luck = random.Random(0)
+    """Return a log as the monitor writes it: five samples in each record, and a new test file every three minutes."""
+    rng = random.Random(0)
 
     def reading(load: float) -> monitor.GpuReading:
-        return monitor.GpuReading(float(round(load * luck.random())), 9.0, 600 * load + luck.randint(0, 99), 65536.0)
+        return monitor.GpuReading(float(round(load * rng.random())), 9.0, 600 * load + rng.randint(0, 99), 65536.0)
 
     lines = []
     for index in range(HOURS * 3600 // RECORD_SECONDS):
@@ -81,8 +83,8 @@ def ten_hours() -> bytes:
         samples = range(RECORD_SECONDS)
         load = random.Random(file).uniform(0, 100)
         data = {
-            "cpu": monitor.stats([luck.uniform(2, 30) for _ in samples]),
-            "memory": monitor.stats([luck.uniform(8, 9) for _ in samples]),
+            "cpu": monitor.stats([rng.uniform(2, 30) for _ in samples]),
+            "memory": monitor.stats([rng.uniform(8, 9) for _ in samples]),
             "gpu_usage": [
                 monitor.gpu_usage(f"GPU-{gpu:016x}", [reading(load) for _ in samples]) for gpu in range(GPUS)
             ],
@@ -94,6 +96,7 @@ def ten_hours() -> bytes:
 
 
 def timed(action: Callable[[], object]) -> str:
+    """Call the action three times, and format its median wall and CPU seconds."""
     walls = []
     cpus = []
     for _ in range(3):
@@ -106,6 +109,7 @@ def timed(action: Callable[[], object]) -> str:
 
 
 def measure_log(folder: Path) -> None:
+    """Time storing the ten-hour log, and rendering its job's page."""
     start_django(folder)
     from django.test import Client
 
@@ -145,6 +149,7 @@ def measure_log(folder: Path) -> None:
 
 
 def every_record(log: bytes) -> int:
+    """Return the size in bytes of chart data with no downsampling."""
     records = [json.loads(line) for line in log.splitlines()]
     x = [record["timestamp"] for record in records]
     series = (("util_percent", "avg"), ("util_percent", "max"), ("allocated_mem_percent", "max"))

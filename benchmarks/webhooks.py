@@ -1,7 +1,7 @@
 """Webhooks through a real `hud serve` on PostgreSQL and Redis, over loopback. The repository is simulated.
 
 First, on an idle system: the time from a failed job's webhook to the edit of the comment. Then a steady stream, beside
-the same stream to /healthz, the barest view of the same server. Each request has a connection of its own, and is timed
+the same stream to /healthz, the barest view of the same server. Each request has a new connection, and is timed
 from when it was due, so a server that falls behind cannot hide it.
 """
 
@@ -35,7 +35,7 @@ GITHUB_PATIENCE_SECONDS = 10
 
 
 def send(url: str, webhook: Webhook | None) -> int:
-    """The status, or 0 for no answer. Without a webhook it asks the bare view."""
+    """Post a webhook, or without one request the bare view. Return the status, or 0 for no response."""
     connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=GITHUB_PATIENCE_SECONDS)
     try:
         if webhook:
@@ -52,6 +52,8 @@ def send(url: str, webhook: Webhook | None) -> int:
 
 
 def stream(name: str, url: str, webhooks: Sequence[Webhook | None], rate: int) -> Counter[int]:
+    """Send the webhooks at `rate` a second, print their latencies, and return how often each status came."""
+
     def timed(webhook: Webhook | None, due: float) -> tuple[int, float]:
         return send(url, webhook), time.monotonic() - due
 
@@ -65,16 +67,21 @@ def stream(name: str, url: str, webhooks: Sequence[Webhook | None], rate: int) -
     seconds = time.monotonic() - began
     results = [item.result() for item in sent]
     statuses = Counter(status for status, _ in results)
-    cuts = statistics.quantiles([1000 * delay for _, delay in results], n=100)
+    percentiles = dict(enumerate(statistics.quantiles([1000 * delay for _, delay in results], n=100), 1))
+    median = percentiles[50]
+    p99 = percentiles[99]
     print(
         f"{name}: {len(results):,} in {seconds:.1f} s, {len(results) / seconds:.0f} a second; "
-        f"median {cuts[49]:.0f} ms, p99 {cuts[98]:.0f} ms; answers {dict(statuses)}"
+        f"median {median:.0f} ms, p99 {p99:.0f} ms; answers {dict(statuses)}"
     )
     return statuses
 
 
 def unlisted_work(github: LocalGitHub, count: int) -> tuple[list[Webhook], set[int], set[int]]:
-    """Webhooks that each bring one run or job, and their ids. GitHub lists none of the jobs, so polling heals none."""
+    """Return webhooks that each bring one run or job, then the ids of those runs and of those jobs.
+
+    GitHub lists none of the jobs, so polling cannot make up for a lost webhook.
+    """
     world = github.world
     hooks = Webhooks(github)
     at = datetime.now(UTC) - timedelta(minutes=5)
@@ -95,6 +102,7 @@ def unlisted_work(github: LocalGitHub, count: int) -> tuple[list[Webhook], set[i
 
 
 def measure_stream(url: str, github: LocalGitHub, rate: int, seconds: int) -> bool:
+    """Time a steady stream of webhooks, and return whether all were accepted and stored."""
     from hud.ci.models import Job, Run
     from hud.sync.models import Delivery
 
@@ -111,6 +119,7 @@ def measure_stream(url: str, github: LocalGitHub, rate: int, seconds: int) -> bo
 
 
 def measure_comment(url: str, github: LocalGitHub, rounds: int) -> None:
+    """Time how long a failed job's webhook takes to reach the bot's comment."""
     world = github.world
     hooks = Webhooks(github)
     delays = []
@@ -135,7 +144,8 @@ def measure_comment(url: str, github: LocalGitHub, rounds: int) -> None:
         wait_for_idle()
         # Each round meets the scheduler at another point of its beat.
         time.sleep(1 + number * 0.7 % 3)
-        job.status, edit = None, written(f"fault{number}")
+        job.status = None
+        edit = written(f"fault{number}")
         sent_at = datetime.now(UTC)
         send(url, hooks.job(job))
         delays.append((wait_until(edit, "the edited comment") - sent_at).total_seconds())

@@ -68,7 +68,7 @@ def test_every_page_is_sound(demo, page):
     def is_a_page(route):
         """The rest only take a POST, send their caller on, or give data."""
         values = defaultdict(lambda: 1, owner="simulated", repo="pytorch")
-        response = page.request.get(route.address(values), max_redirects=0)
+        response = page.request.get(route.path(values), max_redirects=0)
         return response.status in (200, 404) and response.headers["content-type"].startswith("text/html")
 
     unseen = (route for route in routes() if route.pattern not in audit.seen)

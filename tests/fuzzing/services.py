@@ -20,11 +20,11 @@ from ingest.sources.github_issues import changed_issues, read_issue
 from ingest.sources.github_transport import GitHubTransport
 from ingest.sources.github_writing import GitHubWriter
 from ingest.sources.s3 import S3Copies, attempt_from_key
-from tests.support.github_responses import NoLedger
+from tests.support.github_responses import NoRateLimitStore
 
 SOME_DAY = datetime(2026, 3, 2, tzinfo=UTC)
 ADDRESS = "http://github.invalid"
-TRANSPORT = GitHubTransport(ADDRESS, "token", NoLedger(), lambda: SOME_DAY)
+TRANSPORT = GitHubTransport(ADDRESS, "token", NoRateLimitStore(), lambda: SOME_DAY)
 
 
 class OneReply:

@@ -44,7 +44,7 @@ def failed_in_reports(job):
     return {"{file}::{classname}::{name}".format(**case.attrib) for case in cases if case.find("failure") is not None}
 
 
-def test_the_fortnight_is_mostly_green_and_still_under_way_at_its_end(world):
+def test_the_two_weeks_are_mostly_green_and_still_under_way_at_their_end(world):
     jobs = all_jobs(world)
     assert 1000 < len(jobs) < 1350
     assert sum(job.conclusion == "success" for job in jobs) > 0.9 * len(jobs)
@@ -53,7 +53,8 @@ def test_the_fortnight_is_mostly_green_and_still_under_way_at_its_end(world):
 
 
 def test_the_seed_decides_the_content_and_the_end_only_shifts_it(world):
-    [job], [same_job] = caused_by(world, "crashing_test"), caused_by(demo_world(END), "crashing_test")
+    [job] = caused_by(world, "crashing_test")
+    [same_job] = caused_by(demo_world(END), "crashing_test")
     assert read_content(job.log) == read_content(same_job.log)
     assert demo_world(END + timedelta(hours=31)).truth.jobs == world.truth.jobs
     assert world_of(1).truth.flaky_tests("mi200").isdisjoint(world.truth.flaky_tests("mi200"))
@@ -90,7 +91,7 @@ def test_a_crash_shows_only_in_the_log(world):
 
 
 def test_a_regression_fails_trunk_only_between_its_culprit_and_its_revert(world):
-    [regression] = [found for found in world.truth.regressions if found.cause == "reverted_regression"]
+    [regression] = [planted for planted in world.truth.regressions if planted.cause == "reverted_regression"]
     trunk = [commit.sha for commit in world.branches["main"]]
     broken = trunk[trunk.index(regression.culprit) : trunk.index(regression.fixed_by)]
     assert {job.run.commit.sha for job in caused_by(world, regression.cause) if not job.run.pull} <= set(broken)

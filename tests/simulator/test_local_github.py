@@ -84,14 +84,14 @@ def test_filtered_listings_stop_at_a_thousand_runs(world, get):
 
 
 def test_only_open_pull_requests_from_the_same_repository_are_named_on_runs(world, get):
-    own = world.add_pull(START)
+    local = world.add_pull(START)
     forked = world.add_pull(START, fork="sim-dev-02/torch", branch="main")
     runs = [
-        world.add_run(own.head, pull=own),
-        world.add_run(own.head, pull=own, branch=f"ciflow/rocm/{own.number}"),
+        world.add_run(local.head, pull=local),
+        world.add_run(local.head, pull=local, branch=f"ciflow/rocm/{local.number}"),
         world.add_run(forked.head, pull=forked),
     ]
-    newer = world.push(own, minutes(5))
+    newer = world.push(local, minutes(5))
     named = [get(f"/actions/runs/{run.id}").json()["pull_requests"] for run in runs]
     assert [[pull["head"]["sha"] for pull in pulls] for pulls in named] == [[newer.sha], [], []]
     assert [pull["number"] for pull in get("/pulls", head="sim-dev-02:main").json()] == [forked.number]

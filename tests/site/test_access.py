@@ -161,7 +161,7 @@ def addresses(name, keys):
         own = {"report_id": keys["weekly_id"]} if "/reports/" in route.pattern else {}
         own |= {"job_id": keys["monitored"]} if route.name == "get_job_usage" else {}
         for table, query in product(CSV_NAMES.get(route.name, [""]), queries_of(route, keys)):
-            yield route, route.address({**keys, **own, "owner": owner, "repo": repo, "name": table}), query
+            yield route, route.path({**keys, **own, "owner": owner, "repo": repo, "name": table}), query
 
 
 def answer(client, address, query):

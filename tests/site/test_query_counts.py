@@ -27,7 +27,7 @@ def history(db, settings, tmp_path, time_machine):
         repository = fill.write_facts(share, days, seed=SEED, name=name)
         fill.write_extras(repository, tmp_path, log_bytes=10_000, samples=20)
         fill.conclude(repository)
-        return {target.label: target.addresses[0] for target in urls.targets(repository)}
+        return {target.label: target.urls[0] for target in urls.targets(repository)}
 
     return history
 

@@ -1,7 +1,7 @@
 """Parts for tests that script GitHub's responses themselves."""
 
 
-class NoLedger:
+class NoRateLimitStore:
     def __getattr__(self, name):
         return lambda *arguments: None
 

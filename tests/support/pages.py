@@ -14,18 +14,18 @@ def links_in(markup):
 
 
 def crawl(client, start):
-    """Every page that can be reached from `start`. Of addresses that differ only in sorting or line, one is taken."""
+    """Every page that can be reached from `start`. Of URLs that differ only in sorting or line, one is taken."""
     pages = {}
     waiting = [start]
     seen = set()
     while waiting:
-        address = waiting.pop()
-        kind = re.sub(r"(sort|line|page|open|first|last)=[^&]*", r"\1", address)
+        url = waiting.pop()
+        kind = re.sub(r"(sort|line|page|open|first|last)=[^&]*", r"\1", url)
         kind = kind.partition("?")[0], frozenset(kind.partition("?")[2].split("&"))
-        if kind not in seen and not address.startswith("/accounts/sign-in"):
+        if kind not in seen and not url.startswith("/accounts/sign-in"):
             seen.add(kind)
-            pages[address] = response = client.get(address, follow=True)
-            if response["Content-Type"].startswith("text/html") and "sort=" not in address:
+            pages[url] = response = client.get(url, follow=True)
+            if response["Content-Type"].startswith("text/html") and "sort=" not in url:
                 path = response.request["PATH_INFO"]
                 waiting += [path + link if link.startswith("?") else link for link in sorted(links_in(response.text))]
     return pages

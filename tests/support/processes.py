@@ -48,8 +48,11 @@ class Server:
         """The id, parent and command of everything that the server started."""
         listing = subprocess.check_output(["ps", "-A", "-ww", "-o", "pid=,ppid=,pgid=,stat=,args="], text=True)
         rows = (line.split(maxsplit=4) for line in listing.splitlines())
-        mine = (row for row in rows if int(row[2]) == self.process.pid and not row[3].startswith("Z"))
-        return [(int(pid), int(parent), command) for pid, parent, _, _, command in mine]
+        return [
+            (int(pid), int(parent), command)
+            for pid, parent, group, state, command in rows
+            if int(group) == self.process.pid and not state.startswith("Z")
+        ]
 
 
 @contextmanager
@@ -61,10 +64,10 @@ def serving(*arguments, env, log):
     ):
         server = Server(process, log)
         try:
-            wait_until(lambda: "Ctrl-C" in server.output or process.poll() is not None, "the address")
-            address = re.search(r"is at (\S+)", server.output)
-            assert address, server.output
-            server.url = address[1]
+            wait_until(lambda: "Ctrl-C" in server.output or process.poll() is not None, "the URL")
+            announced = re.search(r"is at (\S+)", server.output)
+            assert announced, server.output
+            server.url = announced[1]
             wait_until(lambda: server.get("/healthz"), "the web server")
             yield server
         finally:

@@ -17,14 +17,14 @@ class Route(NamedTuple):
     def parameters(self):
         return PARAMETER.findall(self.pattern)
 
-    def address(self, values):
+    def path(self, values):
         return "/" + PARAMETER.sub(lambda match: quote(str(values[match[1]])), self.pattern)
 
 
 def routes(patterns=None, prefix=""):
-    found = {}
+    by_pattern = {}
     for item in get_resolver().url_patterns if patterns is None else patterns:
         pattern = prefix + str(item.pattern)
-        own = routes(item.url_patterns, pattern) if hasattr(item, "url_patterns") else [Route(pattern, item.name)]
-        found |= {route.pattern: route for route in own}
-    return list(found.values())
+        nested = routes(item.url_patterns, pattern) if hasattr(item, "url_patterns") else [Route(pattern, item.name)]
+        by_pattern |= {route.pattern: route for route in nested}
+    return list(by_pattern.values())

@@ -22,9 +22,9 @@ def find_program(*names):
     """Debian keeps PostgreSQL's server off the PATH. A missing program skips the test, except in CI."""
     folders = [*map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)), os.environ["PATH"]]
     for name in names:
-        found = shutil.which(name, path=os.pathsep.join(folders))
-        if found:
-            return found
+        program = shutil.which(name, path=os.pathsep.join(folders))
+        if program:
+            return program
     return (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{names[0]} is not installed")
 
 

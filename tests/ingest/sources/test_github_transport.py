@@ -10,7 +10,7 @@ import pytest
 from ingest.sources.errors import PausedError, SourceError
 from ingest.sources.github import GitHub, RunCursor
 from ingest.sources.github_transport import GitHubTransport
-from tests.support.github_responses import NoLedger, run_json
+from tests.support.github_responses import NoRateLimitStore, run_json
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -31,8 +31,12 @@ def server():
             pass
 
     with HTTPServer(("127.0.0.1", 0), Handler) as scripted:
-        scripted.replies, scripted.seen, scripted.url = [], [], f"http://127.0.0.1:{scripted.server_port}"
-        scripted.client = GitHub(GitHubTransport(f"{scripted.url}/api/v3", "token", NoLedger(), lambda: NOW), "a/b")
+        scripted.replies = []
+        scripted.seen = []
+        scripted.url = f"http://127.0.0.1:{scripted.server_port}"
+        scripted.client = GitHub(
+            GitHubTransport(f"{scripted.url}/api/v3", "token", NoRateLimitStore(), lambda: NOW), "a/b"
+        )
         threading.Thread(target=scripted.serve_forever, args=(0.01,), daemon=True).start()
         yield scripted
         scripted.shutdown()
@@ -91,14 +95,14 @@ def test_a_web_page_in_place_of_the_api_is_explained(server):
         server.client.repository()
 
 
-def test_a_failed_download_does_not_name_its_signed_address(server, tmp_path):
+def test_a_failed_download_does_not_name_its_signed_url(server, tmp_path):
     server.replies = [(302, {"Location": f"{server.url}/blob?sig=SECRET"}, b""), (400, {}, b"")]
     with pytest.raises(SourceError) as raised:
         server.client.download_log(1, tmp_path / "log", 100)
     assert ("SECRET" in str(raised.value), server.seen[1]) == (False, ("/blob?sig=SECRET", None))
 
 
-def test_a_download_follows_a_relative_address_out_of_the_api_without_the_token(server, tmp_path):
+def test_a_download_follows_a_relative_url_out_of_the_api_without_the_token(server, tmp_path):
     server.replies = [(302, {"Location": "/_services/blob"}, b""), (200, {}, b"text")]
     server.client.download_log(1, tmp_path / "log", 100)
     assert ((tmp_path / "log").read_bytes(), server.seen[1]) == (b"text", ("/_services/blob", None))

@@ -29,7 +29,7 @@ USAGE_DAYS = 14
 
 
 def write_facts(share: float, days: float, seed: int, name: str) -> Repository:
-    """Returns the repository."""
+    """Create a repository with a simulated history, as syncing would have stored it, and return it."""
     end = datetime.now(UTC).replace(microsecond=0)
     with fewer_collections(), transaction.atomic():
         about = {"full_name": name, "slug": name, "private": False, "simulated": True, "focus": ["mi200"]}
@@ -40,14 +40,14 @@ def write_facts(share: float, days: float, seed: int, name: str) -> Repository:
 
 
 def write_extras(repository: Repository, folder: Path, log_bytes: int, samples: int) -> None:
-    """What is stored through the product's own services."""
+    """Add a log, usage logs and readers of mail, through the product's services."""
     write_log(repository, folder, log_bytes)
     write_usage(repository, samples)
     write_readers(repository)
 
 
 def write_readers(repository: Repository) -> None:
-    """A subscription that is not confirmed and a channel without topics, so that nothing is ever sent."""
+    """Add a subscription that is not confirmed and a channel without topics, so that nothing is ever sent."""
     now = repository.polled_at
     owner = User.objects.get_or_create(username="admin", defaults={"is_superuser": True})[0]
     shared = {"repository": repository, "address": "reader@example.com", "owner": owner}
@@ -56,13 +56,13 @@ def write_readers(repository: Repository) -> None:
 
 
 def write_log(repository: Repository, folder: Path, size: int) -> None:
-    """Only the newest failed job keeps its text. Every log is a file of its own, so more would slow nothing."""
+    """Store a log of `size` bytes for the newest failed job. Each log is a separate file, so one is enough."""
     source = folder / "job.log"
-    luck = random.Random(0)
+    rng = random.Random(0)
     with source.open("w") as file:
         while file.tell() < size:
-            case = f"test_ops.py::TestCommonCUDA::test_op{luck.randrange(10**6)}_cuda_float32"
-            file.write(f"2026-01-01T00:00:00.0000000Z {case} \x1b[32mPASSED\x1b[0m [{luck.random():.4f}s]\n" * 5)
+            case = f"test_ops.py::TestCommonCUDA::test_op{rng.randrange(10**6)}_cuda_float32"
+            file.write(f"2026-01-01T00:00:00.0000000Z {case} \x1b[32mPASSED\x1b[0m [{rng.random():.4f}s]\n" * 5)
     log = JobLog.objects.filter(job__repository=repository, job__failed=True).latest("job__created_at")
     store_log_text(log, source)
     log.save()
@@ -70,10 +70,10 @@ def write_log(repository: Repository, folder: Path, size: int) -> None:
 
 
 def write_usage(repository: Repository, samples: int) -> None:
-    """For the jobs with reports of the last two weeks."""
-    luck = random.Random(0)
+    """Store usage logs for the last two weeks' jobs that have reports."""
+    rng = random.Random(0)
     since = repository.polled_at - timedelta(days=USAGE_DAYS)
-    series = [[round(luck.uniform(0, level), 1) for _ in range(samples)] for level in (5, 30, 60, 100)]
+    series = [[round(rng.uniform(0, level), 1) for _ in range(samples)] for level in (5, 30, 60, 100)]
     for job in Job.objects.filter(repository=repository, report__isnull=False, created_at__gte=since).iterator():
         start = job.started_at.timestamp()
         step = job.duration_seconds / samples
@@ -81,13 +81,13 @@ def write_usage(repository: Repository, samples: int) -> None:
         paths = list(job.report.packs.values_list("file__path", flat=True))
         each = job.duration_seconds / max(len(paths), 1)
         segments = [Segment(path, start + each * n, start + each * (n + 1)) for n, path in enumerate(paths)]
-        gpus = [GpuUsage(uuid, *[luck.choice(series)] * 2, series[1]) for uuid in job.gpu_uuids]
+        gpus = [GpuUsage(uuid, *[rng.choice(series)] * 2, series[1]) for uuid in job.gpu_uuids]
         usage = Usage(UsageState.OK, times, series[1], series[1], gpus, segments, 0)
         store_usage(repository, job, usage)
 
 
 def conclude(repository: Repository) -> Counter[str]:
-    """Does all the work that needs no GitHub, without its rests. Returns the CPU seconds by kind."""
+    """Do all the work that needs no GitHub, skipping its pauses. Return the CPU seconds by kind of work."""
     backports_changed(repository)
     request_reanalysis(repository)
     offline = Q(repository=repository, needs_github=False)

@@ -21,7 +21,16 @@ from hud.sync.services.failures import explanation_to_json
 from ingest.records.ci import COMPLETED, Origin
 from ingest.records.failures import Explanation
 from ingest.records.results import count_outcomes
-from tests.support.scale.failures import GPU_HANG, NO_DISK, NO_IMAGE, NO_WHEEL, Mishap, Troubles, explained, failure_of
+from tests.support.scale.failures import (
+    GPU_HANG,
+    NO_DISK,
+    NO_IMAGE,
+    NO_WHEEL,
+    FailurePlan,
+    PlantedFailure,
+    explained,
+    failure_of,
+)
 from tests.support.scale.suite import Suite, SuiteFile
 from tests.support.scale.tables import Row, Tables
 
@@ -74,7 +83,10 @@ class Config(NamedTuple):
 
 
 class Workflow(NamedTuple):
-    """It runs on this share of trunk commits and of pushes to pull requests."""
+    """A workflow and its test configs.
+
+    It runs on this share of trunk commits and of pushes to pull requests.
+    """
 
     name: str
     gpu: str
@@ -102,7 +114,7 @@ class Code:
 
     sha: str
     branch: str
-    broken: list[Mishap]
+    broken: list[PlantedFailure]
     pull: int | None = None
     fork: bool = False
     build_error: str = ""
@@ -110,14 +122,14 @@ class Code:
 
 @dataclass
 class Regression:
-    mishaps: list[Mishap]
+    planted_failures: list[PlantedFailure]
     culprit: Row
     ends_at: int
 
 
 @cache
 def timeline(is_test: bool, percent: int, last: str, conclusion: str) -> tuple[list[tuple[str, str, int, int]], Row]:
-    """Each step's name, result and times, in a job that takes this percentage of the usual; and its phases."""
+    """Return each step's name, result and times, in a job that takes this percentage of the usual; and its phases."""
     steps = []
     clock = 0
     ended = False
@@ -128,24 +140,28 @@ def timeline(is_test: bool, percent: int, last: str, conclusion: str) -> tuple[l
         if name == last and conclusion != "success":
             result = conclusion
             ended = True
-        steps.append((name, result, clock, clock := clock + seconds))
+        steps.append((name, result, clock, clock + seconds))
+        clock += seconds
     records = steps_from_rows([name, COMPLETED, *rest] for name, *rest in steps)
     return steps, phase_columns(records, clock, conventions())
 
 
 class History:
-    """`share` scales the commits, pull requests, jobs, tests, results and troubles. The days and the fleet stay."""
+    """Writes the commits, pull requests, runs, jobs and results of a repository.
+
+    `share` scales the commits, pull requests, jobs, tests, results and failures. The days and the fleet stay.
+    """
 
     def __init__(self, repository: models.Repository, end: datetime, share: float, days: float, seed: int) -> None:
         self.end = end
         self.start = end - timedelta(days=days)
         self.share = share
         self.days = days
-        self.luck = Random(seed)
+        self.rng = Random(seed)
         self.tables = Tables()
-        self.own = {"repository_id": repository.pk}
-        self.suite = Suite(self.tables, repository.pk, max(400, round(TESTS * share)), days, self.luck)
-        self.troubles = Troubles(self.suite.files, share, self.luck)
+        self.owner = {"repository_id": repository.pk}
+        self.suite = Suite(self.tables, repository.pk, max(400, round(TESTS * share)), days, self.rng)
+        self.failure_plan = FailurePlan(self.suite.files, share, self.rng)
         self.lanes: dict[str, int] = {}
         self.layouts: dict[tuple[str, int, int], list[list[SuiteFile]]] = {}
         self.tips: dict[str, tuple[int, str]] = {}
@@ -162,60 +178,60 @@ class History:
         self.mi200 = Workflow("rocm-mi200", "mi200", [config for config in configs if config.shards])
 
     def write(self) -> None:
-        self._add_spells()
+        self._add_outages()
         self._add_waivers()
         self._land("main", self.start, [])
         self._land(RELEASE, self.start, [])
-        events = [(at, partial(self._land, "main")) for at in self._moments(COMMITS_A_DAY * self.share)]
-        events += [(at, partial(self._land, RELEASE)) for at in self._moments(self.share)]
-        events += [(at, self._propose) for at in self._moments(PULLS_A_DAY * self.share)]
-        events += [(at, self._run_mi200) for at in self._moments(MI200_RUNS_A_DAY)]
+        events = [(at, partial(self._land, "main")) for at in self._random_times(COMMITS_A_DAY * self.share)]
+        events += [(at, partial(self._land, RELEASE)) for at in self._random_times(self.share)]
+        events += [(at, self._propose) for at in self._random_times(PULLS_A_DAY * self.share)]
+        events += [(at, self._run_mi200) for at in self._random_times(MI200_RUNS_A_DAY)]
         events += [(at, self._build_images) for at in self._nights()]
         for at, happen in sorted(events, key=lambda event: event[0]):
             happen(at)
         self.tables.finish()
 
-    def _moments(self, per_day: float) -> list[datetime]:
+    def _random_times(self, per_day: float) -> list[datetime]:
         count = round(per_day * self.days)
         seconds = (self.end - self.start).total_seconds()
-        return [self.start + timedelta(seconds=int((n + self.luck.random()) * seconds / count)) for n in range(count)]
+        return [self.start + timedelta(seconds=int((n + self.rng.random()) * seconds / count)) for n in range(count)]
 
     def _nights(self) -> list[datetime]:
         return [self.end - timedelta(days=days, hours=8) for days in range(int(self.days))]
 
-    def _add_spells(self) -> None:
-        add = self.troubles.add_spell
-        fortnights = range(0, int(self.days), 14)
-        for number, days in enumerate(fortnights):
+    def _add_outages(self) -> None:
+        add = self.failure_plan.add_outage
+        days_ago = range(0, int(self.days), 14)
+        for number, days in enumerate(days_ago):
             add(self.hosts[number], self.end - timedelta(days=days + 9), 240, 0.6, "Test", GPU_HANG)
             add(self.hosts[number + 8], self.end - timedelta(days=days + 5), 48, 1, "Setup ROCm", NO_DISK)
             for pool in (*MI300_POOLS, *MI350_POOLS):
                 add(pool, self.end - timedelta(days=days + 3), 3, 0.8, "Pull docker image", NO_IMAGE)
 
     def _add_waivers(self) -> None:
-        disabled = [self.troubles.breakage(1)[0] for _ in range(max(3, round(1000 * self.share)))]
-        for issue, mishap in enumerate(disabled, 100_000):
-            opened = self.start + (self.end - self.start) * self.luck.uniform(-1, 1)
-            about = {"reason": f"DISABLED {mishap.name}", "owner": "sim-bot", "opened_at": opened, "issue": issue}
-            self.tables.add(models.Waiver, disables=True, test=mishap.name, platforms=["rocm"], **about, **self.own)
+        disabled = [self.failure_plan.breakage(1)[0] for _ in range(max(3, round(1000 * self.share)))]
+        for issue, planted in enumerate(disabled, 100_000):
+            opened = self.start + (self.end - self.start) * self.rng.uniform(-1, 1)
+            about = {"reason": f"DISABLED {planted.name}", "owner": "sim-bot", "opened_at": opened, "issue": issue}
+            self.tables.add(models.Waiver, disables=True, test=planted.name, platforms=["rocm"], **about, **self.owner)
         about = {"reason": "UNSTABLE rocm-navi31", "owner": "sim-dev-01", "opened_at": self.start, "issue": 99_999}
-        self.tables.add(models.Waiver, job_name="rocm-navi31", **about, **self.own)
+        self.tables.add(models.Waiver, job_name="rocm-navi31", **about, **self.owner)
 
     def _commit(self, at: datetime, message: str, parent: str | None, pull: int | None = None) -> Row:
-        sha = f"{self.luck.getrandbits(160):040x}"
-        author = f"sim-dev-{self.luck.randrange(1, 300):03}"
+        sha = f"{self.rng.getrandbits(160):040x}"
+        author = f"sim-dev-{self.rng.randrange(1, 300):03}"
         about = {"sha": sha, "parent": parent, "message": message, "author": author, "committed_at": at}
-        return self.tables.add(models.Commit, pull=pull, files=self._files(), **about, **self.own)
+        return self.tables.add(models.Commit, pull=pull, files=self._files(), **about, **self.owner)
 
     def _files(self) -> list[str]:
-        return [f"torch/part{self.luck.randrange(400)}/module{n}.py" for n in range(self.luck.randint(1, 8))]
+        return [f"torch/part{self.rng.randrange(400)}/module{n}.py" for n in range(self.rng.randint(1, 8))]
 
     def _title(self) -> str:
         words = ("Fix", "Speed up", "Refactor", "Support"), ("inductor", "dynamo", "SDPA", "FSDP", "the allocator")
-        return f"{self.luck.choice(words[0])} {self.luck.choice(words[1])} in case {self.luck.randrange(10**5)}"
+        return f"{self.rng.choice(words[0])} {self.rng.choice(words[1])} in case {self.rng.randrange(10**5)}"
 
     def _land(self, branch: str, at: datetime, workflows: Sequence[Workflow] = WORKFLOWS) -> None:
-        luck = self.luck
+        rng = self.rng
         (position, parent) = self.tips.get(branch, (0, None))
         on_main = branch == "main"
         position = position + 1
@@ -230,29 +246,29 @@ class History:
         if not on_main and parent:
             message += f"\n\n(cherry picked from commit {self.tips['main'][1]})"
         commit = self._commit(at, f"{message}\n\n{'A paragraph that says why. ' * 20}", parent, pull)
-        self.tables.add(models.TrunkCommit, branch=branch, position=position, commit_id=commit["id"], **self.own)
+        self.tables.add(models.TrunkCommit, branch=branch, position=position, commit_id=commit["id"], **self.owner)
         self.tips[branch] = position, commit["sha"]
-        if on_main and workflows and luck.random() < REGRESSIONS_A_DAY / COMMITS_A_DAY:
-            self.regressions.append(Regression(self.troubles.breakage(20), commit, position + luck.randint(4, 30)))
+        if on_main and workflows and rng.random() < REGRESSIONS_A_DAY / COMMITS_A_DAY:
+            self.regressions.append(Regression(self.failure_plan.breakage(20), commit, position + rng.randint(4, 30)))
         code = Code(commit["sha"], branch, self._broken() if on_main else [])
         for workflow in workflows:
-            if luck.random() < workflow.on_trunk:
+            if rng.random() < workflow.on_trunk:
                 self._run(workflow, code, at, "push")
 
-    def _broken(self) -> list[Mishap]:
-        return [mishap for regression in self.regressions for mishap in regression.mishaps]
+    def _broken(self) -> list[PlantedFailure]:
+        return [planted for regression in self.regressions for planted in regression.planted_failures]
 
     def _propose(self, at: datetime, workflows: Sequence[Workflow] | None = None) -> None:
-        luck = self.luck
+        rng = self.rng
         base = self.tips["main"][1]
         inherited = self._broken()
-        self.next_pull += luck.randint(1, 5)
+        self.next_pull += rng.randint(1, 5)
         number = self.next_pull
-        fork = luck.random() < 0.3
+        fork = rng.random() < 0.3
         title = self._title()
-        pushes = [at + timedelta(hours=5 * n) for n in range(1 if workflows else luck.randint(1, 4))]
-        heads = [self._commit(moment, title, base) for moment in pushes if moment <= self.end]
-        closed_at = at + timedelta(hours=luck.randint(24, 120))
+        pushes = [at + timedelta(hours=5 * n) for n in range(1 if workflows else rng.randint(1, 4))]
+        heads = [self._commit(pushed_at, title, base) for pushed_at in pushes if pushed_at <= self.end]
+        closed_at = at + timedelta(hours=rng.randint(24, 120))
         closed = closed_at < self.end
         author = heads[0]["author"]
         about = {"number": number, "title": title, "body": "A paragraph that says why. " * 40, "author": author}
@@ -261,21 +277,24 @@ class History:
         state = {"state": "closed" if closed else "open", "labels": ["ciflow/trunk"]}
         source = f"{author}/pytorch" if fork else "simulated/scale"
         pull = self.tables.add(
-            models.PullRequest, head_repository=source, **about, **refs, **times, **state, **self.own
+            models.PullRequest, head_repository=source, **about, **refs, **times, **state, **self.owner
         )
         for head in heads:
             place = {"sha": head["sha"], "target_branch": "main", "merge_base_sha": base, "files": head["files"]}
             self.tables.add(models.PullHead, pull_id=pull["id"], **place)
-            own = [mishap for _ in range(3) if luck.random() < 0.08 for mishap in self.troubles.breakage(60)]
-            error = f"Kernel{luck.randrange(99)}.hip:12:3: error: use of undeclared identifier 'name{number}'"
-            code = Code(head["sha"], f"work-{number}", [*inherited, *own], number, fork)
-            code.build_error = error if luck.random() < 0.02 and not workflows else ""
-            for workflow in workflows or [item for item in WORKFLOWS if luck.random() < item.on_pulls]:
+            introduced = [
+                planted for _ in range(3) if rng.random() < 0.08 for planted in self.failure_plan.breakage(60)
+            ]
+            error = f"Kernel{rng.randrange(99)}.hip:12:3: error: use of undeclared identifier 'name{number}'"
+            code = Code(head["sha"], f"work-{number}", [*inherited, *introduced], number, fork)
+            code.build_error = error if rng.random() < 0.02 and not workflows else ""
+            for workflow in workflows or [item for item in WORKFLOWS if rng.random() < item.on_pulls]:
                 self._run(workflow, code, head["committed_at"], "pull_request" if fork else "push")
-        self.landable += [number] if closed else []
+        if closed:
+            self.landable.append(number)
 
     def _run_mi200(self, at: datetime) -> None:
-        if self.luck.random() < 0.1:
+        if self.rng.random() < 0.1:
             self._propose(at, [self.mi200])
         else:
             self._run(self.mi200, Code(self.tips["main"][1], "main", self._broken()), at, "schedule")
@@ -283,25 +302,26 @@ class History:
     def _build_images(self, at: datetime) -> None:
         workflow = Workflow("docker-nightly", "", [])
         sha = self.tips["main"][1]
-        shared = {"origin": Origin.TRUNK, "branch": "main", "sha": sha, "pull": None, **self.own}
+        shared = {"origin": Origin.TRUNK, "branch": "main", "sha": sha, "pull": None, **self.owner}
         key = self._new_id()
         jobs = []
         for family in GFX.values():
-            code = Code(sha, "main", [], build_error=NO_WHEEL if self.luck.random() < 0.05 else "")
-            jobs.append(job := self._job(workflow, code, {"run_id": key, **shared}, f"docker-{family}", None, 0, at, 1))
+            code = Code(sha, "main", [], build_error=NO_WHEEL if self.rng.random() < 0.05 else "")
+            job = self._job(workflow, code, {"run_id": key, **shared}, f"docker-{family}", None, 0, at, 1)
+            jobs.append(job)
             tag = f"pytorch-nightly-{sha[:7]}-rocm7.1.0-ubuntu24.04-py3.12-{family}"
             about = {"tag": tag, "name": "example/pytorch", "pushed": not job["failed"], "ingredients": {}}
-            image = models.Image(job_id=job["id"], created_at=at, **about, **self.own)
+            image = models.Image(job_id=job["id"], created_at=at, **about, **self.owner)
             self.tables.add_instance(parsed_image(image, job["lane_id"]))
         self._add_run(key, workflow, jobs, at, "schedule", shared, from_fork=False)
 
     def _new_id(self) -> int:
-        self.next_id += self.luck.randint(1, 500)
+        self.next_id += self.rng.randint(1, 500)
         return self.next_id
 
     def _run(self, workflow: Workflow, code: Code, at: datetime, event: str) -> None:
         origin = Origin.PULL if code.pull else Origin.TRUNK
-        shared = {"origin": origin, "branch": code.branch, "sha": code.sha, "pull": code.pull, **self.own}
+        shared = {"origin": origin, "branch": code.branch, "sha": code.sha, "pull": code.pull, **self.owner}
         key = self._new_id()
         prefix = f"linux-jammy-rocm-py3.10-{workflow.gpu}"
         add = partial(self._job, workflow, code, {"run_id": key, **shared})
@@ -309,15 +329,10 @@ class History:
         if jobs[0]["conclusion"] == "success":
             for config in workflow.configs:
                 for shard in range(1, config.shards + 1):
-                    jobs.append(job := add(f"{prefix} / test", config, shard, jobs[0]["completed_at"], 1))
+                    job = add(f"{prefix} / test", config, shard, jobs[0]["completed_at"], 1)
+                    jobs.append(job)
                     again = job["failed"] and job["completed_at"] + timedelta(minutes=30)
-                    if (
-                        again
-                        and again < self.end
-                        and code.pull
-                        and workflow.gpu != "mi200"
-                        and self.luck.random() < 0.2
-                    ):
+                    if again and again < self.end and code.pull and workflow.gpu != "mi200" and self.rng.random() < 0.2:
                         jobs.append(add(f"{prefix} / test", config, shard, again, 2))
         self._add_run(key, workflow, jobs, at, event, shared, code.fork)
 
@@ -328,7 +343,8 @@ class History:
         attempt = max(job["attempt"] for job in jobs)
         updated_at = max(job["completed_at"] or job["created_at"] for job in jobs)
         run = models.Run(id=key, attempt=attempt, created_at=at, updated_at=updated_at, event=event, **shared)
-        run.workflow, run.workflow_key = workflow.name, int(digest_of(workflow.name)[:6], 16)
+        run.workflow = workflow.name
+        run.workflow_key = int(digest_of(workflow.name)[:6], 16)
         run.title = self._title()
         run.head_repository = "simulated/scale"
         run.from_fork = from_fork
@@ -343,19 +359,23 @@ class History:
         digest = digest_of(*about.values())
         if digest not in self.lanes:
             role = "test" if config else "build"
-            self.lanes[digest] = self.tables.add(models.Lane, digest=digest, role=role, **about, **self.own)["id"]
+            self.lanes[digest] = self.tables.add(models.Lane, digest=digest, role=role, **about, **self.owner)["id"]
         return self.lanes[digest]
 
     def _files_of(self, workflow: Workflow, config: Config, shard: int, at: datetime) -> list[SuiteFile]:
-        """A workflow's configs divide the suite in proportion to their shards."""
-        key = workflow.name, len(workflow.configs), (at - self.start).days // 7
+        """Return the test files of one shard.
+
+        A workflow's configs divide the suite in proportion to their shards.
+        """
+        week = (at - self.start).days // 7
+        key = workflow.name, len(workflow.configs), week
         if key not in self.layouts:
             layout = []
             first = 0
             total = sum(item.shards for item in workflow.configs)
             for item in workflow.configs:
                 files = [file for file in self.suite.files if first <= file.id % total < first + item.shards]
-                layout += self.suite.shards(files, item.shards, key[2])
+                layout += self.suite.shards(files, item.shards, week)
                 first += item.shards
             self.layouts[key] = layout
         before = workflow.configs[: workflow.configs.index(config)]
@@ -372,7 +392,7 @@ class History:
         at: datetime,
         attempt: int,
     ) -> Row:
-        luck = self.luck
+        rng = self.rng
         key = self._new_id()
         in_focus = bool(config) and workflow.gpu == "mi200"
         job = {"id": key, "check_run_id": key, "attempt": attempt, "created_at": at, **shared}
@@ -380,49 +400,51 @@ class History:
             "lane_id": self._lane(workflow.name, prefix, config),
             **self._placement(workflow, prefix, config, shard),
         }
-        started_at = at + timedelta(seconds=int(luck.lognormvariate(5.5, 1.3)) if config else luck.randint(5, 90))
-        halt = self.troubles.halt([job["host"], job["pool"]], started_at) if config else None
+        started_at = at + timedelta(seconds=int(rng.lognormvariate(5.5, 1.3)) if config else rng.randint(5, 90))
+        halt = self.failure_plan.step_failure([job["host"], job["pool"]], started_at) if config else None
         halt = ("Build", code.build_error) if code.build_error else halt
         files = self._files_of(workflow, config, shard, at) if config else []
-        mishaps = [] if halt or not config or config.mode else self._mishaps(code, files, in_focus)
-        failed = bool(halt) or any(not mishap.recovered for mishap in mishaps)
-        cancelled = not failed and bool(code.pull and config) and not in_focus and luck.random() < 0.05
-        conclusion = "failure" if failed else "cancelled" if cancelled else "success"
+        planted_failures = [] if halt or not config or config.mode else self._planted_failures(code, files, in_focus)
+        failed = bool(halt) or any(not planted.recovered for planted in planted_failures)
+        cancelled = not failed and bool(code.pull and config) and not in_focus and rng.random() < 0.05
+        conclusion = "failure" if failed else "success"
+        if cancelled:
+            conclusion = "cancelled"
         job |= self._progress(bool(config), at, started_at, halt[0] if halt else "Test", conclusion)
         if job["status"] == COMPLETED and (failed or in_focus):
             job |= self._environment(job, workflow.gpu, at)
-            self._add_log(job, halt[1] if halt else "", mishaps)
+            self._add_log(job, halt[1] if halt else "", planted_failures)
             if in_focus and (not halt or halt[0] == "Test"):
-                self._add_report(job, files, mishaps)
+                self._add_report(job, files, planted_failures)
         return self.tables.add(models.Job, **job)
 
     def _placement(self, workflow: Workflow, prefix: str, config: Config | None, shard: int) -> Row:
-        luck = self.luck
+        rng = self.rng
         if not config:
             return {
                 "name": prefix,
                 "pool": "linux.12xlarge",
                 "host": None,
-                "runner_name": f"i-0{luck.getrandbits(64):x}",
+                "runner_name": f"i-0{rng.getrandbits(64):x}",
             }
         matrix = ", ".join(filter(None, (config.name, str(shard), str(config.shards), config.pool, config.mode)))
         hosts = [host for host in self.hosts if config.pool.split(".")[-2] in host]
-        host = luck.choice(hosts) if hosts else None
+        host = rng.choice(hosts) if hosts else None
         count = int(config.pool[-1]) or 1
-        runner = host or f"{config.pool}-b7k2x-runner-{luck.getrandbits(20):05x}"
+        runner = host or f"{config.pool}-b7k2x-runner-{rng.getrandbits(20):05x}"
         place = {"pool": config.pool, "host": host, "runner_name": runner, "gpu": workflow.gpu, "gpu_count": count}
         return {"name": f"{prefix} ({matrix})", "shard": shard, "num_shards": config.shards, **place}
 
-    def _mishaps(self, code: Code, files: Sequence[SuiteFile], in_focus: bool) -> list[Mishap]:
+    def _planted_failures(self, code: Code, files: Sequence[SuiteFile], in_focus: bool) -> list[PlantedFailure]:
         held = {file.id for file in files} if code.broken else ()
-        broken = [mishap for mishap in code.broken if mishap.file.id in held]
+        broken = [planted for planted in code.broken if planted.file.id in held]
         # Out of focus, a retry is only seen in the log of a job that failed.
-        if not in_focus and not broken and self.luck.random() > 0.4:
+        if not in_focus and not broken and self.rng.random() > 0.4:
             return []
-        return list({mishap.test: mishap for mishap in (*self.troubles.flakes(files), *broken)}.values())
+        return list({planted.test: planted for planted in (*self.failure_plan.flakes(files), *broken)}.values())
 
     def _progress(self, is_test: bool, at: datetime, started_at: datetime, last: str, conclusion: str) -> Row:
-        steps, phases = timeline(is_test, self.luck.randint(70, 130), last, conclusion)
+        steps, phases = timeline(is_test, self.rng.randint(70, 130), last, conclusion)
         start = int(started_at.timestamp())
         seconds = steps[-1][-1]
         rows = [[name, COMPLETED, result, start + began, start + ended] for name, result, began, ended in steps]
@@ -431,41 +453,41 @@ class History:
             return {"status": "queued", **unfinished}
         begun = {"started_at": started_at, "queue_seconds": int((started_at - at).total_seconds())}
         if start + seconds > self.end.timestamp():
-            done = [row for row in rows if row[4] <= self.end.timestamp()]
+            done = [row for row in rows if row[-1] <= self.end.timestamp()]
             return {"status": "in_progress", "step_rows": done, **begun, **unfinished}
-        ending = {"completed_at": started_at + timedelta(seconds=seconds), "duration_seconds": seconds}
+        completion = {"completed_at": started_at + timedelta(seconds=seconds), "duration_seconds": seconds}
         outcome = {"status": COMPLETED, "conclusion": conclusion, "failed": conclusion == "failure"}
-        return {"step_rows": rows, **begun, **ending, **outcome, **phases}
+        return {"step_rows": rows, **begun, **completion, **outcome, **phases}
 
     def _environment(self, job: Row, gpu: str, at: datetime) -> Row:
         week = (at - self.start).days // 7
-        found = {"image": IMAGE.format(Random(week).getrandbits(160)), "rocm": f"7.{week // 6}.0"}
+        environment = {"image": IMAGE.format(Random(week).getrandbits(160)), "rocm": f"7.{week // 6}.0"}
         if "gpu" in job:
-            machine = job["host"] or f"{gpu}{self.luck.randrange(POD_MACHINES)}"
-            cards = self.luck.sample(range(8), job["gpu_count"])
+            machine = job["host"] or f"{gpu}{self.rng.randrange(POD_MACHINES)}"
+            cards = self.rng.sample(range(8), job["gpu_count"])
             uuids = sorted(f"GPU-{digest_of(machine, card)[:16]}" for card in cards)
-            found |= {"driver": "6.14.14", "gfx": GFX[gpu], "gpu_uuids": uuids}
-        return found
+            environment |= {"driver": "6.14.14", "gfx": GFX[gpu], "gpu_uuids": uuids}
+        return environment
 
-    def _add_log(self, job: Row, error: str, mishaps: Sequence[Mishap]) -> None:
+    def _add_log(self, job: Row, error: str, planted_failures: Sequence[PlantedFailure]) -> None:
         failures = [explained(error, in_test=False)] if error else []
-        failures += [failure_of(mishap) for mishap in mishaps if not mishap.recovered]
-        flaky = [failure_of(mishap) for mishap in mishaps if mishap.recovered]
+        failures += [failure_of(planted) for planted in planted_failures if not planted.recovered]
+        flaky = [failure_of(planted) for planted in planted_failures if planted.recovered]
         explanation = explanation_to_json(Explanation(failures, flaky))
         self.tables.add(models.JobLog, job_id=job["id"], found=True, explanation=explanation)
-        subject = models.Job(id=job["id"], created_at=job["created_at"], **self.own)
+        subject = models.Job(id=job["id"], created_at=job["created_at"], **self.owner)
         for position, failure in enumerate((*failures, *flaky)):
             self.tables.add_instance(failure_row(subject, position, failure, position >= len(failures)))
 
-    def _add_report(self, job: Row, files: Sequence[SuiteFile], mishaps: Sequence[Mishap]) -> None:
+    def _add_report(self, job: Row, files: Sequence[SuiteFile], planted_failures: Sequence[PlantedFailure]) -> None:
         report = self.tables.add(models.Report, run_id=job["run_id"], attempt=job["attempt"], job_id=job["id"])
         day = (job["created_at"] - self.start) / timedelta(days=1)
         packed = []
         for file in files:
-            own = {mishap.name: mishap.outcome for mishap in mishaps if mishap.file is file}
-            packed.append(self.suite.add_pack(report["id"], file, day, own))
+            outcomes = {planted.name: planted.outcome for planted in planted_failures if planted.file is file}
+            packed.append(self.suite.add_pack(report["id"], file, day, outcomes))
         report |= count_outcomes(b"".join(packed))
-        for mishap in mishaps:
-            error = {"test": mishap.test, "outcome": mishap.outcome, "message": mishap.error, "failed_tries": 1}
-            details = failure_of(mishap).excerpt_text
+        for planted in planted_failures:
+            error = {"test": planted.test, "outcome": planted.outcome, "message": planted.error, "failed_tries": 1}
+            details = failure_of(planted).excerpt_text
             self.tables.add(models.ReportedError, report_id=report["id"], details=details, **error)

@@ -49,53 +49,56 @@ class SuiteFile:
 
 
 class Suite:
-    def __init__(self, tables: Tables, repository_id: int, tests: int, days: float, luck: Random) -> None:
+    def __init__(self, tables: Tables, repository_id: int, tests: int, days: float, rng: Random) -> None:
         self.tables = tables
-        self.luck = luck
+        self.rng = rng
         self.list_ids = dict[tuple[int, str], int]()
-        weights = [luck.lognormvariate(0, 1.5) for _ in range(max(8, tests // TESTS_PER_FILE))]
+        weights = [rng.lognormvariate(0, 1.5) for _ in range(max(8, tests // TESTS_PER_FILE))]
         scale = (tests - 10 * len(weights)) / sum(weights)
         sizes = [10 + int(weight * scale) for weight in weights]
         sizes[0] += tests - sum(sizes)
         self.files = [self._file(repository_id, number, size, days) for number, size in enumerate(sizes)]
 
     def _file(self, repository_id: int, number: int, size: int, days: float) -> SuiteFile:
-        luck = self.luck
-        subject = self.luck.choice(SUBJECTS)
-        path = f"{luck.choice(FOLDERS)}test_{subject}_{number}.py"
+        rng = self.rng
+        subject = self.rng.choice(SUBJECTS)
+        path = f"{rng.choice(FOLDERS)}test_{subject}_{number}.py"
         key = self.tables.add(TestFile, repository_id=repository_id, path=path)["id"]
         names = sorted(
             f"Test{subject.title()}CUDA::test_{CHECKS[n // 6 % 6]}_op{number}x{n // 36}_cuda_{DTYPES[n % 6]}"
             for n in range(size)
         )
         ids = [self.tables.add(Test, file_id=key, name=name)["id"] for name in names]
-        edits = sorted(luck.uniform(0, days) for _ in range(4) if luck.random() < EDITS_PER_FILE_AND_DAY * days / 4)
-        skipped = [n not in (4, 5) and luck.random() < SKIPPED_SHARE for n in range(size)]
+        edits = sorted(rng.uniform(0, days) for _ in range(4) if rng.random() < EDITS_PER_FILE_AND_DAY * days / 4)
+        skipped = [n not in (4, 5) and rng.random() < SKIPPED_SHARE for n in range(size)]
         outcomes = bytes(Outcome.SKIPPED if skip else Outcome.PASSED for skip in skipped)
-        seconds = [0.001 if skip else luck.lognormvariate(-3, 1.6) for skip in skipped]
+        seconds = [0.001 if skip else rng.lognormvariate(-3, 1.6) for skip in skipped]
         steady = [name for name, skip in zip(names[4:-4], skipped[4:-4], strict=True) if not skip]
         return SuiteFile(key, path, names, ids, seconds, outcomes, edits, steady)
 
     def shards(self, files: Sequence[SuiteFile], count: int, week: int) -> list[list[SuiteFile]]:
-        """Packed longest first, anew each week, so that files move between shards."""
-        luck = Random(week)
+        """Split the files into shards: longest first, anew each week, so that files move between shards."""
+        rng = Random(week)
         shards = [list[SuiteFile]() for _ in range(count)]
         loads = [0] * count
-        for file in sorted(files, key=lambda file: -len(file.names) * luck.uniform(0.9, 1.1)):
+        for file in sorted(files, key=lambda file: -len(file.names) * rng.uniform(0.9, 1.1)):
             lightest = loads.index(min(loads))
             shards[lightest].append(file)
             loads[lightest] += len(file.names)
         return shards
 
-    def add_pack(self, report_id: int, file: SuiteFile, day: float, mishaps: Mapping[str, Outcome]) -> bytes:
-        """Returns the outcomes. Days must not go back by much, since only one edition is kept."""
+    def add_pack(self, report_id: int, file: SuiteFile, day: float, failures: Mapping[str, Outcome]) -> bytes:
+        """Write a file's results for a report, and return their outcomes.
+
+        Days must not go back by much, since only one edition is cached.
+        """
         edition = self._edition(file, bisect_right(file.edits, day))
-        timing = self.luck.randrange(TIMINGS)
+        timing = self.rng.randrange(TIMINGS)
         outcomes = edition.outcomes
         (packed, seconds) = edition.packed[timing]
-        if mishaps:
+        if failures:
             changed = bytearray(outcomes)
-            for name, outcome in mishaps.items():
+            for name, outcome in failures.items():
                 changed[bisect_right(edition.names, name) - 1] = outcome
             outcomes = bytes(changed)
             packed = pack_results(outcomes, edition.timings[timing])
@@ -109,11 +112,12 @@ class Suite:
             part = slice(removed, len(file.names) - len(file.edits) + number)
             names = file.names[part]
             outcomes = file.outcomes[part]
-            key = file.id, digest_of("\0".join(names))
+            digest = digest_of("\0".join(names))
+            key = file.id, digest
             if key not in self.list_ids:
-                row = self.tables.add(TestList, file_id=file.id, digest=key[1], packed_ids=pack_ids(file.ids[part]))
+                row = self.tables.add(TestList, file_id=file.id, digest=digest, packed_ids=pack_ids(file.ids[part]))
                 self.list_ids[key] = row["id"]
-            noise = self.luck.random
+            noise = self.rng.random
             timings = [
                 [round(usual * (0.8 + 0.4 * noise()), 3) for usual in file.seconds[part]] for _ in range(TIMINGS)
             ]

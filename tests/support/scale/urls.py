@@ -1,4 +1,4 @@
-"""An address for every route in the URL conf. A route that cannot be addressed is an error, so none goes untimed."""
+"""URLs for every route in the URL conf. A route that gets none is an error, so none goes untimed."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -65,13 +65,15 @@ OWN_SUBJECTS = {
 
 @dataclass(frozen=True)
 class Target:
+    """A route with one shape of query string, and the URLs that fill it in."""
+
     name: str
     label: str
-    addresses: Sequence[str]
+    urls: Sequence[str]
 
 
 def routes(patterns: Sequence[Any] | None = None, prefix: str = "/") -> Iterator[tuple[str, str]]:
-    """The name and the pattern of each."""
+    """Yield the name and the pattern of each route."""
     for item in get_resolver().url_patterns if patterns is None else patterns:
         if isinstance(item, URLResolver):
             yield from routes(item.url_patterns, prefix + str(item.pattern))
@@ -79,18 +81,20 @@ def routes(patterns: Sequence[Any] | None = None, prefix: str = "/") -> Iterator
             yield item.name or "", prefix + str(item.pattern)
 
 
-def commonest(rows: QuerySet[Any], field: str) -> list[Any]:
+def most_common(rows: QuerySet[Any], field: str) -> list[Any]:
+    """Return the most common values of a field."""
     counted = rows.exclude(**{field: None}).order_by().values_list(field).annotate(size=Count("pk"))
     return [value for value, _ in counted.order_by("-size", field)[:SUBJECTS]]
 
 
 def subjects(repository: Repository) -> dict[str, Sequence[Any]]:
+    """Return the values to put into routes, by parameter: the heaviest commits, jobs, tests and so on."""
     since = make_window(repository).since
     jobs = Job.objects.filter(repository=repository, created_at__gte=since)
     failures = Failure.objects.filter(repository=repository, happened_at__gte=since)
     reported = failures.filter(job__report__isnull=False)
     incidents = Incident.objects.filter(repository=repository, withdrawn=False, last_seen__gte=since)
-    largest = (incidents.filter(kind=kind).order_by("-job_count").first() for kind in commonest(incidents, "kind"))
+    largest = (incidents.filter(kind=kind).order_by("-job_count").first() for kind in most_common(incidents, "kind"))
     report = jobs.filter(report__isnull=False).latest("created_at").report
     packs = Pack.objects.filter(report=report).order_by("-seconds")
     on_pulls = Job.objects.filter(repository=repository, pull__in=jobs.values("pull"))
@@ -99,22 +103,22 @@ def subjects(repository: Repository) -> dict[str, Sequence[Any]]:
         "owner": [repository.owner],
         "repo": [repository.full_name.partition("/")[2]],
         "branch": [repository.default_branch],
-        "sha": commonest(jobs.filter(origin="trunk"), "sha"),
-        "number": commonest(on_pulls, "pull"),
-        "run_id": commonest(jobs.filter(report__isnull=False), "run_id"),
-        "job_id": commonest(reported, "job_id"),
+        "sha": most_common(jobs.filter(origin="trunk"), "sha"),
+        "number": most_common(on_pulls, "pull"),
+        "run_id": most_common(jobs.filter(report__isnull=False), "run_id"),
+        "job_id": most_common(reported, "job_id"),
         "logged_job_id": JobLog.objects.filter(job__in=jobs).exclude(stored_as="").values_list("job_id", flat=True),
         "incident_id": [incident.pk for incident in largest],
-        "digest": commonest(failures, "digest"),
+        "digest": most_common(failures, "digest"),
         "report_id": [report.pk],
         "file_id": packs.values_list("file_id", flat=True)[:SUBJECTS],
         "waiver_id": Waiver.objects.filter(repository=repository).values_list("id", flat=True)[:1],
         "user_id": User.objects.values_list("id", flat=True)[:1],
-        "test": commonest(reported, "test"),
-        "host": commonest(jobs.filter(failed=True), "host"),
-        "pool": commonest(jobs, "pool"),
-        "lane_id": [*commonest(jobs.filter(report__isnull=False), "lane_id")[:1], *commonest(jobs, "lane_id")[:1]],
-        "reported_lane_id": commonest(jobs.filter(report__isnull=False), "lane_id"),
+        "test": most_common(reported, "test"),
+        "host": most_common(jobs.filter(failed=True), "host"),
+        "pool": most_common(jobs, "pool"),
+        "lane_id": [*most_common(jobs.filter(report__isnull=False), "lane_id")[:1], *most_common(jobs, "lane_id")[:1]],
+        "reported_lane_id": most_common(jobs.filter(report__isnull=False), "lane_id"),
         "table_of_lanes": ["lanes", "configs", "days"],
         "table_of_lane": ["timings", "runs", "changes", "days"],
         "table_of_planner": ["plans", "checks"],
@@ -131,8 +135,9 @@ def subjects(repository: Repository) -> dict[str, Sequence[Any]]:
 
 
 def targets(repository: Repository) -> list[Target]:
+    """Return a target for each route and each of its query strings."""
     known = {name: list(values) for name, values in subjects(repository).items()}
-    found = []
+    result = []
     for name, pattern in routes():
         if name in NOT_TIMED:
             continue
@@ -146,15 +151,15 @@ def targets(repository: Repository) -> list[Target]:
             if missing:
                 raise LookupError(f"{label} ({name}) needs a {missing[0]}: add one to `subjects` in {__file__}")
             turns = [dict(zip(needed, values, strict=True)) for values in _in_turn([known[word] for word in needed])]
-            addresses = [_address(template, query, values) for values in turns or [{}]]
-            found.append(Target(name, label.replace("/<owner>/<repo>", "/…"), list(dict.fromkeys(addresses))))
-    return found
+            urls = [_fill_in(template, query, values) for values in turns or [{}]]
+            result.append(Target(name, label.replace("/<owner>/<repo>", "/…"), list(dict.fromkeys(urls))))
+    return result
 
 
 def _in_turn(columns: Sequence[Sequence[Any]]) -> Iterator[tuple[Any, ...]]:
     return islice(zip(*map(cycle, columns), strict=False), SUBJECTS)
 
 
-def _address(template: str, query: str, values: Mapping[str, Any]) -> str:
+def _fill_in(template: str, query: str, values: Mapping[str, Any]) -> str:
     pairs = [(name, value.format(**values)) for name, _, value in (part.partition("=") for part in query.split("&"))]
     return quote(template.format(**values)) + (f"?{urlencode(pairs)}" if query else "")
