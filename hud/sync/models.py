@@ -1,3 +1,5 @@
+"""Webhook deliveries that wait to be processed."""
+
 from django.db import models
 
 from hud.core.models.repositories import Repository
@@ -8,7 +10,7 @@ class Delivery(models.Model):
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     subject = models.TextField()
-    """What it is about, like `run 42`. The deliveries about one subject are one piece of work."""
+    """What it is about, like `run 42`. The deliveries about one subject are one work item."""
     event = models.TextField()
     packed_payload = models.BinaryField()
     received_at = models.DateTimeField()

@@ -1,4 +1,4 @@
-"""This feature's pages in the navigation."""
+"""Navigation entries for log rules and the GitHub App."""
 
 from hud.core.navigation import IS_ADMINISTRATOR, MAY_ADMINISTER, NavigationEntry, Section
 

@@ -1,4 +1,4 @@
-"""How much work is left, and how long GitHub's budget will take to pay for it."""
+"""Measures the work that is left, and estimates how long it takes within GitHub's rate limit."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -21,57 +21,67 @@ DOWNLOADS_PER_JOB = 2
 
 @dataclass(frozen=True)
 class Backlog:
+    """Counts of a repository's work items: done, waiting by kind, and dead-lettered (`set_aside`)."""
+
     done: int
     by_kind: dict[WorkKind, int]
     set_aside: int
 
     @property
     def waiting(self) -> int:
+        """The number of waiting work items, of all kinds."""
         return sum(self.by_kind.values())
 
     @property
     def total(self) -> int:
+        """The number of work items that are done or waiting."""
         return self.done + self.waiting
 
 
 def measure_backlog(repository: Repository) -> Backlog:
-    """Leaves out the work that only waits for a run to go on."""
+    """Count the repository's work items.
+
+    Leaves out those that are only scheduled to recheck an unfinished run.
+    """
     work = Work.objects.filter(repository=repository)
     waiting = work.filter(Q(due_at__lte=timezone.now()) | Q(tries__gt=0), set_aside=False)
     counts = dict(waiting.values_list("kind").annotate(Count("id")))
     done = Repository.objects.values_list("work_done", flat=True).get(pk=repository.pk)
-    return Backlog(
-        done, {kind: counts[kind] for kind in WorkKind if kind in counts}, work.filter(set_aside=True).count()
-    )
+    by_kind = {kind: counts[kind] for kind in WorkKind if kind in counts}
+    return Backlog(done=done, by_kind=by_kind, set_aside=work.filter(set_aside=True).count())
 
 
 def requests_needed(repository: Repository) -> int:
-    """An estimate: each run that is not listed yet is taken to be like those that are."""
+    """Estimate how many GitHub requests the backlog needs.
+
+    Each run that is not listed yet is taken to be like those that are.
+    """
     work = Work.objects.filter(repository=repository, set_aside=False, due_at__lte=timezone.now(), needs_github=True)
-    unlisted, unlisted_artifacts = (work.filter(kind=kind).count() for kind in (WorkKind.JOBS, WorkKind.ARTIFACTS))
-    costly = (unlisted or unlisted_artifacts) and not repository.s3_logs_url
-    downloads = DOWNLOADS_PER_JOB * _jobs_per_run(repository) if costly else 0
-    return round(work.count() + unlisted * (1 + downloads) + unlisted_artifacts * downloads / DOWNLOADS_PER_JOB)
+    job_lists = work.filter(kind=WorkKind.JOBS).count()
+    artifact_lists = work.filter(kind=WorkKind.ARTIFACTS).count()
+    downloads_use_github = (job_lists or artifact_lists) and not repository.s3_logs_url
+    downloads = DOWNLOADS_PER_JOB * _jobs_per_run(repository) if downloads_use_github else 0
+    return round(work.count() + job_lists * (1 + downloads) + artifact_lists * downloads / DOWNLOADS_PER_JOB)
 
 
 def _jobs_per_run(repository: Repository) -> float:
-    """Those whose logs are read, in the newest runs."""
+    """Return the mean number of jobs per run whose logs are downloaded, in the newest runs."""
     listed = Run.objects.filter(repository=repository).exclude(listed_version="").order_by("-created_at")
-    runs = list(listed.values_list("id", flat=True)[:SAMPLED_RUNS])
-    read = Job.objects.filter(Q(failed=True) | Q(conclusion="success"), run_id__in=runs)
+    run_ids = list(listed.values_list("id", flat=True)[:SAMPLED_RUNS])
+    downloaded = Job.objects.filter(Q(failed=True) | Q(conclusion="success"), run_id__in=run_ids)
     if repository.focus:
-        read = read.filter(Q(failed=True) | Q(gpu__in=repository.focus))
-    return read.count() / len(runs) if runs else GUESSED_JOBS_PER_RUN
+        downloaded = downloaded.filter(Q(failed=True) | Q(gpu__in=repository.focus))
+    return downloaded.count() / len(run_ids) if run_ids else GUESSED_JOBS_PER_RUN
 
 
 def time_needed(requests: int, budget: Budget, seconds_per_request: float = SECONDS_PER_REQUEST) -> timedelta:
-    unhindered = timedelta(seconds=requests * seconds_per_request)
+    """Estimate how long this many requests take, including waits for the hourly rate limit to reset."""
+    without_waiting = timedelta(seconds=requests * seconds_per_request)
     if not budget.limit or not budget.reset_at:
-        return unhindered
-    beyond = requests - ((budget.remaining or 0) - reserved_requests(budget))
-    if beyond <= 0:
-        return unhindered
-    hours, last = divmod(beyond, budget.limit - reserved_requests(budget))
-    return max(
-        unhindered, budget.reset_at - timezone.now() + timedelta(hours=hours, seconds=last * seconds_per_request)
-    )
+        return without_waiting
+    over_budget = requests - ((budget.remaining or 0) - reserved_requests(budget))
+    if over_budget <= 0:
+        return without_waiting
+    hours, last_hour_requests = divmod(over_budget, budget.limit - reserved_requests(budget))
+    after_reset = timedelta(hours=hours, seconds=last_hour_requests * seconds_per_request)
+    return max(without_waiting, budget.reset_at - timezone.now() + after_reset)

@@ -1,4 +1,4 @@
-"""What syncing has missed of a period, and whether it is still at it."""
+"""Finds what syncing has missed of a period, and whether it is still catching up."""
 
 from datetime import datetime, timedelta
 
@@ -17,11 +17,11 @@ EVIDENCE_KINDS = (WorkKind.LOG, WorkKind.ARTIFACTS, WorkKind.ARTIFACT)
 LISTING_KINDS = (WorkKind.POLL, WorkKind.RUNS, WorkKind.COMMITS, WorkKind.ISSUES)
 READING_KINDS = (WorkKind.JOBS, *EVIDENCE_KINDS)
 BUSY_DAY_JOBS = 20
-"""With this many jobs on every other day, a day without one is more likely a gap than a rest."""
+"""With this many jobs on every other day, a day without one is more likely a gap than a quiet day."""
 
 
 def is_catching_up(repository: Repository, until: datetime) -> bool:
-    """Whether waiting would make the time before `until` more complete."""
+    """Return whether waiting would make the data before `until` more complete."""
     if not repository.local:
         budget = latest_budget(repository)
         if budget and budget.problem:
@@ -38,13 +38,14 @@ def is_catching_up(repository: Repository, until: datetime) -> bool:
 
 
 def is_backfilling(repository: Repository) -> bool:
+    """Return whether old history is still being read from GitHub, or the first poll has not finished."""
     old = Q(priority__gte=BACKFILL_PENALTY, needs_github=True) | Q(kind=WorkKind.POLL, key="all")
     unpolled = not repository.local and repository.polled_at is None
     return unpolled or Work.objects.filter(old, repository=repository, set_aside=False).exists()
 
 
 def sync_gaps(repository: Repository, window: Window) -> list[str]:
-    """One sentence for each reason why figures for this window may be incomplete."""
+    """Return one sentence for each reason why the metrics of this window may be incomplete."""
     now = timezone.now()
     polled_at = repository.polled_at
     gaps = []
@@ -57,10 +58,11 @@ def sync_gaps(repository: Repository, window: Window) -> list[str]:
     if not repository.local and (polled_at is None or polled_at < end - timedelta(minutes=15)):
         gaps.append(f"Syncing stopped at {_time_text(polled_at)}." if polled_at else "The first sync has not finished.")
     work = Work.objects.filter(repository=repository)
-    listings = work.filter(kind=WorkKind.RUNS, happened_at__gte=window.since).values_list("payload", flat=True)
-    if any(
-        datetime.fromisoformat(payload["since"]) < end - timedelta(days=1) for payload in listings.filter(_behind())
-    ):
+    listings = work.filter(_behind(), kind=WorkKind.RUNS, happened_at__gte=window.since)
+    listing_starts = (
+        datetime.fromisoformat(payload["since"]) for payload in listings.values_list("payload", flat=True)
+    )
+    if any(since < end - timedelta(days=1) for since in listing_starts):
         gaps.append("Syncing has not finished listing the runs of this time.")
     runs = Run.objects.filter(repository=repository, created_at__range=window.times, listed_version="")
     unlisted = work.filter(kind=WorkKind.JOBS).values_list("key", flat=True)
@@ -77,20 +79,24 @@ def sync_gaps(repository: Repository, window: Window) -> list[str]:
 
 
 def _behind() -> Q:
-    """Not the routine listing of runs that are stored already, while it goes well."""
+    """Match work that has failed or is backfill, as opposed to the routine relisting of stored runs."""
     return Q(set_aside=True) | ~Q(error="") | Q(priority__gte=BACKFILL_PENALTY)
 
 
 def _silent_days(repository: Repository, window: Window) -> list[str]:
+    """Return the labels of the weekdays with no job, if the other days are busy enough for that to be suspicious."""
     jobs = Job.objects.filter(repository=repository, created_at__range=window.times)
     counts = dict(jobs.values_list(TruncDate("created_at")).annotate(Count("id")))
-    weekdays = [day for day in window.days if day.weekday() < 5]
-    # Only a day that the window holds from end to end can be called silent.
-    first = (window.since - timedelta(microseconds=1)).date()
-    last = (window.until + timedelta(microseconds=1)).date()
-    busy = counts and sum(counts.values()) >= BUSY_DAY_JOBS * len(counts)
-    return [f"{day:%a} {day.day} {day:%b}" for day in weekdays if busy and first < day < last and day not in counts]
+    is_busy = counts and sum(counts.values()) >= BUSY_DAY_JOBS * len(counts)
+    if not is_busy:
+        return []
+    # Only a day that lies wholly inside the window can be called silent.
+    day_before = (window.since - timedelta(microseconds=1)).date()
+    day_after = (window.until + timedelta(microseconds=1)).date()
+    weekdays = [day for day in window.days if day.weekday() < 5 and day_before < day < day_after]
+    return [f"{day:%a} {day.day} {day:%b}" for day in weekdays if day not in counts]
 
 
-def _time_text(moment: datetime) -> str:
-    return f"{moment:%a} {moment.day} {moment:%b %H:%M} UTC"
+def _time_text(at: datetime) -> str:
+    """Format a time like `Mon 3 Aug 14:05 UTC`."""
+    return f"{at:%a} {at.day} {at:%b %H:%M} UTC"

@@ -19,6 +19,8 @@ NOTICEABLE_BACKLOG = 20
 
 @dataclass(frozen=True)
 class SyncStatus:
+    """The state of a repository's sync, as the banner and the status page show it."""
+
     repository: Repository
     backlog: Backlog
     budget: Budget | None
@@ -27,20 +29,27 @@ class SyncStatus:
 
     @property
     def stale(self) -> bool:
+        """Whether the last poll is older than `STALE_AFTER`."""
         polled_at = self.repository.polled_at
         return polled_at is not None and timezone.now() - polled_at > STALE_AFTER
 
     @property
     def catching_up(self) -> bool:
-        """Not for the few pieces of work that every poll makes."""
-        unread = self.repository.polled_at is None and not self.repository.local
-        if unread or not self.backlog.waiting:
-            return unread
+        """Whether the first poll or a noticeable backlog is pending.
+
+        The few work items that every poll makes do not count.
+        """
+        never_polled = self.repository.polled_at is None and not self.repository.local
+        if never_polled:
+            return True
+        if not self.backlog.waiting:
+            return False
         # A first sync starts with a few listings, which only then turn into much work.
         return self.backlog.total > NOTICEABLE_BACKLOG or not Job.objects.filter(repository=self.repository).exists()
 
 
 def sync_status(repository: Repository) -> SyncStatus:
+    """Return the repository's backlog, its GitHub budget, and any pause or problem."""
     budget = None if repository.local else latest_budget(repository)
     problem = (budget.problem if budget else "") or disk_problem()
     paused_until = pause_end(budget, timezone.now()) if budget else None
@@ -49,12 +58,15 @@ def sync_status(repository: Repository) -> SyncStatus:
 
 @dataclass(frozen=True)
 class LastDelivery:
+    """The newest webhook of a repository, and how many wait to be processed."""
+
     event: str
     received_at: datetime
     waiting: int
 
 
 def last_delivery(repository: Repository) -> LastDelivery | None:
+    """Return the repository's newest webhook, processed or not, or None if none has arrived."""
     waiting = Delivery.objects.filter(repository=repository)
     seen = list(waiting.order_by("-id").values_list("received_at", "event")[:1])
     if repository.delivered_at:

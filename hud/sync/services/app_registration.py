@@ -1,4 +1,4 @@
-"""Creates the App from a manifest, and forgets it."""
+"""Registers the GitHub App from a manifest, and deletes it."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -27,9 +27,11 @@ PERMISSIONS = {
 
 
 def app_manifest(name: str, base_url: str, *, webhooks: bool) -> dict[str, Any]:
-    """GitHub refuses a webhook address that it cannot reach, even one that is switched off."""
-    hook = {"hook_attributes": {"url": base_url + reverse("github-webhook")}, "default_events": SUBSCRIBED_EVENTS}
-    return {
+    """Return the manifest from which GitHub creates the App.
+
+    Without `webhooks` it has no webhook URL: GitHub refuses one that it cannot reach, even if it is switched off.
+    """
+    manifest: dict[str, Any] = {
         "name": name,
         "url": base_url,
         "redirect_url": base_url + reverse("github-app-created"),
@@ -38,35 +40,43 @@ def app_manifest(name: str, base_url: str, *, webhooks: bool) -> dict[str, Any]:
         "callback_urls": [base_url + reverse("github_callback")],
         "public": False,
         "default_permissions": PERMISSIONS,
-        **(hook if webhooks else {}),
     }
+    if webhooks:
+        manifest["hook_attributes"] = {"url": base_url + reverse("github-webhook")}
+        manifest["default_events"] = SUBSCRIBED_EVENTS
+    return manifest
 
 
 def creation_url(organization: str, state: str) -> str:
+    """Return the URL on GitHub to post the manifest to. An empty `organization` means the user's account."""
     owner = f"/organizations/{organization}" if organization else ""
     return f"{settings.GITHUB_WEB_URL}{owner}/settings/apps/new?state={state}"
 
 
 def register_app(code: str) -> GitHubApp:
-    """Takes the place of any earlier App. Raises SourceError."""
-    new = convert_manifest(settings.GITHUB_API_URL, code)
+    """Exchange GitHub's one-time code for the App, and store it in place of any earlier one.
+
+    Raises SourceError.
+    """
+    record = convert_manifest(settings.GITHUB_API_URL, code)
     with transaction.atomic():
         delete_app()
         return GitHubApp.objects.create(
-            id=new.id,
-            slug=new.slug,
-            name=new.name,
-            owner=new.owner,
-            html_url=new.html_url,
-            client_id=new.client_id,
-            sealed_client_secret=encrypt(new.client_secret),
-            sealed_private_key=encrypt(new.private_key),
-            sealed_webhook_secret=new.webhook_secret and encrypt(new.webhook_secret),
+            id=record.id,
+            slug=record.slug,
+            name=record.name,
+            owner=record.owner,
+            html_url=record.html_url,
+            client_id=record.client_id,
+            sealed_client_secret=encrypt(record.client_secret),
+            sealed_private_key=encrypt(record.private_key),
+            sealed_webhook_secret=record.webhook_secret and encrypt(record.webhook_secret),
         )
 
 
 @transaction.atomic
 def delete_app() -> None:
+    """Delete the App with its tokens and cached access rights, and unlink every repository from it."""
     for model in (GitHubApp, InstallationToken, Access):
         model.objects.all().delete()
     Repository.objects.update(installation=None)
@@ -74,7 +84,10 @@ def delete_app() -> None:
 
 
 def look_for_installations(repositories: Iterable[Repository]) -> None:
-    """A poll begins with that, and can even while the plain token is missing or spent."""
+    """Queue a poll of each repository, which starts by looking for the App's installation.
+
+    That step works even while the plain token is missing or rate-limited, so the poll does not wait for it.
+    """
     clear_pauses()
     for repository in repositories:
         work = poll_work(repository)

@@ -26,10 +26,14 @@ from ingest.sources.errors import ExpiredError, MissingError, TemporaryError
 
 
 def read_artifact(work: Work) -> None:
+    """Download and store the artifact whose id is `work.key`, and mark it done.
+
+    An unreadable, expired or deleted artifact becomes a notice.
+    """
     repository = work.repository
     artifact = Artifact.objects.select_related("run", "job__lane").get(pk=work.key)
-    unpromising = artifact.job and not should_try_usage_log(artifact.job) and _is_only_usage_artifact(artifact)
-    if not artifact.done and not unpromising:
+    skip_usage_log = artifact.job and not should_try_usage_log(artifact.job) and _is_only_usage_artifact(artifact)
+    if not artifact.done and not skip_usage_log:
         problem = ""
         try:
             with scratch_file() as path:
@@ -40,15 +44,16 @@ def read_artifact(work: Work) -> None:
                 store_artifact(repository, artifact, path)
         except UnreadableError as error:
             problem = str(error)
-        except MissingError as error:
-            problem = (
-                f"{artifact.name} {'has expired' if isinstance(error, ExpiredError) else 'was deleted'} on GitHub."
-            )
+        except ExpiredError:
+            problem = f"{artifact.name} has expired on GitHub."
+        except MissingError:
+            problem = f"{artifact.name} was deleted on GitHub."
         record_notices(repository, filter(None, [problem]), run_id=artifact.run_id, job_id=artifact.job_id)
     Artifact.objects.filter(pk=artifact.pk).update(done=True)
 
 
 def _download(repository: Repository, artifact: Artifact, path: Path) -> bool:
+    """Download the artifact to `path` from S3, or else GitHub. Return False if it was only a wrong guess at a key."""
     limit = settings.HUD_LIMITS.artifact_bytes
     if artifact.size > limit:
         raise LimitError(f"{artifact.name} is larger than the limit of {size_text(limit)}")
@@ -65,16 +70,20 @@ def _download(repository: Repository, artifact: Artifact, path: Path) -> bool:
 
 
 def store_artifact(repository: Repository, artifact: Artifact, path: Path) -> None:
+    """Parse the downloaded artifact, and store each report and usage log under the job that it belongs to."""
     jobs = {artifact.job.id: artifact.job} if artifact.job else artifact.run.jobs.defer("step_rows").in_bulk()
-    known = {*jobs, *artifact.run.ignored_job_ids}
+    known_job_ids = {*jobs, *artifact.run.ignored_job_ids}
 
     def owner_of(member: str) -> int | None:
-        return artifact.job_id or next((number for number in numbers_in(member) if number in known), None)
+        """Return the id of the job that a file belongs to: the artifact's job, or else one named in its path."""
+        if artifact.job_id:
+            return artifact.job_id
+        return next((number for number in numbers_in(member) if number in known_job_ids), None)
 
     has_usage = False
-    for owner, bundle in read_bundle(path, settings.HUD_LIMITS, name=artifact.name, owner_of=owner_of).items():
-        job = jobs.get(owner) if owner else artifact.job
-        if owner and not job:
+    for job_id, bundle in read_bundle(path, settings.HUD_LIMITS, name=artifact.name, owner_of=owner_of).items():
+        job = jobs.get(job_id) if job_id else artifact.job
+        if job_id and not job:
             continue
         record_notices(repository, bundle.warnings, run_id=artifact.run_id, job_id=job.id if job else None)
         if bundle.report and job:
@@ -86,11 +95,20 @@ def store_artifact(repository: Repository, artifact: Artifact, path: Path) -> No
         if bundle.usage:
             has_usage = True
             _store_usage(repository, artifact, job or jobs.get(bundle.usage.job_id or 0), bundle.usage)
-    if artifact.job and (artifact.job.lane.usage_missing_at if has_usage else _is_only_usage_artifact(artifact)):
-        Lane.objects.filter(pk=artifact.job.lane_id).update(usage_missing_at=None if has_usage else timezone.now())
+    if artifact.job:
+        _record_usage_presence(artifact, artifact.job.lane, has_usage)
+
+
+def _record_usage_presence(artifact: Artifact, lane: Lane, has_usage: bool) -> None:
+    """Record on the lane whether its artifacts have usage logs, which decides whether more are downloaded."""
+    if has_usage and lane.usage_missing_at:
+        Lane.objects.filter(pk=lane.pk).update(usage_missing_at=None)
+    elif not has_usage and _is_only_usage_artifact(artifact):
+        Lane.objects.filter(pk=lane.pk).update(usage_missing_at=timezone.now())
 
 
 def store_results(repository: Repository, job: Job, report: TestReport, run: Run | None = None) -> None:
+    """Store a job's test report, and rebuild the job's failures if the report has errors."""
     store_report(repository, run or job.run, job.attempt, job, report)
     if report.errors:
         rebuild_failures(repository, job.id)
@@ -99,6 +117,7 @@ def store_results(repository: Repository, job: Job, report: TestReport, run: Run
 
 
 def _store_usage(repository: Repository, artifact: Artifact, job: Job | None, usage: Usage) -> None:
+    """Store the usage log, or record a notice if it belongs to no job."""
     if job is None:
         text = f"{artifact.name} holds a usage log that names no job. Put the job's id in the artifact's name."
         record_notices(repository, [text], run_id=artifact.run_id)
@@ -107,6 +126,9 @@ def _store_usage(repository: Repository, artifact: Artifact, job: Job | None, us
 
 
 def _is_only_usage_artifact(artifact: Artifact) -> bool:
-    """Beside a monitor's own artifact, a `logs` zip without a usage log says nothing about the lane."""
+    """Return whether this is the only artifact of its job that may contain a usage log.
+
+    Beside a monitor's own artifact, a `logs` zip without a usage log says nothing about the lane.
+    """
     others = Artifact.objects.filter(run_id=artifact.run_id, job=artifact.job, kind=ArtifactKind.USAGE)
     return artifact.kind == ArtifactKind.USAGE and not others.exclude(pk=artifact.pk).exists()

@@ -1,4 +1,4 @@
-"""Finds a run's artifacts, on GitHub and in S3, and works out which job each belongs to."""
+"""Finds a run's artifacts, on GitHub and in S3, and matches each to its job."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
@@ -24,12 +24,16 @@ UPLOAD_SLACK = timedelta(minutes=1)
 
 
 def list_artifacts(work: Work) -> None:
+    """Find the artifacts of the run whose id is `work.key`, and queue their downloads.
+
+    S3 is listed first, and GitHub only if something is missing there.
+    """
     repository = work.repository
     run = Run.objects.get(pk=work.key)
     finder = ArtifactFinder(repository, run)
-    listed_s3 = bool(repository.s3_artifacts_url) and try_s3(
-        repository, lambda s3: finder.add_s3(s3.artifact_keys(run.id))
-    )
+    listed_s3 = False
+    if repository.s3_artifacts_url:
+        listed_s3 = try_s3(repository, lambda s3: finder.add_s3(s3.artifact_keys(run.id)))
     if not (listed_s3 and finder.has_everything()):
         try:
             for record in github_for(repository).artifacts(run.id):
@@ -43,12 +47,20 @@ def list_artifacts(work: Work) -> None:
 
 
 def should_try_usage_log(job: Job) -> bool:
-    """Most lanes upload logs with no usage log among them, so such a lane is tried once a day."""
+    """Return whether to download an artifact that may contain the job's usage log.
+
+    Most lanes upload logs with no usage log among them, so such a lane is tried once a day.
+    """
     missing_at = job.lane.usage_missing_at
     return missing_at is None or timezone.now() - missing_at >= USAGE_RETRY
 
 
 class ArtifactFinder:
+    """Collects a run's artifacts from several listings, and matches them to jobs.
+
+    `wanted` has the jobs whose artifacts should be downloaded, and `found` the unsaved artifacts by key.
+    """
+
     def __init__(self, repository: Repository, run: Run) -> None:
         self.repository = repository
         self.run = run
@@ -57,12 +69,17 @@ class ArtifactFinder:
         self.found: dict[str, Artifact] = {}
 
     def add_s3(self, keys: Sequence[str]) -> None:
+        """Add the artifacts that have these S3 keys."""
         for key in keys:
             self.add(key.rpartition("/")[2], None, {"s3_key": key}, attempt_from_key(key))
 
     def add(
         self, name: str, created_at: datetime | None, facts: Mapping[str, object], attempt: int | None = None
     ) -> None:
+        """Add an artifact, unless it is of no use or belongs to a job that is not wanted.
+
+        `facts` are values of `Artifact` fields. They are merged into those that another listing gave for the artifact.
+        """
         parsed = parse_artifact_name(name, conventions())
         if parsed.kind == ArtifactKind.OTHER or not set(parsed.numbers).isdisjoint(self.run.ignored_job_ids):
             return
@@ -77,22 +94,29 @@ class ArtifactFinder:
         else:
             # Its job may not be listed yet.
             return
-        if job is None or job in self.wanted:
-            fields = {"run": self.run, "key": key, "name": name, "kind": parsed.kind, "attempt": attempt, "job": job}
-            earlier = self.found.get(key)
-            # Two jobs can upload under one name.
-            if earlier and earlier.github_id and "github_id" in facts:
-                fields["key"] = key = f"{key}/{facts['github_id']}"
-            artifact = self.found.setdefault(key, Artifact(**fields))
-            for field, value in facts.items():
-                setattr(artifact, field, value)
+        if job is not None and job not in self.wanted:
+            return
+        earlier = self.found.get(key)
+        # Two jobs can upload under one name.
+        if earlier and earlier.github_id and "github_id" in facts:
+            key = f"{key}/{facts['github_id']}"
+        if key not in self.found:
+            self.found[key] = Artifact(run=self.run, key=key, name=name, kind=parsed.kind, attempt=attempt, job=job)
+        for field, value in facts.items():
+            setattr(self.found[key], field, value)
 
     def _attempt_at(self, created_at: datetime | None) -> int:
-        """Ids are not in time order, so an artifact belongs to the last attempt that had begun when it was made."""
-        begun = (job for job in self.jobs.values() if job.started_at and created_at and job.started_at <= created_at)
-        return max((job.attempt for job in begun), default=self.run.attempt if created_at is None else 1)
+        """Return the last attempt that had begun at this time, or the run's latest if the time is unknown.
+
+        Artifact ids are not in time order, so they cannot decide it.
+        """
+        if created_at is None:
+            return self.run.attempt
+        begun = (job for job in self.jobs.values() if job.started_at and job.started_at <= created_at)
+        return max((job.attempt for job in begun), default=1)
 
     def _job_by_shard(self, name: ArtifactName, attempt: int, created_at: datetime | None) -> Job | None:
+        """Return the one job with the name's config and shard, or None. The upload time decides among several."""
         jobs = [
             job
             for job in self.jobs.values()
@@ -112,7 +136,10 @@ class ArtifactFinder:
         return jobs[0] if len(jobs) == 1 else None
 
     def has_everything(self) -> bool:
-        """Whether GitHub could add nothing: every wanted shard has its reports, and its usage log or no need of it."""
+        """Return whether listing on GitHub could add nothing.
+
+        That is so when every wanted shard has its reports, and its usage log or no need of it.
+        """
         have = {(artifact.job_id, artifact.kind) for artifact in self.found.values()}
         shards = [job for job in self.wanted if job.shard]
         return bool(shards) and all(
@@ -122,7 +149,7 @@ class ArtifactFinder:
         )
 
     def guess_s3(self) -> None:
-        """Where the bucket may not be listed, a copy's key follows from the artifact's name, or from the job's."""
+        """Guess the S3 keys from the names of artifacts and jobs, for a bucket that may not be listed."""
         reported = {artifact.job_id for artifact in self.found.values() if artifact.kind == ArtifactKind.REPORTS}
         for job in self.wanted:
             if job.shard and job.id not in reported:
@@ -134,6 +161,7 @@ class ArtifactFinder:
 
     @transaction.atomic
     def save(self) -> None:
+        """Store the new artifacts, add GitHub ids to stored ones, and queue those that are not read yet."""
         stored = {artifact.key: artifact for artifact in self.run.artifacts.all()}
         Artifact.objects.bulk_create(
             [item for key, item in self.found.items() if key not in stored], ignore_conflicts=True
@@ -145,6 +173,7 @@ class ArtifactFinder:
             queue.enqueue(self._work(artifact) for artifact in self.run.artifacts.filter(done=False))
 
     def _work(self, artifact: Artifact) -> Work:
+        """Return the work item that downloads the artifact. One with no job is as urgent as the most urgent job."""
         job = self.jobs[artifact.job_id] if artifact.job_id else min(self.wanted, key=report_priority)
         priority = report_priority(job)
         if artifact.kind == ArtifactKind.USAGE:

@@ -1,4 +1,4 @@
-"""Stores commits, and the first-parent line of each trunk branch."""
+"""Stores commits, and the first-parent history of each trunk branch."""
 
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
@@ -20,20 +20,27 @@ DESCRIBED_FIELDS = ["parent", "message", "author", "committed_at", "pull", "reve
 
 
 def store_commits(repository: Repository, records: Iterable[CommitRecord], *, complete: bool = False) -> None:
-    """A run describes its commit only in part, so only `complete` records replace what is stored."""
-    commits = {sha: _new_commit(repository, record) for sha, record in sorted({r.sha: r for r in records}.items())}
+    """Store the commits, and fill in those that were known only by their SHA.
+
+    A run describes its commit only in part, so only `complete` records replace a stored description.
+    """
+    by_sha = {record.sha: record for record in records}
+    commits = {sha: _new_commit(repository, by_sha[sha]) for sha in sorted(by_sha)}
     if not complete:
         # Another CI may have named it by its SHA alone.
         described = [sha for sha, commit in commits.items() if commit.message]
-        bare = set(Commit.objects.filter(repository=repository, sha__in=described, message="").values_list("sha"))
-        Commit.objects.bulk_create([item for sha, item in commits.items() if (sha,) not in bare], ignore_conflicts=True)
-        commits = {sha: commit for sha, commit in commits.items() if (sha,) in bare}
+        undescribed = Commit.objects.filter(repository=repository, sha__in=described, message="")
+        to_fill_in = set(undescribed.values_list("sha", flat=True))
+        others = [commit for sha, commit in commits.items() if sha not in to_fill_in]
+        Commit.objects.bulk_create(others, ignore_conflicts=True)
+        commits = {sha: commit for sha, commit in commits.items() if sha in to_fill_in}
     Commit.objects.bulk_create(
         commits.values(), update_conflicts=True, unique_fields=["repository", "sha"], update_fields=DESCRIBED_FIELDS
     )
 
 
 def _new_commit(repository: Repository, record: CommitRecord) -> Commit:
+    """Build an unsaved commit, with the pull request and the revert that its message names."""
     reverts_sha, reverts_pull = parse_revert_message(record.message)
     return Commit(
         repository=repository,
@@ -49,28 +56,31 @@ def _new_commit(repository: Repository, record: CommitRecord) -> Commit:
 
 
 def list_commits(work: Work) -> None:
-    """Follow first parents from the branch's tip down to a commit that is already on the line."""
+    """Update the stored history of the branch `work.key` from GitHub.
+
+    Follows first parents from the tip down to a commit that is already stored, or to the start of the synced period.
+    """
     repository = work.repository
     branch = work.key
-    line = TrunkCommit.objects.filter(repository=repository, branch=branch)
-    horizon = repository.since - MARGIN
-    oldest = line.select_related("commit").order_by("position").first()
-    deep_enough = oldest is not None and (oldest.commit.parent is None or oldest.commit.committed_at < horizon)
+    history = TrunkCommit.objects.filter(repository=repository, branch=branch)
+    cutoff = repository.since - MARGIN
+    oldest = history.select_related("commit").order_by("position").first()
+    deep_enough = oldest is not None and (oldest.commit.parent is None or oldest.commit.committed_at < cutoff)
     fetched: dict[str, CommitRecord] = {}
     walked: list[CommitRecord] = []
     for page in github_for(repository).commits(branch, conditional=True):
         fetched |= {record.sha: record for record in page}
-        placed = (
-            dict(line.filter(commit__sha__in=fetched).values_list("commit__sha", "position")) if deep_enough else {}
-        )
+        positions: dict[str, int] = {}
+        if deep_enough:
+            positions = dict(history.filter(commit__sha__in=fetched).values_list("commit__sha", "position"))
         sha = walked[-1].parent if walked else next(iter(fetched), None)
-        while sha in fetched and sha not in placed:
+        while sha in fetched and sha not in positions:
             walked.append(fetched[sha])
             sha = walked[-1].parent
-        if sha in placed:
-            _replace_top(repository, branch, placed[sha], walked)
+        if sha in positions:
+            _replace_top(repository, branch, positions[sha], walked)
             return
-        if sha is None or walked[-1].committed_at < horizon:
+        if sha is None or walked[-1].committed_at < cutoff:
             break
     if walked:
         _replace_top(repository, branch, 0, walked)
@@ -78,7 +88,7 @@ def list_commits(work: Work) -> None:
 
 @transaction.atomic
 def _replace_top(repository: Repository, branch: str, kept_position: int, newest_first: Sequence[CommitRecord]) -> None:
-    """Commits above `kept_position` are replaced, since a forced push may have dropped them."""
+    """Replace the branch's commits above `kept_position`, since a forced push may have dropped them."""
     dropped, _ = TrunkCommit.objects.filter(repository=repository, branch=branch, position__gt=kept_position).delete()
     store_commits(repository, newest_first, complete=True)
     stored = Commit.objects.filter(repository=repository, sha__in=[record.sha for record in newest_first])
@@ -93,6 +103,7 @@ def _replace_top(repository: Repository, branch: str, kept_position: int, newest
 
 
 def read_commit_files(work: Work) -> None:
+    """Fetch and store the files changed by the commit whose SHA is `work.key`."""
     repository = work.repository
     try:
         files = github_for(repository).commit_files(work.key)
@@ -102,6 +113,6 @@ def read_commit_files(work: Work) -> None:
         files = []
     with transaction.atomic():
         Commit.objects.filter(repository=repository, sha=work.key).update(files=files)
-        lines = TrunkCommit.objects.filter(repository=repository, commit__sha=work.key)
-        for branch in lines.values_list("branch", flat=True):
+        trunk_commits = TrunkCommit.objects.filter(repository=repository, commit__sha=work.key)
+        for branch in trunk_commits.values_list("branch", flat=True):
             signals.trunk_changed.send(repository=repository, branch=branch)

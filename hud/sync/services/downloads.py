@@ -27,12 +27,15 @@ _unreachable_until: dict[int, datetime] = {}
 
 
 class LowDiskError(Exception):
-    pass
+    """Raised when there is too little free disk space to download anything."""
 
 
 @contextmanager
 def scratch_file() -> Iterator[Path]:
-    """In the data folder, since the system's temporary folder is often small or in memory."""
+    """Yield a path to download to, and delete the file afterwards. Raises LowDiskError or StorageError.
+
+    It is in the data folder, since the system's temporary folder is often small or in memory.
+    """
     folder = settings.HUD_DATA_DIR / "scratch"
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -50,7 +53,7 @@ def scratch_file() -> Iterator[Path]:
 
 
 def remove_abandoned_downloads() -> None:
-    """Those that a killed worker left."""
+    """Delete the scratch folders that killed workers left behind."""
     cutoff = (timezone.now() - ABANDONED_AFTER).timestamp()
     for folder in (settings.HUD_DATA_DIR / "scratch").glob("*"):
         try:
@@ -61,7 +64,10 @@ def remove_abandoned_downloads() -> None:
 
 
 def try_s3(repository: Repository, read: Callable[[S3Copies], object]) -> bool:
-    """Whether `read` worked. GitHub remains, so no failure of S3 is an error."""
+    """Call `read` with the repository's S3 client, and return whether it worked.
+
+    GitHub remains, so no failure of S3 is an error. An unreachable bucket is skipped for `S3_BACKOFF`.
+    """
     if _unreachable_until.get(repository.pk, timezone.now()) > timezone.now():
         return False
     http = github_for(repository).transport.http

@@ -30,10 +30,12 @@ JOB_FIELDS = [*PROGRESS_FIELDS, "name", "lane_id", "shard", "num_shards", "creat
 
 
 def stable_id(repository: Repository, *key: object) -> int:
+    """Return a negative id that depends only on the repository and `key`."""
     return -1 - int(digest_of(repository.slug, *key)[:13], 16)
 
 
 def external_job_id(repository: Repository, run_key: str, job_key: str = "", attempt: int = 1) -> int:
+    """Return the id of one attempt of an external job."""
     return stable_id(repository, run_key, job_key, attempt)
 
 
@@ -48,8 +50,12 @@ def store_commented_build(
     at: datetime,
     links: Sequence[tuple[str, str]],
 ) -> list[Job]:
-    """A Jenkins build that a comment tells of. Its links say which, so it is one job with what Jenkins's API gives."""
-    build = next(filter(None, (jenkins_names.parse_build_url(url) for _, url in links)), None)
+    """Store a Jenkins build that a comment reports, and return its jobs.
+
+    Its links identify the build, so it merges with the same build from Jenkins's API.
+    """
+    linked_builds = (jenkins_names.parse_build_url(url) for _, url in links)
+    build = next(filter(None, linked_builds), None)
     name = build.project if build else "build"
     run = ExternalRun(
         key=build.key if build else f"jenkins comment {comment_id}",
@@ -70,24 +76,32 @@ def store_commented_build(
 
 @transaction.atomic
 def store_external_run(repository: Repository, record: ExternalRun) -> list[Job]:
-    """Safe to repeat. Returns the record's jobs, or none where a comment tells of a build that is known better."""
+    """Create or update an external run and its jobs. Safe to repeat.
+
+    Returns the record's jobs, or none if the record is from a comment (`secondhand`) and the CI itself has already
+    reported the build.
+    """
     # Two shards of one run can arrive at once, before there is a row to lock.
     Repository.objects.select_for_update(no_key=True).get(pk=repository.pk)
-    source = _source(repository, record)
+    source = _get_or_create_source(repository, record)
     run = source.run
-    outranked = record.secondhand and not source.secondhand
+    known_from_ci = record.secondhand and not source.secondhand
     # Jenkins may name a merge commit of its own making, where a comment names the pull request's head.
     if record.sha and (record.secondhand or not run.sha):
-        _retarget(repository, run, record)
-    if outranked:
+        _set_target(repository, run, record)
+    if known_from_ci:
         jobs = []
         _finish_from_comment(repository, record)
     else:
         if source.secondhand and not record.secondhand:
-            run.created_at, run.title, source.secondhand = record.created_at, storable(record.title), False
+            run.created_at = record.created_at
+            run.title = storable(record.title)
+            source.secondhand = False
         jobs = _store_jobs(repository, run, record)
-    links = {url: label for label, url in (*source.links, *record.links) if url.startswith(("http://", "https://"))}
-    source.links = [[storable(label), storable(url)] for url, label in links.items()][:MAX_LINKS]
+    labels_by_url = {
+        url: label for label, url in (*source.links, *record.links) if url.startswith(("http://", "https://"))
+    }
+    source.links = [[storable(label), storable(url)] for url, label in labels_by_url.items()][:MAX_LINKS]
     source.save()
     _update_run_from_jobs(run)
     signals.runs_changed.send(repository=repository, shas=[run.sha])
@@ -96,19 +110,20 @@ def store_external_run(repository: Repository, record: ExternalRun) -> list[Job]
 
 @transaction.atomic
 def abandon_run(repository: Repository, key: str) -> None:
-    """Its CI no longer has it, so what had not ended never will."""
+    """Mark the unfinished jobs of an external run as stale, because its CI no longer has the run."""
     for run in Run.objects.filter(source__repository=repository, source__digest=digest_of(key)):
         run.jobs.exclude(status=COMPLETED).update(status=COMPLETED, conclusion=STALE)
         _update_run_from_jobs(run)
         signals.runs_changed.send(repository=repository, shas=[run.sha])
 
 
-def _source(repository: Repository, record: ExternalRun) -> RunSource:
+def _get_or_create_source(repository: Repository, record: ExternalRun) -> RunSource:
+    """Return the record's `RunSource`. For a new run, create the run and leave the source unsaved."""
     key = {"repository": repository, "digest": digest_of(record.key)}
     source = RunSource.objects.select_related("run").filter(**key).first()
     if source:
         return source
-    # Like GitHub's, run ids rise with time, which is how the newer of two runs on a commit is told.
+    # Like GitHub's, run ids rise with time, so the newer of two runs on a commit has the higher id.
     run_id = MIN_ID + round(record.created_at.timestamp() * 1000) * 1000 + stable_id(repository, record.key) % 1000
     while Run.objects.filter(pk=run_id).exists():
         run_id += 1
@@ -131,12 +146,14 @@ def _source(repository: Repository, record: ExternalRun) -> RunSource:
     return RunSource(run=run, secondhand=record.secondhand, **key)
 
 
-def _retarget(repository: Repository, run: Run, record: ExternalRun) -> None:
+def _set_target(repository: Repository, run: Run, record: ExternalRun) -> None:
+    """Point the run and its jobs at the record's commit, branch and pull request, and queue reading those."""
     if (run.sha, run.pull) == (record.sha, record.pull):
         return
-    on_branch = Origin.TRUNK if repository.is_trunk(record.branch) else Origin.BRANCH
-    run.origin = record.origin or (Origin.PULL if record.pull else on_branch)
-    run.sha, run.branch, run.pull = record.sha, storable(record.branch), record.pull
+    run.origin = _origin(repository, record)
+    run.sha = record.sha
+    run.branch = storable(record.branch)
+    run.pull = record.pull
     pulls = PullRequest.objects.filter(repository=repository, number=record.pull or 0)
     run.from_fork = not repository.local and pulls.exclude(head_repository__iexact=repository.full_name).exists()
     run.jobs.update(**{name: getattr(run, name) for name in TARGET_FIELDS})
@@ -151,50 +168,71 @@ def _retarget(repository: Repository, run: Run, record: ExternalRun) -> None:
     queue.requeue(filter(None, [pull_work_for(repository, run), *commit_work(repository, [run])]))
 
 
+def _origin(repository: Repository, record: ExternalRun) -> Origin:
+    """Return whether the run tests a pull request, trunk or another branch, unless the record states it."""
+    if record.origin:
+        return record.origin
+    if record.pull:
+        return Origin.PULL
+    return Origin.TRUNK if repository.is_trunk(record.branch) else Origin.BRANCH
+
+
 def _finish_from_comment(repository: Repository, record: ExternalRun) -> None:
-    """Jenkins may have gone out of reach while the build ran."""
+    """Complete the unfinished jobs with the results that a comment reports.
+
+    Jenkins may have gone out of reach while the build ran.
+    """
     for job in record.jobs:
-        key = external_job_id(repository, record.key, job.key)
+        job_id = external_job_id(repository, record.key, job.key)
         failed = job.conclusion in FAILED_CONCLUSIONS
-        ending = {"status": COMPLETED, "conclusion": job.conclusion, "failed": failed, "completed_at": job.completed_at}
-        if Job.objects.filter(pk=key).exclude(status=COMPLETED).update(**ending):
-            signals.jobs_changed.send(repository=repository, job_ids=[key])
+        result = {"status": COMPLETED, "conclusion": job.conclusion, "failed": failed, "completed_at": job.completed_at}
+        if Job.objects.filter(pk=job_id).exclude(status=COMPLETED).update(**result):
+            signals.jobs_changed.send(repository=repository, job_ids=[job_id])
 
 
 def _store_jobs(repository: Repository, run: Run, record: ExternalRun) -> list[Job]:
-    given = {external_job_id(repository, record.key, job.key, job.attempt): job for job in record.jobs}
-    names = {key: parse_job_name(job.name, conventions()) for key, job in given.items()}
+    """Create or update the record's jobs, and return them as stored."""
+    external_jobs = {external_job_id(repository, record.key, job.key, job.attempt): job for job in record.jobs}
+    names = {job_id: parse_job_name(job.name, conventions()) for job_id, job in external_jobs.items()}
     lanes = lanes_for(repository, run.workflow, names)
     known = run.jobs.in_bulk()
     jobs = []
     changed = []
-    for key, item in given.items():
-        job = new_job(repository, run, _as_record(key, item), names[key], lanes[key])
-        job.created_at = item.queued_at or item.started_at or record.created_at
-        stored = known.get(key)
+    for job_id, external in external_jobs.items():
+        job = new_job(repository, run, _as_record(job_id, external), names[job_id], lanes[job_id])
+        job.created_at = external.queued_at or external.started_at or record.created_at
+        stored = known.get(job_id)
         if stored is None:
             job.save(force_insert=True)
             changed.append(job)
-        else:
-            # A log may have named the card since.
-            job.gpu = stored.gpu or job.gpu
-            if not (item.queued_at or item.started_at):
-                job.created_at = stored.created_at
-            # Each source tells only part of a job, so what one leaves out stays as it is.
-            differing = [name for name in JOB_FIELDS if getattr(job, name) not in (None, [], getattr(stored, name))]
-            if differing and (job.finished or not stored.finished):
-                job.save(update_fields=differing)
-                stored.refresh_from_db()
-                changed.append(stored)
-            job = stored
-        jobs.append(job)
+            jobs.append(job)
+            continue
+        if not (external.queued_at or external.started_at):
+            job.created_at = stored.created_at
+        if _update_job(stored, job):
+            changed.append(stored)
+        jobs.append(stored)
     signals.jobs_changed.send(repository=repository, job_ids=[job.id for job in changed if job.finished])
     return jobs
 
 
-def _as_record(key: int, job: ExternalJob) -> JobRecord:
+def _update_job(stored: Job, job: Job) -> bool:
+    """Save what `job` adds to the stored job, without reopening a finished one. Return whether anything changed."""
+    # A log may have named the card since.
+    job.gpu = stored.gpu or job.gpu
+    # Each source reports only part of a job, so what one leaves out stays as it is.
+    differing = [name for name in JOB_FIELDS if getattr(job, name) not in (None, [], getattr(stored, name))]
+    if not differing or (stored.finished and not job.finished):
+        return False
+    job.save(update_fields=differing)
+    stored.refresh_from_db()
+    return True
+
+
+def _as_record(job_id: int, job: ExternalJob) -> JobRecord:
+    """Convert an external job to the record that a job from Actions has."""
     return JobRecord(
-        id=key,
+        id=job_id,
         attempt=job.attempt,
         name=storable(job.name),
         status=job.status,
@@ -211,11 +249,15 @@ def _as_record(key: int, job: ExternalJob) -> JobRecord:
 
 
 def _update_run_from_jobs(run: Run) -> None:
+    """Derive the run's status, conclusion, attempt and update time from its jobs, and save it."""
     jobs = list(run.jobs.defer("step_rows").order_by("attempt"))
-    conclusions = {job.conclusion for job in {job.name: job for job in jobs}.values()}
-    notable = (*FAILED_CONCLUSIONS, "cancelled", "success", *filter(None, conclusions))
+    last_attempts = {job.name: job for job in jobs}
+    conclusions = {job.conclusion for job in last_attempts.values()}
+    worst_first = (*FAILED_CONCLUSIONS, "cancelled", "success", *filter(None, conclusions))
     run.status = COMPLETED if all(job.finished for job in jobs) else "in_progress"
-    run.conclusion = next((word for word in notable if word in conclusions), None) if run.finished else None
+    run.conclusion = (
+        next((conclusion for conclusion in worst_first if conclusion in conclusions), None) if run.finished else None
+    )
     run.attempt = max((job.attempt for job in jobs), default=1)
     run.updated_at = max([run.created_at, *(job.completed_at for job in jobs if job.completed_at)])
     run.listed_version = run.version

@@ -23,6 +23,7 @@ WAIT_PER_UNFINISHED_RUN = timedelta(seconds=15)
 
 
 def list_jobs(work: Work) -> None:
+    """Fetch and store the jobs of the run whose id is `work.key`, and schedule another listing if it is unfinished."""
     repository = work.repository
     github = github_for(work.repository)
     run = Run.objects.get(pk=work.key)
@@ -34,32 +35,39 @@ def list_jobs(work: Work) -> None:
             store_runs(repository, [github.run(run.id)])
     except MissingError:
         record_notices(repository, ["GitHub no longer has this run: it was deleted, or has expired."], run_id=run.id)
-        _give_up(repository, run)
+        _mark_stale(repository, run)
         return
-    _watch(repository, Run.objects.get(pk=run.id))
+    _schedule_relisting(repository, Run.objects.get(pk=run.id))
 
 
-def _watch(repository: Repository, run: Run) -> None:
-    """List an unfinished run again later, or give it up."""
+def _schedule_relisting(repository: Repository, run: Run) -> None:
+    """Queue a later listing of an unfinished run, or mark it stale if it has been silent for too long."""
     if run.listed_version != run.version or (run.finished and not run.jobs.exclude(status=COMPLETED).exists()):
         return
     now = timezone.now()
     if now - run.updated_at > MAX_RUN_DURATION:
-        _give_up(repository, run)
+        _mark_stale(repository, run)
         return
     in_focus = is_in_focus(repository, run.workflow)
-    queue.requeue([job_list_work(repository, run, in_focus, _wait(repository, run, in_focus, now))])
+    queue.requeue([job_list_work(repository, run, in_focus, _relisting_delay(repository, run, in_focus, now))])
 
 
-def _wait(repository: Repository, run: Run, in_focus: bool, now: datetime) -> timedelta:
-    """Longer when many runs are unfinished, which bounds the cost, and for a run that looks stuck."""
+def _relisting_delay(repository: Repository, run: Run, in_focus: bool, now: datetime) -> timedelta:
+    """Return how long to wait before listing the run again.
+
+    Longer when many runs are unfinished, which bounds the cost, and for a run that looks stuck.
+    """
     recent = Run.objects.filter(repository=repository, created_at__gt=now - queue.RECENT)
-    share = WAIT_PER_UNFINISHED_RUN * recent.exclude(status=COMPLETED).count()
-    return max(MIN_WAIT, share / 2 if in_focus else share, (now - run.updated_at - queue.RECENT) / 4)
+    load_delay = WAIT_PER_UNFINISHED_RUN * recent.exclude(status=COMPLETED).count()
+    if in_focus:
+        load_delay /= 2
+    stuck_delay = (now - run.updated_at - queue.RECENT) / 4
+    return max(MIN_WAIT, load_delay, stuck_delay)
 
 
 @transaction.atomic
-def _give_up(repository: Repository, run: Run) -> None:
+def _mark_stale(repository: Repository, run: Run) -> None:
+    """Complete the run and its unfinished jobs as stale, and queue the downloads of what did finish."""
     Run.objects.filter(pk=run.id).exclude(status=COMPLETED).update(status=COMPLETED, conclusion=STALE)
     run.jobs.exclude(status=COMPLETED).update(status=COMPLETED, conclusion=STALE)
     run.refresh_from_db()

@@ -26,50 +26,56 @@ PROGRESS_FIELDS = """status conclusion failed timed_out started_at completed_at 
 
 @transaction.atomic
 def store_jobs(repository: Repository, run: Run, records: Sequence[JobRecord], *, whole_list: bool = True) -> None:
-    """`run` is the run as it was before the jobs were listed. A webhook gives less than the whole list."""
+    """Create or update the run's jobs that are in scope, and queue the downloads for those that finished.
+
+    `run` is the run as it was before the jobs were listed. A webhook gives only some jobs, so it passes
+    `whole_list=False`. Copies, which a re-run makes of the jobs that it does not repeat, are not stored.
+    """
     # The lock keeps a pull request from being found between reading it here and writing the jobs.
     current = Run.objects.select_for_update().get(pk=run.id)
     executed = executions.without_copies(records)
-    kept = [record for record in executed if repository.scope.has_job(run.workflow, record.name)]
-    names = {record.id: parse_job_name(record.name, conventions()) for record in kept}
+    in_scope = [record for record in executed if repository.scope.has_job(run.workflow, record.name)]
+    names = {record.id: parse_job_name(record.name, conventions()) for record in in_scope}
     lanes = lanes_for(repository, repository.workflow_names.get(str(run.workflow_key), run.workflow), names)
     known = run.jobs.in_bulk(None if whole_list else [record.id for record in records])
     added = []
-    moved = []
-    for record in kept:
+    progressed = []
+    for record in in_scope:
         job = new_job(repository, current, record, names[record.id], lanes[record.id])
         stored = known.get(job.id)
         if stored is None:
             added.append(job)
         elif _has_progressed(job, stored):
-            moved.append(job)
+            progressed.append(job)
     Job.objects.bulk_create(added)
-    for job in moved:
+    for job in progressed:
         job.save(update_fields=PROGRESS_FIELDS)
-    for record in kept:
+    for record in in_scope:
         record_notices(repository, record.problems, run_id=run.id, job_id=record.id)
     # A webhook can announce a copy before it looks like one.
-    copies = known.keys() & {record.id for record in records} - {record.id for record in executed}
+    executed_ids = {record.id for record in executed}
+    copies = {record.id for record in records if record.id in known and record.id not in executed_ids}
     if copies:
         Job.objects.filter(pk__in=copies).delete()
-    ignored = {record.id for record in executed} - names.keys()
+    ignored = executed_ids - names.keys()
     run.ignored_job_ids = sorted(ignored if whole_list else ignored.union(current.ignored_job_ids))
     first_listing = whole_list and run.listed_version != run.version
     run.listed_version = run.version if whole_list else current.listed_version
     run.save(update_fields=["ignored_job_ids", "listed_version"])
-    finished = [job for job in (*added, *moved) if job.finished]
+    finished = [job for job in (*added, *progressed) if job.finished]
     signals.jobs_changed.send(repository=repository, job_ids=[job.id for job in finished])
-    if added or moved or first_listing:
+    if added or progressed or first_listing:
         signals.runs_changed.send(repository=repository, shas=[run.sha])
     if finished or first_listing:
         request_evidence(repository, run, finished)
 
 
 def lanes_for(repository: Repository, workflow: str, names: dict[int, JobName]) -> dict[int, Lane]:
-    digests = {key: digest_of(workflow, name.prefix, name.config, name.mode) for key, name in names.items()}
+    """Return the lane of each job by job id, creating the lanes that are new."""
+    digests = {job_id: digest_of(workflow, name.prefix, name.config, name.mode) for job_id, name in names.items()}
     stored = Lane.objects.filter(repository=repository, digest__in=digests.values())
     lanes = {lane.digest: lane for lane in stored}
-    missing = {digest: names[key] for key, digest in digests.items() if digest not in lanes}
+    missing = {digest: names[job_id] for job_id, digest in digests.items() if digest not in lanes}
     if missing:
         common = {"repository": repository, "workflow": workflow}
         Lane.objects.bulk_create(
@@ -80,10 +86,11 @@ def lanes_for(repository: Repository, workflow: str, names: dict[int, JobName]) 
             ignore_conflicts=True,
         )
         lanes = {lane.digest: lane for lane in stored.all()}
-    return {key: lanes[digest] for key, digest in digests.items()}
+    return {job_id: lanes[digest] for job_id, digest in digests.items()}
 
 
 def new_job(repository: Repository, run: Run, record: JobRecord, name: JobName, lane: Lane) -> Job:
+    """Build an unsaved job from its record. One that is unfinished after `MAX_JOB_DURATION` is marked stale."""
     placement = place_job(
         name,
         workflow=run.workflow,
@@ -129,7 +136,10 @@ def new_job(repository: Repository, run: Run, record: JobRecord, name: JobName, 
 
 
 def _has_progressed(job: Job, stored: Job) -> bool:
-    """A finished job is never reopened, but a real ending replaces our own guess that it is stuck."""
+    """Return whether `job` is a later state of the stored job.
+
+    A finished job is never reopened, but a real conclusion replaces our own guess that it is stuck.
+    """
     if stored.finished:
         return stored.conclusion == STALE and job.finished and job.conclusion != STALE
     if stored.status == "in_progress" and job.status in WAITING_STATUSES:

@@ -1,4 +1,4 @@
-"""An operator's log rules: tried on stored logs, then saved."""
+"""Previews an operator's log rules on stored logs, and saves them."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,31 +18,36 @@ MATCHES_PER_LOG = 3
 
 @dataclass(frozen=True)
 class RulePreview:
+    """How many logs a preview read, and the lines that matched in each job's log."""
+
     logs_read: int
     matches: list[tuple[Job, list[RuleMatch]]]
 
 
 def preview_on_stored_logs(repository: Repository, rules: str) -> RulePreview:
-    """What the rules match in the newest stored logs. Raises RuleError."""
+    """Return what the rules match in the newest stored logs. Raises RuleError."""
     load_rules(rules)
     logs = JobLog.objects.filter(job__repository=repository, size__lte=MAX_BYTES).exclude(stored_as="")
     matches = []
-    read = 0
-    size = 0
+    logs_read = 0
+    total_bytes = 0
     for log in logs.select_related("job").defer("explanation", "chunks").order_by("-job__created_at")[:MAX_LOGS]:
-        size = size + log.size
-        if size > MAX_BYTES:
+        total_bytes += log.size
+        if total_bytes > MAX_BYTES:
             break
         with suppress(FileNotFoundError), open_log(log) as stream:
-            read += 1
-            found = preview_rules(stream, rules, limit=MATCHES_PER_LOG)
-            if found:
-                matches.append((log.job, found))
-    return RulePreview(read, matches)
+            logs_read += 1
+            log_matches = preview_rules(stream, rules, limit=MATCHES_PER_LOG)
+            if log_matches:
+                matches.append((log.job, log_matches))
+    return RulePreview(logs_read, matches)
 
 
 def save_rules(repository: Repository, rules: str, *, apply: bool) -> int:
-    """Returns how many stored jobs will be explained again. Raises RuleError."""
+    """Validate and save the repository's rules. Raises RuleError.
+
+    With `apply`, stored jobs are queued to be explained again. Returns how many.
+    """
     load_rules(rules)
     repository.log_rules = rules
     repository.save(update_fields=["log_rules"])

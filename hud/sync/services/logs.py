@@ -36,6 +36,10 @@ LATE_LOG_TRIES = 4
 
 
 def read_log(work: Work) -> None:
+    """Download and explain the log of the job whose id is `work.key`, unless that is done.
+
+    Annotations are read too where the log may not show the cause: a timeout or a lost runner.
+    """
     repository = work.repository
     job = Job.objects.select_related("run", "log").get(pk=work.key)
     if hasattr(job, "log"):
@@ -48,8 +52,8 @@ def read_log(work: Work) -> None:
         _read_annotations(repository, log)
     if job.failed or not cancelled:
         # A lost runner leaves a step unfinished and no log, so there is nothing to wait for.
-        may_come = work.tries < LATE_LOG_TRIES and not cut_short and _ended_recently(job)
-        explanation = _read_text(repository, log, may_come)
+        may_arrive_later = work.tries < LATE_LOG_TRIES and not cut_short and _ended_recently(job)
+        explanation = _read_text(repository, log, may_arrive_later)
     if job.failed and not cancelled and (cut_short or all(failure.generic for failure in explanation.failures)):
         _read_annotations(repository, log)
     with transaction.atomic():
@@ -59,7 +63,7 @@ def read_log(work: Work) -> None:
 
 
 def store_external_log(repository: Repository, job: Job, path: Path) -> None:
-    """The log of a job that is not from Actions, in place of any that it had."""
+    """Explain and store the log of a job that is not from Actions, in place of any that it had."""
     log = JobLog(job=job, found=True)
     passed = job.conclusion == "success"
     explanation = _read_passed(repository, job, path) if passed else _read_failed(repository, log, path)
@@ -71,6 +75,7 @@ def _ended_recently(job: Job) -> bool:
 
 
 def _read_annotations(repository: Repository, log: JobLog) -> None:
+    """Fetch the job's failure annotations onto `log`, and mark the job as failed if they show a timeout."""
     job = log.job
     try:
         log.annotations = github_for(repository).failure_annotations(job.check_run_id)
@@ -80,10 +85,12 @@ def _read_annotations(repository: Repository, log: JobLog) -> None:
         text = f"The annotations that show a timeout or a lost runner could not be read: {error}"
         record_notices(repository, [text], run_id=job.run_id, job_id=job.id)
     if any(TIMED_OUT in message for message in log.annotations):
-        job.timed_out = job.failed = True
+        job.timed_out = True
+        job.failed = True
 
 
-def _read_text(repository: Repository, log: JobLog, may_come: bool) -> Explanation:
+def _read_text(repository: Repository, log: JobLog, may_arrive_later: bool) -> Explanation:
+    """Download and explain the log. If it cannot be had, retry later or return an empty explanation."""
     job = log.job
     try:
         with scratch_file() as path:
@@ -92,7 +99,7 @@ def _read_text(repository: Repository, log: JobLog, may_come: bool) -> Explanati
     except ExpiredError:
         problem = "The log has expired on GitHub." if job.failed else ""
     except MissingError as error:
-        if may_come:
+        if may_arrive_later:
             raise TemporaryError("GitHub does not have the log yet") from error
         problem = "GitHub has no log for this job." if job.failed else ""
     except UnreadableError as error:
@@ -105,12 +112,14 @@ def _read_text(repository: Repository, log: JobLog, may_come: bool) -> Explanati
 
 
 def _download(repository: Repository, job: Job, path: Path) -> None:
+    """Download the job's log to `path` from S3, or else from GitHub."""
     limit = settings.HUD_LIMITS.log_bytes
     if not (repository.s3_logs_url and try_s3(repository, lambda s3: s3.download_log(job.id, path, limit))):
         github_for(repository).download_log(job.id, path, limit)
 
 
 def _read_failed(repository: Repository, log: JobLog, path: Path) -> Explanation:
+    """Store the text of a failed job's log, and explain it."""
     store_log_text(log, path)
     signals.log_downloaded.send(job=log.job, path=path)
     with path.open("rb") as stream:
@@ -118,7 +127,10 @@ def _read_failed(repository: Repository, log: JobLog, path: Path) -> Explanation
 
 
 def explain_failed_log(repository: Repository, log: JobLog, stream: IO[bytes]) -> Explanation:
-    """Also notes on `log` what the explanation rests on, so that it can be made again when that changes."""
+    """Find the failures in a log, using the repository's rules and the lane's baseline of passing logs.
+
+    Also records on `log` what the explanation depends on, so that it can be recomputed when that changes.
+    """
     rules = load_rules(repository.log_rules)
     baseline = baseline_of(log.job.lane_id)
     explanation = explain(stream, rules=rules, baseline=baseline, limits=settings.HUD_LIMITS)
@@ -129,10 +141,11 @@ def explain_failed_log(repository: Repository, log: JobLog, stream: IO[bytes]) -
 
 
 def _read_passed(repository: Repository, job: Job, path: Path) -> Explanation:
+    """Read the environment and flaky tests from a passing log, and add its lines to the lane's baseline."""
     signals.log_downloaded.send(job=job, path=path)
     with path.open("rb") as stream:
         explanation, fingerprints = read_passing_log(stream, limits=settings.HUD_LIMITS)
-    # A stranger could print a real error in a passing job, to hide it later.
+    # A fork's author could print a real error in a passing job, to hide it later.
     if not job.run.from_fork and extend_baseline(job.lane_id, fingerprints):
         queue.requeue([lane_review_work(repository, job.lane_id)])
     return explanation
@@ -140,18 +153,18 @@ def _read_passed(repository: Repository, job: Job, path: Path) -> Explanation:
 
 @transaction.atomic(savepoint=False)
 def save_explanation(repository: Repository, log: JobLog, explanation: Explanation) -> None:
+    """Save the log with its explanation, copy the environment to the job, and rebuild the job's failures."""
     job = log.job
-    found = explanation.environment
-    job.image, job.rocm, job.driver, job.gfx = (
-        job.image or found.image,
-        found.rocm or rocm_of_built_image(job),
-        found.driver,
-        found.gfx,
-    )
-    job.gpu_uuids = list(found.gpu_uuids)
-    job.merged_onto = found.merged_onto
+    environment = explanation.environment
+    job.image = job.image or environment.image
+    job.rocm = environment.rocm or rocm_of_built_image(job)
+    job.driver = environment.driver
+    job.gfx = environment.gfx
+    job.gpu_uuids = list(environment.gpu_uuids)
+    job.merged_onto = environment.merged_onto
     # A runner's label is only a claim; the log says which card the job had.
-    job.gpu = (found.gfx and conventions().family_of_gfx(found.gfx)) or job.gpu
+    if environment.gfx:
+        job.gpu = conventions().family_of_gfx(environment.gfx) or job.gpu
     job.save(update_fields=["image", "rocm", "driver", "gfx", "gpu_uuids", "merged_onto", "gpu", "failed", "timed_out"])
     log.explanation = explanation_to_json(explanation)
     log.save()

@@ -22,21 +22,24 @@ RESCAN_INTERVALS = {1: timedelta(minutes=15), 7: timedelta(hours=3), 30: timedel
 
 
 def poll_work(repository: Repository, since: datetime | None = None) -> Work:
-    """With `since`, a poll that lists everything from then on."""
-    key, payload = ("all", {"since": since.isoformat()}) if since else ("new", {})
-    return queue.new_work(repository, WorkKind.POLL, key, Priority.LISTING, payload=payload)
+    """Return the work item that polls for what is new or, with `since`, lists everything from then on."""
+    if since:
+        return queue.new_work(repository, WorkKind.POLL, "all", Priority.LISTING, payload={"since": since.isoformat()})
+    return queue.new_work(repository, WorkKind.POLL, "new", Priority.LISTING, payload={})
 
 
 def schedule_polls() -> None:
+    """Queue a poll of each repository that is due. The conditional update lets only one process queue it."""
     now = timezone.now()
-    waiting = Repository.objects.filter(Q(next_poll_at=None) | Q(next_poll_at__lte=now))
-    for repository in waiting:
+    due = Repository.objects.filter(Q(next_poll_at=None) | Q(next_poll_at__lte=now))
+    for repository in due:
         with transaction.atomic():
-            if waiting.filter(pk=repository.pk).update(next_poll_at=now + POLL_INTERVAL):
+            if due.filter(pk=repository.pk).update(next_poll_at=now + POLL_INTERVAL):
                 queue.requeue([poll_work(repository)])
 
 
 def poll_repository(work: Work) -> None:
+    """Refresh the repository's details from GitHub, and queue listings of its runs, commits, pulls and issues."""
     locate_installation(work.repository)
     repository = work.repository
     now = timezone.now()
@@ -51,12 +54,14 @@ def poll_repository(work: Work) -> None:
         fork_of=record.fork_of,
     )
     workflows = github.workflows()
-    in_scope = [item.id for item in workflows if repository.scope.has_workflow(item.name, item.file)]
+    in_scope = [workflow.id for workflow in workflows if repository.scope.has_workflow(workflow.name, workflow.file)]
     if repository.workflows and not in_scope:
         record_notices(repository, [f"No workflow matches {', '.join(repository.workflows)}, so no run is read."])
     with transaction.atomic():
         since = _list_since(repository, work, now)
-        queue.enqueue(listing_work(repository, key, since) for key in (in_scope if repository.workflows else [None]))
+        # With no filter on workflows, one listing covers them all.
+        workflow_ids = in_scope if repository.workflows else [None]
+        queue.enqueue(listing_work(repository, workflow_id, since) for workflow_id in workflow_ids)
         queue.requeue(
             [
                 queue.new_work(repository, WorkKind.COMMITS, record.default_branch, Priority.LISTING),
@@ -65,14 +70,17 @@ def poll_repository(work: Work) -> None:
             ]
         )
         signals.repository_polled.send(repository=repository)
-        repository.workflow_names = {str(item.id): item.name for item in workflows}
+        repository.workflow_names = {str(workflow.id): workflow.name for workflow in workflows}
         repository.polled_at = now
         repository.next_poll_at = now + POLL_INTERVAL
         repository.save(update_fields=["workflow_names", "polled_at", "next_poll_at", "swept_at"])
 
 
 def _list_since(repository: Repository, work: Work, now: datetime) -> datetime:
-    """How far back this poll lists. It also takes over listings that were set aside, so that they leave no gap."""
+    """Return how far back this poll lists runs, and record the due rescans in `repository.swept_at`.
+
+    It also takes over dead-lettered listings, so that they leave no gap.
+    """
     starts = [repository.polled_at - OVERLAP if repository.polled_at else repository.since]
     abandoned = Work.objects.filter(repository=repository, kind=WorkKind.RUNS, set_aside=True)
     starts += [datetime.fromisoformat(item.payload["since"]) for item in (work, *abandoned) if item.payload]

@@ -25,58 +25,60 @@ MAX_PAGES = 10
 
 
 def pull_work_for(repository: Repository, run: Run) -> Work | None:
+    """Return the work item that reads the run's pull request, or finds it if unnamed. None for other runs."""
     if run.pull:
         return _pull_work(repository, run.pull, run.created_at)
-    return _finding_work(repository, run) if run.origin == Origin.PULL else None
+    return _find_pull_work(repository, run) if run.origin == Origin.PULL else None
 
 
 def _pull_work(repository: Repository, number: int, happened_at: datetime) -> Work:
     return queue.new_work(repository, WorkKind.PULL, number, Priority.PULL, happened_at)
 
 
-def _finding_work(repository: Repository, run: Run) -> Work:
+def _find_pull_work(repository: Repository, run: Run) -> Work:
     key = f"{run.head_repository}:{run.branch}"
     return queue.new_work(repository, WorkKind.FIND_PULL, key, Priority.PULL, run.created_at)
 
 
 def list_pulls(work: Work) -> None:
-    """Read what changed since the last listing. The first listing takes one page; runs name the other pulls."""
+    """Store the pull requests that changed since the last listing, and queue reading the new heads of tested ones.
+
+    The first listing takes one page; runs name the other pull requests.
+    """
     repository = work.repository
-    for number, page in enumerate(github_for(repository).recent_pulls(), 1):
+    for page_number, page in enumerate(github_for(repository).recent_pulls(), 1):
         with transaction.atomic():
             changed = _store_pulls(repository, page)
             tested = set(Run.objects.filter(repository=repository, pull__in=changed).values_list("pull", flat=True))
             heads = PullHead.objects.filter(pull__repository=repository, pull__number__in=changed)
-            read = set(heads.values_list("pull__number", "sha"))
+            known_heads = set(heads.values_list("pull__number", "sha"))
             queue.requeue(
                 _pull_work(repository, record.number, record.updated_at)
                 for record in page
-                if record.number in tested and (record.number, record.head_sha) not in read
+                if record.number in tested and (record.number, record.head_sha) not in known_heads
             )
         first_listing = not PullRequest.objects.filter(repository=repository).exclude(number__in=changed).exists()
-        if len(changed) < len(page) or first_listing or number == MAX_PAGES:
+        if len(changed) < len(page) or first_listing or page_number == MAX_PAGES:
             return
 
 
 @transaction.atomic
 def store_pull(repository: Repository, record: PullRecord) -> None:
-    """One that a webhook brought. Its new head is compared with trunk only once a run tests it."""
+    """Store a pull request from a webhook. Its new head is compared with trunk only once a run tests it."""
     tested = Run.objects.filter(repository=repository, pull=record.number, sha=record.head_sha)
     if _store_pulls(repository, [record]) and tested.exists():
         queue.requeue([_pull_work(repository, record.number, record.updated_at)])
 
 
 def _store_pulls(repository: Repository, records: Sequence[PullRecord]) -> list[int]:
-    """Returns the numbers of those that are new or changed."""
+    """Store the pull requests that are new or changed, and return their numbers."""
     stored = PullRequest.objects.filter(repository=repository, number__in=[record.number for record in records])
-    known = {
-        number: (updated_at, sha) for number, updated_at, sha in stored.values_list("number", "updated_at", "head_sha")
-    }
+    rows = stored.values_list("number", "updated_at", "head_sha")
+    known = {number: (updated_at, sha) for number, updated_at, sha in rows}
     changed = {
         record.number: PullRequest(repository=repository, **asdict(record))
         for record in sorted(records, key=lambda record: record.number)
-        if (version := known.get(record.number)) is None
-        or (record.updated_at >= version[0] and (record.updated_at, record.head_sha) != version)
+        if record.number not in known or _is_newer(record, *known[record.number])
     }
     names = [field.name for field in fields(PullRecord) if field.name != "number"]
     PullRequest.objects.bulk_create(
@@ -88,22 +90,41 @@ def _store_pulls(repository: Repository, records: Sequence[PullRecord]) -> list[
     return list(changed)
 
 
+def _is_newer(record: PullRecord, updated_at: datetime, head_sha: str) -> bool:
+    """Return whether the record is later than the stored version, or of the same time with another head."""
+    if record.updated_at == updated_at:
+        return record.head_sha != head_sha
+    return record.updated_at > updated_at
+
+
 def update_target_branches(repository: Repository, numbers: Collection[int]) -> None:
-    """A pull request can be given another base, and a branch can come to count as trunk."""
+    """Delete the heads of these pull requests whose target branch is outdated, and queue reading them again.
+
+    A pull request can be given another base, and a branch can come to count as trunk.
+    """
     heads = PullHead.objects.filter(pull__repository=repository, pull__number__in=numbers)
     rows = heads.values_list("id", "target_branch", "pull__base_branch", "pull__number", "pull__updated_at")
-    outdated = [(key, number, at) for key, target, base, number, at in rows if target != _target(repository, base)]
-    if outdated:
-        PullHead.objects.filter(id__in=[key for key, _, _ in outdated]).delete()
-        queue.requeue(_pull_work(repository, number, at) for _, number, at in outdated)
+    outdated_ids = []
+    work = []
+    for head_id, target, base, number, updated_at in rows:
+        if target != _target_branch(repository, base):
+            outdated_ids.append(head_id)
+            work.append(_pull_work(repository, number, updated_at))
+    if outdated_ids:
+        PullHead.objects.filter(id__in=outdated_ids).delete()
+        queue.requeue(work)
 
 
-def _target(repository: Repository, base_branch: str) -> str:
-    """A pull request in a stack targets the one below it, but is judged against the default branch."""
+def _target_branch(repository: Repository, base_branch: str) -> str:
+    """Return the trunk branch that a pull request with this base is judged against.
+
+    A pull request in a stack targets the one below it, but is judged against the default branch.
+    """
     return base_branch if repository.is_trunk(base_branch) else repository.default_branch
 
 
 def read_pull(work: Work) -> None:
+    """Fetch pull request `work.key` if it is missing or outdated, and the merge base of each head that lacks one."""
     repository = work.repository
     number = int(work.key)
     github = github_for(work.repository)
@@ -123,12 +144,13 @@ def read_pull(work: Work) -> None:
         _read_head(repository, github, pull, sha)
     # A run lists the pull requests that are open now, so one from before this was opened belongs to another.
     too_early = runs.filter(event__startswith="pull_request", created_at__lt=pull.created_at - SLACK)
-    queue.requeue(_finding_work(repository, run) for run in too_early)
+    queue.requeue(_find_pull_work(repository, run) for run in too_early)
 
 
 def _read_head(repository: Repository, github: GitHub, pull: PullRequest, sha: str) -> None:
+    """Fetch and store the merge base and the changed files of one head of a pull request."""
     on_trunk = repository.is_trunk(pull.base_branch)
-    head = PullHead(pull=pull, sha=sha, target_branch=_target(repository, pull.base_branch))
+    head = PullHead(pull=pull, sha=sha, target_branch=_target_branch(repository, pull.base_branch))
     # Once merged, the head can be part of the branch, and would be its own merge base.
     base = pull.base_sha if on_trunk and pull.merged_at else head.target_branch
     try:
@@ -151,7 +173,10 @@ def _read_head(repository: Repository, github: GitHub, pull: PullRequest, sha: s
 
 
 def find_pull(work: Work) -> None:
-    """Runs from a fork, and from a pull request that has closed, do not name theirs."""
+    """Link the runs of a source branch to their pull requests. `work.key` is `OWNER/REPO:BRANCH`.
+
+    Runs from a fork, and from a pull request that has closed, do not name theirs.
+    """
     repository = work.repository
     head_repository, _, branch = work.key.partition(":")
     runs = Run.objects.filter(
@@ -174,12 +199,16 @@ def find_pull(work: Work) -> None:
 
 
 def _pull_of(run: Run, pulls: Iterable[PullRequest]) -> PullRequest | None:
-    def fit(pull: PullRequest) -> tuple[bool, bool, bool]:
-        was_open = pull.created_at - SLACK <= run.created_at <= (pull.closed_at or run.created_at) + SLACK
-        return was_open, pull.head_sha == run.sha, pull.number == run.pull
+    """Return the pull request that fits the run best, among those that were open then or have its commit."""
 
-    best = max(pulls, key=lambda pull: (fit(pull), pull.number), default=None)
-    return best if best and any(fit(best)[:2]) else None
+    def was_open(pull: PullRequest) -> bool:
+        return pull.created_at - SLACK <= run.created_at <= (pull.closed_at or run.created_at) + SLACK
+
+    def rank(pull: PullRequest) -> tuple[bool, bool, bool, int]:
+        return was_open(pull), pull.head_sha == run.sha, pull.number == run.pull, pull.number
+
+    candidates = [pull for pull in pulls if was_open(pull) or pull.head_sha == run.sha]
+    return max(candidates, key=rank, default=None)
 
 
 def _job_ids(jobs: QuerySet[Job]) -> list[int]:

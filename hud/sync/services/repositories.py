@@ -27,9 +27,9 @@ from ingest.sources.errors import MissingError, SourceError
 
 DEFAULT_HISTORY = timedelta(days=14)
 LOCAL_OWNER = "local"
-"""Of a repository that has no name on GitHub."""
+"""The owner of a repository that has no name on GitHub."""
 PUBLIC_API = "https://api.github.com"
-# Also takes the address of the repository, or of any page in it, as people paste it.
+# Also takes the URL of the repository, or of any page in it, as people paste it.
 NAME = re.compile(
     r"(?:https?://[^/]+/|git@[^:]+:|(?:www\.)?github\.com/)?([\w-]+/(?!\.+(?:/|$))[\w.-]+?)(?:\.git)?(?:[/?#].*)?",
     re.ASCII,
@@ -38,6 +38,7 @@ RUNS_PER_BATCH = 20
 
 
 def parse_repository_name(text: str) -> str:
+    """Return `OWNER/REPO` from a name or a pasted URL. Raises ValueError."""
     match = NAME.fullmatch(text.strip())
     if not match:
         raise ValueError(f"{text!r} is not a repository. Write it as OWNER/REPO, like pytorch/pytorch.")
@@ -45,6 +46,7 @@ def parse_repository_name(text: str) -> str:
 
 
 def find_repository(name: str) -> Repository | None:
+    """Return the stored repository with this name, or None."""
     return Repository.objects.filter(named(name)).first()
 
 
@@ -76,21 +78,29 @@ def add_repository(name: str, since: datetime | None = None) -> Repository:
         "since": since or timezone.now() - DEFAULT_HISTORY,
     }
     known = find_repository(name) or find_repository(record.full_name)
-    return known or Repository.objects.get_or_create(slug=record.full_name.lower(), defaults=facts | preset)[0]
+    if known:
+        return known
+    repository, _ = Repository.objects.get_or_create(slug=record.full_name.lower(), defaults=facts | preset)
+    return repository
 
 
 @transaction.atomic
 def _link_to_github(repository: Repository) -> None:
-    """The order of commits and the pull requests were guessed from runs, and are now read."""
+    """Turn a local repository into one that is synced from GitHub.
+
+    The order of commits and the pull requests were guessed from runs, and are now read.
+    """
     TrunkCommit.objects.filter(repository=repository).delete()
     PullRequest.objects.filter(repository=repository).delete()
     Repository.objects.filter(pk=repository.pk).update(local=False, next_poll_at=None)
     repository.local = False
     runs = list(Run.objects.filter(repository=repository))
-    queue.requeue([*commit_work(repository, runs), *filter(None, (pull_work_for(repository, run) for run in runs))])
+    pull_work = (pull_work_for(repository, run) for run in runs)
+    queue.requeue([*commit_work(repository, runs), *filter(None, pull_work)])
 
 
 def _look_up(name: str, installation: int | None) -> RepositoryRecord:
+    """Fetch the repository from GitHub. Raises MissingError, with advice, if the token cannot see it."""
     try:
         return github_for(Repository(full_name=name, installation=installation)).repository()
     except MissingError as error:
@@ -110,7 +120,7 @@ def set_workflows(repository: Repository, globs: Sequence[str]) -> None:
 
 @transaction.atomic
 def save_scope(repository: Repository) -> None:
-    """Save the scope and the S3 addresses. After a change of scope, stored runs are looked at again."""
+    """Save the scope and the S3 URLs. After a change of scope, the stored runs are listed again."""
     changed = Repository.objects.get(pk=repository.pk).scope != repository.scope
     repository.save(update_fields=["workflows", "jobs", "branches", "focus", "s3_logs_url", "s3_artifacts_url"])
     if changed:
@@ -121,7 +131,7 @@ def save_scope(repository: Repository) -> None:
 
 @transaction.atomic
 def request_sync(repository: Repository, since: datetime) -> None:
-    """List every run since then, and try again whatever failed before."""
+    """Queue a listing of every run since then, and retry whatever failed before."""
     Repository.objects.filter(pk=repository.pk, since__gt=since).update(since=since)
     repository.since = min(repository.since, since)
     queue.retry_now(repository)
@@ -129,14 +139,21 @@ def request_sync(repository: Repository, since: datetime) -> None:
 
 
 def remove_repository(repository: Repository) -> None:
-    """In small steps, so that other repositories go on syncing. If it is stopped, calling it again finishes it."""
+    """Delete the repository with all its data and stored logs.
+
+    Works in batches, so that other repositories go on syncing. If it is stopped, calling it again finishes it.
+    """
     Work.objects.filter(repository=repository).delete()
-    while runs := list(Run.objects.filter(repository=repository).values_list("id", flat=True)[:RUNS_PER_BATCH]):
-        for name in JobLog.objects.filter(job__run__in=runs).exclude(stored_as="").values_list("stored_as", flat=True):
+    while True:
+        run_ids = list(Run.objects.filter(repository=repository).values_list("id", flat=True)[:RUNS_PER_BATCH])
+        if not run_ids:
+            break
+        logs = JobLog.objects.filter(job__run__in=run_ids).exclude(stored_as="")
+        for name in logs.values_list("stored_as", flat=True):
             default_storage.delete(name)
-        Run.objects.filter(id__in=runs).delete()
+        Run.objects.filter(id__in=run_ids).delete()
     for file in TestFile.objects.filter(repository=repository):
         file.delete()
     repository.delete()
-    # Kept by address alone, and only to save requests.
+    # Cached responses are keyed by URL, not by repository, and only save requests.
     CachedReply.objects.all().delete()

@@ -32,6 +32,10 @@ def listing_work(
     cursor: RunCursor = FIRST_PAGE,
     reached: datetime | None = None,
 ) -> Work:
+    """Return the work item that lists one page of runs, of one workflow or (with None) of all.
+
+    `reached` is the creation time of the oldest run listed so far, which ranks the item in the queue.
+    """
     before = cursor.before and cursor.before.isoformat()
     payload = {"workflow": workflow_id, "since": since.isoformat(), "page": cursor.page, "before": before}
     key = f"{workflow_id or 'all'} since {format_timestamp(since)}"
@@ -39,14 +43,14 @@ def listing_work(
 
 
 def list_runs(work: Work) -> None:
-    """Read one page, and leave the next as work, so that a long listing can be resumed and overtaken."""
+    """Store one page of runs, and queue the next, so that a long listing can be resumed and overtaken."""
     repository = work.repository
     payload = work.payload
     github = github_for(work.repository)
     since = datetime.fromisoformat(payload["since"])
     cursor = RunCursor(payload["page"], payload["before"] and datetime.fromisoformat(payload["before"]))
     try:
-        records, following = github.runs(payload["workflow"], since, cursor)
+        records, next_cursor = github.runs(payload["workflow"], since, cursor)
     except SourceError as error:
         if error.status != 422 or cursor.before or cursor == FIRST_PAGE:
             raise
@@ -56,28 +60,26 @@ def list_runs(work: Work) -> None:
     record_notices(repository, github.unread)
     with transaction.atomic():
         store_runs(repository, [record for record in records if record.created_at >= repository.since])
-        if following:
+        if next_cursor:
             reached = min(record.created_at for record in records)
-            queue.requeue([listing_work(repository, payload["workflow"], since, following, reached)])
+            queue.requeue([listing_work(repository, payload["workflow"], since, next_cursor, reached)])
 
 
 @transaction.atomic
 def store_runs(repository: Repository, records: Sequence[RunRecord]) -> None:
-    records = sorted({record.id: record for record in records}.values(), key=lambda record: record.id)
+    """Create or advance the runs that are in scope, and queue reading their jobs, pull requests and commits."""
+    by_id = {record.id: record for record in records}
+    records = [by_id[run_id] for run_id in sorted(by_id)]
     known = Run.objects.select_for_update().order_by("id").in_bulk([record.id for record in records])
     added = []
     unlisted = []
     for record in records:
         run = _new_run(repository, record)
-        if (
-            run.origin != Origin.PULL
-            and run.branch != repository.default_branch
-            and not repository.scope.has_branch(run.branch)
-        ):
+        if not _is_in_scope(repository, run):
             continue
         stored = known.get(run.id)
         if stored is None:
-            added.append((run, record))
+            added.append(run)
         elif _progress(run) > _progress(stored):
             run.listed_version = stored.listed_version
             run.save(update_fields=PROGRESS_FIELDS)
@@ -85,32 +87,40 @@ def store_runs(repository: Repository, records: Sequence[RunRecord]) -> None:
             run = stored
         if run.listed_version != run.version:
             unlisted.append(run)
-    Run.objects.bulk_create([run for run, _ in added], ignore_conflicts=True)
-    store_commits(repository, [record.commit for _, record in added])
+    Run.objects.bulk_create(added, ignore_conflicts=True)
+    store_commits(repository, [by_id[run.id].commit for run in added])
     signals.runs_changed.send(repository=repository, shas={run.sha for run in unlisted})
-    in_focus = {name: is_in_focus(repository, name) for name in {run.workflow for run in unlisted}}
-    queue.requeue(
-        [
-            *(job_list_work(repository, run, in_focus[run.workflow]) for run in unlisted),
-            *(work for run, _ in added if (work := pull_work_for(repository, run))),
-            *commit_work(repository, [run for run, _ in added]),
-        ]
-    )
+    workflows = {run.workflow for run in unlisted}
+    in_focus = {workflow: is_in_focus(repository, workflow) for workflow in workflows}
+    work = [job_list_work(repository, run, in_focus[run.workflow]) for run in unlisted]
+    work.extend(filter(None, (pull_work_for(repository, run) for run in added)))
+    work.extend(commit_work(repository, added))
+    queue.requeue(work)
+
+
+def _is_in_scope(repository: Repository, run: Run) -> bool:
+    """Return whether the run is of a pull request, the default branch, or a branch in the repository's scope."""
+    if run.origin == Origin.PULL or run.branch == repository.default_branch:
+        return True
+    return repository.scope.has_branch(run.branch)
 
 
 def job_list_work(repository: Repository, run: Run, in_focus: bool, delay: timedelta = timedelta()) -> Work:
+    """Return the work item that lists the run's jobs."""
     return queue.new_work(
         repository, WorkKind.JOBS, run.id, Priority.JOB_LIST, run.updated_at, in_focus=in_focus, delay=delay
     )
 
 
 def is_in_focus(repository: Repository, workflow: str) -> bool:
+    """Return whether the workflow names a GPU family in focus, or has run jobs on one."""
     if repository.scope.focuses_on(conventions().family_named_in(workflow)):
         return True
     return Job.objects.filter(lane__repository=repository, lane__workflow=workflow, gpu__in=repository.focus).exists()
 
 
 def _new_run(repository: Repository, record: RunRecord) -> Run:
+    """Build an unsaved run, with the branch and pull request that it tests."""
     target = run_target(record, repository.default_branch, repository.is_trunk)
     return Run(
         id=record.id,
@@ -134,12 +144,16 @@ def _new_run(repository: Repository, record: RunRecord) -> Run:
 
 
 def _progress(run: Run) -> tuple[int, bool, datetime]:
-    """Replies can be stale or out of order, so a run only ever moves forward along this."""
+    """Return a key that rises as a run advances.
+
+    Responses can be stale or out of order, so a stored run is only replaced by one with a higher key.
+    """
     return run.attempt, run.status == COMPLETED and run.conclusion != STALE, run.updated_at
 
 
 def commit_work(repository: Repository, runs: Sequence[Run]) -> list[Work]:
+    """Return work items that list each trunk branch whose stored history lacks a commit of these runs."""
     tested = {(run.branch, run.sha) for run in runs if run.origin == Origin.TRUNK}
-    placed = TrunkCommit.objects.filter(repository=repository, commit__sha__in=[sha for _, sha in tested])
-    branches = {branch for branch, _ in tested - set(placed.values_list("branch", "commit__sha"))}
+    stored = TrunkCommit.objects.filter(repository=repository, commit__sha__in=[sha for _, sha in tested])
+    branches = {branch for branch, _ in tested - set(stored.values_list("branch", "commit__sha"))}
     return [queue.new_work(repository, WorkKind.COMMITS, branch, Priority.LISTING) for branch in branches]

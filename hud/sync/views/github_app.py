@@ -27,6 +27,8 @@ STATE_SESSION_KEY = "github_app_state"
 
 
 class AppForm(forms.Form):
+    """The choices that go into a new GitHub App's manifest."""
+
     name = forms.CharField(max_length=34, help_text="It signs the comments, and must be unique on GitHub.")
     organization = forms.RegexField(
         r"^[A-Za-z0-9][A-Za-z0-9_-]*\Z",
@@ -42,26 +44,28 @@ class AppForm(forms.Form):
 
 @requires(is_administrator)
 def app_page(request: HttpRequest) -> HttpResponseBase:
-    address = base_url(request)
+    """Show the App or the form that creates one. A valid form leads to a page that posts the manifest to GitHub."""
+    server_url = base_url(request)
     repositories = Repository.objects.order_by("slug")
-    initial = {"name": "GPU HUD", "webhooks": not _is_local(address)}
+    initial = {"name": "GPU HUD", "webhooks": not _is_local(server_url)}
     first = repositories.first()
     if first:
         initial["name"] = f"GPU HUD for {first.owner}"[:34]
     form = AppForm(request.POST or None, initial=initial, label_suffix="")
     if form.is_valid():
-        request.session[STATE_SESSION_KEY] = state = secrets.token_urlsafe(32)
+        state = secrets.token_urlsafe(32)
+        request.session[STATE_SESSION_KEY] = state
         manifest = app_registration.app_manifest(
-            form.cleaned_data["name"], address, webhooks=form.cleaned_data["webhooks"]
+            form.cleaned_data["name"], server_url, webhooks=form.cleaned_data["webhooks"]
         )
         target = app_registration.creation_url(form.cleaned_data["organization"], state)
-        asked = {"manifest": manifest, "manifest_json": json.dumps(manifest), "target": target}
-        return render(request, "sync/github_app_confirm.html", asked)
+        confirmation = {"manifest": manifest, "manifest_json": json.dumps(manifest), "target": target}
+        return render(request, "sync/github_app_confirm.html", confirmation)
     context = {
         "app": GitHubApp.objects.values("name", "owner", "html_url").first(),
         "repositories": repositories,
         "form": form,
-        "address": address,
+        "server_url": server_url,
         "has_webhook_secret": bool(settings.GITHUB_WEBHOOK_SECRET),
     }
     return render(request, "sync/github_app_settings.html", context)
@@ -69,6 +73,7 @@ def app_page(request: HttpRequest) -> HttpResponseBase:
 
 @requires(is_administrator)
 def app_created(request: HttpRequest) -> HttpResponseBase:
+    """Handle GitHub's redirect after the App is created: check the state, then exchange the code for the App."""
     expected = request.session.get(STATE_SESSION_KEY)
     if not expected or not constant_time_compare(expected, request.GET.get("state", "")):
         messages.error(request, "That App was not asked for in this session, so it was not taken. Start again here.")
@@ -85,7 +90,10 @@ def app_created(request: HttpRequest) -> HttpResponseBase:
 
 @requires(is_administrator)
 def app_installed(request: HttpRequest) -> HttpResponseBase:
-    """The address names an installation, but anyone can write an address, so GitHub is asked."""
+    """Handle GitHub's redirect after the App is installed, by queueing a poll of each repository.
+
+    The query string names an installation, but anyone can forge that, so GitHub is asked.
+    """
     app_registration.look_for_installations(Repository.objects.all())
     notify_workers_on_commit()
     messages.success(request, "A worker is looking for the App on each repository.")
@@ -95,13 +103,15 @@ def app_installed(request: HttpRequest) -> HttpResponseBase:
 @require_POST
 @requires(is_administrator)
 def delete_app_view(request: HttpRequest) -> HttpResponseBase:
+    """Delete the stored App and its secrets."""
     app_registration.delete_app()
     messages.success(request, "The App and its secrets are forgotten here. Delete it on GitHub too.")
     return redirect("github-app")
 
 
-def _is_local(address: str) -> bool:
-    host = urlsplit(address).hostname or ""
+def _is_local(url: str) -> bool:
+    """Return whether the URL's host is a private IP or a bare name, which GitHub cannot reach."""
+    host = urlsplit(url).hostname or ""
     with suppress(ValueError):
         return not ip_address(host).is_global
     return "." not in host

@@ -17,6 +17,7 @@ from ingest.parsers.text import storable
 @repository_page
 @requires(may_administer)
 def rules_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    """Show the repository's log rules, and preview or save the posted ones."""
     text = storable(request.POST.get("rules", repository.log_rules)).replace("\r\n", "\n")
     context: dict[str, object] = {}
     try:

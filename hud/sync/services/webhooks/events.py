@@ -1,4 +1,4 @@
-"""What follows from each webhook that is not about a run.
+"""Handles each webhook that is not about a run.
 
 A payload may be older than what is stored. So it is stored only where its time can be compared; otherwise it is a
 reason to read from GitHub.
@@ -19,17 +19,20 @@ from ingest.sources.github_issues import read_issue
 
 
 def handle_event(repository: Repository, event: str, payload: Json) -> None:
+    """Call the event's handler, if it has one."""
     if event in EVENT_HANDLERS:
         EVENT_HANDLERS[event](repository, payload)
 
 
 def _pull_changed(repository: Repository, payload: Json) -> None:
+    """Store the pull request, and announce it even if no stored field changed."""
     record = read_pull(payload["pull_request"])
     store_pull(repository, record)
     signals.pulls_changed.send(repository=repository, numbers=[record.number])
 
 
 def _commented(repository: Repository, payload: Json) -> None:
+    """Announce that a comment was posted, edited or deleted."""
     if payload["action"] != "deleted":
         signals.comment_posted.send(repository=repository, payload=payload)
     else:
@@ -37,12 +40,13 @@ def _commented(repository: Repository, payload: Json) -> None:
 
 
 def _issue_changed(repository: Repository, payload: Json) -> None:
+    """Announce the issue's new state."""
     issue = read_issue({"state": "open", **payload["issue"]})
     signals.issue_changed.send(repository=repository, issue=issue)
 
 
 def _pushed(repository: Repository, payload: Json) -> None:
-    """The payload leaves out the commits' parents."""
+    """Queue a listing of a followed branch's commits, since the payload leaves out their parents."""
     kind, _, branch = storable(payload["ref"]).removeprefix("refs/").partition("/")
     followed = branch == repository.default_branch or repository.trunkcommit_set.filter(branch=branch).exists()
     if kind == "heads" and followed and not payload.get("deleted"):
@@ -50,7 +54,7 @@ def _pushed(repository: Repository, payload: Json) -> None:
 
 
 def _repository_changed(repository: Repository, payload: Json) -> None:
-    """Only GitHub's present answer makes a repository public again."""
+    """Hide the repository if it became private, and queue a poll. Only the poll can make it public again."""
     if payload["repository"].get("private"):
         Repository.objects.filter(pk=repository.pk).update(private=True)
     queue.requeue([poll_work(repository)])

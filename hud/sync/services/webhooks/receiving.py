@@ -23,20 +23,25 @@ INSERT_DELIVERY_SQL = """
 
 
 def webhooks_enabled() -> bool:
+    """Return whether there is a webhook secret, in the settings or from the GitHub App."""
     return bool(settings.GITHUB_WEBHOOK_SECRET) or GitHubApp.objects.exclude(sealed_webhook_secret="").exists()
 
 
 def is_from_github(body: bytes, signature: str) -> bool:
+    """Return whether the body is signed with the configured webhook secret or the App's."""
     if settings.GITHUB_WEBHOOK_SECRET and has_valid_signature(body, signature, settings.GITHUB_WEBHOOK_SECRET):
         return True
     with suppress(WrongKeyError):
-        sealed = GitHubApp.objects.values_list("sealed_webhook_secret", flat=True)
-        return any(has_valid_signature(body, signature, decrypt(secret)) for secret in sealed if secret)
+        encrypted_secrets = GitHubApp.objects.values_list("sealed_webhook_secret", flat=True)
+        return any(has_valid_signature(body, signature, decrypt(secret)) for secret in encrypted_secrets if secret)
     return False
 
 
 def receive_webhook(event: str, body: bytes) -> bool:
-    """Whether it was stored. Raises UnreadableError."""
+    """Store a delivery for each followed repository that the webhook names, and return whether there was one.
+
+    Raises UnreadableError.
+    """
     document = extract_json(body)
     payload = read_payload(document)
     if event not in EVENTS:

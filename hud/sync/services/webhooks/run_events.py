@@ -25,6 +25,8 @@ RUN_WEBHOOK_WAIT = timedelta(seconds=15)
 
 @dataclass(frozen=True)
 class RunEvent:
+    """A `workflow_run` webhook: the run, with its workflow's name and file name."""
+
     run: RunRecord
     workflow: str
     file: str
@@ -32,12 +34,15 @@ class RunEvent:
 
 @dataclass(frozen=True)
 class JobEvent:
+    """A `workflow_job` webhook: the job, with its run's id and its workflow's name."""
+
     job: JobRecord
     run_id: int
     workflow: str
 
 
 def parse_run_event(event: str, payload: Json) -> RunEvent | JobEvent:
+    """Parse the payload of a `workflow_run` or `workflow_job` webhook."""
     item = payload[event]
     if event == "workflow_job":
         return JobEvent(read_job(item), int(item["run_id"]), storable(item.get("workflow_name") or ""))
@@ -49,27 +54,32 @@ def parse_run_event(event: str, payload: Json) -> RunEvent | JobEvent:
 def store_run_events(
     repository: Repository, news: Sequence[RunEvent | JobEvent], waiting_since: datetime
 ) -> timedelta | None:
-    """Returns how long to wait, if the jobs cannot be stored before more is known of their run."""
-    runs = [item for item in news if isinstance(item, RunEvent)]
-    if runs:
-        latest = max(runs, key=lambda item: (item.run.attempt, item.run.status == COMPLETED, item.run.updated_at))
+    """Store the latest state of one run and its jobs from their events (`news`).
+
+    Returns how long to wait, if the jobs cannot be stored before more is known of their run.
+    """
+    run_events = [event for event in news if isinstance(event, RunEvent)]
+    if run_events:
+        latest = max(
+            run_events, key=lambda event: (event.run.attempt, event.run.status == COMPLETED, event.run.updated_at)
+        )
         if not repository.scope.has_workflow(latest.workflow, latest.file) or latest.run.created_at < repository.since:
             return None
         store_runs(repository, [latest.run])
-    jobs = [item for item in news if isinstance(item, JobEvent)]
-    if not jobs:
+    job_events = [event for event in news if isinstance(event, JobEvent)]
+    if not job_events:
         return None
-    records = _latest([item.job for item in jobs])
-    run_id = jobs[0].run_id
+    records = _latest([event.job for event in job_events])
+    run_id = job_events[0].run_id
     stored = Run.objects.filter(repository=repository, pk=run_id)
     run = stored.first()
     if run is None or run.attempt < max(record.attempt for record in records):
-        if run is None and (runs or not _may_be_in_scope(repository, jobs)):
+        if run is None and (run_events or not _may_be_in_scope(repository, job_events)):
             return None
         wait = waiting_since + RUN_WEBHOOK_WAIT - timezone.now()
         if wait > timedelta() and not any(record.conclusion in FAILED_CONCLUSIONS for record in records):
             return wait
-        _request_run(repository, run_id)
+        _fetch_run(repository, run_id)
         run = stored.first()
     if run:
         _store_executions(repository, run, records)
@@ -77,6 +87,8 @@ def store_run_events(
 
 
 def _latest(records: Sequence[JobRecord]) -> list[JobRecord]:
+    """Return the most advanced record of each job."""
+
     def progress(job: JobRecord) -> tuple[bool, bool, int]:
         return job.status == COMPLETED, job.status == "in_progress", sum(step.status == COMPLETED for step in job.steps)
 
@@ -84,7 +96,10 @@ def _latest(records: Sequence[JobRecord]) -> list[JobRecord]:
 
 
 def _may_be_in_scope(repository: Repository, jobs: Sequence[JobEvent]) -> bool:
-    """A job names its workflow but not the file. One that is left out wrongly is listed when its run arrives."""
+    """Return whether these jobs may be in the repository's scope.
+
+    A job names its workflow but not the file. One that is left out wrongly is listed when its run arrives.
+    """
     scope = repository.scope
     workflow = jobs[0].workflow
     if not any(scope.has_job(workflow, item.job.name) for item in jobs):
@@ -92,7 +107,8 @@ def _may_be_in_scope(repository: Repository, jobs: Sequence[JobEvent]) -> bool:
     return scope.has_workflow(workflow, "") or repository.lane_set.filter(workflow=workflow).exists()
 
 
-def _request_run(repository: Repository, run_id: int) -> None:
+def _fetch_run(repository: Repository, run_id: int) -> None:
+    """Fetch and store the run, unless it is gone or older than the synced period."""
     try:
         record = github_for(repository).run(run_id)
     except MissingError:
@@ -102,7 +118,10 @@ def _request_run(repository: Repository, run_id: int) -> None:
 
 
 def _store_executions(repository: Repository, run: Run, records: Sequence[JobRecord]) -> None:
-    """Only the whole list can tell for certain which jobs of a re-run are copies, so doubtful ones are left to it."""
+    """Store the jobs that certainly ran, and queue a listing for the rest.
+
+    A re-run copies the jobs that it does not repeat, and only the whole list shows for certain which are copies.
+    """
     certain = [record for record in records if record.attempt == 1 or _began_in_its_attempt(record)]
     store_jobs(repository, run, certain, whole_list=False)
     if len(certain) < len(records):
@@ -110,5 +129,8 @@ def _store_executions(repository: Repository, run: Run, records: Sequence[JobRec
 
 
 def _began_in_its_attempt(job: JobRecord) -> bool:
-    """A copy keeps the start of its original, which is before it was created."""
+    """Return whether the job did not start before its own attempt.
+
+    A copy keeps the start of its original, which is before it was created.
+    """
     return job.created_at is not None and (job.started_at is None or job.started_at >= job.created_at)
