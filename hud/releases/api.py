@@ -16,6 +16,8 @@ router = Router(tags=["releases"])
 
 
 class BackportItem(Schema):
+    """One change's backport to one branch."""
+
     repository: str
     branch: str
     pr: int | None
@@ -30,11 +32,15 @@ class BackportItem(Schema):
 
 
 class BackportFilter(Paging):
+    """Filters for the list of backports."""
+
     branch: str | None = None
     state: BackportState | None = None
 
 
 class BranchResult(Schema):
+    """A test's newest result on one branch and GPU family."""
+
     repository: str
     branch: str
     gpu: str | None
@@ -43,31 +49,44 @@ class BranchResult(Schema):
 
 
 class CandidateItem(Schema):
+    """A commit that may have fixed a test, and why."""
+
     sha: str
     title: str
     why: str
 
 
 class FixItem(BranchResult):
+    """A result on a default branch where the test no longer fails, with the commits that may have fixed it."""
+
     last_failed_job: int | None
     candidates: list[CandidateItem]
 
 
 class BranchTestItem(Schema):
+    """A failing test, with its results on each branch and its possible fixes."""
+
     test: str
     results: list[BranchResult]
     fixes: list[FixItem]
 
 
 class BranchTestFilter(Paging):
+    """Filters for the list of failing tests."""
+
     gpu: str = ""
 
 
 def backport_item(status: BackportStatus) -> dict[str, object]:
+    """Return the fields of a `BackportItem`."""
     backport = status.backport
     return {
-        **{name: getattr(backport, name) for name in ("branch", "state", "title")},
-        **{name: getattr(backport, name) or None for name in ("sha", "reverted_by", "source_sha")},
+        "branch": backport.branch,
+        "state": backport.state,
+        "title": backport.title,
+        "sha": backport.sha or None,
+        "reverted_by": backport.reverted_by or None,
+        "source_sha": backport.source_sha or None,
         "repository": backport.repository.full_name,
         "pr": backport.pull,
         "ci": status.ci,
@@ -78,19 +97,19 @@ def backport_item(status: BackportStatus) -> dict[str, object]:
 
 @router.get("/{owner}/{repo}/backports", response=Page[BackportItem], operation_id="hud_api_branches_list_backports")
 def list_backports(request: HttpRequest, owner: str, repo: str, query: Query[BackportFilter]) -> object:
-    """One for each change and branch, the latest first."""
-    wanted = query.model_dump(include={"branch", "state"}, exclude_none=True)
-    found = Backport.objects.filter(repository=get_repository_or_404(request, owner, repo), **wanted)
-    page = list(found.select_related("repository").order_by("-at", "id")[query.offset : query.offset + query.limit])
+    """List the backports, one for each change and branch, the latest first."""
+    filters = query.model_dump(include={"branch", "state"}, exclude_none=True)
+    backports = Backport.objects.filter(repository=get_repository_or_404(request, owner, repo), **filters)
+    page = list(backports.select_related("repository").order_by("-at", "id")[query.offset : query.offset + query.limit])
     statuses = {status.backport: status for status in with_ci_state(page)}
-    return {"items": [backport_item(statuses[backport]) for backport in page], "count": found.count()}
+    return {"items": [backport_item(statuses[backport]) for backport in page], "count": backports.count()}
 
 
 @router.get(
     "/{owner}/{repo}/branch-tests", response=Page[BranchTestItem], operation_id="hud_api_branches_list_branch_tests"
 )
 def list_branch_tests(request: HttpRequest, owner: str, repo: str, query: Query[BranchTestFilter]) -> object:
-    """The tests that fail on a trunk branch here, upstream or in a fork, with the commits that may mend them."""
+    """List the tests that fail on a trunk branch here, upstream or in a fork, with commits that may fix them."""
     repository = get_repository_or_404(request, owner, repo)
     comparison = BranchComparison(repository, repositories_visible_with(request, repository), query.gpu.lower())
     tests = list(comparison.failing_tests()[query.offset : query.offset + query.limit])
@@ -99,19 +118,24 @@ def list_branch_tests(request: HttpRequest, owner: str, repo: str, query: Query[
     items = [
         {
             "test": test,
-            "results": [_result(row) for row in results.get(test, ())],
-            "fixes": [_fix(fix) for fix in fixes.get(test, ())],
+            "results": [_result_item(row) for row in results.get(test, ())],
+            "fixes": [_fix_item(fix) for fix in fixes.get(test, ())],
         }
         for test in tests
     ]
     return {"items": items, "count": comparison.failing_tests().count()}
 
 
-def _result(row: BranchTest) -> dict[str, object]:
-    where = {"repository": row.summary.repository.full_name, "branch": row.summary.branch, "gpu": row.gpu or None}
-    return {**where, "state": row.standing, "job": row.job_id}
+def _result_item(row: BranchTest) -> dict[str, object]:
+    return {
+        "repository": row.summary.repository.full_name,
+        "branch": row.summary.branch,
+        "gpu": row.gpu or None,
+        "state": row.standing,
+        "job": row.job_id,
+    }
 
 
-def _fix(fix: Fix) -> dict[str, object]:
+def _fix_item(fix: Fix) -> dict[str, object]:
     candidates = [{"sha": item.commit.sha, "title": item.commit.title, "why": item.why} for item in fix.candidates]
-    return {**_result(fix.mended), "last_failed_job": fix.mended.last_failed_job_id, "candidates": candidates}
+    return {**_result_item(fix.mended), "last_failed_job": fix.mended.last_failed_job_id, "candidates": candidates}

@@ -1,4 +1,4 @@
-"""What bots have said, the backports that follow from it, and how tests stand on each branch."""
+"""Bots' comments, backports, and the status of tests on each branch."""
 
 from django.db import models
 
@@ -6,7 +6,7 @@ from hud.core.models.repositories import Repository
 
 
 class BotComment(models.Model):
-    """A trusted account's comment on a pull request, kept only if it tells of a build or a cherry-pick."""
+    """A trusted account's comment on a pull request, stored only if it reports a build or a cherry-pick."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     comment_id = models.BigIntegerField()
@@ -18,7 +18,7 @@ class BotComment(models.Model):
     updated_at = models.DateTimeField()
     tells_of_picks = models.BooleanField()
     run_ids = models.JSONField(default=list)
-    """Of the builds that it has told of."""
+    """The runs of the builds that it has reported."""
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["repository", "comment_id"], name="one_bot_comment")]
@@ -26,7 +26,7 @@ class BotComment(models.Model):
 
 
 class Backport(models.Model):
-    """One change on its way to one branch. A conclusion, from comments, pull requests and commits."""
+    """One change on its way to one branch, derived from comments, pull requests and commits."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     source = models.TextField()
@@ -50,7 +50,7 @@ class Backport(models.Model):
 
 
 class BranchSummary(models.Model):
-    """A trunk branch, as of its newest jobs. There are none for a lone default branch."""
+    """A trunk branch's lane counts, as of its newest jobs. There are none for a lone default branch."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     branch = models.TextField()
@@ -70,11 +70,12 @@ class BranchTest(models.Model):
     gpu = models.TextField()
     """Empty for none."""
     standing = models.TextField()
+    """The test's status, a `Standing`."""
     job_id = models.BigIntegerField()
     signature = models.TextField()
-    """Of its failure, or of the last one before it was mended."""
+    """The signature of its failure, or of the last one before it was fixed."""
     # On a default branch, where it no longer fails.
     last_failed_job_id = models.BigIntegerField(null=True)
     candidates = models.JSONField(default=list)
-    """The commits that may have mended it, likeliest first, each as `[sha, why]`."""
+    """The commits that may have fixed it, likeliest first, each as `[sha, why]`."""
     candidate_count = models.IntegerField(default=0)

@@ -1,4 +1,4 @@
-"""This feature's pages in the navigation."""
+"""Navigation entries for branches, backports and their settings."""
 
 from hud.core.navigation import MAY_ADMINISTER, Contents, NavigationEntry, Section
 from hud.releases.models import Backport, BranchSummary

@@ -32,6 +32,7 @@ STATE_BADGES: dict[str, tuple[str, str]] = {
 
 @register.simple_tag
 def state_badge(*state: str) -> str:
+    """Render the badge for a state. The arguments, joined by spaces, are a key of `STATE_BADGES`."""
     mark, words = STATE_BADGES[" ".join(state)]
     badge = '<span class="badge"><span class="mark {}" aria-hidden="true">{}</span>{}</span>'
     return format_html(badge, mark, MARKS[mark].glyph, words)
@@ -39,7 +40,10 @@ def state_badge(*state: str) -> str:
 
 @register.simple_tag(takes_context=True)
 def tickets(context: RequestContext, text: str, href: str = "") -> str:
-    """The text with its ticket keys as links to the tracker, if one is set. With `href`, the rest leads there."""
+    """Render the text with its ticket keys as links to the tracker, if one is set.
+
+    With `href`, the rest of the text links there.
+    """
     repository = context["repository"]
     parts = []
     end = 0
@@ -47,14 +51,18 @@ def tickets(context: RequestContext, text: str, href: str = "") -> str:
     def plain(part: str) -> str:
         return format_html('<a href="{}">{}</a>', href, part) if href and part.strip() else escape(part)
 
-    for key in find_tickets(text, repository.ticket_projects) if repository.tracker_url else ():
-        parts += [plain(text[end : key.start()]), ticket(context, key[0])]
-        end = key.end()
-    return format_html_join("", "{}", ((part,) for part in (*parts, plain(text[end:]))))
+    if repository.tracker_url:
+        for match in find_tickets(text, repository.ticket_projects):
+            parts.append(plain(text[end : match.start()]))
+            parts.append(ticket(context, match.group()))
+            end = match.end()
+    parts.append(plain(text[end:]))
+    return format_html_join("", "{}", ((part,) for part in parts))
 
 
 @register.simple_tag(takes_context=True)
 def ticket(context: RequestContext, key: str) -> str:
+    """Render a ticket key, as a link if the repository has a tracker."""
     tracker = context["repository"].tracker_url
     if not tracker:
         return escape(key)

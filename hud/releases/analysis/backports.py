@@ -1,4 +1,4 @@
-"""Settles the state of a change on a branch, from everything that was said or done about it."""
+"""Decides the state of a backport from the comments, pull requests and commits about it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,33 +14,44 @@ RANK = {BackportState.MERGED: 2, BackportState.OPEN: 1, BackportState.CONFLICT: 
 
 @dataclass(frozen=True)
 class BackportAttempt:
+    """What one comment, pull request or commit says about backporting a change to a branch."""
+
     source: CherryPickSource
     branch: str
     state: BackportState
     at: datetime
     title: str = ""
-    """Of the copy, for a source that is not stored."""
+    """The backport's title, used for a source that is not stored."""
     pull: int | None = None
     sha: str = ""
     reverted_by: str = ""
 
     @property
     def key(self) -> str:
+        """The identity of the original change: `REPOSITORY#NUMBER`, or else its SHA."""
         source = self.source
         return f"{source.repository}#{source.pull}" if source.pull else source.sha
 
 
 def backport_state_of_pull(fate: str, conflicted_at: datetime | None, head_at: datetime | None) -> BackportState:
-    """A conflict stands until someone pushes to the pull request."""
+    """Return a backport's state from its pull request's outcome (`fate`): open, merged, closed or reverted.
+
+    A conflict lasts until someone pushes to the pull request, which `head_at`, the time of its head commit, shows.
+    """
+    if fate == "merged":
+        return BackportState.MERGED
     if fate != "open":
-        return BackportState.MERGED if fate == "merged" else BackportState.CLOSED
+        return BackportState.CLOSED
     resolved = not conflicted_at or (head_at and head_at > conflicted_at + PUSH_SLACK)
     return BackportState.OPEN if resolved else BackportState.CONFLICT
 
 
 def pick_best_attempts(attempts: Iterable[BackportAttempt]) -> list[BackportAttempt]:
-    """One for each change and branch: one that is merged, or else under way, or else the latest."""
-    return [
-        max(rivals, key=lambda item: (RANK.get(item.state, 0), item.at, bool(item.pull), item.pull or 0, item.sha))
-        for rivals in group_by(attempts, lambda item: (item.key, item.branch)).values()
-    ]
+    """Return one attempt for each change and branch: one that is merged, or else under way, or else the latest."""
+    groups = group_by(attempts, lambda attempt: (attempt.key, attempt.branch))
+    return [max(group, key=_preference) for group in groups.values()]
+
+
+def _preference(attempt: BackportAttempt) -> tuple[int, datetime, bool, int, str]:
+    """Return a key that is highest for the best attempt. The pull request and the SHA only break ties."""
+    return RANK.get(attempt.state, 0), attempt.at, bool(attempt.pull), attempt.pull or 0, attempt.sha

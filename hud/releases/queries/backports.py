@@ -21,31 +21,41 @@ STATE_FIELDS = ("run", "lane", "sha", "name", "attempt", "shard", "num_shards", 
 
 @dataclass(frozen=True)
 class BackportStatus:
+    """A backport with the state of its CI."""
+
     backport: Backport
     pull_is_stored: bool
     ci: CommitState | None
-    """Of its pull request's head, or of its commit if it has none. None if nothing ran there."""
+    """The state of its pull request's head, or of its commit if it has none. None if nothing ran there."""
 
 
 def with_ci_state(backports: Iterable[Backport]) -> list[BackportStatus]:
-    """In the order of their branches."""
-    ordered = sorted(backports, key=lambda item: (item.repository_id, version_order(item.branch)))
-    return [status for own in group_by(ordered, lambda item: item.repository_id).values() for status in _statuses(own)]
+    """Return the backports with the state of their CI, ordered by repository and branch."""
+    ordered = sorted(backports, key=lambda backport: (backport.repository_id, version_order(backport.branch)))
+    statuses = []
+    for repository_backports in group_by(ordered, lambda backport: backport.repository_id).values():
+        statuses += _statuses(repository_backports)
+    return statuses
 
 
 def _statuses(backports: Sequence[Backport]) -> list[BackportStatus]:
+    """Look up the CI state of backports that all belong to one repository."""
     repository = backports[0].repository
-    pulls = PullRequest.objects.filter(repository=repository, number__in={item.pull for item in backports if item.pull})
+    pulls = PullRequest.objects.filter(
+        repository=repository, number__in={backport.pull for backport in backports if backport.pull}
+    )
     heads = dict(pulls.values_list("number", "head_sha"))
-    shas = [heads.get(item.pull or 0, item.sha) for item in backports]
-    states = {sha: own.state for sha, own in results_of_commits(repository, set(shas) - {""}).items() if own.runs}
+    shas = [heads.get(backport.pull or 0, backport.sha) for backport in backports]
+    results_by_sha = results_of_commits(repository, set(shas) - {""})
+    states = {sha: results.state for sha, results in results_by_sha.items() if results.runs}
     return [
-        BackportStatus(item, item.pull in heads, states.get(sha)) for item, sha in zip(backports, shas, strict=True)
+        BackportStatus(backport, backport.pull in heads, states.get(sha))
+        for backport, sha in zip(backports, shas, strict=True)
     ]
 
 
 def results_of_commits(repository: Repository, shas: Collection[str]) -> dict[str, CommitResults]:
-    """Enough for their states and counts."""
+    """Return each commit's runs and jobs by SHA, loading only the fields needed for states and counts."""
     tested = list(Run.objects.filter(repository=repository, sha__in=shas).exclude(origin=Origin.OTHER))
     runs = {run.id: run for run in tested}
     jobs = list(Job.objects.filter(run_id__in=runs).only(*STATE_FIELDS))
@@ -58,7 +68,7 @@ def results_of_commits(repository: Repository, shas: Collection[str]) -> dict[st
 
 
 def backports_of(repository: Repository, number: int, visible: QuerySet[Repository]) -> list[BackportStatus]:
-    """In its own repository, and in those relatives that the reader may see."""
+    """Return a pull request's backports, in its repository and in the `visible` upstream and forks."""
     names = (repository.slug, repository.full_name.lower())
     where = Q(repository=repository, source_repository="")
     where |= Q(repository__in=related_repositories(repository, visible), source_repository__in=names)
@@ -66,6 +76,6 @@ def backports_of(repository: Repository, number: int, visible: QuerySet[Reposito
 
 
 def jenkins_builds(repository: Repository, number: int) -> list[Job]:
-    """On any of its pushes, newest first."""
+    """Return the Jenkins jobs of every push to a pull request, newest first."""
     builds = listed_jobs(repository).filter(pull=number, run__event=EVENT).select_related("run__source")
     return list(builds.order_by("-run_id", "name")[:MAX_BUILDS])

@@ -11,17 +11,18 @@ from hud.core.queries.repositories import named
 
 
 def bot_accounts(repository: Repository) -> list[str]:
-    """In lower case, as GitHub's logins ignore it."""
+    """Return the logins of the repository's trusted bots, in lower case since GitHub ignores case."""
     given = settings.HUD_BOT_ACCOUNTS if repository.bot_accounts is None else repository.bot_accounts
     return sorted({login.lower().removeprefix("@") for login in given})
 
 
 def upstream_name(repository: Repository) -> str:
+    """Return the name of the configured upstream, or else of the repository that this is a fork of, or ""."""
     return repository.upstream or repository.fork_of
 
 
 def related_repositories(repository: Repository, among: QuerySet[Repository] | None = None) -> list[Repository]:
-    """Its upstream, itself and its forks, in that order. Only those that are stored."""
+    """Return the repository's upstream, itself and its forks, in that order. Only those that are stored."""
     others = (Repository.objects.all() if among is None else among).exclude(pk=repository.pk).order_by("slug")
     upstream = list(others.filter(named(upstream_name(repository)))[:1]) if upstream_name(repository) else []
     forks = Q()
@@ -31,18 +32,18 @@ def related_repositories(repository: Repository, among: QuerySet[Repository] | N
 
 
 def followed_branches(repository: Repository) -> list[str]:
-    """The trunk branches whose commits are stored."""
-    lines = TrunkCommit.objects.filter(repository=repository, position=1).values_list("branch", flat=True)
-    return [branch for branch in lines if repository.is_trunk(branch)]
+    """Return the trunk branches whose commits are stored."""
+    branches = TrunkCommit.objects.filter(repository=repository, position=1).values_list("branch", flat=True)
+    return [branch for branch in branches if repository.is_trunk(branch)]
 
 
 def version_order(branch: str) -> list[tuple[str, int]]:
-    """A sort key by which release/2.10 follows release/2.9."""
+    """Return a sort key by which release/2.10 follows release/2.9."""
     return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d{0,18})", branch)]
 
 
 def jobs_targeting(repository: Repository, branch: str) -> Q:
-    """The jobs of the pull requests that are judged against this branch."""
+    """Return a filter for the jobs of the pull requests that are judged against this branch."""
     heads = PullHead.objects.filter(pull__repository=repository).values("pull__number")
     if branch == repository.default_branch:
         return Q(pull__isnull=False) & ~Q(pull__in=heads.exclude(target_branch=branch))

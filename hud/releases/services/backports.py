@@ -21,30 +21,46 @@ from hud.releases.services.originals import CherryPickResolver
 from ingest.parsers.bot_comments import cherry_picked_shas, mentions_conflict, parse_cherry_picks, source_of_pull
 from ingest.records.comments import BackportState, CherryPickSource
 
-CONTENT_FIELDS = ["source", "source_repository", "source_pull", "source_sha", "title", "branch", "state", "pull", "sha"]
-CONTENT_FIELDS += ["reverted_by", "at"]
+CONTENT_FIELDS = [
+    "source",
+    "source_repository",
+    "source_pull",
+    "source_sha",
+    "title",
+    "branch",
+    "state",
+    "pull",
+    "sha",
+    "reverted_by",
+    "at",
+]
 
 
 def find_backports(work: Work) -> None:
+    """Rebuild the repository's backports, and queue reading the pull requests and commits that are missing."""
     repository = work.repository
-    originals = CherryPickResolver(work.repository)
-    claims = [*_reported_by_bots(repository), *_proposed(repository, originals), *_committed(repository, originals)]
+    originals = CherryPickResolver(repository)
+    claims = [
+        *_reported_by_bots(repository),
+        *_from_pulls(repository, originals),
+        *_from_commits(repository, originals),
+    ]
     claims = _by_original_pull(claims)
-    numbers = {number for item in claims for number in _own_pulls(item)}
+    claimed_at = {number: claim.at for claim in claims for number in _pull_numbers(claim)}
     stored = PullRequest.objects.filter(repository=repository).defer("body")
-    pulls = {pull.number: pull for batch in batches(numbers) for pull in stored.filter(number__in=batch)}
+    pulls = {pull.number: pull for batch in batches(claimed_at) for pull in stored.filter(number__in=batch)}
     attempts, unread_heads = _with_current_state(repository, claims, pulls)
-    rows = [_row(repository, item, pulls, originals) for item in pick_best_attempts(attempts)]
-    unread = {("pull", number): item.at for item in claims for number in _own_pulls(item) if number not in pulls}
-    wanted = [mentioned_work(repository, *name, at) for name, at in unread.items()]
-    wanted += [mentioned_work(repository, "commit", pull.head_sha, pull.updated_at) for pull in unread_heads]
-    asked = already_requested(repository)
+    rows = [_new_backport(repository, attempt, pulls, originals) for attempt in pick_best_attempts(attempts)]
+    reads = [mentioned_work(repository, "pull", number, at) for number, at in claimed_at.items() if number not in pulls]
+    reads += [mentioned_work(repository, "commit", pull.head_sha, pull.updated_at) for pull in unread_heads]
+    requested = already_requested(repository)
     with transaction.atomic():
         _replace(repository, rows)
-        queue.enqueue(item for item in wanted if item.key not in asked)
+        queue.enqueue(read for read in reads if read.key not in requested)
 
 
 def _reported_by_bots(repository: Repository) -> Iterator[BackportAttempt]:
+    """Yield the attempts that trusted bots report in comments."""
     comments = BotComment.objects.filter(repository=repository, tells_of_picks=True)
     for comment in comments.filter(author__in=bot_accounts(repository)):
         for pick in parse_cherry_picks(comment.body, conventions().bots):
@@ -53,26 +69,33 @@ def _reported_by_bots(repository: Repository) -> Iterator[BackportAttempt]:
             )
 
 
-def _proposed(repository: Repository, originals: CherryPickResolver) -> Iterator[BackportAttempt]:
+def _from_pulls(repository: Repository, originals: CherryPickResolver) -> Iterator[BackportAttempt]:
+    """Yield the attempts that pull requests make, known by their branch name or their description."""
     wording = conventions().bots
     fields = ("number", "title", "body", "head_branch", "base_branch", "created_at")
     for pull in PullRequest.objects.filter(repository=repository).values_list(*fields, named=True).iterator():
         named = source_of_pull(pull.head_branch, pull.body, wording)
         state = BackportState.CONFLICT if named and mentions_conflict(pull.body, wording) else BackportState.OPEN
-        for source in (
-            [originals.named(named)] if named else _picked(repository, originals, pull.base_branch, pull.body)
-        ):
+        sources = (
+            [originals.named(named)] if named else _picked_sources(repository, originals, pull.base_branch, pull.body)
+        )
+        for source in sources:
             if source.pull != pull.number or source.repository:
                 yield BackportAttempt(source, pull.base_branch, state, pull.created_at, pull.title, pull.number)
 
 
-def _picked(repository: Repository, originals: CherryPickResolver, branch: str, text: str) -> list[CherryPickSource]:
-    """On the default branch only a pick from upstream is a backport. Others come from people's own branches."""
+def _picked_sources(
+    repository: Repository, originals: CherryPickResolver, branch: str, text: str
+) -> list[CherryPickSource]:
+    """Return the originals that the text's `cherry picked from` trailers name.
+
+    On the default branch only a pick from upstream is a backport. Others come from people's own branches.
+    """
     return [source for source in originals.of(text) if source.repository or branch != repository.default_branch]
 
 
-def _committed(repository: Repository, originals: CherryPickResolver) -> Iterator[BackportAttempt]:
-    """A branch's line goes on below the point where it was cut, and those commits are the default branch's."""
+def _from_commits(repository: Repository, originals: CherryPickResolver) -> Iterator[BackportAttempt]:
+    """Yield the attempts that are commits on trunk branches, known by their `cherry picked from` trailers."""
     picks = TrunkCommit.objects.filter(repository=repository, commit__message__icontains="picked from")
     rows = [
         row for row in picks.select_related("commit").defer("commit__files") if cherry_picked_shas(row.commit.message)
@@ -80,77 +103,92 @@ def _committed(repository: Repository, originals: CherryPickResolver) -> Iterato
     on_default = {row.commit_id for row in rows if row.branch == repository.default_branch}
     reverts = RevertIndex(repository)
     for row in rows:
-        if row.branch == repository.default_branch or row.commit_id not in on_default:
-            commit = row.commit
-            revert = reverts.of(PositionedCommit(commit.sha, commit.pull, row.branch, row.position))
-            state = BackportState.CLOSED if revert else BackportState.MERGED
-            sources = _picked(repository, originals, row.branch, commit.message)
-            # A commit that was pushed straight to the branch still names its original's pull request.
-            pull = None if any(s.pull == commit.pull and not s.repository for s in sources) else commit.pull
-            for source in sources:
-                yield BackportAttempt(
-                    source, row.branch, state, commit.committed_at, commit.title, pull, commit.sha, revert
-                )
+        # A branch's history goes on below the point where it was cut, and those commits are the default branch's.
+        if row.branch != repository.default_branch and row.commit_id in on_default:
+            continue
+        commit = row.commit
+        revert = reverts.of(PositionedCommit(commit.sha, commit.pull, row.branch, row.position))
+        state = BackportState.CLOSED if revert else BackportState.MERGED
+        sources = _picked_sources(repository, originals, row.branch, commit.message)
+        # A commit that was pushed straight to the branch still names its original's pull request.
+        names_original = any(source.pull == commit.pull and not source.repository for source in sources)
+        pull = None if names_original else commit.pull
+        for source in sources:
+            yield BackportAttempt(
+                source, row.branch, state, commit.committed_at, commit.title, pull, commit.sha, revert
+            )
 
 
 def _by_original_pull(claims: list[BackportAttempt]) -> list[BackportAttempt]:
-    """A backport's commit may name only a SHA, where its pull request names the original's number."""
-    named = {item.pull: item.source for item in claims if item.pull and item.source.pull and not item.sha}
+    """Return the claims, each with the number of its original pull request where another claim has it.
+
+    A backport's commit may name only a SHA, where its pull request names the original's number.
+    """
+    sources = {claim.pull: claim.source for claim in claims if claim.pull and claim.source.pull and not claim.sha}
     return [
-        item if item.source.pull or item.pull not in named else replace(item, source=named[item.pull])
-        for item in claims
+        claim if claim.source.pull or claim.pull not in sources else replace(claim, source=sources[claim.pull])
+        for claim in claims
     ]
 
 
-def _own_pulls(item: BackportAttempt) -> list[int]:
-    return [number for number in (item.pull, None if item.source.repository else item.source.pull) if number]
+def _pull_numbers(claim: BackportAttempt) -> list[int]:
+    """Return the numbers of this repository's pull requests that the claim names: the backport and the original."""
+    original = None if claim.source.repository else claim.source.pull
+    return [number for number in (claim.pull, original) if number]
 
 
 def _with_current_state(
     repository: Repository, claims: list[BackportAttempt], pulls: dict[int, PullRequest]
 ) -> tuple[list[BackportAttempt], list[PullRequest]]:
-    """Also gives the pull requests in conflict whose head has not been read."""
-    fates = pull_outcomes(repository, pulls.values())
-    conflicted = [pulls[item.pull] for item in claims if item.state == BackportState.CONFLICT and item.pull in pulls]
+    """Return the claims with their pull requests' current state, and the conflicted pulls with an unread head."""
+    outcomes = pull_outcomes(repository, pulls.values())
+    conflicted = [
+        pulls[claim.pull] for claim in claims if claim.state == BackportState.CONFLICT and claim.pull in pulls
+    ]
     conflicted = [pull for pull in conflicted if pull.state == "open"]
-    heads: dict[str, datetime] = {}
+    head_times: dict[str, datetime] = {}
     for batch in batches(pull.head_sha for pull in conflicted):
         described = Commit.objects.filter(repository=repository, sha__in=batch).exclude(message="")
-        heads.update(described.values_list("sha", "committed_at"))
+        head_times.update(described.values_list("sha", "committed_at"))
     attempts = []
-    for item in claims:
-        pull = pulls.get(item.pull or 0)
-        if pull and not item.sha:
-            fate = fates[pull.number]
-            since = pull.created_at if pull in conflicted else None
-            sha, revert = fate.arrivals[-1] if fate.arrivals else ("", "")
-            state = backport_state_of_pull(fate.state, since, heads.get(pull.head_sha))
-            item = replace(item, state=state, at=pull.closed_at or pull.created_at, sha=sha, reverted_by=revert)
-        attempts.append(item)
-    return attempts, [pull for pull in conflicted if pull.head_sha not in heads]
+    for claim in claims:
+        pull = pulls.get(claim.pull or 0)
+        if pull and not claim.sha:
+            outcome = outcomes[pull.number]
+            conflicted_at = pull.created_at if pull in conflicted else None
+            sha, revert = outcome.arrivals[-1] if outcome.arrivals else ("", "")
+            state = backport_state_of_pull(outcome.state, conflicted_at, head_times.get(pull.head_sha))
+            claim = replace(claim, state=state, at=pull.closed_at or pull.created_at, sha=sha, reverted_by=revert)
+        attempts.append(claim)
+    return attempts, [pull for pull in conflicted if pull.head_sha not in head_times]
 
 
-def _row(
-    repository: Repository, item: BackportAttempt, pulls: dict[int, PullRequest], originals: CherryPickResolver
+def _new_backport(
+    repository: Repository, attempt: BackportAttempt, pulls: dict[int, PullRequest], originals: CherryPickResolver
 ) -> Backport:
-    original = None if item.source.repository else pulls.get(item.source.pull or 0)
+    """Build the unsaved `Backport` for an attempt, titled after its original where that is known."""
+    original = None if attempt.source.repository else pulls.get(attempt.source.pull or 0)
     return Backport(
         repository=repository,
-        source=item.key,
-        source_repository=item.source.repository,
-        source_pull=item.source.pull,
-        source_sha=item.source.sha,
-        title=original.title if original else originals.titles.get(item.source.sha, item.title),
-        **{name: getattr(item, name) for name in ("branch", "state", "pull", "sha", "reverted_by", "at")},
+        source=attempt.key,
+        source_repository=attempt.source.repository,
+        source_pull=attempt.source.pull,
+        source_sha=attempt.source.sha,
+        title=original.title if original else originals.titles.get(attempt.source.sha, attempt.title),
+        branch=attempt.branch,
+        state=attempt.state,
+        pull=attempt.pull,
+        sha=attempt.sha,
+        reverted_by=attempt.reverted_by,
+        at=attempt.at,
     )
 
 
 def _replace(repository: Repository, rows: Iterable[Backport]) -> None:
-    """Writes only what differs."""
+    """Replace the repository's backports with these, writing only what differs."""
     wanted = {tuple(getattr(row, name) for name in CONTENT_FIELDS): row for row in rows}
-    stored = {
-        row[1:]: row[0] for row in Backport.objects.filter(repository=repository).values_list("id", *CONTENT_FIELDS)
-    }
-    for batch in batches(key for content, key in stored.items() if content not in wanted):
+    stored_rows = Backport.objects.filter(repository=repository).values_list("id", *CONTENT_FIELDS)
+    stored = {tuple(content): backport_id for backport_id, *content in stored_rows}
+    for batch in batches(backport_id for content, backport_id in stored.items() if content not in wanted):
         Backport.objects.filter(id__in=batch).delete()
     Backport.objects.bulk_create([row for content, row in wanted.items() if content not in stored], batch_size=500)

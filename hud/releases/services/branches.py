@@ -1,4 +1,4 @@
-"""Sums up the trunk branches of a repository, its upstream and its forks, so that their page reads no pack."""
+"""Stores summaries of the trunk branches of a repository, its upstream and its forks, so their page reads no pack."""
 
 import time
 from collections.abc import Collection, Iterable
@@ -17,7 +17,7 @@ from hud.core.models import Repository, Work
 from hud.releases.analysis.test_status import Standing, newest_result
 from hud.releases.models import BranchSummary, BranchTest
 from hud.releases.queries.branches import followed_branches, related_repositories
-from hud.releases.services.branch_results import BranchJob, branch_failures, branch_jobs, branch_results
+from hud.releases.services.branch_results import BranchJob, ResultKey, branch_failures, branch_jobs, branch_results
 from hud.releases.services.fixes import MAX_CANDIDATES, commits_naming_tests, fixed_tests
 from hud.releases.services.scheduling import COOLDOWN_CURSOR, has_branches_to_compare
 from hud.triage.models import Bookmark
@@ -26,13 +26,15 @@ from ingest.records.ci import Origin
 
 COSTLY_SECONDS = 2
 PAUSE_PER_SECOND = 30
-"""After a costly comparison, which holds them to a small share of a worker's time on a busy repository."""
+"""Seconds of cooldown for each second of a costly comparison, so that comparisons take a small share of a worker."""
 NEWEST_COMMITS = 5
-"""Of each lane. The newest alone may have failed before it reached the test."""
+"""How many commits of each lane are read. The newest alone may have failed before it reached the test."""
 
 
 @dataclass(frozen=True)
 class BranchFacts:
+    """A trunk branch with its newest jobs, and the tests that fail in them."""
+
     repository: Repository
     name: str
     tested_at: datetime | None
@@ -41,25 +43,29 @@ class BranchFacts:
 
     @property
     def is_default(self) -> bool:
+        """Whether this is its repository's default branch."""
         return self.name == self.repository.default_branch
 
 
 def compare_branches(work: Work) -> None:
-    """A test that starts to fail in one repository needs a result in its relatives, so they are summed up with it."""
+    """Rebuild the branch summaries of the repository, its upstream and its forks.
+
+    They are rebuilt together, since a test that starts to fail in one needs a result in the others.
+    """
     if not has_branches_to_compare(work.repository):
         BranchSummary.objects.filter(repository=work.repository).delete()
         return
     began = time.process_time()
     family = related_repositories(work.repository)
-    relatives = {item.pk: item for member in family for item in related_repositories(member)}
-    branches = {key: _branches(repository) for key, repository in relatives.items()}
+    relatives = {relative.pk: relative for member in family for relative in related_repositories(member)}
+    branches = {repository_id: _branches(repository) for repository_id, repository in relatives.items()}
     for repository in family:
         compared = [branch for member in related_repositories(repository) for branch in branches[member.pk]]
         failing = {test for branch in compared for test in branch.failing}
         others = (branch for branch in compared if branch.repository != repository or not branch.is_default)
         elsewhere = {test for branch in others for test in branch.failing}
-        summed = [(_summary(branch), _tests(branch, failing, elsewhere)) for branch in branches[repository.pk]]
-        _save(repository, summed)
+        summaries = [(_summary(branch), _tests(branch, failing, elsewhere)) for branch in branches[repository.pk]]
+        _save(repository, summaries)
     spent = time.process_time() - began
     if spent > COSTLY_SECONDS:
         until = (timezone.now() + timedelta(seconds=PAUSE_PER_SECOND * spent)).isoformat()
@@ -67,26 +73,32 @@ def compare_branches(work: Work) -> None:
 
 
 def _branches(repository: Repository) -> list[BranchFacts]:
-    found = []
+    """Read the newest jobs and the failing tests of each trunk branch."""
+    branches = []
     for name in {repository.default_branch, *followed_branches(repository)}:
         runs = Run.objects.filter(repository=repository, branch=name, origin=Origin.TRUNK).order_by("-created_at")
-        at = runs.values_list("created_at", flat=True).first()
-        jobs = _newest(branch_jobs(repository, name, at - DEFAULT_LENGTH, Q())) if at else []
+        tested_at = runs.values_list("created_at", flat=True).first()
+        jobs = _newest(branch_jobs(repository, name, tested_at - DEFAULT_LENGTH, Q())) if tested_at else []
         results = branch_results(repository, jobs, {test for test, _ in branch_failures(jobs)})
-        failing = {test for (test, _), own in results.items() if newest_result(own).standing == Standing.FAILING}
-        found.append(BranchFacts(repository, name, at, jobs, failing))
-    return found
+        failing = set()
+        for (test, _), test_results in results.items():
+            if newest_result(test_results).standing == Standing.FAILING:
+                failing.add(test)
+        branches.append(BranchFacts(repository, name, tested_at, jobs, failing))
+    return branches
 
 
 def _newest(jobs: Iterable[BranchJob]) -> list[BranchJob]:
-    kept = []
-    for own in group_by(jobs, lambda job: job.lane).values():
-        oldest = sorted({job.position for job in own})[-NEWEST_COMMITS:][0]
-        kept += [job for job in own if job.position >= oldest]
-    return kept
+    """Return the jobs on each lane's `NEWEST_COMMITS` newest commits."""
+    newest = []
+    for lane_jobs in group_by(jobs, lambda job: job.lane).values():
+        oldest = min(sorted({job.position for job in lane_jobs})[-NEWEST_COMMITS:])
+        newest += [job for job in lane_jobs if job.position >= oldest]
+    return newest
 
 
 def _summary(branch: BranchFacts) -> BranchSummary:
+    """Build the branch's unsaved summary, with its lanes counted as of its last run."""
     summary = BranchSummary(repository=branch.repository, branch=branch.name, lanes=0, red_lanes=0)
     if branch.tested_at:
         health = trunk_health(branch.repository, Filters(branch.tested_at, branch=branch.name))
@@ -97,31 +109,40 @@ def _summary(branch: BranchFacts) -> BranchSummary:
 
 
 def _tests(branch: BranchFacts, failing: Collection[str], elsewhere: Collection[str]) -> list[BranchTest]:
+    """Build the branch's unsaved rows for the `failing` tests, with fixes for those that fail `elsewhere`."""
     rows = {}
     for (test, gpu), results in branch_results(branch.repository, branch.jobs, failing).items():
-        now = newest_result(results)
+        newest = newest_result(results)
         rows[test, gpu] = BranchTest(
-            test=test, gpu=gpu, standing=now.standing, job_id=now.job_id, signature=now.signature
+            test=test, gpu=gpu, standing=newest.standing, job_id=newest.job_id, signature=newest.signature
         )
     if branch.is_default:
-        mended = list(fixed_tests(branch.repository, elsewhere))
-        for row in mended:
-            if (row.test, row.gpu) not in rows or rows[row.test, row.gpu].standing != Standing.FAILING:
-                rows[row.test, row.gpu] = row
-        named = commits_naming_tests(branch.repository, set(elsewhere) - {row.test for row in mended})
-        for row in rows.values():
-            if row.standing != Standing.FAILING and (found := named.get(row.test)):
-                row.candidates = found[:MAX_CANDIDATES]
-                row.candidate_count = len(found)
+        _add_fixes(branch.repository, rows, elsewhere)
     return list(rows.values())
 
 
+def _add_fixes(repository: Repository, rows: dict[ResultKey, BranchTest], tests: Collection[str]) -> None:
+    """Add candidate commits to the default branch's `rows`, for those of the tests that do not fail there."""
+    fixed = list(fixed_tests(repository, tests))
+    for row in fixed:
+        current = rows.get((row.test, row.gpu))
+        if current is None or current.standing != Standing.FAILING:
+            rows[row.test, row.gpu] = row
+    naming_commits = commits_naming_tests(repository, set(tests) - {row.test for row in fixed})
+    for row in rows.values():
+        candidates = naming_commits.get(row.test)
+        if candidates and row.standing != Standing.FAILING:
+            row.candidates = candidates[:MAX_CANDIDATES]
+            row.candidate_count = len(candidates)
+
+
 @transaction.atomic
-def _save(repository: Repository, summed: list[tuple[BranchSummary, list[BranchTest]]]) -> None:
+def _save(repository: Repository, summaries: list[tuple[BranchSummary, list[BranchTest]]]) -> None:
+    """Replace the repository's branch summaries and their tests."""
     # This also locks out a relative's worker, and refreshes open pages.
     Repository.objects.filter(pk=repository.pk).update(revision=F("revision") + 1)
     BranchSummary.objects.filter(repository=repository).delete()
-    for summary, tests in summed:
+    for summary, tests in summaries:
         summary.save()
         for row in tests:
             row.summary = summary

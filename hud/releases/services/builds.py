@@ -1,4 +1,4 @@
-"""Makes jobs of the Jenkins builds that comments tell of."""
+"""Stores the Jenkins builds that comments report, as jobs."""
 
 from collections.abc import Collection
 
@@ -16,7 +16,10 @@ from ingest.parsers.bot_comments import parse_builds
 
 
 def store_builds(repository: Repository, pull: PullRequest) -> None:
-    """All of the pull request's, so that of two comments on one build the later one holds."""
+    """Store the builds that the pull request's bot comments report.
+
+    All its comments are read in order, so that of two on one build the later one wins.
+    """
     comments = BotComment.objects.filter(repository=repository, pull=pull.number)
     for comment in comments.order_by("updated_at", "comment_id"):
         with transaction.atomic():
@@ -39,9 +42,9 @@ def store_builds(repository: Repository, pull: PullRequest) -> None:
 
 
 def delete_builds(repository: Repository, run_ids: Collection[int]) -> None:
-    """Unless Jenkins itself, or a comment that is still trusted, tells of them too."""
-    told = BotComment.objects.filter(repository=repository).values_list("run_ids", flat=True)
-    for batch in batches(set(run_ids).difference(*told)):
+    """Delete these runs, unless Jenkins itself or a comment that is still trusted reports them too."""
+    still_reported = BotComment.objects.filter(repository=repository).values_list("run_ids", flat=True)
+    for batch in batches(set(run_ids).difference(*still_reported)):
         runs = Run.objects.filter(repository=repository, id__in=batch, source__secondhand=True)
         shas = set(runs.values_list("sha", flat=True))
         if shas:

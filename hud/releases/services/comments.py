@@ -1,4 +1,4 @@
-"""Keeps the comments in which trusted accounts tell of builds and cherry-picks."""
+"""Stores the comments in which trusted accounts report builds and cherry-picks."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -32,7 +32,7 @@ REFUSED_STATUSES = (403, 404, 410, 422)
 
 
 def read_comments(work: Work) -> None:
-    """Read one page of what changed since the last time, and leave the next as work."""
+    """Store one page of the comments that changed since the last reading, and queue the next page."""
     repository = work.repository
     accounts = bot_accounts(work.repository)
     delete_untrusted_comments(repository)
@@ -61,55 +61,72 @@ def read_comments(work: Work) -> None:
                 [queue.new_work(repository, WorkKind.COMMENTS, key, Priority.PULL, min(times), payload=payload)]
             )
         if is_first_page:
-            place = [accounts, repository.since.isoformat(), max(latest, *times).isoformat(), _wording_digest()]
-            Bookmark.objects.update_or_create(repository=repository, name=CURSOR_NAME, defaults={"place": place})
+            cursor = [accounts, repository.since.isoformat(), max(latest, *times).isoformat(), _wording_digest()]
+            Bookmark.objects.update_or_create(repository=repository, name=CURSOR_NAME, defaults={"place": cursor})
 
 
 def _latest_change_read(repository: Repository, accounts: list[str]) -> datetime:
-    """The reading starts over for another account, a longer history or other wordings."""
-    place = Bookmark.objects.filter(repository=repository, name=CURSOR_NAME).values_list("place", flat=True).first()
-    if not place or _wording_digest() not in place:
+    """Return the time of the latest comment change that has been read.
+
+    Reading starts over, from `repository.since`, for another account, a longer history or other wordings.
+    """
+    cursor = Bookmark.objects.filter(repository=repository, name=CURSOR_NAME).values_list("place", flat=True).first()
+    if not cursor or _wording_digest() not in cursor:
         return repository.since
-    covers = set(accounts) <= set(place[0]) and datetime.fromisoformat(place[1]) <= repository.since
-    return datetime.fromisoformat(place[2]) if covers else repository.since
+    read_accounts, read_since, latest_change, _ = cursor
+    covers = set(accounts) <= set(read_accounts) and datetime.fromisoformat(read_since) <= repository.since
+    return datetime.fromisoformat(latest_change) if covers else repository.since
 
 
 def _wording_digest() -> str:
-    return digest_of(*(pattern.pattern for own in vars(conventions().bots).values() for pattern in own.patterns))
+    """Return a digest of the conventions' patterns for bots' comments."""
+    return digest_of(
+        *(pattern.pattern for wording in vars(conventions().bots).values() for pattern in wording.patterns)
+    )
 
 
 @transaction.atomic
 def store_comments(repository: Repository, comments: Iterable[CommentRecord]) -> None:
-    """Takes anyone's, any number of times and in any order."""
+    """Store the comments in which a trusted bot reports a build or a cherry-pick, and queue what follows.
+
+    Takes anyone's comments, any number of times and in any order.
+    """
     accounts = bot_accounts(repository)
     wording = conventions().bots
     trusted = {comment.id: comment for comment in comments if comment.author.lower() in accounts}
     stored = BotComment.objects.filter(repository=repository, comment_id__in=trusted)
     known = {comment.comment_id: comment for comment in stored}
-    for key, comment in sorted(trusted.items()):
-        earlier = known.get(key)
-        picks = bool(parse_cherry_picks(comment.body, wording))
+    for comment_id, comment in sorted(trusted.items()):
+        earlier = known.get(comment_id)
+        has_picks = bool(parse_cherry_picks(comment.body, wording))
         if earlier and (earlier.updated_at > comment.updated_at or earlier.body == DELETED):
             continue
-        if earlier and (earlier.body, earlier.tells_of_picks) == (comment.body, picks):
+        if earlier and (earlier.body, earlier.tells_of_picks) == (comment.body, has_picks):
             continue
-        if not (earlier or picks or parse_builds(comment.body, wording)):
+        if not (earlier or has_picks or parse_builds(comment.body, wording)):
             continue
-        facts = {name: getattr(comment, name) for name in ("body", "created_at", "updated_at")}
-        facts |= {"pull": comment.number, "author": comment.author.lower(), "tells_of_picks": picks}
-        BotComment.objects.update_or_create(repository=repository, comment_id=key, defaults=facts)
+        facts = {
+            "pull": comment.number,
+            "author": comment.author.lower(),
+            "body": comment.body,
+            "created_at": comment.created_at,
+            "updated_at": comment.updated_at,
+            "tells_of_picks": has_picks,
+        }
+        BotComment.objects.update_or_create(repository=repository, comment_id=comment_id, defaults=facts)
         queue.requeue([mentioned_work(repository, "thread", comment.number, comment.updated_at)])
-        if picks or (earlier and earlier.tells_of_picks):
+        if has_picks or (earlier and earlier.tells_of_picks):
             backports_changed(repository)
 
 
 def mentioned_work(repository: Repository, kind: str, name: object, at: datetime) -> Work:
+    """Return the work item that reads a `commit` by its SHA, or a `pull` or its `thread` by its number."""
     return queue.new_work(repository, WorkKind.MENTIONED, f"{kind} {name}", Priority.PULL, at)
 
 
 @transaction.atomic
 def mark_comment_deleted(repository: Repository, comment_id: int) -> None:
-    """What it said of cherry-picks goes. A build that it told of did happen, and stays."""
+    """Blank a deleted comment, which drops its cherry-picks. A build that it reported did happen, and stays."""
     stored = BotComment.objects.filter(repository=repository, comment_id=comment_id)
     if stored.update(body=DELETED, tells_of_picks=False):
         backports_changed(repository)
@@ -117,10 +134,11 @@ def mark_comment_deleted(repository: Repository, comment_id: int) -> None:
 
 @transaction.atomic
 def delete_untrusted_comments(repository: Repository) -> None:
+    """Delete the comments of accounts that are no longer trusted, with their builds and backports."""
     untrusted = BotComment.objects.filter(repository=repository).exclude(author__in=bot_accounts(repository))
-    told = list(untrusted.values_list("run_ids", flat=True))
-    if told:
+    reported_runs = list(untrusted.values_list("run_ids", flat=True))
+    if reported_runs:
         untrusted.delete()
-        delete_builds(repository, {key for keys in told for key in keys})
+        delete_builds(repository, {run_id for run_ids in reported_runs for run_id in run_ids})
         backports_changed(repository)
         Bookmark.objects.filter(repository=repository, name=CURSOR_NAME).delete()

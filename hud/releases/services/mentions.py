@@ -15,39 +15,44 @@ from ingest.sources.errors import MissingError
 from ingest.sources.github_comments import comments_of
 
 REQUESTED_PREFIX = "asked for "
-"""Begins the name of a bookmark, which keeps a request from being made twice."""
+"""Begins the name of a `Bookmark` that keeps a request from being made twice."""
 
 
 def read_mentioned(work: Work) -> None:
+    """Fetch what `work.key` names: `commit SHA`, `pull NUMBER`, or `thread NUMBER` for a pull with its builds."""
     repository = work.repository
-    (kind, _, name) = work.key.partition(" ")
+    kind, _, name = work.key.partition(" ")
     if kind == "commit":
         page = next(github_for(repository).commits(name), [])
         with transaction.atomic():
             store_commits(repository, page[:1], complete=True)
             _mark_requested(repository, work.key)
             backports_changed(repository)
-    elif (pull := _pull(repository, int(name))) and kind == "thread":
-        # The repository's list of comments reaches back only as far as its runs do.
-        if pull.created_at < repository.since and work.key not in already_requested(repository):
-            comments = comments_of(github_for(repository), pull.number)
-            with transaction.atomic():
-                store_comments(repository, comments)
-                _mark_requested(repository, work.key)
-        store_builds(repository, pull)
+        return
+    pull = _get_or_fetch_pull(repository, int(name))
+    if not pull or kind != "thread":
+        return
+    # The repository's list of comments reaches back only as far as its runs do.
+    if pull.created_at < repository.since and work.key not in already_requested(repository):
+        comments = comments_of(github_for(repository), pull.number)
+        with transaction.atomic():
+            store_comments(repository, comments)
+            _mark_requested(repository, work.key)
+    store_builds(repository, pull)
 
 
 def already_requested(repository: Repository) -> set[str]:
-    marks = Bookmark.objects.filter(repository=repository, name__startswith=REQUESTED_PREFIX)
-    return {name.removeprefix(REQUESTED_PREFIX) for name in marks.values_list("name", flat=True)}
+    """Return the keys of the mentions that GitHub has already been asked for."""
+    cursors = Bookmark.objects.filter(repository=repository, name__startswith=REQUESTED_PREFIX)
+    return {name.removeprefix(REQUESTED_PREFIX) for name in cursors.values_list("name", flat=True)}
 
 
 def _mark_requested(repository: Repository, key: str) -> None:
     Bookmark.objects.get_or_create(repository=repository, name=REQUESTED_PREFIX + key, defaults={"place": True})
 
 
-def _pull(repository: Repository, number: int) -> PullRequest | None:
-    """None for a number that is an issue's."""
+def _get_or_fetch_pull(repository: Repository, number: int) -> PullRequest | None:
+    """Return the pull request, fetching it if it is not stored. None for a number that is an issue's."""
     stored = PullRequest.objects.filter(repository=repository, number=number)
     if not stored.exists():
         try:

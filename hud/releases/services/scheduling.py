@@ -19,12 +19,15 @@ from ingest.records.ci import CommitRecord
 
 NEW_COMMENTS = "new"
 COOLDOWN_CURSOR = "branches compared again"
-"""A bookmark with the time before which a round of triage starts no new comparison."""
+"""The name of the cursor with the time before which a round of triage starts no new comparison."""
 AFTER_TRIAGE = 2 * BACKFILL_PENALTY + 1
 
 
 def poll_releases(repository: Repository) -> None:
-    """Each of these requests is free while nothing changes."""
+    """Queue the listings of release branches' commits and of bots' comments.
+
+    Each of these requests is free while nothing changes.
+    """
     branches = set(followed_branches(repository)) - {repository.default_branch}
     queue.requeue(branch_commits_work(repository, branch) for branch in branches)
     if bot_accounts(repository):
@@ -32,10 +35,12 @@ def poll_releases(repository: Repository) -> None:
 
 
 def branch_commits_work(repository: Repository, branch: str) -> Work:
+    """Return the work item that lists a branch's commits."""
     return queue.new_work(repository, WorkKind.COMMITS, branch, Priority.LISTING)
 
 
 def pulls_stored(repository: Repository, pulls: Sequence[PullRequest]) -> None:
+    """Follow the release branches that these pull requests target, and rebuild the backports if any is involved."""
     if not pulls:
         return
     # A release branch on which no workflow runs has a history all the same.
@@ -50,13 +55,19 @@ def pulls_stored(repository: Repository, pulls: Sequence[PullRequest]) -> None:
 
 
 def _may_be_backport(pull: PullRequest) -> bool:
+    """Return whether the pull request's branch name or description names an original."""
     return bool(source_of_pull(pull.head_branch, pull.body, conventions().bots) or cherry_picked_shas(pull.body))
 
 
 def line_changed(repository: Repository, branch: str, added: Sequence[CommitRecord]) -> None:
-    """A new commit on the default branch matters if it may be a pick, or the original of one."""
-    telling = any(cherry_picked_shas(commit.message) or any(parse_revert_message(commit.message)) for commit in added)
-    if telling or branch != repository.default_branch:
+    """Queue a rebuild of the backports that a branch's new commits may affect, in any repository.
+
+    A new commit on the default branch matters if it may be a pick, or the original of one.
+    """
+    has_pick_or_revert = any(
+        cherry_picked_shas(commit.message) or any(parse_revert_message(commit.message)) for commit in added
+    )
+    if has_pick_or_revert or branch != repository.default_branch:
         backports_changed(repository)
     shas = [commit.sha for commit in added[:500]]
     waiting = Backport.objects.filter(source_pull=None, source_sha__in=shas).values("repository_id")
@@ -65,24 +76,29 @@ def line_changed(repository: Repository, branch: str, added: Sequence[CommitReco
 
 
 def backports_changed(repository: Repository) -> None:
+    """Queue a rebuild of the repository's backports."""
     queue.requeue([queue.new_work(repository, WorkKind.BACKPORTS, "", Priority.REVIEW, needs_github=False)])
 
 
 def results_changed(repository: Repository) -> None:
-    """Triage has done a round."""
+    """Queue a comparison of the branches after a round of triage, to start once any cooldown is over."""
     if has_branches_to_compare(repository) or BranchSummary.objects.filter(repository=repository).exists():
-        rests = Bookmark.objects.filter(repository=repository, name=COOLDOWN_CURSOR).values_list("place", flat=True)
-        request_branch_comparison(repository, not_before=next(map(datetime.fromisoformat, rests), None))
+        cursors = Bookmark.objects.filter(repository=repository, name=COOLDOWN_CURSOR)
+        cooldown_end = cursors.values_list("place", flat=True).first()
+        not_before = datetime.fromisoformat(cooldown_end) if cooldown_end else None
+        request_branch_comparison(repository, not_before=not_before)
 
 
 def request_branch_comparison(repository: Repository, not_before: datetime | None = None) -> None:
+    """Queue a rebuild of the branch summaries, to run after any pending triage."""
     work = queue.new_work(repository, WorkKind.BRANCHES, "", Priority.REVIEW, needs_github=False)
-    work.priority, work.due_at = AFTER_TRIAGE, max(work.due_at, not_before or work.due_at)
+    work.priority = AFTER_TRIAGE
+    if not_before:
+        work.due_at = max(work.due_at, not_before)
     queue.requeue([work])
 
 
 def has_branches_to_compare(repository: Repository) -> bool:
-    return (
-        bool(set(followed_branches(repository)) - {repository.default_branch})
-        or len(related_repositories(repository)) > 1
-    )
+    """Return whether the repository has a release branch, or a stored upstream or fork."""
+    release_branches = set(followed_branches(repository)) - {repository.default_branch}
+    return bool(release_branches) or len(related_repositories(repository)) > 1

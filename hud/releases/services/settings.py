@@ -1,4 +1,4 @@
-"""Changes which branches count as trunk, what they are compared with, and which bots are believed."""
+"""Changes which branches count as trunk, what they are compared with, and which bots are trusted."""
 
 from django.db import transaction
 
@@ -23,6 +23,7 @@ FIELDS = ["release_branches", "upstream", "bot_accounts", "tracker_url", "ticket
 
 @transaction.atomic
 def save_release_settings(repository: Repository) -> None:
+    """Save the repository's release settings, and update or queue everything that depends on them."""
     before = Repository.objects.get(pk=repository.pk)
     repository.save(update_fields=FIELDS)
     if before.release_branches != repository.release_branches:
@@ -36,15 +37,17 @@ def save_release_settings(repository: Repository) -> None:
 
 
 def _reclassify(before: Repository, repository: Repository) -> None:
-    """What is stored of a branch that has come to count as trunk, or no longer does."""
-    own = {"repository": repository, "origin__in": (Origin.TRUNK, Origin.BRANCH)}
+    """Update the runs, jobs, commits and pull requests of each branch that became trunk, or stopped being trunk."""
+    branch_filter = {"repository": repository, "origin__in": (Origin.TRUNK, Origin.BRANCH)}
     pulls = PullRequest.objects.filter(repository=repository)
-    names = {*Run.objects.filter(**own).values_list("branch", flat=True).distinct()}
+    names = {*Run.objects.filter(**branch_filter).values_list("branch", flat=True).distinct()}
     names.update(pulls.values_list("base_branch", flat=True).distinct())
-    for name in (name for name in names if before.is_trunk(name) != repository.is_trunk(name)):
+    for name in names:
+        if before.is_trunk(name) == repository.is_trunk(name):
+            continue
         origin = Origin.TRUNK if repository.is_trunk(name) else Origin.BRANCH
-        Run.objects.filter(branch=name, **own).update(origin=origin)
-        Job.objects.filter(branch=name, **own).update(origin=origin)
+        Run.objects.filter(branch=name, **branch_filter).update(origin=origin)
+        Job.objects.filter(branch=name, **branch_filter).update(origin=origin)
         if origin == Origin.BRANCH:
             TrunkCommit.objects.filter(repository=repository, branch=name).delete()
         elif not repository.local:

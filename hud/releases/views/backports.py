@@ -1,6 +1,6 @@
 """The table of backports, by change and branch."""
 
-from django.db.models import Count, Max, Q
+from django.db.models import Count, Max, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from hud.core.analysis.grouping import group_by
@@ -18,22 +18,22 @@ CHANGES_PER_PAGE = 20
 
 @repository_page
 def backports_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    """The filters choose changes, each of which is shown with all its backports."""
-    every = Backport.objects.filter(repository=repository)
-    state, branch, phrase = (request.GET.get(name, "").strip() for name in ("state", "onto", "text"))
-    chosen = every.filter(**{name: value for name, value in (("state", state), ("branch", branch)) if value})
-    if phrase:
-        number = phrase.removeprefix("#")
-        by_number = Q(source_pull=number) | Q(pull=number) if number.isdecimal() and len(number) < 10 else Q()
-        chosen = chosen.filter(Q(title__icontains=phrase) | by_number)
-    newest = chosen.values("source").annotate(latest=Max("at")).order_by("-latest", "source")
+    """Show the table of backports. The filters choose changes, each of which is shown with all its backports."""
+    backports = Backport.objects.filter(repository=repository)
+    state = request.GET.get("state", "").strip()
+    branch = request.GET.get("onto", "").strip()
+    phrase = request.GET.get("text", "").strip()
+    matching = _filter_backports(backports, state, branch, phrase)
+    newest = matching.values("source").annotate(latest=Max("at")).order_by("-latest", "source")
     changes = build_table(request, newest.values_list("source", flat=True), {}, size=CHANGES_PER_PAGE)
-    shown = list(every.filter(source__in=list(changes.page)).select_related("repository"))
+    shown = list(backports.filter(source__in=list(changes.page)).select_related("repository"))
     statuses = group_by(with_ci_state(shown), lambda status: status.backport.source)
     columns = sorted({item.branch for item in shown}, key=version_order)
     sources = backport_sources(request, repository, shown)
     rows = []
-    for key in (key for key in changes.page if key in statuses):
+    for key in changes.page:
+        if key not in statuses:
+            continue
         cells = {status.backport.branch: status for status in statuses[key]}
         latest = max(status.backport.at for status in statuses[key])
         rows.append((sources[key], [(name, cells.get(name)) for name in columns], latest))
@@ -41,12 +41,27 @@ def backports_page(request: HttpRequest, repository: Repository) -> HttpResponse
         request,
         repository,
         "releases/backports.html",
-        counts=dict(every.values_list("state").annotate(Count("id"))),
+        counts=dict(backports.values_list("state").annotate(Count("id"))),
         changes=changes,
         columns=columns,
         rows=rows,
         chosen={"state": state, "onto": branch, "text": phrase},
         states=[item.value for item in BackportState],
-        targets=sorted(every.values_list("branch", flat=True).distinct(), key=version_order),
+        targets=sorted(backports.values_list("branch", flat=True).distinct(), key=version_order),
         accounts=bot_accounts(repository),
     )
+
+
+def _filter_backports(backports: QuerySet[Backport], state: str, branch: str, phrase: str) -> QuerySet[Backport]:
+    """Apply the filters that are not empty. `phrase` matches a title, or the number of either pull request."""
+    if state:
+        backports = backports.filter(state=state)
+    if branch:
+        backports = backports.filter(branch=branch)
+    if phrase:
+        matches = Q(title__icontains=phrase)
+        number = phrase.removeprefix("#")
+        if number.isdecimal() and len(number) < 10:
+            matches |= Q(source_pull=number) | Q(pull=number)
+        backports = backports.filter(matches)
+    return backports

@@ -1,4 +1,4 @@
-"""The page of branches: how each stands, the tests that fail on any, and what to cherry-pick."""
+"""The page of branches: the state of each, the tests that fail on any, and what to cherry-pick."""
 
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
@@ -18,17 +18,15 @@ FIXES_PER_PAGE = 10
 
 @repository_page
 def branches_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """Show the trunk branches of the repository, its upstream and its forks, with failing tests and fixes."""
     bar = filter_bar(request, repository, "gpu")
     comparison = BranchComparison(repository, visible_repositories(request.user), bar.filters.gpu)
     branches = comparison.branches
-    counts = comparison.failing_counts()
-    open_pulls = PullRequest.objects.filter(
-        repository__in=comparison.family, base_branch__in={item.branch for item in branches}, state="open"
-    )
-    waiting = {row[:2]: row[2] for row in open_pulls.values_list("repository_id", "base_branch").annotate(Count("id"))}
+    failing_counts = comparison.failing_counts()
+    open_pulls = _open_pull_counts(comparison)
     tests = build_table(request, comparison.failing_tests(), {})
     results = comparison.results(list(tests.page))
-    mended = build_table(request, comparison.fixed_tests(), {}, prefix="fix_", size=FIXES_PER_PAGE)
+    fixed_tests = build_table(request, comparison.fixed_tests(), {}, prefix="fix_", size=FIXES_PER_PAGE)
     upstream = upstream_name(repository)
     return render_page(
         request,
@@ -36,23 +34,32 @@ def branches_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         "releases/branches.html",
         bar=bar,
         branches=[
-            (item, counts.get(item.pk, 0), waiting.get((item.repository_id, item.branch), 0)) for item in branches
+            (summary, failing_counts.get(summary.pk, 0), open_pulls.get((summary.repository_id, summary.branch), 0))
+            for summary in branches
         ],
-        failing_branches=len(counts),
+        failing_branches=len(failing_counts),
         has_relatives=len(comparison.family) > 1,
         absent_upstream=upstream if comparison.family[0] == repository else "",
         tests=tests,
         matrix=[_matrix_row(repository, branches, results[test]) for test in tests.page if test in results],
-        mended=mended,
-        fixes=comparison.fixes(list(mended.page)),
+        fixed_tests=fixed_tests,
+        fixes=comparison.fixes(list(fixed_tests.page)),
     )
+
+
+def _open_pull_counts(comparison: BranchComparison) -> dict[tuple[int, str], int]:
+    """Return the number of open pull requests by repository id and base branch."""
+    names = {summary.branch for summary in comparison.branches}
+    pulls = PullRequest.objects.filter(repository__in=comparison.family, base_branch__in=names, state="open")
+    rows = pulls.values_list("repository_id", "base_branch").annotate(Count("id"))
+    return {(repository_id, branch): count for repository_id, branch, count in rows}
 
 
 def _matrix_row(
     repository: Repository, branches: list[BranchSummary], rows: list[BranchTest]
 ) -> tuple[str, Repository, list[tuple[BranchSummary, list[BranchTest]]]]:
-    """The test, the repository whose page of it is linked, and its results on each branch."""
-    homes = [row.summary.repository for row in rows]
+    """Return the test's id, the repository whose page of it is linked, and its results on each branch."""
+    repositories = [row.summary.repository for row in rows]
     cells = group_by(rows, lambda row: row.summary)
-    home = repository if repository in homes else homes[0]
-    return rows[0].test, home, [(branch, cells.get(branch, [])) for branch in branches]
+    linked = repository if repository in repositories else repositories[0]
+    return rows[0].test, linked, [(branch, cells.get(branch, [])) for branch in branches]

@@ -25,10 +25,13 @@ PASTED_TICKET = re.compile(r"(?<=[/=])[A-Z][A-Z0-9]{1,30}-\d+/?$")
 
 
 def _words(text: str) -> list[str]:
+    """Split the text at whitespace, commas and semicolons, dropping repeats."""
     return list(dict.fromkeys(re.sub("[,;]", " ", text).split()))
 
 
 class ReleasesForm(forms.Form):
+    """A repository's release branches, upstream, trusted bots and ticket tracker."""
+
     release_branches = LinesField(
         label="More release branches",
         required=False,
@@ -51,15 +54,18 @@ class ReleasesForm(forms.Form):
     )
 
     def clean_release_branches(self) -> list[str]:
+        """Return the branch patterns as a list."""
         return _words(" ".join(self.cleaned_data["release_branches"]))
 
     def clean_upstream(self) -> str:
+        """Return the upstream as `OWNER/REPO`, also from a pasted URL, or ""."""
         try:
             return self.cleaned_data["upstream"] and parse_repository_name(self.cleaned_data["upstream"])
         except ValueError as error:
             raise forms.ValidationError(str(error)) from None
 
     def clean_bot_accounts(self) -> list[str] | None:
+        """Return the logins, or None for the server's default."""
         logins = [word.removeprefix("@") for word in _words(self.cleaned_data["bot_accounts"])]
         wrong = [login for login in logins if not LOGIN.fullmatch(login)]
         if wrong:
@@ -67,6 +73,7 @@ class ReleasesForm(forms.Form):
         return logins or None
 
     def clean_tracker_url(self) -> str:
+        """Return the tracker's URL, with a pasted ticket key replaced by the placeholder."""
         typed = PASTED_TICKET.sub(PLACEHOLDER, self.cleaned_data["tracker_url"])
         if not typed:
             return ""
@@ -81,6 +88,7 @@ class ReleasesForm(forms.Form):
         return tracker
 
     def clean_ticket_projects(self) -> list[str]:
+        """Return the project keys in upper case. A ticket's key counts as its project's."""
         projects = [word.partition("-")[0] for word in _words(self.cleaned_data["ticket_projects"].upper())]
         wrong = [project for project in projects if not PROJECT.fullmatch(project)]
         if wrong:
@@ -91,6 +99,7 @@ class ReleasesForm(forms.Form):
 @repository_page
 @requires(may_administer)
 def release_settings_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    """Show and save the repository's release settings."""
     current = {name: getattr(repository, name) for name in FIELDS} | {"trust_nobody": repository.bot_accounts == []}
     current |= {name: ", ".join(current[name] or ()) for name in ("bot_accounts", "ticket_projects")}
     form = ReleasesForm(request.POST if request.method == "POST" else None, initial=current, label_suffix="")

@@ -1,4 +1,4 @@
-"""How the original of a backport is named, and where its name leads."""
+"""Names and links the original changes of backports."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,6 +14,8 @@ from hud.releases.queries.branches import related_repositories
 
 
 class BackportSource(NamedTuple):
+    """The original change of a backport, as a page shows it."""
+
     name: str
     title: str
     href: str
@@ -23,21 +25,36 @@ class BackportSource(NamedTuple):
 def backport_sources(
     request: HttpRequest, repository: Repository, backports: Sequence[Backport]
 ) -> dict[str, BackportSource]:
+    """Return the original of each backport by `Backport.source`, linked if the user can see its page."""
     if not backports:
         return {}
     family = related_repositories(repository, visible_repositories(request.user))
-    homes = {"": repository} | {name: item for item in family for name in (item.slug, item.full_name.lower())}
-    pulls = PullRequest.objects.filter(repository__in=family, number__in={item.source_pull or 0 for item in backports})
-    commits = Commit.objects.filter(repository__in=family, sha__in={item.source_sha for item in backports})
+    by_name = {"": repository}
+    for member in family:
+        by_name[member.slug] = member
+        by_name[member.full_name.lower()] = member
+    pulls = PullRequest.objects.filter(
+        repository__in=family, number__in={backport.source_pull or 0 for backport in backports}
+    )
+    commits = Commit.objects.filter(repository__in=family, sha__in={backport.source_sha for backport in backports})
     stored = {*pulls.values_list("repository_id", "number"), *commits.values_list("repository_id", "sha")}
     sources = {}
-    for item in sorted(backports, key=lambda item: bool(item.source_sha)):
-        home = homes.get(item.source_repository)
+    for backport in sorted(backports, key=lambda backport: bool(backport.source_sha)):
+        source_repository = by_name.get(backport.source_repository)
         href = ""
-        for page, key in (("commit", item.source_sha), ("pull", item.source_pull)):
-            if home and (home.pk, key) in stored:
-                href = page_url(home, page, key)
-        prefix = item.source_repository and (home.full_name if home else item.source_repository)
-        name = f"{prefix}#{item.source_pull}" if item.source_pull else f"{prefix}@{item.source_sha[:7]}".lstrip("@")
-        sources[item.source] = BackportSource(name, item.title, href)
+        if source_repository and (source_repository.pk, backport.source_pull) in stored:
+            href = page_url(source_repository, "pull", backport.source_pull)
+        elif source_repository and (source_repository.pk, backport.source_sha) in stored:
+            href = page_url(source_repository, "commit", backport.source_sha)
+        sources[backport.source] = BackportSource(_source_name(backport, source_repository), backport.title, href)
     return sources
+
+
+def _source_name(backport: Backport, source_repository: Repository | None) -> str:
+    """Return `#12` or a short SHA, prefixed with the repository's name if the original is in another."""
+    prefix = backport.source_repository
+    if prefix and source_repository:
+        prefix = source_repository.full_name
+    if backport.source_pull:
+        return f"{prefix}#{backport.source_pull}"
+    return f"{prefix}@{backport.source_sha[:7]}".lstrip("@")
