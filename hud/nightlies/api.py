@@ -16,6 +16,8 @@ router = Router(tags=["images"])
 
 
 class ImageItem(Schema):
+    """A Docker image that a job built or set out to build."""
+
     tag: str
     reference: str
     branch: str | None
@@ -34,6 +36,8 @@ class ImageItem(Schema):
 
 
 class ImageFilter(Paging):
+    """Filters for the list of images."""
+
     branch: str = ""
     family: str = ""
     gpu: str = ""
@@ -42,6 +46,8 @@ class ImageFilter(Paging):
 
 
 class NightItem(Schema):
+    """The result of one night's last run."""
+
     night: date
     result: str | None = Field(description="A verdict or a state, `did_not_run` when it was due, or null.")
     run: int | None
@@ -49,17 +55,23 @@ class NightItem(Schema):
 
 
 class VariantItem(Schema):
+    """One lane of a scheduled workflow, by night."""
+
     name: str
     nights: list[NightItem]
 
 
 class NightlyItem(Schema):
+    """A scheduled workflow, by night and variant."""
+
     workflow: str
     nights: list[NightItem]
     variants: list[VariantItem]
 
 
 class NightlyFilter(Paging):
+    """Filters for the list of scheduled workflows."""
+
     days: int = Field(14, ge=1, le=MAX_NIGHTS)
     workflow: str = Field("", description="A workflow that runs several times a day lists variants only when named.")
 
@@ -71,13 +83,20 @@ def _image_item(image: Image) -> dict[str, object]:
 
 @router.get("/{owner}/{repo}/images", response=Page[ImageItem], operation_id="hud_api_images_list_images")
 def list_images(request: HttpRequest, owner: str, repo: str, query: Query[ImageFilter]) -> object:
-    """Docker images that jobs built or set out to build, newest first. A tag of no known form has null parts."""
+    """List the Docker images that jobs built or set out to build, newest first.
+
+    A tag of no known form has null parts.
+    """
     repository = get_repository_or_404(request, owner, repo)
-    wanted = {"branch": query.branch, "family__iexact": query.family, "gpu": query.gpu.lower()}
-    wanted["job__conclusion"] = query.conclusion
-    images = listed_images(repository).filter(**{name: value for name, value in wanted.items() if value})
+    filters = {
+        "branch": query.branch,
+        "family__iexact": query.family,
+        "gpu": query.gpu.lower(),
+        "job__conclusion": query.conclusion,
+    }
+    images = listed_images(repository).filter(**{name: value for name, value in filters.items() if value})
     if query.newest:
-        images = images.filter(pk__in=[item.newest.pk for item in newest_images(repository) if item.is_good])
+        images = images.filter(pk__in=[series.newest.pk for series in newest_images(repository) if series.is_good])
     return paginate(images, query, _image_item)
 
 
@@ -90,7 +109,7 @@ def _night_item(cell: NightCell) -> dict[str, object]:
 
 @router.get("/{owner}/{repo}/nightlies", response=Page[NightlyItem], operation_id="hud_api_images_list_nightlies")
 def list_nightlies(request: HttpRequest, owner: str, repo: str, query: Query[NightlyFilter]) -> object:
-    """Scheduled workflows, by night and variant."""
+    """List the scheduled workflows, by night and variant."""
     repository = get_repository_or_404(request, owner, repo)
     window = nights_window(repository, Filters(make_window(repository).until, query.days))
 

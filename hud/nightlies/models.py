@@ -8,7 +8,10 @@ from ingest.parsers.images import is_reference
 
 
 class Image(models.Model):
-    """A failed build has one too, if its log announced the tag."""
+    """A Docker image that a job built.
+
+    A failed build has one too, if its log announced the tag.
+    """
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     job = models.ForeignKey(Job, models.CASCADE, related_name="images", db_index=False)
@@ -37,11 +40,12 @@ class Image(models.Model):
 
     @property
     def reference(self) -> str:
+        """The image as `NAME:TAG`, or only its tag if the name is unknown."""
         return f"{self.name}:{self.tag}" if self.name else self.tag
 
     @property
     def pull_command(self) -> str | None:
-        """None unless the job passed, and the image went to a registry or names one."""
+        """The `docker pull` command. None unless the job passed, and the image went to a registry or names one."""
         published = self.pushed or ("/" in self.name and not self.name.startswith(("docker.io/library/", "localhost/")))
         can_pull = self.job.conclusion == "success" and published and is_reference(self.reference)
         return f"docker pull {self.reference}" if can_pull else None

@@ -1,4 +1,4 @@
-"""This feature's pages in the navigation."""
+"""Navigation entries for nightlies and images."""
 
 from hud.ci.models import Run
 from hud.core.navigation import Contents, NavigationEntry, Section

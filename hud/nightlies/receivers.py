@@ -12,9 +12,11 @@ from hud.nightlies.services import reparse_tags, store_images
 
 @receiver(signals.log_downloaded)
 def on_log_downloaded(job: Job, path: Path, **_: object) -> None:
+    """Store the images that the job's log names."""
     store_images(job, path)
 
 
 @receiver(signals.rules_changed)
 def on_rules_changed(repository: Repository, **_: object) -> None:
+    """Parse the stored images' tags again."""
     reparse_tags(repository)

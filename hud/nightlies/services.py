@@ -20,7 +20,10 @@ PARSED_FIELDS = [*(part.name for part in fields(TagParts)), "gpu", "series"]
 
 
 def store_images(job: Job, log: Path) -> None:
-    """It goes through the log a second time, so only for a job that may have built one."""
+    """Replace the job's images with those that its log names.
+
+    This reads the log a second time, so it is done only for a job that may have built one.
+    """
     if job.shard or not (is_named_a_builder(job) or has_building_step(job) or not job.steps):
         return
     with log.open("rb") as stream:
@@ -34,11 +37,13 @@ def store_images(job: Job, log: Path) -> None:
 
 
 def reparse_tags(repository: Repository) -> None:
+    """Parse the tags of all the repository's images again, with the current conventions."""
     images = Image.objects.filter(repository=repository).annotate(lane=F("job__lane_id"))
     Image.objects.bulk_update([_parsed(image, image.lane) for image in images], PARSED_FIELDS, batch_size=200)
 
 
 def _parsed(image: Image, lane_id: int) -> Image:
+    """Set the image's `PARSED_FIELDS` from its tag, and return it."""
     parts = parse_tag(image.tag, conventions().images)
     for name, value in asdict(parts).items():
         setattr(image, name, value)

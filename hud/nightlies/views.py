@@ -22,6 +22,8 @@ IMAGE_COLUMNS = {"built": "created_at", **{name: name for name in ("branch", "ro
 
 
 class VariantRow(NamedTuple):
+    """One row of the table of nights, with its cells as HTML."""
+
     lane: Lane | None
     """None for the workflow's runs as a whole."""
     cells: SafeString
@@ -29,6 +31,7 @@ class VariantRow(NamedTuple):
 
 @repository_page
 def nightlies_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """Show scheduled workflows by night and variant, the newest good images, and what changed at each breakage."""
     bar = filter_bar(request, repository, "days")
     opened = list(filter(None, request.GET.getlist("workflow")))
     window = nights_window(repository, bar.filters)
@@ -50,10 +53,7 @@ def nightlies_page(request: HttpRequest, repository: Repository) -> HttpResponse
         marks=[name for name in MARKS if name in cells.marks_used],
         variant_count=len(variants),
         failing=[variant for variant in variants if variant.is_failing],
-        # Such as a workflow that failed before it had any job, or whose variants are not shown.
-        failed_runs=[
-            item for item in workflows if item.last_run_failed and not any(each.is_failing for each in item.variants)
-        ],
+        failed_runs=[workflow for workflow in workflows if _failed_without_variant(workflow)],
         overdue=[workflow for workflow in workflows if workflow.is_overdue],
         missed=sum(night >= nights[-1] for workflow in workflows for night in workflow.missed),
         breaks=breaks,
@@ -62,15 +62,23 @@ def nightlies_page(request: HttpRequest, repository: Repository) -> HttpResponse
     )
 
 
+def _failed_without_variant(workflow: Nightly) -> bool:
+    """Return whether the last run failed with no failing variant, as when it had no job or none is shown."""
+    return workflow.last_run_failed and not any(variant.is_failing for variant in workflow.variants)
+
+
 class _Cells:
-    """Written here, since a template takes too long over thousands of cells."""
+    """Renders the table's cells in Python, since a template takes too long over thousands of them."""
 
     def __init__(self, repository: Repository, nights: Sequence[date]) -> None:
         self._nights = nights
         self.marks_used: set[str] = set()
-        self._job_page, self._run_page = (page_url(repository, page, 0).removesuffix("0") for page in ("job", "run"))
+        # Reversed once, since every cell has a link.
+        self._job_url_prefix = page_url(repository, "job", 0).removesuffix("0")
+        self._run_url_prefix = page_url(repository, "run", 0).removesuffix("0")
 
     def rows(self, workflow: Nightly) -> list[VariantRow]:
+        """Return the workflow's own row, and then one for each variant."""
         ran = set(workflow.schedule.nights)
 
         def row(lane: Lane | None, results: Sequence[NightResult]) -> VariantRow:
@@ -80,12 +88,13 @@ class _Cells:
         return [row(None, workflow.runs), *(row(variant.lane, variant.results) for variant in workflow.variants)]
 
     def _cell(self, cell: NightCell, workflow_ran: bool) -> str:
+        """Render one `<td>`: a link to the night's result, or a sign that there is none."""
         result = cell.result
         if result:
             mark = MARKS[result.mark]
             self.marks_used.add(result.mark)
             among = f", in the last of {cell.runs} runs, of which {cell.failed_runs} failed" if cell.runs > 1 else ""
-            href = f"{self._job_page}{result.job}" if result.job else f"{self._run_page}{result.run}"
+            href = f"{self._job_url_prefix}{result.job}" if result.job else f"{self._run_url_prefix}{result.run}"
             link = '<td><a class="mark {0}" href="{1}" title="{2}" aria-label="{2}">{3}</a></td>'
             return format_html(link, result.mark, href, f"{cell.night}: {mark.meaning}{among}", mark.glyph)
         if cell.missed:
@@ -104,6 +113,7 @@ class _Cells:
 
 @repository_page
 def images_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """Show the newest good image of each series, and a searchable table of every build."""
     phrase = request.GET.get("q", "").strip()
     images = listed_images(repository).select_related("job__judgement").filter(tag__icontains=phrase)
     rows = build_table(request, images, IMAGE_COLUMNS, "-built")

@@ -1,3 +1,5 @@
+"""A repository's Jenkins server, and the builds listed on it."""
+
 from django.db import models
 
 from hud.core.models.repositories import Repository

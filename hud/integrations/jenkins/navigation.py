@@ -1,4 +1,4 @@
-"""This feature's pages in the navigation."""
+"""The navigation entry for the Jenkins settings."""
 
 from hud.core.navigation import IS_ADMINISTRATOR, NavigationEntry, Section
 

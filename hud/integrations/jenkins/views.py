@@ -20,6 +20,8 @@ from hud.ui.views.base import render_page, repository_page
 
 
 class JenkinsForm(forms.Form):
+    """A Jenkins server's URL, credentials and jobs. `server` is the stored one, if any."""
+
     url = forms.CharField(label="Address", max_length=500, help_text="Of the server, like https://jenkins.example.com.")
     user = forms.CharField(required=False, max_length=200, help_text="Leave it empty if anyone may read the jobs.")
     token = forms.CharField(
@@ -41,6 +43,7 @@ class JenkinsForm(forms.Form):
             self.fields["token"].widget.attrs["placeholder"] = "Stored; leave it empty to keep it"
 
     def clean_url(self) -> str:
+        """Return the server's root URL, also from the URL of a page on it."""
         typed = str(self.cleaned_data["url"])
         try:
             parts = urlsplit(typed if "://" in typed else f"https://{typed}")
@@ -51,17 +54,19 @@ class JenkinsForm(forms.Form):
             raise forms.ValidationError("This is not an http or https address.")
         if "@" in parts.netloc:
             raise forms.ValidationError("Put the user and the token in their own fields.")
-        # People paste the address of a job.
+        # People paste the URL of a job.
         root = f"{parts.path}/".partition("/job/")[0].partition("/view/")[0].partition("/blue/")[0]
         return f"{parts.scheme}://{parts.netloc.lower()}{root.rstrip('/')}"
 
     def clean_jobs(self) -> list[str]:
+        """Return the jobs' full names, without repeats."""
         jobs = list(dict.fromkeys(map(_full_name, self.cleaned_data["jobs"])))
         if not jobs or any(part in ("", ".", "..") for job in jobs for part in job.split("/")):
             raise forms.ValidationError("Give each job's full name, like team/tests, or the address of its page.")
         return jobs
 
     def clean(self) -> None:
+        """Require the user and the token together. A token of None keeps the stored one, for the same URL only."""
         data = self.cleaned_data
         server = self.server
         if self.errors:
@@ -76,16 +81,18 @@ class JenkinsForm(forms.Form):
 
 
 def _full_name(typed: str) -> str:
+    """Return a job's full name, like `team/tests`, from its URL, its breadcrumbs or its name."""
     if "://" in typed or typed.startswith(("job/", "/job/")):
         pieces = f"/{typed.partition('?')[0]}".split("/job/")[1:]
         return "/".join(unquote(piece.partition("/")[0]) for piece in pieces)
     return "/".join(part.strip() for part in typed.replace("»", "/").strip("/").split("/"))
 
 
-# Workers fetch this address from inside the network, which is not for a repository's admin to direct.
+# Workers fetch this URL from inside the network, which is not for a repository's admin to direct.
 @repository_page
 @requires(is_administrator)
 def jenkins_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    """Show, save or delete the repository's Jenkins settings."""
     server = JenkinsServer.objects.filter(repository=repository).first()
     if "forget" in request.POST:
         JenkinsServer.objects.filter(repository=repository).delete()

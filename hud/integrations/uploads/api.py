@@ -2,7 +2,6 @@
 
 import shutil
 from datetime import timedelta
-from pathlib import Path
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -26,7 +25,10 @@ UPLOAD_THROTTLE = Throttle("uploads with this token", 300, timedelta(minutes=1))
 
 
 class UploadTokenAuth(HttpBearer):
-    """It runs before the body is read, so a refused upload costs nothing."""
+    """Checks the upload token and the declared size.
+
+    It runs before the body is read, so a refused upload costs nothing.
+    """
 
     def __call__(self, request: HttpRequest) -> ApiToken:
         token = super().__call__(request)
@@ -40,18 +42,23 @@ class UploadTokenAuth(HttpBearer):
         return token
 
     def authenticate(self, request: HttpRequest, token: str) -> ApiToken | None:
-        address = request.resolver_match.kwargs if request.resolver_match else {}
-        return find_token(f"{address.get('owner')}/{address.get('repo')}", token, ApiToken.Scope.UPLOAD)
+        """Return the token if it may upload to the repository in the URL."""
+        url_arguments = request.resolver_match.kwargs if request.resolver_match else {}
+        return find_token(f"{url_arguments.get('owner')}/{url_arguments.get('repo')}", token, ApiToken.Scope.UPLOAD)
 
 
 router = Router(auth=UploadTokenAuth())
 
 
 class UploadLimits(Schema):
+    """How much one upload may contain."""
+
     max_bytes: int
 
 
 class UploadReceipt(Schema):
+    """The job that an upload was stored as, and the files that could not be read."""
+
     job: int
     page: str
     created: bool
@@ -62,7 +69,7 @@ class UploadReceipt(Schema):
 
 @router.get("/{owner}/{repo}/uploads", response=UploadLimits, operation_id="hud_api_uploads_upload_limits")
 def upload_limits(request: HttpRequest, owner: str, repo: str) -> object:
-    """Checks a token, and says how much may be sent."""
+    """Check a token, and return how much may be sent."""
     return {"max_bytes": settings.HUD_LIMITS.upload_bytes}
 
 
@@ -70,15 +77,23 @@ def upload_limits(request: HttpRequest, owner: str, repo: str) -> object:
 def upload(
     request: HttpRequest, owner: str, repo: str, facts: Form[UploadFacts], files: File[list[UploadedFile]]
 ) -> object:
-    """One job's reports, logs and usage log. `errors` names each file that could not be read; the others are kept."""
+    """Store one job's reports, logs and usage log.
+
+    `errors` names each file that could not be read; the others are kept.
+    """
     token: ApiToken = request.auth  # type: ignore[attr-defined]
     try:
         UPLOAD_THROTTLE.spend(token.pk)
         with scratch_file() as scratch:
-            named = [(file.name or "file", _saved(file, scratch.with_name(str(at)))) for at, file in enumerate(files)]
-            receipt = store_upload(token.repository, facts, named)
+            saved_files = []
+            for index, file in enumerate(files):
+                path = scratch.with_name(str(index))
+                with path.open("wb") as target:
+                    shutil.copyfileobj(file, target)
+                saved_files.append((file.name or "file", path))
+            receipt = store_upload(token.repository, facts, saved_files)
     except ThrottledError as error:
-        return _too_many(error)
+        return _throttled_response(error)
     except UnreadableError as error:
         raise HttpError(413 if isinstance(error, LimitError) else 422, str(error)) from error
     except LowDiskError as error:
@@ -90,11 +105,5 @@ def upload(
     return receipt.summary()
 
 
-def _saved(file: UploadedFile, path: Path) -> Path:
-    with path.open("wb") as target:
-        shutil.copyfileobj(file, target)
-    return path
-
-
-def _too_many(error: ThrottledError) -> HttpResponse:
+def _throttled_response(error: ThrottledError) -> HttpResponse:
     return JsonResponse({"detail": str(error)}, status=429, headers={"Retry-After": str(error.seconds)})

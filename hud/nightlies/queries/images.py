@@ -15,42 +15,54 @@ BUILD_PASSED = Q(job__conclusion="success")
 
 @dataclass(frozen=True)
 class ImageSeries:
+    """The images of one branch and family, represented by the newest good one."""
+
     newest: Image
-    """The newest good one, if any is."""
+    """The newest good image or, if no build has passed, the newest."""
     last_built_at: datetime
 
     @property
     def is_good(self) -> bool:
+        """Whether any build of the series has passed."""
         return self.newest.job.conclusion == "success"
 
     @property
     def has_failed_since(self) -> bool:
+        """Whether a build newer than the good image failed."""
         return self.last_built_at > self.newest.created_at
 
 
 def listed_images(repository: Repository) -> QuerySet[Image]:
+    """Return the repository's images with their jobs and lanes, newest first."""
     images = Image.objects.filter(repository=repository).select_related("job__lane").defer("job__step_rows")
     return images.order_by("-created_at", "-job_id", "id")
 
 
 def newest_images(repository: Repository, until: datetime | None = None) -> list[ImageSeries]:
-    """Of any age. A pull request's build is never offered: a stranger can make its log name any image."""
-    own = listed_images(repository).filter(job__origin__in=BRANCH_ORIGINS)
-    own = own.filter(created_at__lte=until) if until else own
-    times = (
-        own.order_by().values_list("series").annotate(Max("created_at"), good=Max("created_at", filter=BUILD_PASSED))
-    )
-    wanted = {series: (good or last, last) for series, last, good in times}
-    found: dict[str, ImageSeries] = {}
-    for image in own.filter(created_at__in={moment for moment, _ in wanted.values()}):
-        moment, last = wanted.get(image.series, (None, image.created_at))
-        if image.created_at == moment and not (image.series in found and found[image.series].is_good):
-            found[image.series] = ImageSeries(image, last)
-    ordered = sorted(found.values(), key=lambda item: (item.newest.family or "", item.newest.tag))
+    """Return each series with its newest good image, however old, as of `until`.
+
+    A pull request's build is never offered, since its author can make its log name any image.
+    """
+    images = listed_images(repository).filter(job__origin__in=BRANCH_ORIGINS)
+    if until:
+        images = images.filter(created_at__lte=until)
+    by_series = images.order_by().values_list("series")
+    times = by_series.annotate(Max("created_at"), good=Max("created_at", filter=BUILD_PASSED))
+    shown_at = {}
+    last_built_at = {}
+    for series, last, last_good in times:
+        shown_at[series] = last_good or last
+        last_built_at[series] = last
+    newest: dict[str, ImageSeries] = {}
+    for image in images.filter(created_at__in=set(shown_at.values())):
+        has_good_image = image.series in newest and newest[image.series].is_good
+        if image.created_at == shown_at.get(image.series) and not has_good_image:
+            newest[image.series] = ImageSeries(image, last_built_at[image.series])
+    ordered = sorted(newest.values(), key=lambda item: (item.newest.family or "", item.newest.tag))
     return sorted(ordered, key=lambda item: _version_order(item.newest.branch), reverse=True)
 
 
 def _version_order(branch: str | None) -> tuple[bool, bool, list[int]]:
-    """From the last: tags with no branch, releases by their numbers, and then the likes of `nightly`."""
+    """Return a sort key that puts tags with no branch first, then releases by number, then names like `nightly`."""
     numbers = [int(digits) for digits in re.findall(r"[0-9]{1,9}", branch or "")]
     return bool(branch), not numbers, numbers

@@ -34,7 +34,10 @@ T = TypeVar("T")
 
 
 def read_build(work: Work) -> None:
-    """A build that is not read to its end is queued again by the next listing."""
+    """Read and store the `JenkinsBuild` whose id is `work.key`, and mark it done once it has ended.
+
+    A build that is not read to its end is queued again by the next listing.
+    """
     waiting = JenkinsBuild.objects.filter(pk=work.key, done=False, server__down=False)
     row = waiting.select_related("server").first()
     if not row:
@@ -47,6 +50,8 @@ def read_build(work: Work) -> None:
 
 
 class _BuildReader:
+    """Fetches one build from Jenkins, and stores it as a run with a job for each configuration."""
+
     def __init__(self, repository: Repository, row: JenkinsBuild) -> None:
         self.repository = repository
         self.row = row
@@ -55,19 +60,16 @@ class _BuildReader:
         self.problems: list[str] = []
 
     def read(self) -> bool:
-        """Whether nothing more is to come."""
+        """Store the build as it is now, and return whether nothing more is to come."""
         repository = self.repository
         try:
-            reply = self.jenkins.build(self.name)
+            response = self.jenkins.build(self.name)
         except MissingError:
             abandon_run(repository, self.name.key)
             return True
         unnamed = repository.owner.lower() == LOCAL_OWNER
-        build = parse_build(reply, self.name, repository.full_name, of_branch=self.row.of_branch, any_remote=unnamed)
-        branch = build.revision.branch
-        if branch not in ("", repository.default_branch) and not (
-            build.revision.pull or repository.scope.has_branch(branch)
-        ):
+        build = parse_build(response, self.name, repository.full_name, of_branch=self.row.of_branch, any_remote=unnamed)
+        if not self._is_in_scope(build):
             return True
         reports = {} if build.state.running else self._reports()
         run = self._run(build, reports)
@@ -75,7 +77,8 @@ class _BuildReader:
         if "" not in (job.key for job in run.jobs):
             # Until its configurations were known, the matrix build stood in for them. An upload to it stays.
             stand_in = Job.objects.filter(pk=external_job_id(repository, run.key), report=None)
-            if stand_in.delete()[0]:
+            deleted, _ = stand_in.delete()
+            if deleted:
                 jobs = store_external_run(repository, run)
         if any(job.status != COMPLETED for job in run.jobs) or build.state.running:
             return False
@@ -87,31 +90,24 @@ class _BuildReader:
         record_notices(repository, self.problems, run_id=jobs[0].run_id, job_id=jobs[0].id if len(jobs) == 1 else None)
         return True
 
+    def _is_in_scope(self, build: Build) -> bool:
+        """Return whether the build is of a pull request, or of a branch that is unknown, the default or in scope."""
+        revision = build.revision
+        if revision.pull or revision.branch in ("", self.repository.default_branch):
+            return True
+        return self.repository.scope.has_branch(revision.branch)
+
     def _reports(self) -> dict[str, TestReport]:
-        return parse_test_reports(
-            self._optional(lambda: self.jenkins.test_report(self.name)) or {}, settings.HUD_LIMITS
-        )
+        """Fetch the test reports by configuration. The key is empty for a build without configurations."""
+        response = self._optional(lambda: self.jenkins.test_report(self.name))
+        return parse_test_reports(response or {}, settings.HUD_LIMITS)
 
     def _run(self, build: Build, reports: dict[str, TestReport]) -> ExternalRun:
+        """Convert the build to an external run."""
         revision = build.revision
         name = self.name
         project = "/".join(name.path[:-1] if build.of_branch and len(name.path) > 1 else name.path)
-        whole = _job(project, "", build.state)
-        if build.is_pipeline and (reply := self._optional(lambda: self.jenkins.stages(name))):
-            steps, agent = parse_stages(reply)
-            whole = replace(whole, steps=steps, host=whole.host or agent)
-        jobs = [self._configuration(project, axes, result) for axes, result in build.configurations.items()]
-        # A configuration's own record can be gone while the report still tells of it.
-        jobs = [
-            replace(job, conclusion="failure")
-            if job.conclusion == UNKNOWN and _has_failure(reports.get(job.key))
-            else job
-            for job in jobs
-        ]
-        # A matrix build can fail by itself, before or after its configurations.
-        fails_alone = whole.conclusion in FAILED_CONCLUSIONS and not any(
-            job.conclusion in FAILED_CONCLUSIONS for job in jobs
-        )
+        jobs = self._jobs(project, build, reports)
         created_at = build.state.queued_at or build.state.started_at or self.row.started_at
         return ExternalRun(
             key=name.key,
@@ -123,26 +119,47 @@ class _BuildReader:
             branch=revision.branch,
             pull=revision.pull,
             created_at=created_at,
-            jobs=[*jobs, whole] if fails_alone or not jobs else jobs,
+            jobs=jobs,
             links=[(jenkins_names.WORKFLOW, self.jenkins.build_url(name))],
             commit=CommitRecord(revision.sha, revision.message, revision.author, created_at),
         )
 
+    def _jobs(self, project: str, build: Build, reports: dict[str, TestReport]) -> list[ExternalJob]:
+        """Return a job for each configuration of a matrix build, or one for the whole build."""
+        whole = _job(project, "", build.state)
+        stages = self._optional(lambda: self.jenkins.stages(self.name)) if build.is_pipeline else None
+        if stages:
+            steps, agent = parse_stages(stages)
+            whole = replace(whole, steps=steps, host=whole.host or agent)
+        jobs = []
+        for axes, result in build.configurations.items():
+            job = self._configuration(project, axes, result)
+            # A configuration's own record can be gone while the test report still includes it.
+            if job.conclusion == UNKNOWN and _has_failure(reports.get(job.key)):
+                job = replace(job, conclusion="failure")
+            jobs.append(job)
+        # A matrix build can fail by itself, before or after its configurations.
+        any_failed = any(job.conclusion in FAILED_CONCLUSIONS for job in jobs)
+        if not jobs or (whole.conclusion in FAILED_CONCLUSIONS and not any_failed):
+            jobs.append(whole)
+        return jobs
+
     def _configuration(self, project: str, axes: str, result: str | None) -> ExternalJob:
+        """Fetch one configuration of a matrix build. `result` is the one that the matrix build gives for it."""
         state = parse_state(self._optional(lambda: self.jenkins.build(self.name, axes)) or {})
         return _job(jenkins_names.job_name(project, axes), axes, replace(state, result=state.result or result))
 
     def _read_console(self, run: ExternalRun, record: ExternalJob, job: Job) -> None:
+        """Download and store a job's console log, which also names its host if the API did not."""
+
         def read(path: Path) -> bool:
             self.jenkins.download_console(self.name, record.key, path, settings.HUD_LIMITS.log_bytes)
             with path.open("rb") as console:
                 agent = None if job.runner_name else find_agent(iter(lambda: console.readline(4096), b""))
-            placed = (
-                store_external_run(self.repository, replace(run, jobs=[replace(record, host=agent)]))
-                if agent
-                else [job]
-            )
-            store_external_log(self.repository, placed[0], path)
+            stored = job
+            if agent:
+                [stored] = store_external_run(self.repository, replace(run, jobs=[replace(record, host=agent)]))
+            store_external_log(self.repository, stored, path)
             return True
 
         with scratch_file() as path:
@@ -152,7 +169,10 @@ class _BuildReader:
                 )
 
     def _optional(self, fetch: Callable[[], T]) -> T | None:
-        """Not every build has everything, and one bad part does not cost it the others."""
+        """Return `fetch()`, or None if that part is missing or unreadable.
+
+        Not every build has everything, and one bad part does not cost it the others.
+        """
         try:
             return fetch()
         except (JenkinsDownError, JenkinsForbiddenError):
@@ -169,6 +189,7 @@ def _has_failure(report: TestReport | None) -> bool:
 
 
 def _job(name: str, axes: str, state: BuildState) -> ExternalJob:
+    """Convert the state of a build or a configuration to an external job."""
     return ExternalJob(
         name,
         None if state.running else jenkins_names.conclusion_of(state.result or UNKNOWN),

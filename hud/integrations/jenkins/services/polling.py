@@ -1,4 +1,4 @@
-"""Lists a repository's Jenkins builds. What goes wrong is noted on the server's row, and holds up no other work."""
+"""Lists a repository's Jenkins builds. What goes wrong is recorded on the server's row, and holds up no other work."""
 
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
@@ -24,15 +24,17 @@ MAX_PROBLEMS = 3
 
 @transaction.atomic
 def save_server(repository: Repository, url: str, user: str, token: str | None, jobs: Sequence[str]) -> None:
-    """With None, the stored token is kept."""
+    """Save the Jenkins settings, and queue a full listing. With `token=None`, the stored token is kept."""
     fields = {"url": url, "user": user, "jobs": list(jobs), "listed_since": None, "read_at": None, "problem": ""}
-    secret = {} if token is None else {"sealed_token": token and encrypt(token)}
-    server, _ = JenkinsServer.objects.update_or_create(repository=repository, defaults=fields | secret)
+    if token is not None:
+        fields["sealed_token"] = encrypt(token) if token else ""
+    server, _ = JenkinsServer.objects.update_or_create(repository=repository, defaults=fields)
     server.builds.filter(done=False).delete()
     queue.requeue([queue.new_work(repository, WorkKind.JENKINS, "", Priority.LISTING, needs_github=False)])
 
 
 def jenkins_for(server: JenkinsServer) -> Jenkins:
+    """Return a client for the server. Raises JenkinsDownError if its token cannot be decrypted."""
     try:
         return Jenkins(server.url, server.user, server.sealed_token and decrypt(server.sealed_token))
     except WrongKeyError:
@@ -40,12 +42,16 @@ def jenkins_for(server: JenkinsServer) -> Jenkins:
 
 
 def record_problem(server: JenkinsServer, error: Exception) -> None:
+    """Store the error on the server's row, and mark the server as down if that is the cause."""
     changes = {"down": True} if isinstance(error, JenkinsDownError) else {}
     JenkinsServer.objects.filter(pk=server.pk).update(problem=f"{error}.", **changes)
 
 
 def list_builds(work: Work) -> None:
-    """The work stays queued for as long as the repository has a server."""
+    """List the builds of the repository's Jenkins jobs, and queue reading the unread ones.
+
+    The work stays queued for as long as the repository has a server.
+    """
     repository = work.repository
     server = JenkinsServer.objects.filter(repository=repository).first()
     if not server:
@@ -59,16 +65,20 @@ def list_builds(work: Work) -> None:
         record_problem(server, error)
     else:
         problem = " ".join(f"{problem}." for problem in lister.problems[:MAX_PROBLEMS])
-        whole = {} if problem else {"listed_since": repository.since, "read_at": timezone.now()}
-        unchanged.update(problem=problem, down=False, **whole)
+        progress = {} if problem else {"listed_since": repository.since, "read_at": timezone.now()}
+        unchanged.update(problem=problem, down=False, **progress)
         queue.enqueue(
-            queue.new_work(repository, WorkKind.JENKINS_BUILD, key, Priority.JOB_LIST, started_at, needs_github=False)
-            for key, started_at in server.builds.filter(done=False).values_list("pk", "started_at")
+            queue.new_work(
+                repository, WorkKind.JENKINS_BUILD, build_id, Priority.JOB_LIST, started_at, needs_github=False
+            )
+            for build_id, started_at in server.builds.filter(done=False).values_list("pk", "started_at")
         )
     queue.postpone(work, POLL_INTERVAL)
 
 
 class _Lister:
+    """Walks Jenkins's jobs and folders, and stores a `JenkinsBuild` for each build of the synced period."""
+
     def __init__(self, server: JenkinsServer, repository: Repository) -> None:
         self.server = server
         self.since = repository.since
@@ -77,6 +87,7 @@ class _Lister:
         self.problems: list[Exception] = []
 
     def visit(self, path: tuple[str, ...], of_branch: bool = False) -> None:
+        """Store the builds of a job, or of everything in a folder. Errors are collected in `problems`."""
         try:
             listing = self.jenkins.listing(path)
             builds = list(self._recent(path, listing))
@@ -90,14 +101,20 @@ class _Lister:
             JenkinsBuild(number=item.number, started_at=item.started_at or timezone.now(), **common) for item in builds
         )
         JenkinsBuild.objects.bulk_create(rows, ignore_conflicts=True, batch_size=500)
-        for name, newest in listing.children if len(path) < MAX_FOLDER_DEPTH else ():
+        if len(path) >= MAX_FOLDER_DEPTH:
+            return
+        for name, newest in listing.children:
             if newest is None or not self._ends_listing((*path, name), newest):
                 self.visit((*path, name), listing.has_branches)
 
     def _recent(self, path: tuple[str, ...], listing: Listing) -> Iterator[ListedBuild]:
+        """Yield a job's builds of the synced period, fetching the pages after `listing` as needed."""
         for page in count(1):
             yield from (build for build in listing.builds if not self._is_old(build))
-            if len(listing.builds) < PAGE_SIZE or self._ends_listing(path, oldest := listing.builds[-1]):
+            if len(listing.builds) < PAGE_SIZE:
+                return
+            oldest = listing.builds[-1]
+            if self._ends_listing(path, oldest):
                 return
             listing = self.jenkins.listing(path, page)
             if listing.builds and listing.builds[-1].number >= oldest.number:
@@ -107,6 +124,6 @@ class _Lister:
         return build.started_at is not None and build.started_at < self.since
 
     def _ends_listing(self, path: tuple[str, ...], build: ListedBuild) -> bool:
-        """Whether this build and all before it can be passed over."""
+        """Return whether this build and all before it can be skipped, as too old or already listed."""
         known = self.server.builds.filter(job="/".join(path), number=build.number)
         return self._is_old(build) or (self.only_new and known.exists())

@@ -47,12 +47,15 @@ NO_COMMIT = "An upload that names no commit"
 
 @dataclass(frozen=True)
 class UploadResult:
+    """The job that an upload was stored as, and whether the upload created it."""
+
     job: Job
     created: bool
     problems: Sequence[str]
     """One line for each file that could not be read, in whole or in part."""
 
     def summary(self) -> dict[str, Any]:
+        """Return the fields of the API's receipt."""
         job = self.job
         report = getattr(self.job, "report", None)
         return {
@@ -66,7 +69,10 @@ class UploadResult:
 
 
 def store_upload(repository: Repository, facts: UploadFacts, files: Sequence[NamedFile]) -> UploadResult:
-    """Safe to repeat. Raises UnreadableError if there is nothing to store."""
+    """Store the files as one job, or add them to the job that they belong to.
+
+    Safe to repeat. Raises UnreadableError if there is nothing to store.
+    """
     if not (facts.sha or repository.local):
         raise UnreadableError(f"{repository.full_name} is on GitHub, so an upload needs the `sha` of its commit.")
     logs = [file for file in files if is_log(*file)]
@@ -82,8 +88,8 @@ def store_upload(repository: Repository, facts: UploadFacts, files: Sequence[Nam
             created = False
             logs = []
         else:
-            seen = _seen_result(repository, bundle, log_path if logs else None, bool(problems))
-            job, created = _store_job(repository, facts, _fingerprint(files), seen)
+            inferred = _infer_conclusion(repository, bundle, log_path if logs else None, bool(problems))
+            job, created = _store_job(repository, facts, _fingerprint(files), inferred)
         _store_machine(repository, job, facts)
         if bundle.report:
             store_results(repository, job, bundle.report)
@@ -97,6 +103,7 @@ def store_upload(repository: Repository, facts: UploadFacts, files: Sequence[Nam
 
 
 def _fingerprint(files: Sequence[NamedFile]) -> str:
+    """Return a digest of the files' contents, whatever their names and order."""
     digests = []
     for _, path in files:
         with path.open("rb") as file:
@@ -104,23 +111,31 @@ def _fingerprint(files: Sequence[NamedFile]) -> str:
     return digest_of(*sorted(digests))
 
 
-def _seen_result(repository: Repository, bundle: Bundle, log: Path | None, damaged: bool) -> str:
-    """For an upload that states none. A report that could not be read may have held the failure."""
+def _infer_conclusion(repository: Repository, bundle: Bundle, log: Path | None, damaged: bool) -> str:
+    """Infer the job's conclusion from its report or else its log, for an upload that states none.
+
+    If a file is `damaged` it may have contained the failure, so passing reports prove nothing.
+    """
     if bundle.report and bundle.report.files:
-        failed = any(error.outcome == Outcome.FAILED for error in bundle.report.errors)
-        return "failure" if failed else UNKNOWN if damaged else "success"
+        if any(error.outcome == Outcome.FAILED for error in bundle.report.errors):
+            return "failure"
+        return UNKNOWN if damaged else "success"
     if log is None:
         return UNKNOWN
     with log.open("rb") as stream:
-        found = explain(stream, rules=load_rules(repository.log_rules), limits=settings.HUD_LIMITS).failures
-    return "failure" if any(failure.rule != SCORER_RULE for failure in found) else UNKNOWN
+        failures = explain(stream, rules=load_rules(repository.log_rules), limits=settings.HUD_LIMITS).failures
+    return "failure" if any(failure.rule != SCORER_RULE for failure in failures) else UNKNOWN
 
 
 def _actions_job(repository: Repository, facts: UploadFacts) -> Job | None:
-    """The job that is sending this, where Actions is read too. A runner does one job at a time."""
-    if repository.local or not facts.host or not (address := ACTIONS_RUN.search(facts.url or "")):
+    """Return the Actions job that is sending the upload, if the repository is synced from GitHub.
+
+    A runner does one job at a time, so it is the one that started last on that host.
+    """
+    match = ACTIONS_RUN.search(facts.url or "")
+    if repository.local or not facts.host or not match:
         return None
-    run_id = int(address[1])
+    run_id = int(match[1])
     with suppress(SourceError, Run.DoesNotExist):
         github = github_for(repository)
         if repository.scope.has_workflow(facts.workflow or "", "") or Run.objects.filter(pk=run_id).exists():
@@ -130,68 +145,111 @@ def _actions_job(repository: Repository, facts: UploadFacts) -> Job | None:
     return jobs.exclude(started_at=None).order_by("-started_at").first()
 
 
-def _store_job(repository: Repository, facts: UploadFacts, fingerprint: str, seen: str) -> tuple[Job, bool]:
-    branch = facts.branch or ("" if facts.pr else repository.default_branch)
-    now = timezone.now()
-    # What Jenkins's API tells of the same build goes to the same job.
+@dataclass(frozen=True)
+class _Identity:
+    """The names and keys of an upload's run and job. Uploads with the same keys are stored as one job."""
+
+    workflow: str
+    series: str
+    title: str
+    event: str
+    link_label: str
+    run_key: str
+    job_name: str
+    job_key: str
+
+
+def _identify(facts: UploadFacts, branch: str, fingerprint: str) -> _Identity:
+    """Name the upload's run and job. One from a Jenkins build gets the keys that reading Jenkins's API gives it."""
+    shard_suffix = f" (shard {facts.shard})" if facts.shard else ""
     build = None if facts.run else jenkins_names.parse_build_url(facts.url or "")
-    axes = jenkins_names.parse_axes_url(facts.url or "") if build else ""
-    name = facts.lane or (jenkins_names.job_name(build.project_on(branch), axes) if build else "tests")
-    name += f" (shard {facts.shard})" if facts.shard else ""
-    workflow = jenkins_names.WORKFLOW if build else facts.workflow or "Uploads"
     if build:
-        key = build.key
-        job_key = name if facts.lane or facts.shard else axes
-    else:
-        key = f"upload {workflow} {facts.sha} {branch} {facts.run or fingerprint}"
-        job_key = f"{name} {facts.host}"
-    # Shards that are sent apart belong together, even when nothing names their run.
-    if facts.shard and facts.sha and not (build or facts.run):
-        key = f"upload {workflow} {facts.sha} {branch}"
+        project = build.project_on(branch)
+        axes = jenkins_names.parse_axes_url(facts.url or "")
+        name = (facts.lane or jenkins_names.job_name(project, axes)) + shard_suffix
+        return _Identity(
+            workflow=jenkins_names.WORKFLOW,
+            series=project,
+            title=build.title,
+            event=jenkins_names.EVENT,
+            link_label=jenkins_names.WORKFLOW,
+            run_key=build.key,
+            job_name=name,
+            job_key=name if facts.lane or facts.shard else axes,
+        )
+    workflow = facts.workflow or "Uploads"
+    name = (facts.lane or "tests") + shard_suffix
+    if facts.shard and facts.sha and not facts.run:
+        # Shards that are sent apart belong together, even when nothing names their run.
+        run_key = f"upload {workflow} {facts.sha} {branch}"
         job_key = f"{name} {facts.host} {fingerprint}"
+    else:
+        run_key = f"upload {workflow} {facts.sha} {branch} {facts.run or fingerprint}"
+        job_key = f"{name} {facts.host}"
+    return _Identity(
+        workflow=workflow,
+        series=facts.lane or "",
+        title=facts.run or workflow,
+        event="upload",
+        link_label="Its CI",
+        run_key=run_key,
+        job_name=name,
+        job_key=job_key,
+    )
+
+
+def _store_job(repository: Repository, facts: UploadFacts, fingerprint: str, inferred: str) -> tuple[Job, bool]:
+    """Create or update the upload's run and job. Return the job, and whether it is new."""
+    branch = facts.branch or ("" if facts.pr else repository.default_branch)
+    identity = _identify(facts, branch, fingerprint)
     attempt = facts.attempt or 1
-    stored = Job.objects.filter(pk=external_job_id(repository, key, job_key, attempt)).first()
-    ended = facts.finished or (stored and stored.completed_at) or now
+    stored = Job.objects.filter(pk=external_job_id(repository, identity.run_key, identity.job_key, attempt)).first()
+    ended = facts.finished or (stored and stored.completed_at) or timezone.now()
     job = ExternalJob(
-        name,
-        facts.result or _combined(stored.conclusion if stored else None, seen),
-        job_key,
+        identity.job_name,
+        facts.result or _merge_conclusions(stored.conclusion if stored else None, inferred),
+        identity.job_key,
         attempt=attempt,
         started_at=facts.started,
         completed_at=ended,
         host=facts.host,
         pool=facts.pool,
     )
-    sha = facts.sha or hashlib.sha256(key.encode()).hexdigest()[:40]
+    sha = facts.sha or hashlib.sha256(identity.run_key.encode()).hexdigest()[:40]
     message = facts.title or ("" if facts.sha else NO_COMMIT)
     run = ExternalRun(
-        key=key,
-        workflow=workflow,
-        series=build.project_on(branch) if build else facts.lane or "",
-        title=build.title if build else facts.run or workflow,
-        event=jenkins_names.EVENT if build else "upload",
+        key=identity.run_key,
+        workflow=identity.workflow,
+        series=identity.series,
+        title=identity.title,
+        event=identity.event,
         sha=sha,
         branch=branch,
         pull=facts.pr,
         created_at=facts.started or ended,
         jobs=[job],
-        links=[(jenkins_names.WORKFLOW if build else "Its CI", facts.url)] if facts.url else [],
+        links=[(identity.link_label, facts.url)] if facts.url else [],
         commit=CommitRecord(sha, message, facts.author or "", facts.committed or facts.started or ended),
         target=facts.target or "",
         merge_base=facts.merge_base,
     )
-    return store_external_run(repository, run)[0], stored is None
+    [saved] = store_external_run(repository, run)
+    return saved, stored is None
 
 
-def _combined(earlier: str | None, seen: str) -> str:
-    """More files can show that a job failed, but not that it passed after all."""
-    if earlier in (None, UNKNOWN) or (seen in FAILED_CONCLUSIONS and earlier == "success"):
-        return seen
-    return earlier or seen
+def _merge_conclusions(earlier: str | None, inferred: str) -> str:
+    """Return a job's conclusion after another upload to it.
+
+    More files can show that a job failed, but not that it passed after all.
+    """
+    if earlier in (None, UNKNOWN) or (inferred in FAILED_CONCLUSIONS and earlier == "success"):
+        return inferred
+    return earlier or inferred
 
 
 @transaction.atomic
 def _store_machine(repository: Repository, job: Job, facts: UploadFacts) -> None:
+    """Save the GPU family and the image that the upload states."""
     given = {"gpu": facts.gpu, "image": facts.image}
     changed = [name for name, value in given.items() if value and value != getattr(job, name)]
     if changed:
