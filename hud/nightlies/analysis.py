@@ -18,7 +18,7 @@ WEEKS_TO_INFER_DAY_OFF = 2
 
 @dataclass(frozen=True)
 class Schedule:
-    """When a scheduled workflow usually runs, and the nights on which it did."""
+    """A scheduled workflow's usual time of day, and the nights on which it ran."""
 
     usual: timedelta | None
     """The time of day in UTC. None for a workflow that runs several times a day."""

@@ -68,7 +68,7 @@ def test_a_freestyle_job(jenkins, read, github, client, repository):
     assert list(TrunkCommit.objects.order_by("position").values_list("commit__sha", flat=True)) == [A, B]
     assert not github.requests
     pages = crawl(client, f"/{repository.full_name}/job/{failed.id}")
-    assert {address: page.status_code for address, page in pages.items() if page.status_code != 200} == {}
+    assert {url: page.status_code for url, page in pages.items() if page.status_code != 200} == {}
     assert f"{jenkins.url}/job/team/job/unit%20tests/3/" in pages[f"/{repository.full_name}/job/{failed.id}"].text
 
 
@@ -160,7 +160,7 @@ def test_a_build_in_a_comment_and_in_the_api_is_one_job(jenkins, read, repositor
         (None, "cannot reach 127.0.0.1"),
     ],
 )
-def test_trouble_shows_on_the_status_page_and_holds_up_nothing(world, sync, jenkins, client, capsys, fault, said):
+def test_a_problem_shows_on_the_status_page_and_holds_up_nothing(world, sync, jenkins, client, capsys, fault, said):
     repository = sync()
     jenkins.add("test", Build(ago(hours=1), A))
     jenkins.faults = {"/": fault}

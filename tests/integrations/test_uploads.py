@@ -200,9 +200,9 @@ def test_a_folder_gives_a_dashboard_without_github(upload, tmp_path, github, cli
     assert (github.requests, list(Work.objects.filter(needs_github=True))) == ([], [])
     assert client.get("/api/v1/repos/local/results/incidents").json()["items"][0]["suspect_commits"] == [shas[1]]
     pages = crawl(client, "/")
-    assert {address: page.status_code for address, page in pages.items() if page.status_code != 200} == {}
+    assert {url: page.status_code for url, page in pages.items() if page.status_code != 200} == {}
     assert "Everything is current" in text_of(pages["/repos/local/results/status"])
-    assert not [address for address, page in pages.items() if re.search("Not synced|first sync", page.text)]
+    assert not [url for url, page in pages.items() if re.search("Not synced|first sync", page.text)]
 
 
 def test_the_command_names_what_it_cannot_read(upload):

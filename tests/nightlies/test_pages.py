@@ -38,7 +38,8 @@ def results(nights):
 def docker(world):
     for days in (5, 4, 2, 1, 0):
         run = scheduled(world, days, "Docker nightly")
-        build(world, run, "Nightly | torch nightly | MI355", tag("nightly", days), "ImportError: x" * (days < 2))
+        error = "ImportError: x" if days < 2 else ""
+        build(world, run, "Nightly | torch nightly | MI355", tag("nightly", days), error)
         build(world, run, "Nightly | torch 2.10 | MI355", tag("release-2.10", days))
         world.add_job(run, "Build | by hand", conclusion="skipped")
 

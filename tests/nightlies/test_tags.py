@@ -54,7 +54,7 @@ def test_a_build_has_its_tag_and_registry_whether_or_not_it_passed(error, encodi
 
 
 @pytest.mark.parametrize(
-    ("lines", "found"),
+    ("lines", "expected"),
     [
         (["Successfully tagged app:v1", "+ docker push ghcr.io/a/app:v1"], [ImageRecord("v1", "ghcr.io/a/app", True)]),
         (["#9 pushing manifest for ghcr.io/a/app:v2@sha256:ab 0.4s done"], [ImageRecord("v2", "ghcr.io/a/app", True)]),
@@ -62,5 +62,5 @@ def test_a_build_has_its_tag_and_registry_whether_or_not_it_passed(error, encodi
         (["+ docker pull ghcr.io/a/base:v1", "v1: Pulling from a/base", "Digest: sha256:ab"], []),
     ],
 )
-def test_dockers_own_words_are_enough_and_a_pull_is_no_build(lines, found):
-    assert images_in(job_log(*lines, script='docker push "$NAME:$TAG"')) == found
+def test_dockers_own_words_are_enough_and_a_pull_is_no_build(lines, expected):
+    assert images_in(job_log(*lines, script='docker push "$NAME:$TAG"')) == expected

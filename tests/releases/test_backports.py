@@ -1,4 +1,4 @@
-"""Backports that no bot tells of, how their states move on, and merges and reverts."""
+"""Backports that no bot reports, how their states move on, and merges and reverts."""
 
 import pytest
 from django.core.management import call_command
@@ -76,26 +76,28 @@ def test_trailers_name_an_original_here_upstream_or_nowhere(world, sync, client,
     assert api(client, "backports")["items"] == before
 
 
-def test_pytorchs_merge_its_revert_and_the_landing_after_it(world, sync, client, pull):
+def test_pytorchs_merge_its_revert_and_the_merge_after_it(world, sync, client, pull):
     run_test(world, pull.head, ".", pull=pull)
 
-    def fate():
+    def outcome():
         sync()
-        found = api(client, f"pulls/{pull.number}")
-        assert found["fate"] in text_of(client.get("/repos/example/torch/pulls"))
-        return found["fate"], found["landed_as"], found["reverted_by"]
+        details = api(client, f"pulls/{pull.number}")
+        assert details["fate"] in text_of(client.get("/repos/example/torch/pulls"))
+        return details["fate"], details["landed_as"], details["reverted_by"]
 
     first = world.merge(pull, ago(hours=20), by_bot=True)
-    assert fate() == ("merged", [first.sha], [])
+    assert outcome() == ("merged", [first.sha], [])
     undone = revert(world, first, 15)
-    pull.closed_at, pull.edited_at, pull.labels = None, ago(hours=15), ["Merged", "Reverted"]
-    assert fate() == ("reverted", [first.sha], [undone.sha])
+    pull.closed_at = None
+    pull.edited_at = ago(hours=15)
+    pull.labels = ["Merged", "Reverted"]
+    assert outcome() == ("reverted", [first.sha], [undone.sha])
     assert "reverted, and open again" in text_of(client.get(f"/example/torch/pull/{pull.number}"))
     assert f"Reverted in{undone.sha[:7]}" in text_of(client.get(f"/example/torch/commit/{first.sha}"))
     assert f"Reverts{first.sha[:7]}" in text_of(client.get(f"/example/torch/commit/{undone.sha}"))
     second = world.merge(pull, ago(hours=10), by_bot=True)
     revert(world, revert(world, second, 9), 8)
-    assert fate() == ("merged", [first.sha, second.sha], [undone.sha])
+    assert outcome() == ("merged", [first.sha, second.sha], [undone.sha])
 
 
 def test_an_incidents_ticket_and_notes_link_to_the_tracker(world, sync, admin_client):

@@ -17,7 +17,7 @@ PAGE = "/repos/example/torch/branches"
 FIX = {"message": "Seed the state", "files": ["aten/rnn/dropout.cpp"]}
 
 
-def found(client):
+def states_and_fixes(client):
     [item] = api(client, "branch-tests")["items"]
     assert item["test"] == TEST
     fixes = [(fix["state"], [commit["sha"] for commit in fix["candidates"]]) for fix in item["fixes"]]
@@ -37,11 +37,11 @@ def verdict(client, pull):
         (".FF.s", "skipped", [3], "is only skipped"),
     ],
 )
-def test_the_commits_that_mended_it_on_main_are_candidates(world, sync, client, marks, state, candidates, words):
+def test_the_commits_that_fixed_it_on_main_are_candidates(world, sync, client, marks, state, candidates, words):
     main = history(world, marks, hours=30, commits={4: FIX})
     history(world, "FF", hours=28.5, branch=RELEASE)
     sync()
-    assert found(client) == (
+    assert states_and_fixes(client) == (
         {("example/torch", "main"): state, ("example/torch", RELEASE): "failing"},
         [(state, [main[index].sha for index in candidates])],
     )
@@ -54,7 +54,10 @@ def test_a_test_that_fails_on_main_again_has_no_candidates(world, sync, client):
     history(world, ".FF..FF", hours=30)
     history(world, "FF", hours=28.5, branch=RELEASE)
     sync()
-    assert found(client) == ({("example/torch", "main"): "failing", ("example/torch", RELEASE): "failing"}, [])
+    assert states_and_fixes(client) == (
+        {("example/torch", "main"): "failing", ("example/torch", RELEASE): "failing"},
+        [],
+    )
 
 
 def test_a_green_job_without_a_report_is_not_called_a_pass(world, sync, client):
@@ -62,7 +65,7 @@ def test_a_green_job_without_a_report_is_not_called_a_pass(world, sync, client):
     [fix] = history(world, ".", hours=20, reported=False)
     history(world, "FF", hours=28.5, branch=RELEASE)
     sync()
-    assert found(client)[1] == [("unseen", [fix.sha])]
+    assert states_and_fixes(client)[1] == [("unseen", [fix.sha])]
     assert "no report says whether it still runs" in text_of(client.get(PAGE))
 
 
@@ -70,7 +73,7 @@ def test_a_fix_from_before_the_stored_jobs_is_found_by_its_message_until_it_is_p
     main = history(world, "---.", hours=30, commits={1: {"message": "Use a descriptor\n\nFixes test_rnn_dropout"}})
     history(world, "F", hours=29.5, branch=RELEASE)
     sync()
-    assert found(client)[1] == [("passing", [main[1].sha])]
+    assert states_and_fixes(client)[1] == [("passing", [main[1].sha])]
     history(world, "-", hours=9, branch=RELEASE, commits={0: {"message": f"(cherry picked from commit {main[1].sha})"}})
     sync()
     text = text_of(client.get(PAGE))
@@ -93,7 +96,7 @@ def test_a_fork_is_compared_with_its_upstream_by_those_who_may_see_both(world, g
         request_sync(add_repository(upstream.name), ago(days=9))
         drain()
     failing = {("example/torch", "release/<i>"): "failing"}
-    assert found(client) == ({("up/torch", "main"): "passing", **failing}, [("passing", [main[3].sha])])
+    assert states_and_fixes(client) == ({("up/torch", "main"): "passing", **failing}, [("passing", [main[3].sha])])
     page = client.get(PAGE)
     assert "failed with another error, and now passes" in text_of(page)
     assert "<i>" not in page.text
@@ -124,7 +127,8 @@ def test_a_pull_request_is_judged_against_its_own_target(world, sync, admin_clie
     assert "internal has been red" in text_of(admin_client.get("/repos/example/torch/?branch=internal"))
     assert "main is green" in text_of(admin_client.get("/repos/example/torch/"))
 
-    pull.base_branch, pull.edited_at = "main", ago(hours=1)
+    pull.base_branch = "main"
+    pull.edited_at = ago(hours=1)
     sync()
     assert verdict(admin_client, pull) == "new"
 

@@ -33,16 +33,16 @@ def test_a_pull_request_shows_its_two_builds_and_five_backport_targets(world, gi
     say(world, clean[0], 4, built(clean[0].head.sha, "SUCCESS"))
     sync(tracker_url="https://jira.example.com")
 
-    found = api(client, f"pulls/{pull.number}")
+    details = api(client, f"pulls/{pull.number}")
     assert states(client, pull) == {
         "release/2.5": ("conflict", first.number),
         RELEASE: ("not_needed", None),
         **{item.base_branch: ("open", item.number) for item in clean},
     }
-    assert [item["ci"] for item in found["backports"]] == [None, "passing", None, None, None]
-    builds = [(job["workflow"], job["conclusion"], job["verdict"]) for job in found["jobs"]]
+    assert [item["ci"] for item in details["backports"]] == [None, "passing", None, None, None]
+    builds = [(job["workflow"], job["conclusion"], job["verdict"]) for job in details["jobs"]]
     assert builds == [("Jenkins", "failure", "unknown"), ("Jenkins", "skipped", None)]
-    assert (len(found["jenkins_builds"]), found["fate"], found["tickets"]) == (2, "merged", ["SWDEV-542659"])
+    assert (len(details["jenkins_builds"]), details["fate"], details["tickets"]) == (2, "merged", ["SWDEV-542659"])
     page = client.get(f"/example/torch/pull/{pull.number}")
     assert "2 Jenkins builds" in text_of(page)
     assert f"5 backport targets release/2.5 !conflict #{first.number}" in text_of(page)

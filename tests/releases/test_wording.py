@@ -83,7 +83,7 @@ def test_an_operators_wordings_are_read_beside_the_built_in_ones(extended):
     assert source_of_pull("mine", "Port of #24", extended) == CherryPickSource(pull=24)
 
 
-def test_words_that_two_patterns_match_tell_of_one_build(extended):
+def test_words_that_two_patterns_match_report_one_build(extended):
     assert len(parse_builds(f"Jenkins build for {SHA} commit finished as SUCCESS", extended)) == 1
 
 
@@ -106,7 +106,7 @@ def test_a_commit_lands_only_its_own_repositorys_pull_request(message, number):
     assert landed_pull(message, ["example/torch"]) == number
 
 
-def test_ticket_keys_are_told_from_names_that_look_like_them():
+def test_ticket_keys_are_distinguished_from_names_that_look_like_them():
     text = "UTF-8 in SWDEV-542659, fix_ROCM-12_x on ROCM-7.1 with SHA-256 (https://jira/browse/SWDEV-542659)."
     assert ticket_keys(text) == ["SWDEV-542659", "ROCM-12"]
     assert ticket_keys(text, ["ROCM"]) == ["ROCM-12"]

@@ -77,5 +77,5 @@ def test_pages_link_to_jenkins_and_offer_no_rerun(repository, admin_client):
         ("https://ci/job/my%20job/gpu=mi300/3/", ("my job",)),
     ],
 )
-def test_addresses_of_builds(url, path):
+def test_urls_of_builds(url, path):
     assert parse_build_url(url) == BuildName(path, 3)

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Max, QuerySet
 
+from hud.ci.models import conditions
 from hud.core.models import Repository
 from hud.nightlies.models import Image
-from hud.triage.queries.grid import BRANCH_ORIGINS
 
-BUILD_PASSED = Q(job__conclusion="success")
+BUILD_PASSED = conditions.passed("job__")
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def newest_images(repository: Repository, until: datetime | None = None) -> list
 
     A pull request's build is never offered, since its author can make its log name any image.
     """
-    images = listed_images(repository).filter(job__origin__in=BRANCH_ORIGINS)
+    images = listed_images(repository).filter(conditions.on_any_branch("job__"))
     if until:
         images = images.filter(created_at__lte=until)
     by_series = images.order_by().values_list("series")

@@ -13,7 +13,6 @@ from hud.releases.queries.branches import related_repositories, version_order
 from hud.triage.queries.commits import CommitResults, CommitState
 from hud.triage.queries.jobs import listed_jobs
 from ingest.parsers.jenkins_names import EVENT
-from ingest.records.ci import Origin
 
 MAX_BUILDS = 50
 STATE_FIELDS = ("run", "lane", "sha", "name", "attempt", "shard", "num_shards", "status", "conclusion", "failed")
@@ -56,7 +55,7 @@ def _statuses(backports: Sequence[Backport]) -> list[BackportStatus]:
 
 def results_of_commits(repository: Repository, shas: Collection[str]) -> dict[str, CommitResults]:
     """Return each commit's runs and jobs by SHA, loading only the fields needed for states and counts."""
-    tested = list(Run.objects.filter(repository=repository, sha__in=shas).exclude(origin=Origin.OTHER))
+    tested = list(Run.objects.filter(repository=repository, sha__in=shas).of_named_commit())
     runs = {run.id: run for run in tested}
     jobs = list(Job.objects.filter(run_id__in=runs).only(*STATE_FIELDS))
     prefetch_related_objects([job for job in jobs if job.failed], "judgement")

@@ -15,7 +15,6 @@ from hud.releases.analysis.test_status import BranchTestResult, Standing
 from hud.triage.analysis.verdict_types import Cause
 from hud.triage.queries.rollups import stored_tests
 from hud.triage.queries.test_runs import ResultReader
-from ingest.records.ci import Origin
 from ingest.records.results import Outcome
 
 ResultKey = tuple[str, str]
@@ -46,10 +45,8 @@ class BranchJob(NamedTuple):
 def branch_jobs(repository: Repository, branch: str, since: datetime, which: Q) -> list[BranchJob]:
     """Return the branch's passed or failed jobs that match `which`, on commits in its stored history."""
     history = TrunkCommit.objects.filter(repository=repository, branch=branch)
-    jobs = Job.objects.filter(
-        which, Q(failed=True) | Q(conclusion="success"), repository=repository, branch=branch, origin=Origin.TRUNK
-    )
-    jobs = jobs.filter(created_at__gte=since).exclude(lane__mode="rerun_disabled_tests")
+    jobs = Job.objects.on_trunk().passed_or_failed().not_verifications()
+    jobs = jobs.filter(which, repository=repository, branch=branch, created_at__gte=since)
     rows = list(jobs.values_list("id", "lane_id", "gpu", "created_at", "failed", "shard", "num_shards", "sha"))
     positions: dict[str, int] = {}
     for batch in batches({sha for *_, sha in rows}):

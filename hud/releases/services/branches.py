@@ -22,7 +22,6 @@ from hud.releases.services.fixes import MAX_CANDIDATES, commits_naming_tests, fi
 from hud.releases.services.scheduling import COOLDOWN_CURSOR, has_branches_to_compare
 from hud.triage.models import Bookmark
 from hud.triage.queries.trunk_health import trunk_health
-from ingest.records.ci import Origin
 
 COSTLY_SECONDS = 2
 PAUSE_PER_SECOND = 30
@@ -76,7 +75,7 @@ def _branches(repository: Repository) -> list[BranchFacts]:
     """Read the newest jobs and the failing tests of each trunk branch."""
     branches = []
     for name in {repository.default_branch, *followed_branches(repository)}:
-        runs = Run.objects.filter(repository=repository, branch=name, origin=Origin.TRUNK).order_by("-created_at")
+        runs = Run.objects.on_trunk().filter(repository=repository, branch=name).order_by("-created_at")
         tested_at = runs.values_list("created_at", flat=True).first()
         jobs = _newest(branch_jobs(repository, name, tested_at - DEFAULT_LENGTH, Q())) if tested_at else []
         results = branch_results(repository, jobs, {test for test, _ in branch_failures(jobs)})

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 
 from hud.ci.analysis.branch_history import TrunkCommitFacts
-from hud.ci.models import Failure, TrunkCommit
+from hud.ci.models import Failure, TrunkCommit, conditions
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.models.work import Priority, WorkKind
@@ -22,7 +22,6 @@ from hud.releases.analysis.test_status import (
 )
 from hud.releases.models import BranchTest
 from hud.releases.services.branch_results import NON_CODE_CAUSES, ResultKey, branch_jobs, branch_results
-from ingest.records.ci import Origin
 
 MAX_TESTS = 200
 MAX_CANDIDATES = 10
@@ -36,10 +35,10 @@ LEAD = timedelta(days=1)
 def fixed_tests(repository: Repository, tests: Collection[str]) -> Iterator[BranchTest]:
     """Yield unsaved rows for the tests that failed on the default branch, and have since stopped failing."""
     failures = Failure.objects.filter(
+        conditions.on_trunk("job__"),
         repository=repository,
         test__in=sorted(tests)[:MAX_TESTS],
         recovered=False,
-        job__origin=Origin.TRUNK,
         job__branch=repository.default_branch,
     ).exclude(judgement__cause__in=NON_CODE_CAUSES)
     rows = failures.order_by("happened_at").values_list("test", "job__lane_id", "happened_at")

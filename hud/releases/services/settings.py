@@ -38,16 +38,17 @@ def save_release_settings(repository: Repository) -> None:
 
 def _reclassify(before: Repository, repository: Repository) -> None:
     """Update the runs, jobs, commits and pull requests of each branch that became trunk, or stopped being trunk."""
-    branch_filter = {"repository": repository, "origin__in": (Origin.TRUNK, Origin.BRANCH)}
+    runs = Run.objects.on_any_branch().filter(repository=repository)
+    jobs = Job.objects.on_any_branch().filter(repository=repository)
     pulls = PullRequest.objects.filter(repository=repository)
-    names = {*Run.objects.filter(**branch_filter).values_list("branch", flat=True).distinct()}
+    names = set(runs.values_list("branch", flat=True).distinct())
     names.update(pulls.values_list("base_branch", flat=True).distinct())
     for name in names:
         if before.is_trunk(name) == repository.is_trunk(name):
             continue
         origin = Origin.TRUNK if repository.is_trunk(name) else Origin.BRANCH
-        Run.objects.filter(branch=name, **branch_filter).update(origin=origin)
-        Job.objects.filter(branch=name, **branch_filter).update(origin=origin)
+        runs.filter(branch=name).update(origin=origin)
+        jobs.filter(branch=name).update(origin=origin)
         if origin == Origin.BRANCH:
             TrunkCommit.objects.filter(repository=repository, branch=name).delete()
         elif not repository.local:

@@ -68,7 +68,7 @@ def _jobs_per_run(repository: Repository) -> float:
     """Return the mean number of jobs per run whose logs are downloaded, in the newest runs."""
     listed = Run.objects.filter(repository=repository).exclude(listed_version="").order_by("-created_at")
     run_ids = list(listed.values_list("id", flat=True)[:SAMPLED_RUNS])
-    downloaded = Job.objects.filter(Q(failed=True) | Q(conclusion="success"), run_id__in=run_ids)
+    downloaded = Job.objects.passed_or_failed().filter(run_id__in=run_ids)
     if repository.focus:
         downloaded = downloaded.filter(Q(failed=True) | Q(gpu__in=repository.focus))
     return downloaded.count() / len(run_ids) if run_ids else GUESSED_JOBS_PER_RUN

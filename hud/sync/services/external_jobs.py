@@ -112,7 +112,7 @@ def store_external_run(repository: Repository, record: ExternalRun) -> list[Job]
 def abandon_run(repository: Repository, key: str) -> None:
     """Mark the unfinished jobs of an external run as stale, because its CI no longer has the run."""
     for run in Run.objects.filter(source__repository=repository, source__digest=digest_of(key)):
-        run.jobs.exclude(status=COMPLETED).update(status=COMPLETED, conclusion=STALE)
+        run.jobs.unfinished().update(status=COMPLETED, conclusion=STALE)
         _update_run_from_jobs(run)
         signals.runs_changed.send(repository=repository, shas=[run.sha])
 
@@ -157,9 +157,7 @@ def _set_target(repository: Repository, run: Run, record: ExternalRun) -> None:
     pulls = PullRequest.objects.filter(repository=repository, number=record.pull or 0)
     run.from_fork = not repository.local and pulls.exclude(head_repository__iexact=repository.full_name).exists()
     run.jobs.update(**{name: getattr(run, name) for name in TARGET_FIELDS})
-    signals.jobs_changed.send(
-        repository=repository, job_ids=list(run.jobs.filter(status=COMPLETED).values_list("id", flat=True))
-    )
+    signals.jobs_changed.send(repository=repository, job_ids=list(run.jobs.finished().values_list("id", flat=True)))
     store_commits(repository, [record.commit or CommitRecord(record.sha, "", "", record.created_at)])
     if repository.local and run.origin == Origin.TRUNK:
         add_to_trunk(repository, run.branch, run.sha)
@@ -186,7 +184,7 @@ def _finish_from_comment(repository: Repository, record: ExternalRun) -> None:
         job_id = external_job_id(repository, record.key, job.key)
         failed = job.conclusion in FAILED_CONCLUSIONS
         result = {"status": COMPLETED, "conclusion": job.conclusion, "failed": failed, "completed_at": job.completed_at}
-        if Job.objects.filter(pk=job_id).exclude(status=COMPLETED).update(**result):
+        if Job.objects.filter(pk=job_id).unfinished().update(**result):
             signals.jobs_changed.send(repository=repository, job_ids=[job_id])
 
 

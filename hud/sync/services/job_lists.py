@@ -42,7 +42,7 @@ def list_jobs(work: Work) -> None:
 
 def _schedule_relisting(repository: Repository, run: Run) -> None:
     """Queue a later listing of an unfinished run, or mark it stale if it has been silent for too long."""
-    if run.listed_version != run.version or (run.finished and not run.jobs.exclude(status=COMPLETED).exists()):
+    if run.listed_version != run.version or (run.finished and not run.jobs.unfinished().exists()):
         return
     now = timezone.now()
     if now - run.updated_at > MAX_RUN_DURATION:
@@ -58,7 +58,7 @@ def _relisting_delay(repository: Repository, run: Run, in_focus: bool, now: date
     Longer when many runs are unfinished, which bounds the cost, and for a run that looks stuck.
     """
     recent = Run.objects.filter(repository=repository, created_at__gt=now - queue.RECENT)
-    load_delay = WAIT_PER_UNFINISHED_RUN * recent.exclude(status=COMPLETED).count()
+    load_delay = WAIT_PER_UNFINISHED_RUN * recent.unfinished().count()
     if in_focus:
         load_delay /= 2
     stuck_delay = (now - run.updated_at - queue.RECENT) / 4
@@ -68,8 +68,8 @@ def _relisting_delay(repository: Repository, run: Run, in_focus: bool, now: date
 @transaction.atomic
 def _mark_stale(repository: Repository, run: Run) -> None:
     """Complete the run and its unfinished jobs as stale, and queue the downloads of what did finish."""
-    Run.objects.filter(pk=run.id).exclude(status=COMPLETED).update(status=COMPLETED, conclusion=STALE)
-    run.jobs.exclude(status=COMPLETED).update(status=COMPLETED, conclusion=STALE)
+    Run.objects.filter(pk=run.id).unfinished().update(status=COMPLETED, conclusion=STALE)
+    run.jobs.unfinished().update(status=COMPLETED, conclusion=STALE)
     run.refresh_from_db()
     run.listed_version = run.version
     run.save(update_fields=["listed_version"])

@@ -6,7 +6,6 @@ from contextlib import suppress
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
@@ -20,26 +19,11 @@ from hud.core.links import base_url
 from hud.core.models import Repository
 from hud.core.tasks.notify import notify_workers_on_commit
 from hud.github.models import GitHubApp
+from hud.sync.forms import AppForm
 from hud.sync.services import app_registration
 from ingest.sources.errors import SourceError
 
 STATE_SESSION_KEY = "github_app_state"
-
-
-class AppForm(forms.Form):
-    """The choices that go into a new GitHub App's manifest."""
-
-    name = forms.CharField(max_length=34, help_text="It signs the comments, and must be unique on GitHub.")
-    organization = forms.RegexField(
-        r"^[A-Za-z0-9][A-Za-z0-9_-]*\Z",
-        required=False,
-        strip=True,
-        help_text="The one that owns the repositories. Leave it empty for your own account.",
-        error_messages={"invalid": "Write only its name, like pytorch."},
-    )
-    webhooks = forms.BooleanField(
-        label="Send webhooks", required=False, help_text="GitHub must be able to reach this server."
-    )
 
 
 @requires(is_administrator)

@@ -81,8 +81,8 @@ def test_a_form_encoded_payload_is_read(deliver, hooks, world):
 
 def test_github_needs_neither_a_sign_in_nor_a_csrf_token(deliver, settings):
     settings.HUD_REQUIRE_LOGIN = True
-    stranger = Client(enforce_csrf_checks=True)
-    response = stranger.post("/webhooks/github", PING.body, "application/json", headers=PING.headers(SECRET))
+    anonymous = Client(enforce_csrf_checks=True)
+    response = anonymous.post("/webhooks/github", PING.body, "application/json", headers=PING.headers(SECRET))
     assert response.status_code == 202
 
 

@@ -60,7 +60,7 @@ class UploadResult:
         report = getattr(self.job, "report", None)
         return {
             "job": job.id,
-            "page": f"/{job.repository.full_name}/job/{job.id}",
+            "page": job.get_absolute_url(),
             "created": self.created,
             "conclusion": job.conclusion,
             "tests": report and report.counts,
