@@ -36,7 +36,7 @@ FEATURES = (
     "dashboard",
     "ops",
 )
-"""A feature imports only those before it, and tells those after it by a signal. import-linter checks the order."""
+"""A feature imports only those before it, and notifies those after it by a signal. import-linter checks the order."""
 
 
 def modules_of(part: str) -> list[str]:

@@ -12,6 +12,7 @@ from hud.core.models.operations import Attempts, Heartbeat
 from hud.core.models.postgres import tune_postgres
 from hud.core.models.repositories import Repository
 from hud.core.models.work import Notice, Work
+from hud.core.queries import percentiles  # noqa: F401 (it must see the first connection being made)
 from hud.features import modules_of
 from hud.fleet.models import PoolDay
 from hud.github.models import Access, Budget, CachedReply, GitHubApp, InstallationToken

@@ -23,7 +23,10 @@ RENEWED_AT = "rights_renewed_at"
 
 
 class SchemeMiddleware:
-    """Only a proxy's word that the browser used http is redirected. Silence, as from a health check, would loop."""
+    """Treats a request without the proxy's scheme header as https.
+
+    Only a proxy's word that the browser used http is redirected. Silence, as from a health check, would loop.
+    """
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
@@ -35,6 +38,8 @@ class SchemeMiddleware:
 
 
 class GuardMiddleware:
+    """Refuses URLs with a NUL character, and sends visitors to sign in where that is required."""
+
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
 
@@ -56,7 +61,10 @@ class RightsMiddleware:
     def __call__(self, request: HttpRequest) -> HttpResponse:
         return self.get_response(request)
 
-    def process_view(self, request: HttpRequest, view: object, arguments: object, address: dict[str, Any]) -> None:
+    def process_view(
+        self, request: HttpRequest, view: object, arguments: object, url_arguments: dict[str, Any]
+    ) -> None:
+        """Queue a renewal of the user's rights if one is due, and confirm those that this page needs."""
         user = request.user
         if not isinstance(user, User):
             return
@@ -70,7 +78,9 @@ class RightsMiddleware:
             request_access_renewal(user)
             notify_workers_debounced()
         # After a break the rights have run out, and only a page that cannot do without them waits for GitHub.
-        if "repo" in address:
+        if "repo" in url_arguments:
             needed = Q(private=True) if request.method == "GET" else Q()
-            for repository in Repository.objects.filter(named(f"{address['owner']}/{address['repo']}"), needed):
+            for repository in Repository.objects.filter(
+                named(f"{url_arguments['owner']}/{url_arguments['repo']}"), needed
+            ):
                 confirm_access(user, repository)

@@ -1,3 +1,5 @@
+"""Tokens for the API and for uploads."""
+
 from django.db import models
 
 from hud.core.models.repositories import Repository
@@ -15,7 +17,7 @@ class ApiToken(models.Model):
     name = models.TextField()
     digest = models.CharField(max_length=32, unique=True)
     ending = models.CharField(max_length=4)
-    """Its last letters, to tell it by."""
+    """Its last characters, by which people recognize it."""
     created_by = models.TextField()
     created_at = models.DateTimeField()
     used_at = models.DateTimeField(null=True)

@@ -13,26 +13,28 @@ Visitor = AbstractBaseUser | AnonymousUser
 
 
 def is_administrator(user: Visitor, repository: Repository | None = None) -> bool:
-    """Of the whole site, and so of every repository."""
+    """Return whether the user administers the whole site, and so every repository."""
     return isinstance(user, User) and user.is_active and user.is_superuser
 
 
 def may_administer(user: Visitor, repository: Repository) -> bool:
-    """Whether they may change the repository's settings."""
-    return is_administrator(user) or _has(user, repository, Right.ADMIN)
+    """Return whether the user may change the repository's settings."""
+    return is_administrator(user) or _has_right(user, repository, Right.ADMIN)
 
 
 def may_triage(user: Visitor, repository: Repository) -> bool:
-    """Whether they may assign incidents, overrule verdicts and add waivers."""
+    """Return whether the user may assign incidents, overrule verdicts and add waivers."""
     is_triager = isinstance(user, User) and user.is_active and user.is_staff
-    return is_administrator(user) or is_triager or _has(user, repository, Right.WRITE)
+    return is_administrator(user) or is_triager or _has_right(user, repository, Right.WRITE)
 
 
 def must_sign_in(user: Visitor) -> bool:
+    """Return whether the site requires signing in and this visitor has not."""
     return bool(settings.HUD_REQUIRE_LOGIN) and not user.is_authenticated
 
 
 def visible_repositories(user: Visitor) -> QuerySet[Repository]:
+    """Return the repositories that the visitor may see."""
     if must_sign_in(user):
         return Repository.objects.none()
     if is_administrator(user):
@@ -41,16 +43,16 @@ def visible_repositories(user: Visitor) -> QuerySet[Repository]:
 
 
 def visible_repository(user: Visitor, owner: str, repo: str) -> Repository | None:
-    """None for a hidden repository too, so that its existence does not show."""
+    """Return the named repository. None for a hidden one too, so that its existence does not show."""
     return visible_repositories(user).filter(named(f"{owner}/{repo}")).first()
 
 
-def _has(user: Visitor, repository: Repository, right: Right) -> bool:
+def _has_right(user: Visitor, repository: Repository, right: Right) -> bool:
     return _granted(user, right).filter(repository=repository).exists()
 
 
 def _granted(user: Visitor, right: Right) -> QuerySet[Access]:
-    """Where GitHub has lately given a user who signed in through it at least this right."""
+    """Return the unexpired records of GitHub giving the user at least this right."""
     if not (isinstance(user, User) and user.is_active):
         return Access.objects.none()
     return Access.objects.filter(user=user, right__gte=right, expires_at__gt=timezone.now())

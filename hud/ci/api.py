@@ -3,6 +3,7 @@
 from ninja import Schema
 
 
+# No docstring, since it would become a description in openapi.json.
 class TestCounts(Schema):
     passed: int
     failed: int

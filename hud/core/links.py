@@ -19,7 +19,6 @@ QUERY_STRING_PAGES = {
     "lane": ("lane", "id"),
 }
 """Names that can hold any character go in the query string, of this page and under this parameter."""
-STAND_IN = "9071532864"
 
 
 def base_url(request: HttpRequest | None = None) -> str:
@@ -41,19 +40,16 @@ def page_url(repository: "Repository", page: str, *arguments: object, **query: o
     if page in QUERY_STRING_PAGES and arguments:
         page, parameter = QUERY_STRING_PAGES[page]
         return page_url(repository, page, **{parameter: arguments[0]}, **query)
-    if not arguments:
-        path = _path(get_script_prefix(), page, repository.full_name)
-    elif len(arguments) == 1 and (key := str(arguments[0])).isascii() and key.isalnum():
-        before, _, after = _path(get_script_prefix(), page, repository.full_name, STAND_IN).rpartition(STAND_IN)
-        path = before + key + after
-    else:
-        path = reverse(page, args=[*repository.full_name.split("/"), *arguments])
+    path = _cached_reverse(get_script_prefix(), page, *repository.full_name.split("/"), *map(str, arguments))
     given = {name: value for name, value in query.items() if value not in (None, "")}
     query_string = urlencode(given, doseq=True)
     return f"{path}?{query_string}" if query_string else path
 
 
-@lru_cache(maxsize=2048)
-def _path(prefix: str, page: str, name: str, *arguments: str) -> str:
-    """A page can have thousands of links, and `reverse` is slow. It reads the `prefix` by itself."""
-    return reverse(page, args=[*name.split("/"), *arguments])
+@lru_cache(maxsize=8192)
+def _cached_reverse(script_prefix: str, page: str, *arguments: str) -> str:
+    """Call `reverse` once for each path, since a page repeats many links and is fetched again as it stays open.
+
+    `reverse` reads the script prefix by itself, which is here only as a part of the cache's key.
+    """
+    return reverse(page, args=arguments)

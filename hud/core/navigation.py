@@ -1,4 +1,4 @@
-"""What a feature's `navigation.py` is written with."""
+"""The types with which a feature's `navigation.py` declares its pages."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -46,7 +46,9 @@ class NavigationEntry:
     """Within the section. The first entry that is offered is the one that the tab opens."""
 
     def contains(self, page: str) -> bool:
+        """Return whether the named page is this entry's, or one below it."""
         return page in (self.page, *self.also.split())
 
     def is_offered(self, available: Collection[str]) -> bool:
+        """Return whether to show the entry, given the repository's contents and the reader's rights."""
         return not self.needs or any(need in available for need in self.needs.split())

@@ -1,4 +1,4 @@
-"""Every signal, by which a feature tells those that it may not import. They listen in their `receivers.py`.
+"""Every signal, by which a feature notifies those that it may not import. They listen in their `receivers.py`.
 
 Receivers run at once, inside the sender's transaction, from the last feature to the first.
 """
@@ -19,12 +19,14 @@ class FeatureSignal(Signal):
     """
 
     def send(self, sender: Any = None, **named: Any) -> list[tuple[Any, Any]]:
+        """Call the receivers. No sender need be given."""
         connect_receivers()
         return super().send(sender, **named)
 
 
 @cache
 def connect_receivers() -> None:
+    """Import each feature's `receivers.py`, once."""
     for name in reversed(modules_of("receivers")):
         import_module(name)
 
@@ -110,12 +112,12 @@ Arguments: `repository`.
 """
 
 conclusions_reset = FeatureSignal()
-"""Sent by `sync` after `rules_changed`, once the rebuilding of conclusions is queued.
+"""Sent by `sync` after `rules_changed`, once the rebuilding of verdicts and incidents is queued.
 
 Arguments: `repository`.
 """
 
-# Conclusions
+# Verdicts
 
 jobs_ingested = FeatureSignal()
 """Sent by `triage` in a round, with the jobs whose facts changed, before it judges them.

@@ -1,4 +1,4 @@
-"""GitHub's budgets and cached replies; the App, its installations, and what GitHub lets each signed-in user do."""
+"""GitHub's budgets and cached responses; the App, its installations, and what GitHub lets each signed-in user do."""
 
 from enum import IntEnum
 
@@ -13,7 +13,7 @@ class Budget(models.Model):
 
     token_digest = models.CharField(max_length=32, primary_key=True)
     installation = models.BigIntegerField(null=True)
-    """Of the GitHub App, whose tokens all draw on one budget."""
+    """The id of the GitHub App's installation, whose tokens all draw on one budget."""
     limit = models.IntegerField(null=True)
     remaining = models.IntegerField(null=True)
     reset_at = models.DateTimeField(null=True)
@@ -24,7 +24,7 @@ class Budget(models.Model):
 
 
 class CachedReply(models.Model):
-    """A reply that is polled, kept for its ETag."""
+    """A response that is polled, cached for its ETag."""
 
     url_digest = models.CharField(max_length=32, primary_key=True)
     etag = models.TextField()
@@ -34,7 +34,7 @@ class CachedReply(models.Model):
 
 
 class GitHubApp(models.Model):
-    """At most one. A sealed field is encrypted with the secret key."""
+    """The site's GitHub App, of which there is at most one. The `sealed_` fields are encrypted."""
 
     id = models.BigIntegerField(primary_key=True)
     slug = models.TextField()
@@ -48,11 +48,12 @@ class GitHubApp(models.Model):
 
     @property
     def login(self) -> str:
+        """The name under which the App's comments appear."""
         return f"{self.slug}[bot]"
 
 
 class InstallationToken(models.Model):
-    """Shared by all workers, since ETags hold only for the token that they were given to."""
+    """An installation's encrypted token. All workers share it, since ETags hold only for one token."""
 
     installation = models.BigIntegerField(primary_key=True)
     sealed_token = models.TextField()
@@ -60,6 +61,8 @@ class InstallationToken(models.Model):
 
 
 class Right(IntEnum):
+    """What a user may do with a repository on GitHub. Each includes those before it."""
+
     NONE = 0
     READ = 1
     WRITE = 2

@@ -11,22 +11,23 @@ HOUR = timedelta(hours=1)
 APP_RESERVE = 250
 MAX_RESERVE_SHARE = 0.2
 LIVE_SHARE = 0.25
-"""Of the hour's limit, kept from the backfill for what happens during the rest of the hour."""
+"""The share of the hour's limit that is kept from the backfill for what happens during the rest of the hour."""
 
 
 def latest_budget(repository: Repository) -> Budget | None:
+    """Return the budget that the repository's requests last drew on."""
     budgets = Budget.objects.filter(installation=repository.installation)
     return budgets.exclude(used_at=None).order_by("-used_at").first()
 
 
 def reserved_requests(budget: Budget) -> int:
-    """The requests left for the token's owner, or an App's for checking rights. A small limit leaves fewer."""
+    """Return how many requests syncing leaves unspent: for the token's owner, or an App's checks of rights."""
     wanted = APP_RESERVE if budget.installation else int(settings.HUD_GITHUB_RESERVE)
     return min(wanted, int((budget.limit or 0) * MAX_RESERVE_SHARE))
 
 
 def pause_end(budget: Budget, now: datetime) -> datetime | None:
-    """When requests may be sent again, or None if they may be now."""
+    """Return when requests may be sent again, or None if they may be now."""
     if budget.paused_until and budget.paused_until > now:
         return budget.paused_until
     if budget.reset_at and budget.reset_at > now and (budget.remaining or 0) <= reserved_requests(budget):
@@ -35,7 +36,8 @@ def pause_end(budget: Budget, now: datetime) -> datetime | None:
 
 
 def allows_backfill(budget: Budget, now: datetime) -> bool:
+    """Return whether requests for old data would leave enough for new data until the budget resets."""
     if not budget.reset_at or budget.reset_at <= now:
         return True
-    kept = (budget.limit or 0) * LIVE_SHARE * min((budget.reset_at - now) / HOUR, 1)
-    return (budget.remaining or 0) > reserved_requests(budget) + kept
+    needed_for_new_data = (budget.limit or 0) * LIVE_SHARE * min((budget.reset_at - now) / HOUR, 1)
+    return (budget.remaining or 0) > reserved_requests(budget) + needed_for_new_data

@@ -14,12 +14,13 @@ BEAT = [*CELERY, "beat"]
 
 
 def worker_arguments(queues: Iterable[str], processes: int) -> list[str]:
+    """Return the command line of a worker for these queues."""
     alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
     return [*CELERY, "worker", "--queues", ",".join(queues), "--concurrency", str(processes), *alone]
 
 
 def exec_python_module(arguments: Sequence[str]) -> NoReturn:
-    """In place of this process, so that signals reach Celery itself."""
+    """Replace this process with `python -m`, so that signals reach Celery itself. It needs Redis."""
     if not settings.REDIS_URL:
         raise CommandError("separate processes need REDIS_URL. Set it, or run `hud serve`, which has its own worker.")
     connection.close()

@@ -1,8 +1,11 @@
+"""The data folder, HUD_DATA_DIR."""
+
 from django.conf import settings
 from django.core.management import CommandError
 
 
 def create_data_folder() -> None:
+    """Create the data folder, or raise CommandError if it cannot be written to."""
     folder = settings.HUD_DATA_DIR
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -15,6 +15,7 @@ ADVISORY_LOCK = 0x487564
 
 
 def prepare_database() -> None:
+    """Apply any pending migrations."""
     try:
         with migration_lock():
             executor = MigrationExecutor(connection)
@@ -29,6 +30,7 @@ def prepare_database() -> None:
 
 @contextmanager
 def migration_lock() -> Iterator[None]:
+    """Hold the lock that lets only one process change the database's tables at a time."""
     create_data_folder()
     if connection.vendor == "sqlite":
         with FileLock(settings.HUD_DATA_DIR / "migrate.lock"):

@@ -21,7 +21,10 @@ AMPLE_RATE_LIMIT = 1_000_000
 
 
 def serve_demo(serve_arguments: Sequence[str]) -> int:
-    """Returns the server's exit status. The demo ends at the present, so each start makes it anew."""
+    """Serve the demo until it is stopped, and return the server's exit status.
+
+    Its history ends at the present, so each start generates it anew.
+    """
     folder = settings.HUD_DATA_DIR / "demo"
     lock = FileLock(settings.HUD_DATA_DIR / "demo.lock", blocking=False)
     try:

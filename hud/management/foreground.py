@@ -25,10 +25,14 @@ REDRAW_SECONDS = 1
 
 
 class ForegroundWorker:
+    """Does one repository's queued work, with a progress bar on a terminal."""
+
     def __init__(self, repository: Repository, *, use_github: bool = True) -> None:
         self.repository = repository
         self.use_github = use_github
-        self.among = Q(repository=repository) & (Q() if use_github else Q(needs_github=False))
+        self.among = Q(repository=repository)
+        if not use_github:
+            self.among &= Q(needs_github=False)
         columns = (BarColumn(bar_width=16), MofNCompleteColumn(), TextColumn("{task.description}", markup=False))
         console = Console(stderr=True)
         self.progress = Progress(*columns, console=console, transient=True, disable=not sys.stderr.isatty())
@@ -40,7 +44,7 @@ class ForegroundWorker:
         self.announced_pause = timezone.now()
 
     def run(self) -> None:
-        """Returns when the work is done, by this process or by another. Raises CommandError if some is not."""
+        """Work until all is done, by this process or by another. Raise CommandError if some has failed."""
         with self.progress:
             try:
                 while self._step():
@@ -58,6 +62,7 @@ class ForegroundWorker:
             )
 
     def _step(self) -> bool:
+        """Run one work item or wait briefly for one, and return False once none is left."""
         if run_next_work(self.among):
             self.done += 1
             return True
@@ -70,9 +75,12 @@ class ForegroundWorker:
         return True
 
     def _announce_pause(self) -> None:
+        """Print, once for each pause, that the work waits for GitHub's budget."""
         budget = budget_of(self.repository.installation).current()
         now = timezone.now()
-        until = pause_end(budget, now) or (None if allows_backfill(budget, now) else budget.reset_at)
+        until = pause_end(budget, now)
+        if not until and not allows_backfill(budget, now):
+            until = budget.reset_at
         if self.use_github and until and until > max(self.announced_pause, now + QUIET_PAUSE):
             self.announced_pause = until
             print(
@@ -80,7 +88,7 @@ class ForegroundWorker:
             )
 
     def _estimate(self) -> None:
-        """Said once the newest runs are listed; the progress bar keeps it current."""
+        """Print how long the sync will take, once the newest runs are listed."""
         listing = Work.objects.filter(self.among, kind__in=[WorkKind.POLL, WorkKind.RUNS], set_aside=False)
         if not self.estimated and not listing.filter(priority__lt=BACKFILL_PENALTY).exists():
             self.estimated = True
@@ -90,13 +98,15 @@ class ForegroundWorker:
                 print(f"{self.repository.full_name}: {self._outlook(requests)}{more}.", file=sys.stderr)
 
     def _outlook(self, requests: int) -> str:
+        """Word how many requests are needed, how many are left, and how long they will take."""
         budget = budget_of(self.repository.installation).current()
-        pace = {"seconds_per_request": (time.monotonic() - self.began) / self.done} if self.done > 100 else {}
-        wait = duration_text(time_needed(requests, budget, **pace).total_seconds())
+        speed = {"seconds_per_request": (time.monotonic() - self.began) / self.done} if self.done > 100 else {}
+        wait = duration_text(time_needed(requests, budget, **speed).total_seconds())
         left = f" ({budget.remaining:,} of {budget.limit:,} left this hour)" if budget.limit else ""
         return f"about {requests:,} requests{left}, {wait}"
 
     def _draw(self) -> None:
+        """Update the progress bar, at most once a second."""
         if not self.progress.disable and time.monotonic() - self.drawn > REDRAW_SECONDS:
             self.drawn = time.monotonic()
             outlook = self._outlook(requests_needed(self.repository)) if self.use_github else ""

@@ -28,6 +28,7 @@ def add_when_allowed(name: str, since: datetime) -> Repository:
 
 
 def get_stored_repository(name: str) -> Repository:
+    """Return the named repository, or raise CommandError if it has not been added."""
     repository = find_repository(name)
     if repository:
         return repository

@@ -1,4 +1,4 @@
-"""Keeps child processes running until this one is told to stop."""
+"""Keeps child processes running until this one is asked to stop."""
 
 import os
 import signal
@@ -17,21 +17,24 @@ RELAY_DELAY_SECONDS = 0.05
 
 @dataclass
 class ChildProcess:
+    """A process to keep running: how to start and stop it, and its present state."""
+
     name: str
     arguments: Sequence[str]
     """What follows `python -m`."""
     pass_fds: Sequence[int] = ()
     stop_signal: signal.Signals = signal.SIGTERM
     stop_seconds: float = 5
-    """From that signal until it is killed."""
+    """The time from that signal until it is killed."""
     process: subprocess.Popen[bytes] | None = field(default=None, init=False)
     started_at: float = field(default=0.0, init=False)
     wait: float = field(default=0.0, init=False)
-    """Before the next start. It doubles while the child keeps dying young."""
+    """The seconds before the next start. It doubles while the child keeps dying young."""
     start_at: float = field(default=0.0, init=False)
 
 
 def stop_event() -> threading.Event:
+    """Return an event that is set on Ctrl-C, SIGTERM or a hang-up."""
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGTERM:
@@ -40,21 +43,25 @@ def stop_event() -> threading.Event:
 
 
 def supervise(children: Sequence[ChildProcess], environment: Mapping[str, str], on_start: Callable[[], None]) -> None:
+    """Start the children, call `on_start`, and restart any that ends. Stop them all on a signal."""
     stop = stop_event()
     errors = _relay_until(stop)
     try:
         for child in children:
-            _tend(child, environment, errors)
+            _keep_running(child, environment, errors)
         on_start()
         while not stop.wait(0.2):
             for child in children:
-                _tend(child, environment, errors)
+                _keep_running(child, environment, errors)
     finally:
         _stop(children)
 
 
 def _relay_until(stop: threading.Event) -> int:
-    """A pipe for the children's errors. Ctrl-C reaches them too, and where it caught each is of no interest."""
+    """Return a pipe for the children's stderr, which is copied to ours until `stop` is set.
+
+    Ctrl-C reaches them too, and their tracebacks are then of no interest.
+    """
     source, sink = os.pipe()
 
     def relay() -> None:
@@ -67,12 +74,15 @@ def _relay_until(stop: threading.Event) -> int:
     return sink
 
 
-def _tend(child: ChildProcess, environment: Mapping[str, str], errors: int) -> None:
+def _keep_running(child: ChildProcess, environment: Mapping[str, str], errors: int) -> None:
+    """Start the child if it is not running, after a growing wait if it keeps dying."""
     now = time.monotonic()
-    if child.process and (status := child.process.poll()) is not None:
+    status = child.process.poll() if child.process else None
+    if status is not None:
         died_young = now - child.started_at < HEALTHY_SECONDS
         child.wait = min(max(2 * child.wait, 0.5), MAX_RESTART_WAIT_SECONDS) if died_young else 0.5
-        child.process, child.start_at = None, now + child.wait
+        child.process = None
+        child.start_at = now + child.wait
         print(f"hud: the {child.name} ended with status {status}; starting it again.", file=sys.stderr, flush=True)
     if child.process is None and now >= child.start_at:
         # -P keeps the current folder, which may hold anything, off the child's import path.
@@ -85,11 +95,13 @@ def _tend(child: ChildProcess, environment: Mapping[str, str], errors: int) -> N
 
 
 def _stop(children: Sequence[ChildProcess]) -> None:
-    running = [(child, child.process) for child in children if child.process]
+    """Signal the children, and kill any that has not ended in its time."""
+    soonest_first = sorted(children, key=lambda child: child.stop_seconds)
+    running = [(child, child.process) for child in soonest_first if child.process]
     for child, process in running:
         process.send_signal(child.stop_signal)
     began = time.monotonic()
-    for child, process in sorted(running, key=lambda pair: pair[0].stop_seconds):
+    for child, process in running:
         try:
             process.wait(max(began + child.stop_seconds - time.monotonic(), 0))
         except subprocess.TimeoutExpired:

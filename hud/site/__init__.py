@@ -1,5 +1,1 @@
-import atexit
-import gc
-
-# Every process imports this package. Collecting all of its garbage just before it ends would only delay a stop.
-atexit.register(gc.freeze)
+"""What joins the features into one site: settings, URLs, the API, the Celery tasks and the `hud` command."""

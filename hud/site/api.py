@@ -10,15 +10,20 @@ from hud.features import registered_items
 
 
 class Api(NinjaAPI):
+    """ninja's API, with its OpenAPI schema cached."""
+
     def get_openapi_schema(
         self, *, path_prefix: str | None = None, path_params: DictStrAny | None = None
     ) -> OpenAPISchema:
-        return _schema(self, self.get_root_path(path_params or {}) if path_prefix is None else path_prefix)
+        """Return the cached schema."""
+        if path_prefix is None:
+            path_prefix = self.get_root_path(path_params or {})
+        return _schema(self, path_prefix)
 
 
 @cache
 def _schema(described: NinjaAPI, path_prefix: str) -> OpenAPISchema:
-    """It follows from the code alone, and takes longer to build than any page."""
+    """Build the schema once, since it follows from the code alone and takes longer than any page."""
     return get_schema(described, path_prefix)
 
 

@@ -17,6 +17,7 @@ INTERRUPTED = 130
 
 
 def main() -> None:
+    """Run the command that the command line names, and report any error in one line."""
     if sys.argv[1:2] == ["monitor"]:
         # Before the settings, so that nothing in a CI machine's environment can fail its job.
         monitor.main(sys.argv[2:], "hud monitor")
@@ -48,8 +49,9 @@ def main() -> None:
 
 
 def _overview() -> str:
-    own = sorted(name for name, app in get_commands().items() if app == "hud")
-    lines = [f"  {name:<12}{load_command_class('hud', name).help.splitlines()[0]}" for name in own]
+    """Return the text of `hud --help`."""
+    commands = sorted(name for name, app in get_commands().items() if app == "hud")
+    lines = [f"  {name:<12}{load_command_class('hud', name).help.splitlines()[0]}" for name in commands]
     return "\n".join(["usage: hud COMMAND [--help]", "", *lines, "", "`hud help` also lists Django's own commands."])
 
 

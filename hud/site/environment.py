@@ -21,14 +21,17 @@ SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmg]?)(?:i?b)?", re.IGNORECASE)
 
 
 def text(name: str, default: str = "") -> str:
+    """Read a variable, stripped. One that is empty counts as not set."""
     return os.environ.get(name, "").strip() or default
 
 
 def words(name: str) -> list[str]:
+    """Read a list that is separated by commas or spaces."""
     return text(name).replace(",", " ").split()
 
 
 def flag(name: str) -> bool:
+    """Read a boolean, which is false by default."""
     value = text(name, "false").lower()
     if value not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
         raise ImproperlyConfigured(f"{name} is {value!r}. Set it to true or false.")
@@ -36,6 +39,7 @@ def flag(name: str) -> bool:
 
 
 def count(name: str, default: int, least: int = 0) -> int:
+    """Read a whole number that is not below `least`."""
     value = text(name, str(default))
     if not value.isdecimal() or int(value) < least:
         raise ImproperlyConfigured(f"{name} is {value!r}. Set it to a whole number of {least} or more.")
@@ -43,6 +47,7 @@ def count(name: str, default: int, least: int = 0) -> int:
 
 
 def choice(name: str, default: str, choices: Collection[str]) -> str:
+    """Read one of the choices, in any case."""
     value = text(name, default).lower()
     if value not in choices:
         raise ImproperlyConfigured(f"{name} is {value!r}. Set it to one of {', '.join(choices)}.")
@@ -50,7 +55,10 @@ def choice(name: str, default: str, choices: Collection[str]) -> str:
 
 
 def days(name: str, default: int) -> int | None:
-    """None is for good. 0 is refused, since some would mean the same by it and others the opposite."""
+    """Read a retention period in days; `None` means forever.
+
+    0 is refused, since some would mean forever by it and others the opposite.
+    """
     value = text(name, str(default)).lower()
     if value != "forever" and not (value.isdecimal() and 0 < int(value) <= MAX_DAYS):
         raise ImproperlyConfigured(f"{name} is {value!r}. Set it to a number of days from 1 to {MAX_DAYS}, or forever.")
@@ -58,6 +66,7 @@ def days(name: str, default: int) -> int | None:
 
 
 def size(name: str, default: int) -> int:
+    """Read a size in bytes, such as `500MB`."""
     value = text(name, str(default))
     match = SIZE.fullmatch(value)
     if not match:
@@ -66,7 +75,10 @@ def size(name: str, default: int) -> int:
 
 
 def url(name: str, schemes: Collection[str], example: str, default: str = "") -> str:
-    """The message leaves the value out, since an address can hold a password."""
+    """Read a URL with one of these schemes, without its final slash.
+
+    The error leaves the value out, since a URL can contain a password.
+    """
     value = text(name, default)
     try:
         parts = urlsplit(value)
@@ -80,13 +92,14 @@ def url(name: str, schemes: Collection[str], example: str, default: str = "") ->
 
 
 def database(data_dir: Path) -> dict[str, Any]:
-    address = text("DATABASE_URL")
-    if address.startswith("sqlite:"):
-        return _sqlite(environ.Env.db_url_config(address)["NAME"])
-    if not address:
+    """Return Django's database settings from DATABASE_URL, by default for SQLite in the data folder."""
+    database_url = text("DATABASE_URL")
+    if database_url.startswith("sqlite:"):
+        return _sqlite(environ.Env.db_url_config(database_url)["NAME"])
+    if not database_url:
         return _sqlite(str(data_dir / "hud.sqlite3"))
     url("DATABASE_URL", ("postgres", "postgresql"), "postgres://USER:PASSWORD@HOST:5432/NAME")
-    config: dict[str, Any] = environ.Env.db_url_config(address)
+    config: dict[str, Any] = environ.Env.db_url_config(database_url)
     config.setdefault("OPTIONS", {}).setdefault("connect_timeout", 10)
     return {**config, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
 
@@ -99,7 +112,10 @@ def _sqlite(name: str) -> dict[str, Any]:
 
 
 def storage(address: str) -> dict[str, Any]:
-    """boto3 finds the credentials and the region by itself, in the AWS_ variables among other places."""
+    """Return Django's storage settings for an `s3://` URL, or without one for the data folder.
+
+    boto3 finds the credentials and the region by itself, in the AWS_ variables among other places.
+    """
     if not address:
         return {"BACKEND": "django.core.files.storage.FileSystemStorage"}
     parts = urlsplit(address)
@@ -114,13 +130,17 @@ def storage(address: str) -> dict[str, Any]:
 
 
 def limits() -> Limits:
+    """Read each limit on input from its `HUD_MAX_*` variable."""
+
     def read(name: str, default: Any) -> int:
-        return (size if name.endswith("_bytes") else count)(f"HUD_MAX_{name.upper()}", default)
+        variable = f"HUD_MAX_{name.upper()}"
+        return size(variable, default) if name.endswith("_bytes") else count(variable, default)
 
     return Limits(**{field.name: read(field.name, field.default) for field in fields(Limits)})
 
 
 def conventions_file() -> Path | None:
+    """Return the path in HUD_CONVENTIONS, if any, after checking that the file loads."""
     name = text("HUD_CONVENTIONS")
     if not name:
         return None

@@ -9,9 +9,10 @@ LEVELS = ("debug", "info", "warning", "error")
 
 
 class JsonFormatter(logging.Formatter):
-    """Adds what a caller gives as `extra={"fields": {...}}`."""
+    """Formats a record as one JSON object, with what the caller gives as `extra={"fields": {...}}`."""
 
     def format(self, record: logging.LogRecord) -> str:
+        """Return the record as one line of JSON."""
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
@@ -26,7 +27,10 @@ class JsonFormatter(logging.Formatter):
 
 
 def logging_config(style: str, level: str) -> dict[str, Any]:
-    """Libraries log only warnings whatever the level, since their details can hold signed addresses and tokens."""
+    """Return Django's LOGGING setting for a style, `plain` or `json`, and a level.
+
+    Libraries log only warnings whatever the level, since their details can contain signed URLs and tokens.
+    """
     return {
         "version": 1,
         "disable_existing_loggers": False,

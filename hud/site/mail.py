@@ -21,10 +21,11 @@ EXAMPLE = "smtp+tls://USER:PASSWORD@HOST:587, with any / ? # or % in the passwor
 
 
 def mail_server() -> MailServer | None:
-    address = env.url("EMAIL_URL", SCHEMES, EXAMPLE)
-    if not address:
+    """Read the mail server from EMAIL_URL, or return None if that is not set."""
+    url = env.url("EMAIL_URL", SCHEMES, EXAMPLE)
+    if not url:
         return None
-    parts = urlsplit(address)
+    parts = urlsplit(url)
     options = dict(parse_qsl(parts.query.lower(), keep_blank_values=True))
     if not parts.hostname or parts.path.strip("/") or parts.fragment or options.keys() - OPTIONS.keys():
         raise ImproperlyConfigured(f"EMAIL_URL is not a valid address. Write it like {EXAMPLE}.")
@@ -43,10 +44,17 @@ def mail_server() -> MailServer | None:
 
 
 def sender(server: MailServer | None) -> str:
+    """Read the From header from HUD_EMAIL_FROM, by default the server's user or `gpu-hud@` the site's host."""
     host = urlsplit(env.text("HUD_BASE_URL")).hostname or ""
-    own = f"gpu-hud@{host if host.isascii() and '.' in host and host[-1].isalpha() else 'localhost'}"
-    value = env.text("HUD_EMAIL_FROM", f"GPU HUD <{server.user if server and '@' in server.user else own}>")
-    local, _, domain = parseaddr(value)[1].partition("@")
+    if server and "@" in server.user:
+        default_email = server.user
+    elif host.isascii() and "." in host and host[-1].isalpha():
+        default_email = f"gpu-hud@{host}"
+    else:
+        default_email = "gpu-hud@localhost"
+    value = env.text("HUD_EMAIL_FROM", f"GPU HUD <{default_email}>")
+    _, email = parseaddr(value)
+    local, _, domain = email.partition("@")
     if not (local and domain and (local + domain).isascii() and value.isprintable()):
         raise ImproperlyConfigured(f"HUD_EMAIL_FROM is {value!r}. Write it like 'GPU HUD <hud@example.com>'.")
     return value

@@ -9,6 +9,7 @@ from filelock import FileLock
 
 @functools.cache
 def load_or_create_key(data_dir: Path) -> str:
+    """Return the secret key in the data folder, creating it if there is none."""
     data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     path = data_dir / "secret-key"
     with FileLock(data_dir / "secret-key.lock"):

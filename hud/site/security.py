@@ -8,6 +8,7 @@ NONE = "'none'"
 
 
 def content_security_policy(github_web_url: str) -> dict[str, Any]:
+    """Return django-csp's setting: everything comes from this site, and forms may also go to GitHub."""
     directives = {
         "default-src": [SELF],
         "script-src": [SELF],
@@ -24,5 +25,6 @@ def content_security_policy(github_web_url: str) -> dict[str, Any]:
 
 
 def origin(url: str) -> str:
+    """Return a URL's scheme, host and port."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc}"

@@ -1,4 +1,7 @@
-"""Every setting comes from the environment; docs/configuration.md lists them. Importing this writes nothing."""
+"""Django's settings, which all come from the environment. docs/configuration.md lists them.
+
+Importing this writes nothing.
+"""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -51,7 +54,7 @@ if HUD_BASE_URL:
     ALLOWED_HOSTS.append(urlsplit(HUD_BASE_URL).hostname or "")
     CSRF_TRUSTED_ORIGINS = [origin(HUD_BASE_URL)]
 CONTENT_SECURITY_POLICY = content_security_policy(GITHUB_WEB_URL)
-# The web server speaks plain HTTP, so an https address means that a proxy stands in front.
+# The web server speaks plain HTTP, so an https URL means that a proxy stands in front.
 _https = urlsplit(HUD_BASE_URL).scheme == "https"
 HUD_PROXIES = env.count("HUD_PROXIES", int(_https))
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _https

@@ -30,7 +30,7 @@ HOURLY = registered_items("tasks", "HOURLY")
 
 @app.task(name=WORK_TASK)
 def work() -> None:
-    """Do the most urgent work for a moment. While there is more, wake others and come back.
+    """Do the most urgent work for one time slice. If there is more, notify the workers again.
 
     A message only wakes the worker, which then chooses among all of its queues, so that priorities hold across them.
     """
@@ -55,7 +55,7 @@ def work() -> None:
 
 
 def _work_and_notify(among: Q) -> bool:
-    """What follows from a piece of work may be for another queue's workers."""
+    """Do one work item, if there is one, and notify other queues' workers of what may follow from it."""
     done = run_next_work(among)
     if done and among:
         notify_workers_debounced()
@@ -63,7 +63,10 @@ def _work_and_notify(among: Q) -> bool:
 
 
 def _wait_for_work(among: Q) -> bool:
-    """Work that was put off for a moment, like a comment that waits for a log, would otherwise wait for the beat."""
+    """Sleep until the next postponed item is due, if that is within a second, and return whether it is.
+
+    Otherwise a comment that waits briefly for a log, say, would wait for the next beat.
+    """
     seconds = seconds_until_due(MAX_WAIT, among)
     if seconds is not None:
         time.sleep(seconds)
@@ -72,5 +75,6 @@ def _wait_for_work(among: Q) -> bool:
 
 @app.task(name=TIDY_TASK)
 def tidy() -> None:
+    """Run the features' hourly clean-ups."""
     for clean_up in HOURLY:
         clean_up()

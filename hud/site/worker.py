@@ -1,4 +1,4 @@
-"""Does the next piece of work, and decides what becomes of one that fails."""
+"""Runs the next work item, and decides what becomes of one that fails."""
 
 import logging
 import time
@@ -39,11 +39,11 @@ HANDLERS: dict[str, Callable[[Work], None]] = {
 
 
 class BlockedError(Exception):
-    """Work cannot go on until a person mends the network, the token or the disk. It stays queued."""
+    """Work cannot go on until a person fixes the network, the token or the disk. It stays queued."""
 
 
 def within_budget() -> Q:
-    """The work that GitHub's budgets allow now."""
+    """Return the condition on `Work` that matches what GitHub's budgets allow now."""
     allowed = ALL_WORK
     now = timezone.now()
     for installation, shared in budgets_in_use().items():
@@ -57,7 +57,7 @@ def within_budget() -> Q:
 
 
 def run_next_work(among: Q = ALL_WORK) -> bool:
-    """Whether there was anything to do."""
+    """Run the most urgent work item that matches `among`, and return whether there was one."""
     queue_deliveries()
     work = queue.claim(among & within_budget())
     if work is None:
@@ -82,15 +82,17 @@ def _log(work: Work, problem: str | None, seconds: float) -> None:
         "queue": queue_of(work.kind),
         "kind": work.kind,
         "key": work.key,
+        "try": work.tries,
+        "seconds": seconds,
+        "error": problem,
     }
-    fields |= {"try": work.tries, "seconds": seconds, "error": problem}
     logger.info(
         "%s %s of %s in %.3f s: %s", work.kind, work.key, repository, seconds, outcome, extra={"fields": fields}
     )
 
 
 def _perform(work: Work) -> str | None:
-    """Returns why the work is not done, if it is not."""
+    """Call the item's handler, then finish, retry or give up the item. Return why it is not done, if it is not."""
     uncounted = {"tries": work.tries - 1}
     try:
         HANDLERS[work.kind](work)
@@ -132,8 +134,9 @@ def _perform(work: Work) -> str | None:
         return None
 
 
-def _retry(work: Work, error: str, most_tries: int) -> str:
-    if work.tries >= most_tries:
+def _retry(work: Work, error: str, max_tries: int) -> str:
+    """Postpone a failed item for longer with each try, or give it up after the last. Return the error."""
+    if work.tries >= max_tries:
         queue.release(work, set_aside=True, error=error)
     else:
         queue.release(work, due_at=timezone.now() + timedelta(seconds=RETRY_SECONDS[work.tries - 1]), error=error)
@@ -141,6 +144,6 @@ def _retry(work: Work, error: str, most_tries: int) -> str:
 
 
 def reset_progress() -> None:
-    """A repository with nothing to do counts its next backlog from zero."""
+    """Reset the progress bar of each repository that has nothing to do."""
     busy = Work.objects.filter(set_aside=False, due_at__lte=timezone.now()).values("repository_id")
     Repository.objects.filter(work_done__gt=0).exclude(pk__in=busy).update(work_done=0)

@@ -1,8 +1,13 @@
-"""Form fields that several features share."""
+"""Forms and fields that several features share."""
 
+from datetime import date
 from typing import Any
 
 from django import forms
+
+MAX_DAYS = 3650
+MAX_DAYS_DIGITS = 5
+YEARS = range(2000, 3000)
 
 
 class LinesField(forms.CharField):
@@ -11,7 +16,39 @@ class LinesField(forms.CharField):
     widget = forms.Textarea(attrs={"rows": 3})
 
     def prepare_value(self, value: Any) -> Any:
+        """Show a list as lines."""
         return "\n".join(value) if isinstance(value, list) else value
 
     def clean(self, value: Any) -> list[str]:
+        """Return the lines that are not blank, stripped."""
         return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+
+
+class FilterForm(forms.Form):
+    """The filter bar's query string. A value that makes no sense is ignored, so that the page still opens."""
+
+    branch = forms.CharField(required=False)
+    gpu = forms.CharField(required=False)
+    config = forms.CharField(required=False)
+    days = forms.CharField(required=False)
+    # A weekly report's links carry it, so that they show that week whenever they are opened.
+    until = forms.CharField(required=False)
+
+    def clean_gpu(self) -> str:
+        """Return the GPU family in lower case."""
+        return str(self.cleaned_data["gpu"]).lower()
+
+    def clean_days(self) -> int | None:
+        """Return the number of days, up to ten years."""
+        text = self.cleaned_data["days"]
+        if not text.isdecimal() or len(text) > MAX_DAYS_DIGITS:
+            return None
+        return min(int(text), MAX_DAYS) or None
+
+    def clean_until(self) -> date | None:
+        """Return the last day to show."""
+        try:
+            day = date.fromisoformat(self.cleaned_data["until"])
+        except ValueError:
+            return None
+        return day if day.year in YEARS else None

@@ -12,21 +12,27 @@ from hud.features import registered
 
 
 def available_contents(repository: Repository) -> set[str]:
-    """In one query, each part of which stops at its first row."""
+    """Return the names of the features' `CONTENTS` that the repository has, and `github` unless it is local.
+
+    It takes one query, each part of which stops at its first row.
+    """
     kinds, sql, parameters = _statement(repository.pk)
     with connection.cursor() as cursor:
         cursor.execute(sql, parameters)
-        found = set(compress(kinds, cursor.fetchone() or ()))
-    return found if repository.local else found | {"github"}
+        contents = set(compress(kinds, cursor.fetchone() or ()))
+    return contents if repository.local else contents | {"github"}
 
 
 @lru_cache(maxsize=256)
 def _statement(repository_id: int) -> tuple[list[str], str, tuple[Any, ...]]:
-    """Every page asks it, and Django takes several times as long to write it as the database to answer."""
+    """Return the contents' names, and the SQL and parameters that test for each.
+
+    It is cached since every page runs it, and Django takes about 30 times as long to write it as SQLite to answer.
+    """
     kinds = {
         name: rows_of(repository_id)
         for contents in registered("navigation", "CONTENTS")
         for name, rows_of in contents.items()
     }
-    asked = Repository.objects.filter(pk=repository_id).values_list(*map(Exists, kinds.values()))
-    return list(kinds), *asked.query.sql_with_params()
+    query = Repository.objects.filter(pk=repository_id).values_list(*map(Exists, kinds.values()))
+    return list(kinds), *query.query.sql_with_params()

@@ -20,30 +20,43 @@ Words = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Patterns:
+    """Regular expressions that are tried in order."""
+
     patterns: tuple[re.Pattern[str], ...]
 
     def search(self, text: str) -> re.Match[str] | None:
-        """The match of the first pattern that has one."""
-        return next((match for pattern in self.patterns if (match := pattern.search(text))), None)
+        """Return the match of the first pattern that has one."""
+        for pattern in self.patterns:
+            match = pattern.search(text)
+            if match:
+                return match
+        return None
 
     def fullmatch(self, text: str) -> re.Match[str] | None:
-        return next((match for pattern in self.patterns if (match := pattern.fullmatch(text))), None)
+        """Return the match of the first pattern that matches the whole text."""
+        for pattern in self.patterns:
+            match = pattern.fullmatch(text)
+            if match:
+                return match
+        return None
 
     def every_match(self, text: str) -> list[re.Match[str]]:
-        """Where two patterns match the same words, only the earlier one counts."""
-        found: list[re.Match[str]] = []
+        """Return all the patterns' matches. Where two overlap, only the earlier pattern's counts."""
+        matches: list[re.Match[str]] = []
         for pattern in self.patterns:
-            taken = [match.span() for match in found]
-            found += [
+            taken = [match.span() for match in matches]
+            matches += [
                 match
                 for match in pattern.finditer(text)
                 if not any(start < match.end() and match.start() < end for start, end in taken)
             ]
-        return found
+        return matches
 
 
 @dataclass(frozen=True)
 class GpuFamily:
+    """A `[[families]]` entry: a GPU family, how names spell it, and its gfx targets."""
+
     name: str
     spellings: Patterns
     gfx: Words
@@ -51,6 +64,8 @@ class GpuFamily:
 
 @dataclass(frozen=True)
 class PoolRule:
+    """A `[[pools]]` entry: the GPU family and count of the pools whose label matches."""
+
     pattern: re.Pattern[str]
     family: str | None
     """None for a mixed pool."""
@@ -59,6 +74,8 @@ class PoolRule:
 
 @dataclass(frozen=True)
 class RunnerConventions:
+    """The `[runners]` table: what runners' labels and names mean."""
+
     generic_labels: Patterns
     fleet_labels: Patterns
     system_labels: Patterns
@@ -73,6 +90,8 @@ class RunnerConventions:
 
 @dataclass(frozen=True)
 class JobConventions:
+    """The `[jobs]` table: what the parts of a job's name mean."""
+
     modes: Words
     unstable_flags: Words
     owner_prefixes: Words
@@ -87,6 +106,8 @@ class JobConventions:
 
 @dataclass(frozen=True)
 class StepConventions:
+    """The `[steps]` table: which phase of a job a step belongs to."""
+
     pull: Patterns
     chores: Patterns
     test: Patterns
@@ -95,6 +116,8 @@ class StepConventions:
 
 @dataclass(frozen=True)
 class ArtifactConventions:
+    """The `[artifacts]` table: what an artifact contains, going by its name."""
+
     certain_reports: Patterns
     never: Patterns
     usage: Patterns
@@ -104,6 +127,8 @@ class ArtifactConventions:
 
 @dataclass(frozen=True)
 class ImageConventions:
+    """The `[images]` table: which jobs build images, and how to read their logs and tags."""
+
     builders: Patterns
     tags: Patterns
     branch_folders: Words
@@ -114,6 +139,8 @@ class ImageConventions:
 
 @dataclass(frozen=True)
 class BotConventions:
+    """The `[bots]` table: how bots word builds and cherry-picks."""
+
     conflicts: Patterns
     picks: Patterns = field(metadata={"groups": "pull"})
     needless_picks: Patterns = field(metadata={"groups": "target"})
@@ -131,7 +158,10 @@ class PageConventions:
 
 @dataclass(frozen=True, eq=False)
 class Conventions:
-    """The keys are explained in conventions.toml. Compared by identity, so that it is a cheap cache key."""
+    """Every table of conventions.toml, which explains the keys.
+
+    It is compared by identity, so that it is a cheap cache key.
+    """
 
     families: tuple[GpuFamily, ...]
     pools: tuple[PoolRule, ...]
@@ -144,14 +174,16 @@ class Conventions:
     pages: PageConventions = PageConventions()
 
     def family_of_gfx(self, gfx: str) -> str | None:
-        """Takes a target with its features too, such as `gfx90a:sramecc+:xnack-`."""
+        """Return the GPU family of a gfx target, which may have features: `gfx90a:sramecc+:xnack-`."""
         target = re.split("[:-]", gfx.strip().lower())[0]
         return next((family.name for family in self.families if target in family.gfx), None)
 
     def family_named_in(self, text: str) -> str | None:
+        """Return the first GPU family that the text names, if any."""
         return next((family.name for family in self.families if family.spellings.search(text)), None)
 
     def pool_of(self, label: str) -> PoolRule | None:
+        """Return the first pool rule that matches a runner's label, if any."""
         return next((pool for pool in self.pools if pool.pattern.search(label)), None)
 
 
@@ -162,7 +194,10 @@ Section = TypeVar(
 
 @cache
 def load_conventions(extra: Path | None = None) -> Conventions:
-    """Raises UnreadableError, naming the file and the entry, if `extra` is malformed."""
+    """Return the built-in conventions, extended by the file `extra`. The result is cached.
+
+    Raises UnreadableError, naming the file and the entry, if `extra` is malformed.
+    """
     files = [_File(path) for path in (extra, BUILT_IN) if path]
     return Conventions(
         families=tuple(family for file in files for family in file.families()),
@@ -187,6 +222,7 @@ def _page_conventions(files: list["_File"]) -> PageConventions:
 
 
 def _merged(section: type[Section], title: str, files: list["_File"]) -> Section:
+    """Build one table by joining each key's lists from the files. A `replaced` key takes only the first file's."""
     keys = fields(section)
     tables = [(file, file.table(file.content.get(title, {}), title, [key.name for key in keys])) for file in files]
     values: dict[str, Any] = {}
@@ -219,6 +255,7 @@ class _File:
         self.content = self.table(content, "the top level", [key.name for key in fields(Conventions)])
 
     def families(self) -> Iterator[GpuFamily]:
+        """Yield the `[[families]]` entries."""
         for entry, table in self._entries("families", ["name", "pattern", "gfx"]):
             name = self.text(table.get("name"), f"name of {entry}").lower()
             gfx = tuple(target.lower() for target in self.words(table.get("gfx", []), f"gfx of {entry}"))
@@ -228,6 +265,7 @@ class _File:
             yield GpuFamily(name, Patterns(tuple(spellings)), gfx)
 
     def pools(self) -> Iterator[PoolRule]:
+        """Yield the `[[pools]]` entries."""
         for entry, table in self._entries("pools", ["pattern", "family", "gpus"]):
             family = self.text(table["family"], f"family of {entry}").lower() if "family" in table else None
             gpus = table.get("gpus")
@@ -236,6 +274,7 @@ class _File:
             yield PoolRule(self.pattern(table.get("pattern"), f"pattern of {entry}"), family, gpus)
 
     def table(self, value: object, entry: str, keys: list[str]) -> dict[str, Any]:
+        """Check that the value is a table with only these keys. `entry` names it in an error."""
         if not isinstance(value, dict):
             raise self._error(entry, "must be a table")
         unknown = sorted(set(value) - set(keys))
@@ -244,11 +283,13 @@ class _File:
         return value
 
     def words(self, value: object, entry: str) -> Words:
+        """Check that the value is a list of texts."""
         if not isinstance(value, list):
             raise self._error(entry, "must be a list of texts")
         return tuple(self.text(item, f"each item of {entry}") for item in value)
 
     def pattern(self, value: object, entry: str, groups: Sequence[str] = ()) -> re.Pattern[str]:
+        """Compile the value, which must have these named groups."""
         text = self.text(value, entry)
         try:
             pattern = re.compile(text, re.IGNORECASE)
@@ -260,6 +301,7 @@ class _File:
         return pattern
 
     def _entries(self, title: str, keys: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Yield each table of a `[[title]]` array, with its name for errors."""
         tables = self.content.get(title, [])
         if not isinstance(tables, list):
             raise self._error(title, f"must be written as [[{title}]]")
@@ -268,6 +310,7 @@ class _File:
             yield entry, self.table(table, entry, keys)
 
     def text(self, value: object, entry: str) -> str:
+        """Check that the value is text that is not empty."""
         if not isinstance(value, str) or not value:
             raise self._error(entry, "must be text that is not empty")
         return value

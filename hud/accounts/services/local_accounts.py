@@ -8,7 +8,10 @@ FIRST_ADMINISTRATOR = "admin"
 
 
 class SignInTokens(PasswordResetTokenGenerator):
-    """A token lasts three days, and ends when its user signs in or changes their password."""
+    """Makes and checks the tokens of sign-in links.
+
+    A token lasts three days, and ends when its user signs in or changes their password.
+    """
 
     key_salt = "hud.sign-in-link"
 
@@ -18,20 +21,26 @@ class SignInTokens(PasswordResetTokenGenerator):
 
 
 def sign_in_path(user: User) -> str:
+    """Return the path of a new one-time sign-in link for the user."""
     return reverse("sign-in-link", args=[user.pk, SignInTokens().make_token(user)])
 
 
 def user_from_sign_in_link(user_id: int, token: str) -> User | None:
+    """Return the active user whom the link signs in, or None if it is wrong, used or expired."""
     user = User.objects.filter(pk=user_id, is_active=True).first()
     return user if user and SignInTokens().check_token(user, token) else None
 
 
 def locked_out_administrator() -> User | None:
-    """An administrator to offer a link to, made if need be, unless one can sign in with a password."""
+    """Return an administrator who needs a sign-in link, creating the first if there is none.
+
+    Return None if any administrator can sign in with a password.
+    """
     administrators = list(User.objects.filter(is_superuser=True, is_active=True).order_by("pk"))
     if any(user.has_usable_password() for user in administrators):
         return None
     if administrators:
         return administrators[0]
     taken = User.objects.filter(username__startswith=FIRST_ADMINISTRATOR).count()
-    return User.objects.create_superuser(f"{FIRST_ADMINISTRATOR}{taken + 1 if taken else ''}")
+    username = f"{FIRST_ADMINISTRATOR}{taken + 1}" if taken else FIRST_ADMINISTRATOR
+    return User.objects.create_superuser(username)

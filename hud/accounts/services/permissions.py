@@ -1,4 +1,4 @@
-"""Keeps what GitHub lets each signed-in user do. A right that cannot be confirmed runs out."""
+"""Caches what GitHub lets each signed-in user do. A right that cannot be confirmed expires."""
 
 from datetime import timedelta
 
@@ -24,38 +24,45 @@ RIGHTS = {"read": Right.READ, "write": Right.WRITE, "admin": Right.ADMIN}
 
 
 def github_account(user_id: object) -> SocialAccount | None:
+    """Return the GitHub account that the user signs in with, or None for a local user."""
     return SocialAccount.objects.filter(user_id=user_id, provider="github").first()
 
 
 def request_access_renewal(user: User) -> None:
+    """Queue a check of the user's right to each repository."""
     for repository in Repository.objects.only("id"):
         # It may spend the budget's reserve, so that a backfill locks nobody out.
         queue.requeue([queue.new_work(repository, WorkKind.ACCESS, user.pk, Priority.LISTING, needs_github=False)])
 
 
 def renew_access(work: Work) -> None:
+    """Ask GitHub for the right of the user whose id is the work item's key, and store it."""
     account = github_account(work.key)
     if account:
-        _check(account, work.repository)
+        _refresh_access(account, work.repository)
 
 
 def confirm_access(user: User, repository: Repository) -> None:
-    """Asks GitHub now, unless its last answer still holds."""
+    """Ask GitHub now for the user's right to the repository, unless its last answer has not expired."""
     known = Access.objects.filter(user=user, repository=repository, expires_at__gt=timezone.now())
-    if not known.exists() and (account := github_account(user.pk)):
-        _check(account, repository)
+    if known.exists():
+        return
+    account = github_account(user.pk)
+    if account:
+        _refresh_access(account, repository)
 
 
-def _check(account: SocialAccount, repository: Repository) -> None:
+def _refresh_access(account: SocialAccount, repository: Repository) -> None:
+    """Ask GitHub for the account's right and store it. If GitHub fails, an unexpired answer stays."""
     now = timezone.now()
-    whose = {"user_id": account.user_id, "repository": repository}
-    known = Access.objects.filter(expires_at__gt=now, **whose).first()
+    key = {"user_id": account.user_id, "repository": repository}
+    known = Access.objects.filter(expires_at__gt=now, **key).first()
     try:
-        access = Access(right=_right_of(account, repository), expires_at=now + LIFETIME, **whose)
+        access = Access(right=_right_of(account, repository), expires_at=now + LIFETIME, **key)
     except SourceError:
         if known:
             return
-        access = Access(right=Right.NONE, expires_at=now + RETRY_AFTER, **whose)
+        access = Access(right=Right.NONE, expires_at=now + RETRY_AFTER, **key)
     Access.objects.bulk_create(
         [access], update_conflicts=True, unique_fields=["user", "repository"], update_fields=["right", "expires_at"]
     )
@@ -64,6 +71,7 @@ def _check(account: SocialAccount, repository: Repository) -> None:
 
 
 def _right_of(account: SocialAccount, repository: Repository) -> Right:
+    """Ask GitHub what the account may do with the repository."""
     if not GitHubApp.objects.exists():
         return Right.NONE
     login = account.extra_data["login"]

@@ -15,7 +15,7 @@ LAST_USED_INTERVAL = timedelta(minutes=1)
 
 
 def create_token(repository: Repository, name: str, scope: str, actor: str) -> str:
-    """The only time that the token is known."""
+    """Store a new token's digest and return the token, which cannot be read again later."""
     token = f"{TOKEN_PREFIX}{secrets.token_hex(24)}"
     facts = {"digest": digest_of(token), "ending": token[-4:], "created_at": timezone.now()}
     ApiToken.objects.create(repository=repository, name=name, scope=scope, created_by=actor, **facts)
@@ -23,12 +23,13 @@ def create_token(repository: Repository, name: str, scope: str, actor: str) -> s
 
 
 def find_token(repository_name: str, token: str, scope: ApiToken.Scope) -> ApiToken | None:
+    """Return the stored token if it is valid for this repository and scope."""
     tokens = ApiToken.objects.filter(repository__in=Repository.objects.filter(named(repository_name)), scope=scope)
     return tokens.select_related("repository").filter(digest=digest_of(token.strip())).first()
 
 
 def record_token_use(token: ApiToken) -> None:
-    """Only so often, so that reading seldom waits for a write."""
+    """Record when the token was used, at most once a minute, so that reading seldom waits for a write."""
     now = timezone.now()
     if token.used_at is None or now - token.used_at > LAST_USED_INTERVAL:
         ApiToken.objects.filter(pk=token.pk).update(used_at=now)

@@ -17,7 +17,10 @@ View = Callable[..., HttpResponseBase]
 
 
 def requires(right: Callable[[Visitor], bool] | Callable[[Visitor, Repository], bool]) -> Callable[[View], View]:
-    """Under `repository_page`, the right is asked of that repository."""
+    """Return a decorator that sends visitors to sign in, and refuses users who lack the right.
+
+    Under `repository_page`, the right is checked for that repository.
+    """
 
     def decorate(view: View) -> View:
         @functools.wraps(view)
@@ -25,7 +28,7 @@ def requires(right: Callable[[Visitor], bool] | Callable[[Visitor, Repository], 
             if not request.user.is_authenticated:
                 return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
             if not right(request.user, *arguments):
-                # A right from GitHub may only have run out.
+                # A right from GitHub may only have expired.
                 if arguments and isinstance(request.user, User):
                     confirm_access(request.user, arguments[0])
                 if not right(request.user, *arguments):

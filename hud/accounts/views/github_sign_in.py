@@ -31,19 +31,24 @@ RIGHTS_SECONDS = 3
 """How long signing in may spend on rights. A worker reads the rest."""
 FAILURES_BY_IP = Throttle("failed sign-ins from your address", 10, timedelta(minutes=10))
 FAILURES_BY_ACCOUNT = Throttle("failed sign-ins to this account", 30, timedelta(minutes=10))
-"""Higher, so that one address alone cannot lock an account's owner out."""
+"""Higher, so that one IP address alone cannot lock an account's owner out."""
 
 
 class SignInPage(LoginView):
+    """The sign-in page, with a password form and, if there is a GitHub App, a button for GitHub."""
+
     template_name = "accounts/sign_in.html"
 
     def get_form_kwargs(self) -> dict[str, Any]:
+        """Drop the colons after the labels."""
         return super().get_form_kwargs() | {"label_suffix": ""}
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
+        """Add whether GitHub can be used to sign in."""
         return super().get_context_data(with_github=GitHubApp.objects.exists(), **context)
 
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        """Check the password, throttling failures by IP address and by account."""
         account = unicodedata.normalize("NFKC", request.POST.get("username", "")).strip().casefold()
         limits = {FAILURES_BY_IP: client_ip(request), FAILURES_BY_ACCOUNT: account}
         try:
@@ -62,7 +67,10 @@ class SignInPage(LoginView):
 
 
 class OAuthAdapter(GitHubOAuth2Adapter):  # type: ignore[misc]
-    """allauth fixes the addresses on import, and assumes that the API is on the web host."""
+    """Points allauth at the configured GitHub.
+
+    allauth fixes the URLs on import, and assumes that the API is on the web host.
+    """
 
     def __init__(self, request: HttpRequest) -> None:
         super().__init__(request)
@@ -71,25 +79,31 @@ class OAuthAdapter(GitHubOAuth2Adapter):  # type: ignore[misc]
         self.profile_url = f"{settings.GITHUB_API_URL}/user"
 
     def get_callback_url(self, request: HttpRequest, app: SocialApp) -> str:
-        """As in the manifest, whatever a proxy has made of the request."""
+        """Return the callback URL of the App's manifest, whatever a proxy has made of the request."""
         return base_url(request) + str(self.get_provider().get_callback_url())
 
 
 class AppProvider(GitHubProvider):  # type: ignore[misc]
+    """allauth's GitHub provider, with PKCE, which stores nothing of a profile but its login."""
+
     oauth2_adapter_class = OAuthAdapter
     pkce_enabled_default = True
 
     def extract_extra_data(self, data: dict[str, Any]) -> dict[str, Any]:
+        """Return what is stored of the GitHub profile."""
         return {"login": data["login"]}
 
     def extract_common_fields(self, data: dict[str, Any]) -> dict[str, Any]:
-        """A local account is never joined by name or email."""
+        """Choose a username that is free. A local account is never joined by name or email."""
         taken = User.objects.filter(username__iexact=data["login"]).exists()
         return {"username": f"{data['login']}+{data['id']}" if taken else data["login"]}
 
 
 class AccountAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
+    """Gives allauth the App's credentials, and shows its errors on our sign-in page."""
+
     def get_provider(self, request: HttpRequest, provider: str, client_id: str | None = None) -> AppProvider:
+        """Return the provider with the stored App's client id and secret."""
         app = GitHubApp.objects.first()
         if not app:
             _refuse(request, "Signing in with GitHub needs the GitHub App, which an administrator can set up.")
@@ -100,22 +114,28 @@ class AccountAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         return AppProvider(request, app=SocialApp(provider=AppProvider.id, client_id=app.client_id, secret=secret))
 
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
+        """Refuse a disabled account."""
         if not sociallogin.user.is_active:
             _refuse(request, "Your account here is disabled.")
 
     def on_authentication_error(self, request: HttpRequest, *arguments: Any, **details: Any) -> None:
+        """Report that signing in failed, without the details."""
         # The details can quote GitHub's answer, and with it a token.
         _refuse(request, "GitHub did not sign you in. Try again.")
 
 
 @require_POST
 def start_sign_in(request: HttpRequest) -> HttpResponseBase:
+    """Redirect to GitHub, to authorize the sign-in."""
     provider = OAuthAdapter(request).get_provider()
-    response: HttpResponseBase = provider.redirect(request, "login", next_url=_next(request), scope=[], auth_params={})
+    response: HttpResponseBase = provider.redirect(
+        request, "login", next_url=_next_url(request), scope=[], auth_params={}
+    )
     return response
 
 
 def finish_sign_in(request: HttpRequest) -> HttpResponseBase:
+    """Sign in the user whom GitHub sent back, and read their rights for a few seconds."""
     signed_in_at = getattr(request.user, "last_login", None)
     response: HttpResponseBase = OAuth2CallbackView.adapter_view(OAuthAdapter)(request)
     user = request.user
@@ -128,10 +148,11 @@ def finish_sign_in(request: HttpRequest) -> HttpResponseBase:
     return response
 
 
-def _next(request: HttpRequest) -> str | None:
+def _next_url(request: HttpRequest) -> str | None:
     return SignInPage(request=request).get_redirect_url() or None
 
 
 def _refuse(request: HttpRequest, why: str) -> NoReturn:
+    """Go back to the sign-in page with an error message."""
     messages.error(request, why)
     raise ImmediateHttpResponse(redirect("sign-in"))

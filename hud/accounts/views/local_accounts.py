@@ -1,28 +1,26 @@
 """Signing in, passwords and local accounts."""
 
-from django import forms
 from django.contrib import messages
 from django.contrib.auth import login, update_session_auth_hash
-from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm, UsernameField
+from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 from django.contrib.auth.models import User
-from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from hud.accounts.forms import AccountForm
 from hud.accounts.queries import is_administrator, may_administer, may_triage, visible_repositories
 from hud.accounts.services.local_accounts import sign_in_path, user_from_sign_in_link
 from hud.accounts.services.permissions import github_account
 from hud.accounts.views.decorators import requires
 from hud.core.models import Repository
 
-ROLES = {"reader": "Reader", "triager": "Triager", "administrator": "Administrator"}
 CAME_BY_LINK = "came_by_link"
 
 
 def sign_in_link(request: HttpRequest, user_id: int, token: str) -> HttpResponseBase:
-    """Opening the link only shows a button, so that a chat preview cannot use it up."""
+    """Sign in with a one-time link. Opening it only shows a button, so that a chat preview cannot use it up."""
     user = user_from_sign_in_link(user_id, token)
     if user is None or request.method != "POST":
         return render(request, "accounts/link.html", {"account": user}, status=200 if user else 403)
@@ -34,12 +32,14 @@ def sign_in_link(request: HttpRequest, user_id: int, token: str) -> HttpResponse
 
 @requires(lambda user: True)
 def password_page(request: HttpRequest) -> HttpResponseBase:
+    """Let a local user set their password, or show a GitHub user their rights."""
     user = User.objects.get(pk=str(request.user.pk))
     if github_account(user.pk):
         # A password would outlast their access on GitHub.
         return render(request, "accounts/github.html", {"repositories": _rights(user)})
     knows_password = user.has_usable_password() and not request.session.get(CAME_BY_LINK)
-    form = (PasswordChangeForm if knows_password else SetPasswordForm)(user, request.POST or None, label_suffix="")
+    form_class = PasswordChangeForm if knows_password else SetPasswordForm
+    form = form_class(user, request.POST or None, label_suffix="")
     if form.is_valid():
         update_session_auth_hash(request, form.save())
         request.session.pop(CAME_BY_LINK, None)
@@ -49,6 +49,8 @@ def password_page(request: HttpRequest) -> HttpResponseBase:
 
 
 def _rights(user: User) -> dict[Repository, str]:
+    """Return what the user may do with each repository that they see, in words."""
+
     def describe(repository: Repository) -> str:
         if may_administer(user, repository):
             return "read, triage and change its settings"
@@ -57,19 +59,9 @@ def _rights(user: User) -> dict[Repository, str]:
     return {repository: describe(repository) for repository in visible_repositories(user).order_by("slug")}
 
 
-class AccountForm(forms.Form):
-    username = UsernameField(max_length=150, validators=[UnicodeUsernameValidator()])
-    role = forms.ChoiceField(choices=ROLES)
-
-    def clean_username(self) -> str:
-        name: str = self.cleaned_data["username"]
-        if User.objects.filter(username__iexact=name).exists():
-            raise forms.ValidationError("That name is taken.")
-        return name
-
-
 @requires(is_administrator)
 def people_page(request: HttpRequest) -> HttpResponseBase:
+    """List the accounts, and add a local one."""
     form = AccountForm(request.POST or None, label_suffix="")
     if form.is_valid():
         role = form.cleaned_data["role"]
@@ -84,6 +76,7 @@ def people_page(request: HttpRequest) -> HttpResponseBase:
 @require_POST
 @requires(is_administrator)
 def toggle_account(request: HttpRequest, user_id: int) -> HttpResponseBase:
+    """Disable or enable someone else's account."""
     user = get_object_or_404(User.objects.exclude(username=request.user.get_username()), pk=user_id)
     user.is_active = not user.is_active
     user.save(update_fields=["is_active"])

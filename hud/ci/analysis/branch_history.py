@@ -1,4 +1,4 @@
-"""The first-parent line of a trunk branch."""
+"""The first-parent history of a trunk branch, and the reverts in it."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -13,17 +13,20 @@ REVERTED_PULL = re.compile(
 
 
 def parse_revert_message(message: str) -> tuple[str | None, int | None]:
-    """The first digits of the commit that it reverts, or failing that the pull request."""
+    """Return what a commit message reverts, as (short SHA, None), (None, pull request) or (None, None)."""
     sha = REVERTED_SHA.search(message)
     if sha:
         return sha[1][:SHORT_SHA_LENGTH], None
     pull = REVERTED_PULL.search(message)
-    return None, int(pull[1] or pull[2]) if pull else None
+    if pull:
+        in_title, in_body = pull.groups()
+        return None, int(in_title or in_body)
+    return None, None
 
 
 @dataclass(frozen=True, slots=True)
 class TrunkCommitFacts:
-    """A commit on the line."""
+    """A commit in a branch's history. A later one has a greater position."""
 
     position: int
     sha: str
@@ -35,9 +38,11 @@ class TrunkCommitFacts:
 
     @property
     def is_revert(self) -> bool:
+        """Whether its message says that it reverts a commit or a pull request."""
         return bool(REVERTED_SHA.search(self.message) or REVERTED_PULL.search(self.message))
 
     def reverted_among(self, commits: Sequence["TrunkCommitFacts"]) -> "TrunkCommitFacts | None":
+        """Return the first of these commits that this one reverts, if any."""
         if not self.message:
             return None
         shas = tuple(REVERTED_SHA.findall(self.message))
@@ -49,12 +54,17 @@ class TrunkCommitFacts:
 
 @dataclass(frozen=True)
 class Revert:
+    """A commit, and the later one that reverted it."""
+
     culprit: TrunkCommitFacts
     by: TrunkCommitFacts
 
 
 class BranchHistory:
-    """A stretch of a branch. A release branch shares its older commits, and their runs, with the default branch."""
+    """A range of a branch's commits, by position.
+
+    A release branch shares its older commits, and their runs, with the default branch.
+    """
 
     def __init__(self, branch: str, commits: Iterable[TrunkCommitFacts] = ()) -> None:
         self.branch = branch
@@ -63,9 +73,11 @@ class BranchHistory:
         self.tip = max(self.at_position, default=0)
 
     def between(self, after: int, up_to: int) -> list[TrunkCommitFacts]:
+        """Return the commits after one position, up to and including another, oldest first."""
         return [self.at_position[key] for key in range(after + 1, up_to + 1) if key in self.at_position]
 
     def revert_of(self, suspects: Sequence[TrunkCommitFacts], after: int, up_to: int) -> Revert | None:
+        """Return the first revert of any of the suspects between the two positions."""
         for commit in self.between(after, up_to):
             culprit = commit.reverted_among(suspects)
             if culprit:

@@ -11,6 +11,8 @@ from ingest.records.ci import Step
 
 
 class Phase(StrEnum):
+    """A part of a job's time."""
+
     SETUP = "setup"
     PULL = "pull"
     TEST = "test"
@@ -20,27 +22,37 @@ class Phase(StrEnum):
 
 @dataclass(frozen=True)
 class PhaseSpan:
+    """A period that a job spent in one phase."""
+
     phase: Phase
     start: datetime
     end: datetime
 
     @property
     def seconds(self) -> int:
+        """Its length."""
         return round((self.end - self.start).total_seconds())
 
 
 def phase_spans(steps: Sequence[Step], conventions: Conventions) -> list[PhaseSpan]:
-    """In order, with neighbours of one phase joined. Steps that were skipped or end before they start are left out."""
-    kinds = [_kind(step.name, conventions) for step in steps]
-    work = _work(steps, kinds)
+    """Return the job's phases in order, joining neighbouring steps of one phase.
+
+    Steps that were skipped or end before they start are left out.
+    """
+    kinds = [_step_kind(step.name, conventions) for step in steps]
+    main_steps = _main_steps(steps, kinds)
     spans: list[PhaseSpan] = []
     for index, step in enumerate(steps):
         if not (step.started_at and step.completed_at) or step.seconds is None or step.conclusion == "skipped":
             continue
         if kinds[index] == "pull":
             phase = Phase.PULL
+        elif index < main_steps.start:
+            phase = Phase.SETUP
+        elif index in main_steps:
+            phase = Phase.TEST
         else:
-            phase = Phase.SETUP if index < work.start else Phase.TEST if index in work else Phase.TEARDOWN
+            phase = Phase.TEARDOWN
         if spans and spans[-1].phase == phase and step.started_at >= spans[-1].end:
             spans[-1] = PhaseSpan(phase, spans[-1].start, step.completed_at)
         else:
@@ -49,7 +61,7 @@ def phase_spans(steps: Sequence[Step], conventions: Conventions) -> list[PhaseSp
 
 
 def phase_seconds(steps: Sequence[Step], conventions: Conventions) -> dict[Phase, int]:
-    """A phase that the job did not have is absent."""
+    """Return the total seconds of each phase that the job had."""
     totals: dict[Phase, int] = {}
     for span in phase_spans(steps, conventions):
         totals[span.phase] = totals.get(span.phase, 0) + span.seconds
@@ -57,25 +69,32 @@ def phase_seconds(steps: Sequence[Step], conventions: Conventions) -> dict[Phase
 
 
 def phase_columns(steps: Sequence[Step], duration: int | None, conventions: Conventions) -> dict[str, int | None]:
-    """What a `Job` stores. Steps that outlast their job were timed by a clock that jumped, so they give nothing."""
+    """Return the values of a `Job`'s `setup_seconds`, `pull_seconds` and `test_seconds`.
+
+    Steps that outlast their job were timed by a clock that jumped, so they give nothing.
+    """
     totals = {} if duration is None else phase_seconds(steps, conventions)
     if sum(totals.values()) > (duration or 0) + len(steps):
         totals = {}
     return {f"{phase}_seconds": totals.get(phase) for phase in (Phase.SETUP, Phase.PULL, Phase.TEST)}
 
 
-def _work(steps: Sequence[Step], kinds: Sequence[str]) -> range:
-    """The positions of the steps that the job is for. Where no name tells, it is the longest that is not a chore."""
+def _main_steps(steps: Sequence[Step], kinds: Sequence[str]) -> range:
+    """Return the positions of the steps that the job is for.
+
+    Those are its tests, or else its build, or else the longest step that no pattern matches.
+    """
     for wanted in ("test", "build"):
-        found = [index for index, kind in enumerate(kinds) if kind == wanted]
-        if found:
-            return range(found[0], found[-1] + 1)
+        positions = [index for index, kind in enumerate(kinds) if kind == wanted]
+        if positions:
+            return range(positions[0], positions[-1] + 1)
     unnamed = (index for index, kind in enumerate(kinds) if not kind)
     longest = max(unnamed, key=lambda index: steps[index].seconds or 0, default=len(steps))
     return range(longest, longest + 1)
 
 
 @lru_cache(maxsize=4096)
-def _kind(name: str, conventions: Conventions) -> str:
+def _step_kind(name: str, conventions: Conventions) -> str:
+    """Return the first key of `[steps]` whose patterns match the name, or nothing."""
     kinds = ("pull", "chores", "test", "build")
     return next((kind for kind in kinds if getattr(conventions.steps, kind).search(name)), "")

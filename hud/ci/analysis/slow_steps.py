@@ -12,11 +12,13 @@ from ingest.records.failures import Failure, FailureKind
 MIN_JOBS = 3
 SLOW_FACTOR = 2
 MIN_SHARE = 0.1
-"""Of the job's time. A step that takes one minute in place of ten seconds did not cause a timeout."""
+"""The share of the job's time that it must have lost. A step that takes one minute in place of ten seconds did not cause a timeout."""
 
 
 @dataclass(frozen=True)
 class SlowStep:
+    """A step that took far longer than it does in passing jobs."""
+
     name: str
     seconds: float
     usual_seconds: float
@@ -27,25 +29,24 @@ class SlowStep:
 
 
 def find_slow_step(steps: Sequence[Step], passing_jobs: Iterable[Sequence[Step]]) -> SlowStep | None:
-    """The abnormally slow step that lost the most time."""
+    """Return the abnormally slow step that lost the most time, if any."""
     history: defaultdict[str, list[float]] = defaultdict(list)
     for earlier in passing_jobs:
         for name, seconds in _seconds_by_name(earlier).items():
             history[name].append(seconds)
     usual = {name: median(times) for name, times in history.items() if len(times) >= MIN_JOBS}
     taken = _seconds_by_name(steps)
-    slow = [
-        SlowStep(name, seconds, usual[name], len(history[name]), usual[name] == max(usual.values()))
-        for name, seconds in taken.items()
-        if name in usual
-        and seconds > SLOW_FACTOR * usual[name]
-        and seconds - usual[name] >= MIN_SHARE * sum(taken.values())
-    ]
+    min_lost_seconds = MIN_SHARE * sum(taken.values())
+    slow = []
+    for name, seconds in taken.items():
+        if name in usual and seconds > SLOW_FACTOR * usual[name] and seconds - usual[name] >= min_lost_seconds:
+            is_main = usual[name] == max(usual.values())
+            slow.append(SlowStep(name, seconds, usual[name], len(history[name]), is_main))
     return max(slow, key=lambda step: step.seconds - step.usual_seconds, default=None)
 
 
 def blame_slow_step(failures: Sequence[Failure], step: SlowStep) -> list[Failure]:
-    """The failures with the bare timeout put down to `step`. Whatever else failed stays."""
+    """Return the failures with the bare timeout attributed to `step`. Whatever else failed stays."""
     text = (
         f"The job ran out of time: step '{step.name}' took {duration_text(step.seconds)}, "
         f"against a median of {duration_text(step.usual_seconds)} in {step.jobs} passing jobs"

@@ -1,4 +1,4 @@
-"""A lane's time limit, which GitHub only tells when a job runs into it."""
+"""A lane's time limit, which GitHub only states when a job runs into it."""
 
 import re
 from collections.abc import Iterable
@@ -17,21 +17,39 @@ STEP_LIMIT = re.compile(r"has timed out after (\d{1,5}) minutes")
 
 @dataclass(frozen=True)
 class TimeLimit:
+    """How long a lane's jobs may run."""
+
     seconds: int
     assumed: bool
     """No job has shown it, so it is GitHub's default."""
 
 
 def limit_hit(messages: Iterable[str], timed_out: bool, duration: int | None, test_seconds: int | None) -> int | None:
-    """In seconds from the job's start. A step's own limit counts if it cut the job's work short."""
+    """Return the time limit that a job ran into, in seconds from its start, or None.
+
+    A step's limit counts if it cut the job's tests short.
+    """
     text = "\n".join(messages)
-    if timed_out and (stated := JOB_LIMIT.search(text)):
-        return 3600 * int(stated["hours"] or 0) + 60 * int(stated["only"] or stated["minutes"] or 0) or None
-    of_work = any(0 <= (test_seconds or 0) - 60 * int(minutes) < GRACE_SECONDS for minutes in STEP_LIMIT.findall(text))
-    return (duration or None) if timed_out or of_work else None
+    stated = JOB_LIMIT.search(text) if timed_out else None
+    if stated:
+        hours = int(stated["hours"] or 0)
+        minutes = int(stated["only"] or stated["minutes"] or 0)
+        return (3600 * hours + 60 * minutes) or None
+    step_limits = [60 * int(step_minutes) for step_minutes in STEP_LIMIT.findall(text)]
+    tests_cut_short = any(0 <= (test_seconds or 0) - limit < GRACE_SECONDS for limit in step_limits)
+    if timed_out or tests_cut_short:
+        return duration or None
+    return None
 
 
 def infer_time_limit(last_hit: int | None, longest_lately: float | None, on_actions: bool) -> TimeLimit | None:
-    """A limit that jobs have lately outlasted was raised."""
-    known = (last_hit and TimeLimit(last_hit, False), on_actions and TimeLimit(GITHUB_DEFAULT_SECONDS, True))
-    return next((limit for limit in known if limit and (longest_lately or 0) <= limit.seconds + GRACE_SECONDS), None)
+    """Return the limit that a job last hit, or else GitHub's default on Actions.
+
+    A limit that recent jobs have outlasted was raised, and is not returned.
+    """
+    longest = longest_lately or 0
+    if last_hit and longest <= last_hit + GRACE_SECONDS:
+        return TimeLimit(last_hit, assumed=False)
+    if on_actions and longest <= GITHUB_DEFAULT_SECONDS + GRACE_SECONDS:
+        return TimeLimit(GITHUB_DEFAULT_SECONDS, assumed=True)
+    return None

@@ -1,3 +1,5 @@
+"""The stored facts of CI: commits, runs, jobs, logs, failures and test results."""
+
 from hud.ci.models.commits import Commit, PullHead, PullRequest, TrunkCommit
 from hud.ci.models.jobs import Artifact, Job, Lane, Run, RunSource
 from hud.ci.models.logs import Failure, JobLog, LaneBaseline, UsageLog

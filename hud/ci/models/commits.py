@@ -7,6 +7,8 @@ from hud.core.models.repositories import Repository
 
 
 class Commit(models.Model):
+    """A commit, with what its message says that it landed or reverted."""
+
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     sha = models.CharField(max_length=64)
     parent = models.CharField(max_length=64, null=True)
@@ -41,11 +43,12 @@ class Commit(models.Model):
 
     @property
     def title(self) -> str:
+        """The first line of its message."""
         return self.message.partition("\n")[0]
 
 
 class TrunkCommit(models.Model):
-    """A commit on the first-parent line of a trunk branch. A later commit has a greater position."""
+    """A commit in the first-parent history of a trunk branch. A later commit has a greater position."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     branch = models.TextField()
@@ -57,6 +60,8 @@ class TrunkCommit(models.Model):
 
 
 class PullRequest(models.Model):
+    """A pull request, as GitHub last described it."""
+
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     number = models.IntegerField()
     title = models.TextField()

@@ -40,6 +40,7 @@ FAILED_CONCLUSIONS = ("failure", "timed_out", "startup_failure")
 
 
 def job_state(status: str, conclusion: str | None, failed: bool) -> JobState:
+    """Return the state of a job or run from GitHub's status and conclusion."""
     if failed:
         return JobState.FAILED
     if status == COMPLETED:
@@ -50,9 +51,11 @@ def job_state(status: str, conclusion: str | None, failed: bool) -> JobState:
 
 
 class Lane(models.Model):
+    """One kind of job over time: a workflow's job with its config and mode, whatever the shard."""
+
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     digest = models.CharField(max_length=32)
-    """Of the four fields below, which together can be too long for an index."""
+    """A hash of the four fields below, which together can be too long for an index."""
     workflow = models.TextField()
     prefix = models.TextField()
     config = models.TextField(null=True)
@@ -76,6 +79,7 @@ class Lane(models.Model):
 
     @property
     def name(self) -> str:
+        """The full name: `workflow / job (config, mode)`."""
         return f"{self.workflow} / {self.label}"
 
 
@@ -121,20 +125,22 @@ class Run(models.Model):
 
     @property
     def finished(self) -> bool:
+        """Whether it has ended in any way."""
         return self.status == COMPLETED
 
     @property
     def state(self) -> JobState:
+        """How it looks on a page."""
         return job_state(self.status, self.conclusion, self.conclusion in FAILED_CONCLUSIONS)
 
     @property
     def version(self) -> str:
-        """Changes when the jobs need listing again. An unfinished run is listed on a timer instead."""
+        """A value that changes when the jobs need listing again. An unfinished run is listed on a timer instead."""
         return f"{self.attempt} {self.updated_at.timestamp():.0f}" if self.finished else str(self.attempt)
 
 
 class Job(models.Model):
-    """One execution. It repeats its run's commit, branch and pull request, so that histories need no join."""
+    """One execution of a job. It repeats its run's commit, branch and pull request, so that histories need no join."""
 
     id = models.BigIntegerField(primary_key=True)
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
@@ -207,20 +213,25 @@ class Job(models.Model):
 
     @property
     def finished(self) -> bool:
+        """Whether it has ended in any way."""
         return self.status == COMPLETED
 
     @property
     def state(self) -> JobState:
+        """How it looks on a page."""
         return job_state(self.status, self.conclusion, self.failed)
 
     @property
     def steps(self) -> list[Step]:
+        """Its steps, in order."""
         return steps_from_rows(self.step_rows)
 
 
 def step_rows(steps: Iterable[Step]) -> list[list[Any]]:
-    def epoch(moment: datetime | None) -> int | None:
-        return round(moment.timestamp()) if moment else None
+    """Convert steps to the JSON lists of `Job.step_rows`."""
+
+    def epoch(time: datetime | None) -> int | None:
+        return round(time.timestamp()) if time else None
 
     return [
         [step.name, step.status, step.conclusion, epoch(step.started_at), epoch(step.completed_at)] for step in steps
@@ -228,10 +239,12 @@ def step_rows(steps: Iterable[Step]) -> list[list[Any]]:
 
 
 def steps_from_rows(rows: Iterable[list[Any]]) -> list[Step]:
-    def moment(epoch: int | None) -> datetime | None:
+    """Convert the JSON lists of `Job.step_rows` back to steps."""
+
+    def time(epoch: int | None) -> datetime | None:
         return None if epoch is None else datetime.fromtimestamp(epoch, UTC)
 
-    return [Step(name, status, conclusion, moment(start), moment(end)) for name, status, conclusion, start, end in rows]
+    return [Step(name, status, conclusion, time(start), time(end)) for name, status, conclusion, start, end in rows]
 
 
 class Artifact(models.Model):
@@ -257,14 +270,16 @@ class Artifact(models.Model):
 
 
 class RunSource(models.Model):
+    """Where a run came from that is not from GitHub Actions."""
+
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="source")
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     digest = models.CharField(max_length=32)
-    """Of the key by which its own CI knows it."""
+    """A hash of the key by which its CI knows it."""
     links = models.JSONField(default=list)
-    """Pairs of a label and an address, to show and never to fetch."""
+    """Pairs of a label and a URL, to show and never to fetch."""
     secondhand = models.BooleanField(default=False)
-    """Only a bot's comment has told of it."""
+    """It is known only from a bot's comment."""
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["repository", "digest"], name="one_run_source")]

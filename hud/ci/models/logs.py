@@ -8,11 +8,12 @@ from hud.core.models.repositories import Repository
 
 
 def signature_digest(signature: str) -> str:
+    """Return the short hash by which a signature is indexed and linked to."""
     return digest_of(signature)[:16]
 
 
 class JobLog(models.Model):
-    """There once the log has been read, or is known not to exist. Only a failed job's text is kept."""
+    """A job's log, once it has been read or is known not to exist. Only a failed job's text is stored."""
 
     job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="log")
     found = models.BooleanField()
@@ -53,7 +54,7 @@ class Failure(models.Model):
     error = models.TextField()
     signature = models.TextField()
     digest = models.CharField(max_length=16)
-    """Of the signature."""
+    """A hash of the signature."""
     generic = models.BooleanField()
     rule = models.TextField()
     line = models.IntegerField(null=True)
@@ -72,6 +73,8 @@ class Failure(models.Model):
 
 
 class UsageLog(models.Model):
+    """A job's CPU, memory and GPU samples."""
+
     job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="usage")
     summary = models.JSONField()
     packed_usage = models.BinaryField()

@@ -7,6 +7,8 @@ from hud.core.models.repositories import Repository
 
 
 class TestFile(models.Model):
+    """A file of tests."""
+
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     path = models.TextField()
 
@@ -15,6 +17,8 @@ class TestFile(models.Model):
 
 
 class Test(models.Model):
+    """One test's name, stored once so that results can refer to it by id."""
+
     file = models.ForeignKey(TestFile, models.CASCADE)
     name = models.TextField()
     """The test id after its file."""
@@ -52,6 +56,7 @@ class Report(models.Model):
 
     @property
     def counts(self) -> dict[str, int]:
+        """The number of tests by outcome."""
         return {"passed": self.passed, "failed": self.failed, "flaky": self.flaky, "skipped": self.skipped}
 
 

@@ -8,7 +8,10 @@ from hud.core.models import Repository
 
 
 def distinct_values(repository: Repository, column: Literal["gpu", "host", "pool"]) -> list[str]:
-    """Sorted. It hops from value to value along the column's index, where DISTINCT would read every job."""
+    """Return the sorted values that the repository's jobs have in a column.
+
+    It hops from value to value along the column's index, where DISTINCT would read every job.
+    """
     lowest = f"SELECT MIN({column}) FROM hud_job WHERE repository_id = %s"
     hops = f"""
         WITH RECURSIVE hop(value) AS (

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from django.db.models import Count, Exists, Max, OuterRef
 
-from hud.ci.models import Pack, Report, ReportedError, Test
+from hud.ci.models import Pack, Report, ReportedError, Test, conditions
 from hud.ci.models.packing import unpack_ids, unpack_outcomes, unpack_results
 from hud.ci.queries.filters import Filters
 from hud.core.models import Repository
@@ -17,6 +17,8 @@ BEFORE_ANY_JOB = datetime(1900, 1, 1, tzinfo=UTC)
 
 @dataclass(frozen=True)
 class FileSummary:
+    """One test file's counts by outcome, and its total time, in one report."""
+
     id: int
     path: str
     counts: dict[str, int]
@@ -24,13 +26,14 @@ class FileSummary:
 
 
 def read_pack(pack: Pack) -> FileResults:
+    """Unpack one file's results, with the tests' names."""
     names = dict(Test.objects.filter(file_id=pack.file_id).values_list("id", "name"))
     outcomes, seconds = unpack_results(pack.packed_results)
     return FileResults(pack.file.path, [names[key] for key in unpack_ids(pack.test_list.packed_ids)], outcomes, seconds)
 
 
 def file_summaries(report: Report) -> list[FileSummary]:
-    """Files with failures first, then the slowest."""
+    """Return a summary of each file in the report: those with failures first, then the slowest."""
     rows: Iterable[tuple[int, str, bytes | memoryview, float]] = report.packs.values_list(
         "file_id", "file__path", "packed_results", "seconds"
     )
@@ -42,6 +45,8 @@ def file_summaries(report: Report) -> list[FileSummary]:
 
 @dataclass(frozen=True)
 class RetriedTest:
+    """A test that passed on a retry, in how many runs, and the last of those."""
+
     test: str
     runs: int
     last_seen: datetime
@@ -49,12 +54,15 @@ class RetriedTest:
 
 
 def retried_in_runs(repository: Repository, filters: Filters) -> list[RetriedTest]:
-    """From the reports that name no job. Those have no hardware or lane, so test states cannot count them."""
+    """Return the tests that passed on a retry in reports that name no job, the most frequent first.
+
+    Those reports have no hardware or lane, so test states cannot count them.
+    """
     errors = ReportedError.objects.filter(
+        conditions.not_from_fork("report__"),
         report__run__repository=repository,
         report__job=None,
         report__run__created_at__gte=filters.since,
-        report__run__from_fork=False,
         outcome=Outcome.FLAKY,
     )
     rows = errors.values_list("test").annotate(Count("id"), Max("report__run__created_at"), Max("report__run_id"))
@@ -62,7 +70,10 @@ def retried_in_runs(repository: Repository, filters: Filters) -> list[RetriedTes
 
 
 def pruned_until(repository: Repository) -> datetime:
-    """When the newest job whose results are gone was created. A rebuild could only make its conclusions worse."""
+    """Return the creation time of the newest job whose results have been pruned.
+
+    Judging such a job again could only make its verdicts worse.
+    """
     emptied = Report.objects.filter(~Exists(Pack.objects.filter(report=OuterRef("pk"))), passed__gt=0)
     newest = emptied.filter(job__repository=repository).aggregate(at=Max("job__created_at"))["at"]
     return newest or BEFORE_ANY_JOB

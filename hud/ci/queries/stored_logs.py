@@ -16,38 +16,46 @@ from ingest.limits import MB
 
 @contextmanager
 def open_log(log: JobLog, offset: int = 0) -> Iterator[IO[bytes]]:
-    """The text, as UTF-8, from the chunk at `offset` on."""
+    """Open the log's UTF-8 text, from the chunk at `offset` on."""
     with default_storage.open(log.stored_as) as file:
         file.seek(offset)
         yield cast(IO[bytes], zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
 
 
 def blocks_from(log: JobLog, first: int) -> Iterator[tuple[int, bytes]]:
-    """Runs of whole lines, each with the number of its first line. The first run may start before line `first`."""
+    """Yield blocks of whole lines, each with its first line's number. The first may start before line `first`."""
     line_ends = [count for _, count in log.chunks]
-    offset, ended = log.chunks[max(bisect_left(line_ends, first - 1) - 1, 0)]
-    longest = settings.HUD_LIMITS.log_line_bytes
+    offset, lines_before = log.chunks[max(bisect_left(line_ends, first - 1) - 1, 0)]
+    max_bytes = settings.HUD_LIMITS.log_line_bytes
     pending = b""
     with open_log(log, offset) as stream:
         while block := stream.read(MB):
             whole, newline, rest = (pending + block).rpartition(b"\n")
-            pending = rest[: longest + 1]
+            pending = rest[: max_bytes + 1]
             if newline:
-                yield ended + 1, whole
-                ended += whole.count(b"\n") + 1
+                yield lines_before + 1, whole
+                lines_before += whole.count(b"\n") + 1
     if pending:
-        yield ended + 1, pending
+        yield lines_before + 1, pending
 
 
 def read_lines(log: JobLog, first: int, count: int) -> list[tuple[int, str]]:
-    numbered = (pair for start, block in blocks_from(log, first) for pair in enumerate(block.split(b"\n"), start))
-    return [(number, _text(line)) for number, line in islice((pair for pair in numbered if pair[0] >= first), count)]
+    """Return up to `count` lines from line `first` on, each with its number."""
+    return [(number, _text(line)) for number, line in islice(_lines_from(log, first), count)]
+
+
+def _lines_from(log: JobLog, first: int) -> Iterator[tuple[int, bytes]]:
+    """Yield each line with its number, from line `first` on."""
+    for start, block in blocks_from(log, first):
+        for number, line in enumerate(block.split(b"\n"), start):
+            if number >= first:
+                yield number, line
 
 
 def find_lines(log: JobLog, phrase: str, most: int) -> list[tuple[int, str]]:
-    """The first lines that hold the phrase, in either case of its ASCII letters."""
+    """Return the first `most` lines that contain the phrase, with their numbers, ignoring ASCII case."""
     needle = phrase.encode().lower()
-    found: list[tuple[int, str]] = []
+    matches: list[tuple[int, str]] = []
     for number, block in blocks_from(log, 1):
         lowered = block.lower()
         counted = 0
@@ -55,17 +63,18 @@ def find_lines(log: JobLog, phrase: str, most: int) -> list[tuple[int, str]]:
             start = block.rfind(b"\n", 0, hit) + 1
             end = block.find(b"\n", hit)
             number += block.count(b"\n", counted, start)
-            found.append((number, _text(block[start:] if end < 0 else block[start:end])))
-            if len(found) == most:
-                return found
+            matches.append((number, _text(block[start:] if end < 0 else block[start:end])))
+            if len(matches) == most:
+                return matches
             if end < 0:
                 break
             number = number + 1
             counted = end + 1
-    return found
+    return matches
 
 
 def _text(line: bytes) -> str:
-    longest = settings.HUD_LIMITS.log_line_bytes
-    text = line[:longest].decode(errors="replace").rstrip("\r")
-    return f"{text} …" if len(line) > longest else text
+    """Decode a line, cutting one that is too long."""
+    max_bytes = settings.HUD_LIMITS.log_line_bytes
+    text = line[:max_bytes].decode(errors="replace").rstrip("\r")
+    return f"{text} …" if len(line) > max_bytes else text

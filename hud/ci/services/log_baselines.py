@@ -9,12 +9,16 @@ MAX_FINGERPRINTS = 50_000
 
 
 def baseline_of(lane_id: int) -> frozenset[int]:
+    """Return the fingerprints of the alarming lines that the lane prints when it passes."""
     packed = LaneBaseline.objects.filter(lane_id=lane_id).values_list("packed_fingerprints", flat=True).first()
     return frozenset(unpack_ids(packed)) if packed else frozenset()
 
 
 def extend_baseline(lane_id: int, fingerprints: frozenset[int]) -> bool:
-    """Whether the baseline changed. A full one starts again, which also forgets lines that are no longer printed."""
+    """Add fingerprints to the lane's baseline, and return whether it changed.
+
+    A full one starts again, which also drops lines that are no longer printed.
+    """
     if fingerprints <= baseline_of(lane_id):
         return False
     with transaction.atomic():

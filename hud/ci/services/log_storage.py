@@ -1,4 +1,4 @@
-"""Keeps a failed job's log, in chunks that the viewer can read one at a time."""
+"""Stores a failed job's log, in chunks that the viewer can read one at a time."""
 
 from pathlib import Path
 
@@ -18,18 +18,20 @@ def store_log_text(log: JobLog, source: Path) -> None:
     log.chunks = []
     log.size = 0
     line_ends = 0
-    last = b"\n"
+    last_byte = b"\n"
     with source.open("rb") as stream, packed.open("wb") as target:
         try:
             for chunk in filter(None, utf8_chunks(stream, "the log", settings.HUD_LIMITS.log_bytes)):
                 log.chunks.append([target.tell(), line_ends])
                 target.write(compressor.compress(chunk))
-                log.size, line_ends, last = log.size + len(chunk), line_ends + chunk.count(b"\n"), chunk[-1:]
+                log.size += len(chunk)
+                line_ends += chunk.count(b"\n")
+                last_byte = chunk[-1:]
         except UnreadableError as error:
             # The readable part of a damaged gzip file is kept, and `explain` reports the damage.
             if isinstance(error, LimitError):
                 raise
-    log.lines = line_ends + (last != b"\n")
+    log.lines = line_ends if last_byte == b"\n" else line_ends + 1
     if log.chunks:
         name = f"logs/{log.job.repository_id}/{log.job_id // 100_000_000}/{log.job_id}.zst"
         with packed.open("rb") as file:

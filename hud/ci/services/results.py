@@ -42,6 +42,7 @@ def store_report(repository: Repository, run: Run, attempt: int, job: Job | None
 
 
 def _file_ids(repository: Repository, paths: Sequence[str]) -> dict[str, int]:
+    """Return the id of each test file by its path, storing those that are new."""
     stored = TestFile.objects.filter(repository=repository, path__in=paths).values_list("path", "id")
     ids = dict(stored)
     missing = sorted(set(paths) - ids.keys())
@@ -54,14 +55,16 @@ def _file_ids(repository: Repository, paths: Sequence[str]) -> dict[str, int]:
 
 
 def _packs(by_file: dict[int, FileResults]) -> dict[int, Pack]:
-    """A list is found by the digest of its names, so results of known tests need no look-up by name."""
+    """Build an unsaved pack for each file, storing any list of tests that is new.
+
+    A list is found by the digest of its names, so results of known tests need no look-up by name.
+    """
     digests = {file_id: digest_of("\0".join(results.names)) for file_id, results in by_file.items()}
     stored = TestList.objects.filter(file_id__in=digests, digest__in=set(digests.values()))
 
     def list_ids() -> dict[int, int]:
-        return {
-            file: key for file, digest, key in stored.values_list("file_id", "digest", "id") if digests[file] == digest
-        }
+        rows = stored.values_list("file_id", "digest", "id")
+        return {file_id: list_id for file_id, digest, list_id in rows if digests[file_id] == digest}
 
     ids = list_ids()
     unknown = sorted(digests.keys() - ids.keys())
@@ -85,6 +88,7 @@ def _packs(by_file: dict[int, FileResults]) -> dict[int, Pack]:
 
 
 def _test_ids(file_id: int, names: Sequence[str]) -> list[int]:
+    """Return the ids of a file's tests in the order of `names`, storing those that are new."""
     stored = Test.objects.filter(file_id=file_id).values_list("name", "id")
     ids = dict(stored)
     # The names are sorted, so two workers adding the same ones cannot deadlock.
@@ -98,7 +102,7 @@ def _test_ids(file_id: int, names: Sequence[str]) -> list[int]:
 
 
 def _merge(first: FileResults, second: FileResults) -> FileResults:
-    """The worse outcome and the longer time of each test, so the order of two artifacts does not matter."""
+    """Keep the worse outcome and the longer time of each test, so the order of two artifacts does not matter."""
     merged: dict[str, tuple[int, float]] = {}
     for results in (first, second):
         for name, outcome, seconds in zip(results.names, results.outcomes, results.seconds, strict=True):
@@ -108,16 +112,19 @@ def _merge(first: FileResults, second: FileResults) -> FileResults:
                 other_seconds if math.isnan(seconds) else max(seconds, other_seconds),
             )
     names = sorted(merged)
-    return FileResults(first.file, names, bytes(merged[name][0] for name in names), [merged[name][1] for name in names])
+    ordered = [merged[name] for name in names]
+    outcomes = bytes(outcome for outcome, _ in ordered)
+    return FileResults(first.file, names, outcomes, [seconds for _, seconds in ordered])
 
 
 def _store_errors(row: Report, errors: Iterable[TestError]) -> None:
+    """Store each test's error, unless the report already has one for it that is at least as bad."""
     stored = {error.test: error for error in row.errors.defer("details")}
-    worse = [
-        error
-        for error in errors
-        if (other := stored.get(error.test)) is None or (error.outcome, error.message) > (other.outcome, other.message)
-    ]
+    worse = []
+    for error in errors:
+        other = stored.get(error.test)
+        if other is None or (error.outcome, error.message) > (other.outcome, other.message):
+            worse.append(error)
     replaced = [stored[error.test].pk for error in worse if error.test in stored]
     if replaced:
         ReportedError.objects.filter(pk__in=replaced).delete()

@@ -11,6 +11,7 @@ from ingest.records.usage import Usage
 
 
 def store_usage(repository: Repository, job: Job, usage: Usage) -> None:
+    """Store a job's usage log, replacing any that it has, and send `usage_stored`."""
     row = UsageLog(job=job, summary=usage.summary(), packed_usage=zstandard.compress(orjson.dumps(usage, default=list)))
     with transaction.atomic():
         row.save()

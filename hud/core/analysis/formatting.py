@@ -1,7 +1,8 @@
-"""Numbers and names as pages, comments and email word them."""
+"""Formats numbers and names for pages, comments and email."""
 
 
 def duration_text(seconds: float) -> str:
+    """Format seconds as `42 s`, `17 min` or `2 h 05 min`."""
     if seconds < 59.5:
         return f"{seconds:.0f} s"
     hours, minutes = divmod(round(seconds / 60), 60)
@@ -9,23 +10,32 @@ def duration_text(seconds: float) -> str:
 
 
 def percent_text(share: float) -> str:
-    """Only a whole is called 100%, and only nothing 0%."""
+    """Format a share of 1 as a percentage, with one decimal near 0% and 100%.
+
+    Only a whole is called 100%, and only nothing 0%.
+    """
     if 0 < share < 0.0005:
         return "under 0.1%"
-    return f"{min(share, 0.999):.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
+    if 0 < share < 0.1 or 0.99 < share < 1:
+        return f"{min(share, 0.999):.1%}"
+    return f"{share:.0%}"
 
 
 def truncate(text: str, longest: int) -> str:
+    """Cut the text to `longest` characters, ending it with an ellipsis if it was longer."""
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
 def short_sha(sha: str) -> str:
+    """Abbreviate a commit's SHA as GitHub does."""
     return sha[:7]
 
 
 def count_text(count: int, noun: str) -> str:
+    """Format a count with its noun: `1 job`, `1,200 jobs`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def on_gpu_text(gpu: str | None) -> str:
+    """Return words such as ` on MI200` to end a sentence with, or nothing if there is no GPU family."""
     return f" on {gpu.upper()}" if gpu else ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class DurationStats:
-    """Of some times, in seconds. With nothing measured there is no median."""
+    """The count, median and 90th percentile of some durations, in seconds. Without any, the two are None."""
 
     count: int = 0
     median: float | None = None
@@ -17,7 +17,7 @@ UNMEASURED = DurationStats()
 
 
 def quantile(ordered: Sequence[float], share: float) -> float:
-    """Interpolated between neighbours, as SQL's PERCENTILE_CONT is."""
+    """Return the value at `share` (0 to 1) of sorted values, interpolated as by SQL's PERCENTILE_CONT."""
     position = share * (len(ordered) - 1)
     below = int(position)
     above = min(below + 1, len(ordered) - 1)
@@ -25,5 +25,6 @@ def quantile(ordered: Sequence[float], share: float) -> float:
 
 
 def duration_stats(values: Iterable[float]) -> DurationStats:
+    """Return the count, median and 90th percentile of the durations."""
     ordered = sorted(values)
     return DurationStats(len(ordered), quantile(ordered, 0.5), quantile(ordered, 0.9)) if ordered else UNMEASURED

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class Verdict(StrEnum):
+    """What a failure is attributed to."""
+
     NEW = "new"
     UNKNOWN = "unknown"
     BROKEN_TRUNK = "broken_trunk"
@@ -13,4 +15,5 @@ class Verdict(StrEnum):
 
     @property
     def blocks(self) -> bool:
+        """Whether a failure with this verdict should hold up its pull request."""
         return self in (Verdict.NEW, Verdict.UNKNOWN)

@@ -1,4 +1,7 @@
-"""A report's week runs from Monday to Sunday in UTC, so that subscribers can share it. Its Monday names it."""
+"""Weeks, and when their reports are due.
+
+A week runs from Monday to Sunday in UTC, so that subscribers can share a report. The date of its Monday names it.
+"""
 
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
@@ -8,30 +11,34 @@ WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", 
 
 
 def week_of(day: date) -> date:
+    """Return the Monday of the day's week."""
     return day - timedelta(days=day.weekday())
 
 
 def last_whole_week(now: datetime) -> date:
+    """Return the Monday of the latest week that has ended."""
     return week_of(now.astimezone(UTC).date()) - WEEK
 
 
 def week_start(week: date) -> datetime:
+    """Return the time at which the week begins."""
     return datetime.combine(week, time(), UTC)
 
 
 def week_end(week: date) -> datetime:
-    """The first moment of the next."""
+    """Return the time at which the next week begins."""
     return week_start(week + WEEK)
 
 
 def week_text(week: date) -> str:
+    """Format a week as `2 to 8 Mar 2026`."""
     last = week + timedelta(days=6)
     first = f"{week.day}" if week.month == last.month else f"{week.day} {week:%b}"
     return f"{first} to {last.day} {last:%b %Y}"
 
 
 def due_time(week: date, weekday: int, hour: int, zone: str) -> datetime:
-    """When a week's report is sent: in the week after, and never before the week is over in UTC.
+    """Return when a week's report is sent: in the week after, and never before the week is over in UTC.
 
     An hour that a change of the clocks repeats counts the first time, and one that it skips counts as the next.
     """
@@ -40,6 +47,7 @@ def due_time(week: date, weekday: int, hour: int, zone: str) -> datetime:
 
 
 def latest_due_week(now: datetime, weekday: int, hour: int, zone: str) -> date:
+    """Return the Monday of the latest week whose report is due by now on this schedule."""
     week = last_whole_week(now)
     while due_time(week, weekday, hour, zone) > now:
         week -= WEEK
@@ -47,4 +55,5 @@ def latest_due_week(now: datetime, weekday: int, hour: int, zone: str) -> date:
 
 
 def next_due_time(now: datetime, weekday: int, hour: int, zone: str) -> datetime:
+    """Return when the next report on this schedule is due."""
     return due_time(latest_due_week(now, weekday, hour, zone) + WEEK, weekday, hour, zone)

@@ -1,3 +1,5 @@
+"""Repositories, the work queue, and the state of the service itself."""
+
 from hud.core.models.operations import Attempts, Heartbeat
 from hud.core.models.repositories import Repository
 from hud.core.models.work import Notice, Work

@@ -4,4 +4,5 @@ import hashlib
 
 
 def digest_of(*parts: object) -> str:
+    """Return a hash of the parts' texts, as 32 hex digits."""
     return hashlib.blake2b("\0".join(map(str, parts)).encode(), digest_size=16).hexdigest()

@@ -1,4 +1,4 @@
-"""What running the service needs to remember."""
+"""The state of the service itself: throttles' counts and heartbeats."""
 
 from django.db import models
 
@@ -6,7 +6,7 @@ SCHEDULER = "beat"
 
 
 class Attempts(models.Model):
-    """How often someone has done something that is rate-limited. Who it was is kept only as a digest."""
+    """How often someone has done something that is throttled. Who it was is stored only as a digest."""
 
     key = models.CharField(max_length=32, primary_key=True)
     count = models.IntegerField()
@@ -20,4 +20,4 @@ class Heartbeat(models.Model):
     """SCHEDULER, or the name of a queue."""
     seen_at = models.DateTimeField()
     key_mark = models.TextField()
-    """Tells whether it ran with the same secret key."""
+    """The fingerprint of its secret key, to check that every process has the same one."""

@@ -9,6 +9,8 @@ from hud.core.models.work import WorkKind
 
 
 class Queue(StrEnum):
+    """A group of kinds of work, which can be given workers of its own."""
+
     URGENT = "urgent"
     """Short requests that keep the pages current."""
     BULK = "bulk"
@@ -45,10 +47,12 @@ KINDS_BY_QUEUE = {
 
 
 def queue_of(kind: str) -> Queue:
+    """Return the queue that a kind of work belongs to."""
     return next((queue for queue, kinds in KINDS_BY_QUEUE.items() if kind in kinds), Queue.BULK)
 
 
 def in_queues(queues: Collection[Queue]) -> Q:
+    """Return the condition on `Work` that matches the items of these queues."""
     if Queue.BULK in queues:
         others = [kind for queue, kinds in KINDS_BY_QUEUE.items() if queue not in queues for kind in kinds]
         return ~Q(kind__in=others) if others else Q()

@@ -1,3 +1,5 @@
+"""The repository, to which nearly every other row belongs."""
+
 from django.db import models
 
 from hud.core.links import page_url
@@ -5,6 +7,8 @@ from ingest.scope import RELEASE_BRANCHES, Scope, matches_globs
 
 
 class Repository(models.Model):
+    """A repository whose CI is read, with its settings and the state of its syncing."""
+
     full_name = models.TextField()
     slug = models.TextField(unique=True)
     """The name in lower case, as it was added. It keeps working after a rename on GitHub."""
@@ -41,15 +45,15 @@ class Repository(models.Model):
     swept_at = models.JSONField(default=dict)
     """When the runs of the last N days were last listed again, by N."""
     work_done = models.PositiveIntegerField(default=0)
-    """Pieces of work done since the queue was last empty, for the progress bar."""
+    """Work items done since the queue was last empty, for the progress bar."""
     revision = models.BigIntegerField(default=0)
     """Rises with everything that may have changed a page."""
 
     installation = models.BigIntegerField(null=True)
-    """Of the GitHub App. Without one, requests go with the plain token."""
+    """The id of the GitHub App's installation. Without one, requests go with the plain token."""
     delivered_at = models.DateTimeField(null=True)
     delivered_event = models.TextField(default="")
-    """The last webhook that a worker took up."""
+    """The event of the last webhook that a worker processed."""
 
     def get_absolute_url(self) -> str:
         """Return the path of the repository's overview."""
@@ -57,12 +61,15 @@ class Repository(models.Model):
 
     @property
     def scope(self) -> Scope:
+        """Which workflows, jobs and branches are read, and which GPU families in full."""
         return Scope(self.workflows, self.jobs, self.branches, self.focus)
 
     @property
     def owner(self) -> str:
+        """The user or organization in its full name."""
         return self.full_name.partition("/")[0]
 
     def is_trunk(self, branch: str) -> bool:
+        """Return whether the branch is the default one, a release branch, or one that the scope names."""
         globs = (*RELEASE_BRANCHES, *self.release_branches, *self.branches)
         return branch == self.default_branch or matches_globs(branch, globs)

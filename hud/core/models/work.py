@@ -1,4 +1,4 @@
-"""What is left to do, and what could not be done."""
+"""The work queue's rows, and notices of input that could not be read."""
 
 from enum import IntEnum
 
@@ -8,7 +8,7 @@ from hud.core.models.repositories import Repository
 
 
 class WorkKind(models.TextChoices):
-    """A feature's `tasks.py` names the function for each, and `hud.core.models.queues` its queue."""
+    """What a work item does. A feature's `tasks.py` names each kind's function, and `queues.py` its queue."""
 
     # Syncing
     WEBHOOKS = "webhooks", "Process webhooks"
@@ -30,7 +30,7 @@ class WorkKind(models.TextChoices):
     REVIEW_LANE = "review_lane", "Compare failures with passing jobs"
     REEXPLAIN = "reexplain", "Read a stored log again"
 
-    # Conclusions
+    # Analysis
     ISSUES = "issues", "Read waiver issues"
     TRIAGE = "triage", "Judge failures"
     KEPT_LISTS = "kept_lists", "List tests and hosts"
@@ -92,7 +92,7 @@ BACKFILL_PENALTY = 100
 
 
 class Work(models.Model):
-    """One piece of work, safe to do twice and in any order. The row is deleted once it is done."""
+    """One work item, safe to do twice and in any order. The row is deleted once it is done."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     kind = models.TextField(choices=work_kind_choices)
@@ -105,9 +105,10 @@ class Work(models.Model):
     due_at = models.DateTimeField()
     leased_until = models.DateTimeField(null=True)
     stamp = models.BigIntegerField()
-    """Changes when the work is asked for again, so that a worker who began earlier does not delete it."""
+    """A version that changes when the item is queued again, so that a worker who began earlier does not delete it."""
     tries = models.IntegerField(default=0)
     set_aside = models.BooleanField(default=False)
+    """It has failed permanently, and is not tried again until someone asks."""
     error = models.TextField(default="")
 
     class Meta:
@@ -116,6 +117,7 @@ class Work(models.Model):
 
     @property
     def label(self) -> str:
+        """What it does, in words."""
         return WorkKind(self.kind).label
 
 

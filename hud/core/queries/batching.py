@@ -9,5 +9,6 @@ IDS_PER_QUERY = 5000
 
 
 def batches(items: Iterable[T], size: int = IDS_PER_QUERY) -> Iterator[list[T]]:
+    """Split the items into lists of at most `size`."""
     listed = list(items)
     return (listed[start : start + size] for start in range(0, len(listed), size))

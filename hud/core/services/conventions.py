@@ -1,4 +1,4 @@
-"""The built-in naming tables, with the operator's own."""
+"""The conventions in force."""
 
 from django.conf import settings
 
@@ -6,4 +6,5 @@ from ingest.parsers.conventions import Conventions, load_conventions
 
 
 def conventions() -> Conventions:
+    """Return the built-in conventions, extended by the file that HUD_CONVENTIONS names. They are cached."""
     return load_conventions(settings.HUD_CONVENTIONS)

@@ -9,6 +9,8 @@ from ingest.sources.errors import UnavailableError
 
 
 class WrongKeyError(UnavailableError):
+    """A secret cannot be decrypted, since the secret key has changed."""
+
     def __init__(self) -> None:
         super().__init__(
             "the GitHub App's secrets were stored under another secret key. "
@@ -17,10 +19,12 @@ class WrongKeyError(UnavailableError):
 
 
 def encrypt(secret: str) -> str:
+    """Encrypt a secret with the site's secret key."""
     return _cipher().encrypt(secret.encode()).decode()
 
 
 def decrypt(sealed: str) -> str:
+    """Return the secret that `encrypt` was given, or raise WrongKeyError."""
     try:
         return _cipher().decrypt(sealed).decode()
     except InvalidToken:
@@ -28,7 +32,7 @@ def decrypt(sealed: str) -> str:
 
 
 def key_fingerprint() -> str:
-    """Equal for equal secret keys, without giving the key away."""
+    """Return a value that is equal for equal secret keys, without giving the key away."""
     return salted_hmac("hud.key-mark", "", algorithm="sha256").hexdigest()[:16]
 
 

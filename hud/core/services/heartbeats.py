@@ -1,4 +1,4 @@
-"""Workers and the scheduler note that they run, for `hud doctor`, the metrics and containers' health checks."""
+"""Workers and the scheduler record that they run, for `hud doctor`, the metrics and containers' health checks."""
 
 import time
 from contextlib import suppress
@@ -16,6 +16,7 @@ _recorded_at: dict[str, float] = {}
 
 
 def record_heartbeat(part: str) -> None:
+    """Record that the scheduler or a queue's worker is running, unless that was done a few seconds ago."""
     now = time.monotonic()
     if part in _recorded_at and now - _recorded_at[part] < HEARTBEAT_INTERVAL_SECONDS:
         return

@@ -1,4 +1,4 @@
-"""Renews the lease of the work in hand. A lease is short, so that a killed worker's work is soon taken over."""
+"""Renews the leases of running work. A lease is short, so that a killed worker's work is soon taken over."""
 
 import functools
 import logging
@@ -22,27 +22,31 @@ RENEWALS_PER_LEASE = 6
 
 @contextmanager
 def renewing_lease(work: Work) -> Iterator[None]:
-    in_hand = _leased_work(os.getpid())
-    in_hand[work] = time.monotonic()
+    """Keep the work item's lease from expiring while the block runs."""
+    claim_times = _leased_work(os.getpid())
+    claim_times[work] = time.monotonic()
     try:
         yield
     finally:
-        in_hand.pop(work, None)
+        claim_times.pop(work, None)
 
 
 @functools.cache
 def _leased_work(process: int) -> dict[Work, float]:
-    """With the time of each claim. One thread for each process watches it, since a forked child inherits none."""
-    in_hand: dict[Work, float] = {}
-    threading.Thread(target=_keep_renewing, args=[in_hand], daemon=True).start()
-    return in_hand
+    """Return this process's running work, with the time of each claim, and start the thread that renews it.
+
+    It is cached by process id, since a forked child inherits no thread.
+    """
+    claim_times: dict[Work, float] = {}
+    threading.Thread(target=_keep_renewing, args=[claim_times], daemon=True).start()
+    return claim_times
 
 
-def _keep_renewing(in_hand: dict[Work, float]) -> None:
+def _keep_renewing(claim_times: dict[Work, float]) -> None:
     while True:
         interval = queue.LEASE.total_seconds() / RENEWALS_PER_LEASE
         time.sleep(interval)
-        for work, claimed_at in in_hand.copy().items():
+        for work, claimed_at in claim_times.copy().items():
             if time.monotonic() - claimed_at > interval:
                 _renew(work)
 

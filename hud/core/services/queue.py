@@ -1,4 +1,4 @@
-"""The queue of work. It lives in the database; the broker only wakes the workers."""
+"""The work queue. It lives in the database; the broker only notifies the workers."""
 
 import secrets
 from collections.abc import Iterable
@@ -39,6 +39,10 @@ def new_work(
     delay: timedelta = timedelta(),
     **fields: Any,
 ) -> Work:
+    """Build an unsaved work item, to pass to `enqueue` or `requeue`.
+
+    Its priority is lowered if it concerns something older than a day, or jobs outside the focus.
+    """
     now = timezone.now()
     happened_at = happened_at or now
     rank = priority + (BACKFILL_PENALTY if now - happened_at > RECENT else 0)
@@ -62,7 +66,7 @@ def enqueue(work: Iterable[Work]) -> None:
 
 
 def requeue(work: Iterable[Work]) -> None:
-    """Queue work that must start after this moment, even if a worker is doing it now."""
+    """Queue work that must start from now on, even if a worker is already doing it."""
     unique = ["repository", "kind", "key"]
     Work.objects.bulk_create(
         _distinct(work), update_conflicts=True, unique_fields=unique, update_fields=REFRESHED_FIELDS
@@ -70,34 +74,38 @@ def requeue(work: Iterable[Work]) -> None:
 
 
 def _distinct(work: Iterable[Work]) -> list[Work]:
-    """The most urgent of each, sorted so that two writers lock rows in the same order."""
+    """Keep the most urgent item of each kind and key, and none that needs GitHub for a local repository.
+
+    They are sorted, so that two writers lock rows in the same order.
+    """
     possible = (item for item in work if not (item.needs_github and item.repository.local))
     chosen = {(item.kind, item.key): item for item in sorted(possible, key=lambda item: -item.priority)}
     return [chosen[key] for key in sorted(chosen)]
 
 
 def due_work(now: datetime) -> QuerySet[Work]:
+    """Return the items that a worker may start: due, not leased, and not failed permanently."""
     return Work.objects.filter(Q(leased_until=None) | Q(leased_until__lt=now), set_aside=False, due_at__lte=now)
 
 
 def seconds_until_due(within: timedelta, among: Q = ALL_WORK) -> float | None:
-    """Until the next piece that was put off becomes due, if that is soon."""
+    """Return the seconds until the next postponed item is due, or None if that is not `within` this time."""
     now = timezone.now()
     soon = Work.objects.filter(among, set_aside=False, due_at__gt=now, due_at__lte=now + within)
-    moment = soon.order_by("due_at").values_list("due_at", flat=True).first()
-    return (moment - now).total_seconds() if moment else None
+    due_at = soon.order_by("due_at").values_list("due_at", flat=True).first()
+    return (due_at - now).total_seconds() if due_at else None
 
 
 def claim(allowed: Q) -> Work | None:
-    """Lease the most urgent piece that is due. The update is conditional, so only one worker gets it."""
+    """Lease the most urgent item that is due, if any. The update is conditional, so only one worker gets it."""
     now = timezone.now()
     for _ in range(CLAIM_TRIES):
         work = due_work(now).filter(allowed).select_related("repository").order_by("priority", "-happened_at").first()
         if work is None:
             return None
-        # The try counts from now, so that work which kills its worker is set aside in the end.
+        # The try counts from now, so that work which kills its worker is given up in the end.
         unchanged = Work.objects.filter(pk=work.pk, stamp=work.stamp, tries=work.tries, leased_until=work.leased_until)
-        # Being asked for again wipes the error, and with it the failed tries, but not those that were cut off.
+        # Being queued again clears the error, and with it the failed tries, but not those that were cut off.
         error = INTERRUPTED_ERROR if work.leased_until else work.error
         tries = work.tries + 1 if error else 1
         if unchanged.update(leased_until=now + LEASE, tries=tries, error=error):
@@ -107,27 +115,30 @@ def claim(allowed: Q) -> Work | None:
 
 
 def renew(work: Work) -> None:
+    """Extend the item's lease, unless it has been released."""
     Work.objects.filter(pk=work.pk).exclude(leased_until=None).update(leased_until=timezone.now() + LEASE)
 
 
 def finish(work: Work) -> None:
-    if not Work.objects.filter(pk=work.pk, stamp=work.stamp).delete()[0]:
+    """Delete a finished item, or release it if it was queued again while it ran."""
+    deleted, _ = Work.objects.filter(pk=work.pk, stamp=work.stamp).delete()
+    if not deleted:
         release(work)
 
 
 def postpone(work: Work, delay: timedelta) -> None:
-    """Keep work that is being done for another go. If it has been asked for again meanwhile, that go is at once."""
+    """Make a running item run again after `delay`. If it has been queued again meanwhile, it runs at once."""
     row = Work.objects.filter(pk=work.pk, stamp=work.stamp)
     row.update(due_at=timezone.now() + delay, stamp=secrets.randbits(63), tries=0, error="")
 
 
 def release(work: Work, **changes: Any) -> None:
-    """Hand work back. The changes are dropped if it has been asked for again in the meantime."""
+    """End the item's lease and apply `changes`, which are dropped if it has been queued again meanwhile."""
     row = Work.objects.filter(pk=work.pk)
     if not row.filter(stamp=work.stamp).update(leased_until=None, **changes):
         row.update(leased_until=None, tries=0, error="")
 
 
 def retry_now(repository: Repository) -> None:
-    """Make everything due that was waiting or set aside."""
+    """Make all of the repository's work due, including what is postponed or has failed permanently."""
     Work.objects.filter(repository=repository).update(set_aside=False, tries=0, error="", due_at=timezone.now())

@@ -25,11 +25,16 @@ CLIENT = Config(
 
 
 class BucketStorage(S3Storage):  # type: ignore[misc]
+    """django-storages' S3 backend, with seekable streaming reads and errors as OSError."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(client_config=CLIENT, **options)
 
     def _open(self, name: str, mode: str = "rb") -> "File[bytes]":
-        """django-storages would download the whole file, where the log viewer wants one chunk."""
+        """Open a file without downloading it.
+
+        django-storages would download the whole file, where the log viewer wants one chunk.
+        """
         with _as_os_errors():
             stored = self.bucket.Object(self._normalize_name(clean_name(name)))
             file = File(io.BufferedReader(_RangeReader(stored)), name)
@@ -41,21 +46,24 @@ class BucketStorage(S3Storage):  # type: ignore[misc]
             return str(super()._save(name, content))
 
     def delete(self, name: str) -> None:
+        """Delete a file."""
         with _as_os_errors():
             super().delete(name)
 
     def exists(self, name: str) -> bool:
+        """Return whether a file is there."""
         with _as_os_errors():
             return bool(super().exists(name))
 
     def listdir(self, name: str) -> tuple[list[str], list[str]]:
+        """Return the names of a folder's subfolders and files."""
         with _as_os_errors():
             folders, files = super().listdir(name)
         return folders, files
 
 
 class _RangeReader(io.RawIOBase):
-    """Streams from wherever the first read after a seek starts."""
+    """An S3 object as a seekable stream. The first read after a seek starts a ranged request."""
 
     def __init__(self, stored: Any) -> None:
         self._stored = stored
@@ -69,9 +77,10 @@ class _RangeReader(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position: int = offset + (0, self._position, self._stored.content_length)[whence]
+        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._stored.content_length}
+        position: int = origins[whence] + offset
         if position != self._position:
-            self._hang_up()
+            self._close_body()
             self._position = position
         return position
 
@@ -89,10 +98,10 @@ class _RangeReader(io.RawIOBase):
         return len(data)
 
     def close(self) -> None:
-        self._hang_up()
+        self._close_body()
         super().close()
 
-    def _hang_up(self) -> None:
+    def _close_body(self) -> None:
         if self._body is not None:
             self._body.close()
             self._body = None
@@ -100,6 +109,7 @@ class _RangeReader(io.RawIOBase):
 
 @contextmanager
 def _as_os_errors() -> Iterator[None]:
+    """Turn boto's errors into FileNotFoundError or StorageError."""
     try:
         yield
     except ClientError as error:

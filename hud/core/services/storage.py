@@ -10,15 +10,16 @@ from django.core.files.storage import default_storage
 
 
 class StorageError(OSError):
-    """Files cannot be stored or fetched until a person mends the disk or the bucket."""
+    """Files cannot be stored or fetched until a person fixes the disk or the bucket."""
 
 
 def storage_location() -> str:
+    """Return the bucket's URL or the folder's path, for messages."""
     return str(settings.HUD_STORAGE_URL or settings.MEDIA_ROOT)
 
 
 def store_file(name: str, content: IO[bytes]) -> str:
-    """In place of any file of that name. Returns the name that it got."""
+    """Store a file, replacing any of that name, and return the name that it got."""
     try:
         with suppress(FileNotFoundError):
             default_storage.delete(name)
@@ -28,6 +29,7 @@ def store_file(name: str, content: IO[bytes]) -> str:
 
 
 def stored_names(folder: str = "") -> Iterator[str]:
+    """Yield the name of every stored file in the folder and below it. `folder` ends with a slash."""
     try:
         folders, files = default_storage.listdir(folder)
     except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""Rate limits. They count in the database, so they hold across machines and while Redis is down."""
+"""Throttles. They count in the database, so they hold across machines and while Redis is down."""
 
 import math
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from hud.core.models.digests import digest_of
 
 
 class ThrottledError(Exception):
-    """Answer it with status 429, and `seconds` in the Retry-After header."""
+    """Someone has made too many attempts. Answer with status 429, and `seconds` in the Retry-After header."""
 
     def __init__(self, what: str, seconds: int) -> None:
         super().__init__(f"Too many {what}. Try again in {duration_text(seconds)}.")
@@ -25,6 +25,8 @@ class ThrottledError(Exception):
 
 @dataclass(frozen=True)
 class Throttle:
+    """A limit of `most` attempts for each person in a period."""
+
     what: str
     """In the plural, like "uploads". Limits with the same words share their counts."""
     most: int
@@ -38,15 +40,16 @@ class Throttle:
         first = Attempts(digest_of(self.what, who), 0, now + self.period)
         Attempts.objects.bulk_create([first], ignore_conflicts=True)
         # One conditional update, so that requests that arrive together cannot pass the limit.
-        if not row.exclude(ends_at__gt=now, count__gte=self.most).update(
+        counted = row.exclude(ends_at__gt=now, count__gte=self.most).update(
             count=Case(When(ends_at__gt=now, then=F("count") + 1), default=1),
             ends_at=Case(When(ends_at__gt=now, then=F("ends_at")), default=Value(first.ends_at)),
-        ):
+        )
+        if not counted:
             ends_at = row.values_list("ends_at", flat=True).first() or now
             raise ThrottledError(self.what, max(math.ceil((ends_at - now).total_seconds()), 1))
 
     def refund(self, who: object) -> None:
-        """For a limit on failures, once the attempt has turned out well."""
+        """Take back one attempt, for a limit on failures once the attempt has succeeded."""
         self._row(who).filter(count__gt=0).update(count=F("count") - 1)
 
     def _row(self, who: object) -> QuerySet[Attempts]:
@@ -54,20 +57,27 @@ class Throttle:
 
 
 def client_ip(request: HttpRequest) -> str:
-    """Each trusted proxy adds one address to X-Forwarded-For; what stands before those is the client's own claim."""
+    """Return the client's IP address, or for IPv6 its /64 network.
+
+    Each trusted proxy adds one entry to X-Forwarded-For; what stands before those is the client's own claim.
+    """
     forwarded = request.headers.get("X-Forwarded-For", "").replace(",", " ").split()
-    hops = [*forwarded, str(request.META.get("REMOTE_ADDR", ""))][-settings.HUD_PROXIES - 1 :]
+    hops = [*forwarded, str(request.META.get("REMOTE_ADDR", ""))]
+    trusted_hops = hops[-settings.HUD_PROXIES - 1 :]
+    host = trusted_hops[0]
     # Some proxies add the port.
-    host = hops[0].rpartition(":")[0] if hops[0].count(":") == 1 or "]:" in hops[0] else hops[0]
+    if host.count(":") == 1 or "]:" in host:
+        host, _, _ = host.rpartition(":")
     try:
-        address = ip_address(host.strip("[]"))
+        ip = ip_address(host.strip("[]"))
     except ValueError:
         return host
-    if isinstance(address, IPv6Address):
+    if isinstance(ip, IPv6Address):
         # One subscriber holds a whole /64.
-        return str(address.ipv4_mapped or IPv6Network((int(address), 64), strict=False))
-    return str(address)
+        return str(ip.ipv4_mapped or IPv6Network((int(ip), 64), strict=False))
+    return str(ip)
 
 
 def delete_old_attempts() -> None:
+    """Delete the counts whose period has ended."""
     Attempts.objects.filter(ends_at__lt=timezone.now()).delete()

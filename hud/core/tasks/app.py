@@ -7,7 +7,7 @@ import warnings
 from celery import Celery
 from celery.exceptions import SecurityWarning
 from celery.schedules import crontab
-from celery.signals import celeryd_init, setup_logging, worker_init
+from celery.signals import beat_init, celeryd_init, setup_logging, worker_init
 from django.conf import settings
 from kombu import Queue
 
@@ -39,7 +39,7 @@ app.conf.update(
     },
 )
 if settings.REDIS_URL:
-    # A message whose acknowledgement met a Redis that was down would hold its prefetch slot for good, and the worker
+    # A message whose acknowledgement met a Redis that was down would hold its prefetch slot forever, and the worker
     # would never ask for another. No message is worth restoring, so none is acknowledged there.
     options = {"socket_connect_timeout": 2, "ack_emulation": False}
     app.conf.update(broker_url=settings.REDIS_URL, broker_transport_options=options)
@@ -53,18 +53,25 @@ else:
 
 @setup_logging.connect
 def keep_own_logging(**_: object) -> None:
-    """With no receiver, Celery would add handlers in a format of its own."""
+    """Keep Celery from configuring logging.
+
+    With no receiver, Celery would add handlers in a format of its own.
+    """
     logging.captureWarnings(True)
 
 
 @celeryd_init.connect
 def _warn_of_root(**_: object) -> None:
-    """Celery's own warning fills eight lines, and advises an option that `hud` does not have."""
+    """Warn in one line if the worker runs as root.
+
+    Celery's own warning fills eight lines, and advises an option that `hud` does not have.
+    """
     if os.geteuid() == 0:
         warnings.filterwarnings("ignore", category=SecurityWarning)
         logging.getLogger(__name__).warning("The worker runs as root. On a server, give it a user of its own.")
 
 
+@beat_init.connect
 @worker_init.connect
-def _before_forking(**_: object) -> None:
+def _tune_garbage_collector(**_: object) -> None:
     spare_loaded_objects()

@@ -1,4 +1,4 @@
-"""Tells the workers that there is work. Beat does so every few seconds too, so a lost message costs only time."""
+"""Notifies the workers that there is work. Beat does so every few seconds too, so a lost message costs only time."""
 
 import logging
 import threading
@@ -18,22 +18,27 @@ logger = logging.getLogger(__name__)
 
 DEBOUNCE_SECONDS = 0.25
 MAX_NOTIFICATIONS = 20
-"""Waiting in one queue. More would wake nobody, and would fill Redis while a queue has no worker."""
+"""How many may wait in one queue. More would help nobody, and would fill Redis while a queue has no worker."""
 BROKER_ERRORS = (KombuError, RedisError, OSError)
 _debouncing = threading.Lock()
 
 
 def notify_workers_on_commit() -> None:
-    """From a thread, so that no page waits for a broker that hangs."""
+    """Notify the workers after the transaction commits.
+
+    It is done from a thread, so that no page waits for a broker that hangs.
+    """
     transaction.on_commit(lambda: _debounce(0))
 
 
 def notify_workers_debounced() -> None:
-    """For a caller that is called in bursts. A burst sends one message."""
+    """Notify the workers shortly after the transaction commits. A burst of calls sends one message."""
     transaction.on_commit(lambda: _debounce(DEBOUNCE_SECONDS))
 
 
 def _debounce(seconds: float) -> None:
+    """Notify the workers from a thread after this delay, unless a notification is already waiting."""
+
     def run() -> None:
         _debouncing.release()
         notify_workers()
@@ -45,6 +50,7 @@ def _debounce(seconds: float) -> None:
 
 
 def notify_workers(queues: Iterable[Queue] = Queue) -> None:
+    """Send the queues' workers a message to look for work. A broker that is down is only logged."""
     try:
         with broker_connection() as connection:
             # The embedded broker has one worker, which takes every queue.
@@ -57,6 +63,7 @@ def notify_workers(queues: Iterable[Queue] = Queue) -> None:
 
 
 def send_task(task: str) -> None:
+    """Send a Celery task by name. A broker that is down is only logged."""
     try:
         with broker_connection() as connection:
             app.send_task(task, connection=connection, retry=False)
@@ -65,11 +72,12 @@ def send_task(task: str) -> None:
 
 
 def messages_waiting(connection: Connection, queue: Queue) -> int:
+    """Return how many messages the broker holds for the queue."""
     return int(connection.default_channel.queue_declare(queue.value).message_count)  # type: ignore[attr-defined]
 
 
 @contextmanager
 def broker_connection() -> Iterator[Connection]:
-    """A connection that gives up at once."""
+    """Open a connection to the broker that fails at once, without retries."""
     with app.connection_for_write(transport_options={"max_retries": 0, "socket_timeout": 2}) as connection:
         yield connection

@@ -16,10 +16,13 @@ logger = logging.getLogger(__name__)
 
 
 class Scheduler(beat.Scheduler):
+    """Celery's scheduler, sending through connections that never wait for the broker."""
+
     # Celery's own would wait for the broker.
     producer = None  # type: ignore[assignment]
 
     def apply_entry(self, entry: beat.ScheduleEntry, producer: Any = None) -> None:
+        """Send the task that is due, and record a heartbeat."""
         if entry.task == WORK_TASK:
             notify_workers()
         else:

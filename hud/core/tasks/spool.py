@@ -9,10 +9,12 @@ from kombu.transport import filesystem
 from kombu.utils.json import dumps
 
 MAX_MESSAGES = 200
-"""Each read lists the whole folder, and a message is only a nudge."""
+"""Each read lists the whole folder, and a message is only a notification."""
 
 
 class Channel(filesystem.Channel):
+    """A channel that writes each message atomically, and drops it if the folder is full."""
+
     def _put(self, queue: str, payload: Any, **options: Any) -> None:  # type: ignore[override]
         # kombu creates the file and then fills it, and an empty one kills the worker that reads it.
         folder = Path(self.data_folder_out)
@@ -24,10 +26,13 @@ class Channel(filesystem.Channel):
 
 
 class Transport(filesystem.Transport):
+    """kombu's filesystem transport, with that channel."""
+
     Channel = Channel
 
 
 def spool_options(data_dir: Path) -> dict[str, Any]:
+    """Return the transport's options for a spool in the data folder."""
     messages = str(data_dir / "spool" / "messages")
     return {
         "data_folder_in": messages,
@@ -38,7 +43,10 @@ def spool_options(data_dir: Path) -> dict[str, Any]:
 
 
 def empty_spool(data_dir: Path) -> None:
-    """Nothing is lost, since the database knows what is left to do."""
+    """Create the folder of messages, or delete those left in it.
+
+    Nothing is lost, since the database knows what is left to do.
+    """
     messages = Path(spool_options(data_dir)["data_folder_in"])
     messages.mkdir(parents=True, exist_ok=True)
     for file in messages.iterdir():

@@ -19,7 +19,10 @@ SYNC_INTERVAL = timedelta(seconds=0.5)
 
 
 class SharedBudget:
-    """This process's copy of the row. Every reply brings the true figures, so the copy is exchanged only so often."""
+    """This process's copy of a `Budget` row.
+
+    Every response brings the true numbers, so the copy is saved and read again only twice a second.
+    """
 
     def __init__(self, installation: int | None) -> None:
         self._installation = installation
@@ -28,6 +31,7 @@ class SharedBudget:
         self._unsaved = False
 
     def current(self) -> Budget:
+        """Return the copy, after saving and reading it again if it is stale."""
         key = digest_of(settings.GITHUB_API_URL, self._installation or settings.GITHUB_TOKEN)
         now = timezone.now()
         if self._copy is None or self._copy.pk != key or abs(now - self._read_at) > SYNC_INTERVAL:
@@ -38,6 +42,7 @@ class SharedBudget:
         return self._copy
 
     def note(self, rate: RateLimit | None) -> None:
+        """Record a response's rate limit. It is saved at once if the budget is now spent."""
         budget = self.current()
         budget.used_at = timezone.now()
         budget.problem = ""
@@ -50,22 +55,27 @@ class SharedBudget:
             self.flush()
 
     def flush(self) -> None:
+        """Save what `note` has recorded."""
         if self._copy and self._unsaved:
-            figures = {name: getattr(self._copy, name) for name in ("limit", "remaining", "reset_at", "used_at")}
-            Budget.objects.filter(pk=self._copy.pk).update(problem="", **figures)
+            values = {name: getattr(self._copy, name) for name in ("limit", "remaining", "reset_at", "used_at")}
+            Budget.objects.filter(pk=self._copy.pk).update(problem="", **values)
         self._unsaved = False
 
     def pause(self, until: datetime) -> None:
+        """Stop all workers' requests until this time, unless they are already paused for longer."""
         self._change(Q(paused_until=None) | Q(paused_until__lt=until), paused_until=until, used_at=timezone.now())
 
     def pause_for(self, problem: UnavailableError) -> None:
+        """Pause for a minute, and store the problem for the pages to show."""
         self.pause(timezone.now() + UNAVAILABLE_PAUSE)
         self._change(Q(), problem=str(problem))
 
     def clear_problem(self) -> None:
+        """Clear a stored problem, and its pause."""
         self._change(~Q(problem=""), problem="", paused_until=None)
 
     def _change(self, condition: Q, **changes: object) -> None:
+        """Update the row if it meets the condition, and drop the copy."""
         self.flush()
         self._copy = None
         Budget.objects.filter(condition, pk=self.current().pk).update(**changes)
@@ -74,15 +84,16 @@ class SharedBudget:
 
 @functools.cache
 def budget_of(installation: int | None) -> SharedBudget:
-    """Of an installation of the GitHub App, or of the plain token."""
+    """Return the budget of an installation of the GitHub App, or for None that of the plain token."""
     return SharedBudget(installation)
 
 
 def budgets_in_use() -> dict[int | None, SharedBudget]:
+    """Return the budgets that the repositories draw on, by installation."""
     return {key: budget_of(key) for key in Repository.objects.values_list("installation", flat=True).distinct()}
 
 
 def clear_pauses() -> None:
-    """End any pause for a network or token problem, which the person who asks may just have mended."""
+    """End any pause for a network or token problem, which the person who asks may just have fixed."""
     for budget in {budget_of(None), *budgets_in_use().values()}:
         budget.clear_problem()

@@ -17,7 +17,7 @@ RENEW_BEFORE = timedelta(minutes=5)
 
 
 def installation_on(name: str) -> int | None:
-    """Asks GitHub, unless there is no App."""
+    """Ask GitHub for the id of the App's installation on the named repository. None if there is none."""
     app = GitHubApp.objects.first()
     try:
         return _client(app).installation_on(name) if app else None
@@ -29,6 +29,7 @@ def installation_on(name: str) -> int | None:
 
 
 def locate_installation(repository: Repository) -> None:
+    """Ask GitHub whether the App is installed on the repository, and store the answer."""
     installation = installation_on(repository.full_name)
     if installation != repository.installation:
         repository.installation = installation
@@ -36,18 +37,21 @@ def locate_installation(repository: Repository) -> None:
 
 
 def installation_token(installation: int, refused: str | None = None) -> str:
+    """Return the installation's stored token, or a new one if that expires soon or is the `refused` one."""
     fresh = InstallationToken.objects.filter(pk=installation, expires_at__gt=timezone.now() + RENEW_BEFORE).first()
-    if fresh and (known := decrypt(fresh.sealed_token)) != refused:
-        return known
+    if fresh:
+        stored_token = decrypt(fresh.sealed_token)
+        if stored_token != refused:
+            return stored_token
     app = GitHubApp.objects.first()
     if app is None:
-        raise _lost(installation)
+        raise _drop_installation(installation)
     try:
         token = _client(app).new_token(installation)
     except SourceError as error:
         # 403 is an installation that is suspended.
         if error.status in (403, 404) and not isinstance(error, TemporaryError):
-            raise _lost(installation) from None
+            raise _drop_installation(installation) from None
         raise
     InstallationToken.objects.bulk_create(
         [InstallationToken(installation, encrypt(token.text), token.expires_at)],
@@ -65,8 +69,8 @@ def _has_plain_token() -> bool:
         return False
 
 
-def _lost(installation: int) -> TemporaryError:
-    """The next try goes with the plain token."""
+def _drop_installation(installation: int) -> TemporaryError:
+    """Detach an installation's repositories, and return the error to raise. A retry uses the plain token."""
     Repository.objects.filter(installation=installation).update(installation=None)
     return TemporaryError("the GitHub App is no longer installed on this repository")
 

@@ -1,3 +1,5 @@
+"""`hud backup`: writes the database and the stored files to one archive."""
+
 import os
 import sys
 import tempfile
@@ -50,10 +52,12 @@ class Command(HudCommand):
         if not options["with_secret_key"]:
             key = "HUD_SECRET_KEY" if os.environ.get("HUD_SECRET_KEY") else settings.HUD_DATA_DIR / "secret-key"
             report += f"\nThe secret key is not in it. Keep a copy of {key}, or add --with-secret-key."
-        (self.stdout if path else self.stderr).write(report, style_func=str)
+        output = self.stdout if path else self.stderr
+        output.write(report, style_func=str)
 
 
 def _new_path(name: str) -> Path:
+    """Return the path of the new backup, named by the time if a folder is given."""
     path = Path(name).expanduser()
     if path.is_dir() or name.endswith("/"):
         path /= f"gpu-hud-{timezone.now():%Y%m%d-%H%M%S}.tar.zst"
@@ -68,7 +72,7 @@ def _new_path(name: str) -> Path:
 
 @contextmanager
 def _atomic_file(path: Path) -> Iterator[IO[bytes]]:
-    """Only its owner can read it."""
+    """Open a file that only its owner can read, and that gets its name only once it is complete."""
     descriptor, name = tempfile.mkstemp(".partial", f"{path.name}.", path.parent)
     try:
         with os.fdopen(descriptor, "wb") as file:
@@ -82,6 +86,7 @@ def _atomic_file(path: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def _stdout() -> Iterator[IO[bytes]]:
+    """Give stdout as a binary stream, unless it is a terminal."""
     if sys.stdout.isatty():
         raise CommandError("stdout is a terminal. Redirect it to a file; `docker compose` needs -T.", returncode=2)
     yield sys.stdout.buffer

@@ -1,3 +1,5 @@
+"""`hud beat`: runs Celery's scheduler."""
+
 from typing import Any
 
 from hud.management import celery

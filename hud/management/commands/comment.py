@@ -1,3 +1,5 @@
+"""`hud comment`: prints or posts the bot's comment on a pull request."""
+
 import sys
 import time
 from typing import Any
@@ -45,7 +47,10 @@ class Command(HudCommand):
 
 
 def _post(repository: Repository, pull: PullRequest) -> int | None:
-    """Waits for a worker that is writing to the same pull request, or that crashed while it was."""
+    """Post the comment and return its id.
+
+    It waits for a worker that is writing to the same pull request, or that crashed while it was.
+    """
     deadline = time.monotonic() + 2 * LOCK_TIMEOUT.total_seconds()
     while True:
         try:

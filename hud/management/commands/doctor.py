@@ -1,3 +1,5 @@
+"""`hud doctor`: runs the checks in `hud.management.doctor`."""
+
 import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
@@ -53,14 +55,18 @@ class Command(HudCommand):
 
 
 def _findings(names: Iterable[str]) -> Iterator[tuple[str, CheckResult]]:
+    """Run the named checks, and the database's if they need it. Yield each finding with its check's name."""
     wanted = set(names)
-    usable = True
+    database_works = True
     if wanted.intersection(NEED_DATABASE):
         wanted.add("database")
-    for name in filter(wanted.__contains__, CHECKS):
-        if name in NEED_DATABASE and not usable:
+    for name in CHECKS:
+        if name not in wanted:
+            continue
+        if name in NEED_DATABASE and not database_works:
             yield name, CheckResult(CheckState.SKIPPED, "it needs the database")
             continue
         for finding in CHECKS[name]():
-            usable &= name != "database" or finding.state == CheckState.OK
+            if name == "database" and finding.state != CheckState.OK:
+                database_works = False
             yield name, finding

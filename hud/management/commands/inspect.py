@@ -39,12 +39,10 @@ class Command(HudCommand):
                 if options["json"]:
                     self.stdout.write(json.dumps({"path": path, "error": str(error)}))
                 continue
-            lines = (
-                [json.dumps(_as_json(path, bundle))]
-                if options["json"]
-                else map(_escape_controls, _as_text(path, bundle))
-            )
-            self.stdout.write("\n".join(lines))
+            if options["json"]:
+                self.stdout.write(json.dumps(_as_json(path, bundle)))
+            else:
+                self.stdout.write("\n".join(_escape_controls(line) for line in _as_text(path, bundle)))
         if problems:
             remedy = "Give a JUnit report, a usage log, or a zip or folder of them, within the HUD_MAX_* limits."
             raise CommandError(_escape_controls(f"{'; '.join(problems)}. {remedy}"))
@@ -108,7 +106,7 @@ def _percent(value: float | None) -> str:
 
 
 def _escape_controls(line: str) -> str:
-    """Spells out whatever a terminal would act on or cannot show, since test names come from strangers."""
+    """Escape whatever a terminal would act on or cannot show, since test names are untrusted."""
     printable = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)
     encoding = sys.stdout.encoding or "utf-8"
     return printable.encode(encoding, "backslashreplace").decode(encoding)

@@ -1,3 +1,5 @@
+"""`hud monitor`: its entry in the help. `hud.site.cli` runs the monitor itself, before Django starts."""
+
 from argparse import Namespace
 from typing import Any
 

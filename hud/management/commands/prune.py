@@ -1,3 +1,5 @@
+"""`hud prune`: deletes logs and test results that are past their retention."""
+
 from typing import Any
 
 from django.conf import settings
@@ -22,29 +24,29 @@ class Command(HudCommand):
         parser.add_argument("--dry-run", action="store_true", help="only say what would be deleted")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        repositories = [get_stored_repository(name) for name in options["repositories"]] or Repository.objects.order_by(
-            "slug"
-        )
-        logs = _kept(settings.HUD_KEEP_LOGS_DAYS)
-        results = _kept(settings.HUD_KEEP_RESULTS_DAYS)
+        named = [get_stored_repository(name) for name in options["repositories"]]
+        repositories = named or Repository.objects.order_by("slug")
+        logs = _retention_text(settings.HUD_KEEP_LOGS_DAYS)
+        results = _retention_text(settings.HUD_KEEP_RESULTS_DAYS)
         self.stdout.write(f"Logs are kept {logs}, and single tests' results {results}.")
         for repository in repositories:
             if options["dry_run"]:
                 verb = "would delete"
-                steps = [PruneCounts(old_logs(repository).count(), old_reports(repository).count())]
+                batches = [PruneCounts(old_logs(repository).count(), old_reports(repository).count())]
             else:
                 verb = "deleted"
-                steps = _prune(repository)
-            logs = count_text(sum(step.logs for step in steps), "log")
-            results = count_text(sum(step.reports for step in steps), "report")
+                batches = _prune(repository)
+            logs = count_text(sum(batch.logs for batch in batches), "log")
+            results = count_text(sum(batch.reports for batch in batches), "report")
             self.stdout.write(f"{repository.full_name}: {verb} {logs}, and the results in {results}.")
 
 
-def _kept(days: int | None) -> str:
+def _retention_text(days: int | None) -> str:
     return "for good" if days is None else f"from {retention_cutoff(days):%Y-%m-%d} on"
 
 
 def _prune(repository: Repository) -> list[PruneCounts]:
+    """Delete the repository's old data, and return the counts of each batch."""
     try:
         return list(prune_in_batches(repository))
     except OSError as error:

@@ -1,3 +1,5 @@
+"""`hud remove`: deletes a repository and all of its data."""
+
 import sys
 from typing import Any
 

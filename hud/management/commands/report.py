@@ -1,3 +1,5 @@
+"""`hud report`: writes or emails a weekly report."""
+
 import sys
 from argparse import ArgumentTypeError
 from collections.abc import Collection
@@ -46,7 +48,11 @@ class Command(HudCommand):
         asked = {"purpose": WeeklyReport.Purpose.ON_REQUEST, "asked_at": timezone.now()}
         report = fill_report(WeeklyReport(repository=repository, week=week, **asked, **chosen.fields))
         name = "-".join(filter(None, (*repository.slug.split("/"), chosen.gpu, str(week))))
-        out = options["out"] or ("-" if options["text"] else "" if options["to"] else f"{name}.html")
+        out = options["out"]
+        if not out and options["text"]:
+            out = "-"
+        elif not out and not options["to"]:
+            out = f"{name}.html"
         if out:
             self._write(report_text(report) if options["text"] else report_html(report), out, report.subject)
         if not settings.HUD_BASE_URL:
@@ -65,26 +71,28 @@ class Command(HudCommand):
         self.stdout.write(f"{subject}\nWrote {out}")
 
 
-def _send(report: WeeklyReport, addresses: Collection[str]) -> None:
+def _send(report: WeeklyReport, emails: Collection[str]) -> None:
+    """Store the report and email it now. Raise CommandError naming each recipient that it did not reach."""
     report.save()
     failures = []
-    for address in addresses:
-        message = outbox.record_message(report.repository, Message.Kind.ON_REQUEST, address, report=report)
+    for email in emails:
+        message = outbox.record_message(report.repository, Message.Kind.ON_REQUEST, email, report=report)
         match try_delivery(message):
             case Message.State.SENT:
-                print(f"Sent to {address}.", file=sys.stderr)
+                print(f"Sent to {email}.", file=sys.stderr)
             case Message.State.SAVED:
-                print(f"EMAIL_URL is not set, so the email to {address} is saved as {message.detail}", file=sys.stderr)
+                print(f"EMAIL_URL is not set, so the email to {email} is saved as {message.detail}", file=sys.stderr)
             case _:
-                failures.append(f"{address}: {message.detail}")
+                failures.append(f"{email}: {message.detail}")
     if failures:
         raise CommandError(f"the report did not reach {'; '.join(failures)}. Check the address and EMAIL_URL.")
 
 
 def _filter(repository: Repository, options: dict[str, Any]) -> ReportFilter:
+    """Build the report's filter from the options, refusing names that match no stored job."""
     choices = report_choices(repository)
 
-    def known(option: str, name: str, names: list[str]) -> str:
+    def stored_spelling(option: str, name: str, names: list[str]) -> str:
         fitting = [item for item in names if item.lower() == name.strip().lower()]
         if name and not fitting:
             remedy = f"Choose from {', '.join(names)}." if names else "Leave the option out."
@@ -92,9 +100,9 @@ def _filter(repository: Repository, options: dict[str, Any]) -> ReportFilter:
         return name if name in fitting else next(iter(fitting), "")
 
     chosen = ReportFilter(
-        known("--gpu", "" if options["gpu"].lower() == "all" else options["gpu"], choices.gpus),
-        known("--branch", options["branch"], choices.branches),
-        tuple(sorted({known("--workflow", name, choices.workflows) for name in options["workflow"] if name})),
+        stored_spelling("--gpu", "" if options["gpu"].lower() == "all" else options["gpu"], choices.gpus),
+        stored_spelling("--branch", options["branch"], choices.branches),
+        tuple(sorted({stored_spelling("--workflow", name, choices.workflows) for name in options["workflow"] if name})),
     )
     try:
         chosen.check()
@@ -104,9 +112,10 @@ def _filter(repository: Repository, options: dict[str, Any]) -> ReportFilter:
 
 
 def _week(text: str) -> date:
+    """Parse any day of a week into that week's Monday."""
     try:
-        moment = datetime.fromisoformat(text.strip())
-        day = (moment.astimezone(UTC) if moment.tzinfo else moment).date()
+        time = datetime.fromisoformat(text.strip())
+        day = (time.astimezone(UTC) if time.tzinfo else time).date()
     except (ValueError, OverflowError):
         raise ArgumentTypeError(f"{text!r} is not a date. Write it as YYYY-MM-DD.") from None
     if day < FIRST_DAY:

@@ -1,3 +1,5 @@
+"""`hud restore`: loads a backup, then migrates the database."""
+
 import os
 import sys
 from pathlib import Path
@@ -51,7 +53,7 @@ class Command(HudCommand):
             ) from error
         except OSError as error:
             raise CommandError(f"nothing was restored: {error}. Mend that, and run this again.") from error
-        key_note = _settle_key(restored)
+        key_note = _restore_secret_key(restored)
         prepare_database()
         totals = restored.totals
         made_at = restored.manifest.made_at[:16].replace("T", " ")
@@ -62,7 +64,8 @@ class Command(HudCommand):
             self.stdout.write(key_note)
 
 
-def _settle_key(restored: RestoreResult) -> str:
+def _restore_secret_key(restored: RestoreResult) -> str:
+    """Install the backup's secret key if it has another, and return what the operator must know of it."""
     if restored.manifest.key_mark == key_fingerprint():
         return ""
     path = settings.HUD_DATA_DIR / "secret-key"

@@ -1,3 +1,5 @@
+"""`hud serve`: runs the web server, a worker and the scheduler as child processes."""
+
 import errno
 import os
 import signal
@@ -59,14 +61,16 @@ class Command(HudCommand):
         with _listen(host, port) as listener:
             prepare_database()
             self._add(options["repositories"])
-            children = [_web_server(listener), *(_workers() if with_worker else ())]
+            children = [_web_server(listener)]
             spool_lock = FileLock(settings.HUD_DATA_DIR / "spool.lock", blocking=False)
             if with_worker:
+                children += _workers()
                 _prepare_broker(spool_lock)
-            address = settings.HUD_BASE_URL or _server_url(host, listener.getsockname()[1])
-            supervise(children, _environment(host, address), lambda: self._announce(address, with_worker))
+            url = settings.HUD_BASE_URL or _server_url(host, listener.getsockname()[1])
+            supervise(children, _environment(host, url), lambda: self._announce(url, with_worker))
 
     def _add(self, names: Sequence[str]) -> None:
+        """Add the named repositories. One that is already stored is served even if GitHub is down."""
         clear_pauses()
         for name in names:
             try:
@@ -78,11 +82,12 @@ class Command(HudCommand):
                 # What is stored is most wanted on the day that GitHub is down.
                 self.stderr.write(f"hud: serving what is stored of {name}, since {error}", style_func=str)
 
-    def _announce(self, address: str, with_worker: bool) -> None:
-        self.stdout.write(f"GPU HUD is at {address}{' (simulated data)' if settings.HUD_SIMULATED else ''}")
+    def _announce(self, url: str, with_worker: bool) -> None:
+        """Print the site's URL and any first sign-in link, and start the workers on what is queued."""
+        self.stdout.write(f"GPU HUD is at {url}{' (simulated data)' if settings.HUD_SIMULATED else ''}")
         administrator = locked_out_administrator()
         if administrator:
-            self.stdout.write(f"Sign in as the administrator, once: {address}{sign_in_path(administrator)}")
+            self.stdout.write(f"Sign in as the administrator, once: {url}{sign_in_path(administrator)}")
         self.stdout.write("Ctrl-C stops it.")
         self.stdout.flush()
         if with_worker:
@@ -91,7 +96,7 @@ class Command(HudCommand):
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    """Bound here, so that a busy port is reported at once and the address outlives a crash of the web server."""
+    """Open the listening socket here, so that a busy port is reported at once and outlives a crashed web server."""
     try:
         return socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=512
@@ -108,11 +113,17 @@ def _server_url(host: str, port: int) -> str:
     return f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}"
 
 
-def _environment(host: str, address: str) -> dict[str, str]:
-    # With no base address to go by, a server on every interface cannot know the names that it is reached by.
-    own_name = "*" if host in ALL_INTERFACES and not settings.HUD_BASE_URL else f"[{host}]" if ":" in host else host
-    allowed = f"{os.environ.get('HUD_ALLOWED_HOSTS', '')} {own_name}"
-    return {**os.environ, "HUD_BASE_URL": address, "HUD_ALLOWED_HOSTS": allowed, "CELERY_SKIP_CHECKS": "1"}
+def _environment(host: str, url: str) -> dict[str, str]:
+    """Return the children's environment, with the site's URL and the names that it may be reached by."""
+    # With no base URL to go by, a server on every interface cannot know the names that it is reached by.
+    if host in ALL_INTERFACES and not settings.HUD_BASE_URL:
+        host_name = "*"
+    elif ":" in host:
+        host_name = f"[{host}]"
+    else:
+        host_name = host
+    allowed = f"{os.environ.get('HUD_ALLOWED_HOSTS', '')} {host_name}"
+    return {**os.environ, "HUD_BASE_URL": url, "HUD_ALLOWED_HOSTS": allowed, "CELERY_SKIP_CHECKS": "1"}
 
 
 def _web_server(listener: socket.socket) -> ChildProcess:
@@ -122,7 +133,7 @@ def _web_server(listener: socket.socket) -> ChildProcess:
 
 
 def _workers() -> list[ChildProcess]:
-    # SIGQUIT interrupts the work in hand, which goes back into the queue. Celery then lingers for no gain.
+    # SIGQUIT interrupts the running work, which goes back into the queue. Celery then lingers for no gain.
     worker = ChildProcess(
         "worker", celery.worker_arguments(Queue, settings.HUD_WORKERS), stop_signal=signal.SIGQUIT, stop_seconds=1
     )
@@ -130,6 +141,7 @@ def _workers() -> list[ChildProcess]:
 
 
 def _prepare_broker(spool_lock: FileLock) -> None:
+    """Check that Redis answers, or without it lock and empty the embedded broker's folder."""
     if settings.REDIS_URL:
         try:
             with app.connection_for_write() as broker:

@@ -1,10 +1,12 @@
+"""`hud signin`: prints a one-time sign-in link."""
+
 from typing import Any
 
-from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import CommandError, CommandParser
 
 from hud.accounts.services.local_accounts import sign_in_path
+from hud.core.links import absolute_url
 from hud.management.base import HudCommand
 
 
@@ -20,4 +22,4 @@ class Command(HudCommand):
         if not user:
             names = ", ".join(users.values_list("username", flat=True)[:10]) or "none yet; `hud serve` makes the first"
             raise CommandError(f"there is no account {options['username']!r}. The accounts are: {names}.")
-        self.stdout.write(f"{settings.HUD_BASE_URL or 'http://127.0.0.1:8000'}{sign_in_path(user)}")
+        self.stdout.write(absolute_url(sign_in_path(user)))

@@ -1,3 +1,5 @@
+"""`hud sync`: syncs a repository in the foreground."""
+
 from datetime import datetime
 from typing import Any
 
@@ -42,6 +44,7 @@ class Command(HudCommand):
         self._summarise(repository, since)
 
     def _summarise(self, repository: Repository, since: datetime) -> None:
+        """Print how many jobs are stored, what could not be read, and what is left of GitHub's budget."""
         jobs = Job.objects.filter(repository=repository, run__created_at__gte=since)
         scope = f" (scope: {repository.scope.describe()})" if repository.scope.describe() else ""
         counts = f"{jobs.count():,} jobs since {since:%Y-%m-%d}, of which {jobs.filter(failed=True).count():,} failed"
@@ -56,6 +59,8 @@ class Command(HudCommand):
             self.stderr.write(f"hud: Jenkins was not read in full: {server.problem}", style_func=str)
         if repository.local:
             self.stdout.write("Nothing was read from GitHub: its results come from uploads and Jenkins.")
-        elif (budget := budget_of(repository.installation).current()).limit:
-            self.stdout.write(f"GitHub's budget: {budget.remaining:,} of {budget.limit:,} requests left this hour.")
+        else:
+            budget = budget_of(repository.installation).current()
+            if budget.limit:
+                self.stdout.write(f"GitHub's budget: {budget.remaining:,} of {budget.limit:,} requests left this hour.")
         self.stdout.write("`hud serve` shows the dashboard.")

@@ -1,3 +1,5 @@
+"""`hud token`: creates an API token."""
+
 from typing import Any
 
 from django.core.management import CommandParser

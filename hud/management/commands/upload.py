@@ -1,3 +1,5 @@
+"""`hud upload`: sends a job's files to a server, or stores them locally."""
+
 import os
 import re
 import socket
@@ -59,10 +61,12 @@ class Command(HudCommand):
             raise CommandError("--each makes a run of each path, so it takes no --run.", returncode=2)
         self.stored = False
         self.loaded: set[str] = set()
-        groups = (
-            [[path] for path in sorted(options["paths"], key=_changed_at)] if options["each"] else [options["paths"]]
-        )
-        problems = [problem for paths in groups for problem in self._upload(paths, options)]
+        problems = []
+        if options["each"]:
+            for path in sorted(options["paths"], key=_changed_at):
+                problems += self._upload([path], options)
+        else:
+            problems += self._upload(options["paths"], options)
         for repository in filter(None, map(find_repository, self.loaded)):
             ForegroundWorker(repository, use_github=False).run()
         if self.loaded:
@@ -71,41 +75,44 @@ class Command(HudCommand):
             raise CommandError(f"{'; '.join(problems)}.{' The rest is stored.' if self.stored else ''}")
 
     def _upload(self, paths: Sequence[Path], options: dict[str, Any]) -> list[str]:
-        """Returns what could not be read."""
+        """Upload the paths as one job, and return what could not be read."""
         name, facts = self._describe(paths, options)
         with tempfile.TemporaryDirectory() as scratch:
-            parcel = pack_upload(paths, Path(scratch), settings.HUD_LIMITS)
-            if not parcel.files:
-                return parcel.problems
+            packed = pack_upload(paths, Path(scratch), settings.HUD_LIMITS)
+            if not packed.files:
+                return packed.problems
             try:
                 if self.server:
                     fields = {key: str(value) for key, value in facts.model_dump(mode="json").items() if value}
-                    answer = send_upload(self.server, name, self.token, fields, parcel.files)
+                    answer = send_upload(self.server, name, self.token, fields, packed.files)
                 else:
-                    answer = self._load(name, facts, parcel.files, private=options["private"])
+                    answer = self._load(name, facts, packed.files, private=options["private"])
             except (SourceError, UnreadableError, LowDiskError) as error:
                 if isinstance(error, UnreadableError) or (isinstance(error, SourceError) and error.status == 422):
-                    return parcel.problems or [str(error).rstrip(".")]
+                    return packed.problems or [str(error).rstrip(".")]
                 raise CommandError(str(error)) from error
         self.stored = True
         counts = ", ".join(f"{count:,} {word}" for word, count in (answer["tests"] or {}).items() if count)
         outcome = f"{answer['conclusion'] or 'running'}; {counts or 'no tests'}"
         self.stdout.write(f"{'Stored' if answer['created'] else 'Updated'} {self.server}{answer['page']} ({outcome})")
-        return list(dict.fromkeys([*parcel.problems, *answer["errors"]]))
+        return list(dict.fromkeys([*packed.problems, *answer["errors"]]))
 
     def _describe(self, paths: Sequence[Path], options: dict[str, Any]) -> tuple[str, UploadFacts]:
+        """Return the repository's name and the job's facts: from flags, else the CI's variables, else git."""
         flags = {name: options[name].strip() for name in (*UploadFacts.model_fields, "repo") if options[name]}
         known = from_environment(os.environ) | {name: value for name, value in flags.items() if value}
-        found = from_git(paths[0] if paths[0].is_dir() else paths[0].parent, known)
+        git_facts = from_git(paths[0] if paths[0].is_dir() else paths[0].parent, known)
         # Only a machine that sends to a server is likely to have run the job itself.
         guesses = {"host": socket.gethostname()} if self.server else {"repo": DEFAULT_REPOSITORY}
-        if "sha" not in known | found:
+        if "sha" not in known | git_facts:
             guesses["title"] = f"{', '.join(path.resolve().name for path in paths)[:200]} (no commit was named)"
         if options["each"]:
             known.pop("run", None)
             guesses["finished"] = min(_changed_at(paths[0]), datetime.now(UTC)).isoformat()
-        # git spells out a short SHA.
-        given = guesses | found | known | {name: found[name] for name in ("sha",) if name in found}
+        given = guesses | git_facts | known
+        if "sha" in git_facts:
+            # git spells out a short SHA.
+            given["sha"] = git_facts["sha"]
         if "repo" not in given:
             raise CommandError("say which repository this is for, with --repo OWNER/REPO.", returncode=2)
         try:
@@ -119,6 +126,7 @@ class Command(HudCommand):
             raise CommandError(str(error), returncode=2) from None
 
     def _load(self, name: str, facts: UploadFacts, files: Sequence[NamedFile], *, private: bool) -> dict[str, Any]:
+        """Store an upload in the local database, adding its repository if need be. Return what a server would."""
         prepare_database()
         known = find_repository(name)
         repository = known or add_local_repository(name, private=private, branch=facts.target or facts.branch or "")
@@ -136,7 +144,7 @@ class Command(HudCommand):
 
 
 def _changed_at(path: Path) -> datetime:
-    """Of a folder, when its newest file was."""
+    """Return when a file, or a folder's newest file, was last modified."""
     files = [file for file in (path.rglob("*") if path.is_dir() else [path]) if file.is_file()]
     newest = max((file.stat().st_mtime for file in files), default=None)
     return datetime.now(UTC) if newest is None else datetime.fromtimestamp(newest, UTC)

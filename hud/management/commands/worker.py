@@ -1,3 +1,5 @@
+"""`hud worker`: runs a Celery worker."""
+
 from typing import Any
 
 from django.conf import settings

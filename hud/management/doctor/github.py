@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from hud.bot.queries.settings import bot_settings
 from hud.ci.models import Job
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.github.models import Budget
 from hud.github.queries import pause_end, reserved_requests
@@ -23,32 +24,38 @@ WAIT = "Wait, or give GPU HUD a budget of its own with a GitHub App, or narrow t
 
 
 class PrivateRateLimitStore:
-    """A ledger that asks GitHub itself, whatever the workers have noted."""
+    """A rate-limit store that never pauses or caches, so that every request reaches GitHub."""
 
     rate: RateLimit | None = None
 
-    def check(self) -> None: ...
+    def check(self) -> None:
+        """Allow every request."""
 
     def note(self, rate: RateLimit | None) -> None:
+        """Keep the latest rate limit."""
         self.rate = rate or self.rate
 
     def recall(self, url: str) -> ApiResponse | None:
+        """Find nothing cached."""
         return None
 
-    def remember(self, url: str, reply: ApiResponse) -> None: ...
+    def remember(self, url: str, reply: ApiResponse) -> None:
+        """Cache nothing."""
 
 
 def check_github() -> Iterator[CheckResult]:
+    """Check each repository's access to GitHub, or the token alone if there is no repository."""
     for repository in Repository.objects.filter(local=False).order_by("slug"):
-        yield from _explained(f"{repository.full_name}: ", _check_repository(repository))
+        yield from _with_errors_as_results(f"{repository.full_name}: ", _check_repository(repository))
     if not Repository.objects.exists():
-        yield from _explained("", _check_token())
+        yield from _with_errors_as_results("", _check_token())
         yield warning("no repository is stored", "Add one with `hud serve OWNER/REPO`, or on the first page.")
     elif not Repository.objects.filter(local=False).exists():
         yield ok("no repository needs it")
 
 
-def _explained(prefix: str, findings: Iterator[CheckResult]) -> Iterator[CheckResult]:
+def _with_errors_as_results(prefix: str, findings: Iterator[CheckResult]) -> Iterator[CheckResult]:
+    """Yield the findings with a prefix, and a last one for any error from GitHub."""
     try:
         for finding in findings:
             yield CheckResult(finding.state, prefix + finding.text, finding.remedy)
@@ -64,15 +71,16 @@ def _explained(prefix: str, findings: Iterator[CheckResult]) -> Iterator[CheckRe
 
 
 def _check_token() -> Iterator[CheckResult]:
-    ledger = PrivateRateLimitStore()
+    store = PrivateRateLimitStore()
     token = find_github_token(settings.GITHUB_TOKEN, settings.GITHUB_API_URL)
-    GitHubTransport(settings.GITHUB_API_URL, token, ledger, timezone.now).get("/user")
-    yield _budget(ledger.rate, None)
+    GitHubTransport(settings.GITHUB_API_URL, token, store, timezone.now).get("/user")
+    yield _budget(store.rate, None)
 
 
 def _check_repository(repository: Repository) -> Iterator[CheckResult]:
-    ledger = PrivateRateLimitStore()
-    transport = GitHubTransport(settings.GITHUB_API_URL, token_for(repository), ledger, timezone.now)
+    """Check what the repository's token may read and write, and its budget."""
+    store = PrivateRateLimitStore()
+    transport = GitHubTransport(settings.GITHUB_API_URL, token_for(repository), store, timezone.now)
     github = GitHub(transport, repository.full_name)
     holder = "the App" if repository.installation else "the token"
     github.repository()
@@ -87,12 +95,13 @@ def _check_repository(repository: Repository) -> Iterator[CheckResult]:
         yield ok(f"{holder} reads {', '.join(sorted(reads))}")
     bot = bot_settings(repository)
     if bot.problem or (bot.is_on and not repository.installation and not GitHubWriter(github).token_may_push()):
-        remedy = f"Give {holder} write access, then switch the bot on at /repos/{repository.full_name}/bot/settings."
+        remedy = f"Give {holder} write access, then switch the bot on at {page_url(repository, 'bot-settings')}."
         yield failed(f"the bot cannot write ({bot.problem or 'the owner of the token may only read'})", remedy)
-    yield _budget(ledger.rate, repository.installation)
+    yield _budget(store.rate, repository.installation)
 
 
 def _is_refused(github: GitHub, path: str) -> bool:
+    """Return whether GitHub forbids reading this path of the repository."""
     try:
         github.transport.get(f"{github.root}/{path}", {"per_page": 1})
     except SourceError as error:
@@ -104,6 +113,7 @@ def _is_refused(github: GitHub, path: str) -> bool:
 
 
 def _budget(rate: RateLimit | None, installation: int | None) -> CheckResult:
+    """Report how many requests are left, with a warning if syncing would pause."""
     if rate is None:
         return ok("requests are not limited")
     budget = Budget(installation=installation, limit=rate.limit, remaining=rate.remaining, reset_at=rate.reset_at)

@@ -19,11 +19,12 @@ from ingest.sources.smtp import send_mail
 
 
 def check_email() -> Iterator[CheckResult]:
+    """Check that the mail server accepts our sender, without sending anything."""
     server = settings.HUD_MAIL_SERVER
     if not server:
         yield warning(f"email is only written to {settings.HUD_DATA_DIR / 'mail'}", "To send it, set EMAIL_URL.")
         return
-    sender = parseaddr(settings.HUD_EMAIL_FROM)[1]
+    _, sender = parseaddr(settings.HUD_EMAIL_FROM)
     try:
         # It stops before the message. The sender need not have a mailbox, so a refused recipient is no fault.
         with suppress(RefusedError):
@@ -35,17 +36,20 @@ def check_email() -> Iterator[CheckResult]:
 
 
 def check_disk() -> Iterator[CheckResult]:
+    """Check the free space of the data folder."""
     free = free_bytes()
     needed = settings.HUD_MIN_FREE_BYTES
     text = f"{settings.HUD_DATA_DIR} has {size_text(free)} free"
     remedy = "Free some space, or lower HUD_KEEP_LOGS_DAYS and run `hud prune`."
     if free >= 2 * needed:
         yield ok(text)
-    else:
-        yield (failed if free < needed else warning)(f"{text}, and downloads pause below {size_text(needed)}", remedy)
+        return
+    text += f", and downloads pause below {size_text(needed)}"
+    yield failed(text, remedy) if free < needed else warning(text, remedy)
 
 
 def check_storage() -> Iterator[CheckResult]:
+    """Check that files can be written and read, and that the newest log is where this process looks."""
     try:
         name = store_file(f"doctor-{secrets.token_hex(8)}", io.BytesIO(b"probe"))
         with default_storage.open(name) as file:

@@ -10,6 +10,7 @@ from django.core.management import CommandError
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Count
+from django.urls import reverse
 from django.utils import timezone
 
 from hud.core.analysis.formatting import count_text, duration_text
@@ -28,6 +29,7 @@ ANSWER_SECONDS = 3
 
 
 def check_database() -> Iterator[CheckResult]:
+    """Check that the database can be reached, and has this version's migrations."""
     embedded = connection.vendor == "sqlite"
     try:
         if embedded:
@@ -51,21 +53,23 @@ def check_database() -> Iterator[CheckResult]:
 
 
 def check_broker() -> Iterator[CheckResult]:
+    """Check that Redis can be reached, if it is used."""
     if not settings.REDIS_URL:
         yield ok("embedded in `hud serve`")
         return
-    place = urlsplit(settings.REDIS_URL).netloc.rpartition("@")[2]
+    server = urlsplit(settings.REDIS_URL).netloc.rpartition("@")[2]
     try:
         with broker_connection() as redis:
             messages_waiting(redis, Queue.URGENT)
     except BROKER_ERRORS as error:
         remedy = "Start Redis, or correct REDIS_URL. Until then pages work, and work waits."
-        yield failed(f"Redis at {place} cannot be used ({cause_of(error)})", remedy)
+        yield failed(f"Redis at {server} cannot be used ({cause_of(error)})", remedy)
     else:
-        yield ok(f"Redis at {place}")
+        yield ok(f"Redis at {server}")
 
 
 def check_workers() -> Iterator[CheckResult]:
+    """Check that each queue has a worker, and warn of work that has failed permanently."""
     fresh = Heartbeat.objects.filter(part__in=list(Queue), seen_at__gt=timezone.now() - SILENT_AFTER)
     if fresh.count() < len(Queue):
         # Without beat nothing wakes a worker, so its silence would prove nothing.
@@ -74,25 +78,27 @@ def check_workers() -> Iterator[CheckResult]:
         while fresh.count() < len(Queue) and time.monotonic() < deadline:
             time.sleep(0.2)
     yield from (_alive(queue, f"{queue} queue", f"worker {queue}") for queue in Queue)
-    aside = Work.objects.filter(set_aside=True).values_list("repository__full_name").annotate(Count("id"))
-    for name, count in aside:
-        remedy = f"/repos/{name}/status gives the causes, and its Sync now tries again."
+    failed_counts = Work.objects.filter(set_aside=True).values_list("repository__full_name").annotate(Count("id"))
+    for name, count in failed_counts:
+        remedy = f"{reverse('status', args=name.split('/'))} gives the causes, and its Sync now tries again."
         yield warning(f"{name} has {count_text(count, 'piece')} of work set aside", remedy)
 
 
 def check_beat() -> Iterator[CheckResult]:
+    """Check that the scheduler is running."""
     yield _alive(SCHEDULER, "the scheduler", "beat")
 
 
 def _alive(part: str, name: str, command: str) -> CheckResult:
+    """Check that a part's heartbeat is recent and has our secret key. `command` is what would start it."""
     start = f"Start `hud {command}`, and check its log and Redis." if settings.REDIS_URL else "Start `hud serve`."
-    beat = Heartbeat.objects.filter(part=part).first()
-    if not beat:
+    heartbeat = Heartbeat.objects.filter(part=part).first()
+    if not heartbeat:
         return failed(f"{name}: never seen running", start)
-    silence = max(timezone.now() - beat.seen_at, timedelta())
+    silence = max(timezone.now() - heartbeat.seen_at, timedelta())
     seen = f"{name}: last seen {duration_text(silence.total_seconds())} ago"
     if silence > SILENT_AFTER:
         return failed(seen, start)
-    if beat.key_mark != key_fingerprint():
+    if heartbeat.key_mark != key_fingerprint():
         return failed(f"{name}: runs with another secret key", "Give every process the same HUD_SECRET_KEY.")
     return ok(seen)

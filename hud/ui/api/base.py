@@ -28,6 +28,7 @@ class Page(Schema, Generic[T]):
 
 
 def get_repository_or_404(request: HttpRequest, owner: str, repo: str) -> Repository:
+    """Return the repository if the request's token or session may read it, or answer 401 or 404."""
     scheme, _, text = request.headers.get("Authorization", "").partition(" ")
     # A proxy in front may send credentials of its own.
     if scheme.lower() == "bearer" and text.strip().startswith(TOKEN_PREFIX):
@@ -45,13 +46,17 @@ def get_repository_or_404(request: HttpRequest, owner: str, repo: str) -> Reposi
 
 
 def repositories_visible_with(request: HttpRequest, repository: Repository) -> QuerySet[Repository]:
-    """For routes that also read forks and upstreams. A token opens only its own repository."""
+    """Return what a route that also reads forks and upstreams may see.
+
+    That is the repository itself and those that the user may see. A token opens only its own.
+    """
     return visible_repositories(request.user) | Repository.objects.filter(pk=repository.pk)
 
 
 def paginate(
     items: QuerySet[Any] | Sequence[T], paging: Paging, present: Callable[[Any], object] = lambda item: item
 ) -> dict[str, object]:
+    """Return one page of the items, each converted by `present`, and the count of all."""
     start = paging.offset
     stop = paging.offset + paging.limit
     if isinstance(items, QuerySet):

@@ -1,4 +1,4 @@
-"""The parameters that narrow a list to a stretch of time, and to some of its jobs."""
+"""The parameters that narrow a list to a period, and to some of its jobs."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -20,6 +20,7 @@ class WindowFilter(Paging):
     gpu: str | None = None
 
     def window(self, repository: Repository) -> Window:
+        """Return the period that was asked for, cut to ten years."""
         window = make_window(repository, _in_utc(self.since), _in_utc(self.until))
         if self.since and self.until and window.since > window.until:
             raise HttpError(422, "since is later than until.")
@@ -34,12 +35,15 @@ class SelectionFilter(WindowFilter):
     workflow: list[str] = Field(default_factory=list)
 
     def selection(self, repository: Repository) -> Selection:
+        """Return the selection of jobs that was asked for."""
         chosen = {"gpu": (self.gpu or "").lower(), "branch": self.branch, "config": self.config}
         workflows = [name for name in self.workflow if name]
         return Selection.over(repository, self.window(repository), workflows=workflows, **chosen)
 
 
-def _in_utc(moment: datetime | None) -> datetime | None:
-    if moment and moment.year not in YEARS:
+def _in_utc(time: datetime | None) -> datetime | None:
+    if time is None:
+        return None
+    if time.year not in YEARS:
         raise HttpError(422, f"since and until must lie in the years {YEARS[0]} to {YEARS[-1]}.")
-    return moment and (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC))
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)

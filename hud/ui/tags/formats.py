@@ -27,17 +27,28 @@ NOTHING = SafeString('<span class="faint">\N{EN DASH}</span>')
 
 @register.filter
 def when(moment: datetime | None) -> str:
+    """Show a time relative to now, with the exact time as its tooltip."""
     if not moment:
         return NOTHING
     seconds = (timezone.now() - moment).total_seconds()
-    span = next((f"{abs(seconds) // size:.0f} {unit}" for least, size, unit in SPANS if abs(seconds) >= least), "")
-    text = "just now" if not span and seconds >= 0 else f"{span} ago" if seconds > 0 else f"in {span or 'a moment'}"
+    text = _relative_time(seconds)
     exact = f"{moment:%Y-%m-%d %H:%M:%S} UTC"
     return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, text)
 
 
+def _relative_time(seconds_ago: float) -> str:
+    """Word a time as `3 h ago`, `just now` or `in 5 min`."""
+    seconds = abs(seconds_ago)
+    for min_seconds, unit_seconds, unit in SPANS:
+        if seconds >= min_seconds:
+            span = f"{seconds // unit_seconds:.0f} {unit}"
+            return f"{span} ago" if seconds_ago > 0 else f"in {span}"
+    return "just now" if seconds_ago >= 0 else "in a moment"
+
+
 @register.filter
 def duration(seconds: float | None) -> str:
+    """Format seconds, with two significant digits below ten, or show a dash for none."""
     if not isinstance(seconds, int | float) or math.isnan(seconds):
         return NOTHING
     return f"{seconds:.2g} s" if 0 < seconds < 10 else duration_text(seconds)
@@ -45,20 +56,23 @@ def duration(seconds: float | None) -> str:
 
 @register.filter
 def percent(share: float | None) -> str:
+    """Format a share of 1 as a percentage, or show a dash for none."""
     return percent_text(share) if isinstance(share, int | float) else NOTHING
 
 
 @register.filter
 def number(value: float | None, places: int = 0) -> str:
+    """Format a number with thousands separators, or show a dash for none."""
     return f"{value:,.{places}f}" if isinstance(value, int | float) else NOTHING
 
 
 @register.simple_tag
 def nothing() -> str:
-    """For what was not measured, which must not look like zero."""
+    """Show a dash for what was not measured, which must not look like zero."""
     return NOTHING
 
 
 @register.filter
 def words(name: str) -> str:
+    """Turn an identifier such as `gpu_hang` into words."""
     return name.replace("_", " ").replace("gpu", "GPU")

@@ -17,13 +17,13 @@ MAX_MACHINE_NAME_LENGTH = 32
 
 @register.simple_tag(takes_context=True)
 def page(context: RequestContext, name: str, *arguments: object, **query: object) -> str:
-    """The address of one of the current repository's pages."""
+    """Return the path of one of the current repository's pages."""
     return page_url(context["repository"], name, *arguments, **query)
 
 
 @register.simple_tag(takes_context=True)
 def link(context: RequestContext, kind: str, key: object, label: object = "") -> str:
-    """A name as a link to its page, or a dash where there is none."""
+    """Link to the page of a job, commit, host or the like by its key, or show a dash where there is none."""
     if key is None or key == "":
         return NOTHING
     href = page_url(context["repository"], kind, key)
@@ -37,23 +37,32 @@ def link(context: RequestContext, kind: str, key: object, label: object = "") ->
 
 @register.simple_tag(takes_context=True)
 def ran_on(context: RequestContext, job: Job) -> str:
+    """Link to the job's host, or to its pool if it has none."""
     return link(context, "host", job.host) if job.host else link(context, "pool", job.pool)
 
 
 @register.simple_tag(takes_context=True)
 def github(context: RequestContext, *path: object) -> str:
-    """A link to the same thing on GitHub. A run that is not from Actions has the links of its own CI instead."""
+    """Link to this path of the repository on GitHub. A run that is not from Actions gets its own CI's links."""
     repository = context["repository"]
     if path[0] == "actions/runs" and isinstance(path[1], int) and path[1] < 0:
-        links = RunSource.objects.filter(run_id=path[1]).values_list("links", flat=True).first() or ()
-        return format_html_join(" ", '<a href="{1}" rel="noreferrer">{0} ↗</a>', () if repository.simulated else links)
-    link = '<a href="{}/{}" rel="noreferrer">GitHub ↗</a>'
-    return format_html(link, repository.html_url, "/".join(map(str, path))) if _is_on_github(repository) else ""
+        return _external_run_links(repository, path[1])
+    if not _is_on_github(repository):
+        return ""
+    return format_html('<a href="{}/{}" rel="noreferrer">GitHub ↗</a>', repository.html_url, "/".join(map(str, path)))
+
+
+def _external_run_links(repository: Repository, run_id: int) -> str:
+    """Link to a run's pages in the CI that it came from."""
+    links = RunSource.objects.filter(run_id=run_id).values_list("links", flat=True).first()
+    if not links or repository.simulated:
+        return ""
+    return format_html_join(" ", '<a href="{1}" rel="noreferrer">{0} ↗</a>', links)
 
 
 @register.simple_tag(takes_context=True)
 def issue(context: RequestContext, reference: object) -> str:
-    """`123`, `#123` or `owner/repo#123` as a link to GitHub. Any other key stays text."""
+    """Link `123`, `#123` or `owner/repo#123` to GitHub. Any other reference stays text."""
     repository = context["repository"]
     name, _, number = str(reference).rpartition("#")
     text = f"{name}#{number}" if number.isdecimal() else str(reference)

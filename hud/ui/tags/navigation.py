@@ -19,22 +19,27 @@ register = template.Library()
 
 
 class Link(NamedTuple):
+    """One link of the navigation, and whether it leads to the open page."""
+
     label: str
     href: str
     current: bool
 
 
 class Navigation(NamedTuple):
+    """The links in the header of a repository's page."""
+
     tabs: list[Link]
     aside: list[Link]
     pages: list[Link]
-    """Of the current tab."""
+    """The pages of the current tab."""
     contents: set[str]
     """A page leaves out its own parts by these too."""
 
 
 @register.simple_tag(takes_context=True)
 def navigation(context: RequestContext) -> Navigation:
+    """Build the tabs that the repository's contents and the reader's rights allow."""
     repository = context["repository"]
     request = context.request
     page = _page_of(request)
@@ -45,7 +50,8 @@ def navigation(context: RequestContext) -> Navigation:
 
     def link(label: str, entries: list[NavigationEntry]) -> Link:
         name = entries[0].page
-        href = page_url(repository, name, *([repository.default_branch] if name == "grid" else []), **filters)
+        arguments = [repository.default_branch] if name == "grid" else []
+        href = page_url(repository, name, *arguments, **filters)
         return Link(label, href, any(entry.contains(page) for entry in entries))
 
     links = [link(label, entries) for label, entries in sections.items()]
@@ -59,24 +65,28 @@ def navigation(context: RequestContext) -> Navigation:
 
 @register.simple_tag(takes_context=True)
 def site_navigation(context: RequestContext) -> list[Link]:
-    """For the pages that belong to no repository."""
+    """Build the tabs of the pages that belong to no repository."""
     user = context.request.user
     page = _page_of(context.request)
     rights = {SIGNED_IN: user.is_authenticated, IS_ADMINISTRATOR: is_administrator(user)}
-    entries = (entry for entry in SITE if entry.is_offered({right for right, held in rights.items() if held}))
+    held_rights = {right for right, held in rights.items() if held}
+    entries = [entry for entry in SITE if entry.is_offered(held_rights)]
     return [Link(entry.label, reverse(entry.page), entry.contains(page)) for entry in entries]
 
 
 def _page_of(request: HttpRequest) -> str:
-    """A repository's short address, the one like GitHub's, has no name of its own."""
+    """Return the route name of the open page."""
     match = request.resolver_match
-    if match and not match.url_name:
-        return "grid" if match.route.startswith("hud/") else "repository"
-    return match.url_name or "" if match else ""
+    if match is None:
+        return ""
+    if match.url_name:
+        return match.url_name
+    # The short URLs of a repository and of its grid have no names.
+    return "grid" if match.route.startswith("hud/") else "repository"
 
 
 def _filters(request: HttpRequest, repository: Repository) -> dict[str, str | None]:
-    """They go along to the next page. The grid has its branch in the path."""
+    """Return the filters to carry to the next page. The grid has its branch in the path."""
     filters = {key: request.GET.get(key) for key in FILTERS}
     branch = request.resolver_match and request.resolver_match.kwargs.get("branch")
     if branch and branch != repository.default_branch and repository.is_trunk(branch):

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta
 from typing import Any
 
 from django.contrib import messages
@@ -20,6 +20,7 @@ from hud.ci.queries.windows import DAY_CHOICES, make_window
 from hud.core.models import Repository
 from hud.core.services.conventions import conventions
 from hud.core.tasks.notify import notify_workers_on_commit
+from hud.ui.forms import FilterForm
 
 FILTERS = ("branch", "gpu", "config", "days")
 DEFAULT_GPU = conventions().pages.default_gpu
@@ -28,7 +29,10 @@ QUIET_AFTER = timedelta(days=3)
 
 
 def repository_page(view: View) -> View:
-    """Passes the view the repository in the address, in place of its owner and name."""
+    """Decorate a view to take a repository in place of the URL's owner and name.
+
+    It answers 404 if the reader may not see the repository. A POST makes open pages refresh.
+    """
 
     @functools.wraps(view)
     def page(request: HttpRequest, owner: str, repo: str, **arguments: Any) -> HttpResponseBase:
@@ -45,6 +49,8 @@ def repository_page(view: View) -> View:
 
 @dataclass(frozen=True)
 class FilterBar:
+    """What `ui/filter_bar.html` shows: the chosen filters, the choices, and which controls the page has."""
+
     filters: Filters
     choices: FilterChoices
     controls: tuple[str, ...]
@@ -54,40 +60,41 @@ class FilterBar:
 
     @property
     def is_dated(self) -> bool:
-        """The newest job is old enough for "14 days" to mislead."""
+        """Whether the newest job is old enough for "14 days" to mislead."""
         return "days" in self.controls and timezone.now() - self.filters.until > QUIET_AFTER
 
 
 def filter_bar(request: HttpRequest, repository: Repository, *controls: str, prefer_gpu: bool = False) -> FilterBar:
-    """Only the named controls, of branch, gpu, config and days, are shown and obeyed."""
+    """Read the filter bar from the query string.
+
+    Only the named controls, of branch, gpu, config and days, are shown and obeyed. With `prefer_gpu`, the page opens on
+    the default GPU family if the repository has it.
+    """
     choices = filter_choices(repository)
-    given = {name: request.GET.get(name, "").strip() for name in controls}
-    gpu = given.get("gpu", "").lower()
-    days = given.get("days", "")
+    form = FilterForm(request.GET)
+    form.full_clean()
+    given = {name: value for name, value in form.cleaned_data.items() if name in controls}
+    gpu = given.get("gpu", "")
     opened_on_gpu = prefer_gpu and not gpu and DEFAULT_GPU in choices.gpus
-    last_day = _last_day(request) if "days" in controls else None
+    if opened_on_gpu:
+        gpu = DEFAULT_GPU
+    elif gpu == ALL_GPUS:
+        gpu = ""
+    last_day = form.cleaned_data.get("until") if "days" in controls else None
     filters = Filters(
         until=datetime.combine(last_day, time.max, UTC) if last_day else make_window(repository).until,
         pinned=bool(last_day),
         workflows=tuple(filter(None, request.GET.getlist("workflow"))) if "config" in controls else (),
-        days=min(int(days), 3650) if days.isdecimal() and len(days) < 6 and int(days) else Filters.days,
+        days=given.get("days") or Filters.days,
         branch=given.get("branch", ""),
-        gpu=DEFAULT_GPU if opened_on_gpu else "" if gpu == ALL_GPUS else gpu,
+        gpu=gpu,
         config=given.get("config", ""),
     )
     return FilterBar(filters, choices, controls, opened_on_gpu)
 
 
-def _last_day(request: HttpRequest) -> date | None:
-    """A weekly report's links carry it, so that they show that week whenever they are opened."""
-    try:
-        day = date.fromisoformat(request.GET.get("until", "").strip())
-    except ValueError:
-        return None
-    return day if 2000 <= day.year < 3000 else None
-
-
 def render_page(request: HttpRequest, repository: Repository, template: str, **context: Any) -> HttpResponse:
+    """Render a repository's page, adding the repository and the reader's rights to the context."""
     shared = {
         "repository": repository,
         "is_administrator": is_administrator(request.user),
@@ -98,7 +105,7 @@ def render_page(request: HttpRequest, repository: Repository, template: str, **c
 
 
 def try_action(request: HttpRequest, action: Callable[[], object]) -> None:
-    """Do what a form asked. A refusal shows on the next page."""
+    """Run a form's action and notify the workers. A ValueError is shown as a message on the next page."""
     try:
         action()
     except ValueError as error:
@@ -108,6 +115,7 @@ def try_action(request: HttpRequest, action: Callable[[], object]) -> None:
 
 
 def int_parameter(request: HttpRequest, name: str) -> int | None:
+    """Return a query parameter as an integer that fits a database column, or None if it is not one."""
     text = request.GET.get(name, "").strip()
     return int(text) if text.isdecimal() and len(text) < 19 else None
 
@@ -115,5 +123,6 @@ def int_parameter(request: HttpRequest, name: str) -> int | None:
 def selection_from_request(
     request: HttpRequest, repository: Repository, *controls: str, **narrowed: Any
 ) -> tuple[FilterBar, Selection]:
+    """Return the filter bar, and the selection of jobs that it and the `narrowed` fields describe."""
     bar = filter_bar(request, repository, *controls)
     return bar, Selection.filtered(repository, bar.filters, **narrowed)

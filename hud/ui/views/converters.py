@@ -1,4 +1,4 @@
-"""Types of the parts of an address."""
+"""Path converters for the features' URLs."""
 
 from django.urls.converters import IntConverter
 

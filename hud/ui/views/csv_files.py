@@ -15,6 +15,7 @@ UNPREFIXED = ("figures",)
 
 
 def csv_response(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> HttpResponse:
+    """Return the rows as a download named `name`.csv."""
     attachment = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
     response = HttpResponse(content_type="text/csv; charset=utf-8", headers=attachment)
     writer = csv.writer(response)
@@ -24,24 +25,31 @@ def csv_response(name: str, header: Sequence[str], rows: Iterable[Sequence[objec
 
 
 def rows_as_csv(name: str, kind: type, rows: Iterable[object]) -> HttpResponse:
-    """A column for each field of the dataclass `kind`, and of those within it. So CSV and API agree."""
+    """Return dataclass rows as a download, so that the CSV file and the API agree.
+
+    There is a column for each field of `kind`, and of the dataclasses within it.
+    """
     paths = sorted(_paths(kind), key=lambda path: path[0] not in LEADING)
     header = ["_".join(part for part in path if part not in UNPREFIXED) for path in paths]
     return csv_response(name, header, ([_cell(row, path) for path in paths] for row in rows))
 
 
 def _paths(kind: Any) -> Iterator[tuple[str, ...]]:
-    """A mapping fits no cell, and is left out."""
+    """Yield the attribute path of each column of a dataclass. A mapping fits no cell, and is left out."""
     hints = get_type_hints(kind)
-    for name in (field.name for field in fields(kind) if get_origin(hints[field.name]) is not dict):
-        inner = next(filter(is_dataclass, (hints[name], *get_args(hints[name]))), None)
+    for field in fields(kind):
+        hint = hints[field.name]
+        if get_origin(hint) is dict:
+            continue
+        inner = next(filter(is_dataclass, (hint, *get_args(hint))), None)
         if inner:
-            yield from ((name, *path) for path in _paths(inner))
+            yield from ((field.name, *path) for path in _paths(inner))
         else:
-            yield (name,)
+            yield (field.name,)
 
 
 def _cell(value: Any, path: Sequence[str]) -> object:
+    """Follow an attribute path from a row, and format the value for a cell."""
     for name in path:
         value = None if value is None else getattr(value, name)
     if isinstance(value, list):
@@ -52,5 +60,5 @@ def _cell(value: Any, path: Sequence[str]) -> object:
 
 
 def _as_text(cell: object) -> object:
-    """A spreadsheet would run a stranger's test name that starts like a formula."""
+    """Put a quote before text that starts like a formula, which a spreadsheet would run."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(FORMULA_STARTS) else cell

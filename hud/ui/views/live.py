@@ -10,4 +10,5 @@ from hud.ui.views.base import repository_page
 @never_cache
 @repository_page
 def revision(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """Return the repository's revision, a number that rises whenever a page may have changed."""
     return HttpResponse(str(repository.revision), content_type="text/plain")

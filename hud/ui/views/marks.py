@@ -6,6 +6,8 @@ from ingest.records.results import Outcome
 
 
 class Mark(NamedTuple):
+    """A result's icon, its short name, and its tooltip."""
+
     glyph: str
     name: str
     meaning: str

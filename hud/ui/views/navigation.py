@@ -20,7 +20,7 @@ ASIDE = (Section.STATUS, Section.SETTINGS)
 
 
 def visible_entries(available: Collection[str], page: str = "") -> dict[str, list[NavigationEntry]]:
-    """The page that is open keeps its place even when it is empty."""
+    """Return the entries to show by section. The page that is open is listed even when it is empty."""
     sections = {
         label: [entry for entry in entries if entry.is_offered(available) or entry.contains(page)]
         for label, entries in SECTIONS.items()

@@ -1,4 +1,4 @@
-"""Tables that sort and page on the server, keeping their place in the address."""
+"""Tables that sort and page on the server, by parameters in the query string."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,9 @@ from hud.core.queries.paging import rows_between
 
 PAGE_SIZE = 50
 JOB_COLUMNS = {
-    **{name: name for name in ("name", "host", "branch")},
+    "name": "name",
+    "host": "host",
+    "branch": "branch",
     "queued": "queue_seconds",
     "took": "duration_seconds",
     "created": "created_at",
@@ -22,18 +24,22 @@ JOB_COLUMNS = {
 
 @dataclass(frozen=True)
 class Table:
+    """One page of a sorted table."""
+
     page: Page[Any]
     sort: str
     """A column's name, after a minus sign if it is descending."""
     prefix: str
-    """Of its parameters, where a page has two tables."""
+    """The prefix of its query parameters, where a page has two tables."""
 
     @property
     def rows(self) -> Page[Any]:
+        """The rows of this page."""
         return self.page
 
     @property
     def count(self) -> int:
+        """The number of rows on all pages."""
         return self.page.paginator.count
 
 
@@ -48,8 +54,9 @@ def build_table(
     size: int = PAGE_SIZE,
     count: int | None = None,
 ) -> Table:
-    """`columns` maps each sortable column to its field, with __ between the parts of a path. Unknown values go last.
+    """Sort the rows and pick a page, as the query string asks.
 
+    `columns` maps each sortable column to its field, with __ between the parts of a path. Unknown values go last.
     `count` saves counting the rows again.
     """
     sort = request.GET.get(f"{prefix}sort", "")
@@ -58,18 +65,29 @@ def build_table(
     if field:
         descending = sort.startswith("-")
         if isinstance(rows, QuerySet):
-            # Saying where nulls go keeps PostgreSQL from walking an index, so it is said only where there can be any.
-            required = any(own.name == field and not own.null for own in rows.model._meta.concrete_fields)
-            order = F(field).desc if descending else F(field).asc
-            rows = rows.order_by(order(nulls_last=None if required else True), tiebreak)
+            rows = _sort_queryset(rows, field, descending, tiebreak)
         else:
-            value = attrgetter(field.replace("__", "."))
-            known = sorted((row for row in rows if value(row) is not None), key=value, reverse=descending)
-            rows = [*known, *(row for row in rows if value(row) is None)]
+            rows = _sort_list(rows, field, descending)
     paginator = Paginator(rows, size)
     if count is not None:
-        paginator.__dict__["count"] = count
+        paginator.count = count
     page = paginator.get_page(request.GET.get(f"{prefix}page"))
     if isinstance(rows, QuerySet) and paginator.count:
         page.object_list = rows_between(rows, page.start_index() - 1, page.end_index())
     return Table(page, sort, prefix)
+
+
+def _sort_queryset(rows: QuerySet[Any, Any], field: str, descending: bool, tiebreak: str) -> QuerySet[Any, Any]:
+    """Order by the field, with nulls last."""
+    # Saying where nulls go keeps PostgreSQL from walking an index, so it is said only where there can be any.
+    never_null = any(column.name == field and not column.null for column in rows.model._meta.concrete_fields)
+    order = F(field).desc if descending else F(field).asc
+    return rows.order_by(order(nulls_last=None if never_null else True), tiebreak)
+
+
+def _sort_list(rows: Sequence[Any], field: str, descending: bool) -> list[Any]:
+    """Sort by the attribute, with None last."""
+    value = attrgetter(field.replace("__", "."))
+    known = [row for row in rows if value(row) is not None]
+    unknown = [row for row in rows if value(row) is None]
+    return sorted(known, key=value, reverse=descending) + unknown
