@@ -2,27 +2,30 @@
 
 const STEPS = { ArrowLeft: -1, ArrowRight: 1 };
 const ZOOMS = { "+": 0.5, "=": 0.5, "-": 2 };
-const LEAPS_ACROSS = 20;
-const places = new WeakMap();
+const SHIFT_STEPS_ACROSS = 20;
+// The index of each chart's current mark.
+const positions = new WeakMap();
 
+// Follow a mark's link, if it is a path on this site.
 export function openMark(link) {
   if (typeof link === "string" && /^\/\w/.test(link)) location.assign(link);
 }
 
+// Move to a mark, zoom around it or open it, by the key pressed.
 export async function onChartKey(event) {
   const { currentTarget: chart, key } = event;
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (!(key in STEPS || key in ZOOMS || key === "0" || key === "Enter")) return;
   event.preventDefault();
   const marks = marksOf(chart);
-  const stride = event.shiftKey ? Math.ceil(marks.length / LEAPS_ACROSS) : 1;
+  const stride = event.shiftKey ? Math.ceil(marks.length / SHIFT_STEPS_ACROSS) : 1;
   // The newest mark comes first, whichever key is pressed.
-  const wanted = places.has(chart) ? places.get(chart) + (STEPS[key] ?? 0) * stride : Infinity;
-  const place = Math.max(0, Math.min(wanted, marks.length - 1));
-  const mark = marks[place];
+  const wanted = positions.has(chart) ? positions.get(chart) + (STEPS[key] ?? 0) * stride : Infinity;
+  const position = Math.max(0, Math.min(wanted, marks.length - 1));
+  const mark = marks[position];
   if (!mark) return;
-  if (key === "Enter") return places.has(chart) && openMark(mark.link);
-  places.set(chart, place);
+  if (key === "Enter") return positions.has(chart) && openMark(mark.link);
+  positions.set(chart, position);
 
   const [start, end] = chart.layout.xaxis.range.map(number);
   if (key === "0") {
@@ -35,7 +38,8 @@ export async function onChartKey(event) {
   Plotly.Fx.hover(chart, mark.points, mark.points.map(({ subplot }) => subplot));
 }
 
-// From left to right. Where one label tells of every line, the points at one time are one mark.
+// Return a chart's marks from left to right. Where one label covers every line,
+// the points at one time are one mark.
 function marksOf(chart) {
   const marks = new Map();
   chart.data.forEach((trace, curveNumber) => {
@@ -52,12 +56,13 @@ function marksOf(chart) {
   return [...marks.values()].sort((one, other) => one.x - other.x);
 }
 
-// Plotly's dates are in UTC, and name no zone.
+// Convert an axis value to a number. Plotly's dates are in UTC, and name no zone.
 function number(value) {
   if (typeof value === "number") return value;
   return Date.parse(value.includes(" ") ? `${value.replace(" ", "T")}Z` : value);
 }
 
+// Format a time as Plotly writes it.
 function dateText(milliseconds) {
   return new Date(milliseconds).toISOString().replace("T", " ").slice(0, -1);
 }

@@ -1,18 +1,22 @@
 // Draws the Plotly figures on the page in the theme's colours. The library is loaded only if there is one.
 import { onChartKey, openMark } from "./chart_keys.js";
 
-// Told apart in both themes, and by colour-blind readers. The text colours of the light theme are too dark for that.
+// Distinct in both themes, and to colour-blind readers. The text colours of the light theme are too dark for that.
 const SERIES = ["#2f7fd1", "#e0a526", "#1fa187", "#d55e00", "#8f6bd0", "#56b4e9", "#8a93a0"];
 const NARROW_PIXELS = 500;
 let library;
 
+// Load Plotly once.
 function load(source) {
   library ??= new Promise((resolve, reject) => {
-    document.head.append(Object.assign(document.createElement("script"), { src: source, onload: resolve, onerror: reject }));
+    const script = document.createElement("script");
+    Object.assign(script, { src: source, onload: resolve, onerror: reject });
+    document.head.append(script);
   });
   return library;
 }
 
+// Draw the figure whose JSON is inside the element.
 async function draw(element) {
   element.dataset.drawn = "";
   const text = element.querySelector("script").textContent;
@@ -21,10 +25,12 @@ async function draw(element) {
   const colour = (name) => style.getPropertyValue(name).trim();
   // A figure can give a colour as one of the theme's variables, such as "--bad".
   const themeColour = (value) => (typeof value === "string" && value.startsWith("--") ? colour(value) : value);
-  const { data, layout } = JSON.parse(text, (key, value) =>
-    key.endsWith("color") ? (Array.isArray(value) ? value.map(themeColour) : themeColour(value)) : value,
-  );
-  const axis = { gridcolor: colour("--rule"), linecolor: colour("--rule"), zerolinecolor: colour("--rule"), automargin: true };
+  const { data, layout } = JSON.parse(text, (key, value) => {
+    if (!key.endsWith("color")) return value;
+    return Array.isArray(value) ? value.map(themeColour) : themeColour(value);
+  });
+  const rule = colour("--rule");
+  const axis = { gridcolor: rule, linecolor: rule, zerolinecolor: rule, automargin: true };
   const themed = {
     margin: { t: 8, r: 8, b: 24, l: 40 },
     font: { family: style.fontFamily, size: 12, color: colour("--muted") },
@@ -50,8 +56,11 @@ async function draw(element) {
   element.onblur = () => Plotly.Fx.unhover(element);
 }
 
+// Draw the figures that are not drawn yet.
 export function drawCharts() {
   document.querySelectorAll("[data-plotly]:not([data-drawn])").forEach(draw);
 }
 
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => document.querySelectorAll("[data-plotly]").forEach(draw));
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
+  document.querySelectorAll("[data-plotly]").forEach(draw);
+});

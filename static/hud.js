@@ -1,10 +1,10 @@
-// Small comforts. Every page works without them.
+// The entry point of the pages' scripts. Every page works without them.
 import { drawCharts } from "./charts.js";
 import { bindKeys } from "./keys.js";
 import { keepLive } from "./live.js";
 import { enhanceLog } from "./log.js";
 
-// An arrow or a letter changes a closed list at each press, so its reader applies it with the button.
+// Submit a filter when it is picked. An arrow or a letter changes a closed list at each press, so that does not submit.
 let browsing = false;
 document.addEventListener("keydown", ({ key, target }) => {
   browsing = target.matches("select") && key !== "Enter" && key !== " ";
@@ -14,6 +14,7 @@ document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-submit-on-change] select") && !browsing) target.form.requestSubmit();
 });
 
+// A Copy button copies the command before it.
 document.addEventListener("click", async ({ target }) => {
   if (!target.matches("[data-copy]")) return;
   const command = target.previousElementSibling;
@@ -26,6 +27,7 @@ document.addEventListener("click", async ({ target }) => {
   }
 });
 
+// Scroll each log excerpt to its marked line.
 function showFailingLines() {
   for (const line of document.querySelectorAll(".excerpt mark")) {
     const excerpt = line.parentElement;

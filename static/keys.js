@@ -2,6 +2,7 @@
 
 const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 
+// Listen for the shortcuts.
 export function bindKeys() {
   document.addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.target.closest("input, textarea, select")) return;
@@ -16,11 +17,17 @@ export function bindKeys() {
   });
 }
 
+// Return the nearest link in the table's body in this direction, if there is one.
 function nextLink(cell, down, right) {
   const { rows } = cell.closest("table");
-  let [row, column] = [cell.parentElement.rowIndex, cell.cellIndex];
-  while ((cell = rows[(row += down)]?.cells[(column += right)])?.closest("tbody")) {
-    const link = cell.querySelector("a");
+  let row = cell.parentElement.rowIndex;
+  let column = cell.cellIndex;
+  while (true) {
+    row += down;
+    column += right;
+    const next = rows[row]?.cells[column];
+    if (!next?.closest("tbody")) return null;
+    const link = next.querySelector("a");
     if (link) return link;
   }
 }

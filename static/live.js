@@ -1,11 +1,12 @@
 // Refreshes the parts of a page marked data-live="SECONDS", without losing the reader's place: as soon as the
 // repository's revision changes, and otherwise that often, for what only time changes.
 
-const KEPT = "details, .scroll, .excerpt";
+const STATEFUL = "details, .scroll, .excerpt";
 const CHECK_EVERY_MS = 2000;
 // A page that is slow to make is fetched less often, however busy the repository is.
-const REST_PER_FETCH = 15;
+const PAUSE_PER_FETCH_TIME = 15;
 
+// Start checking for changes. `afterUpdate` is called after each part is replaced.
 export function keepLive(afterUpdate) {
   const parts = () => [...document.querySelectorAll("[data-live]")];
   // A page that only has the sync banner, like a log or a form, is not worth fetching again.
@@ -38,25 +39,26 @@ export function keepLive(afterUpdate) {
   async function check() {
     const seconds = Math.min(...parts().map((part) => Number(part.dataset.live)));
     const began = performance.now();
-    let rest = CHECK_EVERY_MS;
+    let pause = CHECK_EVERY_MS;
     try {
       if (!document.hidden && ((await hasChanged()) || began - fetchedAt >= seconds * 1000)) {
         fetchedAt = began;
         await refresh();
-        rest = Math.max(rest, Math.min((performance.now() - began) * REST_PER_FETCH, seconds * 1000));
+        pause = Math.max(pause, Math.min((performance.now() - began) * PAUSE_PER_FETCH_TIME, seconds * 1000));
       }
     } finally {
-      setTimeout(check, rest);
+      setTimeout(check, pause);
     }
   }
   setTimeout(check, CHECK_EVERY_MS);
 }
 
-// The token in a form differs each time, although nothing has changed.
+// Return a part's HTML without its forms' tokens, which differ each time although nothing has changed.
 function comparable(part) {
   return part.outerHTML.replace(/name="csrfmiddlewaretoken" value="\w+"/g, "");
 }
 
+// Return whether the reader is selecting text in the part, or filling in one of its fields.
 function isInUse(part) {
   const selection = getSelection();
   const fields = [...part.querySelectorAll("input, textarea, select")];
@@ -68,10 +70,11 @@ function isInUse(part) {
   return selecting || fields.some((field) => field === document.activeElement || edited(field));
 }
 
+// Replace a part, keeping what is unfolded, scrolled, zoomed and focused.
 function replace(part, next) {
   const key = (element, index) => element.id || index;
   const state = new Map(
-    [...part.querySelectorAll(KEPT)].map((element, index) => {
+    [...part.querySelectorAll(STATEFUL)].map((element, index) => {
       const { open, scrollLeft, scrollTop } = element;
       return [key(element, index), { open, scrollLeft, scrollTop }];
     }),
@@ -82,7 +85,7 @@ function replace(part, next) {
   for (const chart of next.querySelectorAll("[data-plotly]")) chart.replaceWith(charts.get(figureOf(chart)) ?? chart);
   const { scrollX, scrollY } = window;
   part.replaceWith(next);
-  next.querySelectorAll(KEPT).forEach((element, index) => Object.assign(element, state.get(key(element, index))));
+  next.querySelectorAll(STATEFUL).forEach((element, index) => Object.assign(element, state.get(key(element, index))));
   if (focused) next.querySelector(`[href="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
   scrollTo(scrollX, scrollY);
 }

@@ -1,5 +1,6 @@
 // The log viewer: opens at the line asked for, and loads more lines in place.
 
+// Set up the viewer, if this page has one.
 export function enhanceLog() {
   const log = document.getElementById("log");
   if (!log) return;
@@ -23,6 +24,7 @@ export function enhanceLog() {
   });
 }
 
+// Replace a link to earlier or later lines with those lines.
 async function loadMore(log, link) {
   const response = await fetch(link.href);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");

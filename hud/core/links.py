@@ -53,3 +53,7 @@ def _cached_reverse(script_prefix: str, page: str, *arguments: str) -> str:
     `reverse` reads the script prefix by itself, which is here only as a part of the cache's key.
     """
     return reverse(page, args=arguments)
+
+
+STAND_IN = "9071532864"
+"""Unused. It stays only because a release had this name."""

@@ -22,7 +22,7 @@ from ingest.errors import first_line
 logger = logging.getLogger(__name__)
 
 TIME_SLICE_SECONDS = 2
-"""A task ends this soon, so that a worker that is told to stop does."""
+"""A task ends this soon, so that a worker that is asked to stop does."""
 MAX_WAIT = timedelta(seconds=1)
 ON_WAKE = registered_items("tasks", "ON_WAKE")
 HOURLY = registered_items("tasks", "HOURLY")

@@ -13,8 +13,8 @@ from hud.core.services.throttle import Throttle, ThrottledError, client_ip, dele
 THREE = Throttle("tries", 3, timedelta(minutes=1))
 
 
-def sign_in(client, password, address="10.0.0.1", name="ann"):
-    return client.post("/accounts/sign-in", {"username": name, "password": password}, REMOTE_ADDR=address)
+def sign_in(client, password, ip="10.0.0.1", name="ann"):
+    return client.post("/accounts/sign-in", {"username": name, "password": password}, REMOTE_ADDR=ip)
 
 
 def test_a_limit_holds_for_one_caller_until_its_period_ends(db):
@@ -63,7 +63,7 @@ def test_only_failed_sign_ins_count_and_the_right_password_does_not_lift_the_lim
     assert sign_in(client, "right", "10.0.0.2").status_code == 302
 
 
-def test_an_account_is_guarded_from_many_addresses(db, client):
+def test_an_account_is_guarded_from_many_ips(db, client):
     for number in range(30):
         sign_in(client, "wrong", f"10.0.1.{number}", name=("ann", " Ann")[number % 2])
     assert "to this account" in sign_in(client, "wrong").text

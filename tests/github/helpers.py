@@ -11,9 +11,9 @@ from tests.support.work import drain
 APP_PAGE = "/accounts/github-app"
 
 
-def visit_github(address, form=None):
+def visit_github(url, form=None):
     """Returns where GitHub sends the browser next."""
-    return requests.request("POST" if form else "GET", address, data=form, allow_redirects=False).headers["Location"]
+    return requests.request("POST" if form else "GET", url, data=form, allow_redirects=False).headers["Location"]
 
 
 def create_on_github(client, **fields):

@@ -45,8 +45,8 @@ def test_a_code_is_taken_only_with_this_sessions_state(github, admin_client, adm
     back = create_on_github(admin_client)
     elsewhere = Client()
     elsewhere.force_login(admin_user)
-    for client, address in ((admin_client, f"{back}x"), (elsewhere, back), (elsewhere, back.partition("&")[0])):
-        assert "was not asked for in this session" in text_of(client.get(address, follow=True))
+    for client, url in ((admin_client, f"{back}x"), (elsewhere, back), (elsewhere, back.partition("&")[0])):
+        assert "was not asked for in this session" in text_of(client.get(url, follow=True))
     assert (GitHubApp.objects.count(), routes(github, "convert_manifest")) == (0, [])
 
 
@@ -71,7 +71,7 @@ def test_installing_it_moves_a_repository_from_the_token_to_the_app(sync, app, g
     assert (Repository.objects.get().installation, InstallationToken.objects.count()) == (None, 0)
 
 
-def test_webhooks_signed_with_the_apps_secret_tell_of_an_installation(sync, app, github, client):
+def test_webhooks_signed_with_the_apps_secret_report_an_installation(sync, app, github, client):
     sync()
     github.installed = True
     webhook = Webhooks(github).other("installation", action="created")

@@ -52,7 +52,7 @@ def test_rights_follow_the_repository(world, github, permission, statuses):
     assert client.get("/accounts/github-app").status_code == 403
 
 
-def test_a_repositorys_admin_cannot_point_workers_at_an_address(world, github):
+def test_a_repositorys_admin_cannot_point_workers_at_a_url(world, github):
     world.permissions[LOGIN] = "admin"
     sign_in(github, LOGIN).post(f"{HOME}settings", {"focus": "mi200", "s3_logs_url": github.s3_url})
     assert Repository.objects.values_list("focus", "s3_logs_url").get() == (["mi200"], "")

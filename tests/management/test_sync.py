@@ -69,16 +69,16 @@ def test_an_unknown_or_hidden_repository_is_named(env):
 
 
 @pytest.mark.parametrize(
-    ("setting", "address", "said"),
+    ("setting", "url", "said"),
     [
         ("GITHUB_API_URL", "http://127.0.0.1:{}", "cannot reach 127.0.0.1"),
         ("DATABASE_URL", "postgres://hud@127.0.0.1:{}/hud", "Check DATABASE_URL"),
     ],
 )
-def test_a_server_that_is_down_is_named(world, env, setting, address, said):
+def test_a_server_that_is_down_is_named(world, env, setting, url, said):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        assert said in only_line(hud("sync", world.name, env=env | {setting: address.format(deaf.getsockname()[1])}))
+        assert said in only_line(hud("sync", world.name, env=env | {setting: url.format(deaf.getsockname()[1])}))
 
 
 @pytest.mark.parametrize("arguments", [("sync", "torch"), ("sync", "a/b", "--since", "Tuesday"), ("snyc",)])

@@ -61,22 +61,22 @@ FIELDS = {
 
 
 def write_history(world, word, original=None):
-    """A regression that is mended on main and lives on in a release. `word` is in every name."""
+    """A regression that is fixed on main and lives on in a release. `word` is in every name."""
     branch = f"release/{word}"
-    own = {"prefix": word, "runner": f"{word}-host", "error": f"KeyError: {word}"}
-    own["pool"] = f"linux.rocm.gpu.mi250.1.{word}"
+    job_fields = {"prefix": word, "runner": f"{word}-host", "error": f"KeyError: {word}"}
+    job_fields["pool"] = f"linux.rocm.gpu.mi250.1.{word}"
     for hours, mark in zip((40, 30, 20, 10), ".FF.", strict=True):
         fix = world.add_commit(ago(hours=hours), message=f"Change {word}", author=word, files=[f"{word}.py"])
-        job = run_test(world, fix, mark, **own)
+        job = run_test(world, fix, mark, **job_fields)
         if hours == 20:
             picked = f"\n\n(cherry picked from commit {(original or fix).sha})"
             for _ in range(2):
                 commit = world.add_commit(ago(hours=19), branch=branch, message=f"Pick {word}{picked}")
-                run_test(world, commit, "F", branch=branch, **own)
+                run_test(world, commit, "F", branch=branch, **job_fields)
     samples = usage_log(job.started_at, [Sample(gpus=(50,), gpu_memory=(9,))] * 3, job_id=job.id)
     world.add_artifact(job.run, f"usage-log-runattempt1-test_{job.id}", zip_archive({"usage_log.txt": samples}))
     pull = world.add_pull(ago(hours=5), title=f"Try {word}", author=word)
-    run_test(world, pull.head, "F", pull=pull, **own)
+    run_test(world, pull.head, "F", pull=pull, **job_fields)
     nightly = world.add_run(fix, workflow=f"Docker {word}", event="schedule")
     tag = "pytorch-nightly-abcdef01-rocm7.1.0-ubuntu24.04-py3.12-gfx950-dcgpu"
     world.add_job(nightly, f"Build {word}", log=image_build_log(f"docker.io/{word}/torch", tag))
@@ -114,26 +114,26 @@ def site(github, settings, admin_client):
             drain()
         if name == UPSTREAM:
             # The public repository's own commit names this one.
-            told = original.sha
+            public_sha = original.sha
         if world.private:
-            secrets |= {sha[:7] for sha in world.commits if sha != told} | {str(key) for key in world.runs}
+            secrets |= {sha[:7] for sha in world.commits if sha != public_sha} | {str(key) for key in world.runs}
     return secrets
 
 
 def keys_of(name):
     """A value for each parameter of a route, from this repository."""
-    own = {"repository__slug": name}
-    failure = Failure.objects.filter(**own, test=TEST, job__pull=None).earliest("happened_at")
+    of_repository = {"repository__slug": name}
+    failure = Failure.objects.filter(**of_repository, test=TEST, job__pull=None).earliest("happened_at")
     job = failure.job
     pack = Pack.objects.filter(file__repository__slug=name).first()
     rows = {"incident": Incident, "waiver": Waiver, "subscription": Subscription, "channel": AlertChannel}
     rows |= {"message": Message, "token": ApiToken, "weekly": WeeklyReport}
-    keys = {f"{key}_id": model.objects.filter(**own).earliest("pk").pk for key, model in rows.items()}
+    keys = {f"{key}_id": model.objects.filter(**of_repository).earliest("pk").pk for key, model in rows.items()}
     keys |= {"job_id": job.id, "run_id": job.run_id, "lane_id": job.lane_id, "sha": job.sha, "digest": failure.digest}
     keys |= {"report_id": pack.report_id, "file_id": pack.file_id, "key": keys["subscription_id"], "token": "wrong"}
-    keys |= {"number": PullRequest.objects.filter(**own).first().number, "branch": "main"}
+    keys |= {"number": PullRequest.objects.filter(**of_repository).first().number, "branch": "main"}
     keys |= {"user_id": User.objects.get(is_superuser=True).pk, "host": job.host, "pool": job.pool}
-    return keys | {"monitored": Job.objects.filter(**own, usage__isnull=False).first().id}
+    return keys | {"monitored": Job.objects.filter(**of_repository, usage__isnull=False).first().id}
 
 
 def queries_of(route, keys):
@@ -154,25 +154,25 @@ def queries_of(route, keys):
     return [{"id": TEST} if name == "test" else {}]
 
 
-def addresses(name, keys):
+def urls(name, keys):
     """Each route with the keys given, under the repository named."""
     owner, repo = name.split("/")
     for route in routes():
-        own = {"report_id": keys["weekly_id"]} if "/reports/" in route.pattern else {}
-        own |= {"job_id": keys["monitored"]} if route.name == "get_job_usage" else {}
+        overrides = {"report_id": keys["weekly_id"]} if "/reports/" in route.pattern else {}
+        overrides |= {"job_id": keys["monitored"]} if route.name == "get_job_usage" else {}
         for table, query in product(CSV_NAMES.get(route.name, [""]), queries_of(route, keys)):
-            yield route, route.path({**keys, **own, "owner": owner, "repo": repo, "name": table}), query
+            yield route, route.path({**keys, **overrides, "owner": owner, "repo": repo, "name": table}), query
 
 
-def answer(client, address, query):
+def answer(client, url, query):
     """The status and all that was sent, without what only repeats the request."""
-    response = client.get(address, query)
+    response = client.get(url, query)
     body = b"".join(response.streaming_content) if response.streaming else response.content
     text = f"{dict(response.headers)} {body.decode()}"
     text = re.sub(
         r"next=[^\"']*|name=\"csrfmiddlewaretoken\" value=\"\w+\"|'(Content-Length|X-Request-ID)': '\w+'", "", text
     )
-    for value in (*query.values(), address.rpartition("/")[2]):
+    for value in (*query.values(), url.rpartition("/")[2]):
         text = text.replace(str(value), "") if len(str(value)) > 6 else text
     return response.status_code, text
 
@@ -187,7 +187,7 @@ def everything_stored():
 
 
 def test_people_without_rights_see_nothing_private_and_change_nothing(site, admin_client, subtests):
-    stranger = Client()
+    visitor = Client()
     reader = Client()
     reader.force_login(User.objects.create_user("reader", last_login=timezone.now()))
     public = keys_of(PUBLIC)
@@ -198,37 +198,35 @@ def test_people_without_rights_see_nothing_private_and_change_nothing(site, admi
         return [secret for secret in site if secret in text.lower()]
 
     with subtests.test("the walk is able to find a trace on every route"):
-        own = [item for item in addresses(UPSTREAM, private) if "repo" in item[0].parameters]
-        works = {route for route, address, query in own if admin_client.get(address, query).status_code != 404}
-        assert [route for route, _, _ in own if route not in works] == []
+        private_urls = [
+            (route, url, query) for route, url, query in urls(UPSTREAM, private) if "repo" in route.parameters
+        ]
+        works = {route for route, url, query in private_urls if admin_client.get(url, query).status_code != 404}
+        assert [route for route, _, _ in private_urls if route not in works] == []
         assert traces(answer(admin_client, f"/repos/{PUBLIC}/branches", {})[1])
 
-    for who, client in (("stranger", stranger), ("reader", reader)):
+    for who, client in (("stranger", visitor), ("reader", reader)):
         before = everything_stored()
         with subtests.test("a private repository answers as one that does not exist", who=who):
-            for route, address, query in own:
-                absent = address.replace(UPSTREAM, "nobody/nothing")
-                assert answer(client, address, query) == answer(client, absent, query), route
+            for route, url, query in private_urls:
+                absent = url.replace(UPSTREAM, "nobody/nothing")
+                assert answer(client, url, query) == answer(client, absent, query), route
 
         with subtests.test("no other route shows it, even when given its keys", who=who):
-            asked = {
-                (address, str(query)): query
-                for keys in (public, private)
-                for _, address, query in addresses(PUBLIC, keys)
-            }
-            found = {key: traces(answer(client, key[0], query)[1]) for key, query in asked.items()}
-            assert {address: words for address, words in found.items() if words} == {}
+            asked = {(url, str(query)): query for keys in (public, private) for _, url, query in urls(PUBLIC, keys)}
+            leaks = {(url, text): traces(answer(client, url, query)[1]) for (url, text), query in asked.items()}
+            assert {url: words for url, words in leaks.items() if words} == {}
 
         with subtests.test("no route changes anything", who=who):
             for name, keys in ((PUBLIC, public), (UPSTREAM, private)):
-                for address in {address for route, address, _ in addresses(name, keys) if route.name != "sign-out"}:
-                    status = client.post(address, FIELDS).status_code
-                    assert status < 500, address
-                    refused |= set() if status == 200 else {address}
+                for url in {url for route, url, _ in urls(name, keys) if route.name != "sign-out"}:
+                    status = client.post(url, FIELDS).status_code
+                    assert status < 500, url
+                    refused |= set() if status == 200 else {url}
             assert [model for model, rows in everything_stored().items() if rows != before[model]] == []
 
     with subtests.test("the refused requests do change things for an administrator"):
-        for address in sorted(address for address in refused if address.startswith(f"/repos/{PUBLIC}/")):
-            admin_client.post(address, FIELDS)
+        for url in sorted(url for url in refused if url.startswith(f"/repos/{PUBLIC}/")):
+            admin_client.post(url, FIELDS)
         changed = {model for model, rows in everything_stored().items() if rows != before[model]}
         assert changed >= {Repository, Incident, Waiver, Subscription, AlertChannel, ApiToken}

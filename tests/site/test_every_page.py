@@ -37,30 +37,32 @@ def history(world, sync):
 def test_every_page_of_a_repository(history, admin_client, settings, subtests):
     pages = crawl(admin_client, "/")
     api = [f"/api/v1/repos/example/torch/{route}" for route in ("jobs", "pulls/1", "tests", "hosts", "incidents")]
-    addresses = [*(address for address in pages if "example/torch" in address), *api]
+    urls = [*(url for url in pages if "example/torch" in url), *api]
 
     with subtests.test("every link works"):
-        assert {address: page.status_code for address, page in pages.items() if page.status_code != 200} == {}
+        assert {url: page.status_code for url, page in pages.items() if page.status_code != 200} == {}
         names = {page.resolver_match.url_name for page in pages.values()}
         assert names >= {"grid", "commit", "pull", "log", "results"}
 
     with subtests.test("strangers' text stays text"):
-        shown = {address: page.text for address, page in pages.items() if page["Content-Type"].startswith("text/html")}
-        assert [address for address, markup in shown.items() if "<script>x" in markup or "<i>" in markup] == []
+        shown = {url: page.text for url, page in pages.items() if page["Content-Type"].startswith("text/html")}
+        assert [url for url, markup in shown.items() if "<script>x" in markup or "<i>" in markup] == []
 
     with subtests.test("with required login, a stranger is sent to sign in"):
-        settings.HUD_REQUIRE_LOGIN, visitor = True, Client()
-        assert {visitor.get(address).status_code for address in ("/", *addresses)} == {302, 401}
+        settings.HUD_REQUIRE_LOGIN = True
+        visitor = Client()
+        assert {visitor.get(url).status_code for url in ("/", *urls)} == {302, 401}
         assert [visitor.get(path).status_code for path in ("/healthz", "/accounts/sign-in")] == [200, 200]
         visitor.force_login(User.objects.create_user("reader"))
         assert visitor.get("/hud/example/torch/main").status_code == 200
 
-    settings.HUD_REQUIRE_LOGIN, triager = False, Client()
+    settings.HUD_REQUIRE_LOGIN = False
+    triager = Client()
     triager.force_login(User.objects.create_user("triager", is_staff=True))
     Repository.objects.update(private=True)
     for who, client in (("stranger", Client()), ("triager", triager)):
         with subtests.test("only administrators see any trace of a private repository", who=who):
-            assert {client.get(address).status_code for address in addresses} == {404}
+            assert {client.get(url).status_code for url in urls} == {404}
             assert not any("example/torch" in client.get(page, follow=True).text for page in ("/", "/search?q=test_a"))
 
 
@@ -69,11 +71,9 @@ def test_every_page_of_an_empty_repository_works(sync, admin_client):
     assert {page.status_code for page in crawl(admin_client, "/").values()} == {200}
 
 
-@pytest.mark.parametrize(
-    "address", ["add", *(f"example/torch/{page}" for page in ("settings", "rules", "status/sync"))]
-)
-def test_a_change_needs_an_administrator(sync, client, address):
+@pytest.mark.parametrize("url", ["add", *(f"example/torch/{page}" for page in ("settings", "rules", "status/sync"))])
+def test_a_change_needs_an_administrator(sync, client, url):
     sync()
-    assert client.post(f"/repos/{address}")["Location"].startswith("/accounts/sign-in")
+    assert client.post(f"/repos/{url}")["Location"].startswith("/accounts/sign-in")
     client.force_login(User.objects.create_user("triager", is_staff=True))
-    assert client.post(f"/repos/{address}").status_code == 403
+    assert client.post(f"/repos/{url}").status_code == 403

@@ -32,17 +32,19 @@ def history(db, settings, tmp_path, time_machine):
     return history
 
 
-def queries_of(client, address):
+def queries_of(client, url):
     with CaptureQueriesContext(connection) as captured:
-        assert client.get(address).status_code in (200, 302, 405), address
+        assert client.get(url).status_code in (200, 302, 405), url
     return Counter(VALUES.sub("?", query["sql"]) for query in captured)
 
 
 def test_query_counts_do_not_grow_with_the_rows_shown(history, admin_client):
-    few = {label: queries_of(admin_client, address) for label, address in history("a/small", 0.02, 3).items()}
-    many = {label: queries_of(admin_client, address) for label, address in history("a/large", 0.08, 4).items()}
+    few = {label: queries_of(admin_client, url) for label, url in history("a/small", 0.02, 3).items()}
+    many = {label: queries_of(admin_client, url) for label, url in history("a/large", 0.08, 4).items()}
     # The list of repositories and the search in all of them have gained a repository.
-    own = [label for label in few if "…" in label]
-    totals = {label: (few[label].total(), many[label].total()) for label in own}
-    assert {label: pair for label, pair in totals.items() if pair[1] > pair[0] + OPTIONAL_SECTIONS} == {}
-    assert {label: sql for label in own for sql, times in many[label].items() if times > MAX_REPEATS} == {}
+    repository_labels = [label for label in few if "…" in label]
+    totals = {label: (few[label].total(), many[label].total()) for label in repository_labels}
+    assert {label: (low, high) for label, (low, high) in totals.items() if high > low + OPTIONAL_SECTIONS} == {}
+    assert {
+        label: sql for label in repository_labels for sql, times in many[label].items() if times > MAX_REPEATS
+    } == {}

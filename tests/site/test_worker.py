@@ -95,7 +95,7 @@ def test_the_backfill_leaves_room_for_what_happens_next(world, github, sync):
     assert Failure.objects.count() < 21
 
 
-def test_a_refusal_is_set_aside_with_its_cause_until_the_next_sync(world, github, sync):
+def test_a_refusal_fails_permanently_with_its_cause_until_the_next_sync(world, github, sync):
     add_failure(world, trunk_run(world))
     github.fail("log", "forbidden")
     sync()
@@ -167,7 +167,7 @@ def test_work_that_is_asked_for_again_while_it_runs_is_done_again(queued):
     assert queue.claim(Q()).pk == running.pk
 
 
-def test_work_that_kills_its_worker_every_time_is_set_aside(queued):
+def test_work_that_kills_its_worker_every_time_is_given_up(queued):
     for death in range(8):
         with later(minutes=2 * death):
             queue.claim(Q())
@@ -176,7 +176,7 @@ def test_work_that_kills_its_worker_every_time_is_set_aside(queued):
     assert Work.objects.values_list("set_aside", "error").get() == (True, "the worker died each time it tried this")
 
 
-def test_a_bug_is_recorded_and_set_aside_after_three_tries(queued, monkeypatch):
+def test_a_bug_is_recorded_and_given_up_after_three_tries(queued, monkeypatch):
     monkeypatch.setitem(HANDLERS, WorkKind.PULLS, lambda work: 1 / 0)
     for minutes in range(3):
         with later(minutes=minutes):

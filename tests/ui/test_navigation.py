@@ -30,24 +30,24 @@ def test_the_navigation_names_only_real_pages_and_each_once():
 
 
 def test_a_small_project_meets_no_word_of_gpus_or_shards(world, sync, client):
-    for hours, ending in ((30, {}), (20, FAILING), (10, FAILING)):
-        world.add_job(trunk_run(world, hours), "test", runner="GitHub Actions 2", **ending)
+    for hours, outcome in ((30, {}), (20, FAILING), (10, FAILING)):
+        world.add_job(trunk_run(world, hours), "test", runner="GitHub Actions 2", **outcome)
     pull = world.add_pull(ago(hours=5))
     world.add_job(world.add_run(pull.head, pull=pull), "test", runner="GitHub Actions 2", **FAILING)
     sync()
-    pages = {address: page for address, page in crawl(client, f"{REPO}/").items() if "html" in page["Content-Type"]}
+    pages = {url: page for url, page in crawl(client, f"{REPO}/").items() if "html" in page["Content-Type"]}
     assert labels(pages[f"{REPO}/"], "Sections") == ["Triage", "Commits", "Fleet", "Reports"]
     assert labels(pages[f"{REPO}/pools"], "Pages") == ["Pools", "Lanes", "Compare"]
     furniture = re.compile(r".{0,30}(?:GPU(?! HUD)|ROCm|MI\d00|[Ss]hard).{0,30}")
-    assert {found for page in pages.values() for found in furniture.findall(text_of(page))} == set()
+    assert {words for page in pages.values() for words in furniture.findall(text_of(page))} == set()
     assert "Hosts" in labels(client.get(f"{REPO}/hosts"), "Pages")
 
 
 def test_a_gpu_family_is_spared_the_failures_of_workflows_that_do_not_test_it(world, sync, client):
-    for hours, ending in ((30, {}), (20, FAILING), (10, FAILING)):
+    for hours, outcome in ((30, {}), (20, FAILING), (10, FAILING)):
         run = trunk_run(world, hours)
         add_shard(world, run, 1, 1)
-        world.add_job(world.add_run(run.commit, workflow="docs"), "build", **ending)
+        world.add_job(world.add_run(run.commit, workflow="docs"), "build", **outcome)
     sync()
     assert "KeyError" not in text_of(client.get(f"{REPO}/"))
     assert "KeyError" in text_of(client.get(f"{REPO}/?gpu=all"))
@@ -76,13 +76,13 @@ def test_where_no_commit_is_green_in_all_each_workflow_has_its_own(world, sync, 
         ("/actions", ("repository", "")),
     ],
 )
-def test_an_address_points_at_one_thing(rest, expected):
+def test_a_url_points_at_one_thing(rest, expected):
     assert parse_pasted_url(GITHUB + rest) == ("example/torch", *expected)
 
 
 def test_search_opens_what_is_named_or_says_why_not(world, sync, client):
-    for hours, ending in ((30, {}), (20, FAILING), (10, FAILING)):
-        job = add_shard(world, trunk_run(world, hours), 1, 1, **ending)
+    for hours, outcome in ((30, {}), (20, FAILING), (10, FAILING)):
+        job = add_shard(world, trunk_run(world, hours), 1, 1, **outcome)
     add_report(world, job, Case("test_a.py::test_x"), Case("test_a.py::test_xy"))
     pull = world.add_pull(ago(hours=5), author="kim")
     add_shard(world, world.add_run(pull.head, pull=pull), 1, 1)

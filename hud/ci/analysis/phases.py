@@ -30,7 +30,7 @@ class PhaseSpan:
 
     @property
     def seconds(self) -> int:
-        """Its length."""
+        """The length of the period."""
         return round((self.end - self.start).total_seconds())
 
 

@@ -12,7 +12,7 @@ from ingest.records.failures import Failure, FailureKind
 MIN_JOBS = 3
 SLOW_FACTOR = 2
 MIN_SHARE = 0.1
-"""The share of the job's time that it must have lost. A step that takes one minute in place of ten seconds did not cause a timeout."""
+"""The share of the job's time that a step must have lost. A minute in place of ten seconds causes no timeout."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ class Attempts(models.Model):
 
 
 class Heartbeat(models.Model):
-    """When a part of the service, like the scheduler or a queue's workers, was last seen running."""
+    """The time at which the scheduler, or a queue's workers, were last seen running."""
 
     part = models.TextField(primary_key=True)
     """SCHEDULER, or the name of a queue."""
