@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
@@ -47,9 +48,8 @@ def pool_queues(repository: Repository, now: datetime, gpu: str = "") -> list[Po
     """Return the queue of each pool in which some job has waited longer than `LONG_WAIT_SECONDS`."""
     queued = Selection(repository, now - DROPPED_AFTER, now, gpu).jobs().filter(QUEUED).exclude(pool=None)
     queues = []
-    for pool, jobs in group_by(
-        queued.values_list("pool", "created_at", named=True), lambda job: job.pool or ""
-    ).items():
+    rows: Any = queued.values_list("pool", "created_at", named=True)
+    for pool, jobs in group_by(rows, lambda job: job.pool).items():
         waits = [(now - job.created_at).total_seconds() for job in jobs]
         if max(waits) > LONG_WAIT_SECONDS:
             baseline = Selection(repository, now - BASELINE_PERIOD, now - DROPPED_AFTER, pool=pool)
