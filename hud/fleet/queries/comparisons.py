@@ -9,6 +9,7 @@ from typing import Any
 from django.db.models import Avg, BigIntegerField, Count, FloatField, Max, Q, Sum
 from django.db.models.functions import Cast
 
+from hud.ci.models import conditions
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.fleet.analysis.comparison import Difference, Outcome, RunSample, compute_differences, overall_outcome
@@ -98,7 +99,11 @@ def compare_sides(sides: ComparisonSides) -> RunComparison:
 
 def run_samples(selection: Selection) -> tuple[list[RunSample], int]:
     """Return a sample of each selected run, oldest first, and the number of jobs that end before they start."""
-    runs = selection.of_its_runs().not_skipped().values_list("run_id", "lane__workflow", "run__created_at")
+    runs = (
+        selection.of_its_runs()
+        .filter(conditions.not_skipped())
+        .values_list("run_id", "lane__workflow", "run__created_at")
+    )
     rows: Any = runs.annotate(
         ended=Max("completed_at", filter=FIRST_ATTEMPT),
         first_tries=Count("id", filter=FIRST_ATTEMPT),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Count, Q
 
-from hud.ci.models import Lane, Pack, Report, Test, TestFile, TestList
+from hud.ci.models import Lane, Pack, Report, Test, TestFile, TestList, conditions
 from hud.ci.models.packing import RAN, unpack_ids, unpack_outcomes
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
@@ -145,8 +145,8 @@ def one_sided_tests_by_file(
 
 def _reports_by_lane(selection: Selection, runs: Sequence[int]) -> dict[LaneKey, list[LaneReports]]:
     """Return each lane's reports in these runs, in the order of `runs`."""
-    jobs = selection.at_any_time().filter(run_id__in=runs, attempt=1).not_skipped()
-    rows: Any = jobs.not_verifications().values_list(
+    jobs = selection.at_any_time().filter(conditions.not_skipped(), run_id__in=runs, attempt=1)
+    rows: Any = jobs.filter(conditions.not_verifications()).values_list(
         "lane_id", "run_id", "report", "num_shards", "failed", "stopped_early", "gpu_count", named=True
     )
     by_lane: defaultdict[LaneKey, list[LaneReports]] = defaultdict(list)

@@ -120,7 +120,7 @@ def run_results(selection: Selection) -> list[RunResult]:
 
     Re-runs are left out, and so is a run in which a selected job is unfinished, was cancelled or ends before it starts.
     """
-    runs = selection.of_its_runs().filter(attempt=1).not_skipped().values("run_id")
+    runs = selection.of_its_runs().filter(conditions.not_skipped(), attempt=1).values("run_id")
     rows = runs.annotate(
         began=Min("run__created_at"), ended=Max("completed_at"), results=Count("id", filter=HAS_RESULT)
     )
