@@ -51,7 +51,7 @@ def test_the_page_shows_the_missed_night_the_newest_good_images_and_what_changed
     assert f"a newer build failed docker pull {NAME}:{tag('nightly', 2)}" in text
     assert f"docker pull {NAME}:{tag('release-2.10', 0)}" in text
     assert "has failed on 2 nights" in text
-    assert "Source commitabcdef02abcdef01ROCm7.8.07.9.0" in text.replace(" ROCm", "ROCm")
+    assert "Source commit abcdef02 abcdef01 ROCm 7.8.0 7.9.0" in text
     assert "1 commit later" in text
     assert "by hand" not in text
     [workflow] = client.get(f"{API}/nightlies").json()["items"]
@@ -110,7 +110,7 @@ def test_the_last_good_night_is_found_before_the_window_in_as_many_queries(docke
     counts = []
     for days in (2, 14):
         with CaptureQueriesContext(connection) as queries:
-            assert "abcdef02abcdef01" in text_of(client.get(PAGE, {"days": days}))
+            assert "abcdef02 abcdef01" in text_of(client.get(PAGE, {"days": days}))
         counts.append(len(queries))
     assert counts[1] <= counts[0]
 

@@ -50,7 +50,7 @@ def test_a_pull_request_shows_its_two_builds_and_five_backport_targets(world, gi
     assert "1 backport has a conflict to resolve, and 3 more are open" in text_of(
         client.get("/repos/example/torch/backports")
     )
-    assert f"Backport of#{pull.number}" in text_of(client.get(f"/example/torch/pull/{first.number}"))
+    assert f"Backport of #{pull.number}" in text_of(client.get(f"/example/torch/pull/{first.number}"))
     assert {request.method for request in github.requests} == {"GET"}
 
 
