@@ -66,20 +66,22 @@ def test_a_refresh_keeps_the_readers_place(page):
 
 
 def test_a_page_is_fetched_again_only_when_its_revision_changes(page):
-    # The clock moves only as the test says, and stays below the 30 s after which the page would be fetched anyway.
+    # No check runs until the test moves the clock.
     page.clock.install(time=0)
     page.clock.pause_at(60)
     page.goto(f"/hud/{DEMO}/main")
+    # Otherwise the page would also be fetched after 30 s, changed or not.
+    page.locator("[data-live]").evaluate_all("parts => parts.forEach(part => part.dataset.live = 3600)")
     revision = page.locator("body").get_attribute("data-revision")
     page.route("**/revision", lambda route: route.fulfill(body=revision))
     requested = []
     page.on("request", lambda request: requested.append(request.url))
 
     def run_until_requested(times, ending):
-        for _ in range(55):
+        for _ in range(150):
             if sum(url.endswith(ending) for url in requested) >= times:
                 return
-            page.clock.run_for(250)
+            page.clock.run_for(2000)
             page.wait_for_timeout(200)
         raise AssertionError(f"too few requests for {ending}: {requested}")
 
