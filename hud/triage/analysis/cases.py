@@ -86,7 +86,7 @@ class TriageCase:
 
     @cached_property
     def repeats(self) -> list[JobFacts]:
-        """This pull request's jobs that failed this way in a row, this one among them."""
+        """The jobs of this pull request that failed this way in a row, including this one."""
         job = self.job
         failing = [
             failure.job

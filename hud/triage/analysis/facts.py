@@ -79,7 +79,7 @@ class JobFacts:
 
     @property
     def began(self) -> datetime:
-        """When the job started, or `at` if that is not known."""
+        """The job's start time, or `at` if that is not known."""
         return self.started_at or self.at
 
     def repeats(self, other: "JobFacts") -> bool:

@@ -1,8 +1,7 @@
-"""What people decide: about incidents, verdicts and waivers. And how the rules have fared against them."""
+"""The pages and actions for people's decisions on incidents, verdicts and waivers, and the rules' track record."""
 
 from datetime import timedelta
 
-from django import forms
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
@@ -11,19 +10,20 @@ from django.views.decorators.http import require_POST
 
 from hud.accounts.queries import may_triage
 from hud.accounts.views.decorators import requires
-from hud.ci.models import Failure, Job, Lane
+from hud.ci.models import Job, Lane
 from hud.ci.queries.filters import filter_choices
 from hud.ci.queries.windows import make_window
 from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.core.tasks.notify import notify_workers_on_commit
+from hud.triage.forms import IncidentChangeForm, OverruleForm, WaiverForm
 from hud.triage.models import Activity, Incident, Waiver
 from hud.triage.queries.track_record import track_record
 from hud.triage.queries.waiver_rates import waived_failure_rates
 from hud.triage.queries.waivers import open_waivers
 from hud.triage.services import incident_actions
 from hud.triage.services.overrules import overrule_verdict, restore_verdict
-from hud.triage.services.waivers import MAX_WAIVER_DURATION, add_waiver, end_waiver
+from hud.triage.services.waivers import add_waiver, end_waiver
 from hud.ui.views.base import filter_bar, render_page, repository_page, try_action
 from hud.ui.views.tables import build_table
 
@@ -32,27 +32,27 @@ from hud.ui.views.tables import build_table
 @repository_page
 @requires(may_triage)
 def change_incident(request: HttpRequest, repository: Repository, incident_id: int) -> HttpResponseBase:
-    incidents = Incident.objects.filter(repository=repository)
-    incident = get_object_or_404(incidents, pk=incident_id)
+    """Assign, annotate, link, merge or separate an incident, and return to its page."""
+    incident = get_object_or_404(Incident, repository=repository, pk=incident_id)
     actor = request.user.get_username()
-    value = request.POST.get("value", "")
-
-    def other() -> Incident:
-        found = value.isdecimal() and len(value) < 19 and incidents.filter(pk=int(value)).first()
-        if found:
-            return found
-        raise ValueError("Choose an incident of this repository.")
-
-    changes = {
-        "assign": lambda: incident_actions.assign_incident(incident, value, actor),
-        "note": lambda: incident_actions.add_note(incident, value, actor),
-        "link": lambda: incident_actions.link_incident(incident, value, actor),
-        "merge": lambda: incident_actions.merge_incident(incident, other(), actor),
-        "unmerge": lambda: incident_actions.unmerge_incident(other(), actor),
-    }
-    change = changes.get(request.POST.get("change", ""))
-    if not change:
+    form = IncidentChangeForm(request.POST)
+    if not form.is_valid():
         raise Http404("There is no such change.")
+    value = form.cleaned_data["value"]
+
+    def change() -> None:
+        match form.cleaned_data["change"]:
+            case "assign":
+                incident_actions.assign_incident(incident, value, actor)
+            case "note":
+                incident_actions.add_note(incident, value, actor)
+            case "link":
+                incident_actions.link_incident(incident, value, actor)
+            case "merge":
+                incident_actions.merge_incident(incident, form.other_incident(repository), actor)
+            case "unmerge":
+                incident_actions.unmerge_incident(form.other_incident(repository), actor)
+
     try_action(request, change)
     return redirect(page_url(repository, "incident", incident.pk))
 
@@ -61,50 +61,35 @@ def change_incident(request: HttpRequest, repository: Repository, incident_id: i
 @repository_page
 @requires(may_triage)
 def change_verdict(request: HttpRequest, repository: Repository, job_id: int) -> HttpResponseBase:
-    """Names a failure by its test and signature, which outlast the rebuilding of its row."""
+    """Overrule the verdict on a job or on one of its failures, or take an overrule back, and return to the job."""
     job = get_object_or_404(Job, repository=repository, pk=job_id)
     actor = request.user.get_username()
-    form = request.POST
+    form = OverruleForm(request.POST)
+    form.full_clean()
 
     def change() -> None:
-        subject: Job | Failure | None = job
-        digest = form.get("digest")
-        if digest:
-            subject = next(
-                (f for f in job.failures.all() if (f.test or "", f.digest) == (form.get("test", ""), digest)), None
-            )
-        if subject is None:
-            raise ValueError("The job has been explained again, and no longer has this failure.")
-        if "restore" in form:
+        subject = form.subject(job)
+        if form.restores:
             restore_verdict(subject, actor)
         else:
-            overrule_verdict(subject, form.get("verdict", ""), form.get("reason", ""), actor)
+            overrule_verdict(subject, form.cleaned_data["verdict"], form.cleaned_data["reason"], actor)
 
     try_action(request, change)
     return redirect(page_url(repository, "job", job.pk))
 
 
-class WaiverForm(forms.Form):
-    job_name = forms.CharField(
-        label="Job", required=False, widget=forms.TextInput({"list": "lanes"}), help_text="As workflow / job (config)."
-    )
-    test = forms.CharField(label="Or one test", required=False, help_text="As file::Class::name.")
-    gpus = forms.CharField(label="GPU families", required=False, help_text="Like mi200. Empty means all.")
-    owner = forms.CharField(help_text="Who will make it unnecessary.")
-    days = forms.IntegerField(
-        label="Days until it expires", min_value=1, max_value=MAX_WAIVER_DURATION.days, initial=14
-    )
-    reason = forms.CharField()
-
-
 @repository_page
 def waivers_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    """List the open waivers, and add one when the form is posted."""
     initial = {"owner": request.user.get_username(), "test": request.GET.get("test", "")}
     form = WaiverForm(request.POST if request.method == "POST" else None, initial=initial, label_suffix="")
     if not filter_choices(repository).gpus:
         del form.fields["gpus"]
-    if form.is_bound and (response := _add_waiver(request, repository, form)):
-        return response
+    if form.is_bound:
+        response = _add_waiver(request, repository, form)
+        if response:
+            return response
+    # Disabled tests have a page of their own.
     waivers = build_table(
         request, open_waivers(repository).filter(disables=False) | open_waivers(repository).filter(test=""), {}
     )
@@ -121,6 +106,7 @@ def waivers_page(request: HttpRequest, repository: Repository) -> HttpResponseBa
 
 
 def _add_waiver(request: HttpRequest, repository: Repository, form: WaiverForm) -> HttpResponseBase | None:
+    """Add the waiver and return a redirect, or return None with the errors on the form."""
     if not may_triage(request.user, repository):
         raise PermissionDenied
     if not form.is_valid():
@@ -141,6 +127,7 @@ def _add_waiver(request: HttpRequest, repository: Repository, form: WaiverForm) 
 @repository_page
 @requires(may_triage)
 def end_waiver_view(request: HttpRequest, repository: Repository, waiver_id: int) -> HttpResponseBase:
+    """End a local waiver, and return to the list."""
     waiver = get_object_or_404(Waiver, repository=repository, pk=waiver_id)
     try_action(request, lambda: end_waiver(waiver, request.user.get_username()))
     return redirect(page_url(repository, "waivers"))
@@ -148,6 +135,7 @@ def end_waiver_view(request: HttpRequest, repository: Repository, waiver_id: int
 
 @repository_page
 def track_record_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    """Show how often excuses were wrong and verdicts were overruled, and who did what."""
     bar = filter_bar(request, repository, "days")
     record = track_record(repository, bar.filters.window)
     return render_page(

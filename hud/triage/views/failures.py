@@ -18,6 +18,7 @@ OCCURRENCE_COLUMNS = {"when": "happened_at", "job": "job__name", "test": "test",
 
 @repository_page
 def failures_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """List the errors by signature, with a search of their text."""
     bar = filter_bar(request, repository, "branch", "gpu", "config", "days")
     phrase = request.GET.get("q", "").strip()
     rows, jobs = listed_signatures(repository, bar.filters, phrase)
@@ -29,14 +30,15 @@ def failures_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 @repository_page
 def failure_page(request: HttpRequest, repository: Repository, digest: str) -> HttpResponse:
-    ever = Failure.objects.filter(repository=repository, digest=digest)
-    examples = ever.select_related("job__log").order_by("-happened_at")
+    """Show when and where one signature was seen, with an example."""
+    all_time = Failure.objects.filter(repository=repository, digest=digest)
+    examples = all_time.select_related("job__log").order_by("-happened_at")
     newest = examples.filter(recovered=False).first() or examples.first()
     if not newest:
         raise Http404("No stored failure has this signature. A change of rules can give a failure another.")
     bar = filter_bar(request, repository, "branch", "gpu", "config", "days")
     failures = filtered_failures(repository, bar.filters).filter(digest=digest)
-    where = failure_distribution(failures, bar.filters)
+    distribution = failure_distribution(failures, bar.filters)
     rows = failures.select_related("job__lane", "judgement").defer("excerpt_text", "job__step_rows")
     return render_page(
         request,
@@ -44,8 +46,8 @@ def failure_page(request: HttpRequest, repository: Repository, digest: str) -> H
         "triage/failure.html",
         bar=bar,
         example=newest,
-        seen=ever.aggregate(first=Min("happened_at"), last=Max("happened_at")),
-        spread=where,
-        chart=daily_bars(where.by_day, "Jobs"),
+        seen=all_time.aggregate(first=Min("happened_at"), last=Max("happened_at")),
+        distribution=distribution,
+        chart=daily_bars(distribution.by_day, "Jobs"),
         occurrences=build_table(request, rows, OCCURRENCE_COLUMNS, "-when"),
     )

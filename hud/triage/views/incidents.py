@@ -33,10 +33,11 @@ LIST_COLUMNS = {
 
 @repository_page
 def incidents_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    """List the window's incidents, open ones first."""
     bar = filter_bar(request, repository, "gpu", "days")
-    found = queries.incident_entries(repository, bar.filters.window, gpu=bar.filters.gpu)
-    open_count = sum(item.state == "open" for item in found)
-    shown = build_table(request, found, LIST_COLUMNS)
+    entries = queries.incident_entries(repository, bar.filters.window, gpu=bar.filters.gpu)
+    open_count = sum(item.state == "open" for item in entries)
+    shown = build_table(request, entries, LIST_COLUMNS)
     shown.page.object_list = [advise_on_incident(summary) for summary in queries.summarize_entries(shown.page)]
     return render_page(
         request,
@@ -50,6 +51,7 @@ def incidents_page(request: HttpRequest, repository: Repository) -> HttpResponse
 
 @repository_page
 def incident_page(request: HttpRequest, repository: Repository, incident_id: int) -> HttpResponseBase:
+    """Show one incident. A merged or superseded one redirects to the incident that has its failures."""
     incident = get_object_or_404(Incident, repository=repository, pk=incident_id)
     successor = incident.merged_into_id or (incident.withdrawn and incident.superseded_by_id)
     if successor:
@@ -85,12 +87,12 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
 
 
 def _pulls_hit(repository: Repository, jobs: list[Job]) -> list[tuple[PullRequest, int, list[Job]]]:
-    """Each with how many of its jobs were hit, and those of them that still fail its newest push."""
+    """Return the pull requests that the jobs failed, each with their number and those that still fail its head."""
     hit = group_by((job for job in jobs if job.pull and job.failed), lambda job: job.pull or 0)
     pulls = list(PullRequest.objects.filter(repository=repository, number__in=hit).defer("body").order_by("-number"))
     heads = {pull.head_sha for pull in pulls if pull.state == "open"} & {job.sha for job in jobs}
     on_heads = group_by(
         Job.objects.filter(repository=repository, sha__in=heads).defer("step_rows"), lambda job: job.sha
     )
-    standing = {job.id for own in on_heads.values() for job in newest_executions(own)}
-    return [(pull, len(hit[pull.number]), [job for job in hit[pull.number] if job.id in standing]) for pull in pulls]
+    current_ids = {job.id for head_jobs in on_heads.values() for job in newest_executions(head_jobs)}
+    return [(pull, len(hit[pull.number]), [job for job in hit[pull.number] if job.id in current_ids]) for pull in pulls]

@@ -10,6 +10,7 @@ from hud.ci.queries.results import retried_in_runs
 from hud.core.analysis.grouping import group_by
 from hud.core.links import page_url
 from hud.core.models import Repository
+from hud.core.services.conventions import conventions
 from hud.triage.analysis.test_states import TestState
 from hud.triage.charts import durations_figure
 from hud.triage.models import Incident
@@ -48,20 +49,20 @@ CSV_HEADER = (
 
 
 def _groups(request: HttpRequest, repository: Repository) -> tuple[FilterBar, str, dict[str, list[TestSummary]]]:
+    """Return the filter bar, the chosen tab, and the matching tests of each tab in `GROUPS`."""
     bar = filter_bar(request, repository, "gpu", "days", prefer_gpu=True)
     phrase = request.GET.get("name", "").strip()
     tests = failing_tests(repository, bar.filters.window, gpu=bar.filters.gpu)
     named = [item for item in tests if phrase.lower() in item.test.lower()]
     state = request.GET.get("state", "")
-    return (
-        bar,
-        state if state in GROUPS else "flaky",
-        {key: list(filter(fits, named)) for key, (_, fits) in GROUPS.items()},
-    )
+    if state not in GROUPS:
+        state = "flaky"
+    return bar, state, {key: list(filter(fits, named)) for key, (_, fits) in GROUPS.items()}
 
 
 @repository_page
 def flaky_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """List the flaky tests, with tabs for the broken, host-specific and recovered ones."""
     bar, state, groups = _groups(request, repository)
     return render_page(
         request,
@@ -70,7 +71,7 @@ def flaky_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         bar=bar,
         phrase=request.GET.get("name", "").strip(),
         state=state,
-        groups=[(key, GROUPS[key][0], len(tests)) for key, tests in groups.items()],
+        groups=[(key, label, len(groups[key])) for key, (label, _) in GROUPS.items()],
         has_any=any(groups.values()),
         flaky_count=len({item.test for item in groups["flaky"]}),
         gpu_hours=sum(item.assessment.gpu_hours for item in groups["flaky"]),
@@ -82,29 +83,38 @@ def flaky_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 @repository_page
 def flaky_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
-    def row(item: TestSummary) -> list[object]:
-        found = item.assessment
-        rates = (found.flake_rate, *(found.interval or (None, None)))
-        times = (moment and moment.isoformat() for moment in (found.began_at, found.last_flake_at))
-        counts = [item.test, item.gpu, item.state, item.runs, item.failures, found.flakes]
-        return [
-            *counts,
-            *(rate and round(rate, 4) for rate in rates),
-            round(found.gpu_hours, 2),
-            len(found.pulls),
-            *times,
-        ]
-
+    """Export the chosen tab of the flaky tests' page."""
     _, state, groups = _groups(request, repository)
-    return csv_response(f"{state}-tests", CSV_HEADER.split(), map(row, groups[state]))
+    return csv_response(f"{state}-tests", CSV_HEADER.split(), map(_csv_row, groups[state]))
+
+
+def _csv_row(summary: TestSummary) -> list[object]:
+    """Return a test's values in the order of `CSV_HEADER`."""
+    assessment = summary.assessment
+    rate_low, rate_high = assessment.interval or (None, None)
+    rates = [rate and round(rate, 4) for rate in (assessment.flake_rate, rate_low, rate_high)]
+    times = [at and at.isoformat() for at in (assessment.began_at, assessment.last_flake_at)]
+    return [
+        summary.test,
+        summary.gpu,
+        summary.state,
+        summary.runs,
+        summary.failures,
+        assessment.flakes,
+        *rates,
+        round(assessment.gpu_hours, 2),
+        len(assessment.pulls),
+        *times,
+    ]
 
 
 @repository_page
 def test_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """Show one test's state, errors, runs and durations."""
     test = request.GET.get("id", "")
     bar = filter_bar(request, repository, "branch", "gpu", "config", "days")
-    ever = Failure.objects.filter(repository=repository, test=test)
-    if not stored_tests(repository, [test]) and not ever.exists():
+    all_time = Failure.objects.filter(repository=repository, test=test)
+    if not stored_tests(repository, [test]) and not all_time.exists():
         raise Http404("No stored report or log names this test.")
     filters = bar.filters
     runs = [
@@ -114,7 +124,7 @@ def test_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         and (not filters.branch or (run.job.branch == filters.branch and not run.job.pull))
     ]
     failures = filtered_failures(repository, filters).filter(test=test)
-    commands = ever.exclude(reproduce="").order_by("-happened_at").values_list("reproduce", flat=True)
+    commands = all_time.exclude(reproduce="").order_by("-happened_at").values_list("reproduce", flat=True)
     return render_page(
         request,
         repository,
@@ -134,29 +144,27 @@ def test_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 
 def _strips(runs: Sequence[TestRun]) -> list[tuple[TestRun, list[TestRun], list[tuple[MatrixColumn, list[TestRun]]]]]:
-    """For each lane: a run that names it, its runs, and those of each host. Oldest first, as one reads."""
-    lanes = sorted(group_by(reversed(runs), lambda run: run.job.lane.name).items())
-    return [
-        (
-            own[0],
-            own,
-            sorted(group_by(own, lambda run: column_of(run.job)).items()),
-        )
-        for _, own in lanes
-    ]
+    """Return, for each lane, its first run, all its runs, and its runs by host. Runs are oldest first."""
+    strips = []
+    for _, lane_runs in sorted(group_by(reversed(runs), lambda run: run.job.lane.name).items()):
+        by_host = sorted(group_by(lane_runs, lambda run: column_of(run.job)).items())
+        strips.append((lane_runs[0], lane_runs, by_host))
+    return strips
 
 
 @repository_page
 def disabled_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """List the tests that issues disable, and whether each passes again."""
     bar = filter_bar(request, repository, "gpu", "days", prefer_gpu=True)
-    every = disabled_tests(repository, bar.filters.window)
-    shown = [item for item in every if not bar.filters.gpu or bar.filters.gpu in item.gpus]
+    disabled = disabled_tests(repository, bar.filters.window)
+    shown = [item for item in disabled if not bar.filters.gpu or bar.filters.gpu in item.gpus]
     return render_page(
         request,
         repository,
         "triage/disabled.html",
         bar=bar,
-        lost=disabled_counts_by_gpu(every),
+        verification_modes=conventions().jobs.verification_modes,
+        lost=disabled_counts_by_gpu(disabled),
         recovered=sum(item.recovery.passes for item in shown),
         tests=build_table(request, shown, {"test": "waiver__test", "since": "waiver__opened_at"}),
     )
@@ -164,6 +172,7 @@ def disabled_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 @repository_page
 def stopped_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """List the files whose tests stopped running without an issue that disables them."""
     bar = filter_bar(request, repository, "gpu", "days", prefer_gpu=True)
     files = stopped_files(repository, bar.filters.window, bar.filters.gpu)
     columns = {"file": "path", "gpu": "gpu", "tests": "count", "last": "last_day"}

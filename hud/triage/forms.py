@@ -1,0 +1,75 @@
+"""What people send to change incidents, verdicts and waivers."""
+
+from django import forms
+
+from hud.ci.models import Failure, Job
+from hud.core.models import Repository
+from hud.triage.models import Incident
+from hud.triage.services.waivers import MAX_WAIVER_DURATION
+
+MAX_ID_DIGITS = 18
+
+
+class RawTextField(forms.CharField):
+    """Optional text that is passed on as it was typed. The services clean it, and say why they refuse it."""
+
+    def __init__(self) -> None:
+        super().__init__(required=False, strip=False)
+        self.validators = []
+
+
+class IncidentChangeForm(forms.Form):
+    """One change to an incident. `value` is the assignee, the note, the link, or another incident's id."""
+
+    change = forms.ChoiceField(choices=[(name, name) for name in ("assign", "note", "link", "merge", "unmerge")])
+    value = RawTextField()
+
+    def other_incident(self, repository: Repository) -> Incident:
+        """Return the incident whose id is `value`. Raise ValueError if the repository has none."""
+        value = self.cleaned_data["value"]
+        if value.isdecimal() and len(value) <= MAX_ID_DIGITS:
+            incident = Incident.objects.filter(repository=repository, pk=int(value)).first()
+            if incident:
+                return incident
+        raise ValueError("Choose an incident of this repository.")
+
+
+class OverruleForm(forms.Form):
+    """A person's verdict on a job, or on one of its failures.
+
+    A failure is named by its `test` and `digest`, which stay the same when its row is rebuilt.
+    """
+
+    test = RawTextField()
+    digest = RawTextField()
+    verdict = RawTextField()
+    reason = RawTextField()
+
+    @property
+    def restores(self) -> bool:
+        """Whether the button that takes an overrule back was pressed."""
+        return "restore" in self.data
+
+    def subject(self, job: Job) -> Job | Failure:
+        """Return the failure that the form names, or else the job. Raise ValueError if that failure is gone."""
+        if not self.cleaned_data["digest"]:
+            return job
+        for failure in job.failures.all():
+            if (failure.test or "", failure.digest) == (self.cleaned_data["test"], self.cleaned_data["digest"]):
+                return failure
+        raise ValueError("The job has been explained again, and no longer has this failure.")
+
+
+class WaiverForm(forms.Form):
+    """A new local waiver of a job or a test."""
+
+    job_name = forms.CharField(
+        label="Job", required=False, widget=forms.TextInput({"list": "lanes"}), help_text="As workflow / job (config)."
+    )
+    test = forms.CharField(label="Or one test", required=False, help_text="As file::Class::name.")
+    gpus = forms.CharField(label="GPU families", required=False, help_text="Like mi200. Empty means all.")
+    owner = forms.CharField(help_text="Who will make it unnecessary.")
+    days = forms.IntegerField(
+        label="Days until it expires", min_value=1, max_value=MAX_WAIVER_DURATION.days, initial=14
+    )
+    reason = forms.CharField()
