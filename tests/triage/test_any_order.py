@@ -28,7 +28,9 @@ def random_history(random):
     def plan(position):
         host = random.choice("abc")
         errors = [error for error, spell in spells if position in spell]
-        errors += [random.choice(STRAYS)] * (random.random() < 0.3)
+        stray = random.choice(STRAYS)
+        if random.random() < 0.3:
+            errors.append(stray)
         errors = [bad_host] if bad_host and host == "a" and position > 4 else errors
         options = {"host": host, "image": f"ci:{position // 5}", **random.choice(LANES)}
         if errors and random.random() < 0.3:

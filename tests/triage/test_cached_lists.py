@@ -1,4 +1,4 @@
-"""The lists that a worker keeps for a busy repository."""
+"""The lists that a worker caches for a busy repository."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -11,6 +11,7 @@ from hud.ci.queries.filters import Filters
 from hud.ci.queries.windows import make_window
 from hud.core.models import Work
 from hud.triage.models import KeptList, Waiver
+from hud.triage.queries.cached_lists import CACHE_VERSION, pack_rows
 from hud.triage.queries.coverage import disabled_tests, stopped_files
 from hud.triage.queries.hosts import host_summaries, pool_summaries
 from hud.triage.queries.signatures import listed_signatures
@@ -53,12 +54,12 @@ def lists(scene, gpu):
 
 
 @pytest.mark.parametrize("gpu", [None, "mi300"])
-def test_a_kept_list_equals_one_that_is_worked_out(scene, gpu):
-    kept = lists(scene, gpu)
+def test_a_cached_list_equals_one_that_is_computed(scene, gpu):
+    cached = lists(scene, gpu)
     assert set(KeptList.objects.values_list("days", flat=True)) == {3, 7, 14, 30, 90}
-    assert [name for name, rows in kept.items() if not rows] == []
+    assert [name for name, rows in cached.items() if not rows] == []
     KeptList.objects.all().delete()
-    assert lists(scene, gpu) == kept
+    assert lists(scene, gpu) == cached
 
 
 def test_a_list_is_used_only_for_its_own_window_and_while_it_is_near_the_newest_job(scene):
@@ -73,12 +74,12 @@ def test_a_list_is_used_only_for_its_own_window_and_while_it_is_near_the_newest_
     assert counted(make_window(scene.repository)) == 12
 
 
-def test_the_default_window_follows_each_round_and_the_others_rest(scene):
+def test_the_default_window_follows_each_round_and_the_others_wait(scene):
     scene.run(7, host="new")
     drain()
     assert "new" in {host.name for host in host_summaries(scene.repository, make_window(scene.repository))}
-    resting = Work.objects.filter(kind="kept_lists", due_at__gt=timezone.now())
-    assert set(resting.values_list("key", flat=True)) >= {"7", "30", "90"}
+    waiting = Work.objects.filter(kind="kept_lists", due_at__gt=timezone.now())
+    assert set(waiting.values_list("key", flat=True)) >= {"7", "30", "90"}
 
 
 def test_issues_that_open_or_close_show_at_once(scene):
@@ -89,3 +90,12 @@ def test_issues_that_open_or_close_show_at_once(scene):
     assert disabled() == []
     disable(scene, NAMES[2])
     assert disabled() == [NAMES[2]]
+
+
+def test_a_list_of_an_earlier_version_is_ignored_until_it_is_replaced(scene):
+    current = lists(scene, None)
+    KeptList.objects.update(layout=1, packed_rows=pack_rows([["rows", "by", "position"]]))
+    assert lists(scene, None) == current
+    scene.run(7)
+    drain()
+    assert set(KeptList.objects.filter(days=14).values_list("layout", flat=True)) == {CACHE_VERSION}

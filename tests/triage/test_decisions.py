@@ -57,8 +57,12 @@ def test_the_incident_that_takes_over_inherits_the_assignee_and_the_notes(scene)
     scene.trunk("..F")
     assign_incident(scene.incidents()[0], "kim", "kim")
     scene.trunk("..F.", start=3)
-    [heir] = scene.incidents()
-    assert (heir.kind, heir.assignee, incident_activity(incident_summary(heir)).count()) == ("flaky", "kim", 1)
+    [successor] = scene.incidents()
+    assert (successor.kind, successor.assignee, incident_activity(incident_summary(successor)).count()) == (
+        "flaky",
+        "kim",
+        1,
+    )
 
 
 @pytest.mark.parametrize(("given", "kept"), [("7", "#7"), ("rocm-12", "ROCM-12"), ("a/b#3", "a/b#3"), (" ", "")])

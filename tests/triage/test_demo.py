@@ -1,4 +1,4 @@
-"""The simulated demo, from GitHub's replies to conclusions, against what was planted in it."""
+"""The simulated demo, from GitHub's responses to verdicts, against what was planted in it."""
 
 from datetime import UTC, datetime, timedelta
 

@@ -13,7 +13,7 @@ def get(client):
     return lambda route: client.get(f"/api/v1/repos/example/torch/{route}")
 
 
-def test_tests_are_listed_once_for_each_family_with_the_troubled_first(scene, get):
+def test_tests_are_listed_once_for_each_family_with_the_failing_first(scene, get):
     scene.trunk(".F..F...", FLAKE)
     scene.trunk(".FFF", Error(C), lane="mi300", gpu="mi300", report=NAMES[1:])
     scene.pull(7, 7, FLAKE)

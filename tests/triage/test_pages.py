@@ -159,12 +159,12 @@ def test_a_local_waiver_is_added_and_ended(regression, sync, triager):
     assert "No waiver" in text_of(triager.post(f"{REPO}/waivers/{Waiver.objects.get().pk}/end", follow=True))
 
 
-@pytest.mark.parametrize("address", ["incidents/1/change", "overrule/1", "waivers", "waivers/1/end"])
-def test_a_reader_can_decide_nothing(sync, client, address):
+@pytest.mark.parametrize("url", ["incidents/1/change", "overrule/1", "waivers", "waivers/1/end"])
+def test_a_reader_can_decide_nothing(sync, client, url):
     sync()
-    assert client.post(f"{REPO}/{address}").status_code in (302, 403)
+    assert client.post(f"{REPO}/{url}").status_code in (302, 403)
     client.force_login(User.objects.create_user("reader"))
-    assert client.post(f"{REPO}/{address}").status_code == 403
+    assert client.post(f"{REPO}/{url}").status_code == 403
 
 
 def test_the_track_record_counts_an_excuse_that_broke_trunk(world, sync, client):
@@ -190,7 +190,7 @@ def test_flaky_tests_are_listed_and_exported_as_text(world, sync, client):
     assert (row["test"], row["gpu"], row["flake_rate"]) == (f"'{formula}", "mi200", "0.2")
 
 
-def test_disabled_and_stopped_tests_are_told_apart(world, sync, client):
+def test_disabled_and_stopped_tests_are_distinguished(world, sync, client):
     title = "DISABLED test_a (__main__.TestNN)"
     skip = Case(TEST, "skipped")
     world.add_issue(ago(days=5), title, body="Platforms: rocm", labels=["skipped"])

@@ -65,7 +65,8 @@ def test_a_flake_is_cleared_only_by_passes_on_the_hardware_that_had_it(db):
 
 def test_failures_that_one_pool_causes_make_no_test_flaky_and_spare_other_hardware(scene):
     for position in range(16):
-        scene.run(position, *[Error()] * (position % 4 > 0), gpu="mi300", pool="shared")
+        errors = [Error()] if position % 4 else []
+        scene.run(position, *errors, gpu="mi300", pool="shared")
         scene.run(position, gpu="mi300", pool="dedicated")
     scene.trunk("....", lane="mi200")
     states = {item.gpu: item.state for item in states_of_test(scene.repository, A, scene.window)}
@@ -128,7 +129,8 @@ def test_running_a_flaky_stage_more_often_is_no_regression(scene):
     scene.trunk("..F...F...F.", HANG)
     for position in range(12, 18):
         for stage in range(4):
-            scene.run(position, *[HANG] * (stage == 1))
+            errors = [HANG] if stage == 1 else []
+            scene.run(position, *errors)
     [summary] = states_of_test(scene.repository, B, scene.window)
     assert (summary.state, summary.runs, summary.assessment.flake_rate) == ("flaky", 36, 0.25)
     assert [incident.kind for incident in scene.incidents()] == ["flaky"]

@@ -1,4 +1,4 @@
-"""Conclusions follow the evidence as it arrives."""
+"""Verdicts and incidents follow the evidence as it arrives."""
 
 from datetime import timedelta
 
@@ -184,7 +184,7 @@ def test_a_round_that_is_cut_off_loses_nothing(scene, monkeypatch):
     assert len(scene.incidents()) == 1
 
 
-def test_many_changes_are_one_piece_of_work_that_goes_last_until_its_timer_hurries_it(scene):
+def test_many_changes_are_one_work_item_that_goes_last_until_its_timer_prioritizes_it(scene):
     scene.trunk(".FF")
     assert dict(Work.objects.values_list("key", "priority")) == {"changes": 200, "hurry": 10}
     Work.objects.filter(key=PRIORITIZE_KEY).update(due_at=timezone.now())
@@ -208,3 +208,11 @@ def test_a_report_alone_does_not_excuse_a_job_whose_log_may_hold_a_crash(scene):
 def test_a_disabled_test_that_flakes_when_repeated_opens_no_incident(scene):
     scene.trunk("FFFF", RETRIED, mode="rerun_disabled_tests", failed=False)
     assert scene.incidents() == []
+
+
+def test_only_a_jobs_first_500_failures_are_judged(scene):
+    errors = [Error(f"test_many.py::TestMany::test_{number}", recovered=True) for number in range(501)]
+    scene.run(0, *errors)
+    scene.triage()
+    verdicts = FailureVerdict.objects.order_by("failure__position").values_list("verdict", flat=True)
+    assert list(verdicts) == ["flaky"] * 500 + ["unknown"]

@@ -15,7 +15,7 @@ NO_IMAGE = {"test": None, "digest": "registry", "kind": "registry", "step": "Pul
 class Fleet:
     def __init__(self):
         self.jobs = []
-        self.sightings = []
+        self.failures = []
         self.ids = count(1)
 
     def run(self, hours, host, failure=None, **options):
@@ -30,7 +30,7 @@ class Fleet:
         job = JobFacts(key, at=hour(hours), started_at=hour(hours), host=host, **outcome, **options)
         self.jobs.append(job)
         if failure:
-            self.sightings.append(FailureFacts(key, job, **failure))
+            self.failures.append(FailureFacts(key, job, **failure))
         return job
 
     def rounds(self, hours, hosts, failing=None, **options):
@@ -41,7 +41,7 @@ class Fleet:
         return self
 
     def suspects(self):
-        return {finding.name: finding.reason for finding in review_fleet(self.jobs, self.sightings)}
+        return {finding.name: finding.reason for finding in review_fleet(self.jobs, self.failures)}
 
 
 def random_fleet(random, hosts=40, jobs_each=60, killer=0.0):
@@ -86,8 +86,8 @@ def accused_in_weekly_reviews(fleet):
     accused = set()
     for middle in {week(job) for job in fleet.jobs}:
         jobs = [job for job in fleet.jobs if abs(week(job) - middle) <= 1]
-        sightings = [item for item in fleet.sightings if abs(week(item.job) - middle) <= 1]
-        accused |= {found.name for found in review_fleet(jobs, sightings) if middle in map(week, found.jobs)}
+        failures = [item for item in fleet.failures if abs(week(item.job) - middle) <= 1]
+        accused |= {finding.name for finding in review_fleet(jobs, failures) if middle in map(week, finding.jobs)}
     return accused
 
 

@@ -36,9 +36,9 @@ class Story:
     """Commit N lands in hour N, from pull request 1000 + N. Its short SHA is N with leading zeros."""
 
     def __init__(self, marks="", *, test=TEST, kind="test", generic=False, **options):
-        self.failure = {"test": test, "kind": kind, "generic": generic}
+        self.failure_fields = {"test": test, "kind": kind, "generic": generic}
         self.commits = {n: TrunkCommitFacts(n, sha(n), hour(n), f"dev{n}", 1000 + n) for n in range(400)}
-        self.sightings = []
+        self.failures = []
         self.passes = []
         self.ids = count(1)
         self.runs = self.trunk(marks, **options)
@@ -53,7 +53,7 @@ class Story:
             for position, mark in enumerate(marks, start)
             if mark != "-"
         }
-        return {position: sighting for position, sighting in results.items() if sighting}
+        return {position: failure for position, failure in results.items() if failure}
 
     def pull(self, base, marks="F", *, number=1, author=None, head=None, hours=None, **options):
         """One mark for each job, each on a push of its own unless `head` is given. Returns the last failure."""
@@ -76,14 +76,14 @@ class Story:
         job.passed = mark in ".r"
         job.failed = mark in "FX"
         if mark == ".":
-            self.passes.append(Pass(job, presumed=not self.failure["test"]))
+            self.passes.append(Pass(job, presumed=not self.failure_fields["test"]))
             return None
         error = OTHER_ERROR if mark == "X" else ERROR
-        sighting = FailureFacts(
-            next(self.ids), job, digest=error, signature=error, recovered=mark == "r", **self.failure
+        failure = FailureFacts(
+            next(self.ids), job, digest=error, signature=error, recovered=mark == "r", **self.failure_fields
         )
-        self.sightings.append(sighting)
-        return sighting
+        self.failures.append(failure)
+        return failure
 
     def revert(self, culprit, at):
         message = f'Revert "Something"\n\nThis reverts commit {sha(culprit)}.'
@@ -93,22 +93,23 @@ class Story:
     def line(self):
         return BranchHistory("main", self.commits.values())
 
-    def judge(self, sighting, *, lines=None, **proposal):
+    def judge(self, failure, *, lines=None, **pull_facts):
         reported = [job for job, presumed in self.passes if not presumed]
         unreported = presumed_passes_by_lane(job for job, presumed in self.passes if presumed)
-        history = FailureHistory(self.sightings, reported, lines or {"main": self.line}, unreported)
-        alike = [other for other in self.sightings if other.digest == sighting.digest and other is not sighting]
-        rerun = next((job for job, _ in self.passes if job.repeats(sighting.job)), None)
-        return judge_failure(TriageCase(sighting, history, alike, PullRequestFacts(**proposal), rerun))
+        history = FailureHistory(self.failures, reported, lines or {"main": self.line}, unreported)
+        alike = [other for other in self.failures if other.digest == failure.digest and other is not failure]
+        rerun = next((job for job, _ in self.passes if job.repeats(failure.job)), None)
+        return judge_failure(TriageCase(failure, history, alike, PullRequestFacts(**pull_facts), rerun))
 
-    def verdict(self, sighting, **proposal):
-        return self.judge(sighting, **proposal).verdict
+    def verdict(self, failure, **pull_facts):
+        return self.judge(failure, **pull_facts).verdict
 
     def verdict_at(self, base, **options):
         """For a pull request that is alone in failing."""
-        verdict = self.verdict(sighting := self.pull(base, **options))
-        self.sightings.remove(sighting)
+        failure = self.pull(base, **options)
+        verdict = self.verdict(failure)
+        self.failures.remove(failure)
         return verdict
 
     def trunk_verdicts(self):
-        return [self.verdict(sighting) for sighting in self.runs.values()]
+        return [self.verdict(failure) for failure in self.runs.values()]

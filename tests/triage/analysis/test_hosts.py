@@ -10,7 +10,7 @@ from tests.triage.analysis.fleets import FULL_DISK, HANG, NO_IMAGE, Fleet, rando
 HOSTS = list("abcdef")
 
 
-def test_the_statistics_match_values_worked_out_by_hand():
+def test_the_statistics_match_values_computed_independently():
     assert wilson_interval(5, 100) == pytest.approx((0.02154, 0.11175), abs=1e-5)
     assert poisson_binomial_tail(2, [0.5, 0.2, 0.1]) == pytest.approx(0.15)
     assert fisher_p_value(3, 3, 0, 3) == pytest.approx(1 / 20)
@@ -39,7 +39,7 @@ def test_a_host_that_alone_runs_a_broken_shard_is_not_accused():
 def test_an_error_confined_to_a_host_is_put_down_to_it_and_its_other_failures_are_not():
     fleet = Fleet().rounds(range(0, 60, 10), HOSTS, {"a": HANG}).rounds(range(1, 60), HOSTS)
     fleet.run(5, "a", {"test": "test_y", "digest": "own"})
-    [finding] = review_fleet(fleet.jobs, fleet.sightings)
+    [finding] = review_fleet(fleet.jobs, fleet.failures)
     assert (finding.name, [item.digest for item in finding.blamed]) == ("a", ["hang"] * 6)
 
 

@@ -10,24 +10,25 @@ FLAKY = "...F......F.......F........F..."
 
 def test_a_test_that_passes_around_the_merge_base_is_new():
     story = Story(".---.")
-    found = story.judge(story.pull(2))
-    assert found.verdict == "new"
+    explained = story.judge(story.pull(2))
+    assert explained.verdict == "new"
     assert (
-        found.reason == "This test passed on main on MI200 at 0000000, before the merge base, and at 0000004 after it."
+        explained.reason
+        == "This test passed on main on MI200 at 0000000, before the merge base, and at 0000004 after it."
     )
-    assert found.evidence == {"jobs": [1, 2], "commits": [sha(0), sha(4)]}
+    assert explained.evidence == {"jobs": [1, 2], "commits": [sha(0), sha(4)]}
 
 
 def test_a_failure_on_both_sides_of_the_base_is_inherited_and_names_the_fix():
     story = Story(".-F---F--.")
     story.revert(culprit=1, at=8)
-    found = story.judge(story.pull(3))
-    assert found.verdict == "broken_trunk"
-    assert found.reason == (
+    explained = story.judge(story.pull(3))
+    assert explained.verdict == "broken_trunk"
+    assert explained.reason == (
         "main failed the same way on MI200 at 0000002, 1 commit before the merge base; "
         "fixed on main in 0000008, so rebase."
     )
-    assert found.evidence["fixed_in"] == sha(8)
+    assert explained.evidence["fixed_in"] == sha(8)
 
 
 def test_a_revert_places_both_ends_of_a_regression_between_sparse_runs():
@@ -70,12 +71,12 @@ def test_the_culprit_is_not_excused_by_the_breakage_that_it_caused():
     assert story.verdict(story.pull(0), landings=[3]) == "new"
 
 
-def test_a_reland_is_not_excused_by_its_first_landing():
+def test_a_reland_is_not_excused_by_its_first_merge():
     story = Story(".F--F--.")
     assert story.verdict(story.pull(3), landings=[1]) == "new"
 
 
-def test_a_reland_is_not_excused_by_those_who_inherited_its_first_landing():
+def test_a_reland_is_not_excused_by_those_who_inherited_its_first_merge():
     story = Story(".FFFF....")
     for number in (2, 3, 4):
         story.pull(2, number=number)
@@ -92,8 +93,8 @@ def test_another_lane_speaks_for_trunk_unless_the_jobs_own_lane_passed_meanwhile
 
 def test_a_different_error_in_a_broken_test_is_new():
     story = Story(".XXXX")
-    found = story.judge(story.pull(3))
-    assert (found.verdict, found.reason) == (
+    explained = story.judge(story.pull(3))
+    assert (explained.verdict, explained.reason) == (
         "new",
         "This test fails with a different error on main on MI200 at 0000003, the merge base; this error is new.",
     )
@@ -101,19 +102,19 @@ def test_a_different_error_in_a_broken_test_is_new():
 
 def test_a_release_branch_is_compared_with_its_own_runs():
     story = Story("....FFFF")
-    own = [TrunkCommitFacts(position, f"release{position}", hour(position)) for position in (3, 4, 5)]
-    lines = {"main": story.line, "release/2": BranchHistory("release/2", [*story.line.between(-1, 2), *own])}
-    sighting = story.pull(0, target="release/2", hours=6)
-    sighting.job.base = "release4"
-    found = story.judge(sighting, lines=lines)
-    assert (found.verdict, found.commits) == ("new", [sha(2)])
+    release = [TrunkCommitFacts(position, f"release{position}", hour(position)) for position in (3, 4, 5)]
+    lines = {"main": story.line, "release/2": BranchHistory("release/2", [*story.line.between(-1, 2), *release])}
+    failure = story.pull(0, target="release/2", hours=6)
+    failure.job.base = "release4"
+    explained = story.judge(failure, lines=lines)
+    assert (explained.verdict, explained.commits) == ("new", [sha(2)])
 
 
 def test_a_known_flake_is_excused_with_its_counts():
     story = Story(FLAKY)
-    found = story.judge(story.pull(30))
-    assert found.verdict == "flaky"
-    assert found.reason == "It fails this way on and off without this change: in 4 of 31 trunk runs on MI200."
+    explained = story.judge(story.pull(30))
+    assert explained.verdict == "flaky"
+    assert explained.reason == "It fails this way on and off without this change: in 4 of 31 trunk runs on MI200."
 
 
 def test_one_earlier_flake_neither_excuses_nor_accuses():
@@ -180,9 +181,9 @@ def test_other_authors_failing_on_untested_commits_show_that_trunk_is_broken():
 
 def test_a_pass_on_the_same_commit_excuses_and_warns_if_the_change_added_the_test():
     story = Story()
-    found = story.judge(story.pull(3, "F.", head="same"), files=["test/test_nn.py"])
-    assert found.verdict == "flaky"
-    assert "may be adding a flaky one" in found.reason
+    explained = story.judge(story.pull(3, "F.", head="same"), files=["test/test_nn.py"])
+    assert explained.verdict == "flaky"
+    assert "may be adding a flaky one" in explained.reason
 
 
 def test_a_pass_on_a_newer_test_merge_is_not_a_pass_on_the_same_code():
@@ -193,9 +194,9 @@ def test_a_pass_on_a_newer_test_merge_is_not_a_pass_on_the_same_code():
 
 def test_a_test_that_the_change_added_is_new_but_one_that_trunk_never_runs_is_unknown():
     story = Story()
-    sighting = story.pull(3)
-    assert story.verdict(sighting, files=["test/test_nn.py"]) == "new"
-    assert story.verdict(sighting, files=["test/my_test_nn.py"]) == "unknown"
+    failure = story.pull(3)
+    assert story.verdict(failure, files=["test/test_nn.py"]) == "new"
+    assert story.verdict(failure, files=["test/my_test_nn.py"]) == "unknown"
 
 
 @pytest.mark.parametrize("kind", ["build", "import", "lint"])
@@ -213,11 +214,10 @@ def test_a_lint_error_is_never_flaky_because_others_made_the_same_mistake():
 
 def test_a_build_error_in_a_file_that_the_change_edits_needs_no_baseline():
     story = Story(test=None, kind="build")
-    sighting = story.pull(2)
-    sighting.signature = "<path>/Reduce.cuh:<n>: error: undeclared identifier"
+    failure = story.pull(2)
+    failure.signature = "<path>/Reduce.cuh:<n>: error: undeclared identifier"
     assert (
-        story.judge(sighting, files=["aten/Reduce.cuh"]).reason
-        == "The error is in Reduce.cuh, which this change edits."
+        story.judge(failure, files=["aten/Reduce.cuh"]).reason == "The error is in Reduce.cuh, which this change edits."
     )
 
 

@@ -11,19 +11,19 @@ def regressions(*stories, files=None, environment=lambda job: JobEnvironment(), 
     mentions = []
     line = stories[0].line
     for story in stories:
-        for sighting in (item for item in story.sightings if item.digest == ERROR):
-            found = story.judge(sighting)
-            job = sighting.job
-            if found.cause in ("regression", "lone") or found.like_job:
-                bounds = found.good_job, found.fixed_job, found.like_job and found.like_job.id
+        for failure in (item for item in story.failures if item.digest == ERROR):
+            explained = story.judge(failure)
+            job = failure.job
+            if explained.cause in ("regression", "lone") or explained.like_job:
+                bounds = explained.good_job, explained.fixed_job, explained.like_job and explained.like_job.id
                 mentions.append(
-                    IncidentMember(job, job.at, sighting.id, sighting.test, "boom", found.cause, True, *bounds)
+                    IncidentMember(job, job.at, failure.id, failure.test, "boom", explained.cause, True, *bounds)
                 )
     jobs = [job for item in mentions for job in (item.job, item.good_job) if job]
     environments = {job.id: environment(job) for job in jobs}
     return [
-        regression_incident(breakage, own, line, files or {}, environments, hour(newest))
-        for breakage, own in find_regressions(mentions, line)
+        regression_incident(breakage, members, line, files or {}, environments, hour(newest))
+        for breakage, members in find_regressions(mentions, line)
     ]
 
 
@@ -59,7 +59,7 @@ def test_two_overlapping_regressions_with_one_signature_stay_apart():
     ]
 
 
-def test_a_second_landing_is_a_second_regression():
+def test_a_reland_is_a_second_regression():
     assert [suspects(draft) for draft in regressions(Story(".FFF...FFF"))] == [[1], [7]]
 
 

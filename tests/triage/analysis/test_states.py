@@ -15,10 +15,14 @@ def failures(cause, *days, **fields):
 def test_a_flaky_test_has_a_rate_an_interval_and_a_cost():
     flakes = failures("flake", 0, 1, 2, 3, 3)
     flakes[0] = Occurrence(9, hour(2), "head", "flake", pull=7, failed_job=True, gpu_hours=2.5)
-    found = assess_test_state(flakes, runs(25, 25, 25, 25))
-    assert (found.state, found.reason, found.flake_rate) == ("flaky", "It flaked in 5 of 100 runs.", 0.05)
-    assert found.interval == pytest.approx((0.0215, 0.1118), abs=1e-4)
-    assert (found.gpu_hours, found.pulls, found.began_at) == (2.5, [7], None)
+    assessment = assess_test_state(flakes, runs(25, 25, 25, 25))
+    assert (assessment.state, assessment.reason, assessment.flake_rate) == (
+        "flaky",
+        "It flaked in 5 of 100 runs.",
+        0.05,
+    )
+    assert assessment.interval == pytest.approx((0.0215, 0.1118), abs=1e-4)
+    assert (assessment.gpu_hours, assessment.pulls, assessment.began_at) == (2.5, [7], None)
 
 
 @pytest.mark.parametrize(
@@ -51,5 +55,5 @@ def test_the_rarer_a_flake_the_more_clean_runs_it_takes_to_clear():
 
 
 def test_without_reported_passes_there_is_no_rate():
-    found = assess_test_state(failures("flake", 0, 1), runs(1, 1))
-    assert (found.state, found.flake_rate, found.interval) == ("flaky", None, None)
+    assessment = assess_test_state(failures("flake", 0, 1), runs(1, 1))
+    assert (assessment.state, assessment.flake_rate, assessment.interval) == ("flaky", None, None)

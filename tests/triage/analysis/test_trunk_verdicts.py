@@ -31,8 +31,8 @@ def test_a_flaky_test_needs_a_longer_streak_to_be_broken():
 def test_a_single_failure_is_a_regression_if_a_suspect_was_reverted():
     story = Story(".-F-.")
     story.revert(culprit=1, at=3)
-    found = story.judge(story.runs[2])
-    assert (found.verdict, found.fixed_in) == ("new", sha(3))
+    explained = story.judge(story.runs[2])
+    assert (explained.verdict, explained.fixed_in) == ("new", sha(3))
 
 
 def test_a_sparse_lane_that_meets_a_regression_late_inherits_it():
@@ -65,9 +65,9 @@ def test_a_test_that_fails_on_one_host_alone_is_the_hosts_doing():
     for position in range(60):
         host = f"host{position % 4}"
         story.trunk("F" if host == "host1" and position < 32 else ".", start=position, host=host)
-    found = story.judge(story.pull(50, host="host1"))
-    assert found.verdict == "infra"
-    assert found.reason == "This test fails this way in 8 of 15 trunk runs on host1, and in 0 of 45 on other hosts."
+    explained = story.judge(story.pull(50, host="host1"))
+    assert explained.verdict == "infra"
+    assert explained.reason == "This test fails this way in 8 of 15 trunk runs on host1, and in 0 of 45 on other hosts."
     assert story.verdict(story.pull(50, number=2, host="host2")) == "unknown"
 
 

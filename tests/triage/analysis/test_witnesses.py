@@ -43,9 +43,9 @@ def test_other_authors_who_keep_failing_show_no_flake(marks, verdict):
 @pytest.mark.parametrize(("reported", "cause"), [(True, "flake"), (False, "unexplained")])
 def test_a_passing_rerun_counts_against_the_test_only_if_its_report_shows_it(reported, cause):
     story = Story("....")
-    sighting = story.pull(3, "F.", head="same")
+    failure = story.pull(3, "F.", head="same")
     story.passes[-1] = Pass(story.passes[-1].job, presumed=not reported)
-    assert story.judge(sighting).cause == cause
+    assert story.judge(failure).cause == cause
 
 
 def test_a_host_that_alone_fails_a_test_does_not_excuse_a_change_that_fails_it_elsewhere_too():
