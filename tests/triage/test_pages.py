@@ -108,7 +108,7 @@ def test_an_incident_shows_suspects_hardware_and_the_pull_requests_to_rebase(wor
     text = text_of(client.get(f"{REPO}/incidents/{Incident.objects.get(withdrawn=False).pk}"))
     assert all(f"commit {hours}" in text for hours in (26, 24, 20))
     assert "commit 30" not in text
-    assert f"{TEST} 1/12/21/10/3" in text
+    assert f"{TEST} 1/1 2/2 1/1 0/3" in text
     assert "1 pull request hit" in text
     assert "Rebase once it is fixed" in text
 
