@@ -69,7 +69,7 @@ def mark_jobs_after_new_commits(repository: Repository, branch: str) -> None:
     name = f"line {branch}"
     cursor = Bookmark.objects.filter(repository=repository, name=name).values_list("place", flat=True).first()
     regressions = Incident.objects.filter(repository=repository, kind=IncidentKind.REGRESSION, branch=branch)
-    last_position, last_sha = cursor or (None, None)
+    last_position, last_sha = cursor or (0, "")
     if cursor and trunk.filter(position=last_position, commit__sha=last_sha).exists():
         new_commits = list(trunk.filter(position__gt=last_position).values_list("commit_id", flat=True))
         jobs = _jobs_on(repository, new_commits)
