@@ -7,9 +7,11 @@ from hud.core.models.repositories import Repository
 
 
 class BotSettings(models.Model):
-    """A repository without a row has the defaults."""
+    """What the bot may do in one repository. A repository without a row has the defaults."""
 
     class Mode(models.TextChoices):
+        """Whether the comment is hidden, only shown on our pages, or posted on GitHub."""
+
         OFF = "off"
         PREVIEW = "preview"
         ON = "on"
@@ -22,7 +24,7 @@ class BotSettings(models.Model):
     handle = models.TextField(default="gpu-hud")
     sets_check = models.BooleanField(default=True)
     required_lanes = models.JSONField(default=list)
-    """Each as `workflow / job (config)`, or its leading parts."""
+    """The lanes that the check waits for, each as `workflow / job (config)`, or its leading parts."""
     path_filters = models.JSONField(default=dict)
     """By required workflow, the patterns of the files that start it, where it has a filter."""
     reruns_infra = models.BooleanField(default=False)
@@ -32,6 +34,7 @@ class BotSettings(models.Model):
 
     @property
     def is_on(self) -> bool:
+        """Whether the bot writes to GitHub by itself, and obeys commands."""
         return self.mode == self.Mode.ON
 
 
@@ -42,11 +45,11 @@ class PullThread(models.Model):
     number = models.IntegerField()
     locked_until = models.DateTimeField(null=True)
     requested = models.BooleanField(default=False)
-    """Someone asked for the comment outright, and it has not been written since."""
+    """Someone asked for the comment explicitly, and it has not been written since."""
     comment_id = models.BigIntegerField(null=True)
     text_digest = models.CharField(max_length=32, default="")
     gist_digest = models.CharField(max_length=32, default="")
-    """Of the findings alone, without the counts and the jobs that are still to finish."""
+    """A digest of the findings alone, without the counts and the jobs that are still to finish."""
     written_at = models.DateTimeField(null=True)
     held_since = models.DateTimeField(null=True)
     """Since when it has been waiting for verdicts."""
@@ -64,7 +67,7 @@ class PullThread(models.Model):
 
 
 class BotCommand(models.Model):
-    """A comment that addressed the bot. The row keeps it from being obeyed twice."""
+    """A comment that gave the bot a command. The row keeps it from being obeyed twice."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     comment_id = models.BigIntegerField()
@@ -73,7 +76,7 @@ class BotCommand(models.Model):
     word = models.TextField()
     created_at = models.DateTimeField()
     reply = models.TextField(default="")
-    """Stored before it is sent."""
+    """The bot's answer, which is stored before it is sent."""
     answered = models.BooleanField(default=False)
 
     class Meta:
@@ -84,12 +87,16 @@ class BotAction(models.Model):
     """A re-run or a change to an issue: first the request for it, then its entry in the log."""
 
     class Kind(models.TextChoices):
+        """What is asked of GitHub."""
+
         RERUN = "rerun", "Re-run"
         OPEN_ISSUE = "open_issue", "Open an issue"
         UPDATE_ISSUE = "update_issue", "Update an issue"
         CLOSE_ISSUE = "close_issue", "Close an issue"
 
     class State(models.TextChoices):
+        """What became of the request. `CAPPED` records that the daily cap was reached."""
+
         WAITING = "waiting"
         DONE = "done"
         DROPPED = "dropped"
@@ -98,7 +105,7 @@ class BotAction(models.Model):
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     kind = models.TextField(choices=Kind)
     actor = models.TextField(default="")
-    """Empty for automation."""
+    """Who asked for it. Empty for automation."""
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="bot_actions")
     test = models.TextField(default="")
     issue = models.IntegerField(null=True)
@@ -113,6 +120,7 @@ class BotAction(models.Model):
 
     @property
     def label(self) -> str:
+        """The kind, as pages show it."""
         return self.Kind(self.kind).label
 
 

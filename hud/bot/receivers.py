@@ -12,29 +12,35 @@ from ingest.parsers.github_responses import Json
 
 @receiver(signals.repository_polled)
 def on_repository_polled(repository: Repository, **_: object) -> None:
+    """Queue the bot's own poll."""
     scheduling.repository_polled(repository)
 
 
 @receiver(signals.runs_changed)
 def on_runs_changed(repository: Repository, shas: Collection[str], **_: object) -> None:
+    """Refresh the comments of the pull requests with these heads."""
     scheduling.commits_changed(repository, shas)
 
 
 @receiver(signals.pulls_changed)
 def on_pulls_changed(repository: Repository, numbers: Collection[int], **_: object) -> None:
+    """Refresh the comments of these pull requests."""
     scheduling.pulls_changed(repository, numbers)
 
 
 @receiver(signals.verdicts_changed)
 def on_verdicts_changed(repository: Repository, job_ids: Collection[int], **_: object) -> None:
+    """Refresh the comments that list these jobs, and look for jobs to re-run."""
     scheduling.verdicts_changed(repository, job_ids)
 
 
 @receiver(signals.comment_posted)
 def on_comment_posted(repository: Repository, payload: Json, **_: object) -> None:
+    """Queue the command in a new comment, if it has one."""
     scheduling.comment_seen(repository, payload["comment"])
 
 
 @receiver(signals.comment_deleted)
 def on_comment_deleted(repository: Repository, comment_id: int, **_: object) -> None:
+    """Post the bot's comment again, if that is the one that was deleted."""
     scheduling.comment_deleted(repository, comment_id)

@@ -26,20 +26,22 @@ MAX_ACTIONS = 5
 MARKS = {CommitState.BLOCKED: "new", CommitState.PENDING: "running", CommitState.PASSING: "passed"}
 
 
-def _shared(context: RequestContext) -> dict[str, Any]:
+def _page_context(context: RequestContext) -> dict[str, Any]:
+    """Copy what every part needs from the page's context, which an inclusion tag does not inherit."""
     return {name: context[name] for name in ("repository", "may_triage", "may_administer")}
 
 
 @register.inclusion_tag("bot/preview.html", takes_context=True)
 def comment_preview(context: RequestContext, pull: PullRequest) -> dict[str, Any]:
+    """Show a pull request's comment and check as GitHub would, with the buttons that post it and re-run jobs."""
     repository = context["repository"]
     bot = bot_settings(repository)
     if bot.mode == BotSettings.Mode.OFF:
         return {}
     report = pull_report(repository, pull, bot, context["results"])
-    # The reader may have come by another address than the one that GitHub's readers are given.
+    # The reader may have come by another URL than the one that GitHub's readers are given.
     text = comment_text(report, bot).replace(f"]({base_url()}/", "](/")
-    return _shared(context) | {
+    return _page_context(context) | {
         "bot": bot,
         "pull": pull,
         # Not every browser has GitHub's emoji, so the page draws its own mark.
@@ -55,19 +57,21 @@ def comment_preview(context: RequestContext, pull: PullRequest) -> dict[str, Any
 
 @register.inclusion_tag("bot/rerun.html", takes_context=True)
 def rerun_button(context: RequestContext, job: Job, attempts: Sequence[Job]) -> dict[str, Any]:
+    """Show a job's logged re-runs, and the button for one if it is a failed latest attempt."""
     actions = list(job.bot_actions.select_related("job__lane")[:MAX_ACTIONS]) if job.failed else []
     asked = any(action.state != BotAction.State.DROPPED for action in actions)
     latest = all(other.attempt <= job.attempt for other in attempts)
     offered = job.id > 0 and job.failed and latest and not asked
-    return _shared(context) | {"job": job, "actions": actions, "offered": offered}
+    return _page_context(context) | {"job": job, "actions": actions, "offered": offered}
 
 
 @register.inclusion_tag("bot/issue.html", takes_context=True)
 def issue_buttons(context: RequestContext, test: str, states: Sequence[TestSummary]) -> dict[str, Any]:
+    """Show the buttons that open, update or close a test's issue, and the logged changes to it."""
     repository = context["repository"]
     has_issue = is_open(issue_of(repository, test))
     disabled = any(waiver.disables for waiver in context["waivers"])
-    return _shared(context) | {
+    return _page_context(context) | {
         "test": test,
         "has_issue": has_issue,
         "waivers": context["waivers"],

@@ -1,7 +1,7 @@
 """Turns one commit's failed jobs into problems, each listed once however many jobs it hit."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hud.ci.models import Failure, Job
 from hud.core.analysis.grouping import group_by
@@ -12,7 +12,10 @@ from hud.triage.queries.jobs import verdict_of
 
 @dataclass(frozen=True)
 class CommitProblem:
-    """The verdict, reason and failure are those of the first job, which has the most serious verdict."""
+    """One failure of a commit, with every job that it hit.
+
+    The verdict, reason and failure are those of the first job, which has the most serious verdict.
+    """
 
     verdict: Verdict
     reason: str
@@ -22,12 +25,19 @@ class CommitProblem:
 
     @property
     def fixed_in(self) -> str | None:
-        judgement = getattr(self.failure, "judgement", None)
-        return judgement.evidence.get("fixed_in") if judgement and self.verdict == Verdict.BROKEN_TRUNK else None
+        """The SHA of the trunk commit that fixed it, if it came from a broken trunk."""
+        stored_verdict = getattr(self.failure, "judgement", None)
+        if stored_verdict and self.verdict == Verdict.BROKEN_TRUNK:
+            sha: str | None = stored_verdict.evidence.get("fixed_in")
+            return sha
+        return None
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """A generic error names no cause, so in another lane it may be another problem."""
+        """The key that equal problems share: the test, the signature's digest and, if needed, the lane.
+
+        A generic error names no cause, so in another lane it may be another problem.
+        """
         failure = self.failure
         lane = self.jobs[0].lane_id
         if failure is None:
@@ -36,25 +46,25 @@ class CommitProblem:
 
 
 def commit_problems(jobs: Iterable[Job]) -> list[CommitProblem]:
-    """The most serious first. The jobs come from `listed_jobs`."""
-    found = [problem for job in jobs if job.failed for problem in _of_job(job)]
-    found.sort(key=lambda problem: RANK[problem.verdict])
-    return [
-        CommitProblem(
-            same[0].verdict, same[0].reason, list(dict.fromkeys(item.jobs[0] for item in same)), same[0].failure
-        )
-        for same in group_by(found, lambda problem: problem.identity).values()
-    ]
+    """Return the distinct problems of the failed jobs, the most serious first. The jobs come from `listed_jobs`."""
+    per_job = [problem for job in jobs if job.failed for problem in _job_problems(job)]
+    per_job.sort(key=lambda problem: RANK[problem.verdict])
+    merged = []
+    for same in group_by(per_job, lambda problem: problem.identity).values():
+        distinct_jobs = list(dict.fromkeys(problem.jobs[0] for problem in same))
+        merged.append(replace(same[0], jobs=distinct_jobs))
+    return merged
 
 
-def _of_job(job: Job) -> list[CommitProblem]:
-    verdict, reason = verdict_of(job)
+def _job_problems(job: Job) -> list[CommitProblem]:
+    """Return a problem for each of the job's failures, or a single one if no failure was found."""
+    job_verdict = verdict_of(job)
     failures: Sequence[Failure | None] = list(job.failures.all()) or [None]
-    judgement = getattr(job, "judgement", None)
-    # A person's verdict on a job covers all its failures, and a job that waits to be judged again has no excuse.
-    as_a_whole = judgement is None or judgement.overruled
+    stored_verdict = getattr(job, "judgement", None)
+    # A person's verdict on a job covers all its failures, and a job that waits for a new verdict has no excuse.
+    as_a_whole = stored_verdict is None or stored_verdict.overruled
     problems = []
     for failure in failures:
-        own, why = (verdict, reason) if as_a_whole or failure is None else verdict_of(failure)
-        problems.append(CommitProblem(own or Verdict.UNKNOWN, why, [job], failure))
+        verdict, reason = job_verdict if as_a_whole or failure is None else verdict_of(failure)
+        problems.append(CommitProblem(verdict or Verdict.UNKNOWN, reason, [job], failure))
     return problems

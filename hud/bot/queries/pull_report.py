@@ -19,12 +19,14 @@ from hud.triage.models import Incident
 from hud.triage.queries.commits import CommitResults, CommitState, commit_results
 
 QUIET_OUTAGE = timedelta(days=1)
-"""An incident stays open until jobs pass again, but one not seen for this long is no news to an author."""
+"""An incident stays open until jobs pass again, but one not seen for this long no longer concerns an author."""
 MAX_OUTAGES = 5
 
 
 @dataclass(frozen=True)
 class PullReport:
+    """The results of a pull request's head commit, sorted into what blocks, is unrelated, or is missing."""
+
     repository: Repository
     pull: PullRequest
     head: PullHead | None
@@ -33,59 +35,68 @@ class PullReport:
     unjudged: Sequence[Job]
     """Failed jobs whose log or verdict is still to come. They are neither blamed nor excused."""
     stored_logs: frozenset[int]
+    """The ids of the failed jobs whose log can be linked to."""
     outages: Sequence[Incident]
 
     @cached_property
     def problems(self) -> list[CommitProblem]:
+        """The distinct failures of the jobs that have a verdict, the most serious first."""
         unjudged = set(self.unjudged)
         return commit_problems(job for job in self.results.jobs if job not in unjudged)
 
     @property
     def blocking(self) -> list[CommitProblem]:
+        """The problems that block the merge."""
         return [problem for problem in self.problems if problem.verdict.blocks]
 
     @property
     def unrelated(self) -> list[CommitProblem]:
+        """The problems that are excused."""
         return [problem for problem in self.problems if not problem.verdict.blocks]
 
     @property
     def runs_failed_at_startup(self) -> list[Run]:
-        """They failed before they had any job, as with a mistake in the workflow's file."""
+        """The runs that failed before they had any job, as with a mistake in the workflow's file."""
         listed = (run for run in self.results.jobless_runs if run.listed_version == run.version)
         return [run for run in listed if run.state == JobState.FAILED]
 
     @property
     def unapproved_runs(self) -> list[Run]:
+        """The runs that wait for a maintainer's approval."""
         runs = self.results.newest_runs
         return [run for run in runs if run.status == "waiting" or "action_required" in (run.status, run.conclusion)]
 
     @property
     def pending_jobs(self) -> list[Job]:
+        """The jobs that are queued or running."""
         return [job for job in self.results.unresolved if not job.finished]
 
     @property
     def resultless_jobs(self) -> list[Job]:
-        """Cancelled, or given up."""
+        """The jobs that ended without a result: cancelled, or given up."""
         return [job for job in self.results.unresolved if job.finished]
 
     @property
     def pending_runs(self) -> list[Run]:
-        """Those that may bring more jobs, and that no pending job stands for."""
-        named = {job.run_id for job in self.pending_jobs} | {run.id for run in self.unapproved_runs}
-        runs = (run for run in self.results.newest_runs if run.id not in named)
+        """The runs that may bring more jobs, and have no pending job yet."""
+        accounted_for = {job.run_id for job in self.pending_jobs} | {run.id for run in self.unapproved_runs}
+        runs = (run for run in self.results.newest_runs if run.id not in accounted_for)
         return [run for run in runs if not run.finished or run.listed_version != run.version]
 
     @property
     def resultless_runs(self) -> list[Run]:
-        named = {*self.runs_failed_at_startup, *self.unapproved_runs, *self.pending_runs}
-        return [run for run in self.results.jobless_runs if run not in named]
+        """The runs that ended without any job, although they did not fail."""
+        accounted_for = {*self.runs_failed_at_startup, *self.unapproved_runs, *self.pending_runs}
+        return [run for run in self.results.jobless_runs if run not in accounted_for]
 
     @property
     def nothing_ran(self) -> bool:
+        """Whether there is no job, or every job was skipped."""
         return all(job.state == JobState.SKIPPED for job in self.results.jobs)
 
     @cached_property
     def state(self) -> CommitState:
+        """The state of the check: blocked by a failure, pending while any result is missing, or else passing."""
         if self.blocking or self.runs_failed_at_startup:
             return CommitState.BLOCKED
         results = self.results
@@ -98,6 +109,7 @@ class PullReport:
 def pull_report(
     repository: Repository, pull: PullRequest, settings: BotSettings, results: CommitResults | None = None
 ) -> PullReport:
+    """Build the report on a pull request's head commit. Pass `results` if they are loaded already."""
     results = results or commit_results(repository, pull.head_sha)
     head = pull.heads.filter(sha=pull.head_sha).first()
     failed = [job for job in results.jobs if job.failed]
@@ -115,18 +127,30 @@ def pull_report(
 
 
 def _unjudged(pull: PullRequest, failed: Sequence[Job], head: PullHead | None) -> list[Job]:
-    """Triage does not wait for the log or the merge base, so what it says before they are read does not count."""
-    inputs = Q(kind=WorkKind.LOG, job__in=failed) | (Q() if head else Q(kind=WorkKind.PULL, key=str(pull.number)))
+    """Return the failed jobs that have no verdict, or whose log or merge base is still to be read.
+
+    Triage does not wait for those, so what it says before they are read does not count.
+    """
+    if not failed:
+        return []
+    inputs = Q(kind=WorkKind.LOG, job__in=failed)
+    if not head:
+        inputs |= Q(kind=WorkKind.PULL, key=str(pull.number))
     work = Work.objects.filter(inputs, repository_id=pull.repository_id, set_aside=False)
-    unread = set(work.values_list("job_id", flat=True)) if failed else set()
-    return [
-        job
-        for job in failed
-        if not hasattr(job, "judgement") or (not job.judgement.overruled and (job.id in unread or None in unread))
-    ]
+    unread_job_ids = set(work.values_list("job_id", flat=True))
+    # The work of reading the pull request belongs to no job.
+    merge_base_is_unread = None in unread_job_ids
+
+    def is_unjudged(job: Job) -> bool:
+        if not hasattr(job, "judgement"):
+            return True
+        return not job.judgement.overruled and (merge_base_is_unread or job.id in unread_job_ids)
+
+    return [job for job in failed if is_unjudged(job)]
 
 
 def open_outages(repository: Repository) -> list[Incident]:
+    """Return the newest open infrastructure incidents that were seen in the last day."""
     incidents = Incident.objects.filter(repository=repository, kind="infra", resolved_at=None, withdrawn=False)
     recent = incidents.filter(merged_into=None, last_seen__gt=timezone.now() - QUIET_OUTAGE)
     return list(recent.order_by("-first_seen", "id")[:MAX_OUTAGES])

@@ -13,13 +13,16 @@ from ingest.parsers.path_filters import filter_excludes
 
 @dataclass(frozen=True)
 class RequiredLanes:
+    """The names of the required lanes that have no result, by the reason."""
+
     silent: Sequence[str]
-    """They keep the check pending."""
+    """They should have reported, so they keep the check pending."""
     left_out: Sequence[str]
     """A path filter did not start their workflow."""
 
 
 def required_lanes(settings: BotSettings, results: CommitResults, files: Sequence[str]) -> RequiredLanes:
+    """Find the required lanes that have no job among the results. `files` are the pull request's changed files."""
     failed_runs = {job.run_id for job in results.jobs if job.failed}
     # A job's own condition may skip it. In a run with a failure, it may be the failure that did.
     reported = [job for job in results.jobs if job.state != JobState.SKIPPED or job.run_id not in failed_runs]
@@ -29,16 +32,17 @@ def required_lanes(settings: BotSettings, results: CommitResults, files: Sequenc
         for workflow, patterns in settings.path_filters.items()
         if workflow not in started and filter_excludes(patterns, files)
     ]
-    absent = [name for name in settings.required_lanes if not any(_is_in(job, name) for job in reported)]
+    absent = [name for name in settings.required_lanes if not any(_is_in_lane(job, name) for job in reported)]
     left_out = [name for name in absent if any(matches_workflow(name, workflow) for workflow in filtered)]
     return RequiredLanes([name for name in absent if name not in left_out], left_out)
 
 
 def matches_workflow(required: str, workflow: str) -> bool:
+    """Return whether a required lane's name starts with this workflow."""
     return f"{required} / ".startswith(f"{workflow} / ")
 
 
-def _is_in(job: Job, required: str) -> bool:
+def _is_in_lane(job: Job, required: str) -> bool:
     lane = job.lane
     # GitHub does not expand the matrix of a skipped job, so it stands for all its configs.
     if job.state == JobState.SKIPPED and required.startswith((f"{lane.name} (", f"{lane.name} / ")):

@@ -9,15 +9,17 @@ from hud.core.models import Repository
 
 
 def bot_settings(repository: Repository) -> BotSettings:
+    """Return the repository's bot settings, or the unsaved defaults."""
     return BotSettings.objects.filter(repository=repository).first() or BotSettings(repository=repository)
 
 
 def automatic_actions_today(repository: Repository, now: datetime, *, reruns: bool) -> QuerySet[BotAction]:
-    """The re-runs, or the changes to issues, that automation has asked for on this UTC day."""
+    """Return the re-runs, or else the changes to issues, that automation has asked for on this UTC day."""
     midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
     today = BotAction.objects.filter(repository=repository, actor="", at__gte=midnight)
     return today.filter(kind=BotAction.Kind.RERUN) if reruns else today.exclude(kind=BotAction.Kind.RERUN)
 
 
 def count_actions_today(repository: Repository, now: datetime, *, reruns: bool) -> int:
+    """Count today's automatic re-runs, or else changes to issues, against their daily cap."""
     return automatic_actions_today(repository, now, reruns=reruns).exclude(state=BotAction.State.CAPPED).count()

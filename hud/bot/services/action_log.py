@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 def within_cap(repository: Repository, wanted: Sequence[T], cap: int, kind: BotAction.Kind) -> Sequence[T]:
-    """As many as today still allows. The first refusal of a day is logged."""
+    """Return as many of `wanted` as today's cap still allows. The first refusal of a day is logged."""
     now = timezone.now()
     reruns = kind == BotAction.Kind.RERUN
     left = max(0, cap - count_actions_today(repository, now, reruns=reruns))
@@ -25,4 +25,5 @@ def within_cap(repository: Repository, wanted: Sequence[T], cap: int, kind: BotA
 
 
 def finish_actions(actions: Sequence[BotAction], state: BotAction.State, outcome: str = "", **facts: object) -> None:
+    """Store the final state and outcome of these actions. `facts` are more fields to set."""
     BotAction.objects.filter(pk__in=[action.pk for action in actions]).update(state=state, outcome=outcome, **facts)

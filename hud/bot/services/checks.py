@@ -15,7 +15,10 @@ GITHUB_STATES = {CommitState.PASSING: "success", CommitState.PENDING: "pending",
 
 
 def write_check(thread: PullThread, report: PullReport, *, verify: bool = False) -> None:
-    """Needs the thread's lock."""
+    """Set the check on the head commit, unless it is unchanged. The caller holds the thread's lock.
+
+    With `verify`, it is written even if it is unchanged.
+    """
     repository = report.repository
     sha = report.pull.head_sha
     as_app = bool(app_login(report.repository))
@@ -25,18 +28,20 @@ def write_check(thread: PullThread, report: PullReport, *, verify: bool = False)
     if digest == thread.check_digest and not verify:
         return
     # GitHub does not reopen a completed check run, so one that is pending again is a new run.
-    goes_on = thread.check_sha == sha and thread.check_digest and (state != "pending" or thread.check_state == state)
-    check_run_id = thread.check_run_id if goes_on else None
+    reuses_run = thread.check_sha == sha and thread.check_digest and (state != "pending" or thread.check_state == state)
+    check_run_id = thread.check_run_id if reuses_run else None
     save_thread(thread, check_digest="")
     renew_lock(thread)
     writer = writer_for(repository)
-    address = absolute_page_url(repository, "pull", thread.number)
+    details_url = absolute_page_url(repository, "pull", thread.number)
     if as_app:
-        summary = f"This passes when every result is in and no failure is new or unknown. {link('Details', address)}"
+        summary = (
+            f"This passes when every result is in and no failure is new or unknown. {link('Details', details_url)}"
+        )
         output = {"title": title, "summary": summary}
-        check_run_id = writer.set_check_run(sha, CHECK_NAME, state, output, address, check_run_id)
+        check_run_id = writer.set_check_run(sha, CHECK_NAME, state, output, details_url, check_run_id)
     else:
-        writer.set_status(sha, CHECK_NAME, state, title, address)
+        writer.set_status(sha, CHECK_NAME, state, title, details_url)
     save_thread(
         thread, check_sha=sha, check_run_id=check_run_id if as_app else None, check_state=state, check_digest=digest
     )

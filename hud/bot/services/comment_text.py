@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from hud.bot.models import BotSettings
 from hud.bot.queries.pull_report import PullReport
 from hud.bot.services.links import absolute_page_url, incident_url
-from hud.bot.services.problem_text import LABELS, job_link, problem_list, utf8_size
+from hud.bot.services.problem_text import LABELS, commit_link, job_link, problem_list, utf8_size
 from hud.ci.models import Job, Run
 from hud.core.analysis.formatting import count_text, short_sha
 from hud.core.analysis.grouping import group_by
@@ -16,34 +16,38 @@ from ingest.parsers.bot_commands import MARKER_START
 
 MARKER = f"{MARKER_START} comment -->"
 MAX_COMMENT_BYTES = 60_000
-"""In bytes. GitHub refuses a comment of more than 65,536 characters."""
+"""GitHub refuses a comment of more than 65,536 characters."""
 BLOCKING_SHARE = 0.7
 MAX_NAMES_BYTES = 2000
 ICONS = {CommitState.BLOCKED: "❌", CommitState.PENDING: "⏳", CommitState.PASSING: "✅"}
 
 
 def headline(report: PullReport) -> str:
-    """Plain text of our own, which the check shares."""
+    """Summarize the report in one line, for the comment and the check. It contains no untrusted text."""
     blocking = len(report.blocking) + len(report.runs_failed_at_startup)
     unrelated = len(report.unrelated)
     are_unrelated = f"{'is' if unrelated == 1 else 'are'} unrelated"
     if blocking:
-        text = f"{count_text(blocking, 'failure')} need{'s' * (blocking == 1)} your attention"
-        text += f"; {unrelated:,} {are_unrelated}" if unrelated else ""
-        return f"{text}; more results are pending" if _is_running(report) else text
+        clauses = [f"{count_text(blocking, 'failure')} {'needs' if blocking == 1 else 'need'} your attention"]
+        if unrelated:
+            clauses.append(f"{unrelated:,} {are_unrelated}")
+        if _is_running(report):
+            clauses.append("more results are pending")
+        return "; ".join(clauses)
     if report.state == CommitState.PENDING:
         so_far = f"; {count_text(unrelated, 'failure')} so far {are_unrelated}" if unrelated else ""
-        return _awaited(report) + so_far
+        return _pending_reason(report) + so_far
     if unrelated:
         return f"Nothing needs your attention; {count_text(unrelated, 'failure')} {are_unrelated}"
     return "No required workflow applies to these files" if report.nothing_ran else "No failures"
 
 
 def _is_running(report: PullReport) -> bool:
+    """Return whether more jobs or verdicts are on their way."""
     return bool(report.pending_jobs or report.pending_runs or report.unjudged)
 
 
-def _awaited(report: PullReport) -> str:
+def _pending_reason(report: PullReport) -> str:
     if report.unjudged:
         return f"{count_text(len(report.unjudged), 'failed job')} still to be examined"
     if report.unapproved_runs:
@@ -54,34 +58,31 @@ def _awaited(report: PullReport) -> str:
 
 
 def comment_text(report: PullReport, settings: BotSettings) -> str:
-    top = [f"{MARKER}\n### {ICONS[report.state]} {headline(report)}", _commits(report), *_outages(report)]
-    top += (
-        [f"**Failed to start:** {_runs(report, report.runs_failed_at_startup)}"]
-        if report.runs_failed_at_startup
-        else []
-    )
-    gaps = _gaps(report)
+    """Write the whole comment, shortening the lists of failures to fit GitHub's limit."""
+    top = [f"{MARKER}\n### {ICONS[report.state]} {headline(report)}", _commit_sentence(report)]
+    top += _outage_warnings(report)
+    if report.runs_failed_at_startup:
+        top.append(f"**Failed to start:** {_run_list(report, report.runs_failed_at_startup)}")
+    gaps = _missing_results(report)
     footer = _footer(report, settings)
     room = MAX_COMMENT_BYTES - utf8_size("\n\n".join([*top, *gaps, footer]))
     blocking = problem_list(report, report.blocking, int(room * BLOCKING_SHARE) if report.unrelated else room)
-    unrelated = _unrelated(report, room - utf8_size("\n\n".join(blocking)))
+    unrelated = _unrelated_section(report, room - utf8_size("\n\n".join(blocking)))
     return "\n\n".join([*top, *blocking, *gaps, *unrelated, "---", footer]) + "\n"
 
 
-def _commits(report: PullReport) -> str:
-    def commit(sha: str) -> str:
-        return link(inline_code(short_sha(sha)), absolute_page_url(report.repository, "commit", sha))
-
+def _commit_sentence(report: PullReport) -> str:
+    """Name the head commit and its merge base, and count the jobs that passed once all have ended."""
     head = report.head
     results = report.results
     if head is None:
         base = "whose merge base is not read yet"
     elif head.merge_base_sha:
-        base = f"with merge base {commit(head.merge_base_sha)} on {inline_code(head.target_branch)}"
+        base = f"with merge base {commit_link(report, head.merge_base_sha)} on {inline_code(head.target_branch)}"
     else:
         base = f"which shares no history with {inline_code(head.target_branch)}"
     # A commit has a page only once a run has tested it.
-    sha = commit(report.pull.head_sha) if results.runs else inline_code(short_sha(report.pull.head_sha))
+    sha = commit_link(report, report.pull.head_sha) if results.runs else inline_code(short_sha(report.pull.head_sha))
     text = f"As of commit {sha}, {base}."
     if _is_running(report) or report.nothing_ran:
         return text
@@ -89,7 +90,8 @@ def _commits(report: PullReport) -> str:
     return f"{text} {results.counts['passed']:,} of {count_text(ran, 'job')} passed."
 
 
-def _outages(report: PullReport) -> list[str]:
+def _outage_warnings(report: PullReport) -> list[str]:
+    """Return a paragraph for each open outage, unless every job passed."""
     if report.state == CommitState.PASSING and not report.unrelated:
         return []
     return [
@@ -98,29 +100,29 @@ def _outages(report: PullReport) -> list[str]:
     ]
 
 
-def _gaps(report: PullReport) -> list[str]:
-    """Everything that has given no result."""
+def _missing_results(report: PullReport) -> list[str]:
+    """Return a paragraph for each kind of job, run, shard or lane that has given no result."""
     shards = (
         inline_code(f"{group.lane.name} {shard}/{max(job.num_shards or 0 for job in group.jobs)}")
         for group in report.results.lanes
         for shard in group.missing_shards
     )
     gaps = {
-        "Failed, still to be examined": _names(job_link(report, job) for job in report.unjudged),
-        "Awaiting approval": _runs(report, report.unapproved_runs),
-        "Pending": _names([*_lanes(report.pending_jobs), *_run_links(report, report.pending_runs)]),
-        "Cancelled or never finished": _names(
+        "Failed, still to be examined": _join_names(job_link(report, job) for job in report.unjudged),
+        "Awaiting approval": _run_list(report, report.unapproved_runs),
+        "Pending": _join_names([*_lane_names(report.pending_jobs), *_run_links(report, report.pending_runs)]),
+        "Cancelled or never finished": _join_names(
             [*(job_link(report, job) for job in report.resultless_jobs), *_run_links(report, report.resultless_runs)]
         ),
-        "Missing shards": _names(shards),
-        "Required, but not reported": _names(map(inline_code, report.required.silent)),
-        "Left out by a path filter": _names(map(inline_code, report.required.left_out)),
+        "Missing shards": _join_names(shards),
+        "Required, but not reported": _join_names(map(inline_code, report.required.silent)),
+        "Left out by a path filter": _join_names(map(inline_code, report.required.left_out)),
     }
     return [f"**{title}:** {names}" for title, names in gaps.items() if names]
 
 
-def _lanes(jobs: Sequence[Job]) -> list[str]:
-    """Without counts, which would cost an edit for every shard."""
+def _lane_names(jobs: Sequence[Job]) -> list[str]:
+    """Name the jobs' lanes. Counts are left out, since they would cost an edit for every shard."""
     return [inline_code(name) for name in group_by(jobs, lambda job: job.lane.name)]
 
 
@@ -129,40 +131,47 @@ def _run_links(report: PullReport, runs: Sequence[Run]) -> list[str]:
     return [link(inline_code(run.workflow), absolute_page_url(report.repository, "run", run.id)) for run in ordered]
 
 
-def _runs(report: PullReport, runs: Sequence[Run]) -> str:
-    return _names(_run_links(report, runs))
+def _run_list(report: PullReport, runs: Sequence[Run]) -> str:
+    return _join_names(_run_links(report, runs))
 
 
-def _names(names: Iterable[str]) -> str:
-    every = list(names)
+def _join_names(names: Iterable[str]) -> str:
+    """Join names with commas. Those beyond `MAX_NAMES_BYTES` are only counted."""
+    all_names = list(names)
     room = MAX_NAMES_BYTES
-    for count, name in enumerate(every):
+    for count, name in enumerate(all_names):
         room -= utf8_size(name) + 2
         if room < 0 and count:
-            return f"{', '.join(every[:count])} and {len(every) - count:,} more"
-    return ", ".join(every)
+            return f"{', '.join(all_names[:count])} and {len(all_names) - count:,} more"
+    return ", ".join(all_names)
 
 
-def _unrelated(report: PullReport, room: int) -> list[str]:
+def _unrelated_section(report: PullReport, room: int) -> list[str]:
+    """Return the paragraphs on excused failures, in about `room` bytes: any advice to rebase, then a folded list."""
     problems = report.unrelated
     if not problems:
         return []
     counts = Counter(LABELS[problem.verdict].lower() for problem in problems)
-    summary = f"{count_text(len(problems), 'unrelated failure')}: {', '.join(f'{n:,} {k}' for k, n in counts.items())}"
+    breakdown = ", ".join(f"{count:,} {label}" for label, count in counts.items())
+    summary = f"{count_text(len(problems), 'unrelated failure')}: {breakdown}"
     # The one thing in the fold that the author can act on is said outside it too.
-    fixed = [problem for problem in problems if problem.fixed_in]
-    advice = []
-    if fixed and report.head:
-        fixes = list(dict.fromkeys(str(problem.fixed_in) for problem in fixed))
-        commits = _names(
-            link(inline_code(short_sha(sha)), absolute_page_url(report.repository, "commit", sha)) for sha in fixes
-        )
-        subject = f"{count_text(len(fixed), 'unrelated failure')} {'is' if len(fixed) == 1 else 'are'}"
-        advice = [f"{subject} fixed on {escape_text(report.head.target_branch)} in {commits}, so rebase."]
-    return [*advice, details_block(summary, problem_list(report, problems, room - utf8_size("".join(advice))))]
+    advice = _rebase_advice(report)
+    folded = details_block(summary, problem_list(report, problems, room - utf8_size(advice)))
+    return [advice, folded] if advice else [folded]
+
+
+def _rebase_advice(report: PullReport) -> str:
+    """Name the trunk commits that fix unrelated failures, if there are any."""
+    fixes = [problem.fixed_in for problem in report.unrelated if problem.fixed_in]
+    if not fixes or not report.head:
+        return ""
+    commits = _join_names(commit_link(report, sha) for sha in dict.fromkeys(fixes))
+    subject = f"{count_text(len(fixes), 'unrelated failure')} {'is' if len(fixes) == 1 else 'are'}"
+    return f"{subject} fixed on {escape_text(report.head.target_branch)} in {commits}, so rebase."
 
 
 def _footer(report: PullReport, settings: BotSettings) -> str:
+    """Link to the pull request's page, and mention the scope and the `help` command."""
     repository = report.repository
     parts = [f"{link('All jobs on GPU HUD', absolute_page_url(repository, 'pull', report.pull.number))}."]
     scope = repository.scope.describe()

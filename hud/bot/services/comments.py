@@ -18,7 +18,10 @@ RECOUNT_INTERVAL = timedelta(hours=6)
 
 
 def time_until_next_edit(thread: PullThread, report: PullReport) -> timedelta:
-    """A new finding is written at once. Progress and counts wait, which bounds what a busy repository costs."""
+    """Return how long to wait before editing the comment.
+
+    A new finding is written at once. Progress and counts wait, which bounds what a busy repository costs.
+    """
     if not thread.written_at or thread.gist_digest != _findings_digest(report):
         return timedelta()
     interval = PROGRESS_INTERVAL if report.pending_jobs or report.pending_runs else RECOUNT_INTERVAL
@@ -26,13 +29,16 @@ def time_until_next_edit(thread: PullThread, report: PullReport) -> timedelta:
 
 
 def write_comment(thread: PullThread, report: PullReport, text: str, *, verify: bool = False) -> None:
-    """Needs the thread's lock. `verify` looks at GitHub even if the stored id and digest say that all is well."""
+    """Edit the bot's comment, or post it if there is none. The caller holds the thread's lock.
+
+    With `verify`, the comment is searched for on GitHub even if its id is stored.
+    """
     # Until the write is known to have worked, what GitHub shows is unknown.
     save_thread(thread, text_digest="", gist_digest="")
     if verify or not thread.comment_id or not _edit(thread, report, thread.comment_id, text):
-        found = find_bot_comment(report.repository, thread.number, MARKER, known_id=thread.comment_id)
-        if found and (found["body"].strip() == text.strip() or _edit(thread, report, found["id"], text)):
-            save_thread(thread, comment_id=found["id"])
+        existing = find_bot_comment(report.repository, thread.number, MARKER, known_id=thread.comment_id)
+        if existing and (existing["body"].strip() == text.strip() or _edit(thread, report, existing["id"], text)):
+            save_thread(thread, comment_id=existing["id"])
         else:
             renew_lock(thread)
             save_thread(thread, comment_id=writer_for(report.repository).add_comment(thread.number, text))
@@ -42,7 +48,7 @@ def write_comment(thread: PullThread, report: PullReport, text: str, *, verify: 
 
 
 def _edit(thread: PullThread, report: PullReport, comment_id: int, text: str) -> bool:
-    """False if the comment has been deleted."""
+    """Replace a comment's text. Return False if the comment has been deleted."""
     renew_lock(thread)
     try:
         writer_for(report.repository).edit_comment(comment_id, text)
@@ -52,12 +58,13 @@ def _edit(thread: PullThread, report: PullReport, comment_id: int, text: str) ->
 
 
 def _findings_digest(report: PullReport) -> str:
+    """Hash what the comment has found, leaving out its counts and its progress."""
     settled = report.state != CommitState.PENDING or not (report.pending_jobs or report.pending_runs)
     return digest_of(
         report.pull.head_sha,
         report.head and report.head.merge_base_sha,
         headline(report),
-        [(item.identity[:2], item.verdict, item.fixed_in, len(item.jobs)) for item in report.problems],
+        [(problem.identity[:2], problem.verdict, problem.fixed_in, len(problem.jobs)) for problem in report.problems],
         [outage.pk for outage in report.outages],
         [run.id for run in report.unapproved_runs],
         settled and (report.required, len(report.resultless_jobs), report.results.missing_shards),

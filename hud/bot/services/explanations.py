@@ -4,13 +4,14 @@ from hud.bot.queries.problems import CommitProblem
 from hud.bot.queries.pull_report import PullReport
 from hud.bot.services.comment_text import MAX_COMMENT_BYTES, headline
 from hud.bot.services.links import absolute_page_url, history_url, incident_url
-from hud.bot.services.problem_text import LABELS, job_link, utf8_size
+from hud.bot.services.problem_text import LABELS, commit_link, job_link, utf8_size
 from hud.core.analysis.formatting import short_sha
 from hud.core.analysis.markdown import escape_text, inline_code, link
 from hud.core.analysis.verdicts import Verdict
 
 MAX_PROBLEMS = 20
 MAX_CITED = 5
+MAX_URL_LENGTH = 1000
 NEXT_STEPS = {
     Verdict.NEW: "It blocks the merge until a push fixes it.",
     Verdict.UNKNOWN: "It blocks the merge, since missing evidence excuses nothing. A re-run or a rebase may tell.",
@@ -22,10 +23,11 @@ NEXT_STEPS = {
 
 
 def explanation_text(report: PullReport) -> str:
+    """Write the reply to `explain`, with as many problems as fit in one comment."""
     parts = [f"**{headline(report)}**, as of commit {inline_code(short_sha(report.pull.head_sha))}."]
     room = MAX_COMMENT_BYTES
     for problem in report.problems[:MAX_PROBLEMS]:
-        text = _explained(report, problem)
+        text = _problem_explanation(report, problem)
         room -= utf8_size(text) + 2
         if room < 0:
             break
@@ -39,24 +41,37 @@ def explanation_text(report: PullReport) -> str:
     return "\n\n".join(parts)
 
 
-def _explained(report: PullReport, problem: CommitProblem) -> str:
+def _problem_explanation(report: PullReport, problem: CommitProblem) -> str:
+    """Write one problem's verdict, with a list of its reason, its evidence and the next step."""
+    failure = problem.failure
+    subject = f"{inline_code(failure.test or failure.error or failure.text)} in " if failure else ""
+    lines = [
+        f"**{LABELS[problem.verdict]}:** {subject}{job_link(report, problem.jobs[0])}",
+        f"- {escape_text(problem.reason)}",
+    ]
+    links = _evidence_links(report, problem)
+    if links:
+        lines.append(f"- Evidence: {', '.join(links)}.")
+    lines.append(f"- {NEXT_STEPS[problem.verdict]}")
+    return "\n".join(lines)
+
+
+def _evidence_links(report: PullReport, problem: CommitProblem) -> list[str]:
+    """Link to the jobs, commits and incident that the verdict cites, and to the test's history."""
     repository = report.repository
     failure = problem.failure
-    job = problem.jobs[0]
-    judgement = getattr(failure or job, "judgement", None)
-    evidence = judgement.evidence if judgement else {}
-    jobs, commits = (evidence.get(name, [])[:MAX_CITED] for name in ("jobs", "commits"))
-    cited = [link(f"job {n}", absolute_page_url(repository, "job", key)) for n, key in enumerate(jobs, 1)]
-    cited += [link(inline_code(short_sha(sha)), absolute_page_url(repository, "commit", sha)) for sha in commits]
-    incident = getattr(judgement, "incident_id", None)
-    if incident:
-        cited.append(link(f"incident {incident}", incident_url(repository, incident)))
-    if failure and failure.test and len(address := history_url(repository, failure.test)) < 1000:
-        cited.append(link("the test's history", address))
-    subject = f"{inline_code(failure.test or failure.error or failure.text)} in " if failure else ""
-    facts = [
-        escape_text(problem.reason),
-        *([f"Evidence: {', '.join(cited)}."] if cited else []),
-        NEXT_STEPS[problem.verdict],
+    stored_verdict = getattr(failure or problem.jobs[0], "judgement", None)
+    evidence = stored_verdict.evidence if stored_verdict else {}
+    links = [
+        link(f"job {number}", absolute_page_url(repository, "job", job_id))
+        for number, job_id in enumerate(evidence.get("jobs", [])[:MAX_CITED], 1)
     ]
-    return "\n".join([f"**{LABELS[problem.verdict]}:** {subject}{job_link(report, job)}", *(f"- {f}" for f in facts)])
+    links += [commit_link(report, sha) for sha in evidence.get("commits", [])[:MAX_CITED]]
+    incident_id = getattr(stored_verdict, "incident_id", None)
+    if incident_id:
+        links.append(link(f"incident {incident_id}", incident_url(repository, incident_id)))
+    if failure and failure.test:
+        url = history_url(repository, failure.test)
+        if len(url) < MAX_URL_LENGTH:
+            links.append(link("the test's history", url))
+    return links

@@ -21,22 +21,28 @@ from ingest.records.ci import Origin
 
 @dataclass(frozen=True)
 class FlakeEvidence:
+    """The evidence for a flaky test's issue, or the objection to opening one."""
+
     flaky: Sequence[TestSummary]
     """One for each family on which it is flaky."""
     flakes: Sequence[Failure]
     """The latest first."""
     objection: str = ""
+    """Why the test should have no issue. Empty if it should have one."""
 
     @property
     def gpus(self) -> list[str | None]:
+        """The GPU families on which the test is flaky. None stands for no GPU."""
         return [item.gpu for item in self.flaky]
 
     @property
     def reason(self) -> str:
+        """Why it counts as flaky on each family, for the bot's log."""
         return " ".join(f"{family_name(item.gpu)}: {item.assessment.reason}" for item in self.flaky)
 
 
 def flake_evidence(repository: Repository, test: str, issue: FlakyIssue | None) -> FlakeEvidence:
+    """Gather the evidence that a test is flaky. `issue` is the bot's earlier issue for it, if any."""
     window = _window(repository, issue if issue and not closed_at(issue) else None)
     states = states_of_test(repository, test, window)
     failures = Failure.objects.filter(
@@ -46,9 +52,13 @@ def flake_evidence(repository: Repository, test: str, issue: FlakyIssue | None) 
         judgement__cause=Cause.FLAKE,
         job__run__from_fork=False,
     )
-    every = list(failures.exclude(job__origin=Origin.OTHER).select_related("job__lane").order_by("-happened_at", "id"))
+    flakes = list(failures.exclude(job__origin=Origin.OTHER).select_related("job__lane").order_by("-happened_at", "id"))
     candidates = [item for item in states if item.state == TestState.FLAKY]
-    flaky = [item for item in candidates if not _on_one_host([f for f in every if f.job.gpu == item.gpu], window)]
+    flaky = []
+    for candidate in candidates:
+        family_flakes = [flake for flake in flakes if flake.job.gpu == candidate.gpu]
+        if not _on_one_host(family_flakes, window):
+            flaky.append(candidate)
     gpus = {item.gpu for item in flaky}
     if not flaky:
         by_host = candidates or any(item.state == TestState.HOST_SPECIFIC for item in states)
@@ -58,20 +68,24 @@ def flake_evidence(repository: Repository, test: str, issue: FlakyIssue | None) 
     other = _other_issue(repository, test, issue)
     if other:
         return FlakeEvidence([], [], f"Issue #{other} disables it already.")
-    return FlakeEvidence(flaky, [flake for flake in every if flake.job.gpu in gpus])
+    return FlakeEvidence(flaky, [flake for flake in flakes if flake.job.gpu in gpus])
 
 
-def _other_issue(repository: Repository, test: str, own: FlakyIssue | None) -> int | None:
-    if own and not own.number:
+def _other_issue(repository: Repository, test: str, bot_issue: FlakyIssue | None) -> int | None:
+    """Return the number of an open issue, other than the bot's, that already disables the test."""
+    if bot_issue and not bot_issue.number:
         # The one that is there may be ours, with GitHub's answer lost.
         return None
     waivers = open_waivers(repository).filter(disables=True, test__endswith=test.rpartition("::")[2])
     numbers = (waiver.issue for waiver in waivers if matches_test(waiver.test, test))
-    return next((number for number in numbers if not own or number != own.number), None)
+    return next((number for number in numbers if not bot_issue or number != bot_issue.number), None)
 
 
 def _on_one_host(flakes: Sequence[Failure], window: Window) -> bool:
-    """Such flakes are too few to accuse the host, but they are no case against the test while other hosts run it."""
+    """Return whether there are no flakes, or all were on one host although other hosts run their lanes.
+
+    Such flakes are too few to accuse the host, but they are no case against the test.
+    """
     hosts = {flake.job.host for flake in flakes}
     if len(hosts) != 1 or None in hosts:
         return not hosts
@@ -80,14 +94,14 @@ def _on_one_host(flakes: Sequence[Failure], window: Window) -> bool:
 
 
 def closed_at(issue: FlakyIssue) -> datetime | None:
-    """By the bot, or by a person, which its waiver shows."""
+    """Return when the issue was closed, by the bot or by a person (which its waiver shows), or None if it is open."""
     waivers = Waiver.objects.filter(repository_id=issue.repository_id, issue=issue.number or 0)
     closed = waivers.filter(closed_at__gte=issue.written_at.replace(microsecond=0))
     return issue.closed_at or closed.values_list("closed_at", flat=True).first()
 
 
 def recovery_text(repository: Repository, issue: FlakyIssue, disabled: Iterable[DisabledTest]) -> str | None:
-    """The passes that allow closing it, if every family on which it flaked has them."""
+    """Describe the passes that allow closing the issue, or return None until every family that flaked has them."""
     for item in disabled:
         if item.waiver.issue == issue.number and item.recovery.passes:
             return item.recovery.reason
@@ -98,6 +112,9 @@ def recovery_text(repository: Repository, issue: FlakyIssue, disabled: Iterable[
 
 
 def _window(repository: Repository, issue: FlakyIssue | None) -> Window:
-    """An open issue is judged on everything since the flakes that opened it, so they cannot just age away."""
+    """Return the time range in which a test's flakes count.
+
+    An open issue is judged on everything since the flakes that opened it, so they cannot just age away.
+    """
     window = make_window(repository)
     return Window(min(window.since, issue.opened_at - DEFAULT_LENGTH), window.until) if issue else window

@@ -16,41 +16,49 @@ MAX_EXAMPLES = 5
 
 
 def issue_title(test: str) -> str | None:
-    """None for a test that the form cannot name."""
-    found = TITLED_TEST.fullmatch(test)
-    return f"DISABLED {found['name']} (__main__.{found['suite']})" if found and len(found["suite"]) < 80 else None
+    """Return the title `DISABLED name (__main__.Suite)`, or None for a test that this form cannot name."""
+    match = TITLED_TEST.fullmatch(test)
+    if not match or len(match["suite"]) >= 80:
+        return None
+    return f"DISABLED {match['name']} (__main__.{match['suite']})"
 
 
 def family_name(gpu: str | None) -> str:
+    """Return a GPU family's name as an issue shows it."""
     return gpu.upper() if gpu else "no GPU"
 
 
 def issue_body(repository: Repository, flaky: Sequence[TestSummary], flakes: Sequence[Failure]) -> str:
-    """`flakes` are the latest first."""
+    """Write the issue's text. `flaky` has a summary for each GPU family, and `flakes` are the latest first."""
     test = flaky[0].test
     latest = flakes[0]
     examples = list(dict.fromkeys(flake.job_id for flake in flakes))[:MAX_EXAMPLES]
-    jobs = (link(f"job {key}", absolute_page_url(repository, "job", key)) for key in examples)
+    jobs = (link(f"job {job_id}", absolute_page_url(repository, "job", job_id)) for job_id in examples)
     parts = [
         # PyTorch takes a list with no platform that it knows for all of them, so the families get their own line.
         f"Platforms: {', '.join(sorted({_platform(flake) for flake in flakes}))}",
         f"GPU families: {', '.join(inline_code(family_name(item.gpu)) for item in flaky)}",
         f"{inline_code(test)} is flaky: it fails and passes on the same code.",
-        "\n".join(f"- On {inline_code(family_name(item.gpu))}: {_counts(item)}" for item in flaky),
+        "\n".join(f"- On {inline_code(family_name(item.gpu))}: {_flake_count_text(item)}" for item in flaky),
         f"See {link('its history', history_url(repository, test))}, or the latest flakes: {', '.join(jobs)}.",
         code_block(latest.error or latest.text),
-        *(["To reproduce it:", command] if (command := shell_block(latest.reproduce)) else []),
+    ]
+    command = shell_block(latest.reproduce)
+    if command:
+        parts += ["To reproduce it:", command]
+    parts += [
         "GPU HUD rewrites this text when the evidence changes. Passes count towards closing it only on these families.",
         f"{MARKER_START} issue -->",
     ]
     return "\n\n".join(parts) + "\n"
 
 
-def _counts(item: TestSummary) -> str:
+def _flake_count_text(item: TestSummary) -> str:
     return f"it flaked in {item.assessment.flakes:,} of {item.runs:,} runs."
 
 
 def _platform(flake: Failure) -> str:
+    """Return PyTorch's name for the platform of a flake's job, judging by its lane's name and its GPU."""
     words = set(re.findall("[a-z]+", flake.job.lane.name.lower()))
     if "rocm" in words or (flake.job.gpu or "").startswith(("mi", "navi")):
         return "rocm"

@@ -30,33 +30,36 @@ REFUSED_STATUSES = (403, 404, 410, 422)
 
 
 def issue_of(repository: Repository, test: str) -> FlakyIssue | None:
+    """Return the issue that the bot opened for a test, whether it is open or closed."""
     return FlakyIssue.objects.filter(repository=repository, test=test).first()
 
 
 def is_open(issue: FlakyIssue | None) -> bool:
+    """Return whether the issue exists on GitHub, and nobody has closed it."""
     return bool(issue and issue.number and not closed_at(issue))
 
 
 def request_issue(repository: Repository, test: str, actor: str) -> None:
-    """Opens the test's issue, or brings it up to date."""
+    """Queue opening or updating a test's issue. Raise ValueError if the evidence does not justify one."""
     issue = issue_of(repository, test)
-    case = flake_evidence(repository, test, issue)
-    if case.objection:
-        raise ValueError(case.objection)
-    _request(repository, Kind.UPDATE_ISSUE if is_open(issue) else Kind.OPEN_ISSUE, test, case.reason, actor)
+    evidence = flake_evidence(repository, test, issue)
+    if evidence.objection:
+        raise ValueError(evidence.objection)
+    _queue_action(repository, Kind.UPDATE_ISSUE if is_open(issue) else Kind.OPEN_ISSUE, test, evidence.reason, actor)
 
 
 def request_closing(repository: Repository, test: str, actor: str) -> None:
-    """A person may know of a fix that no run shows yet."""
+    """Queue closing a test's issue, even without enough passes: a person may know of a fix that no run shows yet."""
     issue = issue_of(repository, test)
     if not issue or not is_open(issue):
         raise ValueError("GPU HUD has no open issue for this test.")
     recovery = recovery_text(repository, issue, disabled_tests(repository, make_window(repository)))
-    _request(repository, Kind.CLOSE_ISSUE, test, recovery or "Closed before enough runs had passed.", actor)
+    _queue_action(repository, Kind.CLOSE_ISSUE, test, recovery or "Closed before enough runs had passed.", actor)
 
 
 @transaction.atomic
-def _request(repository: Repository, kind: Kind, test: str, reason: str, actor: str) -> None:
+def _queue_action(repository: Repository, kind: Kind, test: str, reason: str, actor: str) -> None:
+    """Log a change to an issue as waiting, unless the same one is, and queue the work that writes it."""
     BotAction.objects.get_or_create(
         repository=repository,
         kind=kind,
@@ -69,7 +72,7 @@ def _request(repository: Repository, kind: Kind, test: str, reason: str, actor: 
 
 
 def review_flaky_tests(work: Work) -> None:
-    """Automation. Closing comes first, since it gives coverage back; then the costliest flakes."""
+    """Queue the automatic changes to issues that are due, up to the daily cap."""
     repository = work.repository
     settings = settings_if_enabled(work.repository)
     now = timezone.now()
@@ -78,40 +81,60 @@ def review_flaky_tests(work: Work) -> None:
     behind = reading.filter(happened_at__lt=now - queue.RECENT).exists()
     if not settings or not settings.keeps_issues or behind:
         return
+    changes = _needed_changes(repository)
+    tried = BotAction.objects.filter(repository=repository, state__in=(State.WAITING, State.DROPPED))
+    tried_recently = set(tried.filter(at__gt=now - queue.RECENT).values_list("test", flat=True))
+    tests = [test for test in changes if test not in tried_recently]
+    for test in within_cap(repository, tests, settings.issues_per_day, Kind.OPEN_ISSUE):
+        kind, reason = changes[test]
+        _queue_action(repository, kind, test, reason, actor="")
+
+
+def _needed_changes(repository: Repository) -> dict[str, tuple[Kind, str]]:
+    """Return, by test, the change that its issue needs and the reason.
+
+    Closing comes first, since it gives coverage back; then the costliest flakes.
+    """
     window = make_window(repository)
     issues = {issue.test: issue for issue in FlakyIssue.objects.filter(repository=repository)}
-    standing = [issue for issue in issues.values() if is_open(issue)]
-    disabled = disabled_tests(repository, window) if standing else []
-    wanted = {
-        issue.test: (Kind.CLOSE_ISSUE, recovery)
-        for issue in standing
-        if (recovery := recovery_text(repository, issue, disabled))
-    }
-    flaky = dict.fromkeys(item.test for item in failing_tests(repository, window, state=TestState.FLAKY))
-    for test in (test for test in flaky if test not in wanted):
-        case = flake_evidence(repository, test, issues.get(test))
-        current = not case.objection and window.until - case.flakes[0].happened_at < RECENT_FLAKE
-        if current and (kind := _change_for(issues.get(test), case)):
-            wanted[test] = kind, case.reason
-    tried = BotAction.objects.filter(repository=repository, state__in=(State.WAITING, State.DROPPED))
-    put_off = set(tried.filter(at__gt=now - queue.RECENT).values_list("test", flat=True))
-    tests = [test for test in wanted if test not in put_off]
-    for test in within_cap(repository, tests, settings.issues_per_day, Kind.OPEN_ISSUE):
-        _request(repository, wanted[test][0], test, wanted[test][1], actor="")
+    open_issues = [issue for issue in issues.values() if is_open(issue)]
+    disabled = disabled_tests(repository, window) if open_issues else []
+    changes = {}
+    for issue in open_issues:
+        recovery = recovery_text(repository, issue, disabled)
+        if recovery:
+            changes[issue.test] = Kind.CLOSE_ISSUE, recovery
+
+    flaky_tests = dict.fromkeys(item.test for item in failing_tests(repository, window, state=TestState.FLAKY))
+    for test in flaky_tests:
+        if test in changes:
+            continue
+        evidence = flake_evidence(repository, test, issues.get(test))
+        if evidence.objection or window.until - evidence.flakes[0].happened_at >= RECENT_FLAKE:
+            continue
+        kind = _needed_change(issues.get(test), evidence)
+        if kind:
+            changes[test] = kind, evidence.reason
+    return changes
 
 
-def _change_for(issue: FlakyIssue | None, case: FlakeEvidence) -> Kind | None:
-    last_flake = case.flakes[0].happened_at
+def _needed_change(issue: FlakyIssue | None, evidence: FlakeEvidence) -> Kind | None:
+    """Decide whether a flaky test's issue must be opened, updated or left alone.
+
+    It is updated for a new GPU family at once, and for new flakes once a week.
+    """
+    last_flake = evidence.flakes[0].happened_at
     if not issue or not issue.number:
         return Kind.OPEN_ISSUE
     closed = closed_at(issue)
     if closed:
         return Kind.OPEN_ISSUE if last_flake > closed else None
     recount = last_flake > issue.written_at and timezone.now() - issue.written_at > RECOUNT_INTERVAL
-    return Kind.UPDATE_ISSUE if recount or not set(case.gpus) <= set(issue.gpus) else None
+    return Kind.UPDATE_ISSUE if recount or not set(evidence.gpus) <= set(issue.gpus) else None
 
 
 def write_issues(work: Work) -> None:
+    """Send the waiting changes to issues to GitHub, and log the outcome of each."""
     repository = work.repository
     waiting = BotAction.objects.filter(repository=repository, state=State.WAITING).exclude(kind=Kind.RERUN)
     for action in waiting.order_by("id"):
@@ -119,7 +142,11 @@ def write_issues(work: Work) -> None:
         try:
             if not action.actor and not (settings and settings.keeps_issues):
                 raise ValueError("Automatic issues were switched off.")
-            number = _close(repository, action) if action.kind == Kind.CLOSE_ISSUE else _write(repository, action.test)
+            number = (
+                _close_issue(repository, action)
+                if action.kind == Kind.CLOSE_ISSUE
+                else _write_issue(repository, action.test)
+            )
         except ValueError as error:
             finish_actions([action], State.DROPPED, str(error))
         except SourceError as error:
@@ -131,7 +158,8 @@ def write_issues(work: Work) -> None:
     queue.requeue([queue.new_work(repository, WorkKind.ISSUES, "", Priority.PULL)])
 
 
-def _close(repository: Repository, action: BotAction) -> int:
+def _close_issue(repository: Repository, action: BotAction) -> int:
+    """Close the test's issue on GitHub, and return its number."""
     issue = issue_of(repository, action.test)
     if not issue or not issue.number:
         raise ValueError("GPU HUD has no issue for this test.")
@@ -140,26 +168,27 @@ def _close(repository: Repository, action: BotAction) -> int:
     return issue.number
 
 
-def _write(repository: Repository, test: str) -> int:
+def _write_issue(repository: Repository, test: str) -> int:
+    """Open, reopen or update the test's issue on GitHub, and return its number."""
     issue = issue_of(repository, test)
     now = timezone.now()
     writer = writer_for(repository)
     if issue and not issue.number:
         # An earlier try may have reached GitHub.
-        own = writer.changed_issues(issue.opened_at - CLOCK_SLACK, bot_login(repository))
-        issue.number = next((item["number"] for item in own if item["title"] == issue_title(test)), None)
-    case = flake_evidence(repository, test, issue)
-    if case.objection:
-        raise ValueError(case.objection)
-    body = issue_body(repository, case.flaky, case.flakes)
-    goes_on = is_open(issue)
+        bot_issues = writer.changed_issues(issue.opened_at - CLOCK_SLACK, bot_login(repository))
+        issue.number = next((item["number"] for item in bot_issues if item["title"] == issue_title(test)), None)
+    evidence = flake_evidence(repository, test, issue)
+    if evidence.objection:
+        raise ValueError(evidence.objection)
+    body = issue_body(repository, evidence.flaky, evidence.flakes)
+    was_open = is_open(issue)
     issue = issue or FlakyIssue.objects.create(repository=repository, test=test, opened_at=now, written_at=now)
     if issue.number:
         writer.edit_issue(issue.number, body=body, state="open")
     else:
         issue.number = writer.open_issue(str(issue_title(test)), body, LABELS)
-    issue.gpus = list(dict.fromkeys([*(issue.gpus if goes_on else ()), *case.gpus]))
-    issue.opened_at = issue.opened_at if goes_on else now
+    issue.gpus = list(dict.fromkeys([*(issue.gpus if was_open else ()), *evidence.gpus]))
+    issue.opened_at = issue.opened_at if was_open else now
     issue.written_at = now
     issue.closed_at = None
     issue.save()

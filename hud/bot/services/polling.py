@@ -25,6 +25,10 @@ ISSUE_REVIEW_INTERVAL = timedelta(hours=1)
 
 
 def poll_for_bot(work: Work) -> None:
+    """Look for new commands, reread path filters, and refresh recent comments if the filters or outages changed.
+
+    It also queues the hourly review of flaky tests' issues.
+    """
     repository = work.repository
     settings = bot_settings(work.repository)
     if settings.is_on:
@@ -42,12 +46,15 @@ def poll_for_bot(work: Work) -> None:
 
 
 def _find_commands(repository: Repository, settings: BotSettings) -> None:
-    """One request lists what changed, and only the pull requests that may have gained a comment are read."""
+    """Queue the commands in the comments that were posted since the last poll.
+
+    One request lists what changed, and only the pull requests that may have gained a comment are read.
+    """
     now = timezone.now()
     writer = writer_for(repository)
-    place = _read_cursor(repository, "bot commands")
+    cursor = _read_cursor(repository, "bot commands")
     earliest = settings.switched_on_at or now
-    latest = max(datetime.fromisoformat(str(place)), earliest) if place else earliest
+    latest = max(datetime.fromisoformat(str(cursor)), earliest) if cursor else earliest
     since = latest - OVERLAP
     for issue in list(writer.changed_issues(since)):
         updated_at = datetime.fromisoformat(issue["updated_at"])
@@ -58,35 +65,44 @@ def _find_commands(repository: Repository, settings: BotSettings) -> None:
                 for comment in writer.comments(thread.number, since):
                     comment_seen(repository, comment)
                 save_thread(thread, comments_counted=issue["comments"], searched_at=updated_at)
-    if latest.isoformat() != place:
+    if latest.isoformat() != cursor:
         _save_cursor(repository, "bot commands", latest.isoformat())
 
 
 def _may_have_new_comments(thread: PullThread, count: int, updated_at: datetime) -> bool:
-    """Someone who deletes the bot's comment and asks for it again leaves the count as it was."""
+    """Return whether the count of comments has changed, or the pull request has since the bot last wrote.
+
+    Someone who deletes the bot's comment and asks for it again leaves the count as it was.
+    """
     if count != thread.comments_counted:
         return True
     return bool(thread.written_at and updated_at != thread.searched_at and updated_at > thread.written_at + CLOCK_SLACK)
 
 
 def _read_path_filters(repository: Repository, settings: BotSettings) -> bool:
-    """Whether they have changed. They come from the default branch, so a pull request cannot excuse itself."""
+    """Store the path filters of the required workflows, and return whether they have changed.
+
+    They come from the default branch, so a pull request cannot excuse itself.
+    """
     filters = {}
-    for workflow in github_for(repository).workflows() if settings.required_lanes else ():
-        required = any(matches_workflow(name, workflow.name) for name in settings.required_lanes)
-        if required and (patterns := read_path_filter(writer_for(repository).workflow_file(workflow.file))):
-            filters[workflow.name] = patterns
+    workflows = github_for(repository).workflows() if settings.required_lanes else ()
+    for workflow in workflows:
+        if any(matches_workflow(name, workflow.name) for name in settings.required_lanes):
+            patterns = read_path_filter(writer_for(repository).workflow_file(workflow.file))
+            if patterns:
+                filters[workflow.name] = patterns
     if filters == settings.path_filters:
         return False
     return bool(BotSettings.objects.filter(repository=repository).update(path_filters=filters))
 
 
 def _schedule_issue_review(repository: Repository) -> None:
+    """Queue the review of flaky tests, at most once an hour."""
     now = timezone.now()
     last = _read_cursor(repository, "bot issues")
     if not last or now - datetime.fromisoformat(str(last)) >= ISSUE_REVIEW_INTERVAL:
         review = queue.new_work(repository, WorkKind.FIND_ISSUES, "", Priority.REVIEW, needs_github=False)
-        # After triage, whose conclusions it acts on.
+        # After triage, whose verdicts it acts on.
         review.priority = LOWEST_PRIORITY + 1
         queue.enqueue([review])
         _save_cursor(repository, "bot issues", now.isoformat())
@@ -96,5 +112,5 @@ def _read_cursor(repository: Repository, name: str) -> object:
     return Bookmark.objects.filter(repository=repository, name=name).values_list("place", flat=True).first()
 
 
-def _save_cursor(repository: Repository, name: str, place: object) -> None:
-    Bookmark.objects.update_or_create(repository=repository, name=name, defaults={"place": place})
+def _save_cursor(repository: Repository, name: str, value: object) -> None:
+    Bookmark.objects.update_or_create(repository=repository, name=name, defaults={"place": value})

@@ -14,11 +14,15 @@ LEASED_WORK_WAIT = timedelta(seconds=0.5)
 
 
 def prioritize_inputs(report: PullReport) -> timedelta | None:
-    """When to look again, if the comment would be out of date in a moment. Hurried work goes before it."""
+    """Raise the priority of the work that the report waits for, and return how long to hold the comment back.
+
+    Return None if there is no such work. No wait is needed for work that no worker has leased yet, since it now runs
+    before the comment.
+    """
     results = report.results
     now = timezone.now()
     work = Work.objects.filter(repository=report.repository, set_aside=False, error="", due_at__lte=now)
-    # Only a cancelled job's annotations tell whether it ran out of time.
+    # Only a cancelled job's annotations show whether it ran out of time.
     suspect = [job for job in results.jobs if job.failed or job.conclusion == "cancelled"]
     unlisted = [str(run.id) for run in results.newest_runs if run.listed_version != run.version]
     inputs = work.filter(

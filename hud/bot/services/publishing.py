@@ -34,21 +34,25 @@ REFUSED_STATUSES = (403, 404)
 
 
 def active_runs(settings: BotSettings) -> QuerySet[Run]:
-    """Those that make a pull request worth a first comment."""
+    """Return the runs that earn a pull request its first comment: those not long over when the bot was switched on."""
     since = settings.switched_on_at or timezone.now()
-    going_on = ~Q(status=COMPLETED) & Q(created_at__gt=since - queue.RECENT)
+    in_progress = ~Q(status=COMPLETED) & Q(created_at__gt=since - queue.RECENT)
     return Run.objects.filter(
-        going_on | Q(updated_at__gt=since - ACTIVE_BEFORE_ENABLED), repository_id=settings.repository_id
+        in_progress | Q(updated_at__gt=since - ACTIVE_BEFORE_ENABLED), repository_id=settings.repository_id
     )
 
 
 def request_comment(repository: Repository, number: int) -> None:
-    """Outright: in any mode, and however old the pull request is."""
+    """Queue a pull request's comment for a person who asked: in any mode, and however old the pull request is."""
     save_thread(thread_of(repository, number), requested=True, error="")
     refresh_comments(repository, [number])
 
 
 def publish_pull_report(work: Work) -> None:
+    """Write a pull request's comment and check, if it is followed or someone asked for them.
+
+    If GitHub refuses for a reason that is not particular to this pull request, the bot goes back to preview.
+    """
     repository = work.repository
     number = int(work.key)
     settings = bot_settings(repository)
@@ -72,7 +76,7 @@ def publish_pull_report(work: Work) -> None:
 
 
 def post_comment_now(repository: Repository, pull: PullRequest) -> int | None:
-    """Returns the comment's id. Raises SourceError."""
+    """Write the comment without queueing it, and return its id. Raise SourceError if that fails."""
     settings = bot_settings(repository)
     with locked_thread(repository, pull.number) as thread:
         report = pull_report(repository, pull, settings)
@@ -81,12 +85,16 @@ def post_comment_now(repository: Repository, pull: PullRequest) -> int | None:
 
 
 def fall_back_to_preview(repository: Repository, why: str) -> None:
+    """Switch the bot from on to preview, and store the reason."""
     on = BotSettings.objects.filter(repository=repository, mode=BotSettings.Mode.ON)
     on.update(mode=BotSettings.Mode.PREVIEW, problem=why)
 
 
 def _concerns_one_pull(repository: Repository, number: int, error: SourceError) -> bool:
-    """A stranger's pull request, locked or removed as spam, must not switch the bot off for everyone."""
+    """Return whether GitHub refused because this pull request is locked or removed.
+
+    Spam must not switch the bot off for everyone.
+    """
     if isinstance(error, MissingError):
         try:
             github_for(repository).pull(number)
@@ -96,6 +104,7 @@ def _concerns_one_pull(repository: Repository, number: int, error: SourceError) 
 
 
 def _is_followed(settings: BotSettings, pull: PullRequest, thread: PullThread | None) -> bool:
+    """Return whether the bot keeps this pull request's comment or check current without being asked."""
     if not settings.is_on or pull.state != "open":
         return False
     if (thread and (thread.comment_id or thread.check_sha)) or active_runs(settings).filter(sha=pull.head_sha).exists():
@@ -106,10 +115,10 @@ def _is_followed(settings: BotSettings, pull: PullRequest, thread: PullThread | 
 
 
 def _publish(settings: BotSettings, thread: PullThread, report: PullReport) -> timedelta | None:
-    """Returns when to come back, if anything was put off."""
+    """Write the check and the comment as far as they are due. Return when to retry, if anything was postponed."""
     repository = report.repository
     pull = report.pull
-    outright = thread.requested
+    requested = thread.requested
     now = timezone.now()
     if report.head is None and not report.results.runs and settings.required_lanes:
         queue.enqueue([queue.new_work(repository, WorkKind.PULL, pull.number, Priority.PULL)])
@@ -120,31 +129,33 @@ def _publish(settings: BotSettings, thread: PullThread, report: PullReport) -> t
     save_thread(thread, held_since=None)
     waits = [VERDICT_WAIT] if report.unjudged else []
     if settings.is_on and settings.sets_check:
-        waits.append(_publish_check(thread, report, outright))
-    if outright or thread.comment_id or active_runs(settings).filter(sha=pull.head_sha).exists():
-        waits.append(_publish_comment(settings, thread, report, outright))
-    if outright:
+        waits.append(_publish_check(thread, report, requested))
+    if requested or thread.comment_id or active_runs(settings).filter(sha=pull.head_sha).exists():
+        waits.append(_publish_comment(settings, thread, report, requested))
+    if requested:
         save_thread(thread, requested=False)
     return min(filter(None, waits), default=None)
 
 
-def _publish_check(thread: PullThread, report: PullReport, outright: bool) -> timedelta:
-    """Returns how long it has been put off for."""
+def _publish_check(thread: PullThread, report: PullReport, requested: bool) -> timedelta:
+    """Write the check, or return how long to postpone it. Zero means that it is current."""
     if report.state == CommitState.PASSING and not report.results.runs:
         # Workflows that are not required may just not have been listed yet.
         wait = report.pull.updated_at + RUNS_APPEAR_WITHIN - timezone.now()
         if wait > timedelta():
             return wait
-    write_check(thread, report, verify=outright)
+    write_check(thread, report, verify=requested)
     return timedelta()
 
 
-def _publish_comment(settings: BotSettings, thread: PullThread, report: PullReport, outright: bool) -> timedelta:
-    """Returns how long it has been put off for."""
+def _publish_comment(settings: BotSettings, thread: PullThread, report: PullReport, requested: bool) -> timedelta:
+    """Write the comment, or return how long to postpone it. Zero means that it is current."""
     text = comment_text(report, settings)
-    if not outright and digest_of(text) == thread.text_digest:
-        return timedelta()
-    if not outright and (wait := time_until_next_edit(thread, report)):
-        return wait
-    write_comment(thread, report, text, verify=outright)
+    if not requested:
+        if digest_of(text) == thread.text_digest:
+            return timedelta()
+        wait = time_until_next_edit(thread, report)
+        if wait:
+            return wait
+    write_comment(thread, report, text, verify=requested)
     return timedelta()

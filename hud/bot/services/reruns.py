@@ -31,13 +31,16 @@ REFUSED_STATUSES = (403, 404, 409, 410, 422)
 
 
 def excused_jobs(jobs: Iterable[Job]) -> list[Job]:
-    """Those that GitHub Actions can run again."""
+    """Return the jobs of GitHub Actions whose verdict is flaky or infrastructure. External jobs have negative ids."""
     return [job for job in jobs if job.id > 0 and verdict_of(job)[0] in (Verdict.FLAKY, Verdict.INFRA)]
 
 
 @transaction.atomic
 def request_reruns(repository: Repository, jobs: Sequence[Job], actor: str) -> None:
-    """An empty `actor` is automation."""
+    """Log and queue a re-run of each job that has none yet. An empty `actor` is automation.
+
+    Raise ValueError unless they are all failed jobs of GitHub Actions.
+    """
     if not jobs or not all(job.failed for job in jobs):
         raise ValueError("There is no failed job to re-run.")
     if any(job.id < 0 for job in jobs):
@@ -52,11 +55,15 @@ def request_reruns(repository: Repository, jobs: Sequence[Job], actor: str) -> N
 
 
 def _rerun_work(repository: Repository, run_id: int, delay: timedelta = timedelta(), *, sent: bool = False) -> Work:
+    """Make the work item for a run's re-runs. With `sent`, it first reads the new attempt."""
     return queue.new_work(repository, WorkKind.RERUN, run_id, Priority.BOT, delay=delay, payload={"sent": sent})
 
 
 def find_infra_failures(work: Work) -> None:
-    """Each job once: one that fails again has met more than a passing fault."""
+    """Queue automatic re-runs of recent infrastructure failures on trunk and on open pull requests.
+
+    Each job is re-run once: one that fails again has met more than a passing fault.
+    """
     repository = work.repository
     settings = settings_if_enabled(work.repository)
     if not settings or not settings.reruns_infra or not settings.switched_on_at:
@@ -76,13 +83,14 @@ def find_infra_failures(work: Work) -> None:
         judgement__verdict=Verdict.INFRA,
         bot_actions=None,
     )
-    found = list(jobs.exclude(origin=Origin.OTHER).select_related("judgement").order_by("completed_at", "id"))
-    allowed = within_cap(repository, found, settings.reruns_per_day, BotAction.Kind.RERUN)
+    candidates = list(jobs.exclude(origin=Origin.OTHER).select_related("judgement").order_by("completed_at", "id"))
+    allowed = within_cap(repository, candidates, settings.reruns_per_day, BotAction.Kind.RERUN)
     if allowed:
         request_reruns(repository, allowed, actor="")
 
 
 def rerun_jobs(work: Work) -> None:
+    """Send a run's waiting re-runs to GitHub once the run has ended, and drop those that no longer apply."""
     repository = work.repository
     run_id = int(work.key)
     waiting = BotAction.objects.filter(job__run_id=run_id, state=State.WAITING).select_related("job__judgement")
@@ -109,19 +117,23 @@ def rerun_jobs(work: Work) -> None:
 
 
 def _rerun_if_ended(repository: Repository, run_id: int, actions: Sequence[BotAction]) -> bool:
-    """It looks at the run first, so an answer that was lost does not lead to a second request."""
+    """Ask GitHub for the re-runs if the run has ended, and return whether it was asked.
+
+    The run is read first, so a lost response does not lead to a second request.
+    """
     github = github_for(repository)
     run = github.run(run_id)
     store_runs(repository, [run])
     current = [job for job in github.jobs(run_id) if job.attempt == run.attempt]
-    targets = _targets(actions, current)
+    targets = _actions_by_current_job(actions, current)
     if not targets or run.status != COMPLETED:
         return False
-    _send(repository, run_id, targets, current)
+    _send_rerun(repository, run_id, targets, current)
     return True
 
 
 def _objection(repository: Repository, action: BotAction) -> str:
+    """Return why a waiting re-run should be dropped, or "" if it still applies."""
     job = action.job
     if job is None or timezone.now() - action.at > MAX_WAIT:
         return "Its workflow did not end in time."
@@ -138,8 +150,12 @@ def _objection(repository: Repository, action: BotAction) -> str:
     return "It is no longer put down to infrastructure." if verdict and verdict.verdict != Verdict.INFRA else ""
 
 
-def _targets(actions: Sequence[BotAction], current: Sequence[JobRecord]) -> dict[int, list[BotAction]]:
-    """By the job's id in the current attempt, the only one that GitHub takes. A copy keeps its times."""
+def _actions_by_current_job(actions: Sequence[BotAction], current: Sequence[JobRecord]) -> dict[int, list[BotAction]]:
+    """Group the actions by their job's id in the run's current attempt, the only id that GitHub takes.
+
+    A job that was copied to a new attempt keeps its name and times. One with no copy has been re-run, so its action is
+    marked as done.
+    """
     targets: dict[int, list[BotAction]] = {}
     for action in actions:
         job = action.job
@@ -148,16 +164,21 @@ def _targets(actions: Sequence[BotAction], current: Sequence[JobRecord]) -> dict
             for record in current
             if job and (record.id == job.id or (record.name, record.completed_at) == (job.name, job.completed_at))
         )
-        key = next(same, None)
-        if key:
-            targets.setdefault(key, []).append(action)
+        current_id = next(same, None)
+        if current_id:
+            targets.setdefault(current_id, []).append(action)
         elif current:
             finish_actions([action], State.DONE, "It has been re-run.")
     return targets
 
 
-def _send(repository: Repository, run_id: int, targets: dict[int, list[BotAction]], jobs: Sequence[JobRecord]) -> None:
-    """A run takes one request for each attempt: for one job, or for all that failed. Others wait for the next."""
+def _send_rerun(
+    repository: Repository, run_id: int, targets: dict[int, list[BotAction]], jobs: Sequence[JobRecord]
+) -> None:
+    """Ask GitHub to re-run all the failed jobs if all are wanted, or else the first of them.
+
+    A run takes one request for each attempt: for one job, or for all that failed. Others wait for the next.
+    """
     failed = {job.id for job in jobs if job.conclusion in RERUN_CONCLUSIONS}
     if len(targets) > 1 and failed <= targets.keys():
         writer_for(repository).rerun_failed_jobs(run_id)

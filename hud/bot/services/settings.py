@@ -16,14 +16,18 @@ from ingest.sources.errors import SourceError
 
 
 def save_bot_settings(repository: Repository, **changes: object) -> BotSettings:
-    """Asked to go on without write permission, it stays in preview, with the reason in `problem`."""
+    """Save the changed fields, and queue the comments of the followed pull requests if the bot is on.
+
+    Switched on without write permission, it stays in preview, with the reason in `problem`.
+    """
     settings = bot_settings(repository)
     was_on = settings.is_on
     for name, value in changes.items():
         setattr(settings, name, value)
     settings.problem = ""
     if settings.is_on and not was_on:
-        settings.switched_on_at, settings.problem = timezone.now(), _obstacle(repository)
+        settings.switched_on_at = timezone.now()
+        settings.problem = _permission_problem(repository)
     if settings.problem:
         settings.mode = BotSettings.Mode.PREVIEW
     with transaction.atomic():
@@ -37,8 +41,11 @@ def save_bot_settings(repository: Repository, **changes: object) -> BotSettings:
     return settings
 
 
-def _obstacle(repository: Repository) -> str:
-    """A token's own limits show only at its first write, which then leads back to preview too."""
+def _permission_problem(repository: Repository) -> str:
+    """Return why the bot cannot write to the repository, or "" if it can.
+
+    A token's own limits show only at its first write, which then leads back to preview too.
+    """
     try:
         if app_login(repository) or writer_for(repository).token_may_push():
             return ""

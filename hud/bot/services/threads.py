@@ -18,22 +18,29 @@ LOCK_TIMEOUT = timedelta(seconds=30)
 
 
 class BusyError(TemporaryError):
+    """Another worker holds the pull request's lock."""
+
     def __init__(self) -> None:
         super().__init__("another worker is writing to this pull request")
 
 
 def writer_for(repository: Repository) -> GitHubWriter:
+    """Return the client that writes to the repository on GitHub."""
     return GitHubWriter(github_for(repository))
 
 
 def bot_login(repository: Repository) -> str:
+    """Return the GitHub login that the bot writes as: the App's, or that of the token's owner."""
     return app_login(repository) or writer_for(repository).token_login()
 
 
 def find_bot_comment(
     repository: Repository, number: int, marker: str, since: datetime | None = None, known_id: int | None = None
 ) -> Json | None:
-    """Anyone can copy the marker, so the author must be ours too. A quotation does not start with it."""
+    """Return the bot's comment on a pull request that starts with `marker`, or None.
+
+    Anyone can copy the marker, so the author must be ours too. A quotation does not start with it.
+    """
     comments = writer_for(repository).comments(number, since)
     marked = [comment for comment in comments if (comment.get("body") or "").startswith(marker)]
     # It stays ours when the token changes hands, or an App takes over.
@@ -45,12 +52,13 @@ def find_bot_comment(
 
 
 def thread_of(repository: Repository, number: int) -> PullThread:
+    """Return the pull request's `PullThread`, creating it if there is none."""
     return PullThread.objects.get_or_create(repository=repository, number=number)[0]
 
 
 @contextmanager
 def locked_thread(repository: Repository, number: int) -> Iterator[PullThread]:
-    """Raises BusyError."""
+    """Hold the pull request's lock, and yield its thread. Raise BusyError if another worker holds it."""
     thread = thread_of(repository, number)
     now = timezone.now()
     free = PullThread.objects.filter(Q(locked_until=None) | Q(locked_until__lt=now), pk=thread.pk)
@@ -64,7 +72,7 @@ def locked_thread(repository: Repository, number: int) -> Iterator[PullThread]:
 
 
 def renew_lock(thread: PullThread) -> None:
-    """Call it just before a write. A worker that was too slow finds that another has taken over."""
+    """Extend the lock, just before a write. Raise BusyError if it expired and another worker has taken over."""
     until = timezone.now() + LOCK_TIMEOUT
     if not _still_held(thread).update(locked_until=until):
         raise BusyError
@@ -72,10 +80,12 @@ def renew_lock(thread: PullThread) -> None:
 
 
 def save_thread(thread: PullThread, **changes: object) -> None:
+    """Set these fields on the thread and in the database, leaving the others alone."""
     PullThread.objects.filter(pk=thread.pk).update(**changes)
     for name, value in changes.items():
         setattr(thread, name, value)
 
 
 def _still_held(thread: PullThread) -> QuerySet[PullThread]:
+    """Select the thread's row, unless its lock has passed to another worker."""
     return PullThread.objects.filter(pk=thread.pk, locked_until=thread.locked_until)

@@ -23,7 +23,9 @@ from hud.ui.views.base import render_page, repository_page, try_action
 from hud.ui.views.tables import build_table
 
 
-def _ask(request: HttpRequest, action: Callable[[], object]) -> None:
+def _queue_and_confirm(request: HttpRequest, action: Callable[[], object]) -> None:
+    """Run an action that queues a write to GitHub, and show that it is queued, or why it was refused."""
+
     def confirmed() -> None:
         action()
         messages.success(request, "The request is queued for GitHub.")
@@ -35,8 +37,9 @@ def _ask(request: HttpRequest, action: Callable[[], object]) -> None:
 @repository_page
 @requires(may_triage)
 def post_comment(request: HttpRequest, repository: Repository, number: int) -> HttpResponseBase:
+    """Queue a pull request's comment, whatever the bot's mode."""
     get_object_or_404(PullRequest, repository=repository, number=number)
-    _ask(request, lambda: request_comment(repository, number))
+    _queue_and_confirm(request, lambda: request_comment(repository, number))
     return redirect(page_url(repository, "pull", number))
 
 
@@ -44,9 +47,10 @@ def post_comment(request: HttpRequest, repository: Repository, number: int) -> H
 @repository_page
 @requires(may_triage)
 def rerun_excused(request: HttpRequest, repository: Repository, number: int) -> HttpResponseBase:
+    """Queue re-runs of a pull request's jobs that are excused as flaky or infrastructure."""
     pull = get_object_or_404(PullRequest, repository=repository, number=number)
     jobs = excused_jobs(commit_results(repository, pull.head_sha).jobs)
-    _ask(request, lambda: request_reruns(repository, jobs, request.user.get_username()))
+    _queue_and_confirm(request, lambda: request_reruns(repository, jobs, request.user.get_username()))
     return redirect(page_url(repository, "pull", number))
 
 
@@ -54,8 +58,9 @@ def rerun_excused(request: HttpRequest, repository: Repository, number: int) -> 
 @repository_page
 @requires(may_triage)
 def rerun_job(request: HttpRequest, repository: Repository, job_id: int) -> HttpResponseBase:
+    """Queue a re-run of one failed job."""
     job = get_object_or_404(Job, repository=repository, pk=job_id)
-    _ask(request, lambda: request_reruns(repository, [job], request.user.get_username()))
+    _queue_and_confirm(request, lambda: request_reruns(repository, [job], request.user.get_username()))
     return redirect(page_url(repository, "job", job_id))
 
 
@@ -63,14 +68,16 @@ def rerun_job(request: HttpRequest, repository: Repository, job_id: int) -> Http
 @repository_page
 @requires(may_triage)
 def change_issue(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    """Queue opening or updating a test's issue, or closing it if the `close` button was pressed."""
     test = request.POST.get("test", "")
     change = request_closing if "close" in request.POST else request_issue
-    _ask(request, lambda: change(repository, test, request.user.get_username()))
+    _queue_and_confirm(request, lambda: change(repository, test, request.user.get_username()))
     return redirect(page_url(repository, "test", test))
 
 
 @repository_page
 def bot_log_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    """Show the bot's re-runs, its changes to issues, and the commands that it was given."""
     actions = BotAction.objects.filter(repository=repository).select_related("job__lane")
     commands = BotCommand.objects.filter(repository=repository).order_by("-created_at", "-id")
     return render_page(

@@ -13,7 +13,10 @@ from hud.bot.services.comment_text import MARKER
 FOLD = re.compile(r"<details><summary>[\w ,:]+</summary>|</details>")
 
 
-def _html(renderer: object, tokens: Sequence[Token], index: int, options: object, environment: object) -> str:
+def _render_raw_html(
+    renderer: object, tokens: Sequence[Token], index: int, options: object, environment: object
+) -> str:
+    """Render HTML that is written in the Markdown: keep our fold, drop our marker, and escape all else."""
     token = tokens[index]
     markup = token.content.strip() if token.type == "html_block" else ""
     if FOLD.fullmatch(markup):
@@ -23,9 +26,10 @@ def _html(renderer: object, tokens: Sequence[Token], index: int, options: object
 
 
 _parser = MarkdownIt("commonmark").disable(["image", "autolink"])
-_parser.add_render_rule("html_block", _html)
-_parser.add_render_rule("html_inline", _html)
+_parser.add_render_rule("html_block", _render_raw_html)
+_parser.add_render_rule("html_inline", _render_raw_html)
 
 
 def comment_html(text: str) -> SafeString:
+    """Render a comment's Markdown as HTML that is safe to put in a page."""
     return SafeString(_parser.render(text))
