@@ -1,4 +1,4 @@
-"""Whether a figure moved enough from one week to the next to be news, and what the week comes to."""
+"""Decides whether a metric changed enough from one week to the next to report, and how the week went overall."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,6 +6,8 @@ from enum import StrEnum
 
 
 class Trend(StrEnum):
+    """How a metric, or a whole week, compares with the week before."""
+
     BETTER = "better"
     WORSE = "worse"
     SAME = "same"
@@ -16,14 +18,17 @@ class Trend(StrEnum):
 
 @dataclass(frozen=True)
 class TrendRule:
+    """How far one metric must move to count, which direction is good, and how much it matters."""
+
     least: float
     least_share: float = 0
     """A change counts when it reaches `least`, and this share of the earlier value."""
     more_is_better: bool = False
     weight: int = 0
-    """In the verdict on the week."""
+    """How much it counts in `overall_trend`."""
 
     def trend(self, now: float | None, before: float | None) -> Trend:
+        """Compare this week's value with that of the week before."""
         if now is None or before is None:
             return Trend.NONE
         if abs(now - before) < max(self.least, self.least_share * before):
@@ -42,10 +47,9 @@ CLEAR_LEAD = 2
 
 
 def overall_trend(trends: Mapping[TrendRule, Trend]) -> Trend:
-    better, worse = (
-        sum(yardstick.weight for yardstick, trend in trends.items() if trend == way)
-        for way in (Trend.BETTER, Trend.WORSE)
-    )
+    """Weigh the metrics that got better against those that got worse. Without a clear lead, the week is mixed."""
+    better = sum(rule.weight for rule, trend in trends.items() if trend == Trend.BETTER)
+    worse = sum(rule.weight for rule, trend in trends.items() if trend == Trend.WORSE)
     if better and worse and abs(better - worse) < CLEAR_LEAD:
         return Trend.MIXED
     if better or worse:

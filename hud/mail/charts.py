@@ -20,6 +20,8 @@ EARLIER = "#f0f2f5"
 
 @dataclass(frozen=True)
 class BarSeries:
+    """One colour of a stacked bar chart, with a value for each day."""
+
     label: str
     colour: str
     values: Sequence[float | None]
@@ -29,14 +31,18 @@ class BarSeries:
 def daily_bars_png(
     days: Sequence[date], stack: Sequence[BarSeries], label: Callable[[float], str], top: float | None = None
 ) -> bytes:
-    """The first half of the days is shaded, as the week before."""
+    """Draw a stacked bar for each day, and shade the first half of the days as the week before.
+
+    `label` formats a value on the axis, and `top` is its highest value, by default a round number above the bars.
+    """
     font = ImageFont.load_default(FONT_SIZE)
     top = top or _round_up(max(sum(series.values[index] or 0 for series in stack) for index in range(len(days))))
     ticks = [(share, label(top * share)) for share in (0, 0.5, 1)]
     left = max(font.getlength(text) for _, text in ticks) + 16
     bottom = LINE_HEIGHT + PLOT_HEIGHT
     legend = _legend([series for series in stack if any(series.values)] if len(stack) > 1 else [], font)
-    image = Image.new("RGB", (WIDTH, bottom + LINE_HEIGHT * (1 + (legend[-1][2] + 1 if legend else 0)) + 4), "white")
+    legend_rows = max((row + 1 for _, _, row in legend), default=0)
+    image = Image.new("RGB", (WIDTH, bottom + LINE_HEIGHT * (1 + legend_rows) + 4), "white")
     draw = ImageDraw.Draw(image)
     step = (WIDTH - left) / len(days)
 
@@ -72,7 +78,7 @@ def daily_bars_png(
 def _legend(
     stack: Sequence[BarSeries], font: ImageFont.FreeTypeFont | ImageFont.ImageFont
 ) -> list[tuple[BarSeries, float, int]]:
-    """Each with its place in its row, and the row."""
+    """Lay the legend out in rows, and return each series with its x position and its row."""
     placed = []
     x = 0.0
     row = 0
@@ -80,13 +86,13 @@ def _legend(
         width = font.getlength(series.label) + 32
         if x + width > WIDTH:
             x = 0
-            row = row + 1
+            row += 1
         placed.append((series, x, row))
         x += width + 28
     return placed
 
 
 def _round_up(value: float) -> float:
-    """To an even number that reads well, so that half of it is whole."""
+    """Round up to an even number that reads well, so that half of it is whole."""
     unit = 10 ** max(0, math.floor(math.log10(max(value, 1))))
     return float(next(step * unit for step in (1, 2, 4, 6, 8, 10) if step * unit >= max(value, 2)))

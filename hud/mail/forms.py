@@ -19,23 +19,26 @@ REGIONS = ("Africa/", "America/", "Asia/", "Atlantic/", "Australia/", "Europe/",
 
 
 @cache
-def _by_lower_case() -> dict[str, str]:
+def _zones_by_lower_case() -> dict[str, str]:
     return {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}
 
 
 def common_zones() -> list[str]:
-    return ["UTC", *sorted(name for name in _by_lower_case().values() if name.startswith(REGIONS))]
+    """Return the time zones that the form suggests."""
+    return ["UTC", *sorted(name for name in _zones_by_lower_case().values() if name.startswith(REGIONS))]
 
 
 def parse_time_zone(text: str) -> str:
-    """In any case, and with spaces for underscores."""
-    name = _by_lower_case().get(text.strip().lower().replace(" ", "_"))
+    """Return a time zone's proper name, or raise ValueError. It may be in any case, with spaces for underscores."""
+    name = _zones_by_lower_case().get(text.strip().lower().replace(" ", "_"))
     if name:
         return name
     raise ValueError(f"{text[:80]!r} is not a time zone. Write it like America/Chicago, or UTC.")
 
 
 class ParsedField(forms.CharField):
+    """A text field that is cleaned by a function, whose ValueError becomes the field's error."""
+
     def __init__(self, parse: Callable[[str], str], **options: Any) -> None:
         super().__init__(**options)
         self.parse = parse
@@ -49,6 +52,8 @@ class ParsedField(forms.CharField):
 
 
 class RepositoryForm(forms.Form):
+    """A form whose `gpu` field offers the repository's GPU families, and is removed if it has none."""
+
     def __init__(self, repository: Repository, data: Any = None, **options: Any) -> None:
         super().__init__(data, label_suffix="", **options)
         self.choices = report_choices(repository)
@@ -58,12 +63,15 @@ class RepositoryForm(forms.Form):
             del self.fields["gpu"]
 
     def offer(self, name: str, choices: list[tuple[str, str]]) -> None:
+        """Set the choices of the field with this name."""
         field = self.fields[name]
         assert isinstance(field, forms.ChoiceField)
         field.choices = choices
 
 
 class FilterForm(RepositoryForm):
+    """The GPU family, branch and workflows that a report covers."""
+
     gpu = forms.ChoiceField(label="GPU family", required=False)
     branch = forms.ChoiceField(required=False)
     workflow = forms.MultipleChoiceField(
@@ -76,6 +84,7 @@ class FilterForm(RepositoryForm):
         self.offer("workflow", [(name, name) for name in self.choices.workflows])
 
     def clean_workflow(self) -> tuple[str, ...]:
+        """Return the chosen workflows, sorted, unless they are too many for the email's links."""
         names = tuple(sorted(set(self.cleaned_data["workflow"])))
         try:
             ReportFilter(workflows=names).check()
@@ -85,12 +94,15 @@ class FilterForm(RepositoryForm):
 
     @property
     def chosen(self) -> ReportFilter:
+        """The filter that a valid form describes."""
         return ReportFilter(
             self.cleaned_data.get("gpu", ""), self.cleaned_data["branch"], self.cleaned_data["workflow"]
         )
 
 
 class SubscriptionForm(FilterForm):
+    """A report's filter, with the email address that gets it and the time of the week."""
+
     address = ParsedField(
         normalize_email, label="Email address", widget=forms.TextInput({"inputmode": "email", "autocomplete": "email"})
     )
@@ -107,10 +119,12 @@ class SubscriptionForm(FilterForm):
 
     @property
     def schedule(self) -> tuple[int, int, str]:
+        """The weekday, hour and time zone of a valid form."""
         return self.cleaned_data["weekday"], self.cleaned_data["hour"], self.cleaned_data["time_zone"]
 
 
 def clean_webhook_url(text: str) -> str:
+    """Return the text if it is an HTTP or HTTPS URL, or else raise ValueError."""
     try:
         parts = urlsplit(text)
         # Django's check wants a dot in the host, which a name inside a company's network may lack.
@@ -124,6 +138,8 @@ def clean_webhook_url(text: str) -> str:
 
 
 class ChannelForm(RepositoryForm):
+    """An alert channel: an email address or a webhook, and what it is alerted on."""
+
     address = ParsedField(normalize_email, label="Email address", required=False)
     webhook = ParsedField(
         clean_webhook_url,
@@ -138,5 +154,6 @@ class ChannelForm(RepositoryForm):
     gpu = forms.ChoiceField(label="GPU family", required=False)
 
     def clean(self) -> None:
+        """Require exactly one of the email address and the webhook."""
         if not self.errors and bool(self.cleaned_data["address"]) == bool(self.cleaned_data["webhook"]):
             raise forms.ValidationError("Give either an email address or a webhook address.")

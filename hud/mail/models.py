@@ -16,29 +16,31 @@ MAX_WORKFLOW_QUERY_LENGTH = 700
 
 @dataclass(frozen=True)
 class ReportFilter:
-    """An empty part means all."""
+    """The GPU family, branch and workflows that a report covers. An empty part means all."""
 
     gpu: str = ""
     branch: str = ""
     workflows: tuple[str, ...] = ()
 
     def check(self) -> None:
-        """Links in the email repeat the workflows' names, so those must be short."""
+        """Raise ValueError if the workflows' names are too long for the email's links, which repeat them."""
         if len(urlencode({"workflow": self.workflows}, doseq=True)) > MAX_WORKFLOW_QUERY_LENGTH:
             raise ValueError("Those are too many workflows for one report. Choose fewer, or none for all.")
 
     @property
     def digest(self) -> str:
+        """A hash that equal filters share, whatever the order of their workflows."""
         return digest_of(self.gpu, self.branch, *sorted(set(self.workflows)))
 
     @property
     def label(self) -> str:
+        """The filter in words, like "MI300, branch main"."""
         parts = (self.gpu.upper(), self.branch and f"branch {self.branch}", *self.workflows)
         return ", ".join(filter(None, parts)) or "all of CI"
 
     @property
     def fields(self) -> dict[str, object]:
-        """Of a `Filtered` row."""
+        """The filter as the field values of a `Filtered` row."""
         return {
             "gpu": self.gpu,
             "branch": self.branch,
@@ -48,6 +50,8 @@ class ReportFilter:
 
 
 class Filtered(models.Model):
+    """A row that stores a `ReportFilter` for one repository."""
+
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="+")
     gpu = models.TextField()
     branch = models.TextField()
@@ -59,13 +63,19 @@ class Filtered(models.Model):
 
     @property
     def filter(self) -> ReportFilter:
+        """The stored filter."""
         return ReportFilter(self.gpu, self.branch, tuple(self.workflows))
 
 
 class WeeklyReport(Filtered):
-    """It does not change once it is built, so the archive shows what was sent."""
+    """The report on one week under one filter.
+
+    It does not change once it is built, so the archive shows what was sent.
+    """
 
     class Purpose(models.TextChoices):
+        """Why the report was built."""
+
         WEEKLY = "weekly"
         ON_REQUEST = "on_request"
         """Sent by `hud report`."""
@@ -91,10 +101,13 @@ class WeeklyReport(Filtered):
 
     @property
     def week_text(self) -> str:
+        """The week's dates, as pages show them."""
         return week_text(self.week)
 
 
 class Subscription(Filtered):
+    """One email address's request for a weekly report, with the time of the week at which it is sent."""
+
     address = models.TextField()
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
     """Whose right to read the repository it rests on. Null for a visitor who was not signed in."""
@@ -105,19 +118,21 @@ class Subscription(Filtered):
     time_zone = models.TextField()
     created_at = models.DateTimeField()
     next_at = models.DateTimeField(null=True, db_index=True)
-    """Null until the address is confirmed."""
+    """When the next report is due. Null until the email address is confirmed."""
 
     @property
     def schedule(self) -> tuple[int, int, str]:
+        """The weekday (0 is Monday), hour and time zone."""
         return self.weekday, self.hour, self.time_zone
 
     @property
     def schedule_text(self) -> str:
+        """The schedule in words, like "Mondays at 08:00, UTC"."""
         return f"{WEEKDAYS[self.weekday]}s at {self.hour:02}:00, {self.time_zone}"
 
 
 class Topic(models.TextChoices):
-    """The first three are kinds of incident."""
+    """What an alert can be about. The first three are kinds of incident."""
 
     REGRESSION = "regression", "Trunk regression"
     HOST = "host", "Suspect host"
@@ -127,13 +142,14 @@ class Topic(models.TextChoices):
 
 
 class AlertChannel(models.Model):
-    """An email address, or a webhook."""
+    """Where a repository's alerts go: an email address, or a webhook."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="+")
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     address = models.TextField()
-    """Of a webhook, only the host."""
+    """The email address, or the webhook's host name."""
     sealed_url = models.TextField(default="")
+    """The webhook's URL, encrypted. Empty for an email address."""
     topics = models.JSONField()
     gpu = models.TextField(default="")
 
@@ -142,16 +158,18 @@ class AlertChannel(models.Model):
     coverage = models.CharField(max_length=32)
     """A digest of what the repository reads. It changes when a backfill begins."""
     looked_at = models.DateTimeField(null=True)
+    """When a search for alerts was last queued."""
     awake_since = models.DateTimeField()
     """The scheduler has run without a break since then."""
 
     @property
     def topic_labels(self) -> list[str]:
+        """The names of its topics, as pages show them."""
         return [topic.label for topic in Topic if topic in self.topics]
 
 
 class Alert(models.Model):
-    """One trouble, as one channel knows it."""
+    """One alert condition, from its start to its end, on one channel."""
 
     channel = models.ForeignKey(AlertChannel, models.CASCADE, related_name="alerts")
     topic = models.TextField(choices=Topic)
@@ -173,9 +191,14 @@ class Alert(models.Model):
 
 
 class Message(models.Model):
-    """One message to one address. It outlives its subscription, so that subscribing again repeats no week."""
+    """One email or webhook post to one recipient.
+
+    It outlives its subscription, so that subscribing again repeats no week.
+    """
 
     class Kind(models.TextChoices):
+        """What the message is for."""
+
         REPORT = "report"
         TEST = "test"
         ON_REQUEST = "on_request"
@@ -184,6 +207,8 @@ class Message(models.Model):
         ALERT = "alert"
 
     class State(models.TextChoices):
+        """How far its delivery has come."""
+
         WAITING = "waiting", "Waiting"
         SENDING = "sending", "Being sent"
         SENT = "sent", "Sent"
@@ -218,6 +243,7 @@ class Message(models.Model):
 
     @property
     def has_failed(self) -> bool:
+        """Whether it was not delivered, or may not have been, and will not be retried."""
         return self.state in FAILED_STATES
 
 

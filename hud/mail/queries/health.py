@@ -1,4 +1,4 @@
-"""The headline figures of a period, for the health page and the weekly report."""
+"""The headline metrics of a period, for the health page and the weekly report."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -30,6 +30,8 @@ CAUSES = {
 
 @dataclass(frozen=True)
 class HealthMetrics:
+    """How long trunk was green, how many jobs failed and why, and how long results took."""
+
     green: GreenTime
     figures: JobMetrics
     time_to_result: DurationStats
@@ -37,21 +39,23 @@ class HealthMetrics:
 
     @property
     def failed(self) -> dict[Verdict, int]:
+        """The number of failed jobs for each cause, over all the days."""
         days = self.failed_by_day.items()
         return {cause: sum(count for (_, verdict), count in days if verdict == cause) for cause in CAUSES}
 
 
 def week_filters(week: date, chosen: ReportFilter, days: int = 7) -> Filters:
-    """As a page has them when its address gives the week's last day."""
+    """Return the filters for the `days` up to the week's end, as a page has them when its URL gives that last day."""
     until = week_end(week) - timedelta(microseconds=1)
     return Filters(until, days, branch=chosen.branch, gpu=chosen.gpu, workflows=chosen.workflows, pinned=True)
 
 
 def health_metrics(repository: Repository, filters: Filters) -> HealthMetrics:
+    """Compute the health of the jobs that pass the filters."""
     selection = Selection.filtered(repository, filters)
     failed = selection.jobs().filter(failed=True).exclude(ENDS_BEFORE_START)
     causes: Counter[tuple[date, Verdict]] = Counter()
     for day, verdict, count in failed.values_list(TruncDate("created_at"), "judgement__verdict").annotate(Count("id")):
         causes[day, Verdict(verdict or Verdict.UNKNOWN)] += count
-    figures = job_metrics(selection, timed=["queue"])
-    return HealthMetrics(trunk_green_time(repository, filters), figures, time_to_result(selection), causes)
+    metrics = job_metrics(selection, timed=["queue"])
+    return HealthMetrics(trunk_green_time(repository, filters), metrics, time_to_result(selection), causes)

@@ -1,4 +1,4 @@
-"""What is wrong at this moment: open incidents, growing queues and stalled syncing."""
+"""Finds the conditions to alert on: open incidents, growing queues and stalled syncing."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,12 +7,12 @@ from datetime import datetime, timedelta
 from django.db.models import Max
 from django.utils import timezone
 
+from hud.bot.services.links import repository_path
 from hud.core.analysis.formatting import count_text, duration_text
 from hud.core.models import Repository
 from hud.core.queries.disk import disk_problem
 from hud.fleet.queries.queue_growth import pool_queues
 from hud.mail.models import Alert, AlertChannel, Topic
-from hud.mail.services.links import page_path
 from hud.sync.queries.gaps import is_backfilling
 from hud.sync.queries.status import sync_status
 from hud.triage.models import Incident
@@ -26,34 +26,41 @@ TIME_TO_CATCH_UP = timedelta(minutes=5)
 
 @dataclass(frozen=True)
 class AlertCondition:
+    """Something that is wrong now. Its `key` stays the same for as long as it lasts."""
+
     topic: Topic
     key: str
     title: str
     detail: str
     path: str
     seen_at: datetime
-    """Its newest evidence."""
+    """The time of its newest evidence."""
     incident_id: int | None = None
 
 
 def current_conditions(channel: AlertChannel) -> Iterator[AlertCondition]:
+    """Yield everything that is wrong now, within the channel's topics and GPU family."""
     repository = channel.repository
-    told = set(channel.alerts.filter(resolved_at=None).values_list("key", flat=True))
-    for trouble in incident_conditions(repository, channel.gpu):
-        if trouble.topic in channel.topics:
-            yield trouble
+    alerted_keys = set(channel.alerts.filter(resolved_at=None).values_list("key", flat=True))
+    for condition in incident_conditions(repository, channel.gpu):
+        if condition.topic in channel.topics:
+            yield condition
     if Topic.QUEUE in channel.topics:
-        yield from _queues(channel, told)
+        yield from _queue_conditions(channel, alerted_keys)
     if Topic.STALLED in channel.topics:
-        yield from _stall(channel, Topic.STALLED in told)
+        yield from _stall_conditions(channel, Topic.STALLED in alerted_keys)
 
 
 def incident_key(incident_id: int) -> str:
+    """Return the key of the alert on an incident."""
     return f"incident {incident_id}"
 
 
 def incident_conditions(repository: Repository, gpu: str = "") -> Iterator[AlertCondition]:
-    """One that was merged into another counts as that one. One without a GPU family passes any `gpu`."""
+    """Yield a condition for each open regression, suspect host and outage.
+
+    An incident that was merged into another counts as that one. One without a GPU family passes any `gpu`.
+    """
     rows = Incident.objects.filter(repository=repository, resolved_at=None, withdrawn=False, kind__in=Topic.values)
     roots = set()
     for part in rows.select_related("merged_into").annotate(ended=Max("members__job__completed_at")).order_by("id"):
@@ -61,45 +68,55 @@ def incident_conditions(repository: Repository, gpu: str = "") -> Iterator[Alert
         if incident.pk not in roots and (not gpu or not part.gpus or gpu in part.gpus):
             roots.add(incident.pk)
             detail = f"{incident.reason} {advise_on_incident(IncidentSummary(incident)).next_step}"
-            path = page_path(repository, f"incidents/{incident.pk}")
+            path = repository_path(repository, "incident", incident.pk)
             seen_at = part.ended or part.last_seen
             yield AlertCondition(
                 Topic(part.kind), incident_key(incident.pk), incident.title, detail, path, seen_at, incident.pk
             )
 
 
-def _queues(channel: AlertChannel, told: set[str]) -> Iterator[AlertCondition]:
+def _queue_conditions(channel: AlertChannel, alerted_keys: set[str]) -> Iterator[AlertCondition]:
+    """Yield a condition for each pool whose queue is growing. Once alerted, it lasts while the queue is long."""
     repository = channel.repository
     now = timezone.now()
     # While syncing is behind, jobs that have long started still look queued.
     is_current = not sync_status(repository).stale and not is_backfilling(repository)
     for pool in pool_queues(repository, now, channel.gpu):
         key = f"queue {pool.name}"
-        if pool.is_long if key in told else is_current and pool.is_growing:
+        is_alerting = pool.is_long if key in alerted_keys else (is_current and pool.is_growing)
+        if is_alerting:
             title = f"{count_text(pool.waiting, 'job')} wait for {pool.name}"
             usual = f" Nine in ten usually start within {duration_text(pool.usual)}." if pool.usual is not None else ""
             detail = f"{pool.overdue:,} of them have waited over {duration_text(pool.limit)}.{usual}"
-            yield AlertCondition(Topic.QUEUE, key, title, detail, page_path(repository, "pool", name=pool.name), now)
+            yield AlertCondition(
+                Topic.QUEUE, key, title, detail, repository_path(repository, "pool", name=pool.name), now
+            )
 
 
-def _stall(channel: AlertChannel, is_told: bool) -> Iterator[AlertCondition]:
+def _stall_conditions(channel: AlertChannel, is_alerted: bool) -> Iterator[AlertCondition]:
+    """Yield one condition if nothing has been synced for too long, or if the disk is too full for downloads."""
     repository = channel.repository
     now = timezone.now()
     status = sync_status(channel.repository)
     behind = now - (repository.polled_at or channel.awake_since)
-    has_tried = is_told or status.problem or now - channel.awake_since >= TIME_TO_CATCH_UP
+    has_tried = is_alerted or status.problem or now - channel.awake_since >= TIME_TO_CATCH_UP
     if not repository.local and behind > STALLED_AFTER and has_tried:
         title = f"Nothing has been synced since {now - behind:%d %b %H:%M} UTC"
     elif disk_problem():
         title = "Logs and reports are not being downloaded"
     else:
         return
-    pause = f"GitHub's budget is spent until {status.paused_until:%H:%M} UTC." if status.paused_until else ""
-    detail = f"The cause: {status.problem}" if status.problem else pause or "The status page lists what is waiting."
-    yield AlertCondition(Topic.STALLED, Topic.STALLED, title, detail, page_path(repository, "status"), now)
+    if status.problem:
+        detail = f"The cause: {status.problem}"
+    elif status.paused_until:
+        detail = f"GitHub's budget is spent until {status.paused_until:%H:%M} UTC."
+    else:
+        detail = "The status page lists what is waiting."
+    yield AlertCondition(Topic.STALLED, Topic.STALLED, title, detail, repository_path(repository, "status"), now)
 
 
 def resolution_text(alert: Alert) -> str:
+    """Say how an alert's condition ended."""
     incident = alert.incident
     if incident:
         merged = incident.merged_into_id and not incident.resolved_at

@@ -1,4 +1,4 @@
-"""Compares what is wrong now with what each channel has been told, and announces the difference."""
+"""Compares what is wrong now with each channel's open alerts, and announces the difference."""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
@@ -7,6 +7,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
 
+from hud.bot.services.links import repository_path
 from hud.core.models import Repository, Work
 from hud.core.models.digests import digest_of
 from hud.core.services.encryption import encrypt
@@ -20,7 +21,6 @@ from hud.mail.services.alert_sources import (
     incident_key,
     resolution_text,
 )
-from hud.mail.services.links import page_path
 from hud.mail.services.report.content import one_line
 from hud.sync.queries.gaps import is_backfilling
 from hud.triage.models import Incident
@@ -30,7 +30,7 @@ from hud.triage.models import Incident
 def add_channel(
     repository: Repository, owner: User, address: str, topics: Collection[str], gpu: str = "", url: str = ""
 ) -> AlertChannel:
-    """The incidents that are open already are not news."""
+    """Create a channel for an email address, or for the webhook at `url`. Incidents that are open send no alert."""
     now = timezone.now()
     channel = AlertChannel.objects.create(
         repository=repository,
@@ -43,74 +43,89 @@ def add_channel(
         coverage=_coverage(repository),
         awake_since=now,
     )
-    for trouble in incident_conditions(repository):
-        _open(channel, trouble, silent=True)
+    for condition in incident_conditions(repository):
+        _open_alert(channel, condition, silent=True)
     return channel
 
 
 @transaction.atomic
 def send_test_alert(channel: AlertChannel) -> None:
-    path = page_path(channel.repository, "alerts")
+    """Queue a test message to the channel."""
+    path = repository_path(channel.repository, "alerts")
     _announce(channel, None, "Test alert", "Nothing is wrong", "An administrator sent this to try the channel.", path)
 
 
 def find_alerts(work: Work) -> None:
+    """Open and resolve the alerts of each of the repository's channels."""
     repository = work.repository
     for channel in AlertChannel.objects.filter(repository=repository).select_related("repository"):
-        going_on = {item.key: item for item in current_conditions(channel)}
+        conditions = {item.key: item for item in current_conditions(channel)}
         with transaction.atomic():
             # The lock keeps a second worker from announcing the same change.
             if AlertChannel.objects.select_for_update().filter(pk=channel.pk).first():
-                _note_backfill(channel)
-                _update(channel, going_on)
+                _record_backfill(channel)
+                _update_alerts(channel, conditions)
 
 
 def _coverage(repository: Repository) -> str:
+    """Hash the repository's scope and the start of its history."""
     return digest_of(repository.since.timestamp(), repository.scope.describe())
 
 
-def _note_backfill(channel: AlertChannel) -> None:
-    if channel.coverage != (coverage := _coverage(channel.repository)):
+def _record_backfill(channel: AlertChannel) -> None:
+    """Treat everything up to now as history, if the repository has begun to read other jobs."""
+    coverage = _coverage(channel.repository)
+    if channel.coverage != coverage:
         channel.coverage = coverage
         channel.news_from = timezone.now()
         channel.save(update_fields=["coverage", "news_from"])
 
 
-def _update(channel: AlertChannel, going_on: Mapping[str, AlertCondition]) -> None:
-    known = {alert.key: alert for alert in channel.alerts.filter(resolved_at=None).select_related("incident")}
-    for alert in [alert for alert in known.values() if alert.key not in going_on]:
-        heir = _successor(alert.incident)
-        if heir and (key := incident_key(heir)) in going_on and key not in known:
-            # The same failures under another name are no news.
-            alert.key = key
-            alert.incident_id = heir
-            alert.path = going_on[key].path
+def _update_alerts(channel: AlertChannel, conditions: Mapping[str, AlertCondition]) -> None:
+    """Resolve the alerts whose condition has ended, and open one for each new condition."""
+    open_alerts = {alert.key: alert for alert in channel.alerts.filter(resolved_at=None).select_related("incident")}
+    ended = [alert for alert in open_alerts.values() if alert.key not in conditions]
+    for alert in ended:
+        successor_id = _successor_id(alert.incident)
+        successor = conditions.get(incident_key(successor_id)) if successor_id else None
+        if successor and successor.key not in open_alerts:
+            # These are the same failures under another name, so the alert moves over without a message.
+            alert.key = successor.key
+            alert.incident_id = successor_id
+            alert.path = successor.path
             alert.save()
-            known[key] = alert
+            open_alerts[alert.key] = alert
         else:
-            _resolve(channel, alert)
-    for trouble in [item for key, item in going_on.items() if key not in known]:
-        _open(channel, trouble, silent=trouble.seen_at < _news_from(channel, trouble))
+            _resolve_alert(channel, alert)
+    for key, condition in conditions.items():
+        if key not in open_alerts:
+            _open_alert(channel, condition, silent=condition.seen_at < _announce_from(channel, condition))
 
 
-def _successor(incident: Incident | None) -> int | None:
+def _successor_id(incident: Incident | None) -> int | None:
+    """Return the id of the incident that this one was merged into, or replaced by."""
     return (incident.merged_into_id or incident.superseded_by_id) if incident else None
 
 
-def _news_from(channel: AlertChannel, trouble: AlertCondition) -> datetime:
-    """An incident that comes back is news only with a failure from after it was called resolved."""
-    ends = channel.alerts.filter(key=trouble.key).exclude(resolved_at=None).values_list("resolved_at", flat=True)
+def _announce_from(channel: AlertChannel, condition: AlertCondition) -> datetime:
+    """Return the time before which a condition's evidence is history, and sends no message.
+
+    An incident that comes back is announced only with a failure from after it was called resolved.
+    """
+    ends = channel.alerts.filter(key=condition.key).exclude(resolved_at=None).values_list("resolved_at", flat=True)
     return max(channel.news_from, timezone.now() - RECENT, *filter(None, ends))
 
 
-def _open(channel: AlertChannel, trouble: AlertCondition, silent: bool) -> None:
-    facts = {name: getattr(trouble, name) for name in ("topic", "key", "incident_id", "title", "path")}
+def _open_alert(channel: AlertChannel, condition: AlertCondition, silent: bool) -> None:
+    """Store an alert for the condition, and announce it unless it is `silent`."""
+    facts = {name: getattr(condition, name) for name in ("topic", "key", "incident_id", "title", "path")}
     alert = Alert.objects.create(channel=channel, silent=silent, opened_at=timezone.now(), **facts)
     if not silent:
-        _announce(channel, alert, Topic(alert.topic).label, trouble.title, trouble.detail, trouble.path)
+        _announce(channel, alert, Topic(alert.topic).label, condition.title, condition.detail, condition.path)
 
 
-def _resolve(channel: AlertChannel, alert: Alert) -> None:
+def _resolve_alert(channel: AlertChannel, alert: Alert) -> None:
+    """Mark the alert as resolved, and announce that if its start was announced."""
     alert.resolved_at = timezone.now()
     alert.save(update_fields=["resolved_at"])
     if not alert.silent:
@@ -119,6 +134,7 @@ def _resolve(channel: AlertChannel, alert: Alert) -> None:
 
 
 def _announce(channel: AlertChannel, alert: Alert | None, headline: str, title: str, detail: str, path: str) -> None:
+    """Record a message to the channel, and queue it."""
     words = {"headline": headline, "title": one_line(title), "detail": one_line(detail, 600), "path": path}
     message = outbox.record_message(
         channel.repository, Message.Kind.ALERT, channel.address, channel=channel, alert=alert, words=words

@@ -13,10 +13,10 @@ from django.conf import settings
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from hud.bot.services.links import base_url
+from hud.bot.services.links import base_url, repository_path
 from hud.core.models import Repository
 from hud.mail.models import Message, WeeklyReport
-from hud.mail.services.links import CONFIRM, STOP_ALERTS, UNSUBSCRIBE, page_path, signed_path
+from hud.mail.services.links import CONFIRM, STOP_ALERTS, UNSUBSCRIBE, signed_path
 from hud.mail.services.report.content import one_line
 from ingest.sources.slack import escape_as_code
 
@@ -29,21 +29,23 @@ UNFOLDED = SEVEN_BIT.clone(max_line_length=MAX_HEADER_LINE_LENGTH)
 
 
 def build_email(message: Message) -> EmailMessage:
+    """Build the email of an alert, a report or a request to confirm: text, HTML and any charts."""
     repository = message.repository
     subscription = message.subscription
     report = message.report
-    leave = None
+    unsubscribe_path = None
     if message.channel:
         template = "alert"
-        leave = signed_path(STOP_ALERTS, message.channel)
+        unsubscribe_path = signed_path(STOP_ALERTS, message.channel)
         subject = f"[{repository.full_name}] {message.words['headline']}: {message.words['title']}"
-        context = _context(repository, leave=leave, **message.words)
+        context = _context(repository, unsubscribe_path=unsubscribe_path, **message.words)
     elif report:
         template = "report"
-        leave = signed_path(UNSUBSCRIBE, subscription) if subscription else None
-        subject = f"{'[Test] ' * (report.purpose == WeeklyReport.Purpose.PREVIEW)}{report.subject}"
+        unsubscribe_path = signed_path(UNSUBSCRIBE, subscription) if subscription else None
+        is_test = report.purpose == WeeklyReport.Purpose.PREVIEW
+        subject = f"[Test] {report.subject}" if is_test else report.subject
         context = _report_context(report, lambda chart: f"cid:{_content_id(message, chart)}")
-        context |= {"leave": leave, "subscription": subscription}
+        context |= {"unsubscribe_path": unsubscribe_path, "subscription": subscription}
     else:
         assert subscription
         template = "confirmation"
@@ -52,58 +54,67 @@ def build_email(message: Message) -> EmailMessage:
     context["subject"] = subject
 
     mail = EmailMessage(SEVEN_BIT)
-    _add_headers(mail, message, subject, leave)
+    _add_headers(mail, message, subject, unsubscribe_path)
     mail.set_content(render_to_string(f"mail/email/{template}.txt", context), cte="quoted-printable")
-    mail.add_alternative(_html(template, context), subtype="html", cte="quoted-printable")
+    mail.add_alternative(_render_html(template, context), subtype="html", cte="quoted-printable")
     *_, html = mail.iter_parts()
     for chart in context.get("charts", ()):
         image = base64.b64decode(chart["png"])
         cid = f"<{_content_id(message, chart)}>"
         html.add_related(image, "image", "png", cid=cid, filename=f"{chart['name']}.png", disposition="inline")
-    # Folding at 78 columns would turn the unsubscribe address into encoded words, which no client reads.
+    # Folding at 78 columns would turn the unsubscribe URL into encoded words, which no client reads.
     mail.policy = UNFOLDED
     return mail
 
 
 def report_html(report: WeeklyReport) -> str:
-    """The email's HTML as one file, which holds its charts."""
-    return _html("report", _report_context(report, data_uri))
+    """Render the email's HTML as one file, with its charts embedded."""
+    return _render_html("report", _report_context(report, data_uri))
 
 
 def report_text(report: WeeklyReport) -> str:
+    """Render the email's plain text."""
     return render_to_string("mail/email/report.txt", _report_context(report, data_uri))
 
 
 def data_uri(chart: dict[str, str]) -> str:
+    """Return a chart's PNG as a `data:` URI."""
     return f"data:image/png;base64,{chart['png']}"
 
 
 def slack_text(message: Message) -> str:
+    """Write an alert in Slack's markup."""
     repository = message.repository
     words = message.words
+    simulated = " (simulated data)" if repository.simulated else ""
     lines = [
-        f"*{words['headline']}* in {escape_as_code(repository.full_name)}{' (simulated data)' * repository.simulated}",
+        f"*{words['headline']}* in {escape_as_code(repository.full_name)}{simulated}",
         *(escape_as_code(words[name]) for name in ("title", "detail") if words[name]),
         f"<{base_url()}{words['path']}|Open it in GPU HUD>",
     ]
     return "\n".join(lines)
 
 
-def _context(repository: Repository, **own: Any) -> dict[str, Any]:
-    return {"repository": repository, "base": base_url(), **own}
+def _context(repository: Repository, **extra: Any) -> dict[str, Any]:
+    """Return the template variables that every email has, with the extra ones."""
+    return {"repository": repository, "base": base_url(), **extra}
 
 
 def _report_context(report: WeeklyReport, source: Callable[[dict[str, str]], str]) -> dict[str, Any]:
+    """Return a report's template variables. `source` gives the `src` of a chart's image."""
+    repository = report.repository
     return _context(
-        report.repository,
+        repository,
         subject=report.subject,
         report=report.content,
         charts=[{**chart, "source": source(chart)} for chart in report.content["charts"]],
-        path=page_path(report.repository, f"reports/{report.pk}" if report.pk else "reports"),
+        path=repository_path(repository, "report", report.pk) if report.pk else repository_path(repository, "reports"),
     )
 
 
-def _html(template: str, context: dict[str, Any]) -> str:
+def _render_html(template: str, context: dict[str, Any]) -> str:
+    """Render an email's HTML with its styles inlined. A report that would be too long loses its lists."""
+
     def inlined(**changes: Any) -> str:
         markup = render_to_string(f"mail/email/{template}.html", context | changes)
         return css_inline.inline(markup, load_remote_stylesheets=False)
@@ -115,7 +126,7 @@ def _html(template: str, context: dict[str, Any]) -> str:
 
 
 def _without_lists(report: dict[str, Any]) -> dict[str, Any]:
-    """Each list keeps its count and its link."""
+    """Return a copy of the report in which each list keeps only its count and its link."""
 
     def emptied(group: dict[str, Any]) -> dict[str, Any]:
         return {**group, "items": [], "more": group["more"] + len(group["items"])}
@@ -124,9 +135,9 @@ def _without_lists(report: dict[str, Any]) -> dict[str, Any]:
     return {**report, "sections": sections}
 
 
-def _add_headers(mail: EmailMessage, message: Message, subject: str, leave: str | None) -> None:
+def _add_headers(mail: EmailMessage, message: Message, subject: str, unsubscribe_path: str | None) -> None:
     name, sender = parseaddr(settings.HUD_EMAIL_FROM)
-    # A header decodes `=?...?=`, which could hold a line break.
+    # A header decodes `=?...?=`, which could contain a line break.
     mail["Subject"] = one_line(subject, MAX_SUBJECT_LENGTH).replace("=?", "= ?")
     mail["From"] = Address(name, addr_spec=sender)
     mail["To"] = message.address
@@ -134,8 +145,8 @@ def _add_headers(mail: EmailMessage, message: Message, subject: str, leave: str 
     # The same on every try, so that a mailbox can drop a copy that a person sent again.
     mail["Message-ID"] = f"<{message.key}.{message.repository_id}@{sender.rpartition('@')[2]}>"
     mail["Auto-Submitted"] = "auto-generated"
-    if leave:
-        mail["List-Unsubscribe"] = f"<{base_url()}{leave}>"
+    if unsubscribe_path:
+        mail["List-Unsubscribe"] = f"<{base_url()}{unsubscribe_path}>"
         mail["List-Unsubscribe-Post"] = "List-Unsubscribe=One-Click"
 
 

@@ -1,26 +1,32 @@
 """The paths that messages link to. Reports store paths, so the site can move without breaking its archive."""
 
-from urllib.parse import urlencode
-
 from django.core import signing
+from django.urls import reverse
 
+from hud.bot.services.links import repository_path
 from hud.core.models import Repository
 from hud.mail.models import AlertChannel, Subscription
 
 CONFIRM = "confirm"
 UNSUBSCRIBE = "unsubscribe"
 STOP_ALERTS = "stop-alerts"
+URL_NAMES = {CONFIRM: "confirm-subscription", UNSUBSCRIBE: "unsubscribe", STOP_ALERTS: "stop-alerts"}
 
 
 def page_path(repository: Repository, page: str, **query: object) -> str:
-    given = urlencode({name: value for name, value in query.items() if value}, doseq=True)
-    return f"/repos/{repository.full_name}/{page}{'?' * bool(given)}{given}"
+    """Return the path `page`, like "incidents/7", below a repository's home page.
+
+    It is kept for other programs. Ours use `repository_path`, which takes a URL's name.
+    """
+    home, separator, query_string = repository_path(repository, "repository", **query).partition("?")
+    return home + page + separator + query_string
 
 
 def signed_path(action: str, row: Subscription | AlertChannel) -> str:
-    """It allows this one action. The address is signed too, since a restored database can use an id again."""
-    return f"/accounts/mail/{action}/{row.pk}/{link_signature(action, row)}"
+    """Return the path of a link that allows this one action on this row, without signing in."""
+    return reverse(URL_NAMES[action], args=[row.pk, link_signature(action, row)])
 
 
 def link_signature(action: str, row: Subscription | AlertChannel) -> str:
+    """Sign an action on a row. The recipient is signed too, since a restored database can use an id again."""
     return signing.Signer(salt=f"hud.mail.{action}").signature(f"{row.pk} {row.repository_id} {row.address}")

@@ -17,7 +17,7 @@ from hud.mail.models import Message
 def record_message(
     repository: Repository, kind: Message.Kind, address: str, *once_per: object, **fields: Any
 ) -> Message:
-    """With `once_per`, a second message for the same address and values is the first one again."""
+    """Store a message to be sent. With `once_per`, return the existing one for this recipient and these values."""
     key = digest_of(kind, address, *once_per) if once_per else secrets.token_hex(16)
     now = timezone.now()
     defaults = {"kind": kind, "address": address, "created_at": now, "changed_at": now, **fields}
@@ -25,17 +25,17 @@ def record_message(
 
 
 def queue_messages(repository: Repository, messages: Iterable[Message]) -> None:
-    queue.requeue(
-        queue.new_work(
-            repository, WorkKind.ALERT if item.channel_id else WorkKind.EMAIL, item.pk, Priority.BOT, needs_github=False
-        )
-        for item in messages
-    )
+    """Queue the work that sends each message."""
+    work = []
+    for message in messages:
+        kind = WorkKind.ALERT if message.channel_id else WorkKind.EMAIL
+        work.append(queue.new_work(repository, kind, message.pk, Priority.BOT, needs_github=False))
+    queue.requeue(work)
 
 
 @transaction.atomic
 def resend_message(message: Message) -> None:
-    """A person has decided that it did not arrive."""
+    """Queue a failed message again, once a person has decided that it did not arrive."""
     fresh = {"state": Message.State.WAITING, "tries": 0, "detail": "", "changed_at": timezone.now()}
     if message.has_failed and Message.objects.filter(pk=message.pk, state=message.state).update(**fresh):
         queue_messages(message.repository, [message])

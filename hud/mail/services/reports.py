@@ -20,14 +20,14 @@ from hud.sync.queries.gaps import is_catching_up
 
 Purpose = WeeklyReport.Purpose
 MAX_SYNC_WAIT = timedelta(hours=1)
-"""For syncing to catch up, as after downtime. Then the report goes out and names what is missing."""
+"""How long a report waits for syncing to catch up, as after downtime. Then it goes out and names what is missing."""
 RECHECK_INTERVAL = timedelta(seconds=5)
 PREVIEW_TTL = timedelta(minutes=5)
 PREVIEW_RETENTION = timedelta(days=14)
 
 
 def default_week(repository: Repository) -> date:
-    """The last whole one, unless everything that is stored is older or newer."""
+    """Return the Monday of the last whole week, or of the newest job's week if all jobs are older or newer."""
     week = last_whole_week(timezone.now())
     newest = newest_job_time(repository)
     if newest and not Job.objects.filter(repository=repository, created_at__lt=week_end(week)).exists():
@@ -36,12 +36,13 @@ def default_week(repository: Repository) -> date:
 
 
 def weekly_report(repository: Repository, week: date, chosen: ReportFilter) -> WeeklyReport:
-    """The one that everyone with this filter shares."""
+    """Return the report that everyone with this week and filter shares, creating it unbuilt if there is none."""
     identity = {"repository": repository, "week": week, "filter_digest": chosen.digest, "purpose": Purpose.WEEKLY}
     return WeeklyReport.objects.get_or_create(**identity, defaults={**chosen.fields, "asked_at": timezone.now()})[0]
 
 
 def preview_report(repository: Repository, chosen: ReportFilter) -> WeeklyReport:
+    """Return a preview with this filter from the last few minutes, or create an unbuilt one."""
     now = timezone.now()
     identity = {"repository": repository, "purpose": Purpose.PREVIEW}
     fresh = WeeklyReport.objects.filter(**identity, filter_digest=chosen.digest, asked_at__gt=now - PREVIEW_TTL)
@@ -51,17 +52,21 @@ def preview_report(repository: Repository, chosen: ReportFilter) -> WeeklyReport
 
 
 def request_build(report: WeeklyReport) -> None:
+    """Queue the work that builds a report and then sends its messages."""
     queue.requeue([queue.new_work(report.repository, WorkKind.REPORT, report.pk, Priority.BOT, needs_github=False)])
 
 
 def fill_report(report: WeeklyReport) -> WeeklyReport:
-    """Without saving it."""
+    """Write the report's subject and content into the row, without saving it."""
     content = write_report(report.repository, report.week, report.filter)
-    report.subject, report.content, report.built_at = content.subject, asdict(content), timezone.now()
+    report.subject = content.subject
+    report.content = asdict(content)
+    report.built_at = timezone.now()
     return report
 
 
 def build_report(work: Work) -> None:
+    """Build a report unless it is built, and queue its waiting messages. A weekly one first waits for syncing."""
     row = WeeklyReport.objects.filter(pk=work.key)
     report = row.select_related("repository").first()
     if not report:
@@ -78,7 +83,7 @@ def build_report(work: Work) -> None:
 
 @transaction.atomic
 def publish_reports(repository: Repository, week: date) -> None:
-    """For the archive, whether or not anyone subscribes: one on everything, and one on each of several GPU families."""
+    """Queue a week's reports for the archive: one on everything, and one on each GPU family if there are several."""
     jobs = Job.objects.filter(week_filters(week, ReportFilter()).jobs(), repository=repository)
     families = sorted(filter(None, jobs.values_list("gpu", flat=True).distinct()))
     for gpu in ("", *(families if len(families) > 1 else ())):
@@ -86,4 +91,5 @@ def publish_reports(repository: Repository, week: date) -> None:
 
 
 def delete_old_previews() -> None:
+    """Delete the previews that are older than `PREVIEW_RETENTION`."""
     WeeklyReport.objects.filter(purpose=Purpose.PREVIEW, asked_at__lt=timezone.now() - PREVIEW_RETENTION).delete()

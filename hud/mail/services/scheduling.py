@@ -1,4 +1,4 @@
-"""What beat calls. Any number of callers may run it at once, since each step is claimed by a conditional update."""
+"""Queues the mail that is due. Callers may run concurrently, since each step is claimed by a conditional update."""
 
 from datetime import datetime, timedelta
 
@@ -18,9 +18,11 @@ from hud.sync.queries.gaps import is_catching_up
 
 ALERT_CHECK_INTERVAL = timedelta(seconds=30)
 BREAK = timedelta(minutes=5)
+"""A longer gap between two checks means that the scheduler was down."""
 
 
 def schedule_mail() -> None:
+    """Queue the subscribers' reports that are due, the archive's reports, and the search for alerts."""
     now = timezone.now()
     for subscription in Subscription.objects.filter(next_at__lte=now).select_related("repository"):
         _schedule_report(subscription, now)
@@ -30,7 +32,10 @@ def schedule_mail() -> None:
 
 @transaction.atomic
 def _schedule_report(subscription: Subscription, now: datetime) -> None:
-    """After weeks of downtime, only the latest report is sent."""
+    """Record a subscription's due message, queue its report, and move it on to the next week.
+
+    After weeks of downtime, only the latest report is sent.
+    """
     row = Subscription.objects.filter(pk=subscription.pk, next_at=subscription.next_at)
     if not row.update(next_at=next_due_time(now, *subscription.schedule)):
         return
@@ -45,6 +50,7 @@ def _schedule_report(subscription: Subscription, now: datetime) -> None:
 
 
 def _publish_reports(now: datetime) -> None:
+    """Queue last week's archive reports for each repository that has synced that week and has none yet."""
     week = last_whole_week(now)
     whole = WeeklyReport.objects.filter(
         week=week, purpose=WeeklyReport.Purpose.WEEKLY, filter_digest=ReportFilter().digest
@@ -60,10 +66,11 @@ def _publish_reports(now: datetime) -> None:
 
 
 def _schedule_alerts(now: datetime) -> None:
+    """Queue the search for alerts in each repository that has a channel due for a check."""
     waiting = AlertChannel.objects.filter(Q(looked_at=None) | Q(looked_at__lte=now - ALERT_CHECK_INTERVAL))
     for repository in Repository.objects.filter(pk__in=waiting.values("repository_id")):
         with transaction.atomic():
-            own = waiting.filter(repository=repository)
-            own.exclude(looked_at__gte=now - BREAK).update(awake_since=now)
-            if own.update(looked_at=now):
+            channels = waiting.filter(repository=repository)
+            channels.exclude(looked_at__gte=now - BREAK).update(awake_since=now)
+            if channels.update(looked_at=now):
                 queue.requeue([queue.new_work(repository, WorkKind.FIND_ALERTS, "", Priority.BOT, needs_github=False)])

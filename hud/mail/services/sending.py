@@ -33,15 +33,17 @@ RETRY_SECONDS = (3, 15, 60, 300, 900, 1800, 3600)
 MAX_TRIES = 54
 """About two days."""
 TURN = timedelta(seconds=10)
+"""How long a message waits for an earlier one about the same alert."""
 
 
 def send_message(work: Work) -> None:
+    """Try to deliver a waiting message, and postpone the work if it must be retried."""
     rows = Message.objects.select_related("repository", "subscription__owner", "channel__owner", "report")
     message = rows.filter(pk=work.key).first()
     if not message:
         return
     if message.state == State.SENDING:
-        _move(message, State.UNCONFIRMED, "the worker stopped while it was handing the message over")
+        _set_state(message, State.UNCONFIRMED, "the worker stopped while it was handing the message over")
     elif message.state == State.WAITING:
         if _follows_another(message):
             queue.postpone(work, TURN)
@@ -50,43 +52,47 @@ def send_message(work: Work) -> None:
 
 
 def try_delivery(message: Message, most_tries: int = 1) -> str:
-    """Makes one try, and returns the message's state."""
+    """Try once to deliver the message, and return its new state. It fails permanently after `most_tries`."""
     try:
         reason = _why_withheld(message)
         if reason:
-            _move(message, State.WITHHELD, reason)
+            _set_state(message, State.WITHHELD, reason)
         else:
-            _transmit(message, lambda: _move(message, State.SENDING))
+            _transmit(message, lambda: _set_state(message, State.SENDING))
     except DeferredError as error:
         Message.objects.filter(pk=message.pk).update(tries=F("tries") + 1)
-        _move(message, State.WAITING if message.tries + 1 < most_tries else State.FAILED, str(error))
+        _set_state(message, State.WAITING if message.tries + 1 < most_tries else State.FAILED, str(error))
     except RefusedError as error:
-        _move(message, State.REFUSED, str(error))
+        _set_state(message, State.REFUSED, str(error))
     except UnconfirmedError as error:
-        _move(message, State.UNCONFIRMED, str(error))
+        _set_state(message, State.UNCONFIRMED, str(error))
     return message.state
 
 
 def _transmit(message: Message, commit: Callable[[], bool]) -> None:
+    """Post the message to its webhook, send it by SMTP, or save it as a file if there is no mail server.
+
+    `commit` is called just before the point of no return, and returns False if another worker got there first.
+    """
     if message.channel and message.channel.sealed_url:
         try:
             url = decrypt(message.channel.sealed_url)
         except WrongKeyError:
             raise DeferredError("the webhook was stored under another HUD_SECRET_KEY; add it again") from None
         post_text(url, slack_text(message), commit)
-    elif server := settings.HUD_MAIL_SERVER:
+    elif settings.HUD_MAIL_SERVER:
         sender = parseaddr(settings.HUD_EMAIL_FROM)[1]
-        send_mail(server, sender, message.address, build_email(message).as_bytes(), commit)
+        send_mail(settings.HUD_MAIL_SERVER, sender, message.address, build_email(message).as_bytes(), commit)
     else:
-        _move(message, State.SAVED, _save(message, build_email(message)))
+        _set_state(message, State.SAVED, _save_as_file(message, build_email(message)))
     if message.state == State.SENDING:
         # Not conditional: a worker that took this one for dead may have called it unconfirmed meanwhile.
         message.state = State.SENT
         Message.objects.filter(pk=message.pk).update(state=State.SENT, detail="", changed_at=timezone.now())
 
 
-def _save(message: Message, email: EmailMessage) -> str:
-    """Doing it twice writes the same file."""
+def _save_as_file(message: Message, email: EmailMessage) -> str:
+    """Save the email in the data folder, and return its path. Doing it twice writes the same file."""
     path = settings.HUD_DATA_DIR / "mail" / f"{message.created_at:%Y-%m-%d}-{message.kind}-{message.pk}.eml"
     partial = path.with_suffix(f".{os.getpid()}.part")
     try:
@@ -98,8 +104,8 @@ def _save(message: Message, email: EmailMessage) -> str:
     return str(path)
 
 
-def _move(message: Message, state: Message.State, detail: str = "") -> bool:
-    """Conditional, so that of two workers only one starts to send."""
+def _set_state(message: Message, state: Message.State, detail: str = "") -> bool:
+    """Change the message's state, and return False if another worker has changed it first."""
     changes = {"state": state, "detail": storable(detail), "changed_at": timezone.now()}
     moved = bool(Message.objects.filter(pk=message.pk, state=message.state).update(**changes))
     if moved:
@@ -109,13 +115,19 @@ def _move(message: Message, state: Message.State, detail: str = "") -> bool:
 
 
 def _follows_another(message: Message) -> bool:
-    """An alert's end must not overtake its start."""
+    """Return whether an earlier message about the same alert is still unsent.
+
+    An alert's end must not overtake its start.
+    """
     unsent = Message.objects.filter(pk__lt=message.pk, state__in=(State.WAITING, State.SENDING))
     return message.alert_id is not None and unsent.filter(alert_id=message.alert_id).exists()
 
 
 def _why_withheld(message: Message) -> str:
-    """Rights are asked for now: the repository may have become private, or its reader may have left."""
+    """Return why the message may no longer be sent, or "" if it may.
+
+    Permissions are checked now: the repository may have become private, or its reader may have left.
+    """
     repository = message.repository
     source = message.channel or message.subscription
     if message.kind == Message.Kind.ON_REQUEST:
@@ -137,6 +149,7 @@ def _why_withheld(message: Message) -> str:
 
 
 def _may_send(owner: User | None, repository: Repository, for_others: bool) -> bool:
+    """Return whether the repository is public, or the owner may read it. Sending to others needs an administrator."""
     if visible_repositories(AnonymousUser()).filter(pk=repository.pk).exists():
         return True
     if owner is None or not owner.is_active:

@@ -25,7 +25,10 @@ def subscribe(
     *,
     is_list: bool = False,
 ) -> Subscription:
-    """A list needs no confirmation, nor does an address that this user has confirmed before."""
+    """Create a subscription, and queue the request to confirm it.
+
+    A mailing list needs no confirmation, nor does an email address that this user has confirmed before.
+    """
     weekday, hour, time_zone = schedule
     subscription = Subscription.objects.create(
         repository=repository,
@@ -48,7 +51,11 @@ def subscribe(
 
 @transaction.atomic
 def confirm_subscription(subscription: Subscription) -> Subscription:
-    """If the address has this report already, that one takes the new schedule, so its unsubscribe links stay good."""
+    """Start a subscription by scheduling its first report.
+
+    If the email address has this report already, that subscription takes the new schedule, so its unsubscribe links
+    stay good.
+    """
     if subscription.next_at:
         return subscription
     now = timezone.now()
@@ -71,7 +78,7 @@ def confirm_subscription(subscription: Subscription) -> Subscription:
 def send_test_report(
     repository: Repository, address: str, chosen: ReportFilter, subscription: Subscription | None
 ) -> None:
-    """Without a subscription it is an administrator's, to any address."""
+    """Queue a preview of the report for one email address. Only administrators send one without a subscription."""
     report = preview_report(repository, chosen)
     kind = Message.Kind.TEST if subscription else Message.Kind.ON_REQUEST
     outbox.record_message(repository, kind, address, report=report, subscription=subscription)
@@ -79,4 +86,5 @@ def send_test_report(
 
 
 def delete_unconfirmed() -> None:
+    """Delete the subscriptions that were not confirmed in time."""
     Subscription.objects.filter(next_at=None, created_at__lt=timezone.now() - CONFIRM_WITHIN).delete()

@@ -29,13 +29,14 @@ RECENT = timedelta(days=7)
 @repository_page
 @requires(may_administer)
 def alerts_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    """List the alert channels, and add one."""
     form = ChannelForm(repository, request.POST if request.method == "POST" else None)
     if form.is_valid():
         assert isinstance(request.user, User)
-        given = form.cleaned_data
-        to = given["address"] or urlsplit(given["webhook"]).hostname
-        add_channel(repository, request.user, to, given["topics"], given.get("gpu", ""), given["webhook"])
-        messages.success(request, f"Alerts go to {to} from now on.")
+        fields = form.cleaned_data
+        recipient = fields["address"] or urlsplit(fields["webhook"]).hostname
+        add_channel(repository, request.user, recipient, fields["topics"], fields.get("gpu", ""), fields["webhook"])
+        messages.success(request, f"Alerts go to {recipient} from now on.")
         return redirect(request.path)
     channels = with_last_messages(AlertChannel.objects.filter(repository=repository).order_by("id"), "channel")
     return render_page(request, repository, "mail/alerts.html", form=form, channels=channels, mail=mail_setup())
@@ -45,6 +46,7 @@ def alerts_page(request: HttpRequest, repository: Repository) -> HttpResponseBas
 @repository_page
 @requires(may_administer)
 def change_channel(request: HttpRequest, repository: Repository, channel_id: int) -> HttpResponseBase:
+    """Remove an alert channel, or send it a test."""
     channel = get_object_or_404(AlertChannel, repository=repository, pk=channel_id)
     if request.POST.get("action") == "remove":
         channel.delete()
@@ -60,6 +62,7 @@ def change_channel(request: HttpRequest, repository: Repository, channel_id: int
 @repository_page
 @requires(may_administer)
 def sent_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    """List the messages, with what became of each."""
     sent = Message.objects.filter(repository=repository)
     recent = sent.filter(created_at__gte=timezone.now() - RECENT)
     return render_page(
@@ -70,7 +73,7 @@ def sent_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
         sent=build_table(
             request, sent.select_related("report").defer("report__content").order_by("-created_at", "-id"), {}
         ),
-        troubled=recent.filter(state__in=FAILED_STATES).count(),
+        failed=recent.filter(state__in=FAILED_STATES).count(),
         waiting=recent.filter(state__in=(Message.State.WAITING, Message.State.SENDING)).count(),
     )
 
@@ -79,6 +82,7 @@ def sent_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
 @repository_page
 @requires(may_administer)
 def resend_message_view(request: HttpRequest, repository: Repository, message_id: int) -> HttpResponseBase:
+    """Queue a failed message again."""
     outbox.resend_message(get_object_or_404(Message, repository=repository, pk=message_id))
     notify_workers_on_commit()
     return redirect(page_url(repository, "sent-mail"))

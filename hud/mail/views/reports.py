@@ -1,38 +1,50 @@
-"""The archive of reports, and the page that shows their headline figures for any time."""
+"""The archive of reports, and the page that shows their headline metrics for any time."""
 
 from typing import Any
 
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
+from hud.bot.services.links import repository_path
 from hud.core.analysis.formatting import percent_text
 from hud.core.models import Repository
 from hud.mail.models import WeeklyReport
 from hud.mail.queries.health import CAUSES, health_metrics
 from hud.mail.services.composing import data_uri, report_html, report_text
-from hud.mail.services.links import page_path
 from hud.ui.views.base import DEFAULT_GPU, filter_bar, render_page, repository_page
 from hud.ui.views.tables import build_table
 
 
 @repository_page
 def reports_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """List the archived reports, under the headline of the latest."""
     built = WeeklyReport.objects.filter(repository=repository).exclude(built_at=None)
     listed = (
         built.exclude(purpose=WeeklyReport.Purpose.PREVIEW).defer("content").order_by("-week", "gpu", "branch", "id")
     )
     reports = build_table(request, listed, {})
-    newest = list(listed.filter(week=first.week)) if (first := listed.first()) else []
+    return render_page(request, repository, "mail/reports.html", reports=reports, latest=_latest_report(listed))
+
+
+def _latest_report(reports: QuerySet[WeeklyReport]) -> WeeklyReport | None:
+    """Pick from the newest week: the report on the preferred GPU family, else that on everything, else the first."""
+    first = reports.first()
+    if not first:
+        return None
+    newest = reports.filter(week=first.week)
     plain = [item for item in newest if not item.branch and not item.workflows and item.gpu in ("", DEFAULT_GPU)]
-    latest = max(plain, key=lambda item: item.gpu, default=next(iter(newest), None))
-    return render_page(request, repository, "mail/reports.html", reports=reports, latest=latest)
+    return max(plain, key=lambda item: item.gpu, default=first)
 
 
 @repository_page
 def archived_page(request: HttpRequest, repository: Repository, report_id: int) -> HttpResponse:
+    """Show one report, or that it is still being written."""
     row = get_object_or_404(WeeklyReport, repository=repository, pk=report_id)
     charts: list[dict[str, Any]] = [{**chart, "source": data_uri(chart)} for chart in row.content.get("charts", ())]
-    subscribe = page_path(repository, "subscriptions", gpu=row.gpu or "all", branch=row.branch, workflow=row.workflows)
+    subscribe = repository_path(
+        repository, "subscriptions", gpu=row.gpu or "all", branch=row.branch, workflow=row.workflows
+    )
     return render_page(
         request,
         repository,
@@ -47,22 +59,28 @@ def archived_page(request: HttpRequest, repository: Repository, report_id: int) 
 
 @repository_page
 def email_page(request: HttpRequest, repository: Repository, report_id: int) -> HttpResponse:
-    return HttpResponse(report_html(_built(repository, report_id)))
+    """Show a report as its email's HTML."""
+    return HttpResponse(report_html(_built_report_or_404(repository, report_id)))
 
 
 @repository_page
 def text_page(request: HttpRequest, repository: Repository, report_id: int) -> HttpResponse:
-    return HttpResponse(report_text(_built(repository, report_id)), content_type="text/plain; charset=utf-8")
+    """Show a report as its email's plain text."""
+    return HttpResponse(
+        report_text(_built_report_or_404(repository, report_id)), content_type="text/plain; charset=utf-8"
+    )
 
 
-def _built(repository: Repository, report_id: int) -> WeeklyReport:
+def _built_report_or_404(repository: Repository, report_id: int) -> WeeklyReport:
     return get_object_or_404(WeeklyReport, repository=repository, pk=report_id, built_at__isnull=False)
 
 
 @repository_page
 def health_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """Show the report's headline metrics for the chosen filters and days."""
     bar = filter_bar(request, repository, "branch", "gpu", "config", "days", prefer_gpu=True)
-    found = health_metrics(repository, bar.filters)
+    health = health_metrics(repository, bar.filters)
+    green_share = health.green.share
     chosen = request.GET.copy()
     chosen["gpu"] = bar.filters.gpu
     chosen.pop("page", None)
@@ -72,9 +90,9 @@ def health_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         "mail/health.html",
         bar=bar,
         branch=bar.filters.branch or repository.default_branch,
-        health=found,
-        green=None if (share := found.green.share) is None else percent_text(share),
-        causes=[(cause, CAUSES[cause], count) for cause, count in found.failed.items() if count],
-        red=build_table(request, found.green.red[::-1], {}, size=20),
+        health=health,
+        green=None if green_share is None else percent_text(green_share),
+        causes=[(cause, CAUSES[cause], count) for cause, count in health.failed.items() if count],
+        red=build_table(request, health.green.red[::-1], {}, size=20),
         chosen=chosen.urlencode(),
     )

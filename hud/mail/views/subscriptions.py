@@ -30,6 +30,7 @@ PREVIEW_THROTTLE = Throttle("previews", 30, timedelta(hours=1))
 
 @repository_page
 def subscriptions_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    """List the subscriptions that the user may change, and take the form for a new one."""
     administers = may_administer(request.user, repository)
     status = 200
     initial = {"gpu": request.GET.get("gpu", DEFAULT_GPU), "branch": request.GET.get("branch")}
@@ -37,12 +38,13 @@ def subscriptions_page(request: HttpRequest, repository: Repository) -> HttpResp
     data = request.POST if request.method == "POST" else None
     form = SubscriptionForm(repository, data, may_add_lists=administers, initial=initial | initial_workflows)
     try:
-        if data and (response := _act(request, repository, form, administers)):
-            return response
+        next_page = _handle_post(request, repository, form, administers) if data else None
+        if next_page:
+            return next_page
     except ThrottledError as error:
         messages.error(request, str(error))
         status = 429
-    subscriptions = build_table(request, _own(request, repository).order_by("address", "id"), {})
+    subscriptions = build_table(request, _editable_subscriptions(request, repository).order_by("address", "id"), {})
     response = render_page(
         request,
         repository,
@@ -57,41 +59,46 @@ def subscriptions_page(request: HttpRequest, repository: Repository) -> HttpResp
     return response
 
 
-def _act(
+def _handle_post(
     request: HttpRequest, repository: Repository, form: SubscriptionForm, administers: bool
 ) -> HttpResponseBase | None:
+    """Preview, send a test or subscribe, by the button that was pressed. Return None to show the form again."""
     action = request.POST.get("action")
     user = request.user if isinstance(request.user, User) else None
-    if action == "preview" and (filter_form := FilterForm(repository, request.POST)).is_valid():
-        PREVIEW_THROTTLE.spend(user or client_ip(request))
-        request_build(report := preview_report(repository, filter_form.chosen))
-        notify_workers_on_commit()
-        return redirect(page_url(repository, "report", report.pk))
+    if action == "preview":
+        filter_form = FilterForm(repository, request.POST)
+        if filter_form.is_valid():
+            PREVIEW_THROTTLE.spend(user or client_ip(request))
+            report = preview_report(repository, filter_form.chosen)
+            request_build(report)
+            notify_workers_on_commit()
+            return redirect(page_url(repository, "report", report.pk))
     if not form.is_valid():
         return None
-    to = form.cleaned_data["address"]
+    email = form.cleaned_data["address"]
     if action == "test" and administers:
-        request_test_report(request, repository, to, form.chosen, None)
+        request_test_report(request, repository, email, form.chosen, None)
         # The form stays filled in, for subscribing next.
         return None
     if not administers:
         THROTTLE_BY_IP.spend(client_ip(request))
-        THROTTLE_BY_EMAIL.spend(to)
+        THROTTLE_BY_EMAIL.spend(email)
     subscription = subscribe(
-        repository, to, form.chosen, form.schedule, user, is_list=form.cleaned_data.get("is_list", False)
+        repository, email, form.chosen, form.schedule, user, is_list=form.cleaned_data.get("is_list", False)
     )
     notify_workers_on_commit()
     if subscription.next_at:
-        messages.success(request, f"{to} gets the report on {subscription.schedule_text}.")
+        messages.success(request, f"{email} gets the report on {subscription.schedule_text}.")
     else:
-        messages.success(request, f"{queued_text('A link to confirm', to)} No report is sent until it is used.")
+        messages.success(request, f"{queued_text('A link to confirm', email)} No report is sent until it is used.")
     return redirect(request.path)
 
 
 @require_POST
 @repository_page
 def change_subscription(request: HttpRequest, repository: Repository, subscription_id: int) -> HttpResponseBase:
-    subscription = get_object_or_404(_own(request, repository), pk=subscription_id)
+    """Remove a subscription, or send a test to a confirmed one."""
+    subscription = get_object_or_404(_editable_subscriptions(request, repository), pk=subscription_id)
     if request.POST.get("action") == "remove":
         subscription.delete()
         messages.success(request, f"{subscription.address} is unsubscribed.")
@@ -100,8 +107,13 @@ def change_subscription(request: HttpRequest, repository: Repository, subscripti
     return redirect(page_url(repository, "subscriptions"))
 
 
-def _own(request: HttpRequest, repository: Repository) -> QuerySet[Subscription]:
-    every = Subscription.objects.filter(repository=repository)
+def _editable_subscriptions(request: HttpRequest, repository: Repository) -> QuerySet[Subscription]:
+    """Return all of the repository's subscriptions for an administrator, and for anyone else only theirs."""
+    subscriptions = Subscription.objects.filter(repository=repository)
     if may_administer(request.user, repository):
-        return every
-    return every.filter(owner=request.user, is_list=False) if isinstance(request.user, User) else every.none()
+        return subscriptions
+    return (
+        subscriptions.filter(owner=request.user, is_list=False)
+        if isinstance(request.user, User)
+        else subscriptions.none()
+    )

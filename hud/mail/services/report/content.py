@@ -7,11 +7,13 @@ from hud.core.analysis.formatting import truncate
 from hud.mail.analysis import Trend
 
 MAX_ITEMS = 4
-"""In one list."""
+"""The limit for each list."""
 
 
 @dataclass(frozen=True)
 class ReportRow:
+    """One metric in this week and in the week before, each with the path of the page that shows it."""
+
     label: str
     path: str
     value: str
@@ -23,12 +25,16 @@ class ReportRow:
 
 @dataclass(frozen=True)
 class ReportTable:
+    """A table that compares metrics with the week before."""
+
     title: str
     rows: Sequence[ReportRow]
 
 
 @dataclass(frozen=True)
 class ReportItem:
+    """One incident, test or host in a list."""
+
     title: str
     path: str
     detail: str
@@ -37,6 +43,8 @@ class ReportItem:
 
 @dataclass(frozen=True)
 class ReportGroup:
+    """A list within a section, such as the new flaky tests."""
+
     label: str
     path: str
     items: Sequence[ReportItem]
@@ -46,6 +54,8 @@ class ReportGroup:
 
 @dataclass(frozen=True)
 class ReportSection:
+    """One topic, such as incidents or flaky tests: a summary and its lists."""
+
     title: str
     summary: str
     path: str
@@ -54,6 +64,8 @@ class ReportSection:
 
 @dataclass(frozen=True)
 class ReportChart:
+    """A chart as an image, with the path of the page that it links to."""
+
     name: str
     title: str
     path: str
@@ -65,6 +77,8 @@ class ReportChart:
 
 @dataclass(frozen=True)
 class ReportContent:
+    """A whole report. `WeeklyReport.content` stores it as JSON."""
+
     subject: str
     headline: str
     answer: str
@@ -79,9 +93,10 @@ class ReportContent:
 
 
 def one_line(text: str, longest: int = 200) -> str:
-    """Strangers' text without line breaks, or characters that hide or reorder what follows."""
+    """Truncate untrusted text, and remove line breaks and characters that hide or reorder what follows."""
     return truncate("".join(filter(str.isprintable, " ".join(text.split()))), longest)
 
 
 def make_group(label: str, path: str, items: Sequence[ReportItem]) -> ReportGroup:
+    """Make a list of the first `MAX_ITEMS` items, and count the rest."""
     return ReportGroup(label, path, items[:MAX_ITEMS], len(items[MAX_ITEMS:]))

@@ -18,28 +18,33 @@ MAX_LINKED_NAME_LENGTH = 300
 
 
 def flaky_section(week: ReportWeek) -> ReportSection:
-    worst = [item for item in _tests(week, week.filters) if item.state == TestState.FLAKY]
-    fortnight = _tests(week, week.two_weeks)
+    """Write the section on flaky tests: the new, the worst and the fixed."""
+    worst = [item for item in _failing_tests(week, week.filters) if item.state == TestState.FLAKY]
+    two_weeks = _failing_tests(week, week.two_weeks)
     # Without the week before, every flaky test would look new.
     knows_before = week.before.has_data and not week.before.gaps
     new = [
         item
-        for item in fortnight
+        for item in two_weeks
         if item.state == TestState.FLAKY and (knows_before or item.assessment.began_at)
         if not any(day.flakes for day in item.days if day.day < week.monday)
     ]
-    told = {(item.test, item.gpu) for item in _tests(week, week.before.two_weeks) if _is_fixed(item)}
-    fixed = [item for item in fortnight if _is_fixed(item) and (item.test, item.gpu) not in told]
+    fixed_before = {(item.test, item.gpu) for item in _failing_tests(week, week.before.two_weeks) if _is_fixed(item)}
+    fixed = [item for item in two_weeks if _is_fixed(item) and (item.test, item.gpu) not in fixed_before]
     groups = (
         ("New", new, 14, ""),
         ("Worst", worst, 7, ""),
         ("Fixed", fixed, 14, "stopped"),
     )
+    if worst or new or fixed:
+        summary = (
+            f"{_count_tests(worst):,} flaky this week, {_count_tests(new):,} new and {_count_tests(fixed):,} fixed."
+        )
+    else:
+        summary = "No test is known to have been flaky."
     return ReportSection(
         "Flaky tests",
-        f"{_count(worst):,} flaky this week, {_count(new):,} new and {_count(fixed):,} fixed."
-        if worst or new or fixed
-        else "No test is known to have been flaky.",
+        summary,
         week.path("flaky"),
         [
             make_group(label, week.path("flaky", days, state=state), [_flaky_item(week, item, days) for item in tests])
@@ -49,8 +54,11 @@ def flaky_section(week: ReportWeek) -> ReportSection:
     )
 
 
-def _tests(week: ReportWeek, filters: Filters) -> list[TestSummary]:
-    """A test's state is kept by GPU family. A branch or workflow only narrows which tests are named."""
+def _failing_tests(week: ReportWeek, filters: Filters) -> list[TestSummary]:
+    """Return the summaries of the tests that failed within the filters.
+
+    A test's state is kept by GPU family. A branch or workflow only narrows which tests are named.
+    """
     tests = failing_tests(week.repository, filters.window, gpu=filters.gpu)
     if not filters.branch and not filters.workflows:
         return tests
@@ -63,24 +71,28 @@ def _is_fixed(item: TestSummary) -> bool:
     return item.state == TestState.HEALTHY and item.assessment.stopped
 
 
-def _count(tests: list[TestSummary]) -> int:
+def _count_tests(tests: list[TestSummary]) -> int:
+    """Count each test once, on however many GPU families it is listed."""
     return len({item.test for item in tests})
 
 
 def _flaky_item(week: ReportWeek, item: TestSummary, days: int) -> ReportItem:
-    found = item.assessment
+    """Describe a flaky test for a list, with its evidence over these days and its cost."""
+    assessment = item.assessment
     where = "" if week.chosen.gpu else on_gpu_text(item.gpu)
-    cost = f" That cost {amount_text(found.gpu_hours)} GPU-hours." if found.gpu_hours else ""
-    span = f"Over {days} days{where}, {found.reason[:1].lower()}{found.reason[1:]}"
+    cost = f" That cost {amount_text(assessment.gpu_hours)} GPU-hours." if assessment.gpu_hours else ""
+    span = f"Over {days} days{where}, {assessment.reason[:1].lower()}{assessment.reason[1:]}"
     return ReportItem(one_line(item.test, MAX_NAME_LENGTH), _test_path(week, item.test, days, "flaky"), span + cost)
 
 
 def _test_path(week: ReportWeek, test: str, days: int, otherwise: str) -> str:
+    """Return the path of a test's page, or that of the page `otherwise` if its name is too long for a link."""
     path = week.path("test", days, id=test)
     return path if len(path) - len(week.path("test", days)) <= MAX_LINKED_NAME_LENGTH else week.path(otherwise, days)
 
 
 def hosts_section(week: ReportWeek) -> ReportSection | None:
+    """Write the section on suspect hosts, or return None if no host is known."""
     hosts = host_summaries(week.repository, week.filters.window, gpu=week.chosen.gpu)
     if week.chosen.branch or week.chosen.workflows:
         pools = set(week.selection.jobs().values_list("pool", flat=True).distinct())
@@ -92,16 +104,16 @@ def hosts_section(week: ReportWeek) -> ReportSection | None:
         for host in hosts
         if host.state == HostState.SUSPECT
     ]
-    summary = (
-        f"{len(suspects) or 'None'} of {count_text(len(hosts), 'host')} {'are' if suspects[1:] else 'is'} suspect."
-    )
+    verb = "are" if len(suspects) > 1 else "is"
+    summary = f"{len(suspects) or 'None'} of {count_text(len(hosts), 'host')} {verb} suspect."
     path = week.path("hosts")
     return ReportSection("Suspect hosts", summary, path, [make_group("", path, suspects)] if suspects else [])
 
 
 def disabled_section(week: ReportWeek) -> ReportSection | None:
-    every = disabled_tests(week.repository, week.two_weeks.window)
-    tests = [item for item in every if not week.chosen.gpu or week.chosen.gpu in item.gpus]
+    """Write the section on disabled tests, or return None if there are none."""
+    all_disabled = disabled_tests(week.repository, week.two_weeks.window)
+    tests = [item for item in all_disabled if not week.chosen.gpu or week.chosen.gpu in item.gpus]
     if not tests:
         return None
     ready = [item for item in tests if item.recovery.passes]
@@ -114,7 +126,11 @@ def disabled_section(week: ReportWeek) -> ReportSection | None:
         "Disabled tests",
         summary,
         path,
-        [make_group(label, path, [_disabled_item(week, item) for item in own]) for label, own in groups.items() if own],
+        [
+            make_group(label, path, [_disabled_item(week, item) for item in members])
+            for label, members in groups.items()
+            if members
+        ],
     )
 
 

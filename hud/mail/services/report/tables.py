@@ -1,4 +1,4 @@
-"""The report's tables: each figure against the week before."""
+"""The report's tables: each metric against the week before."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,57 +15,83 @@ ABSENT = "no data"
 
 
 def amount_text(value: float) -> str:
+    """Format a count or a number of hours, with one decimal only for a float below 100."""
     return f"{value:,.0f}" if isinstance(value, int) or value >= 100 else f"{value:.1f}"
 
 
 @dataclass(frozen=True)
 class ReportMetric:
+    """One number in the report: how to read it from a week, format it and compare it."""
+
     label: str
     page: str
+    """The URL name of the page that shows it."""
     read: Callable[[ReportWeek], float | None]
     text: Callable[[float], str]
     yardstick: TrendRule | None = None
     is_total: bool = False
     """It grows with the time that was synced, so a week with a gap cannot be compared."""
     sentence: str = ""
+    """A template for `phrase`, with `{value}` and perhaps `{branch}`."""
 
     def value(self, week: ReportWeek) -> float | None:
+        """Return the week's value, or None if there is no data."""
         return self.read(week) if week.has_data else None
 
     def comparable(self, week: ReportWeek) -> tuple[float, float] | None:
+        """Return this week's value and that of the week before, or None if they cannot be compared."""
         now = self.value(week)
         before = self.value(week.before)
         partial = self.is_total and (week.gaps or week.before.gaps)
         return None if now is None or before is None or partial else (now, before)
 
     def trend(self, week: ReportWeek) -> Trend:
+        """Return whether it got better, got worse or stayed the same since the week before."""
         values = self.comparable(week)
         return self.yardstick.trend(*values) if values and self.yardstick else Trend.NONE
 
     def shown(self, week: ReportWeek) -> str:
-        return ABSENT if (value := self.value(week)) is None else self.text(value)
+        """Return the week's value as text."""
+        value = self.value(week)
+        return ABSENT if value is None else self.text(value)
 
     def row(self, week: ReportWeek) -> ReportRow:
-        change = ""
+        """Return its row in a table."""
+        return ReportRow(
+            label=self.label.format(branch=week.branch),
+            path=week.path(self.page),
+            value=self.shown(week),
+            before_path=week.before.path(self.page),
+            before=self.shown(week.before),
+            change=self._change_text(week),
+            trend=self.trend(week),
+        )
+
+    def _change_text(self, week: ReportWeek) -> str:
+        """Return the signed difference from the week before. That of a share is in percentage points."""
         values = self.comparable(week)
-        if values:
-            step = values[0] - values[1]
-            size = (
-                f"{abs(step) * 100:.{int(abs(step) < 0.1)}f} pts" if self.text is percent_text else self.text(abs(step))
-            )
-            change = "none" if self.shown(week) == self.shown(week.before) else f"{'+' if step > 0 else '-'}{size}"
-        paths = week.path(self.page), week.before.path(self.page)
-        label = self.label.format(branch=week.branch)
-        return ReportRow(label, paths[0], self.shown(week), paths[1], self.shown(week.before), change, self.trend(week))
+        if not values:
+            return ""
+        if self.shown(week) == self.shown(week.before):
+            return "none"
+        now, before = values
+        sign = "+" if now > before else "-"
+        size = abs(now - before)
+        if self.text is percent_text:
+            decimals = 1 if size < 0.1 else 0
+            return f"{sign}{size * 100:.{decimals}f} pts"
+        return sign + self.text(size)
 
     def phrase(self, week: ReportWeek) -> str:
+        """Describe it in a clause, like "4% of jobs failed, down from 6%"."""
         words = self.sentence.format(branch=week.branch, value=self.shown(week))
         values = self.comparable(week)
         if not values:
             return words
         if self.shown(week) == self.shown(week.before):
             return f"{words}, as before"
-        return f"{words}, {'up' if values[0] > values[1] else 'down'} from {self.shown(week.before)}"
+        now, before = values
+        return f"{words}, {'up' if now > before else 'down'} from {self.shown(week.before)}"
 
 
 GREEN = ReportMetric(
@@ -111,8 +137,7 @@ USED = ReportMetric(
     "utilization",
     lambda week: week.gpu_time.hours if week.gpu_time.jobs else None,
     amount_text,
-    None,
-    True,
+    is_total=True,
 )
 WASTED = ReportMetric(
     "GPU-hours wasted",
@@ -128,18 +153,31 @@ DECIDING_METRICS = (GREEN, FAILURE_RATE, TIME_TO_RESULT, QUEUE, WASTED)
 
 
 def failed_jobs_metric(cause: Verdict) -> ReportMetric:
+    """Return the metric that counts the jobs that failed for one cause."""
     return ReportMetric(
-        CAUSES[cause], "health", lambda week: week.health.failed[cause], amount_text, analysis.FAILED_JOBS, True
+        CAUSES[cause],
+        "health",
+        lambda week: week.health.failed[cause],
+        amount_text,
+        analysis.FAILED_JOBS,
+        is_total=True,
     )
 
 
 def comparison_tables(week: ReportWeek) -> list[ReportTable]:
-    """A figure that neither week has is left out, as is a cause that failed no job."""
-    every = (GREEN, TIME_TO_RESULT, QUEUE, SLOW_QUEUE, JOBS, FAILURE_RATE, USED, WASTED)
-    figures = [item.row(week) for item in every if (item.value(week), item.value(week.before)) != (None, None)]
-    causes = [item.row(week) for item in map(failed_jobs_metric, CAUSES) if item.value(week) or item.value(week.before)]
-    return [
-        table
-        for table in (ReportTable("The figures", figures), ReportTable("Failed jobs by cause", causes))
-        if table.rows
+    """Return the table of the main metrics, and that of failed jobs by cause.
+
+    A metric that neither week has is left out, as is a cause that failed no job.
+    """
+    main_rows = [
+        metric.row(week)
+        for metric in (GREEN, TIME_TO_RESULT, QUEUE, SLOW_QUEUE, JOBS, FAILURE_RATE, USED, WASTED)
+        if metric.value(week) is not None or metric.value(week.before) is not None
     ]
+    cause_rows = [
+        metric.row(week)
+        for metric in map(failed_jobs_metric, CAUSES)
+        if metric.value(week) or metric.value(week.before)
+    ]
+    tables = (ReportTable("The figures", main_rows), ReportTable("Failed jobs by cause", cause_rows))
+    return [table for table in tables if table.rows]
