@@ -15,7 +15,7 @@ from ingest.records.results import join_test_id, split_test_id
 MAX_HITS = 15
 LANE_FIELDS = ("workflow", "prefix", "config", "mode")
 NEWEST_FAILURES = 500
-"""A common word is in tens of thousands. The page of failures searches them all."""
+"""How many matching failures are read, since a common word is in thousands. The page of failures searches all."""
 INCIDENT = re.compile(r"incident #?([0-9]{1,9})", re.IGNORECASE)
 SHA = re.compile(r"[0-9a-f]{7,40}")
 NUMBER = re.compile(r"#?(-?[0-9]{1,18})")
@@ -23,16 +23,20 @@ NUMBER = re.compile(r"#?(-?[0-9]{1,18})")
 
 @dataclass(frozen=True)
 class SearchHit:
+    """One thing that was found. `kind` and `key` identify its page."""
+
     kind: str
     key: str | int
     label: str
 
 
 def search(repository: Repository, phrase: str) -> list[SearchHit]:
+    """Find what the phrase identifies exactly, or else everything whose name or text contains it."""
     return _exact(repository, phrase) or [*_by_name(repository, phrase), *_by_text(repository, phrase)]
 
 
 def _exact(repository: Repository, phrase: str) -> list[SearchHit]:
+    """Find commits by SHA, an incident by "incident N", and pull requests, jobs and runs by number."""
     hits = []
     if SHA.fullmatch(phrase.lower()):
         commits = Commit.objects.filter(repository=repository, sha__startswith=phrase.lower())
@@ -51,8 +55,10 @@ def _exact(repository: Repository, phrase: str) -> list[SearchHit]:
 
 
 def _by_name(repository: Repository, phrase: str) -> list[SearchHit]:
+    """Find hosts, pools, lanes and tests by a part of their name."""
     hits = []
-    for kind, names in (("host", distinct_values(repository, "host")), ("pool", distinct_values(repository, "pool"))):
+    for kind in ("host", "pool"):
+        names = distinct_values(repository, kind)
         hits += [SearchHit(kind, name, name) for name in names if phrase.lower() in name.lower()][:MAX_HITS]
     # A lane's name is put together from several fields.
     named = Q()
@@ -65,26 +71,28 @@ def _by_name(repository: Repository, phrase: str) -> list[SearchHit]:
 
 
 def _tests(repository: Repository, phrase: str) -> list[str]:
-    """Two queries, since no index serves a choice between the name and the file."""
+    """Return the ids of the tests whose name or file matches the phrase.
+
+    It takes two queries, since no index serves a choice between the name and the file.
+    """
     file, name = split_test_id(phrase.removeprefix("test/"))
     tests = Test.objects.filter(file__repository=repository).values_list("file__path", "name")
     # What stands before the first :: may be a file or a class.
     in_file = Q(file__path__iendswith=file, name__icontains=name) if file else Q(file__path__icontains=phrase)
-    found = {
-        join_test_id(*parts)
-        for match in (Q(name__icontains=phrase), in_file)
-        for parts in tests.filter(match)[:MAX_HITS]
-    }
-    return sorted(found)[:MAX_HITS]
+    test_ids: set[str] = set()
+    for condition in (Q(name__icontains=phrase), in_file):
+        test_ids.update(join_test_id(path, test_name) for path, test_name in tests.filter(condition)[:MAX_HITS])
+    return sorted(test_ids)[:MAX_HITS]
 
 
 def _by_text(repository: Repository, phrase: str) -> list[SearchHit]:
+    """Find failures by their error, pull requests by their title and commits by their message."""
     failures = Failure.objects.filter(contains_words(phrase), repository=repository).order_by("-happened_at")
     newest = dict.fromkeys(failures.values_list("digest", "signature")[:NEWEST_FAILURES])
     pulls = PullRequest.objects.filter(repository=repository, title__icontains=phrase).order_by("-number")
     commits = Commit.objects.filter(repository=repository, message__icontains=phrase).order_by("-committed_at")
     return [
-        *(SearchHit("failure", *row) for row in list(newest)[:MAX_HITS]),
+        *(SearchHit("failure", digest, signature) for digest, signature in list(newest)[:MAX_HITS]),
         *map(_pull_hit, pulls[:MAX_HITS]),
         *(SearchHit("commit", commit.sha, commit.title) for commit in commits[:MAX_HITS]),
     ]

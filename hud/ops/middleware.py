@@ -15,6 +15,8 @@ POLLED_ROUTES = ("healthz", "metrics", "repos/<owner>/<repo>/revision")
 
 
 class RequestLogMiddleware:
+    """Logs each request without any secret in its URL, and turns a storage failure into a 503."""
+
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
 
@@ -24,19 +26,23 @@ class RequestLogMiddleware:
         match = request.resolver_match
         seconds = round(time.monotonic() - began, 3)
         route = match.route if match else None
-        # Other paths can hold a link's token, and a query can hold GitHub's codes.
+        # Other paths can contain a link's token, and a query string can contain GitHub's codes.
         harmless = match and (not match.kwargs or ("repo" in match.kwargs and "token" not in match.kwargs))
         path = quote(request.path) if harmless else f"/{route or '...'}"
         fields = {"method": request.method, "path": path, "route": route, "status": response.status_code}
         logger.log(
             logging.DEBUG if route in POLLED_ROUTES else logging.INFO,
             "%s %s %d in %.3f s",
-            *(request.method, path, response.status_code, seconds),
+            request.method,
+            path,
+            response.status_code,
+            seconds,
             extra={"fields": fields | {"seconds": seconds}},
         )
         return response
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        """Answer a `StorageError` with a 503, and leave other errors to Django."""
         if not isinstance(error, StorageError):
             return None
         logger.error("the storage failed: %s", error)

@@ -22,10 +22,13 @@ TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 
 @dataclass
 class MetricsCollector(Collector):
+    """Collects the gauges that one caller may see."""
+
     user: Visitor
     sees_all: bool
 
     def collect(self) -> Iterator[Metric]:
+        """Yield the gauges of the visible repositories and of the workers, and the sizes if all are visible."""
         repositories = Repository.objects.all() if self.sees_all else visible_repositories(self.user)
         yield from repository_metrics(repositories.order_by("slug"))
         yield from heartbeat_metrics()
@@ -36,7 +39,7 @@ class MetricsCollector(Collector):
 @never_cache
 @require_safe
 def metrics(request: HttpRequest) -> HttpResponse:
-    """With HUD_METRICS_TOKEN, of every repository. Without, of those whose pages the caller may read."""
+    """Serve the metrics: all of them for `HUD_METRICS_TOKEN`, and otherwise those that the caller may see."""
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     bearer = scheme.lower() == "bearer"
     expected = settings.HUD_METRICS_TOKEN
@@ -44,11 +47,12 @@ def metrics(request: HttpRequest) -> HttpResponse:
     if not has_token and (bearer or must_sign_in(request.user)):
         text = "Send the value of HUD_METRICS_TOKEN as `Authorization: Bearer TOKEN`.\n"
         return HttpResponse(text, status=401, content_type="text/plain", headers={"WWW-Authenticate": "Bearer"})
-    figures = MetricsCollector(request.user, has_token or is_administrator(request.user))
-    return HttpResponse(generate_latest(figures), content_type=TEXT_FORMAT)
+    collector = MetricsCollector(request.user, has_token or is_administrator(request.user))
+    return HttpResponse(generate_latest(collector), content_type=TEXT_FORMAT)
 
 
 def healthz(request: HttpRequest) -> HttpResponse:
+    """Answer 200 if the database can be reached, and 503 if not."""
     try:
         Repository.objects.exists()
     except DatabaseError:

@@ -17,11 +17,15 @@ router = Router(tags=["jobs"])
 
 
 class GpuUtilization(Schema):
+    """One GPU's average and peak utilization during a job."""
+
     util_avg: float | None
     util_max: float | None
 
 
 class Utilization(Schema):
+    """A summary of a job's usage log."""
+
     state: str
     samples: int
     cpu_avg: float | None
@@ -29,6 +33,8 @@ class Utilization(Schema):
 
 
 class FailureItem(Schema):
+    """One failure of a job, with its verdict."""
+
     test: str | None
     text: str
     error: str
@@ -42,6 +48,8 @@ class FailureItem(Schema):
 
 
 class JobItem(Schema):
+    """One attempt of a job, with its verdict and its failures."""
+
     id: int
     run_id: int
     attempt: int
@@ -75,6 +83,8 @@ class JobItem(Schema):
 
 
 class JobFilter(Paging):
+    """The query parameters that narrow the list of jobs."""
+
     sha: str | None = None
     branch: str | None = None
     pr: int | None = Field(None, ge=0, lt=2**31)
@@ -87,6 +97,7 @@ COPIED_FIELDS = [name for name in JobItem.model_fields if hasattr(Job, name) and
 
 
 def job_item(job: Job) -> dict[str, object]:
+    """Return the fields of a `JobItem`. The job comes from `listed_jobs`."""
     report = getattr(job, "report", None)
     usage = getattr(job, "usage", None)
     verdict, reason = verdict_of(job)
@@ -123,6 +134,7 @@ def list_jobs(request: HttpRequest, owner: str, repo: str, query: Query[JobFilte
 
 @router.get("/{owner}/{repo}/jobs/{job_id}", response=JobItem, operation_id="hud_api_jobs_get_job")
 def get_job(request: HttpRequest, owner: str, repo: str, job_id: int) -> object:
+    """Return one job, with its verdict and its failures."""
     job = listed_jobs(get_repository_or_404(request, owner, repo)).filter(pk=job_id).first()
     if job:
         return job_item(job)

@@ -20,10 +20,14 @@ router = Router(tags=["pulls"])
 
 
 class BuildItem(JobItem):
+    """A Jenkins build of a pull request, with its URLs."""
+
     links: list[str]
 
 
 class PullItem(Schema):
+    """A pull request: the results of its head commit, whether it landed, and its backports."""
+
     number: int
     title: str
     author: str
@@ -50,7 +54,7 @@ def get_pull(request: HttpRequest, owner: str, repo: str, number: int) -> object
         raise HttpError(404, f"Pull request {number} is not stored.")
     head = pull.heads.filter(sha=pull.head_sha).first()
     results = commit_results(repository, pull.head_sha)
-    fate = pull_outcomes(repository, [pull])[number]
+    outcome = pull_outcomes(repository, [pull])[number]
     builds = jenkins_builds(repository, number)
     # A build that Jenkins never began is no attempt, so no later one replaces it.
     unbuilt = [job for job in builds if job.sha == pull.head_sha and job.state == JobState.SKIPPED]
@@ -61,9 +65,9 @@ def get_pull(request: HttpRequest, owner: str, repo: str, number: int) -> object
         "files": head.files if head else [],
         "state": results.state,
         "jobs": [job_item(job) for job in dict.fromkeys((*results.jobs, *unbuilt))],
-        "fate": fate.state,
-        "landed_as": [arrival.sha for arrival in fate.arrivals],
-        "reverted_by": [arrival.reverted_by for arrival in fate.arrivals if arrival.reverted_by],
+        "fate": outcome.state,
+        "landed_as": [landed.sha for landed in outcome.arrivals],
+        "reverted_by": [landed.reverted_by for landed in outcome.arrivals if landed.reverted_by],
         "tickets": ticket_keys(f"{pull.title}\n{pull.body}", repository.ticket_projects),
         "jenkins_builds": [job_item(job) | {"links": [url for _, url in job.run.source.links]} for job in builds],
         "backports": [backport_item(status) for status in backports],

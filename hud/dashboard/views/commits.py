@@ -24,6 +24,7 @@ PULL_COLUMNS = {"number": "number", "title": "title", "author": "author", "state
 
 
 def _results_context(results: CommitResults) -> dict[str, object]:
+    """Return the template variables that `ui/results.html` needs."""
     return {
         "results": results,
         "run_reports": Report.objects.filter(run__in=results.runs, job=None).select_related("run"),
@@ -31,15 +32,23 @@ def _results_context(results: CommitResults) -> dict[str, object]:
 
 
 def _originals(request: HttpRequest, repository: Repository, **which: object) -> list[BackportSource]:
-    """What a pull request or commit is a backport of."""
+    """Return what a pull request or commit is a backport of."""
     backports = list(Backport.objects.filter(repository=repository, **which))
     return list(backport_sources(request, repository, backports).values())
 
 
+def _reverting_shas(repository: Repository, commit: Commit) -> list[str]:
+    """Return the SHAs of the commits that revert this one, on any trunk branch."""
+    shas = {RevertIndex(repository).of(position) for position in positioned_commits(repository, Q(pk=commit.pk))}
+    return sorted(shas - {""})
+
+
 @repository_page
 def commit_page(request: HttpRequest, repository: Repository, sha: str) -> HttpResponse:
+    """Show a commit's jobs by lane, and its pull request, reverts and backports. The SHA may be shortened."""
     commits = Commit.objects.filter(repository=repository, sha__startswith=sha.lower())
-    if not SHA.fullmatch(sha.lower()) or not (commit := commits.first()):
+    commit = commits.first() if SHA.fullmatch(sha.lower()) else None
+    if not commit:
         raise Http404("No run that has been read tested this commit, and it is not on a trunk branch.")
     results = commit_results(repository, commit.sha)
     heads = PullHead.objects.filter(pull__repository=repository, sha=commit.sha)
@@ -53,9 +62,7 @@ def commit_page(request: HttpRequest, repository: Repository, sha: str) -> HttpR
         landed=PullRequest.objects.filter(repository=repository, number=commit.pull or 0).first(),
         originals=_originals(request, repository, sha=commit.sha),
         reverts=reverted_commit(commit),
-        reverted_by=sorted(
-            {RevertIndex(repository).of(place) for place in positioned_commits(repository, Q(pk=commit.pk))} - {""}
-        ),
+        reverted_by=_reverting_shas(repository, commit),
         has_parent=Commit.objects.filter(repository=repository, sha=commit.parent or "").exists(),
         other_runs=Run.objects.filter(repository=repository, sha=commit.sha, origin=Origin.OTHER).order_by("-id")[:20],
         **_results_context(results),
@@ -64,6 +71,7 @@ def commit_page(request: HttpRequest, repository: Repository, sha: str) -> HttpR
 
 @repository_page
 def pull_page(request: HttpRequest, repository: Repository, number: int) -> HttpResponse:
+    """Show a pull request: its head commit's jobs by lane, the bot's comment, and whether it landed."""
     pull = PullRequest.objects.filter(repository=repository, number=number).first()
     if not pull:
         raise Http404("No run that has been read names this pull request.")
@@ -76,7 +84,7 @@ def pull_page(request: HttpRequest, repository: Repository, number: int) -> Http
         head=pull.heads.filter(sha=pull.head_sha).first(),
         head_is_stored=Commit.objects.filter(repository=repository, sha=pull.head_sha).exists(),
         earlier_heads=Commit.objects.filter(repository=repository, sha__in=tested).order_by("-committed_at"),
-        fate=pull_outcomes(repository, [pull])[number],
+        merge_status=pull_outcomes(repository, [pull])[number],
         ticket_keys=ticket_keys(f"{pull.title}\n{pull.body}", repository.ticket_projects)[:MAX_TICKETS],
         originals=_originals(request, repository, pull=number),
         backports=backports_of(repository, number, visible_repositories(request.user)),
@@ -87,6 +95,7 @@ def pull_page(request: HttpRequest, repository: Repository, number: int) -> Http
 
 @repository_page
 def pulls_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """List the tested pull requests, or with `into` the open ones for a branch. `text` searches titles and authors."""
     tested = Run.objects.filter(repository=repository, pull=OuterRef("number"))
     into = request.GET.get("into", "").strip()
     chosen = Q(base_branch=into, state="open") if into else Q(Exists(tested))
@@ -96,6 +105,6 @@ def pulls_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     listed = PullRequest.objects.filter(chosen, repository=repository).defer("body")
     pulls = build_table(request, listed, PULL_COLUMNS, "-updated", size=25)
     results = results_of_commits(repository, {pull.head_sha for pull in pulls.page})
-    fates = pull_outcomes(repository, list(pulls.page))
-    rows = [(pull, results[pull.head_sha], fates[pull.number]) for pull in pulls.page]
+    merge_statuses = pull_outcomes(repository, list(pulls.page))
+    rows = [(pull, results[pull.head_sha], merge_statuses[pull.number]) for pull in pulls.page]
     return render_page(request, repository, "dashboard/pulls.html", pulls=pulls, rows=rows, into=into, phrase=phrase)

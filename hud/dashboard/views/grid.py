@@ -22,6 +22,7 @@ ALWAYS_EXPLAINED = {"passed", "absent"}
 
 @repository_page
 def grid_page(request: HttpRequest, repository: Repository, branch: str = "") -> HttpResponseBase:
+    """Show a branch's commits against its lanes. A branch in the query string is moved into the path."""
     chosen = request.GET.get("branch") or branch.rstrip("/") or repository.default_branch
     if chosen != branch:
         return redirect(page_url(repository, "grid", chosen, **{**request.GET.dict(), "branch": None}))

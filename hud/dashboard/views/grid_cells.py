@@ -17,28 +17,36 @@ NOT_RUN = '<td class="absent"></td>'
 def row_of_cells(
     repository: Repository, sha: str, columns: Sequence[GridColumn], cells: Mapping[tuple[str, int], list[GridSlot]]
 ) -> SafeString:
-    """Only numbers, addresses and our own words go in, so nothing needs escaping."""
-    job_page = page_url(repository, "job", 0).removesuffix("0")
-    commit_page = page_url(repository, "commit", sha)
+    """Render the `<td>` elements of one commit's row.
+
+    Only numbers, URLs and our own words go in, so nothing needs escaping.
+    """
+    # Each cell appends its job's id, which is much quicker than reversing thousands of URLs.
+    job_url_prefix = page_url(repository, "job", 0).removesuffix("0")
+    commit_url = page_url(repository, "commit", sha)
     parts = []
     for column in columns:
-        slots = [slot for lane in column.lanes for slot in cells.get((sha, lane.pk), ())]
-        groups = [slots] if slots and not column.opened else [[slot] for slot in slots]
         if column.is_heading:
             parts.append("<td></td>")
             continue
+        slots = [slot for lane in column.lanes for slot in cells.get((sha, lane.pk), ())]
+        groups = [slots] if slots and not column.opened else [[slot] for slot in slots]
         anchor = f"#lane-{column.lanes[0].pk}" if len(column.lanes) == 1 else ""
-        for group in groups:
-            shown = worst_slot(group)
-            alone = [slot.mark for slot in group].count(shown.mark) == 1
-            href = f"{job_page}{shown.job_id}" if alone and shown.job_id else commit_page + anchor
-            link = f'<a class="{shown.mark}" href="{href}" title="{_title(group)}">{MARKS[shown.mark].glyph}</a>'
-            parts.append(f"<td>{link}</td>")
+        parts += [_cell(group, job_url_prefix, commit_url + anchor) for group in groups]
         parts.append(NOT_RUN * (column.width - len(groups)))
     return SafeString("".join(parts))
 
 
+def _cell(slots: Sequence[GridSlot], job_url_prefix: str, commit_url: str) -> str:
+    """Render the worst of these results. It links to its job, or to the commit if several jobs share that result."""
+    worst = worst_slot(slots)
+    is_alone = [slot.mark for slot in slots].count(worst.mark) == 1
+    href = f"{job_url_prefix}{worst.job_id}" if is_alone and worst.job_id else commit_url
+    return f'<td><a class="{worst.mark}" href="{href}" title="{_title(slots)}">{MARKS[worst.mark].glyph}</a></td>'
+
+
 def _title(slots: Sequence[GridSlot]) -> str:
+    """Write a cell's tooltip: what its one result means, or a count of each kind of result."""
     if len(slots) == 1:
         meaning = MARKS[slots[0].mark].meaning
         return f"shard {slots[0].shard}: {meaning}" if slots[0].shard else meaning

@@ -17,6 +17,8 @@ MAX_LABEL_LENGTH = 52
 
 @dataclass(frozen=True)
 class GridColumn:
+    """A lane or a workflow in the grid's header."""
+
     name: str
     lanes: Sequence[Lane]
     """Empty for the column that carries an unfolded workflow's name."""
@@ -26,27 +28,34 @@ class GridColumn:
     opened: bool = False
     """Its shards have a column each."""
     toggle: str = ""
-    """The address that folds or unfolds it."""
+    """The URL that folds or unfolds it."""
 
     @property
     def is_heading(self) -> bool:
+        """Whether it only names an unfolded workflow, and has no results."""
         return not self.lanes
 
     @property
     def width(self) -> int:
+        """The number of table cells that it spans."""
         return self.parts if self.opened else 1
 
     @property
     def label(self) -> str:
+        """The name, shortened to fit the header."""
         return truncate_middle(self.name, MAX_LABEL_LENGTH)
 
     @property
     def shard_numbers(self) -> range:
+        """The numbers that head its cells when it is unfolded."""
         return range(1, self.parts + 1)
 
 
 def grid_columns(grid: Grid, lanes: Sequence[Lane], query: QueryDict) -> list[GridColumn]:
-    """Each `open` parameter names a lane by its id, or a workflow as `w:NAME`."""
+    """Return a column for each workflow, followed by one for each of its lanes unless it is folded.
+
+    Each `open` parameter names a lane by its id, or a workflow as `w:NAME`.
+    """
     opened = set(query.getlist("open"))
     others = [(name, query[name]) for name in query if name != "open"]
     shards: dict[int, int] = {}
@@ -54,16 +63,36 @@ def grid_columns(grid: Grid, lanes: Sequence[Lane], query: QueryDict) -> list[Gr
         shards[lane_id] = max(shards.get(lane_id, 0), len(slots))
 
     def toggle(key: str) -> str:
-        return f"?{urlencode([*others, *(('open', name) for name in sorted(opened ^ {key}))])}"
+        """Return this page's query string, with the key added to the `open` parameters or taken out of them."""
+        open_parameters = [("open", name) for name in sorted(opened ^ {key})]
+        return f"?{urlencode(others + open_parameters)}"
 
+    can_fold = len(lanes) > MAX_UNFOLDED_LANES
     columns = []
-    for workflow, own in group_by(lanes, lambda lane: lane.workflow).items():
-        folds = len(lanes) > MAX_UNFOLDED_LANES
+    for workflow, workflow_lanes in group_by(lanes, lambda lane: lane.workflow).items():
         key = f"w:{workflow}"
-        shown = own if not folds or key in opened else []
-        columns.append(GridColumn(workflow, [] if shown else own, True, len(own), toggle=toggle(key) if folds else ""))
-        columns += (
-            GridColumn(lane.label, [lane], False, shards[lane.pk], str(lane.pk) in opened, toggle(str(lane.pk)))
-            for lane in shown
+        is_folded = can_fold and key not in opened
+        columns.append(
+            GridColumn(
+                workflow,
+                lanes=workflow_lanes if is_folded else [],
+                is_workflow=True,
+                parts=len(workflow_lanes),
+                toggle=toggle(key) if can_fold else "",
+            )
         )
+        if is_folded:
+            continue
+        for lane in workflow_lanes:
+            key = str(lane.pk)
+            columns.append(
+                GridColumn(
+                    lane.label,
+                    [lane],
+                    is_workflow=False,
+                    parts=shards[lane.pk],
+                    opened=key in opened,
+                    toggle=toggle(key),
+                )
+            )
     return columns

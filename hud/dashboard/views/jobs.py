@@ -33,10 +33,13 @@ class StepBar:
     mark: str
     left: float
     width: float
+    """Negative for a step that did not run, which has no bar."""
 
 
 @dataclass(frozen=True)
 class ResultRow:
+    """One test's result, in the table of a test file."""
+
     test: str
     name: str
     outcome: Outcome
@@ -45,6 +48,7 @@ class ResultRow:
 
 @repository_page
 def job_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpResponse:
+    """Show a job: its facts, its failures with their verdicts, its steps, its GPU usage and its test files."""
     jobs = Job.objects.select_related("run", "lane", "report", "judgement", "usage__evidence")
     job = jobs.filter(repository=repository, pk=job_id).first()
     if not job:
@@ -79,27 +83,36 @@ def job_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpR
 
 
 def _timeline(job: Job) -> list[StepBar]:
+    """Place each step on a timeline from the start of the first step to the end of the last."""
     steps = job.steps
     now = job.completed_at or timezone.now()
-    spans = [(step.started_at, step.completed_at or now) if step.started_at else None for step in steps]
-    timed = [span for span, step in zip(spans, steps, strict=True) if span and step.conclusion != "skipped"]
-    start = min((span[0] for span in timed), default=now)
-    end = max((span[1] for span in timed), default=now)
-    whole = (end - start).total_seconds() / 100 or 1
+    timed = [step for step in steps if step.started_at and step.conclusion != "skipped"]
+    start = min((step.started_at or now for step in timed), default=now)
+    end = max((step.completed_at or now for step in timed), default=now)
+    seconds_per_percent = (end - start).total_seconds() / 100 or 1
 
     def bar(step: Step) -> StepBar:
-        unfinished = "unclear" if job.finished else "running" if step.status == "in_progress" else "queued"
-        mark = STEP_MARKS.get(step.conclusion or "", "unclear") if step.status == COMPLETED else unfinished
+        mark = _step_mark(job, step)
         if not step.started_at or step.conclusion == "skipped":
-            return StepBar(step, mark, 0, -1)
+            return StepBar(step, mark, left=0, width=-1)
+        offset = (step.started_at - start).total_seconds()
         seconds = max(((step.completed_at or now) - step.started_at).total_seconds(), 0)
-        return StepBar(step, mark, (step.started_at - start).total_seconds() / whole, seconds / whole)
+        return StepBar(step, mark, left=offset / seconds_per_percent, width=seconds / seconds_per_percent)
 
     return [bar(step) for step in steps]
 
 
+def _step_mark(job: Job, step: Step) -> str:
+    if step.status == COMPLETED:
+        return STEP_MARKS.get(step.conclusion or "", "unclear")
+    if job.finished:
+        return "unclear"
+    return "running" if step.status == "in_progress" else "queued"
+
+
 @repository_page
 def results_page(request: HttpRequest, repository: Repository, report_id: int, file_id: int) -> HttpResponse:
+    """List the result of each test in one file of a report."""
     packs = Pack.objects.select_related("file", "test_list", "report__job", "report__run")
     pack = get_object_or_404(packs, file__repository=repository, report_id=report_id, file_id=file_id)
     stored = read_pack(pack)
@@ -117,8 +130,10 @@ def results_page(request: HttpRequest, repository: Repository, report_id: int, f
 
 @repository_page
 def jobs_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """List the jobs that pass the filters. `lane`, `pool`, `host` and `failed` narrow the list further."""
     bar = filter_bar(request, repository, "branch", "gpu", "config", "days")
-    lane = get_object_or_404(Lane, repository=repository, pk=key) if (key := int_parameter(request, "lane")) else None
+    lane_id = int_parameter(request, "lane")
+    lane = get_object_or_404(Lane, repository=repository, pk=lane_id) if lane_id else None
     wanted = {"lane": lane, "pool": request.GET.get("pool"), "host": request.GET.get("host")}
     jobs = listed_jobs(repository).filter(
         bar.filters.jobs(), **{name: value for name, value in wanted.items() if value}

@@ -16,6 +16,8 @@ CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 
 @dataclass(frozen=True)
 class LogLine:
+    """One line of a log, ready to be shown."""
+
     number: int
     time: str
     marker: str
@@ -25,34 +27,39 @@ class LogLine:
 
 @dataclass
 class LogSection:
-    """A group, or the lines between two."""
+    """A group of lines that can be folded, or the lines between two groups."""
 
     title: LogLine | None
     lines: list[LogLine] = field(default_factory=list)
 
     def contains_any(self, numbers: Iterable[int]) -> bool:
+        """Return whether any of these line numbers is in the section."""
         return bool(self.lines) and any(self.lines[0].number <= number <= self.lines[-1].number for number in numbers)
 
 
 def parse_line(number: int, text: str) -> LogLine:
+    """Split the time and GitHub's marker off a raw line, and render the rest as HTML."""
     prefix = PREFIX.match(text)
     assert prefix, "every part of the pattern is optional"
-    return LogLine(number, prefix[1] or "", prefix[2] or "", _coloured(text[prefix.end() :]))
+    time, marker = prefix.groups(default="")
+    return LogLine(number, time, marker, _coloured(text[prefix.end() :]))
 
 
 def log_sections(lines: Iterable[LogLine]) -> list[LogSection]:
-    found = [LogSection(None)]
+    """Split the lines into sections at GitHub's `group` and `endgroup` markers."""
+    sections = [LogSection(None)]
     for line in lines:
         if line.marker == "group":
-            found.append(LogSection(line))
+            sections.append(LogSection(line))
         else:
-            found[-1].lines.append(line)
+            sections[-1].lines.append(line)
         if line.marker == "endgroup":
-            found.append(LogSection(None))
-    return [section for section in found if section.title or section.lines]
+            sections.append(LogSection(None))
+    return [section for section in sections if section.title or section.lines]
 
 
 def _coloured(text: str) -> SafeString:
+    """Escape the text, turn its ANSI colours into spans, and drop other control characters."""
     if "\x1b" not in text and "\r" not in text:
         return escape(CONTROLS.sub("", text))
     try:
@@ -71,8 +78,14 @@ def _coloured(text: str) -> SafeString:
 
 
 def _classes(style: Style | str) -> str:
-    """Any colour becomes the nearest of the eight that the stylesheet keeps readable in both themes."""
+    """Return the CSS classes of an ANSI style.
+
+    Any colour becomes the nearest of the eight that the stylesheet keeps readable in both themes.
+    """
     if isinstance(style, str):
         return ""
     number = style.color.downgrade(ColorSystem.STANDARD).number if style.color else None
-    return " ".join(filter(None, ("" if number is None else f"ansi-{number % 8}", "strong" if style.bold else "")))
+    classes = [] if number is None else [f"ansi-{number % 8}"]
+    if style.bold:
+        classes.append("strong")
+    return " ".join(classes)

@@ -1,11 +1,11 @@
 """The log viewer. It reads only the lines around the one asked for, however long the log is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from django.core.files.storage import default_storage
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 
-from hud.ci.models import JobLog
+from hud.ci.models import Failure, JobLog
 from hud.ci.queries.stored_logs import find_lines, open_log, read_lines
 from hud.core.models import Repository
 from hud.dashboard.views.log_lines import log_sections, parse_line
@@ -20,14 +20,18 @@ MAX_FAILURES = 200
 
 @repository_page
 def log_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpResponse:
-    """`line` is the line to show, by default the first failure's. `first` and `last` ask for a stretch."""
-    log = _stored_log(repository, job_id)
+    """Show part of a job's log, and with `find` the lines anywhere in it that contain a phrase.
+
+    `line` is the line to show, by default the first failure's. `first` and `last` ask for a range of lines.
+    """
+    log = _stored_log_or_404(repository, job_id)
     failures = list(log.job.failures.exclude(line=None).select_related("judgement")[:MAX_FAILURES])
     failing = {failure.line for failure in failures if failure.line and not failure.recovered}
-    target = min(int_parameter(request, "line") or (failures[0].line if failures else None) or log.lines, log.lines)
+    first_failure_line = failures[0].line if failures else None
+    target = min(int_parameter(request, "line") or first_failure_line or log.lines, log.lines)
     first = min(int_parameter(request, "first") or max(target - LINES_BEFORE, 1), log.lines)
     last = min(int_parameter(request, "last") or log.lines, first + WINDOW - 1, log.lines)
-    lines = [parse_line(*line) for line in read_lines(log, first, max(last - first + 1, 0))]
+    lines = [parse_line(number, text) for number, text in read_lines(log, first, max(last - first + 1, 0))]
     phrase = request.GET.get("find", "").strip()
     matches = find_lines(log, phrase, MAX_MATCHES) if phrase else []
     return render_page(
@@ -38,7 +42,7 @@ def log_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpR
         log=log,
         failures=failures,
         failing=failing,
-        excerpts={n for item in failures for n in range(item.excerpt_first or 0, (item.excerpt_last or -1) + 1)},
+        excerpts=_excerpt_line_numbers(failures),
         target=target,
         sections=[(section, section.contains_any([target, *failing])) for section in log_sections(lines)],
         earlier=first > 1 and (max(first - WINDOW, 1), first - 1),
@@ -51,7 +55,8 @@ def log_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpR
 
 @repository_page
 def raw_log(request: HttpRequest, repository: Repository, job_id: int) -> StreamingHttpResponse:
-    log = _stored_log(repository, job_id)
+    """Stream a job's whole log as a download."""
+    log = _stored_log_or_404(repository, job_id)
 
     def blocks() -> Iterator[bytes]:
         with open_log(log) as stream:
@@ -61,7 +66,7 @@ def raw_log(request: HttpRequest, repository: Repository, job_id: int) -> Stream
     return StreamingHttpResponse(blocks(), content_type="text/plain; charset=utf-8", headers=attachment)
 
 
-def _stored_log(repository: Repository, job_id: int) -> JobLog:
+def _stored_log_or_404(repository: Repository, job_id: int) -> JobLog:
     logs = JobLog.objects.filter(job__repository=repository, job_id=job_id).exclude(stored_as="")
     log = logs.select_related("job__run", "job__judgement").first()
     if log is None or not default_storage.exists(log.stored_as):
@@ -69,6 +74,15 @@ def _stored_log(repository: Repository, job_id: int) -> JobLog:
     return log
 
 
+def _excerpt_line_numbers(failures: Iterable[Failure]) -> set[int]:
+    numbers: set[int] = set()
+    for failure in failures:
+        if failure.excerpt_last:
+            numbers.update(range(failure.excerpt_first or 0, failure.excerpt_last + 1))
+    return numbers
+
+
 def _around(text: str, phrase: str) -> str:
+    """Cut a long line down to the part around the phrase."""
     start = max(text.lower().find(phrase.lower()) - 150, 0)
     return f"{'… ' if start else ''}{text[start : start + 400]}"

@@ -1,17 +1,19 @@
 """A repository's home page, and the commit to rebase on."""
 
 from heapq import nlargest
+from itertools import chain
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from hud.ci.models import Job
+from hud.ci.queries.filters import Filters
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
 from hud.releases.queries.branches import jobs_targeting
 from hud.triage.models import IncidentJob
 from hud.triage.queries.advice import advise_on_incident
-from hud.triage.queries.incidents import incident_entries, summarize_entries, workflows_on_gpu
+from hud.triage.queries.incidents import IncidentEntry, incident_entries, summarize_entries, workflows_on_gpu
 from hud.triage.queries.jobs import listed_jobs
 from hud.triage.queries.trunk_health import trunk_health
 from hud.ui.views.base import filter_bar, render_page, repository_page
@@ -23,34 +25,22 @@ MAX_RESOLVED = 6
 
 @repository_page
 def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """Show whether the branch is green, its open and recently resolved incidents, and its unexplained failures."""
     bar = filter_bar(request, repository, "branch", "gpu", "days", prefer_gpu=True)
     filters = bar.filters
     branch = bar.filters.branch or repository.default_branch
     health = trunk_health(repository, filters)
-    entries = [
-        item for item in incident_entries(repository, filters.window, gpu=filters.gpu) if item.branch in ("", branch)
-    ]
-    if branch != repository.default_branch:
-        own = Job.objects.filter(Q(branch=branch) | jobs_targeting(repository, branch), repository=repository)
-        hit = IncidentJob.objects.filter(job__in=own.filter(created_at__gte=filters.since))
-        keys = {key for pair in hit.values_list("incident_id", "incident__merged_into_id") for key in pair}
-        entries = [item for item in entries if item.branch or item.id in keys]
+    entries = _incidents_on_branch(repository, filters, branch)
     # Regressions are why the branch is red, so they follow the sentence that says so.
-    open_ = sorted((item for item in entries if item.state == "open"), key=lambda item: item.kind != "regression")
-    more_flaky = {item.id for item in [item for item in open_ if item.kind == "flaky"][MAX_FLAKY:]}
-    listed = [item for item in open_ if item.id not in more_flaky]
+    open_entries = sorted(
+        (item for item in entries if item.state == "open"), key=lambda item: item.kind != "regression"
+    )
+    flaky_ids = [item.id for item in open_entries if item.kind == "flaky"]
+    more_flaky = set(flaky_ids[MAX_FLAKY:])
+    listed = [item for item in open_entries if item.id not in more_flaky]
     resolved = nlargest(MAX_RESOLVED, (item for item in entries if item.state != "open"), lambda item: item.last_seen)
     shown = [advise_on_incident(summary) for summary in summarize_entries([*listed, *resolved])]
-    grouped_jobs = IncidentJob.objects.filter(job=OuterRef("pk"), incident__withdrawn=False)
-    workflows = workflows_on_gpu(repository, filters.gpu, filters.window) if filters.gpu else []
-    unexplained = listed_jobs(repository).filter(
-        Q(judgement=None) | Q(judgement__verdict=Verdict.UNKNOWN),
-        Q(gpu=filters.gpu) | Q(gpu=None, lane__workflow__in=workflows) if filters.gpu else Q(),
-        ~Exists(grouped_jobs),
-        Q(branch=branch) | jobs_targeting(repository, branch),
-        failed=True,
-        created_at__gte=filters.since,
-    )
+    unexplained = _unexplained_jobs(repository, filters, branch)
     return render_page(
         request,
         repository,
@@ -59,7 +49,7 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         branch=branch,
         health=health,
         green=health.newest_green(),
-        open_count=len(open_),
+        open_count=len(open_entries),
         incidents=shown[: len(listed)],
         more_flaky=len(more_flaky),
         resolved=shown[len(listed) :],
@@ -67,13 +57,48 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     )
 
 
+def _incidents_on_branch(repository: Repository, filters: Filters, branch: str) -> list[IncidentEntry]:
+    """Return the branch's own incidents, and those that belong to no branch, such as outages.
+
+    On any branch but the default one, the latter count only if they hit its jobs or its pull requests.
+    """
+    all_entries = incident_entries(repository, filters.window, gpu=filters.gpu)
+    entries = [entry for entry in all_entries if entry.branch in ("", branch)]
+    if branch == repository.default_branch:
+        return entries
+    branch_jobs = Job.objects.filter(Q(branch=branch) | jobs_targeting(repository, branch), repository=repository)
+    members = IncidentJob.objects.filter(job__in=branch_jobs.filter(created_at__gte=filters.since))
+    incident_ids = set(chain.from_iterable(members.values_list("incident_id", "incident__merged_into_id")))
+    return [entry for entry in entries if entry.branch or entry.id in incident_ids]
+
+
+def _unexplained_jobs(repository: Repository, filters: Filters, branch: str) -> QuerySet[Job]:
+    """Return the failed jobs of the branch and its pull requests that have no known cause and are in no incident."""
+    on_gpu = Q()
+    if filters.gpu:
+        # A job with no GPU, such as a build, counts if its workflow tests on this family.
+        workflows = workflows_on_gpu(repository, filters.gpu, filters.window)
+        on_gpu = Q(gpu=filters.gpu) | Q(gpu=None, lane__workflow__in=workflows)
+    in_incident = Exists(IncidentJob.objects.filter(job=OuterRef("pk"), incident__withdrawn=False))
+    return listed_jobs(repository).filter(
+        Q(judgement=None) | Q(judgement__verdict=Verdict.UNKNOWN),
+        on_gpu,
+        ~in_incident,
+        Q(branch=branch) | jobs_targeting(repository, branch),
+        failed=True,
+        created_at__gte=filters.since,
+    )
+
+
 @repository_page
 def green_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """Show the newest commit that passed every chosen `lane`, by default all of them."""
     bar = filter_bar(request, repository, "branch", "gpu", "config", prefer_gpu=True)
     health = trunk_health(repository, bar.filters)
     asked = set(request.GET.getlist("lane"))
-    every = [item.lane.pk for item in health.lanes]
-    chosen = [key for key in every if str(key) in asked] or every
+    lane_ids = [item.lane.pk for item in health.lanes]
+    chosen = [lane_id for lane_id in lane_ids if str(lane_id) in asked] or lane_ids
+    green = health.newest_green(chosen)
     return render_page(
         request,
         repository,
@@ -82,7 +107,7 @@ def green_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         branch=bar.filters.branch or repository.default_branch,
         health=health,
         chosen=chosen,
-        green=(green := health.newest_green(chosen)),
+        green=green,
         by_workflow=[] if green else health.green_by_workflow(chosen),
         rows=[(item, health.newest_green([item.lane.pk])) for item in health.lanes],
     )

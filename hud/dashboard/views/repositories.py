@@ -3,7 +3,6 @@
 from datetime import timedelta
 from typing import Any
 
-from django import forms
 from django.contrib import messages
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponseBase
@@ -17,14 +16,15 @@ from hud.ci.queries.windows import make_window
 from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.core.tasks.notify import notify_workers_on_commit
+from hud.dashboard.forms import ScopeForm
 from hud.sync.queries.status import sync_status
 from hud.sync.services.repositories import add_repository, parse_repository_name, request_sync, save_scope
-from hud.ui.forms import LinesField
 from hud.ui.views.base import render_page, repository_page
 from ingest.sources.errors import SourceError
 
 
 def home(request: HttpRequest, **context: str) -> HttpResponseBase:
+    """List the repositories that the user may see, with the form that adds one."""
     rows = [_summary(repository) for repository in visible_repositories(request.user).order_by("slug")]
     return render(
         request, "dashboard/home.html", {"rows": rows, "is_administrator": is_administrator(request.user), **context}
@@ -32,6 +32,7 @@ def home(request: HttpRequest, **context: str) -> HttpResponseBase:
 
 
 def _summary(repository: Repository) -> dict[str, Any]:
+    """Return a repository's row: its sync status, and its jobs in the week up to its newest one."""
     newest = make_window(repository).until
     week = Job.objects.filter(repository=repository, created_at__gt=newest - timedelta(days=7))
     counts = week.aggregate(jobs=Count("*"), failures=Count("failed", filter=Q(failed=True)))
@@ -41,6 +42,7 @@ def _summary(repository: Repository) -> dict[str, Any]:
 @require_POST
 @requires(is_administrator)
 def add_repository_view(request: HttpRequest) -> HttpResponseBase:
+    """Add the repository whose name or URL was typed and queue its first sync, or show the error."""
     typed = request.POST.get("name", "")
     try:
         repository = add_repository(parse_repository_name(typed))
@@ -51,42 +53,15 @@ def add_repository_view(request: HttpRequest) -> HttpResponseBase:
     return redirect(page_url(repository, "repository"))
 
 
-class ScopeForm(forms.Form):
-    workflows = LinesField(required=False, help_text="Names or file names, one to a line; * stands for any text.")
-    jobs = LinesField(required=False, help_text="Job names, with or without “workflow / ” in front.")
-    branches = LinesField(
-        required=False, help_text="Read only these, as trunk, beside the default branch and pull requests."
-    )
-    focus = forms.CharField(
-        required=False,
-        help_text="GPU families, like mi200, whose passing jobs are read in full. Failed jobs always are.",
-    )
-    s3_logs_url = forms.URLField(
-        label="S3 logs",
-        required=False,
-        assume_scheme="https",
-        help_text="A public copy of each log is at ADDRESS/JOB_ID.",
-    )
-    s3_artifacts_url = forms.URLField(
-        label="S3 artifacts",
-        required=False,
-        assume_scheme="https",
-        help_text="Public copies are at ADDRESS/OWNER/REPO/RUN/ATTEMPT/artifact/NAME.",
-    )
-
-    def clean_focus(self) -> list[str]:
-        return str(self.cleaned_data["focus"]).lower().replace(",", " ").split()
-
-
 @repository_page
 @requires(may_administer)
 def settings_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
-    current = {name: getattr(repository, name) for name in ScopeForm.base_fields} | {
-        "focus": ", ".join(repository.focus)
-    }
+    """Show and save what is read from a repository."""
+    current = {name: getattr(repository, name) for name in ScopeForm.base_fields}
+    current["focus"] = ", ".join(repository.focus)
     form = ScopeForm(request.POST if request.method == "POST" else None, initial=current, label_suffix="")
     for name in ("s3_logs_url", "s3_artifacts_url"):
-        # Workers fetch these addresses from inside the network, which is not for a repository's admin to direct.
+        # Workers fetch these URLs from inside the network, which is not for a repository's admin to direct.
         form.fields[name].disabled = not is_administrator(request.user)
     if form.is_valid():
         for name, value in form.cleaned_data.items():

@@ -19,50 +19,56 @@ PAGES = {"branch": "grid"}
 
 
 class SearchResult(NamedTuple):
+    """A hit, with the repository that it is in."""
+
     repository: Repository
     hit: SearchHit
 
     @property
     def href(self) -> str:
+        """The URL of the hit's page."""
         kind = self.hit.kind
-        key = self.hit.key
-        return page_url(self.repository, PAGES.get(kind, kind), *([] if kind == "repository" else [key]))
+        if kind == "repository":
+            return page_url(self.repository, "repository")
+        return page_url(self.repository, PAGES.get(kind, kind), self.hit.key)
 
 
 @repository_page
 def search_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
-    href, context = _answer(request, [repository])
+    """Search one repository for the `q` parameter."""
+    href, context = _run_search(request, [repository])
     return redirect(href) if href else render_page(request, repository, "dashboard/search.html", **context)
 
 
 def search_everywhere(request: HttpRequest) -> HttpResponseBase:
-    href, context = _answer(request, list(visible_repositories(request.user).order_by("slug")))
+    """Search every repository that the user may see for the `q` parameter."""
+    href, context = _run_search(request, list(visible_repositories(request.user).order_by("slug")))
     return redirect(href) if href else render(request, "dashboard/search.html", context)
 
 
-def _answer(request: HttpRequest, repositories: list[Repository]) -> tuple[str, dict[str, object]]:
-    """Where to go at once, or else what to show."""
+def _run_search(request: HttpRequest, repositories: list[Repository]) -> tuple[str, dict[str, object]]:
+    """Search, and return the URL to redirect to ("" unless there is a single best hit) and the page's variables."""
     phrase = request.GET.get("q", "").strip()[:MAX_QUERY_LENGTH]
-    # An address names its own repository, whose numbers mean nothing in another.
+    # A URL names its own repository, whose numbers mean nothing in another.
     pasted = parse_pasted_url(phrase)
     home = visible_repositories(request.user).filter(named(pasted.repository)).first() if pasted else None
+    results = []
     if pasted and home:
-        found = [SearchResult(home, hit) for hit in _pointed_at(home, pasted)]
-    else:
-        found = [
-            SearchResult(own, hit)
-            for own in repositories
-            if phrase
-            for hit in (*_places(own, phrase), *search(own, phrase))
-        ]
-    exact = [item for item in found if item.hit.label == phrase] or found
-    context = {"phrase": phrase, "found": found, "most": MAX_HITS, "pasted": pasted, "home": home}
-    return exact[0].href if len(exact) == 1 else "", context
+        results = [SearchResult(home, hit) for hit in _hits_for_url(home, pasted)]
+    elif phrase:
+        for repository in repositories:
+            hits = [*_repository_and_branch_hits(repository, phrase), *search(repository, phrase)]
+            results += [SearchResult(repository, hit) for hit in hits]
+    best = [result for result in results if result.hit.label == phrase] or results
+    context = {"phrase": phrase, "results": results, "max_hits": MAX_HITS, "pasted": pasted, "home": home}
+    href = best[0].href if len(best) == 1 else ""
+    return href, context
 
 
-def _pointed_at(repository: Repository, pasted: PastedUrl) -> list[SearchHit]:
+def _hits_for_url(repository: Repository, pasted: PastedUrl) -> list[SearchHit]:
+    """Find what a pasted GitHub URL points at."""
     if pasted.kind == "repository":
-        return _places(repository, repository.full_name)
+        return _repository_and_branch_hits(repository, repository.full_name)
     if pasted.kind == "branch":
         # A file or a page number may follow the branch.
         return [
@@ -74,10 +80,11 @@ def _pointed_at(repository: Repository, pasted: PastedUrl) -> list[SearchHit]:
 
 
 def _is_key(hit: SearchHit, key: str) -> bool:
+    """Return whether the hit has this key. A commit's may be shortened."""
     return str(hit.key).startswith(key.lower()) if hit.kind == "commit" else str(hit.key) == key
 
 
-def _places(repository: Repository, phrase: str) -> list[SearchHit]:
-    """The repository itself and its trunk branches, by their whole names."""
+def _repository_and_branch_hits(repository: Repository, phrase: str) -> list[SearchHit]:
+    """Find the repository itself and its trunk branches, by their whole names."""
     names = [("repository", repository.full_name), *(("branch", name) for name in followed_branches(repository))]
     return [SearchHit(kind, name, name) for kind, name in names if name.lower() == phrase.lower()]

@@ -26,9 +26,10 @@ from hud.ui.views.tables import build_table
 
 @repository_page
 def status_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    """Show whether syncing is current, GitHub's budget, the backlog, the work that failed, and the notices."""
     budget = latest_budget(repository)
     requests = requests_needed(repository)
-    troubled = Work.objects.filter(~Q(error=""), repository=repository)
+    failed_work = Work.objects.filter(~Q(error=""), repository=repository)
     uploaders = ApiToken.objects.filter(repository=repository, scope=ApiToken.Scope.UPLOAD)
     notices = Notice.objects.filter(repository=repository).select_related("job", "run")
     return render_page(
@@ -43,8 +44,8 @@ def status_page(request: HttpRequest, repository: Repository) -> HttpResponseBas
         delivery=last_delivery(repository),
         seconds_needed=budget and time_needed(requests, budget).total_seconds(),
         reserve=budget and reserved_requests(budget),
-        troubled=build_table(
-            request, troubled, {"work": "kind", "tries": "tries", "error": "error"}, "work", prefix="work_"
+        failed_work=build_table(
+            request, failed_work, {"work": "kind", "tries": "tries", "error": "error"}, "work", prefix="work_"
         ),
         notices=build_table(request, notices, {"when": "created_at", "why": "text"}, "-when"),
     )
@@ -54,6 +55,7 @@ def status_page(request: HttpRequest, repository: Repository) -> HttpResponseBas
 @repository_page
 @requires(may_administer)
 def sync_now(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    """Queue a sync, ending any pause and retrying the work that had failed."""
     clear_pauses()
     request_sync(repository, repository.polled_at or repository.since)
     notify_workers_on_commit()

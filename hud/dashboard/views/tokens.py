@@ -1,6 +1,5 @@
 """Makes and revokes a repository's tokens."""
 
-from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
@@ -13,18 +12,15 @@ from hud.accounts.services.tokens import create_token
 from hud.accounts.views.decorators import requires
 from hud.core.links import base_url, page_url
 from hud.core.models import Repository
+from hud.dashboard.forms import TokenForm
 from hud.ui.views.base import render_page, repository_page
-
-
-class TokenForm(forms.Form):
-    name = forms.CharField(max_length=100, help_text="What will use it, like “MI300 bench”.")
-    scope = forms.ChoiceField(label="It may", choices=ApiToken.Scope.choices)
 
 
 @never_cache
 @repository_page
 @requires(may_administer)
 def tokens_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    """List a repository's tokens, and create one. A new token is shown only in this response."""
     form = TokenForm(request.POST if request.method == "POST" else None, label_suffix="")
     token = ""
     if form.is_valid():
@@ -40,6 +36,7 @@ def tokens_page(request: HttpRequest, repository: Repository) -> HttpResponseBas
 @repository_page
 @requires(may_administer)
 def revoke_token(request: HttpRequest, repository: Repository, token_id: int) -> HttpResponseBase:
+    """Delete a token."""
     ApiToken.objects.filter(repository=repository, pk=token_id).delete()
     messages.success(request, "The token is revoked. Anything that it uploaded stays.")
     return redirect(page_url(repository, "tokens"))

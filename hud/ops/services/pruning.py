@@ -1,4 +1,4 @@
-"""Deletes what is older than it is kept for, in steps so small that nothing else waits."""
+"""Deletes logs and test results past their retention period, in batches so small that nothing else waits."""
 
 import time
 from collections.abc import Iterator
@@ -28,26 +28,31 @@ INACTIVE_AFTER = timedelta(days=30)
 
 @dataclass(frozen=True)
 class PruneCounts:
+    """How many logs were deleted, and how many reports lost their packed results."""
+
     logs: int = 0
     reports: int = 0
 
 
 def retention_cutoff(days: int) -> datetime:
-    """Whole days go at once, since a day's counts are made again from all of its packs."""
+    """Return the midnight before which data is older than this many days.
+
+    Whole days are deleted together, since a day's counts are recomputed from all of its packs.
+    """
     return start_of_day(timezone.now() - timedelta(days=days))
 
 
 def old_logs(repository: Repository) -> QuerySet[JobLog]:
+    """Return the stored logs that are older than `HUD_KEEP_LOGS_DAYS`."""
     days = settings.HUD_KEEP_LOGS_DAYS
     if days is None:
         return JobLog.objects.none()
-    return JobLog.objects.filter(job__repository=repository, job__created_at__lt=retention_cutoff(days)).exclude(
-        stored_as=""
-    )
+    stored = JobLog.objects.filter(job__repository=repository).exclude(stored_as="")
+    return stored.filter(job__created_at__lt=retention_cutoff(days))
 
 
 def old_reports(repository: Repository) -> QuerySet[Report]:
-    """Those that still have their packs."""
+    """Return the reports that are older than `HUD_KEEP_RESULTS_DAYS` and still have their packs."""
     days = settings.HUD_KEEP_RESULTS_DAYS
     if days is None:
         return Report.objects.none()
@@ -56,7 +61,7 @@ def old_reports(repository: Repository) -> QuerySet[Report]:
 
 
 def prune_in_batches(repository: Repository) -> Iterator[PruneCounts]:
-    """It can be left off after any step."""
+    """Delete old logs, then old packs, and yield what each batch deleted. The caller may stop after any batch."""
     while logs := list(old_logs(repository).values_list("pk", "stored_as")[:IDS_PER_BATCH]):
         for start in range(0, len(logs), LOGS_PER_BATCH):
             batch = dict(logs[start : start + LOGS_PER_BATCH])
@@ -73,6 +78,7 @@ def prune_in_batches(repository: Repository) -> Iterator[PruneCounts]:
 
 
 def request_pruning() -> None:
+    """Queue pruning for each active repository that has something to delete."""
     work = [
         queue.new_work(repository, WorkKind.PRUNE, "", Priority.REVIEW, needs_github=False)
         for repository in Repository.objects.all()
@@ -83,11 +89,15 @@ def request_pruning() -> None:
 
 
 def _is_growing(repository: Repository) -> bool:
-    """A history that ended long ago was synced to be read, and would otherwise be gone within the hour."""
+    """Return whether the repository has a recent job.
+
+    A history that ended long ago was synced to be read, and would otherwise be gone within the hour.
+    """
     return Job.objects.filter(repository=repository, created_at__gte=timezone.now() - INACTIVE_AFTER).exists()
 
 
 def prune(work: Work) -> None:
+    """Delete old data for one time slice, and postpone the work if more may be left."""
     deadline = time.monotonic() + TIME_SLICE_SECONDS
     for _ in prune_in_batches(work.repository):
         if time.monotonic() > deadline:
@@ -96,5 +106,6 @@ def prune(work: Work) -> None:
 
 
 def delete_expired_sessions_and_attempts() -> None:
+    """Delete the expired sign-in sessions, and the throttle's old counts."""
     Session.objects.filter(expire_date__lt=timezone.now()).delete()
     delete_old_attempts()

@@ -16,28 +16,34 @@ TABLES = "tables/"
 FILES = "files/"
 END = "end.json"
 EXCLUDED_TABLES = ("sessions.session", "hud.attempts", "hud.heartbeat", "hud.cachedreply", "hud.installationtoken")
-"""These are made again when they are needed. Sessions would also let whoever holds a backup sign in."""
+"""These are recreated when they are needed. Sessions would also let whoever holds a backup sign in."""
 
 
 class BackupError(Exception):
-    """The message names the cause and the remedy."""
+    """A backup cannot be written or restored. The message names the cause and the remedy."""
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """The first member of a backup: its format version, the applied migrations, and each table's columns."""
+
     version: int
     made_at: str
     key_mark: str
+    """The fingerprint of the secret key that its secrets are encrypted with."""
     migrations: list[list[str]]
     columns: dict[str, list[str]]
 
 
 @dataclass
 class BackupTotals:
+    """The counts of rows and files, which a backup stores last and a restore checks."""
+
     rows: int = 0
     files: int = 0
     by_table: dict[str, int] = field(default_factory=dict)
 
     def add_rows(self, table: str, count: int) -> None:
+        """Count more rows of one table."""
         self.rows += count
         self.by_table[table] = self.by_table.get(table, 0) + count

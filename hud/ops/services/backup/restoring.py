@@ -42,6 +42,8 @@ Members = Iterator[tuple[str, IO[bytes]]]
 
 @dataclass
 class RestoreResult:
+    """What was restored, with the secret key if the backup had it, and whether any row has an encrypted secret."""
+
     manifest: Manifest
     totals: BackupTotals
     secret_key: str = ""
@@ -49,36 +51,44 @@ class RestoreResult:
 
 
 def restore_backup(source: io.BufferedReader, *, replace: bool = False) -> RestoreResult:
-    """Leaves the database at the backup's version, for the caller to migrate."""
+    """Load a backup into the database and the storage, or raise BackupError. `replace` allows deleting data.
+
+    The database is left at the backup's version, for the caller to migrate.
+    """
     members = _members(source)
     restored = RestoreResult(_read_manifest(members), BackupTotals())
-    tables = _prepare(restored.manifest, replace)
+    tables = _prepare_database(restored.manifest, replace)
     try:
         with transaction.atomic(durable=True):
-            _run(connection.ops.sql_flush(no_style(), [table._meta.db_table for table in tables.values()]))
+            _execute(connection.ops.sql_flush(no_style(), [table._meta.db_table for table in tables.values()]))
             _load(members, tables, restored)
-            _run(connection.ops.sequence_reset_sql(no_style(), list(tables.values())))
+            _execute(connection.ops.sequence_reset_sql(no_style(), list(tables.values())))
     except CORRUPTION_ERRORS as error:
         raise BackupError(f"the backup is damaged ({error}). Copy it again, or use another.") from error
     except (DataError, IntegrityError) as error:
         raise BackupError(f"the database refused a row of the backup ({error}). Use another backup.") from error
     if connection.vendor == "postgresql":
-        _run(["ANALYZE"])
+        _execute(["ANALYZE"])
     restored.has_secrets = any(map(_has_secrets, tables.values()))
     return restored
 
 
 def _members(source: io.BufferedReader) -> Members:
-    """Also takes a backup that has been unpacked to a tar file, or packed again with gzip."""
+    """Yield the name and content of each file in the backup, in order.
+
+    It also takes a backup that has been unpacked to a tar file, or packed again with gzip.
+    """
     stream: IO[bytes] = source
     if source.peek(4).startswith(zstandard.FRAME_HEADER):
         stream = zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True, closefd=False)
     elif source.peek(2).startswith(GZIP_MAGIC):
         stream = cast(IO[bytes], gzip.GzipFile(fileobj=source))
     with tarfile.open(fileobj=stream, mode="r|") as archive:
-        while member := archive.next():
+        for member in iter(archive.next, None):
+            # tarfile would remember every member.
             archive.members.clear()  # type: ignore[attr-defined]
-            if member.isfile() and (content := archive.extractfile(member)):
+            content = archive.extractfile(member) if member.isfile() else None
+            if content:
                 yield member.name, content
     # The checksum is at the very end.
     while stream.read(MB):
@@ -100,7 +110,8 @@ def _read_manifest(members: Members) -> Manifest:
         ) from error
 
 
-def _prepare(manifest: Manifest, replace: bool) -> dict[str, ModelClass]:
+def _prepare_database(manifest: Manifest, replace: bool) -> dict[str, ModelClass]:
+    """Check that the backup fits this database, migrate it to the backup's version, and return the tables."""
     executor = MigrationExecutor(connection)
     wanted = {(app, name) for app, name in manifest.migrations}
     applied = set(executor.loader.applied_migrations)
@@ -116,15 +127,20 @@ def _prepare(manifest: Manifest, replace: bool) -> dict[str, ModelClass]:
         raise BackupError("the backup's tables are not those of this version. Restore it with the one that made it.")
     if not replace and _is_in_use(applied):
         raise BackupError("the database holds data already. Add --replace to delete that, or restore into a new one.")
-    every = executor.migration_plan(executor.loader.graph.leaf_nodes())
-    plan = [step for step in every if (step[0].app_label, step[0].name) in wanted]
+    full_plan = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    plan = [
+        (migration, backwards) for migration, backwards in full_plan if (migration.app_label, migration.name) in wanted
+    ]
     if plan:
         executor.migrate(None, plan=plan)
     return tables
 
 
 def _is_in_use(applied: Collection[Migration]) -> bool:
-    """A first start makes an administrator, which is not worth keeping until someone has signed in."""
+    """Return whether the database has a repository, or a user who has signed in.
+
+    A first start makes an administrator, which is not worth keeping until someone has signed in.
+    """
     tables = tables_at(applied)
     users = tables.get("auth.user")
     if users and users._base_manager.exclude(last_login=None).exists():
@@ -133,6 +149,7 @@ def _is_in_use(applied: Collection[Migration]) -> bool:
 
 
 def _load(members: Members, tables: dict[str, ModelClass], restored: RestoreResult) -> None:
+    """Store the members that follow the manifest. Raise ValueError if their counts differ from the recorded ones."""
     totals = restored.totals
     expected = None
     for name, content in members:
@@ -163,11 +180,12 @@ def _restore_file(name: str, content: IO[bytes]) -> None:
 
 
 def _has_secrets(table: ModelClass) -> bool:
-    sealed = (column for column in columns_of(table) if column.startswith("sealed_"))
-    return any(table._base_manager.filter(**{f"{column}__gt": ""}).exists() for column in sealed)
+    """Return whether any row has a value in an encrypted column, whose name starts with `sealed_`."""
+    encrypted = (column for column in columns_of(table) if column.startswith("sealed_"))
+    return any(table._base_manager.filter(**{f"{column}__gt": ""}).exists() for column in encrypted)
 
 
-def _run(statements: list[str]) -> None:
+def _execute(statements: list[str]) -> None:
     with connection.cursor() as cursor:
         for statement in statements:
             cursor.execute(statement)

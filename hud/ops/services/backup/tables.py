@@ -23,38 +23,42 @@ Migration = tuple[str, str]
 
 
 def tables_at(migrations: Collection[Migration]) -> dict[str, ModelClass]:
-    """The models as these migrations left them, so that newer code can handle an older database."""
+    """Return the models, by label, as these migrations left them, so that newer code can handle an older database."""
     apps = MigrationLoader(None).project_state(sorted(migrations)).apps
     every = apps.get_models(include_auto_created=True) if migrations else []
     return {table._meta.label_lower: table for table in every if table._meta.managed and not table._meta.proxy}
 
 
 def fields_of(table: ModelClass) -> "list[models.Field[Any, Any]]":
+    """Return the fields that a backup stores, sorted by name. Generated ones are left out."""
     fields = (field for field in table._meta.local_concrete_fields if not getattr(field, "generated", False))
     return sorted(fields, key=lambda field: field.attname)
 
 
 def columns_of(table: ModelClass) -> list[str]:
+    """Return the names of the fields that a backup stores, in their order in a row."""
     return [field.attname for field in fields_of(table)]
 
 
 def read_rows(table: ModelClass) -> Iterator[bytes]:
+    """Yield each row of a table as a line with a JSON array. NaN and infinity, which JSON lacks, become strings."""
     fields = fields_of(table)
     # JSON goes as its text, which is quicker and keeps SQL's null apart from JSON's.
     selected = [
         Cast(field.attname, models.TextField()) if isinstance(field, models.JSONField) else field.attname
         for field in fields
     ]
-    floats = [place for place, field in enumerate(fields) if isinstance(field, models.FloatField)]
+    float_indexes = [index for index, field in enumerate(fields) if isinstance(field, models.FloatField)]
     for values in table._base_manager.order_by("pk").values_list(*selected).iterator(ROWS_PER_FETCH):
         row = list(values)
-        for place in floats:
-            if row[place] is not None and not math.isfinite(row[place]):
-                row[place] = str(row[place])
+        for index in float_indexes:
+            if row[index] is not None and not math.isfinite(row[index]):
+                row[index] = str(row[index])
         yield orjson.dumps(row, default=_as_text, option=orjson.OPT_APPEND_NEWLINE)
 
 
 def _as_text(value: object) -> str:
+    """Encode the types that JSON lacks: bytes, durations and decimals."""
     if isinstance(value, bytes | memoryview):
         return base64.b64encode(value).decode()
     if isinstance(value, timedelta):
@@ -65,7 +69,10 @@ def _as_text(value: object) -> str:
 
 
 def write_rows(table: ModelClass, lines: Iterable[bytes]) -> None:
-    """In plain SQL, since saving a model would apply its defaults and automatic dates."""
+    """Insert lines from `read_rows` into a table.
+
+    It uses plain SQL, since saving a model would apply its defaults and automatic dates.
+    """
     fields = fields_of(table)
     quote = connection.ops.quote_name
     readers = [_reader(field) for field in fields]
@@ -83,14 +90,24 @@ def write_rows(table: ModelClass, lines: Iterable[bytes]) -> None:
             cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join(['%s'] * len(fields))})", rows)  # type: ignore[arg-type]
 
 
+def _replace_escaped_nuls(json_text: str) -> str:
+    """Replace each escaped NUL in JSON text. An escaped backslash is matched too, so that it starts no escape."""
+    if "\\u0000" not in json_text:
+        return json_text
+    return ESCAPED_NUL.sub(lambda match: match[1] or REPLACEMENT, json_text)
+
+
 def _reader(field: "models.Field[Any, Any]") -> Callable[[Any], Any]:
-    """SQLite holds NUL characters, and PostgreSQL refuses them."""
+    """Return the function that turns a field's value in a backup into its value for the database.
+
+    SQLite stores NUL characters and PostgreSQL refuses them, so there they are replaced.
+    """
     if isinstance(field, models.ForeignKey):
         return _reader(field.target_field)
     if isinstance(field, models.IntegerField | models.BooleanField):
         return lambda value: value
     if connection.vendor == "postgresql" and isinstance(field, models.JSONField):
-        return lambda text: ESCAPED_NUL.sub(lambda match: match[1] or REPLACEMENT, text) if "\\u0000" in text else text
+        return _replace_escaped_nuls
     if connection.vendor == "postgresql" and isinstance(field, models.TextField | models.CharField):
         return lambda text: text.replace("\0", REPLACEMENT)
     if isinstance(field, models.JSONField | models.TextField | models.CharField):

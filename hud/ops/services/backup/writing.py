@@ -26,6 +26,7 @@ CHUNK_BYTES = 4 * MB
 
 
 def write_backup(target: IO[bytes], *, with_secret_key: bool = False, with_files: bool = True) -> BackupTotals:
+    """Write the database, and by default the stored files, to `target`. Return the counts of what was written."""
     totals = BackupTotals()
     compressor = zstandard.ZstdCompressor(write_checksum=True)
     with (
@@ -43,11 +44,12 @@ def write_backup(target: IO[bytes], *, with_secret_key: bool = False, with_files
             with file:
                 _add_file(archive, format.FILES + name, file, file.size)
             totals.files += 1
-        _add(archive, format.END, orjson.dumps(totals))
+        _add_bytes(archive, format.END, orjson.dumps(totals))
     return totals
 
 
 def _write_tables(archive: tarfile.TarFile, totals: BackupTotals, with_secret_key: bool) -> None:
+    """Add the manifest, the secret key if it is asked for, and every table's rows to the archive."""
     loader = MigrationLoader(connection)
     migrations = sorted(loader.applied_migrations)
     if not migrations:
@@ -61,18 +63,18 @@ def _write_tables(archive: tarfile.TarFile, totals: BackupTotals, with_secret_ke
     manifest = Manifest(
         format.VERSION, timezone.now().isoformat(), key_fingerprint(), list(map(list, migrations)), columns
     )
-    _add(archive, format.MANIFEST, orjson.dumps(manifest))
+    _add_bytes(archive, format.MANIFEST, orjson.dumps(manifest))
     if with_secret_key:
-        _add(archive, format.SECRET_KEY, str(settings.SECRET_KEY).encode())
+        _add_bytes(archive, format.SECRET_KEY, str(settings.SECRET_KEY).encode())
     for label, table in tables.items():
         for number, lines in enumerate(_chunks(read_rows(table))):
-            _add(archive, f"{format.TABLES}{label}/{number:06}.jsonl", b"".join(lines))
+            _add_bytes(archive, f"{format.TABLES}{label}/{number:06}.jsonl", b"".join(lines))
             totals.add_rows(label, len(lines))
 
 
 @contextmanager
 def _snapshot() -> Iterator[None]:
-    """Every table as of one moment, holding up no writer."""
+    """Open a read-only transaction that sees every table as of one time, and blocks no writer."""
     if connection.vendor == "postgresql":
         with transaction.atomic(durable=True), connection.cursor() as cursor:
             cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
@@ -88,11 +90,12 @@ def _snapshot() -> Iterator[None]:
 
 
 def _chunks(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
+    """Group lines into lists of about `CHUNK_BYTES`."""
     chunk: list[bytes] = []
     size = 0
     for line in lines:
         chunk.append(line)
-        size = size + len(line)
+        size += len(line)
         if size >= CHUNK_BYTES:
             yield chunk
             chunk = []
@@ -101,13 +104,15 @@ def _chunks(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
         yield chunk
 
 
-def _add(archive: tarfile.TarFile, name: str, content: bytes) -> None:
+def _add_bytes(archive: tarfile.TarFile, name: str, content: bytes) -> None:
     _add_file(archive, name, io.BytesIO(content), len(content))
 
 
 def _add_file(archive: tarfile.TarFile, name: str, content: IO[bytes], size: int) -> None:
     member = tarfile.TarInfo(name)
-    member.size, member.mode, member.mtime = size, 0o600, int(time.time())
+    member.size = size
+    member.mode = 0o600
+    member.mtime = int(time.time())
     archive.addfile(member, content)
     # tarfile would remember every member.
     archive.members.clear()  # type: ignore[attr-defined]
