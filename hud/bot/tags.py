@@ -12,10 +12,10 @@ from hud.bot.queries.settings import bot_settings
 from hud.bot.services.checks import CHECK_NAME, GITHUB_STATES
 from hud.bot.services.comment_text import ICONS, comment_text
 from hud.bot.services.issues import is_open, issue_of
-from hud.bot.services.links import base_url
 from hud.bot.services.reruns import excused_jobs
 from hud.bot.views.markdown import comment_html
 from hud.ci.models import Job, PullRequest
+from hud.core.links import base_url
 from hud.triage.analysis.test_states import TestState
 from hud.triage.queries.commits import CommitState
 from hud.triage.queries.test_states import TestSummary

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from hud.bot.models import FlakyIssue
 from hud.bot.services.issue_text import family_name, issue_title
-from hud.ci.models import Failure, Job
+from hud.ci.models import Failure, Job, conditions
 from hud.ci.queries.windows import DEFAULT_LENGTH, Window, make_window
 from hud.core.models import Repository
 from hud.triage.analysis.test_states import TestState
@@ -16,7 +16,6 @@ from hud.triage.models import Waiver
 from hud.triage.queries.coverage import DisabledTest
 from hud.triage.queries.test_states import TestSummary, states_of_test
 from hud.triage.queries.waivers import open_waivers
-from ingest.records.ci import Origin
 
 
 @dataclass(frozen=True)
@@ -46,13 +45,14 @@ def flake_evidence(repository: Repository, test: str, issue: FlakyIssue | None) 
     window = _window(repository, issue if issue and not closed_at(issue) else None)
     states = states_of_test(repository, test, window)
     failures = Failure.objects.filter(
+        conditions.not_from_fork("job__"),
+        conditions.of_named_commit("job__"),
         repository=repository,
         test=test,
         happened_at__range=window.times,
         judgement__cause=Cause.FLAKE,
-        job__run__from_fork=False,
     )
-    flakes = list(failures.exclude(job__origin=Origin.OTHER).select_related("job__lane").order_by("-happened_at", "id"))
+    flakes = list(failures.select_related("job__lane").order_by("-happened_at", "id"))
     candidates = [item for item in states if item.state == TestState.FLAKY]
     flaky = []
     for candidate in candidates:

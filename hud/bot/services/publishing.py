@@ -15,14 +15,13 @@ from hud.bot.services.comments import time_until_next_edit, write_comment
 from hud.bot.services.prioritizing import prioritize_inputs
 from hud.bot.services.scheduling import refresh_comments
 from hud.bot.services.threads import locked_thread, save_thread, thread_of
-from hud.ci.models import PullRequest, Run
+from hud.ci.models import PullRequest, Run, conditions
 from hud.core.models import Repository, Work
 from hud.core.models.digests import digest_of
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.github.services.client import github_for
 from hud.triage.queries.commits import CommitState
-from ingest.records.ci import COMPLETED
 from ingest.sources.errors import MissingError, SourceError
 
 ACTIVE_BEFORE_ENABLED = timedelta(hours=1)
@@ -36,7 +35,7 @@ REFUSED_STATUSES = (403, 404)
 def active_runs(settings: BotSettings) -> QuerySet[Run]:
     """Return the runs that earn a pull request its first comment: those not long over when the bot was switched on."""
     since = settings.switched_on_at or timezone.now()
-    in_progress = ~Q(status=COMPLETED) & Q(created_at__gt=since - queue.RECENT)
+    in_progress = ~conditions.finished() & Q(created_at__gt=since - queue.RECENT)
     return Run.objects.filter(
         in_progress | Q(updated_at__gt=since - ACTIVE_BEFORE_ENABLED), repository_id=settings.repository_id
     )

@@ -11,7 +11,7 @@ from hud.bot.models import BotAction
 from hud.bot.services.action_log import finish_actions, within_cap
 from hud.bot.services.scheduling import settings_if_enabled
 from hud.bot.services.threads import writer_for
-from hud.ci.models import Job, PullRequest
+from hud.ci.models import Job, PullRequest, conditions
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
@@ -19,7 +19,7 @@ from hud.core.services import queue
 from hud.github.services.client import github_for
 from hud.sync.services.runs import store_runs
 from hud.triage.queries.jobs import verdict_of
-from ingest.records.ci import COMPLETED, JobRecord, Origin
+from ingest.records.ci import COMPLETED, JobRecord
 from ingest.sources.errors import SourceError
 
 State = BotAction.State
@@ -73,7 +73,7 @@ def find_infra_failures(work: Work) -> None:
     same = Job.objects.filter(repository=repository, sha=OuterRef("sha"), lane=OuterRef("lane"), name=OuterRef("name"))
     other_try = same.filter(run__gte=OuterRef("run")).exclude(pk=OuterRef("pk"))
     jobs = Job.objects.filter(
-        Q(origin=Origin.TRUNK) | Q(sha__in=heads),
+        conditions.on_trunk() | Q(sha__in=heads),
         ~Exists(other_try),
         repository=repository,
         id__gt=0,
@@ -83,7 +83,7 @@ def find_infra_failures(work: Work) -> None:
         judgement__verdict=Verdict.INFRA,
         bot_actions=None,
     )
-    candidates = list(jobs.exclude(origin=Origin.OTHER).select_related("judgement").order_by("completed_at", "id"))
+    candidates = list(jobs.of_named_commit().select_related("judgement").order_by("completed_at", "id"))
     allowed = within_cap(repository, candidates, settings.reruns_per_day, BotAction.Kind.RERUN)
     if allowed:
         request_reruns(repository, allowed, actor="")
@@ -102,7 +102,7 @@ def rerun_jobs(work: Work) -> None:
         if work.payload["sent"]:
             store_runs(repository, [github_for(repository).run(run_id)])
         # Polling and webhooks keep an unfinished run current, so waiting for its end costs nothing.
-        ready = list(waiting.filter(job__run__status=COMPLETED).order_by("id"))
+        ready = list(waiting.filter(conditions.finished("job__run__")).order_by("id"))
         if ready and _rerun_if_ended(repository, run_id, ready):
             # A new attempt does not rise in GitHub's list of runs, so polling would be slow to find it.
             queue.requeue([_rerun_work(repository, run_id, NEW_ATTEMPT_DELAY, sent=True)])

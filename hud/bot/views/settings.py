@@ -10,8 +10,8 @@ from hud.accounts.queries import may_administer
 from hud.accounts.views.decorators import requires
 from hud.bot.forms import BotForm
 from hud.bot.queries.settings import bot_settings
-from hud.bot.services.links import base_url
 from hud.bot.services.settings import save_bot_settings
+from hud.core.links import base_url
 from hud.core.models import Repository
 from hud.core.tasks.notify import notify_workers_on_commit
 from hud.ui.views.base import render_page, repository_page

@@ -8,7 +8,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
-from hud.ci.models import Job, JobLog, Lane, Pack
+from hud.ci.models import Job, JobLog, Lane, Pack, conditions
 from hud.ci.queries.results import file_summaries, read_pack
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository, Work
@@ -140,7 +140,7 @@ def jobs_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     )
     # Columns of the index, unlike the id, are counted without reading any job.
     counts = jobs.aggregate(
-        failures=Count("failed", filter=Q(failed=True)), passes=Count("conclusion", filter=Q(conclusion="success"))
+        failures=Count("failed", filter=Q(failed=True)), passes=Count("conclusion", filter=conditions.passed())
     )
     shown = jobs.filter(failed=True) if request.GET.get("failed") else jobs
     subject = lane.name if lane else wanted["pool"] or wanted["host"]

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 from django.db.models import Max
 from django.utils import timezone
 
-from hud.bot.services.links import repository_path
 from hud.core.analysis.formatting import count_text, duration_text
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.core.queries.disk import disk_problem
 from hud.fleet.queries.queue_growth import pool_queues
@@ -68,7 +68,7 @@ def incident_conditions(repository: Repository, gpu: str = "") -> Iterator[Alert
         if incident.pk not in roots and (not gpu or not part.gpus or gpu in part.gpus):
             roots.add(incident.pk)
             detail = f"{incident.reason} {advise_on_incident(IncidentSummary(incident)).next_step}"
-            path = repository_path(repository, "incident", incident.pk)
+            path = page_url(repository, "incident", incident.pk)
             seen_at = part.ended or part.last_seen
             yield AlertCondition(
                 Topic(part.kind), incident_key(incident.pk), incident.title, detail, path, seen_at, incident.pk
@@ -88,9 +88,7 @@ def _queue_conditions(channel: AlertChannel, alerted_keys: set[str]) -> Iterator
             title = f"{count_text(pool.waiting, 'job')} wait for {pool.name}"
             usual = f" Nine in ten usually start within {duration_text(pool.usual)}." if pool.usual is not None else ""
             detail = f"{pool.overdue:,} of them have waited over {duration_text(pool.limit)}.{usual}"
-            yield AlertCondition(
-                Topic.QUEUE, key, title, detail, repository_path(repository, "pool", name=pool.name), now
-            )
+            yield AlertCondition(Topic.QUEUE, key, title, detail, page_url(repository, "pool", name=pool.name), now)
 
 
 def _stall_conditions(channel: AlertChannel, is_alerted: bool) -> Iterator[AlertCondition]:
@@ -112,7 +110,7 @@ def _stall_conditions(channel: AlertChannel, is_alerted: bool) -> Iterator[Alert
         detail = f"GitHub's budget is spent until {status.paused_until:%H:%M} UTC."
     else:
         detail = "The status page lists what is waiting."
-    yield AlertCondition(Topic.STALLED, Topic.STALLED, title, detail, repository_path(repository, "status"), now)
+    yield AlertCondition(Topic.STALLED, Topic.STALLED, title, detail, page_url(repository, "status"), now)
 
 
 def resolution_text(alert: Alert) -> str:

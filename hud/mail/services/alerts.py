@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
 
-from hud.bot.services.links import repository_path
+from hud.core.links import page_url
 from hud.core.models import Repository, Work
 from hud.core.models.digests import digest_of
 from hud.core.services.encryption import encrypt
@@ -51,7 +51,7 @@ def add_channel(
 @transaction.atomic
 def send_test_alert(channel: AlertChannel) -> None:
     """Queue a test message to the channel."""
-    path = repository_path(channel.repository, "alerts")
+    path = page_url(channel.repository, "alerts")
     _announce(channel, None, "Test alert", "Nothing is wrong", "An administrator sent this to try the channel.", path)
 
 

@@ -13,7 +13,7 @@ from django.conf import settings
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from hud.bot.services.links import base_url, repository_path
+from hud.core.links import absolute_url, base_url, page_url
 from hud.core.models import Repository
 from hud.mail.models import Message, WeeklyReport
 from hud.mail.services.links import CONFIRM, STOP_ALERTS, UNSUBSCRIBE, signed_path
@@ -90,7 +90,7 @@ def slack_text(message: Message) -> str:
     lines = [
         f"*{words['headline']}* in {escape_as_code(repository.full_name)}{simulated}",
         *(escape_as_code(words[name]) for name in ("title", "detail") if words[name]),
-        f"<{base_url()}{words['path']}|Open it in GPU HUD>",
+        f"<{absolute_url(words['path'])}|Open it in GPU HUD>",
     ]
     return "\n".join(lines)
 
@@ -108,7 +108,7 @@ def _report_context(report: WeeklyReport, source: Callable[[dict[str, str]], str
         subject=report.subject,
         report=report.content,
         charts=[{**chart, "source": source(chart)} for chart in report.content["charts"]],
-        path=repository_path(repository, "report", report.pk) if report.pk else repository_path(repository, "reports"),
+        path=page_url(repository, "report", report.pk) if report.pk else page_url(repository, "reports"),
     )
 
 
@@ -146,7 +146,7 @@ def _add_headers(mail: EmailMessage, message: Message, subject: str, unsubscribe
     mail["Message-ID"] = f"<{message.key}.{message.repository_id}@{sender.rpartition('@')[2]}>"
     mail["Auto-Submitted"] = "auto-generated"
     if unsubscribe_path:
-        mail["List-Unsubscribe"] = f"<{base_url()}{unsubscribe_path}>"
+        mail["List-Unsubscribe"] = f"<{absolute_url(unsubscribe_path)}>"
         mail["List-Unsubscribe-Post"] = "List-Unsubscribe=One-Click"
 
 

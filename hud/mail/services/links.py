@@ -1,9 +1,10 @@
 """The paths that messages link to. Reports store paths, so the site can move without breaking its archive."""
 
+from urllib.parse import urlencode
+
 from django.core import signing
 from django.urls import reverse
 
-from hud.bot.services.links import repository_path
 from hud.core.models import Repository
 from hud.mail.models import AlertChannel, Subscription
 
@@ -16,10 +17,11 @@ URL_NAMES = {CONFIRM: "confirm-subscription", UNSUBSCRIBE: "unsubscribe", STOP_A
 def page_path(repository: Repository, page: str, **query: object) -> str:
     """Return the path `page`, like "incidents/7", below a repository's home page.
 
-    It is kept for other programs. Ours use `repository_path`, which takes a URL's name.
+    It is kept for other programs. Ours use `page_url`, which takes a URL's name.
     """
-    home, separator, query_string = repository_path(repository, "repository", **query).partition("?")
-    return home + page + separator + query_string
+    query_string = urlencode({name: value for name, value in query.items() if value}, doseq=True)
+    path = repository.get_absolute_url() + page
+    return f"{path}?{query_string}" if query_string else path
 
 
 def signed_path(action: str, row: Subscription | AlertChannel) -> str:

@@ -12,7 +12,7 @@ from django.contrib import messages
 from django.db.models import Max
 from django.http import HttpRequest
 
-from hud.bot.services.links import base_url
+from hud.core.links import base_url
 from hud.core.models import Repository
 from hud.core.services.throttle import Throttle, ThrottledError
 from hud.core.tasks.notify import notify_workers_on_commit

@@ -6,8 +6,8 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
-from hud.bot.services.links import repository_path
 from hud.core.analysis.formatting import percent_text
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.mail.models import WeeklyReport
 from hud.mail.queries.health import CAUSES, health_metrics
@@ -42,9 +42,7 @@ def archived_page(request: HttpRequest, repository: Repository, report_id: int) 
     """Show one report, or that it is still being written."""
     row = get_object_or_404(WeeklyReport, repository=repository, pk=report_id)
     charts: list[dict[str, Any]] = [{**chart, "source": data_uri(chart)} for chart in row.content.get("charts", ())]
-    subscribe = repository_path(
-        repository, "subscriptions", gpu=row.gpu or "all", branch=row.branch, workflow=row.workflows
-    )
+    subscribe = page_url(repository, "subscriptions", gpu=row.gpu or "all", branch=row.branch, workflow=row.workflows)
     return render_page(
         request,
         repository,

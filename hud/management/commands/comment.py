@@ -10,10 +10,10 @@ from django.core.management import CommandError, CommandParser
 from hud.bot.queries.pull_report import pull_report
 from hud.bot.queries.settings import bot_settings
 from hud.bot.services.comment_text import comment_text
-from hud.bot.services.links import base_url
 from hud.bot.services.publishing import post_comment_now
 from hud.bot.services.threads import LOCK_TIMEOUT, BusyError
 from hud.ci.models import PullRequest
+from hud.core.links import base_url
 from hud.core.models import Repository
 from hud.management import arguments
 from hud.management.base import HudCommand

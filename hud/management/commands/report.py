@@ -11,8 +11,8 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser
 from django.utils import timezone
 
-from hud.bot.services.links import base_url
 from hud.core.analysis.weeks import week_of
+from hud.core.links import base_url
 from hud.core.models import Repository
 from hud.mail.models import Message, ReportFilter, WeeklyReport
 from hud.mail.queries.report_choices import report_choices

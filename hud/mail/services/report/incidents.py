@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from hud.bot.services.links import repository_path
 from hud.ci.queries.windows import Window
 from hud.core.analysis.formatting import count_text
+from hud.core.links import page_url
 from hud.mail.queries.incident_costs import IncidentCost, incident_costs
 from hud.mail.services.report.content import ReportItem, ReportSection, make_group, one_line
 from hud.mail.services.report.tables import amount_text
@@ -88,7 +88,7 @@ class WeekIncidents:
         in_all = f" ({summary.failed_job_count:,} in all)" if summary.failed_job_count > cost.failed_jobs else ""
         detail = f"{advice.whose.capitalize()}. It {cost_text(cost, in_all)}."
         step = f"It has been resolved since, on {end.day} {end:%b}." if end else advice.next_step
-        path = repository_path(self.week.repository, "incident", summary.incident.pk)
+        path = page_url(self.week.repository, "incident", summary.incident.pk)
         return ReportItem(one_line(summary.incident.title, 140), path, detail, step if with_step else "")
 
 

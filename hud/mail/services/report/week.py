@@ -5,10 +5,10 @@ from datetime import date
 from functools import cached_property
 from typing import Self
 
-from hud.bot.services.links import repository_path
 from hud.ci.queries.filters import Filters
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.weeks import WEEK
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.mail.models import ReportFilter
 from hud.mail.queries.health import HealthMetrics, health_metrics, week_filters
@@ -78,4 +78,4 @@ class ReportWeek:
         chosen: dict[str, object] = {"gpu": self.chosen.gpu or "all"}
         if page in PAGES_OF_JOBS:
             chosen |= {"branch": self.chosen.branch, "workflow": self.chosen.workflows}
-        return repository_path(self.repository, page, **chosen, days=days, until=self.filters.until.date(), **query)
+        return page_url(self.repository, page, **chosen, days=days, until=self.filters.until.date(), **query)
