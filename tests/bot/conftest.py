@@ -32,7 +32,7 @@ def switch_on(clock, sync):
 
 @pytest.fixture
 def poll(clock):
-    """Call it to let two minutes pass, or as long as it is told, and to do the poll that is due."""
+    """Call it to let two minutes pass, or the given time, and to do the poll that is due."""
 
     def poll(**span):
         clock.shift(timedelta(**span or {"minutes": 2}))

@@ -42,7 +42,8 @@ def test_an_infra_failure_is_rerun_once(world, github, switch_on, poll):
     poll()
     again = run.jobs[-1]
     assert (run.attempt, again.name) == (2, run.jobs[0].name)
-    again.conclusion, again.log = "failure", log_of(SHUTDOWN)
+    again.conclusion = "failure"
+    again.log = log_of(SHUTDOWN)
     poll()
     poll()
     assert (reruns(github), log()) == (["rerun_job"], [("rerun", "done")])

@@ -1,7 +1,7 @@
 import pytest
 
 from hud.bot.models import BotAction, BotCommand
-from hud.bot.services import scheduling
+from hud.bot.services import commands, scheduling
 from hud.bot.services.threads import writer_for
 from tests.support.clock import ago
 from tests.support.histories import requests_to
@@ -35,6 +35,20 @@ def pull(world):
 def repeated_shards(world, pull):
     (run,) = (run for run in world.runs.values() if run.pull is pull)
     return [int(job.name.split(", ")[1]) for job in run.jobs if job.attempt > 1 and job.started_at >= job.created_at]
+
+
+def test_a_command_needs_only_its_entry_in_the_registry(world, pull, switch_on, poll, monkeypatch):
+    def count_failures(context):
+        return f"#{context.pull_number} has {len(context.fetch_report().blocking)} to fix, {context.author}."
+
+    monkeypatch.setitem(commands.REGISTRY, "count", commands.CommandSpec(count_failures, "Count the failures."))
+    switch_on()
+    say(world, pull, "@gpu-hud count")
+    say(world, pull, "@gpu-hud help")
+    poll()
+    count, usage = replies_on(pull)
+    assert f"#{pull.number} has 1 to fix, sim-dev-02." in count
+    assert "`@gpu-hud count`: Count the failures." in usage
 
 
 def test_help_is_answered_once_by_polling_under_the_configured_handle(world, pull, switch_on, poll):

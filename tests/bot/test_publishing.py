@@ -147,7 +147,7 @@ def test_a_deleted_comment_is_posted_again(failing, switch_on):
     assert headline_on(failing).startswith("✅")
 
 
-def test_a_strangers_marker_and_our_owners_quotation_are_never_edited(world, failing, switch_on):
+def test_another_users_marker_and_our_owners_quotation_are_never_edited(world, failing, switch_on):
     forged = world.add_comment(failing, ago(minutes=9), f"{MARKER}\nAll is well.", author="sim-dev-02")
     quoted = world.add_comment(failing, ago(minutes=8), f"> {MARKER}\n\nWhy?", author="sim-operator")
     switch_on()
@@ -266,7 +266,7 @@ def test_a_required_lane_may_skip_itself_but_not_be_skipped_by_an_excused_build(
     assert states(world)[-1] == state
 
 
-def test_the_command_prints_and_posts_only_when_told_to(github, failing, sync, capsys):
+def test_the_command_prints_and_posts_only_when_asked_to(github, failing, sync, capsys):
     sync()
     call_command("comment", "example/torch", str(failing.number))
     printed = capsys.readouterr().out

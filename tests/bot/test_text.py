@@ -1,4 +1,4 @@
-"""Strangers' text on its way into Markdown, and commands and path filters on their way in."""
+"""Untrusted text on its way into Markdown, and commands and path filters on their way in."""
 
 import re
 

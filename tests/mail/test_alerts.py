@@ -54,7 +54,8 @@ def test_a_regression_sends_one_message_when_it_opens_and_one_when_it_resolves(s
 def test_an_outage_and_a_suspect_host(scene, watch):
     for position in range(NOW - 16, NOW):
         for host in ("bad", "b", "c", "d"):
-            scene.run(position, *[HANG] * (host == "bad" and position % 2), host=host)
+            failures = [HANG] if host == "bad" and position % 2 else []
+            scene.run(position, *failures, host=host)
     assert watch() == ["Suspect host"]
     for host in "efghi":
         scene.run(NOW, NO_IMAGE, host=host, lane="other", pool="other")
@@ -78,7 +79,7 @@ def test_a_backfill_sends_nothing_even_of_recent_failures(scene, watch, change):
 
 
 @pytest.mark.parametrize("first_sync", [True, False])
-def test_what_happened_before_a_channel_was_added_is_no_news(scene, admin_user, webhook, first_sync):
+def test_what_happened_before_a_channel_was_added_sends_no_alert(scene, admin_user, webhook, first_sync):
     scene.trunk("...FF", start=NOW - 5)
     if not first_sync:
         beat()
@@ -87,16 +88,16 @@ def test_what_happened_before_a_channel_was_added_is_no_news(scene, admin_user, 
     assert (Incident.objects.get().state, webhook.texts) == ("open", [])
 
 
-def test_an_incident_that_takes_over_another_is_no_news(scene, watch):
+def test_an_incident_that_takes_over_another_sends_no_alert(scene, watch):
     scene.trunk("...FF", start=NOW - 5)
     watch()
     old = Incident.objects.get()
-    heir = Incident.objects.get()
-    heir.pk = None
-    heir.save()
-    Incident.objects.filter(pk=old.pk).update(withdrawn=True, superseded_by=heir)
+    successor = Incident.objects.get()
+    successor.pk = None
+    successor.save()
+    Incident.objects.filter(pk=old.pk).update(withdrawn=True, superseded_by=successor)
     assert watch() == []
-    Incident.objects.filter(pk=heir.pk).update(withdrawn=True)
+    Incident.objects.filter(pk=successor.pk).update(withdrawn=True)
     assert watch() == ["Resolved: trunk regression"]
 
 
@@ -132,7 +133,7 @@ def test_the_end_of_an_alert_waits_for_its_start(scene, watch, webhook):
 
 
 @pytest.mark.parametrize(("answer", "state"), [(307, "refused"), (404, "refused"), (HANG_UP, "unconfirmed")])
-def test_a_webhook_is_asked_once_and_its_address_stays_secret(watch, webhook, admin_client, answer, state):
+def test_a_webhook_is_asked_once_and_its_url_stays_secret(watch, webhook, admin_client, answer, state):
     webhook.answers = [answer]
     send_test_alert(AlertChannel.objects.get())
     watch()
@@ -148,7 +149,8 @@ def test_a_test_name_adds_no_header_markup_or_mention(scene, watch, webhook, mai
     scene.trunk("...", start=NOW - 5, report=None)
     scene.trunk("FF", Error(name), start=NOW - 2, report=None)
     watch()
-    (text,), (message,) = webhook.texts, mailbox.messages
+    (text,) = webhook.texts
+    (message,) = mailbox.messages
     assert "&lt;!channel&gt;" in text
     assert [word for word in ("<!", "@here", "<b>", "https://a.b") if word in text] == []
     assert [line.count("`") for line in text.splitlines()] == [2, 2, 2, 0]

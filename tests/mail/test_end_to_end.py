@@ -57,7 +57,7 @@ def words_of(markup):
     return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", markup)).split())
 
 
-def test_the_email_that_arrives_has_the_figures_of_the_history_and_of_its_pages(world, tmp_path):
+def test_the_email_that_arrives_has_the_metrics_of_the_history_and_of_its_pages(world, tmp_path):
     today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     start = today - timedelta(days=today.weekday() + 14)
     write_two_weeks(world, start)
@@ -77,7 +77,7 @@ def test_the_email_that_arrives_has_the_figures_of_the_history_and_of_its_pages(
     assert sorted(mailbox.recipients) == ["ann@example.com", "zoe@example.com"]
 
     assert message["Subject"].startswith("MI200 CI got worse: main was green 43% of the time, down from 100% (")
-    figures = {
+    metrics = {
         "Time that main was green": ("43%", "100%"),
         "Time to result, median": ("2 h 30 min", "1 h 10 min"),
         "Queue time, median": ("30 min", "10 min"),
@@ -87,7 +87,7 @@ def test_the_email_that_arrives_has_the_figures_of_the_history_and_of_its_pages(
         "GPU-hours wasted": ("8.0", "0.0"),
         "Infrastructure": ("1", "0"),
     }
-    for label, (now, before) in figures.items():
+    for label, (now, before) in metrics.items():
         assert f"{label}: {now} (before: {before}" in text
         assert f"{label} {now} {before}" in words_of(markup)
     assert "2 opened, 1 resolved and 1 still open." in text

@@ -65,7 +65,7 @@ def test_the_share_of_ten_days_that_were_green(lanes, share):
     assert compute_green_time(results, START, START + timedelta(10)).share == pytest.approx(share)
 
 
-def test_the_verdict_weighs_the_figures():
+def test_the_verdict_weighs_the_metrics():
     assert overall_trend({analysis.GREEN: Trend.BETTER, analysis.QUEUE: Trend.WORSE}) == Trend.BETTER
     assert overall_trend({analysis.TIME_TO_RESULT: Trend.BETTER, analysis.QUEUE: Trend.WORSE}) == Trend.MIXED
     assert overall_trend({analysis.GREEN: analysis.GREEN.trend(0.93, 0.9)}) == Trend.SAME
@@ -99,9 +99,9 @@ def test_flaky_tests_that_are_new_worst_and_fixed(scene):
     old, new, gone = (Error(test, "TimeoutError", recovered=True) for test in (A, B, C))
     for position in range(56):
         flakes = (
-            [old] * (position % 8 == 1)
-            + [new] * (position in (45, 50, 54))
-            + [gone] * (position in (20, 22, 23, 26, 27))
+            ([old] if position % 8 == 1 else [])
+            + ([new] if position in (45, 50, 54) else [])
+            + ([gone] if position in (20, 22, 23, 26, 27) else [])
         )
         scene.run(position, *([FLAKE] if position == 49 else flakes))
     scene.run(49, RETRIED)
@@ -111,7 +111,8 @@ def test_flaky_tests_that_are_new_worst_and_fixed(scene):
 def test_suspect_hosts_and_tests_ready_to_re_enable(scene):
     for position in range(40, 56):
         for host in ("bad", "b", "c", "d"):
-            scene.run(position, *[HANG] * (host == "bad" and position % 2), host=host)
+            failures = [HANG] if host == "bad" and position % 2 else []
+            scene.run(position, *failures, host=host)
     for position in (44, 48, 52):
         scene.run(position, mode="rerun_disabled_tests", report=["TestNN::test_a"])
     for name in ("TestNN::test_a", "TestNN::test_c"):

@@ -118,7 +118,8 @@ def due(scene, clock):
 
 
 def test_a_temporary_failure_is_tried_again(due, clock, settings):
-    settings.HUD_MAIL_SERVER = MailServer("127.0.0.1", port := free_port())
+    port = free_port()
+    settings.HUD_MAIL_SERVER = MailServer("127.0.0.1", port)
     beat()
     assert "cannot be used (Connection refused)" in Message.objects.get().detail
     with mailbox_on(port) as mailbox:
@@ -139,7 +140,7 @@ def test_it_gives_up_in_the_end(due, mailbox):
     assert (states(), Work.objects.count()) == (["failed"], 0)
 
 
-def test_a_refused_address_is_recorded_and_holds_up_nobody(scene, clock, mailbox, admin_client):
+def test_a_refused_recipient_is_recorded_and_holds_up_nobody(scene, clock, mailbox, admin_client):
     for name in ("ann", "gone", "zoe"):
         add_list(scene, f"{name}@example.com")
     mailbox.refusals["gone@example.com"] = "550 5.1.1 No such user"
@@ -205,7 +206,8 @@ def test_only_those_who_may_still_read_a_repository_get_its_report(scene, clock,
     settings.HUD_REQUIRE_LOGIN = closed_by == "login"
     clock.shift(timedelta(hours=7))
     beat()
-    assert sorted(mailbox.recipients) == ["admin@example.com", *["reader@example.com"] * (closed_by == "login")]
+    readers = ["reader@example.com"] if closed_by == "login" else []
+    assert sorted(mailbox.recipients) == ["admin@example.com", *readers]
     assert set(states()) == {"sent", "withheld"}
 
 

@@ -46,7 +46,8 @@ def test_opening_the_link_unsubscribes_nobody_and_one_click_does(scene, clock, m
     clock.shift(timedelta(hours=7))
     beat()
     settings.HUD_REQUIRE_LOGIN = True
-    (message,), provider = mailbox.messages, Client(enforce_csrf_checks=True)
+    (message,) = mailbox.messages
+    provider = Client(enforce_csrf_checks=True)
     link = link_in(message, "unsubscribe")
     assert f"\r\nList-Unsubscribe: <http://testserver{link}>\r\n".encode() in mailbox.envelopes[0].content
     assert message["List-Unsubscribe-Post"] == "List-Unsubscribe=One-Click"
@@ -76,14 +77,14 @@ def test_people_see_and_change_only_their_own_subscriptions(scene, client):
     page = text_of(client.post(PAGE, {**FORM, "action": "test"}, follow=True))
     assert ("ann@example.com" in page, "team@example.com" in page) == (True, False)
     assert client.post(f"{PAGE}/{theirs.pk}", {"action": "remove"}).status_code == 404
-    own = Subscription.objects.get(is_list=False)
-    client.post(f"{PAGE}/{own.pk}", {"action": "test"})
+    subscription = Subscription.objects.get(is_list=False)
+    client.post(f"{PAGE}/{subscription.pk}", {"action": "test"})
     assert [message.kind for message in Message.objects.all()] == ["confirmation"]
-    client.post(f"{PAGE}/{own.pk}", {"action": "remove"})
+    client.post(f"{PAGE}/{subscription.pk}", {"action": "remove"})
     assert Subscription.objects.get() == theirs
 
 
-def test_a_preview_needs_no_address_and_stays_out_of_the_archive(scene, client):
+def test_a_preview_needs_no_email_and_stays_out_of_the_archive(scene, client):
     scene.trunk("..", start=200)
     scene.triage()
     page = client.post(PAGE, {"action": "preview", "gpu": "mi200", "workflow": "rocm"})["Location"]

@@ -69,8 +69,8 @@ class Project(ExitStack):
         text = json.dumps(services(self.dot_env)[name])
         places = self.addresses | {"/tmp/alive": f"{folder}/alive", '"/data"': json.dumps(f"{folder}/data")}
         service = json.loads(re.sub("|".join(map(re.escape, places)), lambda match: places[match[0]], text))
-        own = {key: value or "" for key, value in service["environment"].items()}
-        env = environment(folder) | self.dot_env | own
+        declared = {key: value or "" for key, value in service["environment"].items()}
+        env = environment(folder) | self.dot_env | declared
         return folder, env, shlex.split(service["command"]), service.get("healthcheck", {}).get("test")
 
     def start(self, name):

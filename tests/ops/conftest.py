@@ -24,7 +24,8 @@ def s3_url():
     # Here, since both are slow to import.
     from moto.server import ThreadedMotoServer
 
-    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
+    port = free_port()
+    server = ThreadedMotoServer("127.0.0.1", port, verbose=False)
     server.start()
     yield f"http://127.0.0.1:{port}"
     server.stop()

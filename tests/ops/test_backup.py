@@ -31,7 +31,8 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 
 def hud(*arguments):
-    call_command(*map(str, arguments), stdout=(out := io.StringIO()))
+    out = io.StringIO()
+    call_command(*map(str, arguments), stdout=out)
     return out.getvalue()
 
 
@@ -54,7 +55,8 @@ def repacked(path, change):
     """`change` takes and returns the members' contents by name."""
     with tarfile.open(fileobj=io.BytesIO(unpacked(path))) as archive:
         members = {member.name: archive.extractfile(member).read() for member in archive}
-    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
         for name, content in change(members).items():
             member = tarfile.TarInfo(name)
             member.size = len(content)
@@ -133,7 +135,8 @@ def test_data_is_replaced_only_when_asked_and_only_by_a_whole_backup(repository,
 def test_the_secret_key_is_left_out_unless_it_is_asked_for(repository, backup, tmp_path, settings):
     GitHubApp.objects.create(id=1, sealed_private_key=encrypt("the App's key"))
     assert "The secret key is not in it" in hud("backup", backup, "--without-logs")
-    hud("backup", with_key := tmp_path / "with-key", "--with-secret-key")
+    with_key = tmp_path / "with-key"
+    hud("backup", with_key, "--with-secret-key")
     for secret in ("for tests", "the App's key", f"files/{JobLog.objects.first().stored_as}"):
         assert secret.encode() not in unpacked(backup)
     settings.SECRET_KEY = "another"

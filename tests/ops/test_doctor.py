@@ -32,10 +32,10 @@ def doctor(check):
         call_command("doctor", check, "--json", stdout=out)
     except CommandError:
         raised = True
-    found = [item for item in map(json.loads, out.getvalue().splitlines()) if item["check"] == check]
-    assert raised == any(item["state"] == "failed" for item in found)
-    assert all(item["remedy"] for item in found if item["state"] != "ok")
-    return "\n".join(f"{item['state']}: {item['text']}. {item['remedy']}".strip() for item in found)
+    findings = [item for item in map(json.loads, out.getvalue().splitlines()) if item["check"] == check]
+    assert raised == any(item["state"] == "failed" for item in findings)
+    assert all(item["remedy"] for item in findings if item["state"] != "ok")
+    return "\n".join(f"{item['state']}: {item['text']}. {item['remedy']}".strip() for item in findings)
 
 
 def test_with_the_servers_down_it_checks_the_rest_and_shows_no_password(tmp_path):
@@ -49,7 +49,7 @@ def test_with_the_servers_down_it_checks_the_rest_and_shows_no_password(tmp_path
     assert "hush" not in result.stdout + result.stderr
 
 
-def test_a_silent_worker_another_key_and_work_set_aside(sync, monkeypatch):
+def test_a_silent_worker_another_key_and_dead_lettered_work(sync, monkeypatch):
     monkeypatch.setattr(processes, "ANSWER_SECONDS", 0)
     queue.enqueue([queue.new_work(sync(), WorkKind.LOG, 1, Priority.REVIEW, set_aside=True)])
     now = timezone.now()

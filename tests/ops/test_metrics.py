@@ -35,18 +35,18 @@ def test_the_backlog_budget_and_heartbeats_are_given(public, client, github):
     Work.objects.filter(key="0").update(set_aside=True, error="403")
     Work.objects.filter(key="1").update(error="502")
     seen = Heartbeat.objects.create(part="beat", seen_at=timezone.now()).seen_at
-    found = scrape(client)
+    samples = scrape(client)
     bulk = sorted([public.full_name, "bulk"])
-    assert [found[f"hud_work_{name}", *bulk] for name in ("due", "retrying", "set_aside")] == [2, 1, 1]
-    assert found["hud_work_longest_wait_seconds", *bulk] >= 300
-    assert found["hud_work_due", *sorted([public.full_name, "urgent"])] == 0
-    assert 4900 < found["hud_github_requests_remaining", public.full_name] < 5000
-    assert found["hud_last_seen_timestamp_seconds", "beat"] == pytest.approx(seen.timestamp(), abs=0.001)
-    assert found["hud_last_seen_timestamp_seconds", "bulk"] == 0
-    assert ("hud_last_webhook_timestamp_seconds", public.full_name) not in found
+    assert [samples[f"hud_work_{name}", *bulk] for name in ("due", "retrying", "set_aside")] == [2, 1, 1]
+    assert samples["hud_work_longest_wait_seconds", *bulk] >= 300
+    assert samples["hud_work_due", *sorted([public.full_name, "urgent"])] == 0
+    assert 4900 < samples["hud_github_requests_remaining", public.full_name] < 5000
+    assert samples["hud_last_seen_timestamp_seconds", "beat"] == pytest.approx(seen.timestamp(), abs=0.001)
+    assert samples["hud_last_seen_timestamp_seconds", "bulk"] == 0
+    assert ("hud_last_webhook_timestamp_seconds", public.full_name) not in samples
 
 
-def test_a_private_repository_changes_nothing_for_a_stranger(public, client):
+def test_a_private_repository_changes_nothing_for_a_visitor(public, client):
     before = client.get("/metrics").text
     add_private()
     assert client.get("/metrics").text == before

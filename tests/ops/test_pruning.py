@@ -32,7 +32,8 @@ def jobs(world, sync):
 
 
 def prune(*arguments):
-    call_command("prune", *arguments, stdout=(out := StringIO()))
+    out = StringIO()
+    call_command("prune", *arguments, stdout=out)
     return out.getvalue()
 
 

@@ -75,7 +75,7 @@ def test_only_the_log_page_needs_the_bucket(world, sync, in_bucket, client, sett
 
 
 @pytest.mark.parametrize("address", ["s3://key:secret@bucket", "s3://host:9000/bucket", "s3://bucket?endpoint=x"])
-def test_an_address_with_more_than_a_bucket_says_where_the_rest_goes(address):
+def test_a_url_with_more_than_a_bucket_says_where_the_rest_goes(address):
     with pytest.raises(ImproperlyConfigured, match="AWS_ENDPOINT_URL") as refusal:
         environment.storage(address)
     assert "secret@" not in str(refusal.value)

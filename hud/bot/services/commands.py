@@ -122,6 +122,7 @@ REGISTRY = {
 }
 """Every command, by the lower-case word that follows the bot's handle."""
 COMMANDS = {word: spec.description for word, spec in REGISTRY.items()}
+"""The descriptions alone, for other programs."""
 
 
 def answer_command(work: Work) -> None:
@@ -160,7 +161,7 @@ def _post_reply(repository: Repository, command: BotCommand) -> None:
 def _run_command(word: str, context: CommandContext) -> str:
     """Run the command and return its reply. An unknown word is answered with the nearest command."""
     if word not in REGISTRY:
-        (nearest,) = get_close_matches(word, COMMANDS, n=1, cutoff=0)
+        (nearest,) = get_close_matches(word, REGISTRY, n=1, cutoff=0)
         usage = _command_list(context.settings.handle)
         return f"{inline_code(word)} is not a command. The nearest is {inline_code(nearest)}.\n\n{usage}"
     try:
@@ -171,4 +172,4 @@ def _run_command(word: str, context: CommandContext) -> str:
 
 def _command_list(handle: str) -> str:
     """List the commands in Markdown, each with its description."""
-    return "\n".join(f"- {inline_code(f'@{handle} {word}')}: {description}" for word, description in COMMANDS.items())
+    return "\n".join(f"- {inline_code(f'@{handle} {word}')}: {spec.description}" for word, spec in REGISTRY.items())
