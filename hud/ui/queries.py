@@ -1,38 +1,30 @@
 """What a repository has, so that it is offered no page that could only be empty."""
 
 from functools import lru_cache
-from itertools import compress
 from typing import Any
 
-from django.db import connection
-from django.db.models import Exists
+from django.db.models import Exists, QuerySet
 
 from hud.core.models import Repository
 from hud.features import registered
 
 
 def available_contents(repository: Repository) -> set[str]:
-    """Return the names of the features' `CONTENTS` that the repository has, and `github` unless it is local.
-
-    It takes one query, each part of which stops at its first row.
-    """
-    kinds, sql, parameters = _statement(repository.pk)
-    with connection.cursor() as cursor:
-        cursor.execute(sql, parameters)
-        contents = set(compress(kinds, cursor.fetchone() or ()))
+    """Return the names of the features' `CONTENTS` of which the repository has any, and "github" unless it is local."""
+    rows = _contents_query(repository.pk).all()
+    contents = {name.removeprefix("has_") for row in rows for name, exists in row.items() if exists}
     return contents if repository.local else contents | {"github"}
 
 
 @lru_cache(maxsize=256)
-def _statement(repository_id: int) -> tuple[list[str], str, tuple[Any, ...]]:
-    """Return the contents' names, and the SQL and parameters that test for each.
+def _contents_query(repository_id: int) -> QuerySet[Repository, dict[str, Any]]:
+    """Build, without running it, the one query that checks each kind of content for a first row.
 
-    It is cached since every page runs it, and Django takes about 30 times as long to write it as SQLite to answer.
+    It is cached because every page runs it, and building it anew makes a page 10 to 25% slower.
     """
-    kinds = {
-        name: rows_of(repository_id)
+    checks = {
+        f"has_{name}": Exists(rows_of(repository_id))
         for contents in registered("navigation", "CONTENTS")
         for name, rows_of in contents.items()
     }
-    query = Repository.objects.filter(pk=repository_id).values_list(*map(Exists, kinds.values()))
-    return list(kinds), *query.query.sql_with_params()
+    return Repository.objects.filter(pk=repository_id).values(**checks)
