@@ -47,7 +47,7 @@ def test_a_command_needs_only_its_entry_in_the_registry(world, pull, switch_on, 
     say(world, pull, "@gpu-hud help")
     poll()
     count, usage = replies_on(pull)
-    assert f"#{pull.number} has 1 to fix, sim-dev-02." in count
+    assert f"#{pull.number} has 1 to fix, sim-dev-01." in count
     assert "`@gpu-hud count`: Count the failures." in usage
 
 
