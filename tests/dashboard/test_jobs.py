@@ -57,7 +57,7 @@ def test_the_log_opens_at_the_failure_and_holds_only_the_lines_near_it(world, sy
     sync()
     page = f"/example/torch/job/{job.id}/log"
     markup = client.get(page).text
-    assert f'failing target" id="L{Failure.objects.get().line}"' in markup
+    assert f'failing target" id="L{Failure.objects.get().line}"' in " ".join(markup.split())
     assert '<span class="ansi-1">KeyError: &#x27;x&#x27;</span>' in markup
     assert ("before 2999" in markup, "before 17<" in markup) == (True, False)
     assert "1 line with “BEFORE 1234”" in text_of(client.get(page, {"find": "BEFORE 1234"}))
