@@ -17,7 +17,7 @@ def available_contents(repository: Repository) -> set[str]:
 
 
 @lru_cache(maxsize=256)
-def _contents_query(repository_id: int) -> QuerySet[Repository, dict[str, Any]]:
+def _contents_query(repository_id: int) -> QuerySet[Repository, Any]:
     """Build, without running it, the one query that checks each kind of content for a first row.
 
     It is cached because every page runs it, and building it anew makes a page 10 to 25% slower.
