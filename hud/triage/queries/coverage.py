@@ -146,7 +146,9 @@ def stopped_files(repository: Repository, window: Window, gpu: str = "") -> list
     rows = cached_rows(repository, window, CachedListName.STOPPED)
     if rows is None:
         return compute_stopped_files(repository, window, gpu)
-    files = (StoppedFile(**row | {"last_day": date.fromisoformat(row["last_day"])}) for row in rows)
+    for row in rows:
+        row["last_day"] = date.fromisoformat(row["last_day"])
+    files = (StoppedFile(**row) for row in rows)
     return [file for file in files if gpu in ("", file.gpu)]
 
 
@@ -157,7 +159,7 @@ def compute_stopped_files(repository: Repository, window: Window, gpu: str = "")
     )
     if gpu:
         file_days = file_days.filter(gpu=gpu)
-    rows = list(file_days.values_list("gpu", "file_id", "day", "ids_digest", "id", named=True))
+    rows: list[Any] = list(file_days.values_list("gpu", "file_id", "day", "ids_digest", "id", named=True))
     by_file = group_by(rows, lambda row: (row.gpu, row.file_id))
     active_days = {
         family: sorted({row.day for row in group}) for family, group in group_by(rows, lambda row: row.gpu).items()

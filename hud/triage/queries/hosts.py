@@ -63,7 +63,9 @@ def _listed(repository: Repository, window: Window, gpu: str | None, subject: Ca
             repository, window, _passed_or_failed_jobs(repository, window), subject == CachedListName.POOLS
         )
     else:
-        summaries = [HostSummary(**row | {"state": HostState(row["state"])}) for row in rows]
+        for row in rows:
+            row["state"] = HostState(row["state"])
+        summaries = [HostSummary(**row) for row in rows]
     return [item for item in summaries if not gpu or gpu in item.gpus]
 
 
