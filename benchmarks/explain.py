@@ -1,6 +1,9 @@
-"""How fast are logs explained, against Python's `re` and ripgrep with the same rules, and in how much memory?
+"""How fast are logs explained, against an earlier version, Python's `re` and ripgrep, and in how much memory?
 
-Usage: python benchmarks/explain.py FOLDER, where the folder holds logs or .tar.xz archives of logs.
+Usage: python benchmarks/explain.py FOLDER [--baseline CHECKOUT] [--ripgrep-rules FILE]
+
+The folder holds logs or .tar.xz archives of logs. The peers get our own rules, which slow ripgrep down; a rule file
+such as the ruleset.toml of PyTorch HUD's log classifier shows its speed with those.
 Times are CPU seconds, the best of interleaved rounds, so that other work on the machine matters little.
 """
 
@@ -15,11 +18,14 @@ import sys
 import tarfile
 import tempfile
 import time
+import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from itertools import cycle, repeat
 from pathlib import Path
+from subprocess import PIPE
 from typing import IO, cast
 
 from ingest.limits import GB, MB
@@ -31,6 +37,18 @@ MIN_SPEEDUP_AGAINST_RE = 8
 MIN_SPEEDUP_AGAINST_RIPGREP = 0.25
 MAX_MEMORY = 300 * MB
 LOG_SUFFIXES = (".log", ".txt")
+MIN_SPEEDUP_AGAINST_BASELINE = 2
+TIMER = """
+import sys, time
+from ingest.parsers.logs.explain import explain
+for _ in sys.stdin:
+    start = time.process_time()
+    for log in sys.argv[1:]:
+        with open(log, "rb") as stream:
+            explain(stream)
+    print(time.process_time() - start, flush=True)
+"""
+"""Runs in a checkout, and explains the logs once for each line of input."""
 RE_SAMPLE = 12
 """`re` would take minutes a round, so it is compared on every twelfth log."""
 
@@ -146,6 +164,38 @@ def compare_speed(logs: Sequence[Path], scratch: Path, rounds: int) -> bool:
     return against_re >= MIN_SPEEDUP_AGAINST_RE and against_ripgrep >= MIN_SPEEDUP_AGAINST_RIPGREP
 
 
+def compare_with_baseline(logs: Sequence[Path], baseline: Path, rounds: int) -> bool:
+    """Time this checkout and another, each in a process of its own that has read the logs once."""
+    checkouts = {"this version": Path(__file__).resolve().parent.parent, "baseline": baseline}
+    command = [sys.executable, "-c", TIMER, *(log.resolve() for log in logs)]
+    seconds: dict[str, list[float]] = {name: [] for name in checkouts}
+    with ExitStack() as stack:
+        timers = {
+            name: stack.enter_context(subprocess.Popen(command, cwd=folder, stdin=PIPE, stdout=PIPE, text=True))
+            for name, folder in checkouts.items()
+        }
+        for _ in range(rounds + 1):
+            for name, timer in timers.items():
+                print(file=timer.stdin, flush=True)
+                seconds[name].append(float(cast(IO[str], timer.stdout).readline()))
+    size = sum(log.stat().st_size for log in logs) / MB
+    for name, (first, *later) in seconds.items():
+        print(f"{name:16} {size / min(later):7.1f} MB/s, and {size / first:.1f} MB/s in a new process")
+    speedup = min(seconds["baseline"][1:]) / min(seconds["this version"][1:])
+    print(f"explain is {speedup:.2f} times as fast as the baseline (needs {MIN_SPEEDUP_AGAINST_BASELINE})")
+    return speedup >= MIN_SPEEDUP_AGAINST_BASELINE
+
+
+def time_ripgrep_with(rule_file: Path, logs: Sequence[Path], scratch: Path, rounds: int) -> None:
+    """Print ripgrep's speed with the patterns of another file's `[[rule]]` tables."""
+    rules = tomllib.loads(rule_file.read_text(encoding="utf-8"))["rule"]
+    patterns = scratch / "other-patterns"
+    patterns.write_text("".join(f"{ripgrep_pattern(rule['pattern'])}\n" for rule in rules))
+    best = min(cpu_seconds(partial(with_ripgrep, logs, patterns)) for _ in range(rounds))
+    size = sum(log.stat().st_size for log in logs) / MB
+    print(f"ripgrep with the {len(rules)} rules of {rule_file.name}: {size / best:.1f} MB/s")
+
+
 def check_memory(logs: Sequence[Path]) -> bool:
     holds = True
     for shape in ("the logs, repeated", "one endless line", "an error on every line"):
@@ -160,6 +210,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--baseline", type=Path, metavar="CHECKOUT", help="another version, to be twice as fast as")
+    parser.add_argument("--ripgrep-rules", type=Path, metavar="FILE", help="other TOML rules to time ripgrep with")
+    parser.add_argument("--no-memory", action="store_true", help="leave out the 1 GB logs")
     arguments = parser.parse_args()
     if not shutil.which("rg"):
         sys.exit("ripgrep is not installed: there is no rg on the PATH")
@@ -169,7 +222,11 @@ def main() -> int:
             sys.exit(f"{arguments.folder} holds no .log, .txt or .tar.xz file")
         print(f"{len(builtin_rules().rules)} rules")
         fast = compare_speed(logs, Path(scratch), arguments.rounds)
-        small = check_memory(logs)
+        if arguments.ripgrep_rules:
+            time_ripgrep_with(arguments.ripgrep_rules, logs, Path(scratch), arguments.rounds)
+        if arguments.baseline:
+            fast &= compare_with_baseline(logs, arguments.baseline, arguments.rounds)
+        small = arguments.no_memory or check_memory(logs)
     return 0 if fast and small else 1
 
 

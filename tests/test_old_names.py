@@ -12,6 +12,10 @@ from pkgutil import resolve_name
 import pytest
 
 from ingest.old_names import TABLE, OldNameFinder, OldNameWarning
+from ingest.parsers import retired
+from ingest.parsers.logs.hits import confirmed
+from ingest.parsers.logs.places import Block
+from ingest.parsers.logs.rules import builtin_rules
 
 MODULES, NAMES, ATTRIBUTES = (tomllib.loads(TABLE.read_text())[key] for key in ("modules", "names", "attributes"))
 SHAPES = """
@@ -133,3 +137,15 @@ def test_a_renamed_class_of_a_moved_module_keeps_its_old_attributes(renamed_pack
 def test_importing_ingest_alone_installs_the_hook_without_django():
     code = "import sys, ingest; print(type(sys.meta_path[0]).__name__, {'django', 'hud'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "OldNameFinder set()"
+
+
+def test_the_log_readers_retired_functions_still_work():
+    text = b"a.py::test_a \n[ RUN      ] A.B\na.cc:1: Failure\nodd\nnot ok 1 - splits\n"
+    block = Block(text, 0, len(text), 1)
+    last_line = block.place(text.index(b"not ok"))
+    rules = builtin_rules()
+
+    place, error = retired.failed_check(last_line, "A::B")
+    [failure] = retired.list_failures(confirmed([last_line], rules), rules)
+
+    assert (place.number, error, failure.test, retired.running_test(block, 0)) == (3, "odd", "splits", "a.py::test_a")

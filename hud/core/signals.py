@@ -51,6 +51,18 @@ jobs_changed = FeatureSignal()
 Arguments: `repository`, `job_ids`.
 """
 
+failures_replaced = FeatureSignal()
+"""Sent by `sync` when a job's stored failures are replaced, with each old row and the new rows that continue it.
+
+Arguments: `repository`, `job`, `successors`.
+"""
+
+tests_renamed = FeatureSignal()
+"""Sent by `ci` on `hud reanalyze`, when stored results have taken up corrected test ids.
+
+Arguments: `repository`, `renames` (each old id with its new one), `file_ids` (of the old ids).
+"""
+
 log_downloaded = FeatureSignal()
 """Sent by `sync` when a job's log is in a local file, before it is explained.
 

@@ -1,6 +1,6 @@
 """Marks changed facts for the next round of triage."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from django.dispatch import receiver
 
@@ -10,7 +10,7 @@ from hud.core.models import Repository
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.triage.models import Change, Waiver
-from hud.triage.services import changes
+from hud.triage.services import changes, corrections
 from ingest.parsers.waiver_issues import parse_waivers
 from ingest.records.issues import IssueRecord
 
@@ -19,6 +19,20 @@ from ingest.records.issues import IssueRecord
 def on_jobs_changed(repository: Repository, job_ids: Collection[int], **_: object) -> None:
     """Mark the jobs for triage."""
     changes.jobs_changed(repository, job_ids)
+
+
+@receiver(signals.failures_replaced)
+def on_failures_replaced(repository: Repository, job: Job, successors: corrections.Successors, **_: object) -> None:
+    """Move people's decisions to the job's new failures."""
+    corrections.follow_replaced_failures(repository, job, successors)
+
+
+@receiver(signals.tests_renamed)
+def on_tests_renamed(
+    repository: Repository, renames: Mapping[str, str], file_ids: Collection[int], **_: object
+) -> None:
+    """Respell test ids in waivers and incidents."""
+    corrections.follow_renamed_tests(repository, renames, file_ids)
 
 
 @receiver(signals.trunk_changed)

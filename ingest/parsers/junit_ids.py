@@ -42,11 +42,13 @@ UNSTABLE_HINTS = ("0x", "@", "id='", "$$Lambda", "repetition ", "_shard_", "()")
 def may_be_unstable(text: str) -> bool:
     """Say whether `stable_name` could change the text, which may be many names joined."""
     has_character = any(character in text for character in UNSTABLE_CHARACTERS)
-    return has_character and any(hint in text for hint in UNSTABLE_HINTS)
+    return "\n" in text or (has_character and any(hint in text for hint in UNSTABLE_HINTS))
 
 
 def stable_name(name: str) -> str:
     """Remove the memory addresses and repeat counters that give a test another name in each run."""
+    if "\n" in name:  # a generated class can have a whole array in its name
+        name = " ".join(filter(None, map(str.strip, name.split("\n"))))
     if not may_be_unstable(name):
         return name
     for pattern, replacement in UNSTABLE_PARTS:

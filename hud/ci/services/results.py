@@ -26,7 +26,7 @@ def store_report(repository: Repository, run: Run, attempt: int, job: Job | None
     with transaction.atomic():
         row, is_new = Report.objects.select_for_update().get_or_create(run=run, attempt=attempt, job=job)
         earlier = [] if is_new else row.packs.filter(file_id__in=by_file).select_related("file", "test_list")
-        merged = {pack.file_id: _merge(read_pack(pack), by_file[pack.file_id]) for pack in earlier}
+        merged = {pack.file_id: merge_results(read_pack(pack), by_file[pack.file_id]) for pack in earlier}
         if merged:
             packs |= _packs(merged)
             row.packs.filter(file_id__in=merged).delete()
@@ -101,7 +101,7 @@ def _test_ids(file_id: int, names: Sequence[str]) -> list[int]:
     return [ids[name] for name in names]
 
 
-def _merge(first: FileResults, second: FileResults) -> FileResults:
+def merge_results(first: FileResults, second: FileResults) -> FileResults:
     """Keep the worse outcome and the longer time of each test, so the order of two artifacts does not matter."""
     merged: dict[str, tuple[int, float]] = {}
     for results in (first, second):

@@ -1,3 +1,5 @@
+"""`hud explain`: says why a job failed, from its log."""
+
 import io
 import json
 import sys
@@ -11,6 +13,7 @@ from django.core.management.base import CommandError, CommandParser
 from rich.console import Console
 from rich.text import Text
 
+from hud.core.analysis.formatting import count_text
 from hud.management.base import HudCommand
 from ingest.errors import LimitError
 from ingest.parsers.logs.excerpts import printable
@@ -81,8 +84,8 @@ def _as_json(explanation: Explanation) -> dict[str, object]:
 
 def _describe(name: str, explanation: Explanation) -> list[Text]:
     count = len(explanation.failures)
-    found = f"{count} failure{'s' * (count > 1)}" if count else "nothing found"
-    lines = [Text(f"{printable(name)}: {found}", "bold")]
+    summary = count_text(count, "failure") if count else "nothing found"
+    lines = [Text(f"{printable(name)}: {summary}", "bold")]
     if explanation.note:
         lines.append(Text(explanation.note))
     for number, failure in enumerate(explanation.failures, 1):
@@ -107,7 +110,7 @@ def _describe_failure(number: int, failure: Failure) -> list[Text]:
     lines = [
         Text.assemble((f"{number}. {label}", "bold red"), f", line {failure.line}: ", failure.test or failure.text)
     ]
-    if failure.test and failure.error:
+    if failure.error and (failure.test or failure.unlisted):
         lines.append(Text(f"   {failure.error}"))
     if failure.reproduce:
         lines.append(Text(f"   Reproduce: {failure.reproduce}"))

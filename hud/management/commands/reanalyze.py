@@ -1,3 +1,5 @@
+"""`hud reanalyze`: applies today's rules to stored history."""
+
 from typing import Any
 
 from django.core.management import CommandParser

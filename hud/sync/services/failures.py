@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from operator import attrgetter
 from typing import Any
 
 from django.db import transaction
@@ -15,6 +16,7 @@ from hud.core.models import Repository
 from ingest.parsers.logs.evidence import merge_evidence
 from ingest.parsers.logs.reproducing import offered_command
 from ingest.parsers.logs.rules import load_rules
+from ingest.parsers.logs.successors import find_successors, with_corrected_id
 from ingest.parsers.text import storable
 from ingest.records import failures as records
 from ingest.records.ci import Step
@@ -37,31 +39,33 @@ CONTENT_FIELDS = (
 
 
 def explanation_to_json(explanation: records.Explanation) -> dict[str, Any]:
-    def clean(failure: records.Failure) -> dict[str, Any]:
-        return {name: storable(value) if isinstance(value, str) else value for name, value in asdict(failure).items()}
-
+    """Return what `JobLog.explanation` stores."""
     return {
-        "failures": [clean(failure) for failure in explanation.failures],
-        "flaky": [clean(failure) for failure in explanation.flaky],
+        "failures": [_failure_to_json(failure) for failure in explanation.failures],
+        "flaky": [_failure_to_json(failure) for failure in explanation.flaky],
         "stopped_early": explanation.stopped_early,
         "note": explanation.note,
+        "hostname": explanation.environment.hostname,
     }
 
 
 def explanation_from_json(stored: Mapping[str, Any]) -> records.Explanation:
-    def failure(item: Mapping[str, Any]) -> records.Failure:
-        excerpt = item["excerpt"] and tuple(item["excerpt"])
-        return records.Failure(**{**item, "kind": records.FailureKind(item["kind"]), "excerpt": excerpt})
-
-    lists = {name: [failure(item) for item in stored.get(name, ())] for name in ("failures", "flaky")}
+    """Read `JobLog.explanation`, as this or an earlier version stored it."""
     return records.Explanation(
-        lists["failures"], lists["flaky"], stopped_early=stored.get("stopped_early", False), note=stored.get("note", "")
+        failures=[_failure_from_json(item) for item in stored.get("failures", ())],
+        flaky=[_failure_from_json(item) for item in stored.get("flaky", ())],
+        environment=records.Environment(hostname=stored.get("hostname")),
+        stopped_early=stored.get("stopped_early", False),
+        note=stored.get("note", ""),
     )
 
 
 @transaction.atomic(savepoint=False)
 def rebuild_failures(repository: Repository, job_id: int) -> None:
-    """The log and the reports arrive in any order; the lock makes the later one see both."""
+    """Replace a job's `Failure` rows with what its log, reports and annotations now say together.
+
+    The log and the reports arrive in any order; the lock makes the later one see both.
+    """
     job = Job.objects.select_for_update().get(pk=job_id)
     log = JobLog.objects.filter(job=job).defer("chunks").first() or JobLog()
     errors = [
@@ -69,27 +73,50 @@ def rebuild_failures(repository: Repository, job_id: int) -> None:
         for error in ReportedError.objects.filter(report__job=job).order_by("test")
     ]
     annotations = log.annotations if job.failed else []
-    merged = merge_evidence(
-        explanation_from_json(log.explanation), errors, annotations, rules=load_rules(repository.log_rules)
-    )
+    rules = load_rules(repository.log_rules)
+    merged = merge_evidence(explanation_from_json(log.explanation), errors, annotations, rules=rules)
     failures = merged.failures
-    if job.timed_out and (step := find_slow_step(job.steps, _passing_steps(job))):
-        failures = blame_slow_step(failures, step)
-    found = [*((item, False) for item in failures), *((item, True) for item in merged.flaky)]
-    rows = [_row(job, position, item, recovered) for position, (item, recovered) in enumerate(found)]
-    if [tuple(getattr(row, name) for name in CONTENT_FIELDS) for row in rows] != list(
-        job.failures.values_list(*CONTENT_FIELDS)
-    ):
-        job.failures.all().delete()
-        Failure.objects.bulk_create(rows, batch_size=500)
+    slow_step = find_slow_step(job.steps, _passing_steps(job)) if job.timed_out else None
+    if slow_step:
+        failures = blame_slow_step(failures, slow_step)
+    _replace_rows(repository, job, failures, merged.flaky)
     if merged.stopped_early != job.stopped_early:
         Job.objects.filter(pk=job.pk).update(stopped_early=merged.stopped_early)
     signals.jobs_changed.send(repository=repository, job_ids=[job.id])
 
 
+def _replace_rows(
+    repository: Repository, job: Job, failures: Sequence[records.Failure], flaky: Sequence[records.Failure]
+) -> None:
+    """Store the job's failures unless they are unchanged, and announce which continue which."""
+    entries = [*failures, *flaky]
+    rows = [_row(job, position, entry, recovered=position >= len(failures)) for position, entry in enumerate(entries)]
+    old_rows = list(job.failures.all())
+    content = attrgetter(*CONTENT_FIELDS)
+    if list(map(content, rows)) == list(map(content, old_rows)):
+        return
+    job.failures.all().delete()
+    Failure.objects.bulk_create(rows, batch_size=500)
+    if old_rows:
+        successors = [
+            (old_rows[old], [rows[index] for index in new]) for old, new in find_successors(old_rows, entries).items()
+        ]
+        signals.failures_replaced.send(repository=repository, job=job, successors=successors)
+
+
+def _failure_to_json(failure: records.Failure) -> dict[str, Any]:
+    return {name: storable(value) if isinstance(value, str) else value for name, value in asdict(failure).items()}
+
+
+def _failure_from_json(stored: Mapping[str, Any]) -> records.Failure:
+    excerpt = stored["excerpt"] and tuple(stored["excerpt"])
+    failure = records.Failure(**{**stored, "kind": records.FailureKind(stored["kind"]), "excerpt": excerpt})
+    return with_corrected_id(failure)
+
+
 def _passing_steps(job: Job) -> list[Sequence[Step]]:
-    """The lane's passing jobs that are nearest in time, on either side."""
-    passing = Job.objects.filter(lane_id=job.lane_id, conclusion="success").values_list("step_rows", flat=True)
+    """Return the steps of the lane's passing jobs that are nearest in time, on either side."""
+    passing = Job.objects.passed().filter(lane_id=job.lane_id).values_list("step_rows", flat=True)
     before = passing.filter(created_at__lte=job.created_at).order_by("-created_at", "-id")[:COMPARED_JOBS]
     rows = list(before)
     rows += passing.filter(created_at__gt=job.created_at).order_by("created_at", "id")[: COMPARED_JOBS - len(rows)]

@@ -8,6 +8,7 @@ from hud.ci.analysis.phases import phase_columns
 from hud.ci.models import Job, JobLog
 from hud.ci.queries.results import pruned_until
 from hud.ci.queries.stored_logs import open_log
+from hud.ci.services.id_corrections import correct_stored_ids
 from hud.ci.services.log_baselines import baseline_of
 from hud.core import signals
 from hud.core.models import Repository, Work
@@ -25,7 +26,7 @@ JOBS_PER_WRITE = 500
 
 
 def request_reexplaining(repository: Repository, jobs: Q) -> int:
-    """Returns how many jobs were queued."""
+    """Queue these jobs to be explained again, and return how many there are."""
     ids = list(Job.objects.filter(jobs, repository=repository).values_list("id", flat=True).distinct())
     queue.requeue(
         queue.new_work(repository, WorkKind.REEXPLAIN, key, Priority.REVIEW, job_id=key, needs_github=False)
@@ -35,6 +36,8 @@ def request_reexplaining(repository: Repository, jobs: Q) -> int:
 
 
 def reexplain_history(repository: Repository) -> int:
+    """Apply today's ids and rules to everything that is stored, and return how many jobs were queued."""
+    correct_stored_ids(repository)
     recompute_job_phases(repository)
     signals.rules_changed.send(repository=repository)
     signals.conclusions_reset.send(repository=repository)
@@ -43,7 +46,10 @@ def reexplain_history(repository: Repository) -> int:
 
 
 def review_lane(work: Work) -> None:
-    """Failed jobs are read first, so the passing jobs that they are compared with often come later."""
+    """Explain again a lane's recent failures that were compared with fewer passing jobs than it has now.
+
+    Failed jobs are read first, so the passing jobs that they are compared with often come later.
+    """
     repository = work.repository
     lane_id = int(work.key)
     newest = Job.objects.filter(lane_id=lane_id).aggregate(newest=Max("created_at"))["newest"]
@@ -56,6 +62,7 @@ def review_lane(work: Work) -> None:
 
 
 def reexplain(work: Work) -> None:
+    """Explain one job again from its stored log, or else from what was read of it."""
     repository = work.repository
     job_id = int(work.key)
     log = JobLog.objects.filter(job_id=job_id).exclude(stored_as="").select_related("job").first()
@@ -73,6 +80,7 @@ def reexplain(work: Work) -> None:
 
 
 def recompute_job_phases(repository: Repository) -> None:
+    """Split each job's time into set-up, image pull and tests again, by today's conventions."""
     finished = Job.objects.filter(repository=repository, duration_seconds__isnull=False)
     for batch in batches(finished.values_list("id", flat=True), JOBS_PER_WRITE):
         changed = []

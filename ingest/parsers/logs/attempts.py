@@ -41,7 +41,7 @@ class Attempt:
     is_guess: bool = False
     """No rule or traceback gave the error; it is a line that reads like one."""
     declared_by: str = ""
-    """The rule to list it under, when a later line passed judgement on it."""
+    """The rule to list it under, when the runner itself declared it failed."""
 
     def caused_by(self, cause: "Attempt") -> "Attempt":
         """Return this attempt with another's error and place."""
@@ -79,7 +79,7 @@ class Attempt:
 
 
 def names_no_cause(error: str, test: str | None, rules: RuleSet, *, is_exit_code: bool = False) -> bool:
-    """Whether an error is missing or only says that a process ended.
+    """Return whether an error is missing or only says that a process ended.
 
     A fault signal inside a known test is that test's symptom. A kill or an exit code could be anything.
     """

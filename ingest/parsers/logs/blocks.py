@@ -8,7 +8,7 @@ from ingest.errors import LimitError, UnreadableError
 from ingest.limits import KB, MB, Limits
 from ingest.parsers.logs.cleaning import NeedsPrefix, clean_lines
 from ingest.parsers.logs.places import Block
-from ingest.parsers.text import utf8_chunks
+from ingest.parsers.text import open_text
 
 BLOCK_BYTES = MB
 MARGIN_BYTES = Block.MARGIN_BYTES
@@ -24,6 +24,7 @@ class BlockReader:
         self._limits = limits
         self._needs_prefix = needs_prefix
         self.note = ""
+        self.codec = "utf-8"
 
     def __iter__(self) -> Iterator[Block]:
         pieces = (clean_lines(lines, self._limits.log_line_bytes, self._needs_prefix) for lines in self._whole_lines())
@@ -73,8 +74,8 @@ class BlockReader:
             yield pending if pending.endswith(b"\n") else pending + b"\n"
 
     def _chunks(self) -> Iterator[bytes]:
-        chunks = utf8_chunks(self._stream, "The log", self._limits.log_bytes, BLOCK_BYTES)
         try:
+            self.codec, chunks = open_text(self._stream, "The log", self._limits.log_bytes, BLOCK_BYTES)
             head = next(chunks, b"")
             if _is_binary(head):
                 self.note = "The file is binary, not a text log."

@@ -77,7 +77,7 @@ def step_failures(step: Step, end: Place, rules: RuleSet, baseline: Container[in
 
 
 def _outlives(hit: Hit, step: Step, python_failed: bool) -> bool:
-    """Whether a line above the end of the step's Python tests still counts."""
+    """Return whether a line above the end of the step's Python tests still counts."""
     is_test = hit.rule.kind is FailureKind.TEST
     if python_failed:
         return is_test and hit.place.number < step.python.first_session_at

@@ -3,12 +3,12 @@
 import codecs
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
 from ingest.limits import KB
-from ingest.parsers.logs.patterns import LiteralFinder
+from ingest.parsers.logs.patterns import Finder
 
 PIECE_BYTES = 48 * KB
 """Most pieces this small hold no colour or carriage return, and skip the passes for them."""
@@ -17,8 +17,7 @@ SAMPLE_BYTES = 4 * KB
 # Each pattern is bounded, or starts with a literal and stops at the next such literal, so all are linear.
 STAMP = rb"\d\d\d\d-\d\d-\d\dT\d\d:\d\d:\d\d[.\d]{0,10}+Z"
 ANY_STAMP = re.compile(rb"T\d\d:\d\d:\d\d[.\d]{0,10}+Z")
-GITHUB_STAMP = re.compile(rb"(\d\d\d\d-\d\d-\d\dT)\d\d:\d\d:\d\d\.\d{7}Z\s")
-DAY_BYTES = len("2026-01-01T")
+GITHUB_STAMP = re.compile(rb"(?P<date>\d\d\d\d-\d\d-\d\d)T\d\d:\d\d:\d\d\.\d{7}Z\s")
 # GitHub's or Jenkins's timestamp, after the job and step that `gh run view --log` adds.
 LINE_PREFIX = re.compile(rb"(?:\[|[^\t\n]{1,200}+\t[^\t\n]{0,200}+\t)??" + STAMP + rb"\]? ?")
 CARET_ESCAPE = re.compile(rb"\^\[\[(?=[\d;]{0,32}+[mK])")  # how `gh run view --log` spells a colour
@@ -32,7 +31,7 @@ CLOCK = rb"\d\d:\d\d:\d\d(?:[.,]\d{1,9}+)?"
 NOT_A_LABEL = rb"(?i:error|warn|warning|info|debug|trace|notice|fatal|fail|failed|test|pipeline|command|x|gw\d++)\]"
 PROCESS_PREFIX = re.compile(
     rb"""(?:(?:
-        (?P<source>\d{1,5}+):                                        # ctest -V, srun -l
+        \d{1,5}+:                                                    # ctest -V, srun -l
       | (?:\d{4}-\d\d-\d\d\ )?CLOCK                                  # Jenkins's Timestamper, ts
       | MONTH\ [\ \d]\d\ CLOCK
       | \[(?:\d{4}-\d\d-\d\d[T\ ])?CLOCK Z?(?:\ [A-Z]{2}\d{1,3}+){0,4}+\]  # with SGLang's ranks
@@ -49,13 +48,15 @@ PROCESS_PREFIX = re.compile(
     .replace(b"NOT_A_LABEL", NOT_A_LABEL),
     re.VERBOSE,
 )
-PREFIX_STARTS = [
-    *(f"\n{digit}" for digit in "0123456789"),
-    *(f"\n{start}{digit}" for start in ("#", "E", "ERROR ") for digit in "0123456789"),
-    *(f"\n{month} " for month in MONTHS),
-    "\n[",
-    "\n(",
-]
+TEST_NUMBER = re.compile(rb"(?:.*? )??(\d{1,5}):(?: |$)")
+PREFIX_STARTS = (
+    r"\n\d{1,5}:",
+    r"\n\d{4}-\d\d-\d\d \d",
+    rf"\n(?:{'|'.join(MONTHS)}) ",
+    r"\n\[(?:[A-Za-z]|\d{1,5}[-:,])",
+    r"\n\([\w:.-]{1,80} pid=",
+    r"\n(?:E|ERROR |#)\d",
+)
 """How each of those prefixes begins. Trying the pattern on every line would take a tenth of all the time."""
 
 NeedsPrefix = Callable[[bytes, bytes], bool]
@@ -78,15 +79,23 @@ def clean(lines: bytes, longest: int) -> bytes:
 
 def clean_lines(text: bytes, max_line_bytes: int, needs_prefix: NeedsPrefix | None = None) -> CleanText:
     """Clean whole lines, keeping their number, and note which test of a ctest run printed each."""
-    lines = [b""]
+    pieces: list[memoryview] = []
+    sources: dict[int, int] = {}
+    line_count = 0
+    size = 0
     start = 0
     while start < len(text):
         end = text.find(b"\n", start + PIECE_BYTES) + 1 or len(text)
-        lines += _as_displayed(_without_escapes(text[start:end]))
+        lines = _as_displayed(_without_escapes(text[start:end]))
+        piece = _cut(b"\n".join([b"", *lines, b""]), max_line_bytes)
+        for part, source in _parts_without_prefixes(piece, needs_prefix):
+            if source is not None:
+                sources[size] = source
+            pieces.append(part)
+            size += len(part)
+        line_count += len(lines)
         start = end
-    lines.append(b"")
-    text, sources = _without_prefixes(_cut(b"\n".join(lines), max_line_bytes), needs_prefix)
-    return CleanText(text, len(lines) - 2, sources)
+    return CleanText(b"".join(pieces), line_count, sources)
 
 
 def _without_escapes(text: bytes) -> bytes:
@@ -104,16 +113,18 @@ def _without_escapes(text: bytes) -> bytes:
 
 def _as_displayed(text: bytes) -> list[bytes]:
     """Split a text into lines without the CI service's timestamps, overwritten text or trailing space."""
-    lines = io.BytesIO(text).readlines()
     stamp = ANY_STAMP.search(text, 0, SAMPLE_BYTES) or ANY_STAMP.search(text, max(0, len(text) - SAMPLE_BYTES))
     github_stamp = stamp and GITHUB_STAMP.match(text, text.rfind(b"\n", 0, stamp.start()) + 1)
     if github_stamp:
         # GitHub's stamps have one width, and slicing is several times faster than a pattern.
-        day = github_stamp[1]
-        width = github_stamp.end() - github_stamp.start()
-        lines = [line[width:].rstrip() if line[:DAY_BYTES] == day else _without_stamp(line) for line in lines]
+        day_start = github_stamp["date"] + b"T"
+        day_end = github_stamp["date"] + b"U"
+        content = slice(github_stamp.end() - github_stamp.start(), None)
+        lines = [
+            line[content].rstrip() if day_start < line < day_end else _without_stamp(line) for line in io.BytesIO(text)
+        ]
     else:
-        lines = list(map(_without_stamp if stamp else bytes.rstrip, lines))
+        lines = list(map(_without_stamp if stamp else bytes.rstrip, io.BytesIO(text)))
     return [line.rpartition(b"\r")[2] for line in lines] if b"\r" in text else lines
 
 
@@ -122,32 +133,29 @@ def _without_stamp(line: bytes) -> bytes:
     return (line[stamp.end() :] if stamp else line).rstrip()
 
 
-def _without_prefixes(text: bytes, needs_prefix: NeedsPrefix | None) -> tuple[bytes, dict[int, int]]:
-    """Remove the newline that `text` starts with, and what a launcher or a logger put before each line."""
-    kept: list[memoryview] = []
-    sources: dict[int, int] = {}
+def _parts_without_prefixes(text: bytes, needs_prefix: NeedsPrefix | None) -> Iterator[tuple[memoryview, int | None]]:
+    """Yield the parts between prefixes, each with the ctest number before it. `text` starts with a newline."""
     view = memoryview(text)
-    copied_to = 1
-    size = 0
-    for end, literal in _prefix_finder().find(text):
-        line_start = end - len(PREFIX_STARTS[literal]) + 1
+    part_start = 1
+    source = None
+    for end, _ in _prefix_finder().find(text):
+        line_start = text.rfind(b"\n", 0, end) + 1
         prefix = PROCESS_PREFIX.match(text, line_start)
         if prefix is None:
             continue
         line_end = text.find(b"\n", line_start) if needs_prefix else 0
         if needs_prefix and needs_prefix(text[line_start:line_end], text[prefix.end() : line_end]):
             continue
-        kept.append(view[copied_to:line_start])
-        size += line_start - copied_to
-        copied_to = prefix.end()
-        if prefix["source"]:
-            sources[size] = int(prefix["source"])
-    return b"".join([*kept, view[copied_to:]]), sources
+        yield view[part_start:line_start], source
+        part_start = prefix.end()
+        number = TEST_NUMBER.match(prefix[0])
+        source = int(number[1]) if number else None
+    yield view[part_start:], source
 
 
 @cache
-def _prefix_finder() -> LiteralFinder:
-    return LiteralFinder([(start, False) for start in PREFIX_STARTS])
+def _prefix_finder() -> Finder:
+    return Finder(PREFIX_STARTS)
 
 
 def _cut(text: bytes, max_line_bytes: int) -> bytes:

@@ -84,7 +84,7 @@ def _comes_from_code(hit: Hit) -> bool:
 
 
 def _is_last_word(hit: Hit, end: Place, rules: RuleSet, *, stopped: bool) -> bool:
-    """Whether the step did no more work after this error. Shutting down can take any number of lines."""
+    """Return whether the step did no more work after this error. Shutting down can take any number of lines."""
     distance = end.number - hit.place.number
     is_outside = hit.rule.kind in OUTSIDE_KINDS
     if distance > (REACH_WHEN_STOPPED if stopped else REACH):
@@ -138,7 +138,7 @@ def _work_allowed_between(earlier: Hit, later: Hit) -> int | None:
 
 
 def _work_went_on(start: Place, end: Place, allowed: int, rules: RuleSet, *, count_repeats: bool = False) -> bool:
-    """Whether more than `allowed` lines of ordinary output lie between two lines, as far as they are in reach."""
+    """Return whether more than `allowed` lines of ordinary output lie between two lines, as far as they are in reach."""
     distance = end.number - start.number - 1
     if distance <= allowed:
         return False

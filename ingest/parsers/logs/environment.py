@@ -8,7 +8,8 @@ from ingest.parsers.logs.places import Block
 from ingest.records.failures import Environment
 
 MAX_GPUS = 64
-REFERENCE = r"""["']?(?P<image>[a-z0-9][\w.:/-]{1,300}(?:@sha256:[0-9a-f]{64})?)["']? *$"""
+MAX_IMAGE_LENGTH = 400
+REFERENCE = r"""["']?(?P<image>[a-z0-9][\w.:/-]+(?:@sha256:[0-9a-f]+)?)["']? *$"""
 PULLED = Pattern(rf"(?:(?P<done>^Status: .* for)|docker pull(?: -\S+)*|(?P<named>(?:image|IMAGE):)) {REFERENCE}")
 ROCM_VERSION = Pattern(
     r"(?:(?i:rocm[ _]version|/version)[:= ] *|^)(?P<version>\d{1,2}\.\d{1,3}(?:\.\w{1,20})?)(?:[-+ |]|$)"
@@ -56,7 +57,11 @@ class EnvironmentReader:
 
     def _read_image(self, line: str) -> None:
         pulled = PULLED.search(line)
-        if not pulled or not any(character in pulled["image"] for character in "/:"):
+        if (
+            not pulled
+            or len(pulled["image"]) > MAX_IMAGE_LENGTH
+            or not any(character in pulled["image"] for character in "/:")
+        ):
             return
         # A tag that ends in a hash was resolved for this job; helper images and workflow inputs have none.
         hashed = all(character in "0123456789abcdef" for character in pulled["image"][-12:])

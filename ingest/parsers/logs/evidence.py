@@ -130,7 +130,7 @@ def _bare_name(test: str) -> str:
 
 
 def _same_test(one: str, other: str) -> bool:
-    """Whether two ids differ only in that one lacks the file, its leading folders, or what a stack cannot show."""
+    """Return whether two ids differ only in that one lacks the file, its leading folders, or what a stack cannot show."""
     shorter, longer = sorted((one.replace("::", "."), other.replace("::", ".")), key=len)
     if shorter == longer or longer.endswith((f"/{shorter}", f".{shorter}")):
         return True

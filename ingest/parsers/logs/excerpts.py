@@ -53,7 +53,7 @@ def failure_at(
         excerpt=(place.number - len(above), place.number + len(below)),
         excerpt_text=quote([*above, text, *below]),
         error=printable(error),
-        generic=generic,
+        generic=generic or not signature,
         rule=rule,
         reproduce=printable(reproduce, 2000),
     )

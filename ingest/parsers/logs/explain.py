@@ -44,7 +44,7 @@ def explain(
         flaky=mask_host(flaky, hostname),
         environment=reader.environment.environment,
         stopped_early=reader.stopped_early and bool(failures),
-        note=blocks.note or _note(reader, failures),
+        note=blocks.note or _note(reader, failures, blocks.codec),
     )
 
 
@@ -58,7 +58,7 @@ def mask_host(failures: Sequence[Failure], hostname: str | None) -> tuple[Failur
 def _job_failures(steps: Sequence[FailedStep]) -> tuple[Failure, ...]:
     """Return the failures of the step that broke the job, and of later ones that found more wrong with the code.
 
-    A log does not say which steps may fail. A short one with no telling cause is taken to have been survived if
+    A log does not say which steps may fail. A short one with no clear cause is taken to have been survived if
     the job went on to its real work.
     """
     if not steps:
@@ -83,9 +83,13 @@ def _judges_code(step: FailedStep) -> bool:
     return any(failure.test or failure.kind in CODE_KINDS or failure.rule == FILE_RULE for failure in step.failures)
 
 
-def _note(reader: LogReader, failures: Sequence[Failure]) -> str:
+def _note(reader: LogReader, failures: Sequence[Failure], codec: str) -> str:
     if reader.overflowed:
         return f"Only the first {MAX_TESTS:,} failed tests of a step are listed."
     if failures:
         return ""
-    return "No step failed and no line reports an error." if reader.has_text else "The log is empty."
+    if not reader.has_text:
+        return "The log is empty."
+    # A log that starts with a NUL looks like UTF-16.
+    read_as = "" if codec.startswith("utf-8") else f" It was read as {codec.upper()}, going by its first bytes."
+    return f"No step failed and no line reports an error.{read_as}"

@@ -35,8 +35,8 @@ class Hit(NamedTuple):
     @property
     def ends_traceback(self) -> bool:
         """Whether it is an exception below Python's frames, and not just a line that mentions one."""
-        is_indented = self.place.text[:1].isspace()
-        return not is_indented and any(FRAME.match(line) for line in self.place.before(LINES_TO_FRAME))
+        margin = " " * (len(self.place.text) - len(self.place.text.lstrip()) + 1)
+        return any(line.startswith(margin) and FRAME.match(line) for line in self.place.before(LINES_TO_FRAME))
 
     def link(self) -> Link | None:
         """Return how its exception is chained to the one above, if it is."""

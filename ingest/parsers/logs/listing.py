@@ -22,7 +22,7 @@ CODE_KINDS = frozenset({FailureKind.TEST, FailureKind.BUILD, FailureKind.LINT})
 
 
 def names_test(hit: Hit) -> bool:
-    """Whether a line reports a failed test."""
+    """Return whether a line reports a failed test."""
     return hit.rule.kind is FailureKind.TEST or "<test>" in hit.rule.pattern
 
 

@@ -1,4 +1,4 @@
-"""Works out which pieces of plain text a line must contain to match a pattern."""
+"""Computes which pieces of plain text a line must contain to match a pattern."""
 
 import re
 from typing import NamedTuple

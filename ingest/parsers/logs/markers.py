@@ -18,8 +18,6 @@ class Marker(Enum):
 
     # CI services
     STEP = r"^##\[group\]Run |^Post job cleanup\.|^##\[start-action |^~~~ Running (?:commands|script|.* command hook)"
-    SHELL = r"^shell: "
-    GROUP_END = r"^##\[endgroup\]"
     TOLERATED = r"^##\[end-action .*outcome=failure;conclusion=success"
     STEP_ERROR = r"^##\[error\]"
     COMMAND_PASSED = r'^(?:The command ".*)?" exited with 0\.$'

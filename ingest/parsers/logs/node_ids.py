@@ -45,6 +45,8 @@ def id_from_title(title: str, file: str) -> str:
 
 def without_subtest(title: str) -> str:
     """Remove the description of a subtest, which follows its test's title in brackets."""
+    if " (" not in title and " [" not in title:
+        return title
     words = _split_outside_brackets(title, " ")
     while len(words) > 1 and words[-1].startswith(("(", "[")):
         words.pop()
@@ -63,7 +65,7 @@ def unittest_id(owner: str, name: str, file: str) -> str:
 
 
 def is_balanced(text: str) -> bool:
-    """Whether every bracket is closed."""
+    """Return whether every bracket is closed."""
     return all(text.count(opening) == text.count(closing) for opening, closing in zip(OPENING, CLOSING, strict=True))
 
 

@@ -71,6 +71,8 @@ def first_cause(lines: Sequence[str], rules: RuleSet) -> Cause | None:
     traceback_end = 0
     for index in range(skipped, len(lines)):
         line = lines[index].strip()
+        if not line:
+            continue
         rule = rules.match(line)
         cause = None
         if rule and rule.name in FATAL_GPU_RULES:
@@ -111,12 +113,12 @@ def error_text(rule: Rule, line: str) -> str:
 
 
 def may_hide_cause(error: str, output: bytes, rules: RuleSet) -> bool:
-    """Whether it is worth searching a failed test's output. Searching every one would be slow."""
+    """Return whether it is worth searching a failed test's output. Searching every one would be slow."""
     return not error or is_aftermath(error, rules) or b"GPU" in output or b"HSA_STATUS" in output
 
 
 def prefer_child(error: str, cause: Cause, rules: RuleSet) -> bool:
-    """Whether what a test's output shows says more than the test's own error."""
+    """Return whether what a test's output shows says more than the test's own error."""
     if cause.weight is Weight.GPU_FAULT:
         return True
     if not error or is_exit(error, rules):

@@ -1,7 +1,9 @@
 """A block of a log, and a line in it with enough of its surroundings to quote after the block has been dropped."""
 
 import weakref
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from ingest.limits import KB
@@ -10,6 +12,8 @@ REACH_BYTES = 8 * KB
 
 
 class Line(NamedTuple):
+    """One line of a block."""
+
     start: int
     """Its offset in the block's text."""
     text: str
@@ -54,14 +58,25 @@ class Block:
 
     def lines(self, start: int, end: int, source: int | None = None) -> Iterator[Line]:
         """Yield the lines that start in `text[start:end]`. With a `source`, only those that this ctest test printed."""
+        if source is not None:
+            starts = self._starts_by_source.get(source, [])
+            for index in range(bisect_left(starts, start), bisect_left(starts, min(end, len(self.text)))):
+                yield Line(starts[index], self.line(starts[index]))
+            return
         if start > 0 and self.text[start - 1 : start] != b"\n":
             start = self.line_end(start)
         start = max(0, start)
         while start < min(end, len(self.text)):
             following = self.line_end(start)
-            if source is None or self.sources.get(start) == source:
-                yield Line(start, self.text[start : following - 1].decode(errors="replace"))
+            yield Line(start, self.text[start : following - 1].decode(errors="replace"))
             start = following
+
+    @cached_property
+    def _starts_by_source(self) -> dict[int, list[int]]:
+        starts: dict[int, list[int]] = {}
+        for start in sorted(self.sources):
+            starts.setdefault(self.sources[start], []).append(start)
+        return starts
 
     def lines_below(self, start: int) -> Iterator[Line]:
         """Yield the lines that the same process printed after this one, as far as `REACH_BYTES`."""

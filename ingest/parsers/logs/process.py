@@ -74,6 +74,8 @@ class Process:
         self.offset = offset
         self.testing = testing
         """pytest has started and has not printed its totals."""
+        self.has_session = testing
+        """A line said that pytest started. Otherwise only a stack dump shows that it was testing."""
         self.root = ""
         self.running = RunningTest(offset)
         self.symptom: Attempt | None = None
@@ -158,7 +160,7 @@ class Process:
         return replace(earlier[1], test=cause.test) if earlier and only_ended and not earlier[0].is_exit else cause
 
     def has_died(self) -> bool:
-        """Whether pytest's output stops at something that kills a process."""
+        """Return whether pytest's output stops at something that kills a process."""
         symptom = self.symptom
         if not self.testing or symptom is None:
             return False

@@ -25,6 +25,7 @@ from ingest.parsers.logs.runners.targets import TargetRunner
 from ingest.parsers.logs.steps import Step
 from ingest.parsers.logs.tally import CONSISTENT_RULE
 from ingest.parsers.logs.totals import rule_total
+from ingest.parsers.logs.tracebacks import EXCEPTION_NAME
 from ingest.records.failures import Failure, FailureKind
 
 RUNNERS = (GoogleTest, Catch2, CTest, Bazel, GoTest, Cargo, Nextest, Surefire)
@@ -33,7 +34,8 @@ MAX_COMMANDS = 500
 COMMAND_KEY = 40
 END_REACH = 64 * KB
 MAX_TRACEBACK_BYTES = 32 * KB
-UNINDENTED = re.compile(rb"\n[^ \t\n]")
+FRAMES = re.compile(rb'\n?( ++)File "[^\n]*+\n(?:\1[^\n]*+\n|\n)*+')
+"""The lines of a traceback that are indented as far as its first frame."""
 TRAVIS_COMMAND = re.compile(rb"\n\$ ")
 SURVIVABLE_ROLES = (Role.LIKELY, Role.AFTERMATH, Role.EXIT)
 
@@ -68,10 +70,12 @@ class LogReader:
         self._baseline = baseline
         self._passed = passed
         self._step = Step(rules, 1)
-        self._in_header = False
+        self._header_end = 0
+        """The offset in the log where the runner's echo of the step's script and inputs ends."""
         self._commands: dict[bytes, int] = {}
         """Where Travis echoed each command of the step."""
         self._commands_read_to = 0
+        self._is_github = False
         self._ended = False
         self._last_block: Block | None = None
         self.environment = EnvironmentReader()
@@ -94,13 +98,13 @@ class LogReader:
             meaning = marked[start]
             if isinstance(meaning, Marker):
                 self._read_marker(meaning, block, start)
-            elif self._in_header:
+            elif block.offset + start < self._header_end:
                 continue
             elif isinstance(meaning, Rule):
                 self._read_error(meaning, block, start)
             else:
                 self._read_runner_line(meaning, block, start)
-        if not self._step.is_script:
+        if not self._is_github:
             self._read_commands(block, block.end)
         self.has_text = self.has_text or not block.text.isspace()
         self._last_block = block
@@ -140,19 +144,19 @@ class LogReader:
         if groups is not None and (not step.python.in_report or issubclass(kind.runner, TargetRunner)):
             if kind.runner not in step.runners:
                 step.runners[kind.runner] = kind.runner(self._rules)
-            kind.method(step.runners[kind.runner], groups, block, start)
+            if not step.runners[kind.runner].overflowed:
+                kind.method(step.runners[kind.runner], groups, block, start)
         if rule and rule.role in (*SURVIVABLE_ROLES, Role.TOTAL):
             self._read_error(rule, block, start)
 
     def _read_traceback(self, block: Block, start: int) -> None:
         """Take the line that ends a Python traceback for an error, whether or not a rule knows it."""
-        unindented = UNINDENTED.search(block.text, start, start + MAX_TRACEBACK_BYTES)
-        if unindented is None or self._in_header:
+        frames = FRAMES.match(block.text, block.line_end(start), start + MAX_TRACEBACK_BYTES)
+        if frames is None or block.offset + start < self._header_end:
             return
-        error_start = unindented.start() + 1
+        error_start = frames.end()
         line = block.line(error_start)
-        follows_header = error_start == block.line_end(start) and not block.text.startswith(b"Traceback", start)
-        if follows_header or self._rules.match(line) or "Traceback" in line:
+        if self._rules.match(line) or not EXCEPTION_NAME.match(line):
             return
         self._step.add_likely(block, error_start)
         if self._step.python.wants(UNUSUAL_EXCEPTION):
@@ -161,17 +165,11 @@ class LogReader:
     def _read_marker(self, marker: Marker, block: Block, start: int) -> None:
         step = self._step
         match marker:
-            case Marker.GROUP_END:
-                if self._in_header:
-                    self._in_header = False
-                    step.first_line = block.number_at(start) + 1
             case Marker.STEP:
                 is_group = block.text.startswith(b"##[group]", start)
                 if not is_group or _is_header(block, start):
                     self._next_step(block, start)
-                    self._in_header = is_group
-            case Marker.SHELL:
-                step.is_script |= self._in_header
+                    self._read_header(block, start, is_group=is_group)
             case Marker.STEP_ERROR | Marker.JOB_STOPPED:
                 self._read_step_error(block, start)
             case Marker.TOLERATED:
@@ -204,8 +202,17 @@ class LogReader:
                 self.environment.read(Marker.IMAGE, block, start)
             case _ if marker in EnvironmentReader.MARKERS:
                 self.environment.read(marker, block, start)
-            case _ if not self._in_header:
+            case _ if block.offset + start >= self._header_end:
                 step.python.read(marker, block, start)
+
+    def _read_header(self, block: Block, start: int, *, is_group: bool) -> None:
+        """Find where the step's own output starts, and whether it runs a script."""
+        end = block.text.find(b"\n##[endgroup]", start, start + block.MARGIN_BYTES) if is_group else -1
+        end = block.line_end(end + 1) if end >= 0 else start
+        self._header_end = block.offset + end
+        self._is_github |= is_group
+        self._step.is_script = block.text.find(b"\nshell: ", start, end) >= 0
+        self._step.first_line = max(self._step.first_line, block.number_at(end))
 
     def _read_commands(self, block: Block, end: int) -> None:
         """Note the commands above `end`. Scanning for them would cost dear in GitHub's long echoed scripts."""
@@ -218,7 +225,7 @@ class LogReader:
         self._commands_read_to = end
 
     def _read_step_error(self, block: Block, start: int) -> None:
-        self._in_header = False
+        self._header_end = 0
         rule = self._rules.match(block.line(start))
         if rule and rule.role is Role.IGNORE:
             return
@@ -241,6 +248,8 @@ class LogReader:
         self._step = Step(self._rules, block.number_at(start) + 1)
         self._commands.clear()
         self._commands_read_to = start
+        if step.is_empty:
+            return
         step.close(block, start)
         self.overflowed |= step.overflowed
         listed = sum(len(failed.failures) for failed in self.failed_steps)
@@ -261,7 +270,7 @@ class LogReader:
 
 
 def _is_header(block: Block, start: int) -> bool:
-    """Whether a group is the runner's echo of a step's script or inputs, and not a script's own "Run tests"."""
+    """Return whether a group is the runner's echo of a step's script or inputs, and not a script's own "Run tests"."""
     script = block.line(start).removeprefix("##[group]Run ")
     following = block.line(block.line_end(start))
     return following.startswith("$ ") or following.strip() in (script.strip(), "with:", "env:", "##[endgroup]")

@@ -1,4 +1,4 @@
-"""The command that people are offered to reproduce a test. They paste it into a shell, and a stranger printed it."""
+"""Builds a safe command to reproduce a test. People paste it into a shell, and the log is untrusted."""
 
 import re
 import shlex
@@ -9,8 +9,9 @@ TEST_FILE = re.compile(r"\w[\w./-]{0,500}\.py")
 
 
 def offered_command(printed: str, test: str | None, excerpt: str) -> str:
-    """What the test runner printed, as one plain command. A crash prints none, so then it follows from the id."""
-    if command := _requoted(printed):
+    """Return what the test runner printed as one plain command. A crash prints none, so then build it from the id."""
+    command = _requoted(printed)
+    if command:
         return command
     file, separator, _ = (test or "").partition("::")
     if not (separator and TEST_FILE.fullmatch(file)):
@@ -20,14 +21,15 @@ def offered_command(printed: str, test: str | None, excerpt: str) -> str:
 
 
 def _requoted(printed: str) -> str:
+    """Quote each word of a command that only runs Python on a file. Return nothing for any other."""
     try:
         words = shlex.split(printed)
     except ValueError:
         return ""
     settings = []
-    while words and (assignment := ASSIGNMENT.fullmatch(words[0])):
-        settings.append(f"{assignment[1]}={shlex.quote(assignment[2])}")
-        del words[0]
+    while words and ASSIGNMENT.fullmatch(words[0]):
+        name, _, value = words.pop(0).partition("=")
+        settings.append(f"{name}={shlex.quote(value)}")
     runs_a_file = any(TEST_FILE.match(word.lstrip("./")) for word in words[1:])
     runs_text = any(re.match(r"-[A-Za-z]{0,9}c", word) for word in words[1:])
     if not (runs_a_file and RUNNER.fullmatch(words[0].rpartition("/")[2])) or runs_text:

@@ -38,7 +38,6 @@ class RetryTracker:
         self._session = Session(rules)
         self._process = Process(rules)
         self._retry_reports = RetryReports(rules)
-        self._has_read = False
         self._result_count = 0
         """How many failures the last session named."""
         self._internal_error_end = 0
@@ -54,7 +53,7 @@ class RetryTracker:
         """A process died and no test has been named for it yet."""
 
     def wants(self, rule: Rule) -> bool:
-        """Whether such an error matters now. Those inside pytest's reports are the tests' own, not the process's."""
+        """Return whether such an error matters now. Those inside pytest's reports are the tests' own, not the process's."""
         # `pytest -q` prints nothing as it starts, so only a stack dump shows that it was running.
         may_end_quiet_run = rule.name in FATAL_GPU_RULES or rule.name in STACK_DUMP_RULES
         return (self._process.testing or bool(self._file) or may_end_quiet_run) and not self._session.heading
@@ -66,12 +65,10 @@ class RetryTracker:
 
     def read_error(self, rule: Rule, block: Block, start: int) -> None:
         """Take in a line that reports an error."""
-        self._has_read = True
         self._process.note(rule, block, start)
 
     def read(self, marker: Marker, block: Block, start: int) -> None:
         """Take in a line of pytest, unittest or a script that runs them."""
-        self._has_read = True
         if marker in Session.MARKERS:
             self._session.read(marker, block, start, self._file)
             return
@@ -138,15 +135,16 @@ class RetryTracker:
 
     def close(self, block: Block, start: int) -> None:
         """End the step, or a file's output, on this line."""
-        if not self._has_read:
-            return
         self._end_process(block, start, is_last=True)
         if self._death and self._file:
             self._fail_file(self._death, self._file)
 
     def _start_session(self, block: Block, start: int) -> None:
         self._end_process(block, start, is_last=False)
+        # An xdist worker's stack dump is not buffered, so it can come before the first line of its session.
+        early_crashes = {} if self._process.has_session else self._process.crashes
         self._process = Process(self._rules, block.offset + start, testing=True)
+        self._process.crashes = early_crashes
         self._failed_before = self._last_failed
         self._last_failed = []
         self.first_session_at = self.first_session_at or block.number_at(start)
@@ -182,6 +180,10 @@ class RetryTracker:
         self.overflowed |= session.overflowed
         failed = self._process.with_child_causes(session.failed())
         self._result_count = session.result_count
+        explained = {attempt.place for attempt in failed}
+        for test, crash in self._process.crashes.items():
+            if crash.place in explained:
+                self.tally.failed.pop(test, None)  # the session has the whole id
         for attempt in failed:
             self._fail(attempt)
         for attempt in session.rerun(failed):

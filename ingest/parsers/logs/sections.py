@@ -20,6 +20,8 @@ CAPTURED_END = re.compile(rb"\n(?:" + NEXT_SECTION + rb"|=++ [a-zA-Z])")
 
 
 class Section(NamedTuple):
+    """What was read of one failed test's section."""
+
     attempt: Attempt
     text: str
     """Without the captured output."""

@@ -109,6 +109,7 @@ class Session:
         results = [self._with_report(result) for result in named]
         titles = {report_title(result.attempt.test or "") for result in named}
         self.result_count = len(results)
+        failed_titles = {title for title, report in self._reports if not report.is_error}
         for title, report in self._reports:
             if report.claimed:
                 continue
@@ -116,7 +117,8 @@ class Session:
             # A test's own output can hold a line that looks like the head of a report.
             is_test = not titles or TEST_TITLE.matches(report.attempt.test or "")
             self.result_count += is_known or is_test
-            if is_test and not is_known:
+            # A fixture's report names the fixture's file, which need not be the test's.
+            if is_test and not is_known and not (report.is_error and title in failed_titles):
                 results.append(report)
         chosen: dict[str | None, Attempt] = {}
         for result in sorted(results, key=lambda result: (not result.attempt.error, result.is_error)):

@@ -21,7 +21,12 @@ def test_in_stack(lines: Iterable[str], root: str) -> str | None:
         if frame and frame["function"].startswith("test") and TEST_FILE.matches(path):
             return f"{_relative(path, root)}::{frame['function']}"
         other_lines += not STACK_LINE.match(line)
-        if other_lines > MAX_OTHER_LINES or "] node down: " in line or "Fatal Python error" in line:
+        if (
+            other_lines > MAX_OTHER_LINES
+            or "] node down: " in line
+            or "Fatal Python error" in line
+            or " Timeout +++" in line
+        ):
             break
     return None
 

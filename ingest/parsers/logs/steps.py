@@ -1,6 +1,7 @@
 """What is remembered of one step of a job while the log streams past."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from ingest.parsers.logs.attempts import MAX_TESTS, Attempt, reach_for
@@ -33,7 +34,6 @@ class Step:
         self.rules = rules
         self.first_line = first_line
         """Where its output starts."""
-        self.python = RetryTracker(rules)
         self.runners: dict[type[Runner], Runner] = {}
         self.certain: list[Place] = []
         """The first lines that are failures wherever they occur."""
@@ -48,6 +48,16 @@ class Step:
         """A script that fails ends with its exit code, so its other error annotations do not fail it."""
         self.recovered_at = 0
         """The last line that says a download went through."""
+
+    @cached_property
+    def python(self) -> RetryTracker:
+        """The step's Python tests. Most steps have none, and never make it."""
+        return RetryTracker(self.rules)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it ran no tests and did not fail, so that there is nothing to say of it."""
+        return not (self.end or self.runners or "python" in vars(self))
 
     @property
     def likely(self) -> list[Place]:
@@ -96,8 +106,6 @@ class Step:
 
     def test_outcomes(self, listed_by_rules: Sequence[Attempt] = ()) -> TestOutcomes:
         """Return the tests that failed and those that passed on a retry, each once. Call once, after `close`."""
-        if not (self.runners or listed_by_rules or self.python.tally.failed or self.python.tally.flaky):
-            return TestOutcomes([], [], 0)
         python = self.python.tally.failed_attempts()
         flaky = self.python.tally.flaky_attempts()
         target_runners = [runner for runner in self.runners.values() if isinstance(runner, TargetRunner)]

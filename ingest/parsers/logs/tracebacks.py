@@ -67,13 +67,13 @@ def raised_in(report: str, rules: RuleSet | None = None) -> Raised | None:
 
 
 def is_exit(error: str, rules: RuleSet) -> bool:
-    """Whether an error only says that a process ended."""
+    """Return whether an error only says that a process ended."""
     rule = rules.match(error)
     return rule is not None and rule.role is Role.EXIT
 
 
 def is_aftermath(error: str, rules: RuleSet) -> bool:
-    """Whether an error is of a sort that follows when another process fails."""
+    """Return whether an error is of a sort that follows when another process fails."""
     rule = rules.match(error)
     if rule is None:
         return error.endswith((":", TRACEBACK))  # it only introduces a child's traceback
@@ -81,12 +81,12 @@ def is_aftermath(error: str, rules: RuleSet) -> bool:
 
 
 def has_no_message(error: str) -> bool:
-    """Whether an error is only a type or a bare assertion, which any number of faults share."""
+    """Return whether an error is only a type or a bare assertion, which any number of faults share."""
     return NO_MESSAGE_GIVEN.matches(error)
 
 
 def inner_is_cause(inner: str, outer: str, link: Link, rules: RuleSet) -> bool:
-    """Whether the first of two chained exceptions says more than the second."""
+    """Return whether the first of two chained exceptions says more than the second."""
     outer_rule = rules.match(outer)
     if outer_rule and outer_rule.kind is FailureKind.NETWORK:
         return kind_of_test_error(inner, rules) in SYMPTOMS  # each layer of a client words the same fault anew
@@ -192,7 +192,7 @@ def _pytest_exceptions(lines: list[str], rules: RuleSet) -> list[_Exception]:
             runs[-1].append(index)
         elif lines[index] != "E":
             runs.append([index])
-    exceptions = []
+    exceptions: list[_Exception] = []
     previous_end = 0
     for run in runs[-MAX_EXCEPTIONS:]:
         above = lines[previous_end : run[0]]

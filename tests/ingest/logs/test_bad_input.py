@@ -40,7 +40,17 @@ LOG = failed_job(
     ),
 )
 FAILURES = [("test", TEST, "KeyError: 'wärp'")]
-KNOWN_LINES = [*LOG.replace(STAMP, "").split("\n"), *(rule.example for rule in builtin_rules().rules)]
+RUNNER_LINES = """[ RUN      ] A.B|a.cc:1: Failure|[  FAILED  ] A.B (1 ms)|[=====] Running 1 test from 1|a.cc:1: FAILED:
+Test project /b|    Start 1: a|1/1 Test #1: a ...***Timeout 1 sec|1: [a] x|    Test #1: a ...   Passed|  1 - a (Failed)
+FAIL: //a:b (see x)|==== Test output for //a:b:|//a:b FLAKY, failed in 1s|--- FAIL: TestA/b|panic: x|FAIL\ta\t1s
+test a ... FAILED|---- a stdout ----|failures:|    a|thread 'a' panicked at a.rs:1:1:|  TRY 1 FAIL [ 1s] a b
+a(b.C)  Time elapsed: 1 s <<< ERROR!|\tat a.B.c(B.java:1)|[ERROR] Crashed tests:|Flakes:|  Run 1: a|  Run 2: PASS
+INTERNALERROR> a|[gw0] node down: a|\ta failed on attempt 1! Retrying!|\ta passed on attempt 2!|E   a|FAIL: a (b.C)"""
+KNOWN_LINES = [
+    *LOG.replace(STAMP, "").split("\n"),
+    *RUNNER_LINES.replace("\n", "|").split("|"),
+    *(rule.example for rule in builtin_rules().rules),
+]
 
 
 class Pipe(io.RawIOBase):

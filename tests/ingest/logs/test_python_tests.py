@@ -202,3 +202,51 @@ def test_a_crash_after_the_tests_is_a_failure_of_its_own():
     log = failed_job(failing_session(TEST, "KeyError: 'w'"), "test.sh: line 9: 77 Segmentation fault ./tiles")
 
     assert [(failure.kind, failure.test) for failure in read(log).failures] == [("test", TEST), ("crash", None)]
+
+
+@pytest.mark.parametrize(
+    ("heading", "test"),
+    [
+        ("FAIL: test_dot1 (2, 'f32') (__main__.Dot)", "Dot::test_dot1 (2, 'f32')"),
+        ("FAIL: test_dot (tests.test_a.Dot.test_dot) (size=2)", "tests/test_a.py::Dot::test_dot"),
+        ("FAIL: tests.test_a.test_dot", "tests/test_a.py::test_dot"),
+        ("ERROR: setUpModule (tests.test_a)", "tests/test_a.py::setUpModule"),
+        ("UNEXPECTED SUCCESS: test_dot (tests.test_a.Dot.test_dot)", "tests/test_a.py::Dot::test_dot"),
+    ],
+)
+def test_each_form_of_unittests_heading_names_one_test(heading, test):
+    log = failed_job("=" * 70, heading, "-" * 70, traceback("KeyError: 'w'"), "Ran 1 test in 1s", "FAILED (errors=1)")
+
+    assert [failure.test for failure in read(log).failures] == [test]
+
+
+def test_an_id_that_spans_lines_is_joined():
+    name = "TestPad_{array=array([[0, 1],\n       [2, 3]])}"
+    log = failed_job(
+        "==== FAILURES ====",
+        f"_ {name}.test_pad _",
+        "E   KeyError: 'w'",
+        f"FAILED test_a.py::{name}::test_pad",
+        "==== 1 failed in 1s ====",
+    )
+
+    assert summary(read(log).failures) == [
+        ("test", "test_a.py::TestPad_{array=array([[0, 1], [2, 3]])}::test_pad", "KeyError: 'w'")
+    ]
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        "\ttest_race failed on attempt 1! Retrying!\n\t"
+        + traceback("OSError: busy").replace("\n", "\n\t")
+        + "\n\ttest_race passed on attempt 2!",
+        "test_race failed (1 runs remaining out of 2).\n\t<class 'OSError'>\n\tbusy\n"
+        "\t[<TracebackEntry /src/test_a.py:3>]\ntest_race passed 1 out of the required 1 times. Success!",
+    ],
+    ids=["pytest-retry", "flaky"],
+)
+def test_a_retry_plugins_report_names_the_flaky_test_and_its_error(report):
+    log = job(step("pytest", SESSION_START, "rootdir: /src", "test_a.py R.", report, "==== 1 passed in 1s ===="))
+
+    assert summary(read(log).flaky) == [("test", "test_a.py::test_race", "OSError: busy")]

@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingest.parsers.logs.signatures import signature
+from tests.ingest.logs.samples import failed_job, failing_session, read
 
 
 @pytest.mark.parametrize(
@@ -71,3 +72,23 @@ def test_any_text_gives_one_short_storable_line(text, repeats):
     assert len(masked) <= 300
     assert not set(masked) & set("\0\n\r\x1b")
     assert masked.encode().decode() == masked
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "RuntimeError: leak in __main__.TestTiles.{test}! Memory was 512",
+        "FileNotFoundError: no baseline for {test}[float16]",
+        "{host}: Test NCCL failure common.cu:88 'internal error'",
+        "RuntimeError: [{host}:4411] the ring broke",
+        "RuntimeError: rank 2 on node {host} is gone",
+        "RuntimeError: {host} has no free port",
+    ],
+)
+def test_one_fault_does_not_vary_with_the_name_of_the_test_or_the_host(template):
+    def signature_of(test, host):
+        error = template.format(test=test, host=host)
+        failure = failing_session(f"a.py::TestTiles::{test}[float16]", error) if "{test}" in template else error
+        return read(f"Machine name: '{host}'\n{failed_job(failure)}").failures[0].signature
+
+    assert signature_of("test_split", "cedar") == signature_of("test_join", "willow")

@@ -1,6 +1,5 @@
-"""Bazel prints the output of each failed try and shard, and one verdict for each target at the end."""
+"""Reads Bazel, which prints the output of each failed try and shard, and one verdict for each target at the end."""
 
-from ingest.limits import KB
 from ingest.parsers.logs.places import Block
 from ingest.parsers.logs.rules import RuleSet
 from ingest.parsers.logs.runners.base import Groups, reads
@@ -34,8 +33,8 @@ class Bazel(TargetRunner):
             self._without_output.remove(target.name)
             self.start_output(target.runs[0], block, start)
         else:
-            # With --test_output=all most are of targets that passed, and not worth a long search.
-            max_bytes = KB if target.has_passed else MAX_OUTPUT_BYTES
+            # With --test_output=all most are of targets that passed, and not worth a search.
+            max_bytes = 0 if target.has_passed else MAX_OUTPUT_BYTES
             self.start_output(self.add_run(target, block, start), block, start, max_bytes)
 
     @reads(f"^{'=' * 80}$")

@@ -1,7 +1,7 @@
-"""Rust's own test harness, and nextest, which runs each test in a process of its own."""
+"""Reads Rust's own test harness, and nextest, which runs each test in a process of its own."""
 
 from dataclasses import replace
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from ingest.parsers.logs.attempts import MAX_TESTS, Attempt
 from ingest.parsers.logs.messages import rust_error
@@ -38,7 +38,7 @@ class Cargo(Runner):
     def read_panic(self, groups: Groups, block: Block, start: int) -> None:
         """Remember a panic by its thread, which is named after its test."""
         if groups["test"] not in self._panics and len(self._panics) < MAX_TESTS:
-            raised = rust_error([block.line(start), *(line.text for line in block.lines(start + 1, start + 1000))])
+            raised = rust_error([block.line(start), *(line.text for line in islice(block.lines_below(start), 2))])
             error = raised.error if raised else "fatal runtime error: stack overflow"
             place = block.place(start, REACH_BYTES // 2)
             self._panics[groups["test"]] = Attempt(None, place, error, location=raised.location if raised else "")
@@ -109,7 +109,8 @@ class Nextest(TargetRunner):
         self._in_summary = False
 
     @reads(
-        r"^ +(?:TRY \d+ |LEAK-|SIG)?(?:FLAKY \d+/\d+ \[|(?P<verdict>FAIL|TIMEOUT|TMT|SEGV|ABRT|BUS|ILL|KILL|PASS) \[)"
+        r"^ +(?:TRY \d+ |LEAK-|SIG)?"
+        r"(?:FLAKY \d+/\d+ \[|(?P<verdict>FAIL|TIMEOUT|TMT|SEGV|ABRT|BUS|ILL|KILL|PASS) \[)"
         r" *[\d.]+s\] (?:\([ \d/─]+\) )?(?P<binary>\S+) (?P<test>\S+)$"
     )
     def read_verdict(self, groups: Groups, block: Block, start: int) -> None:

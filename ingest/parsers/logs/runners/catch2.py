@@ -1,4 +1,4 @@
-"""Catch2 prints a test case's name between dashes, above the first failed assertion of each section."""
+"""Reads Catch2, which prints a test case's name between dashes, above the first failed assertion of each section."""
 
 from itertools import islice
 
@@ -23,14 +23,19 @@ class Catch2(Runner):
         self._running: dict[int | None, str] = {}
         """The test case of the last header, by the ctest test that printed it."""
         self._listed: set[tuple[int | None, str]] = set()
+        self._last_header = 0
         self._run_start = 0
         """How many failures came before this program's."""
 
     @reads("^" + r"\." * 40 + r"\.*$")
     def read_header(self, groups: Groups, block: Block, start: int) -> None:
         """Read the name above this line of dots. A long one is wrapped, and sections are indented below it."""
+        header_start = max(self._last_header - block.offset, start - MAX_HEADER_BYTES, 0)
+        self._last_header = block.offset + start
+        if block.text.rfind(f"\n{DASHES}".encode(), header_start, start) < 0:
+            return  # another runner's progress
         source = block.sources.get(start)
-        lines = [line.text for line in block.lines(start - MAX_HEADER_BYTES, start, source)]
+        lines = [line.text for line in block.lines(start - MAX_HEADER_BYTES if source else header_start, start, source)]
         rulers = [index for index, line in enumerate(lines) if line.startswith(DASHES)]
         if len(rulers) >= 2 and len(lines) - rulers[-1] <= 4:
             header = lines[rulers[-2] + 1 : rulers[-1]]
@@ -51,7 +56,7 @@ class Catch2(Runner):
 
     @reads(r"^test cases: +\d+ \|(?: +\d+ passed \|)?(?: +\d+ skipped \|)? +\d+ failed as expected$")
     def read_expected_failures(self, groups: Groups, block: Block, start: int) -> None:
-        """Forget this program's failures, since all were of test cases marked `!mayfail` or `!shouldfail`."""
+        """Drop this program's failures, since all were of test cases marked `!mayfail` or `!shouldfail`."""
         source = block.sources.get(start)
         others = [attempt for attempt in self.failed[self._run_start :] if attempt.place.source != source]
         self.failed[self._run_start :] = others

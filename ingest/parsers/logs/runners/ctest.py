@@ -1,4 +1,4 @@
-"""ctest prints a verdict for each try of a test. The output follows it, or with `-V` comes first, numbered."""
+"""Reads ctest, which prints a test's output after its verdict, or with `-V` before it, numbered."""
 
 from ingest.parsers.logs.attempts import MAX_TESTS, Attempt
 from ingest.parsers.logs.places import Block
@@ -30,7 +30,7 @@ class CTest(TargetRunner):
         """Those that the invocation before it left failed, while this one has run no others."""
         self._passed_again: list[Target] = []
         self._started_at: dict[int, tuple[int, int]] = {}
-        """The line and offset at which each running test started."""
+        """The line and offset at which each test last started or ended."""
         self._passed_sources: set[int] = set()
 
     @reads(r"^Test project (?P<folder>.+)")
@@ -46,8 +46,9 @@ class CTest(TargetRunner):
     def read_start(self, groups: Groups, block: Block, start: int) -> None:
         """Note where a test's output can start."""
         self.end_output(block, start)
-        if len(self._started_at) < MAX_TESTS:
-            self._started_at[int(groups["number"])] = (block.number_at(start), block.offset + start)
+        if len(self._started_at) > MAX_TESTS:
+            self._started_at.clear()
+        self._started_at[int(groups["number"])] = (block.number_at(start), block.offset + start)
 
     @reads(
         r"^ *(?:\d+/\d+ )?Test  ? ? ? ?#(?P<number>\d{1,9}): (?P<name>.+?) \.+"
@@ -57,7 +58,8 @@ class CTest(TargetRunner):
         """Record one try of a test."""
         self.end_output(block, start)
         number = groups["number"]
-        first_line, offset = self._started_at.pop(int(number), (0, 0))
+        first_line, offset = self._started_at.get(int(number), (0, 0))
+        self._started_at[int(number)] = (block.number_at(start), block.offset + start)
         if number not in self._earlier or self._earlier[number].name != groups["name"]:
             self._earlier = {}
             self._passed_again = []
@@ -98,7 +100,7 @@ class CTest(TargetRunner):
         self._end_invocation()
 
     def is_from_passed_target(self, attempt: Attempt) -> bool:
-        """Whether `-V` shows that a test which passed printed this failure."""
+        """Return whether `-V` shows that a test which passed printed this failure."""
         return attempt.place.source in self._passed_sources
 
     def _read_pass(self, number: str, *, is_verbose: bool, has_run: bool) -> None:

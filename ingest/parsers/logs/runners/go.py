@@ -1,8 +1,8 @@
-"""`go test` prints what a test logged below its verdict, or with `-v` above it."""
+"""Reads `go test`, which prints what a test logged below its verdict, or with `-v` above it."""
 
 from collections import Counter
 from dataclasses import replace
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from ingest.parsers.logs.attempts import MAX_TESTS, Attempt
 from ingest.parsers.logs.messages import go_error
@@ -14,6 +14,7 @@ from ingest.parsers.logs.runners.base import Groups, Runner, reads
 
 GO_RULE = "go-test"
 MAX_OUTPUT_BYTES = 4 * REACH_BYTES
+MAX_OUTPUT_LINES = 300
 SWITCHES = ("=== RUN ", "=== CONT ", "=== NAME ", "=== PAUSE ")
 RUNNING = Pattern(r"^\t\t(?P<test>\S+) \(\d\S*s\)$")
 TEST_FRAME = Pattern(r"^\S+?\.(?P<test>Test\w*)(?:\.func[\d.]+)?\(")
@@ -39,6 +40,7 @@ class GoTest(Runner):
         test = groups["test"]
         self._last_verdict = (test, block.number_at(start))
         if len(self._package) > MAX_TESTS:
+            self.overflowed = True
             return
         lines = list(takewhile(_is_logged, block.lines_below(start))) or _verbose_output(test, block, start)
         raised = go_error([line.text for line in lines])
@@ -53,9 +55,8 @@ class GoTest(Runner):
     def read_panic(self, groups: Groups, block: Block, start: int) -> None:
         """Blame the test that has just failed, those that ran out of time, or the one in the first stack."""
         error = block.line(start).partition(" [recovered")[0]
-        lines = list(
-            takewhile(lambda text: not text.startswith("FAIL"), (line.text for line in block.lines_below(start)))
-        )
+        below = (line.text for line in block.lines_below(start))
+        lines = list(takewhile(lambda text: not text.startswith(("FAIL", "panic: ", "fatal error: ")), below))
         test, verdict_line = self._last_verdict
         if "timed out" in error:
             tests = [running["test"] for running in map(RUNNING.search, takewhile(bool, lines)) if running]
@@ -112,7 +113,7 @@ def _verbose_output(test: str, block: Block, start: int) -> list[Line]:
     started = block.text.rfind(f"=== RUN   {test}\n".encode(), max(0, start - MAX_OUTPUT_BYTES), start)
     lines = []
     is_own = False
-    for line in block.lines(started, start) if started >= 0 else ():
+    for line in islice(block.lines(started, start), MAX_OUTPUT_LINES) if started >= 0 else ():
         if line.text.startswith(SWITCHES):
             is_own = line.text.split()[-1] == test
         elif is_own:

@@ -1,4 +1,4 @@
-"""GoogleTest prints a test's failed checks between its RUN line and its verdict."""
+"""Reads GoogleTest, which prints a test's failed checks between its RUN line and its verdict."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -45,15 +45,16 @@ class GoogleTest(Runner):
     def read_check(self, groups: Groups, block: Block, start: int) -> None:
         """Keep the first failed check since a test started."""
         checks = self._checks.setdefault(block.sources.get(start), [])
-        since_last = max(0, self._last_check - block.offset)
+        since_last = block.text[max(0, self._last_check - block.offset) : start]
         self._last_check = block.offset + start
-        if checks and (block.text.find(STARTED.encode(), since_last, start) < 0 or len(checks) >= MAX_CHECKS):
+        is_first = not checks or STARTED.encode() in since_last or b"[  FAILED  ]" in since_last
+        if not is_first or len(checks) >= MAX_CHECKS:
             return
         raised = gtest_error([block.line(start), *(line.text for line in islice(block.lines_below(start), 12))])
         attempt = Attempt(None, self.place(block, start), raised.error, location=raised.location)
         checks.append(_Check(block.offset + start, attempt))
 
-    @reads(r"^\[  FAILED  \] (?P<name>[\w/]+\.[\w/]+(?: \(.*?\))??)(?:, where .*?)?(?: \(\d+ ms\))?$")
+    @reads(r"^\[  FAILED  \] (?P<name>[\w/]+\.[\w/][^ ,]*(?: \(.*?\))??)(?:, where .*?)?(?: \(\d+ ms\))?$")
     def read_verdict(self, groups: Groups, block: Block, start: int) -> None:
         """List a test. The summary repeats it, and names those whose output is missing."""
         name = groups["name"]

@@ -1,4 +1,4 @@
-"""Maven's Surefire and Failsafe, whose versions name a test `method(Class)` or `Class.method`."""
+"""Reads Maven's Surefire and Failsafe, whose versions name a test `method(Class)` or `Class.method`."""
 
 from itertools import takewhile
 
@@ -28,6 +28,7 @@ class Surefire(Runner):
         super().__init__(rules)
         self._class = ""
         self._in_flakes = False
+        self._last_pass = 0
 
     @reads(rf"{LEVEL}Tests run: \d.*<<< (?:FAILURE|ERROR)!(?: -+ in (?P<class>.+))?$")
     def read_class(self, groups: Groups, block: Block, start: int) -> None:
@@ -42,7 +43,7 @@ class Surefire(Runner):
         texts = [line.text for line in lines]
         raised = java_error(texts) or Raised(first_statement("\n".join(texts[:3])), 0)
         place = self.place(block, lines[0].start if raised.error else start)
-        test = self._test_id(groups["name"])
+        test = surefire_id(groups["name"], self._class)
         self.fail(Attempt(test, place, raised.error, first=block.number_at(start), location=raised.location))
 
     @reads(rf"{LEVEL}(?P<title>Flakes|Flaked tests|Failed tests|Tests in error):|^\[ERROR\] (?:Failures|Errors):$")
@@ -53,13 +54,11 @@ class Surefire(Runner):
     @reads(rf"{LEVEL} +Run \d+: PASS$")
     def read_pass(self, groups: Groups, block: Block, start: int) -> None:
         """Move the test that is named above its runs to the flaky."""
-        above = [
-            line.text.partition("] ")[2] if line.text[:1] == "[" else line.text
-            for line in block.lines(start - REACH_BYTES, start)
-        ]
-        first_run = max((index for index, text in enumerate(above) if text.lstrip().startswith("Run 1: ")), default=0)
-        if self._in_flakes and first_run:
-            test = capped_id(self._test_id(above[first_run - 1].strip()))
+        first_run = block.text.rfind(b" Run 1: ", max(self._last_pass - block.offset, start - REACH_BYTES, 0), start)
+        self._last_pass = block.offset + start
+        if self._in_flakes and first_run > 0:
+            heading = block.line(block.line_start(max(0, block.line_start(first_run) - 1)))
+            test = capped_id(surefire_id(heading.removeprefix("[WARNING] ").strip(), ""))
             self.flaky += [attempt for attempt in self.failed if attempt.test == test]
             self.failed = [attempt for attempt in self.failed if attempt.test != test]
 
@@ -73,13 +72,13 @@ class Surefire(Runner):
             error = "The forked VM terminated without properly saying goodbye"
             self.fail(Attempt(crashed["class"], self.place(block, line.start), error))
 
-    def _test_id(self, name: str) -> str:
-        """Return `Class::method`, or the class alone when its set-up failed."""
-        parts = METHOD_FIRST.search(name) or CLASS_FIRST.search(name)
-        if name == self._class or (
-            parts and parts["method"][0].isupper() and not parts["class"].rpartition(".")[2][:1].isupper()
-        ):
-            return name.partition("(")[0]
-        if parts:
-            return f"{parts['class']}::{parts['method']}"
-        return f"{self._class}::{name}" if self._class else name
+
+def surefire_id(name: str, running_class: str) -> str:
+    """Return `Class::method`, or the class alone when its set-up failed."""
+    parts = METHOD_FIRST.search(name) or CLASS_FIRST.search(name)
+    is_class = parts and parts["method"][0].isupper() and not parts["class"].rpartition(".")[2][:1].isupper()
+    if is_class or name in (running_class, f"{running_class}({running_class})"):
+        return name.partition("(")[0]
+    if parts:
+        return f"{parts['class']}::{parts['method']}"
+    return f"{running_class}::{name}" if running_class else name

@@ -128,7 +128,7 @@ class TargetRunner(Runner):
         return outside
 
     def is_from_passed_target(self, attempt: Attempt) -> bool:
-        """Whether a target printed this failure and passed all the same, as one that is meant to fail does."""
+        """Return whether a target printed this failure and passed all the same, as one that is meant to fail does."""
         return False
 
     def _assign(self, attempts: list[Attempt]) -> list[Attempt]:
