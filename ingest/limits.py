@@ -50,7 +50,7 @@ def check_size(name: str, size: int, max_bytes: int) -> None:
         raise LimitError(f"{name} is larger than the limit of {size_text(max_bytes)}")
 
 
-def capped(chunks: Iterable[bytes], name: str, max_bytes: int) -> Iterator[bytes]:
+def limit_chunks(chunks: Iterable[bytes], name: str, max_bytes: int) -> Iterator[bytes]:
     """Yield the chunks, and raise LimitError in place of the one that passes `max_bytes` in total."""
     size = 0
     for chunk in chunks:

@@ -13,7 +13,7 @@ import pytest
 
 from ingest.old_names import TABLE, OldNameFinder, OldNameWarning
 from ingest.parsers import retired
-from ingest.parsers.logs.hits import confirmed
+from ingest.parsers.logs.hits import confirm_hits
 from ingest.parsers.logs.places import Block
 from ingest.parsers.logs.rules import builtin_rules
 
@@ -146,6 +146,6 @@ def test_the_log_readers_retired_functions_still_work():
     rules = builtin_rules()
 
     place, error = retired.failed_check(last_line, "A::B")
-    [failure] = retired.list_failures(confirmed([last_line], rules), rules)
+    [failure] = retired.list_failures(confirm_hits([last_line], rules), rules)
 
     assert (place.number, error, failure.test, retired.running_test(block, 0)) == (3, "odd", "splits", "a.py::test_a")

@@ -6,7 +6,7 @@ from ingest.limits import GB, Limits, size_text
 ANY_EXPANSION_BYTES = GB
 
 
-class Allowance:
+class SizeBudget:
     """What is left of the limits for one artifact, nested zips included."""
 
     def __init__(self, name: str, limits: Limits) -> None:

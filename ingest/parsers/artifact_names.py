@@ -3,7 +3,7 @@
 import re
 
 from ingest.parsers.conventions import ArtifactConventions, Conventions
-from ingest.parsers.numbers import small_number
+from ingest.parsers.numbers import parse_small_int
 from ingest.records.names import ArtifactKind, ArtifactName
 
 ATTEMPT = re.compile(r"-runattempt(?P<attempt>[0-9]{1,6})(?=-)")
@@ -17,8 +17,8 @@ def parse_artifact_name(name: str, conventions: Conventions) -> ArtifactName:
     s3_name = ATTEMPT.sub("", name, count=1)
     sharded = conventions.artifacts.shards.search(s3_name)
     parts = sharded.groupdict() if sharded else {}
-    shard = small_number(parts.get("shard"))
-    num_shards = small_number(parts.get("num_shards"))
+    shard = parse_small_int(parts.get("shard"))
+    num_shards = parse_small_int(parts.get("num_shards"))
     if shard is None or (num_shards is not None and shard > num_shards):
         parts = {}
         shard = None

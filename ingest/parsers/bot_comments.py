@@ -3,7 +3,7 @@
 import re
 
 from ingest.parsers.conventions import BotConventions
-from ingest.parsers.numbers import small_number
+from ingest.parsers.numbers import parse_small_int
 from ingest.records.comments import BackportState, CherryPickSource, ReportedBuild, ReportedCherryPick
 
 MAX_TEXT_LENGTH = 65_536
@@ -42,7 +42,7 @@ def parse_cherry_picks(body: str, wording: BotConventions) -> list[ReportedCherr
             target = groups.get("target") or (backport_branch and backport_branch.groupdict().get("target"))
             if target:
                 pick_state = BackportState.CONFLICT if groups.get("conflict") else state
-                picks.append(ReportedCherryPick(target, pick_state, small_number(groups.get("pull"))))
+                picks.append(ReportedCherryPick(target, pick_state, parse_small_int(groups.get("pull"))))
     return picks
 
 
@@ -50,7 +50,7 @@ def source_of_pull(head_branch: str, body: str, wording: BotConventions) -> Cher
     """Return the pull request that a backport copies, going by its branch or else its description, or None."""
     match = wording.branches.fullmatch(head_branch)
     match = match or wording.descriptions.search(MARKDOWN_LINK.sub(r"\2", body[:MAX_TEXT_LENGTH]))
-    number = small_number(match["source"]) if match else None
+    number = parse_small_int(match["source"]) if match else None
     if match and number:
         return CherryPickSource(match.groupdict().get("repository") or "", number)
     return None

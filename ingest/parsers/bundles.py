@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import IO
 
 from ingest.errors import LimitError, UnreadableError
-from ingest.limits import DEFAULT_LIMITS, KB, Limits, capped, check_size, size_text
-from ingest.parsers.allowance import Allowance
+from ingest.limits import DEFAULT_LIMITS, KB, Limits, check_size, limit_chunks, size_text
+from ingest.parsers.allowance import SizeBudget
 from ingest.parsers.folding import MAX_ERROR_TEXT, ResultMerger
 from ingest.parsers.junit import XML_NAME, NotJUnitError, XmlLimitError, read_junit
 from ingest.parsers.text import open_text, storable
-from ingest.parsers.usage_log import UsageReader, holds_usage_records
-from ingest.parsers.zips import Member, is_zip, zip_members
+from ingest.parsers.usage_log import UsageReader, has_usage_records
+from ingest.parsers.zips import ZipMember, is_zip, zip_members
 from ingest.records.bundles import Bundle
 from ingest.records.usage import Usage
 
@@ -88,7 +88,7 @@ class _BundleReader:
         self._name = name
         self._limits = limits
         self._owner_of = owner_of
-        self._allowance = Allowance(name, limits)
+        self._allowance = SizeBudget(name, limits)
         self._contents: defaultdict[int | None, _Contents] = defaultdict(_Contents)
         # Damage to the whole zip may have cost any owner a file.
         self._shared_warnings: list[str] = []
@@ -100,7 +100,7 @@ class _BundleReader:
                 files.append(path)
                 self._allowance.expect(members=len(files))
         for path in sorted(files):
-            member = Member(path.relative_to(folder).as_posix(), partial(_open_file, path), path.stat().st_size)
+            member = ZipMember(path.relative_to(folder).as_posix(), partial(_open_file, path), path.stat().st_size)
             self._allowance.packed_bytes += member.size
             self._read_member(member, "", nesting=0)
 
@@ -144,7 +144,7 @@ class _BundleReader:
         for member in zip_members(file, name, self._allowance, warn):
             self._read_member(member, prefix, nesting + 1)
 
-    def _read_member(self, member: Member, prefix: str, nesting: int) -> None:
+    def _read_member(self, member: ZipMember, prefix: str, nesting: int) -> None:
         self._allowance.spend(members=1)
         path = prefix + member.path.replace("\\", "/")
         if FINDER_METADATA.search(path):
@@ -169,7 +169,7 @@ class _BundleReader:
         head = next(filter(None, rest), b"")
         must_be_read = alone or bool(XML_NAME.search(path))
         xml = XML_START.match(head)
-        is_usage = not xml and (holds_usage_records(head) or bool(USAGE_NAME.search(path)))
+        is_usage = not xml and (has_usage_records(head) or bool(USAGE_NAME.search(path)))
         if not xml and not is_usage and must_be_read and b"\0" not in head:
             xml = XML_AFTER_TEXT.match(head)
 
@@ -196,7 +196,7 @@ class _BundleReader:
             raise UnreadableError(f"{path} is a zip nested deeper than the limit of {self._limits.artifact_nesting}")
         with tempfile.TemporaryFile() as file:
             try:
-                file.writelines(capped(chunks, path, self._limits.artifact_bytes))
+                file.writelines(limit_chunks(chunks, path, self._limits.artifact_bytes))
             except LimitError:
                 raise
             except UnreadableError as error:
@@ -208,7 +208,7 @@ class _BundleReader:
         check_size(path, size, self._limits.usage_log_bytes)
         reader = UsageReader()
         try:
-            reader.read(capped(chunks, path, self._limits.usage_log_bytes), path, self._limits.usage_readings)
+            reader.read(limit_chunks(chunks, path, self._limits.usage_log_bytes), path, self._limits.usage_readings)
         except UnreadableError as error:
             if not isinstance(error, LimitError) and (certain or reader.records):
                 self._keep_usage(reader.usage(), path)

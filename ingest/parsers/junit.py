@@ -12,7 +12,7 @@ from ingest.parsers.folding import GREEN, ResultMerger
 from ingest.parsers.junit_outcomes import RANKS, Attributes, CaseOutcome
 from ingest.parsers.junit_reruns import SilentReruns, retry_group
 from ingest.parsers.junit_suites import UNNAMED, Case, Runner, Suite
-from ingest.parsers.numbers import small_number
+from ingest.parsers.numbers import parse_small_int
 from ingest.parsers.xml_text import repaired_xml
 
 ROOTS = ("testsuites", "testsuite")
@@ -273,11 +273,11 @@ class _Reader:
             runner = Runner.CATCH2
         # pytest's suite can be renamed, but its counters give it away.
         elif name == "pytest" or attributes.keys() == PYTEST_SUITE:
-            declared = small_number(attributes.get("tests"))
+            declared = parse_small_int(attributes.get("tests"))
             reruns = None if declared is None else SilentReruns(self._merger, declared)
             if name == "pytest":
                 runner = Runner.PYTHON
-        counted_failures = sum(small_number(attributes.get(counter)) or 0 for counter in ("failures", "errors"))
+        counted_failures = sum(parse_small_int(attributes.get(counter)) or 0 for counter in ("failures", "errors"))
         self._suite = Suite(name, runner, self._merger, reruns)
         self._open_suites.append(_OpenSuite(self._suite, self._depth, counted_failures))
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ingest.parsers.conventions import Conventions, RunnerConventions
-from ingest.parsers.numbers import small_number
+from ingest.parsers.numbers import parse_small_int
 from ingest.records.names import JobName, JobRole, Placement
 
 
@@ -77,4 +77,4 @@ def _gpu_count(pool: str, conventions: Conventions) -> int | None:
     if listed and listed.gpus:
         return listed.gpus
     match = conventions.runners.gpu_counts.search(pool)
-    return small_number(match["count"]) if match else None
+    return parse_small_int(match["count"]) if match else None

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import IO
 
 from ingest.errors import UnreadableError
-from ingest.limits import MB, capped
+from ingest.limits import MB, limit_chunks
 
 GZIP_MAGIC = b"\x1f\x8b"
 MIN_HEAD_BYTES = 512
@@ -28,7 +28,7 @@ def utf8_chunks(stream: IO[bytes], name: str, max_bytes: int, chunk_bytes: int =
 
 def open_text(stream: IO[bytes], name: str, max_bytes: int, chunk_bytes: int = MB) -> tuple[str, Iterator[bytes]]:
     """Return the codec that the file was saved in, and its pieces as `utf8_chunks` yields them."""
-    rest = capped(_unpacked(stream, name, chunk_bytes), name, max_bytes)
+    rest = limit_chunks(_unpacked(stream, name, chunk_bytes), name, max_bytes)
     head = next(rest, b"")
     codec = json.detect_encoding(head)
     if codec.startswith("utf-8"):

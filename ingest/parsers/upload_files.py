@@ -16,7 +16,7 @@ from ingest.limits import GB, KB, Limits
 from ingest.parsers.bundles import FINDER_METADATA, USAGE_NAME, XML_START, read_together
 from ingest.parsers.junit import XML_NAME
 from ingest.parsers.text import storable, utf8_chunks
-from ingest.parsers.usage_log import holds_usage_records
+from ingest.parsers.usage_log import has_usage_records
 from ingest.parsers.zips import is_zip
 
 NamedFile = tuple[str, Path]
@@ -105,7 +105,7 @@ def _head(path: Path) -> bytes:
 
 def _is_result(name: str, head: bytes) -> bool:
     """Return whether a file's name or start looks like a report or a usage log."""
-    return bool(XML_START.match(head) or XML_NAME.search(name) or USAGE_NAME.search(name) or holds_usage_records(head))
+    return bool(XML_START.match(head) or XML_NAME.search(name) or USAGE_NAME.search(name) or has_usage_records(head))
 
 
 def _in_folder(folder: Path, prefix: str, problems: list[str]) -> Iterator[NamedFile]:

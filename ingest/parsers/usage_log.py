@@ -25,7 +25,7 @@ RECORD_START = re.compile(rb'\s*\{\s*"(level|time|timestamp)"\s*:\s*("record"|"?
 VALUES_PER_GPU = 3
 
 
-def holds_usage_records(head: bytes) -> bool:
+def has_usage_records(head: bytes) -> bool:
     """Return whether the start of a file has a line that a monitor wrote."""
     if b'"level"' not in head and b'"time' not in head:
         return False

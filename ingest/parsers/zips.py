@@ -11,7 +11,7 @@ from typing import IO, NamedTuple
 
 from ingest.errors import UnreadableError
 from ingest.limits import KB, MB
-from ingest.parsers.allowance import Allowance
+from ingest.parsers.allowance import SizeBudget
 
 MEMBER_SIGNATURE = b"PK\x03\x04"
 DESCRIPTOR_SIGNATURE = b"PK\x07\x08"
@@ -43,7 +43,7 @@ LIST_BYTES_PER_MEMBER = KB
 Opener = Callable[[], IO[bytes]]
 
 
-class Member(NamedTuple):
+class ZipMember(NamedTuple):
     """One file in a zip or folder."""
 
     path: str
@@ -58,7 +58,7 @@ def is_zip(head: bytes) -> bool:
     return head.startswith((MEMBER_SIGNATURE, END_SIGNATURE, END64_SIGNATURE))
 
 
-def zip_members(file: IO[bytes], name: str, allowance: Allowance, warn: Callable[[str], None]) -> Iterator[Member]:
+def zip_members(file: IO[bytes], name: str, allowance: SizeBudget, warn: Callable[[str], None]) -> Iterator[ZipMember]:
     """Yield the files in a zip, which must be a real file. Raises UnreadableError if none can be found."""
     allowance.expect(members=_listed_members(file))
     archive = _open_intact(file)
@@ -66,7 +66,7 @@ def zip_members(file: IO[bytes], name: str, allowance: Allowance, warn: Callable
         entries = [entry for entry in archive.infolist() if not entry.filename.endswith("/")]
         allowance.expect(len(entries), sum(entry.file_size for entry in entries))
         for entry in entries:
-            yield Member(entry.filename, partial(_open_entry, archive, entry), entry.file_size)
+            yield ZipMember(entry.filename, partial(_open_entry, archive, entry), entry.file_size)
         return
     salvaged_any = False
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
@@ -132,7 +132,7 @@ def _open_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
     return _PieceStream(entry.filename, pieces())
 
 
-def _salvaged(data: mmap.mmap) -> Iterator[Member]:
+def _salvaged(data: mmap.mmap) -> Iterator[ZipMember]:
     """Yield the members of a zip that has lost its central directory, from the header before each."""
     position = 0
     while True:
@@ -157,7 +157,7 @@ def _salvaged(data: mmap.mmap) -> Iterator[Member]:
             end = len(data)
             position = start
         if not path.endswith("/"):
-            yield Member(path, partial(_open_salvaged, data, range(start, min(end, len(data))), path, flags, method))
+            yield ZipMember(path, partial(_open_salvaged, data, range(start, min(end, len(data))), path, flags, method))
 
 
 def _open_salvaged(data: mmap.mmap, span: range, path: str, flags: int, method: int) -> IO[bytes]:

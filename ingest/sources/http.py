@@ -9,7 +9,7 @@ from urllib.parse import urljoin, urlsplit
 import requests
 from urllib3.exceptions import MaxRetryError
 
-from ingest.limits import MB, capped, check_size
+from ingest.limits import MB, check_size, limit_chunks
 from ingest.sources.errors import ExpiredError, MissingError, SourceError, TemporaryError, UnavailableError
 
 TIMEOUT_SECONDS = (10, 60)
@@ -110,7 +110,7 @@ def save_response(response: requests.Response, target: Path, name: str, max_byte
     check_size(name, int(declared) if declared.isdecimal() else 0, max_bytes)
     with target.open("wb") as file:
         try:
-            file.writelines(capped(response.iter_content(MB), name, max_bytes))
+            file.writelines(limit_chunks(response.iter_content(MB), name, max_bytes))
         except requests.RequestException:
             raise TemporaryError(f"the download of {name} was cut off") from None
 

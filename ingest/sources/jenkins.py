@@ -14,7 +14,7 @@ import orjson
 import requests
 
 from ingest.errors import UnreadableError
-from ingest.limits import MB, capped
+from ingest.limits import MB, limit_chunks
 from ingest.parsers.jenkins_builds import parse_listing
 from ingest.parsers.jenkins_names import BuildName, job_url_path
 from ingest.records.jenkins import Listing
@@ -90,7 +90,7 @@ class Jenkins:
         """Fetch a JSON object with the fields that `tree` selects. `what` names it in error messages."""
         body = bytearray()
         with self._get(f"{url}?tree={quote(tree, safe=',')}" if tree else url, what) as response:
-            for chunk in capped(response.iter_content(MB), what, MAX_JSON_BYTES):
+            for chunk in limit_chunks(response.iter_content(MB), what, MAX_JSON_BYTES):
                 body += chunk
         try:
             # A test's output can contain any bytes, and not every Jenkins replaces invalid ones.

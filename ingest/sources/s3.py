@@ -4,7 +4,7 @@ from pathlib import Path
 from urllib.parse import quote, urlencode
 from xml.etree import ElementTree
 
-from ingest.parsers.numbers import small_number
+from ingest.parsers.numbers import parse_small_int
 from ingest.sources.errors import SourceError
 from ingest.sources.http import Http, host_of, raise_for_storage, with_retries
 
@@ -52,4 +52,4 @@ class S3Copies:
 
 def attempt_from_key(key: str) -> int:
     """Return the attempt in a key like `OWNER/NAME/RUN/ATTEMPT/artifact/FILE`, or 1 if it has none."""
-    return small_number(key.partition("/artifact/")[0].rpartition("/")[2]) or 1
+    return parse_small_int(key.partition("/artifact/")[0].rpartition("/")[2]) or 1

@@ -23,7 +23,7 @@ from ingest.parsers.job_names import parse_job_name
 from ingest.parsers.logs.evidence import merge_evidence
 from ingest.parsers.logs.explain import explain
 from ingest.parsers.logs.passing import read_passing_log
-from ingest.parsers.logs.reproducing import offered_command
+from ingest.parsers.logs.reproducing import safe_reproduce_command
 from ingest.parsers.logs.rules import load_rules, preview_rules
 from ingest.parsers.pasted_urls import parse_pasted_url
 from ingest.parsers.path_filters import filter_excludes, read_path_filter
@@ -62,7 +62,7 @@ def _file(name):
 def _log(data):
     jenkins_builds.find_agent(data.splitlines())
     failed = explain(io.BytesIO(data), limits=LIMITS)
-    commands = [offered_command(item.reproduce, item.test, item.excerpt_text) for item in failed.failures]
+    commands = [safe_reproduce_command(item.reproduce, item.test, item.excerpt_text) for item in failed.failures]
     return merge_evidence(failed, [], []), commands, read_passing_log(io.BytesIO(data), limits=LIMITS)[0]
 
 

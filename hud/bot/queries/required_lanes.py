@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hud.bot.models import BotSettings
 from hud.ci.models import Job
 from hud.ci.models.jobs import JobState
+from hud.core.services.conventions import conventions
 from hud.triage.analysis.waivers import LaneName, matches_lane
 from hud.triage.queries.commits import CommitResults
 from ingest.parsers.path_filters import filter_excludes
@@ -47,4 +48,5 @@ def _is_in_lane(job: Job, required: str) -> bool:
     # GitHub does not expand the matrix of a skipped job, so it stands for all its configs.
     if job.state == JobState.SKIPPED and required.startswith((f"{lane.name} (", f"{lane.name} / ")):
         return True
-    return matches_lane(required, LaneName(lane.workflow, lane.prefix, lane.config, lane.mode))
+    name = LaneName(lane.workflow, lane.prefix, lane.config, lane.mode, conventions().jobs.modes)
+    return matches_lane(required, name)

@@ -48,7 +48,8 @@ class Command(HudCommand):
                     error = {}
             except (OSError, LimitError) as cause:
                 errors.append(_complaint(name, cause))
-                explanation, error = Explanation(), {"error": errors[-1]}
+                explanation = Explanation()
+                error = {"error": errors[-1]}
             if options["json"]:
                 self.stdout.write(json.dumps({"file": name, **_as_json(explanation), **error}))
             elif not error:

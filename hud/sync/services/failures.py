@@ -14,7 +14,7 @@ from hud.ci.models.logs import signature_digest
 from hud.core import signals
 from hud.core.models import Repository
 from ingest.parsers.logs.evidence import merge_evidence
-from ingest.parsers.logs.reproducing import offered_command
+from ingest.parsers.logs.reproducing import safe_reproduce_command
 from ingest.parsers.logs.rules import load_rules
 from ingest.parsers.logs.successors import find_successors, with_corrected_id
 from ingest.parsers.text import storable
@@ -144,5 +144,5 @@ def _row(job: Job, position: int, failure: records.Failure, recovered: bool) -> 
         excerpt_first=first,
         excerpt_last=last,
         excerpt_text=storable(failure.excerpt_text),
-        reproduce=storable(offered_command(failure.reproduce, failure.test, failure.excerpt_text)),
+        reproduce=storable(safe_reproduce_command(failure.reproduce, failure.test, failure.excerpt_text)),
     )

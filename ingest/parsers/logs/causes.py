@@ -7,12 +7,12 @@ from typing import NamedTuple
 from ingest.parsers.logs.attempts import Attempt
 from ingest.parsers.logs.endings import fatal_error
 from ingest.parsers.logs.excerpts import failure_at
-from ingest.parsers.logs.hits import Hit, confirmed
+from ingest.parsers.logs.hits import Hit, confirm_hits
 from ingest.parsers.logs.listing import list_diagnostics, list_tests, names_test
 from ingest.parsers.logs.patterns import Pattern
 from ingest.parsers.logs.places import Place
 from ingest.parsers.logs.rules import Role, Rule, RuleSet
-from ingest.parsers.logs.scorer import ERROR_WORDS, SHUTDOWN, guess
+from ingest.parsers.logs.scorer import ERROR_WORDS, SHUTDOWN, guess_failure_line
 from ingest.parsers.logs.signatures import signature
 from ingest.parsers.logs.steps import Step, TestOutcomes
 from ingest.parsers.logs.totals import Shortfall
@@ -22,8 +22,8 @@ from ingest.records.failures import Failure, FailureKind
 SCORER_RULE = "scorer"
 SCORED_LINES = 400
 SAYS_FAILED = Pattern(rf"{ERROR_WORDS}|exit (?:code|status) [1-9]")
-DEATHS = frozenset({FailureKind.CRASH, FailureKind.GPU_FAULT, FailureKind.OUT_OF_MEMORY})
-OUT_OF_TIME = frozenset({FailureKind.TIMEOUT, FailureKind.CANCELLED})
+CRASH_KINDS = frozenset({FailureKind.CRASH, FailureKind.GPU_FAULT, FailureKind.OUT_OF_MEMORY})
+TIMEOUT_KINDS = frozenset({FailureKind.TIMEOUT, FailureKind.CANCELLED})
 UNUSUAL_EXCEPTION = Rule("exception", FailureKind.OTHER, pattern="", example="", role=Role.LIKELY, builtin=True)
 """For the last line of a Python traceback, when the exception's name gives nothing away."""
 
@@ -38,7 +38,7 @@ class StepResult(NamedTuple):
 def stopping_rule(line: Place | None, rules: RuleSet) -> Rule | None:
     """Return the rule of a line that says the step was timed out or cancelled."""
     rule = rules.match(line.text) if line else None
-    return rule if rule and rule.role is Role.WRAPPER and rule.kind in OUT_OF_TIME else None
+    return rule if rule and rule.role is Role.WRAPPER and rule.kind in TIMEOUT_KINDS else None
 
 
 def step_failures(step: Step, end: Place, rules: RuleSet, baseline: Container[int]) -> StepResult:
@@ -47,7 +47,7 @@ def step_failures(step: Step, end: Place, rules: RuleSet, baseline: Container[in
     python_failed = any(attempt.place.number >= step.first_line for attempt in step.python.tally.failed.values())
     # What is printed during a run of Python tests belongs to those tests, which are already accounted for.
     settled_at = step.python.settled_at or (end.number if python_failed else 0)
-    hits = confirmed((place for place in step.certain if place.number >= step.first_line), rules)
+    hits = confirm_hits((place for place in step.certain if place.number >= step.first_line), rules)
     unsettled = [hit for hit in hits if hit.place.number > settled_at or _outlives(hit, step, python_failed)]
     outcomes = step.test_outcomes(list_tests(unsettled, rules))
     failures = [attempt.failure(rules) for attempt in outcomes.failed]
@@ -56,12 +56,12 @@ def step_failures(step: Step, end: Place, rules: RuleSet, baseline: Container[in
     failures += list_diagnostics(unsettled, rules, beside_tests=has_other_tests and not has_build_errors)
 
     from_line = max(step.first_line, settled_at + 1)
-    likely = confirmed(
+    likely = confirm_hits(
         (place for place in step.likely if from_line <= place.number <= end.number), rules, UNUSUAL_EXCEPTION
     )
     if failures:
         after_tests = step.python.settled_at > 0 and not any(failure.kind in SYMPTOMS for failure in failures)
-        likely = [hit for hit in likely if hit.rule.kind in DEATHS and after_tests]
+        likely = [hit for hit in likely if hit.rule.kind in CRASH_KINDS and after_tests]
     fatal = fatal_error(likely, end, step.recovered_at, rules, baseline, stopped=stopped is not None)
     if fatal:
         failures.append(_fatal_failure(fatal, step))
@@ -108,7 +108,7 @@ def _fatal_failure(hit: Hit, step: Step) -> Failure:
 
 def _last_resort(step: Step, end: Place, from_line: int, rules: RuleSet, baseline: Container[int]) -> list[Failure]:
     lines = [*end.before(min(SCORED_LINES, end.number - max(from_line, step.recovered_at + 1))), end.text]
-    best = guess(lines, rules, baseline)
+    best = guess_failure_line(lines, rules, baseline)
     if best and (best.convincing or step.marked_failed):
         place = end.moved(best.position + 1 - len(lines))
         # A line that a rule knows is only left to the scorer if the step went on after it.

@@ -138,7 +138,7 @@ def _work_allowed_between(earlier: Hit, later: Hit) -> int | None:
 
 
 def _work_went_on(start: Place, end: Place, allowed: int, rules: RuleSet, *, count_repeats: bool = False) -> bool:
-    """Return whether more than `allowed` lines of ordinary output lie between two lines, as far as they are in reach."""
+    """Return whether more than `allowed` lines of ordinary output lie between two lines, of those in reach."""
     distance = end.number - start.number - 1
     if distance <= allowed:
         return False

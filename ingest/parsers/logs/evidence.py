@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ingest.parsers.logs.attempts import names_no_cause
-from ingest.parsers.logs.causes import OUT_OF_TIME, SCORER_RULE
+from ingest.parsers.logs.causes import SCORER_RULE, TIMEOUT_KINDS
 from ingest.parsers.logs.excerpts import MAX_EXCERPT_LINES, printable, quote
 from ingest.parsers.logs.explain import mask_host
 from ingest.parsers.logs.messages import error_in_report
@@ -130,7 +130,7 @@ def _bare_name(test: str) -> str:
 
 
 def _same_test(one: str, other: str) -> bool:
-    """Return whether two ids differ only in that one lacks the file, its leading folders, or what a stack cannot show."""
+    """Return whether two ids differ only in that one lacks the file, its leading folders or the class."""
     shorter, longer = sorted((one.replace("::", "."), other.replace("::", ".")), key=len)
     if shorter == longer or longer.endswith((f"/{shorter}", f".{shorter}")):
         return True
@@ -183,7 +183,7 @@ def _add_annotations(failures: list[Failure], annotations: Sequence[str], rules:
         if rule is None or rule.role is Role.IGNORE:
             continue
         generic = rule.role is Role.WRAPPER
-        if rule.kind not in (OUT_OF_TIME if generic else MACHINE_KINDS):
+        if rule.kind not in (TIMEOUT_KINDS if generic else MACHINE_KINDS):
             continue
         error = (rule.compiled.search(text) or {}).get("error", text)
         added = Failure(printable(text), rule.kind, signature(error), generic=generic, rule=rule.name)

@@ -77,7 +77,7 @@ class Hit(NamedTuple):
         )
 
 
-def confirmed(places: Iterable[Place], rules: RuleSet, fallback: Rule | None = None) -> list[Hit]:
+def confirm_hits(places: Iterable[Place], rules: RuleSet, fallback: Rule | None = None) -> list[Hit]:
     """Pair lines with their rules. The scan looks only for causes, so wrappers and noise drop out here."""
     matched = ((place, rules.match(place.text) or fallback) for place in places)
     return [Hit(place, rule) for place, rule in matched if rule and rule.names_a_cause]

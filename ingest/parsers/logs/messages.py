@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ingest.parsers.logs.patterns import Pattern
 from ingest.parsers.logs.rules import RuleSet
 from ingest.parsers.logs.scorer import CONVINCING, word_score
-from ingest.parsers.logs.tracebacks import Raised, first_statement, has_no_message, raised_in
+from ingest.parsers.logs.tracebacks import Raised, find_exception, first_statement, has_no_message
 
 MAX_LINES = 400
 MAX_JOINED_LINES = 4
@@ -35,8 +35,8 @@ def error_in_report(message: str, details: str, rules: RuleSet) -> Raised:
     if GTEST_LOCATION.matches(lines[0]):
         return gtest_error(lines)
     return (
-        raised_in(details, rules)
-        or raised_in(message, rules)
+        find_exception(details, rules)
+        or find_exception(message, rules)
         or java_error(lines)
         or rust_error(lines)
         or go_error(lines)

@@ -11,11 +11,11 @@ from ingest.parsers.logs.tracebacks import (
     SYMPTOMS,
     TRACEBACK,
     Raised,
+    find_exception,
     first_statement,
     has_no_message,
     is_aftermath,
     is_exit,
-    raised_in,
 )
 from ingest.records.failures import FailureKind
 
@@ -79,7 +79,7 @@ def first_cause(lines: Sequence[str], rules: RuleSet) -> Cause | None:
             return Cause(Raised(error_text(rule, line), index), rule)
         if line.endswith(TRACEBACK) and index >= traceback_end and not (rule and rule.role is Role.IGNORE):
             traceback_end = _end_of_chain(lines, index)
-            raised = raised_in("\n".join(lines[index:traceback_end]), rules)
+            raised = find_exception("\n".join(lines[index:traceback_end]), rules)
             if raised:
                 cause = Cause(raised._replace(lines_down=index + raised.lines_down), rules.match(raised.error))
         elif rule and rule.names_a_cause and (index >= traceback_end or rule.kind in SYMPTOMS):

@@ -66,7 +66,7 @@ class RunningTest:
         return None if self.finished else self.test
 
 
-class Process:
+class ProcessWatcher:
     """What one process has printed outside pytest's reports."""
 
     def __init__(self, rules: RuleSet, offset: int = 0, *, testing: bool = False) -> None:

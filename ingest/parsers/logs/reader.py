@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ingest.limits import KB
 from ingest.parsers.logs.attempts import MAX_TESTS
-from ingest.parsers.logs.causes import OUT_OF_TIME, UNUSUAL_EXCEPTION, step_failures, stopping_rule
+from ingest.parsers.logs.causes import TIMEOUT_KINDS, UNUSUAL_EXCEPTION, step_failures, stopping_rule
 from ingest.parsers.logs.environment import EnvironmentReader
 from ingest.parsers.logs.markers import Marker
 from ingest.parsers.logs.patterns import BufferScanner
@@ -39,7 +39,7 @@ FRAMES = re.compile(rb'\n?( ++)File "[^\n]*+\n(?:\1[^\n]*+\n|\n)*+')
 TRAVIS_COMMAND = re.compile(rb"\n\$ ")
 SURVIVABLE_ROLES = (Role.LIKELY, Role.AFTERMATH, Role.EXIT)
 
-Meaning = Marker | RunnerLine | Rule
+ScanTarget = Marker | RunnerLine | Rule
 
 
 class FailedStep(NamedTuple):
@@ -50,7 +50,7 @@ class FailedStep(NamedTuple):
 
 
 @cache
-def meanings() -> tuple[Meaning, ...]:
+def scan_targets() -> tuple[ScanTarget, ...]:
     """Return everything that the scan looks for, in order of precedence."""
     runner_lines = [line for runner in RUNNERS for line in lines_of(runner)]
     return (*Marker, *runner_lines, *(rule for rule in builtin_rules().rules if rule.is_scanned))
@@ -58,8 +58,8 @@ def meanings() -> tuple[Meaning, ...]:
 
 @cache
 def scanner() -> BufferScanner:
-    """Return the scanner for all of `meanings`."""
-    return BufferScanner([meaning.value if isinstance(meaning, Marker) else meaning.pattern for meaning in meanings()])
+    """Return the scanner for all of `scan_targets`."""
+    return BufferScanner([target.value if isinstance(target, Marker) else target.pattern for target in scan_targets()])
 
 
 class LogReader:
@@ -87,7 +87,7 @@ class LogReader:
 
     def read(self, block: Block) -> None:
         """Take in the next block."""
-        known = meanings()
+        known = scan_targets()
         marked = {start: known[index] for start, index in scanner().scan(block.text, block.start, block.end)}
         for rule in reversed(self._rules.operator_causes):
             for start in rule.compiled.line_starts(block.text, block.start, block.end):
@@ -95,15 +95,15 @@ class LogReader:
                     marked[start] = rule
         self._commands_read_to = block.start
         for start in sorted(marked):
-            meaning = marked[start]
-            if isinstance(meaning, Marker):
-                self._read_marker(meaning, block, start)
+            target = marked[start]
+            if isinstance(target, Marker):
+                self._read_marker(target, block, start)
             elif block.offset + start < self._header_end:
                 continue
-            elif isinstance(meaning, Rule):
-                self._read_error(meaning, block, start)
+            elif isinstance(target, Rule):
+                self._read_error(target, block, start)
             else:
-                self._read_runner_line(meaning, block, start)
+                self._read_runner_line(target, block, start)
         if not self._is_github:
             self._read_commands(block, block.end)
         self.has_text = self.has_text or not block.text.isspace()
@@ -260,7 +260,7 @@ class LogReader:
                 self.failed_steps.append(FailedStep(failures, step.end.number - step.first_line))
         else:
             failed, flaky, _ = step.test_outcomes()
-            if has_room and self.failed_steps and self.failed_steps[-1].failures[-1].kind in OUT_OF_TIME:
+            if has_room and self.failed_steps and self.failed_steps[-1].failures[-1].kind in TIMEOUT_KINDS:
                 # A later step prints the output that the stopped one was still holding.
                 held = [attempt.failure(self._rules) for attempt in failed if attempt.declared_by == CONSISTENT_RULE]
                 self.failed_steps[-1].failures[:0] = held

@@ -8,7 +8,7 @@ RUNNER = re.compile(r"python[0-9.]{0,6}|pytest")
 TEST_FILE = re.compile(r"\w[\w./-]{0,500}\.py")
 
 
-def offered_command(printed: str, test: str | None, excerpt: str) -> str:
+def safe_reproduce_command(printed: str, test: str | None, excerpt: str) -> str:
     """Return what the test runner printed as one plain command. A crash prints none, so then build it from the id."""
     command = _requoted(printed)
     if command:

@@ -9,7 +9,7 @@ from ingest.parsers.logs.node_ids import normal_id
 from ingest.parsers.logs.outputs import FATAL_GPU_RULES
 from ingest.parsers.logs.patterns import Pattern
 from ingest.parsers.logs.places import Block
-from ingest.parsers.logs.process import INTERRUPTED, KILLED_CODES, STACK_DUMP_RULES, Process
+from ingest.parsers.logs.process import INTERRUPTED, KILLED_CODES, STACK_DUMP_RULES, ProcessWatcher
 from ingest.parsers.logs.retry_reports import RetryReports
 from ingest.parsers.logs.rules import Rule, RuleSet
 from ingest.parsers.logs.sections import read_internal_error
@@ -36,7 +36,7 @@ class RetryTracker:
         self.first_session_at = 0
         self.shortfalls: list[Shortfall] = []
         self._session = Session(rules)
-        self._process = Process(rules)
+        self._process = ProcessWatcher(rules)
         self._retry_reports = RetryReports(rules)
         self._result_count = 0
         """How many failures the last session named."""
@@ -53,7 +53,7 @@ class RetryTracker:
         """A process died and no test has been named for it yet."""
 
     def wants(self, rule: Rule) -> bool:
-        """Return whether such an error matters now. Those inside pytest's reports are the tests' own, not the process's."""
+        """Return whether such an error matters now. Those inside pytest's reports are the tests' own."""
         # `pytest -q` prints nothing as it starts, so only a stack dump shows that it was running.
         may_end_quiet_run = rule.name in FATAL_GPU_RULES or rule.name in STACK_DUMP_RULES
         return (self._process.testing or bool(self._file) or may_end_quiet_run) and not self._session.heading
@@ -143,7 +143,7 @@ class RetryTracker:
         self._end_process(block, start, is_last=False)
         # An xdist worker's stack dump is not buffered, so it can come before the first line of its session.
         early_crashes = {} if self._process.has_session else self._process.crashes
-        self._process = Process(self._rules, block.offset + start, testing=True)
+        self._process = ProcessWatcher(self._rules, block.offset + start, testing=True)
         self._process.crashes = early_crashes
         self._failed_before = self._last_failed
         self._last_failed = []
@@ -204,7 +204,7 @@ class RetryTracker:
         passed = [test for test in self._retrying if test not in failed_again]
         if totals.startswith("Ran ") or len(passed) <= int((PASSED_COUNT.search(totals) or {}).get("count", 0)):
             self.tally.pass_on_retry(passed)
-        self._process = Process(self._rules)
+        self._process = ProcessWatcher(self._rules)
         self._retrying = []
         self._death = None
 
@@ -220,7 +220,7 @@ class RetryTracker:
         self._shortfalls_before_file = len(self.shortfalls)
         self._last_failed = []
         self._retrying = []
-        self._process = Process(self._rules)
+        self._process = ProcessWatcher(self._rules)
         self._death = None
 
     def _read_retry(self, block: Block, start: int, line: str) -> None:
@@ -240,7 +240,7 @@ class RetryTracker:
         had_symptom = self._process.symptom is not None
         death = self._process.death(block, start, _exit_code(line), line)
         self._end_session()
-        self._process = Process(self._rules, block.offset + start)
+        self._process = ProcessWatcher(self._rules, block.offset + start)
         if line.startswith("Got exit code 0") or (self._last_failed and not had_symptom and not death.test):
             return
         self._death = None if death.test else death

@@ -12,7 +12,7 @@ from ingest.parsers.logs.places import Block
 from ingest.parsers.logs.rules import RuleSet
 from ingest.parsers.logs.sessions import Session
 from ingest.parsers.logs.stacks import test_in_stack
-from ingest.parsers.logs.tracebacks import raised_in
+from ingest.parsers.logs.tracebacks import find_exception
 
 EXCEPTION_CLASS = Pattern(r"^\t<class '(?P<name>[\w.]+)'>$")
 TRACEBACK_ENTRY = Pattern(r"<TracebackEntry (?P<file>[^>]*(?:/test[^/>]*|_tests?)\.py):\d+>")
@@ -42,7 +42,7 @@ class RetryReports:
     def _read_try(self, name: str, block: Block, start: int, session: Session) -> Attempt:
         below = (line.text for line in block.lines(block.line_end(start), start + MAX_REPORT_BYTES))
         lines = list(takewhile(lambda line: not line.lstrip().startswith(f"{name} "), below))
-        raised = raised_in("\n".join(lines), self._rules)
+        raised = find_exception("\n".join(lines), self._rules)
         error = raised.error if raised else ""
         exception_class = EXCEPTION_CLASS.search(lines[0]) if len(lines) > 1 else None
         if exception_class:  # flaky prints the class, the message and the frames on a line each

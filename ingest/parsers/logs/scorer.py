@@ -70,7 +70,7 @@ def word_score(line: str) -> float:
     return sum([FEATURES[index][1] for index in _features().matching(line)])
 
 
-def guess(lines: Sequence[str], rules: RuleSet, baseline: Container[int]) -> Guess | None:
+def guess_failure_line(lines: Sequence[str], rules: RuleSet, baseline: Container[int]) -> Guess | None:
     """Pick the likeliest of a step's last lines: one that states a cause, near the end, and not seen when it passes."""
     words: dict[int, float] = {}
     scores: dict[int, float] = {}

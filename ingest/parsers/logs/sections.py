@@ -8,7 +8,7 @@ from ingest.parsers.logs.attempts import Attempt
 from ingest.parsers.logs.outputs import first_cause, may_hide_cause, prefer_child
 from ingest.parsers.logs.places import REACH_BYTES, Block
 from ingest.parsers.logs.rules import RuleSet
-from ingest.parsers.logs.tracebacks import Raised, first_statement, raised_in, reproduce_command
+from ingest.parsers.logs.tracebacks import Raised, find_exception, first_statement, reproduce_command
 from ingest.records.failures import FailureKind
 
 MAX_SECTION_BYTES = 120 * KB
@@ -34,7 +34,7 @@ def read_section(block: Block, start: int, rules: RuleSet, rule: str, reach: int
     ending = TRACEBACK_END.search(block.text, start, limit)
     end = ending.start() if ending else limit
     text = block.text[start:end].decode(errors="replace")
-    exception = raised_in(text, rules)
+    exception = find_exception(text, rules)
     raised = exception or Raised(first_statement(text.partition("\n")[2].lstrip("-")), 0)
     attempt = Attempt(
         None,
@@ -69,7 +69,7 @@ def read_internal_error(block: Block, start: int, rules: RuleSet) -> tuple[Attem
     while end < start + MAX_SECTION_BYTES and block.text.startswith(INTERNAL_ERROR, end):
         end = block.line_end(end)
     lines = [line.text[len(INTERNAL_ERROR) + 1 :] for line in block.lines(start, end)]
-    raised = raised_in("\n".join(lines), rules) or Raised(first_statement(lines[-1]), len(lines) - 1)
+    raised = find_exception("\n".join(lines), rules) or Raised(first_statement(lines[-1]), len(lines) - 1)
     place = block.place(_line_offset(block, start, end, raised.lines_down))
     kind = rules.match(raised.error)
     attempt = Attempt(

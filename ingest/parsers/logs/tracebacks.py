@@ -58,7 +58,7 @@ class _Exception:
     link: Link | None
 
 
-def raised_in(report: str, rules: RuleSet | None = None) -> Raised | None:
+def find_exception(report: str, rules: RuleSet | None = None) -> Raised | None:
     """Return the innermost cause in a pytest or Python traceback, or None if there is no traceback."""
     lines = report.split("\n")
     rules = rules or builtin_rules()

@@ -1,6 +1,6 @@
 import pytest
 
-from ingest.parsers.logs.reproducing import offered_command
+from ingest.parsers.logs.reproducing import safe_reproduce_command
 
 TEST = "test_nn.py::TestNN::test_a"
 FROM_THE_ID = f"python -m pytest {TEST}"
@@ -19,13 +19,15 @@ FROM_THE_ID = f"python -m pytest {TEST}"
     ],
 )
 def test_only_one_plain_test_command_is_offered(printed, offered):
-    assert offered_command(printed, TEST, "") == offered
+    assert safe_reproduce_command(printed, TEST, "") == offered
 
 
 def test_a_command_made_from_the_id_is_quoted_and_gets_its_folder_back():
-    assert offered_command("", f"{TEST}[$x]", f"Running only test/{TEST}") == f"python -m pytest 'test/{TEST}[$x]'"
+    assert (
+        safe_reproduce_command("", f"{TEST}[$x]", f"Running only test/{TEST}") == f"python -m pytest 'test/{TEST}[$x]'"
+    )
 
 
 @pytest.mark.parametrize("test", [None, "TensorTest::Adds", "--plugin=x.py::test_a"])
 def test_nothing_is_made_up_for_other_kinds_of_test(test):
-    assert offered_command("", test, "") == ""
+    assert safe_reproduce_command("", test, "") == ""

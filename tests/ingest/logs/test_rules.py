@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from ingest.parsers.logs.literals import required_literals
 from ingest.parsers.logs.markers import Marker
 from ingest.parsers.logs.patterns import PatternSet
-from ingest.parsers.logs.reader import meanings, scanner
+from ingest.parsers.logs.reader import scan_targets, scanner
 from ingest.parsers.logs.rules import RuleError, RuleMatch, builtin_rules, load_rules, preview_rules
 from tests.ingest.logs.samples import TEST, failed_job, failing_session, progress, read, summary
 
-SCANNED = [meaning.value if isinstance(meaning, Marker) else meaning.pattern for meaning in meanings()]
+SCANNED = [meaning.value if isinstance(meaning, Marker) else meaning.pattern for meaning in scan_targets()]
 BY_LINE = PatternSet(SCANNED)
 
 
