@@ -1,9 +1,8 @@
 """How fast are logs explained, against an earlier version, Python's `re` and ripgrep, and in how much memory?
 
-Usage: python benchmarks/explain.py FOLDER [--baseline CHECKOUT] [--ripgrep-rules FILE]
+Usage: python benchmarks/explain.py FOLDER [--baseline CHECKOUT]
 
-The folder holds logs or .tar.xz archives of logs. The peers get our own rules, which slow ripgrep down; a rule file
-such as the ruleset.toml of PyTorch HUD's log classifier shows its speed with those.
+The folder holds logs or .tar.xz archives of logs. The peers get our own rules, which slow ripgrep down.
 Times are CPU seconds, the best of interleaved rounds, so that other work on the machine matters little.
 """
 
@@ -18,7 +17,6 @@ import sys
 import tarfile
 import tempfile
 import time
-import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
@@ -186,16 +184,6 @@ def compare_with_baseline(logs: Sequence[Path], baseline: Path, rounds: int) -> 
     return speedup >= MIN_SPEEDUP_AGAINST_BASELINE
 
 
-def time_ripgrep_with(rule_file: Path, logs: Sequence[Path], scratch: Path, rounds: int) -> None:
-    """Print ripgrep's speed with the patterns of another file's `[[rule]]` tables."""
-    rules = tomllib.loads(rule_file.read_text(encoding="utf-8"))["rule"]
-    patterns = scratch / "other-patterns"
-    patterns.write_text("".join(f"{ripgrep_pattern(rule['pattern'])}\n" for rule in rules))
-    best = min(cpu_seconds(partial(with_ripgrep, logs, patterns)) for _ in range(rounds))
-    size = sum(log.stat().st_size for log in logs) / MB
-    print(f"ripgrep with the {len(rules)} rules of {rule_file.name}: {size / best:.1f} MB/s")
-
-
 def check_memory(logs: Sequence[Path]) -> bool:
     holds = True
     for shape in ("the logs, repeated", "one endless line", "an error on every line"):
@@ -211,7 +199,6 @@ def main() -> int:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--baseline", type=Path, metavar="CHECKOUT", help="another version, to be twice as fast as")
-    parser.add_argument("--ripgrep-rules", type=Path, metavar="FILE", help="other TOML rules to time ripgrep with")
     parser.add_argument("--no-memory", action="store_true", help="leave out the 1 GB logs")
     arguments = parser.parse_args()
     if not shutil.which("rg"):
@@ -222,8 +209,6 @@ def main() -> int:
             sys.exit(f"{arguments.folder} holds no .log, .txt or .tar.xz file")
         print(f"{len(builtin_rules().rules)} rules")
         fast = compare_speed(logs, Path(scratch), arguments.rounds)
-        if arguments.ripgrep_rules:
-            time_ripgrep_with(arguments.ripgrep_rules, logs, Path(scratch), arguments.rounds)
         if arguments.baseline:
             fast &= compare_with_baseline(logs, arguments.baseline, arguments.rounds)
         small = arguments.no_memory or check_memory(logs)
