@@ -17,6 +17,9 @@ def tune_postgres(apps: object, schema_editor: BaseDatabaseSchemaEditor) -> None
 
 class Migration(migrations.Migration):
 
+    # It changes no column and no row, so `hud restore` can load a backup from before it as it is.
+    accepts_older_backups = True
+
     dependencies = [
         ('hud', '0001_initial'),
     ]

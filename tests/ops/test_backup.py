@@ -161,3 +161,16 @@ def test_a_backup_does_not_upgrade_the_database_and_a_restore_does(repository, b
             hud("restore", backup, "--replace")
     finally:
         call_command("migrate", verbosity=0)
+
+
+def test_a_backup_of_the_first_release_replaces_an_upgraded_database(repository, backup):
+    call_command("migrate", "hud", "0001", verbosity=0)
+    try:
+        hud("backup", backup)
+    finally:
+        call_command("migrate", verbosity=0)
+    Repository.objects.update(since=timezone.now() + timedelta(days=1))
+
+    hud("restore", backup, "--replace")
+
+    assert Repository.objects.get().since == repository.since

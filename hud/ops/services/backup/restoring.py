@@ -117,7 +117,8 @@ def _prepare_database(manifest: Manifest, replace: bool) -> dict[str, ModelClass
     applied = set(executor.loader.applied_migrations)
     if not wanted <= executor.loader.graph.nodes.keys():
         raise BackupError(NEWER_VERSION)
-    if not applied <= wanted:
+    later = [executor.loader.graph.nodes.get(migration) for migration in applied - wanted]
+    if not all(getattr(migration, "accepts_older_backups", False) for migration in later):
         raise BackupError(
             "the backup is from an older version than this database. Restore it into a new one, "
             "by setting DATABASE_URL or HUD_DATA_DIR; it is then upgraded."
