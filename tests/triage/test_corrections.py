@@ -75,6 +75,22 @@ def test_overrules_waivers_and_notes_follow_a_respelled_test(scene, stored_by_ol
     assert list(Waiver.objects.values_list("test", flat=True)) == [SPLIT]
 
 
+@pytest.mark.parametrize(("old", "new"), [("no warps", "no waves"), ("no waves", "no warps")])
+def test_notes_follow_a_corrected_signature_in_either_order(scene, stored_by_old_rules, monkeypatch, old, new):
+    # Problems are regrouped in the order of their signatures' hashes, so one of the two cases meets the new one first.
+    monkeypatch.setattr("hud.triage.services.incidents.PROBLEMS_PER_BATCH", 1)
+    _, *failed = scene.trunk(".FFF", report=())
+    stored_by_old_rules(failed, SERVER_LOG.replace("no warps", new), Error(None, f"TypeError: {old}", "exception"))
+    [incident] = scene.incidents()
+    add_note(incident, "Only on MI200.", "kim")
+
+    reanalyze(scene)
+
+    [incident] = scene.incidents()
+    assert incident.signature == f"TypeError: {new}"
+    assert "Only on MI200." in [item.text for item in incident_activity(incident_summary(incident))]
+
+
 def test_an_overrule_follows_a_failure_that_is_traced_to_another_cause(scene, stored_by_old_rules):
     job = scene.pull(7, 0, Error(None, "Killed", "crash"))
     stored_by_old_rules([job], SERVER_LOG, Error(None, "Killed", "crash"))

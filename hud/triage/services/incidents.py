@@ -1,5 +1,6 @@
 """Groups the failures of changed problems again, and gives each group the id of the incident that it continues."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
@@ -19,6 +20,8 @@ from ingest.records.results import split_test_id
 
 PROBLEMS_PER_BATCH = 200
 Drafts = Sequence[tuple[ProblemKey, IncidentDraft]]
+# By job id: each failed test, if any, and the incident that it belongs to.
+IncidentsOfJob = dict[int, list[tuple[str | None, Incident]]]
 
 
 def update_incidents(jobs: JobFactsCache, times: Mapping[str, Sequence[datetime]], newest: datetime) -> None:
@@ -27,6 +30,8 @@ def update_incidents(jobs: JobFactsCache, times: Mapping[str, Sequence[datetime]
     `times` are, by problem, when something changed. `newest` is the time of the repository's newest job.
     """
     repository = jobs.repository
+    # Kept across batches: a corrected signature moves failures to a problem that may sort far from the old one.
+    incidents_of_job: IncidentsOfJob = defaultdict(list)
     for problems in batches(sorted(times), PROBLEMS_PER_BATCH):
         scope = read_incident_scope(jobs, {problem: times[problem] for problem in problems})
         drafts = list(draft_incidents(repository, scope, newest))
@@ -39,8 +44,11 @@ def update_incidents(jobs: JobFactsCache, times: Mapping[str, Sequence[datetime]
             for problem, draft in drafts
         }
         _relink(scope, saved)
+        for draft, incident in saved.items():
+            for member in draft.mentions:
+                incidents_of_job[member.job.id].append((member.test, incident))
         for incident in set(scope.incidents) - set(saved.values()):
-            _withdraw(incident, members.get(incident.id, set()), saved)
+            _withdraw(incident, members.get(incident.id, set()), incidents_of_job)
 
 
 def _members(scope: IncidentScope, job_ids: Collection[int]) -> dict[int, set[int]]:
@@ -189,14 +197,13 @@ def _relink(scope: IncidentScope, saved: Mapping[IncidentDraft, Incident]) -> No
 
 
 @transaction.atomic
-def _withdraw(incident: Incident, jobs: Collection[int], saved: Mapping[IncidentDraft, Incident]) -> None:
+def _withdraw(incident: Incident, jobs: Collection[int], incidents_of_job: IncidentsOfJob) -> None:
     """Withdraw an incident that no draft continues. One that took over its failures inherits its assignee and link."""
     successors = [
         successor
-        for draft, successor in saved.items()
-        if any(
-            member.job.id in jobs and (member.test in incident.tests or not member.test) for member in draft.mentions
-        )
+        for job_id in jobs
+        for test, successor in incidents_of_job.get(job_id, ())
+        if not test or test in incident.tests
     ]
     successor = min(successors, key=lambda other: (other.kind != incident.kind, other.id), default=None)
     resolution = (
