@@ -1,4 +1,7 @@
-"""Predicts a lane's wall time and cost for each shard count, and checks such predictions against runs."""
+"""Predicts a lane's wall time and cost for each shard count, and checks such predictions against runs.
+
+`LaneWorkload.test_seconds`, in `workload.py`, divides the tests among the shards.
+"""
 
 import heapq
 import math

@@ -1,4 +1,4 @@
-"""Learns what a lane has to do in each run from runs that were measured."""
+"""Learns a lane's test times from measured runs, and divides its test files among shards."""
 
 import heapq
 import math
