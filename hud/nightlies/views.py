@@ -33,21 +33,22 @@ class VariantRow(NamedTuple):
 def nightlies_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """Show scheduled workflows by night and variant, the newest good images, and what changed at each breakage."""
     bar = filter_bar(request, repository, "days")
-    opened = list(filter(None, request.GET.getlist("workflow")))
+    chosen_workflows = list(filter(None, request.GET.getlist("workflow")))
     window = nights_window(repository, bar.filters)
-    workflows = nightly_workflows(repository, window, opened)
+    workflows = nightly_workflows(repository, window, chosen_workflows)
     nights = window.days[::-1]
+    oldest_night = nights[-1]
     variants = [variant for workflow in workflows for variant in workflow.variants]
-    breaks, break_count = nightly_breakages(repository, workflows, nights[-1])
+    breaks, break_count = nightly_breakages(repository, workflows, oldest_night)
     cells = _Cells(repository, nights)
     grids = [(workflow, cells.rows(workflow)) for workflow in workflows]
-    series = newest_images(repository, window.until if bar.filters.pinned else None)
+    images = newest_images(repository, window.until if bar.filters.pinned else None)
     return render_page(
         request,
         repository,
         "nightlies/page.html",
         bar=bar,
-        opened=opened,
+        opened=chosen_workflows,
         nights=nights,
         workflows=grids,
         marks=[name for name in MARKS if name in cells.marks_used],
@@ -55,10 +56,10 @@ def nightlies_page(request: HttpRequest, repository: Repository) -> HttpResponse
         failing=[variant for variant in variants if variant.is_failing],
         failed_runs=[workflow for workflow in workflows if _failed_without_variant(workflow)],
         overdue=[workflow for workflow in workflows if workflow.is_overdue],
-        missed=sum(night >= nights[-1] for workflow in workflows for night in workflow.missed),
+        missed=sum(night >= oldest_night for workflow in workflows for night in workflow.missed),
         breaks=breaks,
         break_count=break_count,
-        series=build_table(request, series, {}, prefix="image_", size=12),
+        series=build_table(request, images, {}, prefix="image_", size=12),
     )
 
 

@@ -35,7 +35,7 @@ def work() -> None:
     A message only wakes the worker, which then chooses among all of its queues, so that priorities hold across them.
     """
     queues = [Queue(name) for name in app.amqp.queues.consume_from]
-    among = in_queues(queues)
+    queue_filter = in_queues(queues)
     deadline = time.monotonic() + TIME_SLICE_SECONDS
     try:
         for queue in queues:
@@ -43,10 +43,10 @@ def work() -> None:
         reset_progress()
         for schedule in ON_WAKE:
             schedule()
-        if not run_next_work(among):
+        if not run_next_work(queue_filter):
             return
         notify_workers()
-        while _work_and_notify(among) or _wait_for_work(among):
+        while _work_and_notify(queue_filter) or _wait_for_work(queue_filter):
             if time.monotonic() > deadline:
                 notify_workers(queues)
                 return
@@ -54,20 +54,21 @@ def work() -> None:
         logger.warning("%s", first_line(error))
 
 
-def _work_and_notify(among: Q) -> bool:
+def _work_and_notify(queue_filter: Q) -> bool:
     """Do one work item, if there is one, and notify other queues' workers of what may follow from it."""
-    done = run_next_work(among)
-    if done and among:
+    done = run_next_work(queue_filter)
+    # An empty filter means that this worker serves every queue.
+    if done and queue_filter:
         notify_workers_debounced()
     return done
 
 
-def _wait_for_work(among: Q) -> bool:
+def _wait_for_work(queue_filter: Q) -> bool:
     """Sleep until the next postponed item is due, if that is within a second, and return whether it is.
 
     Otherwise a comment that waits briefly for a log, say, would wait for the next beat.
     """
-    seconds = seconds_until_due(MAX_WAIT, among)
+    seconds = seconds_until_due(MAX_WAIT, queue_filter)
     if seconds is not None:
         time.sleep(seconds)
     return seconds is not None

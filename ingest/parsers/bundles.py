@@ -44,8 +44,9 @@ def read_bundle(
 ) -> dict[int | None, Bundle]:
     """Read a file, zip or folder into one bundle for each owner that has anything, or else an empty one for None.
 
-    `owner_of` is given each file's path; in a nested zip that is `inner.zip/path`. `name` stands for `source`
-    in messages. Raises UnreadableError if nothing can be opened, and LimitError above a limit.
+    An owner is the id of the job that a file belongs to, or None if that is unknown. `owner_of` is given each file's
+    path; in a nested zip that is `inner.zip/path`. `name` stands for `source` in messages. Raises UnreadableError if
+    nothing can be opened, and LimitError above a limit.
     """
     name = name or source.name or str(source)
     reader = _BundleReader(name, limits, owner_of)
@@ -69,7 +70,7 @@ def read_together(files: Iterable[tuple[str, Path]], limits: Limits) -> Bundle:
         except UnreadableError as error:
             problems.append(str(error))
     bundle = reader.bundles()[None]
-    return replace(bundle, warnings=[*_tidied(problems), *bundle.warnings])
+    return replace(bundle, warnings=[*_shorten_warnings(problems), *bundle.warnings])
 
 
 @dataclass
@@ -122,6 +123,7 @@ class _BundleReader:
                 contents.warnings.append(str(error))
 
     def bundles(self) -> dict[int | None, Bundle]:
+        """Return each owner's report, usage and warnings, or one empty bundle for None if nothing was found."""
         bundles = {}
         for owner, contents in self._contents.items():
             if contents.merger.dropped_details:
@@ -131,8 +133,8 @@ class _BundleReader:
             report = contents.merger.finish()
             if report or contents.usage or contents.warnings:
                 warnings = self._shared_warnings + contents.warnings + contents.merger.warnings
-                bundles[owner] = Bundle(report, contents.usage, _tidied(warnings))
-        return bundles or {None: Bundle(None, None, _tidied(self._shared_warnings))}
+                bundles[owner] = Bundle(report, contents.usage, _shorten_warnings(warnings))
+        return bundles or {None: Bundle(None, None, _shorten_warnings(self._shared_warnings))}
 
     def _contents_for(self, path: str) -> _Contents:
         return self._contents[self._owner_of(path)]
@@ -240,7 +242,7 @@ def _open_file(path: Path) -> IO[bytes]:
         raise UnreadableError(f"{path.name} cannot be read: {error.strerror}") from error
 
 
-def _tidied(warnings: list[str]) -> list[str]:
+def _shorten_warnings(warnings: list[str]) -> list[str]:
     """Keep the first few warnings, each as one short line."""
     lines = [" ".join(storable(warning).split()) for warning in warnings[:MAX_WARNINGS]]
     # The cause comes last, so a long path loses its start.

@@ -49,32 +49,34 @@ class HostRow:
 def host_rows(
     selection: Selection, hosts: Sequence[HostSummary], days: Sequence[PoolRollup] | None = None
 ) -> list[HostRow]:
-    """Return a row for each of `hosts`, in order.
+    """Return each host's failures, GPU hours, speed and last activity, in the order of `hosts`.
 
-    Of the selection, only the times count. `days` are the rollups of those times, if they have been read already.
+    Only the selection's time range applies. `days` are that range's rollups, if they have been read already.
     """
+    # A machine that runs pods has no host name, so it is named after one of its GPUs' UUIDs.
     names_by_uuid = {uuid: host.name for host in hosts if host.name in host.gpu_uuids for uuid in host.gpu_uuids}
-    everything = Selection(selection.repository, selection.since, selection.until)
-    worked: defaultdict[str, list[tuple[PoolRollup, HostDay]]] = defaultdict(list)
-    pools: defaultdict[str, Counter[date]] = defaultdict(Counter)
-    # Only a machine behind pods cannot be found by its name.
+    all_in_range = Selection(selection.repository, selection.since, selection.until)
+    days_by_host: defaultdict[str, list[tuple[PoolRollup, HostDay]]] = defaultdict(list)
+    jobs_by_pool: defaultdict[str, Counter[date]] = defaultdict(Counter)
+    # Jobs cannot be filtered by such a name, so the queries are narrowed only if every host has a real one.
     on_hosts = Q()
     in_their_pools = Q()
     if not names_by_uuid:
         on_hosts = Q(host__in=[host.name for host in hosts])
-        pool_names = everything.jobs().filter(on_hosts).values_list("pool", flat=True).distinct()
+        pool_names = all_in_range.jobs().filter(on_hosts).values_list("pool", flat=True).distinct()
         in_their_pools = Q(pool__in=list(pool_names))
     if days is None:
-        days = read_pool_rollups(everything, "hosts", among=in_their_pools)
+        days = read_pool_rollups(all_in_range, "hosts", among=in_their_pools)
     for rollup in days:
         for host_day in rollup.hosts:
-            worked[names_by_uuid.get(host_day.seat, host_day.seat)].append((rollup, host_day))
-            pools[rollup.pool][rollup.day] += host_day.jobs
-    infra_machines = read_machine_names(infra_failures(everything, on_hosts))
+            host_name = names_by_uuid.get(host_day.seat, host_day.seat)
+            days_by_host[host_name].append((rollup, host_day))
+            jobs_by_pool[rollup.pool][rollup.day] += host_day.jobs
+    infra_machines = read_machine_names(infra_failures(all_in_range, on_hosts))
     infra = Counter(names_by_uuid.get(machine or "", machine) for machine in infra_machines)
-    newest = max((host_day.active_at for host_days in worked.values() for _, host_day in host_days), default=0)
+    newest = max((host_day.active_at for host_days in days_by_host.values() for _, host_day in host_days), default=0)
     return [
-        _host_row(host, worked[host.name], pools, infra[host.name], datetime.fromtimestamp(newest, UTC))
+        _host_row(host, days_by_host[host.name], jobs_by_pool, infra[host.name], datetime.fromtimestamp(newest, UTC))
         for host in hosts
     ]
 

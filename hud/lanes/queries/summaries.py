@@ -140,9 +140,10 @@ def lane_summaries(selection: Selection) -> list[LaneSummary]:
 def _lane_summary(row: Mapping[str, Any], newest: LaneRun, last_hit: int | None) -> LaneSummary:
     """Build a lane's summary from its aggregates, its newest run and the time limit that it last hit."""
     lane: Lane = newest.lane
-    usual = row["recent_p90"] or row["longest_p90"]
-    limit = infer_time_limit(last_hit, usual, on_actions=newest.run_id > 0)
-    share = usual / limit.seconds if usual and limit else None
+    p90_seconds = row["recent_p90"] or row["longest_p90"]
+    # Runs from outside GitHub Actions have negative ids.
+    limit = infer_time_limit(last_hit, p90_seconds, on_actions=newest.run_id > 0)
+    share = p90_seconds / limit.seconds if p90_seconds and limit else None
     keeps_timing_out = row["recent_timeouts"] >= max(row["recent_timed"], 2)
     has_trend = min(row["recent_timed"], row["timed"] - row["recent_timed"]) >= MIN_RUNS_FOR_TREND and row["earlier"]
     return LaneSummary(

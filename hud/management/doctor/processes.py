@@ -77,7 +77,7 @@ def check_workers() -> Iterator[CheckResult]:
         deadline = time.monotonic() + ANSWER_SECONDS
         while fresh.count() < len(Queue) and time.monotonic() < deadline:
             time.sleep(0.2)
-    yield from (_alive(queue, f"{queue} queue", f"worker {queue}") for queue in Queue)
+    yield from (_check_heartbeat(queue, f"{queue} queue", f"worker {queue}") for queue in Queue)
     failed_counts = Work.objects.filter(set_aside=True).values_list("repository__full_name").annotate(Count("id"))
     for name, count in failed_counts:
         remedy = f"{reverse('status', args=name.split('/'))} gives the causes, and its Sync now tries again."
@@ -86,19 +86,19 @@ def check_workers() -> Iterator[CheckResult]:
 
 def check_beat() -> Iterator[CheckResult]:
     """Check that the scheduler is running."""
-    yield _alive(SCHEDULER, "the scheduler", "beat")
+    yield _check_heartbeat(SCHEDULER, "the scheduler", "beat")
 
 
-def _alive(part: str, name: str, command: str) -> CheckResult:
+def _check_heartbeat(part: str, name: str, command: str) -> CheckResult:
     """Check that a part's heartbeat is recent and has our secret key. `command` is what would start it."""
-    start = f"Start `hud {command}`, and check its log and Redis." if settings.REDIS_URL else "Start `hud serve`."
+    remedy = f"Start `hud {command}`, and check its log and Redis." if settings.REDIS_URL else "Start `hud serve`."
     heartbeat = Heartbeat.objects.filter(part=part).first()
     if not heartbeat:
-        return failed(f"{name}: never seen running", start)
+        return failed(f"{name}: never seen running", remedy)
     silence = max(timezone.now() - heartbeat.seen_at, timedelta())
     seen = f"{name}: last seen {duration_text(silence.total_seconds())} ago"
     if silence > SILENT_AFTER:
-        return failed(seen, start)
+        return failed(seen, remedy)
     if heartbeat.key_mark != key_fingerprint():
         return failed(f"{name}: runs with another secret key", "Give every process the same HUD_SECRET_KEY.")
     return ok(seen)

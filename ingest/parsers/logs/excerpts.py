@@ -41,8 +41,8 @@ def failure_at(
 ) -> Failure:
     """Return the failure on a line. `first` is the line where its report starts, if that is known."""
     text = place.text
-    below = _below(place, MAX_EXCERPT_LINES - 1)
-    above = _above(place, first, max(LINES_ABOVE, MAX_EXCERPT_LINES - 1 - len(below)))
+    below = _lines_below(place, MAX_EXCERPT_LINES - 1)
+    above = _lines_above(place, first, max(LINES_ABOVE, MAX_EXCERPT_LINES - 1 - len(below)))
     del below[MAX_EXCERPT_LINES - 1 - len(above) :]
     return Failure(
         text=printable(text.removeprefix("##[error]").strip()),
@@ -59,21 +59,28 @@ def failure_at(
     )
 
 
-def _above(place: Place, first: int | None, wanted: int) -> list[str]:
+def _lines_above(place: Place, first: int | None, wanted: int) -> list[str]:
+    """Return the excerpt's lines above the failure, from line `first` if that is known.
+
+    Otherwise take `wanted` lines, or more to include a traceback, but none from an earlier step.
+    """
     max_lines = MAX_EXCERPT_LINES - 1 - LINES_BELOW
     if first is not None:
         return place.before(min(max_lines, place.number - first))
     lines = place.before(max_lines)
-    count = 0
-    while count < len(lines) and lines[-1 - count].startswith("  "):
-        count += 1
-    is_traceback = 0 < count < len(lines) and lines[-1 - count].startswith("Traceback")
-    lines = lines[-max(wanted, count + 1 if is_traceback or count == max_lines else 0) :]
-    starts = [index for index, line in enumerate(lines) if line.startswith(STEP_START)]
-    return lines[starts[-1] :] if starts else lines
+    indented = 0
+    while indented < len(lines) and lines[-1 - indented].startswith("  "):
+        indented += 1
+    has_header = 0 < indented < len(lines) and lines[-1 - indented].startswith("Traceback")
+    # If every line is indented, the traceback's header is further up than an excerpt reaches.
+    traceback_length = indented + 1 if has_header or indented == max_lines else 0
+    lines = lines[-max(wanted, traceback_length) :]
+    step_starts = [index for index, line in enumerate(lines) if line.startswith(STEP_START)]
+    return lines[step_starts[-1] :] if step_starts else lines
 
 
-def _below(place: Place, max_lines: int) -> list[str]:
+def _lines_below(place: Place, max_lines: int) -> list[str]:
+    """Return the excerpt's lines below the failure, up to the end of its step."""
     if place.text.startswith(STEP_END):
         return []
     lines = place.after(max_lines)
