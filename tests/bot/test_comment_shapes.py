@@ -14,7 +14,7 @@ from hud.bot.services.explanations import explanation_text
 from hud.bot.services.settings import save_bot_settings
 from hud.bot.views.markdown import comment_html
 from hud.ci.models import Job, PullRequest
-from hud.triage.models import JobVerdict
+from hud.triage.models import FailureVerdict, JobVerdict
 from hud.triage.services.overrules import overrule_verdict
 from tests.support.clock import ago
 from tests.support.histories import add_shard
@@ -162,10 +162,11 @@ def test_a_scope_and_a_silent_required_lane_are_named(world, sync):
     assert_snapshot("required_lane", text_of(repository, pull))
 
 
-def test_a_failure_that_waits_for_its_verdict_is_neither_blamed_nor_excused(world, sync):
+@pytest.mark.parametrize("missing", [JobVerdict, FailureVerdict])
+def test_a_failure_that_waits_for_its_verdict_is_neither_blamed_nor_excused(world, sync, missing):
     pull = only_flaky(world)
     repository = sync()
-    JobVerdict.objects.all().delete()
+    missing.objects.all().delete()
     assert_snapshot("unjudged", text_of(repository, pull))
 
 

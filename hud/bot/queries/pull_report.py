@@ -127,7 +127,7 @@ def pull_report(
 
 
 def _unjudged(pull: PullRequest, failed: Sequence[Job], head: PullHead | None) -> list[Job]:
-    """Return the failed jobs that have no verdict, or whose log or merge base is still to be read.
+    """Return the failed jobs that lack a verdict, or whose log or merge base is still to be read.
 
     Triage does not wait for those, so what it says before they are read does not count.
     """
@@ -144,7 +144,8 @@ def _unjudged(pull: PullRequest, failed: Sequence[Job], head: PullHead | None) -
     def is_unjudged(job: Job) -> bool:
         if not hasattr(job, "judgement"):
             return True
-        return not job.judgement.overruled and (merge_base_is_unread or job.id in unread_job_ids)
+        has_new_failures = not all(hasattr(failure, "judgement") for failure in job.failures.all())
+        return not job.judgement.overruled and (merge_base_is_unread or job.id in unread_job_ids or has_new_failures)
 
     return [job for job in failed if is_unjudged(job)]
 
