@@ -72,7 +72,7 @@ def test_the_buttons_work_in_preview_and_are_logged(admin_client, github, job):
     drain()
     assert sorted(writes_to(github)) == ["add_comment", "rerun_job"]
     assert "Re-run, asked for by admin" in text_of(admin_client.get(f"/example/torch/job/{job.id}"))
-    assert f"adminRe-run {job.name}" in text_of(admin_client.get(BOT))
+    assert f"admin Re-run {job.name}" in text_of(admin_client.get(BOT))
 
 
 def test_a_refused_rerun_shows_its_cause(world, admin_client, job):

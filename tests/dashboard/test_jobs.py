@@ -89,7 +89,7 @@ def test_a_signature_gathers_its_jobs_and_is_found_by_its_words(world, sync, cli
     )
     text = text_of(client.get(f"{REPO}/failures/{Failure.objects.filter(kind='gpu_fault').first().digest}"))
     assert "Seen in 3 jobs over 14 days, on 2 hosts" in text
-    assert "host-a2 jobs" in text
+    assert "host-a 2 jobs" in text
 
 
 def test_search_goes_straight_to_a_single_hit(world, sync, client):

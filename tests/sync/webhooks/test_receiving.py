@@ -98,11 +98,11 @@ def test_the_status_page_shows_the_last_delivery_before_and_after_it_is_processe
     def status():
         return text_of(client.get("/repos/example/torch/status"))
 
-    assert "Last webhooknone yet" in status()
+    assert "Last webhook none yet" in status()
     deliver(PING)
-    assert ("Last webhookping" in status(), "1 waiting" in status()) == (True, True)
+    assert ("Last webhook ping" in status(), "1 waiting" in status()) == (True, True)
     drain()
-    assert ("Last webhookping" in status(), "1 waiting" in status(), Delivery.objects.count()) == (True, False, 0)
+    assert ("Last webhook ping" in status(), "1 waiting" in status(), Delivery.objects.count()) == (True, False, 0)
 
 
 def test_deliveries_that_were_never_processed_go_after_three_days(deliver):
