@@ -40,7 +40,9 @@ class BlockReader:
             sources |= _shifted(body.sources, len(before))
             if following:
                 sources |= _shifted(following.sources, end)
-            block = Block(b"".join((before, body.text, after)), len(before), end, number, offset, sources)
+            text = b"".join((before, body.text, after))
+            known_numbers = [(len(before) + start, number + count) for start, count in body.lines_before]
+            block = Block(text, len(before), end, number, offset, sources, known_numbers)
             yield block
             if following is None:
                 return

@@ -50,14 +50,20 @@ PROCESS_PREFIX = re.compile(
 )
 TEST_NUMBER = re.compile(rb"(?:.*? )??(\d{1,5}):(?: |$)")
 PREFIX_STARTS = (
-    r"\n\d{1,5}:",
-    r"\n\d{4}-\d\d-\d\d \d",
-    rf"\n(?:{'|'.join(MONTHS)}) ",
-    r"\n\[(?:[A-Za-z]|\d{1,5}[-:,])",
+    *(rf"\n{digit}\d{{0,4}}:" for digit in range(10)),
+    *(rf"\n\[{digit}\d{{0,4}}[-:,]" for digit in range(10)),
+    *(rf"\n{month} " for month in MONTHS),
+    r"\n20\d\d-\d\d-\d\d \d",
+    r"\n\[[A-Za-z]",
     r"\n\([\w:.-]{1,80} pid=",
-    r"\n(?:E|ERROR |#)\d",
+    r"\nE\d",
+    r"\nERROR \d",
+    r"\n#\d",
 )
-"""How each of those prefixes begins. Trying the pattern on every line would take a tenth of all the time."""
+"""How each of those prefixes begins, spelled out so that Hyperscan has plain text to look for.
+
+Trying the pattern on every line would take a tenth of all the time.
+"""
 
 NeedsPrefix = Callable[[bytes, bytes], bool]
 """Given a line with its prefix and without, says whether to leave the prefix on."""
@@ -68,6 +74,8 @@ class CleanText(NamedTuple):
 
     text: bytes
     line_count: int
+    lines_before: list[tuple[int, int]]
+    """Offsets in `text`, about a piece apart, each with the number of lines before it."""
     sources: dict[int, int]
     """For each line that `ctest -V` printed, by its offset in `text`, the number of the test."""
 
@@ -82,9 +90,11 @@ def clean_lines(text: bytes, max_line_bytes: int, needs_prefix: NeedsPrefix | No
     pieces: list[memoryview] = []
     sources: dict[int, int] = {}
     line_count = 0
+    lines_before = []
     size = 0
     start = 0
     while start < len(text):
+        lines_before.append((size, line_count))
         end = text.find(b"\n", start + PIECE_BYTES) + 1 or len(text)
         lines = _as_displayed(_without_escapes(text[start:end]))
         piece = _cut(b"\n".join([b"", *lines, b""]), max_line_bytes)
@@ -95,13 +105,13 @@ def clean_lines(text: bytes, max_line_bytes: int, needs_prefix: NeedsPrefix | No
             size += len(part)
         line_count += len(lines)
         start = end
-    return CleanText(b"".join(pieces), line_count, sources)
+    return CleanText(b"".join(pieces), line_count, lines_before, sources)
 
 
 def _without_escapes(text: bytes) -> bytes:
-    if b"\xef" in text:
+    if _contains(text, codecs.BOM_UTF8):
         text = text.replace(codecs.BOM_UTF8, b"")
-    if b"^" in text and b"^[[" in text:
+    if _contains(text, b"^[["):
         text = CARET_ESCAPE.sub(b"\x1b[", text)
     if b"\x1b" not in text:
         return text
@@ -111,15 +121,21 @@ def _without_escapes(text: bytes) -> bytes:
     return b"".join((text[:start], ESCAPE.sub(b"", ECHOED_SCRIPT.sub(b"$ ", text[start:end])), text[end:]))
 
 
+def _contains(text: bytes, sequence: bytes) -> bool:
+    """Return `sequence in text`, faster when the sequence starts with a rare byte."""
+    first = text.find(sequence[0])
+    return first >= 0 and text.find(sequence, first, text.rfind(sequence[0]) + len(sequence)) >= 0
+
+
 def _as_displayed(text: bytes) -> list[bytes]:
     """Split a text into lines without the CI service's timestamps, overwritten text or trailing space."""
     stamp = ANY_STAMP.search(text, 0, SAMPLE_BYTES) or ANY_STAMP.search(text, max(0, len(text) - SAMPLE_BYTES))
     github_stamp = stamp and GITHUB_STAMP.match(text, text.rfind(b"\n", 0, stamp.start()) + 1)
     if github_stamp:
-        # GitHub's stamps have one width, and slicing is several times faster than a pattern.
+        # GitHub's stamps have one width, and slicing is faster than a pattern.
         day_start = github_stamp["date"] + b"T"
         day_end = github_stamp["date"] + b"U"
-        content = slice(github_stamp.end() - github_stamp.start(), None)
+        content = slice(github_stamp.end() - github_stamp.start(), -1)
         lines = [
             line[content].rstrip() if day_start < line < day_end else _without_stamp(line) for line in io.BytesIO(text)
         ]

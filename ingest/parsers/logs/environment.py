@@ -31,6 +31,7 @@ class EnvironmentReader:
     def __init__(self) -> None:
         self.environment = Environment()
         self._image_rank = (False, False)
+        self._last_image_line = ""
 
     def read(self, marker: Marker, block: Block, start: int) -> None:
         """Take in a line that one of `MARKERS` matches."""
@@ -56,6 +57,10 @@ class EnvironmentReader:
                 self.environment = replace(known, gpu_uuids=(*known.gpu_uuids, uuid))
 
     def _read_image(self, line: str) -> None:
+        # Each step of a job repeats the image among its variables.
+        if line == self._last_image_line:
+            return
+        self._last_image_line = line
         pulled = PULLED.search(line)
         if (
             not pulled

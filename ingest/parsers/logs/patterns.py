@@ -51,6 +51,8 @@ class Pattern:
 
     def search(self, line: str) -> dict[str, str] | None:
         """Return the named groups that took part, or None if there is no match."""
+        if not self._groups:
+            return {} if self.matches(line) else None
         match = self._compiled.search(line.encode(errors="replace"))
         if match is None:
             return None

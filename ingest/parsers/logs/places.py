@@ -2,7 +2,7 @@
 
 import weakref
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -25,7 +25,14 @@ class Block:
     MARGIN_BYTES = 128 * KB
 
     def __init__(
-        self, text: bytes, start: int, end: int, number: int, offset: int = 0, sources: Mapping[int, int] | None = None
+        self,
+        text: bytes,
+        start: int,
+        end: int,
+        number: int,
+        offset: int = 0,
+        sources: Mapping[int, int] | None = None,
+        known_numbers: Sequence[tuple[int, int]] = (),
     ) -> None:
         self.text = text
         self.start = start
@@ -34,6 +41,8 @@ class Block:
         """Where `text` starts in the clean text of the whole log."""
         self.sources = sources or {}
         """For each line that `ctest -V` printed, by its offset, the number of the test."""
+        self._known_numbers = known_numbers
+        """Some lines' offsets with their numbers, in order. They spare counting through long stretches."""
         self._counted_to = start
         self._number = number
         self._places: list[weakref.ref[Place]] = []
@@ -85,6 +94,9 @@ class Block:
 
     def number_at(self, offset: int) -> int:
         """Return the number of the line at this offset."""
+        known = bisect_left(self._known_numbers, (offset, 0)) - 1
+        if known >= 0 and self._known_numbers[known][0] > self._counted_to:
+            self._counted_to, self._number = self._known_numbers[known]
         if offset >= self._counted_to:
             self._number += self.text.count(b"\n", self._counted_to, offset)
         else:
