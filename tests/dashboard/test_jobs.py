@@ -15,6 +15,13 @@ def add_failed(world, *lines, hours=3, **options):
     return add_shard(world, trunk_run(world, hours), conclusion="failure", log=job_log(*lines, exit_code=1), **options)
 
 
+def test_failed_tests_that_the_log_does_not_name_are_counted_above_the_list(world, sync, client):
+    job = add_failed(world, f"FAILED {A} - KeyError: 'x'", "===== 68 failed, 2 passed in 12.00s =====")
+    sync()
+    text = text_of(client.get(f"/example/torch/job/{job.id}"))
+    assert "2 failures The test runner counted 67 more failed tests than are listed here." in text
+
+
 def test_a_job_shows_its_failed_and_flaky_tests_and_what_could_not_be_read(world, sync, client):
     job = add_failed(world, f"FAILED {A} - KeyError: 'x'")
     add_report(world, job, Case(A, "failed", message="KeyError: 'x'"), Case(B, reruns=1, message="OSError: busy"))

@@ -17,6 +17,7 @@ from hud.triage.queries.jobs import listed_jobs
 from hud.ui.views.base import filter_bar, int_parameter, render_page, repository_page
 from hud.ui.views.tables import JOB_COLUMNS, build_table
 from hud.usage.views.job import usage_section
+from ingest.parsers.logs.totals import UNLISTED_SIGNATURE
 from ingest.records.ci import COMPLETED, Step
 from ingest.records.results import Outcome, count_outcomes, join_test_id
 
@@ -67,6 +68,7 @@ def job_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpR
         job=job,
         log=JobLog.objects.filter(job=job).defer("chunks").first(),
         failures=fatal,
+        shortfall=worst_first.filter(signature=UNLISTED_SIGNATURE).first() if job.failed else None,
         retried=build_table(request, failures.filter(recovered=True), {}, prefix="retried_"),
         attempts=listed_jobs(repository).filter(run=job.run, name=job.name).order_by("attempt"),
         timeline=_timeline(job),
