@@ -42,7 +42,7 @@ def passing(world):
 
 def no_runs(world):
     land(world)
-    return world.add_pull(ago(minutes=30))
+    return world.add_pull(ago(minutes=30), files=["torch/ops.py"])
 
 
 def pending(world):
@@ -56,7 +56,7 @@ def pending(world):
 
 def awaiting_approval(world):
     land(world)
-    pull = world.add_pull(ago(minutes=30), fork="sim-dev-02/torch")
+    pull = world.add_pull(ago(minutes=30), fork="sim-dev-02/torch", files=["torch/ops.py"])
     world.add_run(pull.head, workflow="rocm", pull=pull, status="completed", conclusion="action_required")
     return pull
 

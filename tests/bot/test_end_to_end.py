@@ -47,7 +47,7 @@ def test_one_comment_follows_a_pull_request_from_push_to_green(world, tmp_path):
                 job.status = None
                 deliver(hooks.job(job), hooks.run(run))
 
-            pull = world.add_pull(now())
+            pull = world.add_pull(now(), files=["torch/ops.py"])
             run = world.add_run(pull.head, workflow="rocm", pull=pull)
             job = shard(world, run, fails={ADD: NOT_CLOSE}, seconds=0, status="in_progress")
             deliver(hooks.pull(pull, "opened"), hooks.run(run), hooks.job(job))

@@ -84,7 +84,7 @@ def test_a_regression_from_the_week_before_counts_until_its_fix(scene):
 
 
 def test_the_three_fixes_are_those_that_cost_most_in_the_week(scene):
-    for name, failures, gpus in (("w", 2, 1), ("x", 2, 8), ("y", 6, 1), ("z", 3, 1)):
+    for name, failures, gpus in (("w", 1, 1), ("x", 2, 8), ("y", 6, 1), ("z", 3, 1)):
         error = Error(f"test_nn.py::TestNN::test_{name}", f"KeyError: {name}")
         scene.trunk("." * (8 - failures) + "F" * failures, error, start=48, lane=name, gpu_count=gpus, report=None)
     fixes = report_of(scene).fixes

@@ -112,7 +112,7 @@ def test_a_fork_is_compared_with_its_upstream_by_those_who_may_see_both(world, g
 def test_a_pull_request_is_judged_against_its_own_target(world, sync, admin_client):
     history(world, "...", hours=30)
     history(world, ".FF", hours=27, branch="internal")
-    pull = world.add_pull(ago(hours=9), base_branch="internal")
+    pull = world.add_pull(ago(hours=9), base_branch="internal", files=["torch/nn.py"])
     run_test(world, pull.head, "F", pull=pull)
     sync()
     assert verdict(admin_client, pull) == "new"

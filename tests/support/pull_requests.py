@@ -69,7 +69,7 @@ def flake(world, tests=(CONV,), pool=MI200, hosts=2, first_hour=30):
 
 def propose(world, minutes=30, **options):
     """A pull request and its run, which has no jobs yet."""
-    pull = world.add_pull(ago(minutes=minutes), **options)
+    pull = world.add_pull(ago(minutes=minutes), **{"files": ["torch/ops.py"], **options})
     return pull, world.add_run(pull.head, workflow="rocm", pull=pull)
 
 

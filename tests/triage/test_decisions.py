@@ -31,7 +31,7 @@ OTHER = Error(B, "KeyError")
 @pytest.fixture
 def two_incidents(scene):
     scene.trunk(".FF")
-    scene.trunk(".FFF", OTHER, lane="slow")
+    scene.trunk("..FFF", OTHER, lane="slow")
     return scene.incidents()
 
 

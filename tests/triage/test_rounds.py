@@ -210,9 +210,9 @@ def test_a_disabled_test_that_flakes_when_repeated_opens_no_incident(scene):
     assert scene.incidents() == []
 
 
-def test_only_a_jobs_first_500_failures_are_judged(scene):
+def test_every_failure_of_a_job_is_judged(scene):
     errors = [Error(f"test_many.py::TestMany::test_{number}", recovered=True) for number in range(501)]
     scene.run(0, *errors)
     scene.triage()
     verdicts = FailureVerdict.objects.order_by("failure__position").values_list("verdict", flat=True)
-    assert list(verdicts) == ["flaky"] * 500 + ["unknown"]
+    assert list(verdicts) == ["flaky"] * 501

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hud.ci.analysis.branch_history import TrunkCommitFacts
-from hud.core.analysis.formatting import on_gpu_text, short_sha
+from hud.core.analysis.formatting import count_text, on_gpu_text, short_sha
 from hud.core.analysis.verdicts import Verdict
 from hud.triage.analysis.cases import TriageCase
-from hud.triage.analysis.flakiness import DETERMINISTIC_KINDS
+from hud.triage.analysis.edits import names_a_line
+from hud.triage.analysis.infrastructure import DETERMINISTIC_KINDS
 from hud.triage.analysis.streaks import Breakage, TrunkResult
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.verdict_types import Cause, ExplainedVerdict, nearest_first
+from ingest.records.failures import FailureKind
 
 
 @dataclass(frozen=True)
@@ -121,9 +123,7 @@ def _gap_verdict(case: TriageCase, breakage: Breakage, base: int, deciding: rang
     witnesses = [
         job
         for job in case.other_pulls
-        if case.line.positions.get(job.base or "") in deciding
-        and not job.from_fork
-        and involved.isdisjoint((job.author, job.pull))
+        if case.line.positions.get(job.base or "") in deciding and involved.isdisjoint((job.author, job.pull))
     ]
     if witnesses and case.job.author not in involved:
         inherited = _inherited_verdict(case, breakage, base)
@@ -150,9 +150,9 @@ def _merged_suspect_verdict(
 def _lane_kept_passing(case: TriageCase, breakage: Breakage) -> bool:
     """Return whether the job's lane passed on trunk while the other lanes were failing."""
     nearest = nearest_trunk_results(case, own_track=True)
-    if nearest.before and nearest.before.digest == case.sighting.digest:
+    if nearest.before and nearest.before.digest == case.error:
         return False
-    if nearest.after and nearest.after.digest == case.sighting.digest:
+    if nearest.after and nearest.after.digest == case.error:
         return bool(nearest.before and not nearest.before.digest and nearest.before.position == case.position)
     span = range(breakage.first.position, breakage.last.position + 1)
     return any(result and not result.digest and result.position in span for result in (nearest.before, nearest.after))
@@ -189,6 +189,36 @@ def _inherited_verdict(case: TriageCase, breakage: Breakage, base: int) -> Expla
     )
 
 
+def untouched_lint_verdict(case: TriageCase) -> ExplainedVerdict | None:
+    """Return `broken_trunk` for a lint error in a file that neither this pull request edits, nor another that has it.
+
+    A change can cause an error in a file that it leaves alone, so no trunk run may have passed between the two bases.
+    """
+    failure = case.sighting
+    base = case.position
+    if failure.kind != FailureKind.LINT or not names_a_line(failure.signature):
+        return None
+    if base is None or not case.proposal.files or case.edited_file:
+        return None
+    passes = [
+        result.position for result in case.history.tracks(case.branch).get(case.job.track, ()) if not result.digest
+    ]
+    witnesses = []
+    for job in case.other_pulls:
+        other = case.line.positions.get(job.base or "")
+        if other is None or not _is_near(case, other, base):
+            continue
+        if not any(min(base, other) <= position <= max(base, other) for position in passes):
+            witnesses.append(job)
+    if not witnesses:
+        return None
+    reason = (
+        f"This change does not edit the file, and {count_text(len(witnesses), 'unrelated pull request')} "
+        "near the merge base had the same error."
+    )
+    return ExplainedVerdict(Verdict.BROKEN_TRUNK, reason, jobs=nearest_first(witnesses, case.job))
+
+
 def untested_merge_base_verdict(case: TriageCase) -> ExplainedVerdict | None:
     """Return `broken_trunk` if unrelated pull requests fail the same way on the same untested trunk commits."""
     around = nearest_trunk_results(case)
@@ -197,7 +227,7 @@ def untested_merge_base_verdict(case: TriageCase) -> ExplainedVerdict | None:
         return None
     untested = range(around.before.position + 1, around.after.position if around.after else case.line.tip + 1)
     witnesses = [job for job in case.other_pulls if case.line.positions.get(job.base or "") in untested]
-    if len(witnesses) < THRESHOLDS.other_authors or all(job.from_fork for job in witnesses):
+    if len(witnesses) < THRESHOLDS.other_authors:
         return None
     if min(case.line.positions[job.base or ""] for job in witnesses) > base:
         return None

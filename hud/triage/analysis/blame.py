@@ -1,17 +1,21 @@
 """Decides whether the evidence points to the pull request, for a failure that nothing excuses."""
 
-from pathlib import PurePosixPath
-
 from hud.core.analysis.formatting import count_text, on_gpu_text, short_sha
 from hud.core.analysis.verdicts import Verdict
 from hud.triage.analysis.baselines import nearest_trunk_results
 from hud.triage.analysis.cases import TriageCase
-from hud.triage.analysis.flakiness import DETERMINISTIC_KINDS, flakes_elsewhere, roaming_verdict
-from hud.triage.analysis.infrastructure import ROAMING_KINDS, SERVICE_KINDS, is_infra_step, touches_ci_setup
+from hud.triage.analysis.edits import edited_test_file
+from hud.triage.analysis.flakiness import failures_elsewhere, failures_in_class, other_errors, roaming_verdict
+from hud.triage.analysis.infrastructure import (
+    DETERMINISTIC_KINDS,
+    ROAMING_KINDS,
+    SERVICE_KINDS,
+    is_infra_step,
+    touches_ci_setup,
+)
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.verdict_types import Cause, ExplainedVerdict, nearest_first
 from ingest.records.failures import FailureKind
-from ingest.records.results import split_test_id
 
 INFRA_KINDS = (*SERVICE_KINDS, FailureKind.DISK, FailureKind.RUNNER, FailureKind.SLOW_STEP, FailureKind.CANCELLED)
 
@@ -23,8 +27,7 @@ def blame_verdict(case: TriageCase) -> ExplainedVerdict:
 
 def adds_test(case: TriageCase) -> bool:
     """Return whether the change edits the test's file, and trunk had not run the test by the merge base."""
-    file, *_ = split_test_id(case.sighting.test or "")
-    if not file or not any(f"/{path}".endswith(f"/{file}") for path in case.proposal.files):
+    if not edited_test_file(case.sighting.test, case.proposal.files):
         return False
     base = case.position
     tracks = case.history.tracks(case.branch).values()
@@ -36,7 +39,8 @@ def adds_test(case: TriageCase) -> bool:
 def _doubt(case: TriageCase) -> ExplainedVerdict | None:
     """Return `unknown` if there are signs of another cause that are too weak to excuse the failure.
 
-    Failing again and again, on different machines, outweighs them.
+    Failing again and again, on different machines, outweighs them. An edit to the test or to a file in its traceback
+    outweighs its few failures elsewhere.
     """
     failure = case.sighting
     job = case.job
@@ -54,15 +58,24 @@ def _doubt(case: TriageCase) -> ExplainedVerdict | None:
     if failure.kind in INFRA_KINDS:
         reason = "It looks like a fault of the machine or network, but it struck while the change's code was running."
         return ExplainedVerdict(Verdict.UNKNOWN, reason)
-    inherited = any(cause == Cause.REGRESSION for _, cause in case.history.breakages(case.branch, failure.digest))
-    pulls = [] if inherited or failure.kind in DETERMINISTIC_KINDS else case.other_pulls
-    seen = {other.id: other for other in (*flakes_elsewhere(case), *pulls)}
+    seen = set() if case.edited_file else {*failures_elsewhere(case), *failures_in_class(case)}
     if seen:
         reason = (
             f"It also failed this way in {count_text(len(seen), 'unrelated job')}, which does not show it is flaky."
         )
-        return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=nearest_first(seen.values(), job))
-    return _roaming_doubt(case) if failure.kind in ROAMING_KINDS else None
+        return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=nearest_first(seen, job))
+    return _unsteady_doubt(case) or (_roaming_doubt(case) if failure.kind in ROAMING_KINDS else None)
+
+
+def _unsteady_doubt(case: TriageCase) -> ExplainedVerdict | None:
+    """Return `unknown` if the test fails for others in several ways, so that one more error is no surprise."""
+    others = other_errors(case)
+    errors = {other.digest for other in others}
+    if case.edited_file or min(len(errors), len({other.job.source for other in others})) < THRESHOLDS.flakes:
+        return None
+    jobs = {other.job for other in others}
+    reason = f"This error is new, but the test fails with {len(errors)} others in {len(jobs)} unrelated jobs."
+    return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=nearest_first(jobs, case.job))
 
 
 def _roaming_doubt(case: TriageCase) -> ExplainedVerdict | None:
@@ -87,7 +100,7 @@ def _accusation(case: TriageCase) -> ExplainedVerdict | None:
     failure = case.sighting
     around = nearest_trunk_results(case)
     before = around.before
-    if before and before.digest != failure.digest:
+    if before and before.digest != case.error:
         presumed = before.job.passed and before.job.lane in case.history.unreported_lanes
         subject = "This test" if failure.test and not presumed else "This job"
         after = around.after if around.after and before.position != case.position else None
@@ -104,11 +117,15 @@ def _accusation(case: TriageCase) -> ExplainedVerdict | None:
     if adds_test(case):
         reason = f"This change edits the test's file, and {case.branch} has no run of the test."
         return ExplainedVerdict(Verdict.NEW, reason, Cause.CHANGE)
-    if failure.kind in DETERMINISTIC_KINDS and not any(other.job.on_trunk for other in case.alike):
-        names = (PurePosixPath(path).name for path in case.proposal.files)
-        name = next((name for name in names if "." in name and f"/{name}" in f"/{failure.signature}"), None)
-        if name:
-            return ExplainedVerdict(Verdict.NEW, f"The error is in {name}, which this change edits.", Cause.CHANGE)
+    if not case.edited_file or any(other.job.on_trunk for other in case.alike):
+        return None
+    _, _, name = case.edited_file.rpartition("/")
+    if failure.kind in DETERMINISTIC_KINDS:
+        return ExplainedVerdict(Verdict.NEW, f"The error is in {name}, which this change edits.", Cause.CHANGE)
+    runs = [run for run in case.history.trunk_runs if run.gpu == case.job.gpu and not case.may_contain_change(run)]
+    if runs and case.position is not None:
+        reason = f"This change edits {name}, and the error is in none of {count_text(len(runs), 'trunk run')}."
+        return ExplainedVerdict(Verdict.NEW, reason, Cause.CHANGE, nearest_first(runs, case.job))
     return None
 
 

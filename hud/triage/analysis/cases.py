@@ -1,12 +1,14 @@
 """One failure, with all the evidence for and against it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from hud.ci.analysis.branch_history import BranchHistory
+from hud.triage.analysis.edits import edited_file_in, edited_test_file, is_only_documentation
 from hud.triage.analysis.facts import FailureFacts, JobFacts, PullRequestFacts
 from hud.triage.analysis.history import FailureHistory
+from hud.triage.analysis.similar_errors import ClassFailures
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.verdict_types import nearest_first
 
@@ -22,6 +24,11 @@ class TriageCase:
     proposal: PullRequestFacts = field(default_factory=PullRequestFacts)
     passing_rerun: JobFacts | None = None
     """A run of the same job, on the same commit, that passed."""
+    class_failures: ClassFailures = field(default_factory=ClassFailures)
+    """The failures of all the tests in its class."""
+    traceback: str = ""
+    same_in_job: int = 1
+    """The number of its job's failures with its signature, if the error can hit any test."""
 
     @property
     def job(self) -> JobFacts:
@@ -32,6 +39,23 @@ class TriageCase:
     def branch(self) -> str:
         """The trunk branch to compare with: the job's branch, or its pull request's target."""
         return self.job.branch if self.job.on_trunk else self.job.target
+
+    @property
+    def error(self) -> str:
+        """The digest that stands for its error in the test's history."""
+        return self.history.error_of(self.sighting.digest)
+
+    @cached_property
+    def edited_file(self) -> str | None:
+        """A file that its pull request edits and that is the test's own, or is named in the error or its traceback."""
+        files = self.proposal.files
+        failure = self.sighting
+        return edited_test_file(failure.test, files) or edited_file_in(f"{failure.signature}\n{self.traceback}", files)
+
+    @property
+    def is_out_of_reach(self) -> bool:
+        """Whether it is a test that its pull request cannot have touched, since that edits only documentation."""
+        return bool(self.sighting.test) and is_only_documentation(self.proposal.files) and not self.edited_file
 
     @cached_property
     def line(self) -> BranchHistory:
@@ -45,22 +69,39 @@ class TriageCase:
 
     def may_contain_change(self, other: JobFacts) -> bool:
         """Return whether another job's code may contain this pull request, so that it is no independent evidence."""
-        if self.job.on_trunk:
-            return False
-        if other.change == self.job.change or (self.job.author and other.author == self.job.author):
+        if self._may_be_stacked(other):
             return True
         position = self.line.positions.get(other.sha if other.on_trunk else other.base or "")
         return position is not None and any(merged_at <= position for merged_at in self.proposal.landings)
 
+    def _may_be_stacked(self, other: JobFacts) -> bool:
+        """Return whether a job is of this pull request, or of one by its author that may have files in common."""
+        if self.job.on_trunk:
+            return False
+        if other.change == self.job.change:
+            return True
+        files = self.proposal.files
+        is_separate = files and other.files and set(files).isdisjoint(other.files)
+        return bool(self.job.author) and other.author == self.job.author and not is_separate
+
+    def unrelated(self, jobs: Iterable[JobFacts]) -> list[JobFacts]:
+        """Return those of the jobs with one failure that do not owe it to this pull request, nearest first.
+
+        Jobs from after it landed count only if somebody else had the failure before, since it may have brought it.
+        """
+        others = {job for job in jobs if not self._may_be_stacked(job)}
+        without_change = {job for job in others if not self.may_contain_change(job)}
+        existed_before = any(job.source != self.job.source for job in without_change)
+        return nearest_first(others if existed_before else without_change, self.job)
+
     @cached_property
     def other_pulls(self) -> list[JobFacts]:
-        """One job from each other author whose pull request failed this way."""
+        """One job from each author of an unrelated pull request that failed this way, and does not edit the test."""
         jobs = {
             failure.job.author: failure.job
-            for failure in self.history.sightings
-            if failure.digest == self.sighting.digest
-            and failure.job.author
-            and not failure.recovered
+            for failure in self.history.failures_with(self.error)
+            if failure.job.author
+            and not (failure.recovered or failure.edited)
             and not self.may_contain_change(failure.job)
         }
         return list(jobs.values())
@@ -90,8 +131,8 @@ class TriageCase:
         job = self.job
         failing = [
             failure.job
-            for failure in self.history.sightings
-            if failure.digest == self.sighting.digest and failure.job.change == job.change and not failure.recovered
+            for failure in self.history.failures_with(self.error)
+            if failure.job.change == job.change and not failure.recovered
         ]
         tracks = {other.track for other in failing}
         passes = [other.at for other in self.history.passes if other.track in tracks and other.change == job.change]

@@ -47,6 +47,8 @@ class JobFacts:
     """The commit of that branch which the tested code contains."""
     verification_modes: Collection[str] = field(default_factory=lambda: load_conventions().jobs.verification_modes)
     """The modes whose jobs only repeat disabled tests."""
+    files: Collection[str] = ()
+    """The files that its pull request edits. They are read only for the jobs whose failures are compared."""
     # Not properties, since the rules read these two in their innermost loops.
     on_trunk: bool = field(init=False)
     change: str = field(init=False)
@@ -63,6 +65,11 @@ class JobFacts:
         The rest test other code than they name, or only tests that are known to fail.
         """
         return self.origin != Origin.OTHER and self.mode not in self.verification_modes
+
+    @property
+    def source(self) -> str:
+        """What the job counts as when failures are counted: its pull request's author, or else its change."""
+        return self.author or self.change
 
     @property
     def track(self) -> tuple[int, str | None]:
@@ -114,6 +121,10 @@ class FailureFacts:
     signature: str = ""
     fault: MachineFault | None = None
     """Set when this is the usual error of the machine that it ran on."""
+    edited: bool = False
+    """Its pull request edits the test, or is a fork's and edits the CI's set-up. So it is no evidence for others."""
+    merged_at: int | None = None
+    """The position on trunk at which its pull request landed, if it did so with the very commit that failed."""
 
 
 @dataclass(frozen=True)
@@ -156,4 +167,12 @@ def evidence_span(at: datetime, base_at: datetime | None = None) -> TimeSpan:
     return TimeSpan(since, day + DAY + THRESHOLDS.look_ahead)
 
 
-MAX_EVIDENCE_SPAN = THRESHOLDS.oldest_base + THRESHOLDS.nearby + DAY + THRESHOLDS.look_ahead
+def sparse_evidence_span(at: datetime) -> TimeSpan:
+    """Return the longer period for a failure of a trunk that seldom runs."""
+    day = start_of_day(at)
+    return TimeSpan(day - THRESHOLDS.sparse_window, day + DAY + THRESHOLDS.sparse_window)
+
+
+MAX_EVIDENCE_SPAN = DAY + max(
+    THRESHOLDS.oldest_base + THRESHOLDS.nearby + THRESHOLDS.look_ahead, 2 * THRESHOLDS.sparse_window
+)

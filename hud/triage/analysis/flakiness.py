@@ -1,19 +1,20 @@
 """Whether a failure comes and goes without the change that is being judged."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from hud.core.analysis.formatting import count_text, on_gpu_text
+from hud.core.analysis.grouping import group_by
 from hud.core.analysis.verdicts import Verdict
 from hud.triage.analysis.cases import TriageCase
-from hud.triage.analysis.facts import JobFacts
+from hud.triage.analysis.facts import FailureFacts, JobFacts
+from hud.triage.analysis.infrastructure import DETERMINISTIC_KINDS
+from hud.triage.analysis.similar_errors import MOVING_KINDS, can_move
 from hud.triage.analysis.stats import clean_runs_needed, wilson_interval
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.verdict_types import Cause, ExplainedVerdict, nearest_first
-from ingest.records.failures import FailureKind
-
-DETERMINISTIC_KINDS = (FailureKind.BUILD, FailureKind.LINT, FailureKind.IMPORT)
-"""Two people can make the same such mistake, so only a pass on the same code shows that one is a flake."""
 
 
 @dataclass(frozen=True)
@@ -73,17 +74,33 @@ class FlakeHistory:
 
 def flakes_elsewhere(case: TriageCase) -> list[JobFacts]:
     """Return the jobs of other changes in which this failure is known to have come and gone, nearest first."""
+    return case.unrelated(_known_flakes(case))
+
+
+def _known_flakes(case: TriageCase) -> list[JobFacts]:
+    """Return the jobs whose failure passed on the same code or once that landed, or came and went on trunk."""
     history = case.history
     digest = case.sighting.digest
     jobs = [other.job for other in history.proven_flakes(digest)]
-    for branch in sorted({other.job.branch for other in history.sightings if other.job.on_trunk}):
+    jobs += [other.job for other in history.failures_with(digest) if _passed_after_landing(case, other)]
+    can_flake = case.sighting.kind not in DETERMINISTIC_KINDS
+    for branch in history.branches:
         for breakage, cause in history.breakages(branch, digest):
             proven = breakage.fixed and breakage.fixed.position == breakage.first.position
-            passes_around = breakage.good and breakage.ended and case.sighting.kind not in DETERMINISTIC_KINDS
-            if cause != Cause.REGRESSION and (proven or passes_around):
+            came_and_went = can_flake and breakage.ended and (breakage.good or cause == Cause.FLAKE)
+            if cause != Cause.REGRESSION and (proven or came_and_went):
                 jobs += [result.job for streak in breakage.streaks for result in streak.failing]
-    distinct = {job.id: job for job in jobs if not case.may_contain_change(job)}
-    return nearest_first(distinct.values(), case.job)
+    return jobs
+
+
+def _passed_after_landing(case: TriageCase, failure: FailureFacts) -> bool:
+    """Return whether a pull request landed with a failure that it did not inherit, and trunk's next run passed."""
+    job = failure.job
+    if failure.merged_at is None or failure.edited or failure.kind in DETERMINISTIC_KINDS:
+        return False
+    results = case.history.tracks(job.target).get(job.track, ())
+    after = next((result for result in results if result.position >= failure.merged_at), None)
+    return bool(after and not after.digest) and not _may_have_inherited(case, job)
 
 
 def flake_history(case: TriageCase, flakes: Sequence[JobFacts]) -> FlakeHistory | None:
@@ -92,7 +109,7 @@ def flake_history(case: TriageCase, flakes: Sequence[JobFacts]) -> FlakeHistory 
     Flakes on the job's family are used if there are enough. Other families count unless the job's has a long clean
     record.
     """
-    if len({job.change for job in flakes}) < THRESHOLDS.flakes:
+    if len({job.source for job in flakes}) < THRESHOLDS.flakes:
         return None
     gpu = case.job.gpu
     trunk = case.history.trunk_runs
@@ -100,7 +117,7 @@ def flake_history(case: TriageCase, flakes: Sequence[JobFacts]) -> FlakeHistory 
         trunk = [job for job in trunk if not case.may_contain_change(job)]
     family_flakes = [job for job in flakes if job.gpu == gpu]
     family_runs = [job for job in trunk if job.gpu == gpu]
-    if len({job.change for job in family_flakes}) >= THRESHOLDS.flakes:
+    if len({job.source for job in family_flakes}) >= THRESHOLDS.flakes:
         return FlakeHistory(family_flakes, family_runs, gpu)
     families = {job.gpu for job in flakes}
     only_family = flakes[0].gpu if len(families) == 1 else None
@@ -111,15 +128,127 @@ def flake_history(case: TriageCase, flakes: Sequence[JobFacts]) -> FlakeHistory 
     return None if family_is_clean else record
 
 
+def failures_elsewhere(case: TriageCase) -> list[JobFacts]:
+    """Return the jobs that had this failure without this change and without a regression, nearest first.
+
+    They are its known flakes, and the jobs of other authors' pull requests that did not inherit it from trunk.
+    """
+    jobs = _known_flakes(case)
+    if case.sighting.kind not in DETERMINISTIC_KINDS:
+        on_pulls = (
+            other.job for other in case.history.failures_with(case.error) if other.job.author and not other.edited
+        )
+        jobs += [job for job in on_pulls if not _may_have_inherited(case, job)]
+    return case.unrelated(jobs)
+
+
+def _may_have_inherited(case: TriageCase, job: JobFacts) -> bool:
+    """Return whether another pull request's merge base may lie in a regression with this failure."""
+    branch_history = case.history.line(job.target)
+    base = branch_history.positions.get(job.base or "")
+    return any(
+        cause == Cause.REGRESSION and (base is None or breakage.may_include(base, branch_history))
+        for breakage, cause in case.history.breakages(job.target, case.error)
+    )
+
+
+def failures_in_class(case: TriageCase) -> dict[JobFacts, frozenset[str | None]]:
+    """Return the unrelated jobs in which this error hit the test's class, with the tests that it hit."""
+    failure = case.sighting
+    if not can_move(failure):
+        return {}
+    tests = case.class_failures.tests_by_job(failure.digest)
+    jobs = (job for job in tests if job.gpu == case.job.gpu and case.history.span.contains(job.at))
+    if _had_regression_elsewhere(case):
+        jobs = (job for job in jobs if failure.test not in tests[job])
+    return {job: tests[job] for job in case.unrelated(jobs)}
+
+
+def other_errors(case: TriageCase) -> list[FailureFacts]:
+    """Return the test's failures in unrelated jobs that have another error than this one."""
+    others = [other for other in case.history.typical_failures if other.digest != case.sighting.digest]
+    jobs = set(case.unrelated(other.job for other in others))
+    return [other for other in others if other.job in jobs]
+
+
 def flaky_verdict(case: TriageCase) -> ExplainedVerdict | None:
-    """Return `flaky` for a pull request's known flake, or `new` if it fails too often here for a flake."""
-    job = case.job
-    record = flake_history(case, flakes_elsewhere(case)) or _flake_history_from_pulls(case)
-    if not record or record.stopped_before(job, case):
+    """Judge a pull request's failure by how often it happens without the change. Return None if it is too rare.
+
+    The verdict is `flaky`, unless something sets this failure apart from the others.
+    """
+    for subject, find_record in (
+        ("It fails this way", _record_of_test),
+        ("Tests of its class fail this way", _record_of_class),
+        ("This test fails, with many different errors,", _record_of_any_error),
+    ):
+        record = find_record(case)
+        if record and not record.stopped_before(case.job, case):
+            reason = f"{subject} on and off without this change: {record.text}."
+            return _set_apart(case, record) or ExplainedVerdict(Verdict.FLAKY, reason, Cause.FLAKE, record.flakes)
+    return None
+
+
+def _record_of_test(case: TriageCase) -> FlakeHistory | None:
+    """Return the record of this test and error, if it shows a flake.
+
+    A failure that is known to have come and gone says more than another pull request's, which may be its own fault.
+    """
+    jobs = failures_elsewhere(case)
+    if flakes_elsewhere(case):
+        return flake_history(case, jobs)
+    # Those who keep failing a test, or fail one that trunk never does, have broken it.
+    if sum(run.gpu == case.job.gpu for run in case.history.trunk_runs) >= THRESHOLDS.clean_trunk_runs:
         return None
-    retried = {
-        other.job for other in case.history.sightings if other.recovered and other.digest == case.sighting.digest
-    }
+    failures = Counter(job.change for job in jobs)
+    once = [job for job in jobs if failures[job.change] == 1]
+    return flake_history(case, once) if len({job.source for job in once}) >= THRESHOLDS.other_authors else None
+
+
+def _record_of_class(case: TriageCase) -> FlakeHistory | None:
+    """Return the record of an error that comes and goes in the test's class."""
+    failure = case.sighting
+    hits = failures_in_class(case)
+    if len({job.source for job in hits}) < THRESHOLDS.other_authors or set(hits.values()) == {
+        frozenset([failure.test])
+    }:
+        return None
+    hit_here = case.class_failures.tests_by_job(failure.digest).get(case.job, ())
+    if len(hit_here) > THRESHOLDS.class_excess * max(map(len, hits.values())):
+        return None
+    trunk_runs = [run for run in case.history.trunk_runs if run.gpu == case.job.gpu]
+    if len(trunk_runs) >= THRESHOLDS.clean_trunk_runs and not any(job.on_trunk for job in hits):
+        return None
+    # A regression fails the same tests in one run after another.
+    for runs in group_by(sorted(trunk_runs, key=lambda run: (run.at, run.id)), lambda run: run.track).values():
+        for tests, streak in groupby(runs, hits.get):
+            if tests and len(list(streak)) >= THRESHOLDS.broken_commits:
+                return None
+    return FlakeHistory(nearest_first(hits, case.job), trunk_runs, case.job.gpu)
+
+
+def _had_regression_elsewhere(case: TriageCase) -> bool:
+    """Return whether trunk had this failure as a regression, on commits that the merge base is not among."""
+    base = case.position
+    return any(
+        cause == Cause.REGRESSION and (base is None or not breakage.may_include(base, case.line))
+        for breakage, cause in case.history.breakages(case.branch, case.error)
+    )
+
+
+def _record_of_any_error(case: TriageCase) -> FlakeHistory | None:
+    """Return the record of a test that fails in so many ways that one more error sets nothing apart."""
+    if case.sighting.kind not in MOVING_KINDS:
+        return None
+    others = other_errors(case)
+    errors = {other.digest for other in others}
+    if min(len(errors), len({other.job.source for other in others})) < THRESHOLDS.changing_messages:
+        return None
+    return flake_history(case, nearest_first({other.job for other in others}, case.job))
+
+
+def _set_apart(case: TriageCase, record: FlakeHistory) -> ExplainedVerdict | None:
+    """Return `new` or `unknown` if this failure differs from the flake: by its repeats, its retries or an edit."""
+    retried = {other.job for other in case.history.failures_with(case.error) if other.recovered}
     repeats = case.repeats
     rate = record.highest_rate(retried)
     if len(repeats) > 1 and rate ** len(repeats) < THRESHOLDS.repeat_chance:
@@ -127,12 +256,29 @@ def flaky_verdict(case: TriageCase) -> ExplainedVerdict | None:
             f"It failed this way in {len(repeats)} jobs of this pull request in a row, "
             f"too often for a flake that fails at most {rate:.0%} of jobs."
         )
-        return ExplainedVerdict(Verdict.NEW, reason, Cause.CHANGE, nearest_first(repeats, job))
+        return ExplainedVerdict(Verdict.NEW, reason, Cause.CHANGE, nearest_first(repeats, case.job))
     if len(record.flakes) >= THRESHOLDS.clean_runs and retried.issuperset(record.flakes):
         reason = f"It is flaky, but a retry saved all {len(record.flakes)} other jobs, and here every try failed."
         return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=record.flakes)
-    reason = f"It fails this way on and off without this change: {record.text}."
-    return ExplainedVerdict(Verdict.FLAKY, reason, Cause.FLAKE, record.flakes)
+    if case.edited_file:
+        reason = f"It also fails without this change, {record.text}, but this change edits {case.edited_file}."
+        return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=record.flakes)
+    return None
+
+
+def out_of_reach_verdict(case: TriageCase) -> ExplainedVerdict | None:
+    """Judge a test's failure on a pull request that edits only documentation. One failure elsewhere excuses it."""
+    if not case.is_out_of_reach:
+        return None
+    others = {
+        other.job for other in case.history.sightings if not (other.generic or case.may_contain_change(other.job))
+    }
+    if case.sighting.generic or not others:
+        return ExplainedVerdict(Verdict.UNKNOWN, "This change edits only documentation, but nothing explains this.")
+    reason = (
+        f"This change edits only documentation, and the test also failed in {count_text(len(others), 'other job')}."
+    )
+    return ExplainedVerdict(Verdict.FLAKY, reason, jobs=nearest_first(others, case.job))
 
 
 def roaming_verdict(case: TriageCase) -> ExplainedVerdict | None:
@@ -145,21 +291,3 @@ def roaming_verdict(case: TriageCase) -> ExplainedVerdict | None:
     jobs = case.roaming
     reason = f"The same error struck other tests in {len(jobs)} trunk jobs{on_gpu_text(case.job.gpu)}, each about once."
     return ExplainedVerdict(Verdict.UNKNOWN, reason, Cause.ROAMING, jobs)
-
-
-def _flake_history_from_pulls(case: TriageCase) -> FlakeHistory | None:
-    """Build a flake record from other authors' pull requests, unless they inherited the failure or keep failing."""
-    history = case.history
-    failure = case.sighting
-    if failure.kind in DETERMINISTIC_KINDS or len(case.other_pulls) < THRESHOLDS.other_authors:
-        return None
-    branches = {case.branch, *(job.target for job in case.other_pulls)}
-    if any(cause == Cause.REGRESSION for name in branches for _, cause in history.breakages(name, failure.digest)):
-        return None
-    failing = [
-        other.job.change for other in history.sightings if other.digest == failure.digest and not other.recovered
-    ]
-    once = [job for job in case.other_pulls if failing.count(job.change) == 1]
-    if len(once) < THRESHOLDS.other_authors or all(job.from_fork for job in once):
-        return None
-    return flake_history(case, nearest_first(once, case.job))

@@ -8,9 +8,10 @@ from functools import cached_property
 from hud.ci.analysis.branch_history import BranchHistory
 from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.facts import FailureFacts, JobFacts, TimeSpan
-from hud.triage.analysis.infrastructure import has_known_cause
+from hud.triage.analysis.infrastructure import cannot_flake, has_known_cause
 from hud.triage.analysis.presumed_passes import PresumedPasses
-from hud.triage.analysis.stats import fisher_p_value, wilson_interval
+from hud.triage.analysis.similar_errors import merge_changing_messages
+from hud.triage.analysis.stats import fisher_p_value, streak_probability
 from hud.triage.analysis.streaks import (
     Breakage,
     TrunkResult,
@@ -58,10 +59,11 @@ class FailureHistory:
         """
         self.lines = lines
         self._presumed = presumed or {}
-        self._span = span
+        self.span = span
         self.all_sightings = sorted(sightings, key=lambda failure: (failure.job.at, failure.job.id, failure.digest))
         self._passes = passes
         self._tracks: dict[str, dict[Track, list[TrunkResult]]] = {}
+        self._unclassified: dict[tuple[str, str], list[Breakage]] = {}
         self._breakages: dict[tuple[str, str], list[tuple[Breakage, Cause]]] = {}
 
     @cached_property
@@ -82,13 +84,40 @@ class FailureHistory:
         ]
 
     @cached_property
+    def typical_failures(self) -> list[FailureFacts]:
+        """The failures that show in which ways the test fails when nobody has broken it.
+
+        Pull requests bring errors of their own, so theirs count only where trunk runs too seldom to tell.
+        """
+        failures = [failure for failure in self.sightings if not (failure.generic or failure.edited)]
+        if len(self.trunk_runs) < THRESHOLDS.clean_trunk_runs:
+            return failures
+        return [failure for failure in failures if failure.job.on_trunk or failure.recovered]
+
+    @cached_property
+    def _shared_digests(self) -> dict[str, str]:
+        return merge_changing_messages(self.typical_failures)
+
+    def error_of(self, digest: str) -> str:
+        """Return the digest that stands for an error here. An exception whose message keeps changing has only one."""
+        return self._shared_digests.get(digest, digest)
+
+    @cached_property
+    def _by_error(self) -> dict[str, list[FailureFacts]]:
+        return group_by(self.sightings, lambda failure: self.error_of(failure.digest))
+
+    def failures_with(self, digest: str) -> list[FailureFacts]:
+        """Return the failures with an error that say something about the code, oldest first."""
+        return self._by_error.get(self.error_of(digest), [])
+
+    @cached_property
     def passes(self) -> list[JobFacts]:
         """The jobs in which the test passed: by their reports, on a retry, or by presumption."""
         failed_jobs = [failure.job for failure in self.all_sightings]
         failing = group_by((failure.job for failure in self._candidates), lambda job: job.lane)
         lanes = sorted(self.unreported_lanes & self._presumed.keys())
         presumed = (
-            job for lane in lanes for job in self._presumed[lane].covering(self._span, failed_jobs, failing[lane])
+            job for lane in lanes for job in self._presumed[lane].covering(self.span, failed_jobs, failing[lane])
         )
         recovered = [failure.job for failure in self._candidates if failure.recovered]
         return [*self._clean_runs, *recovered, *presumed]
@@ -176,7 +205,9 @@ class FailureHistory:
         """Return the results on a branch's commits in commit order, by lane and GPU family."""
         if branch not in self._tracks:
             branch_history = self.line(branch)
-            failed = {(failure.job, failure.digest) for failure in self.sightings if not failure.recovered}
+            failed = {
+                (failure.job, self.error_of(failure.digest)) for failure in self.sightings if not failure.recovered
+            }
             results = [
                 trunk_result(job, branch_history, digest)
                 for job, digest in failed
@@ -192,48 +223,100 @@ class FailureHistory:
         """Return an error's failures that passed on the same code: on a retry, or in a pull request's rerun."""
         return [
             failure
-            for failure in self.sightings
-            if failure.digest == digest
-            and not failure.job.from_fork
+            for failure in self.failures_with(digest)
+            if not failure.edited
             and (failure.recovered or (not failure.job.on_trunk and self.pass_on_same_code(failure.job)))
         ]
 
+    @cached_property
+    def branches(self) -> list[str]:
+        """The trunk branches on which the test failed."""
+        return sorted({failure.job.branch for failure in self.sightings if failure.job.on_trunk})
+
     def breakages(self, branch: str, digest: str) -> list[tuple[Breakage, Cause]]:
         """Return each period in which the branch had this error, marked as a regression, flake or lone failure."""
-        if (branch, digest) not in self._breakages:
-            streaks = (streak for results in self.tracks(branch).values() for streak in find_streaks(results, digest))
-            breakages = merge_breakages(Breakage([streak]) for streak in streaks)
-            self._breakages[branch, digest] = self._classified(breakages, branch, digest) if breakages else []
-        return self._breakages[branch, digest]
+        key = branch, self.error_of(digest)
+        if key not in self._breakages:
+            self._breakages[key] = self._classified(*key) if self._find_breakages(*key) else []
+        return self._breakages[key]
 
-    def _classified(self, breakages: Sequence[Breakage], branch: str, digest: str) -> list[tuple[Breakage, Cause]]:
-        """Pair each breakage with its cause. One is a flake if the error's other flakes make its length likely."""
+    def _find_breakages(self, branch: str, error: str) -> list[Breakage]:
+        if (branch, error) not in self._unclassified:
+            streaks = (streak for results in self.tracks(branch).values() for streak in find_streaks(results, error))
+            self._unclassified[branch, error] = merge_breakages(Breakage([streak]) for streak in streaks)
+        return self._unclassified[branch, error]
+
+    def _classified(self, branch: str, error: str) -> list[tuple[Breakage, Cause]]:
+        """Pair each breakage with its cause, by the error's whole record.
+
+        Without any sign that the error flakes, a streak is a regression. With one, it must be too long for the rate at
+        which the error occurs outside regressions. The longest is tested first, since it would hide the others.
+        """
+        breakages = self._find_breakages(branch, error)
         branch_history = self.line(branch)
-        proven = self.proven_flakes(digest)
         reverted = [breakage for breakage in breakages if breakage.revert(branch_history)]
-        blips = [breakage for breakage in breakages if is_blip(breakage) and breakage not in reverted]
-        on_trunk = [flake.job for flake in proven if flake.job.on_trunk]
-        tracks = {job.track for job in on_trunk}
-        tracks |= {streak.failing[0].job.track for breakage in breakages for streak in breakage.streaks}
-        runs = sum(len(self.tracks(branch).get(track, ())) for track in tracks)
-        failures = len(on_trunk) + sum(breakage.size for breakage in breakages)
+        unreverted = [breakage for breakage in breakages if breakage not in reverted]
+        flake_like = [breakage for breakage in unreverted if is_blip(breakage) or _relapses(breakage, unreverted)]
+        elsewhere = self._flakes_outside(branch, error)
+        sources = {job.source for job in elsewhere}
+        failures = sum(job.on_trunk for job in elsewhere) + sum(breakage.size for breakage in breakages)
+        tracks = {failure.job.track for failure in self.failures_with(error) if failure.job.on_trunk}
+        branches = {branch, *(job.branch for job in elsewhere if job.on_trunk)}
+        # Passes after its last failure may follow a fix, and would understate the rate.
+        last = self.failures_with(error)[-1]
+        passes = sum(
+            job.on_trunk and job.track in tracks and job.branch in branches and job.at <= last.job.at
+            for job in self.passes
+        )
 
-        def cause(breakage: Breakage) -> Cause:
+        causes = {}
+        for breakage in sorted(breakages, key=lambda breakage: -breakage.size):
+            other_flakes = len(sources) + sum(other is not breakage for other in flake_like)
             if _passed_on_its_commit(breakage):
-                return Cause.FLAKE
-            other_blips = len(blips) - 1 if breakage in blips else len(blips)
-            other_flakes = len({flake.job.change for flake in proven}) + other_blips
-            if breakage in reverted and other_flakes < THRESHOLDS.flakes:
-                return Cause.REGRESSION
-            if not other_flakes:
-                return Cause.LONE if breakage.size == 1 and breakage.ended else Cause.REGRESSION
-            _, highest_rate = wilson_interval(failures - breakage.size, max(runs, failures) - breakage.size)
-            too_long = (
-                breakage.size >= THRESHOLDS.broken_commits and highest_rate**breakage.size < THRESHOLDS.streak_chance
-            )
-            return Cause.REGRESSION if too_long else Cause.FLAKE
+                cause = Cause.FLAKE
+            elif cannot_flake(last) or (breakage in reverted and other_flakes < THRESHOLDS.flakes):
+                cause = Cause.REGRESSION
+            elif not other_flakes:
+                cause = Cause.LONE if breakage.size == 1 and breakage.ended else Cause.REGRESSION
+            else:
+                probability = streak_probability(breakage.size, failures - breakage.size, passes)
+                too_long = breakage.size >= THRESHOLDS.broken_commits and probability < THRESHOLDS.streak_chance
+                cause = Cause.REGRESSION if too_long else Cause.FLAKE
+            if cause == Cause.REGRESSION and breakage not in flake_like:
+                failures -= breakage.size
+            causes[breakage] = cause
+        return [(breakage, causes[breakage]) for breakage in breakages]
 
-        return [(breakage, cause(breakage)) for breakage in breakages]
+    def _flakes_outside(self, branch: str, error: str) -> list[JobFacts]:
+        """Return the jobs that show an error to flake, other than those of the branch's own breakages.
+
+        They passed on the same code, failed briefly on another branch, or are of several authors' pull requests whose
+        merge bases did not have the error.
+        """
+        branch_history = self.line(branch)
+        jobs = [flake.job for flake in self.proven_flakes(error)]
+        for other in self.branches:
+            for breakage in self._find_breakages(other, error):
+                if other != branch and is_blip(breakage) and not breakage.revert(self.line(other)):
+                    failing = (result.job for streak in breakage.streaks for result in streak.failing)
+                    jobs += [job for job in failing if job.sha not in branch_history.positions]
+        breakages = self._find_breakages(branch, error)
+        pulls = []
+        for failure in self.failures_with(error):
+            base = branch_history.positions.get(failure.job.base or "")
+            if base is None or failure.edited:
+                continue
+            if not any(breakage.may_include(base, branch_history) for breakage in breakages):
+                pulls.append(failure.job)
+        if len({job.source for job in pulls}) >= THRESHOLDS.flakes:
+            jobs += pulls
+        return jobs
+
+
+def _relapses(breakage: Breakage, breakages: Sequence[Breakage]) -> bool:
+    """Return whether a breakage ended in a single pass, after which the error was back."""
+    ends = {streak.fixed for streak in breakage.streaks if streak.fixed}
+    return any(streak.good in ends for other in breakages if other is not breakage for streak in other.streaks)
 
 
 def is_blip(breakage: Breakage) -> bool:

@@ -34,7 +34,7 @@ class ProblemKey(NamedTuple):
     """Identifies a problem, such as one test's flakes. Only failures of one problem can share an incident."""
 
     topic: str
-    """An `IncidentKind`, or `pool`."""
+    """An `IncidentKind`, `pool` or `roaming`."""
     subject: str
 
     def __str__(self) -> str:
@@ -53,12 +53,14 @@ class ProblemKey(NamedTuple):
 
     @property
     def kind(self) -> IncidentKind:
-        """The kind of the problem's incidents. A pool's are `infra`."""
-        return IncidentKind.INFRA if self.topic == Cause.POOL else IncidentKind(self.topic)
+        """The kind of the problem's incidents. Those of a pool and of a roaming error are `infra`."""
+        return IncidentKind.INFRA if self.topic in (Cause.POOL, Cause.ROAMING) else IncidentKind(self.topic)
 
     @property
     def gap(self) -> timedelta:
         """The longest time between two failures of one incident."""
+        if self.topic == IncidentKind.REGRESSION:
+            return THRESHOLDS.longest_pause
         return THRESHOLDS.outage_lull if self.topic == IncidentKind.INFRA else THRESHOLDS.quiet
 
 
@@ -67,9 +69,7 @@ def problem_key_of(sighting: FailureFacts, found: ExplainedVerdict) -> tuple[Pro
     job = sighting.job
     if found.like_job or (job.on_trunk and found.cause in (Cause.REGRESSION, Cause.LONE)):
         trunk_job = found.like_job or job
-        # An error that names no cause is one problem only within one test, or one lane.
-        scope = f" {sighting.test or job.lane}" if sighting.generic else ""
-        return ProblemKey(IncidentKind.REGRESSION, f"{trunk_job.branch} {sighting.digest}{scope}"), trunk_job.at
+        return ProblemKey(IncidentKind.REGRESSION, trunk_job.branch), trunk_job.at
     # A job that repeats disabled tests is meant to see them flake.
     if found.cause == Cause.FLAKE and (not job.is_evidence or (not sighting.test and sighting.generic)):
         return None
@@ -77,7 +77,7 @@ def problem_key_of(sighting: FailureFacts, found: ExplainedVerdict) -> tuple[Pro
         case Cause.FLAKE:
             return ProblemKey(IncidentKind.FLAKY, sighting.test or sighting.digest), job.at
         case Cause.ROAMING:
-            return ProblemKey(IncidentKind.FLAKY, sighting.digest), job.at
+            return ProblemKey(Cause.ROAMING, sighting.digest), job.at
         case Cause.HOST | Cause.POOL:
             return ProblemKey.of_machine(found.machine, found.cause == Cause.POOL), job.at
         case Cause.INFRA:
@@ -100,6 +100,7 @@ class IncidentMember:
     good_job: JobFacts | None = None
     fixed_job: JobFacts | None = None
     like_job_id: int | None = None
+    generic: bool = False
 
 
 class Resolution(NamedTuple):
@@ -160,7 +161,7 @@ def impact_text(jobs: Sequence[JobFacts]) -> str:
 
 
 def flaky_incident(mentions: Sequence[IncidentMember], runs: DailyRuns, newest: datetime) -> IncidentDraft | None:
-    """Draft the incident for a flake, or return None if too few trusted changes had it."""
+    """Draft the incident for a flake or a roaming error, or return None if too few trusted changes had it."""
     jobs = member_jobs(mentions)
     trusted = [job for job in jobs if not job.from_fork]
     if len({job.pull or job.id for job in trusted}) < THRESHOLDS.flakes:

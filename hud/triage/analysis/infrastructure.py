@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from hud.core.analysis.formatting import count_text
 from hud.core.analysis.verdicts import Verdict
+from hud.triage.analysis.edits import names_a_line
 from hud.triage.analysis.facts import FailureFacts, PullRequestFacts
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.verdict_types import Cause, ExplainedVerdict, nearest_first
@@ -21,6 +22,8 @@ CODE_STEP = re.compile(
     re.IGNORECASE,
 )
 CI_SETUP_FILES = re.compile(r"^\.(?:github|ci|circleci)/|(?:^|/)(?:Dockerfile|requirements[^/]*\.txt$|\.gitmodules$)")
+DETERMINISTIC_KINDS = (FailureKind.BUILD, FailureKind.LINT, FailureKind.IMPORT)
+"""Two people can make the same such mistake, so only a pass on the same code shows that one is a flake."""
 SERVICE_KINDS = (FailureKind.NETWORK, FailureKind.REGISTRY)
 KNOWN_CAUSES: dict[str, str] = {
     FailureKind.RUNNER: "The runner failed",
@@ -54,6 +57,16 @@ def has_known_cause(sighting: FailureFacts) -> bool:
     if sighting.job.failed_step:
         return is_infra_step(sighting.job.failed_step)
     return sighting.kind == FailureKind.REGISTRY
+
+
+def cannot_flake(failure: FailureFacts) -> bool:
+    """Return whether an error follows from the code alone.
+
+    A build also fails when a download does, so its error must name a line.
+    """
+    if failure.kind == FailureKind.BUILD:
+        return names_a_line(failure.signature)
+    return failure.kind in DETERMINISTIC_KINDS and not failure.generic
 
 
 def touches_ci_setup(proposal: PullRequestFacts) -> bool:

@@ -1,11 +1,12 @@
-"""Groups one signature's trunk failures into regressions, across tests, lanes and GPU families."""
+"""Groups a branch's failures into regressions, across tests, errors, lanes and GPU families."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 from hud.ci.analysis.branch_history import BranchHistory
 from hud.core.analysis.formatting import count_text, short_sha
-from hud.core.analysis.grouping import group_by
+from hud.core.analysis.grouping import group_by, split_at_gaps
 from hud.triage.analysis.incidents import (
     IncidentDraft,
     IncidentMember,
@@ -26,26 +27,80 @@ FAILING = "failing"
 def find_regressions(
     mentions: Sequence[IncidentMember], line: BranchHistory
 ) -> Iterator[tuple[Breakage, list[IncidentMember]]]:
-    """Yield each regression with its members, which include the pull requests that failed the same way."""
-    on_trunk = [member for member in mentions if member.job.on_trunk and member.job.sha in line.positions]
-    streak_tests: dict[int, str | None] = {}
-    parts: list[Breakage] = []
-    # A sparse lane's wide range could fit two regressions; its own test says which.
-    by_test = group_by(on_trunk, lambda member: member.test)
-    for test in sorted(by_test, key=lambda test: test or ""):
-        tracks = group_by(by_test[test], lambda member: member.job.track).values()
-        streaks = [streak for track in tracks for streak in _streaks(track, line)]
-        streak_tests |= {id(streak): test for streak in streaks}
-        parts += merge_breakages(Breakage([streak]) for streak in streaks)
-    by_trunk_job = group_by(mentions, lambda member: (member.test, member.like_job_id or member.job.id))
-    lone = sum(member.cause == Cause.LONE for member in on_trunk)
-    for breakage in merge_breakages(parts):
-        keys = [(streak_tests[id(streak)], result.job_id) for streak in breakage.streaks for result in streak.failing]
-        members = [member for key in keys for member in by_trunk_job[key]]
-        # Lone failures that came together are a regression after all, unless the error often turns up alone.
-        together = len(breakage.streaks) > 1 and lone - len(breakage.streaks) < THRESHOLDS.flakes
-        if together or any(member.cause == Cause.REGRESSION for member in members):
-            yield breakage, members
+    """Yield each regression with its members, which include the pull requests that failed the same way.
+
+    Streaks are joined first within a test, since a sparse lane's wide range could fit two regressions. Then those with
+    one error are joined, and last those that began and ended together, whatever their errors.
+    """
+    members_of: dict[int, list[IncidentMember]] = {}
+    by_error: dict[tuple[object, ...], list[Breakage]] = {}
+    by_subject = group_by(mentions, _subject_key)
+    for subject in sorted(by_subject, key=str):
+        for chain in split_at_gaps(by_subject[subject], lambda member: member.at, THRESHOLDS.longest_pause):
+            by_trunk_job = group_by(chain, lambda member: member.like_job_id or member.job.id)
+            on_trunk = [member for member in chain if member.job.on_trunk and member.job.sha in line.positions]
+            tracks = group_by(on_trunk, lambda member: member.job.track).values()
+            streaks = [streak for track in tracks for streak in _streaks(track, line)]
+            for streak in streaks:
+                members_of[id(streak)] = [member for result in streak.failing for member in by_trunk_job[result.job_id]]
+            for part in merge_breakages(Breakage([streak]) for streak in streaks):
+                first = next(member for member in by_trunk_job[part.first.job_id] if member.job.on_trunk)
+                by_error.setdefault(subject if first.generic else (first.signature,), []).append(part)
+
+    def members(breakage: Breakage) -> list[IncidentMember]:
+        return [member for streak in breakage.streaks for member in members_of[id(streak)]]
+
+    def is_lone(breakage: Breakage) -> bool:
+        return all(member.cause != Cause.REGRESSION for member in members(breakage))
+
+    regressions = []
+    for parts in by_error.values():
+        regressions += merge_breakages((part for part in parts if not is_lone(part)), _may_share_culprit)
+        # A burst in one job is one event. The same error in several jobs of one commit is more than chance.
+        lone = group_by(filter(is_lone, parts), lambda part: part.first.position)
+        for together in lone.values():
+            if len({part.first.job_id for part in together}) > 1:
+                regressions.append(Breakage([streak for part in together for streak in part.streaks]))
+    for breakage in merge_breakages(regressions, _began_and_ended_together):
+        # One failure with no pass before it does not show that anything broke.
+        failures_by_subject = Counter(map(_subject_key, members(breakage)))
+        if breakage.good or max(failures_by_subject.values()) > 1:
+            yield breakage, members(breakage)
+
+
+def _subject_key(member: IncidentMember) -> tuple[object, ...]:
+    """Return what failed: a test or, outside any, an error. One that names no cause is the same only in one lane."""
+    if member.test:
+        return (member.test,)
+    return member.signature, member.job.lane if member.generic else None
+
+
+def _may_share_culprit(earlier: Breakage, later: Breakage) -> bool:
+    """Return whether two breakages' ranges of suspects overlap, and the first was still seen when the second began."""
+    return earlier.may_explain(later) and later.first.at - earlier.last.at <= THRESHOLDS.quiet
+
+
+def _began_and_ended_together(earlier: Breakage, later: Breakage) -> bool:
+    """Return whether two breakages began in the same run and ended in the same run, or both go on.
+
+    Those that a lane already had in its first stored run are one, however they end: nothing tells their causes apart.
+    """
+    if not _may_share_culprit(earlier, later):
+        return False
+    if earlier.first.position == later.first.position and not (earlier.good or later.good):
+        return True
+    return not _bounds(earlier).isdisjoint(_bounds(later))
+
+
+def _bounds(breakage: Breakage) -> set[tuple[object, ...]]:
+    """Return the positions at which a breakage began and ended: in each track, and in all of them together."""
+    good = breakage.good and breakage.good.position
+    fixed = breakage.fixed and breakage.fixed.position
+    bounds: set[tuple[object, ...]] = {(good, breakage.first.position, fixed)}
+    for streak in breakage.streaks:
+        first = streak.failing[0]
+        bounds.add((first.job.track, first.position, streak.fixed and streak.fixed.position))
+    return bounds
 
 
 def _streaks(members: Sequence[IncidentMember], branch_history: BranchHistory) -> list[Streak]:

@@ -26,6 +26,14 @@ def clean_runs_needed(failures: int, runs: int, fewest: int = THRESHOLDS.clean_r
     return max(fewest, math.ceil(THRESHOLDS.missed_flakes / lowest_rate))
 
 
+def streak_probability(length: int, failures: int, passes: int) -> float:
+    """Return the probability of `length` failures in a row, if the rate is the one behind these other results.
+
+    The rate is itself uncertain. Its prior is Beta(0.3, 0.5), as in LUCI Analysis's change points.
+    """
+    return math.prod((failures + earlier + 0.3) / (failures + passes + earlier + 0.8) for earlier in range(length))
+
+
 def poisson_binomial_tail(count: int, chances: Sequence[float]) -> float:
     """Return the probability of at least `count` hits in independent trials with the given probabilities.
 

@@ -1,6 +1,6 @@
 """Finds the runs of trunk failures with one error, and joins those that one commit could have caused."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -117,6 +117,14 @@ class Breakage:
             return revert.by
         return candidates[0] if len(candidates) == 1 else None
 
+    def may_include(self, position: int, line: BranchHistory) -> bool:
+        """Return whether the commit at a position may have had this failure."""
+        start = self.good.position + 1 if self.good else self.first.position
+        revert = self.revert(line)
+        if revert:
+            return revert.culprit.position <= position < revert.by.position
+        return start <= position and (not self.fixed or position < self.fixed.position)
+
     def may_explain(self, later: "Breakage") -> bool:
         """Return whether this breakage's culprit could also have caused one that began no earlier."""
         began_later = later.first.position > self.first.position
@@ -130,11 +138,13 @@ class Breakage:
         )
 
 
-def merge_breakages(parts: Iterable[Breakage]) -> list[Breakage]:
-    """Merge each breakage into the earliest one that may explain it."""
+def merge_breakages(
+    parts: Iterable[Breakage], related: Callable[[Breakage, Breakage], bool] = Breakage.may_explain
+) -> list[Breakage]:
+    """Merge each breakage into the earliest one that it is `related` to."""
     breakages: list[Breakage] = []
     for part in sorted(parts, key=lambda part: part.first.sort_key):
-        index = next((index for index, earlier in enumerate(breakages) if earlier.may_explain(part)), None)
+        index = next((index for index, earlier in enumerate(breakages) if related(earlier, part)), None)
         if index is None:
             breakages.append(part)
         else:

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from hud.ci.analysis.branch_history import Revert, TrunkCommitFacts
 from hud.core.analysis.formatting import short_sha
+from hud.triage.analysis.edits import DOCUMENTATION
 from hud.triage.analysis.facts import JobFacts
 from hud.triage.analysis.infrastructure import CI_SETUP_FILES
 from ingest.records.results import split_test_id
 
 WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
 COMMON_WORDS = {"test", "tests", "src", "lib", "cpp", "cuda", "float", "bfloat", "int", "the", "for", "not", "error"}
-DOCUMENTATION = re.compile(r"^docs?/|\.(?:md|rst)$")
 GPU_CODE = re.compile(r"(?i)rocm|\bhip|miopen|rccl")
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-RULES_VERSION = 1
+RULES_VERSION = 2
 """Stored with each verdict. Raise it when a rule or threshold changes."""
 
 
@@ -15,17 +15,29 @@ class Thresholds:
     """A failure is judged on evidence from this long before its day..."""
     look_ahead: timedelta = timedelta(days=7)
     """...to this long after it."""
+    sparse_commits: int = 60
+    """If trunk tested fewer commits in that time, it is too short to show a test's record..."""
+    sparse_window: timedelta = timedelta(days=30)
+    """...and a trunk failure is judged on this long before its day and after it."""
     nearby: timedelta = timedelta(days=3)
     """A trunk run this close to the merge base can speak for it."""
     oldest_base: timedelta = timedelta(days=45)
     """For an old merge base the evidence reaches further back, up to this."""
     most_failures: int = 500
-    """A job's further failures stay unknown, which bounds the cost of a change that breaks everything."""
+    """Only this many of a job's failures count for or against its host."""
 
     flakes: int = 2
-    """On this many changes a failure must come and go before it is called flaky."""
+    """A failure is flaky once so many other authors and trunk commits had it, and one is known to be a flake."""
     other_authors: int = 3
-    """Or it must hit pull requests of this many other authors."""
+    """If none is known to be, it must hit the pull requests of this many other authors."""
+    clean_trunk_runs: int = 30
+    """If trunk ran a test this often without an error, pull requests alone do not show that the error is a flake."""
+    changing_messages: int = 4
+    """A test's exception is one error, whatever its message, once this many changes had as many messages."""
+    class_excess: int = 5
+    """A flake of a class does not excuse a job in which more than this many times as many of its tests fail."""
+    full_disk_tests: int = 3
+    """A disk is full when this many tests of a job say so. One alone may be a test of that very error."""
     roaming_tests: int = 3
     """A hang or crash that hit this many other tests, on as many trunk commits, is not pinned on a change."""
     repeat_chance: float = 0.01
@@ -65,6 +77,8 @@ class Thresholds:
     """A host's incident is resolved after at least this many passing jobs."""
     quiet: timedelta = timedelta(days=14)
     """An incident that is not seen for this long is closed, and a recurrence opens another."""
+    longest_pause: timedelta = timedelta(days=30)
+    """But a regression goes on after this long if nothing passed in between."""
 
 
 THRESHOLDS = Thresholds()

@@ -5,14 +5,19 @@ from dataclasses import replace
 from hud.core.analysis.formatting import count_text, on_gpu_text, short_sha
 from hud.core.analysis.verdicts import Verdict
 from hud.triage.analysis.cases import TriageCase
-from hud.triage.analysis.flakiness import flake_history, flakes_elsewhere, roaming_verdict
+from hud.triage.analysis.flakiness import failures_elsewhere, flake_history, roaming_verdict
+from hud.triage.analysis.infrastructure import DETERMINISTIC_KINDS
 from hud.triage.analysis.streaks import Breakage
 from hud.triage.analysis.verdict_types import Cause, ExplainedVerdict
+from ingest.records.failures import FailureKind
 
 
 def trunk_failure_verdict(case: TriageCase) -> ExplainedVerdict:
     """Judge a trunk failure by the breakage that it is part of, and record the passes around its streak."""
-    for breakage, cause in case.history.breakages(case.branch, case.sighting.digest):
+    failure = case.sighting
+    if failure.generic and failure.kind == FailureKind.TEST and not failure.test:
+        return ExplainedVerdict(Verdict.UNKNOWN, "The log counts more failed tests than it names.")
+    for breakage, cause in case.history.breakages(case.branch, failure.digest):
         for streak in breakage.streaks:
             if any(result.job_id == case.job.id for result in streak.failing):
                 good = streak.good.job if streak.good else None
@@ -25,27 +30,36 @@ def trunk_failure_verdict(case: TriageCase) -> ExplainedVerdict:
 
 def _breakage_verdict(case: TriageCase, breakage: Breakage, cause: Cause) -> ExplainedVerdict:
     """Return the verdict on a failure in a breakage that has the given cause."""
-    if cause != Cause.FLAKE and breakage.size == 1:
-        roaming = roaming_verdict(case)
-        if roaming:
-            return roaming
+    roaming = roaming_verdict(case) if cause != Cause.FLAKE and breakage.size == 1 else None
+    if roaming:
+        return replace(roaming, verdict=Verdict.INFRA) if cause == Cause.LONE else roaming
     if cause == Cause.REGRESSION:
         return _regression_verdict(case, breakage)
-    around = [result.job for result in (breakage.good, breakage.fixed) if result]
     if case.sighting.generic:
         return ExplainedVerdict(
             Verdict.UNKNOWN, "The log names no cause, so this cannot be compared with other failures."
         )
-    flake_record = flake_history(case, flakes_elsewhere(case)) if cause == Cause.FLAKE else None
-    if flake_record:
+    record = flake_history(case, failures_elsewhere(case)) if cause == Cause.FLAKE else None
+    if record:
         return ExplainedVerdict(
-            Verdict.FLAKY, f"It fails this way on and off: {flake_record.text}.", Cause.FLAKE, flake_record.flakes
+            Verdict.FLAKY, f"It fails this way on and off: {record.text}.", Cause.FLAKE, record.flakes
         )
+    around = [result.job for result in (breakage.good, breakage.fixed) if result]
     if not breakage.ended:
         reason = "It has come and gone once before; the next run will show whether it stays."
         return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=around)
-    reason = f"It passed again at {short_sha(around[-1].sha)}: a rare flake, or a fault that was mended at once."
-    return ExplainedVerdict(Verdict.UNKNOWN, reason, Cause.LONE, around)
+    passed_again = f"It passed again at {short_sha(around[-1].sha)}"
+    if case.sighting.kind in DETERMINISTIC_KINDS or not breakage.good or _pull_inherited(case, breakage):
+        reason = f"{passed_again}: a rare flake, or a fault that was fixed at once."
+        return ExplainedVerdict(Verdict.UNKNOWN, reason, Cause.LONE, around)
+    reason = f"{passed_again}, and no commit that could have caused it was reverted."
+    return ExplainedVerdict(Verdict.FLAKY, reason, Cause.LONE, around)
+
+
+def _pull_inherited(case: TriageCase, breakage: Breakage) -> bool:
+    """Return whether a pull request that is based on the breakage's commits failed the same way."""
+    bases = (case.line.positions.get(job.base or "") for job in case.other_pulls)
+    return any(base is not None and breakage.may_include(base, case.line) for base in bases)
 
 
 def _regression_verdict(case: TriageCase, breakage: Breakage) -> ExplainedVerdict:

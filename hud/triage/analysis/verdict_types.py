@@ -17,7 +17,7 @@ class Cause(StrEnum):
     CHANGE = "change"
     REGRESSION = "regression"
     LONE = "lone"
-    """Once on trunk, between passes: a rare flake, or a regression that was fixed at once."""
+    """Once on trunk, between passes. That is too little to call the test flaky."""
     FLAKE = "flake"
     ROAMING = "roaming"
     """An error that hits a different test each time, so that it is no one test's flake."""

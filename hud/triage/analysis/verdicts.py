@@ -5,34 +5,56 @@ from dataclasses import replace
 
 from hud.core.analysis.formatting import count_text
 from hud.core.analysis.verdicts import Verdict
-from hud.triage.analysis.baselines import merge_base_verdict, untested_merge_base_verdict
+from hud.triage.analysis.baselines import merge_base_verdict, untested_merge_base_verdict, untouched_lint_verdict
 from hud.triage.analysis.blame import adds_test, blame_verdict
 from hud.triage.analysis.cases import TriageCase
 from hud.triage.analysis.facts import JobFacts
-from hud.triage.analysis.flakiness import flaky_verdict
+from hud.triage.analysis.flakiness import flaky_verdict, out_of_reach_verdict
 from hud.triage.analysis.infrastructure import has_known_cause, known_cause_verdict, machine_verdict, outage_verdict
+from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.trunk_verdicts import trunk_failure_verdict
 from hud.triage.analysis.verdict_types import Cause, ExplainedVerdict, nearest_first
 from hud.triage.analysis.waivers import WaiverFacts
+from ingest.records.failures import FailureKind
 
 RANK = {verdict: rank for rank, verdict in enumerate(Verdict)}
 TOO_MANY_FAILURES = ExplainedVerdict(Verdict.UNKNOWN, "The job has too many failures for each to be judged.")
+"""No rule gives this verdict. The name was released, so it stays."""
 
 
 def judge_failure(case: TriageCase) -> ExplainedVerdict:
-    """Return the verdict on one failure, before any waiver is applied. The first rule that matches decides."""
+    """Return the verdict on one failure, before any waiver is applied."""
+    explained = _first_matching_rule(case)
+    if explained.cause == Cause.FLAKE and case.roaming and not case.sighting.generic:
+        # An error that roams makes no test flaky, unless it keeps coming back to that test.
+        hits = {other.job.change for other in case.history.failures_with(case.error)}
+        if len(hits) < THRESHOLDS.roaming_tests:
+            return replace(explained, cause=Cause.ROAMING)
+    return explained
+
+
+def _first_matching_rule(case: TriageCase) -> ExplainedVerdict:
+    """Judge a failure by its machine, its retries and its plain cause, and then by the history of its test."""
     failure = case.sighting
     bad_machine = machine_verdict(failure, case.alike)
     if bad_machine:
         return bad_machine
     if failure.recovered:
         return ExplainedVerdict(Verdict.FLAKY, "It passed on a retry in the same job.", Cause.FLAKE)
-    if has_known_cause(failure):
+    if has_known_cause(failure) or _is_full_disk(case):
         return known_cause_verdict(failure, case.alike, case.proposal, retried=bool(case.passing_rerun))
     host_specific = _host_specific(case)
     if host_specific:
         return host_specific
     return _on_trunk(case) if case.job.on_trunk else _on_pull(case)
+
+
+def _is_full_disk(case: TriageCase) -> bool:
+    """Return whether the disk filled up while the code ran, and stopped the job or failed several of its tests."""
+    failure = case.sighting
+    if failure.kind != FailureKind.DISK or failure.generic:
+        return False
+    return not failure.test or case.same_in_job >= THRESHOLDS.full_disk_tests
 
 
 def _on_trunk(case: TriageCase) -> ExplainedVerdict:
@@ -46,26 +68,34 @@ def _on_trunk(case: TriageCase) -> ExplainedVerdict:
 
 
 def _on_pull(case: TriageCase) -> ExplainedVerdict:
-    """Judge a pull request's failure: by a passing rerun, the merge base, an outage, other jobs, then blame."""
+    """Judge a pull request's failure: by a passing rerun, by what fails without the change, and only then by blame."""
     outage = outage_verdict(case.sighting, case.alike)
     rerun = _rerun(case)
     if rerun:
         return outage or rerun
-    explained = None
-    if not case.sighting.generic:
-        explained = merge_base_verdict(case) or outage or _elsewhere(case)
-    if case.passing_rerun and (explained is None or explained.verdict.blocks):
+    explained = None if case.sighting.generic else _without_the_change(case, outage)
+    if explained and not explained.verdict.blocks:
+        return explained
+    if case.passing_rerun:
         return unexplained_job_verdict(case.passing_rerun)
-    return explained or blame_verdict(case)
+    return out_of_reach_verdict(case) or explained or blame_verdict(case)
 
 
-def _elsewhere(case: TriageCase) -> ExplainedVerdict | None:
-    """Judge by the same failure in unrelated jobs. A flake seen on trunk outweighs an untested merge base."""
-    untested = untested_merge_base_verdict(case)
-    flaky = flaky_verdict(case)
-    if flaky and flaky.verdict == Verdict.FLAKY and any(job.on_trunk for job in flaky.jobs):
-        return flaky
-    return untested or flaky
+def _without_the_change(case: TriageCase, outage: ExplainedVerdict | None) -> ExplainedVerdict | None:
+    """Judge by the same failure on trunk and on other people's pull requests."""
+    at_base = merge_base_verdict(case)
+    if at_base and at_base.verdict != Verdict.UNKNOWN:
+        return at_base
+    if outage and not at_base:
+        return outage
+    unrelated = untouched_lint_verdict(case) or flaky_verdict(case)
+    excused = unrelated if unrelated and not unrelated.verdict.blocks else None
+    if at_base:
+        return excused or at_base
+    # A flake that trunk has too explains the other pull requests better than a commit that nobody tested.
+    if excused and any(job.on_trunk for job in excused.jobs):
+        return excused
+    return untested_merge_base_verdict(case) or unrelated
 
 
 def _rerun(case: TriageCase) -> ExplainedVerdict | None:

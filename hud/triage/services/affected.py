@@ -6,13 +6,14 @@ from datetime import datetime
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import F, Q
 
 from hud.ci.models import Failure, Job, Pack, Report, TestFile
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.triage.analysis.facts import MAX_EVIDENCE_SPAN, JobFacts
 from hud.triage.analysis.infrastructure import ROAMING_KINDS
+from hud.triage.analysis.similar_errors import MOVING_KINDS, class_of
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.models import FailureVerdict, Footprint
 
@@ -106,6 +107,11 @@ def _reading_failures(
     failure_ids: set[int] = set()
     for tests in batches({test for test, _, _ in keys if test}):
         failure_ids.update(readers.filter(test__in=tests).values_list("id", flat=True))
+    # A pull request's verdict also reads the same error in the other tests of its class.
+    in_classes = {(class_of(test), digest) for test, digest, kind in keys if test and kind in MOVING_KINDS}
+    for digests in batches({digest for _, digest in in_classes}):
+        rows = readers.filter(digest__in=digests, job__pull__isnull=False).values_list("id", "test", "digest")
+        failure_ids.update(key for key, test, digest in rows if test and (class_of(test), digest) in in_classes)
     for digests in batches({digest for test, digest, kind in keys if not test or kind in ROAMING_KINDS}):
         across_tests = readers.filter(Q(test=None) | Q(kind__in=ROAMING_KINDS), digest__in=digests)
         failure_ids.update(across_tests.values_list("id", flat=True))
@@ -122,8 +128,13 @@ def _reading_passes(repository: Repository, jobs: Collection[JobFacts], since: d
     lanes = {job.lane for job in jobs}
     of_lanes = readers.filter(reads_lanes__isnull=False).values_list("failure_id", "reads_lanes")
     failure_ids = {failure_id for failure_id, read_lanes in of_lanes if not lanes.isdisjoint(read_lanes or ())}
+    # With one more commit, trunk may no longer be so sparse that a verdict reads the longer period.
+    longer = readers.filter(reads_until__gt=F("failure__happened_at") + THRESHOLDS.sparse_window)
+    failure_ids.update(longer.values_list("failure_id", flat=True))
     for paths in batches(reported_files(jobs)):
         failure_ids.update(readers.filter(reads_file__in=paths).values_list("failure_id", flat=True))
+        # A whole file's failure has the file's path as its id.
+        failure_ids.update(readers.filter(reads_file="", failure__test__in=paths).values_list("failure_id", flat=True))
     return failure_ids
 
 

@@ -79,7 +79,7 @@ def mark_jobs_after_new_commits(repository: Repository, branch: str) -> None:
     changes = [Change(repository=repository, kind=Change.Kind.JOB, key=str(job_id)) for job_id in jobs]
     changes += [
         Change(repository=repository, kind=Change.Kind.PROBLEM, key=problem, at=at)
-        for problem, at in regressions.filter(withdrawn=False).values_list("problem", "problem_from")
+        for problem, at in regressions.filter(withdrawn=False).values_list("problem", "problem_until")
     ]
     for batch in batches(changes):
         Change.objects.bulk_create(batch)

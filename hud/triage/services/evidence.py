@@ -1,26 +1,40 @@
 """Reads what is needed to judge some failures: the histories of their own tests and signatures, and nothing else."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
+from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
-from hud.ci.models import Commit, Failure, Job, PullHead, conditions
+from hud.ci.models import Commit, Failure, Job, PullHead
 from hud.core.analysis.grouping import group_by
+from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.triage.analysis.cases import TriageCase
-from hud.triage.analysis.facts import FailureFacts, JobFacts, PullRequestFacts, TimeSpan, evidence_span
+from hud.triage.analysis.edits import edited_file_in, edited_test_file
+from hud.triage.analysis.facts import (
+    FailureFacts,
+    JobFacts,
+    PullRequestFacts,
+    TimeSpan,
+    evidence_span,
+    sparse_evidence_span,
+    start_of_day,
+)
 from hud.triage.analysis.history import FailureHistory
-from hud.triage.analysis.infrastructure import ROAMING_KINDS, has_known_cause
+from hud.triage.analysis.infrastructure import CI_SETUP_FILES, DETERMINISTIC_KINDS, ROAMING_KINDS, has_known_cause
 from hud.triage.analysis.presumed_passes import presumed_passes_by_lane
+from hud.triage.analysis.similar_errors import MOVING_KINDS, ClassFailures, can_move, class_of
+from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.waivers import issues_fixed_by
 from hud.triage.queries.job_facts import JobFactsCache, failure_fact_rows
-from hud.triage.queries.rollups import stored_tests
-from hud.triage.queries.test_runs import ResultReader
 from hud.triage.services.branch_history import merge_positions, read_branch_histories
 from hud.triage.services.fleet import read_machine_faults
 from hud.triage.services.job_verdicts import passing_reruns
-from ingest.records.results import Outcome
+from hud.triage.services.passing_runs import presumed_passes, reported_passes
 
+MAX_TESTS_PER_JOB = 3
+"""Of the tests that one error hit in a job, so many are evidence for other tests. A burst is one event."""
 HistoryKey = tuple[str, str]
 """`(test, "")`; or, for a failure outside any test, `("", digest)`."""
 
@@ -52,6 +66,7 @@ class Evidence:
         judged_jobs = {failure.job for failure in judged}
         self.proposals = self._read_pull_requests([job for job in judged_jobs if job.target])
         self.reruns = passing_reruns(jobs, [job for job in judged_jobs if job.failed])
+        self._sparse_days = _sparse_days(self.repository, {start_of_day(job.at) for job in judged_jobs if job.on_trunk})
         spans = [self.span_of(failure) for failure in judged]
         self.span = TimeSpan(min(span.since for span in spans), max(span.until for span in spans))
 
@@ -65,39 +80,95 @@ class Evidence:
         outside_tests = [failure for failure in same_error if not failure.test]
         roaming = [failure for failure in same_error if failure.kind in ROAMING_KINDS]
         self.sightings = group_by([*same_test, *outside_tests], history_key)
-        self.roaming = group_by(roaming, lambda failure: failure.digest)
+        self.roaming = group_by(_without_bursts(roaming), lambda failure: failure.digest)
+        self._same_in_job = Counter((failure.job, failure.digest) for failure in roaming)
+
+        # What only a pull request's verdict needs.
+        on_pulls = [failure for failure in judged if failure.job.pull and needs_passing_runs(failure)]
+        same_class = self._read_same_class(in_span, [failure for failure in on_pulls if can_move(failure)])
+        by_class = group_by(same_class, lambda failure: class_of(failure.test or ""))
+        self._class_failures = {name: ClassFailures(failures) for name, failures in by_class.items()}
+        self._tracebacks = _read_tracebacks([failure for failure in on_pulls if failure.test])
+        self._add_pull_facts([*same_test, *same_error, *same_class])
 
         # The passes on trunk, and on the changes that had those failures.
         keys = {history_key(failure) for failure in judged if needs_passing_runs(failure)}
         failed_jobs = {failure.job for key in keys for failure in self.sightings.get(key, ())}
         off_trunk = [job for job in failed_jobs if not job.on_trunk]
-        self.reported = self._reported(off_trunk, [test for test, _ in keys if test])
-        unreported, unharmed = self._presumed(off_trunk, {job.lane for job in failed_jobs})
+        self.reported = reported_passes(jobs, self.span, off_trunk, [test for test, _ in keys if test])
+        lanes = {job.lane for job in failed_jobs}
+        error_lanes = {failure.job.lane for failure in outside_tests}
+        unreported, unharmed = presumed_passes(jobs, self.span, off_trunk, lanes, error_lanes)
         self.unreported = presumed_passes_by_lane(unreported)
         self.unharmed = presumed_passes_by_lane(unharmed)
 
-        other_jobs = (failure.job for failure in (*same_test, *same_error))
+        other_jobs = (failure.job for failure in (*same_test, *same_error, *same_class))
         all_jobs = judged_jobs.union(other_jobs, *self.reported.values(), unreported, unharmed)
         self.lines = read_branch_histories(self.repository, all_jobs)
         self._histories: dict[HistoryKey, dict[tuple[TimeSpan, bool], FailureHistory]] = {}
 
     def span_of(self, sighting: FailureFacts) -> TimeSpan:
         """Return the period whose runs are evidence for a failure."""
-        return evidence_span(sighting.job.at, self.proposals.get(sighting.job.id, PullRequestFacts()).base_at)
+        job = sighting.job
+        if job.on_trunk and start_of_day(job.at) in self._sparse_days:
+            return sparse_evidence_span(job.at)
+        return evidence_span(job.at, self.proposals.get(job.id, PullRequestFacts()).base_at)
 
     def case_of(self, sighting: FailureFacts) -> TriageCase:
         """Return a failure with its evidence, cut to its own period so that the rest of the batch does not matter."""
         job = sighting.job
         span = self.span_of(sighting)
         history = self._history_of(sighting, span)
-        others = self.roaming.get(sighting.digest, ()) if sighting.kind in ROAMING_KINDS else history.all_sightings
+        others = history.all_sightings
+        if sighting.kind in ROAMING_KINDS:
+            in_any_test = self.roaming.get(sighting.digest, ())
+            others = others + [other for other in in_any_test if other.test != sighting.test]
         same_signature = [
             other
             for other in others
             if other.digest == sighting.digest and other.job is not job and span.contains(other.job.at)
         ]
-        pull = self.proposals.get(job.id, PullRequestFacts())
-        return TriageCase(sighting, history, same_signature, pull, self.reruns.get(job.id))
+        return TriageCase(
+            sighting,
+            history,
+            same_signature,
+            self.proposals.get(job.id, PullRequestFacts()),
+            self.reruns.get(job.id),
+            self._class_failures.get(class_of(sighting.test or "")) or ClassFailures(),
+            self._tracebacks.get(sighting.id, ""),
+            self._same_in_job[job, sighting.digest],
+        )
+
+    def _read_same_class(self, in_span: QuerySet[Failure], failures: Sequence[FailureFacts]) -> list[FailureFacts]:
+        """Return the failures that have the error of one of `failures`, in a test of the same class."""
+        wanted = {(class_of(failure.test or ""), failure.digest) for failure in failures}
+        same_class = []
+        for digests in batches({digest for _, digest in wanted}):
+            rows = in_span.filter(digest__in=digests, kind__in=MOVING_KINDS).values_list("id", "test", "digest")
+            for ids in batches(key for key, test, digest in rows if test and (class_of(test), digest) in wanted):
+                same_class += read_failure_facts(self.jobs, Failure.objects.filter(id__in=ids))
+        return same_class
+
+    def _add_pull_facts(self, failures: Sequence[FailureFacts]) -> None:
+        """Record on each pull request's failure what that edits, and whether it landed with the failure."""
+        by_head = group_by(
+            (failure for failure in failures if failure.job.target), lambda failure: (failure.job.pull, failure.job.sha)
+        )
+        for shas in batches({sha for _, sha in by_head}):
+            heads = PullHead.objects.filter(pull__repository=self.repository, sha__in=shas)
+            rows = list(heads.values_list("pull__number", "sha", "files", "pull__head_sha"))
+            landed = merge_positions(self.repository, {number for number, sha, _, last_sha in rows if sha == last_sha})
+            for number, sha, files, last_sha in rows:
+                edits_setup = any(CI_SETUP_FILES.search(path) for path in files)
+                for failure in by_head.get((number, sha), ()):
+                    failure.job.files = files
+                    if sha == last_sha:
+                        failure.merged_at = max(landed.get((number, failure.job.target), ()), default=None)
+                    failure.edited = bool(
+                        (edits_setup and failure.job.from_fork)
+                        or edited_test_file(failure.test, files)
+                        or (failure.kind in DETERMINISTIC_KINDS and edited_file_in(failure.signature, files))
+                    )
 
     def _history_of(self, failure: FailureFacts, span: TimeSpan) -> FailureHistory:
         """Return a failure's history. Only one test's histories are cached, since its failures are judged together."""
@@ -136,41 +207,34 @@ class Evidence:
                 by_job[job.id] = PullRequestFacts(files, positions, fixes, times.get(job.base or ""))
         return by_job
 
-    def _reported(self, off_trunk: Sequence[JobFacts], tests: Sequence[str]) -> dict[str, list[JobFacts]]:
-        """Return, by test, the jobs whose reports show it passing: trunk's, and those of the given jobs' changes."""
-        stored = stored_tests(self.repository, tests)
-        passed = dict[str, list[int]]()
-        if stored:
-            reader = ResultReader(self.repository, *self.span, _relevant(off_trunk, "report__job__"))
-            for test, result in reader.results(stored):
-                if result.outcome == Outcome.PASSED:
-                    passed.setdefault(test, []).append(result.job_id)
-        self.jobs.load(job for jobs in passed.values() for job in jobs)
-        return {test: self.jobs.of(ids) for test, ids in passed.items()}
 
-    def _presumed(self, off_trunk: Sequence[JobFacts], lanes: Collection[int]) -> tuple[list[JobFacts], list[JobFacts]]:
-        """Return the jobs that stand for a pass of a test, and those that do for an error outside any test.
+def _sparse_days(repository: Repository, days: Collection[datetime]) -> set[datetime]:
+    """Return those of the days around which trunk tested few commits."""
+    trunk = Job.objects.filter(repository=repository).on_trunk().finished().order_by()
+    sparse = set()
+    for day in days:
+        since, until = evidence_span(day)
+        commits = trunk.filter(created_at__gte=since, created_at__lt=until).values("sha").distinct()
+        if commits[: THRESHOLDS.sparse_commits].count() < THRESHOLDS.sparse_commits:
+            sparse.add(day)
+    return sparse
 
-        The first passed without a report. The second passed, or ran to their end with only tests failing.
-        """
-        in_lanes = Job.objects.filter(_relevant(off_trunk, ""), lane__in=lanes, created_at__range=self.span)
-        unreported = list(in_lanes.passed().filter(report=None).values_list("id", flat=True))
-        outside_tests = (failure for (test, _), group in self.sightings.items() if not test for failure in group)
-        in_lanes = in_lanes.filter(lane__in={failure.job.lane for failure in outside_tests} & set(lanes))
-        unharmed = set(in_lanes.passed().values_list("id", flat=True))
-        failures = Failure.objects.filter(job__in=in_lanes.filter(failed=True, stopped_early=False), recovered=False)
-        rows = list(failures.order_by().values_list("job_id", "test"))
-        unharmed |= {job_id for job_id, _ in rows} - {job_id for job_id, test in rows if not test}
-        return self.jobs.of(unreported), self.jobs.of(unharmed)
+
+def _without_bursts(failures: Sequence[FailureFacts]) -> list[FailureFacts]:
+    """Return the first few of each job's failures with one error."""
+    by_name = sorted(failures, key=lambda failure: failure.test or "")
+    bursts = group_by(by_name, lambda failure: (failure.job, failure.digest)).values()
+    return [failure for burst in bursts for failure in burst[:MAX_TESTS_PER_JOB]]
+
+
+def _read_tracebacks(failures: Sequence[FailureFacts]) -> dict[int, str]:
+    """Return the failures' excerpts, by id."""
+    tracebacks: dict[int, str] = {}
+    for ids in batches(failure.id for failure in failures):
+        tracebacks.update(Failure.objects.filter(id__in=ids).values_list("id", "excerpt_text"))
+    return tracebacks
 
 
 def needs_passing_runs(sighting: FailureFacts) -> bool:
     """Return whether a failure's verdict depends on other jobs' passes."""
     return not sighting.recovered and not has_known_cause(sighting)
-
-
-def _relevant(off_trunk: Sequence[JobFacts], prefix: str) -> Q:
-    """Match the jobs of trunk, and of these jobs' pull requests and commits. `prefix` is the path to the job."""
-    same_pull = Q(**{f"{prefix}pull__in": {job.pull for job in off_trunk if job.pull}})
-    same_commit = Q(**{f"{prefix}sha__in": {job.sha for job in off_trunk}})
-    return conditions.on_trunk(prefix) | same_pull | same_commit

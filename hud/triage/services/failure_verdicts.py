@@ -16,9 +16,10 @@ from hud.triage.analysis.cases import TriageCase
 from hud.triage.analysis.facts import DAY, FailureFacts, TimeSpan
 from hud.triage.analysis.history import FailureHistory
 from hud.triage.analysis.incidents import problem_key_of
-from hud.triage.analysis.thresholds import RULES_VERSION, THRESHOLDS
+from hud.triage.analysis.infrastructure import ROAMING_KINDS
+from hud.triage.analysis.thresholds import RULES_VERSION
 from hud.triage.analysis.verdict_types import ExplainedVerdict
-from hud.triage.analysis.verdicts import TOO_MANY_FAILURES, apply_waiver, judge_failure
+from hud.triage.analysis.verdicts import apply_waiver, judge_failure
 from hud.triage.models import Change, Excuse, FailureVerdict, Overrule
 from hud.triage.queries.job_facts import JobFactsCache
 from hud.triage.queries.waivers import WaiverMatcher
@@ -53,14 +54,11 @@ def update_failure_verdicts(
 
     Return the `Change` rows that it stored for other jobs, whose verdicts must follow their failures'.
     """
-    to_judge = []
-    surplus = []
+    failures = []
     for ids in batches(failure_ids):
-        failures = Failure.objects.filter(id__in=ids)
-        to_judge += read_failure_facts(jobs, failures.filter(position__lt=THRESHOLDS.most_failures))
-        surplus += read_failure_facts(jobs, failures.filter(position__gte=THRESHOLDS.most_failures))
-    by_history = group_by(to_judge, history_key)
-    changes = _save_all(jobs.repository, [JudgedFailure(failure, TOO_MANY_FAILURES) for failure in surplus], changed)
+        failures += read_failure_facts(jobs, Failure.objects.filter(id__in=ids))
+    by_history = group_by(failures, history_key)
+    changes = []
     for keys in batches(sorted(by_history), HISTORIES_PER_BATCH):
         judged = list(_judge(jobs, [failure for key in keys for failure in by_history[key]]))
         changes += _save_all(jobs.repository, judged, changed)
@@ -72,7 +70,7 @@ def _judge(jobs: JobFactsCache, failures: Sequence[FailureFacts]) -> Iterator[Ju
     need_evidence = []
     for failure in failures:
         # A pass on a retry speaks for itself, and most failures are of that kind.
-        if failure.recovered and not failure.fault:
+        if failure.recovered and not failure.fault and failure.kind not in ROAMING_KINDS:
             yield JudgedFailure(failure, judge_failure(TriageCase(failure, FailureHistory((), (), {}))))
         else:
             need_evidence.append(failure)

@@ -26,6 +26,7 @@ from hud.triage.analysis.incidents import (
 from hud.triage.analysis.regressions import find_regressions, regression_incident
 from hud.triage.analysis.suspects import JobEnvironment
 from hud.triage.analysis.thresholds import THRESHOLDS
+from hud.triage.analysis.verdict_types import Cause
 from hud.triage.queries.job_facts import read_job_facts
 from hud.triage.queries.rollups import daily_counts
 from hud.triage.services.branch_history import read_branch_history
@@ -54,7 +55,7 @@ def draft_incidents(
             case IncidentKind.REGRESSION:
                 branch, _, _ = problem.subject.partition(" ")
                 drafts = list(_regressions(repository, branch, chain, newest))
-            case IncidentKind.FLAKY:
+            case IncidentKind.FLAKY | Cause.ROAMING:
                 drafts = [flaky_incident(chain, runs.get(problem.subject, {}), newest)]
             case IncidentKind.INFRA:
                 drafts = outage_incidents(chain, between, newest)
@@ -98,7 +99,7 @@ def _jobs_between(repository: Repository, machines: Q, since: datetime, until: d
 def _regressions(
     repository: Repository, branch: str, members: Sequence[IncidentMember], newest: datetime
 ) -> Iterator[IncidentDraft]:
-    """Draft the regressions among one error's failures, and queue requests for their suspects' changed files."""
+    """Draft the regressions among one branch's failures, and queue requests for their suspects' changed files."""
     jobs = {
         job for member in members for job in (member.job, member.good_job, member.fixed_job) if job and job.on_trunk
     }

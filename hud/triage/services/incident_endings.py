@@ -25,12 +25,13 @@ def mark_touched_incidents(repository: Repository, changed: Collection[JobFacts]
     old = newest - THRESHOLDS.quiet
     quiet = Q(last_seen__lt=old) | Q(kind=IncidentKind.REGRESSION, problem_from__lt=old)
     touched = {
-        *stored.filter(recovering | quiet, resolved_at=None).values_list("problem", "problem_from"),
+        *stored.filter(recovering | quiet, resolved_at=None).values_list("problem", "problem_until"),
         *stored.filter(recovering, resolved_at__gte=since).values_list("problem", "problem_from"),
     }
     for batch in batches(job.id for job in changed):
         members = IncidentJob.objects.filter(job_id__in=batch, incident__withdrawn=False)
         touched.update(members.values_list("incident__problem", "incident__problem_from"))
+        touched.update(members.values_list("incident__problem", "incident__problem_until"))
     Change.objects.bulk_create(
         Change(repository=repository, kind=Change.Kind.PROBLEM, key=problem, at=at) for problem, at in touched
     )

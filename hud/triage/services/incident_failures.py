@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from hud.core.models import Repository
 from hud.triage.analysis.facts import TimeSpan
-from hud.triage.analysis.incidents import IncidentMember, ProblemKey
+from hud.triage.analysis.incidents import IncidentKind, IncidentMember, ProblemKey
 from hud.triage.models import FailureVerdict, Incident, MachineFinding
 from hud.triage.queries.job_facts import JobFactsCache
 
@@ -23,6 +24,7 @@ COLUMNS = (
     "failure__signature",
     "cause",
     "failure__recovered",
+    "failure__generic",
 )
 
 
@@ -42,18 +44,45 @@ class IncidentScope:
 def read_incident_scope(jobs: JobFactsCache, times: Mapping[str, Sequence[datetime]]) -> IncidentScope:
     """Read all that is needed to regroup some problems. `times` are, by problem, when something changed."""
     repository = jobs.repository
-    incidents = Incident.objects.filter(repository=repository, problem__in=times, withdrawn=False)
-    stored = list(incidents.values_list("problem", "problem_from", "problem_until", "id"))
+    regressions = {problem for problem in times if ProblemKey.parse(problem).kind == IncidentKind.REGRESSION}
     findings = list(MachineFinding.objects.filter(repository=repository, problem__in=times).defer("blamed"))
     whole_jobs = [
         (finding.problem, IncidentMember(job, job.at)) for finding in findings for job in jobs.of(finding.job_ids)
     ]
+    spans = {problem: TimeSpan(min(at), max(at)) for problem, at in times.items()}
+    chained = {problem: span for problem, span in spans.items() if problem not in regressions}
+    rows, incident_ids, members = _read_chains(repository, chained, whole_jobs) if chained else ([], [], [])
+    for problem in regressions:
+        nearby_rows, nearby_ids = _read_nearby_regressions(repository, problem, spans[problem])
+        rows += nearby_rows
+        incident_ids += nearby_ids
+    jobs.load(job_id for row in rows for job_id in (row.failure__job_id, row.good_job, row.fixed_job) if job_id)
+    members += [(row.problem, _member(row, jobs)) for row in rows]
+    by_problem: dict[str, list[IncidentMember]] = {}
+    for problem, member in members:
+        by_problem.setdefault(problem, []).append(member)
+    for group in by_problem.values():
+        group.sort(key=lambda member: (member.job.id, member.test or "", member.signature))
+    return IncidentScope(
+        mentions=by_problem,
+        incidents=list(Incident.objects.in_bulk(incident_ids).values()),
+        links={row.failure_id: row.incident_id for row in rows},
+        reasons={job_id: finding.reason for finding in findings for job_id in finding.job_ids},
+    )
+
+
+def _read_chains(
+    repository: Repository, spans: Mapping[str, TimeSpan], whole_jobs: Sequence[tuple[str, IncidentMember]]
+) -> tuple[list[Any], list[int], list[tuple[str, IncidentMember]]]:
+    """Return the verdict rows, incident ids and whole jobs that short gaps chain to each problem's changed period."""
+    incidents = Incident.objects.filter(repository=repository, problem__in=spans, withdrawn=False)
+    stored = list(incidents.values_list("problem", "problem_from", "problem_until", "id"))
     known_periods = [(problem, since, until) for problem, since, until, _ in stored]
     known_periods += [(problem, member.at, member.at) for problem, member in whole_jobs]
-    spans = _widened({problem: TimeSpan(min(at), max(at)) for problem, at in times.items()}, known_periods)
+    spans = _widened(spans, known_periods)
 
     # Each failure that is read can widen its problem's span, so read until no span grows.
-    verdicts: Any = FailureVerdict.objects.filter(repository=repository, problem__in=times)
+    verdicts: Any = FailureVerdict.objects.filter(repository=repository, problem__in=spans)
     while True:
         reach = _reach(spans)
         rows = list(verdicts.filter(problem_at__range=reach).values_list(*COLUMNS, named=True))
@@ -64,22 +93,27 @@ def read_incident_scope(jobs: JobFactsCache, times: Mapping[str, Sequence[dateti
     def in_scope(problem: str, at: datetime) -> bool:
         return spans[problem].since <= at <= spans[problem].until
 
-    rows = [row for row in rows if in_scope(row.problem, row.problem_at)]
-    jobs.load(job_id for row in rows for job_id in (row.failure__job_id, row.good_job, row.fixed_job) if job_id)
-    members = [(problem, member) for problem, member in whole_jobs if in_scope(problem, member.at)]
-    members += [(row.problem, _member(row, jobs)) for row in rows]
-    by_problem: dict[str, list[IncidentMember]] = {}
-    for problem, member in members:
-        by_problem.setdefault(problem, []).append(member)
-    for group in by_problem.values():
-        group.sort(key=lambda member: (member.job.id, member.test or "", member.signature))
-    incident_ids = [incident_id for problem, since, _, incident_id in stored if in_scope(problem, since)]
-    return IncidentScope(
-        mentions=by_problem,
-        incidents=list(Incident.objects.in_bulk(incident_ids).values()),
-        links={row.failure_id: row.incident_id for row in rows},
-        reasons={job_id: finding.reason for finding in findings for job_id in finding.job_ids},
+    return (
+        [row for row in rows if in_scope(row.problem, row.problem_at)],
+        [incident_id for problem, since, _, incident_id in stored if in_scope(problem, since)],
+        [(problem, member) for problem, member in whole_jobs if in_scope(problem, member.at)],
     )
+
+
+def _read_nearby_regressions(repository: Repository, problem: str, changed: TimeSpan) -> tuple[list[Any], list[int]]:
+    """Return the verdict rows and incident ids of a branch's regressions near a changed period, each one whole.
+
+    A busy branch nearly always has some regression, so a chain of them would reach back to its first day.
+    """
+    since, until = _reach({problem: changed})
+    incidents = Incident.objects.filter(
+        repository=repository, problem=problem, withdrawn=False, problem_from__lte=until, problem_until__gte=since
+    )
+    verdicts: Any = FailureVerdict.objects.filter(repository=repository, problem=problem)
+    nearby = verdicts.filter(problem_at__range=(since, until))
+    further = verdicts.filter(incident__in=incidents).exclude(problem_at__range=(since, until))
+    rows = [*nearby.values_list(*COLUMNS, named=True), *further.values_list(*COLUMNS, named=True)]
+    return rows, list(incidents.values_list("id", flat=True))
 
 
 def _member(row: Any, jobs: JobFactsCache) -> IncidentMember:
@@ -96,6 +130,7 @@ def _member(row: Any, jobs: JobFactsCache) -> IncidentMember:
         good_job=jobs.get(row.good_job),
         fixed_job=jobs.get(row.fixed_job),
         like_job_id=row.like_job,
+        generic=row.failure__generic,
     )
 
 

@@ -1,8 +1,9 @@
 """Groups the failures of changed problems again, and gives each group the id of the incident that it continues."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 
 from django.db import transaction
 
@@ -20,8 +21,6 @@ from ingest.records.results import split_test_id
 
 PROBLEMS_PER_BATCH = 200
 Drafts = Sequence[tuple[ProblemKey, IncidentDraft]]
-# By job id: each failed test, if any, and the incident that it belongs to.
-IncidentsOfJob = dict[int, list[tuple[str | None, Incident]]]
 
 
 def update_incidents(jobs: JobFactsCache, times: Mapping[str, Sequence[datetime]], newest: datetime) -> None:
@@ -30,8 +29,9 @@ def update_incidents(jobs: JobFactsCache, times: Mapping[str, Sequence[datetime]
     `times` are, by problem, when something changed. `newest` is the time of the repository's newest job.
     """
     repository = jobs.repository
-    # Kept across batches: a corrected signature moves failures to a problem that may sort far from the old one.
-    incidents_of_job: IncidentsOfJob = defaultdict(list)
+    # A successor can be in any batch, so nothing is withdrawn before the last.
+    left_over: dict[Incident, set[int]] = {}
+    incidents_of_job: dict[int, list[tuple[str | None, Incident]]] = {}
     for problems in batches(sorted(times), PROBLEMS_PER_BATCH):
         scope = read_incident_scope(jobs, {problem: times[problem] for problem in problems})
         drafts = list(draft_incidents(repository, scope, newest))
@@ -46,9 +46,18 @@ def update_incidents(jobs: JobFactsCache, times: Mapping[str, Sequence[datetime]
         _relink(scope, saved)
         for draft, incident in saved.items():
             for member in draft.mentions:
-                incidents_of_job[member.job.id].append((member.test, incident))
+                incidents_of_job.setdefault(member.job.id, []).append((member.test, incident))
         for incident in set(scope.incidents) - set(saved.values()):
-            _withdraw(incident, members.get(incident.id, set()), incidents_of_job)
+            left_over[incident] = members.get(incident.id, set())
+    for incident in sorted(left_over, key=lambda incident: incident.id):
+        tests = set(incident.tests)
+        successors = Counter(
+            successor
+            for job_id in left_over[incident]
+            for test, successor in incidents_of_job.get(job_id, ())
+            if test in tests or not test
+        )
+        _withdraw(incident, successors)
 
 
 def _members(scope: IncidentScope, job_ids: Collection[int]) -> dict[int, set[int]]:
@@ -91,14 +100,19 @@ def _match(drafts: Drafts, scope: IncidentScope, members: Mapping[int, set[int]]
                 if _fits(unmatched[incident_id], problem, draft, same_problem)
             ]
             if fitting and draft not in matched:
-                best = min(fitting, key=_preference)
+                best = min(fitting, key=partial(_preference, most_common_signature(draft.mentions)))
                 matched[draft] = unmatched.pop(best.id)
     return matched
 
 
-def _preference(incident: Incident) -> tuple[bool, bool, int]:
-    """Sort current incidents first, then those that people have worked on, then the oldest."""
-    return incident.withdrawn, not (incident.assignee or incident.link), incident.id
+def _preference(signature: str, incident: Incident) -> tuple[bool, bool, bool, bool, int]:
+    """Prefer incidents that are current, unmerged, worked on by people, of the same error, and older."""
+    untouched = not (incident.assignee or incident.link)
+    other_error = incident.signature != signature
+    # Incidents without tests have only their errors to tell them apart.
+    if not incident.tests:
+        return incident.withdrawn, other_error, bool(incident.merged_into_id), untouched, incident.id
+    return incident.withdrawn, bool(incident.merged_into_id), untouched, other_error, incident.id
 
 
 def _fits(incident: Incident, problem: ProblemKey, draft: IncidentDraft, same_problem: bool) -> bool:
@@ -107,8 +121,8 @@ def _fits(incident: Incident, problem: ProblemKey, draft: IncidentDraft, same_pr
         return False
     if problem.kind in (IncidentKind.HOST, IncidentKind.INFRA):
         return True
-    tests = {member.test for member in draft.mentions if member.test}
-    return not tests.isdisjoint(incident.tests) or not (tests or incident.tests)
+    tests = {member.test for member in draft.mentions}
+    return not tests.isdisjoint(incident.tests or [None])
 
 
 def _gpu_hours(job_ids: Collection[int]) -> dict[int, float]:
@@ -197,22 +211,28 @@ def _relink(scope: IncidentScope, saved: Mapping[IncidentDraft, Incident]) -> No
 
 
 @transaction.atomic
-def _withdraw(incident: Incident, jobs: Collection[int], incidents_of_job: IncidentsOfJob) -> None:
-    """Withdraw an incident that no draft continues. One that took over its failures inherits its assignee and link."""
-    successors = [
-        successor
-        for job_id in jobs
-        for test, successor in incidents_of_job.get(job_id, ())
-        if not test or test in incident.tests
-    ]
-    successor = min(successors, key=lambda other: (other.kind != incident.kind, other.id), default=None)
+def _withdraw(incident: Incident, successors: Mapping[Incident, int]) -> None:
+    """Withdraw an incident that no draft continues. `successors` have these numbers of its failures now.
+
+    The one with the most inherits its assignee, its link and the incidents that people merged into it.
+    """
+    successor = min(
+        successors, key=lambda other: (other.kind != incident.kind, -successors[other], other.id), default=None
+    )
+    incident.refresh_from_db(fields=["assignee", "link"])
     resolution = (
         f"Its failures are now part of incident {successor.id}."
         if successor
         else "Later evidence explained it otherwise."
     )
     Incident.objects.filter(pk=incident.pk).update(withdrawn=True, superseded_by=successor, resolution=resolution)
-    if successor:
+    if not successor:
+        incident.merged.update(merged_into=None)
+    else:
+        # The successor may itself be among those merged into it.
+        incident.merged.filter(pk=successor.pk).update(merged_into=None)
+        successor.refresh_from_db(fields=["merged_into"])
+        incident.merged.update(merged_into_id=successor.merged_into_id or successor.pk)
         Incident.objects.filter(superseded_by=incident).update(superseded_by=successor)
         for name in ("assignee", "link"):
             Incident.objects.filter(pk=successor.pk, **{name: ""}).update(**{name: getattr(incident, name)})

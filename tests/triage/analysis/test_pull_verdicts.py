@@ -121,6 +121,19 @@ def test_one_earlier_flake_neither_excuses_nor_accuses():
     assert Story("...F......").verdict_at(8) == "unknown"
 
 
+def test_an_edit_to_the_test_needs_no_trunk_run_near_the_merge_base():
+    story = Story("....")
+    failure = story.pull(200)
+    assert story.verdict(failure) == "unknown"
+    reason = story.judge(failure, files=["test/test_nn.py"]).reason
+    assert reason == "This change edits test_nn.py, and the error is in none of 4 trunk runs."
+
+
+def test_an_edit_to_the_test_outweighs_one_earlier_flake():
+    story = Story("...F......")
+    assert story.verdict(story.pull(8), files=["test/test_nn.py"]) == "new"
+
+
 def test_a_new_error_in_a_flaky_test_is_new():
     story = Story(FLAKY)
     assert story.verdict(story.pull(30, "X")) == "new"
@@ -162,10 +175,10 @@ def test_a_flake_that_the_change_itself_brought_to_trunk_does_not_excuse_it():
         ([{"author": name} for name in "abc"], "flaky"),
         ([{"author": name} for name in "aab"], "unknown"),
         ([{"author": "me"}] * 3, "new"),
-        ([{"author": name, "from_fork": True} for name in "abc"], "unknown"),
+        ([{"author": name, "from_fork": True} for name in "abc"], "flaky"),
     ],
 )
-def test_three_other_authors_make_a_flake_but_not_ones_own_stack_or_forks_alone(others, verdict):
+def test_three_other_authors_make_a_flake_but_not_ones_own_stack(others, verdict):
     story = Story("." * 12)
     for number, options in enumerate(others, 2):
         story.pull(number * 2, number=number, **options)

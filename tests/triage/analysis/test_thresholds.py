@@ -51,9 +51,9 @@ def test_a_flake_that_trunk_never_runs_is_assumed_to_fail_one_job_in_five(marks,
     assert story.verdict(story.pull(5, marks)) == verdict
 
 
-@pytest.mark.parametrize(("streak", "cause"), [("FFF", "flake"), ("FFFF", "regression")])
+@pytest.mark.parametrize(("streak", "cause"), [("FF", "flake"), ("FFF", "regression")])
 def test_a_flaky_tests_streak_is_a_regression_when_its_probability_is_under_one_in_a_thousand(streak, cause):
-    # Three in a row have a probability of 0.24%.
+    # Two in a row have a probability of 0.29%, and three of 0.023%.
     story = Story(TWO_FLAKES_IN_50_RUNS + streak)
     assert story.judge(story.runs[50]).cause == cause
 

@@ -10,7 +10,8 @@ from tests.triage.analysis.stories import MI300, Story, sha
     [
         ("..F", ["new"]),
         ("..F-F-F.", ["new", "broken_trunk", "broken_trunk"]),
-        ("..F..", ["unknown"]),
+        ("..F..", ["flaky"]),
+        ("FFF.FFFF.FFF.", ["flaky"] * 10),
         ("..F...F..", ["flaky", "flaky"]),
         ("..F...F..F", ["flaky", "flaky", "flaky"]),
         ("FF", ["unknown", "broken_trunk"]),
@@ -18,7 +19,7 @@ from tests.triage.analysis.stories import MI300, Story, sha
         (".FFF....FFF.", ["new", "broken_trunk", "broken_trunk"] * 2),
     ],
 )
-def test_a_regression_is_new_once_and_a_failure_between_passes_needs_a_second_to_be_flaky(marks, verdicts):
+def test_a_regression_is_new_once_and_failures_between_passes_are_flaky(marks, verdicts):
     assert Story(marks).trunk_verdicts() == verdicts
 
 
@@ -26,6 +27,17 @@ def test_a_flaky_test_needs_a_longer_streak_to_be_broken():
     history = "...F......F.......F........F..."
     assert Story(f"{history}FFF").trunk_verdicts()[-1] == "flaky"
     assert Story(f"{history}FFFFFF").trunk_verdicts()[-7:] == ["flaky", "new", *["broken_trunk"] * 5]
+
+
+@pytest.mark.parametrize(("kind", "verdict"), [("lint", "new"), ("import", "new"), ("build", "unknown")])
+def test_one_lint_import_or_build_error_between_passes_is_not_excused(kind, verdict):
+    assert Story("..F..", test=None, kind=kind).trunk_verdicts() == [verdict]
+
+
+def test_one_failure_between_passes_is_not_excused_if_a_pull_request_on_that_commit_had_it_too():
+    story = Story("..F..")
+    story.pull(2)
+    assert story.trunk_verdicts() == ["unknown"]
 
 
 def test_a_single_failure_is_a_regression_if_a_suspect_was_reverted():

@@ -5,18 +5,17 @@ import pytest
 from tests.triage.analysis.stories import Pass, Story
 
 
-@pytest.mark.parametrize(("from_fork", "verdict"), [(False, "broken_trunk"), (True, "unknown")])
-def test_a_fork_does_not_show_where_a_regression_began(from_fork, verdict):
+def test_a_fork_shows_where_a_regression_began():
     story = Story(".---F---F")
-    story.pull(1, number=7, from_fork=from_fork)
-    assert story.verdict(story.pull(2)) == verdict
+    story.pull(1, number=7, from_fork=True)
+    assert story.verdict(story.pull(2)) == "broken_trunk"
 
 
-@pytest.mark.parametrize(("from_fork", "verdict"), [(False, "flaky"), (True, "new")])
-def test_retries_on_two_pull_requests_prove_a_flake_unless_they_are_forks(from_fork, verdict):
+@pytest.mark.parametrize(("authors", "verdict"), [("ab", "flaky"), ("aa", "unknown")])
+def test_retries_on_two_pull_requests_prove_a_flake_unless_they_have_one_author(authors, verdict):
     story = Story("." * 8)
-    for number in (2, 3):
-        story.pull(number, "r", number=number, from_fork=from_fork)
+    for number, author in enumerate(authors, 2):
+        story.pull(number, "r", number=number, author=author, from_fork=True)
     assert story.verdict(story.pull(6)) == verdict
 
 
@@ -24,11 +23,11 @@ def test_a_failure_that_names_no_cause_is_not_excused_by_one_on_trunk():
     assert Story(".FFF", test=None, kind="other", generic=True).verdict_at(2) == "unknown"
 
 
-@pytest.mark.parametrize(("base", "from_fork", "inherited"), [(8, False, True), (8, True, False), (3, False, False)])
-def test_untested_trunk_is_not_called_broken_by_forks_alone_or_by_later_bases(base, from_fork, inherited):
+@pytest.mark.parametrize(("base", "inherited"), [(8, True), (3, False)])
+def test_untested_trunk_is_not_called_broken_by_later_bases(base, inherited):
     story = Story("...")
     for number in (2, 3, 4):
-        story.pull(3 + number, number=number, from_fork=from_fork)
+        story.pull(3 + number, number=number, from_fork=True)
     assert (story.verdict(story.pull(base)) == "broken_trunk") == inherited
 
 
@@ -64,6 +63,9 @@ def test_an_authors_own_stack_makes_no_outage():
     assert story.verdict(story.pull(3, author="me")) == "unknown"
 
 
-@pytest.mark.parametrize(("step", "verdict"), [("Setup ROCm", "infra"), ("Test", "unknown")])
-def test_a_full_disk_speaks_for_itself_only_before_the_changes_code_runs(step, verdict):
-    assert Story("....", test=None, kind="disk").verdict_at(3, failed_step=step) == verdict
+def test_a_full_disk_is_the_machines_fault_until_it_repeats_on_one_change_alone():
+    story = Story("....", test=None, kind="disk")
+    failure = story.pull(3, head="same", failed_step="Test", host="a")
+    assert story.verdict(failure) == "infra"
+    story.pull(3, head="same", failed_step="Test", host="b")
+    assert story.verdict(failure) == "unknown"
