@@ -15,6 +15,7 @@ from hud.triage.analysis.similar_errors import MOVING_KINDS, can_move
 from hud.triage.analysis.stats import clean_runs_needed, wilson_interval
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.verdict_types import Cause, ExplainedVerdict, nearest_first
+from ingest.records.ci import Origin
 
 
 @dataclass(frozen=True)
@@ -159,6 +160,8 @@ def failures_in_class(case: TriageCase) -> dict[JobFacts, frozenset[str | None]]
         return {}
     tests = case.class_failures.tests_by_job(failure.digest)
     jobs = (job for job in tests if job.gpu == case.job.gpu and case.history.span.contains(job.at))
+    # A regression on another branch fails the same tests, and is no sign of a flake.
+    jobs = (job for job in jobs if job.origin == Origin.PULL or (job.on_trunk and job.branch == case.branch))
     if _had_regression_elsewhere(case):
         jobs = (job for job in jobs if failure.test not in tests[job])
     return {job: tests[job] for job in case.unrelated(jobs)}
