@@ -76,6 +76,8 @@ class Session:
 
     def read(self, marker: Marker, block: Block, start: int, file: str) -> None:
         """Read a line that one of `MARKERS` matches. `file` is the test file that is known to be running, if any."""
+        if marker is Marker.SUMMARY and not self._has_room(len(self._summary)):
+            return
         groups = marker.groups(block.line(start))
         if not groups:
             return
