@@ -116,7 +116,8 @@ def group_jobs(jobs: Iterable[FleetJob]) -> list[JobGroup]:
                 pull=[job.pull for job in valid if job.pull is not None],
             )
         )
-    return groups
+    # Sorted, so that a rollup does not depend on the order in which its jobs were stored.
+    return sorted(groups, key=lambda group: (group.lane, group.gpu or "", group.branch))
 
 
 def merge_job_groups(parts: Sequence[JobGroup]) -> JobGroup:
