@@ -6,7 +6,8 @@ from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
-from hud.ci.models import Commit, Failure, Job, PullHead
+from hud.ci.analysis.branch_history import BranchHistory
+from hud.ci.models import Commit, Failure, Job, PullHead, PullRequest
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
@@ -58,7 +59,11 @@ def read_failure_facts(jobs: JobFactsCache, failures: QuerySet[Failure]) -> list
 
 
 class Evidence:
-    """The evidence for a batch of failures, read in a few queries. `case_of` returns one failure's part of it."""
+    """The evidence for a batch of failures, read in a few queries. `case_of` returns one failure's part of it.
+
+    The backtest hides what came later, so jobs must come from `jobs`, and whatever else changes with time from a method
+    that its `PastEvidence` overrides.
+    """
 
     def __init__(self, jobs: JobFactsCache, judged: Sequence[FailureFacts]) -> None:
         self.jobs = jobs
@@ -73,10 +78,10 @@ class Evidence:
         # The other failures of the same tests, and of the same errors in any test or none.
         in_span = Failure.objects.filter(repository=self.repository, happened_at__range=self.span)
         tests = {failure.test for failure in judged if failure.test}
-        same_test = read_failure_facts(jobs, in_span.filter(test__in=tests))
+        same_test = self._read_failures(in_span.filter(test__in=tests))
         digests = {failure.digest for failure in judged if not failure.test or failure.kind in ROAMING_KINDS}
         not_tied_to_a_test = Q(test=None) | Q(kind__in=ROAMING_KINDS)
-        same_error = read_failure_facts(jobs, in_span.filter(not_tied_to_a_test, digest__in=digests))
+        same_error = self._read_failures(in_span.filter(not_tied_to_a_test, digest__in=digests))
         outside_tests = [failure for failure in same_error if not failure.test]
         roaming = [failure for failure in same_error if failure.kind in ROAMING_KINDS]
         self.sightings = group_by([*same_test, *outside_tests], history_key)
@@ -104,7 +109,7 @@ class Evidence:
 
         other_jobs = (failure.job for failure in (*same_test, *same_error, *same_class))
         all_jobs = judged_jobs.union(other_jobs, *self.reported.values(), unreported, unharmed)
-        self.lines = read_branch_histories(self.repository, all_jobs)
+        self.lines = self._read_branch_histories(all_jobs)
         self._histories: dict[HistoryKey, dict[tuple[TimeSpan, bool], FailureHistory]] = {}
 
     def span_of(self, sighting: FailureFacts) -> TimeSpan:
@@ -139,6 +144,20 @@ class Evidence:
             self._same_in_job[job, sighting.digest],
         )
 
+    def _read_failures(self, failures: QuerySet[Failure]) -> list[FailureFacts]:
+        return read_failure_facts(self.jobs, failures)
+
+    def _read_branch_histories(self, jobs: Collection[JobFacts]) -> dict[str, BranchHistory]:
+        return read_branch_histories(self.repository, jobs)
+
+    def _read_merge_positions(self, pulls: Collection[int]) -> dict[tuple[int, str], list[int]]:
+        return merge_positions(self.repository, pulls)
+
+    def _read_last_heads(self, pulls: Collection[int]) -> dict[int, str]:
+        """Return the SHA of each pull request's last push."""
+        rows = PullRequest.objects.filter(repository=self.repository, number__in=pulls)
+        return dict(rows.values_list("number", "head_sha"))
+
     def _read_same_class(self, in_span: QuerySet[Failure], failures: Sequence[FailureFacts]) -> list[FailureFacts]:
         """Return the failures that have the error of one of `failures`, in a test of the same class."""
         wanted = {(class_of(failure.test or ""), failure.digest) for failure in failures}
@@ -146,7 +165,7 @@ class Evidence:
         for digests in batches({digest for _, digest in wanted}):
             rows = in_span.filter(digest__in=digests, kind__in=MOVING_KINDS).values_list("id", "test", "digest")
             for ids in batches(key for key, test, digest in rows if test and (class_of(test), digest) in wanted):
-                same_class += read_failure_facts(self.jobs, Failure.objects.filter(id__in=ids))
+                same_class += self._read_failures(Failure.objects.filter(id__in=ids))
         return same_class
 
     def _add_pull_facts(self, failures: Sequence[FailureFacts]) -> None:
@@ -156,13 +175,14 @@ class Evidence:
         )
         for shas in batches({sha for _, sha in by_head}):
             heads = PullHead.objects.filter(pull__repository=self.repository, sha__in=shas)
-            rows = list(heads.values_list("pull__number", "sha", "files", "pull__head_sha"))
-            landed = merge_positions(self.repository, {number for number, sha, _, last_sha in rows if sha == last_sha})
-            for number, sha, files, last_sha in rows:
+            rows = list(heads.values_list("pull__number", "sha", "files"))
+            last_heads = self._read_last_heads({number for number, _, _ in rows})
+            landed = self._read_merge_positions({number for number, sha, _ in rows if sha == last_heads[number]})
+            for number, sha, files in rows:
                 edits_setup = any(CI_SETUP_FILES.search(path) for path in files)
                 for failure in by_head.get((number, sha), ()):
                     failure.job.files = files
-                    if sha == last_sha:
+                    if sha == last_heads[number]:
                         failure.merged_at = max(landed.get((number, failure.job.target), ()), default=None)
                     failure.edited = bool(
                         (edits_setup and failure.job.from_fork)
@@ -200,7 +220,7 @@ class Evidence:
             by_head = {(number, sha): (files, issues_fixed_by("\n".join(texts))) for number, sha, files, *texts in rows}
             bases = Commit.objects.filter(repository=self.repository, sha__in={job.base for job in batch})
             times = dict(bases.values_list("sha", "committed_at"))
-            landed = merge_positions(self.repository, numbers)
+            landed = self._read_merge_positions(numbers)
             for job in batch:
                 files, fixes = by_head[job.pull or 0, job.sha]
                 positions = landed.get((job.pull or 0, job.target), ())

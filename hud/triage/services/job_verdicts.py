@@ -118,7 +118,7 @@ def passing_reruns(jobs: JobFactsCache, failed: Collection[JobFacts]) -> dict[in
         jobs.load(passed for key in execution_keys.values() for passed in passes[key])
         for job_id, key in execution_keys.items():
             for passed in passes[key]:
-                if jobs[passed].repeats(jobs[job_id]):
+                if passed in jobs and jobs[passed].repeats(jobs[job_id]):
                     reruns[job_id] = jobs[passed]
                     break
     return reruns
