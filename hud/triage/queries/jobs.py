@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from django.db.models import Prefetch
+from django.db.models import Case, Prefetch, When
 
 from hud.ci.models import Failure, Job, JobQuerySet
 from hud.ci.models.jobs import JobState
@@ -10,16 +10,21 @@ from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
 
 NOT_JUDGED = "This failure has not been judged yet."
+WORST_FIRST = Case(*(When(judgement__verdict=verdict, then=rank) for rank, verdict in enumerate(Verdict)), default=1)
+"""Orders failures by their verdicts. One that is not judged yet counts as unknown."""
 
 
 def listed_jobs(repository: Repository) -> JobQuerySet:
-    """Return a repository's jobs with everything that a row shows, loaded in a fixed number of queries."""
+    """Return a repository's jobs with everything that a row shows, loaded in a fixed number of queries.
+
+    A job's failures come with the most serious first, so that a new one is not lost among inherited ones.
+    """
     failures = Failure.objects.filter(recovered=False).select_related("judgement").defer("excerpt_text")
     return (
         Job.objects.filter(repository=repository)
         .select_related("run", "lane", "report", "usage__evidence", "judgement")
         .defer("step_rows", "run__ignored_job_ids", "usage__packed_usage")
-        .prefetch_related(Prefetch("failures", failures))
+        .prefetch_related(Prefetch("failures", failures.order_by(WORST_FIRST, "position")))
     )
 
 

@@ -13,7 +13,7 @@ from hud.triage.analysis.facts import FailureFacts, JobFacts, MachineFault, Time
 from hud.triage.analysis.fleet import FleetFinding
 from hud.triage.analysis.hosts import review_fleet
 from hud.triage.analysis.incidents import ProblemKey
-from hud.triage.analysis.thresholds import RULES_VERSION, THRESHOLDS
+from hud.triage.analysis.thresholds import RULES_VERSION
 from hud.triage.models import Change, MachineFinding
 from hud.triage.queries.job_facts import failure_fact_rows, read_job_facts
 
@@ -77,9 +77,7 @@ def _read_week(repository: Repository, week: datetime) -> _Week:
     """Read a week's passed and failed jobs, and their failures."""
     jobs = Job.objects.filter(repository=repository, created_at__gte=week, created_at__lt=week + WEEK)
     facts = {job.id: job for job in read_job_facts(jobs.passed_or_failed())}
-    failures = Failure.objects.filter(
-        repository=repository, happened_at__gte=week, happened_at__lt=week + WEEK, position__lt=THRESHOLDS.most_failures
-    )
+    failures = Failure.objects.filter(repository=repository, happened_at__gte=week, happened_at__lt=week + WEEK)
     failure_facts = [
         FailureFacts(failure_id, facts[job], *rest)
         for failure_id, job, *rest in failure_fact_rows(failures)
