@@ -89,10 +89,8 @@ def test_a_common_error_in_other_tests_excuses_nothing(scene):
     assert scene.verdict(scene.pull(1, 6, Error(A))) == "new"
 
 
-def test_forks_and_disabled_test_reruns_make_no_test_flaky(scene):
+def test_disabled_test_reruns_make_no_test_flaky(scene):
     scene.trunk("....")
-    for number in (1, 2, 3):
-        scene.pull(number, 3, RETRIED, fork=True)
     scene.trunk("F.F.F", FLAKE, mode="rerun_disabled_tests", failed=False)
     assert (scene.states(), scene.incidents()) == ({}, [])
 

@@ -11,6 +11,8 @@ from ingest.records.ci import Origin
 from ingest.records.failures import FailureKind
 
 DAY = timedelta(days=1)
+UNKNOWN_AUTHOR = "?"
+"""Forks' jobs whose author is not known count as one author's."""
 
 
 @dataclass(slots=True, eq=False)
@@ -48,7 +50,7 @@ class JobFacts:
     verification_modes: Collection[str] = field(default_factory=lambda: load_conventions().jobs.verification_modes)
     """The modes whose jobs only repeat disabled tests."""
     files: Collection[str] = ()
-    """The files that its pull request edits. They are read only for the jobs whose failures are compared."""
+    """The files that its pull request edits."""
     # Not properties, since the rules read these two in their innermost loops.
     on_trunk: bool = field(init=False)
     change: str = field(init=False)
@@ -69,7 +71,7 @@ class JobFacts:
     @property
     def source(self) -> str:
         """What the job counts as when failures are counted: its pull request's author, or else its change."""
-        return self.author or self.change
+        return self.author or (UNKNOWN_AUTHOR if self.from_fork else self.change)
 
     @property
     def track(self) -> tuple[int, str | None]:

@@ -111,7 +111,7 @@ def _p_value(load: MachineWorkload) -> float:
     failures = len(load.failed)
     if failures < max(THRESHOLDS.host_failures, THRESHOLDS.host_excess * load.expected):
         return 1.0
-    if len({job.change for job in load.failed}) < THRESHOLDS.host_changes:
+    if len({job.source for job in load.failed}) < THRESHOLDS.host_changes:
         return 1.0
     return poisson_binomial_tail(failures, load.chances)
 

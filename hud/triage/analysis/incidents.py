@@ -161,10 +161,9 @@ def impact_text(jobs: Sequence[JobFacts]) -> str:
 
 
 def flaky_incident(mentions: Sequence[IncidentMember], runs: DailyRuns, newest: datetime) -> IncidentDraft | None:
-    """Draft the incident for a flake or a roaming error, or return None if too few trusted changes had it."""
+    """Draft the incident for a flake or a roaming error, or return None if too few trunk jobs and authors had it."""
     jobs = member_jobs(mentions)
-    trusted = [job for job in jobs if not job.from_fork]
-    if len({job.pull or job.id for job in trusted}) < THRESHOLDS.flakes:
+    if len({job.source if job.pull or job.from_fork else job.id for job in jobs}) < THRESHOLDS.flakes:
         return None
     test, *others = {member.test for member in mentions}
     if test and not others:
@@ -243,9 +242,10 @@ def outage_incidents(mentions: Sequence[IncidentMember], between: JobsBetween, n
 
 
 def _outage(members: Sequence[IncidentMember], between: JobsBetween, newest: datetime) -> IncidentDraft | None:
-    """Draft one outage's incident, or return None if it hit too few jobs or only forks."""
+    """Draft one outage's incident, or return None if it hit too few jobs or only one author's fork."""
     jobs = member_jobs(members)
-    if len(jobs) < THRESHOLDS.outage_jobs or all(job.from_fork for job in jobs):
+    is_one_fork = all(job.from_fork for job in jobs) and len({job.source for job in jobs}) == 1
+    if len(jobs) < THRESHOLDS.outage_jobs or is_one_fork:
         return None
     last = max(job.began for job in jobs)
     pools = sorted({job.pool for job in jobs if job.pool})

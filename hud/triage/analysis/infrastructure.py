@@ -1,7 +1,7 @@
 """Distinguishes failures of the machine, the network and the CI service from those of the code."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from hud.core.analysis.formatting import count_text
 from hud.core.analysis.verdicts import Verdict
@@ -71,7 +71,12 @@ def cannot_flake(failure: FailureFacts) -> bool:
 
 def touches_ci_setup(proposal: PullRequestFacts) -> bool:
     """Return whether a pull request edits workflows, images, requirements or submodules."""
-    return any(CI_SETUP_FILES.search(file) for file in proposal.files)
+    return includes_ci_setup(proposal.files)
+
+
+def includes_ci_setup(files: Iterable[str]) -> bool:
+    """Return whether any of the files is a workflow, an image's recipe, or a list of requirements or submodules."""
+    return any(CI_SETUP_FILES.search(file) for file in files)
 
 
 def machine_verdict(sighting: FailureFacts, alike: Sequence[FailureFacts]) -> ExplainedVerdict | None:

@@ -62,7 +62,7 @@ class LocalizedErrorDetector:
         """Return the probability that so many of an error's `jobs` ran on this machine, given its share of the work."""
         if (
             len(machine_jobs) < THRESHOLDS.host_failures
-            or len({job.change for job in machine_jobs}) < THRESHOLDS.host_changes
+            or len({job.source for job in machine_jobs}) < THRESHOLDS.host_changes
         ):
             return 1.0
         days = [self.by_day[lane_and_day(job)] for job in jobs]

@@ -97,7 +97,7 @@ class SetupAlarm:
         """Return whether a streak is too long for chance, and points to the machine rather than to one change."""
         if len(streak) < THRESHOLDS.host_failures:
             return False
-        if len({job.change for job in streak}) < THRESHOLDS.host_changes and not streak[0].on_trunk:
+        if len({job.source for job in streak}) < THRESHOLDS.host_changes and not streak[0].on_trunk:
             return False
         # Where set-up fails now and then on every machine, a short streak is bound to turn up somewhere.
         if usual_rate ** len(streak) * len(self.jobs) >= THRESHOLDS.confined_chance:

@@ -38,13 +38,17 @@ class Occurrence:
     """This failure's share of its job's GPU-hours."""
     unfixed: bool = False
     """It is on the default branch, and its lane has not passed the test since."""
+    author: str = ""
+    """The author of its pull request."""
 
     @property
     def change(self) -> str:
-        """The key by which flakes are counted: the pull request, or else the job.
+        """The key by which flakes are counted: the author or the pull request, or else the job.
 
-        A flake on one commit twice is two flakes; on one pull request, it may be that change's own.
+        A flake on one commit twice is two flakes; on one author's pull requests, it may be their own.
         """
+        if self.author:
+            return f"@{self.author}"
         return f"#{self.pull}" if self.pull else str(self.job_id)
 
 
@@ -108,7 +112,7 @@ class StateAssessment:
 def assess_test_state(occurrences: Sequence[Occurrence], runs: Mapping[date, int]) -> StateAssessment:
     """Decide whether a test is broken, specific to a host, flaky or healthy, in that order.
 
-    `runs` counts, by day, the runs that reports show, failed or not. Forks are left out of both arguments.
+    `runs` counts, by day, the runs that reports show, failed or not.
     """
     total = sum(runs.values())
     by_cause = group_by(occurrences, lambda item: item.cause)
@@ -169,7 +173,8 @@ def _usual_host(occurrences: Sequence[Occurrence]) -> tuple[str, int]:
     candidates = [
         (len(items), host)
         for host, items in group_by(occurrences, lambda item: item.machine).items()
-        if len(items) >= THRESHOLDS.host_failures and len({item.sha for item in items}) >= THRESHOLDS.host_changes
+        if len(items) >= THRESHOLDS.host_failures
+        and len({item.author or item.sha for item in items}) >= THRESHOLDS.host_changes
     ]
     count, host = max(candidates, default=(0, ""))
     return host, count

@@ -57,7 +57,7 @@ class Thresholds:
     host_failures: int = 3
     """No host is accused on fewer failures..."""
     host_changes: int = 2
-    """...or on failures of fewer pull requests and trunk commits."""
+    """...or on failures of fewer authors and trunk commits."""
     host_excess: float = 2
     """A suspect host fails at least this many times as often as expected."""
     host_discovery_rate: float = 0.05

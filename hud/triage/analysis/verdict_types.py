@@ -19,6 +19,8 @@ class Cause(StrEnum):
     LONE = "lone"
     """Once on trunk, between passes. That is too little to call the test flaky."""
     FLAKE = "flake"
+    OWN_FLAKE = "own_flake"
+    """A flake on a pull request that edits the test or the CI's set-up, which says nothing about the test on trunk."""
     ROAMING = "roaming"
     """An error that hits a different test each time, so that it is no one test's flake."""
     HOST = "host"

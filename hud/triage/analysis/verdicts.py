@@ -25,6 +25,8 @@ TOO_MANY_FAILURES = ExplainedVerdict(Verdict.UNKNOWN, "The job has too many fail
 def judge_failure(case: TriageCase) -> ExplainedVerdict:
     """Return the verdict on one failure, before any waiver is applied."""
     explained = _first_matching_rule(case)
+    if explained.cause == Cause.FLAKE and case.sighting.edited:
+        return replace(explained, cause=Cause.OWN_FLAKE)
     if explained.cause == Cause.FLAKE and case.roaming and not case.sighting.generic:
         # An error that roams makes no test flaky, unless it keeps coming back to that test.
         hits = {other.job.change for other in case.history.failures_with(case.error)}
@@ -134,7 +136,8 @@ def apply_waiver(
     `unstable` is whether the job's name marks it so. `fixes` are the issues that its pull request claims to fix.
     """
     explained = found
-    if waiver and waiver.test and waiver.issue in fixes and explained.cause in (Cause.FLAKE, Cause.REGRESSION):
+    still_fails = explained.cause in (Cause.FLAKE, Cause.OWN_FLAKE, Cause.REGRESSION)
+    if waiver and waiver.test and waiver.issue in fixes and still_fails:
         reason = f"This pull request says it fixes issue #{waiver.issue}, yet the test still fails."
         explained = replace(explained, verdict=Verdict.NEW, reason=reason, issue=waiver.issue)
     # An issue that disables a test names no error, so it cannot outweigh evidence against the change.

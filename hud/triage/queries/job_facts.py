@@ -9,6 +9,7 @@ from django.db.models import Case, QuerySet, TextField, When
 from django.db.models.functions import Cast
 
 from hud.ci.models import Failure, Job, PullHead, PullRequest
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.core.services.conventions import conventions
@@ -103,7 +104,7 @@ class JobFactsCache(dict[int, JobFacts]):
         """Read those of the jobs that are not cached yet."""
         for batch in batches(set(ids) - self.keys()):
             jobs = read_job_facts(Job.objects.filter(id__in=batch))
-            self._add_pulls([job for job in jobs if job.pull and not job.on_trunk])
+            add_pull_facts(self.repository, jobs)
             self.update((job.id, job) for job in jobs)
 
     def of(self, ids: Collection[int]) -> list[JobFacts]:
@@ -111,20 +112,21 @@ class JobFactsCache(dict[int, JobFacts]):
         self.load(ids)
         return [self[job_id] for job_id in ids if job_id in self]
 
-    def _add_pulls(self, jobs: Sequence[JobFacts]) -> None:
-        """Fill in each job's author, target branch and merge base."""
-        if not jobs:
-            return
-        pulls = PullRequest.objects.filter(repository=self.repository, number__in={job.pull for job in jobs})
-        rows = PullHead.objects.filter(pull__in=pulls).values_list(
-            "pull__number", "sha", "pull__author", "target_branch", "merge_base_sha"
+
+def add_pull_facts(repository: Repository, jobs: Iterable[JobFacts]) -> None:
+    """Fill in the author, target branch, merge base and edited files of the jobs that are of a pull request."""
+    by_head = group_by((job for job in jobs if job.pull and not job.on_trunk), lambda job: (job.pull, job.sha))
+    for batch in batches(by_head):
+        pulls = PullRequest.objects.filter(repository=repository, number__in={number for number, _ in batch})
+        rows = PullHead.objects.filter(pull__in=pulls, sha__in={sha for _, sha in batch}).values_list(
+            "pull__number", "sha", "pull__author", "target_branch", "merge_base_sha", "files"
         )
-        heads = {(number, sha): (author, target, base) for number, sha, author, target, base in rows}
-        for job in jobs:
-            head = heads.get((job.pull or 0, job.sha))
-            if head:
-                job.author, job.target, merge_base = head
+        for number, sha, author, target, merge_base, files in rows:
+            for job in by_head.get((number, sha), ()):
+                job.author = author
+                job.target = target
                 job.base = job.merged_onto or merge_base
+                job.files = files
 
 
 def gpu_hours(duration_seconds: int | None, gpu: str | None, gpu_count: int | None) -> float:

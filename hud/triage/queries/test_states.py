@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from django.db.models import Count
 
-from hud.ci.models import Failure, conditions
+from hud.ci.models import Failure, PullRequest, conditions
 from hud.ci.queries.windows import Window
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
+from hud.triage.analysis.facts import UNKNOWN_AUTHOR
 from hud.triage.analysis.test_states import Occurrence, StateAssessment, TestState, assess_test_state
 from hud.triage.analysis.verdict_types import Cause
 from hud.triage.models.rollups import Counts
@@ -36,7 +37,7 @@ class DayCounts(NamedTuple):
 
 @dataclass(frozen=True)
 class TestSummary:
-    """One test's state and daily counts on one GPU family. Forks and verification jobs are left out."""
+    """One test's state and daily counts on one GPU family. Verification jobs are left out."""
 
     test: str
     gpu: str | None
@@ -187,7 +188,7 @@ def read_occurrences(
 ) -> dict[StateKey, list[Occurrence]]:
     """Return the judged test failures in the window, oldest first, by test and GPU family."""
     in_window = Failure.objects.filter(repository=repository, happened_at__range=window.times)
-    failures = in_window.filter(conditions.evidence("job__"), conditions.not_from_fork("job__"), test__isnull=False)
+    failures = in_window.filter(conditions.evidence("job__"), test__isnull=False)
     # A job's GPU-hours are shared among the failures that failed it.
     shares = in_window.filter(recovered=False)
     if gpu:
@@ -196,17 +197,21 @@ def read_occurrences(
         failures = failures.filter(test=test)
         shares = shares.filter(job__in=failures.values("job"))
     per_job = dict(shares.order_by().values_list("job_id").annotate(Count("id")))
+    pulls = PullRequest.objects.filter(repository=repository, number__in=failures.values("job__pull"))
+    authors: dict[int | None, str] = dict(pulls.values_list("number", "author"))
     job_fields = ("gpu", "sha", "lane_id", "pull", "origin", "branch", "failed", "duration_seconds", "gpu_count")
     rows = failures.order_by("happened_at", "job_id").values(
-        *("test", "job_id", "happened_at", "digest", "recovered"),
+        *("test", "job_id", "happened_at", "digest", "recovered", "job__run__from_fork"),
         *(f"job__{name}" for name in job_fields),
         *(f"judgement__{name}" for name in ("cause", "machine", "fixed_at")),
     )
     by_test: dict[StateKey, list[Occurrence]] = {}
     for row in rows if test else rows.iterator():
         hours = gpu_hours(row["job__duration_seconds"], row["job__gpu"], row["job__gpu_count"])
-        on_default = row["job__origin"] == Origin.TRUNK and row["job__branch"] == repository.default_branch
+        on_trunk = row["job__origin"] == Origin.TRUNK
+        on_default = on_trunk and row["job__branch"] == repository.default_branch
         fixed_at = row["judgement__fixed_at"]
+        author = authors.get(row["job__pull"]) or (UNKNOWN_AUTHOR if row["job__run__from_fork"] else "")
         occurrence = Occurrence(
             job_id=row["job_id"],
             at=row["happened_at"],
@@ -219,6 +224,7 @@ def read_occurrences(
             failed_job=row["job__failed"] and not row["recovered"],
             gpu_hours=hours / per_job.get(row["job_id"], 1),
             unfixed=on_default and (fixed_at is None or fixed_at > window.until),
+            author="" if on_trunk else author,
         )
         by_test.setdefault((row["test"], row["job__gpu"]), []).append(occurrence)
     return {key: _with_late_fixes(items) for key, items in by_test.items()}

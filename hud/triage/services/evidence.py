@@ -12,7 +12,6 @@ from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.triage.analysis.cases import TriageCase
-from hud.triage.analysis.edits import edited_file_in, edited_test_file
 from hud.triage.analysis.facts import (
     FailureFacts,
     JobFacts,
@@ -23,7 +22,8 @@ from hud.triage.analysis.facts import (
     start_of_day,
 )
 from hud.triage.analysis.history import FailureHistory
-from hud.triage.analysis.infrastructure import CI_SETUP_FILES, DETERMINISTIC_KINDS, ROAMING_KINDS, has_known_cause
+from hud.triage.analysis.independence import mark_edited
+from hud.triage.analysis.infrastructure import ROAMING_KINDS, has_known_cause
 from hud.triage.analysis.presumed_passes import presumed_passes_by_lane
 from hud.triage.analysis.similar_errors import MOVING_KINDS, ClassFailures, can_move, class_of
 from hud.triage.analysis.thresholds import THRESHOLDS
@@ -55,6 +55,7 @@ def read_failure_facts(jobs: JobFactsCache, failures: QuerySet[Failure]) -> list
         faults = read_machine_faults(jobs.repository, TimeSpan(min(times), max(times)))
         for failure in facts:
             failure.fault = faults.get((failure.job.id, failure.test, failure.digest))
+    mark_edited(facts)
     return facts
 
 
@@ -94,7 +95,7 @@ class Evidence:
         by_class = group_by(same_class, lambda failure: class_of(failure.test or ""))
         self._class_failures = {name: ClassFailures(failures) for name, failures in by_class.items()}
         self._tracebacks = _read_tracebacks([failure for failure in on_pulls if failure.test])
-        self._add_pull_facts([*same_test, *same_error, *same_class])
+        self._add_landings([*same_test, *same_error, *same_class])
 
         # The passes on trunk, and on the changes that had those failures.
         keys = {history_key(failure) for failure in judged if needs_passing_runs(failure)}
@@ -168,27 +169,16 @@ class Evidence:
                 same_class += self._read_failures(Failure.objects.filter(id__in=ids))
         return same_class
 
-    def _add_pull_facts(self, failures: Sequence[FailureFacts]) -> None:
-        """Record on each pull request's failure what that edits, and whether it landed with the failure."""
-        by_head = group_by(
-            (failure for failure in failures if failure.job.target), lambda failure: (failure.job.pull, failure.job.sha)
-        )
-        for shas in batches({sha for _, sha in by_head}):
-            heads = PullHead.objects.filter(pull__repository=self.repository, sha__in=shas)
-            rows = list(heads.values_list("pull__number", "sha", "files"))
-            last_heads = self._read_last_heads({number for number, _, _ in rows})
-            landed = self._read_merge_positions({number for number, sha, _ in rows if sha == last_heads[number]})
-            for number, sha, files in rows:
-                edits_setup = any(CI_SETUP_FILES.search(path) for path in files)
-                for failure in by_head.get((number, sha), ()):
-                    failure.job.files = files
-                    if sha == last_heads[number]:
+    def _add_landings(self, failures: Sequence[FailureFacts]) -> None:
+        """Record on each pull request's failure where that landed, if it did so with the commit that failed."""
+        by_pull = group_by((failure for failure in failures if failure.job.target), lambda item: item.job.pull or 0)
+        for numbers in batches(by_pull):
+            last_heads = self._read_last_heads(numbers)
+            landed = self._read_merge_positions(numbers)
+            for number in numbers:
+                for failure in by_pull[number]:
+                    if failure.job.sha == last_heads[number]:
                         failure.merged_at = max(landed.get((number, failure.job.target), ()), default=None)
-                    failure.edited = bool(
-                        (edits_setup and failure.job.from_fork)
-                        or edited_test_file(failure.test, files)
-                        or (failure.kind in DETERMINISTIC_KINDS and edited_file_in(failure.signature, files))
-                    )
 
     def _history_of(self, failure: FailureFacts, span: TimeSpan) -> FailureHistory:
         """Return a failure's history. Only one test's histories are cached, since its failures are judged together."""

@@ -15,7 +15,7 @@ from hud.triage.analysis.hosts import review_fleet
 from hud.triage.analysis.incidents import ProblemKey
 from hud.triage.analysis.thresholds import RULES_VERSION
 from hud.triage.models import Change, MachineFinding
-from hud.triage.queries.job_facts import failure_fact_rows, read_job_facts
+from hud.triage.queries.job_facts import add_pull_facts, failure_fact_rows, read_job_facts
 
 BlamedFailure = tuple[int, str | None, str]
 """A job id, test and digest."""
@@ -83,6 +83,8 @@ def _read_week(repository: Repository, week: datetime) -> _Week:
         for failure_id, job, *rest in failure_fact_rows(failures)
         if job in facts
     ]
+    # Only failures are counted by author, and most jobs have none.
+    add_pull_facts(repository, {*(job for job in facts.values() if job.failed), *(item.job for item in failure_facts)})
     return _Week(
         list(facts.values()), [failure for failure in failure_facts if not failure.test or failure.job.is_evidence]
     )

@@ -79,6 +79,13 @@ class Marker(Enum):
     SUITE_VERDICT = r"^\[TEST\] Python test suite (?P<verdict>PASSED|FAILED)[^:]*: (?P<file>\S+)$"
     STOPPED_EARLY = r"^Stopping at first consistent failure|^Tip: You can keep running tests even on failure"
 
+    # A runner that was told to stop at a failure: pytest and xdist, cargo-nextest, and Playwright
+    FAILED_FAST = (
+        r"^!+ (?:[\w.]*Interrupted: )?stopping after \d+ failures !+$"
+        r"|^warning: \d+/\d+ tests? (?:was|were) not run due to test failure"
+        r"|^ *Testing stopped early after \d+ maximum allowed failure"
+    )
+
     # What the job ran on
     IMAGE = (
         r"^(?:\++ |\[command\]\S*)(?:retry )?docker pull|^Status: (?:Downloaded newer image|Image is up to date) for "

@@ -81,9 +81,17 @@ class LogReader:
         self.environment = EnvironmentReader()
         self.failed_steps: list[FailedStep] = []
         self.flaky: dict[str | None, Failure] = {}
-        self.stopped_early = False
+        self._runner_stopped = False
+        self._failed_fast = False
+        self._resumes_tests = False
+        """The log is of PyTorch's runner, which gives pytest `-x` and starts it again after each failure."""
         self.overflowed = False
         self.has_text = False
+
+    @property
+    def stopped_early(self) -> bool:
+        """Whether a test runner stopped at a failure, and left its later tests unrun."""
+        return self._runner_stopped or (self._failed_fast and not self._resumes_tests)
 
     def read(self, block: Block) -> None:
         """Take in the next block."""
@@ -196,13 +204,16 @@ class LogReader:
             case Marker.TRACEBACK:
                 self._read_traceback(block, start)
             case Marker.STOPPED_EARLY:
-                self.stopped_early = True
+                self._runner_stopped = True
+            case Marker.FAILED_FAST:
+                self._failed_fast = True
             case Marker.RECOVERED:
                 step.recovered_at = block.number_at(start)
                 self.environment.read(Marker.IMAGE, block, start)
             case _ if marker in EnvironmentReader.MARKERS:
                 self.environment.read(marker, block, start)
             case _ if block.offset + start >= self._header_end:
+                self._resumes_tests |= marker in (Marker.FILE_START, Marker.EXIT, Marker.CONSISTENT)
                 step.python.read(marker, block, start)
 
     def _read_header(self, block: Block, start: int, *, is_group: bool) -> None:
