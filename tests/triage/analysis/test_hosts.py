@@ -59,9 +59,11 @@ def test_a_host_that_alone_cannot_reach_the_registry_is_accused():
     assert fleet.suspects() == {"a": "failed 3 jobs in a row in set-up"}
 
 
-@pytest.mark.parametrize("options", [{"from_fork": True}, {"author": "kim"}, {"origin": "pull", "pull": 7}])
+@pytest.mark.parametrize("options", [{"from_fork": True}, {"author": "kim"}, {"pull": 7}])
 def test_neither_unknown_forks_nor_one_author_nor_one_pull_request_can_make_a_host_suspect(options):
-    fleet = Fleet().rounds(range(30), HOSTS).rounds(range(30, 45), "a", {"a": FULL_DISK}, **options)
+    fleet = Fleet().rounds(range(30), HOSTS)
+    for hours in range(30, 45):
+        fleet.run(hours, "a", FULL_DISK, **{"origin": "pull", "pull": hours, **options})
     assert fleet.rounds(range(30, 45), HOSTS[1:]).suspects() == {}
 
 
