@@ -1,5 +1,7 @@
 """Jobs in which hundreds of tests fail."""
 
+import re
+
 from hud.bot.models import BotSettings
 from hud.bot.queries.pull_report import pull_report
 from hud.bot.services.comment_text import comment_text
@@ -22,8 +24,8 @@ def test_a_new_failure_comes_first_among_600_inherited_ones(scene, client):
     settings = BotSettings(repository=scene.repository)
     comment = comment_text(pull_report(scene.repository, PullRequest.objects.get(), settings), settings)
     assert "1 failure needs your attention; 600 are unrelated" in comment
-    pages = [client.get(f"/repos/{scene.name}/{path}").text for path in ("pull/1", f"job/{job}")]
+    pages = [client.get(f"/{scene.name}/{path}").text for path in ("pull/1", f"job/{job}")]
     for text in (comment, *pages):
-        assert 0 < text.index("test_b") < text.index("test_000")
+        assert re.search(r"test_b\b|test_\d{3}", text)[0] == "test_b"
     failures = client.get(f"/api/v1/repos/{scene.name}/jobs/{job}").json()["failures"]
     assert (len(failures), failures[0]["test"]) == (601, B)
