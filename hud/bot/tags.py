@@ -17,13 +17,11 @@ from hud.bot.views.markdown import comment_html
 from hud.ci.models import Job, PullRequest
 from hud.core.links import base_url
 from hud.triage.analysis.test_states import TestState
-from hud.triage.queries.commits import CommitState
 from hud.triage.queries.test_states import TestSummary
 
 register = template.Library()
 
 MAX_ACTIONS = 5
-MARKS = {CommitState.BLOCKED: "new", CommitState.PENDING: "running", CommitState.PASSING: "passed"}
 
 
 def _page_context(context: RequestContext) -> dict[str, Any]:
@@ -45,8 +43,8 @@ def comment_preview(context: RequestContext, pull: PullRequest) -> dict[str, Any
         "bot": bot,
         "pull": pull,
         # Not every browser has GitHub's emoji, so the page draws its own mark.
-        "comment": comment_html(text.replace(f"### {ICONS[report.state]} ", "### ", 1)),
-        "mark": MARKS[report.state],
+        "comment": comment_html(text.replace(f"### {ICONS[report.mark]} ", "### ", 1)),
+        "mark": report.mark,
         "check_name": CHECK_NAME,
         "check_state": GITHUB_STATES[report.state],
         "thread": PullThread.objects.filter(repository=repository, number=pull.number).first(),

@@ -40,9 +40,10 @@ class ImageFilter(Paging):
 
     branch: str = ""
     family: str = ""
+    python: str = ""
     gpu: str = ""
     conclusion: str = ""
-    newest: bool = Field(False, description="Only the newest good image of each branch and family.")
+    newest: bool = Field(False, description="Only the newest good image of each branch, family and Python.")
 
 
 class NightItem(Schema):
@@ -91,6 +92,7 @@ def list_images(request: HttpRequest, owner: str, repo: str, query: Query[ImageF
     filters = {
         "branch": query.branch,
         "family__iexact": query.family,
+        "python": query.python,
         "gpu": query.gpu.lower(),
         "job__conclusion": query.conclusion,
     }

@@ -32,7 +32,7 @@ class Image(models.Model):
     family = models.TextField(null=True)
     gpu = models.TextField(null=True)
     series = models.CharField(max_length=32)
-    """Equal for images that succeed one another: of one branch and family or, where the tag names neither, one lane."""
+    """Equal for the images of one branch and family or, where the tag names neither, of one lane."""
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["job", "tag"], name="one_image")]

@@ -9,10 +9,11 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from hud.ci.models import Lane
+from hud.core.analysis.headlines import FAILED, PASSED, WARNING
 from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.nightlies.queries.changes import nightly_breakages
-from hud.nightlies.queries.images import listed_images, newest_images
+from hud.nightlies.queries.images import image_status, listed_images, untagged_failures
 from hud.nightlies.queries.nightlies import NightCell, Nightly, NightResult, nightly_workflows, nights_window
 from hud.ui.views.base import filter_bar, render_page, repository_page
 from hud.ui.views.marks import MARKS
@@ -42,7 +43,13 @@ def nightlies_page(request: HttpRequest, repository: Repository) -> HttpResponse
     breaks, break_count = nightly_breakages(repository, workflows, oldest_night)
     cells = _Cells(repository, nights)
     grids = [(workflow, cells.rows(workflow)) for workflow in workflows]
-    images = newest_images(repository, window.until if bar.filters.pinned else None)
+    images = image_status(repository, window.until if bar.filters.pinned else None)
+    failing = [variant for variant in variants if variant.is_failing]
+    failed_runs = [workflow for workflow in workflows if _failed_without_variant(workflow)]
+    overdue = [workflow for workflow in workflows if workflow.is_overdue]
+    missed = sum(night >= oldest_night for workflow in workflows for night in workflow.missed)
+    has_passed = any(run.passed for workflow in workflows for run in workflow.runs)
+    applies = {FAILED: failing or failed_runs or images.failing, WARNING: overdue or missed, PASSED: has_passed}
     return render_page(
         request,
         repository,
@@ -53,13 +60,15 @@ def nightlies_page(request: HttpRequest, repository: Repository) -> HttpResponse
         workflows=grids,
         marks=[name for name in MARKS if name in cells.marks_used],
         variant_count=len(variants),
-        failing=[variant for variant in variants if variant.is_failing],
-        failed_runs=[workflow for workflow in workflows if _failed_without_variant(workflow)],
-        overdue=[workflow for workflow in workflows if workflow.is_overdue],
-        missed=sum(night >= oldest_night for workflow in workflows for night in workflow.missed),
+        row_marks=[mark for mark, holds in applies.items() if holds],
+        failing=failing,
+        failed_runs=failed_runs,
+        failing_images=images.failing,
+        overdue=overdue,
+        missed=missed,
         breaks=breaks,
         break_count=break_count,
-        series=build_table(request, images, {}, prefix="image_", size=12),
+        series=build_table(request, images.series, {}, prefix="image_", size=12),
     )
 
 
@@ -118,13 +127,14 @@ def images_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     phrase = request.GET.get("q", "").strip()
     images = listed_images(repository).select_related("job__judgement").filter(tag__icontains=phrase)
     rows = build_table(request, images, IMAGE_COLUMNS, "-built")
-    newest = [] if phrase else newest_images(repository, None)
+    status = image_status(repository)
     return render_page(
         request,
         repository,
         "nightlies/images.html",
         images=rows,
-        series=build_table(request, newest, {}, prefix="image_", size=6),
-        failing=sum(item.has_failed_since or not item.is_good for item in newest),
+        status=status,
+        series=build_table(request, [] if phrase else status.series, {}, prefix="image_", size=6),
+        untagged=build_table(request, [] if phrase else untagged_failures(repository), {}, prefix="failed_", size=5),
         phrase=phrase,
     )

@@ -2,6 +2,7 @@
 
 from django.db import models
 
+from hud.core.analysis.headlines import FAILED, PASSED, WARNING
 from hud.core.models.repositories import Repository
 
 
@@ -56,10 +57,18 @@ class BranchSummary(models.Model):
     branch = models.TextField()
     lanes = models.IntegerField()
     red_lanes = models.IntegerField()
+    excused_lanes = models.IntegerField(default=0)
+    """Those whose newest result is a flake, the machine's fault, or waived."""
     tested_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["repository", "branch"], name="one_branch_summary")]
+
+    @property
+    def marks(self) -> list[str]:
+        """The marks of its lanes."""
+        counts = {FAILED: self.red_lanes, WARNING: self.excused_lanes, PASSED: self.lanes}
+        return [mark for mark, count in counts.items() if count]
 
 
 class BranchTest(models.Model):

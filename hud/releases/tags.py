@@ -4,8 +4,8 @@ from django import template
 from django.template import RequestContext
 from django.utils.html import escape, format_html, format_html_join
 
+from hud.core.analysis.headlines import FAILED, PASSED, PENDING, WARNING
 from hud.releases.analysis.test_status import Standing
-from hud.triage.queries.commits import CommitState
 from hud.ui.views.marks import MARKS
 from ingest.parsers.tickets import find_tickets, ticket_url
 from ingest.records.comments import BackportState
@@ -18,9 +18,11 @@ STATE_BADGES: dict[str, tuple[str, str]] = {
     BackportState.MERGED: ("passed", "merged"),
     BackportState.CLOSED: ("cancelled", "closed"),
     BackportState.NOT_NEEDED: ("skipped", "not needed"),
-    f"ci {CommitState.PASSING}": ("passed", "CI passes"),
-    f"ci {CommitState.PENDING}": ("running", "CI pending"),
-    f"ci {CommitState.BLOCKED}": ("failed", "CI fails"),
+    "original": ("passed", "original"),
+    f"ci {PASSED}": (PASSED, "CI passes"),
+    f"ci {PENDING}": (PENDING, "CI pending"),
+    f"ci {WARNING}": (WARNING, "CI has warnings"),
+    f"ci {FAILED}": (FAILED, "CI fails"),
     Standing.FAILING: ("failed", "fails"),
     Standing.UNSTEADY: ("unsteady", "flake or infra"),
     Standing.PASSING: ("passed", "passes"),

@@ -24,7 +24,7 @@ def pull_page(client, job):
 
 def test_the_preview_is_the_default_and_off_hides_it(client, admin_client, job):
     text = pull_page(client, job)
-    assert "a preview: it is not posted on GitHub ✓Nothing needs your attention; 1 failure is unrelated" in text
+    assert "a preview: it is not posted on GitHub !Nothing blocks; 1 failure is unrelated" in text
     assert "Post it on GitHub" not in text
     admin_client.post(f"{BOT}/settings", FORM | {"mode": "off"})
     assert "Its comment" not in pull_page(client, job)
@@ -33,7 +33,7 @@ def test_the_preview_is_the_default_and_off_hides_it(client, admin_client, job):
 def test_an_administrator_switches_it_on(client, admin_client, job):
     admin_client.post(f"{BOT}/settings", FORM | {"required_lanes": LANE})
     drain()
-    assert headline_on(job.run.pull).startswith("✅")
+    assert headline_on(job.run.pull).startswith("⚠️ Nothing blocks")
     assert "The “GPU HUD” check is success." in pull_page(client, job)
 
 

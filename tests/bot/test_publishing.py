@@ -63,7 +63,7 @@ def test_it_comments_once_and_edits_only_on_a_change(world, github, failing, swi
     poll()
     assert writes_to(github) == ["add_status", "add_comment"]
     excuse(failing)
-    assert headline_on(failing) == "✅ Nothing needs your attention; 1 failure is unrelated"
+    assert headline_on(failing) == "⚠️ Nothing blocks; 1 failure is unrelated"
     assert (writes_to(github)[2:], states(world)) == (["add_status", "edit_comment"], ["failure", "success"])
 
 
@@ -120,7 +120,7 @@ def test_a_crash_after_posting_does_not_give_a_second_comment(failing, switch_on
     PullThread.objects.update(locked_until=timezone.now() + timedelta(seconds=30))
     excuse(failing)
     poll()
-    assert headline_on(failing) == "✅ Nothing needs your attention; 1 failure is unrelated"
+    assert headline_on(failing) == "⚠️ Nothing blocks; 1 failure is unrelated"
 
 
 def test_a_second_worker_waits_and_an_overtaken_one_stops(github, failing, sync, clock):
@@ -144,7 +144,7 @@ def test_a_deleted_comment_is_posted_again(failing, switch_on):
     assert headline_on(failing) == "❌ 1 failure needs your attention"
     failing.comments.clear()
     excuse(failing)
-    assert headline_on(failing).startswith("✅")
+    assert headline_on(failing).startswith("⚠️ Nothing blocks")
 
 
 def test_another_users_marker_and_our_owners_quotation_are_never_edited(world, failing, switch_on):

@@ -8,7 +8,7 @@ from hud.simulator.formats.image_build import image_build_log
 from hud.sync.services.reanalysis import reexplain_history
 from tests.support.clock import ago
 from tests.support.histories import requests_to
-from tests.support.pages import text_of
+from tests.support.pages import headline_of, text_of
 
 PAGE = "/repos/example/torch/nightlies"
 API = "/api/v1/repos/example/torch"
@@ -119,3 +119,45 @@ def test_the_incident_of_a_broken_build_names_the_images_new_rocm(docker, sync, 
     sync()
     [incident] = client.get(f"{API}/incidents").json()["items"]
     assert incident["environment_changes"] == ["ROCm changed from 7.8.0 to 7.9.0"]
+
+
+IMAGES = "/repos/example/torch/images"
+
+
+def test_each_python_version_is_a_series_of_its_own(world, sync, client):
+    for days in (2, 1):
+        run = scheduled(world, days, "Docker nightly")
+        build(world, run, "py3.12", tag("nightly", days))
+        build(world, run, "py3.13", tag("nightly", days).replace("3.12", "3.13"), "ImportError: x" if days == 1 else "")
+    sync()
+    response = client.get(IMAGES)
+    assert headline_of(response) == "✕ The newest build failed for 1 of 2 images."
+    offered = [tag("nightly", 1), tag("nightly", 2).replace("3.12", "3.13")]
+    assert all(f"docker pull {NAME}:{name}" in text_of(response) for name in offered)
+    assert [item["tag"] for item in client.get(f"{API}/images?newest=true").json()["items"]] == offered
+
+
+def test_a_build_that_dies_before_its_tag_is_listed_until_and_after_it_is_fixed(world, sync, client):
+    build(world, scheduled(world, 3, "Docker nightly"), "old", tag("nightly", 3))
+    run = scheduled(world, 2, "Docker nightly")
+    for name in ("old", "new"):
+        world.add_job(run, name, conclusion="failure", log=job_log(f"error: no {name} wheel", exit_code=1))
+    sync()
+    response = client.get(IMAGES)
+    assert headline_of(response) == "✕ The newest build failed for 1 of 1 image. 1 build failed before naming an image."
+    assert "no old wheel" in text_of(response)
+    run = scheduled(world, 1, "Docker nightly")
+    build(world, run, "old", tag("nightly", 1))
+    build(world, run, "new", tag("release-2.10", 1))
+    sync()
+    response = client.get(IMAGES)
+    assert headline_of(response) == "✓ The newest build of each image passed."
+    assert "no new wheel" in text_of(response)
+
+
+def test_one_system_that_fails_is_not_hidden_by_another_that_passes(world, sync, client):
+    run = scheduled(world, 1, "Docker nightly")
+    build(world, run, "jammy", tag("nightly", 1).replace("24.04", "22.04"), "ImportError: x")
+    build(world, run, "noble", tag("nightly", 1))
+    sync()
+    assert headline_of(client.get(IMAGES)) == "✕ The newest build failed for 1 of 1 image."

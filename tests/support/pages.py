@@ -3,10 +3,21 @@
 import html
 import re
 
+HEADLINE = re.compile(r'<(h1|p) class="answer">(.*?)</\1>', re.DOTALL)
+
 
 def text_of(response):
     assert response.status_code == 200
-    return " ".join(html.unescape(re.sub(r"<[^>]+>", "", response.text)).split())
+    return _text(response.text)
+
+
+def headline_of(response):
+    assert response.status_code == 200
+    return _text(HEADLINE.search(response.text)[2])
+
+
+def _text(markup):
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", "", markup)).split())
 
 
 def links_in(markup):

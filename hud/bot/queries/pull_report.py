@@ -13,6 +13,7 @@ from hud.bot.queries.problems import CommitProblem, commit_problems
 from hud.bot.queries.required_lanes import RequiredLanes, required_lanes
 from hud.ci.models import Job, JobLog, PullHead, PullRequest, Run
 from hud.ci.models.jobs import JobState
+from hud.core.analysis.headlines import FAILED, PASSED, PENDING, WARNING
 from hud.core.models import Repository, Work
 from hud.core.models.work import WorkKind
 from hud.triage.models import Incident
@@ -104,6 +105,13 @@ class PullReport:
         if awaited or results.unresolved or results.jobless_runs or results.missing_shards:
             return CommitState.PENDING
         return CommitState.PENDING if self.nothing_ran and not self.required.left_out else CommitState.PASSING
+
+    @property
+    def mark(self) -> str:
+        """The comment's mark. Unlike the check, it is no tick while there is an excused failure."""
+        if self.state != CommitState.PASSING:
+            return FAILED if self.state == CommitState.BLOCKED else PENDING
+        return WARNING if self.unrelated or self.results.ignored_test_failures else PASSED
 
 
 def pull_report(

@@ -10,6 +10,7 @@ from hud.bot.services.problem_text import LABELS, commit_link, job_link, problem
 from hud.ci.models import Job, Run
 from hud.core.analysis.formatting import count_text, short_sha
 from hud.core.analysis.grouping import group_by
+from hud.core.analysis.headlines import FAILED, PASSED, PENDING, WARNING
 from hud.core.analysis.markdown import details_block, escape_text, inline_code, link
 from hud.triage.queries.commits import CommitState
 from ingest.parsers.bot_commands import MARKER_START
@@ -19,11 +20,22 @@ MAX_COMMENT_BYTES = 60_000
 """GitHub refuses a comment of more than 65,536 characters."""
 BLOCKING_SHARE = 0.7
 MAX_NAMES_BYTES = 2000
-ICONS = {CommitState.BLOCKED: "❌", CommitState.PENDING: "⏳", CommitState.PASSING: "✅"}
+ICONS = {FAILED: "❌", PENDING: "⏳", PASSED: "✅", WARNING: "⚠️"}
 
 
 def headline(report: PullReport) -> str:
     """Summarize the report in one line, for the comment and the check. It contains no untrusted text."""
+    results = report.results
+    clauses = [_failures_text(report)]
+    if results.tests_not_run_text and not report.unjudged:
+        clauses.append(f"{results.tests_not_run_text} did not run")
+    if results.ignored_test_failures:
+        clauses.append(f"{count_text(results.ignored_test_failures, 'test')} failed without failing a job")
+    return "; ".join(clauses)
+
+
+def _failures_text(report: PullReport) -> str:
+    """Count the failures that block and those that do not, or say why there is no answer yet."""
     blocking = len(report.blocking) + len(report.runs_failed_at_startup)
     unrelated = len(report.unrelated)
     are_unrelated = f"{'is' if unrelated == 1 else 'are'} unrelated"
@@ -38,7 +50,9 @@ def headline(report: PullReport) -> str:
         so_far = f"; {count_text(unrelated, 'failure')} so far {are_unrelated}" if unrelated else ""
         return _pending_reason(report) + so_far
     if unrelated:
-        return f"Nothing needs your attention; {count_text(unrelated, 'failure')} {are_unrelated}"
+        return f"Nothing blocks; {count_text(unrelated, 'failure')} {are_unrelated}"
+    if report.results.ignored_test_failures:
+        return "Nothing blocks"
     return "No required workflow applies to these files" if report.nothing_ran else "No failures"
 
 
@@ -59,7 +73,7 @@ def _pending_reason(report: PullReport) -> str:
 
 def comment_text(report: PullReport, settings: BotSettings) -> str:
     """Write the whole comment, shortening the lists of failures to fit GitHub's limit."""
-    top = [f"{MARKER}\n### {ICONS[report.state]} {headline(report)}", _commit_sentence(report)]
+    top = [f"{MARKER}\n### {ICONS[report.mark]} {headline(report)}", _commit_sentence(report)]
     top += _outage_warnings(report)
     if report.runs_failed_at_startup:
         top.append(f"**Failed to start:** {_run_list(report, report.runs_failed_at_startup)}")

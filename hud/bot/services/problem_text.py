@@ -9,6 +9,7 @@ from hud.ci.models import Job
 from hud.core.analysis.formatting import count_text, short_sha
 from hud.core.analysis.markdown import code_block, escape_text, inline_code, link, shell_block
 from hud.core.analysis.verdicts import Verdict
+from hud.triage.queries.commits import left_tests_out, tests_not_run_text
 
 MAX_IN_FULL = 10
 MAX_IN_BRIEF = 30
@@ -83,20 +84,15 @@ def _in_full(report: PullReport, problem: CommitProblem) -> str:
     line_link = _line_link(report, problem)
     see_log = f"; see {line_link}" if line_link else ""
     facts.append(f"In {named}{more}{see_log}.")
-    stopped = [] if problem.verdict.blocks else [job for job in jobs if _left_tests_out(job)]
+    stopped = [] if problem.verdict.blocks else [job for job in jobs if left_tests_out(job)]
     if stopped:
-        missed = [job.judgement.tests_not_run or 0 for job in stopped]
-        tests = f"about {count_text(sum(missed), 'test')}" if all(missed) else "the later tests"
+        tests = tests_not_run_text(stopped)
         facts.append(f"It stopped {count_text(len(stopped), 'job')} early, so {tests} did not run.")
     parts.append("\n".join(f"- {fact}" for fact in facts))
     command = shell_block(failure.reproduce) if failure else ""
     if command:
         parts += ["To reproduce it:", command]
     return "\n\n".join(parts)
-
-
-def _left_tests_out(job: Job) -> bool:
-    return job.stopped_early and job.judgement.tests_not_run != 0
 
 
 def _line_link(report: PullReport, problem: CommitProblem) -> str:

@@ -1,11 +1,14 @@
 """The pages of a commit and a pull request, which both list jobs by lane."""
 
 import re
+from dataclasses import replace
 
 from django.db.models import Exists, OuterRef, Q
 from django.http import Http404, HttpRequest, HttpResponse
 
 from hud.accounts.queries import visible_repositories
+from hud.bot.queries.required_lanes import required_lanes
+from hud.bot.queries.settings import bot_settings
 from hud.ci.models import Commit, PullHead, PullRequest, Report, Run, TrunkCommit
 from hud.ci.queries.merge_status import RevertIndex, positioned_commits, pull_outcomes, reverted_commit
 from hud.core.models import Repository
@@ -76,12 +79,15 @@ def pull_page(request: HttpRequest, repository: Repository, number: int) -> Http
     if not pull:
         raise Http404("No run that has been read names this pull request.")
     tested = Run.objects.filter(repository=repository, pull=number).exclude(sha=pull.head_sha).values("sha")
+    head = pull.heads.filter(sha=pull.head_sha).first()
+    results = commit_results(repository, pull.head_sha)
+    required = required_lanes(bot_settings(repository), results, head.files if head else ())
     return render_page(
         request,
         repository,
         "dashboard/pull.html",
         pull=pull,
-        head=pull.heads.filter(sha=pull.head_sha).first(),
+        head=head,
         head_is_stored=Commit.objects.filter(repository=repository, sha=pull.head_sha).exists(),
         earlier_heads=Commit.objects.filter(repository=repository, sha__in=tested).order_by("-committed_at"),
         merge_status=pull_outcomes(repository, [pull])[number],
@@ -89,7 +95,7 @@ def pull_page(request: HttpRequest, repository: Repository, number: int) -> Http
         originals=_originals(request, repository, pull=number),
         backports=backports_of(repository, number, visible_repositories(request.user)),
         builds=jenkins_builds(repository, number),
-        **_results_context(commit_results(repository, pull.head_sha)),
+        **_results_context(replace(results, awaited_lanes=len(required.silent))),
     )
 
 

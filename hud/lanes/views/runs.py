@@ -9,7 +9,7 @@ from hud.core.models import Repository
 from hud.core.services.conventions import conventions
 from hud.lanes.charts.shards import timeline_figure
 from hud.lanes.queries.timeline import PARTS, RunTimeline, ShardRow, TimedJob, run_timeline, shard_row
-from hud.triage.queries.commits import CommitResults
+from hud.triage.queries.commits import CommitResults, reports_with_ignored_failures
 from hud.triage.queries.jobs import listed_jobs
 from hud.ui.views.base import int_parameter, render_page, repository_page
 from hud.ui.views.csv_files import rows_as_csv
@@ -33,7 +33,9 @@ def run_page(request: HttpRequest, repository: Repository, run_id: int) -> HttpR
         reports=[
             (report, file_summaries(report), report.errors.order_by("-outcome", "test")[:100]) for report in reports
         ],
-        results=CommitResults([run], list(listed_jobs(repository).filter(run=run))),
+        results=CommitResults(
+            [run], list(listed_jobs(repository).filter(run=run)), reports_with_ignored_failures([run])
+        ),
         timeline=timeline,
         attempts=range(1, min(run.attempt, MAX_ROWS) + 1),
         path_parts={PARTS[part]: seconds for part, seconds in timeline.path_parts.items() if seconds},

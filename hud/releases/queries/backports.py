@@ -7,10 +7,11 @@ from django.db.models import Q, QuerySet, prefetch_related_objects
 
 from hud.ci.models import Job, PullRequest, Run
 from hud.core.analysis.grouping import group_by
+from hud.core.analysis.headlines import ABSENT, headline_mark
 from hud.core.models import Repository
 from hud.releases.models import Backport
 from hud.releases.queries.branches import related_repositories, version_order
-from hud.triage.queries.commits import CommitResults, CommitState
+from hud.triage.queries.commits import CommitResults, CommitState, reports_with_ignored_failures
 from hud.triage.queries.jobs import listed_jobs
 from ingest.parsers.jenkins_names import EVENT
 
@@ -26,6 +27,8 @@ class BackportStatus:
     pull_is_stored: bool
     ci: CommitState | None
     """The state of its pull request's head, or of its commit if it has none. None if nothing ran there."""
+    ci_mark: str = ABSENT
+    """The mark of that commit's headline."""
 
 
 def with_ci_state(backports: Iterable[Backport]) -> list[BackportStatus]:
@@ -47,8 +50,9 @@ def _statuses(backports: Sequence[Backport]) -> list[BackportStatus]:
     shas = [heads.get(backport.pull or 0, backport.sha) for backport in backports]
     results_by_sha = results_of_commits(repository, set(shas) - {""})
     states = {sha: results.state for sha, results in results_by_sha.items() if results.runs}
+    marks = {sha: headline_mark(results.marks) for sha, results in results_by_sha.items()}
     return [
-        BackportStatus(backport, backport.pull in heads, states.get(sha))
+        BackportStatus(backport, backport.pull in heads, states.get(sha), marks.get(sha, ABSENT))
         for backport, sha in zip(backports, shas, strict=True)
     ]
 
@@ -57,13 +61,14 @@ def results_of_commits(repository: Repository, shas: Collection[str]) -> dict[st
     """Return each commit's runs and jobs by SHA, loading only the fields needed for states and counts."""
     tested = list(Run.objects.filter(repository=repository, sha__in=shas).of_named_commit())
     runs = {run.id: run for run in tested}
-    jobs = list(Job.objects.filter(run_id__in=runs).only(*STATE_FIELDS))
+    jobs = list(Job.objects.filter(run_id__in=runs).only(*STATE_FIELDS, "stopped_early"))
     prefetch_related_objects([job for job in jobs if job.failed], "judgement")
     for job in jobs:
         job.run = runs[job.run_id]
     runs_of = group_by(tested, lambda run: run.sha)
     jobs_of = group_by(jobs, lambda job: job.sha)
-    return {sha: CommitResults(runs_of.get(sha, []), jobs_of.get(sha, [])) for sha in shas}
+    reports_of = group_by(reports_with_ignored_failures(tested), lambda report: runs[report.run_id].sha)
+    return {sha: CommitResults(runs_of.get(sha, []), jobs_of.get(sha, []), reports_of.get(sha, [])) for sha in shas}
 
 
 def backports_of(repository: Repository, number: int, visible: QuerySet[Repository]) -> list[BackportStatus]:

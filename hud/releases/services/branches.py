@@ -103,6 +103,7 @@ def _summary(branch: BranchFacts) -> BranchSummary:
         health = trunk_health(branch.repository, Filters(branch.tested_at, branch=branch.name))
         summary.lanes = len(health.lanes)
         summary.red_lanes = len(health.red)
+        summary.excused_lanes = len(health.noisy)
         summary.tested_at = branch.tested_at
     return summary
 

@@ -4,16 +4,20 @@ from django.db.models import Count, Max, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from hud.core.analysis.grouping import group_by
+from hud.core.analysis.headlines import FAILED
 from hud.core.models import Repository
 from hud.releases.models import Backport
+from hud.releases.queries.backport_coverage import backport_coverage
 from hud.releases.queries.backports import with_ci_state
-from hud.releases.queries.branches import bot_accounts, version_order
+from hud.releases.queries.branches import bot_accounts
+from hud.releases.tags import STATE_BADGES
 from hud.releases.views.sources import backport_sources
 from hud.ui.views.base import render_page, repository_page
 from hud.ui.views.tables import build_table
 from ingest.records.comments import BackportState
 
 CHANGES_PER_PAGE = 20
+MISSING = "missing"
 
 
 @repository_page
@@ -23,12 +27,14 @@ def backports_page(request: HttpRequest, repository: Repository) -> HttpResponse
     state = request.GET.get("state", "").strip()
     branch = request.GET.get("onto", "").strip()
     phrase = request.GET.get("text", "").strip()
-    matching = _filter_backports(backports, state, branch, phrase)
+    coverage = backport_coverage(repository)
+    missing = coverage.missing(branch)
+    matching = _filter_backports(backports, *(("", "") if state == MISSING else (state, branch)), phrase)
     newest = matching.values("source").annotate(latest=Max("at")).order_by("-latest", "source")
-    changes = build_table(request, newest.values_list("source", flat=True), {}, size=CHANGES_PER_PAGE)
+    keys = [key for key in newest.values_list("source", flat=True) if state != MISSING or key in missing]
+    changes = build_table(request, keys, {}, size=CHANGES_PER_PAGE)
     shown = list(backports.filter(source__in=list(changes.page)).select_related("repository"))
     statuses = group_by(with_ci_state(shown), lambda status: status.backport.source)
-    columns = sorted({item.branch for item in shown}, key=version_order)
     sources = backport_sources(request, repository, shown)
     rows = []
     for key in changes.page:
@@ -36,18 +42,24 @@ def backports_page(request: HttpRequest, repository: Repository) -> HttpResponse
             continue
         cells = {status.backport.branch: status for status in statuses[key]}
         latest = max(status.backport.at for status in statuses[key])
-        rows.append((sources[key], [(name, cells.get(name)) for name in columns], latest))
+        row = [(name, cells.get(name), coverage.originals.get((key, name))) for name in coverage.branches]
+        rows.append((sources[key], row, latest))
+    counts = dict(backports.values_list("state").annotate(Count("id")))
+    live = (status for group in statuses.values() for status in group if status.backport.state != BackportState.CLOSED)
+    ci_marks = [status.ci_mark for status in live]
     return render_page(
         request,
         repository,
         "releases/backports.html",
-        counts=dict(backports.values_list("state").annotate(Count("id"))),
+        counts=counts,
+        marks=[*(STATE_BADGES[name][0] for name in counts), *ci_marks],
+        failing_ci=ci_marks.count(FAILED),
+        missing=len(missing),
         changes=changes,
-        columns=columns,
+        columns=coverage.branches,
         rows=rows,
         chosen={"state": state, "onto": branch, "text": phrase},
-        states=[item.value for item in BackportState],
-        targets=sorted(backports.values_list("branch", flat=True).distinct(), key=version_order),
+        states=[MISSING, *(item.value for item in BackportState)],
         accounts=bot_accounts(repository),
     )
 

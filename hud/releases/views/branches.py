@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from hud.accounts.queries import visible_repositories
 from hud.ci.models import PullRequest
 from hud.core.analysis.grouping import group_by
+from hud.core.analysis.headlines import FAILED
 from hud.core.models import Repository
 from hud.releases.models import BranchSummary, BranchTest
 from hud.releases.queries.branch_tests import BranchComparison
@@ -28,6 +29,10 @@ def branches_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     results = comparison.results(list(tests.page))
     fixed_tests = build_table(request, comparison.fixed_tests(), {}, prefix="fix_", size=FIXES_PER_PAGE)
     upstream = upstream_name(repository)
+    hidden_tests = 0
+    if bar.filters.gpu:
+        on_every_gpu = BranchComparison(repository, visible_repositories(request.user), "")
+        hidden_tests = on_every_gpu.failing_tests().count() - tests.count
     return render_page(
         request,
         repository,
@@ -37,6 +42,10 @@ def branches_page(request: HttpRequest, repository: Repository) -> HttpResponse:
             (summary, failing_counts.get(summary.pk, 0), open_pulls.get((summary.repository_id, summary.branch), 0))
             for summary in branches
         ],
+        marks=[FAILED] if tests.count else [mark for summary in branches for mark in summary.marks],
+        red_branches=sum(summary.red_lanes > 0 for summary in branches),
+        excused_lanes=sum(summary.excused_lanes for summary in branches),
+        hidden_tests=hidden_tests,
         failing_branches=len(failing_counts),
         has_relatives=len(comparison.family) > 1,
         absent_upstream=upstream if comparison.family[0] == repository else "",

@@ -7,9 +7,13 @@ from enum import StrEnum
 from functools import cached_property
 from itertools import groupby
 
-from hud.ci.models import Job, Lane, Run
+from django.db.models import Q
+
+from hud.ci.models import Job, Lane, Report, Run, conditions
 from hud.ci.models.jobs import JobState
+from hud.core.analysis.formatting import count_text
 from hud.core.analysis.grouping import group_by
+from hud.core.analysis.headlines import FAILED, PASSED, PENDING, WARNING
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
 from hud.triage.queries.jobs import listed_jobs, newest_executions, verdict_of
@@ -57,6 +61,10 @@ class CommitResults:
 
     runs: Sequence[Run]
     all_jobs: Sequence[Job]
+    failing_reports: Sequence[Report] = ()
+    """From `reports_with_ignored_failures`."""
+    awaited_lanes: int = 0
+    """The number of required lanes that have not reported, where the commit is a pull request's head."""
 
     @cached_property
     def jobs(self) -> list[Job]:
@@ -104,6 +112,46 @@ class CommitResults:
         """The failed jobs whose verdict does not block a merge."""
         return [job for job, verdict in self._failed_jobs() if not verdict.blocks]
 
+    @property
+    def broken(self) -> list[Job]:
+        """The jobs of a branch that failed as it did before. That excuses a pull request, but the branch is red."""
+        inherited = (job for job, verdict in self._failed_jobs() if verdict == Verdict.BROKEN_TRUNK)
+        return [job for job in inherited if job.run.origin in conditions.BRANCH_ORIGINS]
+
+    @property
+    def unrelated(self) -> list[Job]:
+        """The excused jobs that leave no branch red."""
+        broken = set(self.broken)
+        return [job for job in self.excused if job not in broken]
+
+    @property
+    def tests_not_run_text(self) -> str:
+        """The tests that excused failures kept from running, such as `about 476 tests`, or nothing."""
+        return tests_not_run_text([job for job in self.excused if left_tests_out(job)])
+
+    @property
+    def ignored_test_failures(self) -> int:
+        """The number of tests that failed in a job, or a run, that passed."""
+        jobs = {job.id for job in self.jobs}
+        attempts = {(run.id, run.attempt) for run in self.newest_runs if run.state == JobState.PASSED}
+        return sum(
+            report.failed
+            for report in self.failing_reports
+            if report.job_id in jobs or (not report.job_id and (report.run_id, report.attempt) in attempts)
+        )
+
+    @property
+    def marks(self) -> set[str]:
+        """The marks that its headline follows from."""
+        state = self.state
+        applies = {
+            FAILED: state == CommitState.BLOCKED or self.broken,
+            WARNING: self.excused or self.ignored_test_failures or self.missing_shards,
+            PENDING: self.runs and (state == CommitState.PENDING or self.awaited_lanes),
+            PASSED: state == CommitState.PASSING,
+        }
+        return {mark for mark, holds in applies.items() if holds}
+
     def _failed_jobs(self) -> Iterator[tuple[Job, Verdict]]:
         for job in self.jobs:
             verdict, _ = verdict_of(job)
@@ -145,10 +193,28 @@ class CommitResults:
         return CommitState.PENDING if incomplete else CommitState.PASSING
 
 
+def left_tests_out(job: Job) -> bool:
+    """Return whether a judged job stopped at a failure before it had run all its tests."""
+    return job.stopped_early and job.judgement.tests_not_run != 0
+
+
+def tests_not_run_text(stopped: Sequence[Job]) -> str:
+    """Name the tests that these jobs did not reach, by their number if that is known, or return nothing."""
+    if not stopped:
+        return ""
+    missed = [job.judgement.tests_not_run or 0 for job in stopped]
+    return f"about {count_text(sum(missed), 'test')}" if all(missed) else "the later tests"
+
+
+def reports_with_ignored_failures(runs: Sequence[Run]) -> list[Report]:
+    """Return the runs' reports that have a failed test, and either a job that passed or no job."""
+    of_passed_job = conditions.passed("job__") & conditions.not_verifications("job__")
+    return list(Report.objects.filter(Q(job=None) | of_passed_job, run__in=runs, failed__gt=0))
+
+
 def commit_results(repository: Repository, sha: str) -> CommitResults:
     """Return a commit's runs and jobs, without runs that only name the commit, like those that a comment starts."""
-    runs = Run.objects.filter(repository=repository, sha=sha).of_named_commit()
+    runs = list(Run.objects.filter(repository=repository, sha=sha).of_named_commit())
     jobs = listed_jobs(repository).filter(sha=sha).of_named_commit()
-    return CommitResults(
-        list(runs), list(jobs.order_by("lane__workflow", "lane__prefix", "lane__config", "shard", "id"))
-    )
+    ordered = jobs.order_by("lane__workflow", "lane__prefix", "lane__config", "shard", "id")
+    return CommitResults(runs, list(ordered), reports_with_ignored_failures(runs))

@@ -37,6 +37,10 @@ MARKS = {
     "healthy": Mark("✓", "healthy", "nothing points to a fault"),
     "suspect": Mark("!", "suspect", "it fails more than its jobs predict"),
     "not_comparable": Mark("◇", "not comparable", "nothing else runs the same work"),
+    "warning": Mark("!", "warning", "something needs a look"),
+    "silent": Mark("!", "silent", "it has stopped taking jobs while its pool runs them"),
+    "slow": Mark("!", "slow", "its tests take longer than on its peers"),
+    "recovered": Mark("✓", "recovered", "it was suspect, and has passed jobs since"),
     "absent": Mark("·", "not run", "not run"),
 }
 RESULT_MARKS = {
