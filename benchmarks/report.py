@@ -105,7 +105,7 @@ def measure(lanes: int, subscribers: int, inbox: Inbox) -> None:
     from hud.core.models import Work
     from hud.core.models.work import WorkKind
     from hud.mail.models import Message, ReportFilter, Subscription, WeeklyReport
-    from hud.mail.queries.health import health_metrics, week_filters
+    from hud.mail.queries.health import health_metrics, week_selection
     from hud.mail.services.report.builder import write_report
     from hud.mail.services.report.week import ReportWeek
     from hud.mail.services.scheduling import schedule_mail
@@ -137,7 +137,7 @@ def measure(lanes: int, subscribers: int, inbox: Inbox) -> None:
     sending, sending_cpu = timed(lambda: run_all_work(Q(kind=WorkKind.EMAIL)))
     again, again_cpu = timed(lambda: write_report(repository, week, everything))
     family, family_cpu = timed(lambda: write_report(repository, week, ReportFilter("mi200")))
-    page, page_cpu = timed(lambda: health_metrics(repository, week_filters(week, everything, days=14)))
+    page, page_cpu = timed(lambda: health_metrics(week_selection(repository, week, everything, days=14)))
     assert len(inbox.messages) == subscribers
 
     builds = WeeklyReport.objects.filter(messages__state=Message.State.SENT).distinct().count()

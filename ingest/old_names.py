@@ -7,7 +7,8 @@ import sys
 import tomllib
 import warnings
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
@@ -30,12 +31,22 @@ def install() -> None:
 class OldNameFinder:
     """An import hook that imports moved modules, and adds the old names to today's modules as they load."""
 
-    def __init__(self, modules: Mapping[str, str], names: Mapping[str, str], attributes: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        modules: Mapping[str, str],
+        names: Mapping[str, str],
+        attributes: Mapping[str, str],
+        parameters: Mapping[str, str] | None = None,
+    ) -> None:
         self.modules = modules
         self.old_packages = {parent for module in modules for parent in _parents(module)}
-        # Both are keyed by today's module.
+        # These are keyed by today's module.
         self.names: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
         self.attributes: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
+        self.parameters: dict[str, dict[str, list[str]]] = defaultdict(dict)
+        for function, old_parameters in (parameters or {}).items():
+            module, name = function.split(":")
+            self.parameters[module][name] = old_parameters.split(", ")
         for old, new in names.items():
             module, name = self._after_move(old).split(":")
             self.names[module][name] = (old, new)
@@ -54,7 +65,7 @@ class OldNameFinder:
         if name in self.modules:
             # It is no `importlib.abc.Loader`, since that module is slow to import.
             return ModuleSpec(name, _MovedModuleLoader(name, self.modules[name]))  # type: ignore[arg-type]
-        if not (name in self.old_packages or name in self.names or name in self.attributes):
+        if not (name in self.old_packages or name in self.names or name in self.attributes or name in self.parameters):
             return None
         spec = PathFinder.find_spec(name, path, target)
         if spec is None or spec.origin is None:
@@ -69,7 +80,12 @@ class OldNameFinder:
             # Python looks for `hud.models.work` only if `hud.models` has a path.
             vars(module).setdefault("__path__", [])
         for class_name, old, new in self.attributes.get(module.__name__, ()):
-            setattr(getattr(module, class_name), old, _OldAttribute(old, new))
+            attribute = _RetiredAttribute(old, new) if ":" in new else _OldAttribute(old, new)
+            setattr(getattr(module, class_name), old, attribute)
+        for function, old_parameters in self.parameters.get(module.__name__, {}).items():
+            class_name, _, name = function.rpartition(".")
+            owner = getattr(module, class_name) if class_name else module
+            setattr(owner, name, _accept_old_arguments(getattr(owner, name), old_parameters))
         names = self.names.get(module.__name__, {})
 
         def get_old_name(name: str) -> Any:
@@ -128,6 +144,32 @@ class _OldAttribute:
         owner = type(instance)
         _warn(f"{owner.__name__}.{self.old}", f"{owner.__name__}.{self.new}")
         setattr(instance, self.new, value)
+
+
+class _RetiredAttribute:
+    """Serves a method or property that its class no longer has, from the place where it is kept."""
+
+    def __init__(self, old: str, new: str) -> None:
+        self.old = old
+        self.new = new
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        _warn(f"{owner.__name__}.{self.old}", self.new)
+        return resolve_name(self.new).__get__(instance, owner)
+
+
+def _accept_old_arguments(function: Callable[..., Any], old_parameters: Sequence[str]) -> Callable[..., Any]:
+    """Wrap a function so that it also takes a value of a retired type, whose `convert_arguments` rewrites the call."""
+
+    @wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        for value in (*args, *kwargs.values()):
+            if hasattr(type(value), "convert_arguments"):
+                _warn(f"{function.__qualname__}({', '.join(old_parameters)})", "called with other arguments")
+                return function(**value.convert_arguments(dict(zip(old_parameters, args, strict=False)) | kwargs))
+        return function(*args, **kwargs)
+
+    return wrapper
 
 
 def _parents(module: str) -> list[str]:

@@ -68,6 +68,8 @@ def test_every_moved_or_renamed_name_resolves_and_warns():
 
 def test_every_renamed_attribute_leads_to_its_new_name():
     for old, new in ATTRIBUTES.items():
+        if ":" in new:
+            continue
         old_class, _, name = old.rpartition(".")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", OldNameWarning)

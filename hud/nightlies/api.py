@@ -5,11 +5,10 @@ from datetime import date, datetime
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
 
-from hud.ci.queries.filters import Filters
-from hud.ci.queries.windows import make_window
+from hud.ci.queries.selections import Selection
 from hud.nightlies.models import Image
 from hud.nightlies.queries.images import listed_images, newest_images
-from hud.nightlies.queries.nightlies import MAX_NIGHTS, NightCell, Nightly, nightly_workflows, nights_window
+from hud.nightlies.queries.nightlies import MAX_NIGHTS, NightCell, Nightly, nightly_workflows, select_nights
 from hud.ui.api.base import Page, Paging, get_repository_or_404, paginate
 
 router = Router(tags=["images"])
@@ -113,14 +112,17 @@ def _night_item(cell: NightCell) -> dict[str, object]:
 def list_nightlies(request: HttpRequest, owner: str, repo: str, query: Query[NightlyFilter]) -> object:
     """List the scheduled workflows, by night and variant."""
     repository = get_repository_or_404(request, owner, repo)
-    window = nights_window(repository, Filters(make_window(repository).until, query.days))
+    selection = select_nights(Selection.latest(repository, query.days))
 
     def item(nightly: Nightly) -> dict[str, object]:
         variants = [
-            {"name": variant.lane.label, "nights": list(map(_night_item, nightly.cells(variant.results, window.days)))}
+            {
+                "name": variant.lane.label,
+                "nights": list(map(_night_item, nightly.cells(variant.results, selection.dates))),
+            }
             for variant in nightly.variants
         ]
-        nights = list(map(_night_item, nightly.cells(nightly.runs, window.days)))
+        nights = list(map(_night_item, nightly.cells(nightly.runs, selection.dates)))
         return {"workflow": nightly.name, "nights": nights, "variants": variants}
 
-    return paginate(nightly_workflows(repository, window, [query.workflow] if query.workflow else []), query, item)
+    return paginate(nightly_workflows(selection, [query.workflow] if query.workflow else []), query, item)

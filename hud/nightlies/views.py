@@ -14,7 +14,7 @@ from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.nightlies.queries.changes import nightly_breakages
 from hud.nightlies.queries.images import image_status, listed_images, untagged_failures
-from hud.nightlies.queries.nightlies import NightCell, Nightly, NightResult, nightly_workflows, nights_window
+from hud.nightlies.queries.nightlies import NightCell, Nightly, NightResult, nightly_workflows, select_nights
 from hud.ui.views.base import filter_bar, render_page, repository_page
 from hud.ui.views.marks import MARKS
 from hud.ui.views.tables import build_table
@@ -35,15 +35,15 @@ def nightlies_page(request: HttpRequest, repository: Repository) -> HttpResponse
     """Show scheduled workflows by night and variant, the newest good images, and what changed at each breakage."""
     bar = filter_bar(request, repository, "days")
     chosen_workflows = list(filter(None, request.GET.getlist("workflow")))
-    window = nights_window(repository, bar.filters)
-    workflows = nightly_workflows(repository, window, chosen_workflows)
-    nights = window.days[::-1]
+    selection = select_nights(bar.selection)
+    workflows = nightly_workflows(selection, chosen_workflows)
+    nights = selection.dates[::-1]
     oldest_night = nights[-1]
     variants = [variant for workflow in workflows for variant in workflow.variants]
     breaks, break_count = nightly_breakages(repository, workflows, oldest_night)
     cells = _Cells(repository, nights)
     grids = [(workflow, cells.rows(workflow)) for workflow in workflows]
-    images = image_status(repository, window.until if bar.filters.pinned else None)
+    images = image_status(repository, selection.last if selection.pinned else None)
     failing = [variant for variant in variants if variant.is_failing]
     failed_runs = [workflow for workflow in workflows if _failed_without_variant(workflow)]
     overdue = [workflow for workflow in workflows if workflow.is_overdue]

@@ -1,4 +1,4 @@
-from hud.ci.queries.windows import make_window
+from hud.ci.queries.selections import Selection
 from hud.lanes.queries.changes import lane_changes
 from tests.support.clock import ago
 from tests.support.histories import MI200, add_shard, trunk_run
@@ -15,7 +15,7 @@ def test_trunk_changes_a_lane_and_an_experiment_does_not(world, sync):
     for hours in (9, 8):
         add_shard(world, world.add_run(pull.head, pull=pull, at=ago(hours=hours)), 1, 9)
     repository = sync()
-    changes = lane_changes(repository, make_window(repository))
+    changes = lane_changes(Selection.latest(repository))
     assert sorted((change.aspect, change.old, change.new, change.at, change.sha) for change in changes) == [
         ("pool", OLD_POOL, MI200, ago(hours=30), runs[2].commit.sha),
         ("shards", "1", "2", ago(hours=30), runs[2].commit.sha),

@@ -3,7 +3,6 @@ import csv
 import pytest
 
 from hud.ci.queries.selections import Selection
-from hud.ci.queries.windows import make_window
 from hud.lanes.models import LaneChange, LaneRun, LaneSample
 from hud.lanes.queries.job_metrics import job_metrics, time_to_result
 from hud.simulator.formats import job_log
@@ -28,7 +27,7 @@ def test_each_figure_of_a_small_history(history, sync, api, client):
     assert [day["pass_rate"] for day in api(f"lanes/{lane_id()}/days")] == [1, 1, 1, 1, 0.5, 1]
     has(api(f"lanes/{lane_id()}/runs")[0], run_id=history[-1].id, mean_seconds=46 * 60, gpu_seconds=368 * 60)
 
-    selection = Selection.over(repository, make_window(repository), lanes=[lane_id()])
+    selection = Selection.latest(repository, lanes=[lane_id()])
     has(tests, result_seconds=time_to_result(selection).median, gpu_hours=job_metrics(selection).gpu_hours)
 
     page = client.get(f"{PAGES}/lane", {"id": lane_id()})

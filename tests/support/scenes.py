@@ -1,13 +1,13 @@
 """Writes a history straight into the database, in the steps that ingest takes and through its hooks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import count
 
 from hud.ci.models import Commit, Failure, Job, JobLog, Lane, PullHead, PullRequest, Run, TrunkCommit
 from hud.ci.models.logs import signature_digest
-from hud.ci.queries.windows import make_window
+from hud.ci.queries.selections import Selection
 from hud.ci.services.results import store_report
 from hud.core.models import Repository
 from hud.triage.models import Change
@@ -183,14 +183,14 @@ class Scene:
         return Job.objects.get(pk=job_id)
 
     @property
-    def window(self):
-        return make_window(self.triage().repository)
+    def selection(self):
+        return Selection.latest(self.triage().repository)
 
-    def incidents(self, **filters):
-        return [item.incident for item in incident_summaries(self.repository, self.window, **filters)]
+    def incidents(self, gpu="", **filters):
+        return [item.incident for item in incident_summaries(replace(self.selection, gpu=gpu), **filters)]
 
     def states(self):
-        return {(item.test, item.gpu): item.state for item in failing_tests(self.repository, self.window)}
+        return {(item.test, item.gpu): item.state for item in failing_tests(self.selection)}
 
     def hosts(self):
-        return {item.name: item for item in host_summaries(self.repository, self.window)}
+        return {item.name: item for item in host_summaries(self.selection)}

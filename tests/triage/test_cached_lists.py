@@ -7,8 +7,7 @@ import pytest
 from django.utils import timezone
 
 from hud.ci.models import Job
-from hud.ci.queries.filters import Filters
-from hud.ci.queries.windows import make_window
+from hud.ci.queries.selections import Selection
 from hud.core.models import Work
 from hud.triage.models import KeptList, Waiver
 from hud.triage.queries.cached_lists import CACHE_VERSION, pack_rows
@@ -39,17 +38,17 @@ def disable(scene, name):
 
 
 def lists(scene, gpu):
-    asked = scene.repository, make_window(scene.repository)
-    catalogue = TestCatalogue(*asked, gpu)
+    selection = Selection.latest(scene.repository, gpu=gpu or "")
+    catalogue = TestCatalogue(selection)
     return {
-        "tests": failing_tests(*asked, gpu=gpu),
-        "flaky": failing_tests(*asked, state="flaky"),
+        "tests": failing_tests(selection),
+        "flaky": failing_tests(selection.unfiltered, state="flaky"),
         "catalogue": [catalogue.count(), *catalogue.page(1, 10)],
-        "disabled": disabled_tests(*asked),
-        "stopped": stopped_files(*asked, gpu or ""),
-        "errors": listed_signatures(scene.repository, Filters(asked[1].until)),
-        "hosts": host_summaries(*asked),
-        "pools": pool_summaries(*asked),
+        "disabled": disabled_tests(selection.unfiltered),
+        "stopped": stopped_files(selection),
+        "errors": listed_signatures(selection.unfiltered),
+        "hosts": host_summaries(selection.unfiltered),
+        "pools": pool_summaries(selection.unfiltered),
     }
 
 
@@ -63,28 +62,28 @@ def test_a_cached_list_equals_one_that_is_computed(scene, gpu):
 
 
 def test_a_list_is_used_only_for_its_own_window_and_while_it_is_near_the_newest_job(scene):
-    def counted(window):
-        return sum(host.jobs for host in host_summaries(scene.repository, window))
+    def counted(selection):
+        return sum(host.jobs for host in host_summaries(selection))
 
-    before = make_window(scene.repository)
+    before = Selection.latest(scene.repository)
     scene.job(scene.time(7.05), [], origin="trunk", branch="main", sha=sha(7), host="good")
-    assert counted(make_window(scene.repository)) == 11
+    assert counted(Selection.latest(scene.repository)) == 11
     assert counted(replace(before, until=before.until + timedelta(hours=2))) == 12
-    Job.objects.filter(created_at__gt=before.until).update(created_at=before.until + timedelta(hours=4))
-    assert counted(make_window(scene.repository)) == 12
+    Job.objects.filter(created_at__gte=before.until).update(created_at=before.until + timedelta(hours=4))
+    assert counted(Selection.latest(scene.repository)) == 12
 
 
 def test_the_default_window_follows_each_round_and_the_others_wait(scene):
     scene.run(7, host="new")
     drain()
-    assert "new" in {host.name for host in host_summaries(scene.repository, make_window(scene.repository))}
+    assert "new" in {host.name for host in host_summaries(Selection.latest(scene.repository))}
     waiting = Work.objects.filter(kind="kept_lists", due_at__gt=timezone.now())
     assert set(waiting.values_list("key", flat=True)) >= {"7", "30", "90"}
 
 
 def test_issues_that_open_or_close_show_at_once(scene):
     def disabled():
-        return [item.waiver.test for item in disabled_tests(scene.repository, make_window(scene.repository))]
+        return [item.waiver.test for item in disabled_tests(Selection.latest(scene.repository))]
 
     Waiver.objects.update(closed_at=timezone.now())
     assert disabled() == []

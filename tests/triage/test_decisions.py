@@ -75,7 +75,7 @@ def test_merged_incidents_are_listed_as_one_until_they_are_parted(scene, two_inc
     larger, smaller = two_incidents
     merge_incident(smaller, larger, "kim")
     request_reanalysis(scene.repository)
-    [both] = incident_summaries(scene.repository, scene.window)
+    [both] = incident_summaries(scene.selection)
     assert (both.tests, both.impact, incident_jobs(both).count(), incident_failures(both).count()) == ([A, B], 5, 5, 5)
     with pytest.raises(ValueError, match="already merged"):
         merge_incident(larger, smaller, "kim")

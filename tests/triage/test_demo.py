@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from hud.ci.queries.windows import make_window
+from hud.ci.queries.selections import Selection
 from hud.core.analysis.verdicts import Verdict
 from hud.simulator.demo import demo_world
 from hud.triage.queries.hosts import host_summaries
@@ -23,7 +23,7 @@ def test_the_demos_verdicts_hosts_and_regressions_are_the_planted_ones(world, sy
     # Out of focus, only failed jobs are read. That is quick, and leaves passes to be presumed.
     repository = sync(END - timedelta(days=15), workflows=["*rocm*"], focus=["navi31"])
     truth = world.truth
-    window = make_window(repository)
+    selection = Selection.latest(repository)
 
     failed = listed_jobs(repository).filter(failed=True)
     # A Jenkins build that is known only from a comment has no log to excuse it.
@@ -32,10 +32,10 @@ def test_the_demos_verdicts_hosts_and_regressions_are_the_planted_ones(world, sy
     assert all(verdict.blocks for verdict, fair in given if all(Verdict(each).blocks for each in fair))
     assert sum(verdict in fair for verdict, fair in given) >= 0.9 * len(given) > 50
 
-    suspects = {host.name for host in host_summaries(repository, window) if host.state == "suspect"}
+    suspects = {host.name for host in host_summaries(selection) if host.state == "suspect"}
     assert suspects == set(truth.bad_hosts)
 
-    regressions = [item.incident for item in incident_summaries(repository, window, kind="regression")]
+    regressions = [item.incident for item in incident_summaries(selection, kind="regression")]
     for planted in truth.regressions:
         [incident] = [item for item in regressions if set(item.tests) & set(planted.tests)]
         assert planted.culprit in incident.suspect_commits

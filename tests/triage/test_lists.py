@@ -75,9 +75,9 @@ def test_a_tests_page_gets_daily_counts_and_every_run(db):
     scene = Scene(hours_apart=12)
     scene.trunk(".F.", RETRIED)
     scene.run(3, Error(kind="crash"), report=NAMES[1:])
-    [summary] = states_of_test(scene.repository, A, scene.window)
+    [summary] = states_of_test(scene.selection, A)
     assert [day[1:] for day in summary.days[-3:]] == [(0, 0, 0), (2, 1, 1), (2, 1, 0)]
-    assert [(run.outcome, run.seconds) for run in runs_of_test(scene.repository, A, scene.window)] == [
+    assert [(run.outcome, run.seconds) for run in runs_of_test(scene.selection, A)] == [
         (Outcome.FAILED, None),
         (Outcome.PASSED, 1.5),
         (Outcome.FLAKY, 1.5),

@@ -69,7 +69,7 @@ def test_failures_that_one_pool_causes_make_no_test_flaky_and_spare_other_hardwa
         scene.run(position, *errors, gpu="mi300", pool="shared")
         scene.run(position, gpu="mi300", pool="dedicated")
     scene.trunk("....", lane="mi200")
-    states = {item.gpu: item.state for item in states_of_test(scene.repository, A, scene.window)}
+    states = {item.gpu: item.state for item in states_of_test(scene.selection, A)}
     assert states == {"mi200": "healthy", "mi300": "host_specific"}
 
 
@@ -87,9 +87,7 @@ def test_one_label_failing_while_its_sibling_works_is_one_incident(scene):
         scene.run(position, pool="gfx942.4", lane="distributed")
     [incident] = scene.incidents()
     assert (incident.kind, incident.title) == ("infra", "Pool gfx942.1 is failing jobs: Failed to detect any GPUs")
-    assert [pool.name for pool in pool_summaries(scene.repository, scene.window) if pool.state == "suspect"] == [
-        "gfx942.1"
-    ]
+    assert [pool.name for pool in pool_summaries(scene.selection) if pool.state == "suspect"] == ["gfx942.1"]
 
 
 def test_a_full_disk_names_its_host_and_resolves_once_that_host_passes_again(scene):
@@ -131,6 +129,6 @@ def test_running_a_flaky_stage_more_often_is_no_regression(scene):
         for stage in range(4):
             errors = [HANG] if stage == 1 else []
             scene.run(position, *errors)
-    [summary] = states_of_test(scene.repository, B, scene.window)
+    [summary] = states_of_test(scene.selection, B)
     assert (summary.state, summary.runs, summary.assessment.flake_rate) == ("flaky", 36, 0.25)
     assert [incident.kind for incident in scene.incidents()] == ["flaky"]

@@ -1,13 +1,13 @@
 """Whether a test has earned an issue, and whether one can be closed."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from hud.bot.models import FlakyIssue
 from hud.bot.services.issue_text import family_name, issue_title
 from hud.ci.models import Failure, Job, conditions
-from hud.ci.queries.windows import DEFAULT_LENGTH, Window, make_window
+from hud.ci.queries.selections import DEFAULT_LENGTH, Selection
 from hud.core.models import Repository
 from hud.triage.analysis.test_states import TestState
 from hud.triage.analysis.verdict_types import Cause
@@ -42,14 +42,14 @@ class FlakeEvidence:
 
 def flake_evidence(repository: Repository, test: str, issue: FlakyIssue | None) -> FlakeEvidence:
     """Gather the evidence that a test is flaky. `issue` is the bot's earlier issue for it, if any."""
-    window = _window(repository, issue if issue and not closed_at(issue) else None)
-    states = states_of_test(repository, test, window)
+    selection = _selection(repository, issue if issue and not closed_at(issue) else None)
+    states = states_of_test(selection, test)
     failures = Failure.objects.filter(
         conditions.not_from_fork("job__"),
         conditions.of_named_commit("job__"),
         repository=repository,
         test=test,
-        happened_at__range=window.times,
+        **selection.during("happened_at"),
         judgement__cause=Cause.FLAKE,
     )
     flakes = list(failures.select_related("job__lane").order_by("-happened_at", "id"))
@@ -57,7 +57,7 @@ def flake_evidence(repository: Repository, test: str, issue: FlakyIssue | None) 
     flaky = []
     for candidate in candidates:
         family_flakes = [flake for flake in flakes if flake.job.gpu == candidate.gpu]
-        if not _on_one_host(family_flakes, window):
+        if not _on_one_host(family_flakes, selection):
             flaky.append(candidate)
     gpus = {item.gpu for item in flaky}
     if not flaky:
@@ -81,7 +81,7 @@ def _other_issue(repository: Repository, test: str, bot_issue: FlakyIssue | None
     return next((number for number in numbers if not bot_issue or number != bot_issue.number), None)
 
 
-def _on_one_host(flakes: Sequence[Failure], window: Window) -> bool:
+def _on_one_host(flakes: Sequence[Failure], selection: Selection) -> bool:
     """Return whether there are no flakes, or all were on one host although other hosts run their lanes.
 
     Such flakes are too few to accuse the host, but they are no case against the test.
@@ -89,7 +89,7 @@ def _on_one_host(flakes: Sequence[Failure], window: Window) -> bool:
     hosts = {flake.job.host for flake in flakes}
     if len(hosts) != 1 or None in hosts:
         return not hosts
-    jobs = Job.objects.filter(lane__in={flake.job.lane_id for flake in flakes}, created_at__range=window.times)
+    jobs = Job.objects.filter(lane__in={flake.job.lane_id for flake in flakes}, **selection.during("created_at"))
     return jobs.exclude(host=None).exclude(host__in=hosts).exists()
 
 
@@ -105,16 +105,16 @@ def recovery_text(repository: Repository, issue: FlakyIssue, disabled: Iterable[
     for item in disabled:
         if item.waiver.issue == issue.number and item.recovery.passes:
             return item.recovery.reason
-    states = {item.gpu: item.assessment for item in states_of_test(repository, issue.test, _window(repository, issue))}
+    states = {item.gpu: item.assessment for item in states_of_test(_selection(repository, issue), issue.test)}
     if all(gpu in states and states[gpu].stopped and states[gpu].state == TestState.HEALTHY for gpu in issue.gpus):
         return " ".join(f"{family_name(gpu)}: {states[gpu].reason}" for gpu in issue.gpus)
     return None
 
 
-def _window(repository: Repository, issue: FlakyIssue | None) -> Window:
-    """Return the time range in which a test's flakes count.
+def _selection(repository: Repository, issue: FlakyIssue | None) -> Selection:
+    """Return the jobs in which a test's flakes count.
 
     An open issue is judged on everything since the flakes that opened it, so they cannot just age away.
     """
-    window = make_window(repository)
-    return Window(min(window.since, issue.opened_at - DEFAULT_LENGTH), window.until) if issue else window
+    latest = Selection.latest(repository)
+    return replace(latest, since=min(latest.since, issue.opened_at - DEFAULT_LENGTH)) if issue else latest

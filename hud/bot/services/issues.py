@@ -11,7 +11,7 @@ from hud.bot.services.issue_evidence import FlakeEvidence, closed_at, flake_evid
 from hud.bot.services.issue_text import LABELS, issue_body, issue_title
 from hud.bot.services.scheduling import settings_if_enabled
 from hud.bot.services.threads import bot_login, writer_for
-from hud.ci.queries.windows import make_window
+from hud.ci.queries.selections import Selection
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
@@ -53,7 +53,7 @@ def request_closing(repository: Repository, test: str, actor: str) -> None:
     issue = issue_of(repository, test)
     if not issue or not is_open(issue):
         raise ValueError("GPU HUD has no open issue for this test.")
-    recovery = recovery_text(repository, issue, disabled_tests(repository, make_window(repository)))
+    recovery = recovery_text(repository, issue, disabled_tests(Selection.latest(repository)))
     _queue_action(repository, Kind.CLOSE_ISSUE, test, recovery or "Closed before enough runs had passed.", actor)
 
 
@@ -95,22 +95,22 @@ def _needed_changes(repository: Repository) -> dict[str, tuple[Kind, str]]:
 
     Closing comes first, since it gives coverage back; then the costliest flakes.
     """
-    window = make_window(repository)
+    selection = Selection.latest(repository)
     issues = {issue.test: issue for issue in FlakyIssue.objects.filter(repository=repository)}
     open_issues = [issue for issue in issues.values() if is_open(issue)]
-    disabled = disabled_tests(repository, window) if open_issues else []
+    disabled = disabled_tests(selection) if open_issues else []
     changes = {}
     for issue in open_issues:
         recovery = recovery_text(repository, issue, disabled)
         if recovery:
             changes[issue.test] = Kind.CLOSE_ISSUE, recovery
 
-    flaky_tests = dict.fromkeys(item.test for item in failing_tests(repository, window, state=TestState.FLAKY))
+    flaky_tests = dict.fromkeys(item.test for item in failing_tests(selection, state=TestState.FLAKY))
     for test in flaky_tests:
         if test in changes:
             continue
         evidence = flake_evidence(repository, test, issues.get(test))
-        if evidence.objection or window.until - evidence.flakes[0].happened_at >= RECENT_FLAKE:
+        if evidence.objection or selection.last - evidence.flakes[0].happened_at >= RECENT_FLAKE:
             continue
         kind = _needed_change(issues.get(test), evidence)
         if kind:

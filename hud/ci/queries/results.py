@@ -8,7 +8,7 @@ from django.db.models import Count, Exists, Max, OuterRef
 
 from hud.ci.models import Pack, Report, ReportedError, Test, conditions
 from hud.ci.models.packing import unpack_ids, unpack_outcomes, unpack_results
-from hud.ci.queries.filters import Filters
+from hud.ci.queries.selections import Selection
 from hud.core.models import Repository
 from ingest.records.results import FileResults, Outcome, count_outcomes
 
@@ -53,16 +53,16 @@ class RetriedTest:
     last_run_id: int
 
 
-def retried_in_runs(repository: Repository, filters: Filters) -> list[RetriedTest]:
+def retried_in_runs(selection: Selection) -> list[RetriedTest]:
     """Return the tests that passed on a retry in reports that name no job, the most frequent first.
 
     Those reports have no hardware or lane, so test states cannot count them.
     """
     errors = ReportedError.objects.filter(
         conditions.not_from_fork("report__"),
-        report__run__repository=repository,
+        report__run__repository=selection.repository,
         report__job=None,
-        report__run__created_at__gte=filters.since,
+        report__run__created_at__gte=selection.since,
         outcome=Outcome.FLAKY,
     )
     rows = errors.values_list("test").annotate(Count("id"), Max("report__run__created_at"), Max("report__run_id"))

@@ -27,9 +27,9 @@ def grid_page(request: HttpRequest, repository: Repository, branch: str = "") ->
     if chosen != branch:
         return redirect(page_url(repository, "grid", chosen, **{**request.GET.dict(), "branch": None}))
     bar = filter_bar(request, repository, "branch", "gpu", "config")
-    bar = replace(bar, filters=replace(bar.filters, branch=branch))
+    bar = replace(bar, selection=replace(bar.selection, branch=branch))
     commits = build_table(request, branch_commits(repository, branch), {})
-    grid = build_grid(repository, branch, list(commits.page), bar.filters.hardware())
+    grid = build_grid(repository, branch, list(commits.page), bar.selection.hardware())
     phrase = request.GET.get("name", "").strip()
     lanes = [lane for lane in grid.lanes if phrase.lower() in lane.name.lower()]
     columns = grid_columns(grid, lanes, request.GET)
@@ -45,6 +45,6 @@ def grid_page(request: HttpRequest, repository: Repository, branch: str = "") ->
         columns=columns,
         rows=[(commit, row_of_cells(repository, commit.sha, columns, grid.cells)) for commit in grid.commits],
         legend=[name for name in MARKS if name in shown and name in LEGEND],
-        health=health_from_grid(replace(grid, lanes=lanes), bar.filters.days),
+        health=health_from_grid(replace(grid, lanes=lanes), bar.selection.days),
         longest_label=max((len(column.label) for column in columns), default=0),
     )

@@ -138,7 +138,7 @@ def jobs_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     lane = get_object_or_404(Lane, repository=repository, pk=lane_id) if lane_id else None
     wanted = {"lane": lane, "pool": request.GET.get("pool"), "host": request.GET.get("host")}
     jobs = listed_jobs(repository).filter(
-        bar.filters.jobs(), **{name: value for name, value in wanted.items() if value}
+        bar.selection.condition(), **{name: value for name, value in wanted.items() if value}
     )
     # Columns of the index, unlike the id, are counted without reading any job.
     counts = jobs.aggregate(

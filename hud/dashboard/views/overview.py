@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from hud.ci.models import Job
-from hud.ci.queries.filters import Filters
+from hud.ci.queries.selections import Selection
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
 from hud.releases.queries.branches import jobs_targeting
@@ -27,10 +27,10 @@ MAX_RESOLVED = 6
 def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """Show whether the branch is green, its open and recently resolved incidents, and its unexplained failures."""
     bar = filter_bar(request, repository, "branch", "gpu", "days", prefer_gpu=True)
-    filters = bar.filters
-    branch = bar.filters.branch or repository.default_branch
-    health = trunk_health(repository, filters)
-    entries = _incidents_on_branch(repository, filters, branch)
+    selection = bar.selection
+    branch = bar.selection.branch or repository.default_branch
+    health = trunk_health(selection)
+    entries = _incidents_on_branch(selection, branch)
     # Regressions are why the branch is red, so they follow the sentence that says so.
     open_entries = sorted(
         (item for item in entries if item.state == "open"), key=lambda item: item.kind != "regression"
@@ -40,7 +40,7 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     listed = [item for item in open_entries if item.id not in more_flaky]
     resolved = nlargest(MAX_RESOLVED, (item for item in entries if item.state != "open"), lambda item: item.last_seen)
     shown = [advise_on_incident(summary) for summary in summarize_entries([*listed, *resolved])]
-    unexplained = _unexplained_jobs(repository, filters, branch)
+    unexplained = _unexplained_jobs(selection, branch)
     return render_page(
         request,
         repository,
@@ -57,36 +57,37 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     )
 
 
-def _incidents_on_branch(repository: Repository, filters: Filters, branch: str) -> list[IncidentEntry]:
+def _incidents_on_branch(selection: Selection, branch: str) -> list[IncidentEntry]:
     """Return the branch's own incidents, and those that belong to no branch, such as outages.
 
     On any branch but the default one, the latter count only if they hit its jobs or its pull requests.
     """
-    all_entries = incident_entries(repository, filters.window, gpu=filters.gpu)
+    repository = selection.repository
+    all_entries = incident_entries(selection)
     entries = [entry for entry in all_entries if entry.branch in ("", branch)]
     if branch == repository.default_branch:
         return entries
     branch_jobs = Job.objects.filter(Q(branch=branch) | jobs_targeting(repository, branch), repository=repository)
-    members = IncidentJob.objects.filter(job__in=branch_jobs.filter(created_at__gte=filters.since))
+    members = IncidentJob.objects.filter(job__in=branch_jobs.filter(created_at__gte=selection.since))
     incident_ids = set(chain.from_iterable(members.values_list("incident_id", "incident__merged_into_id")))
     return [entry for entry in entries if entry.branch or entry.id in incident_ids]
 
 
-def _unexplained_jobs(repository: Repository, filters: Filters, branch: str) -> QuerySet[Job]:
+def _unexplained_jobs(selection: Selection, branch: str) -> QuerySet[Job]:
     """Return the failed jobs of the branch and its pull requests that have no known cause and are in no incident."""
     on_gpu = Q()
-    if filters.gpu:
+    if selection.gpu:
         # A job with no GPU, such as a build, counts if its workflow tests on this family.
-        workflows = workflows_on_gpu(repository, filters.gpu, filters.window)
-        on_gpu = Q(gpu=filters.gpu) | Q(gpu=None, lane__workflow__in=workflows)
+        workflows = workflows_on_gpu(selection)
+        on_gpu = Q(gpu=selection.gpu) | Q(gpu=None, lane__workflow__in=workflows)
     in_incident = Exists(IncidentJob.objects.filter(job=OuterRef("pk"), incident__withdrawn=False))
-    return listed_jobs(repository).filter(
+    return listed_jobs(selection.repository).filter(
         Q(judgement=None) | Q(judgement__verdict=Verdict.UNKNOWN),
         on_gpu,
         ~in_incident,
-        Q(branch=branch) | jobs_targeting(repository, branch),
+        Q(branch=branch) | jobs_targeting(selection.repository, branch),
         failed=True,
-        created_at__gte=filters.since,
+        created_at__gte=selection.since,
     )
 
 
@@ -94,7 +95,7 @@ def _unexplained_jobs(repository: Repository, filters: Filters, branch: str) -> 
 def green_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """Show the newest commit that passed every chosen `lane`, by default all of them."""
     bar = filter_bar(request, repository, "branch", "gpu", "config", prefer_gpu=True)
-    health = trunk_health(repository, bar.filters)
+    health = trunk_health(bar.selection)
     asked = set(request.GET.getlist("lane"))
     lane_ids = [item.lane.pk for item in health.lanes]
     chosen = [lane_id for lane_id in lane_ids if str(lane_id) in asked] or lane_ids
@@ -104,7 +105,7 @@ def green_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         repository,
         "dashboard/green.html",
         bar=bar,
-        branch=bar.filters.branch or repository.default_branch,
+        branch=bar.selection.branch or repository.default_branch,
         health=health,
         chosen=chosen,
         green=green,

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 from hud.accounts.queries import is_administrator, may_administer, visible_repositories
 from hud.accounts.views.decorators import requires
 from hud.ci.models import Job
-from hud.ci.queries.windows import make_window
+from hud.ci.queries.selections import Selection
 from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.core.tasks.notify import notify_workers_on_commit
@@ -33,7 +33,7 @@ def home(request: HttpRequest, **context: str) -> HttpResponseBase:
 
 def _summary(repository: Repository) -> dict[str, Any]:
     """Return a repository's row: its sync status, and its jobs in the week up to its newest one."""
-    newest = make_window(repository).until
+    newest = Selection.latest(repository).last
     week = Job.objects.filter(repository=repository, created_at__gt=newest - timedelta(days=7))
     counts = week.aggregate(jobs=Count("*"), failures=Count("failed", filter=Q(failed=True)))
     return {"repository": repository, "sync": sync_status(repository), "newest": counts["jobs"] and newest, **counts}

@@ -144,7 +144,7 @@ def list_one_sided_tests(request: HttpRequest, owner: str, repo: str, query: Que
 def list_changes(request: HttpRequest, owner: str, repo: str, query: Query[WindowFilter]) -> object:
     """List the changes of pool, shard count or image on trunk, newest first."""
     repository = get_repository_or_404(request, owner, repo)
-    return paginate(fleet_changes(repository, query.window(repository)), query, _change_item)
+    return paginate(fleet_changes(query.selection(repository)), query, _change_item)
 
 
 def _change_item(change: FleetChange) -> dict[str, object]:

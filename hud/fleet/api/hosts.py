@@ -3,7 +3,6 @@
 from django.http import HttpRequest
 from ninja import Query, Router
 
-from hud.ci.queries.selections import Selection
 from hud.fleet.queries.host_activity import HostRow, host_rows
 from hud.triage.queries.hosts import host_summaries
 from hud.ui.api.base import Page, get_repository_or_404, paginate
@@ -16,6 +15,6 @@ router = Router(tags=["hosts"])
 def list_hosts(request: HttpRequest, owner: str, repo: str, query: Query[WindowFilter]) -> object:
     """List hosts, suspects first. A machine behind pods is named after the lowest UUID of its GPUs."""
     repository = get_repository_or_404(request, owner, repo)
-    window = query.window(repository)
-    rows = host_rows(Selection.over(repository, window), host_summaries(repository, window, gpu=query.gpu))
+    selection = query.selection(repository)
+    rows = host_rows(selection.unfiltered, host_summaries(selection))
     return paginate(rows, query)

@@ -52,7 +52,7 @@ def list_pools(request: HttpRequest, owner: str, repo: str, query: Query[Selecti
     """List pools (runner labels), the most GPU-hours first."""
     selection = query.selection(get_repository_or_404(request, owner, repo))
     overview = pools_overview(selection)
-    summaries = {summary.name: summary for summary in pool_summaries(selection.repository, selection.window)}
+    summaries = {summary.name: summary for summary in pool_summaries(selection.unfiltered)}
     return paginate(overview.pools, query, lambda row: _pool_item(row, summaries.get(row.name)))
 
 

@@ -9,8 +9,7 @@ from django.db.models import Max, Min
 from django.utils import timezone
 
 from hud.ci.models import Job, Run
-from hud.ci.queries.selections import Selection
-from hud.ci.queries.windows import DEFAULT_LENGTH, Window, make_window
+from hud.ci.queries.selections import DEFAULT_LENGTH, Selection
 from hud.core.analysis.weeks import WEEK
 from hud.core.models import Repository
 from hud.lanes.queries.changes import SAME_CHANGE_WINDOW, FleetChange, fleet_changes
@@ -53,7 +52,7 @@ def parse_sides(repository: Repository, given: Mapping[str, str], workflows: Seq
     change = _parse_number(given, "change", 10**18)
     if change:
         return sides_around_change(repository, change)
-    end = make_window(repository).until + SECOND
+    end = Selection.latest(repository).last + SECOND
     gpu = given.get("gpu", "").lower()
     both = Selection(
         repository, end, end, "" if gpu == "all" else gpu, workflows=workflows, config=given.get("config", "")
@@ -75,7 +74,7 @@ def sides_around_change(repository: Repository, run_id: int) -> ComparisonSides:
     """
     at = Run.objects.filter(repository=repository, id=run_id).values_list("created_at", flat=True).first()
     reach = WEEK + SAME_CHANGE_WINDOW
-    events = fleet_changes(repository, Window(at - reach, at + reach)) if at else []
+    events = fleet_changes(Selection.through(repository, at - reach, at + reach)) if at else []
     # One run can be the first with both a new image and new pools. The second is what its author asks about.
     matching = [event for event in events if any(change.run_id == run_id for change in event.changes)]
     event = min(matching, key=lambda event: (event.id != run_id, event.is_image), default=None)

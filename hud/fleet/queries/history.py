@@ -151,13 +151,13 @@ def pool_or_host_history(selection: Selection, subject: str, name: str) -> Histo
     """Return the history of the named pool or host. `subject` is `pool` or `host`."""
     if subject == "pool":
         return pool_history(replace(selection, pool=name))
-    host = find_host(host_summaries(selection.repository, selection.window), name)
+    host = find_host(host_summaries(selection.unfiltered), name)
     return host_history(selection, on_machine(selection, name, host))
 
 
 def pool_or_host_timeline(selection: Selection, subject: str, name: str, most: int) -> list[Stint]:
     """Return up to `most` of the newest jobs of the named pool or host. `subject` is `pool` or `host`."""
-    hosts = host_summaries(selection.repository, selection.window)
+    hosts = host_summaries(selection.unfiltered)
     if subject == "pool":
         return job_intervals(replace(selection, pool=name), hosts, most=most)
     return job_intervals(selection, hosts, on_machine(selection, name, find_host(hosts, name)), most)

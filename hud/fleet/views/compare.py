@@ -9,7 +9,6 @@ from django.http import HttpRequest, HttpResponse
 from hud.ci.models import Lane
 from hud.ci.queries.filters import filter_choices
 from hud.ci.queries.selections import Selection
-from hud.ci.queries.windows import Window, make_window
 from hud.core.analysis.grouping import group_by
 from hud.core.links import page_url
 from hud.core.models import Repository
@@ -110,11 +109,11 @@ def _other_changes(repository: Repository, sides: ComparisonSides, workflows: se
     """Return the other fleet changes to these workflows in the compared time, which may be the real cause."""
     since = min(sides.a.since, sides.b.since)
     until = max(sides.a.until, sides.b.until)
-    window = Window(since, min(until, make_window(repository).until))
+    both = Selection(repository, since, min(until, Selection.latest(repository).until))
     compared = sides.change and (sides.change.id, sides.change.is_image)
     return [
         change
-        for change in fleet_changes(repository, window)
+        for change in fleet_changes(both)
         if (change.id, change.is_image) != compared and workflows.intersection(change.workflows)
     ]
 

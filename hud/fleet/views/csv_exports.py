@@ -32,7 +32,7 @@ def pools_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
 def hosts_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
     """Download the table of hosts."""
     bar, selection = selection_from_request(request, repository, "gpu", "days")
-    hosts = host_summaries(repository, bar.filters.window, gpu=bar.filters.gpu)
+    hosts = host_summaries(bar.selection)
     return rows_as_csv("hosts", HostRow, host_rows(selection, hosts))
 
 

@@ -29,7 +29,7 @@ from hud.ui.views.tables import JOB_COLUMNS, build_table
 def hosts_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """List the hosts: suspects first, then the silent and the slow."""
     bar, selection = selection_from_request(request, repository, "gpu", "days")
-    hosts = host_summaries(repository, bar.filters.window, gpu=bar.filters.gpu)
+    hosts = host_summaries(bar.selection)
     incidents = Incident.objects.filter(repository=repository, withdrawn=False).values_list("problem", flat=True)
     recovered = set(incidents.exclude(resolved_at=None)) - set(incidents.filter(resolved_at=None))
     rows = host_rows(selection, hosts)
@@ -54,7 +54,7 @@ def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """Show the failures, timeline, daily metrics and versions of the host in `?name=`."""
     name = request.GET.get("name", "")
     bar, selection = selection_from_request(request, repository, "days")
-    hosts = host_summaries(repository, bar.filters.window)
+    hosts = host_summaries(bar.selection.unfiltered)
     host = find_host(hosts, name)
     named_jobs = Job.objects.filter(repository=repository, host=name)
     if host is None and not named_jobs.exists():
@@ -86,7 +86,7 @@ def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         is_named=named_jobs.exists(),
         incidents=Incident.objects.filter(repository=repository, problem=host.problem, withdrawn=False) if host else (),
         signatures=count_by_signature(failures)[:10],
-        matrix=matrix_of_tests(repository, [test for test, _ in tests if test], bar.filters.window),
+        matrix=matrix_of_tests(bar.selection, [test for test, _ in tests if test]),
         jobs=build_table(
             request, listed_jobs(repository).filter(id__in={*failed, *evidence}), JOB_COLUMNS, "-created", size=20
         ),

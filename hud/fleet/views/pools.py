@@ -60,10 +60,8 @@ def pools_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     bar, selection = selection_from_request(request, repository, *FILTERS)
     overview = pools_overview(selection, charted=CHARTED_POOLS)
     names = {pool.name for pool in overview.pools}
-    changes = [
-        change for change in fleet_changes(repository, bar.filters.window) if not change.pools or change.pools & names
-    ]
-    timeouts = listed_jobs(repository).filter(bar.filters.jobs(), timed_out=True).order_by("-created_at", "-id")
+    changes = [change for change in fleet_changes(bar.selection) if not change.pools or change.pools & names]
+    timeouts = listed_jobs(repository).filter(bar.selection.condition(), timed_out=True).order_by("-created_at", "-id")
     waiting = [pool for pool in overview.pools if pool.now.queued]
     timed = [pool for pool in overview.pools if pool.figures.queue_p90_seconds]
     return render_page(
@@ -93,12 +91,12 @@ def pool_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         raise Http404("No job asked for a pool of this name.")
     history = pool_history(selection, days)
     machines = {host_day.seat for rollup in days for host_day in rollup.hosts}
-    all_hosts = host_summaries(repository, bar.filters.window) if machines else []
+    all_hosts = host_summaries(bar.selection.unfiltered) if machines else []
     hosts = [host for host in all_hosts if machines & {host.name, *host.gpu_uuids}]
     lanes = {group.lane for rollup in days for group in rollup.parts}
     changes = [
         change
-        for change in fleet_changes(repository, bar.filters.window)
+        for change in fleet_changes(bar.selection)
         if name in change.pools or (not change.pools and change.lane_ids & lanes)
     ]
     # A pool that was retired still shows its last days.

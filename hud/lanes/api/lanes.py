@@ -70,7 +70,7 @@ def list_lane_days(request: HttpRequest, owner: str, repo: str, lane_id: int, qu
 def list_lane_changes(request: HttpRequest, owner: str, repo: str, lane_id: int, query: Query[WindowFilter]) -> object:
     """List a lane's lasting changes of shard count, pool and image, oldest first."""
     repository = get_repository_or_404(request, owner, repo)
-    changes = lane_changes(repository, query.window(repository), [get_lane_or_404(repository, lane_id).pk])
+    changes = lane_changes(query.selection(repository), [get_lane_or_404(repository, lane_id).pk])
     return paginate(changes, query, change_row)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from hud.ci.queries.windows import Window
+from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by, split_at_gaps
 from hud.lanes.analysis.changes import Aspect
 from hud.lanes.models import LaneChange
@@ -19,7 +19,7 @@ MARKS_ACROSS = 12
 Trace = dict[str, Any]
 
 
-def configs_figure(days: Sequence[LaneDay], changes: Sequence[LaneChange], window: Window) -> Figure | None:
+def configs_figure(days: Sequence[LaneDay], changes: Sequence[LaneChange], selection: Selection) -> Figure | None:
     """Draw each day's median time to result for the configs that ran most."""
     by_config = group_by((day for day in days if day.result_seconds is not None), lambda day: day.config)
     busiest = sorted(by_config, key=lambda config: -sum(day.runs for day in by_config[config]))[:MAX_CONFIGS]
@@ -28,14 +28,14 @@ def configs_figure(days: Sequence[LaneDay], changes: Sequence[LaneChange], windo
         _daily_trace(config or unnamed, by_config[config], "result_seconds", 60)
         for config in sorted(busiest, key=lambda config: (config is None, config))
     ]
-    return _figure_with_changes(traces, "Minutes to a result", changes, window, name_lanes=True)
+    return _figure_with_changes(traces, "Minutes to a result", changes, selection, name_lanes=True)
 
 
 def times_figure(
     runs: Sequence[RunOfLane] | None,
     days: Sequence[LaneDay],
     changes: Sequence[LaneChange],
-    window: Window,
+    selection: Selection,
     limit: int | None,
 ) -> Figure | None:
     """Draw the time to result and the longest job of each run, or each day's median if `runs` is None."""
@@ -45,7 +45,7 @@ def times_figure(
     else:
         traces = [_run_trace(name, runs, field, 60) for field, name in names.items()]
         traces.append(_run_trace("ran out of time", runs, "limit_seconds", 60, "x"))
-    figure = _figure_with_changes(traces, "Minutes", changes, window)
+    figure = _figure_with_changes(traces, "Minutes", changes, selection)
     if figure and limit:
         across = {"xref": "paper", "x0": 0, "x1": 1, "y0": limit / 60, "y1": limit / 60}
         figure["layout"]["shapes"].append(
@@ -57,19 +57,19 @@ def times_figure(
 
 
 def tests_figure(
-    runs: Sequence[RunOfLane] | None, days: Sequence[LaneDay], changes: Sequence[LaneChange], window: Window
+    runs: Sequence[RunOfLane] | None, days: Sequence[LaneDay], changes: Sequence[LaneChange], selection: Selection
 ) -> Figure | None:
     """Draw the number of tests in each run, or each day's median if `runs` is None."""
     trace = _daily_trace("tests", days, "tests") if runs is None else _run_trace("tests", runs, "tests")
-    return _figure_with_changes([trace], "Tests in a run", changes, window, height=200, showlegend=False)
+    return _figure_with_changes([trace], "Tests in a run", changes, selection, height=200, showlegend=False)
 
 
-def pass_rate_figure(days: Sequence[LaneDay], changes: Sequence[LaneChange], window: Window) -> Figure | None:
+def pass_rate_figure(days: Sequence[LaneDay], changes: Sequence[LaneChange], selection: Selection) -> Figure | None:
     """Draw the share of each day's jobs that passed."""
     trace = _daily_trace("passed", days, "pass_rate", 0.01)
     trace["text"] = [f"{day.passed_jobs} of {day.passed_jobs + day.failed_jobs} jobs" for day in days]
     return _figure_with_changes(
-        [trace], "% of jobs passed", changes, window, height=200, showlegend=False, yaxis={"range": [-4, 104]}
+        [trace], "% of jobs passed", changes, selection, height=200, showlegend=False, yaxis={"range": [-4, 104]}
     )
 
 
@@ -112,14 +112,14 @@ def _figure_with_changes(
     traces: Sequence[Trace],
     title: str,
     changes: Sequence[LaneChange],
-    window: Window,
+    selection: Selection,
     name_lanes: bool = False,
     **layout: Any,
 ) -> Figure | None:
     """Draw the traces with a labelled line at each lane change, or return None if they are empty."""
     if not any(value is not None for trace in traces for value in trace["y"]):
         return None
-    length = window.until - window.since
+    length = selection.last - selection.since
     line_groups = split_at_gaps(changes, lambda change: change.at, length / 200)
     lines = [vertical_line(time_text(group[0].at)) for group in line_groups]
     labels = [_change_annotation(group, name_lanes) for group in _group_close_changes(changes, length / MARKS_ACROSS)]

@@ -4,8 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from hud.ci.queries.windows import Window
-from hud.core.models import Repository
+from hud.ci.queries.selections import Selection
 from hud.lanes.analysis.changes import Aspect
 from hud.lanes.models import LaneChange
 
@@ -73,11 +72,11 @@ class FleetChange:
         return sorted({(change.aspect, change.old, change.new) for change in self.changes})
 
 
-def fleet_changes(repository: Repository, window: Window) -> list[FleetChange]:
+def fleet_changes(selection: Selection) -> list[FleetChange]:
     """Group the window's lane changes into fleet changes, newest first. A new image is one of its own."""
     events: list[list[LaneChange]] = []
     latest: dict[bool, list[LaneChange]] = {}
-    for change in lane_changes(repository, window):
+    for change in lane_changes(selection):
         is_image = change.aspect == Aspect.IMAGE
         event = latest.get(is_image, [])
         changed_again = any((other.lane, other.aspect) == (change.lane, change.aspect) for other in event)
@@ -88,12 +87,12 @@ def fleet_changes(repository: Repository, window: Window) -> list[FleetChange]:
     return [FleetChange(event) for event in reversed(events)]
 
 
-def lane_changes(repository: Repository, window: Window, lane_ids: Collection[int] | None = None) -> list[LaneChange]:
+def lane_changes(selection: Selection, lane_ids: Collection[int] | None = None) -> list[LaneChange]:
     """Return the lane changes in the window, of all lanes or only of these.
 
     Oldest first. What one commit changed together has the same `at` and `sha` within a lane.
     """
-    stored = LaneChange.objects.filter(repository=repository, at__range=window.times).select_related("lane")
+    stored = LaneChange.objects.filter(repository=selection.repository, **selection.during("at")).select_related("lane")
     if lane_ids is not None:
         stored = stored.filter(lane_id__in=lane_ids)
     return list(stored.order_by("at", "lane_id", "-aspect"))

@@ -9,8 +9,7 @@ from statistics import median
 from django.db.models import Exists, OuterRef, QuerySet, Sum
 
 from hud.ci.models import Job, Lane
-from hud.ci.queries.selections import Selection
-from hud.ci.queries.windows import DEFAULT_LENGTH, make_window
+from hud.ci.queries.selections import DEFAULT_LENGTH, Selection
 from hud.core.models import Repository
 from hud.lanes.analysis.shards.matrix import matrix_block
 from hud.lanes.analysis.shards.planning import TRAINING_RUNS, BacktestResult, Plan, backtest, best_plan, predict_plan
@@ -118,7 +117,7 @@ def costliest_lane(repository: Repository) -> Lane | None:
     """Return the plannable lane that has recently used the most GPU time, or else the first."""
     lanes = plannable_lanes(repository)
     runs = LaneRun.objects.filter(
-        repository=repository, created_at__range=make_window(repository).times, lane__in=lanes
+        repository=repository, lane__in=lanes, **Selection.latest(repository).during("created_at")
     )
     costs = runs.filter(gpu_seconds__gt=0).values_list("lane_id").annotate(cost=Sum("gpu_seconds")).order_by("-cost")
     costliest = costs.first()

@@ -6,7 +6,6 @@ from django.http import Http404, HttpRequest, HttpResponse
 
 from hud.ci.models import Lane
 from hud.ci.queries.selections import Selection
-from hud.ci.queries.windows import Window
 from hud.core.models import Repository
 from hud.lanes.charts.lanes import configs_figure, pass_rate_figure, tests_figure, times_figure
 from hud.lanes.models import LaneChange
@@ -39,8 +38,7 @@ def lanes_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """Show the totals of every lane and config, with those near their time limit first."""
     bar, selection = selection_from_request(request, repository, *FILTERS)
     lanes = lane_summaries(selection)
-    window = bar.filters.window
-    changes = lane_changes(repository, window, [lane.id for lane in lanes])
+    changes = lane_changes(selection, [lane.id for lane in lanes])
     passed = sum(lane.passed_jobs for lane in lanes)
     failed = sum(lane.failed_jobs for lane in lanes)
     timed = [lane for lane in lanes if lane.result_seconds]
@@ -61,7 +59,7 @@ def lanes_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         has_shards=any(lane.shards for lane in lanes),
         has_tests=any(lane.tests is not None for lane in lanes),
         has_gpus=any(lane.gpu_hours is not None for lane in lanes),
-        chart=configs_figure(lane_days(selection), changes, window),
+        chart=configs_figure(lane_days(selection), changes, selection),
     )
 
 
@@ -83,9 +81,8 @@ def lane_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """Show one lane's metrics, charts, changes, slowest files and tests, and runs."""
     lane, bar, selection = _lane_and_selection(request, repository)
     summary = next(iter(lane_summaries(selection)), None)
-    window = bar.filters.window
     days = lane_days(selection)
-    changes = lane_changes(repository, window, [lane.pk])
+    changes = lane_changes(selection, [lane.pk])
     timings = lane_timings(selection)
     runs = runs_of_lane(selection)
     drawn = list(runs) if summary and summary.runs <= MAX_RUNS_DRAWN else None
@@ -99,16 +96,16 @@ def lane_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         lane=lane,
         summary=summary,
         metrics=job_metrics(selection),
-        changes=_changes_by_event(repository, window, lane)[:ROWS] if changes else (),
+        changes=_changes_by_event(selection, lane)[:ROWS] if changes else (),
         timings=timings,
         slower=build_table(request, timings.slower, TIMING_COLUMNS, prefix="slower_", size=ROWS),
         files=build_table(request, timings.files, TIMING_COLUMNS, prefix="file_", size=ROWS),
         tests=build_table(request, timings.tests, TIMING_COLUMNS, prefix="test_", size=ROWS),
         runs=build_table(request, runs, RUN_COLUMNS, "-created", size=ROWS),
         by_day=drawn is None,
-        times_chart=times_figure(drawn, days, changes, window, limit),
-        pass_chart=pass_rate_figure(days, changes, window),
-        tests_chart=tests_figure(drawn, days, changes, window),
+        times_chart=times_figure(drawn, days, changes, selection, limit),
+        pass_chart=pass_rate_figure(days, changes, selection),
+        tests_chart=tests_figure(drawn, days, changes, selection),
     )
 
 
@@ -122,7 +119,7 @@ def lane_csv(request: HttpRequest, repository: Repository, name: str) -> HttpRes
     if name == "days":
         return rows_as_csv(file, LaneDay, lane_days(selection))
     if name == "changes":
-        return rows_as_csv(file, ChangeRow, map(change_row, lane_changes(repository, bar.filters.window, [lane.pk])))
+        return rows_as_csv(file, ChangeRow, map(change_row, lane_changes(bar.selection, [lane.pk])))
     if name == "timings":
         timings = lane_timings(selection)
         return rows_as_csv(file, Timing, [*timings.files, *timings.tests])
@@ -137,10 +134,10 @@ def lane_from_request(request: HttpRequest, repository: Repository) -> Lane:
     raise Http404("This repository has no such lane.")
 
 
-def _changes_by_event(repository: Repository, window: Window, lane: Lane) -> list[tuple[int, list[LaneChange]]]:
+def _changes_by_event(selection: Selection, lane: Lane) -> list[tuple[int, list[LaneChange]]]:
     """Return the id of each fleet change that touched the lane, with what changed in the lane, newest first."""
     events = []
-    for event in fleet_changes(repository, window):
+    for event in fleet_changes(selection):
         changes = [change for change in event.changes if change.lane == lane]
         if changes:
             events.append((event.id, changes))

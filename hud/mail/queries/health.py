@@ -7,7 +7,6 @@ from datetime import date, timedelta
 from django.db.models import Count
 from django.db.models.functions import TruncDate
 
-from hud.ci.queries.filters import Filters
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.quantiles import DurationStats
 from hud.core.analysis.verdicts import Verdict
@@ -44,18 +43,17 @@ class HealthMetrics:
         return {cause: sum(count for (_, verdict), count in days if verdict == cause) for cause in CAUSES}
 
 
-def week_filters(week: date, chosen: ReportFilter, days: int = 7) -> Filters:
-    """Return the filters for the `days` up to the week's end, as a page has them when its URL gives that last day."""
-    until = week_end(week) - timedelta(microseconds=1)
-    return Filters(until, days, branch=chosen.branch, gpu=chosen.gpu, workflows=chosen.workflows, pinned=True)
+def week_selection(repository: Repository, week: date, chosen: ReportFilter, days: int = 7) -> Selection:
+    """Select a report's jobs in the `days` up to the week's end."""
+    sunday = week_end(week).date() - timedelta(days=1)
+    return Selection.up_to(repository, sunday, days, branch=chosen.branch, gpu=chosen.gpu, workflows=chosen.workflows)
 
 
-def health_metrics(repository: Repository, filters: Filters) -> HealthMetrics:
-    """Compute the health of the jobs that pass the filters."""
-    selection = Selection.filtered(repository, filters)
+def health_metrics(selection: Selection) -> HealthMetrics:
+    """Compute the health of the selected jobs."""
     failed = selection.jobs().filter(failed=True).exclude(ENDS_BEFORE_START)
     causes: Counter[tuple[date, Verdict]] = Counter()
     for day, verdict, count in failed.values_list(TruncDate("created_at"), "judgement__verdict").annotate(Count("id")):
         causes[day, Verdict(verdict or Verdict.UNKNOWN)] += count
     metrics = job_metrics(selection, timed=["queue"])
-    return HealthMetrics(trunk_green_time(repository, filters), metrics, time_to_result(selection), causes)
+    return HealthMetrics(trunk_green_time(selection), metrics, time_to_result(selection), causes)

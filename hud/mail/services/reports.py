@@ -7,13 +7,13 @@ from django.db import transaction
 from django.utils import timezone
 
 from hud.ci.models import Job
-from hud.ci.queries.windows import newest_job_time
+from hud.ci.queries.selections import newest_job_time
 from hud.core.analysis.weeks import last_whole_week, week_end, week_of
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.mail.models import Message, ReportFilter, WeeklyReport
-from hud.mail.queries.health import week_filters
+from hud.mail.queries.health import week_selection
 from hud.mail.services import outbox
 from hud.mail.services.report.builder import write_report
 from hud.sync.queries.gaps import is_catching_up
@@ -84,7 +84,7 @@ def build_report(work: Work) -> None:
 @transaction.atomic
 def publish_reports(repository: Repository, week: date) -> None:
     """Queue a week's reports for the archive: one on everything, and one on each GPU family if there are several."""
-    jobs = Job.objects.filter(week_filters(week, ReportFilter()).jobs(), repository=repository)
+    jobs = week_selection(repository, week, ReportFilter()).jobs()
     families = sorted(filter(None, jobs.values_list("gpu", flat=True).distinct()))
     for gpu in ("", *(families if len(families) > 1 else ())):
         request_build(weekly_report(repository, week, ReportFilter(gpu)))

@@ -77,17 +77,17 @@ def _built_report_or_404(repository: Repository, report_id: int) -> WeeklyReport
 def health_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """Show the report's headline metrics for the chosen filters and days."""
     bar = filter_bar(request, repository, "branch", "gpu", "config", "days", prefer_gpu=True)
-    health = health_metrics(repository, bar.filters)
+    health = health_metrics(bar.selection)
     green_share = health.green.share
     chosen = request.GET.copy()
-    chosen["gpu"] = bar.filters.gpu
+    chosen["gpu"] = bar.selection.gpu
     chosen.pop("page", None)
     return render_page(
         request,
         repository,
         "mail/health.html",
         bar=bar,
-        branch=bar.filters.branch or repository.default_branch,
+        branch=bar.selection.branch or repository.default_branch,
         health=health,
         green=None if green_share is None else percent_text(green_share),
         causes=[(cause, CAUSES[cause], count) for cause, count in health.failed.items() if count],

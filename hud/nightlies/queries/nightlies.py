@@ -7,11 +7,9 @@ from typing import NamedTuple
 
 from hud.ci.models import Job, Lane, Run
 from hud.ci.models.jobs import FAILED_CONCLUSIONS, job_state
-from hud.ci.queries.filters import Filters
-from hud.ci.queries.windows import Window
+from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.analysis.verdicts import Verdict
-from hud.core.models import Repository
 from hud.nightlies.analysis import Schedule, infer_schedule
 from hud.triage.analysis.facts import DAY
 from hud.triage.queries.grid import RANK, RERUN_PASSED, mark_of
@@ -125,29 +123,30 @@ def _starts_with_failure(results: Iterable[NightResult]) -> bool:
     return next((result.failed for result in results if result.failed or result.passed), False)
 
 
-def nights_window(repository: Repository, filters: Filters) -> Window:
-    """Return the window of nights to show, starting at midnight.
+def select_nights(selection: Selection) -> Selection:
+    """Return the nights to show, starting at midnight.
 
     It goes on past the newest job, since the nights that did not run have none.
     """
-    length = timedelta(days=min(filters.days, MAX_NIGHTS))
-    until = filters.until
-    if not filters.pinned and repository.polled_at:
-        until = max(until, min(repository.polled_at, until + length / 2))
+    length = timedelta(days=min(selection.days, MAX_NIGHTS))
+    until = selection.last
+    if not selection.pinned and selection.repository.polled_at:
+        until = max(until, min(selection.repository.polled_at, until + length / 2))
     first = (until - length + DAY).replace(hour=0, minute=0, second=0, microsecond=0)
-    return Window(first, until)
+    return Selection.through(selection.repository, first, until, pinned=selection.pinned)
 
 
-def nightly_workflows(repository: Repository, window: Window, opened: Collection[str] = ()) -> list[Nightly]:
+def nightly_workflows(selection: Selection, opened: Collection[str] = ()) -> list[Nightly]:
     """Return the scheduled workflows: daily ones first, and among those the failing or overdue ones.
 
     With `opened`, only the workflows of those names, with their variants. Otherwise all, with the variants of those
     that run once a day.
     """
+    repository = selection.repository
     runs = Run.objects.filter(
-        repository=repository, event=SCHEDULED, created_at__range=(window.since - LOOK_BACK, window.until)
+        repository=repository, event=SCHEDULED, created_at__range=(selection.since - LOOK_BACK, selection.last)
     )
-    known_until = min(window.until, repository.polled_at or window.until)
+    known_until = min(selection.last, repository.polled_at or selection.last)
     rows = runs.order_by("created_at", "id").values_list(*_ScheduledRun._fields)
     workflows = []
     for key, workflow_runs in group_by(map(_ScheduledRun._make, rows), lambda run: run.workflow_key).items():
@@ -157,7 +156,7 @@ def nightly_workflows(repository: Repository, window: Window, opened: Collection
     workflows.sort(key=_display_order)
     once_a_day = [workflow for workflow in workflows if not workflow.is_frequent]
     expanded = workflows if opened or not once_a_day else once_a_day
-    _add_variants(expanded[:MAX_EXPANDED], window.since.date())
+    _add_variants(expanded[:MAX_EXPANDED], selection.since.date())
     return workflows
 
 

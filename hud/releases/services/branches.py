@@ -10,8 +10,7 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from hud.ci.models import Run
-from hud.ci.queries.filters import Filters
-from hud.ci.queries.windows import DEFAULT_LENGTH
+from hud.ci.queries.selections import DEFAULT_LENGTH, Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository, Work
 from hud.releases.analysis.test_status import Standing, newest_result
@@ -100,7 +99,8 @@ def _summary(branch: BranchFacts) -> BranchSummary:
     """Build the branch's unsaved summary, with its lanes counted as of its last run."""
     summary = BranchSummary(repository=branch.repository, branch=branch.name, lanes=0, red_lanes=0)
     if branch.tested_at:
-        health = trunk_health(branch.repository, Filters(branch.tested_at, branch=branch.name))
+        since = branch.tested_at - DEFAULT_LENGTH
+        health = trunk_health(Selection.through(branch.repository, since, branch.tested_at, branch=branch.name))
         summary.lanes = len(health.lanes)
         summary.red_lanes = len(health.red)
         summary.excused_lanes = len(health.noisy)

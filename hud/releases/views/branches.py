@@ -21,7 +21,7 @@ FIXES_PER_PAGE = 10
 def branches_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """Show the trunk branches of the repository, its upstream and its forks, with failing tests and fixes."""
     bar = filter_bar(request, repository, "gpu")
-    comparison = BranchComparison(repository, visible_repositories(request.user), bar.filters.gpu)
+    comparison = BranchComparison(repository, visible_repositories(request.user), bar.selection.gpu)
     branches = comparison.branches
     failing_counts = comparison.failing_counts()
     open_pulls = _open_pull_counts(comparison)
@@ -30,7 +30,7 @@ def branches_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     fixed_tests = build_table(request, comparison.fixed_tests(), {}, prefix="fix_", size=FIXES_PER_PAGE)
     upstream = upstream_name(repository)
     hidden_tests = 0
-    if bar.filters.gpu:
+    if bar.selection.gpu:
         on_every_gpu = BranchComparison(repository, visible_repositories(request.user), "")
         hidden_tests = on_every_gpu.failing_tests().count() - tests.count
     return render_page(

@@ -7,7 +7,7 @@ from django.db.models.functions import TruncDate
 from django.utils import timezone
 
 from hud.ci.models import Job, Run
-from hud.ci.queries.windows import Window
+from hud.ci.queries.selections import Selection
 from hud.core.analysis.formatting import count_text
 from hud.core.models import Repository, Work
 from hud.core.models.work import BACKFILL_PENALTY, WorkKind
@@ -44,35 +44,36 @@ def is_backfilling(repository: Repository) -> bool:
     return unpolled or Work.objects.filter(old, repository=repository, set_aside=False).exists()
 
 
-def sync_gaps(repository: Repository, window: Window) -> list[str]:
+def sync_gaps(selection: Selection) -> list[str]:
     """Return one sentence for each reason why the metrics of this window may be incomplete."""
+    repository = selection.repository
     now = timezone.now()
     polled_at = repository.polled_at
     gaps = []
-    start = max(window.since, repository.since)
-    end = min(window.until, now)
-    if not repository.local and repository.since > window.since:
+    start = max(selection.since, repository.since)
+    end = min(selection.last, now)
+    if not repository.local and repository.since > selection.since:
         gaps.append(f"Nothing before {_time_text(repository.since)} has been synced.")
-    if window.until > now:
+    if selection.last > now:
         gaps.append(f"The week is not over: this report ends at {_time_text(now)}.")
     if not repository.local and (polled_at is None or polled_at < end - timedelta(minutes=15)):
         gaps.append(f"Syncing stopped at {_time_text(polled_at)}." if polled_at else "The first sync has not finished.")
     work = Work.objects.filter(repository=repository)
-    listings = work.filter(_behind(), kind=WorkKind.RUNS, happened_at__gte=window.since)
+    listings = work.filter(_behind(), kind=WorkKind.RUNS, happened_at__gte=selection.since)
     listing_starts = (
         datetime.fromisoformat(payload["since"]) for payload in listings.values_list("payload", flat=True)
     )
     if any(since < end - timedelta(days=1) for since in listing_starts):
         gaps.append("Syncing has not finished listing the runs of this time.")
-    runs = Run.objects.filter(repository=repository, created_at__range=window.times, listed_version="")
+    runs = Run.objects.filter(repository=repository, **selection.during("created_at"), listed_version="")
     unlisted = work.filter(kind=WorkKind.JOBS).values_list("key", flat=True)
     missing = len({str(key) for key in runs.values_list("id", flat=True)} & set(unlisted))
     if missing:
         gaps.append(f"Syncing has not read the jobs of {count_text(missing, 'run')}.")
-    unread = work.filter(kind__in=EVIDENCE_KINDS, happened_at__range=window.times).count()
+    unread = work.filter(kind__in=EVIDENCE_KINDS, **selection.during("happened_at")).count()
     if unread:
         gaps.append(f"Syncing has not read {unread:,} of the logs and test reports.")
-    silent = _silent_days(repository, Window(start, min(end, polled_at or end)))
+    silent = _silent_days(Selection.through(repository, start, min(end, polled_at or end)))
     if silent:
         gaps.append(f"No job is stored for {', '.join(silent)}, so syncing may have missed that time.")
     return gaps
@@ -83,17 +84,17 @@ def _behind() -> Q:
     return Q(set_aside=True) | ~Q(error="") | Q(priority__gte=BACKFILL_PENALTY)
 
 
-def _silent_days(repository: Repository, window: Window) -> list[str]:
+def _silent_days(selection: Selection) -> list[str]:
     """Return the labels of the weekdays with no job, if the other days are busy enough for that to be suspicious."""
-    jobs = Job.objects.filter(repository=repository, created_at__range=window.times)
+    jobs = selection.unfiltered.jobs()
     counts = dict(jobs.values_list(TruncDate("created_at")).annotate(Count("id")))
     is_busy = counts and sum(counts.values()) >= BUSY_DAY_JOBS * len(counts)
     if not is_busy:
         return []
     # Only a day that lies wholly inside the window can be called silent.
-    day_before = (window.since - timedelta(microseconds=1)).date()
-    day_after = (window.until + timedelta(microseconds=1)).date()
-    weekdays = [day for day in window.days if day.weekday() < 5 and day_before < day < day_after]
+    day_before = (selection.since - timedelta(microseconds=1)).date()
+    day_after = selection.until.date()
+    weekdays = [day for day in selection.dates if day.weekday() < 5 and day_before < day < day_after]
     return [f"{day:%a} {day.day} {day:%b}" for day in weekdays if day not in counts]
 
 

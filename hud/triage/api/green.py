@@ -6,8 +6,7 @@ from django.http import HttpRequest
 from ninja import Query, Router, Schema
 from ninja.errors import HttpError
 
-from hud.ci.queries.filters import Filters
-from hud.ci.queries.windows import make_window
+from hud.ci.queries.selections import Selection
 from hud.triage.queries.trunk_health import trunk_health
 from hud.ui.api.base import get_repository_or_404
 
@@ -30,9 +29,7 @@ class GreenCommit(Schema):
 def green_commit(request: HttpRequest, owner: str, repo: str, query: Query[GreenFilter]) -> object:
     """The newest trunk commit on which the lanes, by default all, passed. `lane` is as `jobs` gives it."""
     repository = get_repository_or_404(request, owner, repo)
-    health = trunk_health(
-        repository, Filters(make_window(repository).until, branch=query.branch, gpu=query.gpu.lower())
-    )
+    health = trunk_health(Selection.latest(repository, branch=query.branch, gpu=query.gpu.lower()))
     lanes = {item.lane.name: item.lane.pk for item in health.lanes}
     unknown = [name for name in query.lane if name not in lanes]
     if unknown:

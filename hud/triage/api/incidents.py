@@ -58,6 +58,6 @@ def _item(summary: IncidentSummary) -> dict[str, object]:
 def list_incidents(request: HttpRequest, owner: str, repo: str, query: Query[IncidentFilter]) -> object:
     """Open ones first, then by impact. One that was merged into another is part of that one."""
     repository = get_repository_or_404(request, owner, repo)
-    entries = incident_entries(repository, query.window(repository), gpu=query.gpu, kind=query.kind, state=query.state)
+    entries = incident_entries(query.selection(repository), kind=query.kind, state=query.state)
     shown = summarize_entries(entries[query.offset : query.offset + query.limit])
     return {"items": [_item(summary) for summary in shown], "count": len(entries)}

@@ -44,5 +44,5 @@ def _item(summary: TestSummary) -> dict[str, object]:
 def list_tests(request: HttpRequest, owner: str, repo: str, query: Query[TestFilter]) -> object:
     """One item for each test and GPU family: broken ones first, then the costliest, then those that never failed."""
     repository = get_repository_or_404(request, owner, repo)
-    catalogue = TestCatalogue(repository, query.window(repository), query.gpu, query.state)
+    catalogue = TestCatalogue(query.selection(repository), query.state)
     return {"items": [_item(item) for item in catalogue.page(query.offset, query.limit)], "count": catalogue.count()}

@@ -10,8 +10,7 @@ from typing import Any
 import orjson
 import zstandard
 
-from hud.ci.queries.windows import DAY_CHOICES, Window, newest_job_time
-from hud.core.models import Repository
+from hud.ci.queries.selections import DAY_CHOICES, Selection, newest_job_time
 from hud.triage.models import KeptList
 
 CACHE_VERSION = 2
@@ -33,15 +32,17 @@ class CachedListName(StrEnum):
     POOLS = "pools"
 
 
-def cached_rows(repository: Repository, window: Window, subject: CachedListName) -> list[CachedRow] | None:
+def cached_rows(selection: Selection, subject: CachedListName) -> list[CachedRow] | None:
     """Return a cached list's rows, or None if it is missing or out of date and must be computed."""
-    length = window.until - window.since
+    length = selection.last - selection.since
     if length not in [timedelta(days=days) for days in DAY_CHOICES]:
         return None
-    recent = window.until - length * MAX_LAG_SHARE, window.until
-    cached = KeptList.objects.filter(repository=repository, days=length.days, name=subject, layout=CACHE_VERSION)
+    recent = selection.last - length * MAX_LAG_SHARE, selection.last
+    cached = KeptList.objects.filter(
+        repository=selection.repository, days=length.days, name=subject, layout=CACHE_VERSION
+    )
     packed = cached.filter(until__range=recent).values_list("packed_rows", flat=True)[:1]
-    if not packed or newest_job_time(repository) != window.until:
+    if not packed or newest_job_time(selection.repository) != selection.last:
         return None
     rows: list[CachedRow] = orjson.loads(zstandard.decompress(packed[0]))
     return rows

@@ -8,8 +8,8 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from hud.ci.models import Failure, Job, Test, conditions
-from hud.ci.queries.windows import Window
+from hud.ci.models import Failure, Test, conditions
+from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
@@ -54,11 +54,11 @@ class StoppedFile:
     examples: Sequence[str]
 
 
-def disabled_tests(repository: Repository, window: Window) -> list[DisabledTest]:
+def disabled_tests(selection: Selection) -> list[DisabledTest]:
     """Return the disabled tests: first those that can be enabled again, then the oldest."""
-    rows = cached_rows(repository, window, CachedListName.DISABLED)
+    rows = cached_rows(selection, CachedListName.DISABLED)
     if rows is not None:
-        waivers = {waiver.pk: waiver for waiver in _disabling(repository)}
+        waivers = {waiver.pk: waiver for waiver in _disabling(selection.repository)}
         # An issue that was opened since has no row.
         if waivers.keys() <= {row["waiver_id"] for row in rows}:
             return [
@@ -66,7 +66,7 @@ def disabled_tests(repository: Repository, window: Window) -> list[DisabledTest]
                 for row in rows
                 if row["waiver_id"] in waivers
             ]
-    return compute_disabled_tests(repository, window)
+    return compute_disabled_tests(selection)
 
 
 def _disabling(repository: Repository) -> QuerySet[Waiver]:
@@ -79,21 +79,22 @@ def disabled_test_row(item: DisabledTest) -> CachedRow:
     return {"waiver_id": item.waiver.pk, "tests": item.tests, "gpus": item.gpus, "recovery": vars(item.recovery)}
 
 
-def compute_disabled_tests(repository: Repository, window: Window) -> list[DisabledTest]:
+def compute_disabled_tests(selection: Selection) -> list[DisabledTest]:
     """Compute the list that `disabled_tests` returns, without the cache."""
+    repository = selection.repository
     waivers = list(_disabling(repository))
     if not waivers:
         return []
     stored = _tests_named(repository, {waiver.test for waiver in waivers})
     all_tests = {test: ids for tests in stored.values() for test, ids in tests.items()}
-    jobs = Job.objects.filter(repository=repository, created_at__range=window.times)
+    jobs = selection.unfiltered.jobs()
     lanes = lane_names(repository)
     ran_on = set(jobs.exclude(gpu=None).values_list("lane_id", "gpu").distinct())
     verifiers = jobs.verifications().values_list("id", "created_at", "gpu")
     verified = {job_id: (at, gpu or "") for job_id, at, gpu in verifiers}
     verifying = conditions.verifications("report__job__") & conditions.not_from_fork("report__")
     results: dict[str, list[PackedResult]] = {}
-    for test, result in ResultReader(repository, *window.times, verifying).results(all_tests):
+    for test, result in ResultReader(repository, selection.since, selection.last, verifying).results(all_tests):
         results.setdefault(test, []).append(result)
     failed_on = _families_failed_on(repository, all_tests)
     families = {
@@ -141,31 +142,31 @@ def disabled_counts_by_gpu(disabled: Sequence[DisabledTest]) -> list[tuple[str, 
     return sorted(Counter(gpu for item in disabled for gpu in item.gpus).items())
 
 
-def stopped_files(repository: Repository, window: Window, gpu: str = "") -> list[StoppedFile]:
+def stopped_files(selection: Selection) -> list[StoppedFile]:
     """Return the files with tests that stopped running, those with the most first."""
-    rows = cached_rows(repository, window, CachedListName.STOPPED)
+    rows = cached_rows(selection, CachedListName.STOPPED)
     if rows is None:
-        return compute_stopped_files(repository, window, gpu)
+        return compute_stopped_files(selection)
     for row in rows:
         row["last_day"] = date.fromisoformat(row["last_day"])
     files = (StoppedFile(**row) for row in rows)
-    return [file for file in files if gpu in ("", file.gpu)]
+    return [file for file in files if selection.gpu in ("", file.gpu)]
 
 
-def compute_stopped_files(repository: Repository, window: Window, gpu: str = "") -> list[StoppedFile]:
+def compute_stopped_files(selection: Selection) -> list[StoppedFile]:
     """Compute the list that `stopped_files` returns, without the cache. Disabled tests are left out."""
     file_days = FileDay.objects.filter(
-        repository=repository, day__range=(window.days[0], window.days[-1]), test_count__gt=0
+        repository=selection.repository, day__range=(selection.dates[0], selection.dates[-1]), test_count__gt=0
     )
-    if gpu:
-        file_days = file_days.filter(gpu=gpu)
+    if selection.gpu:
+        file_days = file_days.filter(gpu=selection.gpu)
     rows: list[Any] = list(file_days.values_list("gpu", "file_id", "day", "ids_digest", "id", named=True))
     by_file = group_by(rows, lambda row: (row.gpu, row.file_id))
     active_days = {
         family: sorted({row.day for row in group}) for family, group in group_by(rows, lambda row: row.gpu).items()
     }
     stopped = _find_stopped(by_file, active_days)
-    disabled = set(open_waivers(repository).filter(disables=True).values_list("test", flat=True))
+    disabled = set(open_waivers(selection.repository).filter(disables=True).values_list("test", flat=True))
     paths = {}
     names = {}
     for batch in batches({test_id for last_days in stopped.values() for test_id in last_days}):

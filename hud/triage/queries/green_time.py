@@ -7,9 +7,8 @@ from itertools import accumulate
 from django.db.models import Q
 from django.utils import timezone
 
-from hud.ci.queries.filters import Filters
+from hud.ci.queries.selections import Selection
 from hud.core.analysis.verdicts import Verdict
-from hud.core.models import Repository
 from hud.triage.analysis.green_time import RETIRED_AFTER, GreenTime, LaneResult, compute_green_time
 from hud.triage.queries.grid import branch_commits, outline_cells
 from hud.triage.queries.trunk_health import RED, cell_result, trunk_health_jobs
@@ -17,17 +16,18 @@ from hud.triage.queries.trunk_health import RED, cell_result, trunk_health_jobs
 INITIAL_LOOK_BACK = timedelta(days=1)
 
 
-def trunk_green_time(repository: Repository, filters: Filters) -> GreenTime:
+def trunk_green_time(selection: Selection) -> GreenTime:
     """Return when the filters' branch was red, and for what share of their period it was green."""
-    branch = filters.branch or repository.default_branch
+    repository = selection.repository
+    branch = selection.branch or repository.default_branch
     recent = branch_commits(repository, branch).filter(
-        committed_at__range=(filters.since - RETIRED_AFTER, filters.until)
+        committed_at__range=(selection.since - RETIRED_AFTER, selection.last)
     )
     commits = dict(list(recent.values_list("sha", "committed_at"))[::-1])
     # A commit's own time can be earlier than its parent's.
     landed = dict(zip(commits, accumulate(commits.values(), max), strict=True))
-    chosen = trunk_health_jobs(repository, filters)
-    look_back_from = filters.since - INITIAL_LOOK_BACK
+    chosen = trunk_health_jobs(selection)
+    look_back_from = selection.since - INITIAL_LOOK_BACK
 
     def results(shas: list[str], jobs: Q) -> dict[int, list[LaneResult]]:
         """Return each lane's results on these commits, oldest first."""
@@ -47,9 +47,9 @@ def trunk_green_time(repository: Repository, filters: Filters) -> GreenTime:
 
     lanes = results([sha for sha, at in landed.items() if at >= look_back_from], chosen)
     # Only a lane's last result before the period matters, and most lanes have one in the day before.
-    known = [lane for lane, lane_results in lanes.items() if lane_results[0].at <= filters.since]
+    known = [lane for lane, lane_results in lanes.items() if lane_results[0].at <= selection.since]
     older = results([sha for sha, at in landed.items() if at < look_back_from], chosen & ~Q(lane__in=known))
     for lane, lane_results in older.items():
         lanes[lane] = [*lane_results, *lanes.get(lane, ())]
-    until = min(filters.until + timedelta(microseconds=1), repository.polled_at or timezone.now())
-    return compute_green_time(lanes, filters.since, until)
+    until = min(selection.until, repository.polled_at or timezone.now())
+    return compute_green_time(lanes, selection.since, until)

@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from hud.ci.models import Job
-from hud.ci.queries.windows import Window
+from hud.ci.queries.selections import Selection
 from hud.core.analysis.formatting import count_text
 from hud.core.analysis.grouping import group_by
-from hud.core.models import Repository
 from hud.triage.analysis.facts import JobFacts
 from hud.triage.analysis.fleet import MachineWorkload, counts_for_fleet, machine_names, machine_workloads, pool_names
 from hud.triage.analysis.hosts import HostState
@@ -45,49 +43,47 @@ class HostSummary:
     """Its incidents have this `problem`."""
 
 
-def host_summaries(repository: Repository, window: Window, *, gpu: str | None = None) -> list[HostSummary]:
+def host_summaries(selection: Selection) -> list[HostSummary]:
     """Return the hosts: suspects first, then by failures beyond the expected."""
-    return _listed(repository, window, gpu, CachedListName.HOSTS)
+    return _listed(selection, CachedListName.HOSTS)
 
 
-def pool_summaries(repository: Repository, window: Window, *, gpu: str | None = None) -> list[HostSummary]:
+def pool_summaries(selection: Selection) -> list[HostSummary]:
     """Return the pools: suspects first, then by failures beyond the expected."""
-    return _listed(repository, window, gpu, CachedListName.POOLS)
+    return _listed(selection, CachedListName.POOLS)
 
 
-def _listed(repository: Repository, window: Window, gpu: str | None, subject: CachedListName) -> list[HostSummary]:
+def _listed(selection: Selection, subject: CachedListName) -> list[HostSummary]:
     """Return the hosts or the pools, from the cache if it can."""
-    rows = cached_rows(repository, window, subject)
+    rows = cached_rows(selection, subject)
     if rows is None:
-        summaries = _summaries(
-            repository, window, _passed_or_failed_jobs(repository, window), subject == CachedListName.POOLS
-        )
+        summaries = _summaries(selection, _passed_or_failed_jobs(selection), subject == CachedListName.POOLS)
     else:
         for row in rows:
             row["state"] = HostState(row["state"])
         summaries = [HostSummary(**row) for row in rows]
-    return [item for item in summaries if not gpu or gpu in item.gpus]
+    return [item for item in summaries if not selection.gpu or selection.gpu in item.gpus]
 
 
-def compute_fleet_summaries(repository: Repository, window: Window) -> tuple[list[HostSummary], list[HostSummary]]:
+def compute_fleet_summaries(selection: Selection) -> tuple[list[HostSummary], list[HostSummary]]:
     """Compute the summaries of the hosts and of the pools, without the cache."""
-    jobs = _passed_or_failed_jobs(repository, window)
-    return _summaries(repository, window, jobs, are_pools=False), _summaries(repository, window, jobs, are_pools=True)
+    jobs = _passed_or_failed_jobs(selection)
+    return _summaries(selection, jobs, are_pools=False), _summaries(selection, jobs, are_pools=True)
 
 
-def _passed_or_failed_jobs(repository: Repository, window: Window) -> list[JobFacts]:
+def _passed_or_failed_jobs(selection: Selection) -> list[JobFacts]:
     """Return the window's passed and failed jobs, newest first."""
-    jobs = Job.objects.filter(repository=repository, created_at__range=window.times)
+    jobs = selection.unfiltered.jobs()
     facts = read_job_facts(jobs.passed_or_failed(), streamed=True)
     return sorted(facts, key=lambda job: (job.at, job.id), reverse=True)
 
 
-def _summaries(repository: Repository, window: Window, jobs: Sequence[JobFacts], are_pools: bool) -> list[HostSummary]:
+def _summaries(selection: Selection, jobs: Sequence[JobFacts], are_pools: bool) -> list[HostSummary]:
     """Summarize each host, or each pool, that ran these jobs."""
     names = pool_names(jobs) if are_pools else machine_names(jobs)
     loads = machine_workloads(filter(counts_for_fleet, jobs), names)
-    weeks = window.since.date() - timedelta(weeks=1), window.until.date()
-    findings = MachineFinding.objects.filter(repository=repository, is_pool=are_pools, week__range=weeks)
+    weeks = selection.since.date() - timedelta(weeks=1), selection.last.date()
+    findings = MachineFinding.objects.filter(repository=selection.repository, is_pool=are_pools, week__range=weeks)
     findings = findings.defer("blamed").order_by("week")
     accusations = {job_id: finding for finding in findings for job_id in finding.job_ids}
     summaries = []

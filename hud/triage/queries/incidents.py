@@ -11,9 +11,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast, Coalesce
 
 from hud.ci.models import Commit, Failure, Job, Lane
-from hud.ci.queries.windows import Window
+from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
-from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.triage.models import Activity, Incident, IncidentJob
 from hud.triage.queries.jobs import listed_jobs
@@ -130,27 +129,27 @@ class SuspectCommit:
 
 
 def incident_summaries(
-    repository: Repository, window: Window, *, gpu: str | None = None, kind: str | None = None, state: str | None = None
+    selection: Selection, *, kind: str | None = None, state: str | None = None
 ) -> list[IncidentSummary]:
     """Return the incidents that were going on at some time in the window: open ones first, then by impact.
 
     An incident without a GPU family, such as a broken build, counts for the families that its workflows test.
     """
-    return summarize_entries(incident_entries(repository, window, gpu=gpu, kind=kind, state=state))
+    return summarize_entries(incident_entries(selection, kind=kind, state=state))
 
 
-def incident_entries(
-    repository: Repository, window: Window, *, gpu: str | None = None, kind: str | None = None, state: str | None = None
-) -> list[IncidentEntry]:
+def incident_entries(selection: Selection, *, kind: str | None = None, state: str | None = None) -> list[IncidentEntry]:
     """Return the incidents of `incident_summaries` as light entries, since hundreds of tests can be flaky at once."""
-    stored = Incident.objects.filter(repository=repository)
-    current = Q(Q(resolved_at=None) | Q(last_seen__gte=window.since), first_seen__lte=window.until, withdrawn=False)
+    stored = Incident.objects.filter(repository=selection.repository)
+    current = Q(
+        Q(resolved_at=None) | Q(last_seen__gte=selection.since), first_seen__lte=selection.last, withdrawn=False
+    )
     merged = list(stored.filter(merged_into__isnull=False, withdrawn=False).values_list("merged_into_id", flat=True))
     alone = stored.filter(current, merged_into=None).exclude(id__in=merged)
-    if gpu:
+    if selection.gpu:
         alone = alone.annotate(families=Cast("gpus", TextField()))
-        held_up = Q(_holds_up(repository, gpu, window), families="[]")
-        alone = alone.filter(held_up | Q(families__contains=json.dumps(gpu)))
+        held_up = Q(_holds_up(selection), families="[]")
+        alone = alone.filter(held_up | Q(families__contains=json.dumps(selection.gpu)))
     columns = ("id", "kind", "branch", "title", "first_seen", "last_seen", "failed_job_count", "gpu_hours")
     entries = []
     for *fields, resolved_at, pulls in alone.values_list(*columns, "resolved_at", Cast("pulls", TextField())):
@@ -160,7 +159,11 @@ def incident_entries(
     if merged:
         parts = stored.filter(current, Q(id__in=merged) | Q(merged_into__isnull=False))
         groups = _summaries(list(set(parts.values_list(Coalesce("merged_into_id", "id"), flat=True))))
-        entries += [candidate.entry for candidate in groups if not gpu or not candidate.gpus or gpu in candidate.gpus]
+        entries += [
+            candidate.entry
+            for candidate in groups
+            if not selection.gpu or not candidate.gpus or selection.gpu in candidate.gpus
+        ]
     return sorted(
         (candidate for candidate in entries if kind in (None, candidate.kind) and state in (None, candidate.state)),
         key=lambda candidate: (
@@ -172,16 +175,20 @@ def incident_entries(
     )
 
 
-def workflows_on_gpu(repository: Repository, gpu: str, window: Window) -> list[str]:
+def workflows_on_gpu(selection: Selection) -> list[str]:
     """Return the workflows that have had a job on this GPU family since the window began."""
-    jobs = Job.objects.filter(repository=repository, gpu=gpu, created_at__gte=window.since).values("lane_id")
-    return list(Lane.objects.filter(repository=repository, pk__in=jobs).values_list("workflow", flat=True).distinct())
+    jobs = Job.objects.filter(
+        repository=selection.repository, gpu=selection.gpu, created_at__gte=selection.since
+    ).values("lane_id")
+    return list(
+        Lane.objects.filter(repository=selection.repository, pk__in=jobs).values_list("workflow", flat=True).distinct()
+    )
 
 
-def _holds_up(repository: Repository, gpu: str, window: Window) -> Exists:
+def _holds_up(selection: Selection) -> Exists:
     """Match the incidents that hit a workflow which tests this GPU family."""
     hit = IncidentJob.objects.filter(incident=OuterRef("pk"))
-    return Exists(hit.filter(job__lane__workflow__in=workflows_on_gpu(repository, gpu, window)))
+    return Exists(hit.filter(job__lane__workflow__in=workflows_on_gpu(selection)))
 
 
 def summarize_entries(entries: Iterable[IncidentEntry]) -> list[IncidentSummary]:
@@ -199,9 +206,9 @@ def _summaries(ids: Sequence[int]) -> list[IncidentSummary]:
     return [IncidentSummary(stored[key], merged.get(key, ())) for key in ids]
 
 
-def merge_candidates(incident: Incident, window: Window) -> list[IncidentEntry]:
+def merge_candidates(incident: Incident, selection: Selection) -> list[IncidentEntry]:
     """Return the incidents that this one could be merged into: its kind first, then by how near they began."""
-    others = (entry for entry in incident_entries(incident.repository, window) if entry.id != incident.id)
+    others = (entry for entry in incident_entries(selection) if entry.id != incident.id)
     return nsmallest(
         MAX_CANDIDATES,
         others,

@@ -9,8 +9,7 @@ from typing import NamedTuple
 from django.db.models import BooleanField, Count, ExpressionWrapper, Q, QuerySet
 
 from hud.ci.models import Failure, Job
-from hud.ci.queries.windows import Window
-from hud.core.models import Repository
+from hud.ci.queries.selections import Selection
 from hud.core.queries.batching import batches
 from hud.triage.queries.rollups import stored_tests
 from hud.triage.queries.test_runs import ResultReader
@@ -55,16 +54,17 @@ def _column(gpu: str | None, host: str | None, pool: str | None, gpu_uuids: Sequ
     return MatrixColumn(gpu or "", "host" if machine else "pool", machine or pool or "")
 
 
-def matrix_of_tests(repository: Repository, tests: Sequence[str], window: Window) -> FailureMatrix:
+def matrix_of_tests(selection: Selection, tests: Sequence[str]) -> FailureMatrix:
     """Return a matrix with a row for each of the first `MAX_TESTS` tests."""
+    repository = selection.repository
     tests = tests[:MAX_TESTS]
-    results = ResultReader(repository, *window.times, Q()).results(stored_tests(repository, tests))
+    results = ResultReader(repository, selection.since, selection.last, Q()).results(stored_tests(repository, tests))
     failed = {
         (test, result.job_id): result.outcome >= Outcome.FLAKY
         for test, result in results
         if result.outcome >= Outcome.PASSED
     }
-    failures = Failure.objects.filter(repository=repository, test__in=tests, happened_at__range=window.times)
+    failures = Failure.objects.filter(repository=repository, test__in=tests, **selection.during("happened_at"))
     failed |= {(test or "", job): True for test, job in failures.order_by().values_list("test", "job_id")}
     jobs = Job.objects.not_verifications().values_list("id", *COLUMN_FIELDS)
     columns = {
@@ -79,10 +79,10 @@ def matrix_of_tests(repository: Repository, tests: Sequence[str], window: Window
     return _matrix((test, columns[job], failed[test, job], 1) for test, job in newest_first if job in columns)
 
 
-def matrix_of_jobs(hit: QuerySet[Job], window: Window) -> FailureMatrix:
+def matrix_of_jobs(hit: QuerySet[Job], selection: Selection) -> FailureMatrix:
     """Return a matrix of one row, for a problem without a test: the jobs that it hit among those of their lanes."""
     rows = list(hit.order_by().values_list("id", "lane_id"))
-    peers = Job.objects.passed_or_failed().filter(lane__in={lane for _, lane in rows}, created_at__range=window.times)
+    peers = Job.objects.passed_or_failed().filter(lane__in={lane for _, lane in rows}, **selection.during("created_at"))
     was_hit = ExpressionWrapper(Q(id__in=[key for key, _ in rows]), BooleanField())
     counted = peers.annotate(was_hit=was_hit).values_list("was_hit", *COLUMN_FIELDS).annotate(Count("id"))
     ordered = counted.order_by("gpu", "host", "pool")

@@ -2,15 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from typing import Any, NamedTuple
 
 from django.db.models import Count, Max, Min, Q, QuerySet
 from django.db.models.functions import TruncDate
 
 from hud.ci.models import Failure
-from hud.ci.queries.filters import Filters
-from hud.core.models import Repository
+from hud.ci.queries.selections import Selection
 from hud.triage.queries.cached_lists import CachedListName, cached_rows
 
 MAX_NAMED = 12
@@ -41,12 +40,9 @@ class FailureDistribution:
     by_day: dict[date, int]
 
 
-def filtered_failures(repository: Repository, filters: Filters) -> QuerySet[Failure]:
-    """Return the failures that match the filters. A failure has its job's time, so only other filters join the job."""
-    failures = Failure.objects.filter(filters.hardware("job__"), repository=repository, happened_at__gte=filters.since)
-    if filters.pinned:
-        failures = failures.filter(happened_at__lte=filters.until)
-    return failures.filter(filters.jobs("job__")) if filters.branch else failures
+def filtered_failures(selection: Selection) -> QuerySet[Failure]:
+    """Return the failures of the selected jobs."""
+    return selection.failures()
 
 
 def contains_words(phrase: str) -> Q:
@@ -56,12 +52,12 @@ def contains_words(phrase: str) -> Q:
     return Q(*words)
 
 
-def listed_signatures(repository: Repository, filters: Filters, phrase: str = "") -> tuple[list[SignatureRow], int]:
+def listed_signatures(selection: Selection, phrase: str = "") -> tuple[list[SignatureRow], int]:
     """Return the signatures, most common first, and the number of jobs that they were seen in."""
-    narrowed = phrase or filters.hardware() or filters.branch
-    rows = None if narrowed else cached_rows(repository, filters.window, CachedListName.SIGNATURES)
+    narrowed = phrase or selection.filters()
+    rows = None if narrowed else cached_rows(selection, CachedListName.SIGNATURES)
     if rows is None:
-        return compute_signatures(filtered_failures(repository, filters).filter(contains_words(phrase)))
+        return compute_signatures(filtered_failures(selection).filter(contains_words(phrase)))
     [cached] = rows
     for row in cached["signatures"]:
         row["last_seen"] = datetime.fromisoformat(row["last_seen"])
@@ -95,7 +91,7 @@ def count_by_signature(failures: QuerySet[Failure]) -> QuerySet[Any, Any]:
     )
 
 
-def failure_distribution(failures: QuerySet[Failure], filters: Filters) -> FailureDistribution:
+def failure_distribution(failures: QuerySet[Failure], selection: Selection) -> FailureDistribution:
     """Count the failures' jobs by day, and by GPU family, host, pool, pull request and test."""
     selected = failures.order_by().values_list(TruncDate("happened_at"), *FACETS.values(), "job_id")
     rows = [(values[-1], values) for values in selected]
@@ -107,10 +103,9 @@ def failure_distribution(failures: QuerySet[Failure], filters: Filters) -> Failu
 
     facets = {name: jobs_by(column) for column, name in enumerate(FACETS, 1)}
     days = jobs_by(0)
-    first = filters.since.date()
     return FailureDistribution(
         jobs=days.total(),
         facets={name: counts.most_common(MAX_NAMED) for name, counts in facets.items()},
         sizes={name: len(counts) for name, counts in facets.items()},
-        by_day={day: days.get(day, 0) for day in (first + timedelta(days=n) for n in range(filters.days + 1))},
+        by_day={day: days.get(day, 0) for day in selection.dates},
     )

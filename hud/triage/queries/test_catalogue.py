@@ -7,8 +7,7 @@ from typing import NamedTuple
 from django.db.models import Min, QuerySet
 
 from hud.ci.models import Test, TestFile
-from hud.ci.queries.windows import Window
-from hud.core.models import Repository
+from hud.ci.queries.selections import Selection
 from hud.triage.analysis.test_states import TestState
 from hud.triage.models import FileDay
 from hud.triage.queries.cached_lists import CachedListName, cached_rows
@@ -40,14 +39,10 @@ class FileVariant(NamedTuple):
 class TestCatalogue:
     """The tests that failed come first, as `failing_tests` orders them; then the rest, by file, family and name."""
 
-    def __init__(
-        self, repository: Repository, window: Window, gpu: str | None = None, state: str | None = None
-    ) -> None:
-        self.repository = repository
-        self.window = window
-        self.gpu = gpu
+    def __init__(self, selection: Selection, state: str | None = None) -> None:
+        self.selection = selection
         self.state = state
-        failed = failing_test_entries(repository, window, gpu)
+        failed = failing_test_entries(selection)
         self._failed = {(item.test, item.gpu) for item in failed}
         self._failing_entries = [item for item in failed if state in (None, item.state)]
 
@@ -59,17 +54,17 @@ class TestCatalogue:
         """Return up to `limit` summaries, starting at `offset`."""
         first = [item.summary for item in self._failing_entries[offset : offset + limit]]
         keys = self._healthy_page(max(0, offset - len(self._failing_entries)), limit - len(first))
-        return [*first, *summarize_tests(self.repository, self.window, keys, {})]
+        return [*first, *summarize_tests(self.selection, keys, {})]
 
     @cached_property
     def _groups(self) -> list[HealthyFileGroup]:
         """The tests that never failed, counted by file and GPU family."""
         if self.state not in (None, TestState.HEALTHY):
             return []
-        rows = cached_rows(self.repository, self.window, CachedListName.CATALOGUE)
+        rows = cached_rows(self.selection, CachedListName.CATALOGUE)
         if rows is None:
-            return compute_healthy_groups(self.repository, self.window, self._failed, self.gpu)
-        return [HealthyFileGroup(**row) for row in rows if not self.gpu or row["gpu"] == self.gpu]
+            return compute_healthy_groups(self.selection, self._failed)
+        return [HealthyFileGroup(**row) for row in rows if self.selection.gpu in ("", row["gpu"])]
 
     def _healthy_page(self, skip: int, limit: int) -> list[StateKey]:
         """Return a page of the tests that never failed, reading names only for the files on that page."""
@@ -82,7 +77,7 @@ class TestCatalogue:
                 shown.append(group)
                 shown_tests += group.size
         files = {group.file for group in shown}
-        days = _days(self.repository, self.window, self.gpu).filter(file_id__in=files)
+        days = _days(self.selection).filter(file_id__in=files)
         ran = _ids_by_file_and_gpu(_variants(days))
         names = dict(Test.objects.filter(file_id__in=files).values_list("id", "name"))
         keys = (
@@ -93,12 +88,10 @@ class TestCatalogue:
         return [key for key in keys if key not in self._failed][skip : skip + limit]
 
 
-def compute_healthy_groups(
-    repository: Repository, window: Window, failed: Collection[StateKey], gpu: str | None = None
-) -> list[HealthyFileGroup]:
+def compute_healthy_groups(selection: Selection, failed: Collection[StateKey]) -> list[HealthyFileGroup]:
     """Count the tests of each file and GPU family that ran in the window, leaving out those in `failed`."""
-    variants = _variants(_days(repository, window, gpu))
-    stored = stored_tests(repository, {test for test, _ in failed})
+    variants = _variants(_days(selection))
+    stored = stored_tests(selection.repository, {test for test, _ in failed})
     left_out: dict[FileAndGpu, set[int]] = {}
     for test, family in failed:
         if test in stored:
@@ -113,13 +106,15 @@ def compute_healthy_groups(
     }
     for file_and_gpu, ids in _ids_by_file_and_gpu(uneven).items():
         sizes[file_and_gpu] = len(ids - left_out.get(file_and_gpu, set()))
-    paths = dict(TestFile.objects.filter(repository=repository).values_list("id", "path"))
+    paths = dict(TestFile.objects.filter(repository=selection.repository).values_list("id", "path"))
     return sorted(HealthyFileGroup(paths[file], family, file, size) for (file, family), size in sizes.items())
 
 
-def _days(repository: Repository, window: Window, gpu: str | None) -> QuerySet[FileDay]:
-    days = FileDay.objects.filter(repository=repository, day__range=(window.since.date(), window.until.date()))
-    return days.filter(gpu=gpu) if gpu else days
+def _days(selection: Selection) -> QuerySet[FileDay]:
+    days = FileDay.objects.filter(
+        repository=selection.repository, day__range=(selection.since.date(), selection.last.date())
+    )
+    return days.filter(gpu=selection.gpu) if selection.gpu else days
 
 
 def _variants(days: QuerySet[FileDay]) -> dict[FileAndGpu, list[FileVariant]]:

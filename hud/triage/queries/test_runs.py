@@ -11,7 +11,7 @@ from django.db.models import Max, Min, Q
 
 from hud.ci.models import Failure, Job, Lane, Pack, Report, TestList
 from hud.ci.models.packing import pick_results, unpack_ids
-from hud.ci.queries.windows import Window
+from hud.ci.queries.selections import Selection
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.triage.queries.rollups import stored_tests
@@ -41,15 +41,21 @@ class TestRun:
     """With its `judgement`, once it has one. Set for a failed or flaky run."""
 
 
-def runs_of_test(
-    repository: Repository, test: str, window: Window, *, gpu: str | None = None, limit: int = MAX_RUNS
-) -> list[TestRun]:
+def runs_of_test(selection: Selection, test: str, *, limit: int = MAX_RUNS) -> list[TestRun]:
     """Return a test's runs, newest first. Skips, forks and verification jobs are included; a crash has no duration."""
+    repository = selection.repository
     stored = stored_tests(repository, [test])
-    on_gpu = Q(report__job__gpu=gpu) if gpu else Q()
-    results = {item.job_id: item for _, item in ResultReader(repository, *window.times, on_gpu).results(stored)}
-    rows = Failure.objects.filter(repository=repository, test=test, happened_at__range=window.times)
-    rows = (rows.filter(job__gpu=gpu) if gpu else rows).select_related("judgement").defer("excerpt_text")
+    on_gpu = Q(report__job__gpu=selection.gpu) if selection.gpu else Q()
+    results = {
+        item.job_id: item
+        for _, item in ResultReader(repository, selection.since, selection.last, on_gpu).results(stored)
+    }
+    rows = Failure.objects.filter(repository=repository, test=test, **selection.during("happened_at"))
+    rows = (
+        (rows.filter(job__gpu=selection.gpu) if selection.gpu else rows)
+        .select_related("judgement")
+        .defer("excerpt_text")
+    )
     failures = {failure.job_id: failure for failure in rows}
     jobs = Job.objects.defer("step_rows").in_bulk({*results, *failures})
     lanes = Lane.objects.in_bulk({job.lane_id for job in jobs.values()})

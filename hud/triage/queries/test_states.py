@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 from django.db.models import Count
 
-from hud.ci.models import Failure, PullRequest, conditions
-from hud.ci.queries.windows import Window
+from hud.ci.models import PullRequest, conditions
+from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
-from hud.core.models import Repository
 from hud.triage.analysis.facts import UNKNOWN_AUTHOR
 from hud.triage.analysis.test_states import Occurrence, StateAssessment, TestState, assess_test_state
 from hud.triage.analysis.verdict_types import Cause
@@ -85,32 +84,27 @@ class FailingTestEntry(NamedTuple):
         return self.stored if isinstance(self.stored, TestSummary) else _from_row(self.stored)
 
 
-def failing_tests(
-    repository: Repository, window: Window, *, gpu: str | None = None, state: str | None = None
-) -> list[TestSummary]:
+def failing_tests(selection: Selection, *, state: str | None = None) -> list[TestSummary]:
     """Return every test that failed in the window, whatever its state: broken ones first, then the costliest."""
-    return [item.summary for item in failing_test_entries(repository, window, gpu) if state in (None, item.state)]
+    return [item.summary for item in failing_test_entries(selection) if state in (None, item.state)]
 
 
-def failing_test_entries(repository: Repository, window: Window, gpu: str | None) -> list[FailingTestEntry]:
+def failing_test_entries(selection: Selection) -> list[FailingTestEntry]:
     """Return an entry for each test that failed in the window, from the cache if it can."""
-    rows = cached_rows(repository, window, CachedListName.TESTS)
+    rows = cached_rows(selection, CachedListName.TESTS)
     if rows is None:
-        return [
-            FailingTestEntry(item.test, item.gpu, item.state, item)
-            for item in compute_failing_tests(repository, window, gpu)
-        ]
+        return [FailingTestEntry(item.test, item.gpu, item.state, item) for item in compute_failing_tests(selection)]
     return [
         FailingTestEntry(row["test"], row["gpu"], row["assessment"]["state"], row)
         for row in rows
-        if not gpu or row["gpu"] == gpu
+        if not selection.gpu or row["gpu"] == selection.gpu
     ]
 
 
-def compute_failing_tests(repository: Repository, window: Window, gpu: str | None = None) -> list[TestSummary]:
+def compute_failing_tests(selection: Selection) -> list[TestSummary]:
     """Compute the summaries of the tests that failed in the window, without the cache."""
-    occurrences = read_occurrences(repository, window, gpu=gpu)
-    return sorted(summarize_tests(repository, window, occurrences, occurrences), key=_rank)
+    occurrences = read_occurrences(selection)
+    return sorted(summarize_tests(selection, occurrences, occurrences), key=_rank)
 
 
 def summary_row(item: TestSummary) -> CachedRow:
@@ -131,12 +125,14 @@ def _from_row(row: CachedRow) -> TestSummary:
     return TestSummary(row["test"], row["gpu"], StateAssessment(**fields), first_day, row["columns"])
 
 
-def states_of_test(repository: Repository, test: str, window: Window) -> list[TestSummary]:
+def states_of_test(selection: Selection, test: str) -> list[TestSummary]:
     """Return a test's summary for each GPU family on which it ran or failed."""
-    occurrences = read_occurrences(repository, window, test=test)
-    counts = daily_counts(repository, [test], window.since.date(), window.until.date()).get(test, {})
+    occurrences = read_occurrences(selection.unfiltered, test=test)
+    counts = daily_counts(selection.repository, [test], selection.since.date(), selection.last.date()).get(test, {})
     gpus = sorted({*counts, *(gpu for _, gpu in occurrences)}, key=lambda gpu: gpu or "")
-    return [summarize_test((test, gpu), occurrences.get((test, gpu), ()), counts.get(gpu, {}), window) for gpu in gpus]
+    return [
+        summarize_test((test, gpu), occurrences.get((test, gpu), ()), counts.get(gpu, {}), selection) for gpu in gpus
+    ]
 
 
 def _rank(item: TestSummary) -> tuple[int, float, int, int, str, str]:
@@ -146,27 +142,26 @@ def _rank(item: TestSummary) -> tuple[int, float, int, int, str, str]:
 
 
 def summarize_tests(
-    repository: Repository,
-    window: Window,
-    keys: Collection[StateKey],
-    occurrences: Mapping[StateKey, Sequence[Occurrence]],
+    selection: Selection, keys: Collection[StateKey], occurrences: Mapping[StateKey, Sequence[Occurrence]]
 ) -> list[TestSummary]:
     """Read the daily counts of each test and GPU family in `keys`, and summarize them with their failures."""
-    counts = daily_counts(repository, {test for test, _ in keys}, window.since.date(), window.until.date())
+    counts = daily_counts(
+        selection.repository, {test for test, _ in keys}, selection.since.date(), selection.last.date()
+    )
     return [
-        summarize_test((test, gpu), occurrences.get((test, gpu), ()), counts[test].get(gpu, {}), window)
+        summarize_test((test, gpu), occurrences.get((test, gpu), ()), counts[test].get(gpu, {}), selection)
         for test, gpu in keys
     ]
 
 
 def summarize_test(
-    key: StateKey, occurrences: Sequence[Occurrence], counts: Mapping[date, Counts], window: Window
+    key: StateKey, occurrences: Sequence[Occurrence], counts: Mapping[date, Counts], selection: Selection
 ) -> TestSummary:
     """Combine one test's failures with the daily counts from its reports, and assess its state."""
     failed = Counter(day for day, _ in {(item.at.date(), item.job_id) for item in occurrences})
     flaked = Counter(item.at.date() for item in occurrences if item.cause == Cause.FLAKE)
-    first = window.since.date()
-    day_count = (window.until.date() - first).days + 1
+    first = selection.since.date()
+    day_count = (selection.last.date() - first).days + 1
     runs = [0] * day_count
     failures = [0] * day_count
     flakes = [0] * day_count
@@ -183,16 +178,15 @@ def summarize_test(
     return TestSummary(*key, assess_test_state(occurrences, ran), first, [runs, failures, flakes])
 
 
-def read_occurrences(
-    repository: Repository, window: Window, *, gpu: str | None = None, test: str | None = None
-) -> dict[StateKey, list[Occurrence]]:
+def read_occurrences(selection: Selection, *, test: str | None = None) -> dict[StateKey, list[Occurrence]]:
     """Return the judged test failures in the window, oldest first, by test and GPU family."""
-    in_window = Failure.objects.filter(repository=repository, happened_at__range=window.times)
+    repository = selection.repository
+    in_window = selection.unfiltered.failures()
     failures = in_window.filter(conditions.evidence("job__"), test__isnull=False)
     # A job's GPU-hours are shared among the failures that failed it.
     shares = in_window.filter(recovered=False)
-    if gpu:
-        failures = failures.filter(job__gpu=gpu)
+    if selection.gpu:
+        failures = failures.filter(job__gpu=selection.gpu)
     if test:
         failures = failures.filter(test=test)
         shares = shares.filter(job__in=failures.values("job"))
@@ -223,7 +217,7 @@ def read_occurrences(
             machine=row["judgement__machine"] or "",
             failed_job=row["job__failed"] and not row["recovered"],
             gpu_hours=hours / per_job.get(row["job_id"], 1),
-            unfixed=on_default and (fixed_at is None or fixed_at > window.until),
+            unfixed=on_default and (fixed_at is None or fixed_at > selection.last),
             author="" if on_trunk else author,
         )
         by_test.setdefault((row["test"], row["job__gpu"]), []).append(occurrence)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from django.db.models import F, Q, QuerySet
 
 from hud.ci.models import Commit, Failure, PullRequest, conditions
-from hud.ci.queries.windows import Window
+from hud.ci.queries.selections import Selection
 from hud.core.models import Repository
 from hud.triage.analysis.stats import wilson_interval
 from hud.triage.models import Excuse, Incident, JobVerdict, Overrule
@@ -58,18 +58,19 @@ class TrackRecord:
     overrules: QuerySet[Overrule]
 
 
-def track_record(repository: Repository, window: Window) -> TrackRecord:
+def track_record(selection: Selection) -> TrackRecord:
     """Return the window's track record. Each excused failure of a landed pull request counts once."""
+    repository = selection.repository
     # Only failed jobs have excuses and verdicts, but saying so lets their small index serve.
-    in_window = Q(job__repository=repository, job__failed=True, job__created_at__range=window.times)
+    in_window = Q(job__repository=repository, job__failed=True, **selection.during("job__created_at"))
     given = Excuse.objects.filter(in_window).order_by("live", "id").values_list(*ExcuseRow._fields)
     every = {(item.pull, item.test, item.digest): item for item in map(ExcuseRow._make, given)}
     landed = _landed_commits(repository, {pull for pull, _, _ in every})
     excuses = [item for item in every.values() if item.pull in landed]
-    misses = _misses(repository, window, excuses, landed)
+    misses = _misses(selection, excuses, landed)
     wrong = Counter(excuse.verdict for excuse in {excuse for excuse, _ in misses})
     totals = Counter(excuse.verdict for excuse in excuses)
-    overrules = Overrule.objects.filter(repository=repository, job__created_at__range=window.times).exclude(
+    overrules = Overrule.objects.filter(repository=repository, **selection.during("job__created_at")).exclude(
         verdict=F("our_verdict")
     )
     judged = JobVerdict.objects.filter(in_window).count()
@@ -99,11 +100,11 @@ def _landed_commits(repository: Repository, pulls: Collection[int]) -> dict[int,
 
 
 def _misses(
-    repository: Repository, window: Window, excuses: Sequence[ExcuseRow], landed: Mapping[int, set[str]]
+    selection: Selection, excuses: Sequence[ExcuseRow], landed: Mapping[int, set[str]]
 ) -> list[tuple[Excuse, Incident]]:
     """Return the excuses whose failure then broke trunk, with their pull request among the incident's suspects."""
     # An excused change landed after its job, and so did what it broke.
-    later = Incident.objects.filter(repository=repository, kind="regression", last_seen__gte=window.since)
+    later = Incident.objects.filter(repository=selection.repository, kind="regression", last_seen__gte=selection.since)
     suspected: dict[str, list[Incident]] = {}
     for incident in later:
         for sha in incident.suspect_commits:

@@ -8,10 +8,9 @@ from itertools import chain
 from django.db.models import Q
 
 from hud.ci.models import Commit, Job, Lane, conditions
-from hud.ci.queries.filters import Filters
+from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.analysis.verdicts import Verdict
-from hud.core.models import Repository
 from hud.triage.queries.grid import RERUN_PASSED, Grid, GridSlot, branch_commits, build_outline
 
 MAX_COMMITS = 200
@@ -80,21 +79,20 @@ class TrunkHealth:
         return [(name, commit) for name, commit in greens if commit]
 
 
-def trunk_health(repository: Repository, filters: Filters) -> TrunkHealth:
+def trunk_health(selection: Selection) -> TrunkHealth:
     """Return the state of the filters' branch, from its newest `MAX_COMMITS` commits."""
-    branch = filters.branch or repository.default_branch
+    repository = selection.repository
+    branch = selection.branch or repository.default_branch
     commits = list(branch_commits(repository, branch)[:MAX_COMMITS])
-    return health_from_grid(
-        build_outline(repository, branch, commits, trunk_health_jobs(repository, filters)), filters.days
-    )
+    return health_from_grid(build_outline(repository, branch, commits, trunk_health_jobs(selection)), selection.days)
 
 
-def trunk_health_jobs(repository: Repository, filters: Filters) -> Q:
+def trunk_health_jobs(selection: Selection) -> Q:
     """Match the jobs that can turn trunk red under these filters."""
-    chosen = filters.hardware()
+    chosen = selection.hardware()
     if chosen:
         # A broken build leaves a family's tests unrun, which must not look green.
-        recent = Job.objects.filter(chosen, repository=repository, created_at__gte=filters.since)
+        recent = Job.objects.filter(chosen, repository=selection.repository, created_at__gte=selection.since)
         lanes = Lane.objects.filter(pk__in=list(recent.values_list("lane_id", flat=True).distinct()))
         chosen |= Q(gpu=None, lane__config=None, lane__workflow__in=lanes.values("workflow"))
     return chosen & conditions.not_verifications()

@@ -4,9 +4,7 @@ from collections.abc import Iterable
 
 from django.db.models import Count, Q
 
-from hud.ci.models import Job
-from hud.ci.queries.windows import Window
-from hud.core.models import Repository
+from hud.ci.queries.selections import Selection
 from hud.triage.analysis.waivers import matches_lane
 from hud.triage.models import Waiver
 from hud.triage.queries.track_record import RateCount
@@ -14,12 +12,10 @@ from hud.triage.queries.waivers import lane_names
 from ingest.records.ci import Origin
 
 
-def waived_failure_rates(
-    repository: Repository, waivers: Iterable[Waiver], window: Window
-) -> dict[int, list[RateCount]]:
+def waived_failure_rates(selection: Selection, waivers: Iterable[Waiver]) -> dict[int, list[RateCount]]:
     """Return, by the id of each waiver of a job, how often that job failed on trunk and on pull requests."""
-    jobs = Job.objects.filter(repository=repository, created_at__range=window.times).passed_or_failed()
-    lanes = lane_names(repository)
+    jobs = selection.unfiltered.jobs().passed_or_failed()
+    lanes = lane_names(selection.repository)
     waivers = [waiver for waiver in waivers if waiver.job_name]
     covered = [key for key, lane in lanes.items() if any(matches_lane(waiver.job_name, lane) for waiver in waivers)]
     counts = list(

@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from hud.ci.models import Failure, Job
-from hud.ci.queries.windows import DAY_CHOICES, DEFAULT_LENGTH, Window, make_window
+from hud.ci.queries.selections import DAY_CHOICES, DEFAULT_LENGTH, Selection
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
@@ -47,15 +47,15 @@ def update_cached_lists(work: Work) -> None:
     """Compute and store every list for the window whose length in days is the work item's key."""
     repository = work.repository
     days = int(work.key)
-    until = make_window(work.repository).until
+    selection = Selection.latest(repository, days)
     shared = {
         "repository": repository,
         "days": days,
         "layout": CACHE_VERSION,
-        "until": until,
+        "until": selection.last,
         "made_at": timezone.now(),
     }
-    lists = _compute(repository, Window(until - timedelta(days=days), until))
+    lists = _compute(selection)
     KeptList.objects.bulk_create(
         (KeptList(name=name, packed_rows=pack_rows(rows), **shared) for name, rows in lists.items()),
         update_conflicts=True,
@@ -64,20 +64,20 @@ def update_cached_lists(work: Work) -> None:
     )
 
 
-def _compute(repository: Repository, window: Window) -> Mapping[CachedListName, Sequence[CachedRow]]:
+def _compute(selection: Selection) -> Mapping[CachedListName, Sequence[CachedRow]]:
     """Return the rows of each list."""
-    tests = test_states.compute_failing_tests(repository, window)
-    of_hosts, of_pools = hosts.compute_fleet_summaries(repository, window)
-    failures = Failure.objects.filter(repository=repository, happened_at__range=window.times)
+    tests = test_states.compute_failing_tests(selection)
+    of_hosts, of_pools = hosts.compute_fleet_summaries(selection)
+    failures = Failure.objects.filter(repository=selection.repository, **selection.during("happened_at"))
     errors, job_count = signatures.compute_signatures(failures)
-    healthy = test_catalogue.compute_healthy_groups(repository, window, [(item.test, item.gpu) for item in tests])
-    disabled = coverage.compute_disabled_tests(repository, window)
+    healthy = test_catalogue.compute_healthy_groups(selection, [(item.test, item.gpu) for item in tests])
+    disabled = coverage.compute_disabled_tests(selection)
     return {
         CachedListName.SIGNATURES: [{"signatures": [error._asdict() for error in errors], "jobs": job_count}],
         CachedListName.TESTS: [test_states.summary_row(summary) for summary in tests],
         CachedListName.CATALOGUE: [group._asdict() for group in healthy],
         CachedListName.DISABLED: [coverage.disabled_test_row(test) for test in disabled],
-        CachedListName.STOPPED: [vars(file) for file in coverage.compute_stopped_files(repository, window)],
+        CachedListName.STOPPED: [vars(file) for file in coverage.compute_stopped_files(selection)],
         CachedListName.HOSTS: [vars(host) for host in of_hosts],
         CachedListName.POOLS: [vars(pool) for pool in of_pools],
     }

@@ -12,7 +12,7 @@ from hud.accounts.queries import may_triage
 from hud.accounts.views.decorators import requires
 from hud.ci.models import Job, Lane
 from hud.ci.queries.filters import filter_choices
-from hud.ci.queries.windows import make_window
+from hud.ci.queries.selections import Selection
 from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.core.tasks.notify import notify_workers_on_commit
@@ -93,7 +93,7 @@ def waivers_page(request: HttpRequest, repository: Repository) -> HttpResponseBa
     waivers = build_table(
         request, open_waivers(repository).filter(disables=False) | open_waivers(repository).filter(test=""), {}
     )
-    rates = waived_failure_rates(repository, waivers.page, make_window(repository))
+    rates = waived_failure_rates(Selection.latest(repository), waivers.page)
     return render_page(
         request,
         repository,
@@ -137,7 +137,7 @@ def end_waiver_view(request: HttpRequest, repository: Repository, waiver_id: int
 def track_record_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
     """Show how often excuses were wrong and verdicts were overruled, and who did what."""
     bar = filter_bar(request, repository, "days")
-    record = track_record(repository, bar.filters.window)
+    record = track_record(bar.selection)
     return render_page(
         request,
         repository,

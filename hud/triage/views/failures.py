@@ -21,7 +21,7 @@ def failures_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """List the errors by signature, with a search of their text."""
     bar = filter_bar(request, repository, "branch", "gpu", "config", "days")
     phrase = request.GET.get("q", "").strip()
-    rows, jobs = listed_signatures(repository, bar.filters, phrase)
+    rows, jobs = listed_signatures(bar.selection, phrase)
     signatures = build_table(request, rows, SIGNATURE_COLUMNS, "-failed_jobs")
     return render_page(
         request, repository, "triage/failures.html", bar=bar, phrase=phrase, signatures=signatures, jobs=jobs
@@ -37,8 +37,8 @@ def failure_page(request: HttpRequest, repository: Repository, digest: str) -> H
     if not newest:
         raise Http404("No stored failure has this signature. A change of rules can give a failure another.")
     bar = filter_bar(request, repository, "branch", "gpu", "config", "days")
-    failures = filtered_failures(repository, bar.filters).filter(digest=digest)
-    distribution = failure_distribution(failures, bar.filters)
+    failures = filtered_failures(bar.selection).filter(digest=digest)
+    distribution = failure_distribution(failures, bar.selection)
     rows = failures.select_related("job__lane", "judgement").defer("excerpt_text", "job__step_rows")
     return render_page(
         request,

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
 from hud.ci.models import Commit, Job, PullRequest
-from hud.ci.queries.windows import Window, make_window
+from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.links import page_url
 from hud.core.models import Repository
@@ -35,7 +35,7 @@ LIST_COLUMNS = {
 def incidents_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
     """List the window's incidents, open ones first."""
     bar = filter_bar(request, repository, "gpu", "days")
-    entries = queries.incident_entries(repository, bar.filters.window, gpu=bar.filters.gpu)
+    entries = queries.incident_entries(bar.selection)
     open_count = sum(item.state == "open" for item in entries)
     shown = build_table(request, entries, LIST_COLUMNS)
     shown.page.object_list = [advise_on_incident(summary) for summary in queries.summarize_entries(shown.page)]
@@ -61,7 +61,7 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
     failures = queries.incident_failures(summary)
     newest = queries.newest_incident_jobs(summary, MAX_JOBS)
     times = [job.created_at for job in newest] or [summary.first_seen]
-    span = Window(min(times) - MARGIN, max(times) + MARGIN)
+    span = Selection.through(repository, min(times) - MARGIN, max(times) + MARGIN)
     shas = [incident.last_good_sha, incident.first_bad_sha, incident.fix_sha]
     commits = {commit.sha: commit for commit in Commit.objects.filter(repository=repository, sha__in=shas)}
     return render_page(
@@ -77,12 +77,12 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
         first_bad=commits.get(incident.first_bad_sha),
         fix=commits.get(incident.fix_sha),
         chart=newest and failed_jobs_figure(newest, partial(page_url, repository, "job")),
-        matrix=matrix_of_tests(repository, summary.tests, span) if summary.tests else matrix_of_jobs(jobs, span),
+        matrix=matrix_of_tests(span, summary.tests) if summary.tests else matrix_of_jobs(jobs, span),
         more_tests=summary.tests[MAX_TESTS:],
         pulls=_pulls_hit(repository, newest),
         jobs=build_table(request, jobs, JOB_COLUMNS, "-created", size=15),
         activity=queries.incident_activity(summary),
-        others=queries.merge_candidates(incident, make_window(repository)),
+        others=queries.merge_candidates(incident, Selection.latest(repository)),
     )
 
 

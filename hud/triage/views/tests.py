@@ -52,7 +52,7 @@ def _groups(request: HttpRequest, repository: Repository) -> tuple[FilterBar, st
     """Return the filter bar, the chosen tab, and the matching tests of each tab in `GROUPS`."""
     bar = filter_bar(request, repository, "gpu", "days", prefer_gpu=True)
     phrase = request.GET.get("name", "").strip()
-    tests = failing_tests(repository, bar.filters.window, gpu=bar.filters.gpu)
+    tests = failing_tests(bar.selection)
     named = [item for item in tests if phrase.lower() in item.test.lower()]
     state = request.GET.get("state", "")
     if state not in GROUPS:
@@ -77,7 +77,7 @@ def flaky_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         gpu_hours=sum(item.assessment.gpu_hours for item in groups["flaky"]),
         pulls=len({pull for item in groups["flaky"] for pull in item.assessment.pulls}),
         tests=build_table(request, groups[state], COLUMNS),
-        unjoined=build_table(request, retried_in_runs(repository, bar.filters), {}, prefix="run_"),
+        unjoined=build_table(request, retried_in_runs(bar.selection), {}, prefix="run_"),
     )
 
 
@@ -116,14 +116,14 @@ def test_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     all_time = Failure.objects.filter(repository=repository, test=test)
     if not stored_tests(repository, [test]) and not all_time.exists():
         raise Http404("No stored report or log names this test.")
-    filters = bar.filters
+    selection = bar.selection
     runs = [
         run
-        for run in runs_of_test(repository, test, filters.window, gpu=filters.gpu)
-        if filters.config in ("", run.job.lane.config)
-        and (not filters.branch or (run.job.branch == filters.branch and not run.job.pull))
+        for run in runs_of_test(selection, test)
+        if selection.config in ("", run.job.lane.config)
+        and (not selection.branch or (run.job.branch == selection.branch and not run.job.pull))
     ]
-    failures = filtered_failures(repository, filters).filter(test=test)
+    failures = filtered_failures(selection).filter(test=test)
     commands = all_time.exclude(reproduce="").order_by("-happened_at").values_list("reproduce", flat=True)
     return render_page(
         request,
@@ -131,7 +131,7 @@ def test_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         "triage/test.html",
         bar=bar,
         test=test,
-        states=states_of_test(repository, test, filters.window),
+        states=states_of_test(selection, test),
         waivers=list(open_waivers(repository).filter(test__in=waiver_names_for_test(test))),
         incidents=Incident.objects.filter(verdicts__failure__in=failures, withdrawn=False)
         .distinct()
@@ -156,8 +156,8 @@ def _strips(runs: Sequence[TestRun]) -> list[tuple[TestRun, list[TestRun], list[
 def disabled_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """List the tests that issues disable, and whether each passes again."""
     bar = filter_bar(request, repository, "gpu", "days", prefer_gpu=True)
-    disabled = disabled_tests(repository, bar.filters.window)
-    shown = [item for item in disabled if not bar.filters.gpu or bar.filters.gpu in item.gpus]
+    disabled = disabled_tests(bar.selection)
+    shown = [item for item in disabled if not bar.selection.gpu or bar.selection.gpu in item.gpus]
     return render_page(
         request,
         repository,
@@ -174,7 +174,7 @@ def disabled_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 def stopped_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """List the files whose tests stopped running without an issue that disables them."""
     bar = filter_bar(request, repository, "gpu", "days", prefer_gpu=True)
-    files = stopped_files(repository, bar.filters.window, bar.filters.gpu)
+    files = stopped_files(bar.selection)
     columns = {"file": "path", "gpu": "gpu", "tests": "count", "last": "last_day"}
     total = sum(file.count for file in files)
     return render_page(

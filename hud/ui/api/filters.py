@@ -1,12 +1,12 @@
 """The parameters that narrow a list to a period, and to some of its jobs."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from ninja import Field
 from ninja.errors import HttpError
 
-from hud.ci.queries.selections import Selection
-from hud.ci.queries.windows import Window, make_window
+from hud.ci.queries.selections import DEFAULT_LENGTH, Selection
 from hud.core.models import Repository
 from hud.ui.api.base import Paging
 
@@ -15,18 +15,27 @@ YEARS = range(1971, 9000)
 
 
 class WindowFilter(Paging):
-    since: datetime | None = Field(None, description="Default: 14 days before `until`. UTC unless it names a zone.")
-    until: datetime | None = Field(None, description="Default: the repository's newest job.")
+    since: datetime | None = Field(None, description="Default: 14 days before the end. UTC unless it names a zone.")
+    until: datetime | None = Field(None, description="The last time to include. Default: the newest job.")
+    before: datetime | None = Field(None, description="The first time to leave out, in place of `until`.")
     gpu: str | None = None
 
-    def window(self, repository: Repository) -> Window:
-        """Return the period that was asked for, cut to ten years."""
-        window = make_window(repository, _in_utc(self.since), _in_utc(self.until))
-        if self.since and self.until and window.since > window.until:
-            raise HttpError(422, "since is later than until.")
-        # Each test carries a count for every day of the window.
-        since = max(window.since, window.until - MAX_WINDOW)
-        return Window(since, max(since, window.until))
+    def selection(self, repository: Repository) -> Selection:
+        """Return the selection of jobs that was asked for, cut to ten years."""
+        if self.until and self.before:
+            raise HttpError(422, "Give until or before, not both.")
+        last = _in_utc(self.until) or Selection.latest(repository).last
+        before = _in_utc(self.before)
+        end = before or last
+        since = _in_utc(self.since) or end - DEFAULT_LENGTH
+        if since > end and (self.until or before):
+            raise HttpError(422, f"since is later than {'before' if before else 'until'}.")
+        # Each test carries a count for every day of the period.
+        since = max(since, end - MAX_WINDOW)
+        gpu = (self.gpu or "").lower()
+        if before:
+            return Selection(repository, since, before, gpu)
+        return Selection.through(repository, since, max(since, last), gpu=gpu)
 
 
 class SelectionFilter(WindowFilter):
@@ -36,9 +45,8 @@ class SelectionFilter(WindowFilter):
 
     def selection(self, repository: Repository) -> Selection:
         """Return the selection of jobs that was asked for."""
-        chosen = {"gpu": (self.gpu or "").lower(), "branch": self.branch, "config": self.config}
         workflows = [name for name in self.workflow if name]
-        return Selection.over(repository, self.window(repository), workflows=workflows, **chosen)
+        return replace(super().selection(repository), branch=self.branch, config=self.config, workflows=workflows)
 
 
 def _in_utc(time: datetime | None) -> datetime | None:

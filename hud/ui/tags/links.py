@@ -1,11 +1,14 @@
 """Links to our pages, and to GitHub."""
 
+from typing import Any
+
 from django import template
 from django.template import RequestContext
 from django.utils.html import escape, format_html, format_html_join
 
 from hud.ci.models import Job, RunSource
-from hud.core.links import page_url
+from hud.ci.queries.selections import ALL_GPUS
+from hud.core.links import QUERY_STRING_PAGES, page_url
 from hud.core.models import Repository
 from hud.ui.charts import truncate_middle
 from hud.ui.tags.formats import NOTHING
@@ -22,17 +25,31 @@ def page(context: RequestContext, name: str, *arguments: object, **query: object
 
 
 @register.simple_tag(takes_context=True)
+def filtered(context: RequestContext, name: str, *arguments: object, **query: object) -> str:
+    """Return the path of a page under the open page's selection."""
+    bar = context.get("bar")
+    return str(bar.selection.url(name, *arguments, **query)) if bar else page(context, name, *arguments, **query)
+
+
+@register.simple_tag(takes_context=True)
 def link(context: RequestContext, kind: str, key: object, label: object = "") -> str:
     """Link to the page of a job, commit, host or the like by its key, or show a dash where there is none."""
     if key is None or key == "":
         return NOTHING
-    href = page_url(context["repository"], kind, key)
+    href = page_url(context["repository"], kind, key, **_carried(context) if kind in QUERY_STRING_PAGES else {})
     # These stand in narrow columns, and upright.
     if kind in ("host", "pool") and len(str(key)) > MAX_MACHINE_NAME_LENGTH:
         short = truncate_middle(str(key), MAX_MACHINE_NAME_LENGTH)
         return format_html('<a class="{}-link" href="{}" title="{}">{}</a>', kind, href, key, short)
     text = label or {"commit": str(key)[:7], "pull": f"#{key}"}.get(kind, key)
     return format_html('<a class="{}-link" href="{}">{}</a>', kind, href, text)
+
+
+def _carried(context: RequestContext) -> dict[str, Any]:
+    """Return the open page's selection for a link to a test, host, pool or lane, whose pages open on every GPU."""
+    bar = context.get("bar")
+    query: dict[str, Any] = bar.selection.query() if bar else {}
+    return {name: value for name, value in query.items() if (name, value) != ("gpu", ALL_GPUS)}
 
 
 @register.simple_tag(takes_context=True)

@@ -2,8 +2,8 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import UTC, datetime, time, timedelta
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any
 
 from django.contrib import messages
@@ -14,17 +14,15 @@ from django.utils import timezone
 
 from hud.accounts.queries import is_administrator, may_administer, may_triage, visible_repository
 from hud.accounts.views.decorators import View
-from hud.ci.queries.filters import FilterChoices, Filters, filter_choices
-from hud.ci.queries.selections import Selection
-from hud.ci.queries.windows import DAY_CHOICES, make_window
+from hud.ci.queries.filters import FilterChoices, filter_choices
+from hud.ci.queries.selections import ALL_GPUS, DAY_CHOICES, DEFAULT_DAYS, Selection
 from hud.core.models import Repository
 from hud.core.services.conventions import conventions
 from hud.core.tasks.notify import notify_workers_on_commit
 from hud.ui.forms import FilterForm
 
-FILTERS = ("branch", "gpu", "config", "days")
+FILTERS = ("branch", "gpu", "config", "days", "until")
 DEFAULT_GPU = conventions().pages.default_gpu
-ALL_GPUS = "all"
 QUIET_AFTER = timedelta(days=3)
 
 
@@ -49,9 +47,9 @@ def repository_page(view: View) -> View:
 
 @dataclass(frozen=True)
 class FilterBar:
-    """What `ui/filter_bar.html` shows: the chosen filters, the choices, and which controls the page has."""
+    """What `ui/filter_bar.html` shows: the selection, the choices, and which controls the page has."""
 
-    filters: Filters
+    selection: Selection
     choices: FilterChoices
     controls: tuple[str, ...]
     opened_on_gpu: bool
@@ -61,7 +59,7 @@ class FilterBar:
     @property
     def is_dated(self) -> bool:
         """Whether the newest job is old enough for "14 days" to mislead."""
-        return "days" in self.controls and timezone.now() - self.filters.until > QUIET_AFTER
+        return "days" in self.controls and timezone.now() - self.selection.last > QUIET_AFTER
 
 
 def filter_bar(request: HttpRequest, repository: Repository, *controls: str, prefer_gpu: bool = False) -> FilterBar:
@@ -81,16 +79,18 @@ def filter_bar(request: HttpRequest, repository: Repository, *controls: str, pre
     elif gpu == ALL_GPUS:
         gpu = ""
     last_day = form.cleaned_data.get("until") if "days" in controls else None
-    filters = Filters(
-        until=datetime.combine(last_day, time.max, UTC) if last_day else make_window(repository).until,
-        pinned=bool(last_day),
-        workflows=tuple(filter(None, request.GET.getlist("workflow"))) if "config" in controls else (),
-        days=given.get("days") or Filters.days,
-        branch=given.get("branch", ""),
-        gpu=gpu,
-        config=given.get("config", ""),
-    )
-    return FilterBar(filters, choices, controls, opened_on_gpu)
+    days = given.get("days") or DEFAULT_DAYS
+    fields = {
+        "gpu": gpu,
+        "branch": given.get("branch", ""),
+        "config": given.get("config", ""),
+        "workflows": tuple(filter(None, request.GET.getlist("workflow"))) if "config" in controls else (),
+    }
+    if last_day:
+        selection = Selection.up_to(repository, last_day, days, **fields)
+    else:
+        selection = Selection.latest(repository, days, **fields)
+    return FilterBar(selection, choices, controls, opened_on_gpu)
 
 
 def render_page(request: HttpRequest, repository: Repository, template: str, **context: Any) -> HttpResponse:
@@ -125,4 +125,4 @@ def selection_from_request(
 ) -> tuple[FilterBar, Selection]:
     """Return the filter bar, and the selection of jobs that it and the `narrowed` fields describe."""
     bar = filter_bar(request, repository, *controls)
-    return bar, Selection.filtered(repository, bar.filters, **narrowed)
+    return bar, replace(bar.selection, **narrowed)

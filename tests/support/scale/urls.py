@@ -12,7 +12,7 @@ from django.db.models import Count, QuerySet
 from django.urls import URLResolver, get_resolver
 
 from hud.ci.models import Failure, Job, JobLog, Pack
-from hud.ci.queries.windows import make_window
+from hud.ci.queries.selections import Selection
 from hud.core.models import Repository
 from hud.mail.models import AlertChannel, Subscription, WeeklyReport
 from hud.mail.services import links
@@ -89,7 +89,7 @@ def most_common(rows: QuerySet[Any], field: str) -> list[Any]:
 
 def subjects(repository: Repository) -> dict[str, Sequence[Any]]:
     """Return the values to put into routes, by parameter: the heaviest commits, jobs, tests and so on."""
-    since = make_window(repository).since
+    since = Selection.latest(repository).since
     jobs = Job.objects.filter(repository=repository, created_at__gte=since)
     failures = Failure.objects.filter(repository=repository, happened_at__gte=since)
     reported = failures.filter(job__report__isnull=False)

@@ -1,9 +1,9 @@
 """The report's incidents, as they stood when the week ended, and those of them to fix first."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
-from hud.ci.queries.windows import Window
 from hud.core.analysis.formatting import count_text
 from hud.core.links import page_url
 from hud.mail.queries.incident_costs import IncidentCost, incident_costs
@@ -23,13 +23,12 @@ class WeekIncidents:
 
     def __init__(self, week: ReportWeek) -> None:
         self.week = week
-        self.window = week.filters.window
         self.costs = incident_costs(week.selection)
         # One can be resolved in a week in which it was no longer seen.
-        wider = Window(self.window.since - THRESHOLDS.quiet, self.window.until)
-        summaries = incident_summaries(week.repository, wider, gpu=week.chosen.gpu)
+        wider = replace(week.selection, since=week.selection.since - THRESHOLDS.quiet)
+        summaries = incident_summaries(wider)
         if week.chosen.workflows or week.chosen.branch:
-            jobs = week.selection.at_any_time().filter(created_at__range=wider.times)
+            jobs = wider.jobs()
             hit = set(IncidentJob.objects.filter(job__in=jobs).values_list("incident_id", flat=True))
             summaries = [item for item in summaries if any(part.pk in hit for part in item.parts)]
         self.incidents = sorted(
@@ -75,10 +74,10 @@ class WeekIncidents:
 
     def _ended_before_week(self, summary: IncidentSummary) -> bool:
         end = resolved_at(summary)
-        return end is not None and end < self.window.since
+        return end is not None and end < self.week.selection.since
 
     def _is_in_week(self, time: datetime | None) -> bool:
-        return time is not None and self.window.since <= time <= self.window.until
+        return time is not None and self.week.selection.includes(time)
 
     def _item(self, summary: IncidentSummary, with_step: bool = False) -> ReportItem:
         """Describe an incident for a list: whose it is, what it cost and, if asked, the next step."""

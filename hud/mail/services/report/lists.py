@@ -1,7 +1,7 @@
 """The report's flaky tests, suspect hosts and disabled tests."""
 
 from hud.ci.models import Failure
-from hud.ci.queries.filters import Filters
+from hud.ci.queries.selections import Selection
 from hud.core.analysis.formatting import count_text, on_gpu_text
 from hud.mail.services.report.content import ReportItem, ReportSection, make_group, one_line
 from hud.mail.services.report.tables import amount_text
@@ -19,7 +19,7 @@ MAX_LINKED_NAME_LENGTH = 300
 
 def flaky_section(week: ReportWeek) -> ReportSection:
     """Write the section on flaky tests: the new, the worst and the fixed."""
-    worst = [item for item in _failing_tests(week, week.filters) if item.state == TestState.FLAKY]
+    worst = [item for item in _failing_tests(week, week.selection) if item.state == TestState.FLAKY]
     two_weeks = _failing_tests(week, week.two_weeks)
     # Without the week before, every flaky test would look new.
     knows_before = week.before.has_data and not week.before.gaps
@@ -54,15 +54,17 @@ def flaky_section(week: ReportWeek) -> ReportSection:
     )
 
 
-def _failing_tests(week: ReportWeek, filters: Filters) -> list[TestSummary]:
+def _failing_tests(week: ReportWeek, selection: Selection) -> list[TestSummary]:
     """Return the summaries of the tests that failed within the filters.
 
     A test's state is kept by GPU family. A branch or workflow only narrows which tests are named.
     """
-    tests = failing_tests(week.repository, filters.window, gpu=filters.gpu)
-    if not filters.branch and not filters.workflows:
+    tests = failing_tests(selection)
+    if not selection.branch and not selection.workflows:
         return tests
-    failures = Failure.objects.filter(filters.jobs("job__"), repository=week.repository, happened_at__gte=filters.since)
+    failures = Failure.objects.filter(
+        selection.condition("job__"), repository=week.repository, happened_at__gte=selection.since
+    )
     failed = set(failures.order_by().values_list("test", "job__gpu").distinct())
     return [item for item in tests if (item.test, item.gpu) in failed]
 
@@ -93,7 +95,7 @@ def _test_path(week: ReportWeek, test: str, days: int, otherwise: str) -> str:
 
 def hosts_section(week: ReportWeek) -> ReportSection | None:
     """Write the section on suspect hosts, or return None if no host is known."""
-    hosts = host_summaries(week.repository, week.filters.window, gpu=week.chosen.gpu)
+    hosts = host_summaries(week.selection)
     if week.chosen.branch or week.chosen.workflows:
         pools = set(week.selection.jobs().values_list("pool", flat=True).distinct())
         hosts = [host for host in hosts if host.pool in pools]
@@ -112,13 +114,12 @@ def hosts_section(week: ReportWeek) -> ReportSection | None:
 
 def disabled_section(week: ReportWeek) -> ReportSection | None:
     """Write the section on disabled tests, or return None if there are none."""
-    all_disabled = disabled_tests(week.repository, week.two_weeks.window)
+    all_disabled = disabled_tests(week.two_weeks)
     tests = [item for item in all_disabled if not week.chosen.gpu or week.chosen.gpu in item.gpus]
     if not tests:
         return None
     ready = [item for item in tests if item.recovery.passes]
-    since, until = week.filters.window.times
-    new = [item for item in tests if since <= item.waiver.opened_at <= until and not item.recovery.passes]
+    new = [item for item in tests if week.selection.includes(item.waiver.opened_at) and not item.recovery.passes]
     summary = f"{count_text(len(tests), 'test')} disabled now, and {len(ready) or 'none'} ready to re-enable."
     path = week.path("disabled", 14)
     groups = {"Ready to re-enable": ready, "Disabled this week": new}

@@ -4,7 +4,6 @@ import base64
 from datetime import date
 from statistics import median
 
-from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.analysis.verdicts import Verdict
 from hud.core.analysis.weeks import week_start
@@ -48,7 +47,7 @@ def trend_charts(week: ReportWeek) -> list[ReportChart]:
 
 def _health_by_day(week: ReportWeek) -> dict[date, HealthMetrics]:
     """Map each day of the week before and of this week to the metrics of its week."""
-    return {day: each.health for each in (week.before, week) for day in each.filters.window.days}
+    return {day: each.health for each in (week.before, week) for day in each.selection.dates}
 
 
 def _green_time_png(week: ReportWeek) -> bytes:
@@ -68,7 +67,7 @@ def _failed_jobs_png(week: ReportWeek) -> bytes:
 
 def _time_to_result_png(week: ReportWeek) -> bytes:
     days = list(_health_by_day(week))
-    runs = run_results(Selection.filtered(week.repository, week.two_weeks))
+    runs = run_results(week.two_weeks)
     runs_by_day = group_by(runs, lambda run: run.created_at.date())
     medians = {day: median(run.seconds for run in day_runs) for day, day_runs in runs_by_day.items()}
     unit_seconds, unit = (3600, "h") if max(medians.values(), default=0) > 7200 else (60, "min")

@@ -5,13 +5,12 @@ from datetime import date
 from functools import cached_property
 from typing import Self
 
-from hud.ci.queries.filters import Filters
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.weeks import WEEK
 from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.mail.models import ReportFilter
-from hud.mail.queries.health import HealthMetrics, health_metrics, week_filters
+from hud.mail.queries.health import HealthMetrics, health_metrics, week_selection
 from hud.sync.queries.gaps import sync_gaps
 from hud.usage.analysis.gpu_time import GpuTime
 from hud.usage.queries import total_gpu_time
@@ -39,24 +38,19 @@ class ReportWeek:
         return self.chosen.branch or self.repository.default_branch
 
     @property
-    def filters(self) -> Filters:
-        """The filters that select this week's jobs."""
-        return week_filters(self.monday, self.chosen)
-
-    @property
-    def two_weeks(self) -> Filters:
-        """The filters that select this week and the week before."""
-        return week_filters(self.monday, self.chosen, 14)
-
-    @property
     def selection(self) -> Selection:
         """This week's jobs."""
-        return Selection.filtered(self.repository, self.filters)
+        return week_selection(self.repository, self.monday, self.chosen)
+
+    @property
+    def two_weeks(self) -> Selection:
+        """The jobs of this week and the week before."""
+        return week_selection(self.repository, self.monday, self.chosen, 14)
 
     @cached_property
     def health(self) -> HealthMetrics:
         """The week's headline metrics."""
-        return health_metrics(self.repository, self.filters)
+        return health_metrics(self.selection)
 
     @cached_property
     def gpu_time(self) -> GpuTime:
@@ -66,7 +60,7 @@ class ReportWeek:
     @cached_property
     def gaps(self) -> list[str]:
         """A sentence for each part of the week that has not been synced."""
-        return sync_gaps(self.repository, self.filters.window)
+        return sync_gaps(self.selection)
 
     @property
     def has_data(self) -> bool:
@@ -78,4 +72,4 @@ class ReportWeek:
         chosen: dict[str, object] = {"gpu": self.chosen.gpu or "all"}
         if page in PAGES_OF_JOBS:
             chosen |= {"branch": self.chosen.branch, "workflow": self.chosen.workflows}
-        return page_url(self.repository, page, **chosen, days=days, until=self.filters.until.date(), **query)
+        return page_url(self.repository, page, **chosen, days=days, until=self.selection.last.date(), **query)
