@@ -108,7 +108,8 @@ def main() -> None:
         time_machine.travel(START, tick=False) as clock,
         LocalGitHub(world, clock=lambda: datetime.now(UTC)) as github,
     ):
-        start_django(Path(scratch), GITHUB_API_URL=github.url, GITHUB_TOKEN=github.token)
+        unpaced = {"HUD_GITHUB_WRITES_PER_MINUTE": "1000000"}
+        start_django(Path(scratch), GITHUB_API_URL=github.url, GITHUB_TOKEN=github.token, **unpaced)
         first_sync(world, github, clock, options.days)
         if options.bot:
             switch_bot_on()

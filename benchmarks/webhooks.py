@@ -188,6 +188,7 @@ def main() -> None:
     ):
         folder = Path(name)
         settings = {"DATABASE_URL": database, "REDIS_URL": broker, "GITHUB_WEBHOOK_SECRET": SECRET}
+        settings["HUD_GITHUB_WRITES_PER_MINUTE"] = "1000000"
         start_django(folder, GITHUB_API_URL=github.url, GITHUB_TOKEN=github.token, **settings)
         add_repository_with_bot(world)
         with serving(env=environment(folder, github, **settings), log=folder / "log") as server:

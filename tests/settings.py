@@ -18,6 +18,8 @@ for name in [name for name in os.environ if name.startswith("AWS_")]:
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.devnull}
 os.environ |= {"AWS_SHARED_CREDENTIALS_FILE": os.devnull}
 os.environ |= {"HUD_DATA_DIR": tempfile.mkdtemp(prefix="hud-tests-"), "no_proxy": "127.0.0.1,localhost"}
+# The local GitHub needs no second between writes, here or in the servers that tests start.
+os.environ["HUD_GITHUB_WRITES_PER_MINUTE"] = "1000000"
 atexit.register(shutil.rmtree, os.environ["HUD_DATA_DIR"], ignore_errors=True)
 if os.environ.get("TEST_DATABASE") == "postgres":
     # conftest.py starts the server when the first test needs it.

@@ -5,6 +5,7 @@ from typing import Any
 
 from django import template
 from django.template import RequestContext
+from django.utils import timezone
 
 from hud.bot.models import BotAction, BotSettings, PullThread
 from hud.bot.queries.pull_report import pull_report
@@ -16,6 +17,7 @@ from hud.bot.services.reruns import excused_jobs
 from hud.bot.views.markdown import comment_html
 from hud.ci.models import Job, PullRequest
 from hud.core.links import base_url
+from hud.github.queries import writes_pause_end
 from hud.triage.analysis.test_states import TestState
 from hud.triage.queries.test_states import TestSummary
 
@@ -42,6 +44,7 @@ def comment_preview(context: RequestContext, pull: PullRequest) -> dict[str, Any
     return _page_context(context) | {
         "bot": bot,
         "pull": pull,
+        "writes_paused_until": writes_pause_end(repository, timezone.now()),
         # Not every browser has GitHub's emoji, so the page draws its own mark.
         "comment": comment_html(text.replace(f"### {ICONS[report.mark]} ", "### ", 1)),
         "mark": report.mark,

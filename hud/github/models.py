@@ -9,7 +9,7 @@ from hud.core.models.repositories import Repository
 
 
 class Budget(models.Model):
-    """The requests left to one token."""
+    """The requests left to one token, and the pace of its writes."""
 
     token_digest = models.CharField(max_length=32, primary_key=True)
     installation = models.BigIntegerField(null=True)
@@ -21,6 +21,12 @@ class Budget(models.Model):
     problem = models.TextField(default="")
     """Why GitHub cannot be used at all, until a request works again."""
     used_at = models.DateTimeField(null=True)
+    write_locked_until = models.DateTimeField(null=True)
+    """Set while a worker has the turn to write."""
+    written_at = models.DateTimeField(null=True)
+    writes_paused_until = models.DateTimeField(null=True)
+    creation_times = models.JSONField(default=list)
+    """The Unix times of the last hour's writes that created something, oldest first."""
 
 
 class CachedReply(models.Model):

@@ -35,6 +35,13 @@ def pause_end(budget: Budget, now: datetime) -> datetime | None:
     return None
 
 
+def writes_pause_end(repository: Repository, now: datetime) -> datetime | None:
+    """Return when the repository's writes go on, or None if they are not paused."""
+    budget = latest_budget(repository)
+    until = budget.writes_paused_until if budget else None
+    return until if until and until > now else None
+
+
 def allows_backfill(budget: Budget, now: datetime) -> bool:
     """Return whether requests for old data would leave enough for new data until the budget resets."""
     if not budget.reset_at or budget.reset_at <= now:

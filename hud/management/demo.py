@@ -41,6 +41,7 @@ def serve_demo(serve_arguments: Sequence[str]) -> int:
         environment = {name: value for name, value in os.environ.items() if not name.startswith(EXTERNAL_SETTINGS)}
         environment |= {"HUD_DATA_DIR": str(folder), "HUD_SIMULATED": "true", "no_proxy": "127.0.0.1"}
         environment |= {"GITHUB_API_URL": github.url, "GITHUB_TOKEN": TOKEN}
+        environment["HUD_GITHUB_WRITES_PER_MINUTE"] = str(AMPLE_RATE_LIMIT)
         stop = stop_event()
         command = [sys.executable, "-P", "-m", "hud", "serve", world.name, *serve_arguments]
         with subprocess.Popen(command, env=environment) as server:

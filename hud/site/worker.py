@@ -10,7 +10,7 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from hud.core.models import Repository, Work
-from hud.core.models.queues import queue_of
+from hud.core.models.queues import GITHUB_WRITES, queue_of
 from hud.core.models.work import BACKFILL_PENALTY
 from hud.core.services import queue
 from hud.core.services.leases import renewing_lease
@@ -23,7 +23,14 @@ from hud.sync.services.downloads import LowDiskError
 from hud.sync.services.webhooks.processing import queue_deliveries
 from ingest.errors import first_line
 from ingest.parsers.text import storable
-from ingest.sources.errors import PausedError, SourceError, TemporaryError, UnavailableError
+from ingest.sources.errors import (
+    GitHubPausedError,
+    GitHubUnavailableError,
+    PausedError,
+    SourceError,
+    TemporaryError,
+    UnavailableError,
+)
 
 # Operators filter their logs by this name, so it does not follow the module.
 logger = logging.getLogger("hud.services.working")
@@ -53,6 +60,9 @@ def within_budget() -> Q:
             allowed &= ~paid_from_it
         elif not allows_backfill(budget, now):
             allowed &= ~(paid_from_it & Q(priority__gte=BACKFILL_PENALTY))
+        if budget.write_locked_until and budget.write_locked_until > now:
+            # One worker at a time writes, and the others go on reading.
+            allowed &= ~(paid_from_it & Q(kind__in=GITHUB_WRITES))
     return allowed
 
 
@@ -96,11 +106,14 @@ def _perform(work: Work) -> str | None:
     uncounted = {"tries": work.tries - 1}
     try:
         HANDLERS[work.kind](work)
-    except PausedError as error:
+    except GitHubPausedError as error:
         budget_of(work.repository.installation).pause(error.until)
         queue.release(work, needs_github=True, **uncounted)
         return str(error)
-    except UnavailableError as error:
+    except PausedError as error:
+        queue.release(work, due_at=error.until, **uncounted)
+        return str(error)
+    except GitHubUnavailableError as error:
         budget_of(work.repository.installation).pause_for(error)
         queue.release(work, needs_github=True, **uncounted)
         raise BlockedError(str(error)) from error
@@ -110,7 +123,7 @@ def _perform(work: Work) -> str | None:
     except StorageError as error:
         queue.release(work, due_at=timezone.now() + STORAGE_WAIT, error=str(error), **uncounted)
         raise BlockedError(f"{error}. `hud doctor storage` tells when that is mended.") from error
-    except TemporaryError as error:
+    except (TemporaryError, UnavailableError) as error:
         return _retry(work, str(error), len(RETRY_SECONDS) + 1)
     except OperationalError as error:
         # A deadlock or a busy database, which the next try will not meet.

@@ -31,5 +31,21 @@ class PausedError(SourceError):
         self.until = until
 
 
+class GitHubPausedError(PausedError):
+    """GitHub's rate limit was reached, which holds for every request with this token."""
+
+
+class WritesPausedError(PausedError):
+    """GitHub takes no write before `until`. Reading goes on."""
+
+
 class UnavailableError(SourceError):
     """The service cannot be used until the network or the token is fixed."""
+
+
+class GitHubUnavailableError(UnavailableError):
+    """GitHub is the service that cannot be used, so all work that needs it waits."""
+
+
+class DiffTooLargeError(SourceError):
+    """GitHub will not list the files of a change, whose diff it cannot generate."""

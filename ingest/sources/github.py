@@ -19,7 +19,7 @@ from ingest.records.ci import (
     RunRecord,
     WorkflowRecord,
 )
-from ingest.sources.errors import MissingError, SourceError, TemporaryError
+from ingest.sources.errors import DiffTooLargeError, MissingError, SourceError, TemporaryError
 from ingest.sources.github_transport import ApiResponse, GitHubTransport, Query
 
 PAGE_SIZE = 100
@@ -27,6 +27,8 @@ SMALL_PAGE_SIZE = 30
 UNFILTERED_PAGES = 10
 FILTERED_PAGES = 10
 """GitHub gives only the first 1,000 results of a filtered list."""
+MAX_COMPARED_FILES = 300
+"""A comparison lists no more."""
 
 T = TypeVar("T")
 
@@ -147,14 +149,20 @@ class GitHub:
                 raise
 
     def commit_files(self, sha: str) -> list[str]:
-        """Fetch the paths of the first 300 files that a commit changes."""
-        return self.one(responses.read_changed_files, f"{self.root}/commits/{sha}")
+        """Fetch the paths of the first 300 files that a commit changes, or none if its diff is too large."""
+        try:
+            return self.one(responses.read_changed_files, f"{self.root}/commits/{sha}")
+        except DiffTooLargeError:
+            return []
 
     def compare(self, base: str, head: str) -> CommitComparison:
-        """Fetch the merge base of two refs, and the files that `head` has changed since."""
-        return self.one(
-            responses.read_comparison, f"{self.root}/compare/{quote(base)}...{quote(head)}", {"per_page": 1}
-        )
+        """Fetch the merge base of two refs, and the files that `head` has changed since, if GitHub can list them."""
+        path = f"{self.root}/compare/{quote(base)}...{quote(head)}"
+        try:
+            return self.one(responses.read_comparison, path, {"per_page": 1})
+        except DiffTooLargeError:
+            # Only the first page has the files.
+            return self.one(responses.read_comparison, path, {"per_page": 1, "page": 2})
 
     def pull(self, number: int) -> PullRecord:
         """Fetch one pull request."""
@@ -162,7 +170,12 @@ class GitHub:
 
     def pull_files(self, number: int) -> list[str]:
         """Fetch the paths of the files that a pull request changes."""
-        return self.every(responses.read_file_name, f"{self.root}/pulls/{number}/files")
+        path = f"{self.root}/pulls/{number}/files"
+        try:
+            return self.every(responses.read_file_name, path)
+        except DiffTooLargeError:
+            # GitHub generates the patches of one page at a time.
+            return self.every(responses.read_file_name, path, query={"per_page": SMALL_PAGE_SIZE})
 
     def recent_pulls(self) -> Iterator[list[PullRecord]]:
         """Yield pages of pull requests, the most recently changed first."""

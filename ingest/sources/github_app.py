@@ -12,7 +12,7 @@ import requests
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 
 from ingest.parsers.github_values import MALFORMED_ERRORS
-from ingest.sources.errors import MissingError, SourceError, TemporaryError, UnavailableError
+from ingest.sources.errors import GitHubUnavailableError, MissingError, SourceError, TemporaryError
 from ingest.sources.github_transport import HEADERS, GitHubTransport, RateLimitStore
 from ingest.sources.http import host_of
 
@@ -87,7 +87,7 @@ class AppClient:
         try:
             self._jwt = jwt.encode(claims, _load_private_key(private_key), "RS256")
         except (jwt.PyJWTError, ValueError):
-            raise UnavailableError("the GitHub App's private key cannot be used. Set the App up again.") from None
+            raise GitHubUnavailableError("the GitHub App's private key cannot be used. Set the App up again.") from None
 
     def installation_on(self, repository: str) -> int | None:
         """Fetch the id of the App's installation on a repository, or None if it is missing or suspended."""
@@ -114,7 +114,7 @@ class AppClient:
         except SourceError as error:
             if error.status != 401:
                 raise
-            raise UnavailableError(
+            raise GitHubUnavailableError(
                 "GitHub refused the App's key. Check this machine's clock, or set the App up again.", 401
             ) from None
 
@@ -141,10 +141,10 @@ class InstallationTransport(GitHubTransport):
             token = self._token_for(token)
             try:
                 return super()._send(url, {**headers, "Authorization": f"Bearer {token}"}, *arguments, **options)
-            except UnavailableError as error:
+            except GitHubUnavailableError as error:
                 if error.status != 401:
                     raise
-        raise UnavailableError("GitHub refused a new token of the App. Check its installation on GitHub.", 401)
+        raise GitHubUnavailableError("GitHub refused a new token of the App. Check its installation on GitHub.", 401)
 
 
 def _request(read: Callable[[Any], T], method: str, url: str, bearer: str | None) -> T:
@@ -163,7 +163,7 @@ def _request(read: Callable[[Any], T], method: str, url: str, bearer: str | None
     try:
         response = requests.request(method, url, headers=headers, auth=authorize, timeout=TIMEOUT_SECONDS)
     except requests.ConnectionError:
-        raise UnavailableError(f"cannot reach {host_of(url)}. Check the network and GITHUB_API_URL.") from None
+        raise GitHubUnavailableError(f"cannot reach {host_of(url)}. Check the network and GITHUB_API_URL.") from None
     except requests.RequestException:
         raise TemporaryError(f"the connection to {host_of(url)} stalled or broke") from None
     status = response.status_code

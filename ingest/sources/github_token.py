@@ -5,20 +5,22 @@ import shutil
 import subprocess
 from urllib.parse import urlsplit
 
-from ingest.sources.errors import UnavailableError
+from ingest.sources.errors import GitHubUnavailableError
 
 
 def find_github_token(configured: str, api_url: str) -> str:
     """Return the configured token, or else the one that the `gh` command has for this host."""
     token = configured or _token_of_gh(api_url)
     if not (token.isascii() and token.isprintable()) or " " in token:
-        raise UnavailableError("the GitHub token holds a space or an odd character. Copy it to GITHUB_TOKEN again.")
+        raise GitHubUnavailableError(
+            "the GitHub token holds a space or an odd character. Copy it to GITHUB_TOKEN again."
+        )
     return token
 
 
 @functools.cache
 def _token_of_gh(api_url: str) -> str:
-    """Return the token of `gh auth token` for the API's host, or raise UnavailableError."""
+    """Return the token of `gh auth token` for the API's host, or raise GitHubUnavailableError."""
     host = urlsplit(api_url).netloc.removeprefix("api.")
     gh = shutil.which("gh")
     if gh:
@@ -29,4 +31,4 @@ def _token_of_gh(api_url: str) -> str:
                 return token
         except (OSError, subprocess.SubprocessError):
             pass
-    raise UnavailableError("no GitHub token was found. Set GITHUB_TOKEN, or run `gh auth login`.")
+    raise GitHubUnavailableError("no GitHub token was found. Set GITHUB_TOKEN, or run `gh auth login`.")

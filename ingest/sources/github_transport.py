@@ -1,5 +1,7 @@
 """Sends requests to GitHub's REST API, handling the token, both rate limits, ETags, pages and redirects."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -12,18 +14,23 @@ import requests
 
 from ingest.parsers.text import storable
 from ingest.sources.errors import (
+    DiffTooLargeError,
     ExpiredError,
+    GitHubPausedError,
+    GitHubUnavailableError,
     MissingError,
-    PausedError,
     SourceError,
     TemporaryError,
     UnavailableError,
+    WritesPausedError,
 )
 from ingest.sources.http import MAX_REDIRECTS, Http, host_of, save_response, with_retries
 
 HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 SECONDARY_WAIT = timedelta(seconds=60)
 MAX_SECONDARY_DOUBLINGS = 5
+SECONDARY_LIMIT_MESSAGE = re.compile(r"rate limit|abuse detection|submitted too quickly", re.IGNORECASE)
+LARGE_DIFF_MESSAGE = re.compile(r"\bdiff (is taking too long|exceeded|is temporarily unavailable)", re.IGNORECASE)
 MAX_DIGITS = 10
 """The longest number that is read from a header. That fits any time in seconds, and more would overflow a date."""
 
@@ -80,7 +87,8 @@ class GitHubTransport:
         self._store = ledger
         self._clock = clock
         self._headers = {**HEADERS, "Authorization": f"Bearer {token}"}
-        self._secondary_streak = 0
+        self._secondary_streaks: Counter[str] = Counter()
+        """By method, the secondary limits met in a row. A read that works says nothing about writes."""
 
     def get(self, path: str, query: Query | None = None, *, conditional: bool = False) -> ApiResponse:
         """Send a GET, with retries. `conditional` caches the response, so a repeat is free while nothing changes."""
@@ -149,31 +157,39 @@ class GitHubTransport:
         """Send a request, following redirects within the API, as after a rename. One that leaves it is returned."""
         for _ in range(MAX_REDIRECTS):
             self._store.check()
-            response = self.http.request(method, url, {**self._headers, **headers}, body, stream=stream)
+            try:
+                response = self.http.request(method, url, {**self._headers, **headers}, body, stream=stream)
+            except UnavailableError as error:
+                raise GitHubUnavailableError(str(error)) from None
             self._store.note(_parse_rate_limit(response))
             if response.status_code >= 400:
-                raise self._error(response)
-            self._secondary_streak = 0
+                raise self._error(method, response)
+            self._secondary_streaks[method] = 0
             url = urljoin(url, response.headers.get("Location", ""))
             if not response.is_redirect or not url.startswith(f"{self._base_url}/"):
                 return response
         raise SourceError("GitHub redirects in a circle")
 
-    def _error(self, response: requests.Response) -> SourceError:
+    def _error(self, method: str, response: requests.Response) -> SourceError:
         """Return the exception for an error response."""
         status = response.status_code
         message = _error_message(response)
-        until = self._pause_end(response, message) if status in (403, 429) else None
+        may_be_limit = status in (403, 429) or (status == 422 and SECONDARY_LIMIT_MESSAGE.search(message))
+        until = self._pause_end(method, response, message) if may_be_limit else None
+        if until and method != "GET" and _header_number(response, "x-ratelimit-remaining") != 0:
+            return WritesPausedError("GitHub's limit on writes was reached", until)
         if until:
-            return PausedError("GitHub's rate limit was reached", until)
+            return GitHubPausedError("GitHub's rate limit was reached", until)
+        if LARGE_DIFF_MESSAGE.search(message):
+            return DiffTooLargeError(f"GitHub answered {status} ({message})", status)
         if status == 401:
-            return UnavailableError("GitHub refused the token. Set GITHUB_TOKEN to one that is valid.", status)
+            return GitHubUnavailableError("GitHub refused the token. Set GITHUB_TOKEN to one that is valid.", status)
         kind = TemporaryError if status >= 500 else {404: MissingError, 410: ExpiredError}.get(status, SourceError)
         needed = response.headers.get("X-Accepted-GitHub-Permissions") if status == 403 else None
         remedy = f". Give the token the permission {needed}" if needed else ""
         return kind(f"GitHub answered {status} ({message}){remedy}", status)
 
-    def _pause_end(self, response: requests.Response, message: str) -> datetime | None:
+    def _pause_end(self, method: str, response: requests.Response, message: str) -> datetime | None:
         """Return when requests may resume if the response is about a rate limit, and otherwise None."""
         now = self._clock()
         seconds = _header_number(response, "retry-after")
@@ -183,9 +199,9 @@ class GitHubTransport:
         if reset and _header_number(response, "x-ratelimit-remaining") == 0:
             # Never in the past, even where the two clocks disagree.
             return max(datetime.fromtimestamp(reset, UTC), now) + timedelta(seconds=1)
-        if response.status_code == 429 or "rate limit" in message.lower():
-            doublings = min(self._secondary_streak, MAX_SECONDARY_DOUBLINGS)
-            self._secondary_streak += 1
+        if response.status_code == 429 or SECONDARY_LIMIT_MESSAGE.search(message):
+            doublings = min(self._secondary_streaks[method], MAX_SECONDARY_DOUBLINGS)
+            self._secondary_streaks[method] += 1
             return now + SECONDARY_WAIT * (1 << doublings)
         return None
 
@@ -213,8 +229,12 @@ def _header_number(response: requests.Response, header: str) -> int | None:
 
 
 def _error_message(response: requests.Response) -> str:
-    """Return the message in GitHub's error body as one short line, or else the HTTP reason."""
+    """Return the messages in GitHub's error body as one short line, or else the HTTP reason."""
     try:
-        return " ".join(storable(str(orjson.loads(response.content)["message"])).split())[:200]
+        body = orjson.loads(response.content)
+        messages = [body["message"]]
+        # A 422 says only "Validation Failed", and gives its reasons as strings or objects.
+        messages += [item.get("message") if isinstance(item, dict) else item for item in body.get("errors") or ()]
+        return " ".join(storable(": ".join(str(message) for message in messages if message)).split())[:200]
     except (orjson.JSONDecodeError, KeyError, TypeError):
         return response.reason

@@ -1,7 +1,8 @@
 """What the bot asks of GitHub: comments, checks, re-runs and issues, and the reads that go with them."""
 
 import base64
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote
@@ -18,9 +19,13 @@ MAX_DESCRIPTION_LENGTH = 140
 
 
 class GitHubWriter:
-    """Makes the bot's requests to one repository."""
+    """Makes the bot's requests to one repository.
 
-    def __init__(self, github: GitHub) -> None:
+    Each write is sent inside the context that `pace` returns. Its argument says whether the write creates something.
+    """
+
+    def __init__(self, github: GitHub, pace: Callable[[bool], AbstractContextManager[object]] = nullcontext) -> None:
+        self._pace = pace
         self._github = github
         self._transport = github.transport
         self._root = github.root
@@ -82,7 +87,7 @@ class GitHubWriter:
 
     def edit_comment(self, comment_id: int, body: str) -> None:
         """Replace a comment's body."""
-        self._transport.send("PATCH", f"{self._root}/issues/comments/{comment_id}", {"body": body})
+        self._patch(f"/issues/comments/{comment_id}", {"body": body})
 
     def set_status(self, sha: str, name: str, state: str, description: str, address: str) -> None:
         """Set a commit status that links to the URL `address`."""
@@ -99,7 +104,7 @@ class GitHubWriter:
         progress = {"status": "in_progress"} if state == "pending" else {"status": "completed", "conclusion": state}
         body = {"name": name, "details_url": address, "output": dict(output), **progress}
         if check_run_id:
-            self._transport.send("PATCH", f"{self._root}/check-runs/{check_run_id}", body)
+            self._patch(f"/check-runs/{check_run_id}", body)
             return check_run_id
         return self._create("/check-runs", body | {"head_sha": sha}, "id")
 
@@ -117,11 +122,16 @@ class GitHubWriter:
 
     def edit_issue(self, number: int, **changes: str) -> None:
         """Change fields of an issue, such as `body` or `state`."""
-        self._transport.send("PATCH", f"{self._root}/issues/{number}", changes)
+        self._patch(f"/issues/{number}", changes)
 
     def _create(self, path: str, body: object, key: str) -> int:
         """Send a POST, and return the number under `key` in the response."""
         return parse_response(lambda item: as_id(item[key]), self._post(path, body), self._root + path)
 
     def _post(self, path: str, body: object = None) -> ApiResponse:
-        return self._transport.send("POST", self._root + path, body)
+        with self._pace(True):
+            return self._transport.send("POST", self._root + path, body)
+
+    def _patch(self, path: str, body: object) -> None:
+        with self._pace(False):
+            self._transport.send("PATCH", self._root + path, body)

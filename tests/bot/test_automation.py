@@ -5,7 +5,10 @@ from django.utils import timezone
 
 from hud.bot.models import BotAction
 from hud.bot.services.issues import request_issue
+from hud.bot.services.reruns import request_reruns
+from hud.ci.models import Job
 from hud.triage.models import Waiver
+from tests.support.clock import ago
 from tests.support.histories import MI200, MI300, add_report, requests_to
 from tests.support.pull_requests import (
     ADD,
@@ -21,6 +24,7 @@ from tests.support.pull_requests import (
     shard,
     writes_to,
 )
+from tests.support.work import drain
 
 TITLE = "DISABLED test_conv (__main__.TestOps)"
 
@@ -73,6 +77,24 @@ def test_a_run_is_rerun_when_it_ends_in_one_request_even_if_the_answer_is_lost(w
     for _ in range(4):
         poll()
     assert (reruns(github), log()) == (["rerun_failed_jobs"], [("rerun", "done")] * 2)
+
+
+@pytest.mark.parametrize("polled", [True, False])
+def test_a_rerun_waits_for_a_newer_run_that_it_would_cancel(world, github, switch_on, poll, clock, polled):
+    github.quirks.reruns_cancel_runs = True
+    lost_runner(world, world.add_run(world.add_commit(ago(minutes=10)), workflow="rocm"))
+    newest = shard(world, world.add_run(world.add_commit(timezone.now()), workflow="rocm"), seconds=200)
+    if not polled:
+        newest.run.created_at += timedelta(seconds=1)
+    repository = switch_on()
+    clock.shift(1)
+    request_reruns(repository, list(Job.objects.filter(failed=True)), actor="sim-dev-01")
+    drain()
+    poll()
+    assert (reruns(github), "A newer run" in BotAction.objects.get().outcome) == ([], True)
+    poll()
+    poll()
+    assert (reruns(github), log(), newest.conclusion) == (["rerun_job"], [("rerun", "done")], "success")
 
 
 def test_a_rerun_is_dropped_after_a_push(world, github, switch_on, poll):

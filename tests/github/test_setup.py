@@ -1,6 +1,7 @@
 """The manifest flow, and the secrets that it brings."""
 
 import pytest
+import requests
 from django.contrib.auth.models import User
 from django.core import serializers
 from django.test import Client
@@ -21,6 +22,16 @@ def test_an_app_is_created_for_an_organisation_or_a_user(github, admin_client, s
     assert f"Our HUD belongs to {owner}" in text_of(page)
     assert github.manifest["hook_attributes"] == {"url": "http://testserver/webhooks/github"}
     assert (github.manifest["default_permissions"]["checks"], github.manifest["public"]) == ("write", False)
+
+
+@pytest.mark.parametrize(("public", "who"), [("", "only members of example"), ("on", "anyone on GitHub")])
+def test_only_a_public_app_signs_in_people_from_outside(github, admin_client, client, public, who):
+    choices = {"name": "Our HUD", "organization": "example", "public": public}
+    assert f"Who can sign in with it {who}" in text_of(admin_client.post(APP_PAGE, choices))
+    admin_client.get(create_on_github(admin_client, **choices))
+    github.outsiders = {github.visitor}
+    authorization = requests.get(client.post("/accounts/sign-in/github")["Location"], allow_redirects=False)
+    assert authorization.status_code == (302 if public else 404)
 
 
 def test_a_server_that_github_cannot_reach_gets_an_app_without_webhooks(github, admin_client):

@@ -11,7 +11,7 @@ from hud.bot.models import BotAction
 from hud.bot.services.action_log import finish_actions, within_cap
 from hud.bot.services.scheduling import settings_if_enabled
 from hud.bot.services.threads import writer_for
-from hud.ci.models import Job, PullRequest, conditions
+from hud.ci.models import Job, PullRequest, Run, conditions
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
@@ -19,8 +19,9 @@ from hud.core.services import queue
 from hud.github.services.client import github_for
 from hud.sync.services.runs import store_runs
 from hud.triage.queries.jobs import verdict_of
-from ingest.records.ci import COMPLETED, JobRecord
+from ingest.records.ci import COMPLETED, JobRecord, RunRecord
 from ingest.sources.errors import SourceError
+from ingest.sources.github import RunCursor
 
 State = BotAction.State
 RECHECK_INTERVAL = timedelta(seconds=30)
@@ -28,6 +29,7 @@ MAX_WAIT = timedelta(days=2)
 NEW_ATTEMPT_DELAY = timedelta(seconds=3)
 RERUN_CONCLUSIONS = ("failure", "timed_out", "cancelled", "startup_failure")
 REFUSED_STATUSES = (403, 404, 409, 410, 422)
+AWAITS_NEWER_RUN = "A newer run of its workflow and branch is in progress, which a re-run could cancel."
 
 
 def excused_jobs(jobs: Iterable[Job]) -> list[Job]:
@@ -90,7 +92,7 @@ def find_infra_failures(work: Work) -> None:
 
 
 def rerun_jobs(work: Work) -> None:
-    """Send a run's waiting re-runs to GitHub once the run has ended, and drop those that no longer apply."""
+    """Send a run's waiting re-runs to GitHub once it and any newer run have ended, and drop outdated ones."""
     repository = work.repository
     run_id = int(work.key)
     waiting = BotAction.objects.filter(job__run_id=run_id, state=State.WAITING).select_related("job__judgement")
@@ -103,7 +105,7 @@ def rerun_jobs(work: Work) -> None:
             store_runs(repository, [github_for(repository).run(run_id)])
         # Polling and webhooks keep an unfinished run current, so waiting for its end costs nothing.
         ready = list(waiting.filter(conditions.finished("job__run__")).order_by("id"))
-        if ready and _rerun_if_ended(repository, run_id, ready):
+        if ready and not _has_newer_run(run_id) and _rerun_if_ended(repository, run_id, ready):
             # A new attempt does not rise in GitHub's list of runs, so polling would be slow to find it.
             queue.requeue([_rerun_work(repository, run_id, NEW_ATTEMPT_DELAY, sent=True)])
             return
@@ -113,11 +115,36 @@ def rerun_jobs(work: Work) -> None:
         if "already running" not in str(error):
             finish_actions(list(waiting.all()), State.DROPPED, f"{error}.")
     if waiting.exists():
+        waiting.update(outcome=AWAITS_NEWER_RUN if _has_newer_run(run_id) else "")
         queue.postpone(work, RECHECK_INTERVAL)
 
 
+def _has_newer_run(run_id: int) -> bool:
+    """Return whether a stored run of the same workflow and branch is unfinished, and is newer or is being re-run.
+
+    A re-run joins its workflow's concurrency group, where it would cancel that run or take its place in the queue.
+    """
+    run = Run.objects.get(pk=run_id)
+    same_group = Run.objects.filter(
+        repository_id=run.repository_id,
+        workflow_key=run.workflow_key,
+        head_repository=run.head_repository,
+        branch=run.branch,
+    )
+    started_later = Q(created_at__gte=run.created_at) | Q(attempt__gt=1)
+    return same_group.exclude(pk=run_id).filter(started_later, ~conditions.finished()).exists()
+
+
+def _store_newer_runs(repository: Repository, run: RunRecord) -> None:
+    """Store the runs of the same workflow and branch since this one, which polling may not have seen yet."""
+    cursor: RunCursor | None = RunCursor()
+    while cursor:
+        page, cursor = github_for(repository).runs(run.workflow_id, run.created_at, cursor)
+        store_runs(repository, [other for other in page if other.branch == run.branch and other.status != COMPLETED])
+
+
 def _rerun_if_ended(repository: Repository, run_id: int, actions: Sequence[BotAction]) -> bool:
-    """Ask GitHub for the re-runs if the run has ended, and return whether it was asked.
+    """Ask GitHub for the re-runs if the run and all newer ones have ended, and return whether it was asked.
 
     The run is read first, so a lost response does not lead to a second request.
     """
@@ -128,6 +155,9 @@ def _rerun_if_ended(repository: Repository, run_id: int, actions: Sequence[BotAc
     targets = _actions_by_current_job(actions, current)
     if not targets or run.status != COMPLETED:
         return False
+    _store_newer_runs(repository, run)
+    if _has_newer_run(run_id):
+        return False
     _send_rerun(repository, run_id, targets, current)
     return True
 
@@ -136,7 +166,7 @@ def _objection(repository: Repository, action: BotAction) -> str:
     """Return why a waiting re-run should be dropped, or "" if it still applies."""
     job = action.job
     if job is None or timezone.now() - action.at > MAX_WAIT:
-        return "Its workflow did not end in time."
+        return "Its run, or a newer one, did not end in time."
     pulls = PullRequest.objects.filter(repository=repository, number=job.pull or 0)
     if pulls.exclude(head_sha=job.sha).exists():
         # In a workflow that cancels its older runs, the re-run would cancel that of the new push.

@@ -1,5 +1,6 @@
 """Keeps the bot to one comment of each kind: a lock on the pull request, and a search before anything is posted."""
 
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -9,7 +10,9 @@ from django.utils import timezone
 
 from hud.bot.models import PullThread
 from hud.core.models import Repository
+from hud.github.services.budget import budget_of
 from hud.github.services.client import app_login, github_for
+from hud.github.services.pacing import paced_write
 from ingest.sources.errors import TemporaryError
 from ingest.sources.github_writing import GitHubWriter, Json
 
@@ -25,8 +28,8 @@ class BusyError(TemporaryError):
 
 
 def writer_for(repository: Repository) -> GitHubWriter:
-    """Return the client that writes to the repository on GitHub."""
-    return GitHubWriter(github_for(repository))
+    """Return the client that writes to the repository on GitHub, at the pace that GitHub allows."""
+    return GitHubWriter(github_for(repository), functools.partial(paced_write, budget_of(repository.installation)))
 
 
 def bot_login(repository: Repository) -> str:

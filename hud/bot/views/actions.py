@@ -18,6 +18,7 @@ from hud.bot.services.reruns import excused_jobs, request_reruns
 from hud.ci.models import Job, PullRequest
 from hud.core.links import page_url
 from hud.core.models import Repository
+from hud.github.queries import writes_pause_end
 from hud.triage.queries.commits import commit_results
 from hud.ui.views.base import render_page, repository_page, try_action
 from hud.ui.views.tables import build_table
@@ -85,6 +86,7 @@ def bot_log_page(request: HttpRequest, repository: Repository) -> HttpResponseBa
         repository,
         "bot/log.html",
         bot=bot_settings(repository),
+        writes_paused_until=writes_pause_end(repository, timezone.now()),
         reruns_today=count_actions_today(repository, timezone.now(), reruns=True),
         issues_today=count_actions_today(repository, timezone.now(), reruns=False),
         actions=build_table(request, actions, {}, size=50),

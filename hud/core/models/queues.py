@@ -19,6 +19,8 @@ class Queue(StrEnum):
     """Whatever writes to GitHub, or sends a message."""
 
 
+GITHUB_WRITES = (WorkKind.COMMENT, WorkKind.COMMAND, WorkKind.RERUN, WorkKind.FLAKY_ISSUE)
+"""The kinds that write to GitHub."""
 KINDS_BY_QUEUE = {
     Queue.URGENT: (
         WorkKind.WEBHOOKS,
@@ -34,14 +36,7 @@ KINDS_BY_QUEUE = {
         WorkKind.BOT_POLL,
         WorkKind.FIND_ALERTS,
     ),
-    Queue.OUTGOING: (
-        WorkKind.COMMENT,
-        WorkKind.COMMAND,
-        WorkKind.RERUN,
-        WorkKind.FLAKY_ISSUE,
-        WorkKind.EMAIL,
-        WorkKind.ALERT,
-    ),
+    Queue.OUTGOING: (*GITHUB_WRITES, WorkKind.EMAIL, WorkKind.ALERT),
 }
 """Every other kind is bulk, where it can take long without holding anything up."""
 

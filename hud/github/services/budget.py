@@ -68,11 +68,15 @@ class SharedBudget:
     def pause_for(self, problem: UnavailableError) -> None:
         """Pause for a minute, and store the problem for the pages to show."""
         self.pause(timezone.now() + UNAVAILABLE_PAUSE)
-        self._change(Q(), problem=str(problem))
+        self.update(problem=str(problem))
 
     def clear_problem(self) -> None:
         """Clear a stored problem, and its pause."""
         self._change(~Q(problem=""), problem="", paused_until=None)
+
+    def update(self, **changes: object) -> None:
+        """Set these fields of the row."""
+        self._change(Q(), **changes)
 
     def _change(self, condition: Q, **changes: object) -> None:
         """Update the row if it meets the condition, and drop the copy."""

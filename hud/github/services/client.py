@@ -14,7 +14,7 @@ from hud.github.models import CachedReply, GitHubApp
 from hud.github.queries import pause_end
 from hud.github.services.budget import SharedBudget, budget_of
 from hud.github.services.installations import installation_token
-from ingest.sources.errors import PausedError, UnavailableError
+from ingest.sources.errors import GitHubPausedError, GitHubUnavailableError, UnavailableError
 from ingest.sources.github import GitHub
 from ingest.sources.github_app import InstallationTransport
 from ingest.sources.github_token import find_github_token
@@ -43,7 +43,7 @@ def token_for(repository: Repository) -> str:
         if app is None:
             raise
         # The message names no repository, since all that lack a token show it.
-        raise UnavailableError(
+        raise GitHubUnavailableError(
             f"the GitHub App is not installed on this repository. Install it at {app.html_url}/installations/new, "
             "or set GITHUB_TOKEN."
         ) from None
@@ -83,7 +83,7 @@ class DatabaseRateLimitStore:
         """Raise PausedError if no request may be sent now."""
         until = pause_end(self._budget.current(), timezone.now())
         if until:
-            raise PausedError("GitHub's budget is spent for now", until)
+            raise GitHubPausedError("GitHub's budget is spent for now", until)
 
     def note(self, rate: RateLimit | None) -> None:
         """Record the rate limit that a response reported."""

@@ -7,9 +7,9 @@ from django.utils import timezone
 
 from hud.core.models import Repository
 from hud.core.queries.repositories import named
-from hud.core.services.encryption import decrypt, encrypt
+from hud.core.services.encryption import WrongKeyError, decrypt, encrypt
 from hud.github.models import GitHubApp, InstallationToken
-from ingest.sources.errors import SourceError, TemporaryError, UnavailableError
+from ingest.sources.errors import GitHubUnavailableError, SourceError, TemporaryError, UnavailableError
 from ingest.sources.github_app import AppClient
 from ingest.sources.github_token import find_github_token
 
@@ -40,7 +40,7 @@ def installation_token(installation: int, refused: str | None = None) -> str:
     """Return the installation's stored token, or a new one if that expires soon or is the `refused` one."""
     fresh = InstallationToken.objects.filter(pk=installation, expires_at__gt=timezone.now() + RENEW_BEFORE).first()
     if fresh:
-        stored_token = decrypt(fresh.sealed_token)
+        stored_token = _decrypt(fresh.sealed_token)
         if stored_token != refused:
             return stored_token
     app = GitHubApp.objects.first()
@@ -76,4 +76,12 @@ def _drop_installation(installation: int) -> TemporaryError:
 
 
 def _client(app: GitHubApp) -> AppClient:
-    return AppClient(settings.GITHUB_API_URL, app.id, decrypt(app.sealed_private_key), timezone.now())
+    return AppClient(settings.GITHUB_API_URL, app.id, _decrypt(app.sealed_private_key), timezone.now())
+
+
+def _decrypt(secret: str) -> str:
+    """Decrypt one of the App's secrets, without which GitHub cannot be used."""
+    try:
+        return decrypt(secret)
+    except WrongKeyError as error:
+        raise GitHubUnavailableError(str(error)) from None

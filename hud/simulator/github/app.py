@@ -41,6 +41,8 @@ class LocalGitHubWithApp(LocalGitHub):
         self.installed = False
         self.visitor = "sim-dev-01"
         """Who is signed in to the pages."""
+        self.outsiders: set[str] = set()
+        """Logins outside the App's organization, who cannot sign in with it if it is private."""
         self.manifest: Json = {}
         self.client_secret = secrets.token_hex(20)
         self.webhook_secret = secrets.token_hex(20)
@@ -147,6 +149,8 @@ class LocalGitHubWithApp(LocalGitHub):
         query = request.query
         code = secrets.token_hex(10)
         if query.get("client_id") != CLIENT_ID or query.get("redirect_uri") not in self.manifest["callback_urls"]:
+            raise ApiError
+        if self.visitor in self.outsiders and not self.manifest.get("public"):
             raise ApiError
         self._sign_ins[code] = self.visitor, query.get("code_challenge", "")
         return _redirect(query["redirect_uri"], code=code, state=query.get("state", ""))

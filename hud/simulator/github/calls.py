@@ -27,6 +27,12 @@ class Quirks:
     deep_paging_limit: int = 40_000
     # Job lists answer 502 at per_page=100.
     large_job_pages_fail: bool = False
+    # A change to more files than this has a diff that GitHub does not generate, so listing them answers 422.
+    max_diff_files: int | None = None
+    # Each workflow has a concurrency group for each branch, with `cancel-in-progress`, which a re-run joins.
+    reruns_cancel_runs: bool = False
+    # Writes are refused within a second of the last, and creations beyond this many in an hour.
+    creations_per_hour: int | None = None
     s3_listing: bool = True
     s3_page_size: int = 1_000
     # An artifact kept in both places is copied to S3 this long after its run ends.
@@ -99,6 +105,11 @@ class Call:
         shown, headers = self.page(items)
         rendered = [render(self, item) for item in shown]
         return json_reply({"total_count": len(items), **extra, key: rendered} if key else rendered, headers=headers)
+
+    def require_diff(self, files: Sequence[str]) -> None:
+        """Answer 422 if these files make a diff that is too large."""
+        if self.quirks.max_diff_files is not None and len(files) > self.quirks.max_diff_files:
+            raise ApiError(422, "Server Error: Sorry, this diff is taking too long to generate.")
 
     def _positive(self, parameter: str, default: int) -> int:
         """Return a query parameter as a positive integer, or `default` if it is not one."""

@@ -39,6 +39,7 @@ def get_commit(call: Call, ref: str) -> Reply:
     """Return a commit with one page of its files."""
     commit = _resolve(call, ref, missing_status=422)
     files, headers = call.page(commit.files, FILES_PER_PAGE)
+    call.require_diff(files)
     return json_reply(commit_json(call, commit) | {"files": [file_json(call, path) for path in files]}, headers=headers)
 
 
@@ -65,6 +66,7 @@ def compare(call: Call, base_ref: str, head_ref: str) -> Reply:
     }
     if call.page_number == 1:
         paths = sorted({path for commit in ahead for path in commit.files})
+        call.require_diff(paths)
         document["files"] = [file_json(call, path) for path in paths[:FILES_PER_PAGE]]
     return json_reply(document, headers=headers)
 

@@ -4,7 +4,7 @@ import random
 from collections import defaultdict, deque
 from enum import StrEnum
 
-from hud.simulator.github.calls import error_reply
+from hud.simulator.github.calls import error_reply, json_reply
 from hud.simulator.github.transport import Reply
 
 ANY_ROUTE = "*"
@@ -17,6 +17,7 @@ class HttpFault(StrEnum):
     BAD_GATEWAY = "bad_gateway"
     SECONDARY_LIMIT = "secondary_limit"
     SECONDARY_LIMIT_WITHOUT_RETRY_AFTER = "secondary_limit_without_retry_after"
+    SUBMITTED_TOO_QUICKLY = "submitted_too_quickly"
     DROPPED = "dropped"
     TRUNCATED = "truncated"
     # Half of the answer comes, and then nothing until the client hangs up.
@@ -68,6 +69,13 @@ def refusal(fault: HttpFault | None, retry_after: int) -> Reply | None:
             return error_reply(403, SECONDARY_LIMIT_MESSAGE, {"Retry-After": str(retry_after)})
         case HttpFault.SECONDARY_LIMIT_WITHOUT_RETRY_AFTER:
             return error_reply(403, SECONDARY_LIMIT_MESSAGE)
+        case HttpFault.SUBMITTED_TOO_QUICKLY:
+            reason = {
+                "resource": "IssueComment",
+                "code": "abuse",
+                "message": "was submitted too quickly",
+            }
+            return json_reply({"message": "Validation Failed", "errors": [reason]}, 422)
         case HttpFault.DROPPED:
             return Reply(0)
         case HttpFault.FORBIDDEN:

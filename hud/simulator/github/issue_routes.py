@@ -36,7 +36,9 @@ def get_pull(call: Call, number: str) -> Reply:
 
 def list_pull_files(call: Call, number: str) -> Reply:
     """List the files that a pull request changes."""
-    return call.listing(_find_pull(call, number).heads_at(call.now)[-1].files[:MAX_PULL_FILES], file_json)
+    files = _find_pull(call, number).heads_at(call.now)[-1].files[:MAX_PULL_FILES]
+    call.require_diff(call.page(files)[0])
+    return call.listing(files, file_json)
 
 
 def list_issues(call: Call) -> Reply:

@@ -5,7 +5,7 @@ import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 from typing import Any, Self
 
@@ -104,7 +104,7 @@ class LocalGitHub:
                 return self._record(request, call, route, error_reply(401, "Bad credentials"))
             budget = self._budget_of(call)
             budget.advance_to(call.now)
-            fault = self.faults.draw(route.name, API_FAULTS)
+            fault = self.faults.draw(route.name, API_FAULTS) or self._write_limit_fault(request, call)
             reply = refusal(fault, self.retry_after)
             counted = False
             if not reply and not budget.remaining:
@@ -120,6 +120,17 @@ class LocalGitHub:
             reply.stalled = fault is HttpFault.STALLED
             reply.headers |= budget.headers() | {"Date": format_datetime(call.now.astimezone(UTC), usegmt=True)}
             return self._record(request, call, route, reply, counted)
+
+    def _write_limit_fault(self, request: Request, call: Call) -> HttpFault | None:
+        """Return the fault of a write that comes too soon after the last, or creates too much in an hour."""
+        if request.method == "GET" or self.quirks.creations_per_hour is None:
+            return None
+        since = call.now - timedelta(hours=1)
+        writes = [entry for entry in self.requests if entry.method != "GET" and entry.status < 300 and entry.at > since]
+        if writes and call.now - writes[-1].at < timedelta(seconds=1):
+            return HttpFault.SUBMITTED_TOO_QUICKLY
+        is_full = sum(entry.method == "POST" for entry in writes) >= self.quirks.creations_per_hour
+        return HttpFault.SECONDARY_LIMIT_WITHOUT_RETRY_AFTER if is_full and request.method == "POST" else None
 
     def _answer_storage(self, request: Request) -> Reply:
         """Respond to a storage request. Like the real storage, it refuses one that carries a token."""

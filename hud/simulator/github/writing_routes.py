@@ -111,8 +111,21 @@ def _rerun(call: Call, run: Run, jobs: list[Job]) -> Reply:
     _require_write(call)
     if run.state_at(call.now).status != "completed":
         raise ApiError(403, "The workflow run containing this job is already running")
+    if call.quirks.reruns_cancel_runs:
+        _cancel_concurrent_runs(call, run)
     call.world.rerun(run, jobs, call.now)
     return json_reply({}, 201)
+
+
+def _cancel_concurrent_runs(call: Call, run: Run) -> None:
+    """Cancel the unfinished jobs of the runs that share this one's workflow and branch."""
+    for other in call.world.runs.values():
+        if other.workflow is run.workflow and other.branch == run.branch and other.created_at <= call.now:
+            for job in other.filled().jobs:
+                if job.status_at(call.now) != "completed":
+                    job.started_at = min(job.started_at, call.now)
+                    job.seconds = (call.now - job.started_at).total_seconds()
+                    job.conclusion = "cancelled"
 
 
 def open_issue(call: Call) -> Reply:

@@ -26,7 +26,7 @@ PERMISSIONS = {
 }
 
 
-def app_manifest(name: str, base_url: str, *, webhooks: bool) -> dict[str, Any]:
+def app_manifest(name: str, base_url: str, *, webhooks: bool, public: bool = False) -> dict[str, Any]:
     """Return the manifest from which GitHub creates the App.
 
     Without `webhooks` it has no webhook URL: GitHub refuses one that it cannot reach, even if it is switched off.
@@ -38,7 +38,7 @@ def app_manifest(name: str, base_url: str, *, webhooks: bool) -> dict[str, Any]:
         "setup_url": base_url + reverse("github-app-installed"),
         "setup_on_update": True,
         "callback_urls": [base_url + reverse("github_callback")],
-        "public": False,
+        "public": public,
         "default_permissions": PERMISSIONS,
     }
     if webhooks:

@@ -16,8 +16,8 @@ from hud.core.services.notices import record_notices
 from hud.github.services.client import github_for
 from hud.sync.services.commits import store_commits
 from ingest.records.ci import Origin, PullRecord
-from ingest.sources.errors import MissingError, SourceError
-from ingest.sources.github import GitHub
+from ingest.sources.errors import DiffTooLargeError, MissingError, SourceError
+from ingest.sources.github import MAX_COMPARED_FILES, GitHub
 
 SLACK = timedelta(minutes=5)
 """A run can be created a little before its pull request's time, or after it closes."""
@@ -159,10 +159,10 @@ def _read_head(repository: Repository, github: GitHub, pull: PullRequest, sha: s
         head.files = list(comparison.files)
         store_commits(repository, [comparison.merge_base], complete=True)
     except SourceError as error:
-        if error.status not in (404, 422):
+        if not _is_unobtainable(error):
             raise
     if sha == pull.head_sha:
-        head.files = github.pull_files(pull.number)
+        head.files = _changed_files(repository, github, pull, head.files)
     with transaction.atomic():
         PullHead.objects.bulk_create([head], ignore_conflicts=True)
         signals.jobs_changed.send(
@@ -170,6 +170,24 @@ def _read_head(repository: Repository, github: GitHub, pull: PullRequest, sha: s
             job_ids=_job_ids(Job.objects.filter(repository=repository, pull=pull.number, sha=sha)),
         )
         signals.pulls_changed.send(repository=repository, numbers=[pull.number])
+
+
+def _changed_files(repository: Repository, github: GitHub, pull: PullRequest, compared: list[str]) -> list[str]:
+    """Fetch a pull request's changed files. If GitHub will not list them, return those of the comparison, if whole."""
+    try:
+        return github.pull_files(pull.number)
+    except SourceError as error:
+        if not _is_unobtainable(error):
+            raise
+        if 0 < len(compared) < MAX_COMPARED_FILES:
+            return compared
+        # Part of the list could pass for a change to documentation alone.
+        record_notices(repository, [f"Pull request #{pull.number} is judged without its list of files: {error}."])
+        return []
+
+
+def _is_unobtainable(error: SourceError) -> bool:
+    return isinstance(error, DiffTooLargeError) or error.status in (404, 422)
 
 
 def find_pull(work: Work) -> None:

@@ -39,11 +39,17 @@ def app_page(request: HttpRequest) -> HttpResponseBase:
     if form.is_valid():
         state = secrets.token_urlsafe(32)
         request.session[STATE_SESSION_KEY] = state
+        chosen = form.cleaned_data
         manifest = app_registration.app_manifest(
-            form.cleaned_data["name"], server_url, webhooks=form.cleaned_data["webhooks"]
+            chosen["name"], server_url, webhooks=chosen["webhooks"], public=chosen["public"]
         )
-        target = app_registration.creation_url(form.cleaned_data["organization"], state)
-        confirmation = {"manifest": manifest, "manifest_json": json.dumps(manifest), "target": target}
+        confirmation = {
+            "manifest": manifest,
+            "manifest_json": json.dumps(manifest),
+            "target": app_registration.creation_url(chosen["organization"], state),
+            "organization": chosen["organization"],
+            "requires_login": settings.HUD_REQUIRE_LOGIN,
+        }
         return render(request, "sync/github_app_confirm.html", confirmation)
     context = {
         "app": GitHubApp.objects.values("name", "owner", "html_url").first(),
