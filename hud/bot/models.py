@@ -44,6 +44,7 @@ class PullThread(models.Model):
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     number = models.IntegerField()
     locked_until = models.DateTimeField(null=True)
+    """Unused: the lease of the comment's work item is the lock. It stays because it was released."""
     requested = models.BooleanField(default=False)
     """Someone asked for the comment explicitly, and it has not been written since."""
     comment_id = models.BigIntegerField(null=True)

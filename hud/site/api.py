@@ -2,10 +2,13 @@
 
 from functools import cache
 
+from django.db import OperationalError
+from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.openapi.schema import OpenAPISchema, get_schema
 from ninja.types import DictStrAny
 
+from hud.core.queries.disk import is_disk_full
 from hud.features import registered_items
 
 
@@ -31,3 +34,14 @@ def _schema(described: NinjaAPI, path_prefix: str) -> OpenAPISchema:
 api = Api(title="GPU HUD", version="1", docs_url=None, urls_namespace="api")
 for router in registered_items("urls", "api_routers"):
     api.add_router("/repos", router)
+
+
+def _answer_full_disk(request: HttpRequest, error: Exception | type[Exception]) -> HttpResponse:
+    """Answer 507 if a disk is full. An upload meets that before its route runs, as Django spools it to a file."""
+    if isinstance(error, Exception) and is_disk_full(error):
+        return api.create_response(request, {"detail": "The server's disk is full."}, status=507)
+    raise error
+
+
+for error_class in (OSError, OperationalError):
+    api.add_exception_handler(error_class, _answer_full_disk)

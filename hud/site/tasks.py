@@ -11,8 +11,10 @@ from django.db import OperationalError
 from django.db.models import Q
 
 from hud.core.models.queues import Queue, in_queues
+from hud.core.models.work import WorkKind
 from hud.core.services.heartbeats import record_heartbeat
 from hud.core.services.queue import seconds_until_due
+from hud.core.services.time_limits import time_limit_seconds
 from hud.core.tasks.app import TIDY_TASK, WORK_TASK, app
 from hud.core.tasks.notify import notify_workers, notify_workers_debounced
 from hud.features import registered_items
@@ -23,12 +25,14 @@ logger = logging.getLogger(__name__)
 
 TIME_SLICE_SECONDS = 2
 """A task ends this soon, so that a worker that is asked to stop does."""
+MAX_TASK_SECONDS = max(map(time_limit_seconds, WorkKind)) + 300
+"""Celery then kills the process, which may be frozen, or hang outside any work item."""
 MAX_WAIT = timedelta(seconds=1)
 ON_WAKE = registered_items("tasks", "ON_WAKE")
 HOURLY = registered_items("tasks", "HOURLY")
 
 
-@app.task(name=WORK_TASK)
+@app.task(name=WORK_TASK, time_limit=MAX_TASK_SECONDS)
 def work() -> None:
     """Do the most urgent work for one time slice. If there is more, notify the workers again.
 
@@ -74,7 +78,7 @@ def _wait_for_work(queue_filter: Q) -> bool:
     return seconds is not None
 
 
-@app.task(name=TIDY_TASK)
+@app.task(name=TIDY_TASK, time_limit=MAX_TASK_SECONDS)
 def tidy() -> None:
     """Run the features' hourly clean-ups."""
     for clean_up in HOURLY:

@@ -3,9 +3,9 @@
 import logging
 import time
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from django.db import OperationalError
+from django.db import OperationalError, connection
 from django.db.models import F, Q
 from django.utils import timezone
 
@@ -13,9 +13,10 @@ from hud.core.models import Repository, Work
 from hud.core.models.queues import GITHUB_WRITES, queue_of
 from hud.core.models.work import BACKFILL_PENALTY
 from hud.core.services import queue
-from hud.core.services.leases import renewing_lease
+from hud.core.services.leases import LeaseLostError, renewing_lease
 from hud.core.services.queue import ALL_WORK
 from hud.core.services.storage import StorageError
+from hud.core.services.time_limits import TimeLimitError, interrupted_after, time_limit_seconds
 from hud.features import registered
 from hud.github.queries import allows_backfill, pause_end
 from hud.github.services.budget import budget_of, budgets_in_use
@@ -37,6 +38,7 @@ logger = logging.getLogger("hud.services.working")
 
 RETRY_SECONDS = (2, 8, 30, 120, 600, 1800, 7200)
 MAX_TRIES_AFTER_BUG = 3
+MAX_TRIES_AFTER_TIME_LIMIT = 3
 LOW_DISK_WAIT = timedelta(minutes=5)
 STORAGE_WAIT = timedelta(seconds=30)
 HANDLERS: dict[str, Callable[[Work], None]] = {
@@ -75,11 +77,10 @@ def run_next_work(among: Q = ALL_WORK) -> bool:
             budget.flush()
         return False
     if work.tries > len(RETRY_SECONDS) + 1:
-        queue.release(work, set_aside=True, error="the worker died each time it tried this")
+        queue.abandon(work, "the worker died each time it tried this", retry_at=None)
         return True
     began = time.monotonic()
-    with renewing_lease(work):
-        problem = _perform(work)
+    problem = _perform(work)
     _log(work, problem, round(time.monotonic() - began, 3))
     return True
 
@@ -105,7 +106,13 @@ def _perform(work: Work) -> str | None:
     """Call the item's handler, then finish, retry or give up the item. Return why it is not done, if it is not."""
     uncounted = {"tries": work.tries - 1}
     try:
-        HANDLERS[work.kind](work)
+        with renewing_lease(work), interrupted_after(time_limit_seconds(work.kind)):
+            HANDLERS[work.kind](work)
+    except LeaseLostError as error:
+        return str(error)
+    except TimeLimitError as error:
+        logger.warning("%s (%s) was stopped", work.label, work.key, exc_info=True)
+        return _retry_after_time_limit(work, str(error))
     except GitHubPausedError as error:
         budget_of(work.repository.installation).pause(error.until)
         queue.release(work, needs_github=True, **uncounted)
@@ -152,8 +159,21 @@ def _retry(work: Work, error: str, max_tries: int) -> str:
     if work.tries >= max_tries:
         queue.release(work, set_aside=True, error=error)
     else:
-        queue.release(work, due_at=timezone.now() + timedelta(seconds=RETRY_SECONDS[work.tries - 1]), error=error)
+        queue.release(work, due_at=_retry_time(work), error=error)
     return error
+
+
+def _retry_after_time_limit(work: Work, error: str) -> str:
+    """Postpone an item that was interrupted, or give it up after its last try. Return the error."""
+    if not connection.in_atomic_block:
+        # The interrupt may have come in the middle of a query.
+        connection.close()
+    queue.abandon(work, error, _retry_time(work) if work.tries < MAX_TRIES_AFTER_TIME_LIMIT else None)
+    return error
+
+
+def _retry_time(work: Work) -> datetime:
+    return timezone.now() + timedelta(seconds=RETRY_SECONDS[work.tries - 1])
 
 
 def reset_progress() -> None:

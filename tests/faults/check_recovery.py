@@ -13,11 +13,20 @@ from tests.faults import faults
 from tests.faults.history import add_wave
 from tests.faults.installation import SECRET, Installation
 
+MIN_WAVES = 6
+
+
+def chosen(config, available):
+    only = config.getoption("only")
+    if config.getoption("real_waits"):
+        available = [fault for fault in available if fault not in faults.IN_A_WORKER]
+    return [fault for fault in available if not only or fault.__name__ in only] * config.getoption("rounds")
+
 
 @pytest.fixture
 def undisturbed(request, tmp_path_factory):
     """The whole history, read by one process from a GitHub that works. It runs beside the run with faults."""
-    waves = 1 + request.config.getoption("rounds") * len(faults.ANYWHERE + faults.OF_SERVERS)
+    waves = max(MIN_WAVES, 1 + len(chosen(request.config, faults.ANYWHERE + faults.OF_SERVERS)))
     now = timezone.now().replace(microsecond=0)
 
     def run(folder):
@@ -35,7 +44,7 @@ def undisturbed(request, tmp_path_factory):
 @pytest.mark.parametrize("embedded", [False, pytest.param(True, marks=pytest.mark.long)], ids=["postgresql", "sqlite"])
 def test_faults_change_nothing(undisturbed, embedded, seed, tmp_path, pytestconfig):
     (now, waves, result), random = undisturbed, Random(seed)
-    plan = list(faults.ANYWHERE + (() if embedded else faults.OF_SERVERS)) * pytestconfig.getoption("rounds")
+    plan = chosen(pytestconfig, faults.ANYWHERE + (() if embedded else faults.OF_SERVERS))
     random.shuffle(plan)
 
     def send(number):

@@ -80,6 +80,33 @@ def kill_as_a_comment_is_posted(hud, send, random):
         hud.kill(hud.processes("worker")[1])
 
 
+def freeze_a_worker_past_its_lease(hud, send, random):
+    """It wakes with GitHub's answer in hand, after another worker has done the item."""
+    frozen = hud.data / "frozen"
+    frozen.unlink(missing_ok=True)
+    (hud.data / "freeze").touch()
+    send()
+    hud.wait(frozen.is_symlink, "a worker to freeze")
+    hud.wait(lambda: not hud.sql("SELECT 1 FROM hud_work WHERE kind = 'pull'"), "its work to be taken over")
+    with _until_logged(hud, "its lease was lost"):
+        os.kill(int(frozen.readlink().name), signal.SIGCONT)
+
+
+def hang_a_handler(hud, send, random):
+    """One try is interrupted. The next cannot be, so its process has to exit."""
+    with _until_logged(hud, "ran past its time limit"), _until_logged(hud, "in hang_uninterruptibly"):
+        (hud.data / "hang").touch()
+        (hud.data / "hang_uninterruptibly").touch()
+        send()
+
+
+@contextmanager
+def _until_logged(hud, words):
+    before = hud.server.log.read_text().count(words)
+    yield
+    hud.wait(lambda: hud.server.log.read_text().count(words) > before, f"{words!r} in the log")
+
+
 def flush_redis(hud, send, random):
     with in_mid_ingest(hud, send, random), redis.from_url(hud.env["REDIS_URL"]) as client:
         client.flushall()
@@ -155,12 +182,15 @@ def spend_githubs_budget(hud, send, random):
     hud.wait(lambda: "jobs" not in hud.github.traps, "the budget to be spent")
 
 
+IN_A_WORKER = (freeze_a_worker_past_its_lease, hang_a_handler)
+"""These need `traps.py`, which `--real-waits` does not load."""
 ANYWHERE = (
     kill_the_processes_of_a_worker,
     kill_a_worker,
     kill_beat,
     kill_all_of_serve,
     kill_as_a_comment_is_posted,
+    *IN_A_WORKER,
     refuse_stored_logs,
     refuse_downloads,
     spoil_githubs_answers,

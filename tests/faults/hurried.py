@@ -10,9 +10,9 @@ from hud.site.settings import INSTALLED_APPS
 
 WAITS = {
     "hud.core.services.queue:LEASE": timedelta(seconds=3),
+    "hud.core.services.leases:EXIT_GRACE_SECONDS": 2,
     "hud.site.worker:RETRY_SECONDS": (1, 1, 1, 2, 4, 8, 16),
     "hud.site.worker:STORAGE_WAIT": timedelta(seconds=1),
-    "hud.bot.services.threads:LOCK": timedelta(seconds=5),
     "hud.mail.services.scheduling:LOOK_FOR_ALERTS": timedelta(seconds=2),
     "hud.mail.services.reports:LOOK_AGAIN": timedelta(seconds=1),
     "hud.sync.services.webhooks.run_events:PATIENCE": timedelta(seconds=1),
@@ -28,6 +28,7 @@ class Hurried(AppConfig):
             module, _, constant = name.partition(":")
             assert pkgutil.resolve_name(name)
             setattr(pkgutil.resolve_name(module), constant, wait)
+        pkgutil.resolve_name("hud.site.worker")._perform = pkgutil.resolve_name("tests.faults.traps:perform_with_trap")
 
 
 INSTALLED_APPS = [*INSTALLED_APPS, "tests.faults.hurried.Hurried"]

@@ -61,17 +61,17 @@ def publish_pull_report(work: Work) -> None:
     thread = PullThread.objects.filter(repository=repository, number=number).first()
     if not (thread and thread.requested) and not _is_followed(settings, pull, thread):
         return
-    with locked_thread(repository, number) as thread:
-        try:
-            wait = _publish(settings, thread, pull_report(repository, pull, settings))
-            if wait is not None:
-                queue.postpone(work, wait)
-        except SourceError as error:
-            if error.status not in REFUSED_STATUSES:
-                raise
-            save_thread(thread, requested=False, error=str(error))
-            if not _concerns_one_pull(repository, number, error):
-                fall_back_to_preview(repository, str(error))
+    thread = thread or thread_of(repository, number)
+    try:
+        wait = _publish(settings, thread, pull_report(repository, pull, settings))
+        if wait is not None:
+            queue.postpone(work, wait)
+    except SourceError as error:
+        if error.status not in REFUSED_STATUSES:
+            raise
+        save_thread(thread, requested=False, error=str(error))
+        if not _concerns_one_pull(repository, number, error):
+            fall_back_to_preview(repository, str(error))
 
 
 def post_comment_now(repository: Repository, pull: PullRequest) -> int | None:

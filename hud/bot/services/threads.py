@@ -1,27 +1,24 @@
-"""Keeps the bot to one comment of each kind: a lock on the pull request, and a search before anything is posted."""
+"""Keeps the bot to one comment of each kind: its work item's lease, and a search before anything is posted."""
 
 import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime, timedelta
-
-from django.db.models import Q, QuerySet
-from django.utils import timezone
+from datetime import datetime
 
 from hud.bot.models import PullThread
 from hud.core.models import Repository
+from hud.core.models.work import Priority, WorkKind
+from hud.core.services import queue
+from hud.core.services.leases import LeaseLostError, renew_current_lease, renewing_lease
 from hud.github.services.budget import budget_of
 from hud.github.services.client import app_login, github_for
 from hud.github.services.pacing import paced_write
 from ingest.sources.errors import TemporaryError
 from ingest.sources.github_writing import GitHubWriter, Json
 
-LOCK_TIMEOUT = timedelta(seconds=30)
-"""Longer than GitHub lets a request take, and short enough to wait out after a crash."""
-
 
 class BusyError(TemporaryError):
-    """Another worker holds the pull request's lock."""
+    """Another worker has the lease of the pull request's comment."""
 
     def __init__(self) -> None:
         super().__init__("another worker is writing to this pull request")
@@ -61,25 +58,26 @@ def thread_of(repository: Repository, number: int) -> PullThread:
 
 @contextmanager
 def locked_thread(repository: Repository, number: int) -> Iterator[PullThread]:
-    """Hold the pull request's lock, and yield its thread. Raise BusyError if another worker holds it."""
-    thread = thread_of(repository, number)
-    now = timezone.now()
-    free = PullThread.objects.filter(Q(locked_until=None) | Q(locked_until__lt=now), pk=thread.pk)
-    if not free.update(locked_until=now + LOCK_TIMEOUT):
-        raise BusyError
-    thread.refresh_from_db()
-    try:
-        yield thread
-    finally:
-        _still_held(thread).update(locked_until=None)
+    """Lease the work item that writes to the pull request, from outside a worker, and yield its thread.
+
+    Raise BusyError if a worker has the lease, or takes it over.
+    """
+    with queue.borrowed(queue.new_work(repository, WorkKind.COMMENT, number, Priority.BOT)) as work:
+        if work is None:
+            raise BusyError
+        try:
+            with renewing_lease(work):
+                yield thread_of(repository, number)
+        except LeaseLostError as error:
+            raise BusyError from error
 
 
 def renew_lock(thread: PullThread) -> None:
-    """Extend the lock, just before a write. Raise BusyError if it expired and another worker has taken over."""
-    until = timezone.now() + LOCK_TIMEOUT
-    if not _still_held(thread).update(locked_until=until):
-        raise BusyError
-    thread.locked_until = until
+    """Renew the lease, just before a write to the thread. Raise BusyError if another worker has taken over."""
+    try:
+        renew_current_lease()
+    except LeaseLostError as error:
+        raise BusyError from error
 
 
 def save_thread(thread: PullThread, **changes: object) -> None:
@@ -87,8 +85,3 @@ def save_thread(thread: PullThread, **changes: object) -> None:
     PullThread.objects.filter(pk=thread.pk).update(**changes)
     for name, value in changes.items():
         setattr(thread, name, value)
-
-
-def _still_held(thread: PullThread) -> QuerySet[PullThread]:
-    """Select the thread's row, unless its lock has passed to another worker."""
-    return PullThread.objects.filter(pk=thread.pk, locked_until=thread.locked_until)

@@ -104,6 +104,8 @@ class Work(models.Model):
     needs_github = models.BooleanField(default=True)
     due_at = models.DateTimeField()
     leased_until = models.DateTimeField(null=True)
+    leased_by = models.BigIntegerField(null=True)
+    """The lease's owner: a random number for each claim, so that a worker who was overtaken changes nothing."""
     stamp = models.BigIntegerField()
     """A version that changes when the item is queued again, so that a worker who began earlier does not delete it."""
     tries = models.IntegerField(default=0)

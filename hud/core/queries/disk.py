@@ -1,10 +1,25 @@
 """Free space on the data folder's disk."""
 
+import errno
 import shutil
+import sqlite3
 
 from django.conf import settings
 
 from ingest.limits import size_text
+
+POSTGRES_DISK_FULL = "53100"
+SQLITE_DISK_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE)
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """Return whether an error of the system or of the database says that a disk has no room."""
+    cause = error.__cause__
+    return (
+        getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        or getattr(cause, "sqlstate", None) == POSTGRES_DISK_FULL
+        or getattr(cause, "sqlite_errorcode", None) in SQLITE_DISK_FULL
+    )
 
 
 def free_bytes() -> int:

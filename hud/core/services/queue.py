@@ -1,10 +1,12 @@
 """The work queue. It lives in the database; the broker only notifies the workers."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.db import connection, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
@@ -97,46 +99,96 @@ def seconds_until_due(within: timedelta, among: Q = ALL_WORK) -> float | None:
 
 
 def claim(allowed: Q) -> Work | None:
-    """Lease the most urgent item that is due, if any. The update is conditional, so only one worker gets it."""
-    now = timezone.now()
+    """Lease the most urgent item that is due, if any.
+
+    On PostgreSQL workers skip each other's locked rows. On SQLite the update is conditional, so only one gets an item.
+    """
     for _ in range(CLAIM_TRIES):
-        work = due_work(now).filter(allowed).select_related("repository").order_by("priority", "-happened_at").first()
-        if work is None:
-            return None
-        # The try counts from now, so that work which kills its worker is given up in the end.
-        unchanged = Work.objects.filter(pk=work.pk, stamp=work.stamp, tries=work.tries, leased_until=work.leased_until)
-        # Being queued again clears the error, and with it the failed tries, but not those that were cut off.
-        error = INTERRUPTED_ERROR if work.leased_until else work.error
-        tries = work.tries + 1 if error else 1
-        if unchanged.update(leased_until=now + LEASE, tries=tries, error=error):
-            work.tries = tries
-            return work
+        # SQLite's transaction would take the write lock even when nothing is due.
+        with transaction.atomic() if connection.features.has_select_for_update else nullcontext():
+            due = due_work(timezone.now()).filter(allowed).select_for_update(skip_locked=True, of=["self"])
+            work = due.select_related("repository").order_by("priority", "-happened_at").first()
+            if work is None:
+                return None
+            # Being queued again clears the error, and with it the failed tries, but not those that were cut off.
+            error = work.error
+            if work.leased_by or (work.leased_until and not error):
+                error = INTERRUPTED_ERROR
+            # The try counts from now, so that work which kills its worker is given up in the end.
+            if _lease(work, tries=work.tries + 1 if error else 1, error=error):
+                return work
     return None
 
 
-def renew(work: Work) -> None:
-    """Extend the item's lease, unless it has been released."""
-    Work.objects.filter(pk=work.pk).exclude(leased_until=None).update(leased_until=timezone.now() + LEASE)
+@contextmanager
+def borrowed(new: Work) -> Iterator[Work | None]:
+    """Lease the item of this kind and key for the block, so that no worker runs it meanwhile. Yield None if one does.
+
+    An item that was queued stays queued. Otherwise `new` is stored for the time of the block.
+    """
+    enqueue([new])
+    free = Work.objects.exclude(leased_until__gte=timezone.now(), leased_by__isnull=False)
+    work = free.filter(repository=new.repository, kind=new.kind, key=new.key).first()
+    if not (work and _lease(work)):
+        yield None
+        return
+    try:
+        yield work
+    finally:
+        _owned(work).filter(stamp=new.stamp).delete()
+        release(work)
+
+
+def _lease(work: Work, **changes: Any) -> bool:
+    """Give the item a new owner and apply `changes`, unless it has changed since it was read. Return whether it did."""
+    unchanged = Work.objects.filter(pk=work.pk, stamp=work.stamp, tries=work.tries, leased_until=work.leased_until)
+    changes |= {"leased_until": timezone.now() + LEASE, "leased_by": 1 + secrets.randbits(62)}
+    if not unchanged.update(**changes):
+        return False
+    for name, value in changes.items():
+        setattr(work, name, value)
+    return True
+
+
+def _owned(work: Work) -> QuerySet[Work]:
+    """Select the item's row, unless its lease has ended or passed to another worker."""
+    return Work.objects.filter(pk=work.pk, leased_by=work.leased_by)
+
+
+def renew(work: Work) -> bool:
+    """Extend the item's lease, and return whether this worker still has it."""
+    return bool(_owned(work).exclude(leased_by=None).update(leased_until=timezone.now() + LEASE))
 
 
 def finish(work: Work) -> None:
     """Delete a finished item, or release it if it was queued again while it ran."""
-    deleted, _ = Work.objects.filter(pk=work.pk, stamp=work.stamp).delete()
+    deleted, _ = _owned(work).filter(stamp=work.stamp).delete()
     if not deleted:
         release(work)
 
 
 def postpone(work: Work, delay: timedelta) -> None:
     """Make a running item run again after `delay`. If it has been queued again meanwhile, it runs at once."""
-    row = Work.objects.filter(pk=work.pk, stamp=work.stamp)
+    row = _owned(work).filter(stamp=work.stamp)
     row.update(due_at=timezone.now() + delay, stamp=secrets.randbits(63), tries=0, error="")
 
 
 def release(work: Work, **changes: Any) -> None:
     """End the item's lease and apply `changes`, which are dropped if it has been queued again meanwhile."""
-    row = Work.objects.filter(pk=work.pk)
-    if not row.filter(stamp=work.stamp).update(leased_until=None, **changes):
-        row.update(leased_until=None, tries=0, error="")
+    row = _owned(work)
+    if not row.filter(stamp=work.stamp).update(leased_until=None, leased_by=None, **changes):
+        row.update(leased_until=None, leased_by=None, tries=0, error="")
+
+
+def abandon(work: Work, error: str, retry_at: datetime | None) -> None:
+    """End a try that was cut off. Without `retry_at` the item fails permanently.
+
+    Unlike after `release`, the try counts even if the item is queued again, which a lease without an owner records.
+    """
+    row = _owned(work)
+    row.update(
+        leased_by=None, leased_until=retry_at, due_at=retry_at or work.due_at, set_aside=not retry_at, error=error
+    )
 
 
 def retry_now(repository: Repository) -> None:

@@ -11,10 +11,11 @@ from hud.bot.queries.pull_report import pull_report
 from hud.bot.queries.settings import bot_settings
 from hud.bot.services.comment_text import comment_text
 from hud.bot.services.publishing import post_comment_now
-from hud.bot.services.threads import LOCK_TIMEOUT, BusyError
+from hud.bot.services.threads import BusyError
 from hud.ci.models import PullRequest
 from hud.core.links import base_url
 from hud.core.models import Repository
+from hud.core.services.queue import LEASE
 from hud.management import arguments
 from hud.management.base import HudCommand
 from hud.management.repositories import get_stored_repository
@@ -51,7 +52,7 @@ def _post(repository: Repository, pull: PullRequest) -> int | None:
 
     It waits for a worker that is writing to the same pull request, or that crashed while it was.
     """
-    deadline = time.monotonic() + 2 * LOCK_TIMEOUT.total_seconds()
+    deadline = time.monotonic() + 3 * LEASE.total_seconds()
     while True:
         try:
             return post_comment_now(repository, pull)

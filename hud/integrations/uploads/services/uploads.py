@@ -198,8 +198,11 @@ def _identify(facts: UploadFacts, branch: str, fingerprint: str) -> _Identity:
     )
 
 
+@transaction.atomic
 def _store_job(repository: Repository, facts: UploadFacts, fingerprint: str, inferred: str) -> tuple[Job, bool]:
     """Create or update the upload's run and job. Return the job, and whether it is new."""
+    # Two uploads of one job can arrive at once, before there is a row to lock.
+    Repository.objects.select_for_update(no_key=True).get(pk=repository.pk)
     branch = facts.branch or ("" if facts.pr else repository.default_branch)
     identity = _identify(facts, branch, fingerprint)
     attempt = facts.attempt or 1
