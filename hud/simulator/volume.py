@@ -13,6 +13,7 @@ from hud.simulator.world import World
 COMMITS_A_DAY = 50
 PULL_REQUESTS_A_DAY = 80
 PUSHES_PER_PULL_REQUEST = 3
+FORK_SHARE = 0.7
 ROCM_FAILURE_RATE = 0.08
 OTHER_FAILURE_RATE = 0.01
 BUILD_SECONDS = 1_800
@@ -118,7 +119,7 @@ def pytorch_volume_world(end: datetime, days: float = 14, seed: int = 0) -> Worl
             launch(pipeline, world.tip(at=at) or commit, at, "schedule")
     for at in random_times(PULL_REQUESTS_A_DAY):
         author = f"sim-dev-{random.randrange(1, 100):02}"
-        pull = world.add_pull(at, author=author, fork=f"{author}/pytorch" if random.random() < 0.3 else None)
+        pull = world.add_pull(at, author=author, fork=f"{author}/pytorch" if random.random() < FORK_SHARE else None)
         for _ in range(PUSHES_PER_PULL_REQUEST - 1):
             pushed_at = pull.head.at + timedelta(minutes=random.randint(180, 600))
             if pushed_at <= end:

@@ -1,4 +1,5 @@
 import io
+import re
 import zipfile
 from collections import Counter
 from datetime import UTC, datetime, timedelta
@@ -46,10 +47,19 @@ def failed_in_reports(job):
 
 def test_the_two_weeks_are_mostly_green_and_still_under_way_at_their_end(world):
     jobs = all_jobs(world)
-    assert 1000 < len(jobs) < 1350
-    assert sum(job.conclusion == "success" for job in jobs) > 0.9 * len(jobs)
+    assert 1000 < len(jobs) < 1450
+    assert sum(job.conclusion == "success" for job in jobs) > 0.88 * len(jobs)
     assert {job.status_at(END) for job in jobs} == {"queued", "in_progress", "completed"}
     assert max(job.created_at for job in jobs) <= END
+
+
+def test_it_has_the_noise_of_real_ci(world):
+    assert sum(bool(pull.fork) for pull in world.pulls.values()) > 0.6 * len(world.pulls)
+    noisy = [job for job in all_jobs(world) if job.run.workflow.name == "integration"]
+    assert 0 < sum(job.conclusion == "success" for job in noisy) < 0.35 * len(noisy)
+    assert {job.run.event for job in noisy} == {"schedule", "pull_request"}
+    logs = b"".join(read_content(job.log) for job in noisy)
+    assert len(set(re.findall(rb"AssertionError: the worker is (\w+)", logs))) >= 3
 
 
 def test_the_seed_decides_the_content_and_the_end_only_shifts_it(world):
@@ -68,7 +78,8 @@ def test_every_seed_tells_every_story(seed):
     repeated |= {"registry_outage", "unstable_lane", "flaky_test"}
     single = {"slow_image_pull", "lost_runner", "expired_log", "compile_error", "crashing_test"}
     single |= {"flaky_test_really_broken", "flake_beside_real_failure", "nightly_hang", "nightly_out_of_memory"}
-    repeated |= {"broken_nightly_image"}
+    repeated |= {"broken_nightly_image", "noisy_suite"}
+    single |= {"real_failure_in_noise"}
     assert set(causes) == repeated | single
     assert min(causes[cause] for cause in repeated) >= 3
     failed = {job.id for job in all_jobs(world) if job.conclusion == "failure" and job.started_at >= job.created_at}

@@ -83,13 +83,23 @@ class Catalogue:
     """The demo's test files, by test config."""
 
     def __init__(self, random: Random) -> None:
+        self._random = random
         self.suites = {
             "default": [_suite(row, 71, 5, random) for row in DEFAULT_SUITES.strip().splitlines()],
             "distributed": [_suite(row, 50, 17, random) for row in DISTRIBUTED_SUITES.strip().splitlines()],
             "inductor": [_suite(row, 40, 25, random) for row in INDUCTOR_SUITES.strip().splitlines()],
         }
+        # Kept apart, so that no harmless change edits them.
+        self.added: dict[str, list[Suite]] = {}
         self._by_file = {suite.file: suite for suites in self.suites.values() for suite in suites}
         self.unclaimed = random.sample(self.suites["default"], len(self.suites["default"]))
+
+    def add(self, config: str, row: str) -> Suite:
+        """Add a config with one small file, described as in the tables above, and return the file."""
+        suite = _suite(row, 30, 20, self._random)
+        self.added[config] = [suite]
+        self._by_file[suite.file] = suite
+        return suite
 
     def claim(self) -> Suite:
         """Reserve and return a file of the default config that no other story uses."""
@@ -101,7 +111,7 @@ class Catalogue:
 
     def shard(self, config: str, shard: int, shards: int) -> list[Suite]:
         """Return the files that one shard runs. Shards count from 1."""
-        return self.suites[config][shard - 1 :: shards]
+        return (self.suites | self.added)[config][shard - 1 :: shards]
 
 
 def _suite(row: str, size: int, median_seconds: float, random: Random) -> Suite:

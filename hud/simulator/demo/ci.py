@@ -2,7 +2,8 @@
 
 import heapq
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from random import Random
 
@@ -15,6 +16,7 @@ from hud.simulator.world import World
 
 DAYS = 14
 FIRST_ROCM_VERSION = "7.0.2"
+MAINTAINERS = {f"sim-dev-{number:02}" for number in range(1, 10)}
 JobHook = Callable[[JobPlan], None]
 LaneHook = Callable[[DemoLane, frozenset[str]], DemoLane]
 
@@ -31,6 +33,7 @@ class SimulatedCI:
         self.end = end
         self.now = self.start
         self.random = Random(seed)
+        self._second_stream = Random(f"{seed} second").getstate()
         self.catalogue = Catalogue(self.random)
         self.fleet = Fleet(self.random)
         self.first_image = self.new_image()
@@ -85,6 +88,15 @@ class SimulatedCI:
             self.now = next_time
             event()
 
+    @contextmanager
+    def second_random_stream(self) -> Iterator[None]:
+        """Draw from another stream of random numbers meanwhile, which leaves the other stories as they are."""
+        first_stream = self.random.getstate()
+        self.random.setstate(self._second_stream)
+        yield
+        self._second_stream = self.random.getstate()
+        self.random.setstate(first_stream)
+
     def author(self) -> str:
         """Return the login of a random developer."""
         return f"sim-dev-{self.random.randint(1, 30):02}"
@@ -115,9 +127,12 @@ class SimulatedCI:
         fork: bool = False,
         keep_going: bool = True,
     ) -> Pull:
-        """Open a pull request on trunk's tip, with a ciflow label for each lane."""
+        """Open a pull request on trunk's tip, with a ciflow label for each lane that needs one.
+
+        Only maintainers push to the repository itself. With `fork`, it comes from a fork's branch called main.
+        """
         author = self.author()
-        labels = [f"ciflow/{lane.workflow}" for lane in lanes]
+        labels = [f"ciflow/{lane.workflow}" for lane in lanes if not lane.standalone]
         if keep_going:
             labels.append("keep-going")
         pull = self.world.add_pull(
@@ -125,8 +140,8 @@ class SimulatedCI:
             title=title,
             files=files,
             author=author,
-            fork=f"{author}/pytorch" if fork else None,
-            branch="main" if fork else f"gh/{author}/{self.world.next_number}/head",
+            fork=f"{author}/pytorch" if fork or author not in MAINTAINERS else None,
+            branch="main" if fork else f"{author}/change-{self.world.next_number}",
             labels=labels,
         )
         self._traits[pull.head.sha] = self._traits[pull.base_commit.sha] | {adds}
@@ -167,7 +182,7 @@ class SimulatedCI:
     def _test_pull(self, pull: Pull, lanes: Sequence[DemoLane]) -> None:
         self._lint_and_build(self.world.add_run(pull.head, workflow=LINT.workflow, pull=pull))
         for lane in lanes:
-            tag = f"ciflow/{lane.workflow}/{pull.number}"
+            tag = None if lane.standalone else f"ciflow/{lane.workflow}/{pull.number}"
             self._build_and_test(self.world.add_run(pull.head, workflow=lane.workflow, branch=tag, pull=pull), lane)
 
     def _lint_and_build(self, run: Run) -> None:
@@ -179,7 +194,8 @@ class SimulatedCI:
         for hook in self._lane_hooks:
             lane = hook(lane, self._traits[run.commit.sha])
         ready_at = self.now
-        for needed in (lane.build, lane.pull_image) if lane.image_pool else (lane.build,):
+        needs = [lane.build, lane.pull_image] if lane.image_pool else [lane.build]
+        for needed in [] if lane.standalone else needs:
             job = self._execute(run, needed, ready_at)
             if not job or job.completed_at > self.end:
                 return

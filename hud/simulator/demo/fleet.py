@@ -10,6 +10,7 @@ MI200_MULTI_GPU_POOL = "linux.rocm.gpu.mi250.4"
 OLD_MI200_POOL = "linux.rocm.gpu.2"
 OLD_MI200_MULTI_GPU_POOL = "linux.rocm.gpu.4"
 MI300_POOL = "linux.rocm.gpu.gfx942.1"
+MI300_MULTI_GPU_POOL = "linux.rocm.gpu.gfx942.2"
 CPU_POOL = "linux.2xlarge"
 GREEDY_LEAD = timedelta(minutes=20)
 POD_NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
@@ -44,6 +45,8 @@ class DemoLane:
     extras: tuple[str, ...] = ()
     # Where a job copies the image to a local registry before the tests, if one does.
     image_pool: str = field(default="", compare=False)
+    # It needs no build and no ciflow tag, so a pull request starts it, and a fork's run is the fork's own.
+    standalone: bool = False
 
     @property
     def build(self) -> "DemoLane":
@@ -72,6 +75,9 @@ MI200_DISTRIBUTED = DemoLane(
 )
 MI200_INDUCTOR = DemoLane("inductor-rocm-mi200", "rocm-py3.10-inductor", "test", MI200_POOL, "inductor", 6)
 MI300_DEFAULT = DemoLane("rocm-mi300", "linux-noble-rocm-py3.12-mi300", "test", MI300_POOL, "default", 3)
+MI300_INTEGRATION = DemoLane(
+    "integration", "serving-rocm-mi300", "test", MI300_MULTI_GPU_POOL, "integration", standalone=True
+)
 
 
 @dataclass(eq=False)
@@ -109,6 +115,10 @@ class Fleet:
         }
         self._unclaimed = list(self.pools[MI200_POOL])
         self._replica_group = self._pod_letters()
+
+    def add_pods(self, pool: str, gpu: GpuModel, gpu_count: int, machines: int) -> None:
+        """Add a pool of pods."""
+        self.pools[pool] = [self._machine(None, gpu, gpu_count) for _ in range(machines)]
 
     def claim(self) -> Machine:
         """Reserve and return an MI200 host that no other story uses."""

@@ -6,6 +6,7 @@ from hud.simulator.demo.stories import (
     gaps,
     infrastructure,
     nightlies,
+    noise,
     pulls,
     regressions,
     releases,
@@ -52,4 +53,5 @@ STORIES = (
     pulls.from_a_fork,
     pulls.waiting_in_the_queue,
     releases.release_branches,
+    noise.noisy_suite,
 )
