@@ -6,12 +6,14 @@ from typing import IO
 
 from ingest.errors import LimitError, UnreadableError
 from ingest.limits import KB, MB, Limits
-from ingest.parsers.logs.cleaning import NeedsPrefix, clean_lines
+from ingest.parsers.logs.cleaning import CleanText, NeedsPrefix, clean_lines
 from ingest.parsers.logs.places import Block
 from ingest.parsers.text import open_text
 
 BLOCK_BYTES = MB
 MARGIN_BYTES = Block.MARGIN_BYTES
+PIECE_BYTES = 48 * KB
+"""Pieces this small stay in the CPU's cache while they are cleaned, and most skip the passes for colours."""
 SNIFF_BYTES = 8 * KB
 CONTROL_BYTES = bytes(set(range(32)) - set(b"\a\b\t\n\f\r\x1b"))
 
@@ -27,58 +29,73 @@ class BlockReader:
         self.codec = "utf-8"
 
     def __iter__(self) -> Iterator[Block]:
-        pieces = (clean_lines(lines, self._limits.log_line_bytes, self._needs_prefix) for lines in self._whole_lines())
         before = b""
         number = 1
         offset = 0
         sources: dict[int, int] = {}
-        body = next(pieces, None)
-        while body is not None:
-            following = next(pieces, None)
-            after = following.text[: following.text.rfind(b"\n", 0, MARGIN_BYTES) + 1] if following else b""
-            end = len(before) + len(body.text)
-            sources |= _shifted(body.sources, len(before))
-            if following:
-                sources |= _shifted(following.sources, end)
-            text = b"".join((before, body.text, after))
-            known_numbers = [(len(before) + start, number + count) for start, count in body.lines_before]
-            block = Block(text, len(before), end, number, offset, sources, known_numbers)
+        for body, after in self._groups():
+            end = len(before) + sum(len(piece.text) for piece in body)
+            known_numbers = []
+            start = len(before)
+            first_number = number
+            for piece in (*body, *after):
+                sources |= _shifted(piece.sources, start)
+                if start < end:
+                    known_numbers.append((start, number))
+                    number += piece.line_count
+                start += len(piece.text)
+            text = b"".join([before, *(piece.text for piece in (*body, *after))])
+            block = Block(text, len(before), end, first_number, offset, sources, known_numbers)
             yield block
-            if following is None:
+            if not after:
                 return
-            number += body.line_count
             margin_start = block.line_start(max(0, end - MARGIN_BYTES))
             before = block.text[margin_start:end]
             offset += margin_start
             sources = _shifted(sources, -margin_start)
             block.retire()
-            body = following
+
+    def _groups(self) -> Iterator[tuple[list[CleanText], list[CleanText]]]:
+        """Yield the clean pieces of each block, with those of the margin after it."""
+        body: list[CleanText] = []
+        after: list[CleanText] = []
+        body_size = 0
+        after_size = 0
+        for lines in self._whole_lines():
+            piece = clean_lines(lines, self._limits.log_line_bytes, self._needs_prefix)
+            if body_size < BLOCK_BYTES:
+                body.append(piece)
+                body_size += len(piece.text)
+                continue
+            after.append(piece)
+            after_size += len(piece.text)
+            if after_size >= min(MARGIN_BYTES, BLOCK_BYTES):
+                yield body, after
+                body = after
+                body_size = after_size
+                after = []
+                after_size = 0
+        if body:
+            yield body + after, []
 
     def _whole_lines(self) -> Iterator[bytes]:
-        """Yield pieces that end with a newline. All but the last are big enough to be a margin."""
+        """Yield pieces that end with a newline."""
         pending = b""
-        overlong = False
         for chunk in self._chunks():
-            if overlong:
-                newline = chunk.find(b"\n")
-                if newline < 0:
-                    continue
-                chunk = chunk[newline:]
-                overlong = False
             end = chunk.rfind(b"\n") + 1
-            if end and len(pending) + len(chunk) >= BLOCK_BYTES:
+            if end:
                 yield b"".join((pending, memoryview(chunk)[:end]))
                 pending = chunk[end:]
-            else:
+            elif len(pending) <= BLOCK_BYTES:
+                # The rest of a longer line would be cut off anyway.
                 pending += chunk
-            overlong = not end and len(pending) - pending.rfind(b"\n") > BLOCK_BYTES
         if pending:
-            yield pending if pending.endswith(b"\n") else pending + b"\n"
+            yield pending + b"\n"
 
     def _chunks(self) -> Iterator[bytes]:
         try:
-            self.codec, chunks = open_text(self._stream, "The log", self._limits.log_bytes, BLOCK_BYTES)
-            head = next(chunks, b"")
+            self.codec, chunks = open_text(self._stream, "The log", self._limits.log_bytes, PIECE_BYTES)
+            head = _read_head(chunks)
             if _is_binary(head):
                 self.note = "The file is binary, not a text log."
                 return
@@ -90,6 +107,16 @@ class BlockReader:
             raise
         except UnreadableError as error:
             self.note = f"{error}."
+
+
+def _read_head(chunks: Iterator[bytes]) -> bytes:
+    """Read past the first newline, or a block's worth if there is none."""
+    head = b""
+    for chunk in chunks:
+        head += chunk
+        if b"\n" in head[:-1] or len(head) >= BLOCK_BYTES:
+            break
+    return head
 
 
 def _shifted(sources: dict[int, int], distance: int) -> dict[int, int]:

@@ -10,8 +10,6 @@ from typing import NamedTuple
 from ingest.limits import KB
 from ingest.parsers.logs.patterns import Finder
 
-PIECE_BYTES = 48 * KB
-"""Most pieces this small hold no colour or carriage return, and skip the passes for them."""
 SAMPLE_BYTES = 4 * KB
 
 # Each pattern is bounded, or starts with a literal and stops at the next such literal, so all are linear.
@@ -21,7 +19,7 @@ GITHUB_STAMP = re.compile(rb"(?P<date>\d\d\d\d-\d\d-\d\d)T\d\d:\d\d:\d\d\.\d{7}Z
 # GitHub's or Jenkins's timestamp, after the job and step that `gh run view --log` adds.
 LINE_PREFIX = re.compile(rb"(?:\[|[^\t\n]{1,200}+\t[^\t\n]{0,200}+\t)??" + STAMP + rb"\]? ?")
 CARET_ESCAPE = re.compile(rb"\^\[\[(?=[\d;]{0,32}+[mK])")  # how `gh run view --log` spells a colour
-ECHOED_SCRIPT = re.compile(rb"\x1b\[36;1m(?<=[Z\]] .{7})(?=[^\n\x1b]*+\x1b\[0m[ \r]*+\n)")
+ECHOED_SCRIPT = re.compile(rb"\x1b\[36;1m(?<=[Z\]] .{7})([^\n\x1b]*+)\x1b\[0m(?=[ \r]*+\n)")
 # Colours and cursor moves; titles, links and Buildkite's timestamps; character sets; anything else.
 ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*+[@-~]|[\]_][^\a\x1b\n]*+(?:\a|\x1b\\)|[()][A-Z0-9]|[=>78M]|)")
 
@@ -51,7 +49,7 @@ PROCESS_PREFIX = re.compile(
 TEST_NUMBER = re.compile(rb"(?:.*? )??(\d{1,5}):(?: |$)")
 PREFIX_STARTS = (
     *(rf"\n{digit}\d{{0,4}}:" for digit in range(10)),
-    *(rf"\n\[{digit}\d{{0,4}}[-:,]" for digit in range(10)),
+    *(rf"\n\[{digit}\d{{0,4}}(?:[-:]|,\d+\])" for digit in range(10)),
     *(rf"\n{month} " for month in MONTHS),
     r"\n20\d\d-\d\d-\d\d \d",
     r"\n\[[A-Za-z]",
@@ -72,40 +70,30 @@ NeedsPrefix = Callable[[bytes, bytes], bool]
 class CleanText(NamedTuple):
     """Whole lines, cleaned."""
 
-    text: bytes
+    text: bytes | memoryview
     line_count: int
-    lines_before: list[tuple[int, int]]
-    """Offsets in `text`, about a piece apart, each with the number of lines before it."""
     sources: dict[int, int]
     """For each line that `ctest -V` printed, by its offset in `text`, the number of the test."""
 
 
 def clean(lines: bytes, longest: int) -> bytes:
     """Return whole lines as a terminal would show them, without prefixes or trailing space, cut at `longest` bytes."""
-    return clean_lines(lines, longest).text
+    return bytes(clean_lines(lines, longest).text)
 
 
 def clean_lines(text: bytes, max_line_bytes: int, needs_prefix: NeedsPrefix | None = None) -> CleanText:
     """Clean whole lines, keeping their number, and note which test of a ctest run printed each."""
-    pieces: list[memoryview] = []
+    lines = _as_displayed(_without_escapes(text))
+    joined = _cut(b"\n".join([b"", *lines, b""]), max_line_bytes)
+    parts: list[memoryview] = []
     sources: dict[int, int] = {}
-    line_count = 0
-    lines_before = []
     size = 0
-    start = 0
-    while start < len(text):
-        lines_before.append((size, line_count))
-        end = text.find(b"\n", start + PIECE_BYTES) + 1 or len(text)
-        lines = _as_displayed(_without_escapes(text[start:end]))
-        piece = _cut(b"\n".join([b"", *lines, b""]), max_line_bytes)
-        for part, source in _parts_without_prefixes(piece, needs_prefix):
-            if source is not None:
-                sources[size] = source
-            pieces.append(part)
-            size += len(part)
-        line_count += len(lines)
-        start = end
-    return CleanText(b"".join(pieces), line_count, lines_before, sources)
+    for part, source in _parts_without_prefixes(joined, needs_prefix):
+        if source is not None:
+            sources[size] = source
+        parts.append(part)
+        size += len(part)
+    return CleanText(parts[0] if len(parts) == 1 else b"".join(parts), len(lines), sources)
 
 
 def _without_escapes(text: bytes) -> bytes:
@@ -118,7 +106,12 @@ def _without_escapes(text: bytes) -> bytes:
     # The passes are slow, so they skip what lies outside the first and last escapes.
     start = max(0, text.find(b"\x1b") - len(b"Z "))
     end = text.find(b"\n", text.rfind(b"\x1b")) + 1 or len(text)
-    return b"".join((text[:start], ESCAPE.sub(b"", ECHOED_SCRIPT.sub(b"$ ", text[start:end])), text[end:]))
+    parts = ECHOED_SCRIPT.split(text[start:end])
+    parts[1::2] = [b"$ " + command for command in parts[1::2]]
+    middle = b"".join(parts)
+    if b"\x1b" in middle:
+        middle = ESCAPE.sub(b"", middle)
+    return b"".join((text[:start], middle, text[end:]))
 
 
 def _contains(text: bytes, sequence: bytes) -> bool:

@@ -130,6 +130,7 @@ def test_the_result_does_not_depend_on_where_blocks_end(monkeypatch, block_bytes
     log = LOG.replace("gfx90a", f"gfx90a\n{progress(200)}")
     whole = read(log)
     monkeypatch.setattr(blocks, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(blocks, "PIECE_BYTES", block_bytes)
 
     def without_excerpts(failures):
         return [replace(failure, excerpt=None, excerpt_text="") for failure in failures]

@@ -109,7 +109,8 @@ class Nextest(TargetRunner):
         self._in_summary = False
 
     @reads(
-        r"^ +(?:TRY \d+ |LEAK-|SIG)?"
+        # The character before the verdict is spelled out, so that the scan passes over pytest's many XFAIL lines.
+        r"^ *(?: TRY \d+| LEAK)?(?:[ -]| SIG)"
         r"(?:FLAKY \d+/\d+ \[|(?P<verdict>FAIL|TIMEOUT|TMT|SEGV|ABRT|BUS|ILL|KILL|PASS) \[)"
         r" *[\d.]+s\] (?:\([ \d/─]+\) )?(?P<binary>\S+) (?P<test>\S+)$"
     )
