@@ -79,16 +79,21 @@ def flakes_elsewhere(case: TriageCase) -> list[JobFacts]:
 
 
 def _known_flakes(case: TriageCase) -> list[JobFacts]:
-    """Return the jobs whose failure passed on the same code or once that landed, or came and went on trunk."""
+    """Return the jobs whose failure passed on the same code or once that landed, or came and went on trunk.
+
+    A pull request is judged before trunk's next run, so for it a test's flake counts before trunk has passed again.
+    """
     history = case.history
     digest = case.sighting.digest
     jobs = [other.job for other in history.proven_flakes(digest)]
     jobs += [other.job for other in history.failures_with(digest) if _passed_after_landing(case, other)]
     can_flake = case.sighting.kind not in DETERMINISTIC_KINDS
+    counts_open_flakes = not case.job.on_trunk and case.sighting.kind in MOVING_KINDS
     for branch in history.branches:
         for breakage, cause in history.breakages(branch, digest):
             proven = breakage.fixed and breakage.fixed.position == breakage.first.position
-            came_and_went = can_flake and breakage.ended and (breakage.good or cause == Cause.FLAKE)
+            is_settled = breakage.ended or (cause == Cause.FLAKE and counts_open_flakes)
+            came_and_went = can_flake and is_settled and (breakage.good or cause == Cause.FLAKE)
             if cause != Cause.REGRESSION and (proven or came_and_went):
                 jobs += [result.job for streak in breakage.streaks for result in streak.failing]
     return jobs
@@ -189,6 +194,20 @@ def flaky_verdict(case: TriageCase) -> ExplainedVerdict | None:
             reason = f"{subject} on and off without this change: {record.text}."
             return _set_apart(case, record) or ExplainedVerdict(Verdict.FLAKY, reason, Cause.FLAKE, record.flakes)
     return None
+
+
+def causeless_flake_verdict(case: TriageCase) -> ExplainedVerdict | None:
+    """Judge a test that failed with no message, such as by a crash. Return None unless it often does so for others."""
+    if not case.sighting.test:
+        return None
+    jobs = failures_elsewhere(case)
+    if len({job.source for job in jobs}) < THRESHOLDS.changing_messages or not _record_of_test(case):
+        return None
+    record = flake_history(case, jobs)
+    if not record or record.stopped_before(case.job, case):
+        return None
+    reason = f"This test also fails with no message, on and off, without this change: {record.text}."
+    return _set_apart(case, record) or ExplainedVerdict(Verdict.FLAKY, reason, Cause.FLAKE, record.flakes)
 
 
 def _record_of_test(case: TriageCase) -> FlakeHistory | None:

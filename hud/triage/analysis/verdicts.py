@@ -9,7 +9,7 @@ from hud.triage.analysis.baselines import merge_base_verdict, untested_merge_bas
 from hud.triage.analysis.blame import adds_test, blame_verdict
 from hud.triage.analysis.cases import TriageCase
 from hud.triage.analysis.facts import JobFacts
-from hud.triage.analysis.flakiness import flaky_verdict, out_of_reach_verdict
+from hud.triage.analysis.flakiness import causeless_flake_verdict, flaky_verdict, out_of_reach_verdict
 from hud.triage.analysis.infrastructure import has_known_cause, known_cause_verdict, machine_verdict, outage_verdict
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.trunk_verdicts import trunk_failure_verdict
@@ -75,7 +75,7 @@ def _on_pull(case: TriageCase) -> ExplainedVerdict:
     rerun = _rerun(case)
     if rerun:
         return outage or rerun
-    explained = None if case.sighting.generic else _without_the_change(case, outage)
+    explained = causeless_flake_verdict(case) if case.sighting.generic else _without_the_change(case, outage)
     if explained and not explained.verdict.blocks:
         return explained
     if case.passing_rerun:
