@@ -22,6 +22,7 @@ from hud.mail.models import Alert, AlertChannel, Message, Subscription, WeeklyRe
 from hud.nightlies.models import Image
 from hud.releases.models import Backport, BotComment, BranchSummary, BranchTest
 from hud.sync.models import Delivery
+from hud.triage.models.backtest import BacktestJob, DrCiVerdict
 from hud.triage.models.bookkeeping import Bookmark, Change, Footprint
 from hud.triage.models.decisions import Activity, Overrule, Waiver
 from hud.triage.models.incidents import Incident, IncidentJob, MachineFinding
@@ -41,6 +42,7 @@ __all__ = [
     "Artifact",
     "Attempts",
     "Backport",
+    "BacktestJob",
     "Bookmark",
     "BotAction",
     "BotCommand",
@@ -54,6 +56,7 @@ __all__ = [
     "Commit",
     "DayGpuTime",
     "Delivery",
+    "DrCiVerdict",
     "Excuse",
     "Failure",
     "FailureVerdict",

@@ -17,7 +17,9 @@ from hud.releases.queries.branches import bot_accounts
 from hud.releases.services.builds import delete_builds
 from hud.releases.services.scheduling import NEW_COMMENTS, backports_changed
 from hud.triage.models import Bookmark
+from hud.triage.services.backtest.dr_ci import store_dr_ci_verdicts
 from ingest.parsers.bot_comments import parse_builds, parse_cherry_picks
+from ingest.parsers.dr_ci_comments import DR_CI_SECTION
 from ingest.records.comments import CommentRecord
 from ingest.sources.errors import SourceError
 from ingest.sources.github_comments import changed_comments
@@ -79,18 +81,19 @@ def _latest_change_read(repository: Repository, accounts: list[str]) -> datetime
 
 
 def _wording_digest() -> str:
-    """Return a digest of the conventions' patterns for bots' comments."""
-    return digest_of(
-        *(pattern.pattern for wording in vars(conventions().bots).values() for pattern in wording.patterns)
-    )
+    """Return a digest of the patterns for bots' comments."""
+    patterns = (pattern for wording in vars(conventions().bots).values() for pattern in wording.patterns)
+    return digest_of(*(pattern.pattern for pattern in (*patterns, DR_CI_SECTION)))
 
 
 @transaction.atomic
 def store_comments(repository: Repository, comments: Iterable[CommentRecord]) -> None:
     """Store the comments in which a trusted bot reports a build or a cherry-pick, and queue what follows.
 
-    Takes anyone's comments, any number of times and in any order.
+    Takes anyone's comments, any number of times and in any order. Dr. CI's go to the backtest.
     """
+    comments = list(comments)
+    store_dr_ci_verdicts(repository, comments)
     accounts = bot_accounts(repository)
     wording = conventions().bots
     trusted = {comment.id: comment for comment in comments if comment.author.lower() in accounts}

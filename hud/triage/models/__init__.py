@@ -1,5 +1,6 @@
 """The models of triage."""
 
+from hud.triage.models.backtest import BacktestJob, DrCiVerdict
 from hud.triage.models.bookkeeping import Bookmark, Change, Footprint
 from hud.triage.models.decisions import Activity, Overrule, Waiver
 from hud.triage.models.incidents import Incident, IncidentJob, MachineFinding
@@ -8,8 +9,10 @@ from hud.triage.models.verdicts import Excuse, FailureVerdict, JobVerdict
 
 __all__ = [
     "Activity",
+    "BacktestJob",
     "Bookmark",
     "Change",
+    "DrCiVerdict",
     "Excuse",
     "FailureVerdict",
     "FileDay",

@@ -1,6 +1,7 @@
 """Waivers, as pages list them and as the rules take them."""
 
 from collections.abc import Collection
+from datetime import datetime
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -36,10 +37,13 @@ def lane_names(repository: Repository) -> dict[int, LaneName]:
 
 
 class WaiverMatcher:
-    """Finds the waiver that covers a job, or one of the given tests in it."""
+    """Finds the waiver that covers a job, or one of the given tests in it: now, or `as_of` a past time."""
 
-    def __init__(self, repository: Repository, tests: Collection[str] = ()) -> None:
-        waivers = Waiver.objects.filter(repository=repository).values_list(*FIELDS)
+    def __init__(self, repository: Repository, tests: Collection[str] = (), as_of: datetime | None = None) -> None:
+        stored = Waiver.objects.filter(repository=repository)
+        if as_of:
+            stored = stored.filter(opened_at__lte=as_of)
+        waivers = stored.values_list(*FIELDS)
         self._of_jobs = [WaiverFacts(*row) for row in waivers.filter(test="")]
         self._of_tests: dict[str, list[WaiverFacts]] = {}
         for names in batches({name for test in tests for name in waiver_names_for_test(test)}):
