@@ -17,6 +17,7 @@ import select
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import time
@@ -27,6 +28,10 @@ from typing import Any, NamedTuple, TextIO
 SUMMARY = "On a CI machine: write a usage log of the CPU, memory and GPUs until stopped."
 MIB = 1024 * 1024
 AMD_VENDOR = "0x1002"
+AMD_PARTITIONS = {"SPX": 1, "DPX": 2, "TPX": 3, "QPX": 4, "CPX": 8}
+"""By compute partition mode, the number of GPUs that one card appears as."""
+PARTITION_METRICS = struct.Struct("<2xBB44x8I")
+"""The start of the kernel's `amdgpu_partition_metrics_v1_0`: its version, and how busy each compute die is."""
 NVIDIA_QUERY = "index,uuid,utilization.gpu,utilization.memory,memory.used,memory.total"
 NVIDIA_START_SECONDS = 3
 NVIDIA_RETRY_SECONDS = 30
@@ -45,19 +50,32 @@ class GpuReading(NamedTuple):
     total_mib: float | None
 
 
+class AmdDevice(NamedTuple):
+    """One AMD GPU as a job sees it: the sysfs folder of its card, and its own if it is a partition of that."""
+
+    uuid: str
+    card: Path
+    partition: Path | None
+
+
 def read_head(path: str) -> str:
-    """Return the first 4 KB of a file, or an empty string if it cannot be read.
+    """Return the first 4 KB of a text file, or an empty string if it cannot be read."""
+    return read_head_bytes(path).decode(errors="replace")
+
+
+def read_head_bytes(path: str) -> bytes:
+    """Return the first 4 KB of a file, or nothing if it cannot be read.
 
     A driver's files come and go, and fail while a GPU resets.
     """
     try:
         descriptor = os.open(path, os.O_RDONLY)
         try:
-            return os.read(descriptor, 4096).decode(errors="replace")
+            return os.read(descriptor, 4096)
         finally:
             os.close(descriptor)
     except OSError:
-        return ""
+        return b""
 
 
 def parse_number(text: str, unit: float = 1, highest: float = 1e18) -> float | None:
@@ -87,46 +105,116 @@ def visible_gpu_indexes(uuids: Sequence[str], *variables: str) -> list[int]:
     return chosen
 
 
+def read_kfd_nodes(root: Path) -> dict[int, dict[str, int]]:
+    """Return the properties of each GPU in ROCm's topology, by the number of its render node."""
+    nodes = {}
+    for node in (root / "sys/class/kfd/kfd/topology/nodes").glob("*"):
+        properties = {name: int(value) for name, value in re.findall(r"(\w+) (\d+)", read_head(f"{node}/properties"))}
+        if properties.get("drm_render_minor"):
+            nodes[properties["drm_render_minor"]] = properties
+    return nodes
+
+
+def find_amd_devices(root: Path) -> list[AmdDevice]:
+    """Return the AMD GPUs and partitions whose render nodes this job has, in the order of those.
+
+    A card's first partition is the card's own device. The others are `amdgpu_xcp` devices, which exist in every
+    partition mode, have none of the card's files, and do not link to it.
+    """
+    devices = []
+    for entry in (root / "sys/class/drm").glob("card*"):
+        if entry.name[len("card") :].isdecimal():
+            minors = [int(node.name[len("renderD") :]) for node in (entry / "device/drm").glob("renderD[0-9]*")]
+            devices.append((min(minors, default=0), int(entry.name[len("card") :]), (entry / "device").resolve()))
+    cards = {device: minor for minor, _, device in sorted(devices) if is_amd_card(device)}
+    kfd_nodes = read_kfd_nodes(root)
+    ours = []
+    for minor, _, device in sorted(devices):
+        # A container sees every card in sysfs, but only its own under /dev/dri.
+        if minor and not (root / f"dev/dri/renderD{minor}").exists():
+            continue
+        card = device if device in cards else card_of_partition(device, minor, cards, kfd_nodes)
+        if card:
+            is_partition = card != device or partition_count(card, default=1) > 1
+            unique = read_head(f"{card}/unique_id").strip()
+            if is_partition and kfd_nodes.get(minor, {}).get("unique_id"):
+                unique = f"{kfd_nodes[minor]['unique_id']:016x}"
+            # The UUID is spelled as `rocminfo` does.
+            ours.append(AmdDevice(f"GPU-{unique}" if unique.strip("0") else "", card, device if is_partition else None))
+    return ours
+
+
+def is_amd_card(device: Path) -> bool:
+    """Return whether a sysfs device is an AMD card that reports its activity or memory."""
+    has_readings = any((device / name).exists() for name in ("gpu_busy_percent", "mem_info_vram_total"))
+    return has_readings and read_head(f"{device}/vendor").strip() in (AMD_VENDOR, "")
+
+
+def partition_count(card: Path, default: int) -> int:
+    """Return how many partitions a card is split into, or `default` if it does not say."""
+    return AMD_PARTITIONS.get(read_head(f"{card}/current_compute_partition").strip(), default)
+
+
+def card_of_partition(
+    device: Path, minor: int, cards: dict[Path, int], kfd_nodes: dict[int, dict[str, int]]
+) -> Path | None:
+    """Return the card that a device is a partition of, or None unless it is a partition in use.
+
+    `cards` has each card's render node number, in rising order. `minor` is the device's.
+    """
+    if not device.name.startswith("amdgpu_xcp") or (kfd_nodes and minor not in kfd_nodes):
+        return None
+    if kfd_nodes:
+        location = kfd_nodes[minor].get("location_id", 0)
+        pci_address = f"{kfd_nodes[minor].get('domain', 0):04x}:{location >> 8:02x}:{location >> 3 & 0x1F:02x}."
+        for card in cards:
+            if card.name.startswith(pci_address):
+                return card
+    # The driver numbers a card's partitions right after the card.
+    earlier = [card for card, card_minor in cards.items() if card_minor < minor]
+    if earlier and minor - cards[earlier[-1]] < partition_count(earlier[-1], default=AMD_PARTITIONS["CPX"]):
+        return earlier[-1]
+    return None
+
+
+def partition_busy(partition: Path) -> float | None:
+    """Return how busy a partition's own compute dies are, or None unless the driver says so in a known format."""
+    metrics = read_head_bytes(f"{partition}/xcp/xcp_metrics")
+    if len(metrics) < PARTITION_METRICS.size:
+        return None
+    major, minor, *dies = PARTITION_METRICS.unpack_from(metrics)
+    # The places of dies that it does not have are filled with ones.
+    percents = [busy for busy in dies if busy <= 100]
+    return sum(percents) / len(percents) if percents and (major, minor) == (1, 0) else None
+
+
 class AmdGpus:
     """The AMD GPUs that this job can use. It reads the amdgpu driver's files, so it needs no ROCm library."""
 
     def __init__(self, root: Path) -> None:
-        cards = []
-        for card in (root / "sys/class/drm").glob("card*"):
-            device = card / "device"
-            number = card.name[len("card") :]
-            if not number.isdecimal() or read_head(f"{device}/vendor").strip() not in (AMD_VENDOR, ""):
-                continue
-            nodes = sorted(node.name for node in (device / "drm").glob("renderD*"))
-            # A container sees every card in sysfs, but only its own under /dev/dri.
-            is_ours = not nodes or (root / "dev/dri" / nodes[0]).exists()
-            if is_ours and any((device / name).exists() for name in ("gpu_busy_percent", "mem_info_vram_total")):
-                cards.append((nodes[:1], int(number), str(device)))
-        devices = [device for _, _, device in sorted(cards)]
+        devices = find_amd_devices(root)
         # HIP counts among those that ROCr has left.
         for variables in (("ROCR_VISIBLE_DEVICES",), ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")):
-            uuids = [self._uuid(device) for device in devices]
+            uuids = [device.uuid for device in devices]
             devices = [devices[index] for index in visible_gpu_indexes(uuids, *variables)]
         self._devices = devices
-        self.uuids = [self._uuid(device) for device in devices]
-
-    @staticmethod
-    def _uuid(device: str) -> str:
-        """Return a device's UUID as `rocminfo` spells it, or an empty string if it has none."""
-        unique = read_head(f"{device}/unique_id").strip()
-        return f"GPU-{unique}" if unique.strip("0") else ""
+        self.uuids = [device.uuid for device in devices]
 
     def sample(self) -> list[GpuReading | None]:
         """Return a reading for each GPU, in the order of `uuids`."""
-        return [
-            GpuReading(
-                parse_number(read_head(f"{device}/gpu_busy_percent"), highest=100),
-                parse_number(read_head(f"{device}/mem_busy_percent"), highest=100),
-                parse_number(read_head(f"{device}/mem_info_vram_used"), MIB),
-                parse_number(read_head(f"{device}/mem_info_vram_total"), MIB),
-            )
-            for device in self._devices
-        ]
+        return [self._read(device) for device in self._devices]
+
+    @staticmethod
+    def _read(device: AmdDevice) -> GpuReading:
+        """Read one GPU. What the driver does not give for a partition is that of its whole card."""
+        card = device.card
+        busy = partition_busy(device.partition) if device.partition else None
+        return GpuReading(
+            parse_number(read_head(f"{card}/gpu_busy_percent"), highest=100) if busy is None else busy,
+            parse_number(read_head(f"{card}/mem_busy_percent"), highest=100),
+            parse_number(read_head(f"{card}/mem_info_vram_used"), MIB),
+            parse_number(read_head(f"{card}/mem_info_vram_total"), MIB),
+        )
 
 
 class NvidiaGpus:

@@ -4,6 +4,7 @@ import ast
 import json
 import os
 import signal
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -99,6 +100,48 @@ def test_only_the_gpus_that_the_job_may_use_are_read(tmp_path, monkeypatch, vari
     assert [reading.busy for reading in monitor.AmdGpus(tmp_path).sample()] == cards
 
 
+def add_partitioned_cards(root, mode, in_container, *, topology):
+    """Two cards, each with the seven `amdgpu_xcp` devices that it has in every mode. Render nodes start at 128."""
+    (root / "dev/dri").mkdir(parents=True)
+    for minor in in_container:
+        (root / f"dev/dri/renderD{minor}").touch()
+    for number in range(16):
+        card, partition = divmod(number, 8)
+        device = root / "sys/devices" / (f"platform/amdgpu_xcp_{number}" if partition else f"0000:a{card}:00.0")
+        (device / f"drm/renderD{128 + number}").mkdir(parents=True)
+        (root / f"sys/class/drm/card{number}").mkdir(parents=True)
+        (root / f"sys/class/drm/card{number}/device").symlink_to(device)
+        files = {"vendor": "0x1002", "gpu_busy_percent": 10 + card, "unique_id": f"c{card}"}
+        for name, value in {} if partition else (files | {"current_compute_partition": mode}).items():
+            (device / name).write_text(f"{value}\n")
+        if topology and partition < {"SPX": 1, "QPX": 4}[mode]:
+            node = root / f"sys/class/kfd/kfd/topology/nodes/{number}"
+            node.mkdir(parents=True)
+            location = (0xA0 + card) << 8 | partition
+            properties = f"drm_render_minor {128 + number}\ndomain 0\nlocation_id {location}\nunique_id {number + 1}\n"
+            (node / "properties").write_text(properties)
+
+
+@pytest.mark.parametrize("topology", [True, False])
+@pytest.mark.parametrize(
+    ("mode", "in_container", "busy"),
+    [("QPX", [138], [11]), ("QPX", range(128, 144), [10] * 4 + [11] * 4), ("SPX", range(128, 144), [10, 11])],
+)
+def test_the_partitions_in_use_are_found_with_their_cards(tmp_path, mode, in_container, busy, topology):
+    add_partitioned_cards(tmp_path, mode, in_container, topology=topology)
+    assert [gpu.util[0] for gpu in usage_in(watch(tmp_path)).gpus] == busy
+
+
+def test_a_partition_has_its_own_id_and_activity_where_the_driver_gives_them(tmp_path):
+    add_partitioned_cards(tmp_path, "QPX", [138], topology=True)
+    folder = tmp_path / "sys/devices/platform/amdgpu_xcp_10/xcp"
+    folder.mkdir()
+    metrics = struct.pack("<HBB", 488, 1, 0).ljust(48, b"\xff") + struct.pack("<2I", 100, 80)
+    (folder / "xcp_metrics").write_bytes(metrics.ljust(488, b"\xff"))
+    (gpu,) = usage_in(watch(tmp_path)).gpus
+    assert (gpu.uuid, set(gpu.util)) == ("GPU-000000000000000b", {90})
+
+
 @pytest.mark.parametrize("then", ["/bin/sleep 0.02", "exit 0"])
 def test_nvidia_smi_is_followed_and_not_left_running(tmp_path, then):
     add_nvidia_smi(tmp_path, then)
@@ -147,7 +190,7 @@ def test_hud_monitor_needs_no_settings_and_never_fails_the_job(tmp_path):
 def test_the_action_starts_and_stops_it_and_names_an_artifact_that_is_read(tmp_path):
     inputs = {"RUNNER_TEMP": str(tmp_path), "GITHUB_ACTION_PATH": str(ACTION), "INTERVAL": "0.05", "LOG_INTERVAL": "60"}
     env = {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin", "JOB_ID": "61234567890", **inputs}
-    control, upload = yaml.safe_load((ACTION / "action.yml").read_text())["runs"]["steps"]
+    control, upload, _ = yaml.safe_load((ACTION / "action.yml").read_text())["runs"]["steps"]
     log = Path(upload["with"]["path"].replace("${{ runner.temp }}", str(tmp_path)))
 
     def step(name):
@@ -171,3 +214,15 @@ def test_the_action_starts_and_stops_it_and_names_an_artifact_that_is_read(tmp_p
         name = name.replace(f"${{{{ {expression} }}}}", str(value))
     parsed = parse_artifact_name(name, load_conventions())
     assert (parsed.kind, parsed.attempt, parsed.numbers) == ("usage", 2, (61234567890,))
+
+
+@pytest.mark.parametrize(("server", "advised"), [("https://github.example.com", True), ("https://github.com", False)])
+def test_the_action_reports_a_refused_upload_and_offers_its_file(server, advised):
+    action = yaml.safe_load((ACTION / "action.yml").read_text())
+    _, upload, report = action["runs"]["steps"]
+    assert report["if"] == f"steps.{upload['id']}.outcome == 'failure'"
+    env = {"PATH": "/usr/bin:/bin", "GITHUB_ACTION_PATH": str(ACTION), "GITHUB_SERVER_URL": server, **report["env"]}
+    warning = subprocess.check_output(["bash", "-e", "-c", report["run"]], env=env, text=True)
+    assert (warning.startswith("::warning"), warning.count("\n"), "upload-artifact@v3" in warning) == (True, 1, advised)
+    outputs = [action["outputs"][name]["value"] for name in ("artifact-name", "path")]
+    assert outputs == [upload["with"]["name"], upload["with"]["path"]]

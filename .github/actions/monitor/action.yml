@@ -17,6 +17,17 @@ inputs:
   retention-days:
     description: How long GitHub keeps the artifact.
     default: "14"
+  upload:
+    description: "`false` leaves the upload to a step of your own, which Enterprise Server needs."
+    default: "true"
+
+outputs:
+  artifact-name:
+    description: The name under which GPU HUD looks for the usage log.
+    value: usage-log-runattempt${{ github.run_attempt }}-${{ github.job }}_${{ inputs.job-id || job.check_run_id }}
+  path:
+    description: The usage log's file.
+    value: ${{ runner.temp }}/gpu-hud-monitor/usage_log.txt
 
 runs:
   using: composite
@@ -31,8 +42,10 @@ runs:
         JOB_ID: ${{ inputs.job-id || job.check_run_id }}
       run: bash "$GITHUB_ACTION_PATH/control.sh"
 
+    # Enterprise Server needs v3, but github.com fails any job that so much as names that version.
     - name: Upload the usage log
-      if: inputs.step == 'stop'
+      id: upload
+      if: inputs.step == 'stop' && inputs.upload != 'false'
       continue-on-error: true
       uses: actions/upload-artifact@v4
       with:
@@ -40,3 +53,11 @@ runs:
         path: ${{ runner.temp }}/gpu-hud-monitor/usage_log.txt
         retention-days: ${{ inputs.retention-days }}
         if-no-files-found: warn
+
+    - name: Report a failed upload
+      if: steps.upload.outcome == 'failure'
+      shell: bash
+      continue-on-error: true
+      env:
+        STEP: upload-failed
+      run: bash "$GITHUB_ACTION_PATH/control.sh"

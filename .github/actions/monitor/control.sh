@@ -34,6 +34,14 @@ case "$STEP" in
       echo "::warning::The monitor recorded nothing: $(tail -n 1 "$folder/usage_log.txt" | cut -c 1-200)"
     fi
     ;;
+  upload-failed)
+    case "$GITHUB_SERVER_URL" in
+      https://github.com | https://*.ghe.com) advice="The step before this one says why." ;;
+      *) advice="Enterprise Server refuses upload-artifact@v4. Set this action's input 'upload' to false, and give its \
+outputs 'artifact-name' and 'path' to upload-artifact@v3." ;;
+    esac
+    echo "::warning title=GPU HUD monitor::The usage log was not uploaded. $advice"
+    ;;
   *) echo "::warning::The input 'step' must be start or stop." ;;
 esac
 exit 0
