@@ -197,6 +197,25 @@ def test_a_build_cut_short_by_an_outage_is_read_later(jenkins, read):
     assert read()[0].log.found
 
 
+@pytest.mark.parametrize("fault", [Reply(504), Reply(0)])
+def test_a_report_that_never_comes_holds_up_no_older_build_and_is_given_up(jenkins, read, fault):
+    jenkins.add("test", Build(ago(hours=2), A, **FAILING))
+    jenkins.add("test", Build(ago(hours=1), B, **FAILING))
+    jenkins.faults = {"2/testReport": fault}
+    assert [[job.sha for job in jobs] for jobs in (read("test"), read())] == [[A], [A]]
+    older, newer = read()
+    assert (hasattr(older, "report"), hasattr(newer, "report"), newer.log.found) == (True, False, True)
+    assert "at the last of 3 tries" in newer.notices.get().text
+    assert JenkinsServer.objects.get().problem == ""
+
+
+def test_a_build_that_never_comes_holds_up_older_ones_only_once(jenkins, read):
+    jenkins.add("test", Build(ago(hours=2), A))
+    jenkins.add("test", Build(ago(hours=1), B))
+    jenkins.faults = {"2/api/json": Reply(504)}
+    assert [[job.sha for job in jobs] for jobs in (read("test"), read())] == [[], [A]]
+
+
 def test_a_redirect_is_not_followed(jenkins, read):
     reached = []
     elsewhere = HttpServer(lambda request: reached.append(request) or Reply(200))

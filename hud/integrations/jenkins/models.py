@@ -32,6 +32,8 @@ class JenkinsBuild(models.Model):
     """Its job is one branch or pull request of a multibranch project."""
     started_at = models.DateTimeField()
     done = models.BooleanField(default=False)
+    failed_tries = models.IntegerField(default=0)
+    """How often in a row a gateway error or a broken connection has cut its reading short."""
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["server", "job", "number"], name="one_jenkins_build")]

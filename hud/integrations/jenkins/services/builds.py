@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from django.conf import settings
+from django.db.models import F
 
 from hud.ci.models import Job
 from hud.ci.models.jobs import FAILED_CONCLUSIONS
@@ -30,6 +31,9 @@ from ingest.records.results import Outcome, TestReport
 from ingest.sources.errors import MissingError, SourceError
 from ingest.sources.jenkins import JenkinsDownError, JenkinsForbiddenError
 
+MAX_TRIES = 3
+"""At this try, a build is stored without the parts that Jenkins still fails to send."""
+
 T = TypeVar("T")
 
 
@@ -43,10 +47,17 @@ def read_build(work: Work) -> None:
     if not row:
         return
     try:
-        if _BuildReader(work.repository, row).read():
-            waiting.update(done=True)
+        waiting.update(done=_BuildReader(work.repository, row).read(), failed_tries=0)
+    except (JenkinsDownError, _PartFailedError) as error:
+        waiting.update(failed_tries=F("failed_tries") + 1)
+        # Listings work between tries, so a build that fails again is itself the cause, and must not hold up others.
+        record_problem(row.server, error, may_be_down=not row.failed_tries)
     except (SourceError, UnreadableError) as error:
         record_problem(row.server, error)
+
+
+class _PartFailedError(SourceError):
+    """Jenkins sent a build, but a gateway error or a broken connection in place of a part, such as a huge report."""
 
 
 class _BuildReader:
@@ -175,8 +186,13 @@ class _BuildReader:
         """
         try:
             return fetch()
-        except (JenkinsDownError, JenkinsForbiddenError):
+        except JenkinsForbiddenError:
             raise
+        except JenkinsDownError as error:
+            if self.row.failed_tries + 1 < MAX_TRIES:
+                raise _PartFailedError(str(error), error.status) from None
+            self.problems.append(f"{error}, at the last of {MAX_TRIES} tries.")
+            return None
         except MissingError:
             return None
         except (SourceError, UnreadableError) as error:

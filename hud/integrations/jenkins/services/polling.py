@@ -41,9 +41,9 @@ def jenkins_for(server: JenkinsServer) -> Jenkins:
         raise JenkinsDownError("its token was stored under another HUD_SECRET_KEY. Enter it again") from None
 
 
-def record_problem(server: JenkinsServer, error: Exception) -> None:
-    """Store the error on the server's row, and mark the server as down if that is the cause."""
-    changes = {"down": True} if isinstance(error, JenkinsDownError) else {}
+def record_problem(server: JenkinsServer, error: Exception, *, may_be_down: bool = True) -> None:
+    """Store the error on the server's row, and mark the server as down if that may be the cause."""
+    changes = {"down": True} if may_be_down and isinstance(error, JenkinsDownError) else {}
     JenkinsServer.objects.filter(pk=server.pk).update(problem=f"{error}.", **changes)
 
 
