@@ -90,8 +90,19 @@ def _keep_running(child: ChildProcess, environment: Mapping[str, str], errors: i
         child.started_at = now
         nothing = subprocess.DEVNULL
         child.process = subprocess.Popen(
-            command, env=environment, pass_fds=child.pass_fds, stdin=nothing, stdout=nothing, stderr=errors
+            command, env=fork_safe(environment), pass_fds=child.pass_fds, stdin=nothing, stdout=nothing, stderr=errors
         )
+
+
+def fork_safe(environment: Mapping[str, str]) -> dict[str, str]:
+    """Return the environment with what keeps forked workers from crashing in the system libraries of macOS.
+
+    There, Python asks the system for its proxies unless a variable names some, which is not safe after a fork.
+    """
+    if sys.platform != "darwin":
+        return dict(environment)
+    names_proxies = any(name.lower().endswith("_proxy") and value for name, value in environment.items())
+    return {"OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES", **environment, **({} if names_proxies else {"no_proxy": "*"})}
 
 
 def _stop(children: Sequence[ChildProcess]) -> None:
