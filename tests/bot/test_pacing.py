@@ -4,6 +4,7 @@ from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
+from django.core.management import CommandError, call_command
 from django.utils import timezone
 
 from hud.bot.queries.settings import bot_settings
@@ -55,6 +56,13 @@ def test_a_refused_write_is_sent_later_while_reading_goes_on(world, github, pull
     assert "GitHub takes no more writes until" in text_of(client.get("/repos/example/torch/bot"))
     poll()
     assert ([len(comments_on(pull)) for pull in pulls], bot_settings(repository).mode) == ([1, 1, 1], "on")
+
+
+def test_posting_from_the_command_line_says_when_writes_go_on(world, pulls, sync):
+    sync()
+    Budget.objects.update(writes_paused_until=timezone.now() + timedelta(minutes=5))
+    with pytest.raises(CommandError, match=r"Try again after \d\d:\d\d UTC"):
+        call_command("comment", world.name, str(pulls[0].number), "--post")
 
 
 def test_one_worker_writes_at_a_time_and_a_killed_one_is_waited_out(db, clock):

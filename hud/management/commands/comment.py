@@ -6,6 +6,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
+from django.utils import timezone
 
 from hud.bot.queries.pull_report import pull_report
 from hud.bot.queries.settings import bot_settings
@@ -19,7 +20,7 @@ from hud.core.services.queue import LEASE
 from hud.management import arguments
 from hud.management.base import HudCommand
 from hud.management.repositories import get_stored_repository
-from ingest.sources.errors import SourceError, TemporaryError
+from ingest.sources.errors import PausedError, SourceError, TemporaryError
 
 
 class Command(HudCommand):
@@ -50,12 +51,18 @@ class Command(HudCommand):
 def _post(repository: Repository, pull: PullRequest) -> int | None:
     """Post the comment and return its id.
 
-    It waits for a worker that is writing to the same pull request, or that crashed while it was.
+    It waits for a worker that is writing, or that crashed while it was, and for a short pause of GitHub's.
     """
     deadline = time.monotonic() + 3 * LEASE.total_seconds()
     while True:
         try:
             return post_comment_now(repository, pull)
+        except PausedError as error:
+            seconds = max(0, (error.until - timezone.now()).total_seconds())
+            if time.monotonic() + seconds >= deadline:
+                remedy = f"Try again after {error.until:%H:%M} UTC."
+                raise CommandError(f"the comment was not posted: {error}. {remedy}") from error
+            time.sleep(seconds)
         except SourceError as error:
             if isinstance(error, BusyError) and time.monotonic() < deadline:
                 time.sleep(0.2)
