@@ -173,10 +173,14 @@ class Conventions:
     bots: BotConventions
     pages: PageConventions = PageConventions()
 
-    def family_of_gfx(self, gfx: str) -> str | None:
-        """Return the GPU family of a gfx target, which may have features: `gfx90a:sramecc+:xnack-`."""
+    def family_of_gfx(self, gfx: str, expected: str | None = None) -> str | None:
+        """Return the GPU family of a gfx target, which may have features: `gfx90a:sramecc+:xnack-`.
+
+        Of several families with that target, it returns the `expected` one, or else the first.
+        """
         target = re.split("[:-]", gfx.strip().lower())[0]
-        return next((family.name for family in self.families if target in family.gfx), None)
+        names = [family.name for family in self.families if target in family.gfx]
+        return expected if expected in names else next(iter(names), None)
 
     def family_named_in(self, text: str) -> str | None:
         """Return the first GPU family that the text names, if any."""

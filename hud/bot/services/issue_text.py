@@ -60,7 +60,7 @@ def _flake_count_text(item: TestSummary) -> str:
 def _platform(flake: Failure) -> str:
     """Return PyTorch's name for the platform of a flake's job, judging by its lane's name and its GPU."""
     words = set(re.findall("[a-z]+", flake.job.lane.name.lower()))
-    if "rocm" in words or (flake.job.gpu or "").startswith(("mi", "navi")):
+    if "rocm" in words or (flake.job.gpu or "").startswith(("mi", "navi", "strix", "gfx")):
         return "rocm"
     names = {"xpu": "xpu", "win": "win", "windows": "win", "mac": "mac", "macos": "mac"}
     return next((platform for word, platform in names.items() if word in words), "linux")

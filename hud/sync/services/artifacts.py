@@ -12,6 +12,7 @@ from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.core.services.conventions import conventions
 from hud.github.services.client import github_for
+from hud.sync.services.artifact_jobs import UPLOAD_SLACK, job_of_artifact  # noqa: F401 (a released name)
 from hud.sync.services.download_policy import report_priority, should_download_artifacts, work_for_job
 from hud.sync.services.downloads import try_s3
 from ingest.parsers.artifact_names import parse_artifact_name
@@ -20,7 +21,6 @@ from ingest.sources.errors import MissingError
 from ingest.sources.s3 import attempt_from_key
 
 USAGE_RETRY = timedelta(days=1)
-UPLOAD_SLACK = timedelta(minutes=1)
 
 
 def list_artifacts(work: Work) -> None:
@@ -90,7 +90,7 @@ class ArtifactFinder:
         elif self.run.finished:
             attempt = parsed.attempt or attempt or self._attempt_at(created_at)
             key = f"{attempt}/{parsed.s3_name}"
-            job = self._job_by_shard(parsed, attempt, created_at)
+            job = self._job_without_id(parsed, attempt, created_at)
         else:
             # Its job may not be listed yet.
             return
@@ -115,25 +115,10 @@ class ArtifactFinder:
         begun = (job for job in self.jobs.values() if job.started_at and job.started_at <= created_at)
         return max((job.attempt for job in begun), default=1)
 
-    def _job_by_shard(self, name: ArtifactName, attempt: int, created_at: datetime | None) -> Job | None:
-        """Return the one job with the name's config and shard, or None. The upload time decides among several."""
-        jobs = [
-            job
-            for job in self.jobs.values()
-            if name.shard
-            and job.started_at
-            and (job.attempt, job.lane.config, job.shard) == (attempt, name.config, name.shard)
-            and name.num_shards in (None, job.num_shards)
-        ]
-        if len(jobs) > 1 and created_at:
-            jobs = [
-                job
-                for job in jobs
-                if job.started_at
-                and job.completed_at
-                and job.started_at <= created_at <= job.completed_at + UPLOAD_SLACK
-            ]
-        return jobs[0] if len(jobs) == 1 else None
+    def _job_without_id(self, name: ArtifactName, attempt: int, created_at: datetime | None) -> Job | None:
+        """Return the attempt's one job that fits the name's shard or GPU family and the upload time, or None."""
+        jobs = (job for job in self.jobs.values() if job.attempt == attempt)
+        return job_of_artifact(name, jobs, created_at, has_other_jobs=bool(self.run.ignored_job_ids))
 
     def has_everything(self) -> bool:
         """Return whether listing on GitHub could add nothing.

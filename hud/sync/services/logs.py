@@ -164,7 +164,7 @@ def save_explanation(repository: Repository, log: JobLog, explanation: Explanati
     job.merged_onto = environment.merged_onto
     # A runner's label is only a claim; the log says which card the job had.
     if environment.gfx:
-        job.gpu = conventions().family_of_gfx(environment.gfx) or job.gpu
+        job.gpu = conventions().family_of_gfx(environment.gfx, job.gpu) or job.gpu
     job.save(update_fields=["image", "rocm", "driver", "gfx", "gpu_uuids", "merged_onto", "gpu", "failed", "timed_out"])
     log.explanation = explanation_to_json(explanation)
     log.save()

@@ -26,6 +26,12 @@ def place(name="rocm / test", labels=(), workflow="trunk", runner=None, group=No
         ("linux-mi325-8gpu-ossci-rocm", "mi300", 8),
         ("linux-gfx90a-gpu-rocm", "mi200", None),
         ("linux-gfx90X-gpu-rocm", None, None),
+        ("linux-gfx110X-gpu-rocm", "gfx110x", None),
+        ("windows-gfx110X-gpu-rocm", "gfx110x", None),
+        ("linux-gfx120X-gpu-rocm", "gfx120x", None),
+        ("windows-gfx120X-gpu-rocm", "gfx120x", None),
+        ("linux-gfx1150-gpu-rocm", "gfx1150", None),
+        ("linux-gfx1153-gpu-rocm", "gfx1153", None),
         ("n150", None, None),
     ],
 )
@@ -44,6 +50,8 @@ def test_a_label_gives_the_family_and_count(label, gpu, count):
         ("rocm-mi300 / build", "office-rack", None),
         ("rocm-mi300 / test", "linux.2xlarge", None),
         ("Nightly | torch 2.9 | MI355", "ubuntu-latest", None),
+        ("Test hipdnn (shard 1/1) (gfx94X-dcgpu)", "aws-linux-scale-rocm-prod", None),
+        ("Test hipdnn (shard 1/1) (gfx1151)", "aws-windows-scale-rocm-prod-mix", None),
         ("cuda / test", "linux.4xlarge.nvidia.gpu", None),
     ],
 )

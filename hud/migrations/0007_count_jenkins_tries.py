@@ -6,7 +6,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
 
     dependencies = [
-        ('hud', '0005_lease_owner'),
+        ('hud', '0006_backtest'),
     ]
 
     operations = [
