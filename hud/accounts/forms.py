@@ -1,4 +1,4 @@
-"""The form that adds a local account."""
+"""The forms that add a local account and change its role."""
 
 from django import forms
 from django.contrib.auth.forms import UsernameField
@@ -8,11 +8,23 @@ from django.contrib.auth.validators import UnicodeUsernameValidator
 ROLES = {"reader": "Reader", "triager": "Triager", "administrator": "Administrator"}
 
 
-class AccountForm(forms.Form):
+class RoleForm(forms.Form):
+    """What a local account may do."""
+
+    role = forms.ChoiceField(choices=ROLES)
+    writes_to_github = forms.BooleanField(
+        label="May write to GitHub",
+        required=False,
+        help_text="Post the bot's comment, re-run jobs, and open and close issues, with this server's token or App. "
+        "Administrators always may.",
+    )
+
+
+class AccountForm(RoleForm):
     """A new local account's name and role."""
 
+    field_order = ["username"]
     username = UsernameField(max_length=150, validators=[UnicodeUsernameValidator()])
-    role = forms.ChoiceField(choices=ROLES)
 
     def clean_username(self) -> str:
         """Refuse a name that is taken, in any case."""

@@ -19,5 +19,11 @@ class ApiToken(models.Model):
     ending = models.CharField(max_length=4)
     """Its last characters, by which people recognize it."""
     created_by = models.TextField()
+    """The username of the account that it ends with, or `hud token`, which is nobody's."""
     created_at = models.DateTimeField()
     used_at = models.DateTimeField(null=True)
+
+    @property
+    def description(self) -> str:
+        """Its name, repository and scope, by which an administrator can tell what stops without it."""
+        return f"“{self.name}” ({self.repository.full_name}, {self.scope})"

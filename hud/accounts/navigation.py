@@ -4,5 +4,5 @@ from hud.core.navigation import IS_ADMINISTRATOR, SIGNED_IN, NavigationEntry, Se
 
 ENTRIES = [
     NavigationEntry("Your account", "password", needs=SIGNED_IN, section=Section.SITE, position=20),
-    NavigationEntry("Accounts", "people", needs=IS_ADMINISTRATOR, section=Section.SITE, position=30),
+    NavigationEntry("Accounts", "people", "person", needs=IS_ADMINISTRATOR, section=Section.SITE, position=30),
 ]

@@ -5,9 +5,13 @@ from django.contrib.auth.models import AbstractBaseUser, AnonymousUser, User
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from hud.accounts.models import ApiToken
 from hud.core.models import Repository
 from hud.core.queries.repositories import named
 from hud.github.models import Access, Right
+
+GITHUB_WRITERS = "github-writers"
+"""The name of the group of local accounts that may write to GitHub."""
 
 Visitor = AbstractBaseUser | AnonymousUser
 
@@ -26,6 +30,31 @@ def may_triage(user: Visitor, repository: Repository) -> bool:
     """Return whether the user may assign incidents, overrule verdicts and add waivers."""
     is_triager = isinstance(user, User) and user.is_active and user.is_staff
     return is_administrator(user) or is_triager or _has_right(user, repository, Right.WRITE)
+
+
+def may_write_to_github(user: Visitor, repository: Repository) -> bool:
+    """Return whether the user may have the bot post comments, re-run jobs and change issues, with the site's token."""
+    if is_administrator(user) or (user.is_active and in_github_writers(user)):
+        return True
+    return _has_right(user, repository, Right.WRITE)
+
+
+def in_github_writers(user: Visitor) -> bool:
+    """Return whether an administrator has given this account the right to write to GitHub."""
+    return isinstance(user, User) and any(group.name == GITHUB_WRITERS for group in user.groups.all())
+
+
+def role_of(user: User) -> str:
+    """Return a local account's role: `reader`, `triager` or `administrator`."""
+    if user.is_superuser:
+        return "administrator"
+    return "triager" if user.is_staff else "reader"
+
+
+def tokens_made_by(*users: User) -> QuerySet[ApiToken]:
+    """Return the tokens that end with these accounts."""
+    tokens = ApiToken.objects.filter(created_by__in=[user.username for user in users])
+    return tokens.select_related("repository").order_by("repository__slug", "name")
 
 
 def must_sign_in(user: Visitor) -> bool:

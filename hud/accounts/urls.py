@@ -3,7 +3,7 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from hud.accounts.views import github_sign_in, local_accounts
+from hud.accounts.views import github_sign_in, local_accounts, people
 
 account_pages = [
     path("sign-in", github_sign_in.SignInPage.as_view(), name="sign-in"),
@@ -13,6 +13,9 @@ account_pages = [
     path("sign-in/<int:user_id>/<token>", local_accounts.sign_in_link, name="sign-in-link"),
     path("sign-out", LogoutView.as_view(), name="sign-out"),
     path("password", local_accounts.password_page, name="password"),
-    path("people", local_accounts.people_page, name="people"),
-    path("people/<int:user_id>/toggle", local_accounts.toggle_account, name="toggle-account"),
+    path("people", people.people_page, name="people"),
+    path("people/<int:user_id>", people.person_page, name="person"),
+    path("people/<int:user_id>/link", people.issue_link, name="issue-link"),
+    path("people/<int:user_id>/delete", people.delete_account_view, name="delete-account"),
+    path("people/<int:user_id>/toggle", people.toggle_account, name="toggle-account"),
 ]

@@ -79,6 +79,8 @@ class BotCommand(models.Model):
     reply = models.TextField(default="")
     """The bot's answer, which is stored before it is sent."""
     answered = models.BooleanField(default=False)
+    """Nothing more is to be done for it. That includes one that is cancelled."""
+    cancelled = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["repository", "comment_id"], name="one_bot_command")]

@@ -7,6 +7,7 @@ from django import template
 from django.template import RequestContext
 from django.utils import timezone
 
+from hud.accounts.queries import may_write_to_github
 from hud.bot.models import BotAction, BotSettings, PullThread
 from hud.bot.queries.pull_report import pull_report
 from hud.bot.queries.settings import bot_settings
@@ -28,7 +29,8 @@ MAX_ACTIONS = 5
 
 def _page_context(context: RequestContext) -> dict[str, Any]:
     """Copy what every part needs from the page's context, which an inclusion tag does not inherit."""
-    return {name: context[name] for name in ("repository", "may_triage", "may_administer")}
+    shared = {name: context[name] for name in ("repository", "may_triage", "may_administer")}
+    return shared | {"may_write_to_github": may_write_to_github(context["user"], context["repository"])}
 
 
 @register.inclusion_tag("bot/preview.html", takes_context=True)

@@ -10,5 +10,6 @@ repository_pages = [
     path("bot/comment/<int:number>", actions.post_comment, name="post-comment"),
     path("bot/rerun-excused/<int:number>", actions.rerun_excused, name="rerun-excused"),
     path("bot/rerun/<id:job_id>", actions.rerun_job, name="rerun-job"),
+    path("bot/cancel", actions.cancel, name="cancel-write"),
     path("bot/issue", actions.change_issue, name="change-issue"),
 ]

@@ -1,6 +1,6 @@
 """This feature's pages in the navigation."""
 
-from hud.core.navigation import MAY_ADMINISTER, NavigationEntry, Section
+from hud.core.navigation import IS_ADMINISTRATOR, MAY_ADMINISTER, NavigationEntry, Section
 
 ENTRIES = [
     NavigationEntry("Now", "repository", section=Section.TRIAGE, position=10),
@@ -11,5 +11,6 @@ ENTRIES = [
     NavigationEntry("Syncing", "status", section=Section.STATUS, position=10),
     NavigationEntry("What is read", "settings", needs=MAY_ADMINISTER, section=Section.SETTINGS, position=10),
     NavigationEntry("Tokens", "tokens", needs=MAY_ADMINISTER, section=Section.SETTINGS, position=50),
+    NavigationEntry("Remove", "remove-repository", needs=IS_ADMINISTRATOR, section=Section.SETTINGS, position=90),
     NavigationEntry("Repositories", "home", "add-repository", section=Section.SITE, position=10),
 ]

@@ -4,7 +4,7 @@ from django.urls import path
 
 from hud.dashboard.api import jobs as jobs_api
 from hud.dashboard.api import pulls as pulls_api
-from hud.dashboard.views import commits, grid, jobs, logs, overview, repositories, search, status, tokens
+from hud.dashboard.views import commits, grid, jobs, logs, overview, removal, repositories, search, status, tokens
 
 site_pages = [
     path("", repositories.home, name="home"),
@@ -23,6 +23,7 @@ repository_pages = [
     path("status", status.status_page, name="status"),
     path("status/sync", status.sync_now, name="sync-now"),
     path("settings", repositories.settings_page, name="settings"),
+    path("remove", removal.removal_page, name="remove-repository"),
     path("tokens", tokens.tokens_page, name="tokens"),
     path("tokens/<int:token_id>/revoke", tokens.revoke_token, name="revoke-token"),
 ]

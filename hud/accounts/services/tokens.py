@@ -3,6 +3,7 @@
 import secrets
 from datetime import timedelta
 
+from django.contrib.auth.models import User
 from django.utils import timezone
 
 from hud.accounts.models import ApiToken
@@ -23,8 +24,9 @@ def create_token(repository: Repository, name: str, scope: str, actor: str) -> s
 
 
 def find_token(repository_name: str, token: str, scope: ApiToken.Scope) -> ApiToken | None:
-    """Return the stored token if it is valid for this repository and scope."""
+    """Return the stored token if it is valid for this repository and scope, and its account is not disabled."""
     tokens = ApiToken.objects.filter(repository__in=Repository.objects.filter(named(repository_name)), scope=scope)
+    tokens = tokens.exclude(created_by__in=User.objects.filter(is_active=False).values("username"))
     return tokens.select_related("repository").filter(digest=digest_of(token.strip())).first()
 
 

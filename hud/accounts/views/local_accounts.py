@@ -1,17 +1,14 @@
-"""Signing in, passwords and local accounts."""
+"""Signing in by a link, and the page of one's own account."""
 
 from django.contrib import messages
 from django.contrib.auth import login, update_session_auth_hash
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 from django.contrib.auth.models import User
-from django.db.models import Count
 from django.http import HttpRequest, HttpResponseBase
-from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_POST
+from django.shortcuts import redirect, render
 
-from hud.accounts.forms import AccountForm
-from hud.accounts.queries import is_administrator, may_administer, may_triage, visible_repositories
-from hud.accounts.services.local_accounts import sign_in_path, user_from_sign_in_link
+from hud.accounts.queries import may_administer, may_triage, visible_repositories
+from hud.accounts.services.local_accounts import user_from_sign_in_link
 from hud.accounts.services.permissions import github_account
 from hud.accounts.views.decorators import requires
 from hud.core.models import Repository
@@ -53,31 +50,7 @@ def _rights(user: User) -> dict[Repository, str]:
 
     def describe(repository: Repository) -> str:
         if may_administer(user, repository):
-            return "read, triage and change its settings"
-        return "read and triage" if may_triage(user, repository) else "read"
+            return "read, triage, write to GitHub through the bot, and change its settings"
+        return "read, triage, and write to GitHub through the bot" if may_triage(user, repository) else "read"
 
     return {repository: describe(repository) for repository in visible_repositories(user).order_by("slug")}
-
-
-@requires(is_administrator)
-def people_page(request: HttpRequest) -> HttpResponseBase:
-    """List the accounts, and add a local one."""
-    form = AccountForm(request.POST or None, label_suffix="")
-    if form.is_valid():
-        role = form.cleaned_data["role"]
-        rights = {"is_staff": role != "reader", "is_superuser": role == "administrator"}
-        user = User.objects.create_user(form.cleaned_data["username"], None, None, **rights)
-        messages.success(request, f"Send {user} this one-time link: {request.build_absolute_uri(sign_in_path(user))}")
-        return redirect("people")
-    everyone = User.objects.annotate(from_github=Count("socialaccount")).order_by("username")
-    return render(request, "accounts/people.html", {"form": form, "people": everyone})
-
-
-@require_POST
-@requires(is_administrator)
-def toggle_account(request: HttpRequest, user_id: int) -> HttpResponseBase:
-    """Disable or enable someone else's account."""
-    user = get_object_or_404(User.objects.exclude(username=request.user.get_username()), pk=user_id)
-    user.is_active = not user.is_active
-    user.save(update_fields=["is_active"])
-    return redirect("people")

@@ -4,13 +4,28 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from hud.bot.models import BotAction, BotSettings
+from hud.bot.models import BotAction, BotCommand, BotSettings, PullThread
 from hud.core.models import Repository
 
 
 def bot_settings(repository: Repository) -> BotSettings:
     """Return the repository's bot settings, or the unsaved defaults."""
     return BotSettings.objects.filter(repository=repository).first() or BotSettings(repository=repository)
+
+
+def waiting_commands(repository: Repository) -> QuerySet[BotCommand]:
+    """Return the commands that are not answered yet."""
+    return BotCommand.objects.filter(repository=repository, answered=False)
+
+
+def waiting_actions(repository: Repository) -> QuerySet[BotAction]:
+    """Return the re-runs and changes to issues that are not sent yet."""
+    return BotAction.objects.filter(repository=repository, state=BotAction.State.WAITING)
+
+
+def waiting_comments(repository: Repository) -> QuerySet[PullThread]:
+    """Return the threads whose comment someone has asked for, and which is not written yet."""
+    return PullThread.objects.filter(repository=repository, requested=True)
 
 
 def automatic_actions_today(repository: Repository, now: datetime, *, reruns: bool) -> QuerySet[BotAction]:

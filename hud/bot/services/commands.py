@@ -40,6 +40,12 @@ class CommandContext:
     settings: BotSettings
     pull_number: int
     author: str
+    comment_id: int | None = None
+
+    def is_cancelled(self) -> bool:
+        """Return whether the command has been cancelled since it began. Ask before queueing a write."""
+        cancelled = BotCommand.objects.filter(repository=self.repository, cancelled=True)
+        return cancelled.filter(comment_id=self.comment_id).exists()
 
     def fetch_report(self) -> PullReport:
         """Read the pull request from GitHub again, and return the report on its head commit."""
@@ -78,7 +84,8 @@ def _refresh(context: CommandContext) -> str:
             continue
         if not run.finished:
             queue.requeue([job_list_work(repository, run, in_focus=True)])
-    request_comment(repository, context.pull_number)
+    if not context.is_cancelled():
+        request_comment(repository, context.pull_number)
     return ""
 
 
@@ -93,6 +100,8 @@ def _rerun(context: CommandContext) -> str:
     jobs = excused_jobs(report.results.jobs)
     if not jobs:
         return "Nothing was re-run: no failed job of the head commit is excused as flaky or infrastructure."
+    if context.is_cancelled():
+        return ""
     request_reruns(context.repository, jobs, author)
 
     lines = [f"Asking GitHub to re-run {count_text(len(jobs), 'job')}:", ""]
@@ -126,25 +135,28 @@ COMMANDS = {word: spec.description for word, spec in REGISTRY.items()}
 
 
 def answer_command(work: Work) -> None:
-    """Run a stored command and post its reply, both only once. While the bot is not on, the command is dropped."""
+    """Run a stored command and post its reply, both only once. While the bot is not on, the command is cancelled."""
     repository = work.repository
     settings = settings_if_enabled(repository)
     unanswered = BotCommand.objects.filter(repository=repository, comment_id=int(work.key), answered=False)
     command = unanswered.first()
     if not command:
         return
-    if settings:
-        marker = f"{MARKER_START} reply to {command.comment_id} -->"
-        if command.reply:
-            # An earlier try ran the command, and its reply may have reached GitHub.
-            if not find_bot_comment(repository, command.pull, marker, command.created_at):
-                _post_reply(repository, command)
-        else:
-            reply = _run_command(command.word, CommandContext(repository, settings, command.pull, command.author))
-            if reply:
-                command.reply = f"{marker}\n{reply}\n"
-                unanswered.update(reply=command.reply)
-                _post_reply(repository, command)
+    if not settings:
+        unanswered.update(answered=True, cancelled=True)
+        return
+    marker = f"{MARKER_START} reply to {command.comment_id} -->"
+    if command.reply:
+        # An earlier try ran the command, and its reply may have reached GitHub.
+        if not find_bot_comment(repository, command.pull, marker, command.created_at):
+            _post_reply(repository, command)
+    else:
+        context = CommandContext(repository, settings, command.pull, command.author, command.comment_id)
+        reply = _run_command(command.word, context)
+        command.reply = f"{marker}\n{reply}\n"
+        # It may have been cancelled while it ran.
+        if reply and unanswered.update(reply=command.reply):
+            _post_reply(repository, command)
     unanswered.update(answered=True)
 
 

@@ -137,7 +137,8 @@ def write_issues(work: Work) -> None:
     """Send the waiting changes to issues to GitHub, and log the outcome of each."""
     repository = work.repository
     waiting = BotAction.objects.filter(repository=repository, state=State.WAITING).exclude(kind=Kind.RERUN)
-    for action in waiting.order_by("id"):
+    # One at a time, since the rest can be cancelled while one is written.
+    while action := waiting.order_by("id").first():
         settings = settings_if_enabled(repository)
         try:
             if not action.actor and not (settings and settings.keeps_issues):

@@ -9,6 +9,7 @@ from django.utils import timezone
 from hud.bot.models import BotSettings, PullThread
 from hud.bot.queries.pull_report import PullReport, pull_report
 from hud.bot.queries.settings import bot_settings
+from hud.bot.services.cancelling import cancel_everything
 from hud.bot.services.checks import write_check
 from hud.bot.services.comment_text import comment_text
 from hud.bot.services.comments import time_until_next_edit, write_comment
@@ -84,9 +85,10 @@ def post_comment_now(repository: Repository, pull: PullRequest) -> int | None:
 
 
 def fall_back_to_preview(repository: Repository, why: str) -> None:
-    """Switch the bot from on to preview, and store the reason."""
+    """Switch the bot from on to preview, store the reason, and cancel all that waits."""
     on = BotSettings.objects.filter(repository=repository, mode=BotSettings.Mode.ON)
-    on.update(mode=BotSettings.Mode.PREVIEW, problem=why)
+    if on.update(mode=BotSettings.Mode.PREVIEW, problem=why):
+        cancel_everything(repository, "Cancelled, since the bot went back to preview.")
 
 
 def _concerns_one_pull(repository: Repository, number: int, error: SourceError) -> bool:

@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from hud.bot.models import BotAction
+from hud.bot.queries.settings import waiting_actions
 from hud.bot.services.action_log import finish_actions, within_cap
 from hud.bot.services.scheduling import settings_if_enabled
 from hud.bot.services.threads import writer_for
@@ -156,7 +157,9 @@ def _rerun_if_ended(repository: Repository, run_id: int, actions: Sequence[BotAc
     if not targets or run.status != COMPLETED:
         return False
     _store_newer_runs(repository, run)
-    if _has_newer_run(run_id):
+    chosen = [action.pk for same_job in targets.values() for action in same_job]
+    some_are_cancelled = waiting_actions(repository).filter(pk__in=chosen).count() < len(chosen)
+    if some_are_cancelled or _has_newer_run(run_id):
         return False
     _send_rerun(repository, run_id, targets, current)
     return True

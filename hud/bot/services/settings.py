@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from hud.bot.models import BotSettings, PullThread
 from hud.bot.queries.settings import bot_settings
+from hud.bot.services.cancelling import cancel_everything
 from hud.bot.services.publishing import active_runs
 from hud.bot.services.scheduling import refresh_comments, repository_polled
 from hud.bot.services.threads import writer_for
@@ -18,10 +19,12 @@ from ingest.sources.errors import SourceError
 def save_bot_settings(repository: Repository, **changes: object) -> BotSettings:
     """Save the changed fields, and queue the comments of the followed pull requests if the bot is on.
 
-    Switched on without write permission, it stays in preview, with the reason in `problem`.
+    Switched on without write permission, it stays in preview, with the reason in `problem`. Switched off, or from
+    on to preview, it cancels all that waits.
     """
     settings = bot_settings(repository)
     was_on = settings.is_on
+    old_mode = settings.mode
     for name, value in changes.items():
         setattr(settings, name, value)
     settings.problem = ""
@@ -32,6 +35,8 @@ def save_bot_settings(repository: Repository, **changes: object) -> BotSettings:
         settings.mode = BotSettings.Mode.PREVIEW
     with transaction.atomic():
         settings.save()
+        if settings.mode != old_mode and (was_on or settings.mode == BotSettings.Mode.OFF):
+            cancel_everything(repository, f"Cancelled, since the bot's mode was set to {settings.mode}.")
         repository_polled(repository)
         if settings.is_on:
             written = PullThread.objects.filter(repository=repository).exclude(comment_id=None, check_sha="")

@@ -8,10 +8,11 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from hud.accounts.queries import may_triage
+from hud.accounts.queries import may_write_to_github
 from hud.accounts.views.decorators import requires
 from hud.bot.models import BotAction, BotCommand
-from hud.bot.queries.settings import bot_settings, count_actions_today
+from hud.bot.queries.settings import bot_settings, count_actions_today, waiting_comments
+from hud.bot.services.cancelling import cancel_one
 from hud.bot.services.issues import request_closing, request_issue
 from hud.bot.services.publishing import request_comment
 from hud.bot.services.reruns import excused_jobs, request_reruns
@@ -36,7 +37,7 @@ def _queue_and_confirm(request: HttpRequest, action: Callable[[], object]) -> No
 
 @require_POST
 @repository_page
-@requires(may_triage)
+@requires(may_write_to_github)
 def post_comment(request: HttpRequest, repository: Repository, number: int) -> HttpResponseBase:
     """Queue a pull request's comment, whatever the bot's mode."""
     get_object_or_404(PullRequest, repository=repository, number=number)
@@ -46,7 +47,7 @@ def post_comment(request: HttpRequest, repository: Repository, number: int) -> H
 
 @require_POST
 @repository_page
-@requires(may_triage)
+@requires(may_write_to_github)
 def rerun_excused(request: HttpRequest, repository: Repository, number: int) -> HttpResponseBase:
     """Queue re-runs of a pull request's jobs that are excused as flaky or infrastructure."""
     pull = get_object_or_404(PullRequest, repository=repository, number=number)
@@ -57,7 +58,7 @@ def rerun_excused(request: HttpRequest, repository: Repository, number: int) -> 
 
 @require_POST
 @repository_page
-@requires(may_triage)
+@requires(may_write_to_github)
 def rerun_job(request: HttpRequest, repository: Repository, job_id: int) -> HttpResponseBase:
     """Queue a re-run of one failed job."""
     job = get_object_or_404(Job, repository=repository, pk=job_id)
@@ -67,13 +68,26 @@ def rerun_job(request: HttpRequest, repository: Repository, job_id: int) -> Http
 
 @require_POST
 @repository_page
-@requires(may_triage)
+@requires(may_write_to_github)
 def change_issue(request: HttpRequest, repository: Repository) -> HttpResponseBase:
     """Queue opening or updating a test's issue, or closing it if the `close` button was pressed."""
     test = request.POST.get("test", "")
     change = request_closing if "close" in request.POST else request_issue
     _queue_and_confirm(request, lambda: change(repository, test, request.user.get_username()))
     return redirect(page_url(repository, "test", test))
+
+
+@require_POST
+@repository_page
+@requires(may_write_to_github)
+def cancel(request: HttpRequest, repository: Repository) -> HttpResponseBase:
+    """Cancel the waiting write that the pressed button names, as `KIND KEY`."""
+    kind, _, text = request.POST.get("cancel", "").partition(" ")
+    if text.isdecimal() and cancel_one(repository, kind, int(text[:18]), request.user.get_username()):
+        messages.success(request, "It is cancelled.")
+    else:
+        messages.error(request, "It is no longer waiting, so it could not be cancelled.")
+    return redirect(page_url(repository, "bot-log"))
 
 
 @repository_page
@@ -87,6 +101,8 @@ def bot_log_page(request: HttpRequest, repository: Repository) -> HttpResponseBa
         "bot/log.html",
         bot=bot_settings(repository),
         writes_paused_until=writes_pause_end(repository, timezone.now()),
+        may_write_to_github=may_write_to_github(request.user, repository),
+        waiting_comments=waiting_comments(repository).order_by("number"),
         reruns_today=count_actions_today(repository, timezone.now(), reruns=True),
         issues_today=count_actions_today(repository, timezone.now(), reruns=False),
         actions=build_table(request, actions, {}, size=50),
