@@ -1,6 +1,7 @@
 """Builds the URLs of our pages: `page_url` for a path, and `absolute_url` for a link that leaves the site."""
 
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
@@ -22,12 +23,20 @@ QUERY_STRING_PAGES = {
 
 
 def base_url(request: HttpRequest | None = None) -> str:
-    """Return the site's URL without a final slash: HUD_BASE_URL, or else the request's host, or else the default."""
+    """Return the site's URL without a final slash: HUD_BASE_URL, the request's host, or where it was last served."""
     if settings.HUD_BASE_URL:
         return str(settings.HUD_BASE_URL)
     if request is not None:
         return request.build_absolute_uri("/").rstrip("/")
-    return DEFAULT_BASE_URL
+    try:
+        return served_url_file().read_text().strip() or DEFAULT_BASE_URL
+    except OSError:
+        return DEFAULT_BASE_URL
+
+
+def served_url_file() -> Path:
+    """Return the file in which `hud serve` leaves its URL for the other commands."""
+    return Path(settings.HUD_DATA_DIR, "served-url")
 
 
 def absolute_url(path: str, request: HttpRequest | None = None) -> str:

@@ -19,6 +19,9 @@ NEWEST_FAILURES = 500
 INCIDENT = re.compile(r"incident #?([0-9]{1,9})", re.IGNORECASE)
 SHA = re.compile(r"[0-9a-f]{7,40}")
 NUMBER = re.compile(r"#?(-?[0-9]{1,18})")
+LABELLED = re.compile(r"(?:(?P<pull>pr-?|pull(?: request)?)|(?P<job>job)|(?P<run>run)|(?P<commit>commit))[ #/]*", re.I)
+UNITTEST_NAME = re.compile(r"(?:[A-Z]+:? )?(?P<name>\w\S*) \((?P<path>[\w.]+)\)|(?P<dotted>(?:\w+\.)+test\w*)")
+"""`test_x (__main__.Suite)`, also after a word like `DISABLED`, and `Suite.test_x`."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,30 @@ class SearchHit:
 
 def search(repository: Repository, phrase: str) -> list[SearchHit]:
     """Find what the phrase identifies exactly, or else everything whose name or text contains it."""
-    return _exact(repository, phrase) or [*_by_name(repository, phrase), *_by_text(repository, phrase)]
+    exact = _exact(repository, phrase) or _labelled(repository, phrase) or _by_unittest_name(repository, phrase)
+    return exact or [*_by_name(repository, phrase), *_by_text(repository, phrase)]
+
+
+def _labelled(repository: Repository, phrase: str) -> list[SearchHit]:
+    """Find a number or a SHA that follows its kind, like `PR 8563` or `job #12`."""
+    label = LABELLED.match(phrase)
+    if not label:
+        return []
+    return [hit for hit in _exact(repository, phrase[label.end() :]) if hit.kind == label.lastgroup]
+
+
+def _by_unittest_name(repository: Repository, phrase: str) -> list[SearchHit]:
+    """Find the tests that unittest, or an issue that disables them, would call by this name."""
+    match = UNITTEST_NAME.fullmatch(phrase)
+    if not match:
+        return []
+    parts = (match["path"] or match["dotted"]).split(".")
+    # Since Python 3.11 the path ends with the test's name.
+    if match["name"] and parts[-1] != match["name"]:
+        parts.append(match["name"])
+    tests = Test.objects.filter(file__repository=repository, name="::".join(parts[-2:]))
+    test_ids = sorted(join_test_id(*row) for row in tests.values_list("file__path", "name")[:MAX_HITS])
+    return [SearchHit("test", test, test) for test in test_ids]
 
 
 def _exact(repository: Repository, phrase: str) -> list[SearchHit]:

@@ -5,7 +5,10 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 NAME = r"[\w.-]+/[\w.-]+?"
-URL = re.compile(rf"(?:https?://[^/\s]+|(?:www\.)?github\.com)/(hud/|pr/)?({NAME})(?:\.git)?([/?#]\S*)?", re.I)
+SITE = r"(?:https?://[^/\s]+|(?:[a-z0-9-]+\.)+[a-z]{2,}(?::\d+)?)"
+URL = re.compile(rf"{SITE}/(hud/|pr/)?({NAME})(?:\.git)?([/?#]\S*)?", re.I)
+WITHOUT_REPOSITORY = re.compile(rf"{SITE}/(?:pr/(?P<pull>\d+)|commit/(?P<commit>[0-9a-f]{{7,64}}))/?(?:[?#]\S*)?", re.I)
+"""PyTorch's HUD leaves its own repository out of these."""
 SHORT_PULL = re.compile(rf"({NAME})#(\d+)")
 PATH_PATTERNS = (
     ("job", r"/actions/runs/\d+/(?:attempts/\d+/)?jobs?/(\d{5,})"),
@@ -22,6 +25,7 @@ class PastedUrl(NamedTuple):
     """What a URL points at. `key` is the id, number, SHA or branch name."""
 
     repository: str
+    """Empty if the URL names none."""
     kind: str
     """`job`, `run`, `commit`, `pull`, `branch`, or `repository` for any other page."""
     key: str = ""
@@ -33,6 +37,9 @@ def parse_pasted_url(text: str) -> PastedUrl | None:
     if short:
         name, number = short.groups()
         return PastedUrl(name, "pull", number)
+    bare = WITHOUT_REPOSITORY.fullmatch(text.strip("<>"))
+    if bare and bare.lastgroup:
+        return PastedUrl("", bare.lastgroup, bare[bare.lastgroup])
     url = URL.fullmatch(text.strip("<>"))
     if not url:
         return None

@@ -185,3 +185,27 @@ def test_administrators_add_try_and_remove_channels(scene, admin_client, client,
 )
 def test_a_malformed_channel_is_refused_by_field(scene, admin_client, given, field):
     assert list(admin_client.post(PAGE, {"topics": "host", **given}).context["form"].errors) == [field]
+
+
+def test_adding_a_recipient_again_adds_its_topics_to_the_one_channel(scene, admin_client):
+    for recipient in ({"address": "On@example.com"}, {"webhook": "http://127.0.0.1:9/a"}):
+        for topic in (Topic.REGRESSION, Topic.HOST):
+            admin_client.post(PAGE, {**recipient, "topics": topic})
+    admin_client.post(PAGE, {"webhook": "http://127.0.0.1:9/b", "topics": Topic.QUEUE})
+    topics = list(AlertChannel.objects.order_by("id").values_list("topics", flat=True))
+    assert topics == [["host", "regression"], ["host", "regression"], ["queue"]]
+
+
+def test_a_recipient_that_is_stored_twice_gets_each_message_once(scene, watch, mailbox, admin_user, client):
+    add_channel(scene.repository, admin_user, "oncall@example.com", [Topic.REGRESSION])
+    for channel in list(AlertChannel.objects.all()):
+        channel.pk = None
+        channel.save()
+    add_channel(scene.repository, admin_user, "oncall@example.com", [Topic.REGRESSION], gpu="mi200")
+    scene.trunk("...FF", start=NOW - 5)
+    assert watch() == ["Trunk regression"]
+    scene.trunk("...", start=NOW)
+    assert watch(hours=3) == ["Resolved: trunk regression"]
+    assert mailbox.recipients == ["oncall@example.com"] * 2
+    client.post(link_in(mailbox.messages[0], "stop-alerts"))
+    assert not AlertChannel.objects.filter(address="oncall@example.com").exists()

@@ -123,3 +123,16 @@ def test_bad_input_is_refused_by_field(scene, client, field, value):
 @pytest.mark.parametrize("text", [" ANN@bücher.de ", '"Lee, Ann" <ann@bücher.de>', "mailto:ann@xn--bcher-kva.de"])
 def test_one_mailbox_has_one_spelling(text):
     assert normalize_email(text) == "ann@xn--bcher-kva.de"
+
+
+def test_the_link_of_a_second_confirmation_shows_the_subscription_that_is_active(scene, mailbox, client):
+    for _ in range(2):
+        client.post(PAGE, FORM)
+    beat()
+    links = [link_in(message, "confirm") for message in mailbox.messages]
+    for link in links:
+        client.post(link, {"action": "confirm"})
+    assert all("ann@example.com gets the weekly report" in text_of(client.get(link)) for link in links)
+    assert client.get(links[1][:-1]).status_code == 404
+    Subscription.objects.get().delete()
+    assert "This subscription has ended" in client.get(links[1]).text

@@ -15,6 +15,8 @@ from hud.ui.views.base import render_page, repository_page
 from ingest.parsers.pasted_urls import PastedUrl, parse_pasted_url
 
 MAX_QUERY_LENGTH = 2000
+PYTORCH = "pytorch/pytorch"
+"""What PyTorch's HUD means by a URL with no repository."""
 PAGES = {"branch": "grid"}
 
 
@@ -51,10 +53,12 @@ def _run_search(request: HttpRequest, repositories: list[Repository]) -> tuple[s
     phrase = request.GET.get("q", "").strip()[:MAX_QUERY_LENGTH]
     # A URL names its own repository, whose numbers mean nothing in another.
     pasted = parse_pasted_url(phrase)
-    home = visible_repositories(request.user).filter(named(pasted.repository)).first() if pasted else None
+    visible = visible_repositories(request.user)
+    home = visible.filter(named(pasted.repository or PYTORCH)).first() if pasted else None
     results = []
-    if pasted and home:
-        results = [SearchResult(home, hit) for hit in _hits_for_url(home, pasted)]
+    if pasted and (home or not pasted.repository):
+        searched = [home] if home else repositories
+        results = [SearchResult(item, hit) for item in searched for hit in _hits_for_url(item, pasted)]
     elif phrase:
         for repository in repositories:
             hits = [*_repository_and_branch_hits(repository, phrase), *search(repository, phrase)]

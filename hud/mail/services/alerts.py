@@ -10,7 +10,7 @@ from django.utils import timezone
 from hud.core.links import page_url
 from hud.core.models import Repository, Work
 from hud.core.models.digests import digest_of
-from hud.core.services.encryption import encrypt
+from hud.core.services.encryption import WrongKeyError, decrypt, encrypt
 from hud.core.services.queue import RECENT
 from hud.mail.models import Alert, AlertChannel, Message, Topic
 from hud.mail.services import outbox
@@ -30,7 +30,13 @@ from hud.triage.models import Incident
 def add_channel(
     repository: Repository, owner: User, address: str, topics: Collection[str], gpu: str = "", url: str = ""
 ) -> AlertChannel:
-    """Create a channel for an email address, or for the webhook at `url`. Incidents that are open send no alert."""
+    """Create a channel for an email address, or for the webhook at `url`. Incidents that are open send no alert.
+
+    If the recipient has a channel for this GPU family already, that one gains the topics instead.
+    """
+    for existing in _channels_of(repository.pk, address, url):
+        if existing.gpu == gpu:
+            return _add_topics(existing, topics)
     now = timezone.now()
     channel = AlertChannel.objects.create(
         repository=repository,
@@ -46,6 +52,37 @@ def add_channel(
     for condition in incident_conditions(repository):
         _open_alert(channel, condition, silent=True)
     return channel
+
+
+def _add_topics(channel: AlertChannel, topics: Collection[str]) -> AlertChannel:
+    """Add topics to a channel. Their incidents that are open send no alert."""
+    channel.topics = sorted({*channel.topics, *topics})
+    channel.save(update_fields=["topics"])
+    known = set(channel.alerts.filter(resolved_at=None).values_list("key", flat=True))
+    for condition in incident_conditions(channel.repository):
+        if condition.key not in known:
+            _open_alert(channel, condition, silent=True)
+    return channel
+
+
+def _channels_of(repository_id: int, address: str, url: str | None) -> list[AlertChannel]:
+    """Return the repository's channels to this email address, or to the webhook at `url`."""
+    channels = AlertChannel.objects.filter(repository_id=repository_id, address=address).order_by("id")
+    return [channel for channel in channels if url is not None and _webhook_url(channel) == url]
+
+
+def _webhook_url(channel: AlertChannel) -> str | None:
+    """Return a channel's URL: empty for an email address, and None if it cannot be decrypted."""
+    try:
+        return channel.sealed_url and decrypt(channel.sealed_url)
+    except WrongKeyError:
+        return None
+
+
+def _is_announced(channel: AlertChannel, key: str) -> bool:
+    """Return whether any channel of this one's recipient has announced this condition, and not yet its end."""
+    channels = _channels_of(channel.repository_id, channel.address, _webhook_url(channel))
+    return Alert.objects.filter(channel__in=channels, key=key, silent=False, resolved_at=None).exists()
 
 
 @transaction.atomic
@@ -99,7 +136,8 @@ def _update_alerts(channel: AlertChannel, conditions: Mapping[str, AlertConditio
             _resolve_alert(channel, alert)
     for key, condition in conditions.items():
         if key not in open_alerts:
-            _open_alert(channel, condition, silent=condition.seen_at < _announce_from(channel, condition))
+            is_history = condition.seen_at < _announce_from(channel, condition)
+            _open_alert(channel, condition, silent=is_history or _is_announced(channel, key))
 
 
 def _successor_id(incident: Incident | None) -> int | None:
@@ -128,7 +166,7 @@ def _resolve_alert(channel: AlertChannel, alert: Alert) -> None:
     """Mark the alert as resolved, and announce that if its start was announced."""
     alert.resolved_at = timezone.now()
     alert.save(update_fields=["resolved_at"])
-    if not alert.silent:
+    if not alert.silent and not _is_announced(channel, alert.key):
         headline = f"Resolved: {Topic(alert.topic).label.lower()}"
         _announce(channel, alert, headline, alert.title, resolution_text(alert), alert.path)
 

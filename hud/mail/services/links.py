@@ -4,6 +4,7 @@ from urllib.parse import urlencode
 
 from django.core import signing
 from django.urls import reverse
+from django.utils.crypto import constant_time_compare
 
 from hud.core.models import Repository
 from hud.mail.models import AlertChannel, Subscription
@@ -31,4 +32,13 @@ def signed_path(action: str, row: Subscription | AlertChannel) -> str:
 
 def link_signature(action: str, row: Subscription | AlertChannel) -> str:
     """Sign an action on a row. The recipient is signed too, since a restored database can use an id again."""
-    return signing.Signer(salt=f"hud.mail.{action}").signature(f"{row.pk} {row.repository_id} {row.address}")
+    return _signature(action, row.pk, row)
+
+
+def was_sent_to(row: Subscription | AlertChannel, action: str, key: int, token: str) -> bool:
+    """Return whether a link for the row with the id `key` was made for this row's recipient and repository."""
+    return constant_time_compare(token, _signature(action, key, row))
+
+
+def _signature(action: str, key: int, row: Subscription | AlertChannel) -> str:
+    return signing.Signer(salt=f"hud.mail.{action}").signature(f"{key} {row.repository_id} {row.address}")

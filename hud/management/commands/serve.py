@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from kombu.exceptions import KombuError
 
 from hud.accounts.services.local_accounts import locked_out_administrator, sign_in_path
+from hud.core.links import served_url_file
 from hud.core.models.queues import Queue
 from hud.core.tasks.app import app
 from hud.core.tasks.notify import notify_workers_on_commit
@@ -67,6 +68,7 @@ class Command(HudCommand):
                 children += _workers()
                 _prepare_broker(spool_lock)
             url = settings.HUD_BASE_URL or _server_url(host, listener.getsockname()[1])
+            served_url_file().write_text(url)
             supervise(children, _environment(host, url), lambda: self._announce(url, with_worker))
 
     def _add(self, names: Sequence[str]) -> None:

@@ -14,10 +14,11 @@ from ingest.parsers.text import storable
 MAX_NAME_LENGTH = 100
 MAX_NOTE_LENGTH = 5000
 GITHUB_ISSUE = re.compile(
-    r"#?(?P<local>\d{1,9})|(?:https?://[\w.:-]+/)?(?P<repo>[\w.-]+/[\w.-]+)(?:#|/(?:issues|pull)/)(?P<number>\d{1,9})/?",
+    r"#?(?P<local>\d{1,9})|(?:(?:https?://)?[\w.:-]+/)??(?P<repo>[\w.-]+/[\w.-]+)"
+    r"(?:#|/(?:issues|pull)/)(?P<number>\d{1,9})(?:[/?#]\S*)?",
     re.ASCII,
 )
-JIRA_KEY = re.compile(r"(?:HTTPS?://\S+[/=])?(?P<key>[A-Z][A-Z0-9_]{1,30}-\d{1,9})/?", re.ASCII)
+JIRA_KEY = re.compile(r"(?:HTTPS?://\S+?[/=])??(?P<key>[A-Z][A-Z0-9_]{1,30}-\d{1,9})/?(?:[?#&]\S*)?", re.ASCII)
 
 
 def clean_single_line(text: str, name: str, longest: int, *, required: bool = True) -> str:
@@ -60,7 +61,7 @@ def link_incident(incident: Incident, reference: str, actor: str) -> None:
 
     An empty reference removes the link.
     """
-    reference = clean_single_line(reference, "link", MAX_NOTE_LENGTH, required=False)
+    reference = clean_single_line(reference, "link", MAX_NOTE_LENGTH, required=False).strip("<>")
     issue = GITHUB_ISSUE.fullmatch(reference)
     ticket = JIRA_KEY.fullmatch(reference.upper())
     if issue:

@@ -1,6 +1,7 @@
 """The navigation, as links."""
 
 from typing import NamedTuple
+from urllib.parse import urlencode
 
 from django import template
 from django.http import HttpRequest
@@ -72,6 +73,15 @@ def site_navigation(context: RequestContext) -> list[Link]:
     held_rights = {right for right, held in rights.items() if held}
     entries = [entry for entry in SITE if entry.is_offered(held_rights)]
     return [Link(entry.label, reverse(entry.page), entry.contains(page)) for entry in entries]
+
+
+@register.simple_tag(takes_context=True)
+def sign_in_url(context: RequestContext) -> str:
+    """Return the URL that signs in and comes back to this page, or to where a sign-in page was going."""
+    request = context.request
+    url = reverse("sign-in")
+    back = request.GET.get("next") if request.path.startswith(url) else request.get_full_path()
+    return f"{url}?{urlencode({'next': back}, safe='/')}" if back else url
 
 
 def _page_of(request: HttpRequest) -> str:
