@@ -75,3 +75,4 @@ def test_a_new_repository_needs_github_but_a_stored_one_is_served_without(world,
     with serving(world.name, "--no-worker", env=env | {"GITHUB_TOKEN": "wrong"}, log=tmp_path / "log") as server:
         assert server.api(world.name, "jobs")["count"] == 1
         assert child(server, "celery") is None
+        assert hud("signin", "admin", env=env).stdout.startswith(f"{server.url}/accounts/sign-in/")

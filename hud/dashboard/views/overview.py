@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 
 from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
+from hud.core.analysis.headlines import PASSED, WARNING
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
 from hud.releases.queries.branches import jobs_targeting
@@ -15,7 +16,8 @@ from hud.triage.models import IncidentJob
 from hud.triage.queries.advice import advise_on_incident
 from hud.triage.queries.incidents import IncidentEntry, incident_entries, summarize_entries, workflows_on_gpu
 from hud.triage.queries.jobs import listed_jobs
-from hud.triage.queries.trunk_health import trunk_health
+from hud.triage.queries.open_regressions import open_regressions
+from hud.triage.queries.trunk_health import red_lanes_outside, trunk_health
 from hud.ui.views.base import filter_bar, render_page, repository_page
 from hud.ui.views.tables import build_table
 
@@ -40,7 +42,9 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     listed = [item for item in open_entries if item.id not in more_flaky]
     resolved = nlargest(MAX_RESOLVED, (item for item in entries if item.state != "open"), lambda item: item.last_seen)
     shown = [advise_on_incident(summary) for summary in summarize_entries([*listed, *resolved])]
-    unexplained = _unexplained_jobs(selection, branch)
+    unexplained = build_table(request, _unexplained_jobs(selection, branch).order_by("-created_at", "-id"), {}, size=10)
+    all_open = {item.id for item in incident_entries(selection.unfiltered, state="open")}
+    green = health.newest_green()
     return render_page(
         request,
         repository,
@@ -48,12 +52,16 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         bar=bar,
         branch=branch,
         health=health,
-        green=health.newest_green(),
+        marks=[*health.marks, *([WARNING] if open_entries or unexplained.count else [])],
+        hidden_incidents=len(all_open - {item.id for item in open_entries}),
+        hidden_lanes=len(red_lanes_outside(selection, health)),
+        green=green,
+        regressions=open_regressions(repository, branch, [green.sha])[green.sha] if green else [],
         open_count=len(open_entries),
         incidents=shown[: len(listed)],
         more_flaky=len(more_flaky),
         resolved=shown[len(listed) :],
-        unexplained=build_table(request, unexplained.order_by("-created_at", "-id"), {}, size=10),
+        unexplained=unexplained,
     )
 
 
@@ -100,15 +108,23 @@ def green_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     lane_ids = [item.lane.pk for item in health.lanes]
     chosen = [lane_id for lane_id in lane_ids if str(lane_id) in asked] or lane_ids
     green = health.newest_green(chosen)
+    branch = bar.selection.branch or repository.default_branch
+    by_workflow = [] if green else health.green_by_workflow(chosen)
+    offered = [green.sha] if green else [commit.sha for _, commit in by_workflow]
+    regressions = open_regressions(repository, branch, offered)
+    failing_lanes = len(health.red) + len(health.noisy)
     return render_page(
         request,
         repository,
         "dashboard/green.html",
         bar=bar,
-        branch=bar.selection.branch or repository.default_branch,
+        branch=branch,
         health=health,
         chosen=chosen,
         green=green,
-        by_workflow=[] if green else health.green_by_workflow(chosen),
+        marks=[WARNING if failing_lanes or any(regressions.values()) else PASSED],
+        failing_lanes=failing_lanes,
+        regressions=regressions[green.sha] if green else [],
+        by_workflow=[(workflow, commit, regressions[commit.sha]) for workflow, commit in by_workflow],
         rows=[(item, health.newest_green([item.lane.pk])) for item in health.lanes],
     )

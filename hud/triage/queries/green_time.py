@@ -1,7 +1,8 @@
 """The share of time that a trunk branch was green, by the same rule that calls it red on the triage page."""
 
 from collections import defaultdict
-from datetime import timedelta
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 from itertools import accumulate
 
 from django.db.models import Q
@@ -11,7 +12,7 @@ from hud.ci.queries.selections import Selection
 from hud.core.analysis.verdicts import Verdict
 from hud.triage.analysis.green_time import RETIRED_AFTER, GreenTime, LaneResult, compute_green_time
 from hud.triage.queries.grid import branch_commits, outline_cells
-from hud.triage.queries.trunk_health import RED, cell_result, trunk_health_jobs
+from hud.triage.queries.trunk_health import CONTINUES_WAIVED, RED, cell_result, trunk_health_jobs
 
 INITIAL_LOOK_BACK = timedelta(days=1)
 
@@ -29,27 +30,37 @@ def trunk_green_time(selection: Selection) -> GreenTime:
     chosen = trunk_health_jobs(selection)
     look_back_from = selection.since - INITIAL_LOOK_BACK
 
-    def results(shas: list[str], jobs: Q) -> dict[int, list[LaneResult]]:
-        """Return each lane's results on these commits, oldest first."""
-        marks: dict[str, list[tuple[int, bool]]] = {sha: [] for sha in shas}
+    def results(shas: list[str], jobs: Q) -> dict[int, list[tuple[str, str]]]:
+        """Return each lane's SHAs and marks on these commits, oldest first."""
+        marks: dict[str, list[tuple[int, str]]] = {sha: [] for sha in shas}
         for (sha, lane), slots in outline_cells(repository, branch, shas, jobs).items():
             # A shard that the machine failed may not have reached the broken test.
             mark = cell_result(slots)
             if mark and mark != Verdict.INFRA:
-                marks[sha].append((lane, mark in RED))
-        by_lane: defaultdict[int, list[LaneResult]] = defaultdict(list)
+                marks[sha].append((lane, mark))
+        by_lane: defaultdict[int, list[tuple[str, str]]] = defaultdict(list)
         for sha, commit_marks in marks.items():
-            green = LaneResult(landed[sha], sha, red=False)
-            red = LaneResult(landed[sha], sha, red=True)
-            for lane, is_red in commit_marks:
-                by_lane[lane].append(red if is_red else green)
+            for lane, mark in commit_marks:
+                by_lane[lane].append((sha, mark))
         return by_lane
 
     lanes = results([sha for sha, at in landed.items() if at >= look_back_from], chosen)
     # Only a lane's last result before the period matters, and most lanes have one in the day before.
-    known = [lane for lane, lane_results in lanes.items() if lane_results[0].at <= selection.since]
+    known = [lane for lane, lane_results in lanes.items() if landed[lane_results[0][0]] <= selection.since]
     older = results([sha for sha, at in landed.items() if at < look_back_from], chosen & ~Q(lane__in=known))
     for lane, lane_results in older.items():
         lanes[lane] = [*lane_results, *lanes.get(lane, ())]
     until = min(selection.until, repository.polled_at or timezone.now())
-    return compute_green_time(lanes, selection.since, until)
+    by_lane = {lane: _lane_results(marks, landed) for lane, marks in lanes.items()}
+    return compute_green_time(by_lane, selection.since, until)
+
+
+def _lane_results(marks: Sequence[tuple[str, str]], landed: Mapping[str, datetime]) -> list[LaneResult]:
+    """Return whether a lane was red on each commit. A waived failure is, if later commits are red with it."""
+    results = []
+    is_inherited = False
+    for sha, mark in reversed(marks):
+        is_red = mark in RED or (mark == Verdict.UNSTABLE and is_inherited)
+        is_inherited = is_red and mark in CONTINUES_WAIVED
+        results.append(LaneResult(landed[sha], sha, is_red))
+    return results[::-1]

@@ -1,22 +1,26 @@
 """Whether a trunk branch is red, since when, and the newest commit to rebase on."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, islice
 
 from django.db.models import Q
 
 from hud.ci.models import Commit, Job, Lane, conditions
-from hud.ci.queries.selections import Selection
+from hud.ci.queries.selections import DEFAULT_DAYS, DEFAULT_LENGTH, Selection
 from hud.core.analysis.grouping import group_by
+from hud.core.analysis.headlines import FAILED, WARNING
 from hud.core.analysis.verdicts import Verdict
-from hud.triage.queries.grid import RERUN_PASSED, Grid, GridSlot, branch_commits, build_outline
+from hud.triage.queries.grid import MISSING, RERUN_PASSED, Grid, GridSlot, branch_commits, build_outline
 
 MAX_COMMITS = 200
 RED = {Verdict.NEW, Verdict.UNKNOWN, Verdict.BROKEN_TRUNK}
 GREEN = {"passed", RERUN_PASSED}
 EXCUSED = {Verdict.FLAKY, Verdict.INFRA, Verdict.UNSTABLE}
+CONTINUES_WAIVED = {Verdict.BROKEN_TRUNK, Verdict.UNSTABLE}
+"""After a waived failure, these are the same failure going on. A `new` one is another commit's fault."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,10 @@ class LaneHealth:
     commit: Commit
     red_since: Commit | None
     """The oldest commit of the run of failures that is still going on."""
+    waived_since: Commit | None = None
+    """The same for a lane that is not red, since a waiver covers its newest failure."""
+    began_waived: bool = False
+    """A waiver covers its failure on `red_since`."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,13 @@ class TrunkHealth:
 
     grid: Grid
     lanes: Sequence[LaneHealth]
+    incomplete: Sequence[Lane] = ()
+    """The lanes whose newest run gave no result, and has a shard that is missing or failed."""
+
+    @property
+    def marks(self) -> list[str]:
+        """The marks that its headline follows from."""
+        return [*(FAILED if lane.red_since else lane.mark for lane in self.lanes), *(WARNING for _ in self.incomplete)]
 
     @property
     def red(self) -> list[LaneHealth]:
@@ -51,7 +66,25 @@ class TrunkHealth:
     @property
     def red_since(self) -> Commit | None:
         """The oldest commit at which one of the red lanes turned red."""
-        starts = {lane.red_since for lane in self.lanes}
+        return self._oldest({lane.red_since for lane in self.lanes})
+
+    @property
+    def began_waived(self) -> bool:
+        """Whether a waiver covers every failure that turned a lane red on `red_since`."""
+        since = self.red_since
+        return bool(since) and all(lane.began_waived for lane in self.lanes if lane.red_since == since)
+
+    @property
+    def waived(self) -> list[LaneHealth]:
+        """The lanes that would be red without a waiver."""
+        return [lane for lane in self.lanes if lane.waived_since]
+
+    @property
+    def waived_since(self) -> Commit | None:
+        """The oldest commit at which one of the waived lanes began to fail."""
+        return self._oldest({lane.waived_since for lane in self.lanes})
+
+    def _oldest(self, starts: Collection[Commit | None]) -> Commit | None:
         return next((commit for commit in reversed(self.grid.commits) if commit in starts), None)
 
     def newest_green(self, lane_ids: Collection[int] = ()) -> Commit | None:
@@ -83,30 +116,72 @@ def trunk_health(selection: Selection) -> TrunkHealth:
     """Return the state of the filters' branch, from its newest `MAX_COMMITS` commits."""
     repository = selection.repository
     branch = selection.branch or repository.default_branch
-    commits = list(branch_commits(repository, branch)[:MAX_COMMITS])
+    history = branch_commits(repository, branch)
+    commits = list((history.filter(committed_at__lt=selection.until) if selection.pinned else history)[:MAX_COMMITS])
     return health_from_grid(build_outline(repository, branch, commits, trunk_health_jobs(selection)), selection.days)
 
 
 def trunk_health_jobs(selection: Selection) -> Q:
     """Match the jobs that can turn trunk red under these filters."""
+    return hardware_and_builds(selection) & conditions.not_verifications()
+
+
+def hardware_and_builds(selection: Selection) -> Q:
+    """Match the jobs on the chosen hardware, and their workflows' builds.
+
+    A broken build leaves a family's tests unrun, which must not look green.
+    """
     chosen = selection.hardware()
     if chosen:
-        # A broken build leaves a family's tests unrun, which must not look green.
-        recent = Job.objects.filter(chosen, repository=selection.repository, created_at__gte=selection.since)
+        since = min(selection.since, selection.until - DEFAULT_LENGTH)
+        recent = Job.objects.filter(chosen, repository=selection.repository, created_at__gte=since)
         lanes = Lane.objects.filter(pk__in=list(recent.values_list("lane_id", flat=True).distinct()))
         chosen |= Q(gpu=None, lane__config=None, lane__workflow__in=lanes.values("workflow"))
-    return chosen & conditions.not_verifications()
+    return chosen
+
+
+def red_lanes_outside(selection: Selection, health: TrunkHealth) -> list[LaneHealth]:
+    """Return the lanes that are red on `health`'s commits, but not on the selection's hardware."""
+    commits = health.grid.commits
+    if not selection.hardware() or not commits:
+        return []
+    repository = selection.repository
+    branch = selection.branch or repository.default_branch
+    shas = [commit.sha for commit in commits]
+    failed = Job.objects.filter(repository=repository, branch=branch, sha__in=shas, failed=True)
+    others = failed.exclude(selection.hardware()).exclude(lane__in=[item.lane for item in health.red])
+    lane_ids = list(others.values_list("lane_id", flat=True).distinct())
+    grid = build_outline(repository, branch, commits, Q(lane__in=lane_ids) & conditions.not_verifications())
+    red = health_from_grid(grid, selection.days).red
+    return [item for item in red if not _is_retired(item.commit, commits[0].committed_at, selection.days)]
 
 
 def health_from_grid(grid: Grid, days: int) -> TrunkHealth:
     """Return the state of each lane of a grid.
 
-    A lane that has been silent for `days` while others ran is taken as retired, however it ended.
+    A lane that has been silent for `days`, and two weeks at least, while others ran is taken as retired.
     """
     healths = (_lane_health(grid, lane) for lane in grid.lanes)
     lanes = [health for health in healths if health]
     newest = max((item.commit.committed_at for item in lanes), default=None)
-    return TrunkHealth(grid, [item for item in lanes if newest and (newest - item.commit.committed_at).days < days])
+    incomplete = []
+    for lane in grid.lanes:
+        for commit, slots in islice(_lane_cells(grid, lane), 1):
+            has_gap = any(slot.mark == MISSING or slot.mark in EXCUSED for slot in slots)
+            if has_gap and not cell_result(slots) and not _is_retired(commit, newest, days):
+                incomplete.append(lane)
+    return TrunkHealth(grid, [item for item in lanes if not _is_retired(item.commit, newest, days)], incomplete)
+
+
+def _is_retired(last_run: Commit, newest: datetime | None, days: int) -> bool:
+    """Return whether a lane has been silent too long to count. A short Time filter must not hide a red nightly."""
+    return newest is not None and (newest - last_run.committed_at).days >= max(days, DEFAULT_DAYS)
+
+
+def _lane_cells(grid: Grid, lane: Lane) -> Iterator[tuple[Commit, list[GridSlot]]]:
+    """Yield the commits on which a lane ran, newest first, each with its slots."""
+    cells = ((commit, grid.cells.get((commit.sha, lane.pk))) for commit in grid.commits)
+    return ((commit, slots) for commit, slots in cells if slots)
 
 
 def _lane_health(grid: Grid, lane: Lane) -> LaneHealth | None:
@@ -114,21 +189,26 @@ def _lane_health(grid: Grid, lane: Lane) -> LaneHealth | None:
 
     Only a run in which every shard passed, or was excused, ends a red period.
     """
-    cells = ((commit, grid.cells.get((commit.sha, lane.pk))) for commit in grid.commits)
-    marks = ((commit, cell_result(slots)) for commit, slots in cells if slots)
+    marks = ((commit, cell_result(slots)) for commit, slots in _lane_cells(grid, lane))
     results = ((commit, mark) for commit, mark in marks if mark)
     newest = next(results, None)
     if not newest:
         return None
-    red_since = None
+    streak: list[tuple[Commit, str]] = []
     for commit, mark in chain([newest], results):
-        if mark in RED:
-            red_since = commit
+        later_mark = streak[-1][1] if streak else None
+        if mark in RED or (mark == Verdict.UNSTABLE and later_mark in (None, *CONTINUES_WAIVED)):
+            streak.append((commit, mark))
         # A shard that the machine failed may not have reached the broken test.
         elif mark != Verdict.INFRA:
             break
     newest_commit, newest_mark = newest
-    return LaneHealth(lane, newest_mark, newest_commit, red_since)
+    if not streak:
+        return LaneHealth(lane, newest_mark, newest_commit, None)
+    (_, last_mark), (first_commit, first_mark) = streak[0], streak[-1]
+    if last_mark == Verdict.UNSTABLE:
+        return LaneHealth(lane, newest_mark, newest_commit, None, waived_since=first_commit)
+    return LaneHealth(lane, newest_mark, newest_commit, first_commit, began_waived=first_mark == Verdict.UNSTABLE)
 
 
 def cell_result(slots: Sequence[GridSlot]) -> str | None:

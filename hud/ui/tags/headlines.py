@@ -1,9 +1,10 @@
 """What headlines share: the mark that follows from the rows, and the line on what the filters hide."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from django import template
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 
 from hud.core.analysis.formatting import count_text
 from hud.core.analysis.headlines import headline_mark
@@ -21,9 +22,12 @@ def worst_mark(row_marks: Iterable[str]) -> str:
 
 
 @register.simple_tag
-def hidden_by_filters(count: int, noun: str, href: str) -> str:
-    """Render how many problems the filters hide, linked to a page that shows them, or nothing if there are none."""
-    if not count:
-        return ""
-    line = '<p class="banner warning">Hidden by the filters: <a href="{}">{}</a></p>'
-    return format_html(line, href, count_text(count, noun))
+def hidden_by_filters(*kinds: Any) -> str:
+    """Render how many problems the filters hide, or nothing if they hide none.
+
+    Each kind of problem takes three arguments: its count, its noun, and the URL of a page that shows it.
+    """
+    triples = zip(kinds[::3], kinds[1::3], kinds[2::3], strict=True)
+    hidden = [(href, count_text(count, noun)) for count, noun, href in triples if count]
+    links = format_html_join(", ", '<a href="{}">{}</a>', hidden)
+    return format_html('<p class="banner warning">Hidden by the filters: {}</p>', links) if hidden else ""
