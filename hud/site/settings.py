@@ -94,6 +94,7 @@ MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
     "hud.accounts.middleware.GuardMiddleware",
     "hud.accounts.middleware.RightsMiddleware",
+    "hud.ui.middleware.FormUrlMiddleware",
 ]
 ROOT_URLCONF = "hud.site.urls"
 TAG_MODULES = tag_modules()
