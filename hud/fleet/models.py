@@ -20,4 +20,4 @@ class PoolDay(models.Model):
     at_once = models.JSONField()
 
     class Meta:
-        indexes = [models.Index(fields=["repository", "day"])]
+        constraints = [models.UniqueConstraint(fields=["repository", "day", "pool"], name="one_pool_day")]

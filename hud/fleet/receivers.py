@@ -1,4 +1,4 @@
-"""Updates the daily rollups of the pools whose jobs have changed."""
+"""Queues a refresh of the daily rollups of the pools whose jobs have changed."""
 
 from collections.abc import Collection
 
@@ -6,10 +6,10 @@ from django.dispatch import receiver
 
 from hud.core import signals
 from hud.core.models import Repository
-from hud.fleet.services import update_pool_days
+from hud.fleet.services import mark_pool_days_stale
 
 
 @receiver(signals.jobs_ingested)
 def on_jobs_ingested(repository: Repository, job_ids: Collection[int], **_: object) -> None:
-    """Recompute the pool rollups of the days of new or changed jobs."""
-    update_pool_days(repository, job_ids)
+    """Mark the days of new or changed jobs as stale."""
+    mark_pool_days_stale(repository, job_ids)

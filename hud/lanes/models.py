@@ -7,7 +7,7 @@ from hud.core.models.repositories import Repository
 
 
 class StaleRun(models.Model):
-    """A run whose rollups are out of date. Rows are only added and deleted, so writers never conflict."""
+    """Always empty, since `StaleInput` took its place. The name was released, so it stays."""
 
     repository = models.ForeignKey(Repository, models.CASCADE)
     run_id = models.BigIntegerField()

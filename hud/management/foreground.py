@@ -68,6 +68,8 @@ class ForegroundWorker:
             return True
         now = timezone.now()
         soon = Q(due_at__lte=now) | Q(tries__gt=0, due_at__lte=now + MAX_RETRY_WAIT)
+        # The last step of a round waits while other workers do the earlier ones.
+        soon |= Q(kind=WorkKind.PLAN_INCIDENTS, error="")
         if not Work.objects.filter(self.among, soon, set_aside=False).exists():
             return False
         self._announce_pause()

@@ -1,10 +1,16 @@
 """What the workers do for this feature. `hud.site.tasks` says when."""
 
 from hud.core.models.work import WorkKind
-from hud.triage.services import cached_lists, rounds, waiver_issues
+from hud.triage.services import cached_lists, fleet, incident_groups, rollups, rounds, verdict_groups, waiver_issues
 
 HANDLERS = {
     WorkKind.ISSUES: waiver_issues.read_issues,
     WorkKind.TRIAGE: rounds.triage_repository,
+    WorkKind.AWAITED_VERDICTS: verdict_groups.judge_commit,
+    WorkKind.HOSTS: fleet.review_week,
+    WorkKind.VERDICTS: verdict_groups.judge_group,
+    WorkKind.FILE_DAYS: rollups.refresh_file_day,
+    WorkKind.INCIDENTS: incident_groups.update_incident_group,
+    WorkKind.PLAN_INCIDENTS: incident_groups.plan_incidents,
     WorkKind.KEPT_LISTS: cached_lists.update_cached_lists,
 }

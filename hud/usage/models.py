@@ -1,6 +1,7 @@
 """Where GPU time went, and what usage logs say about failures. Triage keeps these up to date."""
 
 from django.db import models
+from django.db.models.functions import Coalesce
 
 from hud.ci.models.jobs import Job, Lane
 from hud.ci.models.logs import UsageLog
@@ -60,6 +61,17 @@ class DayGpuTime(GpuSums):
     """The GPU time of the jobs created on one UTC day, for one lane, pool, GPU family and branch."""
 
     class Meta:
+        constraints = [
+            # Two nulls would count as different, so they stand as a text that no name can be.
+            models.UniqueConstraint(
+                "lane",
+                "day",
+                Coalesce("pool", models.Value("\n"), output_field=models.TextField()),
+                Coalesce("gpu", models.Value("\n"), output_field=models.TextField()),
+                "branch",
+                name="one_day_gpu_time",
+            )
+        ]
         indexes = [models.Index(fields=["repository", "day"])]
 
 

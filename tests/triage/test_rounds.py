@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
 from hud.ci.models import Commit, JobLog
@@ -176,8 +177,9 @@ def test_a_new_job_leaves_the_verdicts_of_other_tests_unread(scene, monkeypatch)
 def test_a_round_that_is_cut_off_loses_nothing(scene, monkeypatch):
     scene.trunk(".FF")
     with monkeypatch.context() as patch:
-        patch.setattr("hud.triage.services.rounds.update_incidents", lambda *_: 1 / 0)
-        worker.run_next_work()
+        patch.setattr("hud.triage.services.incident_groups.regroup_problems", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            scene.triage()
     assert (FailureVerdict.objects.count(), Incident.objects.count()) == (2, 0)
     assert len(scene.incidents()) == 1
 

@@ -2,15 +2,19 @@
 
 from datetime import timedelta
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from hud.bot.queries.pull_report import PullReport
 from hud.core.models import Work
 from hud.core.models.work import Priority, WorkKind
-from hud.triage.services.changes import TRIAGE_KEY
+from hud.core.services import queue
+from hud.triage.services.pacing import prioritize_round
+from hud.triage.services.verdict_groups import jobs_to_judge_first
 
 LEASED_WORK_WAIT = timedelta(seconds=0.5)
+ROUND_WAIT = timedelta(seconds=10)
+"""A new verdict ends the wait at once."""
 
 
 def prioritize_inputs(report: PullReport) -> timedelta | None:
@@ -32,7 +36,19 @@ def prioritize_inputs(report: PullReport) -> timedelta | None:
         | Q(kind=WorkKind.ARTIFACTS, key__in={str(job.run_id) for job in report.unjudged})
     )
     if not inputs.update(priority=Priority.AWAITED_EVIDENCE):
-        inputs = work.filter(kind=WorkKind.TRIAGE, key=TRIAGE_KEY)
-        if not report.unjudged or not inputs.update(priority=Priority.AWAITED_TRIAGE):
-            return None
+        return _prioritize_verdicts(report, work) if report.unjudged else None
     return timedelta() if inputs.exclude(leased_until__gte=now).exists() else LEASED_WORK_WAIT
+
+
+def _prioritize_verdicts(report: PullReport, work: QuerySet[Work]) -> timedelta | None:
+    """Have the report's jobs judged by themselves or, if they need the round, prioritize that. Return the wait."""
+    repository = report.repository
+    sha = report.pull.head_sha
+    if jobs_to_judge_first(repository, Q(sha=sha)):
+        # At the priority of comments, where the newest goes first: a storm's pull requests then hold up no other.
+        queue.enqueue([queue.new_work(repository, WorkKind.AWAITED_VERDICTS, sha, Priority.BOT, needs_github=False)])
+        return LEASED_WORK_WAIT
+    if not work.filter(kind__in=(WorkKind.TRIAGE, WorkKind.HOSTS, WorkKind.VERDICTS)).exists():
+        return None
+    prioritize_round(repository)
+    return ROUND_WAIT

@@ -2,6 +2,7 @@
 
 from hud.core.models.operations import Attempts, Heartbeat
 from hud.core.models.repositories import Repository
+from hud.core.models.rollups import StaleInput
 from hud.core.models.work import Notice, Work
 
-__all__ = ["Attempts", "Heartbeat", "Notice", "Repository", "Work"]
+__all__ = ["Attempts", "Heartbeat", "Notice", "Repository", "StaleInput", "Work"]

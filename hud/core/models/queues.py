@@ -12,7 +12,7 @@ class Queue(StrEnum):
     """A group of kinds of work, which can be given workers of its own."""
 
     URGENT = "urgent"
-    """Short requests that keep the pages current."""
+    """Short requests that keep the pages current, and the verdicts that a comment waits for."""
     BULK = "bulk"
     """Downloading, parsing and analysing. Triage is here since it must go after those, to take them as one batch."""
     OUTGOING = "outgoing"
@@ -35,6 +35,7 @@ KINDS_BY_QUEUE = {
         WorkKind.ISSUES,
         WorkKind.BOT_POLL,
         WorkKind.FIND_ALERTS,
+        WorkKind.AWAITED_VERDICTS,
     ),
     Queue.OUTGOING: (*GITHUB_WRITES, WorkKind.EMAIL, WorkKind.ALERT),
 }

@@ -33,6 +33,14 @@ class WorkKind(models.TextChoices):
     # Analysis
     ISSUES = "issues", "Read waiver issues"
     TRIAGE = "triage", "Judge failures"
+    AWAITED_VERDICTS = "awaited_verdicts", "Judge a pull request's jobs"
+    HOSTS = "hosts", "Review a week's hosts"
+    VERDICTS = "verdicts", "Judge a group of tests"
+    FILE_DAYS = "file_days", "Count a day's test results"
+    INCIDENTS = "incidents", "Update a group of incidents"
+    PLAN_INCIDENTS = "plan_incidents", "Update incidents"
+    GPU_TIME = "gpu_time", "Sum up a day's GPU time"
+    POOL_DAYS = "pool_days", "Sum up a day's pools"
     KEPT_LISTS = "kept_lists", "List tests and hosts"
     LANES = "lanes", "Sum up lanes"
 
@@ -89,6 +97,20 @@ OUT_OF_FOCUS_PENALTY = 10
 """Added for job lists and failed jobs, so that a busy workflow cannot hold up the hardware in focus."""
 BACKFILL_PENALTY = 100
 """Added for anything older than a day."""
+LOWEST_PRIORITY = 2 * BACKFILL_PENALTY
+"""Of a round of triage, so that a burst of changes is one batch. Only its own steps come later."""
+ROUND_STEPS = (
+    WorkKind.HOSTS,
+    WorkKind.VERDICTS,
+    WorkKind.FILE_DAYS,
+    WorkKind.INCIDENTS,
+    WorkKind.PLAN_INCIDENTS,
+    WorkKind.GPU_TIME,
+    WorkKind.POOL_DAYS,
+    WorkKind.LANES,
+    WorkKind.KEPT_LISTS,
+)
+"""The kinds of work that a round of triage queues, in the order of their priorities."""
 
 
 class Work(models.Model):

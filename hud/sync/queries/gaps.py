@@ -10,7 +10,7 @@ from hud.ci.models import Job, Run
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.formatting import count_text
 from hud.core.models import Repository, Work
-from hud.core.models.work import BACKFILL_PENALTY, WorkKind
+from hud.core.models.work import BACKFILL_PENALTY, ROUND_STEPS, WorkKind
 from hud.github.queries import latest_budget
 
 EVIDENCE_KINDS = (WorkKind.LOG, WorkKind.ARTIFACTS, WorkKind.ARTIFACT)
@@ -34,7 +34,8 @@ def is_catching_up(repository: Repository, until: datetime) -> bool:
     # While newer jobs keep coming, triage is always asked for. It matters only if it has not reached this time.
     unjudged = Job.objects.filter(repository=repository, failed=True, created_at__lt=until, judgement=None)
     is_busy = work.filter(kind__in=READING_KINDS).exists()
-    return work.filter(kind=WorkKind.TRIAGE).exists() and (not is_busy or unjudged.exists())
+    is_judging = work.filter(kind__in=(WorkKind.TRIAGE, *ROUND_STEPS)).exclude(kind=WorkKind.KEPT_LISTS).exists()
+    return is_judging and (not is_busy or unjudged.exists())
 
 
 def is_backfilling(repository: Repository) -> bool:

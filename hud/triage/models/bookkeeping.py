@@ -18,6 +18,14 @@ class Change(models.Model):
         TRUNK = "trunk"
         PROBLEM = "problem"
         EVERYTHING = "everything"
+        BLAME = "blame"
+        """A job with a failure that is now blamed on another machine, or on none."""
+        JOB_VERDICT = "job_verdict"
+        """A job whose verdict must follow the new verdicts of its failures."""
+        RESOLUTION = "resolution"
+        """A job that may resolve or reopen incidents."""
+        LEFT_OVER = "left_over"
+        """An incident that its problem's failures no longer form, to withdraw once their other problems are done."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     kind = models.TextField(choices=Kind)

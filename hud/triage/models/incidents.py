@@ -87,6 +87,9 @@ class IncidentJob(models.Model):
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="members")
     job = models.ForeignKey(Job, models.CASCADE, related_name="memberships")
 
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["incident", "job"], name="one_incident_job")]
+
 
 class MachineFinding(models.Model):
     """Why a host or pool is suspect, with its jobs of one week that show it."""
@@ -103,4 +106,7 @@ class MachineFinding(models.Model):
     rules_version = models.IntegerField()
 
     class Meta:
-        indexes = [models.Index(fields=["repository", "week"]), models.Index(fields=["repository", "problem"])]
+        constraints = [
+            models.UniqueConstraint(fields=["repository", "week", "is_pool", "name"], name="one_machine_finding")
+        ]
+        indexes = [models.Index(fields=["repository", "problem"])]

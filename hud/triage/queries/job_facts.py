@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
 from sys import intern
 from typing import Any
 
@@ -80,6 +81,12 @@ def read_job_facts(jobs: QuerySet[Job], *, streamed: bool = False) -> list[JobFa
         job.change = intern(job.change)
         facts.append(job)
     return facts
+
+
+def newest_finished_time(repository: Repository) -> datetime | None:
+    """Return when the newest finished job was created, which triage uses in place of the clock."""
+    finished = Job.objects.filter(repository=repository).finished()
+    return finished.order_by("-created_at").values_list("created_at", flat=True).first()
 
 
 def failure_fact_rows(failures: QuerySet[Failure]) -> list[tuple[Any, ...]]:

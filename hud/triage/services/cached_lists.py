@@ -8,9 +8,9 @@ from django.utils import timezone
 from hud.ci.models import Failure, Job
 from hud.ci.queries.selections import DAY_CHOICES, DEFAULT_LENGTH, Selection
 from hud.core.models import Repository, Work
-from hud.core.models.work import Priority, WorkKind
-from hud.core.services import queue
+from hud.core.models.work import WorkKind
 from hud.core.services.garbage_collection import fewer_collections
+from hud.core.services.rollups import mark_stale
 from hud.triage.models import KeptList
 from hud.triage.queries import coverage, hosts, signatures, test_catalogue, test_states
 from hud.triage.queries.cached_lists import CACHE_VERSION, CachedListName, CachedRow, pack_rows
@@ -33,13 +33,9 @@ def request_cached_lists(repository: Repository) -> None:
     now = timezone.now()
     cached.exclude(days__in=busy_windows).delete()
     made_at = dict(cached.exclude(days=DEFAULT_LENGTH.days).values_list("days", "made_at"))
-    work = []
     for days in busy_windows:
         delay = made_at[days] + REFRESH_INTERVAL_PER_DAY * days - now if days in made_at else timedelta()
-        work.append(
-            queue.new_work(repository, WorkKind.KEPT_LISTS, days, Priority.REVIEW, delay=delay, needs_github=False)
-        )
-    queue.requeue(work)
+        mark_stale(repository, WorkKind.KEPT_LISTS, [days], delay)
 
 
 @fewer_collections()

@@ -6,13 +6,14 @@ from datetime import timedelta
 
 from hud.core import signals
 from hud.core.models import Repository, Work
-from hud.core.models.work import BACKFILL_PENALTY, Priority, WorkKind
+from hud.core.models.work import LOWEST_PRIORITY, Priority, WorkKind
+from hud.core.queries.batching import batches
 from hud.core.services import queue
 from hud.triage.models import Change, JobVerdict
 
 TRIAGE_KEY = "changes"
 PRIORITIZE_KEY = "hurry"
-LOWEST_PRIORITY = 2 * BACKFILL_PENALTY
+CHANGES_PER_ROUND = 20_000
 MIN_WAIT = timedelta(seconds=10)
 
 
@@ -37,10 +38,22 @@ def request_reanalysis(repository: Repository) -> None:
 
 def mark_for_triage(repository: Repository, kind: Change.Kind, keys: Iterable[object]) -> None:
     """Store a pending `Change` for each key, and ask for a triage round."""
-    changes = [Change(repository=repository, kind=kind, key=str(key)) for key in keys]
-    if changes:
-        Change.objects.bulk_create(changes, batch_size=1000)
+    if add_changes(repository, kind, keys):
         request_triage(repository)
+
+
+def add_changes(repository: Repository, kind: Change.Kind, keys: Iterable[object]) -> bool:
+    """Store a pending `Change` for each key, and return whether there was any."""
+    listed = list(keys)
+    for batch in batches(listed, 1000):
+        Change.objects.bulk_create(Change(repository=repository, kind=kind, key=str(key)) for key in batch)
+    return bool(listed)
+
+
+def delete_changes(changes: Iterable[Change]) -> None:
+    """Delete the changes that have been dealt with."""
+    for batch in batches(change.id for change in changes):
+        Change.objects.filter(id__in=batch).delete()
 
 
 def request_triage(repository: Repository) -> None:

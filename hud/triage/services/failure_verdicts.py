@@ -50,7 +50,7 @@ class JudgedFailure:
 def update_failure_verdicts(
     jobs: JobFactsCache, failure_ids: Collection[int], changed: Collection[int]
 ) -> list[Change]:
-    """Judge the failures and store their verdicts. `changed` are the ids of the jobs whose facts changed.
+    """Judge the failures and store their verdicts. `changed` are the ids of the jobs that the caller judges next.
 
     Return the `Change` rows that it stored for other jobs, whose verdicts must follow their failures'.
     """
@@ -120,14 +120,14 @@ def _save(
     _record_excuses(repository, verdicts)
 
     job_ids = {failure.id: failure.job.id for failure in verdicts}
-    regrouped = [row for row in rows if job_ids[row.pk] in changed or row.good_job in changed]
+    regrouped = []
     for old, new in written:
         if old is None:
             regrouped.append(new)
         elif any(getattr(old, name) != getattr(new, name) for name in GROUPED_BY):
             regrouped += [old, new]
     other_jobs = {job_ids[new.pk] for _, new in written} - set(changed)
-    changes = [Change(repository=repository, kind=Change.Kind.VERDICT, key=str(job_id)) for job_id in other_jobs]
+    changes = [Change(repository=repository, kind=Change.Kind.JOB_VERDICT, key=str(job_id)) for job_id in other_jobs]
     Change.objects.bulk_create([*changes, *_problem_changes(repository, regrouped)])
     return changes
 

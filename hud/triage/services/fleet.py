@@ -5,17 +5,23 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db import transaction
+from django.db.models import Q
 
 from hud.ci.models import Failure, Job
 from hud.core.analysis.weeks import WEEK
-from hud.core.models import Repository
+from hud.core.models import Repository, Work
+from hud.core.models.work import WorkKind
+from hud.core.services.garbage_collection import fewer_collections
+from hud.core.services.rollups import day_of, mark_stale
 from hud.triage.analysis.facts import FailureFacts, JobFacts, MachineFault, TimeSpan, start_of_day
 from hud.triage.analysis.fleet import FleetFinding
 from hud.triage.analysis.hosts import review_fleet
 from hud.triage.analysis.incidents import ProblemKey
 from hud.triage.analysis.thresholds import RULES_VERSION
 from hud.triage.models import Change, MachineFinding
-from hud.triage.queries.job_facts import add_pull_facts, failure_fact_rows, read_job_facts
+from hud.triage.queries.job_facts import add_pull_facts, failure_fact_rows, newest_finished_time, read_job_facts
+from hud.triage.services.changes import request_triage
+from hud.triage.services.pacing import request_incidents, round_step
 
 BlamedFailure = tuple[int, str | None, str]
 """A job id, test and digest."""
@@ -48,29 +54,51 @@ def _faults(findings: Iterable[MachineFinding]) -> dict[BlamedFailure, MachineFa
     }
 
 
-def update_fleet(repository: Repository, changed: Collection[JobFacts]) -> list[Change]:
-    """Review hosts and pools in the changed jobs' weeks and those next to them, and store the findings.
+def on_suspect_machines(repository: Repository) -> Q:
+    """Match the jobs on the hosts and pools that failures of the newest two weeks are blamed on."""
+    since = start_of_week(newest_finished_time(repository) or repository.since) - WEEK
+    recent = MachineFinding.objects.filter(repository=repository, week__gte=since.date())
+    suspects = Q(pk__in=[])
+    for name, is_pool in set(recent.exclude(blamed=[]).values_list("name", "is_pool")):
+        suspects |= Q(pool=name) if is_pool else Q(host=name) | Q(gpu_uuids__icontains=f'"{name}"')
+    return suspects
 
-    Return the `Change` rows that it stored for the jobs whose failures are now blamed differently.
-    """
-    changed_weeks = {
-        start_of_week(job.at) for job in changed if (job.passed or job.failed) and (job.machine or job.pool)
-    }
-    loaded: dict[datetime, _Week] = {}
-    changes = []
-    for week in sorted({week + WEEK * step for week in changed_weeks for step in (-1, 0, 1)}):
-        # At most three weeks are in memory.
-        loaded = {start: loaded[start] for start in loaded if start >= week - WEEK}
-        loaded[week] = loaded.get(week) or _read_week(repository, week)
-        findings = []
-        if loaded[week].failures or any(job.failed for job in loaded[week].jobs):
-            for start in (week - WEEK, week + WEEK):
-                loaded[start] = loaded.get(start) or _read_week(repository, start)
-            jobs = [job for start in sorted(loaded) for job in loaded[start].jobs]
-            failures = [failure for start in sorted(loaded) for failure in loaded[start].failures]
-            findings = review_fleet(jobs, failures)
-        changes += _save(repository, week, findings)
-    return changes
+
+def mark_weeks_stale(repository: Repository, changed: Collection[JobFacts]) -> None:
+    """Queue a review of each week that the changed jobs are evidence for."""
+    jobs = Job.objects.filter(repository=repository)
+    weeks = [week for week in _weeks_around(changed) if jobs.filter(created_at__range=(week, week + WEEK)).exists()]
+    mark_stale(repository, WorkKind.HOSTS, (week.date() for week in weeks))
+
+
+@fewer_collections()
+def review_week(work: Work) -> None:
+    """Review hosts and pools in the week whose Monday is the work item's key."""
+    with round_step(work):
+        _review(work.repository, day_of(work))
+        request_incidents(work.repository)
+
+
+def update_fleet(repository: Repository, changed: Collection[JobFacts]) -> list[Change]:
+    """Do at once what `mark_weeks_stale` queues. Return the `Change` rows of the jobs that are blamed differently."""
+    return [change for week in sorted(_weeks_around(changed)) for change in _review(repository, week)]
+
+
+def _weeks_around(changed: Collection[JobFacts]) -> set[datetime]:
+    """Return the starts of the jobs' weeks, and of those next to them."""
+    weeks = {start_of_week(job.at) for job in changed if (job.passed or job.failed) and (job.machine or job.pool)}
+    return {week + WEEK * step for week in weeks for step in (-1, 0, 1)}
+
+
+def _review(repository: Repository, week: datetime) -> list[Change]:
+    """Store a week's findings, and return the `Change` rows stored for the jobs that are blamed differently."""
+    middle = _read_week(repository, week)
+    findings = []
+    if middle.failures or any(job.failed for job in middle.jobs):
+        weeks = _read_week(repository, week - WEEK), middle, _read_week(repository, week + WEEK)
+        jobs = [job for part in weeks for job in part.jobs]
+        findings = review_fleet(jobs, [failure for part in weeks for failure in part.failures])
+    return _save(repository, week, findings)
 
 
 def _read_week(repository: Repository, week: datetime) -> _Week:
@@ -113,7 +141,7 @@ def _save(repository: Repository, week: datetime, findings: Sequence[FleetFindin
     reworded -= moved
     changes = [
         Change(repository=repository, kind=kind, key=str(job))
-        for kind, jobs in ((Change.Kind.JOB, moved), (Change.Kind.VERDICT, reworded))
+        for kind, jobs in ((Change.Kind.BLAME, moved), (Change.Kind.VERDICT, reworded))
         for job in jobs
     ]
     problems = [
@@ -124,6 +152,8 @@ def _save(repository: Repository, week: datetime, findings: Sequence[FleetFindin
         stored.delete()
         MachineFinding.objects.bulk_create(rows)
         Change.objects.bulk_create([*changes, *problems])
+        if changes:
+            request_triage(repository)
     return changes
 
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import partial
 
 from django.db import transaction
+from django.db.models import Q
 
 from hud.ci.models import Job
 from hud.core.analysis.grouping import group_by
@@ -13,8 +14,10 @@ from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.triage.analysis.incidents import IncidentDraft, IncidentKind, ProblemKey, member_jobs, most_common_signature
 from hud.triage.analysis.thresholds import RULES_VERSION
-from hud.triage.models import FailureVerdict, Incident, IncidentJob
+from hud.triage.analysis.verdict_types import Cause
+from hud.triage.models import Change, FailureVerdict, Incident, IncidentJob
 from hud.triage.queries.job_facts import JobFactsCache, gpu_hours
+from hud.triage.services.changes import add_changes, delete_changes
 from hud.triage.services.incident_drafts import draft_incidents
 from hud.triage.services.incident_failures import IncidentScope, read_incident_scope
 from ingest.records.results import split_test_id
@@ -24,14 +27,17 @@ Drafts = Sequence[tuple[ProblemKey, IncidentDraft]]
 
 
 def update_incidents(jobs: JobFactsCache, times: Mapping[str, Sequence[datetime]], newest: datetime) -> None:
-    """Regroup some problems' failures, and create, update or withdraw their incidents.
+    """Regroup some problems' failures, and create, update or withdraw their incidents."""
+    regroup_problems(jobs, times, newest)
+    withdraw_left_overs(jobs.repository)
+
+
+def regroup_problems(jobs: JobFactsCache, times: Mapping[str, Sequence[datetime]], newest: datetime) -> None:
+    """Regroup some problems' failures, create or update their incidents, and mark those that are left over.
 
     `times` are, by problem, when something changed. `newest` is the time of the repository's newest job.
     """
     repository = jobs.repository
-    # A successor can be in any batch, so nothing is withdrawn before the last.
-    left_over: dict[Incident, set[int]] = {}
-    incidents_of_job: dict[int, list[tuple[str | None, Incident]]] = {}
     for problems in batches(sorted(times), PROBLEMS_PER_BATCH):
         scope = read_incident_scope(jobs, {problem: times[problem] for problem in problems})
         drafts = list(draft_incidents(repository, scope, newest))
@@ -43,21 +49,32 @@ def update_incidents(jobs: JobFactsCache, times: Mapping[str, Sequence[datetime]
             draft: _save(repository, continued.get(draft), _fields(problem, draft, hours), draft, members)
             for problem, draft in drafts
         }
-        _relink(scope, saved)
-        for draft, incident in saved.items():
-            for member in draft.mentions:
-                incidents_of_job.setdefault(member.job.id, []).append((member.test, incident))
-        for incident in set(scope.incidents) - set(saved.values()):
-            left_over[incident] = members.get(incident.id, set())
-    for incident in sorted(left_over, key=lambda incident: incident.id):
-        tests = set(incident.tests)
-        successors = Counter(
-            successor
-            for job_id in left_over[incident]
-            for test, successor in incidents_of_job.get(job_id, ())
-            if test in tests or not test
-        )
-        _withdraw(incident, successors)
+        _relink(scope, drafts, saved)
+        left_over = set(scope.incidents) - set(saved.values())
+        add_changes(repository, Change.Kind.LEFT_OVER, (incident.id for incident in left_over))
+
+
+def withdraw_left_overs(repository: Repository) -> None:
+    """Withdraw the incidents that are left over. A successor can be of any problem, so regroup all of those first."""
+    changes = list(Change.objects.filter(repository=repository, kind=Change.Kind.LEFT_OVER))
+    left_over = Incident.objects.in_bulk({int(change.key) for change in changes})
+    for _, incident in sorted(left_over.items()):
+        if not incident.withdrawn:
+            counts = _successor_counts(incident)
+            successors = Incident.objects.filter(withdrawn=False).in_bulk(counts.keys() - left_over.keys())
+            _withdraw(incident, {successor: counts[successor.id] for successor in successors.values()})
+    delete_changes(changes)
+
+
+def _successor_counts(incident: Incident) -> Counter[int]:
+    """Return, by id, how many of an incident's failures or whole jobs each incident has now."""
+    job_ids = incident.members.values("job_id")
+    tests = {None, *incident.tests}
+    linked = FailureVerdict.objects.filter(failure__job__in=job_ids, incident__isnull=False)
+    counts = Counter(key for key, test in linked.values_list("incident_id", "failure__test") if test in tests)
+    of_machines = Q(incident__kind=IncidentKind.HOST) | Q(incident__problem__startswith=f"{Cause.POOL}:")
+    counts.update(IncidentJob.objects.filter(of_machines, job__in=job_ids).values_list("incident_id", flat=True))
+    return counts
 
 
 def _members(scope: IncidentScope, job_ids: Collection[int]) -> dict[int, set[int]]:
@@ -80,7 +97,7 @@ def _match(drafts: Drafts, scope: IncidentScope, members: Mapping[int, set[int]]
     Incidents of the same problem come first, but new log rules can change a signature, so others may match too.
     """
     unmatched = {incident.id: incident for incident in scope.incidents}
-    unmatched |= Incident.objects.in_bulk(members.keys() - unmatched.keys())
+    unmatched |= Incident.objects.filter(withdrawn=True).in_bulk(members.keys() - unmatched.keys())
     of_job: dict[int, list[int]] = {}
     for incident_id, job_ids in members.items():
         for job_id in job_ids:
@@ -188,26 +205,35 @@ def _save(
     if incident and not changed and jobs == before:
         return incident
     with transaction.atomic():
-        if incident:
+        if incident and changed:
             # Only these fields, since someone may be assigning it at this moment.
-            Incident.objects.filter(pk=incident.pk).update(**changed)
-        else:
-            incident = Incident.objects.create(repository=repository, **fields)
+            stored = Incident.objects.filter(pk=incident.pk, withdrawn=incident.withdrawn)
+            if not stored.update(**changed):
+                # Another worker has just revived it for another problem.
+                incident = None
+                before = set()
+        incident = incident or Incident.objects.create(repository=repository, **fields)
         for batch in batches(before - jobs):
             incident.members.filter(job_id__in=batch).delete()
         IncidentJob.objects.bulk_create(IncidentJob(incident=incident, job_id=key) for key in sorted(jobs - before))
     return incident
 
 
-def _relink(scope: IncidentScope, saved: Mapping[IncidentDraft, Incident]) -> None:
-    """Point each failure's verdict at its incident, or at none."""
+def _relink(scope: IncidentScope, drafts: Drafts, saved: Mapping[IncidentDraft, Incident]) -> None:
+    """Point each failure's verdict at its incident, or at none.
+
+    The updates are conditional, since another worker may have moved a failure to another problem meanwhile.
+    """
     linked = FailureVerdict.objects.filter(incident__in=scope.incidents).values_list("failure_id", "incident_id")
     current = scope.links | dict(linked)
-    wanted = {member.failure_id: incident.id for draft, incident in saved.items() for member in draft.mentions}
-    moved = group_by((key for key in current if current[key] != wanted.get(key)), wanted.get)
-    for incident_id, failures in moved.items():
-        for batch in batches(failures):
-            FailureVerdict.objects.filter(failure_id__in=batch).update(incident_id=incident_id)
+    for problem, draft in drafts:
+        incident_id = saved[draft].id
+        failure_ids = {member.failure_id for member in draft.mentions if member.failure_id}
+        for batch in batches(key for key in sorted(failure_ids) if current.pop(key, None) != incident_id):
+            FailureVerdict.objects.filter(failure_id__in=batch, problem=str(problem)).update(incident_id=incident_id)
+    for old_id, unlinked in group_by((key for key in current if current[key]), current.get).items():
+        for batch in batches(unlinked):
+            FailureVerdict.objects.filter(failure_id__in=batch, incident_id=old_id).update(incident_id=None)
 
 
 @transaction.atomic

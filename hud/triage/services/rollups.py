@@ -9,14 +9,17 @@ from django.db import transaction
 
 from hud.ci.models import Job, Pack, PullHead, Report, TestList, conditions
 from hud.ci.models.packing import RAN, pack_ids, unpack_ids, unpack_outcomes
-from hud.core.models import Repository
+from hud.core.models import Repository, Work
 from hud.core.models.digests import digest_of
+from hud.core.models.work import WorkKind
 from hud.core.queries.batching import batches
 from hud.core.services.conventions import conventions
+from hud.core.services.rollups import day_of, mark_inputs_stale, stale_inputs
 from hud.triage.analysis.facts import DAY, start_of_day
 from hud.triage.analysis.infrastructure import includes_ci_setup
 from hud.triage.models import FileDay
 from hud.triage.models.rollups import pack_counts
+from hud.triage.services.pacing import request_incidents, round_step
 from ingest.records.results import Outcome
 
 FILES_PER_WRITE = 100
@@ -25,24 +28,45 @@ FAILED = bytes(outcome in FAILURES for outcome in range(256))
 """A table for `bytes.translate` that turns outcomes into 1 for a failure and 0 otherwise."""
 
 
+def mark_file_days_stale(repository: Repository, job_ids: Collection[int]) -> None:
+    """Queue a refresh of each day on which these jobs have a report."""
+    mark_inputs_stale(
+        repository, WorkKind.FILE_DAYS, {day.date(): ids for day, ids in _reports_by_day(job_ids).items()}
+    )
+
+
+def refresh_file_day(work: Work) -> None:
+    """Recompute the counts of the files in the changed reports of the day that is the work item's key."""
+    with round_step(work), stale_inputs(work) as report_ids:
+        _update_day(work.repository, day_of(work), report_ids)
+        request_incidents(work.repository)
+
+
 def update_rollups(repository: Repository, job_ids: Collection[int]) -> None:
-    """Recompute the daily counts of every test file and day that these jobs reported."""
-    files: defaultdict[datetime, set[int]] = defaultdict(set)
+    """Do at once what `mark_file_days_stale` queues."""
+    for day, report_ids in _reports_by_day(job_ids).items():
+        _update_day(repository, day, report_ids)
+
+
+def _reports_by_day(job_ids: Collection[int]) -> dict[datetime, set[int]]:
+    """Return the ids of the jobs' reports, and of their runs' reports that have no job, by day."""
+    reports: defaultdict[datetime, set[int]] = defaultdict(set)
     for batch in batches(job_ids):
-        times = dict(Report.objects.filter(job_id__in=batch).values_list("id", "job__created_at"))
+        for report_id, at in Report.objects.filter(job_id__in=batch).values_list("id", "job__created_at"):
+            reports[start_of_day(at)].add(report_id)
         runs = Job.objects.filter(id__in=batch).values("run_id")
-        times |= {
-            report_id: at
-            for report_id, job, at in Report.objects.filter(run__in=runs).values_list("id", "job_id", "run__created_at")
-            if job is None
-        }
-        days = {report_id: start_of_day(at) for report_id, at in times.items()}
-        for report, file in Pack.objects.filter(report_id__in=days).values_list("report_id", "file_id").iterator():
-            files[days[report]].add(file)
-    for day in sorted(files):
-        families = _reports_of_day(repository, day)
-        for batch in batches(sorted(files[day]), FILES_PER_WRITE):
-            _update(repository, day, batch, families)
+        for report_id, job, at in Report.objects.filter(run__in=runs).values_list("id", "job_id", "run__created_at"):
+            if job is None:
+                reports[start_of_day(at)].add(report_id)
+    return reports
+
+
+def _update_day(repository: Repository, day: datetime, report_ids: Collection[int]) -> None:
+    """Recompute a day's counts of every test file in these reports."""
+    files = Pack.objects.filter(report_id__in=report_ids).values_list("file_id", flat=True).distinct()
+    families = _reports_of_day(repository, day)
+    for batch in batches(sorted(files), FILES_PER_WRITE):
+        _update(repository, day, batch, families)
 
 
 def _reports_of_day(repository: Repository, day: datetime) -> dict[int, str]:

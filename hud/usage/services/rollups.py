@@ -1,21 +1,20 @@
-"""Updates the GPU time rollups of jobs and days.
-
-Only a round of triage calls it, so a repository has one writer at a time.
-"""
+"""Updates the GPU time rollups of jobs and days."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from datetime import UTC, date, datetime, time
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from hud.ci.analysis.gpu_use import allocated_gpus, covered_seconds, measure_gpu_use
 from hud.ci.models import Job, UsageLog, conditions
 from hud.ci.queries.usage import read_usage
-from hud.core.models import Repository
+from hud.core.models import Repository, Work
+from hud.core.models.work import WorkKind
 from hud.core.queries.batching import batches
 from hud.core.services.bulk_save import save_changed
+from hud.core.services.rollups import day_of, mark_inputs_stale, stale_inputs
 from hud.triage.analysis.facts import DAY
 from hud.usage.analysis.gpu_time import GPU_TIME_FIELDS, GpuAllocation, GpuTime, split_gpu_time, unused_gpus, with_usage
 from hud.usage.models import DayGpuTime, JobGpuTime
@@ -28,21 +27,46 @@ JOBS_PER_WRITE = 500
 DAY_KEYS = ("lane_id", "pool", "gpu", "branch")
 
 
+def mark_gpu_time_stale(repository: Repository, job_ids: Collection[int]) -> None:
+    """Queue a refresh of the GPU time of jobs whose facts or verdicts have changed, by day."""
+    mark_inputs_stale(repository, WorkKind.GPU_TIME, _jobs_by_day(repository, job_ids))
+
+
+def refresh_gpu_time(work: Work) -> None:
+    """Recompute the GPU time of the stale jobs of the day that is the work item's key, and the day's totals."""
+    with stale_inputs(work) as job_ids:
+        _update_day(work.repository, day_of(work).date(), job_ids)
+
+
 def update_gpu_time(repository: Repository, job_ids: Collection[int]) -> None:
-    """Recompute the GPU time of jobs whose facts or verdicts have changed, and of their days."""
-    days: set[date] = set()
-    for batch in batches(sorted(job_ids), JOBS_PER_WRITE):
-        days |= _update_jobs(repository, batch)
-    for day in sorted(days):
-        _update_day_rollup(repository, day)
+    """Do at once what `mark_gpu_time_stale` queues."""
+    for day, of_day in _jobs_by_day(repository, job_ids).items():
+        _update_day(repository, day, of_day)
 
 
-def _update_jobs(repository: Repository, job_ids: Sequence[int]) -> set[date]:
-    """Store the GPU time and usage evidence of these jobs, and return the days on which they were created."""
+def _jobs_by_day(repository: Repository, job_ids: Collection[int]) -> dict[date, set[int]]:
+    """Return the ids of those of the jobs that may have used a GPU, and of their re-runs, by the day of each."""
     finished = Job.objects.filter(repository=repository).finished()
-    # A re-run's purpose depends on the attempt before it, so it changes along with that one.
-    previous_verdicts = _previous_verdicts(finished, job_ids)
-    ids = {*job_ids, *previous_verdicts}
+    with_gpus = finished.filter(Q(gpu_count__gt=0) | Q(gpu__gt="") | Q(usage__isnull=False))
+    by_day: dict[date, set[int]] = {}
+    for batch in batches(job_ids, JOBS_PER_WRITE):
+        # A re-run's purpose depends on the attempt before it, so it changes along with that one.
+        ids = {*batch, *_previous_verdicts(finished, batch)}
+        for job_id, created_at in with_gpus.filter(id__in=ids).values_list("id", "created_at"):
+            by_day.setdefault(created_at.astimezone(UTC).date(), set()).add(job_id)
+    return by_day
+
+
+def _update_day(repository: Repository, day: date, job_ids: Collection[int]) -> None:
+    for batch in batches(sorted(job_ids), JOBS_PER_WRITE):
+        _update_jobs(repository, batch)
+    _update_day_rollup(repository, day)
+
+
+def _update_jobs(repository: Repository, ids: Sequence[int]) -> None:
+    """Store the GPU time and usage evidence of these jobs."""
+    finished = Job.objects.filter(repository=repository).finished()
+    previous_verdicts = _previous_verdicts(finished, ids)
     monitored = set(UsageLog.objects.filter(job_id__in=ids).values_list("job_id", flat=True))
     rows = []
     for job in finished.filter(id__in=ids).select_related("lane", "judgement").defer("step_rows"):
@@ -53,8 +77,6 @@ def _update_jobs(repository: Repository, job_ids: Sequence[int]) -> set[date]:
         if row:
             rows.append(row)
     save_changed(JobGpuTime, rows)
-    # Also the days of unchanged rows: an earlier round may have been cut off before it aggregated them.
-    return {row.day for row in rows}
 
 
 def _previous_verdicts(finished: QuerySet[Job], job_ids: Sequence[int]) -> dict[int, str | None]:
