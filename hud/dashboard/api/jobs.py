@@ -1,19 +1,26 @@
 """The `jobs` routes."""
 
+from collections.abc import Mapping
 from datetime import datetime
+from typing import Annotated
 
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
 from ninja.errors import HttpError
 
 from hud.ci.api import TestCounts
-from hud.ci.models import Failure, Job
-from hud.ci.queries.usage import usage_clue_of
+from hud.ci.models import Job
 from hud.core.analysis.verdicts import Verdict
+from hud.core.queries.paging import rows_between
+from hud.dashboard.api.job_failures import FailureFields, failure_counts, failure_items, response_with_failures
 from hud.triage.queries.jobs import listed_jobs, verdict_of
-from hud.ui.api.base import Page, Paging, get_repository_or_404, paginate
+from hud.ui.api.base import Page, Paging, get_repository_or_404
 
 router = Router(tags=["jobs"])
+
+MaxFailures = Annotated[
+    int | None, Field(ge=0, lt=2**31, description="List at most this many of each job's failures. Default: all.")
+]
 
 
 class GpuUtilization(Schema):
@@ -79,6 +86,7 @@ class JobItem(Schema):
     utilization: Utilization | None
     verdict: Verdict | None
     reason: str
+    failure_count: int
     failures: list[FailureItem]
 
 
@@ -91,13 +99,16 @@ class JobFilter(Paging):
     gpu: str | None = None
     host: str | None = None
     conclusion: str | None = None
+    max_failures: MaxFailures = None
 
 
 COPIED_FIELDS = [name for name in JobItem.model_fields if hasattr(Job, name) and name not in ("lane", "failures")]
 
 
-def job_item(job: Job) -> dict[str, object]:
-    """Return the fields of a `JobItem`. The job comes from `listed_jobs`."""
+def job_item(job: Job, failures: list[FailureFields] | None = None) -> dict[str, object]:
+    """Return the fields of a `JobItem`, by default with all its failures. The job comes from `listed_jobs`."""
+    if failures is None:
+        failures = failure_items([job])[job.id]
     report = getattr(job, "report", None)
     usage = getattr(job, "usage", None)
     verdict, reason = verdict_of(job)
@@ -111,31 +122,36 @@ def job_item(job: Job) -> dict[str, object]:
         "utilization": usage and usage.summary,
         "verdict": verdict,
         "reason": reason,
-        "failures": [_failure_item(failure) for failure in job.failures.all()],
+        "failure_count": len(failures),
+        "failures": failures,
     }
 
 
-def _failure_item(failure: Failure) -> dict[str, object]:
-    verdict, reason = verdict_of(failure)
-    copied = {name: getattr(failure, name) for name in FailureItem.model_fields if hasattr(Failure, name)}
-    clue = usage_clue_of(failure)
-    return {**copied, "verdict": verdict, "reason": reason, "usage_evidence": clue and clue.text}
+def job_item_to_fill(job: Job, counts: Mapping[int, int]) -> dict[str, object]:
+    """Return the fields of a `JobItem`, whose failures `response_with_failures` fills in."""
+    return job_item(job, failures=[]) | {"failure_count": counts[job.id]}
 
 
 @router.get("/{owner}/{repo}/jobs", response=Page[JobItem], operation_id="hud_api_jobs_list_jobs")
 def list_jobs(request: HttpRequest, owner: str, repo: str, query: Query[JobFilter]) -> object:
     """Every attempt of every job, newest first."""
-    wanted = query.dict(exclude={"limit", "offset"}, exclude_none=True)
+    wanted = query.dict(exclude={"limit", "offset", "max_failures"}, exclude_none=True)
     if "pr" in wanted:
         wanted["pull"] = wanted.pop("pr")
-    jobs = listed_jobs(get_repository_or_404(request, owner, repo)).filter(**wanted)
-    return paginate(jobs.order_by("-created_at", "-id"), query, job_item)
+    jobs = listed_jobs(get_repository_or_404(request, owner, repo)).prefetch_related(None).filter(**wanted)
+    shown = list(rows_between(jobs.order_by("-created_at", "-id"), query.offset, query.offset + query.limit))
+    counts = failure_counts(shown)
+    page = Page[JobItem].model_validate(
+        {"items": [job_item_to_fill(job, counts) for job in shown], "count": jobs.count()}
+    )
+    return response_with_failures(page, shown, counts, query.max_failures)
 
 
 @router.get("/{owner}/{repo}/jobs/{job_id}", response=JobItem, operation_id="hud_api_jobs_get_job")
-def get_job(request: HttpRequest, owner: str, repo: str, job_id: int) -> object:
+def get_job(request: HttpRequest, owner: str, repo: str, job_id: int, max_failures: MaxFailures = None) -> object:
     """Return one job, with its verdict and its failures."""
-    job = listed_jobs(get_repository_or_404(request, owner, repo)).filter(pk=job_id).first()
-    if job:
-        return job_item(job)
-    raise HttpError(404, f"Job {job_id} is not stored.")
+    job = listed_jobs(get_repository_or_404(request, owner, repo)).prefetch_related(None).filter(pk=job_id).first()
+    if not job:
+        raise HttpError(404, f"Job {job_id} is not stored.")
+    counts = failure_counts([job])
+    return response_with_failures(JobItem.model_validate(job_item_to_fill(job, counts)), [job], counts, max_failures)
