@@ -17,7 +17,7 @@ from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
-from hud.ci.models import Job, JobLog, Pack
+from hud.ci.models import Failure, Job, JobLog, Pack
 from hud.core.models import Repository
 from hud.core.services.encryption import encrypt
 from hud.core.services.storage import stored_names
@@ -157,20 +157,34 @@ def test_a_backup_does_not_upgrade_the_database_and_a_restore_does(repository, b
         Repository.objects.update(since=timezone.now() + timedelta(days=1))
         hud("restore", backup, "--replace")
         assert (is_current(), Repository.objects.get().since) == (True, repository.since)
-        with pytest.raises(CommandError, match="older version than this database"):
+        MigrationRecorder(connection).record_applied("hud", "9999_later")
+        with pytest.raises(CommandError, match="a newer version of GPU HUD has changed this database"):
             hud("restore", backup, "--replace")
+        MigrationRecorder(connection).record_unapplied("hud", "9999_later")
     finally:
         call_command("migrate", verbosity=0)
 
 
 def test_a_backup_of_the_first_release_replaces_an_upgraded_database(repository, backup):
+    # As 0.1.0 stored them: each excerpt whole in its row.
+    excerpt = "Traceback\n" * 50
+    Failure.objects.update(excerpt_text=excerpt, shared_text=None)
     call_command("migrate", "hud", "0001", verbosity=0)
     try:
         hud("backup", backup)
     finally:
         call_command("migrate", verbosity=0)
     Repository.objects.update(since=timezone.now() + timedelta(days=1))
+    before = everything()
+    damaged = backup.with_name("damaged")
+    damaged.write_bytes(repacked(backup, lambda members: dict(list(members.items())[:-1])))
+    with pytest.raises(CommandError, match="cut short"):
+        hud("restore", damaged, "--replace")
+    assert everything() == before
 
     hud("restore", backup, "--replace")
 
     assert Repository.objects.get().since == repository.since
+    assert [failure.excerpt_text for failure in Failure.objects.filter(excerpt_text__icontains="trace")] == [
+        excerpt
+    ] * 2

@@ -7,6 +7,7 @@ import tarfile
 import tempfile
 import zlib
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import IO, cast
@@ -17,6 +18,7 @@ from django.conf import settings
 from django.core.management.color import no_style
 from django.db import DataError, IntegrityError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.recorder import MigrationRecorder
 
 from hud.core.services.storage import store_file
 from hud.ops.services.backup import format
@@ -57,9 +59,9 @@ def restore_backup(source: io.BufferedReader, *, replace: bool = False) -> Resto
     """
     members = _members(source)
     restored = RestoreResult(_read_manifest(members), BackupTotals())
-    tables = _prepare_database(restored.manifest, replace)
+    tables = _check_database(restored.manifest, replace)
     try:
-        with transaction.atomic(durable=True):
+        with _transaction_at({(app, name) for app, name in restored.manifest.migrations}):
             _execute(connection.ops.sql_flush(no_style(), [table._meta.db_table for table in tables.values()]))
             _load(members, tables, restored)
             _execute(connection.ops.sequence_reset_sql(no_style(), list(tables.values())))
@@ -110,31 +112,55 @@ def _read_manifest(members: Members) -> Manifest:
         ) from error
 
 
-def _prepare_database(manifest: Manifest, replace: bool) -> dict[str, ModelClass]:
-    """Check that the backup fits this database, migrate it to the backup's version, and return the tables."""
+def _check_database(manifest: Manifest, replace: bool) -> dict[str, ModelClass]:
+    """Check that the backup may be loaded into this database, and return its tables."""
     executor = MigrationExecutor(connection)
     wanted = {(app, name) for app, name in manifest.migrations}
     applied = set(executor.loader.applied_migrations)
     if not wanted <= executor.loader.graph.nodes.keys():
         raise BackupError(NEWER_VERSION)
-    later = [executor.loader.graph.nodes.get(migration) for migration in applied - wanted]
-    if not all(getattr(migration, "accepts_older_backups", False) for migration in later):
+    if not applied <= executor.loader.graph.nodes.keys():
         raise BackupError(
-            "the backup is from an older version than this database. Restore it into a new one, "
-            "by setting DATABASE_URL or HUD_DATA_DIR; it is then upgraded."
+            "a newer version of GPU HUD has changed this database. Restore the backup into a new one, "
+            "by setting DATABASE_URL or HUD_DATA_DIR."
         )
     tables = tables_at(wanted)
     if manifest.columns != {label: columns_of(table) for label, table in tables.items() if label in manifest.columns}:
         raise BackupError("the backup's tables are not those of this version. Restore it with the one that made it.")
     if not replace and _is_in_use(applied):
         raise BackupError("the database holds data already. Add --replace to delete that, or restore into a new one.")
+    return tables
+
+
+@contextmanager
+def _transaction_at(wanted: set[Migration]) -> Iterator[None]:
+    """Open a transaction in which the tables are as these migrations leave them. Newer ones are made anew in it."""
+    loader = MigrationExecutor(connection).loader
+    applied = set(loader.applied_migrations)
+    if all(getattr(loader.graph.nodes[later], "accepts_older_backups", False) for later in applied - wanted):
+        _migrate(wanted)
+        with transaction.atomic(durable=True):
+            yield
+        return
+    # SQLite changes tables only while it checks no foreign keys, which cannot be switched off in a transaction.
+    with connection.constraint_checks_disabled(), transaction.atomic(durable=True):
+        names = (connection.ops.quote_name(table._meta.db_table) for table in tables_at(applied).values())
+        _execute([connection.SchemaEditorClass.sql_delete_table % {"table": name} for name in names])
+        MigrationRecorder(connection).flush()
+        _migrate(wanted)
+        yield
+        connection.check_constraints()
+
+
+def _migrate(wanted: set[Migration]) -> None:
+    """Apply those of the migrations that the database lacks."""
+    executor = MigrationExecutor(connection)
     full_plan = executor.migration_plan(executor.loader.graph.leaf_nodes())
     plan = [
         (migration, backwards) for migration, backwards in full_plan if (migration.app_label, migration.name) in wanted
     ]
     if plan:
         executor.migrate(None, plan=plan)
-    return tables
 
 
 def _is_in_use(applied: Collection[Migration]) -> bool:
