@@ -8,6 +8,7 @@ from hud.ci.models.commits import Commit, PullHead, PullRequest, TrunkCommit
 from hud.ci.models.jobs import Artifact, Job, Lane, Run, RunSource
 from hud.ci.models.logs import Failure, JobLog, LaneBaseline, UsageLog
 from hud.ci.models.results import Pack, Report, ReportedError, Test, TestFile, TestList
+from hud.ci.models.shared_texts import SharedText
 from hud.core.models.operations import Attempts, Heartbeat
 from hud.core.models.postgres import tune_postgres
 from hud.core.models.repositories import Repository
@@ -95,6 +96,7 @@ __all__ = [
     "Repository",
     "Run",
     "RunSource",
+    "SharedText",
     "StaleRun",
     "Subscription",
     "Test",

@@ -1,4 +1,4 @@
-"""The SQL of migration 0002, which is safe to repeat. Like the migration, it must not change once it is released."""
+"""The SQL of migrations for PostgreSQL, which is safe to repeat. Like them, it must not change once it is released."""
 
 import logging
 
@@ -41,3 +41,14 @@ def create_search_indexes(connection: BaseDatabaseWrapper) -> None:
     except DatabaseError as error:
         cause = first_line(error)
         logger.warning("Search will be slow without the extension pg_trgm (%s). Add it, then `hud migrate`.", cause)
+
+
+def create_shared_text_index(connection: BaseDatabaseWrapper) -> None:
+    """Create the trigram index on excerpts' shared lines, if there is that table and the extension."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1 FROM pg_extension WHERE extname = 'pg_trgm' AND to_regclass('hud_sharedtext') > 0")
+        if cursor.fetchone():
+            cursor.execute(
+                "CREATE INDEX IF NOT EXISTS hud_sharedtext_trigrams ON hud_sharedtext "
+                "USING gin (UPPER(text::text) gin_trgm_ops) WITH (gin_pending_list_limit = 128)"
+            )

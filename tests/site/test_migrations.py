@@ -7,12 +7,18 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.state import ProjectState
 from django.db.models import TextChoices
 
-from hud.core.models import Repository, Work
-from hud.core.models.work import Priority, WorkKind
+from hud.core.models import Work
+from hud.core.models.work import WorkKind
 from hud.core.services import queue
 from tests.support.clock import ago
 
-SEARCH_INDEXES = {"hud_commit_trigrams", "hud_failure_trigrams", "hud_pullrequest_trigrams", "hud_test_trigrams"}
+SEARCH_INDEXES = {
+    "hud_commit_trigrams",
+    "hud_failure_trigrams",
+    "hud_pullrequest_trigrams",
+    "hud_sharedtext_trigrams",
+    "hud_test_trigrams",
+}
 on_postgres = pytest.mark.skipif(connection.vendor != "postgresql", reason="only PostgreSQL has search indexes")
 
 
@@ -31,20 +37,23 @@ def search_indexes():
 
 def drop_search_indexes():
     with connection.cursor() as cursor:
-        cursor.execute(f"DROP INDEX {', '.join(SEARCH_INDEXES)}")
+        cursor.execute(f"DROP INDEX IF EXISTS {', '.join(SEARCH_INDEXES)}")
 
 
 @pytest.mark.django_db(transaction=True)
 def test_an_upgrade_keeps_the_rows_and_the_indexes_that_are_there():
     migrate("hud", "0001")
     try:
-        repository = Repository.objects.create(full_name="a/b", slug="a/b", since=ago(days=1))
-        queue.enqueue([queue.new_work(repository, WorkKind.POLL, "", Priority.LISTING)])
+        released = MigrationLoader(None).project_state(("hud", "0001_initial")).apps
+        now = ago(days=1)
+        repository = released.get_model("hud.Repository").objects.create(full_name="a/b", slug="a/b", since=now)
+        work = {"kind": "poll", "priority": 10, "happened_at": now, "due_at": now, "stamp": 1, "leased_until": now}
+        released.get_model("hud.Work").objects.create(repository=repository, **work)
         indexes = search_indexes()
     finally:
         migrate()
-    assert Work.objects.get().get_kind_display() == "Check the repository"
-    assert search_indexes() == indexes
+    assert queue.claim(queue.ALL_WORK).get_kind_display() == "Check the repository"
+    assert search_indexes().items() >= indexes.items()
 
 
 @on_postgres

@@ -2,7 +2,9 @@
 
 from django.db import models
 
+from hud.ci.models.compressed_json import CompressedJSONField
 from hud.ci.models.jobs import Job, Lane
+from hud.ci.models.shared_texts import PartlySharedTextField, SharedText
 from hud.core.models.digests import digest_of
 from hud.core.models.repositories import Repository
 
@@ -23,7 +25,7 @@ class JobLog(models.Model):
     chunks = models.JSONField(default=list)
     """For each compressed chunk, its offset in the file and the number of line ends before it."""
     annotations = models.JSONField(default=list)
-    explanation = models.JSONField(default=dict)
+    explanation = CompressedJSONField(default=dict)
     """From the log alone, so that a report that arrives later can be merged with it."""
     rules_version = models.TextField(default="")
     guessed = models.BooleanField(default=False)
@@ -60,7 +62,8 @@ class Failure(models.Model):
     line = models.IntegerField(null=True)
     excerpt_first = models.IntegerField(null=True)
     excerpt_last = models.IntegerField(null=True)
-    excerpt_text = models.TextField()
+    excerpt_text = PartlySharedTextField()
+    shared_text = models.ForeignKey(SharedText, models.DO_NOTHING, null=True, related_name="+")
     reproduce = models.TextField()
 
     class Meta:

@@ -3,6 +3,7 @@
 from django.db import models
 
 from hud.ci.models.jobs import Job, Run
+from hud.ci.models.shared_texts import PartlySharedTextField, SharedText
 from hud.core.models.repositories import Repository
 
 
@@ -82,5 +83,6 @@ class ReportedError(models.Model):
     test = models.TextField()
     outcome = models.SmallIntegerField()
     message = models.TextField()
-    details = models.TextField()
+    details = PartlySharedTextField()
+    shared_text = models.ForeignKey(SharedText, models.DO_NOTHING, null=True, related_name="+")
     failed_tries = models.IntegerField()

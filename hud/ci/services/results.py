@@ -9,6 +9,7 @@ from django.db import transaction
 from hud.ci.models import Job, Pack, Report, ReportedError, Run, Test, TestFile, TestList
 from hud.ci.models.packing import pack_ids, pack_results, ran_digest, unpack_outcomes
 from hud.ci.queries.results import read_pack
+from hud.ci.services.shared_texts import create_with_shared_texts
 from hud.core.models import Repository
 from hud.core.models.digests import digest_of
 from ingest.records.results import FileResults, TestError, TestReport, count_outcomes
@@ -34,7 +35,7 @@ def store_report(repository: Repository, run: Run, attempt: int, job: Job | None
             pack.report = row
         Pack.objects.bulk_create(packs.values())
         if report.errors:
-            _store_errors(row, report.errors)
+            _store_errors(repository, row, report.errors)
         counts: Counter[str] = Counter()
         for packed in row.packs.values_list("packed_results", flat=True):
             counts.update(count_outcomes(unpack_outcomes(packed)))
@@ -117,7 +118,7 @@ def merge_results(first: FileResults, second: FileResults) -> FileResults:
     return FileResults(first.file, names, outcomes, [seconds for _, seconds in ordered])
 
 
-def _store_errors(row: Report, errors: Iterable[TestError]) -> None:
+def _store_errors(repository: Repository, row: Report, errors: Iterable[TestError]) -> None:
     """Store each test's error, unless the report already has one for it that is at least as bad."""
     stored = {error.test: error for error in row.errors.defer("details")}
     worse = []
@@ -128,17 +129,15 @@ def _store_errors(row: Report, errors: Iterable[TestError]) -> None:
     replaced = [stored[error.test].pk for error in worse if error.test in stored]
     if replaced:
         ReportedError.objects.filter(pk__in=replaced).delete()
-    ReportedError.objects.bulk_create(
-        (
-            ReportedError(
-                report=row,
-                test=error.test,
-                outcome=error.outcome,
-                message=error.message,
-                details=error.details,
-                failed_tries=error.failed_tries,
-            )
-            for error in worse
-        ),
-        batch_size=500,
-    )
+    rows = [
+        ReportedError(
+            report=row,
+            test=error.test,
+            outcome=error.outcome,
+            message=error.message,
+            details=error.details,
+            failed_tries=error.failed_tries,
+        )
+        for error in worse
+    ]
+    create_with_shared_texts(repository.pk, rows, "details")

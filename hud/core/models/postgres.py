@@ -9,7 +9,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.models.signals import post_migrate
 from django.dispatch import receiver
 
-from hud.migrations._postgres import create_search_indexes
+from hud.migrations._postgres import create_search_indexes, create_shared_text_index
 
 SEARCH_INDEX_MIGRATION = ("hud", "0002_choices_and_search_indexes")
 
@@ -37,3 +37,4 @@ def tune_postgres(sender: Any, using: str, plan: Any = None, **_: Any) -> None:
         return
     if SEARCH_INDEX_MIGRATION in MigrationRecorder(connection).applied_migrations():
         create_search_indexes(connection)
+        create_shared_text_index(connection)

@@ -11,6 +11,7 @@ from hud.ci.analysis.slow_steps import blame_slow_step, find_slow_step
 from hud.ci.models import Failure, Job, JobLog, ReportedError
 from hud.ci.models.jobs import steps_from_rows
 from hud.ci.models.logs import signature_digest
+from hud.ci.services.shared_texts import create_with_shared_texts
 from hud.core import signals
 from hud.core.models import Repository
 from ingest.parsers.logs.evidence import merge_evidence
@@ -96,7 +97,7 @@ def _replace_rows(
     if list(map(content, rows)) == list(map(content, old_rows)):
         return
     job.failures.all().delete()
-    Failure.objects.bulk_create(rows, batch_size=500)
+    create_with_shared_texts(repository.pk, rows, "excerpt_text")
     if old_rows:
         successors = [
             (old_rows[old], [rows[index] for index in new]) for old, new in find_successors(old_rows, entries).items()
