@@ -1,6 +1,7 @@
 """Which part of a repository's CI is read."""
 
 import functools
+import re
 import tomllib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from importlib.resources import files
 from typing import Any
 
 RELEASE_BRANCHES = ("release/*", "releases/*", "release-*")
+LISTED = re.compile(r"(?:[^,;(]|\([^)]*\)?)+")
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,21 @@ class Scope:
 
 
 def matches_globs(name: str, globs: Iterable[str]) -> bool:
-    """Return whether the name equals or matches any of the globs, ignoring case."""
-    return any(name.lower() == glob.lower() or fnmatchcase(name.lower(), glob.lower()) for glob in globs)
+    """Return whether the name equals or matches any of the globs, ignoring case. One may list several, as `a, b`."""
+    name = name.lower()
+    return any(name == glob or fnmatchcase(name, glob) for line in globs for glob in _readings(line))
+
+
+@functools.lru_cache(maxsize=1024)
+def _readings(line: str) -> tuple[str, ...]:
+    """Return the line, since a name may have a comma, and its parts between the commas that are outside brackets."""
+    parts = (part.strip() for part in LISTED.findall(line.lower()))
+    return tuple(dict.fromkeys([line.lower(), *filter(None, parts)]))
+
+
+def with_renamed_workflow(job_name: str, old: str, new: str) -> str:
+    """Return a name like `workflow / job`, or the workflow's alone, as it is once the workflow is renamed."""
+    return new + job_name[len(old) :] if f"{job_name} / ".lower().startswith(f"{old} / ".lower()) else job_name
 
 
 def preset_for(full_name: str) -> dict[str, Any]:

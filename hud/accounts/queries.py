@@ -68,7 +68,8 @@ def visible_repositories(user: Visitor) -> QuerySet[Repository]:
         return Repository.objects.none()
     if is_administrator(user):
         return Repository.objects.all()
-    return Repository.objects.filter(Q(private=False) | Q(pk__in=_granted(user, Right.READ).values("repository_id")))
+    readable = Q(private=False) | Q(pk__in=_granted(user, Right.READ).values("repository_id"))
+    return Repository.objects.filter(readable, hidden=False)
 
 
 def visible_repository(user: Visitor, owner: str, repo: str) -> Repository | None:

@@ -4,10 +4,12 @@ from collections.abc import Collection
 
 from django.dispatch import receiver
 
+from hud.bot.models import BotSettings
 from hud.bot.services import scheduling
 from hud.core import signals
 from hud.core.models import Repository
 from ingest.parsers.github_responses import Json
+from ingest.scope import with_renamed_workflow
 
 
 @receiver(signals.repository_polled)
@@ -32,6 +34,15 @@ def on_pulls_changed(repository: Repository, numbers: Collection[int], **_: obje
 def on_verdicts_changed(repository: Repository, job_ids: Collection[int], **_: object) -> None:
     """Refresh the comments that list these jobs, and look for jobs to re-run."""
     scheduling.verdicts_changed(repository, job_ids)
+
+
+@receiver(signals.workflow_renamed)
+def on_workflow_renamed(repository: Repository, old: str, new: str, **_: object) -> None:
+    """Have the check wait for the workflow's lanes under their new name."""
+    for settings in BotSettings.objects.filter(repository=repository):
+        settings.required_lanes = [with_renamed_workflow(name, old, new) for name in settings.required_lanes]
+        settings.path_filters = {new if name == old else name: paths for name, paths in settings.path_filters.items()}
+        settings.save(update_fields=["required_lanes", "path_filters"])
 
 
 @receiver(signals.comment_posted)

@@ -87,6 +87,18 @@ commits_added = FeatureSignal()
 Arguments: `repository`, `branch`, `commits`.
 """
 
+workflow_renamed = FeatureSignal()
+"""Sent by `sync` when a workflow has a new name, and no other has its old one.
+
+Arguments: `repository`, `old`, `new`.
+"""
+
+branch_renamed = FeatureSignal()
+"""Sent by `sync` when the default branch has a new name.
+
+Arguments: `repository`, `old`, `new`.
+"""
+
 pulls_changed = FeatureSignal()
 """Sent by `sync` when pull requests are stored, gain a merge base, or are named by a webhook.
 
@@ -118,7 +130,7 @@ Arguments: `repository`, `issue`.
 """
 
 rules_changed = FeatureSignal()
-"""Sent by `sync` on `hud reanalyze`, and when saved log rules are applied to the history.
+"""Sent by `sync` on `hud reanalyze`, when saved log rules are applied, and when jobs change their lane or trunk.
 
 Arguments: `repository`.
 """

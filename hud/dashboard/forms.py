@@ -1,9 +1,18 @@
 """The forms for a repository's scope and for a new token."""
 
+from typing import Any
+
 from django import forms
 
 from hud.accounts.models import ApiToken
+from hud.ci.models import Job
+from hud.core.models import Repository
+from hud.core.services.conventions import conventions
+from hud.sync.queries.settings import workflow_problem
 from hud.ui.forms import LinesField
+from ingest.scope import Scope
+
+MAX_NAMED = 20
 
 
 class ScopeForm(forms.Form):
@@ -31,9 +40,36 @@ class ScopeForm(forms.Form):
         help_text="Public copies are at ADDRESS/OWNER/REPO/RUN/ATTEMPT/artifact/NAME.",
     )
 
+    def __init__(self, *args: Any, repository: Repository | None = None, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.repository = repository
+
     def clean_focus(self) -> list[str]:
-        """Split the GPU families at commas or spaces, in lower case."""
-        return str(self.cleaned_data["focus"]).lower().replace(",", " ").split()
+        """Return the GPU families, which commas or spaces separate. A gfx target stands for its family."""
+        known = {family.name for family in conventions().families}
+        if self.repository:
+            stored = Job.objects.filter(repository=self.repository).values_list("gpu", flat=True).distinct()
+            known.update(filter(None, stored))
+        families = []
+        for word in str(self.cleaned_data["focus"]).lower().replace(",", " ").split():
+            spelled = (family.name for family in conventions().families if family.spellings.fullmatch(word))
+            family = word if word in known else conventions().family_of_gfx(word) or next(spelled, None)
+            if not family:
+                raise forms.ValidationError(f"{word} is not a GPU family. Choose from {', '.join(sorted(known))}.")
+            families.append(family)
+        return list(dict.fromkeys(families))
+
+    def clean_workflows(self) -> list[str]:
+        """Refuse new workflows that match none of the repository's."""
+        lines: list[str] = self.cleaned_data["workflows"]
+        repository = self.repository
+        if repository and lines != repository.workflows and workflow_problem(repository, Scope(lines)):
+            names = sorted({repository.workflow_names[key] for key in repository.workflow_files})
+            raise forms.ValidationError(
+                f"No workflow matches {', '.join(lines)}. It has {', '.join(names[:MAX_NAMED])}"
+                + (" and more." if len(names) > MAX_NAMED else ".")
+            )
+        return lines
 
 
 class TokenForm(forms.Form):

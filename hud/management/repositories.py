@@ -1,5 +1,6 @@
 """Finds or adds the repositories that a command names."""
 
+import shlex
 import sys
 import time
 from datetime import datetime
@@ -8,6 +9,7 @@ from django.core.management import CommandError
 from django.utils import timezone
 
 from hud.core.models import Repository
+from hud.sync.queries.settings import trunk_hints
 from hud.sync.services.repositories import add_repository, find_repository
 from ingest.sources.errors import PausedError
 
@@ -25,6 +27,14 @@ def add_when_allowed(name: str, since: datetime) -> Repository:
             if seconds > 10:
                 print(f"Waiting for GitHub's budget, until {error.until:%H:%M} UTC.", file=sys.stderr)
             time.sleep(max(seconds, 0.1))
+
+
+def trunk_hint_lines(repository: Repository) -> list[str]:
+    """Return a line for each branch that looks long-lived but is not trunk, with the command that adds it."""
+    return [
+        f"{branch} is not trunk, but {reason}. Try: hud trunk {repository.full_name} --add {shlex.quote(branch)}"
+        for branch, reason in trunk_hints(repository).items()
+    ]
 
 
 def get_stored_repository(name: str) -> Repository:

@@ -219,6 +219,15 @@ class Run:
     status: str | None = None
     conclusion: str | None = None
     deferred: Deferred | None = field(default=None, repr=False)
+    # What `run-name` gives. GitHub shows it in place of the workflow's name too.
+    title: str = ""
+    # Set once the workflow is renamed: a run keeps the name that it started with.
+    former_name: str = ""
+
+    @property
+    def name(self) -> str:
+        """The run's name, as GitHub shows it."""
+        return self.title or self.former_name or self.workflow.name
 
     @property
     def attempt(self) -> int:

@@ -26,6 +26,8 @@ class World:
         self.name = name
         self.default_branch = default_branch
         self.private = private
+        # Set it to have every route answer 404, as when the token loses its access.
+        self.hidden = False
         self.id = repository_id(name)
         self.commits: dict[str, Commit] = {}
         self.branches: dict[str, list[Commit]] = {}
@@ -164,6 +166,7 @@ class World:
         pull: Pull | None = None,
         status: str | None = None,
         conclusion: str | None = None,
+        title: str = "",
     ) -> Run:
         """Start a run of a workflow on a commit, with no jobs yet.
 
@@ -180,6 +183,7 @@ class World:
         run = Run(self._next_run_id, definition, definition.run_count, commit, event, branch, at or commit.at, pull)
         run.status = status
         run.conclusion = conclusion
+        run.title = title
         self.runs[run.id] = run
         return run
 
@@ -268,6 +272,28 @@ class World:
             self.add_job(run, job.name, seconds=job.seconds, labels=job.labels, runner=job.runner, store=job.store)
             for job in repeated
         ]
+
+    def rename_workflow(self, old: str, new: str) -> None:
+        """Give a workflow another name. Its id and file stay, and its runs so far keep their name."""
+        workflow = self.workflows.pop(old)
+        for run in self.runs.values():
+            if run.workflow is workflow:
+                run.former_name = run.former_name or old
+        workflow.name = new
+        self.workflows[new] = workflow
+
+    def rename_branch(self, old: str, new: str) -> None:
+        """Give a branch another name. Open pull requests follow it, and its runs so far keep the old name."""
+        self.branches[new] = self.branches.pop(old)
+        if self.default_branch == old:
+            self.default_branch = new
+        for pull in self.pulls.values():
+            if pull.base_branch == old and not pull.closed_at:
+                pull.base_branch = new
+
+    def delete_run(self, run: Run) -> None:
+        """Delete a run, with its jobs, logs and artifacts."""
+        del self.runs[run.id]
 
     def tip(self, branch: str | None = None, at: datetime | None = None) -> Commit | None:
         """Return a branch's newest commit as of `at`, or None. The branch defaults to the default branch."""

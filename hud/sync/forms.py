@@ -1,6 +1,8 @@
-"""The form that creates the GitHub App."""
+"""The form that creates the GitHub App, and the one for trunk branches."""
 
 from django import forms
+
+from hud.ui.forms import LinesField
 
 
 class AppForm(forms.Form):
@@ -24,3 +26,15 @@ class AppForm(forms.Form):
     webhooks = forms.BooleanField(
         label="Send webhooks", required=False, help_text="GitHub must be able to reach this server."
     )
+
+
+class TrunkForm(forms.Form):
+    """The branches that count as trunk, and the default branch of a repository without GitHub."""
+
+    default_branch = forms.CharField(
+        required=False, max_length=250, help_text="Pages open on it. It takes over a history that it continues."
+    )
+    branches = LinesField(
+        label="More trunk branches", required=False, help_text="One to a line, like v9; * stands for any text."
+    )
+    add = forms.CharField(required=False, widget=forms.HiddenInput)

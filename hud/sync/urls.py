@@ -2,7 +2,7 @@
 
 from django.urls import path
 
-from hud.sync.views import github_app, log_rules, webhooks
+from hud.sync.views import github_app, log_rules, settings, webhooks
 
 site_pages = [path("webhooks/github", webhooks.github_webhook, name="github-webhook")]
 account_pages = [
@@ -11,4 +11,8 @@ account_pages = [
     path("github-app/installed", github_app.app_installed, name="github-app-installed"),
     path("github-app/forget", github_app.delete_app_view, name="github-app-forget"),
 ]
-repository_pages = [path("rules", log_rules.rules_page, name="rules")]
+repository_pages = [
+    path("rules", log_rules.rules_page, name="rules"),
+    path("trunk", settings.trunk_page, name="trunk-settings"),
+    path("unhide", settings.unhide, name="unhide"),
+]

@@ -71,6 +71,7 @@ def read_run(item: Json) -> RunRecord:
         workflow=text_at(item, "name") or text_at(item, "path").rpartition("/")[2],
         title=text_at(item, "display_title"),
         attempt=as_number(item.get("run_attempt") or 1),
+        number=as_id(item.get("run_number") or 0),
         event=event,
         branch=branch,
         head_repository=head_repository,

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from ingest.parsers.jenkins_names import BuildName, conclusion_of, parse_axes_url, plain_branch, unescaped
 from ingest.parsers.jenkins_values import Json, get_duration, get_object, get_objects, get_text, get_time
+from ingest.parsers.run_parameters import build_parameters
 from ingest.parsers.text import storable
 from ingest.records.ci import COMPLETED, Step
 from ingest.records.jenkins import Build, BuildState, ListedBuild, Listing, Revision
@@ -56,6 +57,7 @@ def parse_build(reply: Json, name: BuildName, repository: str, *, of_branch: boo
         of_branch=of_branch,
         is_pipeline="Workflow" in get_text(reply, "_class") or "builtOn" not in reply,
         configurations=configurations,
+        parameters=build_parameters(_parameters(actions)),
     )
 
 
@@ -81,11 +83,7 @@ def parse_state(reply: Json) -> BuildState:
 def _revision(reply: Json, name: BuildName, repository: str, of_branch: bool, any_remote: bool) -> Revision:
     """Return the commit, branch and pull request that a build tested, from whichever plugin recorded them."""
     actions = get_objects(reply, "actions")
-    parameters = {
-        get_text(item, "name"): get_text(item, "value")
-        for action in actions
-        for item in get_objects(action, "parameters")
-    }
+    parameters = _parameters(actions)
     checkout = get_object(_repository_checkout(actions, parameters, repository, any_remote), "lastBuiltRevision")
 
     # A checkout can be of a merge that Jenkins made for itself, so the other two sources come first.
@@ -106,6 +104,12 @@ def _revision(reply: Json, name: BuildName, repository: str, of_branch: bool, an
         message=get_text(commit, "msg"),
         author=get_text(get_object(commit, "author"), "fullName"),
     )
+
+
+def _parameters(actions: list[Json]) -> dict[str, str]:
+    """Return a build's parameters by name."""
+    items = (item for action in actions for item in get_objects(action, "parameters"))
+    return {get_text(item, "name"): get_text(item, "value") for item in items}
 
 
 def _pull_number(refs: list[str], parameters: dict[str, str]) -> int | None:

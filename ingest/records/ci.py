@@ -85,6 +85,8 @@ class RunRecord:
     conclusion: str | None
     created_at: datetime
     updated_at: datetime
+    number: int = 0
+    """It counts the workflow's runs. 0 if unknown."""
 
 
 @dataclass(frozen=True)

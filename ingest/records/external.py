@@ -57,3 +57,7 @@ class ExternalRun:
     """The pull request's base branch."""
     merge_base: str | None = None
     """The pull request's merge base, for a repository that GitHub is not asked about."""
+    ancestry: Sequence[CommitRecord] = ()
+    """The commit and its first parents, newest first, for such a repository too."""
+    parameters: str | None = None
+    """What it was asked to test, if this source knows: see `ingest.parsers.run_parameters`."""

@@ -47,6 +47,8 @@ class Build:
     is_pipeline: bool
     configurations: Mapping[str, str | None]
     """The result of each configuration of a matrix build, by its axes."""
+    parameters: str = ""
+    """Those that choose what is tested, as text."""
 
 
 @dataclass(frozen=True)

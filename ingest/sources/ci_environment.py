@@ -2,13 +2,16 @@
 
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import orjson
 
+from ingest.parsers.ancestry import LOG_FORMAT, MAX_COMMITS, MAX_LINE_LENGTH
+
 REMOTE = re.compile(r"([\w-]+/[\w.-]+?)(?:\.git)?/?$", re.ASCII)
+FIRST_PARENT = re.compile(r"tree \w+\nparent (\w+)")
 GIT_SECONDS = 10
 
 
@@ -91,7 +94,21 @@ def from_git(folder: Path, known: Mapping[str, str]) -> dict[str, str]:
         fields["branch"] = git("branch", "--show-current")
     if "sha" in fields and "pr" in known:
         fields["merge_base"] = git("merge-base", fields["sha"], f"origin/{known.get('target', 'HEAD')}")
-    return {name: value[:500] for name, value in fields.items() if value}
+    fields = {name: value[:500] for name, value in fields.items()}
+    if "sha" in fields and "pr" not in known:
+        fields["ancestry"] = _ancestry(git, fields["sha"])
+    return {name: value for name, value in fields.items() if value}
+
+
+def _ancestry(git: Callable[..., str], sha: str) -> str:
+    """Return the commit's first-parent history, as far as the checkout has it."""
+    log = git("log", "--first-parent", "--no-show-signature", f"-{MAX_COMMITS}", f"--format={LOG_FORMAT}", sha, "--")
+    if not log:
+        return ""
+    lines = [line[:MAX_LINE_LENGTH] for line in log.split("\n")]
+    # A shallow clone hides its oldest commit's parent from the log, but the commit itself still names it.
+    parent = FIRST_PARENT.match(git("cat-file", "commit", lines[-1].partition("\t")[0]))
+    return "\n".join([*lines, parent[1]] if parent else lines)
 
 
 def _repository_at(remote: str) -> str:

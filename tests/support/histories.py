@@ -33,3 +33,14 @@ def add_failed_job(world, hours=3, text="KeyError: 'größe'"):
     job = add_shard(world, trunk_run(world, hours), conclusion="failure", log=job_log(text, exit_code=1))
     add_report(world, job, "test_nn.py::TestNN::test_a", "test_nn.py::TestNN::test_b")
     return job
+
+
+def add_test_run(world, commit, passes, name="test", **options):
+    """Add a run with one job that runs one test, and return the job."""
+    test = "test_nn.py::TestNN::test_a"
+    error = "AssertionError: off by one"
+    log = job_log("1 passed") if passes else job_log(f"FAILED test/{test} - {error}", exit_code=1)
+    run = world.add_run(commit, **options)
+    job = world.add_job(run, name, conclusion="success" if passes else "failure", labels=[MI300], log=log)
+    add_report(world, job, test if passes else Case(test, "failed", message=error))
+    return job

@@ -35,6 +35,8 @@ class TrunkCommitFacts:
     pull: int | None = None
     message: str = ""
     """Needed only if it may be a revert."""
+    follows_gap: bool = False
+    """Its parent is not known to be the commit before it, so others may lie between the two."""
 
     @property
     def is_revert(self) -> bool:

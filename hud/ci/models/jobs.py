@@ -107,6 +107,12 @@ class Run(models.Model):
     """The `version` for which the jobs were last listed."""
     ignored_job_ids = models.JSONField(default=list)
     """Jobs outside the scope, so that their artifacts are not taken for the run's own."""
+    parameters = models.TextField(null=True)
+    """What its title or build parameters say that it tested. Null for a run that takes none."""
+    is_variant = models.BooleanField(default=False)
+    """Its workflow's runs test different things, so each set of parameters has its own lanes."""
+    deleted = models.BooleanField(default=False)
+    """GitHub no longer has it, so its commit does not wait for it."""
 
     objects = RunQuerySet.as_manager()
 
@@ -116,6 +122,11 @@ class Run(models.Model):
             models.Index(fields=["repository", "pull"]),
             models.Index(fields=["repository", "branch", "-created_at"]),
             models.Index(fields=["repository", "created_at"], condition=models.Q(event="schedule"), name="scheduled"),
+            models.Index(
+                fields=["workflow_key", "is_variant", "created_at"],
+                condition=models.Q(parameters__isnull=False),
+                name="parameterized_runs",
+            ),
             models.Index(fields=["repository", "-created_at"]),
         ]
 
@@ -132,6 +143,11 @@ class Run(models.Model):
     def state(self) -> JobState:
         """How it looks on a page."""
         return job_state(self.status, self.conclusion, self.conclusion in FAILED_CONCLUSIONS)
+
+    @property
+    def variant(self) -> str:
+        """The parameters that set its lanes apart from those of its workflow's other runs, if any do."""
+        return (self.parameters or "") if self.is_variant else ""
 
     @property
     def version(self) -> str:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Self
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from hud.ci.models import conditions
 
@@ -20,6 +20,10 @@ class RunQuerySet(QuerySet["Run"]):
     def unfinished(self) -> Self:
         """Keep the runs that are queued or running."""
         return self.exclude(conditions.finished())
+
+    def without_result(self) -> Self:
+        """Keep the runs that keep their commit pending: unfinished, cancelled, awaiting approval or stale."""
+        return self.filter(~conditions.finished() | Q(conclusion__in=("cancelled", "action_required", "stale")))
 
     def on_trunk(self) -> Self:
         """Keep the runs of the commits of a trunk branch."""
@@ -68,6 +72,10 @@ class JobQuerySet(QuerySet["Job"]):
     def of_named_commit(self) -> Self:
         """Keep the jobs that test the commit that they name."""
         return self.filter(conditions.of_named_commit())
+
+    def not_deleted(self) -> Self:
+        """Leave out the jobs of deleted runs, but for the failed ones: deleting a run excuses nothing."""
+        return self.exclude(run__deleted=True, failed=False)
 
     def not_from_fork(self) -> Self:
         """Leave out the jobs that ran a fork's code."""

@@ -1,5 +1,7 @@
 """The repository, to which nearly every other row belongs."""
 
+from datetime import datetime
+
 from django.db import models
 
 from hud.core.links import page_url
@@ -13,7 +15,13 @@ class Repository(models.Model):
     slug = models.TextField(unique=True)
     """The name in lower case, as it was added. It keeps working after a rename on GitHub."""
     default_branch = models.TextField(default="main")
+    former_branches = models.JSONField(default=dict)
+    """The default branch's earlier names, each with the Unix time at which its rename was noticed."""
     private = models.BooleanField(default=True)
+    missing_since = models.DateTimeField(null=True)
+    """Since when GitHub does not show it to the token."""
+    hidden = models.BooleanField(default=False)
+    """It went missing, and only the site's administrators see it until one of them decides."""
     html_url = models.TextField(default="")
     simulated = models.BooleanField(default=False)
     local = models.BooleanField(default=False)
@@ -40,6 +48,8 @@ class Repository(models.Model):
     since = models.DateTimeField()
     """Older runs are not read."""
     workflow_names = models.JSONField(default=dict)
+    workflow_files = models.JSONField(default=dict)
+    """Like the names, by the workflow's id, but only of those that the last poll listed."""
     polled_at = models.DateTimeField(null=True)
     next_poll_at = models.DateTimeField(null=True)
     swept_at = models.JSONField(default=dict)
@@ -62,12 +72,17 @@ class Repository(models.Model):
     @property
     def scope(self) -> Scope:
         """Which workflows, jobs and branches are read, and which GPU families in full."""
-        return Scope(self.workflows, self.jobs, self.branches, self.focus)
+        branches = [*self.branches, *self.release_branches] if self.branches else []
+        return Scope(self.workflows, self.jobs, branches, self.focus)
 
     @property
     def owner(self) -> str:
         """The user or organization in its full name."""
         return self.full_name.partition("/")[0]
+
+    def branch_now(self, branch: str, at: datetime) -> str:
+        """Return the present name of the branch that had this name at some time."""
+        return self.default_branch if at.timestamp() < self.former_branches.get(branch, 0) else branch
 
     def is_trunk(self, branch: str) -> bool:
         """Return whether the branch is the default one, a release branch, or one that the scope names."""

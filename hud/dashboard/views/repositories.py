@@ -17,6 +17,7 @@ from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.core.tasks.notify import notify_workers_on_commit
 from hud.dashboard.forms import ScopeForm
+from hud.sync.queries.settings import scope_problem, trunk_hints
 from hud.sync.queries.status import sync_status
 from hud.sync.services.repositories import add_repository, parse_repository_name, request_sync, save_scope
 from hud.ui.views.base import render_page, repository_page
@@ -59,7 +60,8 @@ def settings_page(request: HttpRequest, repository: Repository) -> HttpResponseB
     """Show and save what is read from a repository."""
     current = {name: getattr(repository, name) for name in ScopeForm.base_fields}
     current["focus"] = ", ".join(repository.focus)
-    form = ScopeForm(request.POST if request.method == "POST" else None, initial=current, label_suffix="")
+    data = request.POST if request.method == "POST" else None
+    form = ScopeForm(data, initial=current, label_suffix="", repository=repository)
     for name in ("s3_logs_url", "s3_artifacts_url"):
         # Workers fetch these URLs from inside the network, which is not for a repository's admin to direct.
         form.fields[name].disabled = not is_administrator(request.user)
@@ -68,6 +70,8 @@ def settings_page(request: HttpRequest, repository: Repository) -> HttpResponseB
             setattr(repository, name, value)
         save_scope(repository)
         notify_workers_on_commit()
-        messages.success(request, "Saved. What is stored stays; runs are read again under a new scope.")
+        messages.success(request, "Saved. What is stored stays, and what the scope adds is read.")
         return redirect(request.path)
-    return render_page(request, repository, "dashboard/settings.html", form=form)
+    problem = scope_problem(repository)
+    hints = trunk_hints(repository)
+    return render_page(request, repository, "dashboard/settings.html", form=form, problem=problem, hints=hints)

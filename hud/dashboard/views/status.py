@@ -17,6 +17,7 @@ from hud.github.services.budget import clear_pauses
 from hud.github.services.client import app_login
 from hud.integrations.jenkins.models import JenkinsServer
 from hud.sync.queries.backlog import requests_needed, time_needed
+from hud.sync.queries.settings import scope_problem
 from hud.sync.queries.status import last_delivery
 from hud.sync.services.repositories import request_sync
 from hud.sync.services.webhooks.receiving import webhooks_enabled
@@ -37,6 +38,7 @@ def status_page(request: HttpRequest, repository: Repository) -> HttpResponseBas
         repository,
         "dashboard/status.html",
         requests=requests,
+        scope_problem=scope_problem(repository),
         jenkins=JenkinsServer.objects.filter(repository=repository).first(),
         last_upload=uploaders.aggregate(at=Max("used_at"))["at"],
         app_login=app_login(repository),

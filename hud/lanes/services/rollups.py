@@ -5,7 +5,7 @@ from statistics import fmean, multimode
 from typing import Any, TypeVar
 
 from django.db import transaction
-from django.db.models import BigIntegerField, ExpressionWrapper, F
+from django.db.models import BigIntegerField, Exists, ExpressionWrapper, F, OuterRef
 
 from hud.ci.analysis.time_limits import limit_hit
 from hud.ci.models import Commit, Failure, Job, JobLog, Run
@@ -64,6 +64,9 @@ def rollup_runs(repository: Repository, run_ids: Collection[int]) -> list[LaneRu
     updated = [field.name for field in LaneRun._meta.fields if field.name not in ("id", *KEYS)]
     with transaction.atomic():
         LaneRun.objects.bulk_create(rollups, update_conflicts=True, unique_fields=KEYS, update_fields=updated)
+        # A run's jobs may have moved to other lanes.
+        in_lane = Job.objects.filter(run=OuterRef("run"), lane=OuterRef("lane"))
+        LaneRun.objects.filter(~Exists(in_lane), run__in=runs).delete()
     return rollups
 
 

@@ -132,6 +132,8 @@ def _why_withheld(message: Message) -> str:
     source = message.channel or message.subscription
     if message.kind == Message.Kind.ON_REQUEST:
         return ""
+    if repository.hidden:
+        return "the repository is hidden, since GitHub stopped showing it"
     if source is None:
         return "it was unsubscribed"
     for_others = message.subscription is None or message.subscription.is_list

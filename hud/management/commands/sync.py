@@ -13,7 +13,8 @@ from hud.integrations.jenkins.models import JenkinsServer
 from hud.management import arguments
 from hud.management.base import HudCommand
 from hud.management.foreground import ForegroundWorker
-from hud.management.repositories import add_when_allowed
+from hud.management.repositories import add_when_allowed, trunk_hint_lines
+from hud.sync.queries.settings import scope_problem
 from hud.sync.services.repositories import DEFAULT_HISTORY, request_sync, set_workflows
 from ingest.sources.errors import SourceError
 
@@ -41,6 +42,7 @@ class Command(HudCommand):
             set_workflows(repository, options["workflow"])
         request_sync(repository, since)
         ForegroundWorker(repository, use_github=not repository.local).run()
+        repository.refresh_from_db()
         self._summarise(repository, since)
 
     def _summarise(self, repository: Repository, since: datetime) -> None:
@@ -49,6 +51,12 @@ class Command(HudCommand):
         scope = f" (scope: {repository.scope.describe()})" if repository.scope.describe() else ""
         counts = f"{jobs.count():,} jobs since {since:%Y-%m-%d}, of which {jobs.filter(failed=True).count():,} failed"
         self.stdout.write(f"{repository.full_name}: {counts}{scope}.")
+        for line in filter(None, [scope_problem(repository), *trunk_hint_lines(repository)]):
+            self.stdout.write(line)
+        if repository.hidden:
+            self.stdout.write(
+                "It is hidden since GitHub stopped showing it. An administrator decides on its Status page."
+            )
         notices = Notice.objects.filter(repository=repository)
         for text in notices.filter(run=None).values_list("text", flat=True):
             self.stdout.write(text)

@@ -61,11 +61,11 @@ def results_of_commits(repository: Repository, shas: Collection[str]) -> dict[st
     """Return each commit's runs and jobs by SHA, loading only the fields needed for states and counts."""
     tested = list(Run.objects.filter(repository=repository, sha__in=shas).of_named_commit())
     runs = {run.id: run for run in tested}
-    jobs = list(Job.objects.filter(run_id__in=runs).only(*STATE_FIELDS, "stopped_early"))
+    jobs = list(Job.objects.filter(run_id__in=runs).not_deleted().only(*STATE_FIELDS, "stopped_early"))
     prefetch_related_objects([job for job in jobs if job.failed], "judgement")
     for job in jobs:
         job.run = runs[job.run_id]
-    runs_of = group_by(tested, lambda run: run.sha)
+    runs_of = group_by((run for run in tested if not run.deleted), lambda run: run.sha)
     jobs_of = group_by(jobs, lambda job: job.sha)
     reports_of = group_by(reports_with_ignored_failures(tested), lambda report: runs[report.run_id].sha)
     return {sha: CommitResults(runs_of.get(sha, []), jobs_of.get(sha, []), reports_of.get(sha, [])) for sha in shas}

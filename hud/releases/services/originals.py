@@ -19,7 +19,9 @@ class CherryPickResolver:
         """The titles of the commits that were found, by SHA."""
         # Whoever may read the fork would read a private upstream's titles here.
         upstream = related_repositories(repository)[0] if upstream_name(repository) else repository
-        self._searched = [repository] if upstream.private or upstream == repository else [repository, upstream]
+        self._searched = (
+            [repository] if upstream.private or upstream.hidden or upstream == repository else [repository, upstream]
+        )
         self._cache: dict[str, CherryPickSource | None] = {}
 
     def of(self, text: str) -> list[CherryPickSource]:

@@ -26,14 +26,15 @@ def run_json(call: Call, run: Run) -> Json:
     state = run.state_at(call.now)
     url = f"{call.repo_url}/actions/runs/{run.id}"
     pull = run.pull if run.pull and run.pull.branch == run.branch else None
-    title = run.workflow.name if run.event == "schedule" else run.commit.message.partition("\n")[0]
+    is_named = run.title or run.event in ("schedule", "workflow_dispatch")
+    title = run.name if is_named else run.commit.message.partition("\n")[0]
     pull_requests = []
     if pull and not pull.fork and not pull.is_closed(call.now):
         pull_url = f"{call.repo_url}/pulls/{pull.number}"
         pull_requests.append({"number": pull.number, "url": pull_url, **pull_ends_json(call, pull)})
     return {
         "id": run.id,
-        "name": run.workflow.name,
+        "name": run.name,
         "head_branch": run.branch,
         "head_sha": run.commit.sha,
         "path": run.workflow.path,
@@ -76,7 +77,7 @@ def job_json(call: Call, job: Job) -> Json:
     return {
         "id": job.id,
         "run_id": job.run.id,
-        "workflow_name": job.run.workflow.name,
+        "workflow_name": job.run.name,
         "head_branch": job.run.branch,
         "run_url": f"{call.repo_url}/actions/runs/{job.run.id}",
         "run_attempt": job.attempt,

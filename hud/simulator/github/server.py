@@ -154,7 +154,7 @@ class LocalGitHub:
         name, number, rest = match.groups("")
         route, arguments = _match(REPOSITORY_ROUTES, request.method, rest)
         known = name.lower() == self.world.name.lower() or number == str(self.world.id)
-        if not known or (self.world.private and "authorization" not in request.headers):
+        if not known or self.world.hidden or (self.world.private and "authorization" not in request.headers):
             route = route._replace(answer=_not_found)
         return route, arguments, f"/repositories/{self.world.id}{rest}"
 

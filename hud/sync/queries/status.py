@@ -12,9 +12,11 @@ from hud.github.models import Budget
 from hud.github.queries import latest_budget, pause_end
 from hud.sync.models import Delivery
 from hud.sync.queries.backlog import Backlog, measure_backlog
+from hud.sync.queries.settings import workflow_problem
 
 STALE_AFTER = timedelta(minutes=15)
 NOTICEABLE_BACKLOG = 20
+MISSING = "GitHub no longer shows this repository to the token. It may be private, moved or deleted."
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,13 @@ class SyncStatus:
 def sync_status(repository: Repository) -> SyncStatus:
     """Return the repository's backlog, its GitHub budget, and any pause or problem."""
     budget = None if repository.local else latest_budget(repository)
-    problem = (budget.problem if budget else "") or disk_problem()
+    missing = MISSING if repository.missing_since else ""
+    problem = (
+        missing
+        or (budget.problem if budget else "")
+        or workflow_problem(repository, repository.scope)
+        or disk_problem()
+    )
     paused_until = pause_end(budget, timezone.now()) if budget else None
     return SyncStatus(repository, measure_backlog(repository), budget, paused_until, problem)
 

@@ -34,8 +34,9 @@ def store_commits(repository: Repository, records: Iterable[CommitRecord], *, co
         others = [commit for sha, commit in commits.items() if sha not in to_fill_in]
         Commit.objects.bulk_create(others, ignore_conflicts=True)
         commits = {sha: commit for sha, commit in commits.items() if sha in to_fill_in}
+    fields = [name for name in DESCRIBED_FIELDS if complete or name != "parent"]
     Commit.objects.bulk_create(
-        commits.values(), update_conflicts=True, unique_fields=["repository", "sha"], update_fields=DESCRIBED_FIELDS
+        commits.values(), update_conflicts=True, unique_fields=["repository", "sha"], update_fields=fields
     )
 
 

@@ -12,8 +12,10 @@ from hud.core.models import Repository
 from hud.core.models.digests import digest_of
 from hud.core.services import queue
 from hud.core.services.conventions import conventions
+from hud.sync.services.ancestry import store_ancestry
 from hud.sync.services.commits import store_commits
 from hud.sync.services.jobs import PROGRESS_FIELDS, lanes_for, new_job
+from hud.sync.services.lane_moves import update_variants
 from hud.sync.services.local_repositories import add_to_trunk, record_pull
 from hud.sync.services.pulls import pull_work_for
 from hud.sync.services.runs import commit_work
@@ -89,6 +91,12 @@ def store_external_run(repository: Repository, record: ExternalRun) -> list[Job]
     # Jenkins may name a merge commit of its own making, where a comment names the pull request's head.
     if record.sha and (record.secondhand or not run.sha):
         _set_target(repository, run, record)
+    if record.ancestry and repository.local and not run.pull:
+        store_ancestry(repository, run, record.ancestry)
+    if run.parameters is None and record.parameters is not None:
+        run.parameters = record.parameters
+        run.save()
+        update_variants(repository, [run])
     if known_from_ci:
         jobs = []
         _finish_from_comment(repository, record)
@@ -192,7 +200,7 @@ def _store_jobs(repository: Repository, run: Run, record: ExternalRun) -> list[J
     """Create or update the record's jobs, and return them as stored."""
     external_jobs = {external_job_id(repository, record.key, job.key, job.attempt): job for job in record.jobs}
     names = {job_id: parse_job_name(job.name, conventions()) for job_id, job in external_jobs.items()}
-    lanes = lanes_for(repository, run.workflow, names)
+    lanes = lanes_for(repository, run.workflow, names, run.variant)
     known = run.jobs.in_bulk()
     jobs = []
     changed = []

@@ -15,6 +15,7 @@ from hud.github.services.client import github_for
 from hud.sync.services.download_policy import request_evidence
 from hud.sync.services.jobs import store_jobs
 from hud.sync.services.runs import is_in_focus, job_list_work, store_runs
+from hud.sync.services.visibility import fetch_repository
 from ingest.records.ci import COMPLETED, MAX_RUN_DURATION
 from ingest.sources.errors import MissingError
 
@@ -26,7 +27,9 @@ def list_jobs(work: Work) -> None:
     """Fetch and store the jobs of the run whose id is `work.key`, and schedule another listing if it is unfinished."""
     repository = work.repository
     github = github_for(work.repository)
-    run = Run.objects.get(pk=work.key)
+    run = Run.objects.filter(pk=work.key).first()
+    if run is None:
+        return
     try:
         records = github.jobs(run.id, conditional=not run.finished)
         store_jobs(repository, run, records)
@@ -34,6 +37,9 @@ def list_jobs(work: Work) -> None:
         if not run.finished and all(record.status == COMPLETED for record in records):
             store_runs(repository, [github.run(run.id)])
     except MissingError:
+        # A repository that the token has lost answers 404 too.
+        fetch_repository(repository)
+        Run.objects.filter(pk=run.id).without_result().update(deleted=True)
         record_notices(repository, ["GitHub no longer has this run: it was deleted, or has expired."], run_id=run.id)
         _mark_stale(repository, run)
         return

@@ -1,6 +1,7 @@
 """Stores the jobs of a run, from a list or a webhook."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from django.db import transaction
 from django.utils import timezone
@@ -14,6 +15,7 @@ from hud.core.models.digests import digest_of
 from hud.core.services.conventions import conventions
 from hud.core.services.notices import record_notices
 from hud.sync.services.download_policy import request_evidence
+from hud.sync.services.lane_moves import variant_prefix
 from ingest.parsers import executions
 from ingest.parsers.job_names import parse_job_name
 from ingest.parsers.runners import place_job
@@ -34,10 +36,13 @@ def store_jobs(repository: Repository, run: Run, records: Sequence[JobRecord], *
     # The lock keeps a pull request from being found between reading it here and writing the jobs.
     current = Run.objects.select_for_update().get(pk=run.id)
     executed = executions.without_copies(records)
-    in_scope = [record for record in executed if repository.scope.has_job(run.workflow, record.name)]
-    names = {record.id: parse_job_name(record.name, conventions()) for record in in_scope}
-    lanes = lanes_for(repository, repository.workflow_names.get(str(run.workflow_key), run.workflow), names)
     known = run.jobs.in_bulk(None if whole_list else [record.id for record in records])
+    scope = repository.scope
+    workflow = repository.workflow_names.get(str(run.workflow_key), current.workflow)
+    # A job that a narrower scope leaves out is still followed to its end.
+    in_scope = [record for record in executed if record.id in known or scope.has_job(workflow, record.name)]
+    names = {record.id: parse_job_name(record.name, conventions()) for record in in_scope}
+    lanes = lanes_for(repository, workflow, names, current.variant)
     added = []
     progressed = []
     for record in in_scope:
@@ -70,8 +75,9 @@ def store_jobs(repository: Repository, run: Run, records: Sequence[JobRecord], *
         request_evidence(repository, run, finished)
 
 
-def lanes_for(repository: Repository, workflow: str, names: dict[int, JobName]) -> dict[int, Lane]:
+def lanes_for(repository: Repository, workflow: str, names: dict[int, JobName], variant: str = "") -> dict[int, Lane]:
     """Return the lane of each job by job id, creating the lanes that are new."""
+    names = {job_id: replace(name, prefix=variant_prefix(name.prefix, variant)) for job_id, name in names.items()}
     digests = {job_id: digest_of(workflow, name.prefix, name.config, name.mode) for job_id, name in names.items()}
     stored = Lane.objects.filter(repository=repository, digest__in=digests.values())
     lanes = {lane.digest: lane for lane in stored}

@@ -4,8 +4,8 @@ from django.conf import settings
 from django.utils import timezone
 
 from hud.ci.models import Commit, PullHead, PullRequest, Run, TrunkCommit
-from hud.core import signals
 from hud.core.models import Repository
+from hud.sync.services.ancestry import order_trunk
 from hud.sync.services.repositories import DEFAULT_HISTORY
 
 DEFAULT_BRANCHES = ("main", "master", "trunk", "develop")
@@ -29,25 +29,9 @@ def add_local_repository(name: str, *, private: bool, branch: str = "") -> Repos
 
 
 def add_to_trunk(repository: Repository, branch: str, sha: str) -> None:
-    """Insert a stored commit into the branch's history.
-
-    With no parents to follow, the order of commits is that of their times.
-    """
-    history = TrunkCommit.objects.filter(repository=repository, branch=branch)
-    commit = Commit.objects.get(repository=repository, sha=sha)
-    if history.filter(commit=commit).exists():
-        return
-    earlier = history.filter(commit__committed_at__lte=commit.committed_at).order_by("-position")
-    previous_position = earlier.values_list("position", flat=True).first() or 0
-    later_ids = list(
-        history.filter(position__gt=previous_position).order_by("position").values_list("commit_id", flat=True)
-    )
-    history.filter(position__gt=previous_position).delete()
-    TrunkCommit.objects.bulk_create(
-        TrunkCommit(repository=repository, branch=branch, position=position, commit_id=commit_id)
-        for position, commit_id in enumerate([commit.pk, *later_ids], previous_position + 1)
-    )
-    signals.trunk_changed.send(repository=repository, branch=branch)
+    """Insert a stored commit into the branch's history, unless it is there."""
+    if not TrunkCommit.objects.filter(repository=repository, branch=branch, commit__sha=sha).exists():
+        order_trunk(repository, branch, [sha])
 
 
 def record_pull(repository: Repository, run: Run, number: int, target: str, merge_base: str | None) -> None:

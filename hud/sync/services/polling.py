@@ -10,10 +10,12 @@ from hud.core import signals
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
-from hud.core.services.notices import record_notices
 from hud.github.services.client import github_for
 from hud.github.services.installations import locate_installation
 from hud.sync.services.runs import listing_work
+from hud.sync.services.trunk import change_default_branch
+from hud.sync.services.visibility import fetch_repository
+from hud.sync.services.workflows import store_workflows
 
 POLL_INTERVAL = timedelta(minutes=2)
 OVERLAP = timedelta(minutes=10)
@@ -44,19 +46,18 @@ def poll_repository(work: Work) -> None:
     repository = work.repository
     now = timezone.now()
     github = github_for(work.repository)
-    record = github.repository()
+    record = fetch_repository(repository)
     # Saved at once, so that a repository that has become private is hidden even if the rest fails.
     Repository.objects.filter(pk=repository.pk).update(
         full_name=record.full_name,
-        default_branch=record.default_branch,
         private=record.private,
         html_url=record.html_url,
         fork_of=record.fork_of,
     )
+    change_default_branch(repository, record.default_branch)
     workflows = github.workflows()
+    store_workflows(repository, workflows)
     in_scope = [workflow.id for workflow in workflows if repository.scope.has_workflow(workflow.name, workflow.file)]
-    if repository.workflows and not in_scope:
-        record_notices(repository, [f"No workflow matches {', '.join(repository.workflows)}, so no run is read."])
     with transaction.atomic():
         since = _list_since(repository, work, now)
         # With no filter on workflows, one listing covers them all.
@@ -70,10 +71,9 @@ def poll_repository(work: Work) -> None:
             ]
         )
         signals.repository_polled.send(repository=repository)
-        repository.workflow_names = {str(workflow.id): workflow.name for workflow in workflows}
         repository.polled_at = now
         repository.next_poll_at = now + POLL_INTERVAL
-        repository.save(update_fields=["workflow_names", "polled_at", "next_poll_at", "swept_at"])
+        repository.save(update_fields=["polled_at", "next_poll_at", "swept_at"])
 
 
 def _list_since(repository: Repository, work: Work, now: datetime) -> datetime:

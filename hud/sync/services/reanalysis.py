@@ -5,20 +5,22 @@ from datetime import timedelta
 from django.db.models import Max, Q
 
 from hud.ci.analysis.phases import phase_columns
-from hud.ci.models import Job, JobLog
+from hud.ci.models import Job, JobLog, Run
 from hud.ci.queries.results import pruned_until
 from hud.ci.queries.stored_logs import open_log
 from hud.ci.services.id_corrections import correct_stored_ids
 from hud.ci.services.log_baselines import baseline_of
-from hud.core import signals
-from hud.core.models import Repository, Work
+from hud.core.models import Notice, Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.queries.batching import batches
 from hud.core.services import queue
 from hud.core.services.conventions import conventions
 from hud.core.services.notices import record_notices
 from hud.sync.services.failures import rebuild_failures
+from hud.sync.services.lane_moves import read_missing_parameters, rename_lanes
 from hud.sync.services.logs import explain_failed_log, save_explanation
+from hud.sync.services.rejudging import request_rejudging
+from hud.sync.services.runs import job_list_work
 
 REVIEWED_SPAN = timedelta(days=14)
 COLUMNS = ("setup_seconds", "pull_seconds", "test_seconds")
@@ -39,10 +41,30 @@ def reexplain_history(repository: Repository) -> int:
     """Apply today's ids and rules to everything that is stored, and return how many jobs were queued."""
     correct_stored_ids(repository)
     recompute_job_phases(repository)
-    signals.rules_changed.send(repository=repository)
-    signals.conclusions_reset.send(repository=repository)
+    _correct_runs(repository)
+    request_rejudging(repository)
     with_failures = Q(failed=True) | Q(report__failed__gt=0) | Q(report__flaky__gt=0)
     return request_reexplaining(repository, with_failures & Q(created_at__gt=pruned_until(repository)))
+
+
+def _correct_runs(repository: Repository) -> None:
+    """Correct what version 0.1.0 stored of renamed workflows, variants, deleted runs and a narrowed scope."""
+    for key, name in repository.workflow_names.items():
+        rename_lanes(repository, int(key), name)
+    read_missing_parameters(repository)
+    runs = Run.objects.filter(repository=repository)
+    notices = Notice.objects.filter(repository=repository)
+    gone = notices.filter(text__startswith="GitHub no longer has this run")
+    runs.filter(id__in=gone.values("run_id")).without_result().update(deleted=True)
+    notices.filter(text__startswith="No workflow matches").delete()
+    queued = set(Work.objects.filter(repository=repository, kind=WorkKind.JOBS).values_list("key", flat=True))
+    for run in runs.filter(listed_version=""):
+        if str(run.id) in queued:
+            continue
+        if run.finished and not run.jobs.unfinished().exists():
+            runs.filter(pk=run.pk).update(listed_version=run.version)
+        else:
+            queue.enqueue([job_list_work(repository, run, in_focus=False)])
 
 
 def review_lane(work: Work) -> None:

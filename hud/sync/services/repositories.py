@@ -9,18 +9,24 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 from django.utils import timezone
 
-from hud.ci.models import JobLog, PullRequest, Run, TestFile, TrunkCommit
-from hud.core.models import Repository, Work
+from hud.ci.models import Job, JobLog, PullRequest, Run, TestFile, TrunkCommit
+from hud.ci.queries.results import pruned_until
+from hud.core import signals
+from hud.core.models import Notice, Repository, Work
 from hud.core.models.work import WorkKind
+from hud.core.queries.batching import batches
 from hud.core.queries.repositories import named
 from hud.core.services import queue
 from hud.github.models import CachedReply
 from hud.github.services.budget import clear_pauses
 from hud.github.services.client import github_for
 from hud.github.services.installations import installation_on
+from hud.sync.services.download_policy import request_evidence
 from hud.sync.services.polling import poll_work
 from hud.sync.services.pulls import pull_work_for
-from hud.sync.services.runs import commit_work
+from hud.sync.services.runs import commit_work, is_branch_in_scope, job_list_work
+from hud.sync.services.trunk import change_default_branch, reclassify_branches
+from hud.sync.services.visibility import REFUSALS
 from ingest.records.ci import RepositoryRecord
 from ingest.scope import preset_for
 from ingest.sources.errors import MissingError, SourceError
@@ -59,9 +65,11 @@ def add_repository(name: str, since: datetime | None = None) -> Repository:
     try:
         installation = installation_on(name)
         record = _look_up(name, installation)
-    except SourceError:
-        if local:
-            return local
+    except SourceError as error:
+        # The poll of a stored one hides it, and says so.
+        stored = local or (error.status in REFUSALS and find_repository(name))
+        if stored:
+            return stored
         raise
     if local:
         _link_to_github(local)
@@ -105,7 +113,8 @@ def _look_up(name: str, installation: int | None) -> RepositoryRecord:
         return github_for(Repository(full_name=name, installation=installation)).repository()
     except MissingError as error:
         raise MissingError(
-            f"GitHub does not show {name} to this token. Check the name; a private one needs a token that can read it."
+            f"GitHub does not show {name} to this token. Check the name; a private one needs a token that can read it.",
+            error.status,
         ) from error
 
 
@@ -120,13 +129,59 @@ def set_workflows(repository: Repository, globs: Sequence[str]) -> None:
 
 @transaction.atomic
 def save_scope(repository: Repository) -> None:
-    """Save the scope and the S3 URLs. After a change of scope, the stored runs are listed again."""
-    changed = Repository.objects.get(pk=repository.pk).scope != repository.scope
+    """Save the scope and the S3 URLs. After a change of scope, what it adds is read, and what is stored stays."""
+    before = Repository.objects.get(pk=repository.pk)
     repository.save(update_fields=["workflows", "jobs", "branches", "focus", "s3_logs_url", "s3_artifacts_url"])
-    if changed:
-        Run.objects.filter(repository=repository, id__gt=0).update(listed_version="")
-        Work.objects.filter(repository=repository, kind__in=[WorkKind.RUNS, WorkKind.JOBS]).delete()
-        request_sync(repository, repository.since)
+    _apply_scope(before, repository)
+
+
+@transaction.atomic
+def save_trunk_branches(repository: Repository, globs: Sequence[str], default_branch: str = "") -> None:
+    """Save the branches that count as trunk beside the built-in ones, and judge the stored history again.
+
+    Only a local repository takes a `default_branch`.
+    """
+    before = Repository.objects.get(pk=repository.pk)
+    repository.release_branches = list(globs)
+    repository.save(update_fields=["release_branches"])
+    _apply_scope(before, repository)
+    if repository.local and default_branch:
+        change_default_branch(repository, default_branch)
+
+
+def _apply_scope(before: Repository, repository: Repository) -> None:
+    """Reclassify the branches whose status changed and, if the scope did, read what it adds and drop what it ends."""
+    reclassify_branches(before, repository)
+    if before.scope == repository.scope:
+        return
+    Work.objects.filter(repository=repository, kind=WorkKind.RUNS).delete()
+    Notice.objects.filter(repository=repository, text__startswith="No workflow matches").delete()
+    runs = Run.objects.filter(repository=repository, id__gt=0, deleted=False)
+    if before.jobs != repository.jobs:
+        queue.requeue(job_list_work(repository, run, in_focus=False) for run in runs.exclude(ignored_job_ids=[]))
+    if before.focus and not (repository.focus and set(repository.focus) <= set(before.focus)):
+        passed = Job.objects.filter(repository=repository, log=None).passed().exclude(gpu__in=before.focus)
+        if repository.focus:
+            passed = passed.filter(gpu__in=repository.focus)
+        for run in runs.filter(id__in=passed.values("run_id"), created_at__gt=pruned_until(repository)):
+            request_evidence(repository, run, [])
+    _drop_unread_runs(repository)
+    request_sync(repository, repository.since)
+
+
+def _drop_unread_runs(repository: Repository) -> None:
+    """Delete the runs outside the scope of which nothing was read yet, so that they cost no request."""
+    unread = Run.objects.filter(repository=repository, id__gt=0, listed_version="", jobs=None)
+    dropped = [
+        run
+        for run in unread
+        if not repository.scope.has_workflow(run.workflow, repository.workflow_files.get(str(run.workflow_key), ""))
+        or not is_branch_in_scope(repository, run)
+    ]
+    for batch in batches(dropped):
+        Work.objects.filter(repository=repository, kind=WorkKind.JOBS, key__in=[run.id for run in batch]).delete()
+        Run.objects.filter(id__in=[run.id for run in batch]).delete()
+        signals.runs_changed.send(repository=repository, shas={run.sha for run in batch})
 
 
 @transaction.atomic

@@ -1,6 +1,7 @@
 """Lists and stores workflow runs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -15,8 +16,10 @@ from hud.core.services.conventions import conventions
 from hud.core.services.notices import record_notices
 from hud.github.services.client import github_for
 from hud.sync.services.commits import store_commits
+from hud.sync.services.lane_moves import update_variants
 from hud.sync.services.pulls import pull_work_for
-from ingest.parsers.refs import run_target
+from ingest.parsers.refs import COMMIT_EVENTS, run_target
+from ingest.parsers.run_parameters import PARAMETERIZED_EVENTS, title_parameters
 from ingest.records.ci import COMPLETED, Origin, RunRecord
 from ingest.sources.errors import SourceError
 from ingest.sources.github import RunCursor, format_timestamp
@@ -60,9 +63,24 @@ def list_runs(work: Work) -> None:
     record_notices(repository, github.unread)
     with transaction.atomic():
         store_runs(repository, [record for record in records if record.created_at >= repository.since])
+        _recheck_unlisted(work, records, since, is_last=not next_cursor)
         if next_cursor:
             reached = min(record.created_at for record in records)
             queue.requeue([listing_work(repository, payload["workflow"], since, next_cursor, reached)])
+
+
+def _recheck_unlisted(work: Work, page: Sequence[RunRecord], since: datetime, is_last: bool) -> None:
+    """Queue a look at the stored runs without a result that this page should have had, since they may be deleted."""
+    is_first = work.payload["page"] == FIRST_PAGE.page and not work.payload["before"]
+    oldest = since if is_last else min(record.created_at for record in page)
+    runs = Run.objects.filter(repository=work.repository, created_at__gte=oldest, id__gt=0, deleted=False)
+    if not is_first:
+        runs = runs.filter(created_at__lte=work.happened_at)
+    if work.payload["workflow"]:
+        runs = runs.filter(workflow_key=work.payload["workflow"])
+    # An unfinished run is listed on a timer anyway.
+    unlisted = runs.finished().without_result().exclude(id__in=[record.id for record in page])
+    queue.enqueue(job_list_work(work.repository, run, in_focus=False) for run in unlisted)
 
 
 @transaction.atomic
@@ -75,9 +93,9 @@ def store_runs(repository: Repository, records: Sequence[RunRecord]) -> None:
     unlisted = []
     for record in records:
         run = _new_run(repository, record)
-        if not _is_in_scope(repository, run):
-            continue
         stored = known.get(run.id)
+        if stored is None and not is_branch_in_scope(repository, run):
+            continue
         if stored is None:
             added.append(run)
         elif _progress(run) > _progress(stored):
@@ -88,6 +106,7 @@ def store_runs(repository: Repository, records: Sequence[RunRecord]) -> None:
         if run.listed_version != run.version:
             unlisted.append(run)
     Run.objects.bulk_create(added, ignore_conflicts=True)
+    update_variants(repository, added)
     store_commits(repository, [by_id[run.id].commit for run in added])
     signals.runs_changed.send(repository=repository, shas={run.sha for run in unlisted})
     workflows = {run.workflow for run in unlisted}
@@ -98,7 +117,7 @@ def store_runs(repository: Repository, records: Sequence[RunRecord]) -> None:
     queue.requeue(work)
 
 
-def _is_in_scope(repository: Repository, run: Run) -> bool:
+def is_branch_in_scope(repository: Repository, run: Run) -> bool:
     """Return whether the run is of a pull request, the default branch, or a branch in the repository's scope."""
     if run.origin == Origin.PULL or run.branch == repository.default_branch:
         return True
@@ -121,11 +140,22 @@ def is_in_focus(repository: Repository, workflow: str) -> bool:
 
 def _new_run(repository: Repository, record: RunRecord) -> Run:
     """Build an unsaved run, with the branch and pull request that it tests."""
+    # With `run-name`, GitHub gives the run's title in place of its workflow's name.
+    workflow = repository.workflow_names.get(str(record.workflow_id), record.workflow)
+    parameters = None
+    if record.event in PARAMETERIZED_EVENTS:
+        subject = record.commit.message.partition("\n")[0]
+        parameters = title_parameters(
+            record.title, workflow=workflow, subject=subject, branch=record.branch, number=record.number
+        )
+    if record.event in COMMIT_EVENTS and not record.from_fork:
+        record = replace(record, branch=repository.branch_now(record.branch, record.created_at))
     target = run_target(record, repository.default_branch, repository.is_trunk)
     return Run(
         id=record.id,
         repository=repository,
-        workflow=record.workflow,
+        workflow=workflow,
+        parameters=parameters,
         workflow_key=record.workflow_id,
         title=record.title,
         attempt=record.attempt,

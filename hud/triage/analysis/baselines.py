@@ -92,7 +92,8 @@ def _breakage_verdict(case: TriageCase, breakage: Breakage, base: int) -> Explai
     inside = start <= base and (end is None or base < end or base == breakage.last.position)
     merged_commit = next((commit for commit in suspects if commit.position in case.proposal.landings), None)
     if merged_commit:
-        return _merged_suspect_verdict(case, breakage, merged_commit, alone=len(suspects) == 1 or not inside)
+        alone = len(suspects) == 1 and bool(revert or not breakage.has_gap(case.line))
+        return _merged_suspect_verdict(case, breakage, merged_commit, alone=alone or not inside)
     if revert and fixed and revert.by.position <= base < fixed.position:
         reason = (
             f"{case.branch} had this failure until the revert {short_sha(revert.by.sha)}, which the merge base holds."

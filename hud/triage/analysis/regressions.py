@@ -133,6 +133,7 @@ def regression_incident(
     """
     tests = sorted({member.test for member in mentions if member.test})
     suspects = breakage.suspects(line)
+    has_gap = breakage.has_gap(line)
     revert = breakage.revert(line, line.tip)
     bounds = [(streak.good.job, streak.failing[0].job) for streak in breakage.streaks if streak.good]
     changes = environment_changes(bounds, environments)
@@ -147,7 +148,8 @@ def regression_incident(
         "first_bad_sha": breakage.first.job.sha,
         "suspects": [{"sha": sha, "why": why} for sha, why in ranked],
         "midpoint_sha": suspects[(len(suspects) - 1) // 2].sha if len(suspects) > 1 else "",
-        "confirmed": len(suspects) == 1,
+        "confirmed": len(suspects) == 1 and not has_gap,
+        "suspects_incomplete": has_gap,
         "environment_changes": changes,
         "fix_sha": fix.sha if fix else "",
         "awaits_files": len(suspects) > 1 and any(files.get(commit.sha, ()) is None for commit in suspects),
@@ -159,7 +161,7 @@ def regression_incident(
     return IncidentDraft(
         mentions,
         incident_title(_subject(tests, line.branch), mentions),
-        _reason(breakage, mentions, len(suspects)),
+        _reason(breakage, mentions, len(suspects), has_gap),
         _resolution(breakage, fix_text).or_resolved_by_silence(last_seen, newest),
         details,
     )
@@ -187,7 +189,7 @@ def _subject(tests: Sequence[str], branch: str) -> str:
     return f"{len(tests):,} tests broke on {branch}" if tests else f"A job broke on {branch}"
 
 
-def _reason(breakage: Breakage, members: Sequence[IncidentMember], suspects: int) -> str:
+def _reason(breakage: Breakage, members: Sequence[IncidentMember], suspects: int, has_gap: bool) -> str:
     """Say between which commits a regression began, and how many jobs it has hit."""
     jobs = member_jobs(members)
     first = short_sha(breakage.first.job.sha)
@@ -196,6 +198,9 @@ def _reason(breakage: Breakage, members: Sequence[IncidentMember], suspects: int
         return f"It was failing at {first}, and no earlier pass is stored; {hit}."
     if not suspects:
         return f"It passed and then failed on one commit, {first}, so the environment changed; {hit}."
+    passed = f"It passed at {short_sha(breakage.good.job.sha)} and failed at {first}"
+    if has_gap:
+        return f"{passed}, and commits that were never reported may lie between; {hit}."
     if suspects == 1:
         return f"Confirmed: {first} fails and its parent passes; {hit}."
-    return f"It passed at {short_sha(breakage.good.job.sha)} and failed at {first}, {suspects} commits later; {hit}."
+    return f"{passed}, {suspects} commits later; {hit}."

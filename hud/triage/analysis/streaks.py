@@ -103,6 +103,10 @@ class Breakage:
         """Return the commits after the last pass, up to the first failure. Without such a pass, there are none."""
         return line.between(self.good.position, self.first.position) if self.good else []
 
+    def has_gap(self, line: BranchHistory) -> bool:
+        """Return whether the culprit may be a commit that is not stored, and so is not among the suspects."""
+        return any(commit.follows_gap for commit in self.suspects(line))
+
     def revert(self, line: BranchHistory, up_to: int = 0) -> Revert | None:
         """Return a suspect's revert between the last failure and the next pass or, without one, position `up_to`."""
         return line.revert_of(self.suspects(line), self.last.position, self.fixed.position if self.fixed else up_to)
@@ -115,7 +119,7 @@ class Breakage:
         revert = self.revert(line)
         if revert:
             return revert.by
-        return candidates[0] if len(candidates) == 1 else None
+        return candidates[0] if len(candidates) == 1 and not candidates[0].follows_gap else None
 
     def may_include(self, position: int, line: BranchHistory) -> bool:
         """Return whether the commit at a position may have had this failure."""

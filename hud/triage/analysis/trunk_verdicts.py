@@ -79,6 +79,8 @@ def _regression_verdict(case: TriageCase, breakage: Breakage) -> ExplainedVerdic
         cited = good.job
         distance = count_text(first.position - good.position, "commit")
         reason = f"This is the first run to fail this way; it passed at {short_sha(good.job.sha)}, {distance} earlier"
+        if breakage.has_gap(case.line):
+            reason += " or more: commits that were never reported may lie between"
     elif good:
         verdict = Verdict.UNKNOWN
         cited = good.job

@@ -33,6 +33,7 @@ class IncidentItem(Schema):
     last_seen: datetime
     suspect_commits: list[str]
     confirmed: bool
+    suspects_incomplete: bool
     midpoint_sha: str | None
     environment_changes: list[str]
     fix_sha: str | None

@@ -52,6 +52,8 @@ class Incident(models.Model):
     """The commit to run next, which halves the suspects."""
     confirmed = models.BooleanField(default=False)
     """The one suspect fails and its parent passes."""
+    suspects_incomplete = models.BooleanField(default=False)
+    """A parent in their range is unknown, so the culprit may be a commit that is not stored."""
     environment_changes = models.JSONField(default=list)
     fix_sha = models.CharField(max_length=64, default="")
     awaits_files = models.BooleanField(default=False)

@@ -51,6 +51,8 @@ def _step_for_regression(incident: Incident) -> str:
         return f"Wait for a run after {incident.fix_sha[:7]}, which may have fixed it."
     if incident.environment_changes:
         return "Run the last good commit in the new environment, to tell the two apart."
+    if incident.suspects_incomplete:
+        return f"Bisect {incident.last_good_sha[:7]}..{incident.first_bad_sha[:7]}: other commits may lie between."
     if len(suspects) == 1:
         return f"Revert or fix {suspects[0][:7]}."
     midpoint = incident.midpoint_sha[:7]

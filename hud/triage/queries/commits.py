@@ -93,8 +93,8 @@ class CommitResults:
 
     @cached_property
     def newest_runs(self) -> list[Run]:
-        """The newest run of each workflow and event."""
-        newest = {(run.workflow_key, run.event): run for run in sorted(self.runs, key=lambda run: run.id)}
+        """The newest run of each workflow, event and variant."""
+        newest = {(run.workflow_key, run.event, run.variant): run for run in sorted(self.runs, key=lambda run: run.id)}
         return list(newest.values())
 
     @cached_property
@@ -214,7 +214,7 @@ def reports_with_ignored_failures(runs: Sequence[Run]) -> list[Report]:
 
 def commit_results(repository: Repository, sha: str) -> CommitResults:
     """Return a commit's runs and jobs, without runs that only name the commit, like those that a comment starts."""
-    runs = list(Run.objects.filter(repository=repository, sha=sha).of_named_commit())
-    jobs = listed_jobs(repository).filter(sha=sha).of_named_commit()
+    runs = list(Run.objects.filter(repository=repository, sha=sha, deleted=False).of_named_commit())
+    jobs = listed_jobs(repository).filter(sha=sha).of_named_commit().not_deleted()
     ordered = jobs.order_by("lane__workflow", "lane__prefix", "lane__config", "shard", "id")
     return CommitResults(runs, list(ordered), reports_with_ignored_failures(runs))

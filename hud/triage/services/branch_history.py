@@ -39,9 +39,15 @@ def read_branch_history(
         wanted = wanted.filter(position__lte=max(positions))
     may_revert = When(commit__message__icontains="revert", then=F("commit__message"))
     rows = wanted.annotate(text=Case(may_revert, default=Value(""), output_field=TextField())).values_list(
-        "position", "commit__sha", "commit__committed_at", "commit__author", "commit__pull", "text"
+        "position", "commit__sha", "commit__committed_at", "commit__author", "commit__pull", "text", "commit__parent"
     )
-    return BranchHistory(branch, (TrunkCommitFacts(*row) for row in rows))
+    facts = []
+    previous = None
+    for position, sha, at, author, pull, message, parent in rows.order_by("position"):
+        follows_gap = parent != previous if parent else repository.local
+        facts.append(TrunkCommitFacts(position, sha, at, author, pull, message, follows_gap))
+        previous = sha
+    return BranchHistory(branch, facts)
 
 
 def merge_positions(repository: Repository, pulls: Collection[int]) -> dict[tuple[int, str], list[int]]:

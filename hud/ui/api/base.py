@@ -35,6 +35,8 @@ def get_repository_or_404(request: HttpRequest, owner: str, repo: str) -> Reposi
         token = find_token(f"{owner}/{repo}", text, ApiToken.Scope.READ)
         if not token:
             raise HttpError(401, "The token is wrong or revoked, or is not for reading this repository.")
+        if token.repository.hidden:
+            raise HttpError(404, "The repository is hidden until an administrator decides: GitHub stopped showing it.")
         record_token_use(token)
         return token.repository
     if must_sign_in(request.user):

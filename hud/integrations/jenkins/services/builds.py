@@ -133,6 +133,7 @@ class _BuildReader:
             jobs=jobs,
             links=[(jenkins_names.WORKFLOW, self.jenkins.build_url(name))],
             commit=CommitRecord(revision.sha, revision.message, revision.author, created_at),
+            parameters=build.parameters,
         )
 
     def _jobs(self, project: str, build: Build, reports: dict[str, TestReport]) -> list[ExternalJob]:

@@ -4,10 +4,11 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from hud.core.services.conventions import conventions
 from ingest.parsers import jenkins_names
+from ingest.parsers.ancestry import parse_ancestry
 from ingest.parsers.text import storable
 
 SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -21,6 +22,7 @@ RESULTS = {
 }
 EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
 CLOCK_SLACK = timedelta(hours=1)
+MAX_ANCESTRY_LENGTH = 1_000_000
 
 
 def _optional_field(description: str, **rules: Any) -> Any:
@@ -53,6 +55,9 @@ class UploadFacts(BaseModel):
     committed: datetime | None = _optional_field("the commit's time")
     target: str | None = _optional_field("the branch that the pull request is for")
     merge_base: str | None = _optional_field("the commit at which the pull request left that branch")
+    ancestry: str | None = _optional_field(
+        "the commit and its ancestors, as `git rev-list --first-parent` prints them", max_length=MAX_ANCESTRY_LENGTH
+    )
 
     @field_validator("*", mode="before")
     @classmethod
@@ -68,6 +73,13 @@ class UploadFacts(BaseModel):
         if value and not SHA.fullmatch(value.lower()):
             raise ValueError(f"{value!r} is not a whole commit SHA; `git rev-parse` gives one")
         return value and value.lower()
+
+    @field_validator("ancestry")
+    @classmethod
+    def _starts_at_the_commit(cls, value: str | None, info: ValidationInfo) -> str | None:
+        if value and parse_ancestry(value, datetime.now(UTC))[0].sha != info.data.get("sha"):
+            raise ValueError("its first line must be the commit that was tested")
+        return value
 
     @field_validator("branch", "target")
     @classmethod

@@ -30,6 +30,7 @@ from hud.sync.services.logs import store_external_log
 from hud.sync.services.runs import store_runs
 from ingest.errors import UnreadableError
 from ingest.parsers import jenkins_names
+from ingest.parsers.ancestry import parse_ancestry
 from ingest.parsers.bundles import read_together
 from ingest.parsers.logs.causes import SCORER_RULE
 from ingest.parsers.logs.explain import explain
@@ -235,6 +236,7 @@ def _store_job(repository: Repository, facts: UploadFacts, fingerprint: str, inf
         commit=CommitRecord(sha, message, facts.author or "", facts.committed or facts.started or ended),
         target=facts.target or "",
         merge_base=facts.merge_base,
+        ancestry=parse_ancestry(facts.ancestry or "", facts.committed or facts.started or ended),
     )
     [saved] = store_external_run(repository, run)
     return saved, stored is None
