@@ -126,6 +126,8 @@ def test_silent_and_slow_hosts_are_named_even_behind_pods(world, sync, client):
     }
     assert [hosts[uuid][name] for name in ("pace", "slower_jobs", "jobs_missed", "driver")] == [1.5, 8, 16, "6.10.5"]
     assert hosts["gone"]["gpu_hours"] == 4.5
+    assert hosts["gone"]["present_state"] == "silent"
+    assert "gone !silent" in text_of(client.get(f"{PAGES}/host", {"name": "gone"}))
     assert f"Slower than its peers: {uuid}." in text_of(client.get(f"{PAGES}/hosts"))
     assert "1.50 times as long as on its peers" in text_of(client.get(f"{PAGES}/host", {"name": uuid}))
     assert client.get(f"{API}/hosts/timeline", {"name": uuid}).json()["count"] == 8

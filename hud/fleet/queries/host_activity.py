@@ -2,17 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 
 from django.db.models import Q
 
 from hud.ci.queries.selections import Selection
+from hud.fleet.analysis.host_states import PresentState, present_state
 from hud.fleet.analysis.host_timing import host_speed, jobs_missed
 from hud.fleet.analysis.pool_days import HostDay, PoolRollup, sum_known
 from hud.fleet.queries.metric_rows import infra_failures
 from hud.fleet.queries.pool_days import read_machine_names, read_pool_rollups
 from hud.triage.analysis.hosts import HostState
+from hud.triage.models import Incident
 from hud.triage.queries.hosts import HostSummary
 
 
@@ -25,6 +27,7 @@ class HostRow:
     gpus: list[str]
     gpu_uuids: list[str]
     state: HostState
+    """Over the whole period, so a host that has recovered is still `suspect`."""
     reason: str
     evidence_job_ids: list[int]
     jobs: int
@@ -44,6 +47,7 @@ class HostRow:
     paced_jobs: int
     slower_jobs: int
     slow: bool
+    present_state: PresentState = PresentState.NOT_COMPARABLE
 
 
 def host_rows(
@@ -75,10 +79,23 @@ def host_rows(
     infra_machines = read_machine_names(infra_failures(all_in_range, on_hosts))
     infra = Counter(names_by_uuid.get(machine or "", machine) for machine in infra_machines)
     newest = max((host_day.active_at for host_days in days_by_host.values() for _, host_day in host_days), default=0)
-    return [
-        _host_row(host, days_by_host[host.name], jobs_by_pool, infra[host.name], datetime.fromtimestamp(newest, UTC))
-        for host in hosts
-    ]
+    is_open = _open_by_problem(selection, hosts)
+    rows = []
+    for host in hosts:
+        worked = days_by_host[host.name]
+        row = _host_row(host, worked, jobs_by_pool, infra[host.name], datetime.fromtimestamp(newest, UTC))
+        quiet = selection.last - (row.last_active or selection.last)
+        present = present_state(host.state, is_open.get(host.problem), silent=row.silent, slow=row.slow, quiet=quiet)
+        rows.append(replace(row, present_state=present))
+    return rows
+
+
+def _open_by_problem(selection: Selection, hosts: Sequence[HostSummary]) -> dict[str, bool]:
+    """Return, for each of the hosts' problems that has had an incident, whether one is open."""
+    incidents = Incident.objects.filter(repository=selection.repository, withdrawn=False)
+    rows = list(incidents.filter(problem__in={host.problem for host in hosts}).values_list("problem", "resolved_at"))
+    open_problems = {problem for problem, resolved_at in rows if not resolved_at}
+    return {problem: problem in open_problems for problem, _ in rows}
 
 
 def _host_row(

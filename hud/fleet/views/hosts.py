@@ -9,6 +9,7 @@ from django.utils import timezone
 from hud.ci.models import Failure, Job
 from hud.core.links import page_url
 from hud.core.models import Repository
+from hud.fleet.analysis.host_states import PresentState
 from hud.fleet.charts.pools import history_charts, timeline_chart
 from hud.fleet.queries.history import find_host, host_history, on_machine
 from hud.fleet.queries.host_activity import host_rows
@@ -30,19 +31,21 @@ def hosts_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """List the hosts: suspects first, then the silent and the slow."""
     bar, selection = selection_from_request(request, repository, "gpu", "days")
     hosts = host_summaries(bar.selection)
-    incidents = Incident.objects.filter(repository=repository, withdrawn=False).values_list("problem", flat=True)
-    recovered = set(incidents.exclude(resolved_at=None)) - set(incidents.filter(resolved_at=None))
     rows = host_rows(selection, hosts)
-    rows.sort(key=lambda row: (row.state != HostState.SUSPECT, not (row.silent or row.slow)))
+    rows.sort(key=lambda row: list(PresentState).index(row.present_state))
+    incidents = Incident.objects.filter(repository=repository, kind="host", resolved_at=None, withdrawn=False)
+    hidden = incidents.exclude(problem__in=[host.problem for host in hosts])
     return render_page(
         request,
         repository,
         "fleet/hosts.html",
         bar=bar,
-        suspects=[host for host in hosts if host.state == HostState.SUSPECT],
+        marks=[row.present_state for row in rows],
+        suspects=[row for row in rows if row.present_state == PresentState.SUSPECT],
+        hidden_suspects=hidden.values("problem").distinct().count(),
         silent=[row for row in rows if row.silent],
         slow=[row for row in rows if row.slow],
-        recovered={host.name for host in hosts if host.problem in recovered},
+        recovered=[row for row in rows if row.present_state == PresentState.RECOVERED],
         compared=sum(host.state != HostState.NOT_COMPARABLE for host in hosts),
         has_gpus=any(row.gpu_hours is not None for row in rows),
         hosts=build_table(request, rows, HOST_COLUMNS),

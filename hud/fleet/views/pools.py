@@ -73,6 +73,7 @@ def pools_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         total=overview.total,
         pools=build_table(request, overview.pools, COLUMNS),
         queued=sum(pool.now.queued for pool in waiting),
+        hidden_queued=sum(now.queued for pool, now in queues_now(repository).items() if pool and pool not in names),
         longest=max(waiting, key=lambda pool: pool.now.longest_wait_seconds or 0, default=None),
         slowest=max(timed, key=lambda pool: pool.figures.queue_p90_seconds or 0) if len(timed) > 1 else None,
         changes=sorted(changes, key=lambda change: change.is_image)[:CHANGES_SHOWN],

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
 from django.db.models import Q, QuerySet
 
 from hud.ci.models import Failure, Test, conditions
-from hud.ci.queries.selections import Selection
+from hud.ci.queries.selections import DAY, Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
@@ -28,6 +28,8 @@ VERIFYING = conditions.not_from_fork("report__") & Q(
 )
 """The packs of verifications under the built-in conventions. The operator's are applied in `compute_disabled_tests`."""
 MAX_EXAMPLES = 3
+VERIFICATION_DAYS = 30
+"""Long enough for three weekly verifications, and one of the lengths that are cached."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,11 @@ class StoppedFile:
 
 
 def disabled_tests(selection: Selection) -> list[DisabledTest]:
-    """Return the disabled tests: first those that can be enabled again, then the oldest."""
+    """Return the disabled tests: first those that can be enabled again, then the oldest.
+
+    Only the selection's end applies. The advice always rests on the `VERIFICATION_DAYS` before it.
+    """
+    selection = replace(selection.unfiltered, since=selection.since + (selection.days - VERIFICATION_DAYS) * DAY)
     rows = cached_rows(selection, CachedListName.DISABLED)
     if rows is not None:
         waivers = {waiver.pk: waiver for waiver in _disabling(selection.repository)}

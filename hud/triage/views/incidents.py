@@ -46,6 +46,7 @@ def incidents_page(request: HttpRequest, repository: Repository) -> HttpResponse
         bar=bar,
         incidents=shown,
         open_count=open_count,
+        hidden_open=len(queries.incident_entries(bar.selection.unfiltered, state="open")) - open_count,
     )
 
 

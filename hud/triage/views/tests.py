@@ -7,6 +7,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 
 from hud.ci.models import Failure
 from hud.ci.queries.results import retried_in_runs
+from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.links import page_url
 from hud.core.models import Repository
@@ -19,7 +20,7 @@ from hud.triage.queries.matrix import MatrixColumn, column_of
 from hud.triage.queries.rollups import stored_tests
 from hud.triage.queries.signatures import count_by_signature, filtered_failures
 from hud.triage.queries.test_runs import TestRun, runs_of_test
-from hud.triage.queries.test_states import TestSummary, failing_tests, states_of_test
+from hud.triage.queries.test_states import TestSummary, failing_test_entries, failing_tests, states_of_test
 from hud.triage.queries.waivers import open_waivers, waiver_names_for_test
 from hud.ui.views.base import FilterBar, filter_bar, render_page, repository_page
 from hud.ui.views.csv_files import csv_response
@@ -64,21 +65,32 @@ def _groups(request: HttpRequest, repository: Repository) -> tuple[FilterBar, st
 def flaky_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """List the flaky tests, with tabs for the broken, host-specific and recovered ones."""
     bar, state, groups = _groups(request, repository)
+    phrase = request.GET.get("name", "").strip()
     return render_page(
         request,
         repository,
         "triage/flaky.html",
         bar=bar,
-        phrase=request.GET.get("name", "").strip(),
+        phrase=phrase,
         state=state,
         groups=[(key, label, len(groups[key])) for key, (label, _) in GROUPS.items()],
         has_any=any(groups.values()),
+        hidden_flaky=_hidden_flaky_count(bar.selection, phrase, groups["flaky"]),
+        broken_count=len({item.test for item in groups["broken"]}),
         flaky_count=len({item.test for item in groups["flaky"]}),
         gpu_hours=sum(item.assessment.gpu_hours for item in groups["flaky"]),
         pulls=len({pull for item in groups["flaky"] for pull in item.assessment.pulls}),
         tests=build_table(request, groups[state], COLUMNS),
         unjoined=build_table(request, retried_in_runs(bar.selection), {}, prefix="run_"),
     )
+
+
+def _hidden_flaky_count(selection: Selection, phrase: str, shown: Sequence[TestSummary]) -> int:
+    """Count the period's flaky tests that the name or the GPU family leaves out."""
+    if selection == selection.unfiltered and not phrase:
+        return 0
+    flaky = {entry.test for entry in failing_test_entries(selection.unfiltered) if entry.state == TestState.FLAKY}
+    return len(flaky - {item.test for item in shown})
 
 
 @repository_page
@@ -155,7 +167,7 @@ def _strips(runs: Sequence[TestRun]) -> list[tuple[TestRun, list[TestRun], list[
 @repository_page
 def disabled_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """List the tests that issues disable, and whether each passes again."""
-    bar = filter_bar(request, repository, "gpu", "days", prefer_gpu=True)
+    bar = filter_bar(request, repository, "gpu", prefer_gpu=True)
     disabled = disabled_tests(bar.selection)
     shown = [item for item in disabled if not bar.selection.gpu or bar.selection.gpu in item.gpus]
     return render_page(

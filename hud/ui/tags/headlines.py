@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from django import template
+from django.template import RequestContext
 from django.utils.html import format_html, format_html_join
 
 from hud.core.analysis.formatting import count_text
@@ -19,6 +20,13 @@ def worst_mark(row_marks: Iterable[str]) -> str:
     name = headline_mark(row_marks)
     icon = '<span class="mark {0}" role="img" title="{1}" aria-label="{1}">{2}</span>'
     return format_html(icon, name, MARKS[name].meaning, MARKS[name].glyph)
+
+
+@register.simple_tag(takes_context=True)
+def within_filters(context: RequestContext) -> str:
+    """Render the words that end a statement about the filter bar's selection, if that leaves any job out."""
+    selection = context["bar"].selection
+    return " within these filters" if selection != selection.unfiltered else ""
 
 
 @register.simple_tag

@@ -40,7 +40,8 @@ MARKS = {
     "warning": Mark("!", "warning", "something needs a look"),
     "silent": Mark("!", "silent", "it has stopped taking jobs while its pool runs them"),
     "slow": Mark("!", "slow", "its tests take longer than on its peers"),
-    "recovered": Mark("✓", "recovered", "it was suspect, and has passed jobs since"),
+    "idle": Mark("·", "idle", "it has had no job for days"),
+    "recovered": Mark("✓", "recovered", "it was suspect, and its incident is resolved"),
     "absent": Mark("·", "not run", "not run"),
 }
 RESULT_MARKS = {

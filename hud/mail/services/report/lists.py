@@ -1,12 +1,15 @@
 """The report's flaky tests, suspect hosts and disabled tests."""
 
+from collections import Counter
+
 from hud.ci.models import Failure
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.formatting import count_text, on_gpu_text
+from hud.fleet.analysis.host_states import PresentState
+from hud.fleet.queries.host_activity import host_rows
 from hud.mail.services.report.content import ReportItem, ReportSection, make_group, one_line
 from hud.mail.services.report.tables import amount_text
 from hud.mail.services.report.week import ReportWeek
-from hud.triage.analysis.hosts import HostState
 from hud.triage.analysis.test_states import TestState
 from hud.triage.queries.coverage import DisabledTest, disabled_tests
 from hud.triage.queries.hosts import host_summaries
@@ -101,13 +104,18 @@ def hosts_section(week: ReportWeek) -> ReportSection | None:
         hosts = [host for host in hosts if host.pool in pools]
     if not hosts:
         return None
+    rows = host_rows(week.selection.unfiltered, hosts)
     suspects = [
         ReportItem(one_line(host.name, MAX_NAME_LENGTH), week.path("host", name=host.name), one_line(host.reason, 300))
-        for host in hosts
-        if host.state == HostState.SUSPECT
+        for host in rows
+        if host.present_state == PresentState.SUSPECT
     ]
     verb = "are" if len(suspects) > 1 else "is"
     summary = f"{len(suspects) or 'None'} of {count_text(len(hosts), 'host')} {verb} suspect."
+    counts = Counter(host.present_state for host in rows)
+    for state in (PresentState.SILENT, PresentState.SLOW, PresentState.RECOVERED):
+        if counts[state]:
+            summary += f" {state.capitalize()}: {counts[state]}."
     path = week.path("hosts")
     return ReportSection("Suspect hosts", summary, path, [make_group("", path, suspects)] if suspects else [])
 
