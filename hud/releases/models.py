@@ -26,6 +26,21 @@ class BotComment(models.Model):
         indexes = [models.Index(fields=["repository", "pull"])]
 
 
+class UntrustedComment(models.Model):
+    """A comment with a bot's wording from an account that is not trusted, which may be the bot under a new name."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    comment_id = models.BigIntegerField()
+    pull = models.IntegerField()
+    author = models.TextField()
+    """In lower case."""
+    ignored = models.BooleanField(default=False)
+    """It was deleted, or an administrator has chosen not to trust its author."""
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["repository", "comment_id"], name="one_untrusted_comment")]
+
+
 class Backport(models.Model):
     """One change on its way to one branch, derived from comments, pull requests and commits."""
 

@@ -1,4 +1,6 @@
-"""Links to tickets, and marks for backports and tests on a branch."""
+"""Links to tickets, marks for backports and tests on a branch, and the banner on untrusted bots."""
+
+from typing import Any
 
 from django import template
 from django.template import RequestContext
@@ -6,6 +8,7 @@ from django.utils.html import escape, format_html, format_html_join
 
 from hud.core.analysis.headlines import FAILED, PASSED, PENDING, WARNING
 from hud.releases.analysis.test_status import Standing
+from hud.releases.queries.untrusted import untrusted_authors
 from hud.ui.views.marks import MARKS
 from ingest.parsers.tickets import find_tickets, ticket_url
 from ingest.records.comments import BackportState
@@ -69,3 +72,11 @@ def ticket(context: RequestContext, key: str) -> str:
     if not tracker:
         return escape(key)
     return format_html('<a class="ticket-link" href="{}" rel="noreferrer">{}</a>', ticket_url(tracker, key), key)
+
+
+@register.inclusion_tag("releases/untrusted.html", takes_context=True)
+def untrusted_bots(context: RequestContext, pull: int | None = None) -> dict[str, Any]:
+    """Name the untrusted accounts whose comments have a bot's wording, with the buttons that trust or ignore each."""
+    repository = context["repository"]
+    authors = untrusted_authors(repository, pull)
+    return {"repository": repository, "authors": authors, "may_administer": context["may_administer"]}

@@ -9,5 +9,6 @@ repository_pages = [
     path("branches", branches.branches_page, name="branches"),
     path("backports", backports.backports_page, name="backports"),
     path("releases/settings", settings.release_settings_page, name="release-settings"),
+    path("releases/trust", settings.trust_author, name="trust-author"),
 ]
 api_routers = [api.router]

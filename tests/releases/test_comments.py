@@ -1,5 +1,7 @@
 """Bots' comments, from GitHub to the pull request's page."""
 
+import re
+
 import pytest
 
 from hud.ci.models import Job
@@ -85,6 +87,22 @@ def test_only_the_configured_accounts_are_believed(world, sync, admin_client, pu
         assert admin_client.post("/repos/example/torch/releases/settings", form).status_code == 302
         drain()
         assert believed() == expected
+
+
+def test_a_bot_under_a_new_name_is_named_and_can_be_trusted(world, sync, client, admin_client, pull):
+    world.merge(pull, ago(hours=20))
+    say(world, pull, 5, "Nothing to cherry-pick onto the release/2.5 branch", author="New-Bot")
+    say(world, pull, 4, built(pull.head.sha, "SUCCESS"), author="sim-dev-02")
+    say(world, pull, 3, f"> {built(pull.head.sha, 'SUCCESS')}\n\nThanks!", author="sim-dev-03")
+    sync()
+    for page in (f"/example/torch/pull/{pull.number}", "/repos/example/torch/backports"):
+        named = re.findall(r"(\S+) is not a trusted bot account", text_of(client.get(page)))
+        assert named == ["new-bot", "sim-dev-02"]
+        assert ["Trust new-bot" in reader.get(page).text for reader in (client, admin_client)] == [False, True]
+    admin_client.post("/repos/example/torch/releases/trust", {"login": "new-bot"})
+    admin_client.post("/repos/example/torch/releases/trust", {"login": "sim-dev-02", "ignore": ""})
+    assert (sync().bot_accounts, states(client, pull)) == (["new-bot", BOT], {"release/2.5": ("not_needed", None)})
+    assert ("not a trusted" in client.get(page).text, Job.objects.count()) == (False, 0)
 
 
 def test_a_hundred_comments_cost_one_request_and_a_quiet_poll_none(world, github, sync, pull):

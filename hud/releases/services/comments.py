@@ -12,7 +12,7 @@ from hud.core.services import queue
 from hud.core.services.conventions import conventions
 from hud.core.services.notices import record_notices
 from hud.github.services.client import github_for
-from hud.releases.models import BotComment
+from hud.releases.models import BotComment, UntrustedComment
 from hud.releases.queries.branches import bot_accounts
 from hud.releases.services.builds import delete_builds
 from hud.releases.services.scheduling import NEW_COMMENTS, backports_changed
@@ -97,6 +97,8 @@ def store_comments(repository: Repository, comments: Iterable[CommentRecord]) ->
     accounts = bot_accounts(repository)
     wording = conventions().bots
     trusted = {comment.id: comment for comment in comments if comment.author.lower() in accounts}
+    if accounts:
+        _record_untrusted(repository, [comment for comment in comments if comment.id not in trusted])
     stored = BotComment.objects.filter(repository=repository, comment_id__in=trusted)
     known = {comment.comment_id: comment for comment in stored}
     for comment_id, comment in sorted(trusted.items()):
@@ -122,6 +124,17 @@ def store_comments(repository: Repository, comments: Iterable[CommentRecord]) ->
             backports_changed(repository)
 
 
+def _record_untrusted(repository: Repository, comments: Iterable[CommentRecord]) -> None:
+    """Record those of the comments that have a bot's wording, so that pages can name their authors."""
+    wording = conventions().bots
+    rows = [
+        UntrustedComment(repository=repository, comment_id=item.id, pull=item.number, author=item.author.lower())
+        for item in comments
+        if item.author and (parse_cherry_picks(item.body, wording) or parse_builds(item.body, wording))
+    ]
+    UntrustedComment.objects.bulk_create(rows, ignore_conflicts=True)
+
+
 def mentioned_work(repository: Repository, kind: str, name: object, at: datetime) -> Work:
     """Return the work item that reads a `commit` by its SHA, or a `pull` or its `thread` by its number."""
     return queue.new_work(repository, WorkKind.MENTIONED, f"{kind} {name}", Priority.PULL, at)
@@ -130,6 +143,7 @@ def mentioned_work(repository: Repository, kind: str, name: object, at: datetime
 @transaction.atomic
 def mark_comment_deleted(repository: Repository, comment_id: int) -> None:
     """Blank a deleted comment, which drops its cherry-picks. A build that it reported did happen, and stays."""
+    UntrustedComment.objects.filter(repository=repository, comment_id=comment_id).update(ignored=True)
     stored = BotComment.objects.filter(repository=repository, comment_id=comment_id)
     if stored.update(body=DELETED, tells_of_picks=False):
         backports_changed(repository)

@@ -12,7 +12,7 @@ from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.core.services.conventions import conventions
 from hud.github.services.client import github_for
-from hud.sync.services.artifact_jobs import UPLOAD_SLACK, job_of_artifact  # noqa: F401 (a released name)
+from hud.sync.services.artifact_jobs import job_of_artifact
 from hud.sync.services.download_policy import report_priority, should_download_artifacts, work_for_job
 from hud.sync.services.downloads import try_s3
 from ingest.parsers.artifact_names import parse_artifact_name

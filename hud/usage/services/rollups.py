@@ -47,7 +47,8 @@ def update_gpu_time(repository: Repository, job_ids: Collection[int]) -> None:
 def _jobs_by_day(repository: Repository, job_ids: Collection[int]) -> dict[date, set[int]]:
     """Return the ids of those of the jobs that may have used a GPU, and of their re-runs, by the day of each."""
     finished = Job.objects.filter(repository=repository).finished()
-    with_gpus = finished.filter(Q(gpu_count__gt=0) | Q(gpu__gt="") | Q(usage__isnull=False))
+    # A job whose GPU family was corrected to none still has a rollup to delete.
+    with_gpus = finished.filter(Q(gpu_count__gt=0) | Q(gpu__gt="") | Q(usage__isnull=False) | Q(gpu_time__isnull=False))
     by_day: dict[date, set[int]] = {}
     for batch in batches(job_ids, JOBS_PER_WRITE):
         # A re-run's purpose depends on the attempt before it, so it changes along with that one.
@@ -77,6 +78,7 @@ def _update_jobs(repository: Repository, ids: Sequence[int]) -> None:
         if row:
             rows.append(row)
     save_changed(JobGpuTime, rows)
+    JobGpuTime.objects.filter(job_id__in=set(ids) - {row.job_id for row in rows}).delete()
 
 
 def _previous_verdicts(finished: QuerySet[Job], job_ids: Sequence[int]) -> dict[int, str | None]:
