@@ -14,6 +14,16 @@ document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-submit-on-change] select") && !browsing) target.form.requestSubmit();
 });
 
+// The server acts on a double click once, but the browser would drop its first response, which may show a new token.
+const DOUBLE_CLICK_MS = 3000;
+const sentAt = new WeakMap();
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.method !== "post") return;
+  if (event.timeStamp - sentAt.get(form) < DOUBLE_CLICK_MS) event.preventDefault();
+  else sentAt.set(form, event.timeStamp);
+});
+
 // A Copy button copies the command before it.
 document.addEventListener("click", async ({ target }) => {
   if (!target.matches("[data-copy]")) return;

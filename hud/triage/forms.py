@@ -4,7 +4,7 @@ from django import forms
 
 from hud.ci.models import Failure, Job
 from hud.core.models import Repository
-from hud.triage.models import Incident
+from hud.triage.models import Activity, Incident
 from hud.triage.services.waivers import MAX_WAIVER_DURATION
 
 MAX_ID_DIGITS = 18
@@ -32,6 +32,25 @@ class IncidentChangeForm(forms.Form):
             if incident:
                 return incident
         raise ValueError("Choose an incident of this repository.")
+
+
+class NoteForm(forms.Form):
+    """A change to one of an incident's notes."""
+
+    note = forms.IntegerField(min_value=1, max_value=10**MAX_ID_DIGITS)
+    text = RawTextField()
+
+    @property
+    def deletes(self) -> bool:
+        """Whether the button that deletes the note was pressed."""
+        return "delete" in self.data
+
+    def note_of(self, incident: Incident) -> Activity:
+        """Return the note that the form names. Raise ValueError if the incident has no such note."""
+        note = incident.activity.filter(action=Activity.Action.NOTE, pk=self.cleaned_data.get("note", 0)).first()
+        if not note:
+            raise ValueError("This note has been deleted.")
+        return note
 
 
 class OverruleForm(forms.Form):
@@ -67,7 +86,9 @@ class WaiverForm(forms.Form):
         label="Job", required=False, widget=forms.TextInput({"list": "lanes"}), help_text="As workflow / job (config)."
     )
     test = forms.CharField(label="Or one test", required=False, help_text="As file::Class::name.")
-    gpus = forms.CharField(label="GPU families", required=False, help_text="Like mi200. Empty means all.")
+    gpus = forms.CharField(
+        label="GPU families", required=False, help_text="Like mi200, MI250 or gfx90a. Empty means all."
+    )
     owner = forms.CharField(help_text="Who will make it unnecessary.")
     days = forms.IntegerField(
         label="Days until it expires", min_value=1, max_value=MAX_WAIVER_DURATION.days, initial=14

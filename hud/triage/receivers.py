@@ -9,7 +9,7 @@ from hud.core import signals
 from hud.core.models import Repository
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
-from hud.triage.models import Change, Waiver
+from hud.triage.models import BacktestJob, Change, Waiver
 from hud.triage.services import changes, corrections
 from ingest.parsers.waiver_issues import parse_waivers
 from ingest.records.issues import IssueRecord
@@ -51,6 +51,7 @@ def on_usage_stored(repository: Repository, job: Job, **_: object) -> None:
 def on_rules_changed(repository: Repository, **_: object) -> None:
     """Ask for every verdict to be recomputed."""
     changes.request_reanalysis(repository)
+    BacktestJob.objects.filter(job__repository=repository).delete()
 
 
 @receiver(signals.issue_changed)

@@ -2,6 +2,7 @@
 
 from hud.core.models.work import WorkKind
 from hud.triage.services import cached_lists, fleet, incident_groups, rollups, rounds, verdict_groups, waiver_issues
+from hud.triage.services.backtest import refreshing
 
 HANDLERS = {
     WorkKind.ISSUES: waiver_issues.read_issues,
@@ -13,4 +14,5 @@ HANDLERS = {
     WorkKind.INCIDENTS: incident_groups.update_incident_group,
     WorkKind.PLAN_INCIDENTS: incident_groups.plan_incidents,
     WorkKind.KEPT_LISTS: cached_lists.update_cached_lists,
+    WorkKind.BACKTEST: refreshing.refresh_backtest,
 }

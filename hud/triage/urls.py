@@ -5,16 +5,17 @@ from django.urls import path
 from hud.triage.api import green as green_api
 from hud.triage.api import incidents as incidents_api
 from hud.triage.api import tests as tests_api
-from hud.triage.views import decisions, failures, incidents, tests
+from hud.triage.views import decisions, failures, incidents, tests, track_record
 
 repository_pages = [
     path("incidents", incidents.incidents_page, name="incidents"),
     path("incidents/<int:incident_id>", incidents.incident_page, name="incident"),
     path("incidents/<int:incident_id>/change", decisions.change_incident, name="change-incident"),
+    path("incidents/<int:incident_id>/note", decisions.change_note, name="change-note"),
     path("overrule/<id:job_id>", decisions.change_verdict, name="overrule"),
     path("waivers", decisions.waivers_page, name="waivers"),
     path("waivers/<int:waiver_id>/end", decisions.end_waiver_view, name="end-waiver"),
-    path("track-record", decisions.track_record_page, name="track-record"),
+    path("track-record", track_record.track_record_page, name="track-record"),
     path("failures", failures.failures_page, name="failures"),
     path("failures/<slug:digest>", failures.failure_page, name="failure"),
     path("flaky", tests.flaky_page, name="flaky"),

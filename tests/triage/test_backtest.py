@@ -10,14 +10,18 @@ from django.test.utils import CaptureQueriesContext
 
 from hud.ci.models import Commit, PullRequest
 from hud.core.analysis.verdicts import Verdict
+from hud.core.models import Work
 from hud.triage.analysis.outcomes import LaterOutcome
 from hud.triage.analysis.scores import Backtest, BacktestCase, Judge
-from hud.triage.models import FailureVerdict, MachineFinding, Waiver
+from hud.triage.models import BacktestJob, FailureVerdict, MachineFinding, Waiver
 from hud.triage.services.backtest.past import FinishedJobs, PastFleet, judge_at_the_time
 from hud.triage.services.changes import request_reanalysis
 from hud.triage.services.overrules import overrule_verdict
+from tests.support.pages import headline_of, text_of
 from tests.support.scenes import FLAKE, HANG, A, B, Error, sha
+from tests.support.work import drain
 
+PAGE = "/repos/example/torch/track-record"
 LINT = Error(None, "<path>/util.py:<n>:<n>: F401 unused import", "lint")
 
 
@@ -238,3 +242,47 @@ def test_a_percentage_needs_enough_cases_and_pull_requests(count, pulls, percent
     ]
     result = Backtest(count, failures)
     assert (result.comparisons[0].scores[0].right_percent, "%" in result.headline) == (percent, bool(percent))
+
+
+@pytest.fixture
+def blamed(scene):
+    """Two jobs that were blamed, and then passed when run again."""
+    scene.trunk("....")
+    jobs = [scene.pull(number, 3, Error(test)) for number, test in ((1, A), (2, B))]
+    for number in (1, 2):
+        scene.pull(number, 3, at=6)
+    drain()
+    return jobs
+
+
+def test_the_page_has_a_worker_store_what_the_command_prints(scene, blamed, client):
+    assert headline_of(client.get(PAGE)) == "2 failed jobs of pull requests are being backtested."
+    drain()
+    page = client.get(PAGE)
+    assert backtest(scene).startswith(headline_of(page))
+    assert "Innocent changes blamed 2" in text_of(page)
+    assert all(f'href="/example/torch/job/{job}"' in page.text for job in blamed)
+    assert not Work.objects.filter(kind="backtest").exists()
+
+
+def test_the_page_follows_an_overrule_and_renews_an_old_result(scene, blamed, client):
+    def headline_after_work():
+        client.get(PAGE)
+        drain()
+        return headline_of(client.get(PAGE))
+
+    assert "0 of 0 real breaks" in headline_after_work()
+    overrule_verdict(scene.get(blamed[0]), "new", "It made the test flaky.", "kim")
+    assert "0 of 1 real break" in headline_after_work()
+    BacktestJob.objects.update(made_at=scene.start, failures=[])
+    assert "0 of 1 real break" in headline_after_work()
+
+
+def test_a_long_backtest_goes_on_where_it_paused(scene, blamed, client, monkeypatch):
+    monkeypatch.setattr("hud.triage.services.backtest.refreshing.TIME_SLICE_SECONDS", 0)
+    client.get(PAGE)
+    drain()
+    assert "This leaves out 1 job so far" in text_of(client.get(PAGE))
+    Work.objects.update(due_at=scene.start)
+    drain()
+    assert "leaves out" not in text_of(client.get(PAGE))

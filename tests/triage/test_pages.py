@@ -5,8 +5,11 @@ import pytest
 from django.contrib.auth.models import User
 
 from hud.ci.models import Failure
+from hud.ci.queries.selections import Selection
+from hud.core.models import Repository
 from hud.simulator.formats import Case, job_log
 from hud.triage.models import Incident, JobVerdict, Waiver
+from hud.triage.queries.track_record import track_record
 from tests.support.clock import ago
 from tests.support.histories import MI200, MI300, add_report, add_shard, trunk_run
 from tests.support.pages import text_of
@@ -176,7 +179,11 @@ def test_the_track_record_counts_an_excuse_that_broke_trunk(world, sync, client)
     for pull, hours in zip(pulls, (12, 9), strict=True):
         add_tests(world, world.add_run(world.merge(pull, ago(hours=hours), by_bot=True)), BROKEN)
     sync()
-    assert "1 of 2 excused failures broke trunk" in text_of(client.get(f"{REPO}/track-record"))
+    client.get(f"{REPO}/track-record")
+    drain()
+    assert "The rules excused 1 of 1 real break" in text_of(client.get(f"{REPO}/track-record"))
+    excuses = track_record(Selection.latest(Repository.objects.get())).excuses
+    assert (excuses.wrong, excuses.total) == (1, 2)
 
 
 def test_flaky_tests_are_listed_and_exported_as_text(world, sync, client):

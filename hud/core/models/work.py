@@ -42,6 +42,7 @@ class WorkKind(models.TextChoices):
     GPU_TIME = "gpu_time", "Sum up a day's GPU time"
     POOL_DAYS = "pool_days", "Sum up a day's pools"
     KEPT_LISTS = "kept_lists", "List tests and hosts"
+    BACKTEST = "backtest", "Score past verdicts"
     LANES = "lanes", "Sum up lanes"
 
     # The bot

@@ -16,6 +16,7 @@ from hud.releases.models import Backport
 from hud.releases.queries.backports import backports_of, jenkins_builds, results_of_commits
 from hud.releases.views.sources import BackportSource, backport_sources
 from hud.triage.queries.commits import CommitResults, commit_results
+from hud.triage.queries.track_record import overrules_of_pull
 from hud.ui.views.base import render_page, repository_page
 from hud.ui.views.tables import build_table
 from ingest.parsers.tickets import ticket_keys
@@ -95,6 +96,7 @@ def pull_page(request: HttpRequest, repository: Repository, number: int) -> Http
         originals=_originals(request, repository, pull=number),
         backports=backports_of(repository, number, visible_repositories(request.user)),
         builds=jenkins_builds(repository, number),
+        overrules=build_table(request, overrules_of_pull(repository, number), {}, prefix="overrule_", size=10),
         **_results_context(replace(results, awaited_lanes=len(required.silent))),
     )
 

@@ -14,6 +14,7 @@ from hud.core.links import base_url, page_url
 from hud.core.models import Repository
 from hud.dashboard.forms import TokenForm
 from hud.ui.views.base import render_page, repository_page
+from hud.ui.views.submitting import submit_once
 
 
 @never_cache
@@ -22,9 +23,12 @@ from hud.ui.views.base import render_page, repository_page
 def tokens_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
     """List a repository's tokens, and create one. A new token is shown only in this response."""
     form = TokenForm(request.POST if request.method == "POST" else None, label_suffix="")
-    token = ""
+    token: str | None = ""
     if form.is_valid():
-        token = create_token(repository, actor=request.user.get_username(), **form.cleaned_data)
+        actor = request.user.get_username()
+        token = submit_once(request, lambda: create_token(repository, actor=actor, **form.cleaned_data))
+        if not token:
+            return redirect(page_url(repository, "tokens"))
         form = TokenForm(label_suffix="")
     tokens = ApiToken.objects.filter(repository=repository).order_by("-created_at")
     return render_page(

@@ -99,7 +99,7 @@ def _as_text(selection: Selection, backtest: Backtest) -> Iterator[str]:
             yield f"\n{comparison.title:<32}{'Right':>20}{'Unknown':>10}{'Breaks excused':>17}{'Innocent blamed':>18}"
             yield from (_score_line(score.judge.label, score) for score in comparison.scores)
     for grade, title in MISTAKES.items():
-        by_job = {case.job: case for case in backtest.failures if case.grade() == grade}
+        by_job = {case.job: case for case in backtest.graded(grade)}
         if by_job:
             yield f"\n{title}, in {count_text(len(by_job), 'job')}"
             for case in list(by_job.values())[:SHOWN_JOBS]:

@@ -50,6 +50,11 @@ class BacktestCase:
     reason: str
     """For the verdict of the rules."""
 
+    @property
+    def verdict(self) -> Verdict:
+        """The verdict of the rules."""
+        return self.verdicts[Judge.RULES]
+
     def grade(self, judge: Judge = Judge.RULES) -> Grade:
         """Return how a judge did. `unknown` is never right."""
         verdict = self.verdicts[judge]
@@ -119,6 +124,10 @@ class Backtest:
     def explained_jobs(self) -> int:
         """The number of jobs with at least one case."""
         return len({case.job for case in self.failures})
+
+    def graded(self, grade: Grade) -> list[BacktestCase]:
+        """Return the failures on which the rules got a grade."""
+        return [case for case in self.failures if case.grade() == grade]
 
     @property
     def comparisons(self) -> list[Comparison]:

@@ -53,6 +53,7 @@ class Activity(models.Model):
 
     class Action(models.TextChoices):
         NOTE = "note"
+        DELETE_NOTE = "delete_note"
         ASSIGN = "assign"
         LINK = "link"
         MERGE = "merge"
@@ -70,6 +71,8 @@ class Activity(models.Model):
     text = models.TextField()
     """The note; or what was done, worded to follow the actor's name: "assigned it to kim"."""
     at = models.DateTimeField()
+    edited_at = models.DateTimeField(null=True)
+    edited_by = models.TextField(default="")
 
     class Meta:
         ordering = ["at", "id"]

@@ -59,7 +59,10 @@ class TrackRecord:
 
 
 def track_record(selection: Selection) -> TrackRecord:
-    """Return the window's track record. Each excused failure of a landed pull request counts once."""
+    """Return the period's track record. Each excused failure of a landed pull request counts once.
+
+    The page shows the backtest instead. This was released, so it stays.
+    """
     repository = selection.repository
     # Only failed jobs have excuses and verdicts, but saying so lets their small index serve.
     in_window = Q(job__repository=repository, job__failed=True, **selection.during("job__created_at"))
@@ -70,18 +73,34 @@ def track_record(selection: Selection) -> TrackRecord:
     misses = _misses(selection, excuses, landed)
     wrong = Counter(excuse.verdict for excuse in {excuse for excuse, _ in misses})
     totals = Counter(excuse.verdict for excuse in excuses)
-    overrules = Overrule.objects.filter(repository=repository, **selection.during("job__created_at")).exclude(
-        verdict=F("our_verdict")
-    )
-    judged = JobVerdict.objects.filter(in_window).count()
     return TrackRecord(
         excuses=RateCount("all", wrong.total(), totals.total()),
         by_verdict=[RateCount(verdict, wrong[verdict], total) for verdict, total in totals.most_common()],
         live=sum(excuse.live for excuse in excuses),
         misses=misses,
-        overruled=RateCount("jobs", overrules.values("job").distinct().count(), judged),
-        overrules=overrules.select_related("job").order_by("-created_at"),
+        overruled=overruled_jobs(selection),
+        overrules=overrules_in(selection),
     )
+
+
+def overrules_in(selection: Selection) -> QuerySet[Overrule]:
+    """Return the overrules that changed a verdict on one of the selection's jobs, newest first."""
+    overrules = Overrule.objects.filter(selection.condition("job__"), repository=selection.repository)
+    return overrules.exclude(verdict=F("our_verdict")).select_related("job").order_by("-created_at", "-id")
+
+
+def overrules_of_pull(repository: Repository, number: int) -> QuerySet[Overrule]:
+    """Return the overrules on the jobs of any push to a pull request, newest first."""
+    overrules = Overrule.objects.filter(repository=repository, job__pull=number)
+    return overrules.select_related("job").order_by("-created_at", "-id")
+
+
+def overruled_jobs(selection: Selection) -> RateCount:
+    """Return how many of the selection's judged jobs had a verdict changed by a person."""
+    judged = JobVerdict.objects.filter(
+        selection.condition("job__"), job__repository=selection.repository, job__failed=True
+    )
+    return RateCount("jobs", overrules_in(selection).order_by().values("job").distinct().count(), judged.count())
 
 
 def _landed_commits(repository: Repository, pulls: Collection[int]) -> dict[int, set[str]]:

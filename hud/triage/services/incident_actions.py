@@ -49,10 +49,28 @@ def assign_incident(incident: Incident, assignee: str, actor: str) -> None:
 
 def add_note(incident: Incident, text: str, actor: str) -> Activity:
     """Add a note to an incident, keeping its line breaks."""
+    return record_activity(incident.repository_id, actor, Activity.Action.NOTE, _clean_note(text), incident=incident)
+
+
+def edit_note(note: Activity, text: str, actor: str) -> None:
+    """Replace a note's text. It keeps its author and its place, and shows who edited it."""
+    text = _clean_note(text)
+    if text != note.text:
+        Activity.objects.filter(pk=note.pk).update(text=text, edited_at=timezone.now(), edited_by=actor)
+
+
+@transaction.atomic
+def delete_note(note: Activity, actor: str) -> None:
+    """Delete a note, and record that it was deleted."""
+    deleted, _ = Activity.objects.filter(pk=note.pk).delete()
+    if deleted:
+        text = "deleted a note" if actor == note.actor else f"deleted a note by {note.actor}"
+        record_activity(note.repository_id, actor, Activity.Action.DELETE_NOTE, text, incident_id=note.incident_id)
+
+
+def _clean_note(text: str) -> str:
     clean_single_line(text, "note", MAX_NOTE_LENGTH)
-    return record_activity(
-        incident.repository_id, actor, Activity.Action.NOTE, storable(text).strip(), incident=incident
-    )
+    return storable(text).strip()
 
 
 @transaction.atomic

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from hud.ci.models import Failure, Job
 from hud.core.analysis.verdicts import Verdict
-from hud.triage.models import Activity, Change, FailureVerdict, JobVerdict, Overrule
+from hud.triage.models import Activity, BacktestJob, Change, FailureVerdict, JobVerdict, Overrule
 from hud.triage.queries.jobs import verdict_of
 from hud.triage.services.changes import mark_for_triage
 from hud.triage.services.incident_actions import clean_single_line, record_activity
@@ -74,6 +74,7 @@ def _apply(subject: Job | Failure, fields: dict[str, object]) -> None:
         update_job_verdicts(job.repository, [job.id])
     else:
         JobVerdict.objects.update_or_create(job=job, defaults=fields)
+    BacktestJob.objects.filter(job=job).delete()
     mark_for_triage(job.repository, Change.Kind.VERDICT, [job.id])
 
 

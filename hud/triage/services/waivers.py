@@ -8,8 +8,10 @@ from django.db.models import F
 from django.utils import timezone
 
 from hud.ci.models import Failure, Job
+from hud.ci.queries.filters import filter_choices
 from hud.core.models import Repository
-from hud.triage.analysis.waivers import matches_lane, matches_test
+from hud.core.services.conventions import conventions
+from hud.triage.analysis.waivers import matches_lane, matches_platforms, matches_test
 from hud.triage.models import Activity, Change, Waiver
 from hud.triage.queries.rollups import stored_tests
 from hud.triage.queries.waivers import lane_names
@@ -52,7 +54,7 @@ def add_waiver(
         repository=repository,
         job_name=job_name,
         test=test,
-        platforms=sorted({clean_single_line(gpu, "GPU family", MAX_NAME_LENGTH).lower() for gpu in gpus}),
+        platforms=sorted({_platform(repository, gpu) for gpu in gpus}),
         owner=clean_single_line(owner, "owner", MAX_NAME_LENGTH).removeprefix("@"),
         reason=clean_single_line(reason, "reason", MAX_TEXT_LENGTH),
         opened_at=now,
@@ -62,6 +64,21 @@ def add_waiver(
     record_activity(repository.id, actor, Activity.Action.WAIVE, text)
     waivers_changed(repository, [waiver])
     return waiver
+
+
+def _platform(repository: Repository, name: str) -> str:
+    """Return the GPU family that a family, model or gfx target names, or a platform of some lane, such as `rocm`."""
+    name = clean_single_line(name, "GPU family", MAX_NAME_LENGTH).lower()
+    used = filter_choices(repository).gpus
+    known = [family.name for family in conventions().families]
+    family = (
+        name if name in (*used, *known) else conventions().family_of_gfx(name) or conventions().family_named_in(name)
+    )
+    if family:
+        return family
+    if any(matches_platforms([name], lane, gpu) for lane in lane_names(repository).values() for gpu in (None, *used)):
+        return name
+    raise ValueError(f"No GPU family is called '{name}'. Choose from {', '.join(used or known)}.")
 
 
 @transaction.atomic

@@ -1,4 +1,4 @@
-"""The pages and actions for people's decisions on incidents, verdicts and waivers, and the rules' track record."""
+"""The pages and actions for people's decisions on incidents, verdicts and waivers."""
 
 from datetime import timedelta
 
@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from hud.accounts.queries import may_triage
+from hud.accounts.queries import may_administer, may_triage
 from hud.accounts.views.decorators import requires
 from hud.ci.models import Job, Lane
 from hud.ci.queries.filters import filter_choices
@@ -16,15 +16,15 @@ from hud.ci.queries.selections import Selection
 from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.core.tasks.notify import notify_workers_on_commit
-from hud.triage.forms import IncidentChangeForm, OverruleForm, WaiverForm
-from hud.triage.models import Activity, Incident, Waiver
-from hud.triage.queries.track_record import track_record
+from hud.triage.forms import IncidentChangeForm, NoteForm, OverruleForm, WaiverForm
+from hud.triage.models import Incident, Waiver
 from hud.triage.queries.waiver_rates import waived_failure_rates
 from hud.triage.queries.waivers import open_waivers
 from hud.triage.services import incident_actions
 from hud.triage.services.overrules import overrule_verdict, restore_verdict
 from hud.triage.services.waivers import add_waiver, end_waiver
-from hud.ui.views.base import filter_bar, render_page, repository_page, try_action
+from hud.ui.views.base import render_page, repository_page, try_action
+from hud.ui.views.submitting import submit_once
 from hud.ui.views.tables import build_table
 
 
@@ -52,6 +52,29 @@ def change_incident(request: HttpRequest, repository: Repository, incident_id: i
                 incident_actions.merge_incident(incident, form.other_incident(repository), actor)
             case "unmerge":
                 incident_actions.unmerge_incident(form.other_incident(repository), actor)
+
+    try_action(request, change)
+    return redirect(page_url(repository, "incident", incident.pk))
+
+
+@require_POST
+@repository_page
+@requires(may_triage)
+def change_note(request: HttpRequest, repository: Repository, incident_id: int) -> HttpResponseBase:
+    """Edit or delete a note, and return to the incident's page. Only its author or an administrator may."""
+    incident = get_object_or_404(Incident, repository=repository, pk=incident_id)
+    actor = request.user.get_username()
+    form = NoteForm(request.POST)
+    form.full_clean()
+
+    def change() -> None:
+        note = form.note_of(incident)
+        if note.actor != actor and not may_administer(request.user, repository):
+            raise PermissionDenied
+        if form.deletes:
+            incident_actions.delete_note(note, actor)
+        else:
+            incident_actions.edit_note(note, form.cleaned_data["text"], actor)
 
     try_action(request, change)
     return redirect(page_url(repository, "incident", incident.pk))
@@ -114,8 +137,9 @@ def _add_waiver(request: HttpRequest, repository: Repository, form: WaiverForm) 
     given = dict(form.cleaned_data)
     expires_at = timezone.now() + timedelta(days=given.pop("days"))
     gpus = given.pop("gpus", "").replace(",", " ").split()
+    actor = request.user.get_username()
     try:
-        add_waiver(repository, expires_at=expires_at, gpus=gpus, actor=request.user.get_username(), **given)
+        submit_once(request, lambda: add_waiver(repository, expires_at=expires_at, gpus=gpus, actor=actor, **given))
     except ValueError as error:
         form.add_error(None, str(error))
         return None
@@ -131,21 +155,3 @@ def end_waiver_view(request: HttpRequest, repository: Repository, waiver_id: int
     waiver = get_object_or_404(Waiver, repository=repository, pk=waiver_id)
     try_action(request, lambda: end_waiver(waiver, request.user.get_username()))
     return redirect(page_url(repository, "waivers"))
-
-
-@repository_page
-def track_record_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
-    """Show how often excuses were wrong and verdicts were overruled, and who did what."""
-    bar = filter_bar(request, repository, "days")
-    record = track_record(bar.selection)
-    return render_page(
-        request,
-        repository,
-        "triage/track_record.html",
-        bar=bar,
-        record=record,
-        overrules=build_table(request, record.overrules, {}, prefix="overrule_", size=20),
-        activity=build_table(
-            request, Activity.objects.filter(repository=repository).order_by("-at", "-id"), {}, size=20
-        ),
-    )

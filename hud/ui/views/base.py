@@ -20,6 +20,7 @@ from hud.core.models import Repository
 from hud.core.services.conventions import conventions
 from hud.core.tasks.notify import notify_workers_on_commit
 from hud.ui.forms import FilterForm
+from hud.ui.views.submitting import submit_once
 
 FILTERS = ("branch", "gpu", "config", "days", "until")
 DEFAULT_GPU = conventions().pages.default_gpu
@@ -105,9 +106,9 @@ def render_page(request: HttpRequest, repository: Repository, template: str, **c
 
 
 def try_action(request: HttpRequest, action: Callable[[], object]) -> None:
-    """Run a form's action and notify the workers. A ValueError is shown as a message on the next page."""
+    """Run a form's action once, and notify the workers. A ValueError is shown as a message on the next page."""
     try:
-        action()
+        submit_once(request, action)
     except ValueError as error:
         messages.error(request, str(error))
     else:
