@@ -18,8 +18,11 @@ UNITTEST_FIXTURE = re.compile(r"(?P<name>(?:setUp|tearDown)(?:Class|Module)) \((
 
 # Each is known by the text around it, since a bare hex number may be a parameter that the author chose.
 UNSTABLE_PARTS = (
-    # Python's `<Foo object at 0x7f3a5c1d2e50>`, and a mock's `id='140230841'`.
+    # Python's `<Foo object at 0x7f3a5c1d2e50>`.
     (re.compile(r" at 0x[0-9a-fA-F]{7,16}(?=[>,;:\]})-]| [a-z])"), ""),
+    # The end of such an address in a repr that was shortened: `<Foo object a...c1d2e50>`.
+    (re.compile(r"\.\.\.[0-9a-f]{6,12}(?=>)"), "..."),
+    # A mock's `id='140230841'`.
     (re.compile(r" id='\d{7,20}'(?=>)"), ""),
     # Java's `Foo$$Lambda$12/0x0000000800c03000`, and the default `toString`: `Foo@1a2b3c` or `[B@1a2b3c`.
     (re.compile(r"\$\$Lambda(?:\$\d+)?/(?:0x[0-9a-f]+|\d+)(?:@[0-9a-f]{1,8}\b)?"), "$$Lambda"),
@@ -36,7 +39,7 @@ UNSTABLE_PARTS = (
 )
 # Every pattern above holds one of these characters and one of these texts, which are far quicker to look for.
 UNSTABLE_CHARACTERS = " @$({#/"
-UNSTABLE_HINTS = ("0x", "@", "id='", "$$Lambda", "repetition ", "_shard_", "()")
+UNSTABLE_HINTS = ("0x", "@", "id='", "$$Lambda", "repetition ", "_shard_", "()", "...")
 
 
 def may_be_unstable(text: str) -> bool:

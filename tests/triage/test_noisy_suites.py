@@ -9,6 +9,7 @@ from tests.support.scenes import FILE, FLAKE, A, B, C, Error, Scene, sha
 
 D = f"{FILE}::TestNN::test_d"
 LINT = Error(None, "<path>/util.py:<n>:<n>: F401 unused import", "lint")
+REVERT = f"Revert it\n\nThis reverts commit {sha(4)}."
 UNLISTED = Error(None, "Failed tests are missing from the list", generic=True)
 
 
@@ -105,11 +106,34 @@ def test_a_flake_that_changes_its_message_is_one_flake(scene):
     assert [(incident.kind, incident.job_count) for incident in scene.incidents()] == [("flaky", 5)]
 
 
-@pytest.mark.parametrize(("trunk_runs", "verdict"), [(4, "flaky"), (30, "new")])
+@pytest.mark.parametrize(("trunk_runs", "verdict"), [(4, "unknown"), (30, "new")])
 def test_other_pull_requests_errors_make_a_test_unsteady_only_where_trunk_cannot_tell(scene, trunk_runs, verdict):
     scene.trunk("." * trunk_runs)
     others_fail(scene, *(Error(signature=f"{name}Error: bad") for name in ("Key", "OS", "Type", "Value")))
     assert scene.verdict(scene.pull(1, 3, Error())) == verdict
+
+
+@pytest.mark.parametrize(("seen_before", "verdict"), [(True, "flaky"), (False, "new")])
+def test_a_flaky_tests_second_error_is_excused_only_if_somebody_else_had_it(scene, seen_before, verdict):
+    scene.trunk(".F..F..", FLAKE)
+    others_fail(scene, *[Error()] * seen_before, base=6)
+    assert scene.verdict(scene.pull(1, 6, Error())) == verdict
+
+
+@pytest.mark.parametrize(
+    ("files", "later_message", "verdict"),
+    [(["src/a.py"], "Change", "flaky"), (["test/test_nn.py"], "Change", "new"), (["src/a.py"], REVERT, "new")],
+)
+def test_a_change_that_landed_and_then_passed_is_cleared_unless_it_edits_the_test_or_was_reverted(
+    scene, files, later_message, verdict
+):
+    scene.trunk("....")
+    job = scene.pull(1, 3, Error(), files=files)
+    assert scene.verdict(job) == "new"
+    PullRequest.objects.update(head_sha="head1")
+    scene.land(5, {5: later_message}, pulls={4: 1})
+    scene.run(5)
+    assert scene.verdict(job) == verdict
 
 
 def test_failures_that_name_no_cause_excuse_nothing(scene):
@@ -161,7 +185,7 @@ def test_a_red_rerun_of_a_pull_request_shows_no_pass(scene):
     assert scene.verdict(job) == "new"
 
 
-def test_a_burst_in_one_run_is_settled_by_the_next_and_leaves_no_incident(scene):
+def test_a_few_failures_in_one_run_are_settled_by_the_next_and_leave_no_incident(scene):
     scene.trunk("..")
     job = scene.run(2, Error(A), Error(B), Error(C, "KeyError"))
     assert (scene.verdict(job), len(scene.incidents())) == ("new", 1)

@@ -7,7 +7,7 @@ from hud.triage.queries.incidents import incident_activity, incident_summary
 from hud.triage.services import incidents
 from hud.triage.services.changes import request_reanalysis
 from hud.triage.services.incident_actions import add_note, assign_incident, link_incident, merge_incident
-from tests.support.scenes import A, B, C, Error, Scene, sha
+from tests.support.scenes import NAMES, A, B, C, Error, Scene, sha
 
 ERRORS = Error(A, "KeyError"), Error(B, "TypeError"), Error(C, "OSError")
 
@@ -37,11 +37,26 @@ def split_by_signature(scene):
 
 
 def test_failures_that_begin_together_are_one_regression_until_they_end_apart(scene):
-    break_three_tests(scene)
+    scene.run(0)
+    for position in (2, 3):
+        scene.run(position, *ERRORS)
     [whole] = scene.incidents()
-    assert (whole.tests, whole.suspect_commits) == ([A, B, C], [sha(1)])
-    scene.run(3, ERRORS[2])
+    assert (whole.tests, sorted(whole.suspect_commits)) == ([A, B, C], [sha(1), sha(2)])
+    scene.run(4, ERRORS[2])
     assert [(item.tests, item.state) for item in scene.incidents()] == [([C], "open"), ([A, B], "resolved")]
+
+
+def test_what_one_commit_broke_stays_one_regression_while_it_is_fixed_in_parts(scene):
+    break_three_tests(scene)
+    scene.run(3, ERRORS[2])
+    assert [(item.tests, item.state) for item in scene.incidents()] == [([A, B, C], "open")]
+
+
+def test_a_test_that_missed_the_first_failing_run_joins_its_regression(scene):
+    scene.run(0)
+    scene.run(1, ERRORS[0], report=NAMES[:1])
+    scene.run(2, *ERRORS)
+    assert [(item.tests, item.suspect_commits) for item in scene.incidents()] == [([A, B, C], [sha(1)])]
 
 
 def test_what_was_failing_in_the_first_stored_run_is_one_incident(scene):
@@ -53,7 +68,7 @@ def test_what_was_failing_in_the_first_stored_run_is_one_incident(scene):
 def test_a_new_regression_leaves_old_ones_unread(db, monkeypatch):
     scene = Scene(hours_apart=5 * 24)
     for position in range(15):
-        scene.run(position, *([ERRORS[position // 3 % 3]] if position % 3 else []))
+        scene.run(position, *([Error(A, f"Error {position // 3}")] if position % 3 else []))
     scene.triage()
     assert Incident.objects.filter(withdrawn=False).count() == 5
     read = []

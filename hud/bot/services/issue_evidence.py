@@ -10,6 +10,7 @@ from hud.ci.models import Failure, Job, conditions
 from hud.ci.queries.selections import DEFAULT_LENGTH, Selection
 from hud.core.models import Repository
 from hud.triage.analysis.test_states import TestState
+from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.verdict_types import Cause
 from hud.triage.analysis.waivers import matches_test
 from hud.triage.models import Waiver
@@ -54,6 +55,9 @@ def flake_evidence(repository: Repository, test: str, issue: FlakyIssue | None) 
     )
     flakes = list(failures.select_related("job__lane").order_by("-happened_at", "id"))
     candidates = [item for item in states if item.state == TestState.FLAKY]
+    # An issue disables the test on trunk, and a fork can report whatever it likes.
+    if candidates and len({flake.job.pull or flake.job_id for flake in flakes}) < THRESHOLDS.flakes:
+        return FlakeEvidence([], [], "Without the pull requests of forks, it has flaked too seldom to be disabled.")
     flaky = []
     for candidate in candidates:
         family_flakes = [flake for flake in flakes if flake.job.gpu == candidate.gpu]

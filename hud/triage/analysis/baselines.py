@@ -190,50 +190,35 @@ def _inherited_verdict(case: TriageCase, breakage: Breakage, base: int) -> Expla
     )
 
 
-def untouched_lint_verdict(case: TriageCase) -> ExplainedVerdict | None:
-    """Return `broken_trunk` for a lint error in a file that neither this pull request edits, nor another that has it.
+def untested_merge_base_verdict(case: TriageCase) -> ExplainedVerdict | None:
+    """Return `broken_trunk` if unrelated pull requests fail alike on nearby commits, and trunk has not passed there.
 
-    A change can cause an error in a file that it leaves alone, so no trunk run may have passed between the two bases.
+    One is enough for a lint error in a file that neither edits. Anything else may be a mistake that several made.
     """
     failure = case.sighting
     base = case.position
-    if failure.kind != FailureKind.LINT or not names_a_line(failure.signature):
+    if base is None:
         return None
-    if base is None or not case.proposal.files or case.edited_file:
-        return None
-    passes = [
-        result.position for result in case.history.tracks(case.branch).get(case.job.track, ()) if not result.digest
+    results = case.history.tracks(case.branch).get(case.job.track, ())
+    passes = [result.position for result in results if not result.digest]
+    bases = {job: case.line.positions[job.base] for job in case.other_pulls if job.base in case.line.positions}
+    witnesses = [
+        job
+        for job, other in bases.items()
+        if _is_near(case, other, base) and not any(min(base, other) <= at <= max(base, other) for at in passes)
     ]
-    witnesses = []
-    for job in case.other_pulls:
-        other = case.line.positions.get(job.base or "")
-        if other is None or not _is_near(case, other, base):
-            continue
-        if not any(min(base, other) <= position <= max(base, other) for position in passes):
-            witnesses.append(job)
-    if not witnesses:
+    if failure.kind in DETERMINISTIC_KINDS:
+        is_lint = failure.kind == FailureKind.LINT and names_a_line(failure.signature)
+        is_shown = bool(witnesses and is_lint and case.proposal.files and not case.edited_file)
+    else:
+        before = nearest_trunk_results(case).before
+        is_untested = bool(before and before.position < base)
+        began_earlier = any(bases[job] <= base for job in witnesses)
+        is_shown = is_untested and began_earlier and len(witnesses) >= THRESHOLDS.other_authors
+    if not is_shown:
         return None
     reason = (
-        f"This change does not edit the file, and {count_text(len(witnesses), 'unrelated pull request')} "
-        "near the merge base had the same error."
-    )
-    return ExplainedVerdict(Verdict.BROKEN_TRUNK, reason, jobs=nearest_first(witnesses, case.job))
-
-
-def untested_merge_base_verdict(case: TriageCase) -> ExplainedVerdict | None:
-    """Return `broken_trunk` if unrelated pull requests fail the same way on the same untested trunk commits."""
-    around = nearest_trunk_results(case)
-    base = case.position
-    if base is None or not around.before or around.before.position == base or case.sighting.kind in DETERMINISTIC_KINDS:
-        return None
-    untested = range(around.before.position + 1, around.after.position if around.after else case.line.tip + 1)
-    witnesses = [job for job in case.other_pulls if case.line.positions.get(job.base or "") in untested]
-    if len(witnesses) < THRESHOLDS.other_authors:
-        return None
-    if min(case.line.positions[job.base or ""] for job in witnesses) > base:
-        return None
-    reason = (
-        f"Pull requests of {len(witnesses)} other authors fail the same way on commits near the merge base, "
+        f"{count_text(len(witnesses), 'unrelated pull request')} failed the same way on commits near the merge base, "
         f"which {case.branch} has not tested."
     )
     return ExplainedVerdict(Verdict.BROKEN_TRUNK, reason, jobs=nearest_first(witnesses, case.job))

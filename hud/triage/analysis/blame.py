@@ -5,7 +5,8 @@ from hud.core.analysis.verdicts import Verdict
 from hud.triage.analysis.baselines import nearest_trunk_results
 from hud.triage.analysis.cases import TriageCase
 from hud.triage.analysis.edits import edited_test_file
-from hud.triage.analysis.flakiness import failures_elsewhere, failures_in_class, other_errors, roaming_verdict
+from hud.triage.analysis.facts import JobFacts
+from hud.triage.analysis.flakiness import failures_elsewhere, failures_in_class, other_errors
 from hud.triage.analysis.infrastructure import (
     DETERMINISTIC_KINDS,
     ROAMING_KINDS,
@@ -14,7 +15,7 @@ from hud.triage.analysis.infrastructure import (
     touches_ci_setup,
 )
 from hud.triage.analysis.thresholds import THRESHOLDS
-from hud.triage.analysis.verdict_types import Cause, ExplainedVerdict, nearest_first
+from hud.triage.analysis.verdict_types import NO_CAUSE_NAMED, Cause, ExplainedVerdict, nearest_first
 from ingest.records.failures import FailureKind
 
 INFRA_KINDS = (*SERVICE_KINDS, FailureKind.DISK, FailureKind.RUNNER, FailureKind.SLOW_STEP, FailureKind.CANCELLED)
@@ -22,7 +23,8 @@ INFRA_KINDS = (*SERVICE_KINDS, FailureKind.DISK, FailureKind.RUNNER, FailureKind
 
 def blame_verdict(case: TriageCase) -> ExplainedVerdict:
     """Return `new` if the evidence points to the pull request and nothing casts doubt on it, otherwise `unknown`."""
-    return _doubt(case) or _accusation(case) or ExplainedVerdict(Verdict.UNKNOWN, _what_is_missing(case))
+    explained = _doubt(case) or _passed_without_change(case) or _edits_failing_file(case)
+    return explained or ExplainedVerdict(Verdict.UNKNOWN, _what_is_missing(case))
 
 
 def adds_test(case: TriageCase) -> bool:
@@ -39,64 +41,54 @@ def adds_test(case: TriageCase) -> bool:
 def _doubt(case: TriageCase) -> ExplainedVerdict | None:
     """Return `unknown` if there are signs of another cause that are too weak to excuse the failure.
 
-    Failing again and again, on different machines, outweighs them. An edit to the test or to a file in its traceback
-    outweighs its few failures elsewhere.
+    Failing again and again, on different machines and for nobody else, outweighs them.
     """
     failure = case.sighting
     job = case.job
-    if failure.generic and not failure.test:
-        return ExplainedVerdict(
-            Verdict.UNKNOWN, "The log names no cause, so this cannot be compared with other failures."
-        )
-    if not failure.test and is_infra_step(job.failed_step) and not touches_ci_setup(case.proposal):
-        return ExplainedVerdict(Verdict.UNKNOWN, f"Step '{job.failed_step}' failed for a cause that is not recognised.")
-    if failure.generic and case.alike:
-        reason = "The test gave no message, so its other failures cannot be told from this one."
-        return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=nearest_first((other.job for other in case.alike), job))
+    if failure.generic and (case.alike or not failure.test):
+        return NO_CAUSE_NAMED
     if len({other.machine or other.id for other in case.repeats}) > 1 and not case.other_pulls:
         return None
-    if failure.kind in INFRA_KINDS:
-        reason = "It looks like a fault of the machine or network, but it struck while the change's code was running."
+    in_setup = not failure.test and is_infra_step(job.failed_step) and not touches_ci_setup(case.proposal)
+    if in_setup or failure.kind in INFRA_KINDS:
+        where = f" in step '{job.failed_step}'" if job.failed_step else ""
+        reason = f"The failure{where} looks like a fault of the machine or network, but nothing shows that it is one."
         return ExplainedVerdict(Verdict.UNKNOWN, reason)
-    seen = set() if case.edited_file else {*failures_elsewhere(case), *failures_in_class(case)}
-    if seen:
-        reason = (
-            f"It also failed this way in {count_text(len(seen), 'unrelated job')}, which does not show it is flaky."
-        )
-        return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=nearest_first(seen, job))
-    return _unsteady_doubt(case) or (_roaming_doubt(case) if failure.kind in ROAMING_KINDS else None)
+    similar = _similar_failures(case)
+    if similar:
+        jobs = count_text(len(similar), "unrelated job")
+        reason = f"This test or this error also failed {jobs}, which is too little to show that it is flaky."
+        return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=nearest_first(similar, job))
+    return None
 
 
-def _unsteady_doubt(case: TriageCase) -> ExplainedVerdict | None:
-    """Return `unknown` if the test fails for others in several ways, so that one more error is no surprise."""
-    others = other_errors(case)
-    errors = {other.digest for other in others}
-    if case.edited_file or min(len(errors), len({other.job.source for other in others})) < THRESHOLDS.flakes:
-        return None
-    jobs = {other.job for other in others}
-    reason = f"This error is new, but the test fails with {len(errors)} others in {len(jobs)} unrelated jobs."
-    return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=nearest_first(jobs, case.job))
+def _similar_failures(case: TriageCase) -> set[JobFacts]:
+    """Return the unrelated jobs whose failures resemble this one enough to keep it from being blamed.
+
+    An edit to the test or to a file in its traceback outweighs the test's own record, but not a hang or crash that
+    roams over tests or stays on this job's machine.
+    """
+    similar = {*case.roaming, *_on_same_machine(case)} if case.sighting.kind in ROAMING_KINDS else set()
+    if not case.edited_file:
+        similar.update(failures_elsewhere(case), failures_in_class(case))
+        others = other_errors(case)
+        # A test that fails in one known way is still blamed for a second.
+        if min(len({other.digest for other in others}), len({other.job.source for other in others})) > 1:
+            similar.update(other.job for other in others)
+    return similar
 
 
-def _roaming_doubt(case: TriageCase) -> ExplainedVerdict | None:
-    """Return `unknown` if a hang or crash mostly happens on this job's machine, or moves from test to test."""
-    job = case.job
-    others = [
-        other_failure
-        for other_failure in case.alike
-        if not other_failure.fault and not case.may_contain_change(other_failure.job)
-    ]
-    here = [other_failure.job for other_failure in others if job.machine and other_failure.job.machine == job.machine]
-    if len({other.change for other in here}) >= THRESHOLDS.host_changes and 2 * len(here) > len(others):
-        reason = (
-            f"{job.machine} gave the same error in {count_text(len(here), 'unrelated job')}, but is not proven bad."
-        )
-        return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=nearest_first(here, job))
-    return roaming_verdict(case)
+def _on_same_machine(case: TriageCase) -> list[JobFacts]:
+    """Return the unrelated jobs that had this error on this job's machine, if those are most that had it."""
+    machine = case.job.machine
+    others = [other.job for other in case.alike if not other.fault and not case.may_contain_change(other.job)]
+    here = [other for other in others if machine and other.machine == machine]
+    is_confined = len({other.source for other in here}) >= THRESHOLDS.host_changes and 2 * len(here) > len(others)
+    return here if is_confined else []
 
 
-def _accusation(case: TriageCase) -> ExplainedVerdict | None:
-    """Return `new` if trunk lacked this error near the merge base, or the change edits the failing test or file."""
+def _passed_without_change(case: TriageCase) -> ExplainedVerdict | None:
+    """Return `new` if trunk did not have this error in its last run at or before the merge base."""
     failure = case.sighting
     around = nearest_trunk_results(case)
     before = around.before
@@ -114,19 +106,21 @@ def _accusation(case: TriageCase) -> ExplainedVerdict | None:
             reason = f"{subject} passed {where}."
         cited = [result.job for result in (before, after) if result]
         return ExplainedVerdict(Verdict.NEW, reason, Cause.CHANGE, cited, [job.sha for job in cited])
-    if adds_test(case):
-        reason = f"This change edits the test's file, and {case.branch} has no run of the test."
-        return ExplainedVerdict(Verdict.NEW, reason, Cause.CHANGE)
-    if not case.edited_file or any(other.job.on_trunk for other in case.alike):
-        return None
-    _, _, name = case.edited_file.rpartition("/")
-    if failure.kind in DETERMINISTIC_KINDS:
-        return ExplainedVerdict(Verdict.NEW, f"The error is in {name}, which this change edits.", Cause.CHANGE)
-    runs = [run for run in case.history.trunk_runs if run.gpu == case.job.gpu and not case.may_contain_change(run)]
-    if runs and case.position is not None:
-        reason = f"This change edits {name}, and the error is in none of {count_text(len(runs), 'trunk run')}."
-        return ExplainedVerdict(Verdict.NEW, reason, Cause.CHANGE, nearest_first(runs, case.job))
     return None
+
+
+def _edits_failing_file(case: TriageCase) -> ExplainedVerdict | None:
+    """Return `new` if the change edits the test or a file that the error names, and trunk never had the error."""
+    if not case.edited_file:
+        return None
+    runs = [run for run in case.history.trunk_runs if run.gpu == case.job.gpu and not case.may_contain_change(run)]
+    if not adds_test(case):
+        has_baseline = case.sighting.kind in DETERMINISTIC_KINDS or (runs and case.position is not None)
+        if not has_baseline or any(other.job.on_trunk for other in case.alike):
+            return None
+    _, _, name = case.edited_file.rpartition("/")
+    reason = f"This change edits {name}, where the error is, and {case.branch} did not have that error before."
+    return ExplainedVerdict(Verdict.NEW, reason, Cause.CHANGE, nearest_first(runs, case.job))
 
 
 def _what_is_missing(case: TriageCase) -> str:

@@ -1,10 +1,12 @@
 """One failure, with all the evidence for and against it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import median
 
 from hud.ci.analysis.branch_history import BranchHistory
+from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.edits import edited_file_in, edited_test_file, is_only_documentation
 from hud.triage.analysis.facts import FailureFacts, JobFacts, PullRequestFacts
 from hud.triage.analysis.history import FailureHistory
@@ -29,6 +31,9 @@ class TriageCase:
     traceback: str = ""
     same_in_job: int = 1
     """The number of its job's failures with its signature, if the error can hit any test."""
+    tests_per_job: Mapping[int, int] = field(default_factory=dict)
+    """By job id, how many tests its error failed in its job and in trunk's. Empty if that is few in its own."""
+    default_branch: str = ""
 
     @property
     def job(self) -> JobFacts:
@@ -124,6 +129,28 @@ class TriageCase:
         commits = len({failure.job.sha for failure in in_other_tests})
         roams = min(tests, commits) >= THRESHOLDS.roaming_tests and 2 * tests > len(in_other_tests)
         return nearest_first({failure.job for failure in in_other_tests}, self.job) if roams else []
+
+    @cached_property
+    def hits_any_test(self) -> bool:
+        """Whether it is a hang, crash or other fault that hits different tests, and this one no more than most."""
+        others = [failure for failure in self.alike if failure.test and failure.job.is_evidence and not failure.fault]
+        by_test = group_by(others, lambda failure: failure.test)
+        own_hits = len({self.job, *(failure.job for failure in by_test.pop(self.sighting.test, ()))})
+        # A regression hits the same tests in each job, so one test stands for a job.
+        by_job = group_by((failure for hits in by_test.values() for failure in hits), lambda failure: failure.job)
+        tests = {min(failure.test or "" for failure in hits) for hits in by_job.values()}
+        if self.sighting.generic or min(len(tests), len({job.source for job in by_job})) < THRESHOLDS.roaming_tests:
+            return False
+        return own_hits <= 2 * median(len(by_test[test]) for test in tests)
+
+    @property
+    def in_burst(self) -> bool:
+        """Whether its error failed many tests of its job, and far fewer in the nearest trunk run that it passed."""
+        tests = self.tests_per_job.get(self.job.id, 0)
+        if tests < THRESHOLDS.burst_tests:
+            return False
+        passes = nearest_first((job for job in self.history.passes if job.on_trunk), self.job)
+        return not passes or tests > THRESHOLDS.class_excess * self.tests_per_job.get(passes[0].id, 0)
 
     @cached_property
     def repeats(self) -> list[JobFacts]:

@@ -172,9 +172,10 @@ def evidence_span(at: datetime, base_at: datetime | None = None) -> TimeSpan:
 def sparse_evidence_span(at: datetime) -> TimeSpan:
     """Return the longer period for a failure of a trunk that seldom runs."""
     day = start_of_day(at)
-    return TimeSpan(day - THRESHOLDS.sparse_window, day + DAY + THRESHOLDS.sparse_window)
+    return TimeSpan(day - THRESHOLDS.sparse_look_back, day + DAY + THRESHOLDS.sparse_window)
 
 
 MAX_EVIDENCE_SPAN = DAY + max(
-    THRESHOLDS.oldest_base + THRESHOLDS.nearby + THRESHOLDS.look_ahead, 2 * THRESHOLDS.sparse_window
+    THRESHOLDS.oldest_base + THRESHOLDS.nearby + THRESHOLDS.look_ahead,
+    THRESHOLDS.sparse_look_back + THRESHOLDS.sparse_window,
 )

@@ -1,7 +1,7 @@
 """Whether a failure comes and goes without the change that is being judged."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -86,7 +86,7 @@ def _known_flakes(case: TriageCase) -> list[JobFacts]:
     history = case.history
     digest = case.sighting.digest
     jobs = [other.job for other in history.proven_flakes(digest)]
-    jobs += [other.job for other in history.failures_with(digest) if _passed_after_landing(case, other)]
+    jobs += [other.job for other in history.failures_with(digest) if pass_after_landing(case, other)]
     can_flake = case.sighting.kind not in DETERMINISTIC_KINDS
     counts_open_flakes = not case.job.on_trunk and case.sighting.kind in MOVING_KINDS
     for branch in history.branches:
@@ -99,14 +99,18 @@ def _known_flakes(case: TriageCase) -> list[JobFacts]:
     return jobs
 
 
-def _passed_after_landing(case: TriageCase, failure: FailureFacts) -> bool:
-    """Return whether a pull request landed with a failure that it did not inherit, and trunk's next run passed."""
+def pass_after_landing(case: TriageCase, failure: FailureFacts) -> JobFacts | None:
+    """Return trunk's next run if it passed after a pull request landed with a failure that it did not inherit."""
     job = failure.job
     if failure.merged_at is None or failure.edited or failure.kind in DETERMINISTIC_KINDS:
-        return False
+        return None
     results = case.history.tracks(job.target).get(job.track, ())
     after = next((result for result in results if result.position >= failure.merged_at), None)
-    return bool(after and not after.digest) and not _may_have_inherited(case, job)
+    if not after or after.digest or _may_be_regression(case, job, case.error):
+        return None
+    branch_history = case.history.line(job.target)
+    landed = branch_history.between(failure.merged_at - 1, failure.merged_at)
+    return None if branch_history.revert_of(landed, failure.merged_at, after.position) else after.job
 
 
 def flake_history(case: TriageCase, flakes: Sequence[JobFacts]) -> FlakeHistory | None:
@@ -115,7 +119,7 @@ def flake_history(case: TriageCase, flakes: Sequence[JobFacts]) -> FlakeHistory 
     Flakes on the job's family are used if there are enough. Other families count unless the job's has a long clean
     record.
     """
-    if len({job.source for job in flakes}) < THRESHOLDS.flakes:
+    if _count_sources(flakes) < THRESHOLDS.flakes:
         return None
     gpu = case.job.gpu
     trunk = case.history.trunk_runs
@@ -123,7 +127,7 @@ def flake_history(case: TriageCase, flakes: Sequence[JobFacts]) -> FlakeHistory 
         trunk = [job for job in trunk if not case.may_contain_change(job)]
     family_flakes = [job for job in flakes if job.gpu == gpu]
     family_runs = [job for job in trunk if job.gpu == gpu]
-    if len({job.source for job in family_flakes}) >= THRESHOLDS.flakes:
+    if _count_sources(family_flakes) >= THRESHOLDS.flakes:
         return FlakeHistory(family_flakes, family_runs, gpu)
     families = {job.gpu for job in flakes}
     only_family = flakes[0].gpu if len(families) == 1 else None
@@ -144,17 +148,18 @@ def failures_elsewhere(case: TriageCase) -> list[JobFacts]:
         on_pulls = (
             other.job for other in case.history.failures_with(case.error) if other.job.author and not other.edited
         )
-        jobs += [job for job in on_pulls if not _may_have_inherited(case, job)]
+        jobs += [job for job in on_pulls if not _may_be_regression(case, job, case.error)]
     return case.unrelated(jobs)
 
 
-def _may_have_inherited(case: TriageCase, job: JobFacts) -> bool:
-    """Return whether another pull request's merge base may lie in a regression with this failure."""
-    branch_history = case.history.line(job.target)
-    base = branch_history.positions.get(job.base or "")
+def _may_be_regression(case: TriageCase, job: JobFacts, digest: str) -> bool:
+    """Return whether another job's commit, or its merge base, may lie in a regression with the error `digest`."""
+    branch = job.branch if job.on_trunk else job.target
+    branch_history = case.history.line(branch)
+    position = branch_history.positions.get(job.sha if job.on_trunk else job.base or "")
     return any(
-        cause == Cause.REGRESSION and (base is None or breakage.may_include(base, branch_history))
-        for breakage, cause in case.history.breakages(job.target, case.error)
+        cause == Cause.REGRESSION and (position is None or breakage.may_include(position, branch_history))
+        for breakage, cause in case.history.breakages(branch, digest)
     )
 
 
@@ -184,68 +189,83 @@ def flaky_verdict(case: TriageCase) -> ExplainedVerdict | None:
 
     The verdict is `flaky`, unless something sets this failure apart from the others.
     """
-    for subject, find_record in (
-        ("It fails this way", _record_of_test),
-        ("Tests of its class fail this way", _record_of_class),
-        ("This test fails, with many different errors,", _record_of_any_error),
-    ):
-        record = find_record(case)
-        if record and not record.stopped_before(case.job, case):
-            reason = f"{subject} on and off without this change: {record.text}."
-            return _set_apart(case, record) or ExplainedVerdict(Verdict.FLAKY, reason, Cause.FLAKE, record.flakes)
-    return None
-
-
-def causeless_flake_verdict(case: TriageCase) -> ExplainedVerdict | None:
-    """Judge a test that failed with no message, such as by a crash. Return None unless it often does so for others."""
-    if not case.sighting.test:
-        return None
-    jobs = failures_elsewhere(case)
-    if len({job.source for job in jobs}) < THRESHOLDS.changing_messages or not _record_of_test(case):
-        return None
-    record = flake_history(case, jobs)
+    subject = "This test also fails with no message," if case.sighting.generic else "It fails this way"
+    record = _record_of_error(case)
+    if not record and not case.sighting.generic:
+        subject = "This error is not new, and this test or its class fails"
+        record = _record_of_test(case)
     if not record or record.stopped_before(case.job, case):
         return None
-    reason = f"This test also fails with no message, on and off, without this change: {record.text}."
+    reason = f"{subject} on and off without this change: {record.text}."
     return _set_apart(case, record) or ExplainedVerdict(Verdict.FLAKY, reason, Cause.FLAKE, record.flakes)
 
 
-def _record_of_test(case: TriageCase) -> FlakeHistory | None:
-    """Return the record of this test and error, if it shows a flake.
+def _record_of_error(case: TriageCase) -> FlakeHistory | None:
+    """Return the record of this error in this test, if it shows a flake.
 
     A failure that is known to have come and gone says more than another pull request's, which may be its own fault.
+    One with no message, such as a crash, may have many causes, and so needs the most authors.
     """
+    failure = case.sighting
     jobs = failures_elsewhere(case)
+    if failure.generic and (not failure.test or _count_sources(jobs) < THRESHOLDS.changing_messages):
+        return None
     if flakes_elsewhere(case):
         return flake_history(case, jobs)
-    # Those who keep failing a test, or fail one that trunk never does, have broken it.
-    if sum(run.gpu == case.job.gpu for run in case.history.trunk_runs) >= THRESHOLDS.clean_trunk_runs:
+    return _record_of_unproven(case, _failed_once(jobs))
+
+
+def _record_of_test(case: TriageCase) -> FlakeHistory | None:
+    """Return the record of an unsteady test or class, if this error has occurred in it without the change.
+
+    That adds to the error's own record its hits in the other tests of the class, and the test's other flakes.
+    """
+    same_error = {*_failed_once(failures_elsewhere(case)), *_flakes_in_class(case)}
+    if not same_error:
         return None
+    other_flakes = (other.job for other in other_errors(case) if not _may_be_regression(case, other.job, other.digest))
+    return _record_of_unproven(case, same_error, other_flakes)
+
+
+def _record_of_unproven(
+    case: TriageCase, same_error: Collection[JobFacts], other_flakes: Iterable[JobFacts] = ()
+) -> FlakeHistory | None:
+    """Return the record of failures that are not known to have come and gone, if enough authors had them.
+
+    Those who fail a test with an error that trunk never has, in many runs, have broken it.
+    """
+    trunk_runs = sum(run.gpu == case.job.gpu for run in case.history.trunk_runs)
+    if trunk_runs >= THRESHOLDS.clean_trunk_runs and not any(job.on_trunk for job in same_error):
+        return None
+    jobs = nearest_first({*same_error, *other_flakes}, case.job)
+    return flake_history(case, jobs) if _count_sources(jobs) >= THRESHOLDS.other_authors else None
+
+
+def _count_sources(jobs: Iterable[JobFacts]) -> int:
+    """Return the number of authors and trunk commits that the jobs are of."""
+    return len({job.source for job in jobs})
+
+
+def _failed_once(jobs: Sequence[JobFacts]) -> list[JobFacts]:
+    """Leave out the jobs of a change that is among them twice. Those who keep failing a test have broken it."""
     failures = Counter(job.change for job in jobs)
-    once = [job for job in jobs if failures[job.change] == 1]
-    return flake_history(case, once) if len({job.source for job in once}) >= THRESHOLDS.other_authors else None
+    return [job for job in jobs if failures[job.change] == 1]
 
 
-def _record_of_class(case: TriageCase) -> FlakeHistory | None:
-    """Return the record of an error that comes and goes in the test's class."""
+def _flakes_in_class(case: TriageCase) -> list[JobFacts]:
+    """Return the unrelated jobs in which this error hit other tests of the class, if it comes and goes there."""
     failure = case.sighting
     hits = failures_in_class(case)
-    if len({job.source for job in hits}) < THRESHOLDS.other_authors or set(hits.values()) == {
-        frozenset([failure.test])
-    }:
-        return None
     hit_here = case.class_failures.tests_by_job(failure.digest).get(case.job, ())
-    if len(hit_here) > THRESHOLDS.class_excess * max(map(len, hits.values())):
-        return None
-    trunk_runs = [run for run in case.history.trunk_runs if run.gpu == case.job.gpu]
-    if len(trunk_runs) >= THRESHOLDS.clean_trunk_runs and not any(job.on_trunk for job in hits):
-        return None
+    if not hits or len(hit_here) > THRESHOLDS.class_excess * max(map(len, hits.values())):
+        return []
     # A regression fails the same tests in one run after another.
+    trunk_runs = [run for run in case.history.trunk_runs if run.gpu == case.job.gpu]
     for runs in group_by(sorted(trunk_runs, key=lambda run: (run.at, run.id)), lambda run: run.track).values():
         for tests, streak in groupby(runs, hits.get):
             if tests and len(list(streak)) >= THRESHOLDS.broken_commits:
-                return None
-    return FlakeHistory(nearest_first(hits, case.job), trunk_runs, case.job.gpu)
+                return []
+    return [job for job, tests in hits.items() if tests != {failure.test}]
 
 
 def _had_regression_elsewhere(case: TriageCase) -> bool:
@@ -255,17 +275,6 @@ def _had_regression_elsewhere(case: TriageCase) -> bool:
         cause == Cause.REGRESSION and (base is None or not breakage.may_include(base, case.line))
         for breakage, cause in case.history.breakages(case.branch, case.error)
     )
-
-
-def _record_of_any_error(case: TriageCase) -> FlakeHistory | None:
-    """Return the record of a test that fails in so many ways that one more error sets nothing apart."""
-    if case.sighting.kind not in MOVING_KINDS:
-        return None
-    others = other_errors(case)
-    errors = {other.digest for other in others}
-    if min(len(errors), len({other.job.source for other in others})) < THRESHOLDS.changing_messages:
-        return None
-    return flake_history(case, nearest_first({other.job for other in others}, case.job))
 
 
 def _set_apart(case: TriageCase, record: FlakeHistory) -> ExplainedVerdict | None:
@@ -279,11 +288,10 @@ def _set_apart(case: TriageCase, record: FlakeHistory) -> ExplainedVerdict | Non
             f"too often for a flake that fails at most {rate:.0%} of jobs."
         )
         return ExplainedVerdict(Verdict.NEW, reason, Cause.CHANGE, nearest_first(repeats, case.job))
-    if len(record.flakes) >= THRESHOLDS.clean_runs and retried.issuperset(record.flakes):
-        reason = f"It is flaky, but a retry saved all {len(record.flakes)} other jobs, and here every try failed."
-        return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=record.flakes)
-    if case.edited_file:
-        reason = f"It also fails without this change, {record.text}, but this change edits {case.edited_file}."
+    always_saved = len(record.flakes) >= THRESHOLDS.clean_runs and retried.issuperset(record.flakes)
+    if case.edited_file or always_saved:
+        difference = f"this change edits {case.edited_file}" if case.edited_file else "only here did every retry fail"
+        reason = f"It also fails without this change, {record.text}, but {difference}."
         return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=record.flakes)
     return None
 

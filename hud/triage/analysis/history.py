@@ -271,7 +271,7 @@ class FailureHistory:
 
         causes = {}
         for breakage in sorted(breakages, key=lambda breakage: -breakage.size):
-            other_flakes = len(sources) + sum(other is not breakage for other in flake_like)
+            other_flakes = len(sources) + sum(other is not breakage for other in flake_like) + _alternates(breakage)
             if _passed_on_its_commit(breakage):
                 cause = Cause.FLAKE
             elif cannot_flake(last) or (breakage in reverted and other_flakes < THRESHOLDS.flakes):
@@ -317,6 +317,11 @@ def _relapses(breakage: Breakage, breakages: Sequence[Breakage]) -> bool:
     """Return whether a breakage ended in a single pass, after which the error was back."""
     ends = {streak.fixed for streak in breakage.streaks if streak.fixed}
     return any(streak.good in ends for other in breakages if other is not breakage for streak in other.streaks)
+
+
+def _alternates(breakage: Breakage) -> bool:
+    """Return whether an error came and went, among other errors, in a test that had passed before."""
+    return any(streak.good and streak.interruptions >= THRESHOLDS.flakes for streak in breakage.streaks)
 
 
 def is_blip(breakage: Breakage) -> bool:

@@ -133,6 +133,8 @@ class IncidentDraft:
     ending: Resolution
     details: Mapping[str, object] = field(default_factory=dict)
     """What only a regression has."""
+    kind: IncidentKind | None = None
+    """Its kind, if that is not its problem's."""
 
 
 def member_jobs(mentions: Sequence[IncidentMember]) -> list[JobFacts]:

@@ -116,12 +116,11 @@ def known_cause_verdict(
             for other in alike
             if other.job.repeats(job) and other.job.shard == job.shard and (not job.host or other.job.host != job.host)
         ]
-        if again:
-            reason = f"{cause} in {len(again) + 1} runs of this job and for no other change, so this one may cause it."
+        edits_setup = sighting.kind in (*SERVICE_KINDS, FailureKind.SLOW_STEP) and touches_ci_setup(proposal)
+        if again or edits_setup:
+            why = f"in {len(again) + 1} runs of this job" if again else "in a job whose set-up it edits"
+            reason = f"{cause}, but for this change alone and {why}, so the change may cause it."
             return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=nearest_first(again, job))
-        if sighting.kind in (*SERVICE_KINDS, FailureKind.SLOW_STEP) and touches_ci_setup(proposal):
-            reason = f"{cause}, but this change edits the CI's set-up and no other change was hit at the time."
-            return ExplainedVerdict(Verdict.UNKNOWN, reason)
     where = f" in step '{job.failed_step}'" if job.failed_step and sighting.kind != FailureKind.SLOW_STEP else ""
     also = f", as in {count_text(len(others), 'job')} of other changes at the time" if others else ""
     return ExplainedVerdict(Verdict.INFRA, f"{cause}{where}{also}.", Cause.INFRA, [other.job for other in others])

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
-from hud.ci.analysis.branch_history import BranchHistory
+from hud.ci.analysis.branch_history import BranchHistory, TrunkCommitFacts
 from hud.core.analysis.formatting import count_text, short_sha
 from hud.core.analysis.grouping import group_by, split_at_gaps
 from hud.triage.analysis.incidents import (
@@ -27,7 +27,7 @@ FAILING = "failing"
 def find_regressions(
     mentions: Sequence[IncidentMember], line: BranchHistory
 ) -> Iterator[tuple[Breakage, list[IncidentMember]]]:
-    """Yield each regression with its members, which include the pull requests that failed the same way.
+    """Yield each regression with its members, which include the pull requests and branches that inherited it.
 
     Streaks are joined first within a test, since a sparse lane's wide range could fit two regressions. Then those with
     one error are joined, and last those that began and ended together, whatever their errors.
@@ -38,13 +38,13 @@ def find_regressions(
     for subject in sorted(by_subject, key=str):
         for chain in split_at_gaps(by_subject[subject], lambda member: member.at, THRESHOLDS.longest_pause):
             by_trunk_job = group_by(chain, lambda member: member.like_job_id or member.job.id)
-            on_trunk = [member for member in chain if member.job.on_trunk and member.job.sha in line.positions]
+            on_trunk = [member for member in chain if not member.like_job_id and member.job.sha in line.positions]
             tracks = group_by(on_trunk, lambda member: member.job.track).values()
             streaks = [streak for track in tracks for streak in _streaks(track, line)]
             for streak in streaks:
                 members_of[id(streak)] = [member for result in streak.failing for member in by_trunk_job[result.job_id]]
             for part in merge_breakages(Breakage([streak]) for streak in streaks):
-                first = next(member for member in by_trunk_job[part.first.job_id] if member.job.on_trunk)
+                first = next(member for member in by_trunk_job[part.first.job_id] if not member.like_job_id)
                 by_error.setdefault(subject if first.generic else (first.signature,), []).append(part)
 
     def members(breakage: Breakage) -> list[IncidentMember]:
@@ -56,7 +56,7 @@ def find_regressions(
     regressions = []
     for parts in by_error.values():
         regressions += merge_breakages((part for part in parts if not is_lone(part)), _may_share_culprit)
-        # A burst in one job is one event. The same error in several jobs of one commit is more than chance.
+        # Those of one job are a burst at most. The same error in several jobs of one commit is more than chance.
         lone = group_by(filter(is_lone, parts), lambda part: part.first.position)
         for together in lone.values():
             if len({part.first.job_id for part in together}) > 1:
@@ -81,26 +81,22 @@ def _may_share_culprit(earlier: Breakage, later: Breakage) -> bool:
 
 
 def _began_and_ended_together(earlier: Breakage, later: Breakage) -> bool:
-    """Return whether two breakages began in the same run and ended in the same run, or both go on.
+    """Return whether two breakages began in the same range of commits, and ended in the same run or both go on.
 
-    Those that a lane already had in its first stored run are one, however they end: nothing tells their causes apart.
+    How they end does not matter if one commit alone can have caused both, or if a lane had both in its first stored
+    run, so that nothing tells their causes apart.
     """
     if not _may_share_culprit(earlier, later):
         return False
-    if earlier.first.position == later.first.position and not (earlier.good or later.good):
+    good, first, _ = _range(earlier)
+    if _range(later)[:2] == (good, first) and good in (None, first - 1):
         return True
-    return not _bounds(earlier).isdisjoint(_bounds(later))
+    return _range(earlier) == _range(later) or not earlier.bounds.isdisjoint(later.bounds)
 
 
-def _bounds(breakage: Breakage) -> set[tuple[object, ...]]:
-    """Return the positions at which a breakage began and ended: in each track, and in all of them together."""
-    good = breakage.good and breakage.good.position
-    fixed = breakage.fixed and breakage.fixed.position
-    bounds: set[tuple[object, ...]] = {(good, breakage.first.position, fixed)}
-    for streak in breakage.streaks:
-        first = streak.failing[0]
-        bounds.add((first.job.track, first.position, streak.fixed and streak.fixed.position))
-    return bounds
+def _range(breakage: Breakage) -> tuple[int | None, int, int | None]:
+    """Return the positions of a breakage's last pass, its first failure and its next pass, over all its tracks."""
+    return breakage.good and breakage.good.position, breakage.first.position, breakage.fixed and breakage.fixed.position
 
 
 def _streaks(members: Sequence[IncidentMember], branch_history: BranchHistory) -> list[Streak]:
@@ -142,6 +138,7 @@ def regression_incident(
         suspects, files, tests, most_common_signature(mentions), failed_pulls, revert, bool(changes)
     )
     fix = breakage.fix(line) or (revert.by if revert else None)
+    on_other_branches = [member for member in mentions if member.job.on_trunk and member.like_job_id]
     details = {
         "branch": line.branch,
         "last_good_sha": breakage.good.job.sha if breakage.good else "",
@@ -152,34 +149,54 @@ def regression_incident(
         "suspects_incomplete": has_gap,
         "environment_changes": changes,
         "fix_sha": fix.sha if fix else "",
+        "unfixed_branches": _unfixed_branches(on_other_branches),
         "awaits_files": len(suspects) > 1 and any(files.get(commit.sha, ()) is None for commit in suspects),
     }
-    last_seen = max(result.at for streak in breakage.streaks for result in streak.failing)
-    fix_text = ""
-    if fix:
-        fix_text = f"{'Reverted' if revert else 'Fixed'} in {short_sha(fix.sha)}"
+    last_seen = max(member.job.at for member in mentions if member.job.on_trunk)
     return IncidentDraft(
         mentions,
         incident_title(_subject(tests, line.branch), mentions),
         _reason(breakage, mentions, len(suspects), has_gap),
-        _resolution(breakage, fix_text).or_resolved_by_silence(last_seen, newest),
+        _resolution(breakage, fix, bool(revert), on_other_branches).or_resolved_by_silence(last_seen, newest),
         details,
     )
 
 
-def _resolution(breakage: Breakage, fix_text: str) -> Resolution:
-    """Resolve a regression once every streak has ended in a pass. A revert alone may be of the wrong commit."""
-    if breakage.ended and breakage.fixed:
-        at = max(streak.fixed.at for streak in breakage.streaks if streak.fixed)
-        passing = short_sha(breakage.fixed.job.sha)
-        since = "then" if fix_text.endswith(passing) else passing
-        return Resolution(
-            at, f"{fix_text}, and passing since {since}." if fix_text else f"Passing again since {since}."
-        )
-    if fix_text or breakage.first_end:
+def _resolution(
+    breakage: Breakage, fix: TrunkCommitFacts | None, is_revert: bool, on_other_branches: Sequence[IncidentMember]
+) -> Resolution:
+    """Return when a regression ended or, while it is open, what it waits for.
+
+    It ends once each test has passed again in each lane and on each branch that failed it. The commit `fix` is only
+    named, and ends nothing: it may revert the wrong suspect.
+    """
+    fixed_in = f"{'Reverted' if is_revert else 'Fixed'} in {short_sha(fix.sha)}" if fix else ""
+    if not (breakage.ended and breakage.fixed):
+        if not (fix or breakage.first_end):
+            return Resolution()
         waiting = count_text(sum(not streak.fixed for streak in breakage.streaks), "more result")
-        return Resolution(None, f"{fix_text or 'Some runs pass again'}; waiting for {waiting}.")
-    return Resolution()
+        return Resolution(None, f"{fixed_in or 'Some runs pass again'}; waiting for {waiting}.")
+
+    first_pass = breakage.fixed.job.sha
+    if not fix:
+        text = f"Passing again since {short_sha(first_pass)}"
+    elif fix.sha == first_pass:
+        text = f"{fixed_in}, and passing since then"
+    else:
+        text = f"{fixed_in}, and passing since {short_sha(first_pass)}"
+    unfixed = _unfixed_branches(on_other_branches)
+    if unfixed:
+        return Resolution(None, f"{text}, but it still fails on {' and '.join(unfixed)}.")
+    passes = [streak.fixed.job for streak in breakage.streaks if streak.fixed]
+    passes += [member.fixed_job for member in on_other_branches if member.fixed_job]
+    return Resolution(max(job.at for job in passes), f"{text}.")
+
+
+def _unfixed_branches(members: Sequence[IncidentMember]) -> list[str]:
+    """Return the branches on which some test has not passed since its latest failure among `members`."""
+    tracks = group_by(members, lambda member: (member.job.branch, member.job.track, member.test)).values()
+    latest = (max(track, key=lambda member: (member.job.at, member.job.id)) for track in tracks)
+    return sorted({member.job.branch for member in latest if not member.fixed_job})
 
 
 def _subject(tests: Sequence[str], branch: str) -> str:

@@ -51,6 +51,8 @@ class Streak:
     good: TrunkResult | None
     failing: list[TrunkResult] = field(default_factory=list)
     fixed: TrunkResult | None = None
+    interruptions: int = 0
+    """The number of commits, between its first failure and its last, that failed only with other errors."""
 
     @property
     def commits(self) -> int:
@@ -66,6 +68,7 @@ def find_streaks(points: Iterable[TrunkResult], digest: str) -> list[Streak]:
     streaks: list[Streak] = []
     good: TrunkResult | None = None
     current: Streak | None = None
+    other_errors = set[int]()
     for result in points:
         if not result.digest:
             if current:
@@ -76,7 +79,12 @@ def find_streaks(points: Iterable[TrunkResult], digest: str) -> list[Streak]:
             if not current:
                 current = Streak(good)
                 streaks.append(current)
+            else:
+                current.interruptions += len(other_errors - {current.failing[-1].position, result.position})
+            other_errors.clear()
             current.failing.append(result)
+        else:
+            other_errors.add(result.position)
     return streaks
 
 
@@ -84,15 +92,36 @@ class Breakage:
     """Streaks whose ranges of suspects overlap. The culprit is after `good`, and no later than `first`."""
 
     def __init__(self, streaks: Sequence[Streak]) -> None:
-        self.streaks = streaks
-        self.good = max((streak.good for streak in streaks if streak.good), default=None)
-        self.first = min(streak.failing[0] for streak in streaks)
-        self.last = max(streak.failing[-1] for streak in streaks)
-        ends = [streak.fixed for streak in streaks if streak.fixed]
-        self.ended = len(ends) == len(streaks)
-        self.first_end = min(ends, default=None)
-        self.fixed = min((end for end in ends if end.position >= self.last.position), default=None)
+        self.streaks: list[Streak] = []
+        self.good: TrunkResult | None = None
+        self.first = self.last = streaks[0].failing[0]
+        self.ended = True
+        self.first_end: TrunkResult | None = None
+        self.fixed: TrunkResult | None = None
         """The first pass after the last failure. Other lanes may not have run since."""
+        self.bounds: set[tuple[object, ...]] = set()
+        """For each streak, its track and its end, once with its first failure and once with its last pass."""
+        self._ends: set[TrunkResult] = set()
+        self.extend(streaks)
+
+    def extend(self, streaks: Iterable[Streak]) -> None:
+        """Add streaks, in time that does not grow with those that it has: one commit can break thousands of tests."""
+        for streak in streaks:
+            self.streaks.append(streak)
+            first = streak.failing[0]
+            self.first = min(self.first, first)
+            self.last = max(self.last, streak.failing[-1])
+            end = streak.fixed and streak.fixed.position
+            self.bounds.add((first.job.track, end, "at", first.position))
+            if streak.good:
+                self.good = max(self.good or streak.good, streak.good)
+                self.bounds.add((first.job.track, end, "after", streak.good.position))
+            if streak.fixed:
+                self._ends.add(streak.fixed)
+            else:
+                self.ended = False
+        self.first_end = min(self._ends, default=None)
+        self.fixed = min((end for end in self._ends if end.position >= self.last.position), default=None)
 
     @property
     def size(self) -> int:
@@ -148,9 +177,9 @@ def merge_breakages(
     """Merge each breakage into the earliest one that it is `related` to."""
     breakages: list[Breakage] = []
     for part in sorted(parts, key=lambda part: part.first.sort_key):
-        index = next((index for index, earlier in enumerate(breakages) if related(earlier, part)), None)
-        if index is None:
-            breakages.append(part)
+        earlier = next((earlier for earlier in breakages if related(earlier, part)), None)
+        if earlier:
+            earlier.extend(part.streaks)
         else:
-            breakages[index] = Breakage([*breakages[index].streaks, *part.streaks])
+            breakages.append(Breakage(part.streaks))
     return breakages

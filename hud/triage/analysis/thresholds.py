@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-RULES_VERSION = 2
+RULES_VERSION = 3
 """Stored with each verdict. Raise it when a rule or threshold changes."""
 
 
@@ -17,8 +17,10 @@ class Thresholds:
     """...to this long after it."""
     sparse_commits: int = 60
     """If trunk tested fewer commits in that time, it is too short to show a test's record..."""
+    sparse_look_back: timedelta = timedelta(days=60)
+    """...and a trunk failure is judged on this long before its day, in which a nightly job tests that many..."""
     sparse_window: timedelta = timedelta(days=30)
-    """...and a trunk failure is judged on this long before its day and after it."""
+    """...and this long after it."""
     nearby: timedelta = timedelta(days=3)
     """A trunk run this close to the merge base can speak for it."""
     oldest_base: timedelta = timedelta(days=45)
@@ -35,11 +37,13 @@ class Thresholds:
     changing_messages: int = 4
     """A test's exception is one error, whatever its message, once this many changes had as many messages."""
     class_excess: int = 5
-    """A flake of a class does not excuse a job in which more than this many times as many of its tests fail."""
+    """An error fails far more tests than usual, of a class or of a job, when it fails over this many times as many."""
     full_disk_tests: int = 3
     """A disk is full when this many tests of a job say so. One alone may be a test of that very error."""
     roaming_tests: int = 3
     """A hang or crash that hit this many other tests, on as many trunk commits, is not pinned on a change."""
+    burst_tests: int = 10
+    """This many tests that fail in one job and then pass are one event, and none of them a flake."""
     repeat_chance: float = 0.01
     """A flake's excuse is withdrawn when its repeats on one pull request are less likely than this."""
     assumed_flake_rate: float = 0.2

@@ -8,52 +8,70 @@ from hud.triage.analysis.cases import TriageCase
 from hud.triage.analysis.flakiness import failures_elsewhere, flake_history, roaming_verdict
 from hud.triage.analysis.infrastructure import DETERMINISTIC_KINDS
 from hud.triage.analysis.streaks import Breakage
-from hud.triage.analysis.verdict_types import Cause, ExplainedVerdict
+from hud.triage.analysis.verdict_types import NO_CAUSE_NAMED, Cause, ExplainedVerdict, nearest_first
 from ingest.records.failures import FailureKind
 
 
 def trunk_failure_verdict(case: TriageCase) -> ExplainedVerdict:
     """Judge a trunk failure by the breakage that it is part of, and record the passes around its streak."""
     failure = case.sighting
+    # The log counts more failed tests than it names, which is no failure of its own.
     if failure.generic and failure.kind == FailureKind.TEST and not failure.test:
-        return ExplainedVerdict(Verdict.UNKNOWN, "The log counts more failed tests than it names.")
+        return NO_CAUSE_NAMED
     for breakage, cause in case.history.breakages(case.branch, failure.digest):
         for streak in breakage.streaks:
             if any(result.job_id == case.job.id for result in streak.failing):
                 good = streak.good.job if streak.good else None
                 fixed = streak.fixed.job if streak.fixed else None
                 return replace(_breakage_verdict(case, breakage, cause), good_job=good, fixed_job=fixed)
-    if case.position is None:
-        return ExplainedVerdict(Verdict.UNKNOWN, f"The commit is not among the stored commits of {case.branch}.")
-    return ExplainedVerdict(Verdict.UNKNOWN, "This job is not compared with others, since it runs only disabled tests.")
+    why = f"its commit is not stored for {case.branch}" if case.position is None else "it runs only disabled tests"
+    return ExplainedVerdict(Verdict.UNKNOWN, f"This job is not compared with others, since {why}.")
 
 
 def _breakage_verdict(case: TriageCase, breakage: Breakage, cause: Cause) -> ExplainedVerdict:
     """Return the verdict on a failure in a breakage that has the given cause."""
-    roaming = roaming_verdict(case) if cause != Cause.FLAKE and breakage.size == 1 else None
-    if roaming:
-        return replace(roaming, verdict=Verdict.INFRA) if cause == Cause.LONE else roaming
     if cause == Cause.REGRESSION:
-        return _regression_verdict(case, breakage)
+        roaming = roaming_verdict(case) if breakage.size == 1 else None
+        return roaming or _from_default_branch(case, breakage) or _regression_verdict(case, breakage)
     if case.sighting.generic:
-        return ExplainedVerdict(
-            Verdict.UNKNOWN, "The log names no cause, so this cannot be compared with other failures."
-        )
+        return NO_CAUSE_NAMED
     record = flake_history(case, failures_elsewhere(case)) if cause == Cause.FLAKE else None
     if record:
         return ExplainedVerdict(
             Verdict.FLAKY, f"It fails this way on and off: {record.text}.", Cause.FLAKE, record.flakes
         )
     around = [result.job for result in (breakage.good, breakage.fixed) if result]
-    if not breakage.ended:
-        reason = "It has come and gone once before; the next run will show whether it stays."
-        return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=around)
-    passed_again = f"It passed again at {short_sha(around[-1].sha)}"
-    if case.sighting.kind in DETERMINISTIC_KINDS or not breakage.good or _pull_inherited(case, breakage):
-        reason = f"{passed_again}: a rare flake, or a fault that was fixed at once."
-        return ExplainedVerdict(Verdict.UNKNOWN, reason, Cause.LONE, around)
-    reason = f"{passed_again}, and no commit that could have caused it was reverted."
+    could_be_real = case.sighting.kind in DETERMINISTIC_KINDS or not breakage.good or _pull_inherited(case, breakage)
+    if could_be_real or not breakage.ended:
+        outcome = f"passed again at {short_sha(around[-1].sha)}" if breakage.ended else "has not passed since"
+        reason = f"It {outcome}, and its record does not show whether it is a rare flake or a real fault."
+        return ExplainedVerdict(Verdict.UNKNOWN, reason, Cause.LONE if breakage.ended else Cause.UNEXPLAINED, around)
+    reason = f"It passed again at {short_sha(around[-1].sha)}, and no commit that could have caused it was reverted."
     return ExplainedVerdict(Verdict.FLAKY, reason, Cause.LONE, around)
+
+
+def _from_default_branch(case: TriageCase, breakage: Breakage) -> ExplainedVerdict | None:
+    """Judge a release branch's failure as part of the default branch's regression, if it did not begin here.
+
+    One that passed here and then failed, as after a backport, has a culprit of its own.
+    """
+    began_here = breakage.good and breakage.first.job.branch == case.branch
+    if began_here or case.default_branch in ("", case.branch) or case.sighting.generic:
+        return None
+    for original, cause in reversed(case.history.breakages(case.default_branch, case.error)):
+        if cause == Cause.REGRESSION and original.first.at <= breakage.first.at:
+            failing = (result.job for streak in original.streaks for result in streak.failing)
+            on_default = nearest_first((job for job in failing if job.branch == case.default_branch), case.job)
+            if on_default:
+                first = original.first.job
+                reason = (
+                    f"{case.default_branch} was already failing this way at {short_sha(first.sha)}, "
+                    f"and {case.branch} had no pass of its own."
+                )
+                return ExplainedVerdict(
+                    Verdict.BROKEN_TRUNK, reason, Cause.REGRESSION, [first], [first.sha], like_job=on_default[0]
+                )
+    return None
 
 
 def _pull_inherited(case: TriageCase, breakage: Breakage) -> bool:

@@ -17,7 +17,7 @@ class Cause(StrEnum):
     CHANGE = "change"
     REGRESSION = "regression"
     LONE = "lone"
-    """Once on trunk, between passes. That is too little to call the test flaky."""
+    """Once on trunk, between passes, or in a burst of many tests. That is too little to call the test flaky."""
     FLAKE = "flake"
     OWN_FLAKE = "own_flake"
     """A flake on a pull request that edits the test or the CI's set-up, which says nothing about the test on trunk."""
@@ -59,6 +59,11 @@ class ExplainedVerdict:
             "fixed_in": self.fixed_in,
         }
         return {name: value for name, value in evidence.items() if value}
+
+
+NO_CAUSE_NAMED = ExplainedVerdict(
+    Verdict.UNKNOWN, "The log names no cause, so this cannot be compared with other failures."
+)
 
 
 def nearest_first(jobs: Iterable[JobFacts], to: JobFacts) -> list[JobFacts]:

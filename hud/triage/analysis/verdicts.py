@@ -3,13 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from hud.core.analysis.formatting import count_text
+from hud.core.analysis.formatting import count_text, short_sha
 from hud.core.analysis.verdicts import Verdict
-from hud.triage.analysis.baselines import merge_base_verdict, untested_merge_base_verdict, untouched_lint_verdict
+from hud.triage.analysis.baselines import merge_base_verdict, untested_merge_base_verdict
 from hud.triage.analysis.blame import adds_test, blame_verdict
 from hud.triage.analysis.cases import TriageCase
 from hud.triage.analysis.facts import JobFacts
-from hud.triage.analysis.flakiness import causeless_flake_verdict, flaky_verdict, out_of_reach_verdict
+from hud.triage.analysis.flakiness import flaky_verdict, out_of_reach_verdict, pass_after_landing
 from hud.triage.analysis.infrastructure import has_known_cause, known_cause_verdict, machine_verdict, outage_verdict
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.trunk_verdicts import trunk_failure_verdict
@@ -27,12 +27,28 @@ def judge_failure(case: TriageCase) -> ExplainedVerdict:
     explained = _first_matching_rule(case)
     if explained.cause == Cause.FLAKE and case.sighting.edited:
         return replace(explained, cause=Cause.OWN_FLAKE)
-    if explained.cause == Cause.FLAKE and case.roaming and not case.sighting.generic:
-        # An error that roams makes no test flaky, unless it keeps coming back to that test.
-        hits = {other.job.change for other in case.history.failures_with(case.error)}
-        if len(hits) < THRESHOLDS.roaming_tests:
-            return replace(explained, cause=Cause.ROAMING)
+    if explained.verdict == Verdict.FLAKY and explained.cause in (Cause.FLAKE, Cause.LONE):
+        return _not_the_tests_fault(case, explained)
     return explained
+
+
+def _not_the_tests_fault(case: TriageCase, flaky: ExplainedVerdict) -> ExplainedVerdict:
+    """Put a failure that came and went down to the environment if it is a full disk, a roaming error or a burst."""
+    failure = case.sighting
+    if failure.kind == FailureKind.DISK and not failure.generic:
+        cause = Cause.INFRA
+        why = "The disk was full."
+    elif case.hits_any_test:
+        cause = Cause.ROAMING
+        why = "This error hits different tests each time, so it comes from the machine or the environment."
+    elif case.in_burst and not failure.recovered:
+        cause = Cause.LONE
+        why = "It is one of many tests that this error hit at once."
+    else:
+        return flaky
+    # A job that a retry saved needs no excuse, and its page lists the test as retried.
+    verdict = Verdict.FLAKY if failure.recovered else Verdict.INFRA
+    return replace(flaky, verdict=verdict, cause=cause, reason=f"{why} {flaky.reason}")
 
 
 def _first_matching_rule(case: TriageCase) -> ExplainedVerdict:
@@ -64,23 +80,25 @@ def _on_trunk(case: TriageCase) -> ExplainedVerdict:
     by_streak = trunk_failure_verdict(case)
     if by_streak.cause == Cause.REGRESSION and by_streak.verdict != Verdict.UNKNOWN and case.sighting.test:
         return by_streak
-    if by_streak.cause == Cause.REGRESSION:
-        return outage_verdict(case.sighting, case.alike) or by_streak
-    return outage_verdict(case.sighting, case.alike) or _rerun(case) or by_streak
+    outage = outage_verdict(case.sighting, case.alike)
+    rerun = _passed_on_same_code(case) if by_streak.cause != Cause.REGRESSION else None
+    if rerun:
+        rerun = replace(rerun, good_job=by_streak.good_job, fixed_job=by_streak.fixed_job)
+    return outage or rerun or by_streak
 
 
 def _on_pull(case: TriageCase) -> ExplainedVerdict:
     """Judge a pull request's failure: by a passing rerun, by what fails without the change, and only then by blame."""
     outage = outage_verdict(case.sighting, case.alike)
-    rerun = _rerun(case)
+    rerun = _passed_on_same_code(case)
     if rerun:
         return outage or rerun
-    explained = causeless_flake_verdict(case) if case.sighting.generic else _without_the_change(case, outage)
+    explained = flaky_verdict(case) if case.sighting.generic else _without_the_change(case, outage)
     if explained and not explained.verdict.blocks:
         return explained
     if case.passing_rerun:
         return unexplained_job_verdict(case.passing_rerun)
-    return out_of_reach_verdict(case) or explained or blame_verdict(case)
+    return _passed_once_landed(case) or out_of_reach_verdict(case) or explained or blame_verdict(case)
 
 
 def _without_the_change(case: TriageCase, outage: ExplainedVerdict | None) -> ExplainedVerdict | None:
@@ -90,17 +108,17 @@ def _without_the_change(case: TriageCase, outage: ExplainedVerdict | None) -> Ex
         return at_base
     if outage and not at_base:
         return outage
-    unrelated = untouched_lint_verdict(case) or flaky_verdict(case)
-    excused = unrelated if unrelated and not unrelated.verdict.blocks else None
+    flaky = flaky_verdict(case)
+    excused = flaky if flaky and not flaky.verdict.blocks else None
     if at_base:
         return excused or at_base
     # A flake that trunk has too explains the other pull requests better than a commit that nobody tested.
     if excused and any(job.on_trunk for job in excused.jobs):
         return excused
-    return untested_merge_base_verdict(case) or unrelated
+    return untested_merge_base_verdict(case) or flaky
 
 
-def _rerun(case: TriageCase) -> ExplainedVerdict | None:
+def _passed_on_same_code(case: TriageCase) -> ExplainedVerdict | None:
     """Return `flaky` if another run passed on the same commit.
 
     A job can pass by no longer running the test, so to count as a flake the test must be seen to pass.
@@ -112,6 +130,24 @@ def _rerun(case: TriageCase) -> ExplainedVerdict | None:
     return ExplainedVerdict(
         Verdict.FLAKY, f"It passed in another run on the same commit{warning}.", Cause.FLAKE, [passed]
     )
+
+
+def _passed_once_landed(case: TriageCase) -> ExplainedVerdict | None:
+    """Return `flaky` if the change landed as it was, and trunk's next run passed.
+
+    A fix may have landed before that run, so it does not outweigh an edit to the failing file or a repeated failure.
+    """
+    if not case.sighting.test or case.edited_file or len(case.repeats) > 1:
+        return None
+    # The history's copy of the failure knows where it landed.
+    failure = next((other for other in case.history.failures_with(case.error) if other.job is case.job), None)
+    passed = failure and pass_after_landing(case, failure)
+    if not passed:
+        return None
+    reason = (
+        f"This change landed as it was, and the test passed in {case.branch}'s next run, at {short_sha(passed.sha)}."
+    )
+    return ExplainedVerdict(Verdict.FLAKY, reason, Cause.FLAKE, [passed], [passed.sha])
 
 
 def _host_specific(case: TriageCase) -> ExplainedVerdict | None:

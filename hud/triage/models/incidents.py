@@ -56,6 +56,8 @@ class Incident(models.Model):
     """A parent in their range is unknown, so the culprit may be a commit that is not stored."""
     environment_changes = models.JSONField(default=list)
     fix_sha = models.CharField(max_length=64, default="")
+    unfixed_branches = models.JSONField(default=list)
+    """The release branches that inherited it, and still fail."""
     awaits_files = models.BooleanField(default=False)
 
     # Added by people.

@@ -47,6 +47,10 @@ def advise_on_incident(summary: IncidentSummary) -> IncidentAdvice:
 def _step_for_regression(incident: Incident) -> str:
     """Return the next step for a regression: wait, revert, or run a commit that narrows the suspects."""
     suspects = incident.suspect_commits
+    if incident.fix_sha and incident.unfixed_branches:
+        return (
+            f"Backport {incident.fix_sha[:7]}, which may have fixed it, to {' and '.join(incident.unfixed_branches)}."
+        )
     if incident.fix_sha:
         return f"Wait for a run after {incident.fix_sha[:7]}, which may have fixed it."
     if incident.environment_changes:

@@ -28,6 +28,7 @@ from hud.triage.analysis.presumed_passes import presumed_passes_by_lane
 from hud.triage.analysis.similar_errors import MOVING_KINDS, ClassFailures, can_move, class_of
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.waivers import issues_fixed_by
+from hud.triage.queries.bursts import read_bursts
 from hud.triage.queries.job_facts import JobFactsCache, failure_fact_rows
 from hud.triage.services.branch_history import merge_positions, read_branch_histories
 from hud.triage.services.fleet import read_machine_faults
@@ -88,6 +89,7 @@ class Evidence:
         self.sightings = group_by([*same_test, *outside_tests], history_key)
         self.roaming = group_by(_without_bursts(roaming), lambda failure: failure.digest)
         self._same_in_job = Counter((failure.job, failure.digest) for failure in roaming)
+        self._bursts = read_bursts(in_span, judged)
 
         # What only a pull request's verdict needs.
         on_pulls = [failure for failure in judged if failure.job.pull and needs_passing_runs(failure)]
@@ -143,6 +145,8 @@ class Evidence:
             self._class_failures.get(class_of(sighting.test or "")) or ClassFailures(),
             self._tracebacks.get(sighting.id, ""),
             self._same_in_job[job, sighting.digest],
+            self._bursts.get((job.id, sighting.digest), {}),
+            self.repository.default_branch,
         )
 
     def _read_failures(self, failures: QuerySet[Failure]) -> list[FailureFacts]:

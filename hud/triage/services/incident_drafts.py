@@ -12,6 +12,7 @@ from hud.core.models import Repository
 from hud.core.models.work import Priority, WorkKind
 from hud.core.queries.batching import batches
 from hud.core.services import queue
+from hud.triage.analysis.bursts import burst_incidents
 from hud.triage.analysis.facts import DAY, JobFacts
 from hud.triage.analysis.incidents import (
     DailyRuns,
@@ -80,7 +81,11 @@ def recent_runs(repository: Repository, last_flakes: Collection[tuple[str, datet
 
 
 def _machines(problem: ProblemKey, members: Sequence[IncidentMember]) -> Q:
-    """Match the jobs that ran where a problem was: on its host, or else in its pools, or else in its lanes."""
+    """Return a filter for the jobs whose passes can show that a fault of the infrastructure is over.
+
+    For a bad host, those are the jobs on that host. Behind pods it has no name, so they are the jobs that saw one of
+    its GPUs. For any other fault, they are the jobs in the pools that it hit or, if those are not known, in its lanes.
+    """
     if problem.topic == IncidentKind.HOST:
         if any(member.job.host for member in members):
             return Q(host=problem.subject)
@@ -99,14 +104,17 @@ def _jobs_between(repository: Repository, machines: Q, since: datetime, until: d
 def _regressions(
     repository: Repository, branch: str, members: Sequence[IncidentMember], newest: datetime
 ) -> Iterator[IncidentDraft]:
-    """Draft the regressions among one branch's failures, and queue requests for their suspects' changed files."""
+    """Draft the regressions and bursts among one branch's failures, and queue requests for the suspects' files."""
     jobs = {
         job for member in members for job in (member.job, member.good_job, member.fixed_job) if job and job.on_trunk
     }
     history = read_branch_history(
         repository, branch, {job.sha for job in jobs}, to_tip=not all(map(_has_ended, members))
     )
-    for breakage, breakage_members in find_regressions(members, history):
+    regressions = list(find_regressions(members, history))
+    in_regressions = {member for _, breakage_members in regressions for member in breakage_members}
+    yield from burst_incidents((member for member in members if member not in in_regressions), newest)
+    for breakage, breakage_members in regressions:
         suspects = [commit.sha for commit in breakage.suspects(history)]
         files = {}
         if 1 < len(suspects) <= MAX_FETCHED_SUSPECTS:

@@ -134,7 +134,7 @@ def _preference(signature: str, incident: Incident) -> tuple[bool, bool, bool, b
 
 def _fits(incident: Incident, problem: ProblemKey, draft: IncidentDraft, same_problem: bool) -> bool:
     """Return whether a draft can continue an incident: same kind and, where tests matter, a test in common."""
-    if incident.kind != problem.kind or (same_problem and incident.problem != str(problem)):
+    if incident.kind != (draft.kind or problem.kind) or (same_problem and incident.problem != str(problem)):
         return False
     if problem.kind in (IncidentKind.HOST, IncidentKind.INFRA):
         return True
@@ -167,7 +167,7 @@ def _fields(problem: ProblemKey, draft: IncidentDraft, hours: Mapping[int, float
         "problem": str(problem),
         "problem_from": min(member.at for member in members),
         "problem_until": max(member.at for member in members),
-        "kind": problem.kind,
+        "kind": draft.kind or problem.kind,
         "title": draft.title,
         "reason": draft.reason,
         "first_seen": jobs[0].at,

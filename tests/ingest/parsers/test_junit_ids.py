@@ -7,6 +7,7 @@ from ingest.parsers.junit_ids import corrected_id, stable_name
     ("name", "stable"),
     [
         ("test[<function f at 0x7f3a5c1d2e50>]", "test[<function f>]"),
+        ("test[<Kernel object a...c1d2e50>]", "test[<Kernel object a...>]"),
         ("test[<a.Foo object at 0x000001F3A5C1D2E0>-2]", "test[<a.Foo object>-2]"),
         ("test[Generator(PCG64) at 0x7F3A5C1D2E50]", "test[Generator(PCG64)]"),
         ("test[<Mock id='140230841234'>]", "test[<Mock>]"),

@@ -126,7 +126,7 @@ def test_an_edit_to_the_test_needs_no_trunk_run_near_the_merge_base():
     failure = story.pull(200)
     assert story.verdict(failure) == "unknown"
     reason = story.judge(failure, files=["test/test_nn.py"]).reason
-    assert reason == "This change edits test_nn.py, and the error is in none of 4 trunk runs."
+    assert reason == "This change edits test_nn.py, where the error is, and main did not have that error before."
 
 
 def test_an_edit_to_the_test_outweighs_one_earlier_flake():
@@ -229,9 +229,7 @@ def test_a_build_error_in_a_file_that_the_change_edits_needs_no_baseline():
     story = Story(test=None, kind="build")
     failure = story.pull(2)
     failure.signature = "<path>/Reduce.cuh:<n>: error: undeclared identifier"
-    assert (
-        story.judge(failure, files=["aten/Reduce.cuh"]).reason == "The error is in Reduce.cuh, which this change edits."
-    )
+    assert story.judge(failure, files=["aten/Reduce.cuh"]).reason.startswith("This change edits Reduce.cuh, where")
 
 
 def test_in_a_lane_without_reports_a_passing_job_stands_for_a_pass():

@@ -2,6 +2,7 @@
 
 from hud.triage.analysis.incidents import IncidentMember
 from hud.triage.analysis.regressions import find_regressions, regression_incident
+from hud.triage.analysis.streaks import Breakage
 from hud.triage.analysis.suspects import JobEnvironment
 from tests.triage.analysis.stories import ERROR, MI300, Story, hour, sha
 
@@ -119,3 +120,19 @@ def test_a_revert_that_passes_itself_is_named_once():
     story = Story(".-FF.")
     story.revert(culprit=2, at=4)
     assert regressions(story)[0].ending.text == "Reverted in 0000004, and passing since then."
+
+
+def test_one_commit_that_breaks_thousands_of_tests_with_many_errors_is_one_regression_at_once(monkeypatch):
+    story = Story(".F")
+    job = story.runs[1].job
+    good = story.passes[0].job
+    members = [
+        IncidentMember(job, job.at, n, f"a.py::test_{n}", f"error {n % 2000}", "regression", good_job=good)
+        for n in range(5000)
+    ]
+    added = []
+    extend = Breakage.extend
+    monkeypatch.setattr(Breakage, "extend", lambda self, streaks: (added.append(len(streaks)), extend(self, streaks)))
+    [(breakage, found)] = find_regressions(members, story.line)
+    assert (len(found), breakage.ended) == (5000, False)
+    assert sum(added) <= 5 * len(members)

@@ -23,6 +23,11 @@ def test_a_regression_is_new_once_and_failures_between_passes_are_flaky(marks, v
     assert Story(marks).trunk_verdicts() == verdicts
 
 
+def test_an_error_that_comes_and_goes_among_others_is_a_regression_only_after_many_passes():
+    assert Story(".FXXFXF").trunk_verdicts()[0] != "new"
+    assert Story("." * 30 + "FXXFXF").trunk_verdicts()[0] == "new"
+
+
 def test_a_flaky_test_needs_a_longer_streak_to_be_broken():
     history = "...F......F.......F........F..."
     assert Story(f"{history}FFF").trunk_verdicts()[-1] == "flaky"
