@@ -34,6 +34,8 @@ def may_triage(user: Visitor, repository: Repository) -> bool:
 
 def may_write_to_github(user: Visitor, repository: Repository) -> bool:
     """Return whether the user may have the bot post comments, re-run jobs and change issues, with the site's token."""
+    if repository.local:
+        return False
     if is_administrator(user) or (user.is_active and in_github_writers(user)):
         return True
     return _has_right(user, repository, Right.WRITE)

@@ -44,6 +44,8 @@ class NavigationEntry:
     section: Section = Section.SITE
     position: int = 0
     """Within the section. The first entry that is offered is the one that the tab opens."""
+    needs_github: bool = False
+    """Beside what it `needs`, the repository must be on GitHub."""
 
     def contains(self, page: str) -> bool:
         """Return whether the named page is this entry's, or one below it."""
@@ -51,4 +53,6 @@ class NavigationEntry:
 
     def is_offered(self, available: Collection[str]) -> bool:
         """Return whether to show the entry, given the repository's contents and the reader's rights."""
+        if self.needs_github and "github" not in available:
+            return False
         return not self.needs or any(need in available for need in self.needs.split())

@@ -3,16 +3,20 @@
 import html
 import re
 from collections import defaultdict
+from datetime import timedelta
 
 import pytest
 from django.contrib.auth.models import User
+from django.core.management import CommandError, call_command
+from django.utils import timezone
 
 from hud.ci.models import PullRequest
+from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.triage.services.incident_actions import link_incident
 from tests.support.pages import text_of
 from tests.support.routes import routes
-from tests.support.scenes import A, Scene, sha
+from tests.support.scenes import RETRIED, A, Scene, sha
 
 REPOSITORY = "/repos/example/torch"
 
@@ -79,3 +83,18 @@ def test_an_uploaded_pull_request_comes_from_no_fork(scene, client):
     assert "a deleted fork:fix into main" in text_of(client.get("/example/torch/pull/8563"))
     Repository.objects.update(local=True)
     assert "From fix into main" in text_of(client.get("/example/torch/pull/8563"))
+
+
+def test_a_repository_without_github_offers_nothing_there(db, admin_client):
+    scene = Scene(start=timezone.now() - timedelta(hours=9))
+    scene.trunk("F.F.F.", RETRIED)
+    scene.pull(7, 0)
+    scene.triage()
+    pages = [f"{REPOSITORY}/test?id={A}", "/example/torch/pull/7", f"{REPOSITORY}/tokens"]
+    offers = re.compile(r"on GitHub|DISABLED issue|href=\S*torch/bot")
+    assert all(offers.search(admin_client.get(page).text) for page in pages)
+    Repository.objects.update(local=True)
+    assert [offer for page in pages for offer in offers.findall(admin_client.get(page).text)] == []
+    assert admin_client.post(page_url(scene.repository, "change-issue"), {"test": A}).status_code == 403
+    with pytest.raises(CommandError, match="Leave out --post"):
+        call_command("comment", "example/torch", "7", "--post")

@@ -33,6 +33,10 @@ class Command(HudCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         repository = get_stored_repository(options["repository"])
+        if options["post"] and repository.local:
+            raise CommandError(
+                f"{repository.full_name} is not read from GitHub. Leave out --post to print the comment."
+            )
         pull = PullRequest.objects.filter(repository=repository, number=options["pull"]).first()
         if not pull:
             raise CommandError(
