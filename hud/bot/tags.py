@@ -12,7 +12,7 @@ from hud.bot.models import BotAction, BotSettings, PullThread
 from hud.bot.queries.pull_report import pull_report
 from hud.bot.queries.settings import bot_settings
 from hud.bot.services.checks import CHECK_NAME, GITHUB_STATES
-from hud.bot.services.comment_text import ICONS, comment_text
+from hud.bot.services.comment_text import comment_text, icon
 from hud.bot.services.issues import is_open, issue_of
 from hud.bot.services.reruns import excused_jobs
 from hud.bot.views.markdown import comment_html
@@ -20,11 +20,14 @@ from hud.ci.models import Job, PullRequest
 from hud.core.links import base_url
 from hud.github.queries import writes_pause_end
 from hud.triage.analysis.test_states import TestState
+from hud.triage.queries.commits import CommitState
 from hud.triage.queries.test_states import TestSummary
 
 register = template.Library()
 
 MAX_ACTIONS = 5
+MARKS = {CommitState.BLOCKED: "new", CommitState.PENDING: "running", CommitState.PASSING: "passed"}
+"""Unused. It stays only because a release had this name."""
 
 
 def _page_context(context: RequestContext) -> dict[str, Any]:
@@ -48,7 +51,7 @@ def comment_preview(context: RequestContext, pull: PullRequest) -> dict[str, Any
         "pull": pull,
         "writes_paused_until": writes_pause_end(repository, timezone.now()),
         # Not every browser has GitHub's emoji, so the page draws its own mark.
-        "comment": comment_html(text.replace(f"### {ICONS[report.mark]} ", "### ", 1)),
+        "comment": comment_html(text.replace(f"### {icon(report)} ", "### ", 1)),
         "mark": report.mark,
         "check_name": CHECK_NAME,
         "check_state": GITHUB_STATES[report.state],

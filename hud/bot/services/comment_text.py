@@ -10,7 +10,7 @@ from hud.bot.services.problem_text import LABELS, commit_link, job_link, problem
 from hud.ci.models import Job, Run
 from hud.core.analysis.formatting import count_text, short_sha
 from hud.core.analysis.grouping import group_by
-from hud.core.analysis.headlines import FAILED, PASSED, PENDING, WARNING
+from hud.core.analysis.headlines import WARNING
 from hud.core.analysis.markdown import details_block, escape_text, inline_code, link
 from hud.triage.queries.commits import CommitState
 from ingest.parsers.bot_commands import MARKER_START
@@ -20,7 +20,12 @@ MAX_COMMENT_BYTES = 60_000
 """GitHub refuses a comment of more than 65,536 characters."""
 BLOCKING_SHARE = 0.7
 MAX_NAMES_BYTES = 2000
-ICONS = {FAILED: "❌", PENDING: "⏳", PASSED: "✅", WARNING: "⚠️"}
+ICONS = {CommitState.BLOCKED: "❌", CommitState.PENDING: "⏳", CommitState.PASSING: "✅"}
+
+
+def icon(report: PullReport) -> str:
+    """Return the emoji that opens the comment."""
+    return "⚠️" if report.mark == WARNING else ICONS[report.state]
 
 
 def headline(report: PullReport) -> str:
@@ -73,7 +78,7 @@ def _pending_reason(report: PullReport) -> str:
 
 def comment_text(report: PullReport, settings: BotSettings) -> str:
     """Write the whole comment, shortening the lists of failures to fit GitHub's limit."""
-    top = [f"{MARKER}\n### {ICONS[report.mark]} {headline(report)}", _commit_sentence(report)]
+    top = [f"{MARKER}\n### {icon(report)} {headline(report)}", _commit_sentence(report)]
     top += _outage_warnings(report)
     if report.runs_failed_at_startup:
         top.append(f"**Failed to start:** {_run_list(report, report.runs_failed_at_startup)}")

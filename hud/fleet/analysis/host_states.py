@@ -9,17 +9,17 @@ IDLE_AFTER = timedelta(days=3)
 
 
 class PresentState(StrEnum):
-    """A host's state now, the most urgent first."""
+    """A host's state now, in the order in which pages list hosts."""
 
     SUSPECT = "suspect"
     SILENT = "silent"
     """It takes no jobs while its pool runs them."""
     SLOW = "slow"
-    IDLE = "idle"
-    """It has had no job for days, and its pool too few to tell why."""
     RECOVERED = "recovered"
     HEALTHY = "healthy"
     NOT_COMPARABLE = "not_comparable"
+    IDLE = "idle"
+    """It has had no job for days, and its pool too few to tell why."""
 
 
 def present_state(
