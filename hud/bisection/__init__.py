@@ -1,0 +1,1 @@
+"""Finding a regression's culprit by running its lane on chosen commits."""

@@ -1,0 +1,1 @@
+"""Draining a host, burning it in and returning it."""

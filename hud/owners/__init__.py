@@ -1,0 +1,1 @@
+"""Who owns a test or a file, from CODEOWNERS and `# Owner(s):` lines."""

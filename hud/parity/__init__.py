@@ -1,0 +1,1 @@
+"""What passes on one GPU family and is skipped, missing or failing on another."""
