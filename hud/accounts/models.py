@@ -4,6 +4,9 @@ from django.db import models
 
 from hud.core.models.repositories import Repository
 
+COMMAND_LINE = "hud token"
+"""Stands for the maker of a token that no account made."""
+
 
 class ApiToken(models.Model):
     """Lets a program do one thing with one repository. The token itself is not stored."""
@@ -11,6 +14,7 @@ class ApiToken(models.Model):
     class Scope(models.TextChoices):
         UPLOAD = "upload", "Upload results"
         READ = "read", "Read the API"
+        TRIAGE = "triage", "Read the API and triage"
 
     repository = models.ForeignKey(Repository, models.CASCADE)
     scope = models.TextField(choices=Scope)
@@ -27,3 +31,9 @@ class ApiToken(models.Model):
     def description(self) -> str:
         """Its name, repository and scope, by which an administrator can tell what stops without it."""
         return f"“{self.name}” ({self.repository.full_name}, {self.scope})"
+
+    @property
+    def actor(self) -> str:
+        """The name under which its changes are logged."""
+        token = f"token “{self.name}”"
+        return token if self.created_by == COMMAND_LINE else f"{self.created_by} ({token})"

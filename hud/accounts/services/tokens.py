@@ -1,12 +1,14 @@
 """Tokens for the API. They are long and random, so a plain hash protects them."""
 
 import secrets
+from collections.abc import Callable
 from datetime import timedelta
 
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from hud.accounts.models import ApiToken
+from hud.accounts.models import COMMAND_LINE, ApiToken
+from hud.accounts.services.permissions import confirm_access
 from hud.core.models import Repository
 from hud.core.models.digests import digest_of
 from hud.core.queries.repositories import named
@@ -23,11 +25,24 @@ def create_token(repository: Repository, name: str, scope: str, actor: str) -> s
     return token
 
 
-def find_token(repository_name: str, token: str, scope: ApiToken.Scope) -> ApiToken | None:
-    """Return the stored token if it is valid for this repository and scope, and its account is not disabled."""
-    tokens = ApiToken.objects.filter(repository__in=Repository.objects.filter(named(repository_name)), scope=scope)
+def find_token(repository_name: str, token: str, *scopes: ApiToken.Scope) -> ApiToken | None:
+    """Return the stored token if it is valid for this repository and a scope, and its account is not disabled."""
+    tokens = ApiToken.objects.filter(repository__in=Repository.objects.filter(named(repository_name)), scope__in=scopes)
     tokens = tokens.exclude(created_by__in=User.objects.filter(is_active=False).values("username"))
     return tokens.select_related("repository").filter(digest=digest_of(token.strip())).first()
+
+
+def token_has_right(token: ApiToken, right: Callable[[User, Repository], bool]) -> bool:
+    """Return whether the token's maker has a right now. Whoever can run `hud token` has every right."""
+    if token.created_by == COMMAND_LINE:
+        return True
+    maker = User.objects.filter(username=token.created_by).first()
+    if maker is None:
+        return False
+    if not right(maker, token.repository):
+        # A right from GitHub may only have expired.
+        confirm_access(maker, token.repository)
+    return right(maker, token.repository)
 
 
 def record_token_use(token: ApiToken) -> None:

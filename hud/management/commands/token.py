@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from hud.accounts.models import ApiToken
+from hud.accounts.models import COMMAND_LINE, ApiToken
 from hud.accounts.services.tokens import create_token
 from hud.management import arguments
 from hud.management.base import HudCommand
@@ -14,7 +14,7 @@ from hud.sync.services.repositories import find_repository
 
 
 class Command(HudCommand):
-    help = "Print a new token for `hud upload`, or for reading the API."
+    help = "Print a new token for `hud upload`, for reading the API, or for triage through the API."
 
     def add_arguments(self, parser: CommandParser) -> None:
         unknown = "for uploads, one that is not stored is added, private and without GitHub"
@@ -26,8 +26,8 @@ class Command(HudCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         name = options["repository"]
         scope = options["scope"]
-        repository = get_stored_repository(name) if scope == ApiToken.Scope.READ else find_repository(name)
+        repository = find_repository(name) if scope == ApiToken.Scope.UPLOAD else get_stored_repository(name)
         if not repository:
             repository = add_local_repository(name, private=not options["public"])
             self.stderr.write(f"Added {name}, without GitHub.", style_func=str)
-        self.stdout.write(create_token(repository, options["name"], scope, "hud token"))
+        self.stdout.write(create_token(repository, options["name"], scope, COMMAND_LINE))

@@ -15,6 +15,7 @@ from hud.core.models import Repository
 from hud.core.queries.paging import rows_between
 
 T = TypeVar("T")
+READING_SCOPES = (ApiToken.Scope.READ, ApiToken.Scope.TRIAGE)
 
 
 class Paging(Schema):
@@ -27,24 +28,31 @@ class Page(Schema, Generic[T]):
     count: int
 
 
-def get_repository_or_404(request: HttpRequest, owner: str, repo: str) -> Repository:
+def get_repository_or_404(
+    request: HttpRequest, owner: str, repo: str, scopes: Sequence[ApiToken.Scope] = READING_SCOPES
+) -> Repository:
     """Return the repository if the request's token or session may read it, or answer 401 or 404."""
     scheme, _, text = request.headers.get("Authorization", "").partition(" ")
     # A proxy in front may send credentials of its own.
     if scheme.lower() == "bearer" and text.strip().startswith(TOKEN_PREFIX):
-        token = find_token(f"{owner}/{repo}", text, ApiToken.Scope.READ)
-        if not token:
-            raise HttpError(401, "The token is wrong or revoked, or is not for reading this repository.")
-        if token.repository.hidden:
-            raise HttpError(404, "The repository is hidden until an administrator decides: GitHub stopped showing it.")
-        record_token_use(token)
-        return token.repository
+        return get_token_or_401(f"{owner}/{repo}", text, *scopes).repository
     if must_sign_in(request.user):
         raise HttpError(401, "Sign in first, or send a token for reading.")
     repository = visible_repository(request.user, owner, repo)
     if repository:
         return repository
     raise HttpError(404, "There is no such repository, or you may not see it.")
+
+
+def get_token_or_401(repository_name: str, text: str, *scopes: ApiToken.Scope) -> ApiToken:
+    """Return the repository's token if it has one of the scopes, and record its use. Otherwise answer 401."""
+    token = find_token(repository_name, text, *scopes)
+    if not token:
+        raise HttpError(401, "The token is wrong or revoked, or is for another scope or repository.")
+    if token.repository.hidden:
+        raise HttpError(404, "The repository is hidden until an administrator decides: GitHub stopped showing it.")
+    record_token_use(token)
+    return token
 
 
 def repositories_visible_with(request: HttpRequest, repository: Repository) -> QuerySet[Repository]:
