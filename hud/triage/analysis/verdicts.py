@@ -111,7 +111,9 @@ def _without_the_change(case: TriageCase, outage: ExplainedVerdict | None) -> Ex
     flaky = flaky_verdict(case)
     excused = flaky if flaky and not flaky.verdict.blocks else None
     if at_base:
-        return excused or at_base
+        # Where trunk leaves it open, the file of a lint error still shows whose it is.
+        untouched_lint = untested_merge_base_verdict(case) if case.sighting.kind == FailureKind.LINT else None
+        return excused or untouched_lint or at_base
     # A flake that trunk has too explains the other pull requests better than a commit that nobody tested.
     if excused and any(job.on_trunk for job in excused.jobs):
         return excused
