@@ -160,9 +160,10 @@ class Backtest:
             )
         else:
             baseline = score_cases(self.failures, Judge.BASELINE).right_percent
+            jobs = score_cases(self.jobs, Judge.RULES)
             first = (
-                f"With no hindsight, the verdicts were right in {ours.right_percent}% of {ours.cases:,} cases, "
-                f"and the naive baseline in {baseline}%."
+                f"With no hindsight, the verdicts were right in {ours.right_percent}% of {ours.cases:,} cases "
+                f"(naive baseline: {baseline}%), and on {jobs.right:,} of {count_text(jobs.cases, 'whole job')}."
             )
         return (
             f"{first} The rules excused {ours.breaks_excused:,} of {count_text(ours.breaks, 'real break')}, "
