@@ -1,4 +1,4 @@
-"""What a run was asked to test, from its title or its build parameters, without what changes from run to run."""
+"""What a run was asked to test, from its title, build parameters or image, without what changes from run to run."""
 
 import hashlib
 import re
@@ -58,6 +58,11 @@ def build_parameters(parameters: Mapping[str, str]) -> str:
         for name, value in sorted(parameters.items())
         if value and ENVIRONMENT_PARAMETER.search(name) and not CHANGE_PARAMETER.search(name)
     )
+
+
+def image_parameters(image: str) -> str:
+    """Return a container image's name and tag, without its registry, its digest, dates and SHAs."""
+    return _shortened(_stable_words(image.partition("@")[0].rpartition("/")[2].replace(":", " ")))
 
 
 def _stable_words(text: str) -> list[str]:

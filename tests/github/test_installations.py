@@ -11,6 +11,7 @@ from hud.core.services import queue
 from hud.github.services.budget import budget_of
 from hud.github.services.client import app_login, github_for
 from hud.site.worker import BlockedError
+from hud.sync.services.polling import poll_work
 from ingest.sources.errors import UnavailableError
 from tests.github.helpers import routes
 from tests.support.clock import ago
@@ -76,3 +77,16 @@ def test_a_changed_secret_key_stops_only_what_the_app_served(app, github, sync, 
     queue.enqueue([queue.new_work(repository, WorkKind.PULLS, "", Priority.PULL)])
     with pytest.raises(BlockedError, match="HUD_SECRET_KEY"):
         drain()
+
+
+def test_a_repository_is_hidden_when_the_app_is_removed_and_there_is_no_token(
+    installed, github, sync, settings, monkeypatch
+):
+    repository = sync()
+    settings.GITHUB_TOKEN = ""
+    monkeypatch.setenv("PATH", "")
+    github.installed = False
+    queue.requeue([poll_work(repository)])
+    with pytest.raises(BlockedError, match="not installed"):
+        drain()
+    assert Repository.objects.get().hidden

@@ -3,10 +3,14 @@
 import os
 import subprocess
 from datetime import UTC, datetime, timedelta
+from importlib import import_module
+from pkgutil import iter_modules
 
 import pytest
+from django.apps import apps
 from django.core.management import CommandError, call_command
 
+from hud import migrations
 from hud.ci.analysis.commit_order import CommitLink, order_commits
 from hud.ci.models import TrunkCommit
 from hud.simulator.formats.junit import Case, junit_xml
@@ -127,3 +131,15 @@ def test_parents_outrank_times_and_a_cycle_ends():
 
     assert order_commits(["c", "a"], {"a": link(5, None), "b": link(6, "a"), "c": link(1, "b")}) == ["a", "b", "c"]
     assert order_commits(["a", "b"], {"a": link(1, "b"), "b": link(2, "a")}) == ["b", "a"]
+
+
+def test_an_upgrade_takes_back_what_was_confirmed_without_a_parent(upload):
+    for number in (4, 7, 8):
+        upload(number, 0)
+    corrected = Incident.objects.values("reason", "confirmed", "suspects_incomplete").get()
+    incident = Incident.objects.get()
+    claim = f"Confirmed: {incident.first_bad_sha[:7]} fails and its parent passes; {incident.reason.partition('; ')[2]}"
+    Incident.objects.update(reason=claim, confirmed=True, suspects_incomplete=False)
+    [name] = [module.name for module in iter_modules(migrations.__path__) if module.name.endswith("unconfirm_uploads")]
+    import_module(f"hud.migrations.{name}").unconfirm(apps, None)
+    assert Incident.objects.values(*corrected).get() == corrected

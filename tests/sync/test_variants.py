@@ -3,12 +3,13 @@
 from datetime import timedelta
 
 import pytest
+from django.core.management import call_command
 
-from hud.ci.analysis.variants import ParameterizedRun, are_variants
+from hud.ci.analysis.variants import ParameterizedRun, TrunkJob, are_variants, schedule_differs
 from hud.ci.models import Job, Lane, Run
 from hud.integrations.jenkins.services.polling import save_server
 from hud.lanes.models import LaneRun
-from hud.simulator.formats import Case
+from hud.simulator.formats import Case, junit_xml
 from hud.simulator.jenkins import Build, LocalJenkins
 from hud.sync.services.local_repositories import add_local_repository
 from hud.sync.services.reanalysis import reexplain_history
@@ -76,6 +77,45 @@ def test_reanalyzing_separates_the_runs_that_were_stored_as_repeats(world, sync,
     reexplain_history(repository)
     drain()
     assert verdicts(client) == ["new", "broken_trunk", "broken_trunk"]
+    assert incidents(client) == [("regression", "open")]
+
+
+def test_a_schedule_that_alone_fails_steadily_gets_its_own_lane(world, sync, client):
+    for day in range(4):
+        commit = world.add_commit(ago(days=5 - day))
+        add_test_run(world, commit, True)
+        add_test_run(world, commit, day == 0, event="schedule", at=commit.at + timedelta(hours=9))
+    sync()
+    assert verdicts(client) == ["new", "broken_trunk", "broken_trunk"]
+    assert incidents(client) == [("regression", "open")]
+    assert {job.lane.label for job in Job.objects.filter(failed=True)} == {"test / scheduled"}
+
+
+@pytest.mark.parametrize(
+    ("pushes", "schedules", "commits", "expected"),
+    [
+        ("...", "FFF", "abc", True),
+        ("...F", "FFFF", "abcd", False),
+        ("....", "FF.F", "abcd", False),
+        ("...", "FFF", "aaa", False),
+    ],
+)
+def test_a_schedule_differs_only_by_an_error_of_its_own_on_several_commits(pushes, schedules, commits, expected):
+    jobs = [
+        TrunkJob(sha, scheduled, mark == ".", mark.strip("."))
+        for sha, push, schedule in zip(commits, pushes, schedules, strict=True)
+        for scheduled, mark in ((False, push), (True, schedule))
+    ]
+    assert schedule_differs(jobs) is expected
+
+
+def test_uploads_whose_images_take_turns_are_not_repeats(db, github, tmp_path, client):
+    for hour, version in enumerate(("2.9", "2.8", "2.9", "2.8")):
+        case = Case("a.py::test_a", "failed" if version == "2.9" else "passed", hour + 1, "KeyError: 'x'")
+        (tmp_path / "r.xml").write_bytes(junit_xml([case]))
+        facts = [f"--sha={str(hour // 2) * 40}", f"--finished={ago(hours=9 - hour).isoformat()}", "--branch=main"]
+        call_command("upload", tmp_path / "r.xml", "--repo=example/torch", f"--image=r.io/torch:{version}", *facts)
+    assert {lane.label for lane in Lane.objects.exclude(job=None)} == {"tests / torch 2.8", "tests / torch 2.9"}
     assert incidents(client) == [("regression", "open")]
 
 

@@ -147,7 +147,9 @@ class Run(models.Model):
     @property
     def variant(self) -> str:
         """The parameters that set its lanes apart from those of its workflow's other runs, if any do."""
-        return (self.parameters or "") if self.is_variant else ""
+        if not self.is_variant:
+            return ""
+        return self.parameters or ("scheduled" if self.event == "schedule" else "")
 
     @property
     def version(self) -> str:

@@ -14,6 +14,7 @@ from hud.ci.models.logs import signature_digest
 from hud.ci.services.shared_texts import create_with_shared_texts
 from hud.core import signals
 from hud.core.models import Repository
+from hud.sync.services.lane_moves import separate_schedule
 from ingest.parsers.logs.evidence import merge_evidence
 from ingest.parsers.logs.reproducing import safe_reproduce_command
 from ingest.parsers.logs.rules import load_rules
@@ -83,6 +84,7 @@ def rebuild_failures(repository: Repository, job_id: int) -> None:
     _replace_rows(repository, job, failures, merged.flaky)
     if merged.stopped_early != job.stopped_early:
         Job.objects.filter(pk=job.pk).update(stopped_early=merged.stopped_early)
+    separate_schedule(repository, job)
     signals.jobs_changed.send(repository=repository, job_ids=[job.id])
 
 

@@ -35,6 +35,7 @@ from ingest.parsers.bundles import read_together
 from ingest.parsers.logs.causes import SCORER_RULE
 from ingest.parsers.logs.explain import explain
 from ingest.parsers.logs.rules import load_rules
+from ingest.parsers.run_parameters import image_parameters
 from ingest.parsers.upload_files import NamedFile, is_log, join_logs
 from ingest.records.bundles import Bundle
 from ingest.records.ci import CommitRecord
@@ -221,6 +222,7 @@ def _store_job(repository: Repository, facts: UploadFacts, fingerprint: str, inf
     )
     sha = facts.sha or hashlib.sha256(identity.run_key.encode()).hexdigest()[:40]
     message = facts.title or ("" if facts.sha else NO_COMMIT)
+    is_whole_run = identity.event == "upload" and not (facts.run or facts.shard)
     run = ExternalRun(
         key=identity.run_key,
         workflow=identity.workflow,
@@ -236,6 +238,7 @@ def _store_job(repository: Repository, facts: UploadFacts, fingerprint: str, inf
         commit=CommitRecord(sha, message, facts.author or "", facts.committed or facts.started or ended),
         target=facts.target or "",
         merge_base=facts.merge_base,
+        parameters=image_parameters(facts.image) if facts.image and is_whole_run else None,
         ancestry=parse_ancestry(facts.ancestry or "", facts.committed or facts.started or ended),
     )
     [saved] = store_external_run(repository, run)
