@@ -13,6 +13,7 @@ from hud.triage.models import BacktestJob, Change, Waiver
 from hud.triage.services import changes, corrections
 from ingest.parsers.waiver_issues import parse_waivers
 from ingest.records.issues import IssueRecord
+from ingest.scope import with_renamed_workflow
 
 
 @receiver(signals.jobs_changed)
@@ -33,6 +34,14 @@ def on_tests_renamed(
 ) -> None:
     """Respell test ids in waivers and incidents."""
     corrections.follow_renamed_tests(repository, renames, file_ids)
+
+
+@receiver(signals.workflow_renamed)
+def on_workflow_renamed(repository: Repository, old: str, new: str, **_: object) -> None:
+    """Give the workflow's new name to the local waivers of its lanes."""
+    for waiver in Waiver.objects.filter(repository=repository, issue=None, job_name__istartswith=old):
+        waiver.job_name = with_renamed_workflow(waiver.job_name, old, new)
+        waiver.save(update_fields=["job_name"])
 
 
 @receiver(signals.trunk_changed)

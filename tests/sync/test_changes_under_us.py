@@ -11,7 +11,7 @@ from hud.mail.models import Message, Topic
 from hud.mail.services.alerts import add_channel, send_test_alert
 from hud.sync.services.reanalysis import reexplain_history
 from hud.sync.services.repositories import request_sync, set_workflows
-from hud.triage.models import Incident
+from hud.triage.models import Incident, Waiver
 from ingest.scope import Scope
 from tests.support.clock import ago
 from tests.support.histories import add_failed_job, add_test_run, requests_to, trunk_run
@@ -108,6 +108,7 @@ def test_a_renamed_workflow_keeps_its_lanes_its_scope_and_what_names_it(world, s
     repository = sync(workflows=["rocm"], jobs=["rocm / test"])
     lane = Lane.objects.get()
     BotSettings.objects.create(repository=repository, required_lanes=["rocm / test", "rocm-2"])
+    Waiver.objects.create(repository=repository, job_name="rocm / other", owner="alice", opened_at=ago(days=1))
 
     world.rename_workflow("rocm", "ROCm tests")
     add_test_run(world, world.add_commit(ago(hours=3)), True, workflow="ROCm tests")
@@ -116,6 +117,7 @@ def test_a_renamed_workflow_keeps_its_lanes_its_scope_and_what_names_it(world, s
     assert Incident.objects.get().state == "resolved"
     assert "No lane on main is red" in text_of(client.get("/hud/example/torch/main"))
     assert BotSettings.objects.get().required_lanes == ["ROCm tests / test", "rocm-2"]
+    assert Waiver.objects.get().job_name == "ROCm tests / other"
 
 
 def test_reanalyzing_joins_the_lanes_that_an_earlier_rename_split(world, sync):
