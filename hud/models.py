@@ -21,7 +21,7 @@ from hud.integrations.jenkins.models import JenkinsBuild, JenkinsServer
 from hud.lanes.models import LaneChange, LaneRun, LaneSample, StaleRun
 from hud.mail.models import Alert, AlertChannel, Message, Subscription, WeeklyReport
 from hud.nightlies.models import Image
-from hud.releases.models import Backport, BotComment, BranchSummary, BranchTest
+from hud.releases.models import Backport, BotComment, BranchSummary, BranchTest, UntrustedComment
 from hud.sync.models import Delivery
 from hud.triage.models.backtest import BacktestJob, DrCiVerdict
 from hud.triage.models.bookkeeping import Bookmark, Change, Footprint
@@ -103,6 +103,7 @@ __all__ = [
     "TestFile",
     "TestList",
     "TrunkCommit",
+    "UntrustedComment",
     "UsageEvidence",
     "UsageLog",
     "Waiver",

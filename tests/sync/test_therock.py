@@ -3,9 +3,13 @@
 from datetime import timedelta
 
 import pytest
+from django.core.management import call_command
 
-from hud.ci.models import Report
+from hud.ci.models import Job, Report
 from hud.simulator.entities import Step
+from hud.simulator.formats import job_log
+from hud.usage.models import DayGpuTime
+from hud.usage.services.rollups import update_gpu_time
 from ingest.scope import Scope, preset_for
 from tests.support.histories import report_zip, trunk_run
 
@@ -53,6 +57,23 @@ def test_a_report_that_either_of_two_jobs_may_have_uploaded_stays_on_the_run(wor
     upload(world, add_tests(world, run, "gfx90a", MI200), "test-reports-gfx90a", 1)
     sync()
     assert passed_by_job() == {None: 1}
+
+
+def test_reanalyzing_corrects_stored_families_and_their_hours(world, sync):
+    run = trunk_run(world)
+    radeon = add_tests(world, run, "gfx110X-all", "linux-gfx110X-gpu-rocm", log=job_log("  Name:   gfx1101"))
+    moved = add_tests(world, run, "gfx90a", MI200, log=job_log("  Name:   gfx942"))
+    cpu = add_tests(world, run, "gfx94X-dcgpu", CPU)
+    families = {radeon.id: "gfx110x", moved.id: "mi300", cpu.id: None}
+    sync()
+    assert dict(Job.objects.values_list("id", "gpu")) == families
+    Job.objects.filter(pk=radeon.id).update(gpu=None)
+    Job.objects.filter(pk=cpu.id).update(gpu="mi300")
+    repository = Job.objects.get(pk=cpu.id).repository
+    update_gpu_time(repository, list(families))
+    call_command("reanalyze")
+    assert dict(Job.objects.values_list("id", "gpu")) == families
+    assert set(DayGpuTime.objects.values_list("pool", "gpu")) == {(radeon.labels[0], "gfx110x"), (MI200, "mi300")}
 
 
 def test_its_preset_reads_tests_and_not_chores():

@@ -17,6 +17,7 @@ from hud.core.services import queue
 from hud.core.services.conventions import conventions
 from hud.core.services.notices import record_notices
 from hud.sync.services.failures import rebuild_failures
+from hud.sync.services.gpu_families import correct_gpu_families
 from hud.sync.services.lane_moves import read_missing_parameters, rename_lanes
 from hud.sync.services.logs import explain_failed_log, save_explanation
 from hud.sync.services.rejudging import request_rejudging
@@ -40,6 +41,7 @@ def request_reexplaining(repository: Repository, jobs: Q) -> int:
 def reexplain_history(repository: Repository) -> int:
     """Apply today's ids and rules to everything that is stored, and return how many jobs were queued."""
     correct_stored_ids(repository)
+    correct_gpu_families(repository)
     recompute_job_phases(repository)
     _correct_runs(repository)
     request_rejudging(repository)
