@@ -21,6 +21,6 @@ def unconfirm(apps: Any, schema_editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("hud", "0013_edited_notes")]
+    dependencies = [("hud", "0014_unfixed_branches")]
 
     operations = [migrations.RunPython(unconfirm, migrations.RunPython.noop)]
