@@ -45,7 +45,6 @@ def poll_repository(work: Work) -> None:
     locate_installation(work.repository)
     repository = work.repository
     now = timezone.now()
-    github = github_for(work.repository)
     record = fetch_repository(repository)
     # Saved at once, so that a repository that has become private is hidden even if the rest fails.
     Repository.objects.filter(pk=repository.pk).update(
@@ -55,7 +54,7 @@ def poll_repository(work: Work) -> None:
         fork_of=record.fork_of,
     )
     change_default_branch(repository, record.default_branch)
-    workflows = github.workflows()
+    workflows = github_for(repository).workflows()
     store_workflows(repository, workflows)
     in_scope = [workflow.id for workflow in workflows if repository.scope.has_workflow(workflow.name, workflow.file)]
     with transaction.atomic():

@@ -21,6 +21,6 @@ def unconfirm(apps: Any, schema_editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("hud", "0014_unfixed_branches")]
+    dependencies = [("hud", "0015_triage_scope")]
 
     operations = [migrations.RunPython(unconfirm, migrations.RunPython.noop)]
