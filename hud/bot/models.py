@@ -86,12 +86,19 @@ class BotCommand(models.Model):
         constraints = [models.UniqueConstraint(fields=["repository", "comment_id"], name="one_bot_command")]
 
 
+def action_kind_choices() -> list[tuple[str, str]]:
+    """Return the choices of `BotAction.kind`. Migrations name this function, so a new kind needs no migration."""
+    return BotAction.Kind.choices
+
+
 class BotAction(models.Model):
-    """A re-run or a change to an issue: first the request for it, then its entry in the log."""
+    """A write to GitHub, such as a re-run: first the request for it, then its entry in the log."""
 
     class Kind(models.TextChoices):
         """What is asked of GitHub."""
 
+        DISPATCH = "dispatch", "Run a workflow"
+        TELL_CULPRIT = "tell_culprit", "Comment on a culprit"
         RERUN = "rerun", "Re-run"
         OPEN_ISSUE = "open_issue", "Open an issue"
         UPDATE_ISSUE = "update_issue", "Update an issue"
@@ -106,7 +113,7 @@ class BotAction(models.Model):
         CAPPED = "capped"
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
-    kind = models.TextField(choices=Kind)
+    kind = models.TextField(choices=action_kind_choices)
     actor = models.TextField(default="")
     """Who asked for it. Empty for automation."""
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="bot_actions")

@@ -7,6 +7,8 @@ from django.db.models import QuerySet
 from hud.bot.models import BotAction, BotCommand, BotSettings, PullThread
 from hud.core.models import Repository
 
+ISSUE_KINDS = (BotAction.Kind.OPEN_ISSUE, BotAction.Kind.UPDATE_ISSUE, BotAction.Kind.CLOSE_ISSUE)
+
 
 def bot_settings(repository: Repository) -> BotSettings:
     """Return the repository's bot settings, or the unsaved defaults."""
@@ -28,11 +30,16 @@ def waiting_comments(repository: Repository) -> QuerySet[PullThread]:
     return PullThread.objects.filter(repository=repository, requested=True)
 
 
+def actions_today(repository: Repository, now: datetime, *kinds: BotAction.Kind) -> QuerySet[BotAction]:
+    """Return the actions of these kinds that anyone has asked for on this UTC day."""
+    midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    return BotAction.objects.filter(repository=repository, kind__in=kinds, at__gte=midnight)
+
+
 def automatic_actions_today(repository: Repository, now: datetime, *, reruns: bool) -> QuerySet[BotAction]:
     """Return the re-runs, or else the changes to issues, that automation has asked for on this UTC day."""
-    midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
-    today = BotAction.objects.filter(repository=repository, actor="", at__gte=midnight)
-    return today.filter(kind=BotAction.Kind.RERUN) if reruns else today.exclude(kind=BotAction.Kind.RERUN)
+    kinds = (BotAction.Kind.RERUN,) if reruns else ISSUE_KINDS
+    return actions_today(repository, now, *kinds).filter(actor="")
 
 
 def count_actions_today(repository: Repository, now: datetime, *, reruns: bool) -> int:
