@@ -21,6 +21,7 @@ from hud.integrations.jenkins.models import JenkinsBuild, JenkinsServer
 from hud.lanes.models import LaneChange, LaneRun, LaneSample, StaleRun
 from hud.mail.models import Alert, AlertChannel, Message, Subscription, WeeklyReport
 from hud.nightlies.models import Image
+from hud.owners.models import OwnedFile, OwnerSource
 from hud.releases.models import Backport, BotComment, BranchSummary, BranchTest, UntrustedComment
 from hud.sync.models import Delivery
 from hud.triage.models.backtest import BacktestJob, DrCiVerdict
@@ -86,6 +87,8 @@ __all__ = [
     "Message",
     "Notice",
     "Overrule",
+    "OwnedFile",
+    "OwnerSource",
     "Pack",
     "PoolDay",
     "PullHead",

@@ -22,6 +22,7 @@ class WorkKind(models.TextChoices):
     FIND_PULL = "find_pull", "Find a run's pull request"
     JENKINS = "jenkins", "List Jenkins builds"
     JENKINS_BUILD = "jenkins_build", "Read a Jenkins build"
+    OWNERS = "owners", "Read the owners of tests"
 
     # Evidence
     LOG = "log", "Read a log"

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import orjson
 
-from hud.simulator.github import action_routes, code_routes, issue_routes, storage_routes, writing_routes
+from hud.simulator.github import action_routes, code_routes, issue_routes, storage_routes, tree_routes, writing_routes
 from hud.simulator.github.budget import Budget
 from hud.simulator.github.calls import ApiError, Call, Quirks, Route, error_reply, json_reply
 from hud.simulator.github.faults import ANY_ROUTE, API_FAULTS, STORAGE_FAULTS, FaultPlan, HttpFault, refusal
@@ -20,7 +20,13 @@ from hud.simulator.github.transport import HttpServer, Reply, Request
 from hud.simulator.world import World
 
 REPOSITORY_PATH = re.compile(r"/(?:repos/([^/]+/[^/]+)|repositories/(\d+))(/.*)?")
-REPOSITORY_ROUTES = [*action_routes.ROUTES, *issue_routes.ROUTES, *code_routes.ROUTES, *writing_routes.ROUTES]
+REPOSITORY_ROUTES = [
+    *action_routes.ROUTES,
+    *issue_routes.ROUTES,
+    *code_routes.ROUTES,
+    *writing_routes.ROUTES,
+    *tree_routes.ROUTES,
+]
 ANONYMOUS_RATE_LIMIT = 60
 
 
