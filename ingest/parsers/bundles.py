@@ -130,6 +130,7 @@ class _BundleReader:
                 contents.warnings.append(
                     f"{self._name} has over {size_text(MAX_ERROR_TEXT)} of tracebacks; some are cut"
                 )
+            contents.merger.damaged |= bool(self._shared_warnings)
             report = contents.merger.finish()
             if report or contents.usage or contents.warnings:
                 warnings = self._shared_warnings + contents.warnings + contents.merger.warnings
@@ -141,7 +142,11 @@ class _BundleReader:
 
     def _read_zip(self, file: IO[bytes], name: str, prefix: str, nesting: int) -> None:
         def warn(warning: str) -> None:
-            (self._contents_for(name).warnings if prefix else self._shared_warnings).append(warning)
+            if prefix:
+                self._contents_for(name).warnings.append(warning)
+                self._contents_for(name).merger.damaged = True
+            else:
+                self._shared_warnings.append(warning)
 
         for member in zip_members(file, name, self._allowance, warn):
             self._read_member(member, prefix, nesting + 1)

@@ -13,6 +13,7 @@ from ingest.limits import MB
 from ingest.parsers.text import utf8_chunks
 
 BUILT_IN = Path(__file__).with_name("conventions.toml")
+BUILT_IN_PARITY = Path(__file__).with_name("parity.toml")
 MAX_GPUS = 100_000
 
 Words = tuple[str, ...]
@@ -86,6 +87,7 @@ class RunnerConventions:
     throwaway_groups: Patterns
     gpu_counts: Patterns = field(metadata={"groups": "count"})
     hosts: Patterns = field(metadata={"groups": "host"})
+    cuda_labels: Patterns = Patterns(())
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,31 @@ class BotConventions:
 
 
 @dataclass(frozen=True)
+class ParityConventions:
+    """The `[parity]` table: which results are compared between two GPU families, and how they pair."""
+
+    baselines: Words = ()
+    excluded_lanes: Patterns = Patterns(())
+    excluded_reports: Patterns = Patterns(())
+    excluded_files: Patterns = Patterns(())
+    excluded_classes: Patterns = Patterns(())
+    verification_reasons: Patterns = Patterns(())
+    backends: Patterns = field(default=Patterns(()), metadata={"groups": "backend"})
+    config_aliases: Patterns = field(default=Patterns(()), metadata={"groups": "config"})
+    file_configs: Patterns = field(default=Patterns(()), metadata={"groups": "config"})
+    version_guards: Patterns = field(default=Patterns(()), metadata={"groups": "version"})
+
+
+@dataclass(frozen=True)
+class SkipCategory:
+    """A `[[skip_categories]]` entry: the category of the gaps whose reason and test id match."""
+
+    name: str
+    reason: re.Pattern[str] | None
+    test: re.Pattern[str] | None
+
+
+@dataclass(frozen=True)
 class PageConventions:
     """The `[pages]` table: what pages show before the reader chooses."""
 
@@ -158,7 +185,7 @@ class PageConventions:
 
 @dataclass(frozen=True, eq=False)
 class Conventions:
-    """Every table of conventions.toml, which explains the keys.
+    """Every table of conventions.toml and parity.toml, which explain the keys.
 
     It is compared by identity, so that it is a cheap cache key.
     """
@@ -172,6 +199,8 @@ class Conventions:
     artifacts: ArtifactConventions
     bots: BotConventions
     pages: PageConventions = PageConventions()
+    parity: ParityConventions = ParityConventions()
+    skip_categories: tuple[SkipCategory, ...] = ()
 
     def family_of_gfx(self, gfx: str, expected: str | None = None) -> str | None:
         """Return the GPU family of a gfx target, which may have features: `gfx90a:sramecc+:xnack-`.
@@ -192,7 +221,14 @@ class Conventions:
 
 
 Section = TypeVar(
-    "Section", RunnerConventions, JobConventions, StepConventions, ArtifactConventions, ImageConventions, BotConventions
+    "Section",
+    RunnerConventions,
+    JobConventions,
+    StepConventions,
+    ArtifactConventions,
+    ImageConventions,
+    BotConventions,
+    ParityConventions,
 )
 
 
@@ -202,7 +238,7 @@ def load_conventions(extra: Path | None = None) -> Conventions:
 
     Raises UnreadableError, naming the file and the entry, if `extra` is malformed.
     """
-    files = [_File(path) for path in (extra, BUILT_IN) if path]
+    files = [_File(path) for path in (extra, BUILT_IN, BUILT_IN_PARITY) if path]
     return Conventions(
         families=tuple(family for file in files for family in file.families()),
         pools=tuple(pool for file in files for pool in file.pools()),
@@ -213,6 +249,8 @@ def load_conventions(extra: Path | None = None) -> Conventions:
         artifacts=_merged(ArtifactConventions, "artifacts", files),
         bots=_merged(BotConventions, "bots", files),
         pages=_page_conventions(files),
+        parity=_merged(ParityConventions, "parity", files),
+        skip_categories=tuple(category for file in files for category in file.skip_categories()),
     )
 
 
@@ -276,6 +314,16 @@ class _File:
             if gpus is not None and (type(gpus) is not int or not 0 < gpus <= MAX_GPUS):
                 raise self._error(f"gpus of {entry}", f"must be a whole number above 0, and at most {MAX_GPUS:,}")
             yield PoolRule(self.pattern(table.get("pattern"), f"pattern of {entry}"), family, gpus)
+
+    def skip_categories(self) -> Iterator[SkipCategory]:
+        """Yield the `[[skip_categories]]` entries."""
+        for entry, table in self._entries("skip_categories", ["name", "reason", "test"]):
+            reason, test = (
+                self.pattern(table[key], f"{key} of {entry}") if key in table else None for key in ("reason", "test")
+            )
+            if not (reason or test):
+                raise self._error(entry, "needs a pattern for the reason, the test or both")
+            yield SkipCategory(self.text(table.get("name"), f"name of {entry}"), reason, test)
 
     def table(self, value: object, entry: str, keys: list[str]) -> dict[str, Any]:
         """Check that the value is a table with only these keys. `entry` names it in an error."""

@@ -72,6 +72,7 @@ class ResultMerger:
         self._files: dict[str, dict[str, FileTries]] = {}
         self._error_text = 0
         self.has_report = False
+        self.damaged = False
         self.load = 0
         """The memory in use, counted in passing tests."""
         self.elements = 0
@@ -145,7 +146,8 @@ class ResultMerger:
             if tries.seen:
                 files.append(_file_results(file, tries))
                 errors += _errors(file, tries)
-        return TestReport(files, sorted(errors, key=lambda error: error.test)) if self.has_report else None
+        errors.sort(key=lambda error: error.test)
+        return TestReport(files, errors, self.damaged) if self.has_report else None
 
 
 def _size(raised: Raised) -> int:

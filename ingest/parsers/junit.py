@@ -231,7 +231,7 @@ class _Reader:
         outcome = self._outcome
         if tag == "skipped":
             outcome = outcome or CaseOutcome(self._limits.message_bytes)
-            wants_text = outcome.add_skip(self._case, attributes.get("message", ""))
+            wants_text = outcome.add_skip(self._case, attributes.get("message", ""), attributes.get("type", ""))
         elif tag in RANKS:
             outcome = outcome or CaseOutcome(self._limits.message_bytes)
             wants_text = outcome.add_failure(tag, attributes)
@@ -317,6 +317,7 @@ class _Reader:
 
     def _keep_unfinished(self) -> None:
         """Close what a damaged file left open. Its last case counts only if it had already failed."""
+        self._merger.damaged |= self._has_root
         if self._text_depth:
             self._end_text()
         if self._outcome and self._outcome.raised and not self._outcome.seen & GREEN:

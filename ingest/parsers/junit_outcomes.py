@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from ingest.parsers.folding import DISABLED, GREEN, RED, SKIPPED, Raised
 from ingest.parsers.junit_values import MAX_REASON_LENGTH, cut_text, parse_counted_tries, parse_skip_reason
+from ingest.records.results import XFAIL
 
 # Each is one failed try. The higher the rank, the better its text explains the test.
 RANKS = {"failure": 3, "error": 2, "rerunFailure": 1, "rerunError": 1, "rerun": 0, "flakyFailure": 0, "flakyError": 0}
@@ -17,6 +18,7 @@ FAILED_STATUSES = frozenset(
     ("fail", "failed", "failure", "error", "errored", "hook_error", "cleanup_error", "broken", "crashed", "timeout")
 )
 DISABLED_MESSAGE = "Test is disabled because an issue exists disabling it"
+GTEST_DISABLED = "Disabled by the prefix DISABLED_"
 CATCH2_MAY_FAIL = "TEST_CASE tagged with !mayfail"
 PYTEST_COLLECTION_MESSAGES = ("collection failure", "collection skipped")
 CTEST_SKIPS = ("SKIP_", "Disabled")
@@ -42,8 +44,8 @@ class CaseOutcome:
     is_module: bool = False
     """The case stands for a file that pytest could not collect."""
 
-    def add_skip(self, case: Attributes, message: str) -> bool:
-        """Read a `skipped` element."""
+    def add_skip(self, case: Attributes, message: str, kind: str = "") -> bool:
+        """Read a `skipped` element, whose `type` is `kind`."""
         counted = parse_counted_tries(message) if "num_red" in message else None
         if counted:
             self._add_counted_tries(*counted)
@@ -53,6 +55,8 @@ class CaseOutcome:
             return False
         self.seen = (self.seen & ~GREEN) | (DISABLED if DISABLED_MESSAGE in message else SKIPPED)
         self.skip_reason = _cached_skip_reason(message[: 4 * MAX_REASON_LENGTH])
+        if kind == XFAIL:
+            self.skip_reason = f"{XFAIL}: {self.skip_reason}" if self.skip_reason else XFAIL
         self.is_module = message in PYTEST_COLLECTION_MESSAGES
         return self.is_module or not self.skip_reason
 
@@ -101,6 +105,8 @@ class CaseOutcome:
             self.add_failure("failure", {})
         elif statuses & NOT_RUN:
             self.seen = SKIPPED
+            if "DISABLED_" in case.get("classname", "") + case.get("name", ""):
+                self.skip_reason = GTEST_DISABLED
 
     def _add_counted_tries(self, failed: int, passed: int, details: str) -> None:
         self.seen &= RED

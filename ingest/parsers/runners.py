@@ -6,6 +6,9 @@ from ingest.parsers.conventions import Conventions, RunnerConventions
 from ingest.parsers.numbers import parse_small_int
 from ingest.records.names import JobName, JobRole, Placement
 
+CUDA = "cuda"
+"""The family of the NVIDIA GPUs that the conventions give no family of their own."""
+
 
 def place_job(
     job: JobName,
@@ -62,6 +65,8 @@ def _family(job: JobName, workflow: str, pool: str, conventions: Conventions) ->
     family = listed.family if listed else conventions.family_named_in(pool)
     if family:
         return family
+    if not listed and job.role is not JobRole.BUILD and rules.cuda_labels.search(pool):
+        return CUDA
     if rules.foreign_gpu_labels.search(pool):
         return None
     has_gpus = listed or rules.gpu_labels.search(pool)

@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+XFAIL = "pytest.xfail"
+"""The skip reason of one of pytest's expected failures starts with this."""
+
 
 class Outcome(IntEnum):
     """How a test ended, stored as one byte. When two reports of one job disagree, the greater holds."""
@@ -57,6 +60,8 @@ class TestReport:
     files: Sequence[FileResults]
     errors: Sequence[TestError]
     """One for each failed or flaky test, sorted by test id."""
+    damaged: bool = False
+    """A file was cut off or malformed, so tests that ran may be missing."""
 
 
 def count_outcomes(outcomes: bytes) -> dict[str, int]:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hud.ci.models import Job, Pack, Report, Test, TestList
+from hud.ci.models import Job, Pack, Report, SkipReason, Test, TestList
 from hud.ci.models.packing import pack_ids, pack_results, unpack_ids, unpack_results
 from hud.ci.queries.results import read_pack
 from hud.ci.services.results import store_report
@@ -47,3 +47,17 @@ def test_two_reports_of_a_job_merge_alike_in_any_order_and_twice(world, sync, or
         store_report(repository, job.run, 1, job, TestReport([reports[index]], []))
     assert read_pack(Pack.objects.get()) == FileResults("t.py", ["a", "b", "c"], b"\2\4\0", (1, 2, 0))
     assert Report.objects.get().counts == {"passed": 1, "failed": 1, "flaky": 0, "skipped": 1}
+
+
+def test_skip_reasons_are_stored_once_and_survive_a_merge(world, sync):
+    add_shard(world, trunk_run(world))
+    repository = sync()
+    job = Job.objects.get()
+    reports = [
+        FileResults("t.py", ["a", "b", "c", "d"], b"\0\2\1\0", [0] * 4, {"a": "no FP8", "c": "no FP8"}),
+        FileResults("t.py", ["a", "e"], b"\2\0", [0] * 2, {"e": "größe"}),
+    ]
+    for results in reports:
+        store_report(repository, job.run, 1, job, TestReport([results], []))
+    assert read_pack(Pack.objects.get()).skip_reasons == {"c": "no FP8", "e": "größe"}
+    assert sorted(SkipReason.objects.values_list("text", flat=True)) == ["größe", "no FP8"]

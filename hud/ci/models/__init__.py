@@ -4,7 +4,7 @@ from hud.ci.models.commits import Commit, PullHead, PullRequest, TrunkCommit
 from hud.ci.models.jobs import Artifact, Job, Lane, Run, RunSource
 from hud.ci.models.logs import Failure, JobLog, LaneBaseline, UsageLog
 from hud.ci.models.querysets import JobQuerySet, RunQuerySet
-from hud.ci.models.results import Pack, Report, ReportedError, Test, TestFile, TestList
+from hud.ci.models.results import Pack, Report, ReportedError, SkipReason, Test, TestFile, TestList
 
 __all__ = [
     "Artifact",
@@ -23,6 +23,7 @@ __all__ = [
     "Run",
     "RunQuerySet",
     "RunSource",
+    "SkipReason",
     "Test",
     "TestFile",
     "TestList",

@@ -1,10 +1,10 @@
 """Packs test results into bytes. Similar bytes are put next to each other, which is what compresses."""
 
 import hashlib
+import itertools
 import struct
 import threading
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
 from operator import sub
 
 import zstandard
@@ -14,6 +14,7 @@ from ingest.records.results import Outcome
 MAX_HALF_FLOAT = 65_504.0
 RAN = bytes(outcome >= Outcome.PASSED for outcome in range(256))
 """Translates outcomes into whether each test ran."""
+SKIPPED = bytes(not ran for ran in RAN)
 
 
 class _Contexts(threading.local):
@@ -46,7 +47,7 @@ def pack_ids(ids: Sequence[int]) -> bytes:
 def unpack_ids(packed: bytes | memoryview) -> list[int]:
     """Return the ids that `pack_ids` was given."""
     raw = decompress(packed)
-    return list(accumulate(struct.unpack(f"<{len(raw) // 8}q", raw)))
+    return list(itertools.accumulate(struct.unpack(f"<{len(raw) // 8}q", raw)))
 
 
 def pack_results(outcomes: bytes, seconds: Sequence[float]) -> bytes:
@@ -58,6 +59,24 @@ def pack_results(outcomes: bytes, seconds: Sequence[float]) -> bytes:
     clamped = [MAX_HALF_FLOAT if value > MAX_HALF_FLOAT else 0.0 if value < 0 else value for value in seconds]
     halves = struct.pack(f"<{len(clamped)}e", *clamped)
     return compress(outcomes + halves[1::2] + halves[0::2])
+
+
+def pack_reasons(reason_ids: Sequence[int]) -> bytes | None:
+    """Pack the id of each skipped test's reason, with 0 for none. Return None if no test has one."""
+    return compress(struct.pack(f"<{len(reason_ids)}I", *reason_ids)) if any(reason_ids) else None
+
+
+def unpack_reasons(outcomes: bytes, packed: bytes | memoryview | None) -> dict[int, int]:
+    """Return the reason's id for each skipped test, or 0 for none, by the test's index in the list."""
+    indexes = skipped_indexes(outcomes)
+    if not packed:
+        return dict.fromkeys(indexes, 0)
+    return dict(zip(indexes, struct.unpack(f"<{len(indexes)}I", decompress(packed)), strict=True))
+
+
+def skipped_indexes(outcomes: bytes) -> list[int]:
+    """Return the indexes of the tests that did not run."""
+    return list(itertools.compress(range(len(outcomes)), outcomes.translate(SKIPPED)))
 
 
 def ran_digest(outcomes: bytes) -> int:

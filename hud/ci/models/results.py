@@ -39,6 +39,21 @@ class TestList(models.Model):
         constraints = [models.UniqueConstraint(fields=["file", "digest"], name="one_test_list")]
 
 
+class SkipReason(models.Model):
+    """Why tests are skipped, stored once so that packs can refer to it by id."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    digest = models.CharField(max_length=32)
+    text = models.TextField()
+    last_seen = models.DateField()
+    """The day of the newest job that gave it. It is pruned with that day's packs."""
+    last_run_id = models.BigIntegerField()
+    """A run that gave it on that day."""
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["repository", "digest"], name="one_skip_reason")]
+
+
 class Report(models.Model):
     """All the results of one job, or those of a run's attempt that name no job."""
 
@@ -49,6 +64,10 @@ class Report(models.Model):
     failed = models.IntegerField(default=0)
     flaky = models.IntegerField(default=0)
     skipped = models.IntegerField(default=0)
+    has_skip_reasons = models.BooleanField(default=False)
+    """False for the reports of version 0.1.0, which did not store them."""
+    damaged = models.BooleanField(default=False)
+    """A file was cut off or malformed, so tests that ran may be missing."""
 
     class Meta:
         constraints = [
@@ -68,6 +87,7 @@ class Pack(models.Model):
     file = models.ForeignKey(TestFile, models.CASCADE, db_index=False)
     test_list = models.ForeignKey(TestList, models.CASCADE, db_index=False)
     packed_results = models.BinaryField()
+    packed_reasons = models.BinaryField(null=True)
     ran_digest = models.BigIntegerField()
     """Equal for packs of one list that ran the same tests, however those ended."""
     seconds = models.FloatField()

@@ -1,15 +1,16 @@
 """Reads packed test results, and the tests that passed on a retry."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from django.db.models import Count, Exists, Max, OuterRef
 
-from hud.ci.models import Pack, Report, ReportedError, Test, conditions
-from hud.ci.models.packing import unpack_ids, unpack_outcomes, unpack_results
+from hud.ci.models import Pack, Report, ReportedError, SkipReason, Test, conditions
+from hud.ci.models.packing import unpack_ids, unpack_outcomes, unpack_reasons, unpack_results
 from hud.ci.queries.selections import Selection
 from hud.core.models import Repository
+from hud.core.queries.batching import batches
 from ingest.records.results import FileResults, Outcome, count_outcomes
 
 BEFORE_ANY_JOB = datetime(1900, 1, 1, tzinfo=UTC)
@@ -26,10 +27,31 @@ class FileSummary:
 
 
 def read_pack(pack: Pack) -> FileResults:
-    """Unpack one file's results, with the tests' names."""
-    names = dict(Test.objects.filter(file_id=pack.file_id).values_list("id", "name"))
-    outcomes, seconds = unpack_results(pack.packed_results)
-    return FileResults(pack.file.path, [names[key] for key in unpack_ids(pack.test_list.packed_ids)], outcomes, seconds)
+    """Unpack one file's results, with the tests' names and skip reasons."""
+    return next(read_packs([pack]))
+
+
+def read_packs(packs: Sequence[Pack]) -> Iterator[FileResults]:
+    """Unpack several packs, which come with their `file` and `test_list`, in two queries."""
+    all_names = dict(Test.objects.filter(file_id__in={pack.file_id for pack in packs}).values_list("id", "name"))
+    unpacked = []
+    for pack in packs:
+        outcomes, seconds = unpack_results(pack.packed_results)
+        unpacked.append((pack, outcomes, seconds, unpack_reasons(outcomes, pack.packed_reasons)))
+    texts = reason_texts(key for *_, reason_ids in unpacked for key in reason_ids.values())
+    for pack, outcomes, seconds, reason_ids in unpacked:
+        names = [all_names[key] for key in unpack_ids(pack.test_list.packed_ids)]
+        reasons = {names[index]: texts[key] for index, key in reason_ids.items() if key in texts}
+        yield FileResults(pack.file.path, names, outcomes, seconds, reasons)
+
+
+def reason_texts(reason_ids: Iterable[int]) -> dict[int, str]:
+    """Return the text of each skip reason by its id."""
+    return {
+        key: text
+        for batch in batches(set(reason_ids) - {0})
+        for key, text in SkipReason.objects.filter(id__in=batch).values_list("id", "text")
+    }
 
 
 def file_summaries(report: Report) -> list[FileSummary]:

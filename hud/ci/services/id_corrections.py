@@ -62,11 +62,13 @@ def _renamed(files: list[FileResults], renames: Mapping[str, str]) -> list[FileR
         for old_name, outcome, seconds in zip(old.names, old.outcomes, old.seconds, strict=True):
             old_id = join_test_id(old.file, old_name)
             file, name = split_test_id(renames.get(old_id, old_id))
-            results[file][name].append(FileResults(file, [name], bytes([outcome]), [seconds]))
+            reason = {name: old.skip_reasons[old_name]} if old_name in old.skip_reasons else {}
+            results[file][name].append(FileResults(file, [name], bytes([outcome]), [seconds], reason))
     renamed = []
     for file, by_name in results.items():
         names = sorted(by_name)
         merged = [reduce(merge_results, by_name[name]) for name in names]
         outcomes = b"".join(result.outcomes for result in merged)
-        renamed.append(FileResults(file, names, outcomes, [result.seconds[0] for result in merged]))
+        reasons = {name: reason for result in merged for name, reason in result.skip_reasons.items()}
+        renamed.append(FileResults(file, names, outcomes, [result.seconds[0] for result in merged], reasons))
     return renamed

@@ -2,17 +2,18 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from django.db import transaction
 
 from hud.ci.models import Job, Pack, Report, ReportedError, Run, Test, TestFile, TestList
-from hud.ci.models.packing import pack_ids, pack_results, ran_digest, unpack_outcomes
+from hud.ci.models.packing import pack_ids, pack_reasons, pack_results, ran_digest, skipped_indexes, unpack_outcomes
 from hud.ci.queries.results import read_pack
 from hud.ci.services.shared_texts import create_with_shared_texts
+from hud.ci.services.skip_reasons import intern_reasons
 from hud.core.models import Repository
 from hud.core.models.digests import digest_of
-from ingest.records.results import FileResults, TestError, TestReport, count_outcomes
+from ingest.records.results import FileResults, Outcome, TestError, TestReport, count_outcomes
 
 NAMES_PER_TRANSACTION = 5000
 
@@ -23,13 +24,18 @@ def store_report(repository: Repository, run: Run, attempt: int, job: Job | None
         return
     file_ids = _file_ids(repository, [results.file for results in report.files])
     by_file = {file_ids[results.file]: results for results in report.files}
-    packs = _packs(by_file)
+    reasons = (reason for results in report.files for reason in results.skip_reasons.values())
+    day = (job or run).created_at.date()
+    packs = _packs(by_file, intern_reasons(reasons, run, day))
     with transaction.atomic():
-        row, is_new = Report.objects.select_for_update().get_or_create(run=run, attempt=attempt, job=job)
+        row, is_new = Report.objects.select_for_update().get_or_create(
+            run=run, attempt=attempt, job=job, defaults={"has_skip_reasons": True}
+        )
         earlier = [] if is_new else row.packs.filter(file_id__in=by_file).select_related("file", "test_list")
         merged = {pack.file_id: merge_results(read_pack(pack), by_file[pack.file_id]) for pack in earlier}
         if merged:
-            packs |= _packs(merged)
+            reasons = (reason for results in merged.values() for reason in results.skip_reasons.values())
+            packs |= _packs(merged, intern_reasons(reasons, run, day))
             row.packs.filter(file_id__in=merged).delete()
         for pack in packs.values():
             pack.report = row
@@ -39,7 +45,7 @@ def store_report(repository: Repository, run: Run, attempt: int, job: Job | None
         counts: Counter[str] = Counter()
         for packed in row.packs.values_list("packed_results", flat=True):
             counts.update(count_outcomes(unpack_outcomes(packed)))
-        Report.objects.filter(pk=row.pk).update(**counts)
+        Report.objects.filter(pk=row.pk).update(**counts, damaged=row.damaged or report.damaged)
 
 
 def _file_ids(repository: Repository, paths: Sequence[str]) -> dict[str, int]:
@@ -55,7 +61,7 @@ def _file_ids(repository: Repository, paths: Sequence[str]) -> dict[str, int]:
     return ids
 
 
-def _packs(by_file: dict[int, FileResults]) -> dict[int, Pack]:
+def _packs(by_file: dict[int, FileResults], reason_ids: Mapping[str, int]) -> dict[int, Pack]:
     """Build an unsaved pack for each file, storing any list of tests that is new.
 
     A list is found by the digest of its names, so results of known tests need no look-up by name.
@@ -81,11 +87,19 @@ def _packs(by_file: dict[int, FileResults]) -> dict[int, Pack]:
             file_id=file_id,
             test_list_id=ids[file_id],
             packed_results=pack_results(results.outcomes, results.seconds),
+            packed_reasons=_packed_reasons(results, reason_ids),
             ran_digest=ran_digest(results.outcomes),
             seconds=sum(value for value in results.seconds if value > 0),
         )
         for file_id, results in by_file.items()
     }
+
+
+def _packed_reasons(results: FileResults, reason_ids: Mapping[str, int]) -> bytes | None:
+    if not results.skip_reasons:
+        return None
+    reasons = (results.skip_reasons.get(results.names[index], "") for index in skipped_indexes(results.outcomes))
+    return pack_reasons([reason_ids.get(reason, 0) for reason in reasons])
 
 
 def _test_ids(file_id: int, names: Sequence[str]) -> list[int]:
@@ -115,7 +129,12 @@ def merge_results(first: FileResults, second: FileResults) -> FileResults:
     names = sorted(merged)
     ordered = [merged[name] for name in names]
     outcomes = bytes(outcome for outcome, _ in ordered)
-    return FileResults(first.file, names, outcomes, [seconds for _, seconds in ordered])
+    reasons = {
+        name: max(first.skip_reasons.get(name, ""), second.skip_reasons.get(name, ""))
+        for name in {*first.skip_reasons, *second.skip_reasons}
+        if merged[name][0] < Outcome.PASSED
+    }
+    return FileResults(first.file, names, outcomes, [seconds for _, seconds in ordered], reasons)
 
 
 def _store_errors(repository: Repository, row: Report, errors: Iterable[TestError]) -> None:

@@ -11,7 +11,7 @@ from django.core.files.storage import default_storage
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from hud.ci.models import Job, JobLog, Pack, Report
+from hud.ci.models import Job, JobLog, Pack, Report, SkipReason
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
@@ -75,6 +75,9 @@ def prune_in_batches(repository: Repository) -> Iterator[PruneCounts]:
             while packs := list(Pack.objects.filter(report_id=report).values_list("pk", flat=True)[:PACKS_PER_BATCH]):
                 Pack.objects.filter(pk__in=packs).delete()
             yield PruneCounts(reports=1)
+    if settings.HUD_KEEP_RESULTS_DAYS is not None:
+        last_day = retention_cutoff(settings.HUD_KEEP_RESULTS_DAYS).date()
+        SkipReason.objects.filter(repository=repository, last_seen__lt=last_day).delete()
 
 
 def request_pruning() -> None:

@@ -52,7 +52,10 @@ def test_a_label_gives_the_family_and_count(label, gpu, count):
         ("Nightly | torch 2.9 | MI355", "ubuntu-latest", None),
         ("Test hipdnn (shard 1/1) (gfx94X-dcgpu)", "aws-linux-scale-rocm-prod", None),
         ("Test hipdnn (shard 1/1) (gfx1151)", "aws-windows-scale-rocm-prod-mix", None),
-        ("cuda / test", "linux.4xlarge.nvidia.gpu", None),
+        ("cuda / test", "linux.4xlarge.nvidia.gpu", "cuda"),
+        ("cuda / test-osdc", "mt-l-x86aavx2-189-704-a10g-8", "cuda"),
+        ("cuda / build", "linux-cuda-builder", None),
+        ("xpu / test", "linux.idc.xpu", None),
     ],
 )
 def test_the_label_outranks_the_name_and_the_name_the_workflow(name, label, gpu):
