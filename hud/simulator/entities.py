@@ -82,6 +82,17 @@ class Pull(Issue):
     # Set only by GitHub's merge button. PyTorch's bot closes the PR and labels it instead.
     merge_commit: Commit | None = None
     closing_labels: list[str] = field(default_factory=list)
+    draft: bool = False
+    maintainer_can_modify: bool = True
+    # By login: `APPROVED` or `CHANGES_REQUESTED`.
+    reviews: dict[str, str] = field(default_factory=dict)
+    # The branch of its merge group, while it is in the merge queue.
+    queue_branch: str = ""
+
+    @property
+    def head_branch(self) -> str:
+        """Its key in `World.branches`, which for a fork starts with the owner."""
+        return f"{self.fork.partition('/')[0]}:{self.branch}" if self.fork else self.branch
 
     @property
     def head(self) -> Commit:
@@ -99,6 +110,16 @@ class Pull(Issue):
     def updated_at(self, now: datetime) -> datetime:
         """Return when it last changed or was pushed to, as of `now`."""
         return max(Issue.updated_at(self, now), self.heads_at(now)[-1].at)
+
+
+@dataclass(frozen=True, slots=True)
+class Protection:
+    """What a branch requires of a pull request. As on GitHub, an administrator's merge bypasses it."""
+
+    checks: tuple[str, ...] = ()
+    approvals: int = 0
+    up_to_date: bool = False
+    merge_queue: bool = False
 
 
 @dataclass(eq=False, slots=True)

@@ -1,17 +1,17 @@
 """A repository's history, written in a few calls. It may keep changing while it is served."""
 
-import hashlib
 import itertools
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
 from hud.simulator.comments import Check, Comment
-from hud.simulator.entities import Artifact, Commit, Content, Issue, Job, Pull, Run, Step, Store, Workflow
+from hud.simulator.entities import Artifact, Commit, Content, Issue, Job, Protection, Pull, Run, Step, Store, Workflow
+from hud.simulator.objects import ObjectStore
 from hud.simulator.truth import Truth
 
-__all__ = ["Artifact", "Commit", "Issue", "Job", "Pull", "Run", "Step", "Store", "Workflow", "World"]
+__all__ = ["Artifact", "Commit", "Issue", "Job", "Protection", "Pull", "Run", "Step", "Store", "Workflow", "World"]
 
 DEFAULT_AUTHOR = "sim-dev-01"
 # A job's or artifact's id names its run, so it can be found before a deferred run is filled.
@@ -29,8 +29,12 @@ class World:
         # Set it to have every route answer 404, as when the token loses its access.
         self.hidden = False
         self.id = repository_id(name)
-        self.commits: dict[str, Commit] = {}
+        self.objects = ObjectStore(name)
+        self.commits = self.objects.commits
         self.branches: dict[str, list[Commit]] = {}
+        self.tags: dict[str, Commit] = {}
+        self.protections: dict[str, Protection] = {}
+        self.merge_methods = ["squash", "merge", "rebase"]
         self.pulls: dict[int, Pull] = {}
         self.issues: dict[int, Issue] = {}
         self.workflows: dict[str, Workflow] = {}
@@ -61,11 +65,25 @@ class World:
         if parents is None:
             tip = self.tip(branch) or self.tip(self.default_branch, at)
             parents = [tip] if tip else []
-        sha = hashlib.sha1(f"{self.name} {len(self.commits)} {message}".encode()).hexdigest()
-        commit = Commit(sha, at, [parent.sha for parent in parents], message, author, list(files))
-        self.commits[sha] = commit
-        self.branches.setdefault(branch, []).append(commit)
+        commit = self.objects.commit_files(at, parents, message, author, files)
+        self.set_branch(branch, commit)
         return commit
+
+    def set_branch(self, branch: str, commit: Commit | None) -> None:
+        """Create or move a branch, or with None delete it."""
+        if commit:
+            self.branches.setdefault(branch, []).append(commit)
+        else:
+            del self.branches[branch]
+        self.objects.set_ref(f"refs/heads/{branch}", commit)
+
+    def set_tag(self, tag: str, commit: Commit | None) -> None:
+        """Create or move a tag, or with None delete it."""
+        if commit:
+            self.tags[tag] = commit
+        else:
+            del self.tags[tag]
+        self.objects.set_ref(f"refs/tags/{tag}", commit)
 
     def add_pull(
         self,
@@ -105,10 +123,11 @@ class World:
         """Give a pull request a new head: on top of its last one, or rebased `onto` another commit."""
         parent = onto or (pull.head if pull.heads else pull.base_commit)
         changed = list(dict.fromkeys([*(pull.head.files if pull.heads else ()), *files]))
-        branch = f"{pull.fork.partition('/')[0]}:{pull.branch}" if pull.fork else pull.branch
+        edits = files if isinstance(files, Mapping) else changed
         head = self.add_commit(
-            at, branch=branch, parents=[parent], message=pull.title, author=pull.author, files=changed
+            at, branch=pull.head_branch, parents=[parent], message=pull.title, author=pull.author, files=edits
         )
+        head.files = changed
         pull.heads.append(head)
         return head
 

@@ -1,4 +1,4 @@
-"""Sends requests to GitHub's REST API, handling the token, both rate limits, ETags, pages and redirects."""
+"""Sends requests to GitHub's API, handling the token, both rate limits, ETags, pages and redirects."""
 
 import re
 from collections import Counter
@@ -31,6 +31,8 @@ SECONDARY_WAIT = timedelta(seconds=60)
 MAX_SECONDARY_DOUBLINGS = 5
 SECONDARY_LIMIT_MESSAGE = re.compile(r"rate limit|abuse detection|submitted too quickly", re.IGNORECASE)
 LARGE_DIFF_MESSAGE = re.compile(r"\bdiff (is taking too long|exceeded|is temporarily unavailable)", re.IGNORECASE)
+GRAPHQL_STATUSES = {"FORBIDDEN": 403, "INSUFFICIENT_SCOPES": 403, "NOT_FOUND": 404, "UNPROCESSABLE": 422}
+"""The REST status for each type of error that a retry would not cure."""
 MAX_DIGITS = 10
 """The longest number that is read from a header. That fits any time in seconds, and more would overflow a date."""
 
@@ -103,7 +105,7 @@ class GitHubTransport:
             url = response.next_url and self._on_configured_host(response.next_url)
 
     def send(self, method: str, path: str, body: object = None) -> ApiResponse:
-        """Send one POST or PATCH, without retries.
+        """Send one write, without retries.
 
         After a TemporaryError it may have taken effect, so check before sending it again.
         """
@@ -112,6 +114,22 @@ class GitHubTransport:
         response = self._send(url, headers, method=method, body=orjson.dumps({} if body is None else body))
         _refuse_redirect(url, response)
         return ApiResponse(response.content)
+
+    def graphql(self, operation: str, variables: Mapping[str, object]) -> ApiResponse:
+        """Send one named GraphQL operation, without retries. Its errors are raised as REST's would be."""
+        # An Enterprise server has it beside the REST API, at /api/graphql.
+        url = f"{self._base_url.removesuffix('/v3')}/graphql"
+        name = operation.split()[1].partition("(")[0]
+        body = orjson.dumps({"query": operation, "operationName": name, "variables": variables})
+        response = self._send(url, {"Content-Type": "application/json"}, method="POST", body=body)
+        _refuse_redirect(url, response)
+        result = ApiResponse(response.content)
+        match result.json():
+            case {"errors": [{"message": message} as error, *_]}:
+                status = GRAPHQL_STATUSES.get(error.get("type"))
+                kind = {None: TemporaryError, 404: MissingError}.get(status, SourceError)
+                raise kind(f"GitHub answered: {' '.join(storable(str(message)).split())[:200]}", status)
+        return result
 
     def download(self, path: str, target: Path, name: str, max_bytes: int) -> None:
         """Save a file as `target`, following the API's redirect to storage without the token."""

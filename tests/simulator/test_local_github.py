@@ -153,3 +153,21 @@ def test_scripted_faults_strike_in_order_and_then_stop(github, get):
     with pytest.raises(requests.exceptions.ChunkedEncodingError):
         get("")
     assert get("").json()["full_name"] == "example/torch"
+
+
+def test_refs_are_created_moved_and_deleted_with_githubs_refusals(world, github, get):
+    first, second = (world.add_commit(minutes(count)) for count in (1, 2))
+
+    def send(method, path, **body):
+        with requests.Session() as session:
+            session.trust_env = False
+            url = f"{github.url}/repos/example/torch/git/refs{path}"
+            return session.request(method, url, json=body, headers=TOKEN, timeout=10).status_code
+
+    assert [send("POST", "", ref="refs/tags/try/1", sha=second.sha) for _ in range(2)] == [201, 422]
+    assert send("POST", "", ref="refs/heads/try", sha="0" * 40) == 422
+    assert [send("PATCH", "/tags/try/1", sha=first.sha, force=force) for force in (False, True)] == [422, 200]
+    assert get("/commits/try/1").json()["sha"] == first.sha
+    assert [ref["ref"] for ref in get("/git/matching-refs/tags/tr").json()] == ["refs/tags/try/1"]
+    assert [send("DELETE", "/tags/try/1") for _ in range(2)] == [204, 422]
+    assert get("/git/ref/tags/try/1").status_code == 404

@@ -14,7 +14,8 @@ from hud.github.services.budget import budget_of
 from hud.github.services.client import app_login, github_for
 from hud.github.services.pacing import paced_write
 from ingest.sources.errors import TemporaryError
-from ingest.sources.github_writing import GitHubWriter, Json
+from ingest.sources.github_pulls import GitHubPulls
+from ingest.sources.github_writing import Json
 
 
 class BusyError(TemporaryError):
@@ -24,9 +25,9 @@ class BusyError(TemporaryError):
         super().__init__("another worker is writing to this pull request")
 
 
-def writer_for(repository: Repository) -> GitHubWriter:
+def writer_for(repository: Repository) -> GitHubPulls:
     """Return the client that writes to the repository on GitHub, at the pace that GitHub allows."""
-    return GitHubWriter(github_for(repository), functools.partial(paced_write, budget_of(repository.installation)))
+    return GitHubPulls(github_for(repository), functools.partial(paced_write, budget_of(repository.installation)))
 
 
 def bot_login(repository: Repository) -> str:

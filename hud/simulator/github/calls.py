@@ -106,6 +106,20 @@ class Call:
         rendered = [render(self, item) for item in shown]
         return json_reply({"total_count": len(items), **extra, key: rendered} if key else rendered, headers=headers)
 
+    def require_write(self) -> None:
+        """Answer 401 or 403 unless the caller may write."""
+        if not self.authorized:
+            raise ApiError(401, "Requires authentication")
+        if not self.world.may_write(self.login):
+            raise ApiError(403, "Resource not accessible by personal access token")
+
+    def field(self, name: str) -> Any:
+        """Return a required field of the request's body, after checking that the caller may write."""
+        self.require_write()
+        if not isinstance(self.body, dict) or not self.body.get(name):
+            raise ApiError(422, f"Validation Failed: {name} is missing")
+        return self.body[name]
+
     def require_diff(self, files: Sequence[str]) -> None:
         """Answer 422 if these files make a diff that is too large."""
         if self.quirks.max_diff_files is not None and len(files) > self.quirks.max_diff_files:

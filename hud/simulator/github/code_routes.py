@@ -1,6 +1,7 @@
 """The repository, its commits, and comparisons between them."""
 
 from hud.simulator.entities import Commit
+from hud.simulator.github import git_routes
 from hud.simulator.github.calls import ApiError, Call, Route, json_reply
 from hud.simulator.github.payloads import commit_json, file_json, repository_json
 from hud.simulator.github.transport import Reply
@@ -80,10 +81,10 @@ def _comparison_status(ahead: int, behind: int) -> str:
 
 
 def _resolve(call: Call, ref: str, missing_status: int = 404) -> Commit:
-    """Return the commit that a SHA or a branch names, as of the call's time."""
+    """Return the commit that a SHA, a branch or a tag names, as of the call's time."""
     world = call.world
     branch = ref.removeprefix(f"{world.name.partition('/')[0]}:").removeprefix("refs/heads/")
-    commit = world.commits.get(ref) or world.tip(branch, call.now)
+    commit = world.commits.get(ref) or world.tip(branch, call.now) or world.tags.get(ref.removeprefix("refs/tags/"))
     if not commit or commit.at > call.now:
         raise ApiError(missing_status, f"No commit found for SHA: {ref}")
     return commit
@@ -91,14 +92,7 @@ def _resolve(call: Call, ref: str, missing_status: int = 404) -> Commit:
 
 def _history(call: Call, tip: Commit) -> list[Commit]:
     """Return `tip` and every ancestor, newest first: like GitHub, it mixes in the commits of merged branches."""
-    ancestors = {tip.sha: tip}
-    waiting = [tip]
-    while waiting:
-        for sha in waiting.pop().parents:
-            if sha not in ancestors:
-                ancestors[sha] = call.world.commits[sha]
-                waiting.append(ancestors[sha])
-    return sorted(ancestors.values(), key=lambda commit: commit.at, reverse=True)
+    return sorted(call.world.objects.ancestors(tip), key=lambda commit: commit.at, reverse=True)
 
 
 ROUTES = [
@@ -106,4 +100,5 @@ ROUTES = [
     Route("commits", r"/commits", list_commits),
     Route("commit", r"/commits/(.+)", get_commit),
     Route("compare", r"/compare/(.+?)\.\.\.(.+)", compare),
+    *git_routes.ROUTES,
 ]

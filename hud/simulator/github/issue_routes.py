@@ -28,7 +28,7 @@ def list_pulls(call: Call) -> Reply:
 
 def get_pull(call: Call, number: str) -> Reply:
     """Return one pull request."""
-    pull = _find_pull(call, number)
+    pull = find_pull(call, number)
     document = pull_json(call, pull)
     changed_files = len(pull.heads_at(call.now)[-1].files)
     return json_reply(document | {"merged": document["merged_at"] is not None, "changed_files": changed_files})
@@ -36,7 +36,7 @@ def get_pull(call: Call, number: str) -> Reply:
 
 def list_pull_files(call: Call, number: str) -> Reply:
     """List the files that a pull request changes."""
-    files = _find_pull(call, number).heads_at(call.now)[-1].files[:MAX_PULL_FILES]
+    files = find_pull(call, number).heads_at(call.now)[-1].files[:MAX_PULL_FILES]
     call.require_diff(call.page(files)[0])
     return call.listing(files, file_json)
 
@@ -75,7 +75,8 @@ def _ordered(call: Call, issues: list[IssueT], direction: str) -> list[IssueT]:
     )
 
 
-def _find_pull(call: Call, number: str) -> Pull:
+def find_pull(call: Call, number: str) -> Pull:
+    """Return the pull request with this number, or answer 404."""
     pull = call.world.pulls.get(int(number))
     if not pull or pull.created_at > call.now:
         raise ApiError

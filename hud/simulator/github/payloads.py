@@ -94,7 +94,8 @@ def pull_json(call: Call, pull: Pull) -> Json:
         **_conversation_json(call, pull),
         **pull_ends_json(call, pull),
         "url": f"{call.repo_url}/pulls/{pull.number}",
-        "draft": False,
+        "draft": pull.draft,
+        "node_id": f"PR_{pull.number}",
         "merged_at": pull.closed_at if merge_commit else None,
         "merge_commit_sha": merge_commit.sha if merge_commit else None,
     }

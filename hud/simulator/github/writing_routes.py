@@ -2,7 +2,6 @@
 
 import base64
 from operator import attrgetter
-from typing import Any
 
 from hud.simulator.comments import Check, Comment
 from hud.simulator.entities import Issue, Job, Pull, Run
@@ -56,7 +55,7 @@ def edit_comment(call: Call, comment_id: str) -> Reply:
 
 def add_status(call: Call, sha: str) -> Reply:
     """Add a commit status."""
-    state = _field(call, "state")
+    state = call.field("state")
     description = call.body.get("description") or ""
     if sha not in call.world.commits or len(description) > MAX_DESCRIPTION_LENGTH:
         raise ApiError(422, "Validation Failed")
@@ -66,7 +65,7 @@ def add_status(call: Call, sha: str) -> Reply:
 
 def add_check_run(call: Call) -> Reply:
     """Create a check run, which only an App may do."""
-    check = Check(_field(call, "head_sha"), _field(call, "name"), "pending", "", len(call.world.checks) + 1)
+    check = Check(call.field("head_sha"), call.field("name"), "pending", "", len(call.world.checks) + 1)
     if not call.login.endswith("[bot]"):
         raise ApiError(403, "You must authenticate via a GitHub App.")
     call.world.checks.append(check)
@@ -83,7 +82,7 @@ def edit_check_run(call: Call, check_id: str) -> Reply:
 
 def _update_check(call: Call, check: Check) -> Json:
     """Apply the request to a check run and return its JSON. One that has completed stays so."""
-    check.title = _field(call, "output")["title"]
+    check.title = call.field("output")["title"]
     check.state = call.body.get("conclusion", check.state)
     return {"id": check.id, "head_sha": check.sha, "name": check.name}
 
@@ -108,7 +107,7 @@ def rerun_failed_jobs(call: Call, run_id: str) -> Reply:
 
 
 def _rerun(call: Call, run: Run, jobs: list[Job]) -> Reply:
-    _require_write(call)
+    call.require_write()
     if run.state_at(call.now).status != "completed":
         raise ApiError(403, "The workflow run containing this job is already running")
     if call.quirks.reruns_cancel_runs:
@@ -130,7 +129,7 @@ def _cancel_concurrent_runs(call: Call, run: Run) -> None:
 
 def open_issue(call: Call) -> Reply:
     """Open an issue as the caller."""
-    title = _field(call, "title")
+    title = call.field("title")
     body = call.body.get("body", "")
     labels = call.body.get("labels", ())
     issue = call.world.add_issue(call.now, title, body=body, labels=labels, author=call.login)
@@ -139,7 +138,7 @@ def open_issue(call: Call) -> Reply:
 
 def edit_issue(call: Call, number: str) -> Reply:
     """Change an issue's body, or close or reopen it."""
-    _require_write(call)
+    call.require_write()
     issue = _find_issue(call, number)
     issue.body = call.body.get("body", issue.body)
     issue.edited_at = call.now
@@ -163,23 +162,8 @@ def get_contents(call: Call, path: str) -> Reply:
     return json_reply({"type": "file", "path": path, "encoding": "base64", "content": content})
 
 
-def _require_write(call: Call) -> None:
-    if not call.authorized:
-        raise ApiError(401, "Requires authentication")
-    if not call.world.may_write(call.login):
-        raise ApiError(403, "Resource not accessible by personal access token")
-
-
-def _field(call: Call, name: str) -> Any:
-    """Return a required field of the request's body, after checking that the caller may write."""
-    _require_write(call)
-    if not isinstance(call.body, dict) or not call.body.get(name):
-        raise ApiError(422, f"Validation Failed: {name} is missing")
-    return call.body[name]
-
-
 def _comment_body(call: Call) -> str:
-    body = str(_field(call, "body"))
+    body = str(call.field("body"))
     if len(body) > MAX_COMMENT_LENGTH:
         raise ApiError(422, f"Validation Failed: Body is too long (maximum is {MAX_COMMENT_LENGTH} characters)")
     return body
