@@ -6,6 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from hud.bot.models import BotAction, FlakyIssue
+from hud.bot.queries.settings import ISSUE_KINDS
 from hud.bot.services.action_log import finish_actions, within_cap
 from hud.bot.services.issue_evidence import FlakeEvidence, closed_at, flake_evidence, recovery_text
 from hud.bot.services.issue_text import LABELS, issue_body, issue_title
@@ -136,7 +137,7 @@ def _needed_change(issue: FlakyIssue | None, evidence: FlakeEvidence) -> Kind | 
 def write_issues(work: Work) -> None:
     """Send the waiting changes to issues to GitHub, and log the outcome of each."""
     repository = work.repository
-    waiting = BotAction.objects.filter(repository=repository, state=State.WAITING).exclude(kind=Kind.RERUN)
+    waiting = BotAction.objects.filter(repository=repository, state=State.WAITING, kind__in=ISSUE_KINDS)
     # One at a time, since the rest can be cancelled while one is written.
     while action := waiting.order_by("id").first():
         settings = settings_if_enabled(repository)
