@@ -3,7 +3,7 @@
 import functools
 import re
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from importlib.resources import files
@@ -51,6 +51,16 @@ def matches_globs(name: str, globs: Iterable[str]) -> bool:
     """Return whether the name equals or matches any of the globs, ignoring case. One may list several, as `a, b`."""
     name = name.lower()
     return any(name == glob or fnmatchcase(name, glob) for line in globs for glob in _readings(line))
+
+
+def unmatched_globs(names: Collection[str], globs: Iterable[str]) -> list[str]:
+    """Return the globs that match none of the names. Those that one line lists are returned one by one."""
+    unmatched = []
+    for line in globs:
+        whole, *parts = _readings(line)
+        if not any(name.lower() == whole or fnmatchcase(name.lower(), whole) for name in names):
+            unmatched += [part for part in parts or [whole] if not any(matches_globs(name, [part]) for name in names)]
+    return unmatched
 
 
 @functools.lru_cache(maxsize=1024)

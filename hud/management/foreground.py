@@ -10,7 +10,7 @@ from django.utils import timezone
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from hud.core.analysis.formatting import duration_text
+from hud.core.analysis.formatting import count_text, duration_text
 from hud.core.models import Repository, Work
 from hud.core.models.work import BACKFILL_PENALTY, WorkKind
 from hud.github.queries import allows_backfill, pause_end
@@ -57,8 +57,8 @@ class ForegroundWorker:
         first = failed.first()
         if first:
             raise CommandError(
-                f"{failed.count()} pieces of work failed, such as '{first.label}' ({first.key}): {first.error}. "
-                "The rest is stored; run the command again to retry them."
+                f"{count_text(failed.count(), 'work item')} failed, starting with '{first.label}' ({first.key}): "
+                f"{first.error}. The rest is stored; run the command again to retry."
             )
 
     def _step(self) -> bool:

@@ -12,7 +12,7 @@ from hud.mail.services.alerts import add_channel, send_test_alert
 from hud.sync.services.reanalysis import reexplain_history
 from hud.sync.services.repositories import request_sync, set_workflows
 from hud.triage.models import Incident, Waiver
-from ingest.scope import Scope
+from ingest.scope import Scope, unmatched_globs
 from tests.support.clock import ago
 from tests.support.histories import add_failed_job, add_test_run, requests_to, trunk_run
 from tests.support.pages import text_of
@@ -85,6 +85,8 @@ def test_a_scope_that_matches_nothing_is_refused_or_flagged_until_it_is_correcte
     admin_client.post(f"{REPO}/settings", {"workflows": "rocm, lint", "jobs": "tset"})
     drain()
     assert "No job of the newest runs matches tset" in text_of(admin_client.get(f"{REPO}/status"))
+    saved = text_of(admin_client.post(f"{REPO}/settings", {"workflows": "rocm.yml, lnit"}, follow=True))
+    assert "No workflow matches lnit. The rest of the scope is read." in saved
     admin_client.post(f"{REPO}/settings", {"workflows": "rocm, lint"})
     drain()
     status = text_of(admin_client.get(f"{REPO}/status"))
@@ -100,6 +102,10 @@ def test_a_line_lists_several_names_but_a_name_may_have_a_comma():
         True,
         False,
     ]
+
+
+def test_each_entry_that_matches_nothing_is_named():
+    assert unmatched_globs(["Build, test", "Lint"], ["build, test", "l*, dosc", "rcom"]) == ["dosc", "rcom"]
 
 
 def test_a_renamed_workflow_keeps_its_lanes_its_scope_and_what_names_it(world, sync, client):

@@ -7,6 +7,7 @@ from hud.triage.queries.incidents import incident_activity, incident_summary
 from hud.triage.services import incidents
 from hud.triage.services.changes import request_reanalysis
 from hud.triage.services.incident_actions import add_note, assign_incident, link_incident, merge_incident
+from tests.support.pages import text_of
 from tests.support.scenes import NAMES, A, B, C, Error, Scene, sha
 
 ERRORS = Error(A, "KeyError"), Error(B, "TypeError"), Error(C, "OSError")
@@ -68,7 +69,7 @@ def test_what_was_failing_in_the_first_stored_run_is_one_incident(scene):
 def test_a_new_regression_leaves_old_ones_unread(db, monkeypatch):
     scene = Scene(hours_apart=5 * 24)
     for position in range(15):
-        scene.run(position, *([Error(A, f"Error {position // 3}")] if position % 3 else []))
+        scene.run(position, *([Error(A, f"Fault{position // 3}Error")] if position % 3 else []))
     scene.triage()
     assert Incident.objects.filter(withdrawn=False).count() == 5
     read = []
@@ -103,3 +104,19 @@ def test_incidents_of_the_first_release_are_joined_with_their_notes_owners_and_l
     for part in parts:
         page = client.get(f"/repos/{scene.name}/incidents/{part.id}", follow=True)
         assert "Bisecting" in page.content.decode()
+
+
+def test_reanalyzing_shows_every_parts_owner_and_link_at_its_old_url(scene, client):
+    break_three_tests(scene)
+    parts = split_by_signature(scene)
+    for part in parts:
+        assign_incident(part, f"owner-{part.id}", "kim")
+        link_incident(part, f"ROCM-{part.id}", "kim")
+    request_reanalysis(scene.repository)
+
+    [whole] = scene.incidents()
+    for part in parts:
+        text = text_of(client.get(f"/repos/{scene.name}/incidents/{part.id}", follow=True))
+        assert f"assigned it to owner-{part.id}" in text
+        assert f"linked ROCM-{part.id}" in text
+        assert (f"on incident {part.id}, now part of this one" in text) == (part.id != whole.id)

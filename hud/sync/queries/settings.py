@@ -8,7 +8,7 @@ from hud.ci.models import Job, PullRequest, Run
 from hud.core.analysis.formatting import count_text
 from hud.core.models import Repository
 from ingest.records.ci import Origin
-from ingest.scope import Scope
+from ingest.scope import Scope, preset_for, unmatched_globs
 
 SAMPLED_RUNS = 200
 MIN_PULL_AUTHORS = 2
@@ -27,11 +27,25 @@ def workflow_problem(repository: Repository, scope: Scope) -> str:
 
 
 def scope_problem(repository: Repository) -> str:
-    """Return a sentence if the scope matches no workflow, or no job of the newest runs, or else ""."""
+    """Return a sentence if one of the scope's workflows, or all of its jobs, match nothing, or else ""."""
+    return workflow_problem(repository, repository.scope) or _job_problem(repository) or _missing_workflows(repository)
+
+
+def _missing_workflows(repository: Repository) -> str:
+    """Name the scope's workflows that the repository does not have, such as a misspelled one among several."""
+    files = repository.workflow_files
+    names = [*files.values(), *(repository.workflow_names[key] for key in files)]
+    # A preset also names workflows that a repository had once, or may have later.
+    preset = preset_for(repository.full_name).get("workflows", ())
+    missing = unmatched_globs(names, [line for line in repository.workflows if line not in preset]) if files else []
+    return f"No workflow matches {', '.join(missing)}. The rest of the scope is read." if missing else ""
+
+
+def _job_problem(repository: Repository) -> str:
+    """Return a sentence if the scope matches no job of the newest runs."""
     scope = repository.scope
-    problem = workflow_problem(repository, scope)
-    if problem or not scope.jobs:
-        return problem
+    if not scope.jobs:
+        return ""
     newest = Run.objects.filter(repository=repository, id__gt=0).order_by("-created_at")[:SAMPLED_RUNS]
     ignored = dict(newest.values_list("id", "ignored_job_ids"))
     names = set(Job.objects.filter(run__in=ignored).values_list("run__workflow", "name").distinct())

@@ -56,26 +56,28 @@ def _doubt(case: TriageCase) -> ExplainedVerdict | None:
         return ExplainedVerdict(Verdict.UNKNOWN, reason)
     similar = _similar_failures(case)
     if similar:
-        jobs = count_text(len(similar), "unrelated job")
-        reason = f"This test or this error also failed {jobs}, which is too little to show that it is flaky."
-        return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=nearest_first(similar, job))
+        counts = " and ".join(f"{what} {count_text(len(jobs), 'unrelated job')}" for what, jobs in similar.items())
+        reason = f"Neither a known flake nor clearly new: {counts}."
+        return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=nearest_first(set().union(*similar.values()), job))
     return None
 
 
-def _similar_failures(case: TriageCase) -> set[JobFacts]:
-    """Return the unrelated jobs whose failures resemble this one enough to keep it from being blamed.
+def _similar_failures(case: TriageCase) -> dict[str, set[JobFacts]]:
+    """Return the unrelated jobs whose failures keep this one from being blamed, by a phrase for what they share.
 
     An edit to the test or to a file in its traceback outweighs the test's own record, but not a hang or crash that
     roams over tests or stays on this job's machine.
     """
-    similar = {*case.roaming, *_on_same_machine(case)} if case.sighting.kind in ROAMING_KINDS else set()
+    same_error = {*case.roaming, *_on_same_machine(case)} if case.sighting.kind in ROAMING_KINDS else set()
+    same_test: set[JobFacts] = set()
     if not case.edited_file:
-        similar.update(failures_elsewhere(case), failures_in_class(case))
+        same_error.update(failures_elsewhere(case), failures_in_class(case))
         others = other_errors(case)
         # A test that fails in one known way is still blamed for a second.
         if min(len({other.digest for other in others}), len({other.job.source for other in others})) > 1:
-            similar.update(other.job for other in others)
-    return similar
+            same_test.update(other.job for other in others)
+    similar = {"this error also failed": same_error, "this test had other errors in": same_test}
+    return {what: jobs for what, jobs in similar.items() if jobs}
 
 
 def _on_same_machine(case: TriageCase) -> list[JobFacts]:

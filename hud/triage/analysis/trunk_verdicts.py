@@ -106,7 +106,7 @@ def _regression_verdict(case: TriageCase, breakage: Breakage) -> ExplainedVerdic
     else:
         verdict = Verdict.UNKNOWN
         cited = first.job
-        reason = f"{case.branch} has no earlier result to compare with"
+        reason = f"{case.branch} has no earlier pass to compare with"
     return ExplainedVerdict(
         verdict, reason + suffix, Cause.REGRESSION, [cited], [cited.sha], fixed_in=fix.sha if fix else None
     )

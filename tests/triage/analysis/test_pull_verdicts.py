@@ -134,6 +134,16 @@ def test_an_edit_to_the_test_outweighs_one_earlier_flake():
     assert story.verdict(story.pull(8), files=["test/test_nn.py"]) == "new"
 
 
+def test_a_doubt_says_whether_others_had_this_error_or_other_ones():
+    story = Story("...F......")
+    assert story.judge(story.pull(8)).reason.endswith("this error also failed 1 unrelated job.")
+    story = Story("..........")
+    for number, error in enumerate(("KeyError", "OSError"), 2):
+        other = story.pull(number + 3, number=number)
+        other.digest = other.signature = error
+    assert story.judge(story.pull(8)).reason.endswith(": this test had other errors in 2 unrelated jobs.")
+
+
 def test_a_new_error_in_a_flaky_test_is_new():
     story = Story(FLAKY)
     assert story.verdict(story.pull(30, "X")) == "new"
