@@ -9,7 +9,7 @@ from hud.ci.models import Commit, JobLog
 from hud.core.models import Work
 from hud.site import worker
 from hud.triage.models import Change, Excuse, FailureVerdict, Incident, JobVerdict
-from hud.triage.services import failure_verdicts
+from hud.triage.services import judging
 from hud.triage.services.changes import PRIORITIZE_KEY, request_reanalysis, trunk_changed
 from tests.support.scenes import FLAKE, NAMES, NO_IMAGE, RETRIED, A, B, C, Error, Scene, sha
 from tests.support.work import drain
@@ -169,8 +169,8 @@ def test_a_new_job_leaves_the_verdicts_of_other_tests_unread(scene, monkeypatch)
     scene.trunk(".F..F..", Error(B), lane="slow")
     scene.triage()
     judged = set()
-    judge = failure_verdicts.judge_failure
-    monkeypatch.setattr(failure_verdicts, "judge_failure", lambda case: judged.add(case.sighting.test) or judge(case))
+    judge = judging.judge_failure
+    monkeypatch.setattr(judging, "judge_failure", lambda case: judged.add(case.sighting.test) or judge(case))
     assert (scene.verdict(scene.pull(1, 6, FLAKE)), judged) == ("flaky", {A})
 
 

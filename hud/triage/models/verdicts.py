@@ -59,6 +59,8 @@ class FailureVerdict(Conclusion):
     """The test file whose results on trunk it read."""
     reads_lanes = models.JSONField(null=True)
     """The lanes in which it took a passing job for a pass."""
+    reads_other_tests = models.BooleanField(default=True)
+    """Whether it read where else its error appeared."""
 
     class Meta:
         indexes = [

@@ -107,13 +107,15 @@ def _reading_failures(
     failure_ids: set[int] = set()
     for tests in batches({test for test, _, _ in keys if test}):
         failure_ids.update(readers.filter(test__in=tests).values_list("id", flat=True))
+    of_other_tests = Q(judgement__reads_other_tests=True)
     # A pull request's verdict also reads the same error in the other tests of its class.
+    on_pulls = readers.filter(of_other_tests, job__pull__isnull=False)
     in_classes = {(class_of(test), digest) for test, digest, kind in keys if test and kind in MOVING_KINDS}
     for digests in batches({digest for _, digest in in_classes}):
-        rows = readers.filter(digest__in=digests, job__pull__isnull=False).values_list("id", "test", "digest")
+        rows = on_pulls.filter(digest__in=digests).values_list("id", "test", "digest")
         failure_ids.update(key for key, test, digest in rows if test and (class_of(test), digest) in in_classes)
     for digests in batches({digest for test, digest, kind in keys if not test or kind in ROAMING_KINDS}):
-        across_tests = readers.filter(Q(test=None) | Q(kind__in=ROAMING_KINDS), digest__in=digests)
+        across_tests = readers.filter(Q(test=None) | Q(of_other_tests, kind__in=ROAMING_KINDS), digest__in=digests)
         failure_ids.update(across_tests.values_list("id", flat=True))
     return failure_ids
 

@@ -67,7 +67,8 @@ class Evidence:
     that its `PastEvidence` overrides.
     """
 
-    def __init__(self, jobs: JobFactsCache, judged: Sequence[FailureFacts]) -> None:
+    def __init__(self, jobs: JobFactsCache, judged: Sequence[FailureFacts], *, histories_only: bool = False) -> None:
+        """With `histories_only`, the cases of tests lack their tracebacks and all that concerns other tests."""
         self.jobs = jobs
         self.repository = jobs.repository
         judged_jobs = {failure.job for failure in judged}
@@ -81,7 +82,8 @@ class Evidence:
         in_span = Failure.objects.filter(repository=self.repository, happened_at__range=self.span)
         tests = {failure.test for failure in judged if failure.test}
         same_test = self._read_failures(in_span.filter(test__in=tests))
-        digests = {failure.digest for failure in judged if not failure.test or failure.kind in ROAMING_KINDS}
+        in_full = () if histories_only else judged
+        digests = {failure.digest for failure in in_full if not failure.test or failure.kind in ROAMING_KINDS}
         not_tied_to_a_test = Q(test=None) | Q(kind__in=ROAMING_KINDS)
         same_error = self._read_failures(in_span.filter(not_tied_to_a_test, digest__in=digests))
         outside_tests = [failure for failure in same_error if not failure.test]
@@ -89,10 +91,10 @@ class Evidence:
         self.sightings = group_by([*same_test, *outside_tests], history_key)
         self.roaming = group_by(_without_bursts(roaming), lambda failure: failure.digest)
         self._same_in_job = Counter((failure.job, failure.digest) for failure in roaming)
-        self._bursts = read_bursts(in_span, judged)
+        self._bursts = read_bursts(in_span, in_full)
 
         # What only a pull request's verdict needs.
-        on_pulls = [failure for failure in judged if failure.job.pull and needs_passing_runs(failure)]
+        on_pulls = [failure for failure in in_full if failure.job.pull and needs_passing_runs(failure)]
         same_class = self._read_same_class(in_span, [failure for failure in on_pulls if can_move(failure)])
         by_class = group_by(same_class, lambda failure: class_of(failure.test or ""))
         self._class_failures = {name: ClassFailures(failures) for name, failures in by_class.items()}

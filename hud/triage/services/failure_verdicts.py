@@ -1,10 +1,11 @@
 """Judges failures, a few tests at a time, and stores what changed."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from hud.ci.models import Failure, Job
@@ -12,39 +13,22 @@ from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.core.services.bulk_save import save_changed
-from hud.triage.analysis.cases import TriageCase
-from hud.triage.analysis.facts import DAY, FailureFacts, TimeSpan
-from hud.triage.analysis.history import FailureHistory
+from hud.triage.analysis.facts import DAY, FailureFacts
 from hud.triage.analysis.incidents import problem_key_of
-from hud.triage.analysis.infrastructure import ROAMING_KINDS
 from hud.triage.analysis.thresholds import RULES_VERSION
 from hud.triage.analysis.verdict_types import ExplainedVerdict
-from hud.triage.analysis.verdicts import apply_waiver, judge_failure
+from hud.triage.analysis.verdicts import apply_waiver
 from hud.triage.models import Change, Excuse, FailureVerdict, Overrule
 from hud.triage.queries.job_facts import JobFactsCache
 from hud.triage.queries.waivers import WaiverMatcher
-from hud.triage.services.evidence import Evidence, history_key, needs_passing_runs, read_failure_facts
+from hud.triage.services.evidence import history_key, needs_passing_runs, read_failure_facts
 from hud.triage.services.job_verdicts import overruled_fields, verdict_fields
+from hud.triage.services.judging import OF_OTHER_TESTS, JudgedFailure, judge_failures
 from ingest.records.results import split_test_id
 
 HISTORIES_PER_BATCH = 200
 FAILURES_PER_WRITE = 400
 GROUPED_BY = ("problem", "problem_at", "cause", "good_job", "fixed_job", "like_job")
-
-
-@dataclass(frozen=True)
-class JudgedFailure:
-    """A failure (`sighting`) and its verdict before waivers (`judgement`).
-
-    `span` and `lanes` are the period and the lanes that the verdict read. `fixes` are the issues that its pull request
-    claims to fix.
-    """
-
-    sighting: FailureFacts
-    judgement: ExplainedVerdict
-    span: TimeSpan | None = None
-    lanes: Collection[int] = ()
-    fixes: Collection[int] = ()
 
 
 def update_failure_verdicts(
@@ -60,26 +44,9 @@ def update_failure_verdicts(
     by_history = group_by(failures, history_key)
     changes = []
     for keys in batches(sorted(by_history), HISTORIES_PER_BATCH):
-        judged = list(_judge(jobs, [failure for key in keys for failure in by_history[key]]))
+        judged = list(judge_failures(jobs, [failure for key in keys for failure in by_history[key]]))
         changes += _save_all(jobs.repository, judged, changed)
     return changes
-
-
-def _judge(jobs: JobFactsCache, failures: Sequence[FailureFacts]) -> Iterator[JudgedFailure]:
-    """Yield each failure with its verdict, reading evidence only for those that need it."""
-    need_evidence = []
-    for failure in failures:
-        # A pass on a retry speaks for itself, and most failures are of that kind.
-        if failure.recovered and not failure.fault and failure.kind not in ROAMING_KINDS:
-            yield JudgedFailure(failure, judge_failure(TriageCase(failure, FailureHistory((), (), {}))))
-        else:
-            need_evidence.append(failure)
-    if need_evidence:
-        evidence = Evidence(jobs, need_evidence)
-        for failure in need_evidence:
-            case = evidence.case_of(failure)
-            lanes = case.history.unreported_lanes if needs_passing_runs(failure) else ()
-            yield JudgedFailure(failure, judge_failure(case), evidence.span_of(failure), lanes, case.proposal.fixes)
 
 
 def _save_all(repository: Repository, judged: Sequence[JudgedFailure], changed: Collection[int]) -> list[Change]:
@@ -107,7 +74,7 @@ def _save(
         for overrule in Overrule.objects.filter(job_id__in=unstable).exclude(digest="")
     }
     verdicts = {}
-    rows = []
+    rows = {}
     for item in judged:
         failure = item.sighting
         if failure.id in present:
@@ -115,8 +82,11 @@ def _save(
             waiver = waivers.of(job, failure.test)
             verdicts[failure] = apply_waiver(item.judgement, waiver, bool(unstable[job.id]), item.fixes)
             overrule = overrules.get((job.id, failure.test or failure.digest))
-            rows.append(_row(repository, item, verdicts[failure], overrule))
-    written = save_changed(FailureVerdict, rows, leave=["incident"])
+            rows[failure.id] = _fields(item, verdicts[failure], overrule)
+    changed_rows = [
+        FailureVerdict(failure_id=key, repository_id=repository.id, **rows[key]) for key in _differing(rows)
+    ]
+    written = save_changed(FailureVerdict, changed_rows, leave=["incident"])
     _record_excuses(repository, verdicts)
 
     job_ids = {failure.id: failure.job.id for failure in verdicts}
@@ -132,6 +102,13 @@ def _save(
     return changes
 
 
+def _differing(rows: Mapping[int, Mapping[str, Any]]) -> list[int]:
+    """Return the ids of the failures whose stored verdicts differ from these fields, without building models."""
+    names = list(next(iter(rows.values()), ()))
+    stored = {key: values for key, *values in FailureVerdict.objects.filter(pk__in=rows).values_list("pk", *names)}
+    return [key for key, fields in rows.items() if stored.get(key) != [fields[name] for name in names]]
+
+
 def _problem_changes(repository: Repository, verdicts: Sequence[FailureVerdict]) -> list[Change]:
     """Return unsaved `Change` rows that mark each problem at the first and last time of these verdicts."""
     times: dict[str, list[datetime]] = {}
@@ -145,38 +122,38 @@ def _problem_changes(repository: Repository, verdicts: Sequence[FailureVerdict])
     ]
 
 
-def _row(
-    repository: Repository, judged: JudgedFailure, explained: ExplainedVerdict, overrule: Overrule | None
-) -> FailureVerdict:
-    """Return the unsaved row for a failure's verdict, with its problem and the evidence that it read."""
+def _fields(judged: JudgedFailure, explained: ExplainedVerdict, overrule: Overrule | None) -> dict[str, Any]:
+    """Return the fields of a failure's verdict, with its problem and the evidence that it read."""
     failure = judged.sighting
     problem, problem_at = problem_key_of(failure, explained) or ("", None)
     test_file, _ = split_test_id(failure.test or "")
     reads_results = failure.test and judged.span and needs_passing_runs(failure)
-    return FailureVerdict(
-        failure_id=failure.id,
-        repository_id=repository.id,
+    return {
+        "evidence": {},
+        "overruled": False,
         **(overruled_fields(overrule) if overrule else verdict_fields(explained)),
-        rules_version=RULES_VERSION,
-        cause=explained.cause,
-        machine=explained.machine,
-        good_job=explained.good_job.id if explained.good_job else None,
-        fixed_job=explained.fixed_job.id if explained.fixed_job else None,
-        fixed_at=explained.fixed_job.at if explained.fixed_job else None,
-        like_job=explained.like_job.id if explained.like_job else None,
-        problem=str(problem),
-        problem_at=problem_at,
-        reads_from=judged.span.since if judged.span else None,
-        reads_until=judged.span.until if judged.span else None,
-        reads_file=test_file if reads_results else None,
-        reads_lanes=sorted(judged.lanes) or None,
-    )
+        "rules_version": RULES_VERSION,
+        "cause": explained.cause,
+        "machine": explained.machine,
+        "good_job": explained.good_job.id if explained.good_job else None,
+        "fixed_job": explained.fixed_job.id if explained.fixed_job else None,
+        "fixed_at": explained.fixed_job.at if explained.fixed_job else None,
+        "like_job": explained.like_job.id if explained.like_job else None,
+        "problem": str(problem),
+        "problem_at": problem_at,
+        "reads_from": judged.span.since if judged.span else None,
+        "reads_until": judged.span.until if judged.span else None,
+        "reads_file": test_file if reads_results else None,
+        "reads_lanes": sorted(judged.lanes) or None,
+        "reads_other_tests": not OF_OTHER_TESTS.isdisjoint(judged.read),
+    }
 
 
 def _record_excuses(repository: Repository, verdicts: Mapping[FailureFacts, ExplainedVerdict]) -> None:
     """Store the first excuse of each pull request failure, and delete a backfilled one that no longer holds."""
     on_pulls = [failure for failure in verdicts if failure.job.pull and failure.job.failed and not failure.recovered]
-    stored = Excuse.objects.filter(job_id__in={failure.job.id for failure in on_pulls})
+    of_tests = Q(test=None) | Q(test__in={failure.test for failure in on_pulls})
+    stored = Excuse.objects.filter(of_tests, job_id__in={failure.job.id for failure in on_pulls})
     rows = stored.values_list("id", "live", "job_id", "test", "digest", named=True)
     known = {(row.job_id, row.test, row.digest): row for row in rows}
     now = timezone.now()

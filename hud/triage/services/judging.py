@@ -1,0 +1,126 @@
+"""Judges a batch of failures. Where many tests fail together, those with one history share a verdict."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from django.utils.functional import SimpleLazyObject
+
+from hud.ci.models import Failure
+from hud.triage.analysis.cases import TriageCase
+from hud.triage.analysis.facts import MAX_EVIDENCE_SPAN, FailureFacts, TimeSpan
+from hud.triage.analysis.history import FailureHistory
+from hud.triage.analysis.infrastructure import ROAMING_KINDS
+from hud.triage.analysis.similar_errors import file_of
+from hud.triage.analysis.verdict_types import ExplainedVerdict
+from hud.triage.analysis.verdicts import judge_failure
+from hud.triage.queries.job_facts import JobFactsCache
+from hud.triage.services.evidence import Evidence, needs_passing_runs
+from hud.triage.services.fleet import read_machine_faults
+from hud.triage.services.passing_runs import reported_passes
+from ingest.records.failures import FailureKind
+
+MIN_TESTS_TOGETHER = 10
+"""With fewer failures in a job, looking for tests with one history costs more than it saves."""
+OF_OTHER_TESTS = frozenset({"alike", "class_failures"})
+BEYOND_HISTORY = (*OF_OTHER_TESTS, "traceback", "tests_per_job")
+"""The fields of a `TriageCase` that can differ between two tests with one history."""
+
+
+@dataclass(frozen=True)
+class JudgedFailure:
+    """A failure (`sighting`) and its verdict before waivers (`judgement`).
+
+    `span` and `lanes` are the period and the lanes that the verdict read. `fixes` are the issues that its pull request
+    claims to fix. `read` has those of `BEYOND_HISTORY` that the rules looked at.
+    """
+
+    sighting: FailureFacts
+    judgement: ExplainedVerdict
+    span: TimeSpan | None = None
+    lanes: Collection[int] = ()
+    fixes: Collection[int] = ()
+    read: Collection[str] = ()
+
+
+def judge_failures(jobs: JobFactsCache, failures: Sequence[FailureFacts]) -> Iterator[JudgedFailure]:
+    """Yield each failure with its verdict, reading only the evidence that it needs. Give them test by test."""
+    need_evidence = []
+    for failure in failures:
+        # A pass on a retry speaks for itself, and most failures are of that kind.
+        if failure.recovered and not failure.fault and failure.kind not in ROAMING_KINDS:
+            yield JudgedFailure(failure, judge_failure(TriageCase(failure, FailureHistory((), (), {}))))
+        else:
+            need_evidence.append(failure)
+    shared = _shared_verdicts(jobs, _mass_failures(need_evidence))
+    yield from shared.values()
+    rest = [failure for failure in need_evidence if failure not in shared]
+    if rest:
+        yield from map(partial(_judge, Evidence(jobs, rest)), rest)
+
+
+def _judge(evidence: Evidence, failure: FailureFacts) -> JudgedFailure:
+    """Judge one failure, and record which evidence beyond its test's history the rules look at."""
+    case = evidence.case_of(failure)
+    read: set[str] = set()
+
+    def look_at(name: str, value: Any) -> Any:
+        read.add(name)
+        return value
+
+    for name in BEYOND_HISTORY:
+        setattr(case, name, SimpleLazyObject(partial(look_at, name, getattr(case, name))))
+    explained = judge_failure(case)
+    lanes = case.history.unreported_lanes if needs_passing_runs(failure) else ()
+    return JudgedFailure(failure, explained, evidence.span_of(failure), lanes, case.proposal.fixes, read)
+
+
+def _mass_failures(failures: Sequence[FailureFacts]) -> list[FailureFacts]:
+    """Return the failures of the tests that failed with many others. A full disk is judged by their number."""
+    of_tests = [item for item in failures if item.test and not item.recovered and item.kind != FailureKind.DISK]
+    sizes = Counter(failure.job for failure in of_tests)
+    tests = {failure.test for failure in of_tests if sizes[failure.job] >= MIN_TESTS_TOGETHER}
+    return [failure for failure in of_tests if failure.test in tests]
+
+
+def _shared_verdicts(jobs: JobFactsCache, failures: Sequence[FailureFacts]) -> dict[FailureFacts, JudgedFailure]:
+    """Judge one failure for each history and job, on that history alone, and give its verdict to the others.
+
+    Those whose rules ask for more are left out. A regression's never do, once it has lasted two commits.
+    """
+    if not failures:
+        return {}
+    histories = _number_histories(jobs, failures)
+    groups: defaultdict[Hashable, list[FailureFacts]] = defaultdict(list)
+    for failure in failures:
+        groups[histories[failure.test], failure.job, failure.digest, failure.kind, failure.generic].append(failure)
+    evidence = Evidence(jobs, [first for first, *_ in groups.values()], histories_only=True)
+    verdicts = {}
+    for group in groups.values():
+        judged = _judge(evidence, group[0])
+        if not judged.read:
+            verdicts |= {failure: replace(judged, sighting=failure) for failure in group}
+    return verdicts
+
+
+def _number_histories(jobs: JobFactsCache, failures: Sequence[FailureFacts]) -> dict[str | None, int]:
+    """Give each test a number, which those of one file share if they failed and passed alike in the same jobs."""
+    times = [failure.job.at for failure in failures]
+    span = TimeSpan(min(times) - MAX_EVIDENCE_SPAN, max(times) + MAX_EVIDENCE_SPAN)
+    tests = sorted({failure.test or "" for failure in failures})
+    faults = read_machine_faults(jobs.repository, span)
+    stored = Failure.objects.filter(repository=jobs.repository, test__in=tests, happened_at__range=span).order_by()
+    failed: defaultdict[str | None, set[tuple[Any, ...]]] = defaultdict(set)
+    for test, job_id, digest, *rest in stored.values_list("test", "job_id", "digest", "kind", "generic", "recovered"):
+        failed[test].add((job_id, digest, faults.get((job_id, test, digest)), *rest))
+    failed_jobs = jobs.of({job_id for rows in failed.values() for job_id, *_ in rows})
+    passed = reported_passes(jobs, span, [job for job in failed_jobs if not job.on_trunk], tests)
+    numbers: dict[Hashable, int] = {}
+    return {
+        test: numbers.setdefault(
+            (file_of(test), frozenset(failed[test]), frozenset(passed.get(test, ()))), len(numbers)
+        )
+        for test in tests
+    }
