@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from hud.accounts.models import ApiToken
+from hud.bisection.models import Bisection, BisectionSettings, Dispatch, WorkflowTrigger
 from hud.bot.models import BotAction, BotCommand, BotSettings, FlakyIssue, PullThread
 from hud.ci.models.commits import Commit, PullHead, PullRequest, TrunkCommit
 from hud.ci.models.jobs import Artifact, Job, Lane, Run, RunSource
@@ -45,6 +46,8 @@ __all__ = [
     "Attempts",
     "Backport",
     "BacktestJob",
+    "Bisection",
+    "BisectionSettings",
     "Bookmark",
     "BotAction",
     "BotCommand",
@@ -58,6 +61,7 @@ __all__ = [
     "Commit",
     "DayGpuTime",
     "Delivery",
+    "Dispatch",
     "DrCiVerdict",
     "Excuse",
     "Failure",
@@ -112,5 +116,6 @@ __all__ = [
     "Waiver",
     "WeeklyReport",
     "Work",
+    "WorkflowTrigger",
     "tune_postgres",
 ]

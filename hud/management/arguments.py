@@ -34,6 +34,14 @@ def pull_number_argument(text: str) -> int:
     return int(digits)
 
 
+def incident_number_argument(text: str) -> int:
+    """Parse an incident's number, or the URL of its page."""
+    digits = text.strip().partition("/incidents/")[2].rstrip("/") or text.strip().removeprefix("#")
+    if not digits.isdecimal() or not 0 < int(digits) < 2**31:
+        raise ArgumentTypeError(f"{text!r} is not the number of an incident.")
+    return int(digits)
+
+
 def port_argument(text: str) -> int:
     """Parse a TCP port."""
     if not text.isdecimal() or int(text) > 65535:

@@ -130,6 +130,8 @@ class Workflow:
     name: str
     path: str
     run_count: int = 0
+    # Adds the jobs of a run that was dispatched.
+    on_dispatch: Callable[[Run], object] | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -244,6 +246,8 @@ class Run:
     title: str = ""
     # Set once the workflow is renamed: a run keeps the name that it started with.
     former_name: str = ""
+    # What it was dispatched with.
+    inputs: dict[str, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:

@@ -44,6 +44,8 @@ class World:
         self.permissions = {"sim-operator": "admin"}
         # The files of the default branch that can be read, by path.
         self.contents: dict[str, str] = {}
+        # By SHA, the files that differ from those at that commit. None is a file that is missing there.
+        self.contents_at: dict[str, dict[str, str | None]] = {}
         self.truth = Truth()
         self._comment_ids = itertools.count(5_000_000_000)
         self.next_number = 1
@@ -318,6 +320,10 @@ class World:
         """Return a branch's newest commit as of `at`, or None. The branch defaults to the default branch."""
         pushes = self.branches.get(branch or self.default_branch, [])
         return next((commit for commit in reversed(pushes) if at is None or commit.at <= at), None)
+
+    def file_at(self, path: str, commit: Commit | None = None) -> str | None:
+        """Return a file's text at a commit, by default the default branch's, or None if there is no such file."""
+        return self.contents_at.get(commit.sha if commit else "", {}).get(path, self.contents.get(path))
 
     def job(self, job_id: int) -> Job | None:
         """Return the job with this id, or None."""

@@ -15,6 +15,8 @@ RESOLVED_TRAILER = re.compile(
 )
 MERGE_TITLE = re.compile(r"^Merge pull request #(\d{1,9}) |\(#(\d{1,9})\)$")
 COMMIT_EVENTS = ("push", "schedule", "workflow_dispatch")
+DISPATCH_BRANCH_PREFIX = "gpu-hud/run/"
+"""Of the branches on which we run chosen tests at a chosen commit. Their runs are no results of that commit."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ def run_target(run: RunRecord, default_branch: str, is_trunk: Callable[[str], bo
     open_pull = run.open_pulls[0] if len(run.open_pulls) == 1 and not run.from_fork else None
     if run.event.startswith("pull_request"):
         return RunTarget(Origin.PULL, run.branch, open_pull)
-    if run.event not in COMMIT_EVENTS or run.from_fork:
+    if run.event not in COMMIT_EVENTS or run.from_fork or is_dispatch_branch(run.branch):
         return RunTarget(Origin.OTHER, run.branch)
     tag = PULL_TAG.fullmatch(run.branch)
     if tag:
@@ -42,6 +44,11 @@ def run_target(run: RunRecord, default_branch: str, is_trunk: Callable[[str], bo
     if is_trunk(run.branch):
         return RunTarget(Origin.TRUNK, run.branch)
     return RunTarget(Origin.PULL, run.branch, open_pull) if open_pull else RunTarget(Origin.BRANCH, run.branch)
+
+
+def is_dispatch_branch(branch: str) -> bool:
+    """Return whether the branch was made for a bisection's or a burn-in's run."""
+    return branch.startswith(DISPATCH_BRANCH_PREFIX)
 
 
 def landed_pull(message: str, names: Collection[str] = ()) -> int | None:

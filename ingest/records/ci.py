@@ -29,7 +29,7 @@ class Origin(StrEnum):
     BRANCH = "branch"
     """Any other branch or tag."""
     OTHER = "other"
-    """Something other than the commit it names, like a run that a comment started."""
+    """Not the commit that it names, like a run that a comment started, or only part of it, like a bisection's."""
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def test_the_home_page_says_since_when_mi200_is_red_and_what_to_do(regression, s
     text = text_of(client.get(f"{REPO}/"))
     assert f"MI200 on main has been red since {regression[2].run.commit.sha[:7]}, 20 h ago." in text
     assert f"green in all of these lanes is {regression[1].run.commit.sha[:7]}" in text
-    assert "to halve the 3 suspects" in text
+    assert "Bisect the 3 suspects" in text
     assert "MI300 on main is green" in text_of(client.get(f"{REPO}/?gpu=mi300"))
 
 

@@ -54,7 +54,9 @@ class Priors:
         """Return the probability of each of `FLAKE_RATES`, given the test's record."""
         passes = self.past_runs - self.past_failures
         logs = [self.past_failures * math.log(rate) + passes * math.log1p(-rate) for rate in FLAKE_RATES]
-        return normalized([prior * math.exp(log - max(logs)) for prior, log in zip(FLAKE_RATE_PRIORS, logs, strict=True)])
+        return normalized(
+            [prior * math.exp(log - max(logs)) for prior, log in zip(FLAKE_RATE_PRIORS, logs, strict=True)]
+        )
 
 
 def suspect_weights(ranks: Sequence[int | None], only_documentation: Sequence[bool]) -> list[float]:

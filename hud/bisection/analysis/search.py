@@ -10,6 +10,8 @@ from itertools import accumulate
 from hud.bisection.analysis.probabilities import FLAKE_RATES, HOST_FAULT_RATES, Priors, Result, posterior
 
 CONFIDENCE = 0.997
+DISCOUNTED_SHARE = 0.15
+"""The share of runs that an estimate allows for lost runners, failed builds and suspect hosts."""
 MAX_RUNS_PER_COMMIT = 12
 MAX_UNUSABLE_RUNS = 3
 """A commit that has given no result in this many runs, through no fault of a host, is skipped."""
@@ -78,7 +80,11 @@ def _confirm(probabilities: Sequence[float], best: int, results: Sequence[Result
     seen = {(result.position, result.failed) for result in results}
     for position, failed in ((best, True), (best - 1, False)):
         if 0 <= position < not_reproduced and (position, failed) not in seen:
-            return Decision(probabilities, position) if position in runnable else Decision(probabilities, cause=Cause.UNKNOWN)
+            return (
+                Decision(probabilities, position)
+                if position in runnable
+                else Decision(probabilities, cause=Cause.UNKNOWN)
+            )
     if best == 0:
         return Decision(probabilities, cause=Cause.ENVIRONMENT)
     if best == not_reproduced:
@@ -100,7 +106,7 @@ def expected_runs(priors: Priors, probabilities: Sequence[float]) -> int:
     bits_per_run = _entropy([(1 - false_failures) / 2, (1 + false_failures) / 2])
     bits_per_run -= _entropy([false_failures, 1 - false_failures]) / 2
     repeats = math.log((1 - CONFIDENCE) / max(1 - max(probabilities), 1 - CONFIDENCE)) / math.log(false_failures)
-    return max(1, round(_entropy(probabilities) / bits_per_run + repeats))
+    return max(1, round((_entropy(probabilities) / bits_per_run + repeats) / (1 - DISCOUNTED_SHARE)))
 
 
 def _entropy(probabilities: Sequence[float]) -> float:

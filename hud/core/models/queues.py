@@ -19,7 +19,14 @@ class Queue(StrEnum):
     """Whatever writes to GitHub, or sends a message."""
 
 
-GITHUB_WRITES = (WorkKind.COMMENT, WorkKind.COMMAND, WorkKind.RERUN, WorkKind.FLAKY_ISSUE)
+GITHUB_WRITES = (
+    WorkKind.COMMENT,
+    WorkKind.COMMAND,
+    WorkKind.RERUN,
+    WorkKind.FLAKY_ISSUE,
+    WorkKind.DISPATCH,
+    WorkKind.TELL_CULPRIT,
+)
 """The kinds that write to GitHub."""
 KINDS_BY_QUEUE = {
     Queue.URGENT: (

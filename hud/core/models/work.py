@@ -55,6 +55,12 @@ class WorkKind(models.TextChoices):
     FIND_ISSUES = "find_issues", "Review flaky tests' issues"
     FLAKY_ISSUE = "flaky_issue", "Write a flaky test's issue"
 
+    # Bisection
+    DISPATCH = "dispatch", "Run a workflow on a commit"
+    BISECT = "bisect", "Take a bisection's next step"
+    FIND_BISECTIONS = "find_bisections", "Plan regressions' bisections"
+    TELL_CULPRIT = "tell_culprit", "Comment on a culprit's pull request"
+
     # Releases
     COMMENTS = "comments", "Read bots' comments"
     MENTIONED = "mentioned", "Read what a bot mentions"

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from hud.simulator.demo.ci import SimulatedCI
+from hud.simulator.demo.dispatching import accept_dispatches
 from hud.simulator.demo.stories import STORIES
 from hud.simulator.world import World
 
@@ -18,4 +19,5 @@ def demo_world(end: datetime, seed: int = 0) -> World:
     for story in STORIES:
         story(ci)
     ci.play()
+    accept_dispatches(ci)
     return ci.world

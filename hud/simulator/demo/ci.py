@@ -43,6 +43,7 @@ class SimulatedCI:
         self._lane_hooks: list[LaneHook] = []
         self._traits: dict[str, frozenset[str]] = {}
         self._plans: dict[Job, JobPlan] = {}
+        self._modules: dict[Run, Sequence[str]] = {}
         world.next_number = self.random.randint(4_000, 9_000)
 
     def day(self, number: float, give_or_take: float = 0.12) -> datetime:
@@ -164,6 +165,12 @@ class SimulatedCI:
         tip = self.world.branches[self.world.default_branch][-1]
         self._build_and_test(self.world.add_run(tip, workflow=lane.workflow, event="schedule", at=self.now), lane)
 
+    def run_dispatched(self, run: Run, lane: DemoLane, modules: Sequence[str]) -> None:
+        """Add the jobs of a dispatched run. With `modules`, each shard runs only those of its test files."""
+        self._traits.setdefault(run.commit.sha, frozenset())
+        self._modules[run] = modules
+        self._build_and_test(run, lane)
+
     def rerun_failed_jobs(self, run: Run) -> None:
         """Start a new attempt of a run, in which its failed jobs run again."""
         failed = [job for job in run.jobs if job.attempt == run.attempt and job.conclusion == "failure"]
@@ -227,6 +234,8 @@ class SimulatedCI:
             rocm=FIRST_ROCM_VERSION,
             extras=list(lane.extras),
         )
+        if self._modules.get(run):
+            plan.suites = [suite for suite in plan.suites if suite.file.removesuffix(".py") in self._modules[run]]
         for hook in self._hooks:
             if not plan.is_cut_short:
                 hook(plan)

@@ -11,7 +11,15 @@ from typing import Any, Self
 
 import orjson
 
-from hud.simulator.github import action_routes, code_routes, issue_routes, storage_routes, tree_routes, writing_routes
+from hud.simulator.github import (
+    action_routes,
+    code_routes,
+    dispatch_routes,
+    issue_routes,
+    storage_routes,
+    tree_routes,
+    writing_routes,
+)
 from hud.simulator.github.budget import Budget
 from hud.simulator.github.calls import ApiError, Call, Quirks, Route, error_reply, json_reply
 from hud.simulator.github.faults import ANY_ROUTE, API_FAULTS, STORAGE_FAULTS, FaultPlan, HttpFault, refusal
@@ -22,6 +30,7 @@ from hud.simulator.world import World
 REPOSITORY_PATH = re.compile(r"/(?:repos/([^/]+/[^/]+)|repositories/(\d+))(/.*)?")
 REPOSITORY_ROUTES = [
     *action_routes.ROUTES,
+    *dispatch_routes.ROUTES,
     *issue_routes.ROUTES,
     *code_routes.ROUTES,
     *writing_routes.ROUTES,

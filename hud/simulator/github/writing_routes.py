@@ -155,10 +155,11 @@ def get_permission(call: Call, login: str) -> Reply:
 
 
 def get_contents(call: Call, path: str) -> Reply:
-    """Return a file of the default branch, in base64."""
-    if path not in call.world.contents:
+    """Return a file of the default branch, or of the commit whose SHA is `ref`, in base64."""
+    text = call.world.file_at(path, call.world.commits.get(call.query.get("ref", "")))
+    if text is None:
         raise ApiError
-    content = base64.encodebytes(call.world.contents[path].encode()).decode()
+    content = base64.encodebytes(text.encode()).decode()
     return json_reply({"type": "file", "path": path, "encoding": "base64", "content": content})
 
 

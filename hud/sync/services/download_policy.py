@@ -8,6 +8,7 @@ from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.sync.services.image_builds import may_build_image
+from ingest.parsers.refs import is_dispatch_branch
 from ingest.records.ci import Origin
 
 
@@ -46,12 +47,17 @@ def should_download_log(repository: Repository, job: Job) -> bool:
     if job.conclusion == "cancelled":
         return job.started_at is not None
     passed = job.conclusion == "success" and job.runner_name is not None
-    return passed and (repository.scope.focuses_on(job.gpu) or may_build_image(job))
+    return passed and (_is_read_in_full(repository, job) or may_build_image(job))
 
 
 def should_download_artifacts(repository: Repository, job: Job) -> bool:
     """Return whether the job failed, or ran to an end on a GPU family in focus."""
-    return job.failed or (job.finished and job.started_at is not None and repository.scope.focuses_on(job.gpu))
+    return job.failed or (job.finished and job.started_at is not None and _is_read_in_full(repository, job))
+
+
+def _is_read_in_full(repository: Repository, job: Job) -> bool:
+    """Return whether the job is on a GPU family in focus, or was dispatched for its tests' results."""
+    return repository.scope.focuses_on(job.gpu) or (is_dispatch_branch(job.branch) and not job.run.from_fork)
 
 
 def log_work(repository: Repository, job: Job) -> Work:

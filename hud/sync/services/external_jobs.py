@@ -21,6 +21,7 @@ from hud.sync.services.pulls import pull_work_for
 from hud.sync.services.runs import commit_work
 from ingest.parsers import jenkins_names
 from ingest.parsers.job_names import parse_job_name
+from ingest.parsers.refs import is_dispatch_branch
 from ingest.parsers.text import storable
 from ingest.records.ci import COMPLETED, CommitRecord, JobRecord, Origin
 from ingest.records.external import ExternalJob, ExternalRun
@@ -178,6 +179,8 @@ def _origin(repository: Repository, record: ExternalRun) -> Origin:
     """Return whether the run tests a pull request, trunk or another branch, unless the record states it."""
     if record.origin:
         return record.origin
+    if is_dispatch_branch(record.branch):
+        return Origin.OTHER
     if record.pull:
         return Origin.PULL
     return Origin.TRUNK if repository.is_trunk(record.branch) else Origin.BRANCH

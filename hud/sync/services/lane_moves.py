@@ -14,6 +14,7 @@ from hud.core.models import Repository
 from hud.core.models.digests import digest_of
 from hud.core.queries.batching import batches
 from hud.sync.services.rejudging import request_rejudging
+from ingest.parsers.refs import DISPATCH_BRANCH_PREFIX
 from ingest.parsers.run_parameters import PARAMETERIZED_EVENTS, title_parameters
 from ingest.records.ci import Origin
 
@@ -96,6 +97,7 @@ def _separate(runs: QuerySet[Run]) -> list[int]:
 def read_missing_parameters(repository: Repository) -> None:
     """Read the titles of the runs that were stored before titles were read, and separate their variants."""
     unread = Run.objects.filter(repository=repository, event__in=PARAMETERIZED_EVENTS, parameters=None, id__gt=0)
+    unread = unread.exclude(branch__startswith=DISPATCH_BRANCH_PREFIX)
     for ids in batches(unread.order_by("created_at").values_list("id", flat=True)):
         runs = list(Run.objects.filter(id__in=ids))
         commits = Commit.objects.filter(repository=repository, sha__in={run.sha for run in runs}).only("sha", "message")

@@ -18,7 +18,7 @@ from hud.github.services.client import github_for
 from hud.sync.services.commits import store_commits
 from hud.sync.services.lane_moves import update_variants
 from hud.sync.services.pulls import pull_work_for
-from ingest.parsers.refs import COMMIT_EVENTS, run_target
+from ingest.parsers.refs import COMMIT_EVENTS, is_dispatch_branch, run_target
 from ingest.parsers.run_parameters import PARAMETERIZED_EVENTS, title_parameters
 from ingest.records.ci import COMPLETED, Origin, RunRecord
 from ingest.sources.errors import SourceError
@@ -118,8 +118,8 @@ def store_runs(repository: Repository, records: Sequence[RunRecord]) -> None:
 
 
 def is_branch_in_scope(repository: Repository, run: Run) -> bool:
-    """Return whether the run is of a pull request, the default branch, or a branch in the repository's scope."""
-    if run.origin == Origin.PULL or run.branch == repository.default_branch:
+    """Return whether the run is of a pull request, the default branch, a dispatch of ours, or a branch in scope."""
+    if run.origin == Origin.PULL or run.branch == repository.default_branch or is_dispatch_branch(run.branch):
         return True
     return repository.scope.has_branch(run.branch)
 
@@ -143,7 +143,7 @@ def _new_run(repository: Repository, record: RunRecord) -> Run:
     # With `run-name`, GitHub gives the run's title in place of its workflow's name.
     workflow = repository.workflow_names.get(str(record.workflow_id), record.workflow)
     parameters = None
-    if record.event in PARAMETERIZED_EVENTS:
+    if record.event in PARAMETERIZED_EVENTS and not is_dispatch_branch(record.branch):
         subject = record.commit.message.partition("\n")[0]
         parameters = title_parameters(
             record.title, workflow=workflow, subject=subject, branch=record.branch, number=record.number

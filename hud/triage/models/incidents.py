@@ -60,6 +60,11 @@ class Incident(models.Model):
     """The release branches that inherited it, and still fail."""
     awaits_files = models.BooleanField(default=False)
 
+    # Set by a bisection, and kept when the rest is recomputed.
+    bisected_cause = models.TextField(default="")
+    """`code` or `environment`, once it is confirmed."""
+    bisected_sha = models.CharField(max_length=64, default="")
+
     # Added by people.
     assignee = models.TextField(default="")
     link = models.TextField(default="")
@@ -78,6 +83,14 @@ class Incident(models.Model):
     def state(self) -> str:
         """The state: `resolved`, which includes withdrawn, or `open`."""
         return "resolved" if self.resolved_at or self.withdrawn else "open"
+
+    @property
+    def bisected_fields(self) -> dict[str, object]:
+        """The values with which a bisection's finding replaces those that trunk's runs give."""
+        if not self.bisected_cause:
+            return {}
+        suspects = [{"sha": self.bisected_sha, "why": "Confirmed by bisection."}] if self.bisected_sha else []
+        return {"suspects": suspects, "confirmed": bool(suspects), "midpoint_sha": "", "suspects_incomplete": False}
 
     @property
     def suspect_commits(self) -> list[str]:

@@ -27,6 +27,8 @@ def advise_on_incident(summary: IncidentSummary) -> IncidentAdvice:
     match incident.kind:
         case "regression":
             whose = "the code or the environment" if incident.environment_changes else "the code"
+            if incident.bisected_cause:
+                whose = f"the {incident.bisected_cause}"
             mark = "failed"
             step = _step_for_regression(incident)
         case "host":
@@ -45,7 +47,7 @@ def advise_on_incident(summary: IncidentSummary) -> IncidentAdvice:
 
 
 def _step_for_regression(incident: Incident) -> str:
-    """Return the next step for a regression: wait, revert, or run a commit that narrows the suspects."""
+    """Return the next step for a regression: wait, revert, or bisect."""
     suspects = incident.suspect_commits
     if incident.fix_sha and incident.unfixed_branches:
         return (
@@ -53,15 +55,14 @@ def _step_for_regression(incident: Incident) -> str:
         )
     if incident.fix_sha:
         return f"Wait for a run after {incident.fix_sha[:7]}, which may have fixed it."
-    if incident.environment_changes:
-        return "Run the last good commit in the new environment, to tell the two apart."
+    if incident.bisected_cause == "environment":
+        return "Roll back the environment, or adapt the code to it."
+    if incident.environment_changes and not incident.bisected_cause:
+        return "Bisect, starting with the last good commit, to tell the two apart."
     if incident.suspects_incomplete:
         return f"Bisect {incident.last_good_sha[:7]}..{incident.first_bad_sha[:7]}: other commits may lie between."
     if len(suspects) == 1:
         return f"Revert or fix {suspects[0][:7]}."
-    midpoint = incident.midpoint_sha[:7]
-    if midpoint:
-        if suspects[0].startswith(midpoint):
-            return f"Run {midpoint}, the likeliest, to halve the {len(suspects)} suspects."
-        return f"Look at {suspects[0][:7]} first, or run {midpoint} to halve the {len(suspects)} suspects."
+    if suspects:
+        return f"Bisect the {len(suspects)} suspects. The likeliest is {suspects[0][:7]}."
     return "No earlier pass is stored. Sync further back to find where it began."

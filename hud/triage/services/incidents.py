@@ -199,6 +199,8 @@ def _save(
     members: Mapping[int, set[int]],
 ) -> Incident:
     """Create an incident, or update the fields and jobs that differ."""
+    if incident:
+        fields = {**fields, **incident.bisected_fields}
     jobs = {member.job.id for member in draft.mentions}
     before = members.get(incident.id, set()) if incident else set()
     changed = {name: value for name, value in fields.items() if not incident or getattr(incident, name) != value}

@@ -1,0 +1,49 @@
+"""Bisection's part of an incident's page, and of the bot's settings."""
+
+from typing import Any
+
+from django import template
+from django.template import RequestContext
+
+from hud.accounts.queries import may_write_to_github
+from hud.bisection.analysis.results import Outcome
+from hud.bisection.forms import SettingsForm
+from hud.bisection.queries.settings import bisection_settings
+from hud.bisection.queries.status import bisection_status
+from hud.ci.models import Commit
+from hud.triage.models import Incident
+
+register = template.Library()
+
+MARKS: dict[str, str] = {Outcome.DISCOUNTED: "unclear"}
+
+
+@register.inclusion_tag("bisection/panel.html", takes_context=True)
+def bisection_panel(context: RequestContext, incident: Incident) -> dict[str, Any]:
+    """Show a regression's plan and cost with the button that starts it, or its runs so far and what they found."""
+    if incident.kind != "regression":
+        return {}
+    status = bisection_status(incident)
+    if not (status.bisection or status.plan):
+        return {}
+    repository = context["repository"]
+    shas = {item.sha for item in (*status.steps, *status.likeliest)}
+    commits = {commit.sha: commit for commit in Commit.objects.filter(repository=repository, sha__in=shas)}
+    return {name: context[name] for name in ("repository", "user", "request", "may_triage", "may_administer")} | {
+        "may_write_to_github": may_write_to_github(context["user"], repository),
+        "incident": incident,
+        "status": status,
+        "bisection": status.bisection,
+        "plan": status.plan,
+        "culprit": commits.get(incident.bisected_sha),
+        "steps": [(step, MARKS.get(step.outcome, step.outcome), commits.get(step.sha)) for step in status.steps],
+        "likeliest": [(item, commits.get(item.sha)) for item in status.likeliest],
+    }
+
+
+@register.inclusion_tag("bisection/settings.html", takes_context=True)
+def bisection_settings_form(context: RequestContext) -> dict[str, Any]:
+    """Show the form of bisection's settings."""
+    settings = bisection_settings(context["repository"])
+    current = {name: getattr(settings, name) for name in SettingsForm.base_fields}
+    return {"repository": context["repository"], "form": SettingsForm(initial=current, label_suffix="")}
