@@ -1,7 +1,8 @@
-"""The URLs of this feature's pages. `hud.site.urls` gives each list its prefix."""
+"""The URLs of this feature's pages and API routes. `hud.site.urls` gives each list its prefix."""
 
 from django.urls import path
 
+from hud.bot import api
 from hud.bot.views import actions, settings
 
 repository_pages = [
@@ -13,3 +14,4 @@ repository_pages = [
     path("bot/cancel", actions.cancel, name="cancel-write"),
     path("bot/issue", actions.change_issue, name="change-issue"),
 ]
+api_routers = [api.router]

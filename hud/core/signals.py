@@ -166,3 +166,9 @@ round_finished = FeatureSignal()
 
 Arguments: `repository`.
 """
+
+flake_stopped = FeatureSignal()
+"""Sent by `triage` when it has ended a test's waiver, since the flake has stopped.
+
+Arguments: `repository`, `waiver`.
+"""

@@ -4,6 +4,7 @@ from django.urls import path
 
 from hud.dashboard.api import jobs as jobs_api
 from hud.dashboard.api import pulls as pulls_api
+from hud.dashboard.api import status as status_api
 from hud.dashboard.views import commits, grid, jobs, logs, overview, removal, repositories, search, status, tokens
 
 site_pages = [
@@ -35,4 +36,4 @@ github_like_pages = [
     path("job/<id:job_id>/log", logs.log_page, name="log"),
     path("job/<id:job_id>/log.txt", logs.raw_log, name="raw-log"),
 ]
-api_routers = [jobs_api.router, pulls_api.router]
+api_routers = [jobs_api.router, pulls_api.router, status_api.router]

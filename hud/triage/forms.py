@@ -1,11 +1,15 @@
 """What people send to change incidents, verdicts and waivers."""
 
+from typing import Any
+
 from django import forms
 
 from hud.ci.models import Failure, Job
 from hud.core.models import Repository
 from hud.triage.models import Activity, Incident
+from hud.triage.services.quarantine import DEFAULT_DAYS
 from hud.triage.services.waivers import MAX_WAIVER_DURATION
+from hud.ui.forms import LinesField
 
 MAX_ID_DIGITS = 18
 
@@ -86,11 +90,32 @@ class WaiverForm(forms.Form):
         label="Job", required=False, widget=forms.TextInput({"list": "lanes"}), help_text="As workflow / job (config)."
     )
     test = forms.CharField(label="Or one test", required=False, help_text="As file::Class::name.")
-    gpus = forms.CharField(
-        label="GPU families", required=False, help_text="Like mi200, MI250 or gfx90a. Empty means all."
+    signatures = LinesField(
+        label="The test's errors", required=False, help_text="One to a line. Empty means those that it has shown."
     )
-    owner = forms.CharField(help_text="Who will make it unnecessary.")
+    any_error = forms.BooleanField(
+        label="Or any error", required=False, help_text="Then a change that breaks the test is not blocked."
+    )
+    gpus = forms.CharField(
+        label="GPU families",
+        required=False,
+        help_text="Like mi200, MI250, gfx90a or all. Empty means those that the test failed on, or all for a job.",
+    )
+    owner = forms.CharField(help_text="Who will make it unnecessary. An email address is warned before it expires.")
     days = forms.IntegerField(
-        label="Days until it expires", min_value=1, max_value=MAX_WAIVER_DURATION.days, initial=14
+        label="Days until it expires", min_value=1, max_value=MAX_WAIVER_DURATION.days, initial=DEFAULT_DAYS
     )
     reason = forms.CharField()
+
+
+class QuarantineForm(forms.Form):
+    """The owner and the duration of the waivers for a flaky incident."""
+
+    owner = RawTextField()
+    days = forms.IntegerField(min_value=1, max_value=MAX_WAIVER_DURATION.days)
+
+    def terms(self) -> dict[str, Any]:
+        """Return the fields, or raise ValueError."""
+        if not self.is_valid():
+            raise ValueError(f"Give a number of days from 1 to {MAX_WAIVER_DURATION.days}.")
+        return self.cleaned_data

@@ -10,7 +10,7 @@ from hud.core.models import Repository
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.triage.models import BacktestJob, Change, Waiver
-from hud.triage.services import changes, corrections
+from hud.triage.services import changes, corrections, quarantine, waivers
 from ingest.parsers.waiver_issues import parse_waivers
 from ingest.records.issues import IssueRecord
 from ingest.scope import with_renamed_workflow
@@ -61,6 +61,13 @@ def on_rules_changed(repository: Repository, **_: object) -> None:
     """Ask for every verdict to be recomputed."""
     changes.request_reanalysis(repository)
     BacktestJob.objects.filter(job__repository=repository).delete()
+
+
+@receiver(signals.round_finished)
+def on_round_finished(repository: Repository, **_: object) -> None:
+    """End the waivers that have expired, or whose flake has stopped."""
+    waivers.expire_waivers(repository)
+    quarantine.end_stopped_waivers(repository)
 
 
 @receiver(signals.issue_changed)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from django import template
+from django.db.models import Q
 from django.template import RequestContext
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
@@ -13,9 +14,14 @@ from hud.ci.queries.usage import usage_clue_of
 from hud.core.analysis.verdicts import Verdict
 from hud.core.links import page_url
 from hud.triage.queries.grid import mark_of
+from hud.triage.queries.incidents import IncidentSummary
 from hud.triage.queries.jobs import verdict_of
 from hud.triage.queries.test_runs import TestRun
 from hud.triage.queries.test_states import DayCounts
+from hud.triage.queries.waived_tests import clean_runs_of
+from hud.triage.queries.waivers import ended_waivers, open_waivers
+from hud.triage.services.quarantine import DEFAULT_DAYS
+from hud.triage.services.waivers import MAX_WAIVER_DURATION
 from hud.ui.views.marks import MARKS, RESULT_MARKS
 from ingest.records.results import Outcome
 
@@ -129,3 +135,21 @@ def sparkline(days: Sequence[DayCounts]) -> str:
         '<svg class="spark" width="84" height="18" role="img" aria-label="Failures by day">{}</svg>',
         SafeString("".join(shapes)),
     )
+
+
+@register.inclusion_tag("triage/parts/quarantine.html", takes_context=True)
+def quarantine(context: RequestContext, summary: IncidentSummary) -> dict[str, object]:
+    """Render the waivers of a flaky incident's tests, and the button that quarantines those without one."""
+    repository = context["repository"]
+    of_its_tests = Q(issue=None, test__in=summary.tests)
+    waivers = list(open_waivers(repository).filter(of_its_tests))
+    clean_runs = clean_runs_of(repository, waivers)
+    ended = ended_waivers(repository).filter(of_its_tests, opened_at__gte=summary.first_seen)
+    return {name: context.get(name) for name in ("request", "repository", "user", "may_triage")} | {
+        "incident": summary.incident,
+        "waivers": [(waiver, clean_runs.get(waiver.pk, ())) for waiver in waivers],
+        "ended": None if waivers else ended.first(),
+        "unwaived": summary.state == "open" and set(summary.tests) - {waiver.test for waiver in waivers},
+        "days": DEFAULT_DAYS,
+        "max_days": MAX_WAIVER_DURATION.days,
+    }

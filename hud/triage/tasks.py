@@ -1,7 +1,16 @@
 """What the workers do for this feature. `hud.site.tasks` says when."""
 
 from hud.core.models.work import WorkKind
-from hud.triage.services import cached_lists, fleet, incident_groups, rollups, rounds, verdict_groups, waiver_issues
+from hud.triage.services import (
+    cached_lists,
+    fleet,
+    incident_groups,
+    rollups,
+    rounds,
+    verdict_groups,
+    waiver_issues,
+    waivers,
+)
 from hud.triage.services.backtest import refreshing
 
 HANDLERS = {
@@ -16,3 +25,4 @@ HANDLERS = {
     WorkKind.KEPT_LISTS: cached_lists.update_cached_lists,
     WorkKind.BACKTEST: refreshing.refresh_backtest,
 }
+ON_WAKE = [waivers.expire_all_waivers]

@@ -2,10 +2,12 @@
 
 from django.urls import path
 
+from hud.triage.api import errors, incident_changes, overrules
 from hud.triage.api import green as green_api
 from hud.triage.api import incidents as incidents_api
 from hud.triage.api import tests as tests_api
-from hud.triage.views import decisions, failures, incidents, tests, track_record
+from hud.triage.api import waivers as waivers_api
+from hud.triage.views import decisions, failures, incidents, tests, track_record, waivers
 
 repository_pages = [
     path("incidents", incidents.incidents_page, name="incidents"),
@@ -13,8 +15,10 @@ repository_pages = [
     path("incidents/<int:incident_id>/change", decisions.change_incident, name="change-incident"),
     path("incidents/<int:incident_id>/note", decisions.change_note, name="change-note"),
     path("overrule/<id:job_id>", decisions.change_verdict, name="overrule"),
-    path("waivers", decisions.waivers_page, name="waivers"),
-    path("waivers/<int:waiver_id>/end", decisions.end_waiver_view, name="end-waiver"),
+    path("incidents/<int:incident_id>/quarantine", waivers.quarantine_view, name="quarantine"),
+    path("waivers", waivers.waivers_page, name="waivers"),
+    path("waivers/<int:waiver_id>/renew", waivers.renew_waiver_view, name="renew-waiver"),
+    path("waivers/<int:waiver_id>/end", waivers.end_waiver_view, name="end-waiver"),
     path("track-record", track_record.track_record_page, name="track-record"),
     path("failures", failures.failures_page, name="failures"),
     path("failures/<slug:digest>", failures.failure_page, name="failure"),
@@ -24,4 +28,12 @@ repository_pages = [
     path("stopped", tests.stopped_page, name="stopped"),
     path("test", tests.test_page, name="test"),
 ]
-api_routers = [tests_api.router, incidents_api.router, green_api.router]
+api_routers = [
+    tests_api.router,
+    incidents_api.router,
+    incident_changes.router,
+    overrules.router,
+    waivers_api.router,
+    errors.router,
+    green_api.router,
+]

@@ -61,37 +61,53 @@ class PackedUpload:
     problems: list[str] = field(default_factory=list)
 
 
-def pack_upload(paths: Sequence[Path], scratch: Path, limits: Limits) -> PackedUpload:
-    """Pack files and folders for an upload, in `scratch`: results as one zip, and logs as one gzipped file."""
-    upload = PackedUpload()
-    results: dict[str, Path] = {}
-    logs: list[NamedFile] = []
+@dataclass
+class JobFiles:
+    """A job's files by their kind, and a message for each path that gave none."""
+
+    zips: list[NamedFile] = field(default_factory=list)
+    results: dict[str, Path] = field(default_factory=dict)
+    logs: list[NamedFile] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def find_job_files(paths: Sequence[Path], limits: Limits) -> JobFiles:
+    """Find the zips, results and logs among files and folders."""
+    files = JobFiles()
+    results = files.results
     for path in dict.fromkeys(path.resolve() for path in paths):
         # The folder's name can say which backend the tests ran on. The rest of the path is nobody's business.
         name = storable(f"{path.parent.name}/{path.name}" if path.is_file() else path.name).lstrip("/")
         try:
             if path.is_dir():
-                members = list(_in_folder(path, name, upload.problems))
+                members = list(_in_folder(path, name, files.problems))
                 if not members:
-                    upload.problems.append(f"{name} holds no JUnit report, usage log or *.log file")
+                    files.problems.append(f"{name} holds no JUnit report, usage log or *.log file")
             elif is_zip(_head(path)):
-                upload.files.append((storable(path.name), path))
+                files.zips.append((storable(path.name), path))
                 continue
             else:
                 members = [(name, path)]
-                upload.problems += _problems_of_named_file(name, path, limits)
+                files.problems += _problems_of_named_file(name, path, limits)
             for member, file in members:
                 if is_log(member, file):
-                    logs.append((member, file))
+                    files.logs.append((member, file))
                 elif results.get(member) != file:
                     results[f"{len(results)}/{member}" if member in results else member] = file
         except OSError as error:
-            upload.problems.append(f"{error.filename or path} cannot be read: {error.strerror}")
-    if results:
-        upload.files.append(("results.zip", _zipped(results.items(), scratch / "results.zip")))
-    if logs:
+            files.problems.append(f"{error.filename or path} cannot be read: {error.strerror}")
+    return files
+
+
+def pack_upload(paths: Sequence[Path], scratch: Path, limits: Limits) -> PackedUpload:
+    """Pack files and folders for an upload, in `scratch`: results as one zip, and logs as one gzipped file."""
+    files = find_job_files(paths, limits)
+    upload = PackedUpload(files.zips, files.problems)
+    if files.results:
+        upload.files.append(("results.zip", _zipped(files.results.items(), scratch / "results.zip")))
+    if files.logs:
         with (scratch / "log").open("wb") as out, gzip.GzipFile("", "wb", 6, out, mtime=0) as packed:
-            upload.problems += join_logs(logs, packed, limits)  # type: ignore[arg-type]
+            upload.problems += join_logs(files.logs, packed, limits)  # type: ignore[arg-type]
         upload.files.append(("job.log.gz", scratch / "log"))
     return upload
 

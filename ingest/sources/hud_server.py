@@ -1,5 +1,6 @@
-"""Sends an upload to a GPU HUD server."""
+"""The client of a GPU HUD server, for the commands that run on a CI machine."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,6 +13,47 @@ from ingest.sources.errors import SourceError, TemporaryError, UnavailableError
 from ingest.sources.http import Http, host_of, with_retries
 
 TIMEOUT_SECONDS = (10, 300)
+TOKEN = re.compile(r"[!-~]+")
+
+
+def server_url(text: str) -> str:
+    """Return a server's address as a URL without a final slash, or "" for none."""
+    server = text.strip().rstrip("/")
+    return server if "://" in server or not server else f"https://{server}"
+
+
+class HudServer:
+    """One repository's API on a server. A request returns the JSON response, or raises SourceError."""
+
+    def __init__(self, url: str, repository: str, token: str) -> None:
+        self.url = url
+        self._prefix = f"{url}/api/v1/repos/{repository}"
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._http = Http(TIMEOUT_SECONDS, "the server's address")
+
+    def send_json(self, method: str, path: str, fields: Mapping[str, object] | None = None) -> dict[str, Any]:
+        """Send one request, with any fields as JSON."""
+        return self.send(method, path, None if fields is None else orjson.dumps(fields), "application/json")
+
+    def send(self, method: str, path: str, body: bytes | None, content_type: str) -> dict[str, Any]:
+        """Send one request with this body."""
+        url = f"{self._prefix}/{path}"
+        try:
+            response = self._http.request(method, url, self._headers | {"Content-Type": content_type}, body)
+        except UnavailableError as error:
+            raise SourceError(str(error)) from None
+        status = response.status_code
+        if response.is_redirect:
+            location = response.headers["Location"]
+            raise SourceError(f"{self.url} redirects to {location}. Give the server's final address.")
+        try:
+            answer = dict(orjson.loads(response.content))
+        except (ValueError, TypeError):
+            answer = {"detail": "Check that it is the address of a GPU HUD server, and any proxy before it."}
+        if status in (200, 201) and "detail" not in answer:
+            return answer
+        kind = TemporaryError if status >= 500 else SourceError
+        raise kind(f"{host_of(url)} answered {status}. {answer.get('detail', '')}", status)
 
 
 def send_upload(
@@ -21,30 +63,9 @@ def send_upload(
 
     Sending twice stores once, so a broken connection is simply retried.
     """
-    http = Http(TIMEOUT_SECONDS, "the server's address")
-    url = f"{server}/api/v1/repos/{repository}/uploads"
-
-    def request_json(method: str, body: bytes | None = None, content_type: str = "application/json") -> dict[str, Any]:
-        try:
-            response = http.request(
-                method, url, {"Authorization": f"Bearer {token}", "Content-Type": content_type}, body
-            )
-        except UnavailableError as error:
-            raise SourceError(str(error)) from None
-        status = response.status_code
-        if response.is_redirect:
-            raise SourceError(f"{server} redirects to {response.headers['Location']}. Give the server's final address.")
-        try:
-            answer = dict(orjson.loads(response.content))
-        except (ValueError, TypeError):
-            answer = {"detail": "Check that it is the address of a GPU HUD server, and any proxy before it."}
-        if status == 200 and "detail" not in answer:
-            return answer
-        kind = TemporaryError if status >= 500 else SourceError
-        raise kind(f"{host_of(url)} answered {status}. {answer.get('detail', '')}", status)
-
+    api = HudServer(server, repository, token)
     # Asked first, since a server that refuses a large body may hang up before its answer can be read.
-    limit = with_retries(lambda: request_json("GET")).get("max_bytes", 0)
+    limit = with_retries(lambda: api.send_json("GET", "uploads")).get("max_bytes", 0)
     size = sum(path.stat().st_size for _, path in files)
     if size > limit:
         raise SourceError(
@@ -54,4 +75,4 @@ def send_upload(
         )
     parts = [*facts.items(), *(("files", (name, path.read_bytes())) for name, path in files)]
     body, content_type = encode_multipart_formdata(parts)  # type: ignore[arg-type]
-    return with_retries(lambda: request_json("POST", body, content_type))
+    return with_retries(lambda: api.send("POST", "uploads", body, content_type))

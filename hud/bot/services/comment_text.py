@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from hud.bot.models import BotSettings
+from hud.bot.queries.problems import CommitProblem
 from hud.bot.queries.pull_report import PullReport
 from hud.bot.services.links import absolute_page_url, incident_url
 from hud.bot.services.problem_text import LABELS, commit_link, job_link, problem_list, utf8_size
@@ -12,6 +13,7 @@ from hud.core.analysis.formatting import count_text, short_sha
 from hud.core.analysis.grouping import group_by
 from hud.core.analysis.headlines import WARNING
 from hud.core.analysis.markdown import details_block, escape_text, inline_code, link
+from hud.core.analysis.verdicts import Verdict
 from hud.triage.queries.commits import CommitState
 from ingest.parsers.bot_commands import MARKER_START
 
@@ -42,23 +44,35 @@ def headline(report: PullReport) -> str:
 def _failures_text(report: PullReport) -> str:
     """Count the failures that block and those that do not, or say why there is no answer yet."""
     blocking = len(report.blocking) + len(report.runs_failed_at_startup)
-    unrelated = len(report.unrelated)
-    are_unrelated = f"{'is' if unrelated == 1 else 'are'} unrelated"
+    excused = _excused_groups(report)
     if blocking:
         clauses = [f"{count_text(blocking, 'failure')} {'needs' if blocking == 1 else 'need'} your attention"]
-        if unrelated:
-            clauses.append(f"{unrelated:,} {are_unrelated}")
+        clauses += [f"{len(problems):,} {_are(problems)} {word}" for word, problems in excused.items()]
         if _is_running(report):
             clauses.append("more results are pending")
         return "; ".join(clauses)
     if report.state == CommitState.PENDING:
-        so_far = f"; {count_text(unrelated, 'failure')} so far {are_unrelated}" if unrelated else ""
-        return _pending_reason(report) + so_far
-    if unrelated:
-        return f"Nothing blocks; {count_text(unrelated, 'failure')} {are_unrelated}"
+        return "; ".join([_pending_reason(report), *_excused_clauses(excused, " so far")])
+    if excused:
+        return "; ".join(["Nothing blocks", *_excused_clauses(excused)])
     if report.results.ignored_test_failures:
         return "Nothing blocks"
     return "No required workflow applies to these files" if report.nothing_ran else "No failures"
+
+
+def _excused_groups(report: PullReport) -> dict[str, list[CommitProblem]]:
+    """Group the excused failures as `unrelated` or `waived`. A waiver is no evidence that a change is innocent."""
+    return group_by(report.unrelated, lambda problem: "waived" if problem.verdict == Verdict.UNSTABLE else "unrelated")
+
+
+def _excused_clauses(excused: dict[str, list[CommitProblem]], when: str = "") -> list[str]:
+    return [
+        f"{count_text(len(problems), 'failure')}{when} {_are(problems)} {word}" for word, problems in excused.items()
+    ]
+
+
+def _are(problems: Sequence[CommitProblem]) -> str:
+    return "is" if len(problems) == 1 else "are"
 
 
 def _is_running(report: PullReport) -> bool:
@@ -166,17 +180,19 @@ def _join_names(names: Iterable[str]) -> str:
 
 
 def _unrelated_section(report: PullReport, room: int) -> list[str]:
-    """Return the paragraphs on excused failures, in about `room` bytes: any advice to rebase, then a folded list."""
-    problems = report.unrelated
-    if not problems:
-        return []
-    counts = Counter(LABELS[problem.verdict].lower() for problem in problems)
-    breakdown = ", ".join(f"{count:,} {label}" for label, count in counts.items())
-    summary = f"{count_text(len(problems), 'unrelated failure')}: {breakdown}"
-    # The one thing in the fold that the author can act on is said outside it too.
+    """Return the paragraphs on excused failures, in about `room` bytes: any advice to rebase, then folded lists."""
+    # The one thing in a fold that the author can act on is said outside it too.
     advice = _rebase_advice(report)
-    folded = details_block(summary, problem_list(report, problems, room - utf8_size(advice)))
-    return [advice, folded] if advice else [folded]
+    paragraphs = [advice] if advice else []
+    groups = _excused_groups(report)
+    for word, problems in groups.items():
+        summary = count_text(len(problems), f"{word} failure")
+        if word == "unrelated":
+            counts = Counter(LABELS[problem.verdict].lower() for problem in problems)
+            summary += ": " + ", ".join(f"{count:,} {label}" for label, count in counts.items())
+        listed = problem_list(report, problems, (room - utf8_size(advice)) // len(groups))
+        paragraphs.append(details_block(summary, listed))
+    return paragraphs
 
 
 def _rebase_advice(report: PullReport) -> str:

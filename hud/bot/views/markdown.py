@@ -21,7 +21,7 @@ def _render_raw_html(
     markup = token.content.strip() if token.type == "html_block" else ""
     if FOLD.fullmatch(markup):
         # With an id, a page that refreshes itself keeps the fold open.
-        return markup.replace("<details>", '<details id="unrelated">')
+        return markup.replace("<details>", f'<details id="{"waived" if "waived" in markup else "unrelated"}">')
     return "" if markup == MARKER else escape(token.content)
 
 

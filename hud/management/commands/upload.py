@@ -1,7 +1,6 @@
 """`hud upload`: sends a job's files to a server, or stores them locally."""
 
 import os
-import re
 import socket
 import tempfile
 from collections.abc import Sequence
@@ -26,11 +25,10 @@ from ingest.errors import UnreadableError
 from ingest.parsers.upload_files import NamedFile, pack_upload
 from ingest.sources.ci_environment import from_environment, from_git
 from ingest.sources.errors import SourceError
-from ingest.sources.hud_server import send_upload
+from ingest.sources.hud_server import TOKEN, send_upload, server_url
 
 DEFAULT_REPOSITORY = f"{LOCAL_OWNER}/results"
 FLAG_ALIASES = {"sha": ["--commit"]}
-TOKEN = re.compile(r"[!-~]+")
 
 
 class Command(HudCommand):
@@ -49,8 +47,7 @@ class Command(HudCommand):
             job.add_argument(f"--{name.replace('_', '-')}", *FLAG_ALIASES.get(name, ()), help=field.description)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        server = (options["server"] or os.environ.get("HUD_SERVER", "")).strip().rstrip("/")
-        self.server = server if "://" in server or not server else f"https://{server}"
+        self.server = server = server_url(options["server"] or os.environ.get("HUD_SERVER", ""))
         self.token = (options["token"] or os.environ.get("HUD_UPLOAD_TOKEN", "")).strip()
         if server and not TOKEN.fullmatch(self.token):
             raise CommandError("set HUD_UPLOAD_TOKEN to a token from the repository's settings, under Uploads.")

@@ -67,6 +67,11 @@ class FlakeTrend:
     """So many runs were clean before the first flake that it was not there yet."""
     stopped_on: date | None
 
+    @property
+    def clean_runs_needed(self) -> int:
+        """The number of clean runs after which it has stopped."""
+        return clean_runs_needed(max(1, self.flakes - 1), self.runs)
+
 
 def flake_trend(flakes: Sequence[datetime], runs: Mapping[date, int]) -> FlakeTrend:
     """Find whether a flake began and stopped, from the times of its failures and the number of runs on each day."""

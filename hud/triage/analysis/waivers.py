@@ -7,10 +7,14 @@ from datetime import datetime
 
 from hud.triage.analysis.facts import JobFacts
 from ingest.parsers.conventions import load_conventions
+from ingest.parsers.logs.signatures import error_signature
 
 MATRIX = re.compile(r"(?P<name>.*?)(?: \((?P<values>[^()]*)\)?)?")
 FIXED_ISSUE = re.compile(r"\b(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?):?\s+(?:#|\S{0,200}/issues/)(\d{1,9})\b", re.I)
 PLATFORM_WORDS = {"mac": "macos", "windows": "win"}
+NO_GPU = "none"
+"""The platform of the jobs that have no GPU family."""
+ALL_GPUS = "all"
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,15 @@ class WaiverFacts:
     platforms: Sequence[str] = ()
     issue: int | None = None
     owner: str = ""
+    signatures: Sequence[str] = ()
+    """The errors that it covers. Empty means any."""
+    url: str = ""
+
+    def names(self, lane: LaneName, shard: int | None, test: str | None) -> bool:
+        """Return whether it is a waiver of this test, or of this job."""
+        if self.test:
+            return bool(test and matches_test(self.test, test))
+        return matches_lane(self.job_name, lane, shard)
 
     def holds_for(self, job: JobFacts) -> bool:
         """Return whether the waiver is open now, or was open while the job ran."""
@@ -62,6 +75,15 @@ def matches_test(named: str, test: str) -> bool:
     return test == named or test.endswith(f"::{named}")
 
 
+def matches_error(signatures: Sequence[str], signature: str, test: str | None) -> bool:
+    """Return whether a failure's signature is among a waiver's, which may be unmasked. An empty list matches any."""
+    return (
+        not signatures
+        or signature in signatures
+        or any(error_signature(text, test) == signature for text in signatures)
+    )
+
+
 def matches_platforms(platforms: Sequence[str], lane: LaneName, gpu: str | None) -> bool:
     """Return whether the lane runs on one of the platforms. An empty list matches every lane.
 
@@ -71,20 +93,24 @@ def matches_platforms(platforms: Sequence[str], lane: LaneName, gpu: str | None)
     words = {PLATFORM_WORDS.get(word, word) for word in re.findall(r"[a-z]+", name)}
     if "rocm" in words or (gpu or "").startswith(("mi", "navi")):
         words = (words - {"linux"}) | {"rocm"}
-    return not platforms or any(PLATFORM_WORDS.get(word, word) in (*words, gpu) for word in platforms)
+    return not platforms or any(PLATFORM_WORDS.get(word, word) in (*words, gpu or NO_GPU) for word in platforms)
 
 
 def find_covering_waiver(
-    waivers: Iterable[WaiverFacts], job: JobFacts, lane: LaneName, test: str | None
+    waivers: Iterable[WaiverFacts], job: JobFacts, lane: LaneName, test: str | None, signature: str | None = None
 ) -> WaiverFacts | None:
-    """Return the waiver that covers a job or its test. A job's comes before a test's, and a local one before issues."""
+    """Return the waiver that covers a job or its test. A job's comes before a test's, and a local one before issues.
+
+    Without a `signature`, the waivers' errors are not compared.
+    """
     covering = []
     for waiver in waivers:
-        if waiver.test:
-            matches = bool(test and matches_test(waiver.test, test))
-        else:
-            matches = matches_lane(waiver.job_name, lane, job.shard)
-        if matches and waiver.holds_for(job) and matches_platforms(waiver.platforms, lane, job.gpu):
+        matches = waiver.names(lane, job.shard, test) and matches_platforms(waiver.platforms, lane, job.gpu)
+        if (
+            matches
+            and waiver.holds_for(job)
+            and (signature is None or matches_error(waiver.signatures, signature, test))
+        ):
             covering.append(waiver)
     return min(covering, key=lambda waiver: (bool(waiver.test), waiver.issue or 0, waiver.id), default=None)
 

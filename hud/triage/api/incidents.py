@@ -46,7 +46,7 @@ class IncidentFilter(WindowFilter):
     state: State | None = None
 
 
-def _item(summary: IncidentSummary) -> dict[str, object]:
+def incident_item(summary: IncidentSummary) -> dict[str, object]:
     """Return the API's fields for an incident. Those that merging changes come from the summary."""
     item = {
         name: getattr(summary if hasattr(IncidentSummary, name) else summary.incident, name)
@@ -61,4 +61,4 @@ def list_incidents(request: HttpRequest, owner: str, repo: str, query: Query[Inc
     repository = get_repository_or_404(request, owner, repo)
     entries = incident_entries(query.selection(repository), kind=query.kind, state=query.state)
     shown = summarize_entries(entries[query.offset : query.offset + query.limit])
-    return {"items": [_item(summary) for summary in shown], "count": len(entries)}
+    return {"items": [incident_item(summary) for summary in shown], "count": len(entries)}

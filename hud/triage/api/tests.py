@@ -1,15 +1,23 @@
-"""The `tests` route."""
+"""The `tests` routes: every test's state, and one test's history."""
 
+import sys
 from datetime import datetime
+from typing import Literal
 
 from django.http import HttpRequest
-from ninja import Query, Router, Schema
+from ninja import Field, Query, Router, Schema
+from ninja.errors import HttpError
 
+from hud.ci.models import Failure
+from hud.core.analysis.verdicts import Verdict
 from hud.triage.analysis.test_states import TestState
+from hud.triage.queries.jobs import verdict_of
+from hud.triage.queries.rollups import stored_tests
 from hud.triage.queries.test_catalogue import TestCatalogue
+from hud.triage.queries.test_runs import TestRun, runs_of_test
 from hud.triage.queries.test_states import TestSummary
-from hud.ui.api.base import Page, get_repository_or_404
-from hud.ui.api.filters import WindowFilter
+from hud.ui.api.base import Page, get_repository_or_404, paginate
+from hud.ui.api.filters import SelectionFilter, WindowFilter
 
 router = Router(tags=["tests"])
 
@@ -46,3 +54,50 @@ def list_tests(request: HttpRequest, owner: str, repo: str, query: Query[TestFil
     repository = get_repository_or_404(request, owner, repo)
     catalogue = TestCatalogue(query.selection(repository), query.state)
     return {"items": [_item(item) for item in catalogue.page(query.offset, query.limit)], "count": catalogue.count()}
+
+
+class HistoryFilter(SelectionFilter):
+    test: str = Field(description="The test's id.")
+
+
+class TestRunItem(Schema):
+    job: int
+    at: datetime
+    lane: str
+    sha: str
+    branch: str
+    pr: int | None
+    gpu: str | None
+    host: str | None
+    outcome: Literal["passed", "failed", "flaky", "skipped", "disabled"]
+    seconds: float | None
+    error: str | None
+    signature: str | None
+    verdict: Verdict | None
+
+
+def _run_item(run: TestRun) -> dict[str, object]:
+    """Return the API's fields for one run of a test."""
+    job = run.job
+    failure = run.failure
+    return {name: getattr(job, name) for name in ("sha", "branch", "gpu", "host")} | {
+        "job": job.id,
+        "at": job.created_at,
+        "lane": job.lane.name,
+        "pr": job.pull,
+        "outcome": run.outcome.name.lower(),
+        "seconds": run.seconds,
+        "error": failure and (failure.error or failure.text),
+        "signature": failure and failure.signature,
+        "verdict": failure and verdict_of(failure)[0],
+    }
+
+
+@router.get("/{owner}/{repo}/tests/history", response=Page[TestRunItem])
+def list_test_runs(request: HttpRequest, owner: str, repo: str, query: Query[HistoryFilter]) -> object:
+    """One test's runs in the period, newest first."""
+    repository = get_repository_or_404(request, owner, repo)
+    failures = Failure.objects.filter(repository=repository, test=query.test)
+    if not stored_tests(repository, [query.test]) and not failures.exists():
+        raise HttpError(404, "No stored report or log names this test.")
+    return paginate(runs_of_test(query.selection(repository), query.test, limit=sys.maxsize), query, _run_item)

@@ -1,6 +1,9 @@
 """What people decided. None of it is touched when verdicts are recomputed."""
 
+from datetime import datetime
+
 from django.db import models
+from django.utils import timezone
 
 from hud.ci.models.jobs import Job
 from hud.core.models.repositories import Repository
@@ -36,6 +39,8 @@ class Waiver(models.Model):
     """A test id. An issue gives no file: `TestNN::test_x`."""
     platforms = models.JSONField(default=list)
     """PyTorch's platform names, or GPU families. Empty means all."""
+    signatures = models.JSONField(default=list)
+    """The errors of the test that it covers. Empty means any."""
     reason = models.TextField()
     """For an issue, its title."""
     owner = models.TextField()
@@ -43,9 +48,28 @@ class Waiver(models.Model):
     expires_at = models.DateTimeField(null=True)
     closed_at = models.DateTimeField(null=True)
     """When its issue was closed, or it was ended, or it expired."""
+    end_reason = models.TextField(default="")
+    """Why a local waiver ended before it expired."""
+    warned = models.BooleanField(default=False)
+    """The warning that it will expire has been dealt with."""
 
     class Meta:
         indexes = [models.Index(fields=["repository", "issue"]), models.Index(fields=["repository", "closed_at"])]
+
+    @property
+    def ended_at(self) -> datetime | None:
+        """When it ended, also if it has expired and no worker has closed it yet."""
+        expired = self.expires_at and self.expires_at <= timezone.now()
+        return self.closed_at or (self.expires_at if expired else None)
+
+    @property
+    def why_ended(self) -> str:
+        """Why it ended, or "" if it is open."""
+        if not self.ended_at or self.end_reason:
+            return self.end_reason
+        if self.issue:
+            return "Its issue was closed."
+        return "It expired." if self.ended_at == self.expires_at else "It was ended."
 
 
 class Activity(models.Model):

@@ -7,6 +7,7 @@ from hud.ci.queries.results import pruned_until
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.triage.models import FileDay, Incident, Overrule, Waiver
+from hud.triage.services.waivers import waivers_changed
 from ingest.parsers.logs.successors import is_respelling
 
 Successors = Sequence[tuple[Failure, Sequence[Failure]]]
@@ -30,13 +31,15 @@ def follow_replaced_failures(repository: Repository, job: Job, successors: Succe
         tests = [new.test for new in continuing if new.test and new.test != old.test]
         if tests:
             new_ids.setdefault(old.test, []).extend(tests)
+    _follow_signatures(repository, job, successors)
     if not new_ids:
         return
     _add_to_incidents(Incident.objects.filter(members__job=job), new_ids)
     respelled = {old: tests[0] for old, tests in new_ids.items() if old and is_respelling(old, tests[0])}
     _rename_waivers(repository, respelled)
     targets = {old: tests for old, tests in new_ids.items() if old and "::" not in old and old not in respelled}
-    _extend_waivers(repository, targets)
+    signatures = {new.test: new.signature for _, continuing in successors for new in continuing}
+    _extend_waivers(repository, targets, signatures)
 
 
 def _move_overrules(job: Job, successors: Successors) -> None:
@@ -78,7 +81,30 @@ def _rename_waivers(repository: Repository, renames: Mapping[str, str]) -> None:
             Waiver.objects.filter(pk=waiver.pk).update(test=renames[waiver.test])
 
 
-def _extend_waivers(repository: Repository, targets: Mapping[str, list[str]]) -> None:
+def _follow_signatures(repository: Repository, job: Job, successors: Successors) -> None:
+    """Add to a waiver the new signature of an error that it was bound to.
+
+    Only jobs from before the waiver count. In a later one, a log may have shown that the error was another.
+    """
+    changed = {
+        (old.test, old.signature): new.signature
+        for old, continuing in successors
+        for new in continuing
+        if old.test and new.test and new.signature != old.signature
+        if new.test == old.test or is_respelling(old.test, new.test)
+    }
+    for batch in batches({test for test, _ in changed}):
+        for waiver in Waiver.objects.filter(repository=repository, test__in=batch, opened_at__gte=job.created_at):
+            added = {changed.get((waiver.test, old), old) for old in waiver.signatures} - set(waiver.signatures)
+            if added:
+                waiver.signatures = sorted({*waiver.signatures, *added})
+                waiver.save(update_fields=["signatures"])
+                waivers_changed(repository, [waiver])
+
+
+def _extend_waivers(
+    repository: Repository, targets: Mapping[str, list[str]], signatures: Mapping[str | None, str]
+) -> None:
     """Copy a waiver of a whole program to the tests that are now named inside it. It still covers the program."""
     local = Waiver.objects.filter(repository=repository, issue=None)
     for batch in batches(targets):
@@ -87,4 +113,5 @@ def _extend_waivers(repository: Repository, targets: Mapping[str, list[str]]) ->
             for test in sorted(set(targets[waiver.test]) - set(copied)):
                 waiver.pk = None
                 waiver.test = test
+                waiver.signatures = waiver.signatures and [signatures[test]]
                 waiver.save(force_insert=True)

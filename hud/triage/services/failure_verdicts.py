@@ -17,7 +17,6 @@ from hud.triage.analysis.facts import DAY, FailureFacts
 from hud.triage.analysis.incidents import problem_key_of
 from hud.triage.analysis.thresholds import RULES_VERSION
 from hud.triage.analysis.verdict_types import ExplainedVerdict
-from hud.triage.analysis.verdicts import apply_waiver
 from hud.triage.models import Change, Excuse, FailureVerdict, Overrule
 from hud.triage.queries.job_facts import JobFactsCache
 from hud.triage.queries.waivers import WaiverMatcher
@@ -79,8 +78,7 @@ def _save(
         failure = item.sighting
         if failure.id in present:
             job = failure.job
-            waiver = waivers.of(job, failure.test)
-            verdicts[failure] = apply_waiver(item.judgement, waiver, bool(unstable[job.id]), item.fixes)
+            verdicts[failure] = waivers.apply(item.judgement, failure, bool(unstable[job.id]), item.fixes)
             overrule = overrules.get((job.id, failure.test or failure.digest))
             rows[failure.id] = _fields(item, verdicts[failure], overrule)
     changed_rows = [

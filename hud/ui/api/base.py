@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from ninja import Field, Schema
 from ninja.errors import HttpError
@@ -15,6 +15,7 @@ from hud.core.models import Repository
 from hud.core.queries.paging import rows_between
 
 T = TypeVar("T")
+Row = TypeVar("Row", bound=Model)
 READING_SCOPES = (ApiToken.Scope.READ, ApiToken.Scope.TRIAGE)
 
 
@@ -53,6 +54,14 @@ def get_token_or_401(repository_name: str, text: str, *scopes: ApiToken.Scope) -
         raise HttpError(404, "The repository is hidden until an administrator decides: GitHub stopped showing it.")
     record_token_use(token)
     return token
+
+
+def get_row_or_404(model: type[Row], repository: Repository, key: int) -> Row:
+    """Return the repository's row with this id, or answer 404."""
+    row = model._default_manager.filter(repository=repository, pk=key).first()
+    if not row:
+        raise HttpError(404, f"{model.__name__} {key} is not stored.")
+    return row
 
 
 def repositories_visible_with(request: HttpRequest, repository: Repository) -> QuerySet[Repository]:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from django.http import HttpRequest
 from ninja.errors import HttpError
 from ninja.security import HttpBearer
+from pydantic import BaseModel, ConfigDict, field_validator
 
 from hud.accounts.models import ApiToken
 from hud.accounts.queries import may_triage, may_write_to_github
@@ -13,6 +14,18 @@ from hud.accounts.services.tokens import token_has_right
 from hud.core.models import Repository
 from hud.core.tasks.notify import notify_workers_on_commit
 from hud.ui.api.base import get_token_or_401
+from ingest.parsers.text import storable
+
+
+class Body(BaseModel):
+    """The base of a request's JSON. An unknown field is refused, so that a misspelt one is not silently dropped."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    @field_validator("*")
+    @classmethod
+    def _storable(cls, value: object) -> object:
+        return storable(value) if isinstance(value, str) else value
 
 
 class TriageToken(HttpBearer):

@@ -180,8 +180,7 @@ def judge_at_the_time(
     verdicts = {}
     for failure in sorted(evidence.failures, key=lambda failure: failure.id):
         case = evidence.case_of(failure)
-        waiver = waivers.of(job, failure.test)
-        verdicts[failure.id] = apply_waiver(judge_failure(case), waiver, unstable, case.proposal.fixes)
+        verdicts[failure.id] = waivers.apply(judge_failure(case), failure, unstable, case.proposal.fixes)
     if not verdicts:
         explained = unexplained_job_verdict(passing_reruns(jobs, [job]).get(job.id))
         return apply_waiver(explained, waivers.of(job), unstable), verdicts

@@ -1,0 +1,42 @@
+"""`hud waive`: quarantines a test, or waives a job."""
+
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+
+from hud.management import arguments
+from hud.management.base import HudCommand
+from hud.management.waivers import add_server_arguments, days_argument, open_waiver_store, waiver_lines
+from hud.triage.services.quarantine import DEFAULT_DAYS
+from ingest.parsers.logs.excerpts import printable
+
+TERMS = ("test", "job_name", "gpus", "signatures", "any_error", "owner", "days", "reason")
+
+
+class Command(HudCommand):
+    help = "Waive a test, for the errors and GPU families that it has shown, or a job."
+    needs_database = False
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("repository", type=arguments.repository_argument, metavar="OWNER/REPO")
+        subject = parser.add_mutually_exclusive_group(required=True)
+        subject.add_argument("--test", metavar="ID", help="as file::Class::name")
+        subject.add_argument("--job", dest="job_name", metavar="NAME", help="as 'workflow / job (config)'")
+        parser.add_argument("--owner", required=True, help="an email address gets the warning before it expires")
+        parser.add_argument("--reason", required=True)
+        parser.add_argument("--days", type=days_argument, default=DEFAULT_DAYS, help="default: %(default)s")
+        parser.add_argument("--gpu", dest="gpus", action="append", metavar="FAMILY", help="or all; can be repeated")
+        errors = parser.add_mutually_exclusive_group()
+        errors.add_argument("--error", dest="signatures", action="append", metavar="TEXT", help="can be repeated")
+        errors.add_argument("--any-error", action="store_true", help="also cover errors that it has not shown")
+        parser.add_argument("--json", action="store_true", help="print the waiver as the API does")
+        add_server_arguments(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        store = open_waiver_store(options["repository"], options)
+        try:
+            waiver = store.add(**{name: options[name] for name in TERMS if options[name] is not None})
+        except ValueError as error:
+            raise CommandError(str(error)) from error
+        lines = map(printable, waiver_lines(waiver))
+        self.stdout.write(waiver.model_dump_json() if options["json"] else "\n".join(lines))
