@@ -139,6 +139,7 @@ class Topic(models.TextChoices):
     OUTAGE = "infra", "Outage"
     QUEUE = "queue", "Queue growth"
     STALLED = "stalled", "Syncing stalled"
+    WAIVER = "waiver", "Expiring waiver"
 
 
 class AlertChannel(models.Model):
@@ -205,6 +206,8 @@ class Message(models.Model):
         """A report that an administrator or `hud report` sent, with no subscription."""
         CONFIRMATION = "confirmation"
         ALERT = "alert"
+        WAIVER = "waiver"
+        """To a waiver's owner."""
 
     class State(models.TextChoices):
         """How far its delivery has come."""

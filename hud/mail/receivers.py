@@ -1,4 +1,4 @@
-"""Keeps subscriptions on a workflow or a branch that is renamed."""
+"""Keeps subscriptions on a workflow or a branch that is renamed, and tells a waiver's owner of its end."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,6 +8,8 @@ from django.dispatch import receiver
 from hud.core import signals
 from hud.core.models import Repository
 from hud.mail.models import ReportFilter, Subscription
+from hud.mail.services.waiver_notices import notify_owner
+from hud.triage.models import Waiver
 
 
 @receiver(signals.workflow_renamed)
@@ -23,6 +25,12 @@ def on_workflow_renamed(repository: Repository, old: str, new: str, **_: object)
 def on_branch_renamed(repository: Repository, old: str, new: str, **_: object) -> None:
     """Give the new name to the subscriptions that chose the branch."""
     _change_filters(repository, lambda chosen: replace(chosen, branch=new) if chosen.branch == old else chosen)
+
+
+@receiver(signals.flake_stopped)
+def on_flake_stopped(waiver: Waiver, **_: object) -> None:
+    """Tell the owner that the waiver has ended."""
+    notify_owner(waiver, "Waiver ended", waiver.end_reason)
 
 
 def _change_filters(repository: Repository, change: Callable[[ReportFilter], ReportFilter]) -> None:

@@ -1,7 +1,7 @@
 """What the workers do for this feature. `hud.site.tasks` says when."""
 
 from hud.core.models.work import WorkKind
-from hud.mail.services import alerts, reports, scheduling, sending
+from hud.mail.services import alerts, reports, scheduling, sending, waiver_notices
 
 HANDLERS = {
     WorkKind.REPORT: reports.build_report,
@@ -9,4 +9,4 @@ HANDLERS = {
     WorkKind.FIND_ALERTS: alerts.find_alerts,
     WorkKind.ALERT: sending.send_message,
 }
-ON_WAKE = [scheduling.schedule_mail]
+ON_WAKE = [scheduling.schedule_mail, waiver_notices.warn_of_expiring_waivers]

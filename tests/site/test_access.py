@@ -131,6 +131,7 @@ def keys_of(name):
     keys = {f"{key}_id": model.objects.filter(**of_repository).earliest("pk").pk for key, model in rows.items()}
     keys |= {"job_id": job.id, "run_id": job.run_id, "lane_id": job.lane_id, "sha": job.sha, "digest": failure.digest}
     keys |= {"report_id": pack.report_id, "file_id": pack.file_id, "key": keys["subscription_id"], "token": "wrong"}
+    keys |= {"note_id": 1}
     keys |= {"number": PullRequest.objects.filter(**of_repository).first().number, "branch": "main"}
     keys |= {"user_id": User.objects.get(is_superuser=True).pk, "host": job.host, "pool": job.pool}
     return keys | {"monitored": Job.objects.filter(**of_repository, usage__isnull=False).first().id}
@@ -151,6 +152,8 @@ def queries_of(route, keys):
         return [{}, {"change": keys["run_id"]}, {"a_pool": keys["pool"], "b_pr": keys["number"]}]
     if name in ("jobs", "run", "utilization", "utilization-csv"):
         return [{}, {"lane": keys["lane_id"]}, {"job": keys["monitored"]}]
+    if name == "list_test_runs":
+        return [{"test": TEST}]
     return [{"id": TEST} if name == "test" else {}]
 
 

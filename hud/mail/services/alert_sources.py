@@ -1,4 +1,4 @@
-"""Finds the conditions to alert on: open incidents, growing queues and stalled syncing."""
+"""Finds the conditions to alert on: open incidents, growing queues, stalled syncing and expiring waivers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,11 +13,14 @@ from hud.core.models import Repository
 from hud.core.queries.disk import disk_problem
 from hud.fleet.queries.queue_growth import pool_queues
 from hud.mail.models import Alert, AlertChannel, Topic
+from hud.mail.services.waiver_notices import expiry_text, waiver_path
 from hud.sync.queries.gaps import is_backfilling
 from hud.sync.queries.status import sync_status
-from hud.triage.models import Incident
+from hud.triage.analysis.waivers import NO_LANE, matches_platforms
+from hud.triage.models import Incident, Waiver
 from hud.triage.queries.advice import advise_on_incident
 from hud.triage.queries.incidents import IncidentSummary
+from hud.triage.queries.waivers import expiring_waivers
 
 STALLED_AFTER = timedelta(minutes=30)
 TIME_TO_CATCH_UP = timedelta(minutes=5)
@@ -49,6 +52,8 @@ def current_conditions(channel: AlertChannel) -> Iterator[AlertCondition]:
         yield from _queue_conditions(channel, alerted_keys)
     if Topic.STALLED in channel.topics:
         yield from _stall_conditions(channel, Topic.STALLED in alerted_keys)
+    if Topic.WAIVER in channel.topics:
+        yield from _waiver_conditions(channel)
 
 
 def incident_key(incident_id: int) -> str:
@@ -113,10 +118,22 @@ def _stall_conditions(channel: AlertChannel, is_alerted: bool) -> Iterator[Alert
     yield AlertCondition(Topic.STALLED, Topic.STALLED, title, detail, page_url(repository, "status"), now)
 
 
+def _waiver_conditions(channel: AlertChannel) -> Iterator[AlertCondition]:
+    """Yield a condition for each waiver that is about to expire."""
+    for waiver in expiring_waivers(channel.repository.waiver_set.all()):
+        if not (channel.gpu and waiver.platforms) or matches_platforms(waiver.platforms, NO_LANE, channel.gpu):
+            title = f"{waiver.test or waiver.job_name}, owned by {waiver.owner}"
+            key = f"waiver {waiver.pk}"
+            yield AlertCondition(Topic.WAIVER, key, title, expiry_text(waiver), waiver_path(waiver), timezone.now())
+
+
 def resolution_text(alert: Alert) -> str:
     """Say how an alert's condition ended."""
     incident = alert.incident
     if incident:
         merged = incident.merged_into_id and not incident.resolved_at
         return f"It is now part of incident {incident.merged_into_id}." if merged else incident.resolution
+    if alert.topic == Topic.WAIVER:
+        waiver = Waiver.objects.filter(pk=alert.key.removeprefix("waiver ")).first()
+        return (waiver.why_ended or "It was renewed.") if waiver else ""
     return "Syncing works again." if alert.topic == Topic.STALLED else "Jobs no longer wait longer than usual."

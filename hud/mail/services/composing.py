@@ -29,7 +29,7 @@ UNFOLDED = SEVEN_BIT.clone(max_line_length=MAX_HEADER_LINE_LENGTH)
 
 
 def build_email(message: Message) -> EmailMessage:
-    """Build the email of an alert, a report or a request to confirm: text, HTML and any charts."""
+    """Build the email of an alert, a waiver's notice, a report or a request to confirm: text, HTML and any charts."""
     repository = message.repository
     subscription = message.subscription
     report = message.report
@@ -39,6 +39,10 @@ def build_email(message: Message) -> EmailMessage:
         unsubscribe_path = signed_path(STOP_ALERTS, message.channel)
         subject = f"[{repository.full_name}] {message.words['headline']}: {message.words['title']}"
         context = _context(repository, unsubscribe_path=unsubscribe_path, **message.words)
+    elif message.kind == Message.Kind.WAIVER:
+        template = "waiver"
+        subject = f"[{repository.full_name}] {message.words['headline']}: {message.words['title']}"
+        context = _context(repository, **message.words)
     elif report:
         template = "report"
         unsubscribe_path = signed_path(UNSUBSCRIBE, subscription) if subscription else None

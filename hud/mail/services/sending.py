@@ -135,7 +135,7 @@ def _why_withheld(message: Message) -> str:
     if repository.hidden:
         return "the repository is hidden, since GitHub stopped showing it"
     if source is None:
-        return "it was unsubscribed"
+        return "" if message.kind == Message.Kind.WAIVER else "it was unsubscribed"
     for_others = message.subscription is None or message.subscription.is_list
     if _may_send(source.owner, repository, for_others):
         return ""

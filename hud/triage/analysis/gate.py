@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hud.triage.analysis.waivers import LaneName, WaiverFacts, matches_error, matches_platforms
+from hud.triage.analysis.waivers import NO_LANE, LaneName, WaiverFacts, matches_error, matches_platforms
 from ingest.parsers.logs.causes import SCORER_RULE
 from ingest.records.failures import Failure, FailureKind
 from ingest.records.results import Outcome, TestReport
 
 TESTS_FAILED_STATUSES = (1, 8)
 """The exit statuses with which test runners say that tests failed. 8 is ctest's."""
-NO_LANE = LaneName("", "", known_modes=())
 
 
 @dataclass(frozen=True)

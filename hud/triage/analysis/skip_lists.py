@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from pprint import pformat
 
-from hud.triage.analysis.gate import NO_LANE
-from hud.triage.analysis.waivers import LaneName, WaiverFacts, matches_platforms
+from hud.triage.analysis.waivers import NO_LANE, LaneName, WaiverFacts, matches_platforms
 
 GTEST_ID = re.compile(r"[\w/]+::[\w/]+", re.ASCII)
 PYTORCH_ID = re.compile(r"(?:.+\.py::)?(?P<suite>\w+)::(?P<name>[^:\s]+)")

@@ -29,6 +29,10 @@ class LaneName:
     """Every mode that a job's name can give."""
 
 
+NO_LANE = LaneName("", "", known_modes=())
+"""For a job whose name is not known. No waiver of a job matches it."""
+
+
 @dataclass(frozen=True)
 class WaiverFacts:
     """A waiver of a job or a test. It comes from a GitHub `issue`, or is local and has an `owner`."""

@@ -89,7 +89,7 @@ def patch_incident(request: HttpRequest, owner: str, repo: str, incident_id: int
     given = body.model_fields_set
     with requested_change(request) as (repository, actor), transaction.atomic():
         incident = get_row_or_404(Incident, repository, incident_id)
-        if "assignee" in given and (body.assignee or "") != incident.assignee:
+        if "assignee" in given and (body.assignee or "").removeprefix("@") != incident.assignee:
             incident_actions.assign_incident(incident, body.assignee or "", actor)
         if "link" in given and (body.link or "") != incident.link:
             incident_actions.link_incident(incident, body.link or "", actor)

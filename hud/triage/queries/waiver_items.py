@@ -10,8 +10,7 @@ from hud.ci.models import PullRequest
 from hud.core.links import absolute_url, page_url
 from hud.core.models import Repository
 from hud.core.services.conventions import conventions
-from hud.triage.analysis.gate import NO_LANE
-from hud.triage.analysis.waivers import LaneName, WaiverFacts, issues_fixed_by
+from hud.triage.analysis.waivers import NO_LANE, LaneName, WaiverFacts, issues_fixed_by
 from hud.triage.models import Waiver
 from hud.triage.queries.waivers import open_waivers
 from ingest.parsers.job_names import parse_job_name
