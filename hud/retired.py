@@ -1,4 +1,4 @@
-"""The types and functions of version 0.1.0 that `Selection` replaced. Only `old_names.toml` leads here."""
+"""The types and functions of version 0.1.0 that have been replaced. Only `old_names.toml` leads here."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -130,3 +130,10 @@ selection_filtered: Any = classmethod(_filtered)
 selection_window = property(_window)
 filters_of_selection = property(lambda owner: _filters(owner.selection))
 filters_of_two_weeks = property(lambda week: _filters(week.two_weeks))
+
+
+def gpu_hours(duration_seconds: int | None, gpu: str | None, gpu_count: int | None) -> float:
+    """Return the GPU-hours that a job used, going by its label alone."""
+    if not gpu_count:
+        gpu_count = 1 if gpu else 0
+    return (duration_seconds or 0) * gpu_count / 3600

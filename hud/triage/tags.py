@@ -105,7 +105,7 @@ def run_marks(context: RequestContext, runs: Sequence[TestRun]) -> str:
         source = f"#{job.pull}" if job.pull else job.branch
         tested = escape(f"{source} {job.sha[:7]}")
         title = f"{name} on {tested}, {job.created_at:%b} {job.created_at.day} {job.created_at:%H:%M} UTC"
-        style = f"mark {name}{' on-pull' if job.pull else ''}"
+        style = f"mark {name}{' on-pull' if job.pull else ''}{'' if run.counts else ' uncounted'}"
         url = page_url(repository, "job", job.id)
         links.append(f'<a href="{url}" class="{style}" title="{title}">{glyph(name)}</a>')
     return SafeString("".join(links))

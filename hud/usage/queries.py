@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 from django.db.models import Q, QuerySet, Sum
@@ -52,8 +52,7 @@ def job_gpu_times(selection: Selection) -> QuerySet[JobGpuTime]:
     job_filters = {"job__host": selection.host, "job__pull": selection.pull}
     return JobGpuTime.objects.filter(
         _rollup_filter(selection),
-        created_at__gte=selection.since,
-        created_at__lt=selection.until,
+        **selection.during("created_at"),
         **{name: value for name, value in job_filters.items() if value},
     )
 
@@ -63,7 +62,7 @@ def _rollup_querysets(selection: Selection) -> Iterator[QuerySet[Any]]:
 
     Whole days come from the daily rollups, so only the hours at either end are read job by job.
     """
-    first = start_of_day(selection.since.astimezone(UTC) - timedelta(microseconds=1)) + DAY
+    first = start_of_day(selection.since.astimezone(UTC) - datetime.resolution) + DAY
     end = start_of_day(selection.until.astimezone(UTC))
     jobs = job_gpu_times(selection)
     if selection.host or selection.pull or first >= end:
@@ -76,15 +75,9 @@ def _rollup_querysets(selection: Selection) -> Iterator[QuerySet[Any]]:
 
 def _rollup_filter(selection: Selection) -> Q:
     """Return the selection's filters that apply to the rollups of both jobs and days."""
-    wanted = {
-        "gpu": selection.gpu,
-        "branch": selection.branch,
-        "pool": selection.pool,
-        "lane__in": selection.lanes,
-        "lane__workflow__in": selection.workflows,
-        "lane__config": selection.config,
-    }
-    return Q(repository=selection.repository, **{name: value for name, value in wanted.items() if value})
+    wanted = {"branch": selection.branch, "pool": selection.pool, "lane__in": selection.lanes}
+    narrowed = {name: value for name, value in wanted.items() if value}
+    return selection.hardware() & Q(repository=selection.repository, **narrowed)
 
 
 @dataclass(frozen=True)

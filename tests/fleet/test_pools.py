@@ -103,7 +103,7 @@ def test_a_pool_in_the_api_as_csv_and_on_its_pages(history, sync, client):
     assert "half the jobs started within 7 min, and nine in ten within 24 min." in page
     assert "1 job ends before it starts, and is left out." in page
     week = {"until": f"{at(0):%Y-%m-%d}", "days": 1, "workflow": "rocm", "branch": "main"}
-    assert "Jobs3 Queue, median4 min" in text_of(client.get(f"{PAGES}/pools", week))
+    assert "Jobs 3 Queue, median4 min" in text_of(client.get(f"{PAGES}/pools", week))
     assert client.get(f"{PAGES}/pool", {"name": "no such pool"}).status_code == 404
     assert client.get(f"{PAGES}/pool.csv", {"name": ONE_GPU, "table": "x"}).status_code == 400
 

@@ -10,10 +10,10 @@ from django.db.models import Q, QuerySet, Sum
 from hud.bisection.analysis.probabilities import Priors, Result, suspect_weights
 from hud.bisection.analysis.results import Error, is_regression
 from hud.ci.models import Commit, Failure, Job, Pack, TrunkCommit, conditions
+from hud.ci.queries.gpu_hours import gpu_hours_by_job, gpus_held
 from hud.core.models import Repository
 from hud.triage.analysis.edits import DOCUMENTATION
 from hud.triage.models import Incident
-from hud.triage.queries.job_facts import gpu_hours
 from hud.triage.queries.jobs import newest_executions
 from hud.triage.queries.rollups import daily_counts
 from ingest.parsers.refs import DISPATCH_BRANCH_PREFIX
@@ -119,7 +119,8 @@ class Regression:
                 # With no report, the failing files' share of the job that ran them is unknown.
                 share = kept / every if every else job == self.job
                 seconds[job.id] -= round(testing * (1 - share))
-        return sum(gpu_hours(seconds[job.id], job.gpu, job.gpu_count) for job in jobs)
+        gpus = self.job.run.jobs.filter(id__in=list(seconds)).values_list("id", gpus_held())
+        return sum(seconds[job_id] * (count or 0) for job_id, count in gpus) / 3600
 
 
 def read_regression(incident: Incident, job_id: int | None = None) -> Regression:
@@ -137,9 +138,7 @@ def read_regression(incident: Incident, job_id: int | None = None) -> Regression
         conditions.on_trunk("job__"), judgement__incident=incident, job__branch=incident.branch, recovered=False
     )
     failed_jobs = Job.objects.filter(id__in=failures.values("job_id")).select_related("run", "lane").defer("step_rows")
-    job = failed_jobs.filter(id=job_id or 0).first() or min(
-        failed_jobs.filter(sha=incident.first_bad_sha), key=_preference, default=None
-    )
+    job = failed_jobs.filter(id=job_id or 0).first() or _cheapest(failed_jobs.filter(sha=incident.first_bad_sha))
     history = TrunkCommit.objects.filter(repository_id=incident.repository_id, branch=incident.branch)
     ends = _positions(history, [incident.last_good_sha, incident.first_bad_sha])
     if not job or ends.keys() != {incident.last_good_sha, incident.first_bad_sha}:
@@ -163,9 +162,10 @@ def _positions(history: QuerySet[TrunkCommit], shas: Sequence[str]) -> dict[str,
     return dict(history.filter(commit__sha__in=shas).values_list("commit__sha", "position"))
 
 
-def _preference(job: Job) -> tuple[bool, float, int]:
-    """Prefer a job of GitHub Actions, and then the cheapest."""
-    return job.id < 0, gpu_hours(job.duration_seconds, job.gpu, job.gpu_count), job.id
+def _cheapest(jobs: QuerySet[Job]) -> Job | None:
+    """Return the job with the fewest GPU-hours, preferring one of GitHub Actions."""
+    hours = gpu_hours_by_job(jobs)
+    return min(jobs, key=lambda job: (job.id < 0, hours.get(job.id, 0), job.id), default=None)
 
 
 def host_of(job: Job) -> str:

@@ -8,13 +8,13 @@ from django.db.models import Q, QuerySet
 from hud.bisection.analysis.results import Error, JobResult, Outcome, Reading, read_run
 from hud.bisection.queries.regressions import Regression, host_of
 from hud.ci.models import Artifact, Failure, Job, Report, Run
+from hud.ci.queries.gpu_hours import gpu_hours_by_job
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Work
 from hud.core.models.work import WorkKind
 from hud.triage.analysis.hosts import HostState
 from hud.triage.queries.hosts import host_summaries
-from hud.triage.queries.job_facts import gpu_hours
 from hud.triage.queries.jobs import newest_executions
 from hud.triage.queries.rollups import stored_tests
 from hud.triage.queries.test_runs import ResultReader
@@ -48,6 +48,7 @@ def read_steps(regression: Regression) -> list[Step]:
     jobs = [job for run_jobs in by_run.values() for job in newest_executions(run_jobs)]
     job_results = group_by(zip(jobs, _job_results(regression, jobs), strict=True), lambda pair: pair[0].run_id)
     on_old_driver = _on_old_driver(regression, jobs)
+    costs = gpu_hours_by_job(Job.objects.filter(run__in=runs))
     steps = []
     for run in runs:
         run_jobs = by_run.get(run.id, [])
@@ -57,7 +58,7 @@ def read_steps(regression: Regression) -> list[Step]:
         job = reading.job
         if job and job.id in on_old_driver and reading.outcome == Outcome.PASSED:
             reading = Reading(Outcome.DISCOUNTED, job, "It passed with the old driver", may_be_commit=True)
-        hours = sum(gpu_hours(item.duration_seconds, item.gpu, item.gpu_count) for item in run_jobs)
+        hours = sum(costs.get(item.id, 0) for item in run_jobs)
         shown_by = (job.id, job.host) if job else (None, "")
         steps.append(Step(run.sha, run.id, reading.outcome, *shown_by, reading.note, reading.may_be_commit, hours))
     return steps

@@ -21,12 +21,12 @@ from hud.bisection.services.dispatching import CappedError, fetch_trigger, reque
 from hud.bot.models import BotAction
 from hud.bot.queries.settings import waiting_actions
 from hud.ci.models import Job
+from hud.ci.queries.gpu_hours import gpu_hours_by_job
 from hud.core.analysis.formatting import short_sha
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.triage.models import Incident
-from hud.triage.queries.job_facts import gpu_hours
 from ingest.parsers.refs import DISPATCH_BRANCH_PREFIX
 from ingest.records.ci import Origin
 
@@ -224,7 +224,7 @@ def _spent(bisection: Bisection) -> float:
     jobs = Job.objects.filter(
         repository=bisection.repository, sha__in=dispatches.values("sha"), branch__in=dispatches.values("branch")
     )
-    return sum(gpu_hours(*row) for row in jobs.values_list("duration_seconds", "gpu", "gpu_count"))
+    return sum(gpu_hours_by_job(jobs).values())
 
 
 def _active(bisection: Bisection) -> QuerySet[Bisection]:

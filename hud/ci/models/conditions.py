@@ -4,7 +4,7 @@ Each takes the path from the queried model to its job: `Failure.objects.filter(c
 of jobs themselves uses the `JobQuerySet` method of the same name.
 """
 
-from django.db.models import Q
+from django.db.models import F, Q
 
 from hud.core.services.conventions import conventions
 from ingest.records.ci import COMPLETED, Origin
@@ -30,6 +30,12 @@ def passed_or_failed(path: str = "") -> Q:
 def not_skipped(path: str = "") -> Q:
     """Match every job but those that their workflow skipped."""
     return ~_condition(path, conclusion="skipped")
+
+
+def ends_before_start(path: str = "") -> Q:
+    """Match jobs whose times cannot be right. They are counted apart, and are in no other figure."""
+    has_times = _condition(path, started_at__isnull=False, completed_at__isnull=False)
+    return has_times & _condition(path, completed_at__lt=F(f"{path}started_at"))
 
 
 def on_trunk(path: str = "") -> Q:

@@ -194,6 +194,8 @@ class Job(models.Model):
     host = models.TextField(null=True)
     gpu = models.TextField(null=True)
     gpu_count = models.IntegerField(null=True)
+    monitored_gpus = models.IntegerField(null=True)
+    """The number of GPUs in its usage log. See `hud.ci.queries.gpu_hours`."""
     runner_name = models.TextField(null=True)
     check_run_id = models.BigIntegerField()
 

@@ -1,14 +1,14 @@
 """Which jobs a figure is about, and when. Pages, the API, CSV files and email all count over a `Selection`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
-from hud.ci.models import Failure, Job, JobQuerySet, conditions
+from hud.ci.models import Failure, Job, JobQuerySet, Lane, conditions
 from hud.core.links import page_url
 from hud.core.models import Repository
 from ingest.records.ci import MAX_RUN_DURATION
@@ -19,6 +19,17 @@ DEFAULT_LENGTH = DEFAULT_DAYS * DAY
 DAY_CHOICES = (1, 3, 7, 14, 30, 90)
 ALL_GPUS = "all"
 """In a query string, since some pages open on one family if none is named."""
+
+
+class JobGroupKey(Protocol):
+    """What the jobs in one group of a rollup share. `branch` is empty for pull requests."""
+
+    @property
+    def lane(self) -> int: ...
+    @property
+    def gpu(self) -> str | None: ...
+    @property
+    def branch(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -106,6 +117,17 @@ class Selection:
     def condition(self, path: str = "") -> Q:
         """Match every field and the period, with `path` as in `hardware`."""
         return self.filters(path) & Q(**self.during(f"{path}created_at"))
+
+    def group_filter(self) -> Callable[[JobGroupKey], bool]:
+        """Return a test of whether a rollup's group of jobs has the GPU family, branch and lanes that are selected."""
+        of_lanes = _nonempty("", config=self.config, workflow__in=self.workflows, pk__in=self.lanes)
+        lanes = Lane.objects.filter(of_lanes, repository=self.repository)
+        lane_ids = set(lanes.values_list("id", flat=True)) if of_lanes else None
+        return lambda group: (
+            self.gpu in ("", group.gpu)
+            and self.branch in ("", group.branch)
+            and (lane_ids is None or group.lane in lane_ids)
+        )
 
     def jobs(self) -> JobQuerySet:
         """Return the matching jobs that were created in the period."""

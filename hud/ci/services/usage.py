@@ -15,4 +15,11 @@ def store_usage(repository: Repository, job: Job, usage: Usage) -> None:
     row = UsageLog(job=job, summary=usage.summary(), packed_usage=zstandard.compress(orjson.dumps(usage, default=list)))
     with transaction.atomic():
         row.save()
+        gpus = len(usage.gpus) or None
+        if gpus != job.monitored_gpus:
+            job.monitored_gpus = gpus
+            job.save(update_fields=["monitored_gpus"])
+            if not job.gpu_count:
+                # Its GPU-hours have changed, in every rollup.
+                signals.jobs_changed.send(repository=repository, job_ids=[job.id])
         signals.usage_stored.send(repository=repository, job=job)

@@ -1,5 +1,8 @@
 """Formats numbers and names for pages, comments and email."""
 
+from collections.abc import Collection
+from datetime import datetime
+
 
 def duration_text(seconds: float) -> str:
     """Format seconds as `42 s`, `17 min` or `2 h 05 min`."""
@@ -39,3 +42,9 @@ def count_text(count: int, noun: str) -> str:
 def on_gpu_text(gpu: str | None) -> str:
     """Return words such as ` on MI200` to end a sentence with, or nothing if there is no GPU family."""
     return f" on {gpu.upper()}" if gpu else ""
+
+
+def dates_text(times: Collection[datetime]) -> str:
+    """Word the days from the first of some times to the last, like "from 3 Aug to 17 Aug" or "on 3 Aug"."""
+    first, last = (f"{at.day} {at:%b}" for at in (min(times), max(times)))
+    return f"on {first}" if min(times).date() == max(times).date() else f"from {first} to {last}"

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated
 
+from django.db.models import Q
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
 from ninja.errors import HttpError
@@ -11,10 +12,13 @@ from ninja.errors import HttpError
 from hud.ci.api import TestCounts
 from hud.ci.models import Job
 from hud.core.analysis.verdicts import Verdict
+from hud.core.models import Repository
 from hud.core.queries.paging import rows_between
 from hud.dashboard.api.job_failures import FailureFields, failure_counts, failure_items, response_with_failures
+from hud.fleet.queries.history import on_host
 from hud.triage.queries.jobs import listed_jobs, verdict_of
 from hud.ui.api.base import Page, Paging, get_repository_or_404
+from hud.ui.api.filters import WindowFilter
 
 router = Router(tags=["jobs"])
 
@@ -97,9 +101,30 @@ class JobFilter(Paging):
     branch: str | None = None
     pr: int | None = Field(None, ge=0, lt=2**31)
     gpu: str | None = None
-    host: str | None = None
+    host: str | None = Field(
+        None, description="A host's name or, for a machine behind pods, the UUID of one of its GPUs."
+    )
     conclusion: str | None = None
+    config: str | None = None
+    pool: str | None = None
+    since: datetime | None = Field(None, description="Default: any age. UTC unless it names a zone.")
+    until: datetime | None = Field(None, description="The last time to include.")
+    before: datetime | None = Field(None, description="The first time to leave out, in place of `until`.")
     max_failures: MaxFailures = None
+
+    def condition(self, repository: Repository) -> Q:
+        """Match the jobs that were asked for."""
+        fields = self.dict(include={"sha", "branch", "gpu", "pool", "conclusion"})
+        fields |= {"pull": self.pr, "lane__config": self.config}
+        condition = Q(**{name: value for name, value in fields.items() if value is not None})
+        if not (self.host is not None or self.since or self.until or self.before):
+            return condition
+        period = WindowFilter(since=self.since, until=self.until, before=self.before).selection(repository)
+        if self.since:
+            condition &= Q(created_at__gte=period.since)
+        if self.until or self.before:
+            condition &= Q(created_at__lt=period.until)
+        return condition if self.host is None else condition & on_host(period, self.host)
 
 
 COPIED_FIELDS = [name for name in JobItem.model_fields if hasattr(Job, name) and name not in ("lane", "failures")]
@@ -135,10 +160,8 @@ def job_item_to_fill(job: Job, counts: Mapping[int, int]) -> dict[str, object]:
 @router.get("/{owner}/{repo}/jobs", response=Page[JobItem], operation_id="hud_api_jobs_list_jobs")
 def list_jobs(request: HttpRequest, owner: str, repo: str, query: Query[JobFilter]) -> object:
     """Every attempt of every job, newest first."""
-    wanted = query.dict(exclude={"limit", "offset", "max_failures"}, exclude_none=True)
-    if "pr" in wanted:
-        wanted["pull"] = wanted.pop("pr")
-    jobs = listed_jobs(get_repository_or_404(request, owner, repo)).prefetch_related(None).filter(**wanted)
+    repository = get_repository_or_404(request, owner, repo)
+    jobs = listed_jobs(repository).prefetch_related(None).filter(query.condition(repository))
     shown = list(rows_between(jobs.order_by("-created_at", "-id"), query.offset, query.offset + query.limit))
     counts = failure_counts(shown)
     page = Page[JobItem].model_validate(

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from django.db.models import Case, Count, Q, When
+from django.db.models import Case, Count, Q, QuerySet, When
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
@@ -12,15 +12,21 @@ from hud.ci.models import Job, JobLog, Lane, Pack, conditions
 from hud.ci.queries.results import file_summaries, read_pack
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository, Work
+from hud.fleet.queries.history import on_host
 from hud.triage.queries.incidents import incidents_of_jobs
 from hud.triage.queries.jobs import listed_jobs
-from hud.ui.views.base import filter_bar, int_parameter, render_page, repository_page
+from hud.ui.views.base import FILTERS, int_parameter, render_page, repository_page, selection_from_request
 from hud.ui.views.tables import JOB_COLUMNS, build_table
 from hud.usage.views.job import usage_section
 from ingest.parsers.logs.totals import UNLISTED_SIGNATURE
 from ingest.records.ci import COMPLETED, Step
 from ingest.records.results import Outcome, count_outcomes, join_test_id
 
+RESULTS = {
+    "passed": conditions.passed() & Q(failed=False),
+    "failed": Q(failed=True),
+    "passed_or_failed": conditions.passed_or_failed(),
+}
 MAX_FAILURES = 50
 WORST_FIRST = Case(*(When(judgement__verdict=verdict, then=rank) for rank, verdict in enumerate(Verdict)), default=1)
 STEP_MARKS = {"success": "passed", "failure": "failed", "cancelled": "cancelled", "skipped": "skipped"}
@@ -132,19 +138,54 @@ def results_page(request: HttpRequest, repository: Repository, report_id: int, f
 
 @repository_page
 def jobs_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    """List the jobs that pass the filters. `lane`, `pool`, `host` and `failed` narrow the list further."""
-    bar = filter_bar(request, repository, "branch", "gpu", "config", "days")
+    """List the jobs that pass the filters, and any of `lane`, `pool`, `host`, `failed`, `result` and `verdict`."""
     lane_id = int_parameter(request, "lane")
     lane = get_object_or_404(Lane, repository=repository, pk=lane_id) if lane_id else None
-    wanted = {"lane": lane, "pool": request.GET.get("pool"), "host": request.GET.get("host")}
-    jobs = listed_jobs(repository).filter(
-        bar.selection.condition(), **{name: value for name, value in wanted.items() if value}
+    pool = request.GET.get("pool", "")
+    host = request.GET.get("host", "")
+    bar, selection = selection_from_request(request, repository, *FILTERS, pool=pool, lanes=[lane.pk] if lane else [])
+    selected = listed_jobs(repository).filter(selection.condition(), on_host(selection, host) if host else Q())
+    # As in every count that leads here. Asking for their ids keeps the other queries to an index.
+    skipped = list(selected.filter(conditions.ends_before_start()).values_list("id", flat=True))
+    jobs = selected.exclude(id__in=skipped)
+    counts = _count_results(selected)
+    if skipped:
+        counts = {name: counts[name] - count for name, count in _count_results(selected.filter(id__in=skipped)).items()}
+    result = "failed" if request.GET.get("failed") else request.GET.get("result", "")
+    verdict = request.GET.get("verdict", "")
+    if result == "skipped":
+        shown = selected.filter(id__in=skipped)
+    else:
+        shown = jobs.filter(RESULTS.get(result, Q()), _has_verdict(verdict))
+    count = None if verdict in list(Verdict) else counts.get(result or "total")
+    return render_page(
+        request,
+        repository,
+        "dashboard/jobs.html",
+        bar=bar,
+        subject=lane.name if lane else host or pool,
+        jobs=build_table(request, shown, JOB_COLUMNS, "-created", count=count),
+        is_narrowed=result in (*RESULTS, "skipped") or verdict in list(Verdict),
+        skipped=len(skipped),
+        passes=counts["passed"],
+        failures=counts["failed"],
+        total=counts["total"],
     )
-    # Columns of the index, unlike the id, are counted without reading any job.
+
+
+def _count_results(jobs: QuerySet[Job]) -> dict[str, int]:
+    """Count the jobs, and those that passed and failed. Columns of the index are counted without reading any job."""
     counts = jobs.aggregate(
-        failures=Count("failed", filter=Q(failed=True)), passes=Count("conclusion", filter=conditions.passed())
+        total=Count("*"),
+        failures=Count("failed", filter=RESULTS["failed"]),
+        passes=Count("conclusion", filter=RESULTS["passed"]),
     )
-    shown = jobs.filter(failed=True) if request.GET.get("failed") else jobs
-    subject = lane.name if lane else wanted["pool"] or wanted["host"]
-    jobs_table = build_table(request, shown, JOB_COLUMNS, "-created")
-    return render_page(request, repository, "dashboard/jobs.html", bar=bar, subject=subject, jobs=jobs_table, **counts)
+    return {"total": counts["total"], "failed": counts["failures"], "passed": counts["passes"]}
+
+
+def _has_verdict(verdict: str) -> Q:
+    """Match the failed jobs with a verdict, if it is one. A job that is not judged yet is `unknown`."""
+    if verdict not in list(Verdict):
+        return Q()
+    unjudged = Q(judgement=None) if verdict == Verdict.UNKNOWN else Q()
+    return RESULTS["failed"] & (Q(judgement__verdict=verdict) | unjudged)

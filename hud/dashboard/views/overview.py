@@ -1,5 +1,7 @@
 """A repository's home page, and the commit to rebase on."""
 
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from heapq import nlargest
 from itertools import chain
 
@@ -11,18 +13,35 @@ from hud.ci.queries.selections import Selection
 from hud.core.analysis.headlines import PASSED, WARNING
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
+from hud.core.queries.batching import batches
 from hud.releases.queries.branches import jobs_targeting
-from hud.triage.models import IncidentJob
-from hud.triage.queries.advice import advise_on_incident
-from hud.triage.queries.incidents import IncidentEntry, incident_entries, summarize_entries, workflows_on_gpu
+from hud.triage.analysis.test_states import TestState
+from hud.triage.models import Incident, IncidentJob
+from hud.triage.queries.advice import IncidentAdvice, advise_on_incident
+from hud.triage.queries.incident_costs import IncidentCost, incident_costs
+from hud.triage.queries.incidents import (
+    IncidentEntry,
+    IncidentSummary,
+    incident_entries,
+    summarize_entries,
+    workflows_on_gpu,
+)
 from hud.triage.queries.jobs import listed_jobs
 from hud.triage.queries.open_regressions import open_regressions
+from hud.triage.queries.test_states import failing_test_entries
 from hud.triage.queries.trunk_health import red_lanes_outside, trunk_health
 from hud.ui.views.base import filter_bar, render_page, repository_page
 from hud.ui.views.tables import build_table
 
 MAX_FLAKY = 5
 MAX_RESOLVED = 6
+
+
+@dataclass(frozen=True)
+class IncidentRow(IncidentAdvice):
+    """An incident, with what it cost within the page's selection."""
+
+    cost: IncidentCost
 
 
 @repository_page
@@ -32,7 +51,8 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     selection = bar.selection
     branch = bar.selection.branch or repository.default_branch
     health = trunk_health(selection)
-    entries = _incidents_on_branch(selection, branch)
+    flaky_tests = {entry.test for entry in failing_test_entries(selection) if entry.state == TestState.FLAKY}
+    entries = _without_steady_tests(_incidents_on_branch(selection, branch), flaky_tests)
     # Regressions are why the branch is red, so they follow the sentence that says so.
     open_entries = sorted(
         (item for item in entries if item.state == "open"), key=lambda item: item.kind != "regression"
@@ -41,7 +61,9 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     more_flaky = set(flaky_ids[MAX_FLAKY:])
     listed = [item for item in open_entries if item.id not in more_flaky]
     resolved = nlargest(MAX_RESOLVED, (item for item in entries if item.state != "open"), lambda item: item.last_seen)
-    shown = [advise_on_incident(summary) for summary in summarize_entries([*listed, *resolved])]
+    summaries = summarize_entries([*listed, *resolved])
+    costs = _costs(selection, summaries)
+    shown = [IncidentRow(**vars(advise_on_incident(summary)), cost=costs[summary.incident.pk]) for summary in summaries]
     unexplained = build_table(request, _unexplained_jobs(selection, branch).order_by("-created_at", "-id"), {}, size=10)
     all_open = {item.id for item in incident_entries(selection.unfiltered, state="open")}
     green = health.newest_green()
@@ -59,6 +81,7 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         regressions=open_regressions(repository, branch, [green.sha])[green.sha] if green else [],
         open_count=len(open_entries),
         incidents=shown[: len(listed)],
+        flaky_count=len(flaky_tests),
         more_flaky=len(more_flaky),
         resolved=shown[len(listed) :],
         unexplained=unexplained,
@@ -76,9 +99,30 @@ def _incidents_on_branch(selection: Selection, branch: str) -> list[IncidentEntr
     if branch == repository.default_branch:
         return entries
     branch_jobs = Job.objects.filter(Q(branch=branch) | jobs_targeting(repository, branch), repository=repository)
-    members = IncidentJob.objects.filter(job__in=branch_jobs.filter(created_at__gte=selection.since))
+    members = IncidentJob.objects.filter(job__in=branch_jobs.filter(**selection.during("created_at")))
     incident_ids = set(chain.from_iterable(members.values_list("incident_id", "incident__merged_into_id")))
     return [entry for entry in entries if entry.branch or entry.id in incident_ids]
+
+
+def _without_steady_tests(entries: Sequence[IncidentEntry], flaky_tests: Collection[str]) -> list[IncidentEntry]:
+    """Leave out the open incident of a test that is flaky only on another GPU family, or in another period."""
+    ids = (entry.id for entry in entries if entry.kind == "flaky" and entry.state == "open")
+    steady = {
+        key
+        for batch in batches(ids)
+        for key, tests in Incident.objects.filter(id__in=batch, merged=None).values_list("id", "tests")
+        if len(tests) == 1 and tests[0] not in flaky_tests
+    }
+    return [entry for entry in entries if entry.id not in steady]
+
+
+def _costs(selection: Selection, summaries: Sequence[IncidentSummary]) -> dict[int, IncidentCost]:
+    """Return what each incident cost in the period: on the chosen GPU family, unless it has none, as a build's."""
+    on_gpus = [summary.incident.pk for summary in summaries if summary.gpus]
+    others = [summary.incident.pk for summary in summaries if not summary.gpus]
+    period = selection.unfiltered
+    costs = dict.fromkeys([*on_gpus, *others], IncidentCost())
+    return costs | incident_costs(replace(period, gpu=selection.gpu), on_gpus) | incident_costs(period, others)
 
 
 def _unexplained_jobs(selection: Selection, branch: str) -> QuerySet[Job]:
@@ -95,7 +139,7 @@ def _unexplained_jobs(selection: Selection, branch: str) -> QuerySet[Job]:
         ~in_incident,
         Q(branch=branch) | jobs_targeting(selection.repository, branch),
         failed=True,
-        created_at__gte=selection.since,
+        **selection.during("created_at"),
     )
 
 

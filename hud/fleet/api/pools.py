@@ -1,6 +1,5 @@
 """The `pools` route, and the history and timeline of a pool or a host."""
 
-from dataclasses import asdict
 from datetime import date
 from typing import Literal
 
@@ -36,7 +35,7 @@ class PoolItem(Schema):
     now: QueueNow
     most_at_once: int
     last_day: date
-    # As for a host, over all the pool's jobs in the window.
+    # As for a host, over the selected jobs that passed or failed.
     pool: str
     gpu_uuids: list[str] = Field(default_factory=list)
     jobs: int = 0
@@ -52,17 +51,17 @@ def list_pools(request: HttpRequest, owner: str, repo: str, query: Query[Selecti
     """List pools (runner labels), the most GPU-hours first."""
     selection = query.selection(get_repository_or_404(request, owner, repo))
     overview = pools_overview(selection)
-    summaries = {summary.name: summary for summary in pool_summaries(selection.unfiltered)}
+    summaries = {summary.name: summary for summary in pool_summaries(selection)}
     return paginate(overview.pools, query, lambda row: _pool_item(row, summaries.get(row.name)))
 
 
 def _pool_item(row: PoolRow, summary: HostSummary | None) -> dict[str, object]:
-    return (asdict(summary) if summary else {}) | vars(row) | {"pool": row.name}
+    return (vars(summary) if summary else {}) | vars(row) | {"pool": row.name}
 
 
 @router.get("/{owner}/{repo}/pools/history", response=History, operation_id="hud_api_pools_pool_history")
 def pool_history(request: HttpRequest, owner: str, repo: str, query: Query[SubjectFilter]) -> object:
-    """Return one pool's metrics by day, its concurrent jobs by hour, and its driver, ROCm and image versions."""
+    """Return one pool's metrics by day and config, its concurrent jobs by hour, and its versions."""
     return pool_or_host_history(query.selection(get_repository_or_404(request, owner, repo)), "pool", query.name)
 
 
@@ -70,7 +69,7 @@ def pool_history(request: HttpRequest, owner: str, repo: str, query: Query[Subje
     "/{owner}/{repo}/hosts/history", response=History, tags=["hosts"], operation_id="hud_api_pools_host_history"
 )
 def host_history(request: HttpRequest, owner: str, repo: str, query: Query[SubjectFilter]) -> object:
-    """Return one host's metrics by day, and its driver, ROCm and image versions."""
+    """Return one host's metrics by day and config, and its driver, ROCm and image versions."""
     return pool_or_host_history(query.selection(get_repository_or_404(request, owner, repo)), "host", query.name)
 
 

@@ -2,19 +2,20 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta
 
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
+from django.db.models.lookups import Contains
 
-from hud.ci.models import Job
+from hud.ci.models import Job, Lane
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.fleet.analysis.pool_days import VERSION_FIELDS, PoolRollup, group_jobs, version_days
 from hud.fleet.queries.host_timelines import Stint, job_intervals
-from hud.fleet.queries.metric_rows import FigureRow, infra_failures, job_group_filter, metrics_of_job_groups
-from hud.fleet.queries.pool_days import read_fleet_jobs, read_pool_rollups
+from hud.fleet.queries.metric_rows import FigureRow, infra_failures, metrics_of_job_groups
+from hud.fleet.queries.pool_days import read_any_jobs, read_pool_rollups
 from hud.triage.queries.hosts import HostSummary, host_summaries
 
 HOUR = timedelta(hours=1)
@@ -25,6 +26,15 @@ class DayRow:
     """The metrics of one UTC day."""
 
     day: date
+    figures: FigureRow
+
+
+@dataclass(frozen=True)
+class ConfigRow:
+    """The metrics of the jobs with one config."""
+
+    config: str | None
+    """None for the jobs that have none, such as builds."""
     figures: FigureRow
 
 
@@ -52,7 +62,7 @@ class Version:
 
 @dataclass(frozen=True)
 class History:
-    """A pool's or host's metrics in all and by day, its concurrent jobs by hour, and its versions."""
+    """A pool's or host's metrics in all, by day and by config, its concurrent jobs by hour, and its versions."""
 
     total: FigureRow
     days: list[DayRow]
@@ -60,19 +70,21 @@ class History:
     """Empty for a host."""
     versions: list[Version]
     """By kind, the most recently used first."""
+    configs: list[ConfigRow] = field(default_factory=list)
+    """The most jobs first."""
 
 
 def pool_history(selection: Selection, days: Sequence[PoolRollup] | None = None) -> History:
     """Return the history of the selection's pool. `days` are its rollups, if they have been read already."""
     days = read_pool_rollups(selection, "parts", "versions", "at_once") if days is None else days
-    wanted = job_group_filter(selection)
+    wanted = selection.group_filter()
     chosen = [replace(rollup, parts=list(filter(wanted, rollup.parts))) for rollup in days]
     return _build_history(chosen, infra_failures(selection), _hourly_concurrency(days))
 
 
 def host_history(selection: Selection, machine: Q) -> History:
     """Return the history of the selected jobs that match `machine`, a filter from `on_machine`."""
-    jobs = read_fleet_jobs(selection.jobs().filter(machine))
+    jobs = read_any_jobs(selection.jobs().filter(machine))
     days = [
         PoolRollup("", day, group_jobs(day_jobs), versions=version_days(day_jobs))
         for day, day_jobs in sorted(group_by(jobs, lambda job: job.created_at.date()).items())
@@ -81,24 +93,47 @@ def host_history(selection: Selection, machine: Q) -> History:
 
 
 def on_machine(selection: Selection, name: str, host: HostSummary | None) -> Q:
-    """Return a filter for the jobs that ran on the named host.
-
-    A machine behind pods is named after one of its GPUs, and known by any of them.
-    """
+    """Return a filter for the period's jobs that ran on the named host, which is quick to use several times."""
     if not host or host.name not in host.gpu_uuids:
         return Q(host=host.name if host else name)
-    any_card = Q(*(Q(cards__contains=f'"{uuid}"') for uuid in host.gpu_uuids), _connector=Q.OR)
-    jobs = Job.objects.filter(repository=selection.repository, host=None).not_from_fork()
-    jobs = jobs.filter(created_at__gte=selection.since, created_at__lt=selection.until)
-    on_its_gpus = jobs.alias(cards=Cast("gpu_uuids", TextField())).filter(any_card)
-    return Q(id__in=list(on_its_gpus.values_list("id", flat=True)))
+    return Q(id__in=list(selection.unfiltered.jobs().filter(_on_its_gpus(host)).values_list("id", flat=True)))
+
+
+def on_host(selection: Selection, name: str) -> Q:
+    """Return a filter for the jobs of any time that ran on a host, named as in the period's list of hosts."""
+    if Job.objects.filter(repository=selection.repository, host=name).exists():
+        return Q(host=name)
+    host = find_host(host_summaries(selection.unfiltered), name)
+    if not host:
+        return _saw_gpus([name])
+    return _on_its_gpus(host) if host.name in host.gpu_uuids else Q(host=host.name)
+
+
+def _on_its_gpus(host: HostSummary) -> Q:
+    """Match the jobs of a machine behind pods, which is named after one of its GPUs and known by any of them."""
+    return _saw_gpus(host.gpu_uuids) & Q(
+        *(Q(pool=pool) for pool in {group.pool for group in host.groups}), _connector=Q.OR
+    )
+
+
+def _saw_gpus(uuids: Sequence[str]) -> Q:
+    cards = Cast("gpu_uuids", TextField())
+    return Q(*(Contains(cards, f'"{uuid}"') for uuid in uuids), _connector=Q.OR) & Q(host=None)
 
 
 def _build_history(days: Sequence[PoolRollup], infra: QuerySet[Job], hours: list[HourRow]) -> History:
     """Build a history from daily rollups and the jobs among them that failed on infrastructure."""
-    infra_by_day = Counter(at.date() for at in infra.values_list("created_at", flat=True))
+    infra_jobs = list(infra.values_list("created_at", "lane__config"))
+    infra_by_day = Counter(at.date() for at, _ in infra_jobs)
+    infra_by_config = Counter(config for _, config in infra_jobs)
+    groups = [group for rollup in days for group in rollup.parts]
+    configs = dict(Lane.objects.filter(pk__in={group.lane for group in groups}).values_list("id", "config"))
+    by_config = [
+        ConfigRow(config, metrics_of_job_groups(config_groups, infra_by_config[config]))
+        for config, config_groups in group_by(groups, lambda group: configs.get(group.lane)).items()
+    ]
     return History(
-        total=metrics_of_job_groups([group for rollup in days for group in rollup.parts], infra_by_day.total()),
+        total=metrics_of_job_groups(groups, len(infra_jobs)),
         days=[
             DayRow(rollup.day, metrics_of_job_groups(rollup.parts, infra_by_day[rollup.day]))
             for rollup in days
@@ -106,6 +141,7 @@ def _build_history(days: Sequence[PoolRollup], infra: QuerySet[Job], hours: list
         ],
         hours=hours,
         versions=_versions(days),
+        configs=sorted(by_config, key=lambda row: (-row.figures.jobs, row.config or "")),
     )
 
 

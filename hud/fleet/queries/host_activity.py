@@ -10,12 +10,13 @@ from django.db.models import Q
 from hud.ci.queries.selections import Selection
 from hud.fleet.analysis.host_states import PresentState, present_state
 from hud.fleet.analysis.host_timing import host_speed, jobs_missed
-from hud.fleet.analysis.pool_days import HostDay, PoolRollup, sum_known
+from hud.fleet.analysis.pool_days import HostDay, PoolRollup
 from hud.fleet.queries.metric_rows import infra_failures
-from hud.fleet.queries.pool_days import read_machine_names, read_pool_rollups
+from hud.fleet.queries.pool_days import read_pool_rollups
 from hud.triage.analysis.hosts import HostState
 from hud.triage.models import Incident
 from hud.triage.queries.hosts import HostSummary
+from hud.triage.queries.incidents import open_at_end
 
 
 @dataclass(frozen=True)
@@ -55,15 +56,15 @@ def host_rows(
 ) -> list[HostRow]:
     """Return each host's failures, GPU hours, speed and last activity, in the order of `hosts`.
 
-    Only the selection's time range applies. `days` are that range's rollups, if they have been read already.
+    `hosts` are narrowed to the selection. Speed and activity rest on all of a host's jobs in the period, whose rollups
+    are `days`, if they have been read already.
     """
     # A machine that runs pods has no host name, so it is named after one of its GPUs' UUIDs.
     names_by_uuid = {uuid: host.name for host in hosts if host.name in host.gpu_uuids for uuid in host.gpu_uuids}
-    all_in_range = Selection(selection.repository, selection.since, selection.until)
+    all_in_range = selection.unfiltered
     days_by_host: defaultdict[str, list[tuple[PoolRollup, HostDay]]] = defaultdict(list)
     jobs_by_pool: defaultdict[str, Counter[date]] = defaultdict(Counter)
     # Jobs cannot be filtered by such a name, so the queries are narrowed only if every host has a real one.
-    on_hosts = Q()
     in_their_pools = Q()
     if not names_by_uuid:
         on_hosts = Q(host__in=[host.name for host in hosts])
@@ -76,14 +77,14 @@ def host_rows(
             host_name = names_by_uuid.get(host_day.seat, host_day.seat)
             days_by_host[host_name].append((rollup, host_day))
             jobs_by_pool[rollup.pool][rollup.day] += host_day.jobs
-    infra_machines = read_machine_names(infra_failures(all_in_range, on_hosts))
-    infra = Counter(names_by_uuid.get(machine or "", machine) for machine in infra_machines)
+    infra_ids = set(infra_failures(selection).values_list("id", flat=True))
     newest = max((host_day.active_at for host_days in days_by_host.values() for _, host_day in host_days), default=0)
     is_open = _open_by_problem(selection, hosts)
     rows = []
     for host in hosts:
         worked = days_by_host[host.name]
-        row = _host_row(host, worked, jobs_by_pool, infra[host.name], datetime.fromtimestamp(newest, UTC))
+        infra = len(infra_ids.intersection(host.failed_job_ids))
+        row = _host_row(host, worked, jobs_by_pool, infra, datetime.fromtimestamp(newest, UTC))
         quiet = selection.last - (row.last_active or selection.last)
         present = present_state(host.state, is_open.get(host.problem), silent=row.silent, slow=row.slow, quiet=quiet)
         rows.append(replace(row, present_state=present))
@@ -93,9 +94,9 @@ def host_rows(
 def _open_by_problem(selection: Selection, hosts: Sequence[HostSummary]) -> dict[str, bool]:
     """Return, for each of the hosts' problems that has had an incident, whether one is open."""
     incidents = Incident.objects.filter(repository=selection.repository, withdrawn=False)
-    rows = list(incidents.filter(problem__in={host.problem for host in hosts}).values_list("problem", "resolved_at"))
-    open_problems = {problem for problem, resolved_at in rows if not resolved_at}
-    return {problem: problem in open_problems for problem, _ in rows}
+    incidents = incidents.filter(problem__in={host.problem for host in hosts}, first_seen__lt=selection.until)
+    open_problems = set(incidents.filter(open_at_end(selection)).values_list("problem", flat=True))
+    return {problem: problem in open_problems for problem in incidents.values_list("problem", flat=True)}
 
 
 def _host_row(
@@ -117,7 +118,6 @@ def _host_row(
     in_its_pools: Counter[date] = sum((pools[pool] for pool in {rollup.pool for rollup, _ in worked}), Counter())
     missed = jobs_missed(jobs_by_day, in_its_pools, newest - last_active) if last_active else None
     speed = host_speed([ratio for host_day in host_days for ratio in host_day.paces])
-    seconds = sum_known(host_day.gpu_seconds for host_day in host_days)
     return HostRow(
         name=host.name,
         pool=host.pool,
@@ -131,7 +131,7 @@ def _host_row(
         expected_failures=host.expected_failures,
         failure_rate=round(host.failures / host.jobs, 4) if host.jobs else None,
         infra_rate=round(infra / host.jobs, 4) if host.jobs else None,
-        gpu_hours=None if seconds is None else round(seconds / 3600, 4),
+        gpu_hours=None if host.gpu_hours is None else round(host.gpu_hours, 4),
         driver=next((host_day.driver for host_day in host_days if host_day.driver), None),
         last_active=last_active,
         silent=missed is not None,

@@ -35,12 +35,12 @@ def job_intervals(
     """Return the intervals of up to `most` jobs that reached a runner, newest first."""
     names_by_uuid = {uuid: host.name for host in hosts if host.name in host.gpu_uuids for uuid in host.gpu_uuids}
     jobs = overlapping_jobs(selection).filter(where).order_by("-created_at", "-id")
-    job_columns = ("id", "host", "gpu_uuids", "run__from_fork", "run__workflow", "name", "started_at", "completed_at")
+    job_columns = ("id", "host", "gpu_uuids", "run__workflow", "name", "started_at", "completed_at")
     rows: Any = jobs.values_list(*job_columns, "status", "conclusion", "failed")[:most]
     intervals = []
-    for job_id, host, uuids, from_fork, workflow, name, started_at, completed_at, status, conclusion, failed in rows:
+    for job_id, host, uuids, workflow, name, started_at, completed_at, status, conclusion, failed in rows:
         machine = host or None
-        if not machine and uuids and not from_fork:
+        if not machine and uuids:
             machine = names_by_uuid.get(min(uuids))
         state = job_state(status, conclusion, failed)
         intervals.append(Stint(job_id, machine, workflow, name, state, started_at, completed_at))

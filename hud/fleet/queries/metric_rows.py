@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from hud.ci.models import Job, Lane
+from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.quantiles import duration_stats
 from hud.core.analysis.verdicts import Verdict
@@ -81,27 +81,12 @@ def metrics_of_job_groups(parts: Sequence[JobGroup], infra: int) -> FigureRow:
 
 def job_group_filter(selection: Selection) -> Callable[[JobGroup], bool]:
     """Return a test of whether a job group has the selection's GPU family, branch, workflows and config."""
-    lanes = Lane.objects.filter(repository=selection.repository)
-    if selection.workflows:
-        lanes = lanes.filter(workflow__in=selection.workflows)
-    if selection.config:
-        lanes = lanes.filter(config=selection.config)
-    lane_ids = set(lanes.values_list("id", flat=True)) if selection.workflows or selection.config else None
-
-    def is_selected(group: JobGroup) -> bool:
-        return (
-            selection.gpu in ("", group.gpu)
-            and selection.branch in ("", group.branch)
-            and (lane_ids is None or group.lane in lane_ids)
-        )
-
-    return is_selected
+    return selection.group_filter()
 
 
 def infra_failures(selection: Selection, *narrowed: Q) -> QuerySet[Job]:
-    """Return the selected jobs that have a pool and failed on infrastructure.
+    """Return the selected jobs that failed on infrastructure.
 
     They are not in the daily rollups, since later evidence revises a verdict.
     """
-    failed = selection.jobs().filter(~ENDS_BEFORE_START, *narrowed, failed=True, pool__isnull=False)
-    return failed.filter(judgement__verdict=Verdict.INFRA)
+    return selection.jobs().filter(~ENDS_BEFORE_START, *narrowed, failed=True, judgement__verdict=Verdict.INFRA)

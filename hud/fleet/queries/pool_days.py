@@ -11,7 +11,7 @@ from django.db.models.functions import Cast, Coalesce
 from django.utils import timezone
 
 from hud.ci.models import Job, conditions
-from hud.ci.queries.selections import Selection
+from hud.ci.queries.selections import Selection, newest_job_time
 from hud.core.analysis.grouping import group_by
 from hud.fleet.analysis.pool_days import (
     FleetJob,
@@ -66,9 +66,14 @@ def read_fleet_jobs(jobs: QuerySet[Job], *, seats: bool = True) -> list[FleetJob
     With `seats=False`, machines behind pods are not identified, which saves a join and parsing their UUIDs.
     """
     if not seats:
-        return list(map(FleetJob._make, jobs.exclude(pool=None).values_list(*COLUMNS, "host")))
+        return read_any_jobs(jobs.exclude(pool=None))
     rows = jobs.exclude(pool=None).values_list(*COLUMNS, *MACHINE_COLUMNS)
     return [FleetJob._make((*values, _machine_name(host, uuids))) for *values, host, uuids in rows]
+
+
+def read_any_jobs(jobs: QuerySet[Job]) -> list[FleetJob]:
+    """Read jobs for aggregating, with or without a pool. Machines behind pods are not identified."""
+    return list(map(FleetJob._make, jobs.values_list(*COLUMNS, "host")))
 
 
 def read_machine_names(jobs: QuerySet[Job]) -> list[str | None]:
@@ -138,8 +143,8 @@ def _pool_rollup(pool: str, day: date, stored: Mapping[str, Any]) -> PoolRollup:
 
 
 def overlapping_jobs(selection: Selection) -> QuerySet[Job]:
-    """Return the jobs that were on a runner at some time in the selection, whenever they were created."""
-    jobs = replace(selection, since=selection.since - MAX_JOB_DURATION).jobs().filter(started_at__lt=selection.until)
+    """Return the selected jobs that started, however late, and the earlier ones that still ran in the period."""
+    jobs = replace(selection, since=selection.since - MAX_JOB_DURATION).jobs().exclude(started_at=None)
     return jobs.filter(Q(completed_at__gt=selection.since) | RUNNING).exclude(ENDS_BEFORE_START)
 
 
@@ -149,6 +154,9 @@ def _hourly_peaks_by_pool(selection: Selection) -> dict[str, list[int]]:
     now = timezone.now()
     first = selection.since.timestamp() - start
     last = selection.until.timestamp() - start
+    if selection.until > (newest_job_time(selection.repository) or selection.until):
+        # Jobs go on starting after the newest was created.
+        last = DAY.total_seconds()
 
     def seconds_into_day(at: datetime) -> float:
         return min(max(at.timestamp() - start, first), last)

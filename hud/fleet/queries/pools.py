@@ -57,7 +57,7 @@ def pools_overview(selection: Selection, *, charted: int = 0) -> PoolsOverview:
     """Return the metrics of every pool that has selected jobs. The first `charted` pools also get them by day."""
     is_selected = job_group_filter(selection)
     now = queues_now(selection.repository)
-    infra = Counter(infra_failures(selection).values_list("pool", flat=True))
+    infra = Counter(infra_failures(selection, Q(pool__isnull=False)).values_list("pool", flat=True))
     rollups_by_pool = group_by(read_pool_rollups(selection, "parts", "at_once"), lambda rollup: rollup.pool)
     pools = []
     pool_totals = []

@@ -11,29 +11,30 @@ from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.fleet.analysis.host_states import PresentState
 from hud.fleet.charts.pools import history_charts, timeline_chart
-from hud.fleet.queries.history import find_host, host_history, on_machine
+from hud.fleet.queries.history import find_host, host_history, on_host, on_machine
 from hud.fleet.queries.host_activity import host_rows
 from hud.fleet.queries.host_timelines import job_intervals
 from hud.fleet.views.pools import HOST_COLUMNS, history_context
 from hud.triage.analysis.hosts import HostState
 from hud.triage.analysis.verdict_types import Cause
 from hud.triage.models import Incident
-from hud.triage.queries.hosts import host_summaries
+from hud.triage.queries.hosts import host_summaries, narrow_summaries
+from hud.triage.queries.incidents import open_at_end
 from hud.triage.queries.jobs import listed_jobs
 from hud.triage.queries.matrix import matrix_of_tests
 from hud.triage.queries.signatures import count_by_signature
-from hud.ui.views.base import render_page, repository_page, selection_from_request
+from hud.ui.views.base import FILTERS, render_page, repository_page, selection_from_request
 from hud.ui.views.tables import JOB_COLUMNS, build_table
 
 
 @repository_page
 def hosts_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """List the hosts: suspects first, then the silent and the slow."""
-    bar, selection = selection_from_request(request, repository, "gpu", "days")
-    hosts = host_summaries(bar.selection)
+    bar, selection = selection_from_request(request, repository, *FILTERS)
+    hosts = host_summaries(selection)
     rows = host_rows(selection, hosts)
     rows.sort(key=lambda row: list(PresentState).index(row.present_state))
-    incidents = Incident.objects.filter(repository=repository, kind="host", resolved_at=None, withdrawn=False)
+    incidents = Incident.objects.filter(open_at_end(selection), repository=repository, kind="host", withdrawn=False)
     hidden = incidents.exclude(problem__in=[host.problem for host in hosts])
     return render_page(
         request,
@@ -54,22 +55,21 @@ def hosts_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 @repository_page
 def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    """Show the failures, timeline, daily metrics and versions of the host in `?name=`."""
+    """Show the failures, timeline, metrics by day and config, and versions of the host in `?name=`."""
     name = request.GET.get("name", "")
-    bar, selection = selection_from_request(request, repository, "days")
+    bar, selection = selection_from_request(request, repository, *FILTERS)
     hosts = host_summaries(bar.selection.unfiltered)
-    host = find_host(hosts, name)
-    named_jobs = Job.objects.filter(repository=repository, host=name)
-    if host is None and not named_jobs.exists():
-        raise Http404("No job in this stretch of time ran on a host of this name.")
+    in_period = find_host(hosts, name)
+    if not in_period and not Job.objects.filter(on_host(selection, name), repository=repository).exists():
+        raise Http404("No job ran on a host of this name.")
+    host = next(iter(narrow_summaries([in_period], selection)), None) if in_period else None
     failed = host.failed_job_ids if host else ()
-    evidence = host.evidence_job_ids if host else ()
-    failures = Failure.objects.filter(job__in={*failed, *evidence}, recovered=False)
+    failures = Failure.objects.filter(job__in=failed, recovered=False)
     is_blamed = failures.filter(judgement__cause=Cause.HOST).exists()
     if is_blamed:
         failures = failures.filter(judgement__cause=Cause.HOST)
     tests = failures.exclude(test=None).values_list("test").annotate(jobs=Count("id")).order_by("-jobs", "test")
-    machine = on_machine(selection, name, host)
+    machine = on_machine(selection, name, in_period)
     history = host_history(selection, machine)
     intervals = job_intervals(selection, hosts, machine)
     return render_page(
@@ -86,11 +86,8 @@ def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         name=name,
         host=host,
         is_blamed=is_blamed,
-        is_named=named_jobs.exists(),
         incidents=Incident.objects.filter(repository=repository, problem=host.problem, withdrawn=False) if host else (),
         signatures=count_by_signature(failures)[:10],
-        matrix=matrix_of_tests(bar.selection, [test for test, _ in tests if test]),
-        jobs=build_table(
-            request, listed_jobs(repository).filter(id__in={*failed, *evidence}), JOB_COLUMNS, "-created", size=20
-        ),
+        matrix=matrix_of_tests(selection, [test for test, _ in tests if test]),
+        jobs=build_table(request, listed_jobs(repository).filter(id__in=failed), JOB_COLUMNS, "-created", size=20),
     )

@@ -8,6 +8,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.utils import timezone
 
 from hud.ci.models import Job
+from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.links import page_url
 from hud.core.models import Repository
@@ -23,7 +24,7 @@ from hud.triage.models import Incident
 from hud.triage.queries.hosts import host_summaries
 from hud.triage.queries.jobs import listed_jobs
 from hud.ui.views.base import FILTERS, render_page, repository_page, selection_from_request
-from hud.ui.views.tables import build_table
+from hud.ui.views.tables import Table, build_table
 
 COLUMNS = {
     "name": "name",
@@ -61,14 +62,13 @@ def pools_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     overview = pools_overview(selection, charted=CHARTED_POOLS)
     names = {pool.name for pool in overview.pools}
     changes = [change for change in fleet_changes(bar.selection) if not change.pools or change.pools & names]
-    timeouts = listed_jobs(repository).filter(bar.selection.condition(), timed_out=True).order_by("-created_at", "-id")
     waiting = [pool for pool in overview.pools if pool.now.queued]
     timed = [pool for pool in overview.pools if pool.figures.queue_p90_seconds]
     return render_page(
         request,
         repository,
         "fleet/pools.html",
-        timeouts=build_table(request, timeouts, {}, prefix="timeout_", size=TIMEOUTS_SHOWN),
+        timeouts=_timeouts(request, selection),
         bar=bar,
         total=overview.total,
         pools=build_table(request, overview.pools, COLUMNS),
@@ -84,16 +84,14 @@ def pools_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 @repository_page
 def pool_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    """Show the queue, metrics, hosts, timeline and versions of the pool in `?name=`."""
+    """Show the queue, metrics, timeouts, hosts, timeline and versions of the pool in `?name=`."""
     name = request.GET.get("name", "").strip()
     bar, selection = selection_from_request(request, repository, *FILTERS, pool=name)
     days = read_pool_rollups(selection, *FIELDS) if name else []
     if not days and not Job.objects.filter(repository=repository, pool=name).exists():
         raise Http404("No job asked for a pool of this name.")
     history = pool_history(selection, days)
-    machines = {host_day.seat for rollup in days for host_day in rollup.hosts}
-    all_hosts = host_summaries(bar.selection.unfiltered) if machines else []
-    hosts = [host for host in all_hosts if machines & {host.name, *host.gpu_uuids}]
+    hosts = host_summaries(selection) if any(rollup.hosts for rollup in days) else []
     lanes = {group.lane for rollup in days for group in rollup.parts}
     changes = [
         change
@@ -118,17 +116,25 @@ def pool_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         charts=history_charts(history, [change.began_at for change in changes]),
         timeline=timeline_chart(latest, lambda job: job.host, partial(page_url, repository, "job"), timezone.now()),
         hosts=build_table(request, host_rows(selection, hosts) if hosts else [], HOST_COLUMNS, size=20),
+        timeouts=_timeouts(request, selection),
         has_gpus=history.total.gpu_hours is not None,
         **history_context(history),
     )
 
 
+def _timeouts(request: HttpRequest, selection: Selection) -> Table:
+    """Return the selected jobs that ran out of time, newest first."""
+    jobs = listed_jobs(selection.repository).filter(selection.condition(), timed_out=True)
+    return build_table(request, jobs.order_by("-created_at", "-id"), {}, prefix="timeout_", size=TIMEOUTS_SHOWN)
+
+
 def history_context(history: History) -> dict[str, object]:
-    """Return the template context that the pages of a pool and of a host share: totals and versions."""
+    """Return the template context that the pages of a pool and of a host share: totals, configs and versions."""
     by_kind = group_by(history.versions, lambda version: version.kind).values()
     shown: list[Version] = [version for versions in by_kind for version in versions[:VERSIONS_SHOWN]]
     return {
         "total": history.total,
+        "configs": history.configs if any(row.config for row in history.configs) else [],
         "versions": shown,
         "more_versions": len(history.versions) - len(shown),
         "versions_chart": versions_chart(shown),

@@ -6,17 +6,17 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from django.db.models import BigIntegerField, Case, Count, Exists, F, Max, Min, OuterRef, Q, Sum, When
-from django.db.models.functions import Cast
+from django.db.models import BigIntegerField, Case, Count, Exists, Max, Min, OuterRef, Q, Sum, When
 
 from hud.ci.models import conditions
+from hud.ci.queries.gpu_hours import gpu_seconds
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.quantiles import UNMEASURED, DurationStats, duration_stats
 from hud.core.analysis.verdicts import Verdict
 from hud.core.queries.percentiles import Percentile
 from hud.triage.models import JobVerdict
 
-ENDS_BEFORE_START = Q(started_at__isnull=False, completed_at__isnull=False, completed_at__lt=F("started_at"))
+ENDS_BEFORE_START = conditions.ends_before_start()
 """The job ends before it starts. It is counted as `skipped`, and is in no other metric."""
 PASSED_OR_FAILED = conditions.passed_or_failed()
 FIRST_ATTEMPT_IS_OVER = conditions.finished("run__") | Q(run__attempt__gt=1)
@@ -28,10 +28,7 @@ HAS_RESULT = (
     & ~ENDS_BEFORE_START
     & FIRST_ATTEMPT_IS_OVER
 )
-GPU_SECONDS = Cast("duration_seconds", BigIntegerField()) * Case(
-    When(gpu_count__isnull=False, then="gpu_count"), When(gpu__isnull=False, then=1)
-)
-"""Null for a job without GPUs. One on a GPU whose label gives no count had one."""
+GPU_SECONDS = gpu_seconds()
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from statistics import median
 from django.db.models import Exists, OuterRef, QuerySet, Sum
 
 from hud.ci.models import Job, Lane
+from hud.ci.queries.gpu_hours import gpus_held
 from hud.ci.queries.selections import DEFAULT_LENGTH, Selection
 from hud.core.models import Repository
 from hud.lanes.analysis.shards.matrix import matrix_block
@@ -144,8 +145,8 @@ def plan_shards(
         return None
     if wishes.setup_minutes is not None:
         workload = replace(workload, setup=60 * wishes.setup_minutes, setup_spread=0)
-    job = Job.objects.filter(run_id=newest.run_id, lane=lane).order_by("id")[0]
-    gpus = job.gpu_count or (1 if job.gpu else None)
+    job = Job.objects.filter(run_id=newest.run_id, lane=lane).annotate(gpus=gpus_held()).order_by("id")[0]
+    gpus = job.gpus
     runners_seen = _runners_seen(newest)
     runners = runners_seen if wishes.runners is None else wishes.runners or None
     limit = _time_limit(repository, newest)

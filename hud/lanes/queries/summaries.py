@@ -1,18 +1,20 @@
 """Pass rate, time to result, duration and tests run, by lane and by config."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from django.db.models import Case, Count, Max, Q, QuerySet, Sum, When
+from django.db.models import Case, Count, Max, Q, QuerySet, When
 
 from hud.ci.analysis.time_limits import NEAR_LIMIT_SHARE, infer_time_limit
 from hud.ci.models import Lane
 from hud.ci.queries.selections import Selection
+from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.percentiles import Percentile
 from hud.lanes.models import LaneRun
+from hud.lanes.queries.job_totals import JobTotals, add_up, job_totals
 from ingest.records.ci import Origin
 
 RECENT = timedelta(days=3)
@@ -20,20 +22,20 @@ TIME_LIMIT_LOOK_BACK = timedelta(days=90)
 MIN_RUNS_FOR_TREND = 3
 TOTALS = {
     "runs": Count("id"),
-    "passed_jobs": Sum("passed"),
-    "failed_jobs": Sum("failed"),
-    "skipped_jobs": Sum("backwards"),
-    "cost": Sum("gpu_seconds"),
     "result": Percentile("result_seconds", 0.5),
     "result_p90": Percentile("result_seconds", 0.9),
     "longest": Percentile("longest_seconds", 0.5),
     "tests_run": Percentile("tests", 0.5),
 }
+NO_RUNS: Mapping[str, Any] = {
+    **dict.fromkeys(("runs", "timed", "recent_timed", "timeouts", "recent_timeouts"), 0),
+    **dict.fromkeys(("result", "result_p90", "longest", "tests_run", "longest_p90", "earlier", "recent", "recent_p90")),
+}
 
 
 @dataclass(frozen=True)
 class LaneTotals:
-    """The totals of a group of lane runs. Times and tests are medians over runs."""
+    """The totals of a group of jobs. Times and tests are medians over the runs that were created in the period."""
 
     runs: int
     passed_jobs: int
@@ -86,8 +88,7 @@ class LaneDay(LaneTotals):
 
 def selected_runs(selection: Selection) -> QuerySet[LaneRun]:
     """Return the selection's lane runs. They are selected by the run's time, so that none is cut in two."""
-    times = {"created_at__gte": selection.since, "created_at__lt": selection.until}
-    return LaneRun.objects.filter(selection.of_lanes, repository=selection.repository, **times)
+    return LaneRun.objects.filter(selection.of_lanes, repository=selection.repository, **selection.during("created_at"))
 
 
 def on_default_branch(repository: Repository, path: str = "") -> Q:
@@ -95,8 +96,11 @@ def on_default_branch(repository: Repository, path: str = "") -> Q:
     return Q(**{f"{path}origin": Origin.TRUNK, f"{path}branch": repository.default_branch})
 
 
-def lane_summaries(selection: Selection) -> list[LaneSummary]:
-    """Summarize each selected lane: those near their time limit first, then the slowest to give a result."""
+def lane_summaries(selection: Selection, jobs: Sequence[JobTotals] | None = None) -> list[LaneSummary]:
+    """Summarize each selected lane: those near their time limit first, then the slowest to give a result.
+
+    `jobs` are the selection's `job_totals`, if they have been read already.
+    """
     runs = selected_runs(selection)
     timed_out = Q(limit_seconds__isnull=False)
     is_recent = Q(created_at__gte=selection.until - min(RECENT, (selection.until - selection.since) / 2))
@@ -129,15 +133,24 @@ def lane_summaries(selection: Selection) -> list[LaneSummary]:
         created_at__range=(selection.until - TIME_LIMIT_LOOK_BACK, selection.until),
     )
     limits = dict(timeouts.order_by("created_at").values_list("lane_id", "limit_seconds"))
+    by_lane = group_by(job_totals(selection) if jobs is None else jobs, lambda group: group.lane)
     summaries = [
-        _lane_summary(row, newest[row["lane_id"]], limits.get(row["lane_id"]))
+        _lane_summary(row, newest[row["lane_id"]], limits.get(row["lane_id"]), by_lane.get(row["lane_id"], ()))
         for row in rows
         if row["lane_id"] in newest
     ]
+    for lane_id in by_lane.keys() - newest.keys():
+        # Its jobs belong to runs from before the period, as a re-run's do.
+        earlier_runs = LaneRun.objects.filter(lane=lane_id, created_at__lt=selection.until).select_related("lane")
+        last_run = earlier_runs.order_by("-created_at", "-run_id").first()
+        if last_run:
+            summaries.append(_lane_summary(NO_RUNS, last_run, limits.get(lane_id), by_lane[lane_id]))
     return sorted(summaries, key=lambda lane: (not lane.near_limit, -(lane.result_seconds or 0), lane.name))
 
 
-def _lane_summary(row: Mapping[str, Any], newest: LaneRun, last_hit: int | None) -> LaneSummary:
+def _lane_summary(
+    row: Mapping[str, Any], newest: LaneRun, last_hit: int | None, jobs: Iterable[JobTotals]
+) -> LaneSummary:
     """Build a lane's summary from its aggregates, its newest run and the time limit that it last hit."""
     lane: Lane = newest.lane
     p90_seconds = row["recent_p90"] or row["longest_p90"]
@@ -147,7 +160,7 @@ def _lane_summary(row: Mapping[str, Any], newest: LaneRun, last_hit: int | None)
     keeps_timing_out = row["recent_timeouts"] >= max(row["recent_timed"], 2)
     has_trend = min(row["recent_timed"], row["timed"] - row["recent_timed"]) >= MIN_RUNS_FOR_TREND and row["earlier"]
     return LaneSummary(
-        **_totals(row),
+        **_totals(row, jobs),
         id=lane.pk,
         name=lane.name,
         config=lane.config,
@@ -163,35 +176,43 @@ def _lane_summary(row: Mapping[str, Any], newest: LaneRun, last_hit: int | None)
     )
 
 
-def config_summaries(selection: Selection) -> list[ConfigSummary]:
-    """Summarize the selected runs for each config and GPU family."""
-    runs = selected_runs(selection).filter(lane__config__isnull=False)
-    rows = runs.values("lane__config", "gpu").annotate(**TOTALS, lanes=Count("lane_id", distinct=True))
+def config_summaries(selection: Selection, jobs: Sequence[JobTotals] | None = None) -> list[ConfigSummary]:
+    """Summarize the selection for each config and GPU family. `jobs` are as in `lane_summaries`."""
+    rows = selected_runs(selection).values("lane__config", "gpu").annotate(**TOTALS)
+    runs = {(row["lane__config"], row["gpu"]): row for row in rows}
+    by_config = group_by(job_totals(selection) if jobs is None else jobs, lambda group: (group.config, group.gpu))
     summaries = [
-        ConfigSummary(**_totals(row), config=row["lane__config"] or "", gpu=row["gpu"], lanes=row["lanes"])
-        for row in rows
+        ConfigSummary(
+            **_totals(runs.get((config, gpu)), groups),
+            config=config,
+            gpu=gpu,
+            lanes=len({group.lane for group in groups}),
+        )
+        for (config, gpu), groups in by_config.items()
+        if config is not None
     ]
     return sorted(summaries, key=lambda summary: (summary.config, summary.gpu or ""))
 
 
-def lane_days(selection: Selection) -> list[LaneDay]:
-    """Summarize the selected runs for each config and UTC day on which it ran."""
-    rows = selected_runs(selection).values("lane__config", "day").annotate(**TOTALS).order_by("day", "lane__config")
-    return [LaneDay(**_totals(row), day=row["day"], config=row["lane__config"]) for row in rows]
+def lane_days(selection: Selection, jobs: Sequence[JobTotals] | None = None) -> list[LaneDay]:
+    """Summarize the selection for each config and UTC day on which it ran. `jobs` are as in `lane_summaries`."""
+    rows = selected_runs(selection).values("lane__config", "day").annotate(**TOTALS)
+    runs = {(row["day"], row["lane__config"]): row for row in rows}
+    by_day = group_by(job_totals(selection) if jobs is None else jobs, lambda group: (group.day, group.config))
+    days = [
+        LaneDay(**_totals(runs.get((day, config)), by_day.get((day, config), ())), day=day, config=config)
+        for day, config in {*runs, *by_day}
+    ]
+    return sorted(days, key=lambda row: (row.day, row.config or ""))
 
 
-def _totals(row: Mapping[str, Any]) -> dict[str, Any]:
-    """Turn a row that was annotated with `TOTALS` into the fields of `LaneTotals`."""
-    passed_or_failed = row["passed_jobs"] + row["failed_jobs"]
-    return {
-        "runs": row["runs"],
-        "passed_jobs": row["passed_jobs"],
-        "failed_jobs": row["failed_jobs"],
-        "skipped_jobs": row["skipped_jobs"],
-        "pass_rate": row["passed_jobs"] / passed_or_failed if passed_or_failed else None,
-        "result_seconds": row["result"],
-        "result_p90_seconds": row["result_p90"],
-        "longest_seconds": row["longest"],
-        "tests": None if row["tests_run"] is None else round(row["tests_run"]),
-        "gpu_hours": None if row["cost"] is None else row["cost"] / 3600,
+def _totals(runs: Mapping[str, Any] | None, jobs: Iterable[JobTotals]) -> dict[str, Any]:
+    """Return the fields of `LaneTotals`, from the jobs' counts and a row that was annotated with `TOTALS`, if any."""
+    runs = runs or NO_RUNS
+    return add_up(jobs) | {
+        "runs": runs["runs"],
+        "result_seconds": runs["result"],
+        "result_p90_seconds": runs["result_p90"],
+        "longest_seconds": runs["longest"],
+        "tests": None if runs["tests_run"] is None else round(runs["tests_run"]),
     }

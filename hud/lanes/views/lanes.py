@@ -1,7 +1,5 @@
 """The list of lanes and configs, and one lane's page."""
 
-from urllib.parse import urlencode
-
 from django.http import Http404, HttpRequest, HttpResponse
 
 from hud.ci.models import Lane
@@ -11,12 +9,13 @@ from hud.lanes.charts.lanes import configs_figure, pass_rate_figure, tests_figur
 from hud.lanes.models import LaneChange
 from hud.lanes.queries.changes import fleet_changes, lane_changes
 from hud.lanes.queries.job_metrics import job_metrics
+from hud.lanes.queries.job_totals import job_totals
 from hud.lanes.queries.runs import ChangeRow, RunOfLane, change_row, runs_of_lane
 from hud.lanes.queries.summaries import ConfigSummary, LaneDay, LaneSummary, config_summaries, lane_days, lane_summaries
 from hud.lanes.queries.timings import Timing, lane_timings
 from hud.ui.views.base import FILTERS, FilterBar, int_parameter, render_page, repository_page, selection_from_request
 from hud.ui.views.csv_files import rows_as_csv
-from hud.ui.views.tables import build_table
+from hud.ui.views.tables import build_table, sort_rows
 
 TOTALS = {
     "runs": "runs",
@@ -27,6 +26,7 @@ TOTALS = {
     "cost": "gpu_hours",
 }
 LANE_COLUMNS = TOTALS | {"name": "name", "shards": "shards", "trend": "trend", "limit": "limit_share"}
+CONFIG_COLUMNS = TOTALS | {"name": "config"}
 TIMING_COLUMNS = {"name": "name", "seconds": "seconds", "before": "before_seconds"}
 RUN_COLUMNS = {"created": "created_at", "result": "result_seconds", "longest": "longest_seconds", "tests": "tests"}
 MAX_RUNS_DRAWN = 400
@@ -37,7 +37,8 @@ ROWS = 10
 def lanes_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """Show the totals of every lane and config, with those near their time limit first."""
     bar, selection = selection_from_request(request, repository, *FILTERS)
-    lanes = lane_summaries(selection)
+    jobs = job_totals(selection)
+    lanes = lane_summaries(selection, jobs)
     changes = lane_changes(selection, [lane.id for lane in lanes])
     passed = sum(lane.passed_jobs for lane in lanes)
     failed = sum(lane.failed_jobs for lane in lanes)
@@ -47,11 +48,8 @@ def lanes_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         repository,
         "lanes/lanes.html",
         bar=bar,
-        query_suffix=_query_suffix(request, "branch", "days", "until"),
         lanes=build_table(request, lanes, LANE_COLUMNS),
-        configs=build_table(
-            request, config_summaries(selection), TOTALS | {"name": "config"}, prefix="config_", size=20
-        ),
+        configs=build_table(request, config_summaries(selection, jobs), CONFIG_COLUMNS, prefix="config_", size=20),
         near=[lane for lane in lanes if lane.near_limit],
         slowest=max(timed, key=lambda lane: lane.result_seconds or 0, default=None),
         pass_rate=passed / (passed + failed) if passed + failed else None,
@@ -59,7 +57,7 @@ def lanes_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         has_shards=any(lane.shards for lane in lanes),
         has_tests=any(lane.tests is not None for lane in lanes),
         has_gpus=any(lane.gpu_hours is not None for lane in lanes),
-        chart=configs_figure(lane_days(selection), changes, selection),
+        chart=configs_figure(lane_days(selection, jobs), changes, selection),
     )
 
 
@@ -68,9 +66,10 @@ def lanes_csv(request: HttpRequest, repository: Repository, name: str) -> HttpRe
     """Download the table of lanes, of configs, or of configs by day."""
     _, selection = selection_from_request(request, repository, *FILTERS)
     if name == "lanes":
-        return rows_as_csv(name, LaneSummary, lane_summaries(selection))
+        return rows_as_csv(name, LaneSummary, sort_rows(request, lane_summaries(selection), LANE_COLUMNS))
     if name == "configs":
-        return rows_as_csv(name, ConfigSummary, config_summaries(selection))
+        configs = sort_rows(request, config_summaries(selection), CONFIG_COLUMNS, prefix="config_")
+        return rows_as_csv(name, ConfigSummary, configs)
     if name == "days":
         return rows_as_csv("config-days", LaneDay, lane_days(selection))
     raise Http404("The tables are lanes, configs and days.")
@@ -80,8 +79,9 @@ def lanes_csv(request: HttpRequest, repository: Repository, name: str) -> HttpRe
 def lane_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """Show one lane's metrics, charts, changes, slowest files and tests, and runs."""
     lane, bar, selection = _lane_and_selection(request, repository)
-    summary = next(iter(lane_summaries(selection)), None)
-    days = lane_days(selection)
+    jobs = job_totals(selection)
+    summary = next(iter(lane_summaries(selection, jobs)), None)
+    days = lane_days(selection, jobs)
     changes = lane_changes(selection, [lane.pk])
     timings = lane_timings(selection)
     runs = runs_of_lane(selection)
@@ -112,14 +112,14 @@ def lane_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 @repository_page
 def lane_csv(request: HttpRequest, repository: Repository, name: str) -> HttpResponse:
     """Download one lane's runs, days, changes or timings."""
-    lane, bar, selection = _lane_and_selection(request, repository)
+    lane, _, selection = _lane_and_selection(request, repository)
     file = f"lane-{lane.pk}-{name}"
     if name == "runs":
-        return rows_as_csv(file, RunOfLane, runs_of_lane(selection))
+        return rows_as_csv(file, RunOfLane, sort_rows(request, runs_of_lane(selection), RUN_COLUMNS))
     if name == "days":
         return rows_as_csv(file, LaneDay, lane_days(selection))
     if name == "changes":
-        return rows_as_csv(file, ChangeRow, map(change_row, lane_changes(bar.selection, [lane.pk])))
+        return rows_as_csv(file, ChangeRow, map(change_row, lane_changes(selection, [lane.pk])))
     if name == "timings":
         timings = lane_timings(selection)
         return rows_as_csv(file, Timing, [*timings.files, *timings.tests])
@@ -146,10 +146,4 @@ def _changes_by_event(selection: Selection, lane: Lane) -> list[tuple[int, list[
 
 def _lane_and_selection(request: HttpRequest, repository: Repository) -> tuple[Lane, FilterBar, Selection]:
     lane = lane_from_request(request, repository)
-    return lane, *selection_from_request(request, repository, "branch", "days", lanes=[lane.pk])
-
-
-def _query_suffix(request: HttpRequest, *names: str) -> str:
-    """Return the request's values of these parameters, to append to a URL that already has a query string."""
-    parameters = {name: request.GET[name] for name in names if request.GET.get(name)}
-    return f"&{urlencode(parameters)}" if parameters else ""
+    return lane, *selection_from_request(request, repository, *FILTERS, lanes=[lane.pk])

@@ -79,9 +79,6 @@ def health_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     bar = filter_bar(request, repository, "branch", "gpu", "config", "days", prefer_gpu=True)
     health = health_metrics(bar.selection)
     green_share = health.green.share
-    chosen = request.GET.copy()
-    chosen["gpu"] = bar.selection.gpu
-    chosen.pop("page", None)
     return render_page(
         request,
         repository,
@@ -92,5 +89,4 @@ def health_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         green=None if green_share is None else percent_text(green_share),
         causes=[(cause, CAUSES[cause], count) for cause, count in health.failed.items() if count],
         red=build_table(request, health.green.red[::-1], {}, size=20),
-        chosen=chosen.urlencode(),
     )

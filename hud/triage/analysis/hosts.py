@@ -5,6 +5,7 @@ from dataclasses import replace
 from enum import StrEnum
 from itertools import chain
 
+from hud.core.analysis.formatting import dates_text
 from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.facts import FailureFacts, JobFacts
 from hud.triage.analysis.fleet import (
@@ -89,7 +90,9 @@ def _excess_failure_findings(
     for name in sorted(accused):
         load = loads[name]
         if name in by_shard and _p_value(by_shard[name]) <= level and _others_passed(name, load.failed, jobs, names):
-            reason = f"failed {len(load.failed)} of {len(load.chances)} jobs, against {load.expected:.1f} expected"
+            dates = dates_text([job.at for job in jobs if names.get(job.id) == name])
+            counts = f"{len(load.failed)} of {len(load.chances)} comparable jobs"
+            reason = f"failed {counts} {dates}, against {load.expected:.1f} expected"
             yield FleetFinding(name, reason, load.failed)
 
 

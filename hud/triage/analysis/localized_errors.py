@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
+from hud.core.analysis.formatting import dates_text
 from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.facts import FailureFacts, JobFacts
 from hud.triage.analysis.fleet import FleetFinding, MachineNames, lane_and_day, lane_and_shard
@@ -48,12 +49,13 @@ class LocalizedErrorDetector:
             )
             by_name = group_by(jobs, lambda job: self.names.get(job.id, ""))
             total = len(jobs)
+            dates = dates_text([job.at for job in jobs]) if jobs else ""
             for name in sorted(by_name, key=lambda name: (-len(by_name[name]), name)):
                 machine_jobs = by_name[name]
                 trials = 1 if name in suspects else len(errors) * self.machines
                 if name and self._p_value(name, machine_jobs, jobs) * trials < THRESHOLDS.confined_chance:
                     blamed = [failure for failure in same_error if self.names.get(failure.job.id) == name]
-                    reason = f"ran {len(machine_jobs)} of the {total} jobs in which one error appeared"
+                    reason = f"ran {len(machine_jobs)} of the {total} jobs in which one error appeared {dates}"
                     yield FleetFinding(name, reason, [failure.job for failure in blamed], blamed)
                     # Leave its jobs out from here on, or the worst machine would hide the next.
                     jobs = [job for job in jobs if self.names.get(job.id) != name]

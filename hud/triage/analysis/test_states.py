@@ -35,7 +35,7 @@ class Occurrence:
     machine: str = ""
     failed_job: bool = False
     gpu_hours: float = 0
-    """This failure's share of its job's GPU-hours."""
+    """Its job's."""
     unfixed: bool = False
     """It is on the default branch, and its lane has not passed the test since."""
     author: str = ""
@@ -142,6 +142,8 @@ def assess_test_state(occurrences: Sequence[Occurrence], runs: Mapping[date, int
             if comparable_runs
             else f"It flaked {len(flakes)} times."
         )
+        if other_failures:
+            reason += f" It failed {count_text(other_failures, 'more time')} for another cause."
     elif stopped and trend:
         state = TestState.HEALTHY
         reason = f"It flaked {len(flakes)} times, and has had {count_text(trend.clean_runs, 'clean run')} since."

@@ -155,7 +155,8 @@ def incident_entries(selection: Selection, *, kind: str | None = None, state: st
     for *fields, resolved_at, pulls in alone.values_list(*columns, "resolved_at", Cast("pulls", TextField())):
         # Counting commas is many times as fast as parsing each list.
         pull_count = 0 if pulls == "[]" else pulls.count(",") + 1
-        entries.append(IncidentEntry._make((*fields, "resolved" if resolved_at else "open", pull_count)))
+        is_resolved = resolved_at and not (selection.pinned and resolved_at >= selection.until)
+        entries.append(IncidentEntry._make((*fields, "resolved" if is_resolved else "open", pull_count)))
     if merged:
         parts = stored.filter(current, Q(id__in=merged) | Q(merged_into__isnull=False))
         groups = _summaries(list(set(parts.values_list(Coalesce("merged_into_id", "id"), flat=True))))
@@ -173,6 +174,13 @@ def incident_entries(selection: Selection, *, kind: str | None = None, state: st
             candidate.id,
         ),
     )
+
+
+def open_at_end(selection: Selection) -> Q:
+    """Match the incidents that are open or, if the reader chose the period's end, that were open then."""
+    if not selection.pinned:
+        return Q(resolved_at=None)
+    return Q(Q(resolved_at=None) | Q(resolved_at__gte=selection.until), first_seen__lt=selection.until)
 
 
 def workflows_on_gpu(selection: Selection) -> list[str]:

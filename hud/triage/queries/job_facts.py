@@ -134,10 +134,3 @@ def add_pull_facts(repository: Repository, jobs: Iterable[JobFacts]) -> None:
                 job.target = target
                 job.base = job.merged_onto or merge_base
                 job.files = files
-
-
-def gpu_hours(duration_seconds: int | None, gpu: str | None, gpu_count: int | None) -> float:
-    """Return the GPU-hours that a job used. A job on a GPU whose label gives no count had one."""
-    if not gpu_count:
-        gpu_count = 1 if gpu else 0
-    return (duration_seconds or 0) * gpu_count / 3600

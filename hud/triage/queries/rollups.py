@@ -1,10 +1,10 @@
 """Reads the daily counts of tests."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import date
 
-from hud.ci.models import Test
+from hud.ci.models import Test, TestList
 from hud.ci.models.packing import unpack_ids
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
@@ -58,4 +58,13 @@ def id_lists(file_days: Collection[int]) -> dict[int, list[int]]:
         key: unpack_ids(packed)
         for batch in batches(file_days)
         for key, packed in FileDay.objects.filter(id__in=batch).values_list("id", "packed_ids")
+    }
+
+
+def positions_in_lists(lists: Collection[int], names: Mapping[int, str]) -> dict[int, dict[str, int]]:
+    """Return, for each test list's id, the index in it of each test in `names`, which are by test id."""
+    return {
+        key: {names[test]: index for index, test in enumerate(unpack_ids(packed)) if test in names}
+        for batch in batches(lists)
+        for key, packed in TestList.objects.filter(id__in=batch).values_list("id", "packed_ids")
     }

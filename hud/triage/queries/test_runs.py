@@ -1,20 +1,20 @@
 """Reads single tests' runs out of the packs. That takes one pack for each run, so it serves few tests at a time."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from django.db.models import Max, Min, Q
+from django.db.models import BooleanField, ExpressionWrapper, Max, Min, Q
 
-from hud.ci.models import Failure, Job, Lane, Pack, Report, TestList
-from hud.ci.models.packing import pick_results, unpack_ids
+from hud.ci.models import Failure, Job, Lane, Pack, Report, conditions
+from hud.ci.models.packing import pick_results
 from hud.ci.queries.selections import Selection
 from hud.core.models import Repository
-from hud.core.queries.batching import batches
-from hud.triage.queries.rollups import stored_tests
+from hud.triage.queries.rollups import positions_in_lists, stored_tests
+from hud.triage.queries.test_counts import counted_jobs
 from ingest.records.results import Outcome
 
 MAX_RUNS = 2000
@@ -39,36 +39,35 @@ class TestRun:
     seconds: float | None
     failure: Failure | None
     """With its `judgement`, once it has one. Set for a failed or flaky run."""
+    counts: bool = True
+    """It is among the test's runs. A skip is not, nor a job that `counted_jobs` leaves out."""
 
 
 def runs_of_test(selection: Selection, test: str, *, limit: int = MAX_RUNS) -> list[TestRun]:
-    """Return a test's runs, newest first. Skips, forks and verification jobs are included; a crash has no duration."""
+    """Return a test's runs, newest first. Skips and runs that do not count are included; a crash has no duration."""
     repository = selection.repository
-    stored = stored_tests(repository, [test])
-    on_gpu = Q(report__job__gpu=selection.gpu) if selection.gpu else Q()
-    results = {
-        item.job_id: item
-        for _, item in ResultReader(repository, selection.since, selection.last, on_gpu).results(stored)
-    }
-    rows = Failure.objects.filter(repository=repository, test=test, **selection.during("happened_at"))
-    rows = (
-        (rows.filter(job__gpu=selection.gpu) if selection.gpu else rows)
-        .select_related("judgement")
-        .defer("excerpt_text")
-    )
+    reader = ResultReader(repository, selection.since, selection.last, selection.filters("report__job__"))
+    results = {item.job_id: item for _, item in reader.results(stored_tests(repository, [test]))}
+    rows = selection.failures().filter(test=test).select_related("judgement").defer("excerpt_text")
     failures = {failure.job_id: failure for failure in rows}
-    jobs = Job.objects.defer("step_rows").in_bulk({*results, *failures})
-    lanes = Lane.objects.in_bulk({job.lane_id for job in jobs.values()})
+    jobs = Job.objects.defer("step_rows").annotate(
+        is_evidence=ExpressionWrapper(conditions.evidence(), BooleanField()),
+        is_counted=ExpressionWrapper(counted_jobs(selection), BooleanField()),
+    )
+    ran = jobs.in_bulk({*results, *failures}).values()
+    lanes = Lane.objects.in_bulk({job.lane_id for job in ran})
     runs = []
-    for job in sorted(jobs.values(), key=lambda job: (job.created_at, job.id), reverse=True)[:limit]:
+    for job in sorted(ran, key=lambda job: (job.created_at, job.id), reverse=True)[:limit]:
         result = results.get(job.id, PackedResult(job.id, Outcome.FAILED, math.nan))
         failure = failures.get(job.id)
         outcome = Outcome(result.outcome)
+        counts = job.is_counted and outcome >= Outcome.PASSED
         job.lane = lanes[job.lane_id]
         if failure:
             failure.job = job
             outcome = Outcome.FLAKY if failure.recovered else Outcome.FAILED
-        runs.append(TestRun(job, outcome, None if math.isnan(result.seconds) else result.seconds, failure))
+            counts = job.is_evidence
+        runs.append(TestRun(job, outcome, None if math.isnan(result.seconds) else result.seconds, failure, counts))
     return runs
 
 
@@ -96,18 +95,9 @@ class ResultReader:
         if len(files) > FEW_FILES:
             packs = packs.filter(report__id__range=self._report_ids)
         rows = list(packs.values_list("report__job_id", "test_list_id", "packed_results"))
-        indexes = _positions({test_list for _, test_list, _ in rows}, names)
+        indexes = positions_in_lists({test_list for _, test_list, _ in rows}, names)
         for job_id, test_list, packed in rows:
             if indexes[test_list]:
                 picked = pick_results(packed, indexes[test_list].values())
                 for test, (outcome, seconds) in zip(indexes[test_list], picked, strict=True):
                     yield test, PackedResult(job_id, outcome, seconds)
-
-
-def _positions(lists: Collection[int], names: Mapping[int, str]) -> dict[int, dict[str, int]]:
-    """Return, for each test list's id, the index in it of each test in `names`, which are by test id."""
-    return {
-        key: {names[test]: index for index, test in enumerate(unpack_ids(packed)) if test in names}
-        for batch in batches(lists)
-        for key, packed in TestList.objects.filter(id__in=batch).values_list("id", "packed_ids")
-    }

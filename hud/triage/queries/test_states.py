@@ -1,4 +1,4 @@
-"""Each test's state on each GPU family, from judged failures and daily counts. No pack is read."""
+"""Each test's state on each GPU family, from its judged failures and its number of runs."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -6,19 +6,23 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import Count
+from django.db.models import Q
 
 from hud.ci.models import PullRequest, conditions
+from hud.ci.queries.gpu_hours import gpu_seconds
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
+from hud.core.queries.batching import batches
 from hud.triage.analysis.facts import UNKNOWN_AUTHOR
 from hud.triage.analysis.test_states import Occurrence, StateAssessment, TestState, assess_test_state
 from hud.triage.analysis.verdict_types import Cause
 from hud.triage.models.rollups import Counts
 from hud.triage.queries.cached_lists import CachedListName, CachedRow, cached_rows
-from hud.triage.queries.job_facts import gpu_hours
-from hud.triage.queries.rollups import daily_counts
+from hud.triage.queries.rollups import DailyCounts, stored_tests
+from hud.triage.queries.test_counts import counted_jobs, selected_counts
+from hud.triage.queries.test_runs import ResultReader
 from ingest.records.ci import Origin
+from ingest.records.results import Outcome
 
 StateKey = tuple[str, str | None]
 """A test and a GPU family."""
@@ -90,7 +94,11 @@ def failing_tests(selection: Selection, *, state: str | None = None) -> list[Tes
 
 
 def failing_test_entries(selection: Selection) -> list[FailingTestEntry]:
-    """Return an entry for each test that failed in the window, from the cache if it can."""
+    """Return an entry for each test that failed in the period, from the cache if it can.
+
+    Of the filters only the GPU family applies, since a state is of all of a family's lanes and branches.
+    """
+    selection = replace(selection.unfiltered, gpu=selection.gpu)
     rows = cached_rows(selection, CachedListName.TESTS)
     if rows is None:
         return [FailingTestEntry(item.test, item.gpu, item.state, item) for item in compute_failing_tests(selection)]
@@ -105,6 +113,17 @@ def compute_failing_tests(selection: Selection) -> list[TestSummary]:
     """Compute the summaries of the tests that failed in the window, without the cache."""
     occurrences = read_occurrences(selection)
     return sorted(summarize_tests(selection, occurrences, occurrences), key=_rank)
+
+
+def flake_gpu_hours(selection: Selection, tests: Collection[TestSummary]) -> float:
+    """Return the GPU-hours of the jobs that these tests' flakes failed. A job that several failed counts once."""
+    keys = {(item.test, item.gpu) for item in tests}
+    flakes = selection.failures().filter(
+        conditions.evidence("job__"), judgement__cause=Cause.FLAKE, recovered=False, job__failed=True
+    )
+    rows = flakes.order_by().values_list("test", "job__gpu", "job_id", gpu_seconds("job__")) if keys else ()
+    seconds: dict[int, int] = {job_id: held or 0 for test, gpu, job_id, held in rows if (test, gpu) in keys}
+    return sum(seconds.values()) / 3600
 
 
 def summary_row(item: TestSummary) -> CachedRow:
@@ -126,13 +145,45 @@ def _from_row(row: CachedRow) -> TestSummary:
 
 
 def states_of_test(selection: Selection, test: str) -> list[TestSummary]:
-    """Return a test's summary for each GPU family on which it ran or failed."""
-    occurrences = read_occurrences(selection.unfiltered, test=test)
-    counts = daily_counts(selection.repository, [test], selection.since.date(), selection.last.date()).get(test, {})
+    """Return a test's summary for each GPU family on which it ran or failed, within the selection's other filters."""
+    selection = replace(selection, gpu="")
+    occurrences = read_occurrences(selection, test=test)
+    counts = _reported_counts(selection, [test], occurrences)[test]
     gpus = sorted({*counts, *(gpu for _, gpu in occurrences)}, key=lambda gpu: gpu or "")
     return [
         summarize_test((test, gpu), occurrences.get((test, gpu), ()), counts.get(gpu, {}), selection) for gpu in gpus
     ]
+
+
+def _reported_counts(
+    selection: Selection, tests: Collection[str], occurrences: Mapping[StateKey, Sequence[Occurrence]]
+) -> dict[str, DailyCounts]:
+    """Return the tests' counts from reports, in which a pass is a failure if the job's log shows that it failed.
+
+    Otherwise that job would be two runs. Packs are read only for days on which logs show more failures than reports.
+    """
+    counts = selected_counts(selection, tests)
+    unreported: dict[tuple[str, int], tuple[str | None, date]] = {}
+    for (test, gpu), failures in occurrences.items():
+        for day, of_day in group_by(failures, lambda item: item.at.date()).items():
+            job_ids = {item.job_id for item in of_day}
+            runs, failed = counts[test].get(gpu, {}).get(day, (0, 0))
+            if len(job_ids) > failed and runs > failed:
+                unreported |= {(test, job_id): (gpu, day) for job_id in job_ids}
+    if not unreported:
+        return counts
+    stored = stored_tests(selection.repository, {test for test, _ in unreported})
+    counted = counted_jobs(selection, "report__job__")
+    for job_ids_batch in batches({job_id for _, job_id in unreported}):
+        of_jobs = counted & Q(report__job__in=job_ids_batch)
+        for test, result in ResultReader(selection.repository, selection.since, selection.last, of_jobs).results(
+            stored
+        ):
+            if result.outcome == Outcome.PASSED and (test, result.job_id) in unreported:
+                gpu, day = unreported[test, result.job_id]
+                runs, failed = counts[test][gpu][day]
+                counts[test][gpu][day] = runs, failed + 1
+    return counts
 
 
 def _rank(item: TestSummary) -> tuple[int, float, int, int, str, str]:
@@ -145,9 +196,7 @@ def summarize_tests(
     selection: Selection, keys: Collection[StateKey], occurrences: Mapping[StateKey, Sequence[Occurrence]]
 ) -> list[TestSummary]:
     """Read the daily counts of each test and GPU family in `keys`, and summarize them with their failures."""
-    counts = daily_counts(
-        selection.repository, {test for test, _ in keys}, selection.since.date(), selection.last.date()
-    )
+    counts = _reported_counts(selection, {test for test, _ in keys}, occurrences)
     return [
         summarize_test((test, gpu), occurrences.get((test, gpu), ()), counts[test].get(gpu, {}), selection)
         for test, gpu in keys
@@ -181,27 +230,20 @@ def summarize_test(
 def read_occurrences(selection: Selection, *, test: str | None = None) -> dict[StateKey, list[Occurrence]]:
     """Return the judged test failures in the window, oldest first, by test and GPU family."""
     repository = selection.repository
-    in_window = selection.unfiltered.failures()
-    failures = in_window.filter(conditions.evidence("job__"), test__isnull=False)
-    # A job's GPU-hours are shared among the failures that failed it.
-    shares = in_window.filter(recovered=False)
-    if selection.gpu:
-        failures = failures.filter(job__gpu=selection.gpu)
+    failures = selection.failures().filter(conditions.evidence("job__"), test__isnull=False)
     if test:
         failures = failures.filter(test=test)
-        shares = shares.filter(job__in=failures.values("job"))
-    per_job = dict(shares.order_by().values_list("job_id").annotate(Count("id")))
     pulls = PullRequest.objects.filter(repository=repository, number__in=failures.values("job__pull"))
     authors: dict[int | None, str] = dict(pulls.values_list("number", "author"))
-    job_fields = ("gpu", "sha", "lane_id", "pull", "origin", "branch", "failed", "duration_seconds", "gpu_count")
+    job_fields = ("gpu", "sha", "lane_id", "pull", "origin", "branch", "failed")
     rows = failures.order_by("happened_at", "job_id").values(
         *("test", "job_id", "happened_at", "digest", "recovered", "job__run__from_fork"),
         *(f"job__{name}" for name in job_fields),
         *(f"judgement__{name}" for name in ("cause", "machine", "fixed_at")),
+        gpu_seconds=gpu_seconds("job__"),
     )
     by_test: dict[StateKey, list[Occurrence]] = {}
     for row in rows if test else rows.iterator():
-        hours = gpu_hours(row["job__duration_seconds"], row["job__gpu"], row["job__gpu_count"])
         on_trunk = row["job__origin"] == Origin.TRUNK
         on_default = on_trunk and row["job__branch"] == repository.default_branch
         fixed_at = row["judgement__fixed_at"]
@@ -216,7 +258,7 @@ def read_occurrences(selection: Selection, *, test: str | None = None) -> dict[S
             digest=row["digest"],
             machine=row["judgement__machine"] or "",
             failed_job=row["job__failed"] and not row["recovered"],
-            gpu_hours=hours / per_job.get(row["job_id"], 1),
+            gpu_hours=(row["gpu_seconds"] or 0) / 3600,
             unfixed=on_default and (fixed_at is None or fixed_at > selection.last),
             author="" if on_trunk else author,
         )

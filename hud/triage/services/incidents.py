@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from hud.ci.models import Job
+from hud.ci.queries.gpu_hours import gpu_hours_by_job
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
@@ -16,7 +17,7 @@ from hud.triage.analysis.incidents import IncidentDraft, IncidentKind, ProblemKe
 from hud.triage.analysis.thresholds import RULES_VERSION
 from hud.triage.analysis.verdict_types import Cause
 from hud.triage.models import Change, FailureVerdict, Incident, IncidentJob
-from hud.triage.queries.job_facts import JobFactsCache, gpu_hours
+from hud.triage.queries.job_facts import JobFactsCache
 from hud.triage.services.changes import add_changes, delete_changes
 from hud.triage.services.incident_drafts import draft_incidents
 from hud.triage.services.incident_failures import IncidentScope, read_incident_scope
@@ -145,11 +146,9 @@ def _fits(incident: Incident, problem: ProblemKey, draft: IncidentDraft, same_pr
 def _gpu_hours(job_ids: Collection[int]) -> dict[int, float]:
     """Return the GPU-hours of those of the jobs that failed, by id."""
     return {
-        key: gpu_hours(seconds, gpu, count)
+        key: hours
         for batch in batches(job_ids)
-        for key, seconds, gpu, count in Job.objects.filter(id__in=batch, failed=True).values_list(
-            "id", "duration_seconds", "gpu", "gpu_count"
-        )
+        for key, hours in gpu_hours_by_job(Job.objects.filter(id__in=batch, failed=True)).items()
     }
 
 

@@ -7,18 +7,18 @@ from itertools import compress
 
 from django.db import transaction
 
-from hud.ci.models import Job, Pack, PullHead, Report, TestList, conditions
+from hud.ci.models import Job, Pack, Report, TestList
 from hud.ci.models.packing import RAN, pack_ids, unpack_ids, unpack_outcomes
+from hud.ci.queries.selections import Selection
 from hud.core.models import Repository, Work
 from hud.core.models.digests import digest_of
 from hud.core.models.work import WorkKind
 from hud.core.queries.batching import batches
-from hud.core.services.conventions import conventions
 from hud.core.services.rollups import day_of, mark_inputs_stale, stale_inputs
 from hud.triage.analysis.facts import DAY, start_of_day
-from hud.triage.analysis.infrastructure import includes_ci_setup
 from hud.triage.models import FileDay
 from hud.triage.models.rollups import pack_counts
+from hud.triage.queries.test_counts import counted_reports
 from hud.triage.services.pacing import request_incidents, round_step
 from ingest.records.results import Outcome
 
@@ -71,22 +71,8 @@ def _update_day(repository: Repository, day: datetime, report_ids: Collection[in
 
 def _reports_of_day(repository: Repository, day: datetime) -> dict[int, str]:
     """Return the GPU family of each of a day's reports that counts, by id. One without a job has none."""
-    counted = Report.objects.filter(conditions.of_named_commit("run__"))
-    of_jobs = counted.filter(job__repository=repository, job__created_at__gte=day, job__created_at__lt=day + DAY)
-    of_runs = counted.filter(run__repository=repository, run__created_at__gte=day, run__created_at__lt=day + DAY)
-    altered = _forks_editing_setup(repository, day)
-    rows = of_jobs.exclude(run__from_fork=True, run__sha__in=altered).values_list("id", "job__gpu", "job__lane__mode")
-    of_runs = of_runs.exclude(run__from_fork=True, run__sha__in=altered)
-    verification_modes = conventions().jobs.verification_modes
-    families = {report_id: gpu or "" for report_id, gpu, mode in rows if mode not in verification_modes}
-    return families | {report_id: "" for report_id, job in of_runs.values_list("id", "job_id") if job is None}
-
-
-def _forks_editing_setup(repository: Repository, day: datetime) -> set[str]:
-    """Return the commits of a day's fork jobs that edit the CI's set-up, and so may have run the tests otherwise."""
-    jobs = Job.objects.filter(repository=repository, created_at__gte=day, created_at__lt=day + DAY, run__from_fork=True)
-    heads = PullHead.objects.filter(pull__repository=repository, sha__in=jobs.values("sha"))
-    return {sha for sha, files in heads.values_list("sha", "files") if includes_ci_setup(files)}
+    counted = counted_reports(Selection(repository, day, day + DAY))
+    return {report_id: gpu or "" for reports in counted for report_id, gpu in reports.values_list("id", "job__gpu")}
 
 
 def _update(repository: Repository, day: datetime, files: Collection[int], families: dict[int, str]) -> None:

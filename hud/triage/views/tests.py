@@ -18,13 +18,19 @@ from hud.triage.models import Incident
 from hud.triage.queries.coverage import disabled_counts_by_gpu, disabled_tests, stopped_files
 from hud.triage.queries.matrix import MatrixColumn, column_of
 from hud.triage.queries.rollups import stored_tests
-from hud.triage.queries.signatures import count_by_signature, filtered_failures
+from hud.triage.queries.signatures import count_by_signature
 from hud.triage.queries.test_runs import TestRun, runs_of_test
-from hud.triage.queries.test_states import TestSummary, failing_test_entries, failing_tests, states_of_test
+from hud.triage.queries.test_states import (
+    TestSummary,
+    failing_test_entries,
+    failing_tests,
+    flake_gpu_hours,
+    states_of_test,
+)
 from hud.triage.queries.waivers import open_waivers, waiver_names_for_test
 from hud.ui.views.base import FilterBar, filter_bar, render_page, repository_page
 from hud.ui.views.csv_files import csv_response
-from hud.ui.views.tables import build_table
+from hud.ui.views.tables import build_table, sort_rows
 
 GROUPS: dict[str, tuple[str, Callable[[TestSummary], bool]]] = {
     "flaky": ("Flaky", lambda item: item.state == TestState.FLAKY),
@@ -78,7 +84,7 @@ def flaky_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         hidden_flaky=_hidden_flaky_count(bar.selection, phrase, groups["flaky"]),
         broken_count=len({item.test for item in groups["broken"]}),
         flaky_count=len({item.test for item in groups["flaky"]}),
-        gpu_hours=sum(item.assessment.gpu_hours for item in groups["flaky"]),
+        gpu_hours=flake_gpu_hours(bar.selection, groups["flaky"]),
         pulls=len({pull for item in groups["flaky"] for pull in item.assessment.pulls}),
         tests=build_table(request, groups[state], COLUMNS),
         unjoined=build_table(request, retried_in_runs(bar.selection), {}, prefix="run_"),
@@ -95,9 +101,9 @@ def _hidden_flaky_count(selection: Selection, phrase: str, shown: Sequence[TestS
 
 @repository_page
 def flaky_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
-    """Export the chosen tab of the flaky tests' page."""
+    """Export the chosen tab of the flaky tests' page, in its order."""
     _, state, groups = _groups(request, repository)
-    return csv_response(f"{state}-tests", CSV_HEADER.split(), map(_csv_row, groups[state]))
+    return csv_response(f"{state}-tests", CSV_HEADER.split(), map(_csv_row, sort_rows(request, groups[state], COLUMNS)))
 
 
 def _csv_row(summary: TestSummary) -> list[object]:
@@ -129,13 +135,10 @@ def test_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     if not stored_tests(repository, [test]) and not all_time.exists():
         raise Http404("No stored report or log names this test.")
     selection = bar.selection
-    runs = [
-        run
-        for run in runs_of_test(selection, test)
-        if selection.config in ("", run.job.lane.config)
-        and (not selection.branch or (run.job.branch == selection.branch and not run.job.pull))
-    ]
-    failures = filtered_failures(selection).filter(test=test)
+    runs = runs_of_test(selection, test)
+    states = states_of_test(selection, test)
+    counted = sum(state.runs for state in states if selection.gpu in ("", state.gpu))
+    failures = selection.failures().filter(test=test)
     commands = all_time.exclude(reproduce="").order_by("-happened_at").values_list("reproduce", flat=True)
     return render_page(
         request,
@@ -143,7 +146,8 @@ def test_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         "triage/test.html",
         bar=bar,
         test=test,
-        states=states_of_test(selection, test),
+        states=states,
+        not_drawn=max(0, counted - sum(run.counts for run in runs)),
         waivers=list(open_waivers(repository).filter(test__in=waiver_names_for_test(test))),
         incidents=Incident.objects.filter(verdicts__failure__in=failures, withdrawn=False)
         .distinct()

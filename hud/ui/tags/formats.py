@@ -8,6 +8,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from hud.ci.queries.selections import Selection
 from hud.core.analysis.formatting import count_text, duration_text, percent_text
 
 register = template.Library()
@@ -44,6 +45,13 @@ def _relative_time(seconds_ago: float) -> str:
             span = f"{seconds // unit_seconds:.0f} {unit}"
             return f"{span} ago" if seconds_ago > 0 else f"in {span}"
     return "just now" if seconds_ago >= 0 else "in a moment"
+
+
+@register.filter
+def period(selection: Selection) -> str:
+    """Word a selection's period: `14 days`, or `the 14 days to 3 Aug 2026` if the reader chose its end."""
+    length = count_text(selection.days, "day")
+    return f"the {length} to {selection.last.day} {selection.last:%b %Y}" if selection.pinned else length
 
 
 @register.filter

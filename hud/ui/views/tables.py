@@ -59,22 +59,39 @@ def build_table(
     `columns` maps each sortable column to its field, with __ between the parts of a path. Unknown values go last.
     `count` saves counting the rows again.
     """
-    sort = request.GET.get(f"{prefix}sort", "")
-    sort = sort if sort.removeprefix("-") in columns else default
-    field = columns.get(sort.removeprefix("-"))
-    if field:
-        descending = sort.startswith("-")
-        if isinstance(rows, QuerySet):
-            rows = _sort_queryset(rows, field, descending, tiebreak)
-        else:
-            rows = _sort_list(rows, field, descending)
+    rows = sort_rows(request, rows, columns, default, prefix=prefix, tiebreak=tiebreak)
     paginator = Paginator(rows, size)
     if count is not None:
         paginator.count = count
     page = paginator.get_page(request.GET.get(f"{prefix}page"))
     if isinstance(rows, QuerySet) and paginator.count:
         page.object_list = rows_between(rows, page.start_index() - 1, page.end_index())
-    return Table(page, sort, prefix)
+    return Table(page, _chosen_sort(request, columns, default, prefix), prefix)
+
+
+def sort_rows(
+    request: HttpRequest,
+    rows: QuerySet[Any, Any] | Sequence[Any],
+    columns: Mapping[str, str],
+    default: str = "",
+    *,
+    prefix: str = "",
+    tiebreak: str = "pk",
+) -> QuerySet[Any, Any] | Sequence[Any]:
+    """Sort the rows as the query string asks. A table's CSV file calls it too, and so has the table's order."""
+    sort = _chosen_sort(request, columns, default, prefix)
+    field = columns.get(sort.removeprefix("-"))
+    if not field:
+        return rows
+    descending = sort.startswith("-")
+    if isinstance(rows, QuerySet):
+        return _sort_queryset(rows, field, descending, tiebreak)
+    return _sort_list(rows, field, descending)
+
+
+def _chosen_sort(request: HttpRequest, columns: Mapping[str, str], default: str, prefix: str) -> str:
+    sort = request.GET.get(f"{prefix}sort", "")
+    return sort if sort.removeprefix("-") in columns else default
 
 
 def _sort_queryset(rows: QuerySet[Any, Any], field: str, descending: bool, tiebreak: str) -> QuerySet[Any, Any]:

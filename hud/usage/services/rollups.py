@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 
 from hud.ci.analysis.gpu_use import allocated_gpus, covered_seconds, measure_gpu_use
 from hud.ci.models import Job, UsageLog, conditions
+from hud.ci.queries.gpu_hours import gpus_held
 from hud.ci.queries.usage import read_usage
 from hud.core.models import Repository, Work
 from hud.core.models.work import WorkKind
@@ -70,11 +71,13 @@ def _update_jobs(repository: Repository, ids: Sequence[int]) -> None:
     previous_verdicts = _previous_verdicts(finished, ids)
     monitored = set(UsageLog.objects.filter(job_id__in=ids).values_list("job_id", flat=True))
     rows = []
-    for job in finished.filter(id__in=ids).select_related("lane", "judgement").defer("step_rows"):
+    for job in (
+        finished.filter(id__in=ids).annotate(gpus=gpus_held()).select_related("lane", "judgement").defer("step_rows")
+    ):
         usage = read_usage(UsageLog.objects.get(job=job)) if job.id in monitored else None
         if usage:
             update_usage_evidence(job, usage)
-        row = _job_gpu_time(job, usage, previous_verdicts.get(job.id))
+        row = _job_gpu_time(job, job.gpus, usage, previous_verdicts.get(job.id))
         if row:
             rows.append(row)
     save_changed(JobGpuTime, rows)
@@ -94,9 +97,8 @@ def _previous_verdicts(finished: QuerySet[Job], job_ids: Sequence[int]) -> dict[
     return previous
 
 
-def _job_gpu_time(job: Job, usage: Usage | None, previous_verdict: str | None) -> JobGpuTime | None:
+def _job_gpu_time(job: Job, gpus: int | None, usage: Usage | None, previous_verdict: str | None) -> JobGpuTime | None:
     """Build a job's unsaved rollup, or return None if it had no GPU or never ran."""
-    gpus = job.gpu_count or len(usage.gpus if usage else ()) or (1 if job.gpu else 0)
     ends_before_start = job.started_at and job.completed_at and job.completed_at < job.started_at
     if not gpus or (job.duration_seconds is None and not ends_before_start):
         return None

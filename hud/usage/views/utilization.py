@@ -12,7 +12,7 @@ from hud.ci.queries.usage import downsample_usage, read_usage
 from hud.core.models import Repository
 from hud.ui.views.base import FILTERS, FilterBar, int_parameter, render_page, repository_page, selection_from_request
 from hud.ui.views.csv_files import csv_response
-from hud.ui.views.tables import build_table
+from hud.ui.views.tables import build_table, sort_rows
 from hud.usage.analysis.gpu_time import PURPOSES, GpuTime
 from hud.usage.charts.gpu_time import gpu_time_figure
 from hud.usage.queries import (
@@ -85,11 +85,11 @@ def utilization_csv(request: HttpRequest, repository: Repository) -> HttpRespons
     by = request.GET.get("by", "lane")
     _, selection = _selection(request, repository)
     if by == "unused":
-        jobs = jobs_with_unused_gpus(selection)
+        jobs = sort_rows(request, jobs_with_unused_gpus(selection), UNUSED_COLUMNS, prefix="job_")
         return csv_response("unused-gpus", UNUSED_GPU_COLUMNS, (list(unused_gpu_metrics(row).values()) for row in jobs))
     if by not in ("lane", "pool", "gpu", "day"):
         raise Http404("`by` must be lane, pool, gpu, day or unused.")
-    rows = utilization_rows(selection, by)
+    rows = sort_rows(request, utilization_rows(selection, by), COLUMNS, prefix=f"{by}_")
     return csv_response(f"utilization-by-{by}", (by, *METRIC_COLUMNS), (list(row.metrics().values()) for row in rows))
 
 

@@ -6,13 +6,13 @@ from datetime import datetime
 
 from hud.core.analysis.formatting import count_text
 from hud.core.links import page_url
-from hud.mail.queries.incident_costs import IncidentCost, incident_costs
 from hud.mail.services.report.content import ReportItem, ReportSection, make_group, one_line
 from hud.mail.services.report.tables import amount_text
 from hud.mail.services.report.week import ReportWeek
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.models import IncidentJob
 from hud.triage.queries.advice import advise_on_incident
+from hud.triage.queries.incident_costs import IncidentCost, incident_costs
 from hud.triage.queries.incidents import IncidentSummary, incident_summaries
 
 MAX_FIXES = 3

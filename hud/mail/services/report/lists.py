@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from hud.ci.models import Failure
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.formatting import count_text, on_gpu_text
 from hud.fleet.analysis.host_states import PresentState
@@ -65,9 +64,7 @@ def _failing_tests(week: ReportWeek, selection: Selection) -> list[TestSummary]:
     tests = failing_tests(selection)
     if not selection.branch and not selection.workflows:
         return tests
-    failures = Failure.objects.filter(
-        selection.condition("job__"), repository=week.repository, happened_at__gte=selection.since
-    )
+    failures = selection.failures()
     failed = set(failures.order_by().values_list("test", "job__gpu").distinct())
     return [item for item in tests if (item.test, item.gpu) in failed]
 
@@ -99,9 +96,6 @@ def _test_path(week: ReportWeek, test: str, days: int, otherwise: str) -> str:
 def hosts_section(week: ReportWeek) -> ReportSection | None:
     """Write the section on suspect hosts, or return None if no host is known."""
     hosts = host_summaries(week.selection)
-    if week.chosen.branch or week.chosen.workflows:
-        pools = set(week.selection.jobs().values_list("pool", flat=True).distinct())
-        hosts = [host for host in hosts if host.pool in pools]
     if not hosts:
         return None
     rows = host_rows(week.selection.unfiltered, hosts)

@@ -7,7 +7,6 @@ from typing import Self
 
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.weeks import WEEK
-from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.mail.models import ReportFilter
 from hud.mail.queries.health import HealthMetrics, health_metrics, week_selection
@@ -15,7 +14,7 @@ from hud.sync.queries.gaps import sync_gaps
 from hud.usage.analysis.gpu_time import GpuTime
 from hud.usage.queries import total_gpu_time
 
-PAGES_OF_JOBS = ("health", "utilization")
+PAGES_OF_JOBS = ("health", "utilization", "hosts", "host")
 """These pages take a branch and workflows. The others are narrowed by GPU family alone."""
 
 
@@ -69,7 +68,5 @@ class ReportWeek:
 
     def path(self, page: str, days: int = 7, **query: object) -> str:
         """Return the path of the page with this URL name, pinned to this week and this filter."""
-        chosen: dict[str, object] = {"gpu": self.chosen.gpu or "all"}
-        if page in PAGES_OF_JOBS:
-            chosen |= {"branch": self.chosen.branch, "workflow": self.chosen.workflows}
-        return page_url(self.repository, page, **chosen, days=days, until=self.selection.last.date(), **query)
+        chosen = self.chosen if page in PAGES_OF_JOBS else ReportFilter(self.chosen.gpu)
+        return week_selection(self.repository, self.monday, chosen, days).url(page, **query)

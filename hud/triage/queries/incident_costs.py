@@ -1,12 +1,15 @@
 """What each incident cost within a selection of jobs."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 
+from django.db.models import Q
+
+from hud.ci.queries.gpu_hours import gpu_seconds
 from hud.ci.queries.selections import Selection
 from hud.triage.analysis.incidents import IncidentKind
-from hud.triage.models import FailureVerdict, IncidentJob
-from hud.triage.queries.job_facts import gpu_hours
+from hud.triage.models import FailureVerdict, Incident, IncidentJob
 
 
 @dataclass(frozen=True, order=True)
@@ -18,15 +21,20 @@ class IncidentCost:
     pulls: int = 0
 
 
-def incident_costs(selection: Selection) -> dict[int, IncidentCost]:
-    """Return each incident's cost, by its id. An incident that was merged counts for the one it went into."""
+def incident_costs(selection: Selection, incident_ids: Collection[int] | None = None) -> dict[int, IncidentCost]:
+    """Return the cost of these incidents, or of all, by id. One that was merged counts for the one it went into."""
     failed = selection.jobs().filter(failed=True)
-    job_rows = failed.values_list("id", "pull", "duration_seconds", "gpu", "gpu_count", named=True)
+    chosen = Q()
+    if incident_ids is not None:
+        parts = Incident.objects.filter(Q(id__in=incident_ids) | Q(merged_into__in=incident_ids))
+        chosen = Q(incident__in=list(parts.values_list("id", flat=True)))
+        failed = failed.filter(id__in=IncidentJob.objects.filter(chosen).values("job"))
+    job_rows = failed.annotate(gpu_seconds=gpu_seconds()).values_list("id", "pull", "gpu_seconds", named=True)
     failed_jobs = {job.id: job for job in job_rows}
-    members = IncidentJob.objects.filter(job__in=failed, incident__withdrawn=False)
+    members = IncidentJob.objects.filter(chosen, job__in=failed, incident__withdrawn=False)
     # A flake that a retry saved is a member too, although something else failed its job.
     flakes = FailureVerdict.objects.filter(
-        failure__job__in=failed, failure__recovered=False, incident__kind=IncidentKind.FLAKY
+        chosen, failure__job__in=failed, failure__recovered=False, incident__kind=IncidentKind.FLAKY
     )
     names = "incident_id", "incident__merged_into_id"
     rows = [
@@ -39,7 +47,7 @@ def incident_costs(selection: Selection) -> dict[int, IncidentCost]:
     costs = {}
     for incident_id, job_ids in job_ids_by_incident.items():
         jobs = [failed_jobs[job_id] for job_id in sorted(job_ids & failed_jobs.keys())]
-        hours = sum(gpu_hours(job.duration_seconds, job.gpu, job.gpu_count) for job in jobs)
+        hours = sum(job.gpu_seconds or 0 for job in jobs) / 3600
         pulls = {job.pull for job in jobs if job.pull}
         costs[incident_id] = IncidentCost(hours, len(jobs), len(pulls))
     return costs
