@@ -17,6 +17,7 @@ from hud.core.models import Repository, Work
 from hud.core.services.throttle import Throttle
 from hud.integrations.jenkins.services.polling import save_server
 from hud.simulator.formats.junit import Case, junit_xml
+from hud.simulator.formats.usage_log import Sample, usage_log
 from hud.simulator.jenkins import Build, LocalJenkins
 from hud.sync.services.local_repositories import add_local_repository
 from hud.sync.services.polling import schedule_polls
@@ -110,6 +111,35 @@ def test_sending_twice_stores_once(post):
     job = Job.objects.get()
     assert (job.lane.name, job.shard, job.host, job.gpu) == ("Uploads / unit", 2, "bench-1", "mi300")
     assert (job.image, job.usage.summary["cpu_avg"], job.failures.get().line) == ("rocm/pytorch:1", 50, 1)
+
+
+def an_hour_on_four_gpus(start):
+    return usage_log(start, [Sample(gpus=(80,) * 4)] * 61, interval=60)
+
+
+def test_a_usage_log_gives_an_upload_its_times_and_gpus(upload, client):
+    start = ago(days=2).replace(microsecond=0)
+    for _ in range(2):
+        upload({"report.xml": PASSED, "usage_log.txt": an_hour_on_four_gpus(start)}, "--repo=a/b")
+    drain()
+    job = Job.objects.get()
+    assert (abs(job.started_at - start) <= timedelta(minutes=1), job.duration_seconds) == (True, 3600)
+    assert client.get("/repos/a/b/utilization").context["total"].hours == 4
+    assert client.get("/repos/a/b/lanes").context["lanes"].rows[0].gpu_hours == 4
+    assert "/repos/a/b/utilization" in client.get("/repos/a/b/lanes").text
+
+
+@pytest.mark.parametrize("case", ["clock ahead", "start given", "end given", "sent later"])
+def test_a_usage_log_gives_an_upload_its_length_whatever_else_dates_it(post, case):
+    stated = {"start given": {"started": ago(days=9)}, "end given": {"finished": ago(days=9)}}.get(case, {})
+    if case == "sent later":
+        post({"r.xml": FAILED}, run="7")
+    log = an_hour_on_four_gpus(ago(hours=-8 if case == "clock ahead" else 48))
+    post({"r.xml": FAILED, "usage_log.txt": log}, run="7", **stated)
+    job = Job.objects.get()
+    assert (job.duration_seconds, job.monitored_gpus, job.queue_seconds) == (3600, 4, None)
+    assert job.failures.get().happened_at == job.created_at < ago(hours=-1)
+    assert set(stated.values()) <= {job.started_at, job.completed_at}
 
 
 def test_parts_of_one_run_are_one_job_and_other_files_are_a_new_one(post):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from hud.core.models import Repository
 from hud.core.models.digests import digest_of
 from hud.core.services.notices import record_notices
 from hud.github.services.client import github_for
-from hud.integrations.uploads.services.metadata import UploadFacts
+from hud.integrations.uploads.services.metadata import EARLIEST, UploadFacts
 from hud.sync.services.artifact_reading import store_results
 from hud.sync.services.downloads import scratch_file
 from hud.sync.services.external_jobs import external_job_id, store_external_run
@@ -38,9 +39,10 @@ from ingest.parsers.logs.rules import load_rules
 from ingest.parsers.run_parameters import image_parameters
 from ingest.parsers.upload_files import NamedFile, is_log, join_logs
 from ingest.records.bundles import Bundle
-from ingest.records.ci import CommitRecord
+from ingest.records.ci import MAX_JOB_DURATION, CommitRecord
 from ingest.records.external import UNKNOWN, ExternalJob, ExternalRun
 from ingest.records.results import Outcome
+from ingest.records.usage import Usage
 from ingest.sources.errors import SourceError
 
 ACTIONS_RUN = re.compile(r"/actions/runs/([0-9]{1,18})$")
@@ -91,7 +93,7 @@ def store_upload(repository: Repository, facts: UploadFacts, files: Sequence[Nam
             logs = []
         else:
             inferred = _infer_conclusion(repository, bundle, log_path if logs else None, bool(problems))
-            job, created = _store_job(repository, facts, _fingerprint(files), inferred)
+            job, created = _store_job(repository, facts, _fingerprint(files), inferred, bundle.usage)
         _store_machine(repository, job, facts)
         if bundle.report:
             store_results(repository, job, bundle.report)
@@ -201,7 +203,9 @@ def _identify(facts: UploadFacts, branch: str, fingerprint: str) -> _Identity:
 
 
 @transaction.atomic
-def _store_job(repository: Repository, facts: UploadFacts, fingerprint: str, inferred: str) -> tuple[Job, bool]:
+def _store_job(
+    repository: Repository, facts: UploadFacts, fingerprint: str, inferred: str, usage: Usage | None
+) -> tuple[Job, bool]:
     """Create or update the upload's run and job. Return the job, and whether it is new."""
     # Two uploads of one job can arrive at once, before there is a row to lock.
     Repository.objects.select_for_update(no_key=True).get(pk=repository.pk)
@@ -209,13 +213,15 @@ def _store_job(repository: Repository, facts: UploadFacts, fingerprint: str, inf
     identity = _identify(facts, branch, fingerprint)
     attempt = facts.attempt or 1
     stored = Job.objects.filter(pk=external_job_id(repository, identity.run_key, identity.job_key, attempt)).first()
-    ended = facts.finished or (stored and stored.completed_at) or timezone.now()
+    started, ended = _job_times(facts, usage, stored)
     job = ExternalJob(
         identity.job_name,
         facts.result or _merge_conclusions(stored.conclusion if stored else None, inferred),
         identity.job_key,
         attempt=attempt,
-        started_at=facts.started,
+        # Its failures and rollups are already filed under this time.
+        queued_at=stored.created_at if stored and started and not facts.started else None,
+        started_at=started,
         completed_at=ended,
         host=facts.host,
         pool=facts.pool,
@@ -232,17 +238,32 @@ def _store_job(repository: Repository, facts: UploadFacts, fingerprint: str, inf
         sha=sha,
         branch=branch,
         pull=facts.pr,
-        created_at=facts.started or ended,
+        created_at=started or ended,
         jobs=[job],
         links=[(identity.link_label, facts.url)] if facts.url else [],
-        commit=CommitRecord(sha, message, facts.author or "", facts.committed or facts.started or ended),
+        commit=CommitRecord(sha, message, facts.author or "", facts.committed or started or ended),
         target=facts.target or "",
         merge_base=facts.merge_base,
         parameters=image_parameters(facts.image) if facts.image and is_whole_run else None,
-        ancestry=parse_ancestry(facts.ancestry or "", facts.committed or facts.started or ended),
+        ancestry=parse_ancestry(facts.ancestry or "", facts.committed or started or ended),
     )
     [saved] = store_external_run(repository, run)
     return saved, stored is None
+
+
+def _job_times(facts: UploadFacts, usage: Usage | None, stored: Job | None) -> tuple[datetime | None, datetime]:
+    """Return when the job started, if that is known, and when it ended. The usage log gives what no upload states."""
+    now = timezone.now()
+    is_timed = stored and stored.started_at
+    if is_timed or not usage or len(usage.times) < 2:
+        return facts.started, facts.finished or (stored and stored.completed_at) or now
+    length = timedelta(seconds=min(usage.times[-1] - usage.times[0], MAX_JOB_DURATION.total_seconds()))
+    if facts.started:
+        return facts.started, facts.finished or facts.started + length
+    # A log in local time, or from a machine whose clock is not set, still gives the job's length.
+    is_plausible = EARLIEST.timestamp() < usage.times[-1] <= now.timestamp()
+    ended = facts.finished or (datetime.fromtimestamp(usage.times[-1], UTC) if is_plausible else now)
+    return ended - length, ended
 
 
 def _merge_conclusions(earlier: str | None, inferred: str) -> str:
