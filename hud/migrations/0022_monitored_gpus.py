@@ -38,7 +38,7 @@ def refresh_rollups(apps: StateApps, schema_editor: object) -> None:
 class Migration(migrations.Migration):
 
     dependencies = [
-        ("hud", "0019_skip_reasons"),
+        ("hud", "0021_bisection"),
     ]
 
     operations = [
