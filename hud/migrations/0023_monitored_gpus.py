@@ -38,7 +38,7 @@ def refresh_rollups(apps: StateApps, schema_editor: object) -> None:
 class Migration(migrations.Migration):
 
     dependencies = [
-        ("hud", "0021_bisection"),
+        ("hud", "0022_waivers_of_errors"),
     ]
 
     operations = [
