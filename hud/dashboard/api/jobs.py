@@ -1,6 +1,5 @@
 """The `jobs` routes."""
 
-from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated
 
@@ -14,7 +13,7 @@ from hud.ci.models import Job
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
 from hud.core.queries.paging import rows_between
-from hud.dashboard.api.job_failures import FailureFields, failure_counts, failure_items, response_with_failures
+from hud.dashboard.api.job_failures import FailureFields, JobFailures
 from hud.fleet.queries.history import on_host
 from hud.triage.queries.jobs import listed_jobs, verdict_of
 from hud.ui.api.base import Page, Paging, get_repository_or_404
@@ -133,7 +132,7 @@ COPIED_FIELDS = [name for name in JobItem.model_fields if hasattr(Job, name) and
 def job_item(job: Job, failures: list[FailureFields] | None = None) -> dict[str, object]:
     """Return the fields of a `JobItem`, by default with all its failures. The job comes from `listed_jobs`."""
     if failures is None:
-        failures = failure_items([job])[job.id]
+        failures = JobFailures([job]).items([job])[job.id]
     report = getattr(job, "report", None)
     usage = getattr(job, "usage", None)
     verdict, reason = verdict_of(job)
@@ -152,9 +151,9 @@ def job_item(job: Job, failures: list[FailureFields] | None = None) -> dict[str,
     }
 
 
-def job_item_to_fill(job: Job, counts: Mapping[int, int]) -> dict[str, object]:
-    """Return the fields of a `JobItem`, whose failures `response_with_failures` fills in."""
-    return job_item(job, failures=[]) | {"failure_count": counts[job.id]}
+def job_item_to_fill(job: Job, failures: JobFailures) -> dict[str, object]:
+    """Return the fields of a `JobItem`, whose failures `JobFailures.response` fills in."""
+    return job_item(job, failures=[]) | {"failure_count": failures.counts[job.id]}
 
 
 @router.get("/{owner}/{repo}/jobs", response=Page[JobItem], operation_id="hud_api_jobs_list_jobs")
@@ -163,11 +162,11 @@ def list_jobs(request: HttpRequest, owner: str, repo: str, query: Query[JobFilte
     repository = get_repository_or_404(request, owner, repo)
     jobs = listed_jobs(repository).prefetch_related(None).filter(query.condition(repository))
     shown = list(rows_between(jobs.order_by("-created_at", "-id"), query.offset, query.offset + query.limit))
-    counts = failure_counts(shown)
+    failures = JobFailures(shown, query.max_failures)
     page = Page[JobItem].model_validate(
-        {"items": [job_item_to_fill(job, counts) for job in shown], "count": jobs.count()}
+        {"items": [job_item_to_fill(job, failures) for job in shown], "count": jobs.count()}
     )
-    return response_with_failures(page, shown, counts, query.max_failures)
+    return failures.response(page)
 
 
 @router.get("/{owner}/{repo}/jobs/{job_id}", response=JobItem, operation_id="hud_api_jobs_get_job")
@@ -176,5 +175,5 @@ def get_job(request: HttpRequest, owner: str, repo: str, job_id: int, max_failur
     job = listed_jobs(get_repository_or_404(request, owner, repo)).prefetch_related(None).filter(pk=job_id).first()
     if not job:
         raise HttpError(404, f"Job {job_id} is not stored.")
-    counts = failure_counts([job])
-    return response_with_failures(JobItem.model_validate(job_item_to_fill(job, counts)), [job], counts, max_failures)
+    failures = JobFailures([job], max_failures)
+    return failures.response(JobItem.model_validate(job_item_to_fill(job, failures)))

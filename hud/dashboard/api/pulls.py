@@ -9,7 +9,7 @@ from ninja.errors import HttpError
 from hud.ci.models import PullRequest
 from hud.ci.models.jobs import JobState
 from hud.ci.queries.merge_status import pull_outcomes
-from hud.dashboard.api.job_failures import failure_counts, response_with_failures
+from hud.dashboard.api.job_failures import JobFailures
 from hud.dashboard.api.jobs import JobItem, MaxFailures, job_item_to_fill
 from hud.releases.api import BackportItem, backport_item
 from hud.releases.queries.backports import backports_of, jenkins_builds
@@ -61,20 +61,20 @@ def get_pull(request: HttpRequest, owner: str, repo: str, number: int, max_failu
     unbuilt = [job for job in builds if job.sha == pull.head_sha and job.state == JobState.SKIPPED]
     backports = backports_of(repository, number, repositories_visible_with(request, repository))
     jobs = list(dict.fromkeys((*results.jobs, *unbuilt)))
-    counts = failure_counts([*jobs, *builds])
+    failures = JobFailures([*jobs, *builds], max_failures)
     fields = {
         **{name: getattr(pull, name) for name in ("number", "title", "author", "base_branch", "head_sha")},
         "merge_base_sha": head and head.merge_base_sha,
         "files": head.files if head else [],
         "state": results.state,
-        "jobs": [job_item_to_fill(job, counts) for job in jobs],
+        "jobs": [job_item_to_fill(job, failures) for job in jobs],
         "fate": outcome.state,
         "landed_as": [landed.sha for landed in outcome.arrivals],
         "reverted_by": [landed.reverted_by for landed in outcome.arrivals if landed.reverted_by],
         "tickets": ticket_keys(f"{pull.title}\n{pull.body}", repository.ticket_projects),
         "jenkins_builds": [
-            job_item_to_fill(job, counts) | {"links": [url for _, url in job.run.source.links]} for job in builds
+            job_item_to_fill(job, failures) | {"links": [url for _, url in job.run.source.links]} for job in builds
         ],
         "backports": [backport_item(status) for status in backports],
     }
-    return response_with_failures(PullItem.model_validate(fields), [*jobs, *builds], counts, max_failures)
+    return failures.response(PullItem.model_validate(fields))
