@@ -231,7 +231,7 @@ class Message(models.Model):
     channel = models.ForeignKey(AlertChannel, models.SET_NULL, null=True, related_name="messages")
     alert = models.ForeignKey(Alert, models.SET_NULL, null=True, related_name="messages")
     words = models.JSONField(default=dict)
-    """An alert's `headline`, `title`, `detail` and `path`."""
+    """An alert's `headline`, `title`, `detail` and `path`. A digest adds `items`, which are like that, and `more`."""
 
     state = models.TextField(choices=State, default=State.WAITING)
     tries = models.IntegerField(default=0)

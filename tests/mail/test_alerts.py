@@ -209,3 +209,38 @@ def test_a_recipient_that_is_stored_twice_gets_each_message_once(scene, watch, m
     assert mailbox.recipients == ["oncall@example.com"] * 2
     client.post(link_in(mailbox.messages[0], "stop-alerts"))
     assert not AlertChannel.objects.filter(address="oncall@example.com").exists()
+
+
+def copy_incident(count, **changes):
+    original = Incident.objects.order_by("pk").values().first()
+    Incident.objects.bulk_create(Incident(**original | {"id": None} | changes) for _ in range(count))
+
+
+def test_a_storm_is_one_digest_and_so_is_its_end(scene, watch, webhook, mailbox, admin_user):
+    add_channel(scene.repository, admin_user, "oncall@example.com", Topic.values)
+    scene.trunk("...FF", start=NOW - 5)
+    scene.triage()
+    copy_incident(30, title="<!channel> <b>")
+    copy_incident(1, kind="host", title="bad-host")
+    assert watch() == ["Alert digest"]
+    assert mailbox.subjects == ["[example/torch] Alert digest: 32 began"]
+    for text in (webhook.texts[0], part(mailbox.messages[0], "plain"), part(mailbox.messages[0], "html")):
+        assert text.index("bad-host") < text.index("test_a") < text.index("And 22 more.") < text.rindex("/incidents")
+        assert text.count("/incidents/") == 10
+    assert "<!channel>" not in webhook.texts[0]
+    assert "&lt;b&gt;" in part(mailbox.messages[0], "html")
+
+    copy_incident(1)
+    assert (watch(), watch(minutes=5)) == ([], ["Trunk regression"])
+    Incident.objects.update(withdrawn=True)
+    assert (watch(), watch(minutes=30)) == (["Alert digest"], [])
+    assert mailbox.subjects[-1].endswith("33 resolved")
+
+
+def test_a_storm_that_trickles_in_becomes_a_digest_after_five_messages(scene, watch):
+    scene.trunk("...FF", start=NOW - 5)
+    heard = []
+    for _ in range(9):
+        heard += watch()
+        copy_incident(1)
+    assert heard == ["Trunk regression"] * 5 + ["Alert digest"]

@@ -1,6 +1,6 @@
 """Compares what is wrong now with each channel's open alerts, and announces the difference."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
 
 from django.contrib.auth.models import User
@@ -12,8 +12,7 @@ from hud.core.models import Repository, Work
 from hud.core.models.digests import digest_of
 from hud.core.services.encryption import WrongKeyError, decrypt, encrypt
 from hud.core.services.queue import RECENT
-from hud.mail.models import Alert, AlertChannel, Message, Topic
-from hud.mail.services import outbox
+from hud.mail.models import Alert, AlertChannel, Topic
 from hud.mail.services.alert_sources import (
     AlertCondition,
     current_conditions,
@@ -21,7 +20,7 @@ from hud.mail.services.alert_sources import (
     incident_key,
     resolution_text,
 )
-from hud.mail.services.report.content import one_line
+from hud.mail.services.announcements import Announcement, announce, is_quiet, send_one
 from hud.sync.queries.gaps import is_backfilling
 from hud.triage.models import Incident
 
@@ -89,7 +88,8 @@ def _is_announced(channel: AlertChannel, key: str) -> bool:
 def send_test_alert(channel: AlertChannel) -> None:
     """Queue a test message to the channel."""
     path = page_url(channel.repository, "alerts")
-    _announce(channel, None, "Test alert", "Nothing is wrong", "An administrator sent this to try the channel.", path)
+    detail = "An administrator sent this to try the channel."
+    send_one(channel, Announcement(None, "Test alert", "Nothing is wrong", detail, path))
 
 
 def find_alerts(work: Work) -> None:
@@ -101,7 +101,8 @@ def find_alerts(work: Work) -> None:
             # The lock keeps a second worker from announcing the same change.
             if AlertChannel.objects.select_for_update().filter(pk=channel.pk).first():
                 _record_backfill(channel)
-                _update_alerts(channel, conditions)
+                if not is_quiet(channel):
+                    announce(channel, list(_update_alerts(channel, conditions)))
 
 
 def _coverage(repository: Repository) -> str:
@@ -118,8 +119,8 @@ def _record_backfill(channel: AlertChannel) -> None:
         channel.save(update_fields=["coverage", "news_from"])
 
 
-def _update_alerts(channel: AlertChannel, conditions: Mapping[str, AlertCondition]) -> None:
-    """Resolve the alerts whose condition has ended, and open one for each new condition."""
+def _update_alerts(channel: AlertChannel, conditions: Mapping[str, AlertCondition]) -> Iterator[Announcement]:
+    """Resolve the alerts whose condition has ended, open one for each new condition, and yield what to announce."""
     open_alerts = {alert.key: alert for alert in channel.alerts.filter(resolved_at=None).select_related("incident")}
     ended = [alert for alert in open_alerts.values() if alert.key not in conditions]
     for alert in ended:
@@ -133,11 +134,17 @@ def _update_alerts(channel: AlertChannel, conditions: Mapping[str, AlertConditio
             alert.save()
             open_alerts[alert.key] = alert
         else:
-            _resolve_alert(channel, alert)
+            alert.resolved_at = timezone.now()
+            alert.save(update_fields=["resolved_at"])
+            if not alert.silent and not _is_announced(channel, alert.key):
+                headline = f"Resolved: {Topic(alert.topic).label.lower()}"
+                yield Announcement(alert, headline, alert.title, resolution_text(alert), alert.path)
     for key, condition in conditions.items():
         if key not in open_alerts:
             is_history = condition.seen_at < _announce_from(channel, condition)
-            _open_alert(channel, condition, silent=is_history or _is_announced(channel, key))
+            alert = _open_alert(channel, condition, silent=is_history or _is_announced(channel, key))
+            if not alert.silent:
+                yield Announcement(alert, Topic(alert.topic).label, condition.title, condition.detail, condition.path)
 
 
 def _successor_id(incident: Incident | None) -> int | None:
@@ -154,27 +161,7 @@ def _announce_from(channel: AlertChannel, condition: AlertCondition) -> datetime
     return max(channel.news_from, timezone.now() - RECENT, *filter(None, ends))
 
 
-def _open_alert(channel: AlertChannel, condition: AlertCondition, silent: bool) -> None:
-    """Store an alert for the condition, and announce it unless it is `silent`."""
+def _open_alert(channel: AlertChannel, condition: AlertCondition, silent: bool) -> Alert:
+    """Store an alert for the condition."""
     facts = {name: getattr(condition, name) for name in ("topic", "key", "incident_id", "title", "path")}
-    alert = Alert.objects.create(channel=channel, silent=silent, opened_at=timezone.now(), **facts)
-    if not silent:
-        _announce(channel, alert, Topic(alert.topic).label, condition.title, condition.detail, condition.path)
-
-
-def _resolve_alert(channel: AlertChannel, alert: Alert) -> None:
-    """Mark the alert as resolved, and announce that if its start was announced."""
-    alert.resolved_at = timezone.now()
-    alert.save(update_fields=["resolved_at"])
-    if not alert.silent and not _is_announced(channel, alert.key):
-        headline = f"Resolved: {Topic(alert.topic).label.lower()}"
-        _announce(channel, alert, headline, alert.title, resolution_text(alert), alert.path)
-
-
-def _announce(channel: AlertChannel, alert: Alert | None, headline: str, title: str, detail: str, path: str) -> None:
-    """Record a message to the channel, and queue it."""
-    words = {"headline": headline, "title": one_line(title), "detail": one_line(detail, 600), "path": path}
-    message = outbox.record_message(
-        channel.repository, Message.Kind.ALERT, channel.address, channel=channel, alert=alert, words=words
-    )
-    outbox.queue_messages(channel.repository, [message])
+    return Alert.objects.create(channel=channel, silent=silent, opened_at=timezone.now(), **facts)

@@ -94,6 +94,11 @@ def slack_text(message: Message) -> str:
     lines = [
         f"*{words['headline']}* in {escape_as_code(repository.full_name)}{simulated}",
         *(escape_as_code(words[name]) for name in ("title", "detail") if words[name]),
+        *(
+            f"• <{absolute_url(item['path'])}|{item['headline']}>: {escape_as_code(item['title'])}"
+            for item in words.get("items", ())
+        ),
+        *([f"And {words['more']:,} more."] if words.get("more") else []),
         f"<{absolute_url(words['path'])}|Open it in GPU HUD>",
     ]
     return "\n".join(lines)

@@ -12,7 +12,7 @@ from email.utils import parseaddr
 
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser, User
-from django.db.models import F
+from django.db.models import F, Q
 from django.utils import timezone
 
 from hud.accounts.queries import may_administer, visible_repositories
@@ -117,10 +117,13 @@ def _set_state(message: Message, state: Message.State, detail: str = "") -> bool
 def _follows_another(message: Message) -> bool:
     """Return whether an earlier message about the same alert is still unsent.
 
-    An alert's end must not overtake its start.
+    An alert's end must not overtake its start, and a digest may have either.
     """
     unsent = Message.objects.filter(pk__lt=message.pk, state__in=(State.WAITING, State.SENDING))
-    return message.alert_id is not None and unsent.filter(alert_id=message.alert_id).exists()
+    if message.channel_id and "items" in message.words:
+        return unsent.filter(channel_id=message.channel_id).exists()
+    related = Q(alert_id=message.alert_id) | Q(channel_id=message.channel_id, words__has_key="items")
+    return message.alert_id is not None and unsent.filter(related).exists()
 
 
 def _why_withheld(message: Message) -> str:
