@@ -1,13 +1,13 @@
 """The work queue. It lives in the database; the broker only notifies the workers."""
 
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import connection, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from hud.core.models import Repository, Work
@@ -121,6 +121,33 @@ def claim(allowed: Q) -> Work | None:
 
 
 @contextmanager
+def batched_with(work: Work, among: Q, limit: int) -> Iterator[list[str]]:
+    """Lease more items like a running one for the block, and yield their keys, the most urgent first.
+
+    Those that the block does not pass to `finish_batched` are released. Items that have failed before run on their own.
+    """
+    alike = {name: getattr(work, name) for name in ("repository_id", "kind", "priority", "needs_github")}
+    with transaction.atomic():
+        due = due_work(timezone.now()).filter(among, error="", leased_until=None, **alike)
+        newest = due.select_for_update(skip_locked=True, of=["self"]).order_by("-happened_at")
+        keys = list(newest.values_list("key", flat=True)[:limit])
+        batch = Work.objects.filter(repository_id=work.repository_id, kind=work.kind, key__in=keys)
+        batch.update(leased_by=work.leased_by, leased_until=timezone.now() + LEASE)
+    try:
+        yield keys
+    finally:
+        batch.filter(leased_by=work.leased_by).update(leased_by=None, leased_until=None)
+
+
+def finish_batched(work: Work, keys: Collection[str]) -> None:
+    """Delete the finished items of a batch, and count them as done."""
+    batch = Work.objects.filter(repository_id=work.repository_id, kind=work.kind, key__in=keys)
+    deleted, _ = batch.filter(leased_by=work.leased_by).delete()
+    if deleted:
+        Repository.objects.filter(pk=work.repository_id).update(work_done=F("work_done") + deleted)
+
+
+@contextmanager
 def borrowed(new: Work) -> Iterator[Work | None]:
     """Lease the item of this kind and key for the block, so that no worker runs it meanwhile. Yield None if one does.
 
@@ -156,8 +183,13 @@ def _owned(work: Work) -> QuerySet[Work]:
 
 
 def renew(work: Work) -> bool:
-    """Extend the item's lease, and return whether this worker still has it."""
-    return bool(_owned(work).exclude(leased_by=None).update(leased_until=timezone.now() + LEASE))
+    """Extend the lease of the item and of its batch, and return whether this worker still has it."""
+    until = timezone.now() + LEASE
+    renewed = bool(_owned(work).exclude(leased_by=None).update(leased_until=until))
+    if renewed:
+        batch = Work.objects.filter(priority=work.priority, kind=work.kind, leased_by=work.leased_by)
+        batch.exclude(pk=work.pk).update(leased_until=until)
+    return renewed
 
 
 def finish(work: Work) -> None:

@@ -1,5 +1,7 @@
 """Recognizes the jobs that build Docker images."""
 
+from collections.abc import Iterable
+
 from hud.ci.models import Job
 from hud.core.services.conventions import conventions
 
@@ -26,10 +28,14 @@ def has_building_step(job: Job) -> bool:
 
 
 def rocm_of_built_image(job: Job) -> str | None:
-    """Return the ROCm version of the first image that the job built, if any.
+    """Return the ROCm version of the first image that the job built, if any."""
+    return rocm_of_built_images([job]).get(job.id)
+
+
+def rocm_of_built_images(jobs: Iterable[Job]) -> dict[int, str | None]:
+    """Return, by job id, the ROCm version of the first image that each job built.
 
     A build machine has no ROCm of its own, and it is the image's that can break the build.
     """
-    if job.shard:
-        return None
-    return job.images.exclude(rocm=None).order_by("id").values_list("rocm", flat=True).first()
+    builders = Job.objects.filter(pk__in=[job.id for job in jobs if not job.shard], images__rocm__isnull=False)
+    return dict(builders.order_by("-images__id").values_list("id", "images__rocm"))

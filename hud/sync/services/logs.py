@@ -1,11 +1,15 @@
 """Downloads a job's log and annotations, and stores what they say."""
 
+import time
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import IO
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from hud.ci.models import Job, JobLog
@@ -20,19 +24,23 @@ from hud.github.services.client import github_for
 from hud.sync.services.download_policy import lane_review_work, request_artifacts
 from hud.sync.services.downloads import scratch_file, try_s3
 from hud.sync.services.failures import explanation_to_json, rebuild_failures
-from hud.sync.services.image_builds import rocm_of_built_image
+from hud.sync.services.image_builds import rocm_of_built_image, rocm_of_built_images
 from ingest.errors import UnreadableError
 from ingest.parsers.logs.causes import SCORER_RULE
 from ingest.parsers.logs.explain import explain
 from ingest.parsers.logs.passing import read_passing_log
 from ingest.parsers.logs.rules import load_rules
 from ingest.records.ci import COMPLETED
-from ingest.records.failures import Explanation
+from ingest.records.failures import Environment, Explanation
 from ingest.sources.errors import ExpiredError, MissingError, SourceError, TemporaryError
 
 TIMED_OUT = "has exceeded the maximum execution time"
 UPLOAD_DELAY = timedelta(minutes=15)
 LATE_LOG_TRIES = 4
+PASSING_LOGS_PER_BATCH = 50
+MAX_BATCH_SECONDS = 1
+"""After this long a batch starts no further download, so that more urgent work does not wait for it."""
+ENVIRONMENT_FIELDS = ("image", "rocm", "driver", "gfx", "gpu_uuids", "merged_onto", "gpu")
 
 
 def read_log(work: Work) -> None:
@@ -44,22 +52,50 @@ def read_log(work: Work) -> None:
     job = Job.objects.select_related("run", "log").get(pk=work.key)
     if hasattr(job, "log"):
         return
+    # A retry runs alone, since another log of its batch may have been what failed.
+    if job.conclusion == "success" and work.tries == 1:
+        _read_passing_logs(work, job)
+        return
     log = JobLog(job=job, found=False)
     explanation = Explanation()
     cancelled = job.conclusion == "cancelled"
-    cut_short = any(step.status != COMPLETED for step in job.steps)
     if cancelled:
         _read_annotations(repository, log)
     if job.failed or not cancelled:
-        # A lost runner leaves a step unfinished and no log, so there is nothing to wait for.
-        may_arrive_later = work.tries < LATE_LOG_TRIES and not cut_short and _ended_recently(job)
-        explanation = _read_text(repository, log, may_arrive_later)
-    if job.failed and not cancelled and (cut_short or all(failure.generic for failure in explanation.failures)):
+        explanation = _read_text(repository, log, work.tries < LATE_LOG_TRIES and _log_may_be_late(job))
+    if job.failed and not cancelled and (_cut_short(job) or all(failure.generic for failure in explanation.failures)):
         _read_annotations(repository, log)
     with transaction.atomic():
         save_explanation(repository, log, explanation)
         if cancelled and job.failed:
             request_artifacts(repository, job.run)
+
+
+def _read_passing_logs(work: Work, job: Job) -> None:
+    """Read a passing job's log and others that are as urgent, and store them together.
+
+    Nearly all logs are of passing jobs, and storing each alone takes longer than reading it.
+    """
+    repository = work.repository
+    deadline = time.monotonic() + MAX_BATCH_SECONDS
+
+    def read(job: Job) -> tuple[JobLog, Explanation]:
+        log = JobLog(job=job, found=False)
+        return log, _read_text(repository, log, _log_may_be_late(job))
+
+    explained = [read(job)]
+    unread = Q(job__conclusion="success", job__log=None)
+    with queue.batched_with(work, unread, PASSING_LOGS_PER_BATCH - 1) as keys:
+        others = Job.objects.filter(pk__in=keys).select_related("run").order_by("-completed_at")
+        # A log that cannot be had now gets a turn of its own, which retries it or records why.
+        with suppress(SourceError):
+            for other in others:
+                if time.monotonic() > deadline:
+                    break
+                explained.append(read(other))
+        with transaction.atomic():
+            _save_passing_logs(repository, explained)
+            queue.finish_batched(work, [str(log.job_id) for log, _ in explained[1:]])
 
 
 def store_external_log(repository: Repository, job: Job, path: Path) -> None:
@@ -70,8 +106,14 @@ def store_external_log(repository: Repository, job: Job, path: Path) -> None:
     save_explanation(repository, log, explanation)
 
 
-def _ended_recently(job: Job) -> bool:
-    return job.completed_at is not None and timezone.now() - job.completed_at < UPLOAD_DELAY
+def _cut_short(job: Job) -> bool:
+    return any(step.status != COMPLETED for step in job.steps)
+
+
+def _log_may_be_late(job: Job) -> bool:
+    """Return whether GitHub may yet get the log. A lost runner leaves a step unfinished, and never sends one."""
+    ended_recently = job.completed_at is not None and timezone.now() - job.completed_at < UPLOAD_DELAY
+    return ended_recently and not _cut_short(job)
 
 
 def _read_annotations(repository: Repository, log: JobLog) -> None:
@@ -155,9 +197,37 @@ def _read_passed(repository: Repository, job: Job, path: Path) -> Explanation:
 def save_explanation(repository: Repository, log: JobLog, explanation: Explanation) -> None:
     """Save the log with its explanation, copy the environment to the job, and rebuild the job's failures."""
     job = log.job
-    environment = explanation.environment
+    _copy_environment(job, explanation.environment, rocm_of_built_image(job))
+    job.save(update_fields=[*ENVIRONMENT_FIELDS, "failed", "timed_out"])
+    log.explanation = explanation_to_json(explanation)
+    log.save()
+    if job.failed or explanation.flaky:
+        rebuild_failures(repository, job.id)
+    else:
+        signals.jobs_changed.send(repository=repository, job_ids=[job.id])
+
+
+def _save_passing_logs(repository: Repository, explained: Sequence[tuple[JobLog, Explanation]]) -> None:
+    """Do as `save_explanation` does for the new logs of passing jobs, in a few queries for all."""
+    built_rocm = rocm_of_built_images(log.job for log, _ in explained)
+    for log, explanation in explained:
+        job = log.job
+        before = [getattr(job, name) for name in ENVIRONMENT_FIELDS]
+        _copy_environment(job, explanation.environment, built_rocm.get(job.id))
+        if before != [getattr(job, name) for name in ENVIRONMENT_FIELDS]:
+            job.save(update_fields=ENVIRONMENT_FIELDS)
+        log.explanation = explanation_to_json(explanation)
+    JobLog.objects.bulk_create([log for log, _ in explained], ignore_conflicts=True)
+    for log, explanation in explained:
+        if explanation.flaky:
+            rebuild_failures(repository, log.job_id)
+    clean_ids = [log.job_id for log, explanation in explained if not explanation.flaky]
+    signals.jobs_changed.send(repository=repository, job_ids=clean_ids)
+
+
+def _copy_environment(job: Job, environment: Environment, built_rocm: str | None) -> None:
     job.image = job.image or environment.image
-    job.rocm = environment.rocm or rocm_of_built_image(job)
+    job.rocm = environment.rocm or built_rocm
     job.driver = environment.driver
     job.gfx = environment.gfx
     job.gpu_uuids = list(environment.gpu_uuids)
@@ -165,10 +235,3 @@ def save_explanation(repository: Repository, log: JobLog, explanation: Explanati
     # A runner's label is only a claim; the log says which card the job had.
     if environment.gfx:
         job.gpu = conventions().family_of_gfx(environment.gfx, job.gpu) or job.gpu
-    job.save(update_fields=["image", "rocm", "driver", "gfx", "gpu_uuids", "merged_onto", "gpu", "failed", "timed_out"])
-    log.explanation = explanation_to_json(explanation)
-    log.save()
-    if job.failed or explanation.flaky:
-        rebuild_failures(repository, job.id)
-    else:
-        signals.jobs_changed.send(repository=repository, job_ids=[job.id])
