@@ -67,9 +67,9 @@ def _write_tables(archive: tarfile.TarFile, totals: BackupTotals, with_secret_ke
     if with_secret_key:
         _add_bytes(archive, format.SECRET_KEY, str(settings.SECRET_KEY).encode())
     for label, table in tables.items():
-        for number, lines in enumerate(_chunks(read_rows(table))):
-            _add_bytes(archive, f"{format.TABLES}{label}/{number:06}.jsonl", b"".join(lines))
-            totals.add_rows(label, len(lines))
+        for number, chunk in enumerate(_chunks(read_rows(table))):
+            _add_bytes(archive, f"{format.TABLES}{label}/{number:06}.jsonl", chunk)
+            totals.add_rows(label, chunk.count(b"\n"))
 
 
 @contextmanager
@@ -89,19 +89,17 @@ def _snapshot() -> Iterator[None]:
             cursor.execute("ROLLBACK")
 
 
-def _chunks(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
-    """Group lines into lists of about `CHUNK_BYTES`."""
-    chunk: list[bytes] = []
-    size = 0
+def _chunks(lines: Iterable[bytes]) -> Iterator[bytes]:
+    """Join lines into chunks of about `CHUNK_BYTES`."""
+    # Not a list: however short a line from orjson is, it holds kilobytes of memory.
+    chunk = bytearray()
     for line in lines:
-        chunk.append(line)
-        size += len(line)
-        if size >= CHUNK_BYTES:
-            yield chunk
-            chunk = []
-            size = 0
+        chunk += line
+        if len(chunk) >= CHUNK_BYTES:
+            yield bytes(chunk)
+            chunk.clear()
     if chunk:
-        yield chunk
+        yield bytes(chunk)
 
 
 def _add_bytes(archive: tarfile.TarFile, name: str, content: bytes) -> None:
