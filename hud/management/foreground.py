@@ -37,11 +37,16 @@ class ForegroundWorker:
         console = Console(stderr=True)
         self.progress = Progress(*columns, console=console, transient=True, disable=not sys.stderr.isatty())
         self.bar = self.progress.add_task("", total=None)
-        self.done = 0
+        self.done_before = measure_backlog(repository).done
         self.began = time.monotonic()
         self.drawn = 0.0
         self.estimated = not use_github
         self.announced_pause = timezone.now()
+
+    @property
+    def done(self) -> int:
+        """The number of work items finished since it began. One turn of a worker can finish a batch of them."""
+        return max(0, measure_backlog(self.repository).done - self.done_before)
 
     def run(self) -> None:
         """Work until all is done, by this process or by another. Raise CommandError if some has failed."""
@@ -64,7 +69,6 @@ class ForegroundWorker:
     def _step(self) -> bool:
         """Run one work item or wait briefly for one, and return False once none is left."""
         if run_next_work(self.among):
-            self.done += 1
             return True
         now = timezone.now()
         soon = Q(due_at__lte=now) | Q(tries__gt=0, due_at__lte=now + MAX_RETRY_WAIT)
@@ -102,7 +106,8 @@ class ForegroundWorker:
     def _outlook(self, requests: int) -> str:
         """Word how many requests are needed, how many are left, and how long they will take."""
         budget = budget_of(self.repository.installation).current()
-        speed = {"seconds_per_request": (time.monotonic() - self.began) / self.done} if self.done > 100 else {}
+        done = self.done
+        speed = {"seconds_per_request": (time.monotonic() - self.began) / done} if done > 100 else {}
         wait = duration_text(time_needed(requests, budget, **speed).total_seconds())
         left = f" ({budget.remaining:,} of {budget.limit:,} left this hour)" if budget.limit else ""
         return f"about {requests:,} requests{left}, {wait}"
@@ -112,5 +117,6 @@ class ForegroundWorker:
         if not self.progress.disable and time.monotonic() - self.drawn > REDRAW_SECONDS:
             self.drawn = time.monotonic()
             outlook = self._outlook(requests_needed(self.repository)) if self.use_github else ""
-            total = self.done + measure_backlog(self.repository).waiting
-            self.progress.update(self.bar, completed=self.done, total=total, description=outlook)
+            done = self.done
+            total = done + measure_backlog(self.repository).waiting
+            self.progress.update(self.bar, completed=done, total=total, description=outlook)

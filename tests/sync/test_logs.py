@@ -11,7 +11,9 @@ from hud.ci.queries.stored_logs import find_lines, read_lines
 from hud.core.models import Notice, Work
 from hud.simulator.formats import Case, job_log
 from hud.simulator.world import Step
+from hud.sync.services import logs
 from hud.sync.services.reanalysis import request_reexplaining
+from ingest.sources.errors import TemporaryError
 from tests.support.clock import NOW
 from tests.support.histories import add_report, add_shard, requests_to, trunk_run
 from tests.support.work import drain
@@ -153,3 +155,41 @@ def test_any_line_of_a_log_in_many_chunks_can_be_read_and_found(world, sync, enc
         assert read_lines(log, number, 1) == [(number, lines[number - 1])]
     assert read_lines(log, 8001, 1)[0][1].endswith("endless  …")
     assert [number for number, _ in find_lines(log, "LINE 1599", 4)] == [1599, 15990, 15991, 15992]
+
+
+def add_passing(world, count):
+    """Add passing jobs whose logs name the driver 6.1.N, the newest last."""
+    texts = [job_log(f"ROCk module version 6.1.{number} is loaded") for number in range(count)]
+    return [add_shard(world, trunk_run(world, 10 - number), log=log) for number, log in enumerate(texts)]
+
+
+def test_passing_logs_are_read_in_one_batch_and_each_keeps_its_own_facts(world, github, sync, monkeypatch):
+    monkeypatch.setattr("hud.sync.services.logs.MAX_BATCH_SECONDS", HOUR)
+    jobs = add_passing(world, 3)
+    rerun = job_log("test_nn.py::TestNN::test_a RERUN [ 50%]", "test_nn.py::TestNN::test_a PASSED [100%]")
+    flaked = add_shard(world, trunk_run(world), log=rerun)
+    batches = []
+    save = logs._save_passing_logs
+    monkeypatch.setattr(logs, "_save_passing_logs", lambda *given: (batches.append(len(given[1])), save(*given)))
+    sync()
+    assert batches == [4]
+    assert [Job.objects.get(pk=job.id).driver for job in jobs] == ["6.1.0", "6.1.1", "6.1.2"]
+    assert list(Failure.objects.values_list("job_id", "recovered")) == [(flaked.id, True)]
+    assert len(requests_to(github, "log_blob")) == 4
+    assert not Work.objects.filter(kind="log").exists()
+
+
+def test_a_log_that_fails_in_a_batch_holds_up_no_other(world, github, sync, monkeypatch):
+    _, broken, _ = add_passing(world, 3)
+    read = logs._read_text
+
+    def read_all_but_one(repository, log, may_arrive_later):
+        if log.job_id == broken.id:
+            raise TemporaryError("the download was cut off")
+        return read(repository, log, may_arrive_later)
+
+    monkeypatch.setattr(logs, "_read_text", read_all_but_one)
+    sync()
+    assert sorted(JobLog.objects.values_list("job__driver", flat=True)) == ["6.1.0", "6.1.2"]
+    waiting = Work.objects.get(kind="log")
+    assert (waiting.job_id, waiting.leased_by, waiting.error) == (broken.id, None, "the download was cut off")
