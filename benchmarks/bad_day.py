@@ -17,7 +17,7 @@ from pathlib import Path
 
 from scratch import machine, start_django
 
-MODULES = ("bad_day_triage",)
+MODULES = ("bad_day_triage", "bad_day_volume", "first_sync")
 """Each has `CASES`: by label, a function that takes the scale and returns a line of results."""
 SCALES = (1, 10)
 

@@ -45,7 +45,7 @@ class BadDay:
             full_name=NAME, slug=NAME, since=self.now, private=False, polled_at=datetime.now(UTC)
         )
         self.owned = {"repository": self.repository}
-        names = {"workflow": "rocm", "prefix": "linux / test", "config": "default"}
+        names = {"workflow": "rocm", "prefix": "linux / test", "config": "default", "role": "test"}
         self.lane = models.Lane.objects.create(digest="default", **names, **self.owned)
 
     def add_commit(self, *, broken: bool) -> list[int]:

@@ -45,6 +45,68 @@ def in_new_process(code: str, *arguments: str, **settings: str) -> list[str]:
     return output.stdout.splitlines()
 
 
+def do_local_work() -> None:
+    """Do all the work that is due and needs no GitHub."""
+    from django.db.models import Q
+
+    while released("hud.services.working:work_once")(Q(needs_github=False)):
+        pass
+
+
+def many_messages(scale: int) -> str:
+    """Break tests with `200 * scale` different messages and fix them, and count the alerts and the pages' bytes."""
+    from django.contrib.auth.models import User
+    from django.test import Client
+
+    from hud import models
+
+    day = BadDay(TESTS * scale, shards=18, messages=200 * scale)
+    for _ in range(3):
+        day.add_commit(broken=False)
+    do_local_work()
+    admin = User.objects.create_superuser("admin")
+    released("hud.services.mail.alerts:add_channel")(day.repository, admin, "oncall@example.com", ["regression"])
+
+    def land_twice(*, broken: bool) -> int:
+        """Land two commits, and return the number of messages that they cause."""
+        before = models.Message.objects.count()
+        for _ in range(2):
+            day.add_commit(broken=broken)
+            do_local_work()
+            released("hud.services.mail.alerts:find_alerts")(models.Work(**day.owned))
+        return models.Message.objects.count() - before
+
+    alerts = land_twice(broken=True)
+    job_id, *_ = day.add_pull(1, broken=True)
+    do_local_work()
+    incident = models.Incident.objects.filter(withdrawn=False).first()
+    job = models.Job.objects.get(pk=job_id)
+    lists = ("", "incidents", f"incidents/{incident.pk}", "failures", "flaky?state=broken", "search?q=kernel")
+    others = ("jobs", f"lane?id={day.lane.pk}", f"host?name={job.host}")
+    paths = [f"/repos/{NAME}/{path}" for path in (*lists, *others)]
+    paths += [f"/{NAME}/{path}" for path in (f"commit/{day.tip}", "pull/1", f"job/{job_id}", f"run/{job.run_id}")]
+    paths.append(f"/hud/{NAME}/main")
+    client = Client(SERVER_NAME="localhost")
+    responses = {path: client.get(path) for path in paths}
+    if refused := [path for path, response in responses.items() if response.status_code != 200]:
+        raise RuntimeError(f"These pages did not answer 200: {refused}")
+    sizes = {path: len(response.content) // 1000 for path, response in responses.items()}
+    largest = max(sizes, key=sizes.__getitem__)
+    return (
+        f"{day.messages:,} messages: {alerts} alerts and {land_twice(broken=False)} resolutions; the triage page has "
+        f"{sizes[paths[0]]} KB, and the largest of {len(paths)} pages, {largest}, {sizes[largest]} KB"
+    )
+
+
+def backup(scale: int) -> str:
+    """Back up one passing commit with `30,000 * scale` tests."""
+    tests = 30_000 * scale
+    BadDay(tests, shards=18).add_commit(broken=False)
+    with tempfile.TemporaryDirectory() as folder:
+        *_, memory = in_new_process(HUD, "backup", folder)
+    return f"{tests:,} tests: peak {memory} MB"
+
+
 def jobs_api(scale: int) -> str:
     """Ask for every job of the storm, whose verdicts are written directly, and for one job and one pull request."""
     from hud import models
@@ -69,8 +131,6 @@ def jobs_api(scale: int) -> str:
 
 def storage(scale: int) -> str:
     """Store and judge a broken commit and three pull requests, from reports and logs with 3 KB tracebacks."""
-    from django.db.models import Q
-
     from hud import models
 
     day = BadDay(TESTS * scale, shards=18)
@@ -84,8 +144,7 @@ def storage(scale: int) -> str:
         for numbers, job_id in zip(day.numbers, job_ids, strict=True):
             models.Job.objects.filter(pk=job_id).update(failed=True, conclusion="failure")
             _store_failures(day, models.Job.objects.get(pk=job_id), numbers, random)
-    while released("hud.services.working:work_once")(Q(needs_github=False)):
-        pass
+    do_local_work()
     count = models.Failure.objects.count()
     judged = models.FailureVerdict.objects.count()
     return f"{(database_bytes() - before) / count:,.0f} bytes a failure, for {count:,} of which {judged:,} are judged"
@@ -121,6 +180,8 @@ def _store_failures(day: BadDay, job: Any, numbers: range, random: Random) -> No
 
 
 CASES: dict[str, Callable[[int], str]] = {
+    "Alerts and pages, when the broken tests have many different messages": many_messages,
     "The jobs API": jobs_api,
     "Storage": storage,
+    "A backup": backup,
 }
