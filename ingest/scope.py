@@ -24,6 +24,8 @@ class Scope:
     """Pull requests are read whatever their branch."""
     focus: Sequence[str] = ()
     """The GPU families whose passing jobs are read in full, as failed jobs always are."""
+    baseline_jobs: Sequence[str] = ()
+    """Globs of `workflow / job`, which are read in full in the one run a day that is the baseline for parity."""
 
     def has_workflow(self, name: str, file: str) -> bool:
         """Return whether a workflow is in scope, by its name or its file's."""
@@ -32,6 +34,14 @@ class Scope:
     def has_job(self, workflow: str, name: str) -> bool:
         """Return whether a job is in scope."""
         return not self.jobs or matches_globs(name, self.jobs) or matches_globs(f"{workflow} / {name}", self.jobs)
+
+    def has_baseline_in(self, workflow: str) -> bool:
+        """Return whether a workflow has baseline jobs."""
+        return matches_globs(workflow, (glob.partition(" / ")[0] for glob in self.baseline_jobs))
+
+    def is_baseline_job(self, workflow: str, name: str) -> bool:
+        """Return whether a job of a baseline run is one of those to read."""
+        return matches_globs(f"{workflow} / {name}", self.baseline_jobs)
 
     def has_branch(self, name: str) -> bool:
         """Return whether a branch is in scope."""

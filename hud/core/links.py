@@ -18,6 +18,7 @@ QUERY_STRING_PAGES = {
     "host": ("host", "name"),
     "pool": ("pool", "name"),
     "lane": ("lane", "id"),
+    "skip": ("skips", "reason"),
 }
 """Names that can hold any character go in the query string, of this page and under this parameter."""
 

@@ -27,6 +27,11 @@ class ScopeForm(forms.Form):
         required=False,
         help_text="GPU families, like mi200, whose passing jobs are read in full. Failed jobs always are.",
     )
+    baseline_jobs = LinesField(
+        label="Daily baseline",
+        required=False,
+        help_text="Jobs to compare with on the Parity page, as “workflow / job”. They are read on one commit a day.",
+    )
     s3_logs_url = forms.URLField(
         label="S3 logs",
         required=False,
@@ -58,6 +63,13 @@ class ScopeForm(forms.Form):
                 raise forms.ValidationError(f"{word} is not a GPU family. Choose from {', '.join(sorted(known))}.")
             families.append(family)
         return list(dict.fromkeys(families))
+
+    def clean_baseline_jobs(self) -> list[str]:
+        """Refuse a line that names no workflow."""
+        lines: list[str] = self.cleaned_data["baseline_jobs"]
+        if any(" / " not in line for line in lines):
+            raise forms.ValidationError("Start each line with the workflow's name, like trunk / *cuda* / test*.")
+        return lines
 
     def clean_workflows(self) -> list[str]:
         """Refuse new workflows that match none of the repository's."""

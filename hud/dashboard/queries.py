@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import Q
 
-from hud.ci.models import Commit, Failure, Job, Lane, PullRequest, Run, Test
+from hud.ci.models import Commit, Failure, Job, Lane, PullRequest, Run, SkipReason, Test
 from hud.ci.queries.distinct import distinct_values
 from hud.core.models import Repository
 from hud.triage.models import Incident
@@ -112,13 +112,15 @@ def _tests(repository: Repository, phrase: str) -> list[str]:
 
 
 def _by_text(repository: Repository, phrase: str) -> list[SearchHit]:
-    """Find failures by their error, pull requests by their title and commits by their message."""
+    """Find failures and skip reasons by their text, pull requests by their title and commits by their message."""
     failures = Failure.objects.filter(contains_words(phrase), repository=repository).order_by("-happened_at")
     newest = dict.fromkeys(failures.values_list("digest", "signature")[:NEWEST_FAILURES])
+    reasons = SkipReason.objects.filter(repository=repository, text__icontains=phrase).order_by("-last_seen", "id")
     pulls = PullRequest.objects.filter(repository=repository, title__icontains=phrase).order_by("-number")
     commits = Commit.objects.filter(repository=repository, message__icontains=phrase).order_by("-committed_at")
     return [
         *(SearchHit("failure", digest, signature) for digest, signature in list(newest)[:MAX_HITS]),
+        *(SearchHit("skip", reason.pk, reason.text) for reason in reasons[:MAX_HITS]),
         *map(_pull_hit, pulls[:MAX_HITS]),
         *(SearchHit("commit", commit.sha, commit.title) for commit in commits[:MAX_HITS]),
     ]

@@ -16,6 +16,7 @@ from hud.ci.models.jobs import JobState
 from hud.core.analysis.headlines import FAILED, PASSED, PENDING, WARNING
 from hud.core.models import Repository, Work
 from hud.core.models.work import WorkKind
+from hud.parity.queries.pull_skips import NewSkips, new_skips
 from hud.triage.models import Incident
 from hud.triage.queries.commits import CommitResults, CommitState, commit_results
 
@@ -44,6 +45,11 @@ class PullReport:
         """The distinct failures of the jobs that have a verdict, the most serious first."""
         unjudged = set(self.unjudged)
         return commit_problems(job for job in self.results.jobs if job not in unjudged)
+
+    @cached_property
+    def new_skips(self) -> list[NewSkips]:
+        """The tests that it newly skips on a GPU family, while they pass on the baseline."""
+        return new_skips(self.repository, self.pull, self.head)
 
     @property
     def blocking(self) -> list[CommitProblem]:
@@ -108,10 +114,10 @@ class PullReport:
 
     @property
     def mark(self) -> str:
-        """The comment's mark. Unlike the check, it is no tick while there is an excused failure."""
+        """The comment's mark. Unlike the check, it is no tick while there is an excused failure or a new skip."""
         if self.state != CommitState.PASSING:
             return FAILED if self.state == CommitState.BLOCKED else PENDING
-        return WARNING if self.unrelated or self.results.ignored_test_failures else PASSED
+        return WARNING if self.unrelated or self.results.ignored_test_failures or self.new_skips else PASSED
 
 
 def pull_report(

@@ -8,6 +8,7 @@ from hud.bot.queries.problems import CommitProblem
 from hud.bot.queries.pull_report import PullReport
 from hud.bot.services.links import absolute_page_url, incident_url
 from hud.bot.services.problem_text import LABELS, commit_link, job_link, problem_list, utf8_size
+from hud.bot.services.skips_text import skips_clause, skips_paragraphs
 from hud.ci.models import Job, Run
 from hud.core.analysis.formatting import count_text, short_sha
 from hud.core.analysis.grouping import group_by
@@ -38,7 +39,7 @@ def headline(report: PullReport) -> str:
         clauses.append(f"{results.tests_not_run_text} did not run")
     if results.ignored_test_failures:
         clauses.append(f"{count_text(results.ignored_test_failures, 'test')} failed without failing a job")
-    return "; ".join(clauses)
+    return "; ".join(filter(None, [*clauses, skips_clause(report)]))
 
 
 def _failures_text(report: PullReport) -> str:
@@ -96,7 +97,7 @@ def comment_text(report: PullReport, settings: BotSettings) -> str:
     top += _outage_warnings(report)
     if report.runs_failed_at_startup:
         top.append(f"**Failed to start:** {_run_list(report, report.runs_failed_at_startup)}")
-    gaps = _missing_results(report)
+    gaps = [*skips_paragraphs(report), *_missing_results(report)]
     footer = _footer(report, settings)
     room = MAX_COMMENT_BYTES - utf8_size("\n\n".join([*top, *gaps, footer]))
     blocking = problem_list(report, report.blocking, int(room * BLOCKING_SHARE) if report.unrelated else room)

@@ -113,6 +113,8 @@ class Run(models.Model):
     """Its workflow's runs test different things, so each set of parameters has its own lanes."""
     deleted = models.BooleanField(default=False)
     """GitHub no longer has it, so its commit does not wait for it."""
+    is_baseline = models.BooleanField(default=False)
+    """It is the one run of its day whose baseline jobs are read."""
 
     objects = RunQuerySet.as_manager()
 

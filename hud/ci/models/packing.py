@@ -71,7 +71,13 @@ def unpack_reasons(outcomes: bytes, packed: bytes | memoryview | None) -> dict[i
     indexes = skipped_indexes(outcomes)
     if not packed:
         return dict.fromkeys(indexes, 0)
-    return dict(zip(indexes, struct.unpack(f"<{len(indexes)}I", decompress(packed)), strict=True))
+    return dict(zip(indexes, unpack_reason_ids(packed), strict=True))
+
+
+def unpack_reason_ids(packed: bytes | memoryview | None) -> tuple[int, ...]:
+    """Return the ids that `pack_reasons` was given, or none if they were all 0."""
+    raw = decompress(packed) if packed else b""
+    return struct.unpack(f"<{len(raw) // 4}I", raw)
 
 
 def skipped_indexes(outcomes: bytes) -> list[int]:

@@ -31,6 +31,8 @@ class Repository(models.Model):
     jobs = models.JSONField(default=list, blank=True)
     branches = models.JSONField(default=list, blank=True)
     focus = models.JSONField(default=list, blank=True)
+    baseline_jobs = models.JSONField(default=list, blank=True)
+    """Globs of `workflow / job`. Whatever `jobs` and `focus` say, these are read in full on one commit a day."""
     s3_logs_url = models.TextField(default="", blank=True)
     s3_artifacts_url = models.TextField(default="", blank=True)
     log_rules = models.TextField(default="", blank=True)
@@ -73,7 +75,7 @@ class Repository(models.Model):
     def scope(self) -> Scope:
         """Which workflows, jobs and branches are read, and which GPU families in full."""
         branches = [*self.branches, *self.release_branches] if self.branches else []
-        return Scope(self.workflows, self.jobs, branches, self.focus)
+        return Scope(self.workflows, self.jobs, branches, self.focus, self.baseline_jobs)
 
     @property
     def owner(self) -> str:

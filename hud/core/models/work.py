@@ -45,6 +45,8 @@ class WorkKind(models.TextChoices):
     KEPT_LISTS = "kept_lists", "List tests and hosts"
     BACKTEST = "backtest", "Score past verdicts"
     LANES = "lanes", "Sum up lanes"
+    PARITY = "parity", "Compare GPU families"
+    LINKED_ISSUES = "linked_issues", "Read the issues that skips link to"
 
     # The bot
     COMMENT = "comment", "Write a pull request's comment and check"
@@ -117,6 +119,7 @@ ROUND_STEPS = (
     WorkKind.POOL_DAYS,
     WorkKind.LANES,
     WorkKind.KEPT_LISTS,
+    WorkKind.PARITY,
 )
 """The kinds of work that a round of triage queues, in the order of their priorities."""
 

@@ -51,6 +51,7 @@ class ResultRow:
     name: str
     outcome: Outcome
     seconds: float | None
+    reason: str
 
 
 @repository_page
@@ -125,7 +126,13 @@ def results_page(request: HttpRequest, repository: Repository, report_id: int, f
     pack = get_object_or_404(packs, file__repository=repository, report_id=report_id, file_id=file_id)
     stored = read_pack(pack)
     results = [
-        ResultRow(join_test_id(stored.file, name), name, Outcome(outcome), None if math.isnan(seconds) else seconds)
+        ResultRow(
+            join_test_id(stored.file, name),
+            name,
+            Outcome(outcome),
+            None if math.isnan(seconds) else seconds,
+            stored.skip_reasons.get(name, ""),
+        )
         for name, outcome, seconds in zip(stored.names, stored.outcomes, stored.seconds, strict=True)
     ]
     rows = build_table(

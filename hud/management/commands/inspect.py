@@ -1,7 +1,6 @@
 """`hud inspect`: what a test report or usage log holds, without a database."""
 
 import json
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from django.core.management.base import CommandError, CommandParser
 from django.template.defaultfilters import pluralize
 
 from hud.management.base import HudCommand
+from hud.management.terminal import escape_controls
 from ingest.errors import UnreadableError
 from ingest.parsers.bundles import read_bundle
 from ingest.records.bundles import Bundle
@@ -42,10 +42,10 @@ class Command(HudCommand):
             if options["json"]:
                 self.stdout.write(json.dumps(_as_json(path, bundle)))
             else:
-                self.stdout.write("\n".join(_escape_controls(line) for line in _as_text(path, bundle)))
+                self.stdout.write("\n".join(escape_controls(line) for line in _as_text(path, bundle)))
         if problems:
             remedy = "Give a JUnit report, a usage log, or a zip or folder of them, within the HUD_MAX_* limits."
-            raise CommandError(_escape_controls(f"{'; '.join(problems)}. {remedy}"))
+            raise CommandError(escape_controls(f"{'; '.join(problems)}. {remedy}"))
 
 
 def _counts(report: TestReport) -> dict[str, int]:
@@ -103,10 +103,3 @@ def _usage_lines(usage: Usage) -> Iterator[str]:
 
 def _percent(value: float | None) -> str:
     return "not measured" if value is None else f"{value:.1f}%"
-
-
-def _escape_controls(line: str) -> str:
-    """Escape whatever a terminal would act on or cannot show, since test names are untrusted."""
-    printable = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)
-    encoding = sys.stdout.encoding or "utf-8"
-    return printable.encode(encoding, "backslashreplace").decode(encoding)

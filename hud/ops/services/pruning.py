@@ -16,6 +16,7 @@ from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.core.services.throttle import delete_old_attempts
+from hud.parity.models import ParityComparison
 from hud.triage.analysis.facts import start_of_day
 
 LOGS_PER_BATCH = 50
@@ -78,6 +79,8 @@ def prune_in_batches(repository: Repository) -> Iterator[PruneCounts]:
     if settings.HUD_KEEP_RESULTS_DAYS is not None:
         last_day = retention_cutoff(settings.HUD_KEEP_RESULTS_DAYS).date()
         SkipReason.objects.filter(repository=repository, last_seen__lt=last_day).delete()
+        old = ParityComparison.objects.filter(repository=repository, day__lt=last_day, details__isnull=False)
+        old.update(details=None)
 
 
 def request_pruning() -> None:

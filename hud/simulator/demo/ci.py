@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from random import Random
+from typing import Any, NamedTuple
 
 from hud.simulator.demo.catalogue import Catalogue
 from hud.simulator.demo.execution import USUAL_STEP_SECONDS, JobPlan
-from hud.simulator.demo.fleet import BUILD, LINT, MI200_DEFAULT, MI200_RERUN_DISABLED, DemoLane, Fleet
+from hud.simulator.demo.fleet import BUILD, CUDA_DEFAULT, LINT, MI200_DEFAULT, MI200_RERUN_DISABLED, DemoLane, Fleet
 from hud.simulator.demo.publishing import publish_job
 from hud.simulator.entities import Commit, Job, Pull, Run
 from hud.simulator.world import World
@@ -19,6 +20,14 @@ FIRST_ROCM_VERSION = "7.0.2"
 MAINTAINERS = {f"sim-dev-{number:02}" for number in range(1, 10)}
 JobHook = Callable[[JobPlan], None]
 LaneHook = Callable[[DemoLane, frozenset[str]], DemoLane]
+
+
+class ReservedChange(NamedTuple):
+    """What a story puts in the place of an ordinary pull request's harmless change."""
+
+    title: str
+    files: list[str]
+    trait: str
 
 
 class SimulatedCI:
@@ -33,7 +42,9 @@ class SimulatedCI:
         self.end = end
         self.now = self.start
         self.random = Random(seed)
-        self._second_stream = Random(f"{seed} second").getstate()
+        self._seed = seed
+        self._streams: dict[str, tuple[Any, ...]] = {}
+        self.reserved_changes: dict[int, ReservedChange] = {}
         self.catalogue = Catalogue(self.random)
         self.fleet = Fleet(self.random)
         self.first_image = self.new_image()
@@ -90,12 +101,12 @@ class SimulatedCI:
             event()
 
     @contextmanager
-    def second_random_stream(self) -> Iterator[None]:
+    def random_stream(self, name: str) -> Iterator[None]:
         """Draw from another stream of random numbers meanwhile, which leaves the other stories as they are."""
         first_stream = self.random.getstate()
-        self.random.setstate(self._second_stream)
+        self.random.setstate(self._streams.get(name) or Random(f"{self._seed} {name}").getstate())
         yield
-        self._second_stream = self.random.getstate()
+        self._streams[name] = self.random.getstate()
         self.random.setstate(first_stream)
 
     def author(self) -> str:
@@ -236,7 +247,10 @@ class SimulatedCI:
         )
         if self._modules.get(run):
             plan.suites = [suite for suite in plan.suites if suite.file.removesuffix(".py") in self._modules[run]]
-        for hook in self._hooks:
+        if lane == CUDA_DEFAULT:
+            plan.move_to_cuda()
+        # The stories are about the AMD fleet.
+        for hook in [] if lane == CUDA_DEFAULT else self._hooks:
             if not plan.is_cut_short:
                 hook(plan)
         job = None if plan.omitted else publish_job(self.world, plan)

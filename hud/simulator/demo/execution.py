@@ -154,6 +154,12 @@ class JobPlan:
         """Whether the job is omitted, interrupted, or stopped by a failing step."""
         return bool(self.halt or self.interruption or self.omitted)
 
+    def move_to_cuda(self) -> None:
+        """Leave out what only a job on an AMD GPU has."""
+        self.step_seconds = {name: seconds for name, seconds in self.step_seconds.items() if "ROCm" not in name}
+        self.image = self.image.replace("rocm-n", "cuda13.0")
+        self.rocm = ""
+
     def runs(self, test: str) -> bool:
         """Return whether the test is in one of this job's files."""
         return any(test in suite.seconds for suite in self.suites)

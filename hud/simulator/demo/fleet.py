@@ -11,6 +11,7 @@ OLD_MI200_POOL = "linux.rocm.gpu.2"
 OLD_MI200_MULTI_GPU_POOL = "linux.rocm.gpu.4"
 MI300_POOL = "linux.rocm.gpu.gfx942.1"
 MI300_MULTI_GPU_POOL = "linux.rocm.gpu.gfx942.2"
+CUDA_POOL = "linux.g6.4xlarge.nvidia.gpu"
 CPU_POOL = "linux.2xlarge"
 GREEDY_LEAD = timedelta(minutes=20)
 POD_NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
@@ -30,6 +31,7 @@ class GpuModel:
 MI200 = GpuModel("mi200", "gfx90a", "AMD Instinct MI250X/MI250", "6.12.12", 1.0)
 OLD_MI200 = GpuModel("mi200", "gfx90a", "AMD Instinct MI210", "6.10.5", 1.0)
 MI300 = GpuModel("mi300", "gfx942", "AMD Instinct MI300X", "6.14.14", 0.7)
+CUDA = GpuModel("cuda", "", "NVIDIA L4", "580.82.07", 0.3)
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ MI200_DISTRIBUTED = DemoLane(
 )
 MI200_INDUCTOR = DemoLane("inductor-rocm-mi200", "rocm-py3.10-inductor", "test", MI200_POOL, "inductor", 6)
 MI300_DEFAULT = DemoLane("rocm-mi300", "linux-noble-rocm-py3.12-mi300", "test", MI300_POOL, "default", 3)
+CUDA_DEFAULT = DemoLane("trunk", "linux-jammy-cuda13.0-py3.10-gcc11", "test", CUDA_POOL, "default", standalone=True)
 MI300_INTEGRATION = DemoLane(
     "integration", "serving-rocm-mi300", "test", MI300_MULTI_GPU_POOL, "integration", standalone=True
 )

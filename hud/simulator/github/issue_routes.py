@@ -56,6 +56,14 @@ def list_issues(call: Call) -> Reply:
     return call.listing(_ordered(call, issues, call.query.get("direction", "desc")), issue_json)
 
 
+def get_issue(call: Call, number: str) -> Reply:
+    """Return one issue or, as GitHub does, a pull request."""
+    issue = call.world.issues.get(int(number)) or find_pull(call, number)
+    if issue.created_at > call.now:
+        raise ApiError
+    return json_reply(issue_json(call, issue))
+
+
 def _select(call: Call, issues: Iterable[IssueT], state: str) -> list[IssueT]:
     """Return the issues that exist at the call's time and are in `state`: `open`, `closed` or `all`."""
     return [
@@ -88,4 +96,5 @@ ROUTES = [
     Route("pull", r"/pulls/(\d+)", get_pull),
     Route("pull_files", r"/pulls/(\d+)/files", list_pull_files),
     Route("issues", r"/issues", list_issues),
+    Route("issue", r"/issues/(\d+)", get_issue),
 ]

@@ -51,8 +51,15 @@ def should_download_log(repository: Repository, job: Job) -> bool:
 
 
 def should_download_artifacts(repository: Repository, job: Job) -> bool:
-    """Return whether the job failed, or ran to an end on a GPU family in focus."""
-    return job.failed or (job.finished and job.started_at is not None and _is_read_in_full(repository, job))
+    """Return whether the job failed, or ran to an end on a GPU family in focus or as the day's baseline."""
+    ended = job.finished and job.started_at is not None
+    return job.failed or (ended and (_is_read_in_full(repository, job) or _is_baseline(repository, job)))
+
+
+def _is_baseline(repository: Repository, job: Job) -> bool:
+    if not repository.baseline_jobs or not job.run.is_baseline:
+        return False
+    return repository.scope.is_baseline_job(job.run.workflow, job.name)
 
 
 def _is_read_in_full(repository: Repository, job: Job) -> bool:

@@ -40,7 +40,13 @@ def store_jobs(repository: Repository, run: Run, records: Sequence[JobRecord], *
     scope = repository.scope
     workflow = repository.workflow_names.get(str(run.workflow_key), current.workflow)
     # A job that a narrower scope leaves out is still followed to its end.
-    in_scope = [record for record in executed if record.id in known or scope.has_job(workflow, record.name)]
+    in_scope = [
+        record
+        for record in executed
+        if record.id in known
+        or scope.has_job(workflow, record.name)
+        or (current.is_baseline and scope.is_baseline_job(workflow, record.name))
+    ]
     names = {record.id: parse_job_name(record.name, conventions()) for record in in_scope}
     lanes = lanes_for(repository, workflow, names, current.variant)
     added = []

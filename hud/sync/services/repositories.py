@@ -124,6 +124,7 @@ def set_workflows(repository: Repository, globs: Sequence[str]) -> None:
     repository.jobs = []
     repository.branches = []
     repository.focus = []
+    repository.baseline_jobs = []
     save_scope(repository)
 
 
@@ -131,7 +132,9 @@ def set_workflows(repository: Repository, globs: Sequence[str]) -> None:
 def save_scope(repository: Repository) -> None:
     """Save the scope and the S3 URLs. After a change of scope, what it adds is read, and what is stored stays."""
     before = Repository.objects.get(pk=repository.pk)
-    repository.save(update_fields=["workflows", "jobs", "branches", "focus", "s3_logs_url", "s3_artifacts_url"])
+    repository.save(
+        update_fields=["workflows", "jobs", "branches", "focus", "baseline_jobs", "s3_logs_url", "s3_artifacts_url"]
+    )
     _apply_scope(before, repository)
 
 

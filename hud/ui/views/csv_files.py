@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields, is_dataclass
 from datetime import date
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import IO, Any, get_args, get_origin, get_type_hints
 
 from django.http import HttpResponse
 
@@ -18,10 +18,15 @@ def csv_response(name: str, header: Sequence[str], rows: Iterable[Sequence[objec
     """Return the rows as a download named `name`.csv."""
     attachment = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
     response = HttpResponse(content_type="text/csv; charset=utf-8", headers=attachment)
-    writer = csv.writer(response)
+    write_csv(response, header, rows)
+    return response
+
+
+def write_csv(stream: HttpResponse | IO[str], header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write the header and the rows, whose text stays text in a spreadsheet."""
+    writer = csv.writer(stream)
     writer.writerow(header)
     writer.writerows([_as_text(cell) for cell in row] for row in rows)
-    return response
 
 
 def rows_as_csv(name: str, kind: type, rows: Iterable[object]) -> HttpResponse:

@@ -11,6 +11,7 @@ from hud.mail.queries.health import CAUSES
 from hud.mail.services.report.content import ReportContent, ReportItem, one_line
 from hud.mail.services.report.incidents import WeekIncidents, cost_text
 from hud.mail.services.report.lists import disabled_section, flaky_section, hosts_section
+from hud.mail.services.report.parity import parity_section
 from hud.mail.services.report.tables import DECIDING_METRICS, JOBS, ReportMetric, comparison_tables, failed_jobs_metric
 from hud.mail.services.report.trend_charts import trend_charts
 from hud.mail.services.report.week import ReportWeek
@@ -47,7 +48,13 @@ def write_report(repository: Repository, monday: date, chosen: ReportFilter) -> 
     opening = name if trend == Trend.NONE else headline
     if week.gaps:
         opening += ", on incomplete data"
-    sections = (incidents.section(), flaky_section(week), hosts_section(week), disabled_section(week))
+    sections = (
+        incidents.section(),
+        flaky_section(week),
+        hosts_section(week),
+        disabled_section(week),
+        parity_section(week),
+    )
     sentences = (
         _metrics_sentence(week, metrics),
         _cause_sentence(week),

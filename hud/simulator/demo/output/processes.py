@@ -42,7 +42,7 @@ def processes(execution: JobPlan, suite: Suite) -> list[Process]:
     for test, usual_seconds in suite.seconds.items():
         seconds = usual_seconds * execution.machine.slowness * (0.9 + 0.2 * random.random())
         planted = execution.mishaps.get(test)
-        if test in suite.skipped or test in execution.skip_messages:
+        if (execution.rocm and test in suite.skipped) or test in execution.skip_messages:
             cases.append(Case(test, "skipped", 0.001, execution.skip_messages.get(test, UNSUPPORTED)))
         elif not planted:
             cases.append(Case(test, "passed", seconds))

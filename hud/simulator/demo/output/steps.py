@@ -102,7 +102,9 @@ def _test(log: JobLog, job: JobPlan, step: Step) -> None:
         "DOCKER_IMAGE": job.image,
     }
     log.run('set -x\ndocker exec -t "${container_name}" .ci/pytorch/test.sh', environment)
-    log.write(f"ROCm version: {job.rocm}", f"+ python test/run_test.py --shard {job.shard} {job.lane.shards} --verbose")
+    if job.rocm:
+        log.write(f"ROCm version: {job.rocm}")
+    log.write(f"+ python test/run_test.py --shard {job.shard} {job.lane.shards} --verbose")
     write_test_run(log, job, log.now + timedelta(seconds=step.seconds))
 
 

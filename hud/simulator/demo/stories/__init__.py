@@ -7,6 +7,7 @@ from hud.simulator.demo.stories import (
     infrastructure,
     nightlies,
     noise,
+    parity,
     pulls,
     regressions,
     releases,
@@ -54,4 +55,6 @@ STORIES = (
     pulls.waiting_in_the_queue,
     releases.release_branches,
     noise.noisy_suite,
+    parity.cuda_baseline,
+    parity.skipped_on_rocm,
 )

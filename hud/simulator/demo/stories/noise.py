@@ -26,7 +26,7 @@ ERRORS = (
 
 def noisy_suite(ci: SimulatedCI) -> None:
     """Run a suite whose flaky tests fail most of its jobs, on trunk and on forks. One fork really breaks it."""
-    with ci.second_random_stream():
+    with ci.random_stream("second"):
         _plant(ci)
 
 
@@ -50,11 +50,11 @@ def _plant(ci: SimulatedCI) -> None:
         if story in job.traits:
             job.mishaps[steady_test] = PlantedFailure(real_error, ExpectedCause(story, ("new",)))
 
-    @ci.second_random_stream()
+    @ci.random_stream("second")
     def run_on_trunk() -> None:
         ci.run_on_trunk(lane)
 
-    @ci.second_random_stream()
+    @ci.random_stream("second")
     def propose(landmark: str, title: str, files: list[str]) -> None:
         ci.world.truth.mark(landmark, ci.propose(title, files, adds=landmark, lanes=[lane], fork=True).number)
 

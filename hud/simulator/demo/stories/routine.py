@@ -68,15 +68,16 @@ def scheduled_runs(ci: SimulatedCI) -> None:
 def ordinary_pull_requests(ci: SimulatedCI) -> None:
     """Open harmless pull requests, and merge four in five of them."""
 
-    def propose(lanes: list[DemoLane], merges: bool) -> None:
-        pull = ci.propose(*harmless_change(ci), lanes=lanes, keep_going=False)
+    def propose(index: int, lanes: list[DemoLane], merges: bool) -> None:
+        title, files, trait = ci.reserved_changes.get(index, (*harmless_change(ci), ""))
+        pull = ci.propose(title, files, adds=trait, lanes=lanes, keep_going=False)
         if merges:
             ci.at(ci.now + timedelta(hours=ci.random.randint(6, 30)), partial(ci.merge, pull))
 
     lane_choices = ([MI200_DEFAULT], [MI200_DEFAULT, MI300_DEFAULT], [MI200_DEFAULT, MI200_DISTRIBUTED])
     for index in range(ORDINARY_PULL_REQUESTS):
         lanes = lane_choices[index % 3]
-        ci.at(ci.day(1.1 + index * 1.03), partial(propose, lanes, index % 5 != 4))
+        ci.at(ci.day(1.1 + index * 1.03), partial(propose, index, lanes, index % 5 != 4))
 
 
 def monitoring(ci: SimulatedCI) -> None:
