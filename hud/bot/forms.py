@@ -1,11 +1,14 @@
-"""The form of the bot's settings."""
+"""The forms of the bot's settings and of its buttons."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from django import forms
 
+from hud.bot.analysis import MAX_REASON_LENGTH, Arguments
 from hud.bot.models import BotSettings
+from hud.bot.queries.settings import SWITCHES
 from hud.bot.services.checks import CHECK_NAME
 from hud.core.models import Repository
 from hud.triage.analysis.waivers import matches_lane
@@ -18,6 +21,7 @@ MODES = [
     (BotSettings.Mode.PREVIEW, "Preview: the comment is shown on each pull request's page here"),
     (BotSettings.Mode.ON, "On: it is posted on GitHub, and commands are obeyed"),
 ]
+MERGE_METHODS = [("squash", "Squash"), ("merge", "Merge commit"), ("rebase", "Rebase")]
 MAX_DAILY_CAP = 1000
 
 
@@ -35,6 +39,23 @@ class BotForm(forms.Form):
         required=False,
         help_text="One to a line, as workflow / job (config) or its leading parts. The check waits for each, "
         "unless its workflow's path filter leaves the pull request out.",
+    )
+    commands = forms.MultipleChoiceField(
+        label="Commands that change code",
+        choices=[(word, word) for word in SWITCHES],
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+        help_text="Each is also a button, and needs write access to Contents. Leave off what another bot does.",
+    )
+    merge_method = forms.ChoiceField(
+        choices=MERGE_METHODS, required=False, help_text="If the repository forbids it, one that it allows is used."
+    )
+    other_bot_commands = LinesField(
+        label="Your own bot's commands",
+        required=False,
+        widget=forms.Textarea(attrs={"rows": 4}),
+        help_text="Offered for copying where a command is off. One to a line, as in "
+        "“cherry-pick: @mybot pick {branch}” or “revert: @mybot revert {reason}”.",
     )
     reruns_infra = forms.BooleanField(label="Re-run infrastructure failures once", required=False)
     reruns_per_day = forms.IntegerField(label="Most jobs re-run in a day", min_value=0, max_value=MAX_DAILY_CAP)
@@ -56,6 +77,19 @@ class BotForm(forms.Form):
             raise forms.ValidationError("Use up to 39 letters, digits and hyphens, as in a GitHub login.")
         return handle
 
+    def clean_merge_method(self) -> str:
+        """Return the merge method, by default squash."""
+        return self.cleaned_data["merge_method"] or "squash"
+
+    def clean_other_bot_commands(self) -> list[str]:
+        """Return the lines, if each starts with a command's name and a colon."""
+        lines: list[str] = self.cleaned_data["other_bot_commands"]
+        for line in lines:
+            word, _, command = line.partition(":")
+            if word.strip() not in SWITCHES or not command.strip():
+                raise forms.ValidationError(f"“{line}” must be one of {', '.join(SWITCHES)}, a colon, and a command.")
+        return lines
+
     def clean_required_lanes(self) -> list[str]:
         """Return the distinct lane names, if each matches a known lane.
 
@@ -67,3 +101,20 @@ class BotForm(forms.Form):
             if not any(matches_lane(name, lane) for lane in lanes):
                 raise forms.ValidationError(f"No job that has been read is named “{name}”.")
         return names
+
+
+class CommandForm(forms.Form):
+    """What a command's button sends."""
+
+    sha = forms.CharField(required=False)
+    onto = forms.Field(required=False, widget=forms.MultipleHiddenInput)
+    reason = forms.CharField(required=False, max_length=MAX_REASON_LENGTH)
+    incident = forms.IntegerField(required=False, min_value=1, max_value=2**31)
+
+    def arguments(self, accepted: Collection[str]) -> Arguments:
+        """Return the fields that a command takes. Raise ValueError if one is wrong."""
+        if not self.is_valid():
+            raise ValueError(" ".join(f"{name}: {errors[0]}" for name, errors in self.errors.items()))
+        if "onto" in accepted and not self.cleaned_data["onto"]:
+            raise ValueError("Choose at least one branch.")
+        return Arguments(**{name: self.cleaned_data[name] for name in accepted})

@@ -31,6 +31,11 @@ class BotSettings(models.Model):
     reruns_per_day = models.PositiveIntegerField(default=20)
     keeps_issues = models.BooleanField(default=False)
     issues_per_day = models.PositiveIntegerField(default=5)
+    commands = models.JSONField(default=list)
+    """Those of the commands that change code which are switched on."""
+    merge_method = models.TextField(default="squash")
+    other_bot_commands = models.JSONField(null=True)
+    """Lines such as `merge: @pytorchbot merge`. Null stands for those in `other_bots.toml`."""
 
     @property
     def is_on(self) -> bool:
@@ -68,13 +73,22 @@ class PullThread(models.Model):
 
 
 class BotCommand(models.Model):
-    """A comment that gave the bot a command. The row keeps it from being obeyed twice."""
+    """A command from a comment, a button or the API. The row keeps it from being obeyed twice."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     comment_id = models.BigIntegerField()
+    """A random negative number if it was no comment."""
     pull = models.IntegerField()
+    """Zero for the revert of a commit without a pull request."""
     author = models.TextField()
+    account = models.TextField(default="")
+    """If it was no comment, the username that it rests on, or `hud token`."""
     word = models.TextField()
+    arguments = models.TextField(default="")
+    progress = models.JSONField(default=dict)
+    """The results of its steps so far, from which another try goes on."""
+    waits_for = models.TextField(default="")
+    refused = models.BooleanField(default=False)
     created_at = models.DateTimeField()
     reply = models.TextField(default="")
     """The bot's answer, which is stored before it is sent."""
@@ -84,6 +98,24 @@ class BotCommand(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["repository", "comment_id"], name="one_bot_command")]
+        indexes = [models.Index(fields=["repository", "pull"])]
+
+    @property
+    def is_comment(self) -> bool:
+        """Whether it was given in a comment on GitHub."""
+        return self.comment_id > 0
+
+    @property
+    def state(self) -> str:
+        """`waiting`, `done`, `refused` or `cancelled`."""
+        if self.cancelled or not self.answered:
+            return "cancelled" if self.cancelled else "waiting"
+        return "refused" if self.refused else "done"
+
+    @property
+    def reply_text(self) -> str:
+        """The reply in Markdown, without its hidden marker."""
+        return self.reply.partition("\n")[2].strip()
 
 
 def action_kind_choices() -> list[tuple[str, str]]:

@@ -26,8 +26,9 @@ def on_runs_changed(repository: Repository, shas: Collection[str], **_: object) 
 
 @receiver(signals.pulls_changed)
 def on_pulls_changed(repository: Repository, numbers: Collection[int], **_: object) -> None:
-    """Refresh the comments of these pull requests."""
+    """Refresh the comments of these pull requests, and resume the commands that wait on them."""
     scheduling.pulls_changed(repository, numbers)
+    scheduling.resume_commands(repository, numbers)
 
 
 @receiver(signals.verdicts_changed)

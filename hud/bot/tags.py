@@ -1,25 +1,32 @@
-"""The bot's part of the pages of a pull request, a job and a test."""
+"""The bot's part of the pages of a pull request, a job, a test, an incident and the backports."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from django import template
+from django.db.models import Q
 from django.template import RequestContext
 from django.utils import timezone
 
 from hud.accounts.queries import may_write_to_github
-from hud.bot.models import BotAction, BotSettings, PullThread
+from hud.bot.models import BotAction, BotCommand, BotSettings, PullThread
 from hud.bot.queries.pull_report import pull_report
-from hud.bot.queries.settings import bot_settings
+from hud.bot.queries.settings import SWITCHES, bot_settings, waiting_commands
 from hud.bot.services.checks import CHECK_NAME, GITHUB_STATES
 from hud.bot.services.comment_text import comment_text, icon
 from hud.bot.services.issues import is_open, issue_of
+from hud.bot.services.links import incident_url
+from hud.bot.services.pull_commands.merge import WAITING_COMMANDS
 from hud.bot.services.reruns import excused_jobs
+from hud.bot.views.command_buttons import CommandOffers, reply_html
 from hud.bot.views.markdown import comment_html
-from hud.ci.models import Job, PullRequest
+from hud.ci.models import Commit, Job, PullRequest
+from hud.ci.queries.merge_status import PullOutcome
 from hud.core.links import base_url
 from hud.github.queries import writes_pause_end
+from hud.releases.queries.branches import followed_branches, version_order
 from hud.triage.analysis.test_states import TestState
+from hud.triage.models import Incident
 from hud.triage.queries.commits import CommitState
 from hud.triage.queries.test_states import TestSummary
 
@@ -83,4 +90,77 @@ def issue_buttons(context: RequestContext, test: str, states: Sequence[TestSumma
         "waivers": context["waivers"],
         "offered": any(item.state == TestState.FLAKY for item in states) and (has_issue or not disabled),
         "actions": BotAction.objects.filter(repository=repository, test=test)[:MAX_ACTIONS],
+    }
+
+
+register.filter("reply_html", reply_html)
+
+
+def _command_offers(context: RequestContext) -> CommandOffers:
+    repository = context["repository"]
+    return CommandOffers(repository, bot_settings(repository), may_write_to_github(context["user"], repository))
+
+
+@register.inclusion_tag("bot/commands.html", takes_context=True)
+def pull_commands(context: RequestContext, pull: PullRequest, outcome: PullOutcome) -> dict[str, Any]:
+    """Show the commands that apply to a pull request now, and the latest that were given, with their replies."""
+    repository = context["repository"]
+    available = _command_offers(context)
+    given = BotCommand.objects.filter(repository=repository, pull=pull.number, word__in=[*SWITCHES, "cancel"])
+    commands = list(given.order_by("-created_at", "-id")[:MAX_ACTIONS])
+    cancels = {item.word for item in commands if item.state == "waiting" and item.word in WAITING_COMMANDS}
+    is_open = pull.state == "open"
+    if is_open and commands and commands[0].progress.get("queued"):
+        cancels.add("merge")
+    applies = {
+        "merge": is_open and "merge" not in cancels,
+        "cancel": bool(cancels),
+        "rebase": is_open,
+        "cherry-pick": is_open or outcome.state == "merged",
+        "revert": outcome.state == "merged",
+    }
+    offers = {word.replace("-", "_"): available.offer(word) for word, holds in applies.items() if holds}
+    branches = set(followed_branches(repository) if offers.get("cherry_pick") else ())
+    return _page_context(context) | {
+        "pull": pull,
+        "offers": {name: offer for name, offer in offers.items() if offer},
+        "cancels": " and ".join(sorted(cancels)),
+        "branches": sorted(branches - {repository.default_branch, pull.base_branch}, key=version_order),
+        "commands": commands,
+    }
+
+
+@register.inclusion_tag("bot/revert.html", takes_context=True)
+def revert_button(context: RequestContext, commit: Commit, incident: Incident | None = None) -> dict[str, Any]:
+    """Offer the revert of a trunk commit, with an incident's evidence, and show what became of the last request."""
+    repository = context["repository"]
+    reason = f"{incident.title} ({incident_url(repository, incident.pk)})" if incident else ""
+    landed = Q(merge_commit_sha=commit.sha) | Q(number=commit.pull or 0, merge_commit_sha=None)
+    requests = BotCommand.objects.filter(repository=repository, word="revert", arguments__startswith=commit.sha)
+    return _page_context(context) | {
+        "commit": commit,
+        "incident": incident,
+        "on_pull": PullRequest.objects.filter(landed, repository=repository).values_list("number", flat=True).first(),
+        "offer": _command_offers(context).offer("revert", reason=reason),
+        "command": requests.order_by("-id").first(),
+    }
+
+
+@register.inclusion_tag("bot/backport_button.html", takes_context=True)
+def backport_button(context: RequestContext, number: int | None, branch: str) -> dict[str, Any]:
+    """Offer the cherry-pick of a pull request onto a branch, in a cell of the Backports table."""
+    if not number:
+        return {}
+    # A table has many cells, which share these two queries.
+    cache = context.render_context.dicts[0]
+    if "backport_button" not in cache:
+        waiting = waiting_commands(context["repository"]).filter(word="cherry-pick").values_list("pull", "arguments")
+        cache["backport_button"] = _command_offers(context), {(n, name) for n, text in waiting for name in text.split()}
+    available, requested = cache["backport_button"]
+    return {
+        "repository": context["repository"],
+        "number": number,
+        "branch": branch,
+        "offer": available.offer("cherry-pick", branch=branch),
+        "is_requested": (number, branch) in requested,
     }

@@ -2,8 +2,9 @@
 
 from django.urls import path
 
-from hud.bot import api
-from hud.bot.views import actions, settings
+from hud.bot.api import commands as command_routes
+from hud.bot.api import dr_ci, writes
+from hud.bot.views import actions, commands, settings
 
 repository_pages = [
     path("bot", actions.bot_log_page, name="bot-log"),
@@ -13,5 +14,11 @@ repository_pages = [
     path("bot/rerun/<id:job_id>", actions.rerun_job, name="rerun-job"),
     path("bot/cancel", actions.cancel, name="cancel-write"),
     path("bot/issue", actions.change_issue, name="change-issue"),
+    path("bot/merge/<int:number>", commands.give_command, {"word": "merge"}, name="merge-pull"),
+    path("bot/cancel-merge/<int:number>", commands.give_command, {"word": "cancel"}, name="cancel-merge"),
+    path("bot/rebase/<int:number>", commands.give_command, {"word": "rebase"}, name="rebase-pull"),
+    path("bot/cherry-pick/<int:number>", commands.give_command, {"word": "cherry-pick"}, name="cherry-pick-pull"),
+    path("bot/revert/<int:number>", commands.give_command, {"word": "revert"}, name="revert-pull"),
+    path("bot/revert", commands.give_command, {"word": "revert"}, name="revert-commit"),
 ]
-api_routers = [api.router]
+api_routers = [writes.router, command_routes.router, dr_ci.router]

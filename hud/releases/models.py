@@ -5,6 +5,9 @@ from django.db import models
 from hud.core.analysis.headlines import FAILED, PASSED, WARNING
 from hud.core.models.repositories import Repository
 
+OWN_BOT = "(gpu hud)"
+"""The author under which our own bot's cherry-picks are stored. No GitHub login can equal it."""
+
 
 class BotComment(models.Model):
     """A trusted account's comment on a pull request, stored only if it reports a build or a cherry-pick."""

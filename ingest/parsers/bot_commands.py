@@ -13,6 +13,7 @@ MARKER_START = "<!-- gpu-hud"
 FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
 ON_AN_ISSUE = re.compile(r"/issues/\d+#")
 MAX_WORD_LENGTH = 40
+MAX_ARGUMENTS_LENGTH = 3000
 
 
 def read_command(comment: Mapping[str, Any], handle: str) -> CommandRecord | None:
@@ -25,12 +26,13 @@ def read_command(comment: Mapping[str, Any], handle: str) -> CommandRecord | Non
         user = comment["user"]
         if body.startswith(MARKER_START) or user.get("type") == "Bot" or user["login"].endswith("[bot]"):
             return None
-        word = find_command(body, handle)
-        if word is None or ON_AN_ISSUE.search(comment.get("html_url", "")):
+        line = _find_command_line(body, handle)
+        if line is None or ON_AN_ISSUE.search(comment.get("html_url", "")):
             return None
         number = as_number(comment["issue_url"].rpartition("/")[2])
         created_at = required_time(comment["created_at"])
-        return CommandRecord(as_id(comment["id"]), number, storable(user["login"]), word, created_at)
+        word, arguments = line
+        return CommandRecord(as_id(comment["id"]), number, storable(user["login"]), word, created_at, arguments)
     except MALFORMED_ERRORS:
         return None
 
@@ -40,7 +42,13 @@ def find_command(body: str, handle: str) -> str | None:
 
     The handle alone means `help`. Quotations and code give no command.
     """
-    mention = re.compile(rf" {{0,3}}@{re.escape(handle)}(?:\[bot\])?[:,]?(?:\s+(\S+).*|\s*)", re.IGNORECASE)
+    line = _find_command_line(body, handle)
+    return line[0] if line else None
+
+
+def _find_command_line(body: str, handle: str) -> tuple[str, str] | None:
+    """Return the command's word, and the rest of its line."""
+    mention = re.compile(rf" {{0,3}}@{re.escape(handle)}(?:\[bot\])?[:,]?(?:\s+(\S+)(.*)|\s*)", re.IGNORECASE)
     open_fence = ""
     for line in body.splitlines():
         fence = FENCE.match(line)
@@ -53,5 +61,6 @@ def find_command(body: str, handle: str) -> str | None:
             match = mention.fullmatch(line)
             if match:
                 word = match[1] or "help"
-                return storable(word.lower().strip("-.!`")[:MAX_WORD_LENGTH])
+                arguments = (match[2] or "").strip()[:MAX_ARGUMENTS_LENGTH]
+                return storable(word.lower().strip("-.!`")[:MAX_WORD_LENGTH]), storable(arguments)
     return None

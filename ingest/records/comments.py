@@ -38,6 +38,8 @@ class CommandRecord:
     author: str
     word: str
     created_at: datetime
+    arguments: str = ""
+    """The rest of the line."""
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,36 @@
 """The bot's settings and its log."""
 
+import functools
+import tomllib
 from datetime import datetime
+from importlib.resources import files
 
 from django.db.models import QuerySet
 
 from hud.bot.models import BotAction, BotCommand, BotSettings, PullThread
 from hud.core.models import Repository
 
+SWITCHES = ("merge", "rebase", "cherry-pick", "revert")
+"""The commands that are off until they are switched on."""
 ISSUE_KINDS = (BotAction.Kind.OPEN_ISSUE, BotAction.Kind.UPDATE_ISSUE, BotAction.Kind.CLOSE_ISSUE)
 
 
 def bot_settings(repository: Repository) -> BotSettings:
-    """Return the repository's bot settings, or the unsaved defaults."""
-    return BotSettings.objects.filter(repository=repository).first() or BotSettings(repository=repository)
+    """Return the repository's bot settings, or the unsaved defaults. In the demo, every command is switched on."""
+    defaults = BotSettings(repository=repository, commands=list(SWITCHES) if repository.simulated else [])
+    return BotSettings.objects.filter(repository=repository).first() or defaults
+
+
+def other_bot_commands(repository: Repository, settings: BotSettings) -> list[str]:
+    """Return the commands of the team's own bot: those that were entered, or else the built-in ones."""
+    if settings.other_bot_commands is not None:
+        return list(settings.other_bot_commands)
+    return _built_in_bots().get(repository.full_name.lower(), [])
+
+
+@functools.cache
+def _built_in_bots() -> dict[str, list[str]]:
+    return tomllib.loads(files("hud.bot").joinpath("other_bots.toml").read_text(encoding="utf-8"))
 
 
 def waiting_commands(repository: Repository) -> QuerySet[BotCommand]:

@@ -65,7 +65,7 @@ def commit_link(report: PullReport, sha: str) -> str:
     return link(inline_code(short_sha(sha)), absolute_page_url(report.repository, "commit", sha))
 
 
-def _title(problem: CommitProblem) -> str:
+def problem_title(problem: CommitProblem) -> str:
     """Name a problem by its test, or else by its lane."""
     failure = problem.failure
     return inline_code(failure.test if failure and failure.test else problem.jobs[0].lane.name)
@@ -75,7 +75,7 @@ def _in_full(report: PullReport, problem: CommitProblem) -> str:
     """Write a problem with its error, the reason for its verdict, its jobs and the command that reproduces it."""
     failure = problem.failure
     jobs = problem.jobs
-    parts = [f"**{LABELS[problem.verdict]}:** {_title(problem)}"]
+    parts = [f"**{LABELS[problem.verdict]}:** {problem_title(problem)}"]
     if failure:
         parts.append(code_block(failure.error or failure.text))
     facts = [escape_text(problem.reason)]
@@ -108,4 +108,4 @@ def _in_brief(report: PullReport, problem: CommitProblem) -> str:
     """Write a problem as one list item, with a link to its line in the log or else to its job."""
     job_url = absolute_page_url(report.repository, "job", problem.jobs[0].id)
     where = _line_link(report, problem) or link("its job", job_url)
-    return f"- {_title(problem)}: {LABELS[problem.verdict].lower()}, {where}"
+    return f"- {problem_title(problem)}: {LABELS[problem.verdict].lower()}, {where}"

@@ -10,8 +10,9 @@ from django.db.models import Q
 from django.utils import timezone
 
 from hud.bot.models import BotCommand, BotSettings, PullThread
+from hud.bot.queries.settings import waiting_commands
 from hud.ci.models import Job, PullRequest
-from hud.core.models import Repository
+from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.queries.batching import batches
 from hud.core.services import queue
@@ -84,7 +85,19 @@ def comment_seen(repository: Repository, comment: Mapping[str, Any]) -> None:
     with transaction.atomic():
         BotCommand.objects.bulk_create([BotCommand(repository=repository, **asdict(command))], ignore_conflicts=True)
         if by_author.filter(comment_id=command.comment_id, answered=False).exists():
-            queue.enqueue([queue.new_work(repository, WorkKind.COMMAND, command.comment_id, Priority.BOT)])
+            queue.enqueue([command_work(repository, command.comment_id)])
+
+
+def command_work(repository: Repository, comment_id: int) -> Work:
+    """Return the work item that runs a stored command."""
+    return queue.new_work(repository, WorkKind.COMMAND, comment_id, Priority.BOT)
+
+
+def resume_commands(repository: Repository, numbers: Collection[int]) -> None:
+    """Have the commands that wait on these pull requests look again now."""
+    if numbers:
+        waiting = waiting_commands(repository).filter(pull__in=numbers).exclude(waits_for="")
+        queue.requeue(command_work(repository, key) for key in waiting.values_list("comment_id", flat=True))
 
 
 def comment_deleted(repository: Repository, comment_id: int) -> None:

@@ -9,7 +9,7 @@ from django.shortcuts import redirect
 from hud.accounts.queries import may_administer
 from hud.accounts.views.decorators import requires
 from hud.bot.forms import BotForm
-from hud.bot.queries.settings import bot_settings
+from hud.bot.queries.settings import bot_settings, other_bot_commands
 from hud.bot.services.settings import save_bot_settings
 from hud.core.links import base_url
 from hud.core.models import Repository
@@ -23,6 +23,7 @@ def bot_settings_page(request: HttpRequest, repository: Repository) -> HttpRespo
     """Show and save the bot's settings."""
     bot = bot_settings(repository)
     current = {name: getattr(bot, name) for name in BotForm.base_fields}
+    current["other_bot_commands"] = other_bot_commands(repository, bot)
     form = BotForm(repository, request.POST if request.method == "POST" else None, initial=current, label_suffix="")
     if form.is_valid():
         if not save_bot_settings(repository, **form.cleaned_data).problem:

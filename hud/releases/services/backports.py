@@ -13,7 +13,7 @@ from hud.core.queries.batching import batches
 from hud.core.services import queue
 from hud.core.services.conventions import conventions
 from hud.releases.analysis.backports import BackportAttempt, backport_state_of_pull, pick_best_attempts
-from hud.releases.models import Backport, BotComment
+from hud.releases.models import OWN_BOT, Backport, BotComment
 from hud.releases.queries.branches import bot_accounts
 from hud.releases.services.comments import mentioned_work
 from hud.releases.services.mentions import already_requested
@@ -62,7 +62,7 @@ def find_backports(work: Work) -> None:
 def _reported_by_bots(repository: Repository) -> Iterator[BackportAttempt]:
     """Yield the attempts that trusted bots report in comments."""
     comments = BotComment.objects.filter(repository=repository, tells_of_picks=True)
-    for comment in comments.filter(author__in=bot_accounts(repository)):
+    for comment in comments.filter(author__in=[*bot_accounts(repository), OWN_BOT]):
         for pick in parse_cherry_picks(comment.body, conventions().bots):
             yield BackportAttempt(
                 CherryPickSource(pull=comment.pull), pick.branch, pick.state, comment.created_at, pull=pick.pull

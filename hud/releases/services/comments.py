@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.utils import timezone
 
 from hud.core.models import Repository, Work
 from hud.core.models.digests import digest_of
@@ -12,12 +13,13 @@ from hud.core.services import queue
 from hud.core.services.conventions import conventions
 from hud.core.services.notices import record_notices
 from hud.github.services.client import github_for
-from hud.releases.models import BotComment, UntrustedComment
+from hud.releases.models import OWN_BOT, BotComment, UntrustedComment
 from hud.releases.queries.branches import bot_accounts
 from hud.releases.services.builds import delete_builds
 from hud.releases.services.scheduling import NEW_COMMENTS, backports_changed
 from hud.triage.models import Bookmark
 from hud.triage.services.backtest.dr_ci import store_dr_ci_verdicts
+from ingest.parsers.bot_commands import MARKER_START
 from ingest.parsers.bot_comments import parse_builds, parse_cherry_picks
 from ingest.parsers.dr_ci_comments import DR_CI_SECTION
 from ingest.records.comments import CommentRecord
@@ -92,7 +94,8 @@ def store_comments(repository: Repository, comments: Iterable[CommentRecord]) ->
 
     Takes anyone's comments, any number of times and in any order. Dr. CI's go to the backtest.
     """
-    comments = list(comments)
+    # Our own bot's replies are stored as it writes them.
+    comments = [comment for comment in comments if not comment.body.startswith(MARKER_START)]
     store_dr_ci_verdicts(repository, comments)
     accounts = bot_accounts(repository)
     wording = conventions().bots
@@ -124,6 +127,18 @@ def store_comments(repository: Repository, comments: Iterable[CommentRecord]) ->
             backports_changed(repository)
 
 
+@transaction.atomic
+def store_own_cherry_picks(repository: Repository, key: int, pull: int, reply: str) -> None:
+    """Store our own bot's reply to a cherry-pick, once for each `key`, and queue a rebuild of the backports."""
+    now = timezone.now()
+    facts = {"pull": pull, "author": OWN_BOT, "body": reply, "created_at": now, "updated_at": now}
+    # Negative, so that it is the id of no comment on GitHub.
+    BotComment.objects.get_or_create(
+        repository=repository, comment_id=-abs(key), defaults=facts | {"tells_of_picks": True}
+    )
+    backports_changed(repository)
+
+
 def _record_untrusted(repository: Repository, comments: Iterable[CommentRecord]) -> None:
     """Record those of the comments that have a bot's wording, so that pages can name their authors."""
     wording = conventions().bots
@@ -152,7 +167,9 @@ def mark_comment_deleted(repository: Repository, comment_id: int) -> None:
 @transaction.atomic
 def delete_untrusted_comments(repository: Repository) -> None:
     """Delete the comments of accounts that are no longer trusted, with their builds and backports."""
-    untrusted = BotComment.objects.filter(repository=repository).exclude(author__in=bot_accounts(repository))
+    untrusted = BotComment.objects.filter(repository=repository).exclude(
+        author__in=[*bot_accounts(repository), OWN_BOT]
+    )
     reported_runs = list(untrusted.values_list("run_ids", flat=True))
     if reported_runs:
         untrusted.delete()

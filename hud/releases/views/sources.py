@@ -20,6 +20,8 @@ class BackportSource(NamedTuple):
     title: str
     href: str
     """Empty unless it has a page here."""
+    pull: int | None = None
+    """Its number, if it is a stored pull request of this repository."""
 
 
 def backport_sources(
@@ -46,7 +48,11 @@ def backport_sources(
             href = page_url(source_repository, "pull", backport.source_pull)
         elif source_repository and (source_repository.pk, backport.source_sha) in stored:
             href = page_url(source_repository, "commit", backport.source_sha)
-        sources[backport.source] = BackportSource(_source_name(backport, source_repository), backport.title, href)
+        is_own_pull = source_repository == repository and (repository.pk, backport.source_pull) in stored
+        name = _source_name(backport, source_repository)
+        sources[backport.source] = BackportSource(
+            name, backport.title, href, backport.source_pull if is_own_pull else None
+        )
     return sources
 
 

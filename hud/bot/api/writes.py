@@ -52,7 +52,8 @@ class ActionItem(Schema):
     at: datetime
 
 
-def _get_pull_or_404(repository: Repository, number: int) -> PullRequest:
+def get_pull_or_404(repository: Repository, number: int) -> PullRequest:
+    """Return a stored pull request, or answer 404."""
     pull = PullRequest.objects.filter(repository=repository, number=number).first()
     if not pull:
         raise HttpError(404, f"Pull request {number} is not stored.")
@@ -63,7 +64,7 @@ def _get_pull_or_404(repository: Repository, number: int) -> PullRequest:
 def post_comment(request: HttpRequest, owner: str, repo: str, number: int) -> object:
     """Post or update a pull request's comment, whatever the bot's mode."""
     with requested_change(request) as (repository, _):
-        request_comment(repository, _get_pull_or_404(repository, number).number)
+        request_comment(repository, get_pull_or_404(repository, number).number)
     return Status(202, {})
 
 
@@ -71,7 +72,7 @@ def post_comment(request: HttpRequest, owner: str, repo: str, number: int) -> ob
 def rerun_excused(request: HttpRequest, owner: str, repo: str, number: int) -> object:
     """Re-run a pull request's jobs that are excused as flaky or infrastructure."""
     with requested_change(request) as (repository, actor):
-        jobs = excused_jobs(commit_results(repository, _get_pull_or_404(repository, number).head_sha).jobs)
+        jobs = excused_jobs(commit_results(repository, get_pull_or_404(repository, number).head_sha).jobs)
         request_reruns(repository, jobs, actor)
     return Status(202, {"jobs": [job.id for job in jobs]})
 
@@ -112,7 +113,7 @@ def list_waiting(request: HttpRequest, owner: str, repo: str, query: Query[Pagin
     repository = get_repository_or_404(request, owner, repo)
     waiting = [
         *(("action", item.pk, item.label) for item in waiting_actions(repository)),
-        *(("command", item.pk, f"Answer on #{item.pull}") for item in waiting_commands(repository).order_by("id")),
+        *(("command", item.pk, f"{item.word} on #{item.pull}") for item in waiting_commands(repository).order_by("id")),
         *(("comment", item.pk, f"Comment on #{item.number}") for item in waiting_comments(repository).order_by("id")),
     ]
     return paginate([WaitingWrite(kind=kind, id=key, what=what) for kind, key, what in waiting], query)

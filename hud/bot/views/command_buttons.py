@@ -1,0 +1,50 @@
+"""Decides what a page offers for a command: its button, a comment to copy, or nothing."""
+
+from dataclasses import dataclass
+
+from django.utils.safestring import SafeString
+
+from hud.bot.analysis import other_bot_command
+from hud.bot.models import BotCommand, BotSettings
+from hud.bot.queries.settings import other_bot_commands
+from hud.bot.services.commands import REGISTRY
+from hud.bot.views.markdown import comment_html
+from hud.core.links import base_url
+from hud.core.models import Repository
+
+
+@dataclass(frozen=True)
+class CommandOffer:
+    """A command on a page. It is false if there is neither a button nor a comment."""
+
+    button: bool = False
+    comment: str = ""
+
+    def __bool__(self) -> bool:
+        return self.button or bool(self.comment)
+
+
+@dataclass(frozen=True)
+class CommandOffers:
+    """The commands that one visitor is offered in a repository."""
+
+    repository: Repository
+    settings: BotSettings
+    may_write: bool
+
+    def offer(self, word: str, *, branch: str = "", reason: str = "") -> CommandOffer:
+        """Return the button if the visitor may press it, else our comment, or if the command is off the other bot's."""
+        if self.repository.local:
+            return CommandOffer()
+        if not REGISTRY[word].is_on(self.settings):
+            lines = other_bot_commands(self.repository, self.settings)
+            return CommandOffer(comment=other_bot_command(lines, word, branch=branch, reason=reason))
+        if self.may_write:
+            return CommandOffer(button=True)
+        onto = f" --onto {branch or 'BRANCH'}" if word == "cherry-pick" else ""
+        return CommandOffer(comment=f"@{self.settings.handle} {word}{onto}" if self.settings.is_on else "")
+
+
+def reply_html(command: BotCommand) -> SafeString:
+    """Render a command's reply, with links that stay on this site."""
+    return comment_html(command.reply_text.replace(f"]({base_url()}/", "](/"))
