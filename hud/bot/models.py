@@ -64,6 +64,11 @@ class PullThread(models.Model):
     check_run_id = models.BigIntegerField(null=True)
     check_state = models.TextField(default="")
     check_digest = models.CharField(max_length=32, default="")
+    group_sha = models.CharField(max_length=64, default="")
+    """The commit of its merge group, while it is in the merge queue."""
+    group_seen_at = models.DateTimeField(null=True)
+    group_check = models.JSONField(default=dict)
+    """The `sha`, `state`, `title` and `run_id` of the check that was last set on a merge group."""
     comments_counted = models.IntegerField(default=0)
     searched_at = models.DateTimeField(null=True)
     """GitHub's count of its comments and time of its latest change, when it was last searched for commands."""

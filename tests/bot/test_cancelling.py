@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 
 from hud.accounts.services.administration import set_role
 from hud.bot.models import BotAction, BotCommand
-from hud.bot.services import commands
+from hud.bot.services import command_context
 from hud.bot.services.cancelling import cancel_everything
 from hud.bot.services.settings import save_bot_settings
 from hud.core.models import Repository
@@ -49,7 +49,7 @@ def test_nothing_that_waits_is_written_once_it_is_cancelled(world, github, pull,
 
 
 def test_a_command_that_is_cancelled_while_it_runs_asks_for_nothing(world, github, pull, poll, monkeypatch):
-    monkeypatch.setattr(commands, "store_pull", lambda repository, _: cancel_everything(repository, "Off."))
+    monkeypatch.setattr(command_context, "store_pull", lambda repository, _: cancel_everything(repository, "Off."))
     say(world, pull, "@gpu-hud rerun")
     github.requests.clear()
     poll()

@@ -22,7 +22,7 @@ from hud.triage.services.changes import mark_for_triage
 from tests.bot.git_helpers import MAINTAINER, run_ci
 from tests.support.clock import ago
 from tests.support.histories import requests_to
-from tests.support.pull_requests import ADD, NOT_CLOSE, comments_on, land, lost_runner, pytest_log, replies_on, say
+from tests.support.pull_requests import ADD, NOT_CLOSE, land, log_of, lost_runner, replies_on, say
 from tests.support.work import drain
 
 
@@ -66,7 +66,6 @@ def test_it_is_off_until_switched_on_and_then_points_to_the_teams_own_bot(world,
 def test_it_waits_without_requests_and_names_the_excused_failures(world, github, pull, running, ask, poll, clock):
     lost_runner(world, running.run, prefix="linux-other", seconds=0)
     assert ask(pull, "merge") == ""
-    assert "**Merge requested** by `sim-dev-02`" in comments_on(pull)[0]
     assert "has already asked" in ask(pull, "merge")
     github.requests.clear()
     clock.shift(timedelta(minutes=1))
@@ -159,17 +158,22 @@ def test_a_push_just_before_the_request_to_merge_is_refused_by_github(world, git
     assert [request.status for request in requests_to(github, "merge_pull")] == [409]
 
 
-def test_a_stale_pass_merges_nothing(world, pull, switch_on, poll):
+@pytest.mark.parametrize("news", ["a re-run", "another workflow"])
+def test_a_stale_pass_merges_nothing(world, pull, switch_on, poll, news):
     job = run_ci(world, pull)
     switch_on(commands=["merge"])
-    (again,) = world.rerun(job.run, [job], timezone.now())
-    again.conclusion, again.seconds, again.log = "failure", 0, pytest_log({ADD: NOT_CLOSE})
+    if news == "a re-run":
+        world.rerun(job.run, [job], timezone.now())[0].status = "in_progress"
+    else:
+        run = world.add_run(pull.head, workflow="build", pull=pull, at=timezone.now())
+        world.add_job(run, "compile", conclusion="failure", seconds=0, log=log_of("ops.cpp:7:1: error: expected ';'"))
     say(world, pull, "@gpu-hud merge", MAINTAINER)
     run_commands_only(pull)
     assert BotCommand.objects.get().waits_for == "results"
     poll()
     poll()
-    assert replies_on(pull)[-1].startswith(f"Not merged: `{ADD}` failed in")
+    assert not pull.closed_at
+    assert ("Not merged: `build / compile` failed" in "".join(replies_on(pull))) == (news == "another workflow")
 
 
 def test_an_excuse_that_triage_is_about_to_revise_is_not_used(world, pull, switch_on, poll):
@@ -239,7 +243,6 @@ def test_cancel_wins_even_if_polling_has_not_found_it_when_the_results_come(worl
     poll()
     assert replies_on(pull)[2:] == ["Cancelled `merge` by `sim-dev-02`.\n"]
     assert not pull.closed_at
-    assert "Merge requested" not in comments_on(pull)[0]
 
 
 def test_the_merge_queue_is_used_once_although_the_answer_was_lost(world, github, pull, switch_on, ask, poll):

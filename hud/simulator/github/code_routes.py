@@ -1,7 +1,6 @@
 """The repository, its commits, and comparisons between them."""
 
 from hud.simulator.entities import Commit
-from hud.simulator.github import git_routes
 from hud.simulator.github.calls import ApiError, Call, Route, json_reply
 from hud.simulator.github.payloads import commit_json, file_json, repository_json
 from hud.simulator.github.transport import Reply
@@ -100,5 +99,4 @@ ROUTES = [
     Route("commits", r"/commits", list_commits),
     Route("commit", r"/commits/(.+)", get_commit),
     Route("compare", r"/compare/(.+?)\.\.\.(.+)", compare),
-    *git_routes.ROUTES,
 ]

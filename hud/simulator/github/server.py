@@ -15,7 +15,10 @@ from hud.simulator.github import (
     action_routes,
     code_routes,
     dispatch_routes,
+    git_routes,
+    graphql_routes,
     issue_routes,
+    merge_routes,
     storage_routes,
     tree_routes,
     writing_routes,
@@ -33,6 +36,8 @@ REPOSITORY_ROUTES = [
     *dispatch_routes.ROUTES,
     *issue_routes.ROUTES,
     *code_routes.ROUTES,
+    *git_routes.ROUTES,
+    *merge_routes.ROUTES,
     *writing_routes.ROUTES,
     *tree_routes.ROUTES,
 ]
@@ -52,6 +57,16 @@ class RequestLogEntry:
     counted: bool
     at: datetime
     body: Any = None
+
+    @property
+    def is_write(self) -> bool:
+        """Whether it asks for a change."""
+        return _is_write(self.method, self.body)
+
+
+def _is_write(method: str, body: Any) -> bool:
+    is_graphql_query = isinstance(body, dict) and str(body.get("query", "")).lstrip().startswith("query")
+    return method != "GET" and not is_graphql_query
 
 
 class LocalGitHub:
@@ -138,10 +153,10 @@ class LocalGitHub:
 
     def _write_limit_fault(self, request: Request, call: Call) -> HttpFault | None:
         """Return the fault of a write that comes too soon after the last, or creates too much in an hour."""
-        if request.method == "GET" or self.quirks.creations_per_hour is None:
+        if not _is_write(request.method, call.body) or self.quirks.creations_per_hour is None:
             return None
         since = call.now - timedelta(hours=1)
-        writes = [entry for entry in self.requests if entry.method != "GET" and entry.status < 300 and entry.at > since]
+        writes = [entry for entry in self.requests if entry.is_write and entry.status < 300 and entry.at > since]
         if writes and call.now - writes[-1].at < timedelta(seconds=1):
             return HttpFault.SUBMITTED_TOO_QUICKLY
         is_full = sum(entry.method == "POST" for entry in writes) >= self.quirks.creations_per_hour
@@ -205,7 +220,7 @@ def _get_user(call: Call) -> Reply:
     return json_reply(user_json(call.login)) if call.authorized else error_reply(401, "Requires authentication")
 
 
-SITE_ROUTES = [Route("user", "/user", _get_user)]
+SITE_ROUTES = [Route("user", "/user", _get_user), *graphql_routes.ROUTES]
 
 
 def _document(request: Request) -> Any:
