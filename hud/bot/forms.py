@@ -115,6 +115,6 @@ class CommandForm(forms.Form):
         """Return the fields that a command takes. Raise ValueError if one is wrong."""
         if not self.is_valid():
             raise ValueError(" ".join(f"{name}: {errors[0]}" for name, errors in self.errors.items()))
-        if "onto" in accepted and not self.cleaned_data["onto"]:
+        if "onto" in accepted and not any(self.cleaned_data["onto"] or ()):
             raise ValueError("Choose at least one branch.")
         return Arguments(**{name: self.cleaned_data[name] for name in accepted})

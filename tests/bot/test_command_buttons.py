@@ -15,6 +15,7 @@ from hud.triage.models import Incident
 from tests.bot.git_helpers import ALL_COMMANDS, run_ci
 from tests.support.api import api_client
 from tests.support.clock import ago
+from tests.support.histories import add_shard
 from tests.support.pages import text_of
 from tests.support.pull_requests import ADD, NOT_CLOSE, land, lost_runner, replies_on, shard, writes_to
 from tests.support.work import drain
@@ -98,7 +99,7 @@ def test_the_api_queues_a_command_and_gives_its_outcome(world, pull, sync, clien
     api = api_client(repository)
 
     def post(path, **body):
-        return api.post(f"{API}/{path}", body, content_type="application/json")
+        return api("POST", path, body)
 
     assert post("pulls/1/merge", sha=pull.head.sha).status_code == 422
     save_bot_settings(repository, commands=ALL_COMMANDS)
@@ -143,8 +144,8 @@ def test_dr_cis_json_excuses_no_more_than_the_check(world, pull, sync, client):
     run = world.add_run(pull.head, workflow="rocm", pull=pull)
     new = shard(world, run, 1, 4, fails={ADD: NOT_CLOSE})
     infra = lost_runner(world, run, 2, 4)
-    cancelled = shard(world, run, 3, 4, conclusion="cancelled")
-    shard(world, run, 4, 4)
+    cancelled = add_shard(world, run, 3, 4, conclusion="cancelled")
+    add_shard(world, run, 4, 4)
     sync()
     answer = client.post(f"{API}/pulls/1/drci?prNumber=1", {"repo": "torch"}, headers={"Authorization": "key"}).json()
     assert answer == client.get(f"{API}/pulls/1/drci").json()

@@ -6,7 +6,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
 
     dependencies = [
-        ('hud', '0021_bisection'),
+        ("hud", "0024_parity"),
     ]
 
     operations = [
