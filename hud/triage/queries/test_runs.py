@@ -10,7 +10,7 @@ from typing import NamedTuple
 from django.db.models import BooleanField, ExpressionWrapper, Max, Min, Q
 
 from hud.ci.models import Failure, Job, Lane, Pack, Report, conditions
-from hud.ci.models.packing import pick_results
+from hud.ci.models.packing import pick_results, unpack_outcomes
 from hud.ci.queries.selections import Selection
 from hud.core.models import Repository
 from hud.triage.queries.rollups import positions_in_lists, stored_tests
@@ -88,6 +88,19 @@ class ResultReader:
 
     def results(self, tests: Mapping[str, tuple[int, int]]) -> Iterator[tuple[str, PackedResult]]:
         """Yield each result of the tests, which are given with their ids as `stored_tests` returns them."""
+        for job_id, indexes, packed in self._packs_with(tests):
+            for test, (outcome, seconds) in zip(indexes, pick_results(packed, indexes.values()), strict=True):
+                yield test, PackedResult(job_id, outcome, seconds)
+
+    def passes(self, tests: Mapping[str, tuple[int, int]]) -> Iterator[tuple[str, int]]:
+        """Yield the test and job id of each pass. It is much quicker than `results`, since it reads no durations."""
+        passed = int(Outcome.PASSED)
+        for job_id, indexes, packed in self._packs_with(tests):
+            outcomes = unpack_outcomes(packed)
+            yield from [(test, job_id) for test, index in indexes.items() if outcomes[index] == passed]
+
+    def _packs_with(self, tests: Mapping[str, tuple[int, int]]) -> list[tuple[int, dict[str, int], bytes]]:
+        """Return each pack that has any of the tests: its job's id, their indexes in it, and its packed results."""
         names = {key: test for test, (_, key) in tests.items()}
         files = {file for file, _ in tests.values()}
         packs = Pack.objects.filter(self.condition, file_id__in=files, report__job__created_at__range=self.times)
@@ -96,8 +109,4 @@ class ResultReader:
             packs = packs.filter(report__id__range=self._report_ids)
         rows = list(packs.values_list("report__job_id", "test_list_id", "packed_results"))
         indexes = positions_in_lists({test_list for _, test_list, _ in rows}, names)
-        for job_id, test_list, packed in rows:
-            if indexes[test_list]:
-                picked = pick_results(packed, indexes[test_list].values())
-                for test, (outcome, seconds) in zip(indexes[test_list], picked, strict=True):
-                    yield test, PackedResult(job_id, outcome, seconds)
+        return [(job_id, indexes[test_list], packed) for job_id, test_list, packed in rows if indexes[test_list]]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from django.db.models import Count
 from django.utils.functional import SimpleLazyObject
 
 from hud.ci.models import Failure
@@ -27,6 +28,7 @@ MIN_TESTS_TOGETHER = 10
 OF_OTHER_TESTS = frozenset({"alike", "class_failures"})
 BEYOND_HISTORY = (*OF_OTHER_TESTS, "traceback", "tests_per_job")
 """The fields of a `TriageCase` that can differ between two tests with one history."""
+HISTORY_COLUMNS = ("job_id", "digest", "kind", "generic", "recovered")
 
 
 @dataclass(frozen=True)
@@ -110,12 +112,16 @@ def _number_histories(jobs: JobFactsCache, failures: Sequence[FailureFacts]) -> 
     times = [failure.job.at for failure in failures]
     span = TimeSpan(min(times) - MAX_EVIDENCE_SPAN, max(times) + MAX_EVIDENCE_SPAN)
     tests = sorted({failure.test or "" for failure in failures})
-    faults = read_machine_faults(jobs.repository, span)
     stored = Failure.objects.filter(repository=jobs.repository, test__in=tests, happened_at__range=span).order_by()
-    failed: defaultdict[str | None, set[tuple[Any, ...]]] = defaultdict(set)
-    for test, job_id, digest, *rest in stored.values_list("test", "job_id", "digest", "kind", "generic", "recovered"):
-        failed[test].add((job_id, digest, faults.get((job_id, test, digest)), *rest))
-    failed_jobs = jobs.of({job_id for rows in failed.values() for job_id, *_ in rows})
+    counts = list(stored.values_list(*HISTORY_COLUMNS).annotate(Count("test", distinct=True)))
+    # A failure that all of the tests had tells none apart, and in a long regression nearly every one is such.
+    mixed_jobs = {job_id for job_id, *_, count in counts if count < len(tests)}
+    failed: defaultdict[str | None, set[Hashable]] = defaultdict(set)
+    for row in stored.filter(job_id__in=mixed_jobs).values_list("test", *HISTORY_COLUMNS):
+        failed[row[0]].add(row[1:])
+    for (job_id, test, digest), fault in read_machine_faults(jobs.repository, span).items():
+        failed[test].add((job_id, digest, fault))
+    failed_jobs = jobs.of({job_id for job_id, *_ in counts})
     passed = reported_passes(jobs, span, [job for job in failed_jobs if not job.on_trunk], tests)
     numbers: dict[Hashable, int] = {}
     return {

@@ -27,9 +27,8 @@ def reported_passes(
     passed = dict[str, list[int]]()
     if stored:
         reader = ResultReader(jobs.repository, *span, _relevant(off_trunk, "report__job__"))
-        for test, result in reader.results(stored):
-            if result.outcome == Outcome.PASSED:
-                passed.setdefault(test, []).append(result.job_id)
+        for test, job_id in reader.passes(stored):
+            passed.setdefault(test, []).append(job_id)
     # A class or file was set up in every job that has its tests' results.
     by_file = group_by((test for test in tests if is_class_failure(test)), file_of)
     if by_file:
