@@ -2,9 +2,10 @@
 
     python benchmarks/scale.py postgres://USER@127.0.0.1:5432 /tmp/scale
 
-It makes three databases on that server with `scale_fill.py`, unless they are there; drop them after a change of models.
+It makes three databases on that server with `scale_fill.py`, unless they are there already.
 scale_tenth has a tenth of everything over the same 90 days, and scale_short has 9 days at the full rate. Then it
-measures their size, every page and API route, two pages in Chromium, and the workers. It needs Linux and Redis.
+measures their size, every page and API route, two pages in Chromium, ingest by the workers, the verdict of one more
+failed job, and a backlog of triage. It needs Linux and Redis.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import psycopg
+import scale_triage
 import scale_workers
 from scale_fill import NAME
 from scale_pages import Site, time_in_chromium, time_other_windows, time_routes
@@ -28,7 +30,7 @@ from hud.simulator.world import World
 from tests.support.processes import environment, serving
 
 SIZES = {"scale_full": "--share=1", "scale_tenth": "--share=0.1", "scale_short": "--days=9"}
-PARTS = ("size", "pages", "windows", "browser", "workers")
+PARTS = ("size", "pages", "windows", "browser", "workers", "job", "backlog")
 RESULT_TABLES = {
     "packs and their lists": ("pack", "testlist", "report", "reportederror"),
     "names": ("test", "testfile"),
@@ -49,12 +51,12 @@ def run_sql(database: str, statement: str) -> list[Any]:
         return cursor.fetchall() if cursor.description else []
 
 
-def fill(server: str, folder: Path) -> None:
-    """Create and fill each of the three databases that does not exist yet."""
-    for name, size in SIZES.items():
+def fill(server: str, folder: Path, names: list[str]) -> None:
+    """Create and fill each of the databases that does not exist yet."""
+    for name in names:
         if (name,) not in run_sql(f"{server}/postgres", "SELECT datname FROM pg_database"):
             run_sql(f"{server}/postgres", f"CREATE DATABASE {name}")
-            command = [Path(__file__).with_name("scale_fill.py"), f"{server}/{name}", folder / name, size]
+            command = [Path(__file__).with_name("scale_fill.py"), f"{server}/{name}", folder / name, SIZES[name]]
             if subprocess.run([sys.executable, *command]).returncode:
                 sys.exit(f"{name} is only part filled. Drop it before the next try.")
 
@@ -91,13 +93,13 @@ def list_urls(database: str, folder: Path) -> tuple[str, dict[str, list[str]]]:
     return f"sessionid={client.cookies['sessionid'].value}", urls
 
 
-def measure_pages(server: str, folder: Path, parts: list[str], requests: int) -> None:
-    """Serve each of the three databases, and time the chosen parts."""
+def measure_pages(server: str, folder: Path, names: list[str], parts: list[str], requests: int) -> None:
+    """Serve each of the databases, and time the chosen parts."""
     with ExitStack() as stack:
         github = stack.enter_context(LocalGitHub(World(NAME)))
         sites = []
         servers = []
-        for name in SIZES:
+        for name in names:
             cookie, urls = in_child(list_urls, f"{server}/{name}", folder / name)
             env = environment(folder / name, github, DATABASE_URL=f"{server}/{name}")
             servers.append(stack.enter_context(serving("--no-worker", env=env, log=folder / f"{name}.log")))
@@ -123,7 +125,7 @@ def copy_of_full(server: str) -> Iterator[str]:
 
 
 def measure_workers(server: str, folder: Path, runs: int, counts: list[int]) -> None:
-    """Time ingest with each number of workers, then the peer and single rounds of triage."""
+    """Time ingest with each number of workers, then the peer."""
     scratch = folder / "scale_copy"
     tip, shards = in_child(scale_workers.write_shards, f"{server}/scale_full", scratch)
     print()
@@ -132,7 +134,20 @@ def measure_workers(server: str, folder: Path, runs: int, counts: list[int]) -> 
             print(in_child(scale_workers.ingest, database, scratch, tip, shards, runs, workers))
             if workers == counts[-1]:
                 print(in_child(scale_workers.store_as_rows, database, scratch, shards))
-                print(in_child(scale_workers.time_rounds, database, scratch))
+
+
+def measure_backlog(server: str, folder: Path, days: float) -> None:
+    """Time a backlog of triage with one worker and with two, which must reach the same conclusions."""
+    drains = []
+    print()
+    for workers in (1, 2):
+        with copy_of_full(server) as database:
+            drains.append(in_child(scale_triage.drain_backlog, database, folder / "scale_copy", days, workers))
+        print(drains[-1])
+    one, two = drains
+    different = [name for name in one.conclusions if one.conclusions[name] != two.conclusions[name]]
+    outcome = f"other {', '.join(different)}" if different else "the same conclusions"
+    print(f"two workers are {one.seconds / two.seconds:.2f} times as fast, and reach {outcome}")
 
 
 def main() -> None:
@@ -143,21 +158,29 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=20, help="for each URL and size; default: %(default)s")
     parser.add_argument("--runs", type=int, default=4, help="of 300,000 results, for the workers; default: %(default)s")
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2, 4], help="default: 1 2 4")
+    parser.add_argument("--backlog-days", type=float, default=3, metavar="DAYS", help="default: %(default)s")
+    parser.add_argument("--full-only", action="store_true", help="leave out the two smaller databases")
     options = parser.parse_args()
     server = options.server.rstrip("/")
     folder = options.folder.absolute()
     parts = options.parts
     sys.stdout.reconfigure(line_buffering=True)
-    fill(server, folder)
+    names = ["scale_full"] if options.full_only else list(SIZES)
+    fill(server, folder, names)
     settings = ("server_version", "shared_buffers", "fsync")
     print(machine(), *(f"{name} {run_sql(f'{server}/postgres', f'SHOW {name}')[0][0]}" for name in settings), sep="; ")
     if "size" in parts:
-        for name in SIZES:
+        for name in names:
             print_size(f"{server}/{name}")
     if {"pages", "windows", "browser"}.intersection(parts):
-        measure_pages(server, folder, parts, options.requests)
+        measure_pages(server, folder, names, parts, options.requests)
     if "workers" in parts:
         measure_workers(server, folder, options.runs, options.workers)
+    if "job" in parts:
+        with copy_of_full(server) as database:
+            print("", in_child(scale_triage.time_one_job, database, folder / "scale_copy"), sep="\n")
+    if "backlog" in parts:
+        measure_backlog(server, folder, options.backlog_days)
 
 
 if __name__ == "__main__":

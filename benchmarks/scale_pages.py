@@ -18,6 +18,7 @@ from playwright.sync_api import sync_playwright
 
 LIMIT_MS = 200
 LIMIT_RATIO = 2
+SMALLER_SIZES = ("at a tenth", "with 9 days")
 USABLE_MS = 1000
 BROWSED = {"triage": "/repos/simulated/scale/", "grid": "/hud/simulated/scale/main"}
 LOADS = 5
@@ -64,7 +65,7 @@ def p95(times: Sequence[float]) -> float:
 
 
 def time_routes(sites: Sequence[Site], requests: int) -> None:
-    """Time every route at full size, at a tenth and with 9 days.
+    """Time every route at full size and, if their sites are given, at a tenth and with 9 days.
 
     Each round requests every route, so a busy period on the machine spreads over them all.
     """
@@ -80,16 +81,15 @@ def time_routes(sites: Sequence[Site], requests: int) -> None:
     full_size_p95 = {label: p95(large) for label, (large, *_) in times.items()}
     for label in sorted(labels, key=full_size_p95.get, reverse=True):
         large, *smaller = times[label]
-        tenth, short = (p95(large) / p95(site_times) for site_times in smaller)
-        misses = {"time": p95(large) > LIMIT_MS, "tenth": tenth > LIMIT_RATIO, "short": short > LIMIT_RATIO}
+        misses = {f"over {LIMIT_MS} ms": p95(large) > LIMIT_MS}
+        for size, site_times in zip(SMALLER_SIZES, smaller, strict=False):
+            misses[f"over {LIMIT_RATIO} times as slow as {size}"] = p95(large) > LIMIT_RATIO * p95(site_times)
         missed.update(misses)
         others = " ".join(f"{p95(site_times):5.0f} {p95(large) / p95(site_times):4.1f}x" for site_times in smaller)
         flag = "  missed" if any(misses.values()) else ""
         print(f"{label:64} {median(large):6.0f} {p95(large):6.0f} {others}{flag}")
-    print(
-        f"{len(labels)} URLs: {missed['time']:d} over {LIMIT_MS} ms; over {LIMIT_RATIO} times as slow as at a "
-        f"tenth, {missed['tenth']:d}; as with 9 days, {missed['short']:d}"
-    )
+    counts = "; ".join(f"{count:d} {miss}" for miss, count in missed.items())
+    print(f"{len(labels)} URLs, the middle one {median(full_size_p95.values()):.0f} ms: {counts}")
 
 
 def time_other_windows(full: Site) -> None:

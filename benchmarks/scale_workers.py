@@ -6,10 +6,11 @@ import subprocess
 import time
 import zipfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from scale_fill import NAME
 from scratch import peak_memory, start_django
@@ -77,6 +78,35 @@ def world_of(tip: str, shards: Sequence[Shard], runs: int, at: datetime) -> Worl
     return world
 
 
+def is_idle() -> bool:
+    """Return whether no work is due or running."""
+    from hud.core.models import Work
+
+    return not Work.objects.filter(set_aside=False, due_at__lte=datetime.now(UTC)).exists()
+
+
+@contextmanager
+def running_workers(env: dict[str, str], workers: int) -> Iterator[subprocess.Popen[bytes]]:
+    """Run `hud worker` and `hud beat`, and yield the first once they have nothing left to do."""
+    from hud.core.models import Heartbeat
+    from hud.mail.models import WeeklyReport
+    from hud.triage.models import KeptList
+
+    # As on a site that has been running: the lists of other windows than the default are in their cooldown.
+    KeptList.objects.update(made_at=datetime.now(UTC))
+    Heartbeat.objects.all().delete()
+    children = [subprocess.Popen([HUD, name], env=env | {"HUD_WORKERS": str(workers)}) for name in ("worker", "beat")]
+    try:
+        wait_until(lambda: Heartbeat.objects.count() > 1, "the workers")
+        # The scheduler's first beat finds last week's reports to build.
+        wait_until(lambda: WeeklyReport.objects.filter(gpu="").exists() and is_idle(), "the reports", seconds=900)
+        yield children[0]
+    finally:
+        for child in children:
+            child.terminate()
+            child.wait()
+
+
 def ingest(database: str, folder: Path, tip: str, shards: Sequence[Shard], runs: int, workers: int) -> str:
     """Time real workers on the new runs, and return a line of results. It changes the database, so give it a copy."""
     world = world_of(tip, shards, runs, datetime.now(UTC) - timedelta(minutes=1))
@@ -84,33 +114,17 @@ def ingest(database: str, folder: Path, tip: str, shards: Sequence[Shard], runs:
         settings = {"DATABASE_URL": database, "REDIS_URL": broker}
         start_django(folder, GITHUB_API_URL=github.url, GITHUB_TOKEN=github.token, **settings)
         from django.db.models import F, Sum
-        from django.utils import timezone
 
         from hud.ci.models import Artifact, Report
-        from hud.core.models import Heartbeat, Repository, Work
+        from hud.core.models import Repository, Work
         from hud.core.tasks.notify import notify_workers_on_commit
         from hud.github.services.client import github_for
-        from hud.mail.models import WeeklyReport
         from hud.sync.services.runs import store_runs
-        from hud.triage.models import JobVerdict, KeptList
+        from hud.triage.models import JobVerdict
 
-        # As on a site that has been running: the lists of other windows than the default are in their cooldown.
-        KeptList.objects.update(made_at=timezone.now())
         repository = Repository.objects.get(slug=NAME)
-        env = environment(folder, github, **settings)
         records = [github_for(repository).run(key) for key in world.runs]
-        Heartbeat.objects.all().delete()
-
-        def is_idle() -> bool:
-            return not Work.objects.filter(set_aside=False, due_at__lte=timezone.now()).exists()
-
-        children = [
-            subprocess.Popen([HUD, name], env=env | {"HUD_WORKERS": str(workers)}) for name in ("worker", "beat")
-        ]
-        try:
-            wait_until(lambda: Heartbeat.objects.count() > 1, "the workers")
-            # The scheduler's first beat finds last week's reports to build.
-            wait_until(lambda: WeeklyReport.objects.filter(gpu="").exists() and is_idle(), "the reports", seconds=900)
+        with running_workers(environment(folder, github, **settings), workers) as worker:
             began = time.monotonic()
             store_runs(repository, records)
             notify_workers_on_commit()
@@ -119,11 +133,7 @@ def ingest(database: str, folder: Path, tip: str, shards: Sequence[Shard], runs:
             stored = time.monotonic() - began
             wait_until(is_idle, "idleness", seconds=900)
             seconds = time.monotonic() - began
-            memory = max(peak_memory(child.pid) for child in children)
-        finally:
-            for child in children:
-                child.terminate()
-                child.wait()
+            memory = peak_memory(worker.pid)
         counted = Sum(F("passed") + F("failed") + F("flaky") + F("skipped"))
         results = Report.objects.filter(run__in=world.runs).aggregate(results=counted)["results"]
         judged = JobVerdict.objects.filter(job__run__in=world.runs).count()
@@ -137,36 +147,6 @@ def ingest(database: str, folder: Path, tip: str, shards: Sequence[Shard], runs:
         f"in {seconds:.1f} s: {daily / 1e6:,.0f} million a day, {daily / REAL_RESULTS_A_DAY:,.0f} times the real rate; "
         f"{downloads.total() - len(downloads)} of {len(downloads)} downloads repeated; peak {memory:.0f} MB"
     )
-
-
-def time_rounds(database: str, folder: Path) -> str:
-    """Time triage of one more job, and the lists that follow it. It is safe to do twice, so it changes nothing."""
-    start_django(folder, DATABASE_URL=database)
-    from hud.ci.models import Job
-    from hud.core.models import Repository, Work
-    from hud.triage.services.cached_lists import update_cached_lists
-    from hud.triage.services.changes import jobs_changed
-    from hud.triage.services.rounds import run_triage_round
-
-    repository = Repository.objects.get(slug=NAME)
-    parts = []
-    tests = Job.objects.filter(repository=repository, shard__isnull=False).order_by("-created_at")
-    kinds: dict[str, dict[str, Any]] = {
-        "a failed pull request job": {"origin": "pull", "failed": True},
-        "a passing one": {"origin": "pull", "conclusion": "success"},
-        "a trunk job with a report": {"origin": "trunk", "conclusion": "success", "report__isnull": False},
-        "one without": {"origin": "trunk", "conclusion": "success", "report": None, "lane__workflow": "trunk"},
-    }
-    for name, kind in kinds.items():
-        jobs_changed(repository, [tests.filter(**kind)[0].id])
-        began = time.monotonic()
-        run_triage_round(repository)
-        parts.append(f"{name} {time.monotonic() - began:.1f} s")
-    for days in (14, 90):
-        began = time.monotonic()
-        update_cached_lists(Work(repository=repository, key=str(days)))
-        parts.append(f"the lists of {days} days {time.monotonic() - began:.1f} s")
-    return f"a round of triage for {', '.join(parts)}; peak {peak_memory():.0f} MB"
 
 
 def store_as_rows(database: str, folder: Path, shards: Sequence[Shard]) -> str:
