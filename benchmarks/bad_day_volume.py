@@ -46,10 +46,13 @@ def in_new_process(code: str, *arguments: str, **settings: str) -> list[str]:
 
 
 def do_local_work() -> None:
-    """Do all the work that is due and needs no GitHub."""
+    """Do all the work that needs no GitHub, and wait for the last step of a round of triage."""
     from django.db.models import Q
 
-    while released("hud.services.working:work_once")(Q(needs_github=False)):
+    from hud.models import Work
+
+    last_step = Work.objects.filter(kind="plan_incidents", error="")
+    while released("hud.services.working:work_once")(Q(needs_github=False)) or last_step.exists():
         pass
 
 
