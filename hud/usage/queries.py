@@ -3,14 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
 from django.db.models import Q, QuerySet, Sum
 
 from hud.ci.models import Lane
 from hud.ci.queries.selections import Selection
-from hud.triage.analysis.facts import DAY, start_of_day
 from hud.usage.analysis.gpu_time import GPU_TIME_FIELDS, PURPOSES, GpuTime
 from hud.usage.models import DayGpuTime, JobGpuTime
 
@@ -62,15 +60,12 @@ def _rollup_querysets(selection: Selection) -> Iterator[QuerySet[Any]]:
 
     Whole days come from the daily rollups, so only the hours at either end are read job by job.
     """
-    first = start_of_day(selection.since.astimezone(UTC) - datetime.resolution) + DAY
-    end = start_of_day(selection.until.astimezone(UTC))
-    jobs = job_gpu_times(selection)
-    if selection.host or selection.pull or first >= end:
-        yield jobs
-    else:
-        yield DayGpuTime.objects.filter(_rollup_filter(selection), day__gte=first.date(), day__lt=end.date())
-        yield jobs.filter(created_at__lt=first)
-        yield jobs.filter(created_at__gte=end)
+    if selection.host or selection.pull:
+        yield job_gpu_times(selection)
+        return
+    days, ends = selection.split_into_days()
+    yield DayGpuTime.objects.filter(_rollup_filter(selection), day__gte=days.since.date(), day__lt=days.until.date())
+    yield from map(job_gpu_times, ends)
 
 
 def _rollup_filter(selection: Selection) -> Q:

@@ -1,7 +1,7 @@
 """Which jobs a figure is about, and when. Pages, the API, CSV files and email all count over a `Selection`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, Protocol, Self
 
@@ -89,6 +89,18 @@ class Selection:
         """Every job of the same period."""
         return type(self)(self.repository, self.since, self.until, pinned=self.pinned)
 
+    def split_into_days(self) -> tuple[Self, list[Self]]:
+        """Return the whole UTC days of the period, which a daily rollup can give, and the hours left at its ends.
+
+        The first is empty if the period has no whole day.
+        """
+        first = _midnight(self.since - datetime.resolution) + DAY
+        end = _midnight(self.until)
+        if first > end:
+            return replace(self, until=self.since), [self]
+        ends = replace(self, until=first), replace(self, since=end)
+        return replace(self, since=first, until=end), [part for part in ends if part.since < part.until]
+
     def includes(self, at: datetime) -> bool:
         """Return whether a time is in the period."""
         return self.since <= at < self.until
@@ -171,6 +183,10 @@ def newest_job_time(repository: Repository) -> datetime | None:
     """Return when the repository's newest job was created, or None if it has none."""
     newest: datetime | None = Job.objects.filter(repository=repository).aggregate(newest=Max("created_at"))["newest"]
     return newest
+
+
+def _midnight(at: datetime) -> datetime:
+    return datetime.combine(at.astimezone(UTC).date(), time.min, UTC)
 
 
 def _nonempty(path: str, **lookups: Any) -> Q:

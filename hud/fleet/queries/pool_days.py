@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from typing import Any
 
 import orjson
@@ -111,23 +111,20 @@ def read_pool_rollups(selection: Selection, *fields: str, among: Q = ALL_JOBS) -
     read.
     """
     whole = Selection(selection.repository, selection.since, selection.until, pool=selection.pool)
-    second_day_start = start_of_day(whole.since) + DAY
-    last_day_start = start_of_day(whole.until - timedelta(microseconds=1))
-    if last_day_start < second_day_start:
-        return compute_pool_rollups(whole, fields, among)
-    stored = PoolDay.objects.filter(
-        repository=whole.repository, day__gte=second_day_start.date(), day__lt=last_day_start.date()
-    )
+    days, ends = whole.split_into_days()
+    # The newest day's stored rollup lacks the jobs that have not ended yet.
+    if days.since < days.until == whole.until > (newest_job_time(whole.repository) or whole.until):
+        ends.append(replace(days, since=days.until - DAY))
+        days = replace(days, until=days.until - DAY)
+    stored = PoolDay.objects.filter(repository=whole.repository, day__gte=days.since.date(), day__lt=days.until.date())
     chosen = (stored.filter(pool=whole.pool) if whole.pool else stored).order_by("day")
     # They hold every job's times, which orjson reads several times as fast as Django does.
     rows = chosen.values_list("pool", "day", *(Cast(field, TextField()) for field in fields))
-    between = []
+    rollups = [rollup for end in ends for rollup in compute_pool_rollups(end, fields, among)]
     for pool, day, *texts in rows:
         values = dict(zip(fields, map(orjson.loads, texts), strict=True))
-        between.append(_pool_rollup(pool, day, values))
-    first_day = compute_pool_rollups(replace(whole, until=second_day_start), fields, among)
-    last_day = compute_pool_rollups(replace(whole, since=last_day_start), fields, among)
-    return [*first_day, *between, *last_day]
+        rollups.append(_pool_rollup(pool, day, values))
+    return sorted(rollups, key=lambda rollup: rollup.day)
 
 
 def _pool_rollup(pool: str, day: date, stored: Mapping[str, Any]) -> PoolRollup:

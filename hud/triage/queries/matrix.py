@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from django.db.models import BooleanField, Count, ExpressionWrapper, Q, QuerySet
 
-from hud.ci.models import Failure, Job
+from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
 from hud.core.queries.batching import batches
 from hud.triage.queries.rollups import stored_tests
@@ -58,13 +58,14 @@ def matrix_of_tests(selection: Selection, tests: Sequence[str]) -> FailureMatrix
     """Return a matrix with a row for each of the first `MAX_TESTS` tests."""
     repository = selection.repository
     tests = tests[:MAX_TESTS]
-    results = ResultReader(repository, selection.since, selection.last, Q()).results(stored_tests(repository, tests))
+    reader = ResultReader(repository, selection.since, selection.last, selection.filters("report__job__"))
+    results = reader.results(stored_tests(repository, tests))
     failed = {
         (test, result.job_id): result.outcome >= Outcome.FLAKY
         for test, result in results
         if result.outcome >= Outcome.PASSED
     }
-    failures = Failure.objects.filter(repository=repository, test__in=tests, **selection.during("happened_at"))
+    failures = selection.failures().filter(test__in=tests)
     failed |= {(test or "", job): True for test, job in failures.order_by().values_list("test", "job_id")}
     jobs = Job.objects.not_verifications().values_list("id", *COLUMN_FIELDS)
     columns = {

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date
 
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce
@@ -56,29 +56,25 @@ def _fork_edits_setup(selection: Selection, run: str) -> Q:
 
 def selected_counts(selection: Selection, tests: Collection[str]) -> dict[str, DailyCounts]:
     """Return each test's runs and failures in the selection's reports, by GPU family and day."""
-    first, end = _whole_days(selection)
-    counts = daily_counts(selection.repository, tests if first < end else (), first.date(), (end - DAY).date())
-    rest = [replace(selection, until=first), replace(selection, since=end)] if first < end else [selection]
+    days, rest = _split(selection)
+    in_rollups = tests if days.since < days.until else ()
+    counts = daily_counts(selection.repository, in_rollups, days.since.date(), days.last.date())
     stored = stored_tests(selection.repository, tests)
-    for part in rest:
-        if stored and part.since < part.until:
-            for test, gpu, day, outcome, times in _results(part, stored):
-                runs, failures = counts[test].setdefault(gpu, {}).get(day, (0, 0))
-                counts[test][gpu][day] = runs + times, failures + (times if outcome >= Outcome.FLAKY else 0)
+    for part in rest if stored else ():
+        for test, gpu, day, outcome, times in _results(part, stored):
+            runs, failures = counts[test].setdefault(gpu, {}).get(day, (0, 0))
+            counts[test][gpu][day] = runs + times, failures + (times if outcome >= Outcome.FLAKY else 0)
     return counts
 
 
-def _whole_days(selection: Selection) -> tuple[datetime, datetime]:
-    """Return the start and end of the days that the rollups can give. They know a GPU family, but no other filter."""
+def _split(selection: Selection) -> tuple[Selection, list[Selection]]:
+    """Return the days that the rollups can give, and the rest. Rollups know a GPU family, but no other filter."""
     if replace(selection, gpu="").filters():
-        return selection.since, selection.since
-    midnight = start_of_day(selection.since)
-    first = midnight if midnight == selection.since else midnight + DAY
-    end = start_of_day(selection.until)
-    if end < selection.until and selection.until > (newest_job_time(selection.repository) or selection.until):
+        return replace(selection, until=selection.since), [selection]
+    if selection.until > (newest_job_time(selection.repository) or selection.until):
         # The rest of the last day has no job.
-        end += DAY
-    return first, end
+        selection = replace(selection, until=start_of_day(selection.last) + DAY)
+    return selection.split_into_days()
 
 
 def _results(
