@@ -23,6 +23,7 @@ from hud.triage.services.incident_actions import (
 )
 from hud.triage.services.overrules import overrule_verdict, restore_verdict
 from hud.triage.services.waivers import add_waiver, end_waiver
+from tests.support.pages import text_of
 from tests.support.scenes import A, B, Error
 
 OTHER = Error(B, "KeyError")
@@ -81,6 +82,65 @@ def test_merged_incidents_are_listed_as_one_until_they_are_parted(scene, two_inc
         merge_incident(larger, smaller, "kim")
     unmerge_incident(smaller, "kim")
     assert scene.incidents() == two_incidents
+
+
+def groups(scene):
+    return {item.incident.pk: [part.pk for part in item.merged] for item in incident_summaries(scene.selection)}
+
+
+def test_a_merge_keeps_the_owner_and_the_ticket_and_separating_takes_them_back(two_incidents, client):
+    leader, part = two_incidents
+    assign_incident(part, "kim", "lee")
+    link_incident(part, "ROCM-1", "lee")
+    link_incident(leader, "ROCM-2", "lee")
+    merge_incident(part, leader, "lee")
+    page = text_of(client.get(f"/repos/example/torch/incidents/{leader.pk}"))
+    assert (leader.assignee, leader.link, "tracked in ROCM-1" in page) == ("kim", "ROCM-2", True)
+    unmerge_incident(part, "lee")
+    leader.refresh_from_db()
+    assert [(item.assignee, item.link) for item in two_incidents] == [("", "ROCM-2"), ("kim", "ROCM-1")]
+
+
+def test_separating_undoes_a_chain_of_merges_one_at_a_time(scene):
+    for lane in range(4):
+        scene.trunk("." * (lane + 1) + "FF", Error(f"{A}{lane}", f"Fault {'abcd'[lane]}"), lane=f"lane{lane}")
+    a, b, c, d = scene.incidents()
+    before = []
+    for part, leader in ((a, b), (b, c), (c, d)):
+        before.append(groups(scene))
+        merge_incident(part, leader, "kim")
+    assert groups(scene) == {d.pk: sorted([a.pk, b.pk, c.pk])}
+    for part in (c, b, a):
+        unmerge_incident(part, "kim")
+        assert groups(scene) == before.pop()
+
+
+@pytest.mark.parametrize("resolved_first", [True, False])
+def test_a_resolved_incident_never_hides_an_open_one(scene, client, resolved_first):
+    scene.trunk(".FFF")
+    scene.trunk("..FF", OTHER, lane="slow")
+    ending, lasting = sorted(scene.incidents(), key=lambda incident: incident.tests != [A])
+    assign_incident(ending, "kim", "kim")
+    if not resolved_first:
+        merge_incident(lasting, ending, "kim")
+    scene.trunk("..", start=4)
+    scene.triage()
+    if resolved_first:
+        merge_incident(lasting, ending, "kim")
+    assert groups(scene) == {lasting.pk: [ending.pk]}
+    page = text_of(client.get("/repos/example/torch/"))
+    assert (lasting.title in page, ending.title in page, "kim" in page) == (True, False, True)
+
+
+def test_a_job_that_two_merged_incidents_failed_counts_once(scene):
+    scene.run(0)
+    scene.run(1, Error())
+    for position in (2, 3):
+        scene.run(position, Error(), OTHER)
+    first, second = scene.incidents()
+    merge_incident(second, first, "kim")
+    [both] = incident_summaries(scene.selection)
+    assert (second.failed_job_count, both.failed_job_count, both.gpu_hours) == (2, 3, first.gpu_hours)
 
 
 def test_an_overruled_failure_keeps_the_persons_verdict_and_ours_is_remembered(scene):

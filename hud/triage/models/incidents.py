@@ -70,6 +70,9 @@ class Incident(models.Model):
     link = models.TextField(default="")
     """`#123` or `owner/repo#123` for a GitHub issue, or a Jira key."""
     merged_into = models.ForeignKey("self", models.SET_NULL, null=True, related_name="merged")
+    """The incident that leads its group, which is itself merged into none."""
+    merged_via = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
+    """The one that it was merged into first, if that was later merged into the group's leader."""
 
     class Meta:
         indexes = [

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from heapq import nsmallest
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.queries.batching import batches
 from hud.triage.models import Activity, Incident, IncidentJob
+from hud.triage.queries.incident_costs import IncidentCost, shared_cost
 from hud.triage.queries.jobs import listed_jobs
 
 MAX_CANDIDATES = 100
@@ -89,13 +91,17 @@ class IncidentSummary:
 
     @property
     def failed_job_count(self) -> int:
-        """The number of failed jobs. One that two parts hit counts for both, as do its GPU-hours."""
-        return sum(part.failed_job_count for part in self.parts)
+        """The number of failed jobs. One that two parts hit counts once, as do its GPU-hours."""
+        return sum(part.failed_job_count for part in self.parts) - self._shared.failed_jobs
 
     @property
     def gpu_hours(self) -> float:
         """The GPU-hours of the failed jobs."""
-        return sum(part.gpu_hours for part in self.parts)
+        return round(sum(part.gpu_hours for part in self.parts) - self._shared.gpu_hours, 3)
+
+    @cached_property
+    def _shared(self) -> IncidentCost:
+        return shared_cost(self.parts) if self.merged else IncidentCost()
 
     @property
     def impact(self) -> int:

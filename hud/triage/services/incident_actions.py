@@ -9,6 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from hud.triage.models import Activity, Incident
+from hud.triage.services.incident_merges import attach, detach, return_inherited_fields
 from ingest.parsers.text import storable
 
 MAX_NAME_LENGTH = 100
@@ -97,32 +98,39 @@ def link_incident(incident: Incident, reference: str, actor: str) -> None:
 
 @transaction.atomic
 def merge_incident(incident: Incident, into: Incident, actor: str) -> None:
-    """Merge one incident into another. Each keeps its failures, so that `unmerge_incident` can separate them."""
+    """Merge one incident into another. Each keeps its failures, so that `unmerge_incident` can separate them.
+
+    If only `incident` is open, `into` is merged into it instead, so that a resolved problem hides no open one.
+    """
     if incident.repository_id != into.repository_id:
         raise ValueError("The two incidents belong to different repositories.")
     if incident.pk == into.pk:
         raise ValueError("An incident cannot be merged into itself.")
-    for current in Incident.objects.select_for_update().filter(pk__in=[incident.pk, into.pk]).order_by("pk"):
+    locked = Incident.objects.select_for_update().order_by("pk").in_bulk([incident.pk, into.pk])
+    for current in locked.values():
         if current.merged_into_id:
             raise ValueError(f"Incident {current.pk} is already merged into incident {current.merged_into_id}.")
         if current.withdrawn:
             raise ValueError(f"Incident {current.pk} was withdrawn.")
-    incident.merged.update(merged_into=into)
-    incident.merged_into = into
-    incident.save(update_fields=["merged_into"])
-    text = f"merged incident {incident.pk} into incident {into.pk}"
-    record_activity(incident.repository_id, actor, Activity.Action.MERGE, text, incident=incident)
+    part, leader = locked[incident.pk], locked[into.pk]
+    if part.state == "open" and leader.state != "open":
+        part, leader = leader, part
+    attach(part, leader)
+    text = f"merged incident {part.pk} into incident {leader.pk}"
+    record_activity(incident.repository_id, actor, Activity.Action.MERGE, text, incident=part)
+    incident.refresh_from_db()
+    into.refresh_from_db()
 
 
 @transaction.atomic
 def unmerge_incident(incident: Incident, actor: str) -> None:
-    """Separate an incident from the one that it was merged into."""
-    incident.refresh_from_db(fields=["merged_into"])
+    """Separate an incident from the one that it was merged into. Those that it brought along leave with it."""
+    incident.refresh_from_db()
     former = incident.merged_into
     if not former:
         raise ValueError(f"Incident {incident.pk} is not merged into another.")
-    incident.merged_into = None
-    incident.save(update_fields=["merged_into"])
+    detach(incident)
+    return_inherited_fields(former, incident)
     for each in (incident, former):
         text = f"separated incident {incident.pk} from incident {former.pk}"
         record_activity(incident.repository_id, actor, Activity.Action.UNMERGE, text, incident=each)

@@ -20,6 +20,7 @@ from hud.triage.queries.job_facts import JobFactsCache, newest_finished_time
 from hud.triage.services.cached_lists import request_cached_lists
 from hud.triage.services.changes import CHANGES_PER_ROUND, TRIAGE_KEY, delete_changes
 from hud.triage.services.incident_endings import mark_touched_incidents, update_flake_resolutions
+from hud.triage.services.incident_merges import promote_open_parts
 from hud.triage.services.incidents import PROBLEMS_PER_BATCH, regroup_problems, withdraw_left_overs
 from hud.triage.services.pacing import end_round, request_incidents, round_step
 
@@ -57,6 +58,7 @@ def plan_incidents(work: Work) -> None:
             return
         if not _update_or_queue(jobs, newest):
             return
+        promote_open_parts(repository)
         request_cached_lists(repository)
     end_round(repository)
     signals.round_finished.send(repository=repository)
