@@ -7,7 +7,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
 
     dependencies = [
-        ('hud', '0023_monitored_gpus'),
+        ("hud", "0024_parity"),
     ]
 
     operations = [
