@@ -75,7 +75,9 @@ def test_the_plan_for_a_small_history(history, sync, api, client):
     page = client.get(f"{PAGES}/planner")
     assert "Keep 2 shards" in text_of(page)
     assert f'{{ config: "default", shard: 2, num_shards: 2, runner: "{POOL}" }}' in text_of(page)
-    assert "shard: 3, num_shards: 3" in text_of(client.get(f"{PAGES}/planner?shards=3"))
+    chosen = client.get(f"{PAGES}/planner?shards=3")
+    assert "shard: 3, num_shards: 3" in text_of(chosen)
+    assert '<input type="hidden" name="shards" value="3">' in chosen.text
     assert "No shard count finishes within 5 min" in text_of(client.get(f"{PAGES}/planner?target_minutes=5"))
     for name in ("plans", "checks"):
         rows = csv.DictReader(client.get(f"{PAGES}/planner/{name}.csv", {"id": lane_id()}).text.splitlines())

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from statistics import median
 
 from hud.ci.models import Job, Run
 from hud.ci.services.usage import store_usage
@@ -35,6 +36,7 @@ class Drawn:
     from_fork: bool = False
     verifies: bool = False
     hours_after_run: int = 0
+    queue_minutes: int = 0
     id: int = 0
 
     @property
@@ -48,6 +50,14 @@ class Drawn:
     @property
     def gpu_hours(self):
         return 0 if self.backwards else self.hours * (self.label_gpus or self.logged_gpus or bool(self.gpu))
+
+    @property
+    def run_at(self):
+        return self.at - timedelta(hours=self.hours_after_run)
+
+    @property
+    def result_seconds(self):
+        return None if self.cancelled or self.backwards else (self.hours_after_run + self.hours) * 3600
 
     @property
     def ran_tests(self):
@@ -98,6 +108,7 @@ def draw_job(random):
         logged_gpus=random.choice([0, 0, 4]) if LANES[config] else 0,
         cancelled=cancelled,
         hours_after_run=random.choice([0, 0, 5]),
+        queue_minutes=random.randrange(40),
     )
 
 
@@ -131,6 +142,7 @@ def _store(scene, position, job):
         host=None if in_pod else job.host,
         gpu_uuids=CARDS[job.at.hour == 11] if in_pod else [],
         duration_seconds=None if job.backwards else job.hours * 3600,
+        queue_seconds=job.queue_minutes * 60,
         completed_at=job.at + timedelta(hours=-1 if job.backwards else job.hours),
         **code,
     )
@@ -138,7 +150,7 @@ def _store(scene, position, job):
         scene.explain(key, CRASH)
     if job.cancelled:
         Job.objects.filter(pk=key).update(conclusion="cancelled")
-    Run.objects.filter(pk=key).update(created_at=job.at - timedelta(hours=job.hours_after_run))
+    Run.objects.filter(pk=key).update(created_at=job.run_at)
     if job.logged_gpus:
         times = [job.at.timestamp(), job.at.timestamp() + 60]
         gpus = [GpuUsage(None, [50, 50], [50, 50], [1, 1])] * job.logged_gpus
@@ -147,11 +159,11 @@ def _store(scene, position, job):
     return key
 
 
-def select(jobs, since, until, gpu="", branch="", config=""):
+def select(jobs, since, until, gpu="", branch="", config="", time="at"):
     return [
         job
         for job in jobs
-        if since <= job.at < until
+        if since <= getattr(job, time) < until
         and gpu in ("", job.gpu)
         and config in ("", job.config)
         and (job.on_main or not branch)
@@ -159,14 +171,19 @@ def select(jobs, since, until, gpu="", branch="", config=""):
 
 
 def count(jobs, **fields):
-    """Return the number of jobs, of those that passed or failed and of those that failed, and their GPU-hours."""
+    """Return the number of jobs, of those that passed or failed and of those that failed, their GPU-hours and wait."""
     counted = [job for job in jobs if not job.backwards and fields.items() <= vars(job).items()]
     return {
         "jobs": len(counted),
         "decided": sum(not job.cancelled for job in counted),
         "failed": sum(job.failed for job in counted),
         "hours": sum(job.gpu_hours for job in counted),
+        "queue": median_of(job.queue_minutes * 60 for job in counted),
     }
+
+
+def median_of(values):
+    return median([value for value in values if value is not None] or [0])
 
 
 def count_runs(jobs, gpu, test=A):

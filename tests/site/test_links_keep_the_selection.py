@@ -17,7 +17,7 @@ API = "/api/v1/repos/example/torch/"
 
 
 @pytest.fixture
-def scene(db):
+def scene(db, github):
     return Scene()
 
 
