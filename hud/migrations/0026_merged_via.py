@@ -7,7 +7,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
 
     dependencies = [
-        ("hud", "0024_parity"),
+        ("hud", "0025_bot_commands_that_change_code"),
     ]
 
     operations = [
