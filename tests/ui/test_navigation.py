@@ -49,7 +49,8 @@ def test_a_gpu_family_is_spared_the_failures_of_workflows_that_do_not_test_it(wo
         add_shard(world, run, 1, 1)
         world.add_job(world.add_run(run.commit, workflow="docs"), "build", **outcome)
     sync()
-    assert "KeyError" not in text_of(client.get(f"{REPO}/"))
+    # Only the commit to rebase on names it, since that has every workflow's code.
+    assert "KeyError" not in text_of(client.get(f"{REPO}/")).partition("Choose the lanes")[2]
     assert "KeyError" in text_of(client.get(f"{REPO}/?gpu=all"))
 
 
