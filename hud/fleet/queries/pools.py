@@ -13,7 +13,7 @@ from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.fleet.analysis.pool_days import JobGroup, merge_job_groups
-from hud.fleet.queries.metric_rows import FigureRow, infra_failures, job_group_filter, metrics_of_job_groups
+from hud.fleet.queries.metric_rows import FigureRow, infra_failures, metrics_of_job_groups
 from hud.fleet.queries.pool_days import RUNNING, read_pool_rollups
 from ingest.records.ci import MAX_JOB_DURATION
 
@@ -55,7 +55,7 @@ class PoolsOverview:
 
 def pools_overview(selection: Selection, *, charted: int = 0) -> PoolsOverview:
     """Return the metrics of every pool that has selected jobs. The first `charted` pools also get them by day."""
-    is_selected = job_group_filter(selection)
+    is_selected = selection.group_filter()
     now = queues_now(selection.repository)
     infra = Counter(infra_failures(selection, Q(pool__isnull=False)).values_list("pool", flat=True))
     rollups_by_pool = group_by(read_pool_rollups(selection, "parts", "at_once"), lambda rollup: rollup.pool)

@@ -67,7 +67,7 @@ def compare_branches(work: Work) -> None:
     spent = time.process_time() - began
     if spent > COSTLY_SECONDS:
         until = (timezone.now() + timedelta(seconds=PAUSE_PER_SECOND * spent)).isoformat()
-        Bookmark.objects.update_or_create(repository=work.repository, name=COOLDOWN_CURSOR, defaults={"place": until})
+        Bookmark.write(work.repository, COOLDOWN_CURSOR, until)
 
 
 def _branches(repository: Repository) -> list[BranchFacts]:

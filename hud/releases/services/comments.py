@@ -66,7 +66,7 @@ def read_comments(work: Work) -> None:
             )
         if is_first_page:
             cursor = [accounts, repository.since.isoformat(), max(latest, *times).isoformat(), _wording_digest()]
-            Bookmark.objects.update_or_create(repository=repository, name=CURSOR_NAME, defaults={"place": cursor})
+            Bookmark.write(repository, CURSOR_NAME, cursor)
 
 
 def _latest_change_read(repository: Repository, accounts: list[str]) -> datetime:
@@ -74,7 +74,7 @@ def _latest_change_read(repository: Repository, accounts: list[str]) -> datetime
 
     Reading starts over, from `repository.since`, for another account, a longer history or other wordings.
     """
-    cursor = Bookmark.objects.filter(repository=repository, name=CURSOR_NAME).values_list("place", flat=True).first()
+    cursor = Bookmark.read(repository, CURSOR_NAME)
     if not cursor or _wording_digest() not in cursor:
         return repository.since
     read_accounts, read_since, latest_change, _ = cursor

@@ -83,8 +83,7 @@ def backports_changed(repository: Repository) -> None:
 def results_changed(repository: Repository) -> None:
     """Queue a comparison of the branches after a round of triage, to start once any cooldown is over."""
     if has_branches_to_compare(repository) or BranchSummary.objects.filter(repository=repository).exists():
-        cursors = Bookmark.objects.filter(repository=repository, name=COOLDOWN_CURSOR)
-        cooldown_end = cursors.values_list("place", flat=True).first()
+        cooldown_end = Bookmark.read(repository, COOLDOWN_CURSOR)
         not_before = datetime.fromisoformat(cooldown_end) if cooldown_end else None
         request_branch_comparison(repository, not_before=not_before)
 

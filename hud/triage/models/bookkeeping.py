@@ -1,5 +1,7 @@
 """Triage's own bookkeeping: what has changed, and what it saw last time."""
 
+from typing import Any
+
 from django.db import models
 
 from hud.ci.models.jobs import Job
@@ -53,3 +55,13 @@ class Bookmark(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["repository", "name"], name="one_bookmark")]
+
+    @classmethod
+    def read(cls, repository: Repository, name: str) -> Any:
+        """Return a cursor's value, or None if it has none."""
+        return cls.objects.filter(repository=repository, name=name).values_list("place", flat=True).first()
+
+    @classmethod
+    def write(cls, repository: Repository, name: str, value: object) -> None:
+        """Store a cursor's value."""
+        cls.objects.update_or_create(repository=repository, name=name, defaults={"place": value})

@@ -73,7 +73,7 @@ def mark_jobs_after_new_commits(repository: Repository, branch: str) -> None:
     trunk = TrunkCommit.objects.filter(repository=repository, branch=branch)
     tip = trunk.order_by("-position").values_list("position", "commit__sha").first()
     name = f"line {branch}"
-    cursor = Bookmark.objects.filter(repository=repository, name=name).values_list("place", flat=True).first()
+    cursor = Bookmark.read(repository, name)
     regressions = Incident.objects.filter(repository=repository, kind=IncidentKind.REGRESSION, branch=branch)
     last_position, last_sha = cursor or (0, "")
     if cursor and trunk.filter(position=last_position, commit__sha=last_sha).exists():
@@ -89,7 +89,7 @@ def mark_jobs_after_new_commits(repository: Repository, branch: str) -> None:
     ]
     for batch in batches(changes):
         Change.objects.bulk_create(batch)
-    Bookmark.objects.update_or_create(repository=repository, name=name, defaults={"place": list(tip or ())})
+    Bookmark.write(repository, name, list(tip or ()))
 
 
 def _jobs_on(repository: Repository, commit_ids: Collection[int]) -> set[int]:

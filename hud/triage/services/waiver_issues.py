@@ -27,7 +27,7 @@ def read_issues(work: Work) -> None:
     repository = work.repository
     expire_waivers(repository)
     github = github_for(repository)
-    cursor = Bookmark.objects.filter(repository=repository, name=CURSOR_NAME).values_list("place", flat=True).first()
+    cursor = Bookmark.read(repository, CURSOR_NAME)
     if cursor:
         since, latest = map(datetime.fromisoformat, cursor)
         first_time = repository.since < since  # The repository's history now starts earlier.
@@ -47,7 +47,7 @@ def read_issues(work: Work) -> None:
     record_notices(repository, github.unread)
     reached = [repository.since.isoformat(), latest.isoformat()]
     if reached != cursor:
-        Bookmark.objects.update_or_create(repository=repository, name=CURSOR_NAME, defaults={"place": reached})
+        Bookmark.write(repository, CURSOR_NAME, reached)
 
 
 def _store_pages(repository: Repository, pages: Iterable[Sequence[IssueRecord]]) -> datetime | None:
