@@ -3,7 +3,6 @@
 from datetime import datetime
 
 from django.http import HttpRequest
-from django.shortcuts import get_object_or_404
 from ninja import Field, Router, Schema
 
 from hud.bisection.analysis.results import Outcome
@@ -12,10 +11,9 @@ from hud.bisection.models import Bisection
 from hud.bisection.queries.plans import Plan
 from hud.bisection.queries.status import bisection_status
 from hud.bisection.services.bisections import request_bisection, stop_bisection
-from hud.core.models import Repository
 from hud.triage.models import Incident
-from hud.ui.api.base import get_repository_or_404
-from hud.ui.api.changes import TRIAGE, TRIAGE_ON_GITHUB, requested_change
+from hud.ui.api.base import get_repository_or_404, get_row_or_404
+from hud.ui.api.changes import TRIAGE, TRIAGE_ON_GITHUB, Body, requested_change
 
 router = Router(tags=["bisection"])
 
@@ -64,7 +62,7 @@ class BisectionItem(Schema):
     plan: BisectionPlan | None = Field(description="Null if there is no run to make.")
 
 
-class BisectionRequest(Schema):
+class BisectionRequest(Body):
     budget_gpu_hours: float | None = Field(None, description="By default, and at most, that of the settings.")
 
 
@@ -90,14 +88,10 @@ def _plan(plan: Plan) -> dict[str, object]:
     }
 
 
-def _incident(repository: Repository, incident_id: int) -> Incident:
-    return get_object_or_404(Incident, repository=repository, pk=incident_id)
-
-
 @router.get(PATH, response=BisectionItem)
 def get_bisection(request: HttpRequest, owner: str, repo: str, incident_id: int) -> object:
     """The latest bisection of a regression, with the plan and cost of going on."""
-    return _item(_incident(get_repository_or_404(request, owner, repo), incident_id))
+    return _item(get_row_or_404(Incident, get_repository_or_404(request, owner, repo), incident_id))
 
 
 @router.post(f"{PATH}/start", response=BisectionItem, auth=TRIAGE_ON_GITHUB, url_name="start-bisection")
@@ -106,7 +100,7 @@ def start(
 ) -> object:
     """Start a bisection, or go on from a stopped one. While one is running, this changes nothing."""
     with requested_change(request) as (repository, actor):
-        incident = _incident(repository, incident_id)
+        incident = get_row_or_404(Incident, repository, incident_id)
         request_bisection(incident, actor, body.budget_gpu_hours if body else None)
     return _item(incident)
 
@@ -115,6 +109,6 @@ def start(
 def stop(request: HttpRequest, owner: str, repo: str, incident_id: int) -> object:
     """Stop the bisection. A run that has started goes on."""
     with requested_change(request) as (repository, actor):
-        incident = _incident(repository, incident_id)
+        incident = get_row_or_404(Incident, repository, incident_id)
         stop_bisection(incident, actor)
     return _item(incident)

@@ -27,7 +27,7 @@ def bisection_panel(context: RequestContext, incident: Incident) -> dict[str, An
     if not (status.bisection or status.plan):
         return {}
     repository = context["repository"]
-    shas = {item.sha for item in (*status.steps, *status.likeliest)}
+    shas = {step.sha for step in status.steps} | {item.sha for item in status.likeliest}
     commits = {commit.sha: commit for commit in Commit.objects.filter(repository=repository, sha__in=shas)}
     return {name: context[name] for name in ("repository", "user", "request", "may_triage", "may_administer")} | {
         "may_write_to_github": may_write_to_github(context["user"], repository),

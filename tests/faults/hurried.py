@@ -9,6 +9,8 @@ from hud.site.settings import *  # noqa: F403
 from hud.site.settings import INSTALLED_APPS
 
 WAITS = {
+    "hud.bisection.services.dispatching:RECHECK_INTERVAL": timedelta(seconds=1),
+    "hud.bisection.services.dispatching:SEARCH_INTERVAL": timedelta(seconds=1),
     "hud.core.services.queue:LEASE": timedelta(seconds=3),
     "hud.core.services.leases:EXIT_GRACE_SECONDS": 2,
     "hud.site.worker:RETRY_SECONDS": (1, 1, 1, 2, 4, 8, 16),

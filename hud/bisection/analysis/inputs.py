@@ -20,6 +20,8 @@ def fill_inputs(templates: Sequence[str], declared: Collection[str], tests: Sequ
     One is left out if a placeholder has no safe value, which makes the workflow run everything.
     """
     files = sorted({split_test_id(test)[0] for test in tests})
+    # In an id with no file, the class stands in for it.
+    files = files if all("." in file for file in files) else []
     words = {
         "{files}": files,
         "{modules}": [file.removesuffix(".py") for file in files],

@@ -132,6 +132,8 @@ def read_regression(incident: Incident, job_id: int | None = None) -> Regression
         raise ValueError(f"Incident {incident.pk} is not a regression.")
     if incident.state != "open":
         raise ValueError(f"Incident {incident.pk} is {'withdrawn' if incident.withdrawn else 'resolved'}.")
+    if incident.merged_into_id:
+        raise ValueError(f"Incident {incident.pk} is merged into incident {incident.merged_into_id}.")
     if not incident.last_good_sha:
         raise ValueError("No earlier pass is stored. Sync further back to find where it began.")
     failures = Failure.objects.filter(

@@ -59,8 +59,8 @@ def read_steps(regression: Regression) -> list[Step]:
         if job and job.id in on_old_driver and reading.outcome == Outcome.PASSED:
             reading = Reading(Outcome.DISCOUNTED, job, "It passed with the old driver", may_be_commit=True)
         hours = sum(costs.get(item.id, 0) for item in run_jobs)
-        shown_by = (job.id, job.host) if job else (None, "")
-        steps.append(Step(run.sha, run.id, reading.outcome, *shown_by, reading.note, reading.may_be_commit, hours))
+        job_id, host = (job.id, job.host) if job else (None, "")
+        steps.append(Step(run.sha, run.id, reading.outcome, job_id, host, reading.note, reading.may_be_commit, hours))
     return steps
 
 

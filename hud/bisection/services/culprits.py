@@ -81,7 +81,7 @@ def comment_text(bisection: Bisection) -> str:
     bot = bot_settings(repository)
     revert = f"comment `@{bot.handle} revert`, or " if bot.is_on else ""
     parts = [
-        f"{_marker(bisection)}\n### This change broke {escape_text(incident.branch + on_gpu_text(job and job.gpu))}",
+        f"{_marker(bisection)}\n### This change broke {escape_text(incident.branch + on_gpu_text(job.gpu if job else None))}",
         f"Bisection confirmed it{f' in {inline_code(job.lane.name)}' if job else ''}: {escape_text(bisection.reason)}",
         "\n".join(tests),
         code_block(failure.error or failure.text) if failure else "",
