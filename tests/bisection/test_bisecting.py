@@ -4,7 +4,7 @@ from hud.bisection.models import Bisection
 from hud.bisection.queries.status import bisection_status
 from hud.bisection.services.automation import save_settings
 from hud.bisection.services.bisections import request_bisection
-from hud.bot.models import BotAction
+from hud.bot.models import BotAction, BotCommand
 from hud.bot.services.settings import save_bot_settings
 from hud.ci.queries.selections import Selection
 from hud.triage.models import Incident
@@ -123,7 +123,7 @@ def test_an_old_commit_without_the_trigger_leads_to_commands(world, switch_on):
 def test_the_rule_bisects_what_fails_after_it_is_switched_on_while_the_bot_is_on(world, switch_on, wait, sync):
     trunk = BrokenTrunk(world, suspects=2, culprit=1)
     repository = switch_on(mode="automatic").repository
-    save_bot_settings(repository, mode="on")
+    save_bot_settings(repository, mode="on", commands=["revert"])
     save_settings(repository)
     drain()
     assert not Bisection.objects.exists()
@@ -131,7 +131,9 @@ def test_the_rule_bisects_what_fails_after_it_is_switched_on_while_the_bot_is_on
     wait(hours=2)
     sync()
     assert Bisection.objects.values_list("actor", "culprit_sha").get() == ("", trunk.commits[1].sha)
+    sync()
     assert "`@gpu-hud revert`" in trunk.pulls[1].comments[-1].body
+    assert not BotCommand.objects.exists()
 
 
 def test_it_stops_when_trunk_passes_again(world, switch_on, wait, sync):

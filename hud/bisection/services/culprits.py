@@ -12,6 +12,7 @@ from hud.bot.services.action_log import finish_actions, within_cap
 from hud.bot.services.links import absolute_page_url, incident_url
 from hud.bot.services.reruns import REFUSED_STATUSES
 from hud.bot.services.threads import find_bot_comment, writer_for
+from hud.bot.views.command_buttons import CommandOffers
 from hud.ci.models import Commit
 from hud.core.analysis.formatting import on_gpu_text, short_sha
 from hud.core.analysis.markdown import code_block, escape_text, inline_code, link, shell_block
@@ -78,10 +79,13 @@ def comment_text(bisection: Bisection) -> str:
         for step in bisection.steps
         if step["outcome"] in (Outcome.PASSED, Outcome.FAILED)
     ]
-    bot = bot_settings(repository)
-    revert = f"comment `@{bot.handle} revert`, or " if bot.is_on else ""
+    offers = CommandOffers(repository, bot_settings(repository), may_write=False)
+    command = offers.offer("revert", reason=f"Bisection confirmed that it caused incident {incident.pk}").comment
+    # Within a sentence, so that no bot takes it for our command.
+    revert = f"comment {inline_code(command)}, or " if command else ""
+    where = incident.branch + on_gpu_text(job.gpu if job else None)
     parts = [
-        f"{_marker(bisection)}\n### This change broke {escape_text(incident.branch + on_gpu_text(job.gpu if job else None))}",
+        f"{_marker(bisection)}\n### This change broke {escape_text(where)}",
         f"Bisection confirmed it{f' in {inline_code(job.lane.name)}' if job else ''}: {escape_text(bisection.reason)}",
         "\n".join(tests),
         code_block(failure.error or failure.text) if failure else "",

@@ -49,7 +49,7 @@ def reverted_regression(ci: SimulatedCI) -> None:
 
 
 def open_regression(ci: SimulatedCI) -> None:
-    """Merge a pull request that never ran on ROCm and breaks MI200 alone. Nobody fixes it."""
+    """Merge a pull request that never ran on ROCm and breaks MI200 alone, among other suspects. Nobody fixes it."""
     cause = "open_regression"
     suite = ci.catalogue.claim()
     test = ci.random.choice(suite.runnable)
@@ -65,7 +65,13 @@ def open_regression(ci: SimulatedCI) -> None:
     def merge(pull: Pull) -> None:
         ci.world.truth.regressions.append(RegressionTruth(cause, (test,), ci.merge(pull).sha))
 
+    def land_another_suspect() -> None:
+        with ci.random_stream(cause):
+            ci.land(*harmless_change(ci))
+
     ci.at(merged_at - timedelta(hours=5), propose)
+    for minutes in (-12, -9, -6, -3, 3, 6):
+        ci.at(merged_at + timedelta(minutes=minutes), land_another_suspect)
     _break_tests(ci, cause, [test], error, gpus=["mi200"])
 
 

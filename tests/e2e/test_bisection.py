@@ -1,0 +1,19 @@
+from playwright.sync_api import expect
+
+from tests.e2e.helpers import DEMO
+from tests.support.processes import environment, hud
+
+
+def test_one_click_finds_the_demos_culprit_and_offers_its_revert(demo, page):
+    page.goto(hud("signin", "admin", env=environment(demo.log.parent / "demo")).stdout.strip())
+    page.get_by_role("button", name="Sign in").click()
+    incidents = demo.api(DEMO, "incidents?kind=regression&state=open")["items"]
+    [incident] = [item for item in incidents if "invalid configuration" in item["title"]]
+    assert len(incident["suspect_commits"]) > 5
+    page.goto(f"/repos/{DEMO}/incidents/{incident['id']}")
+    page.get_by_role("button", name="Bisect").click()
+
+    panel = page.locator("#bisection")
+    expect(panel).to_contain_text("Cause: code", timeout=300_000)
+    expect(panel.get_by_role("button", name="Revert")).to_be_visible()
+    expect(page.get_by_role("row").filter(has_text="Confirmed by bisection")).to_contain_text("Use a larger tile")
