@@ -21,8 +21,6 @@ MARKS: dict[str, str] = {Outcome.DISCOUNTED: "unclear"}
 @register.inclusion_tag("bisection/panel.html", takes_context=True)
 def bisection_panel(context: RequestContext, incident: Incident) -> dict[str, Any]:
     """Show a regression's plan and cost with the button that starts it, or its runs so far and what they found."""
-    if incident.kind != "regression":
-        return {}
     status = bisection_status(incident)
     if not (status.bisection or status.plan):
         return {}
