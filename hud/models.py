@@ -4,7 +4,7 @@ from importlib import import_module
 
 from hud.accounts.models import ApiToken
 from hud.bisection.models import Bisection, BisectionSettings, Dispatch, WorkflowTrigger
-from hud.bot.models import BotAction, BotCommand, BotSettings, FlakyIssue, PullThread
+from hud.bot.models import BotAction, BotCommand, BotSettings, FlakyIssue, IncidentIssue, PullThread
 from hud.ci.models.commits import Commit, PullHead, PullRequest, TrunkCommit
 from hud.ci.models.jobs import Artifact, Job, Lane, Run, RunSource
 from hud.ci.models.logs import Failure, JobLog, LaneBaseline, UsageLog
@@ -21,6 +21,7 @@ from hud.github.models import Access, Budget, CachedReply, GitHubApp, Installati
 from hud.integrations.jenkins.models import JenkinsBuild, JenkinsServer
 from hud.lanes.models import LaneChange, LaneRun, LaneSample, StaleRun
 from hud.mail.models import Alert, AlertChannel, Message, Subscription, WeeklyReport
+from hud.maintenance.models import DrainSettings
 from hud.nightlies.models import Image
 from hud.owners.models import OwnedFile, OwnerSource
 from hud.releases.models import Backport, BotComment, BranchSummary, BranchTest, UntrustedComment
@@ -28,6 +29,7 @@ from hud.sync.models import Delivery
 from hud.triage.models.backtest import BacktestJob, DrCiVerdict
 from hud.triage.models.bookkeeping import Bookmark, Change, Footprint
 from hud.triage.models.decisions import Activity, Overrule, Waiver
+from hud.triage.models.drains import Drain
 from hud.triage.models.incidents import Incident, IncidentJob, MachineFinding
 from hud.triage.models.rollups import FileDay, KeptList
 from hud.triage.models.verdicts import Excuse, FailureVerdict, JobVerdict
@@ -63,6 +65,8 @@ __all__ = [
     "Delivery",
     "Dispatch",
     "DrCiVerdict",
+    "Drain",
+    "DrainSettings",
     "Excuse",
     "Failure",
     "FailureVerdict",
@@ -73,6 +77,7 @@ __all__ = [
     "Heartbeat",
     "Image",
     "Incident",
+    "IncidentIssue",
     "IncidentJob",
     "InstallationToken",
     "JenkinsBuild",

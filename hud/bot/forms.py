@@ -65,6 +65,19 @@ class BotForm(forms.Form):
         help_text="PyTorch's CI skips a test while its DISABLED issue is open.",
     )
     issues_per_day = forms.IntegerField(label="Most changes to issues in a day", min_value=0, max_value=MAX_DAILY_CAP)
+    incident_issues = forms.ChoiceField(
+        label="Issues for incidents",
+        choices=BotSettings.Filing.choices,
+        required=False,
+        help_text="A filed issue is kept current, and closed on passes. Automatic: regressions, hosts and outages.",
+    )
+    incident_issues_per_day = forms.IntegerField(
+        label="Most incidents' issues filed, updated or closed in a day",
+        min_value=0,
+        max_value=MAX_DAILY_CAP,
+        required=False,
+        help_text="Each of the three is counted apart.",
+    )
 
     def __init__(self, repository: Repository, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -89,6 +102,15 @@ class BotForm(forms.Form):
             if word.strip() not in SWITCHES or not command.strip():
                 raise forms.ValidationError(f"“{line}” must be one of {', '.join(SWITCHES)}, a colon, and a command.")
         return lines
+
+    def clean_incident_issues(self) -> str:
+        """Return who files incidents' issues. A post that leaves it out keeps the setting."""
+        return str(self.cleaned_data["incident_issues"] or self.initial.get("incident_issues", BotSettings.Filing.OFF))
+
+    def clean_incident_issues_per_day(self) -> int:
+        """Return the daily cap. A post that leaves it out keeps the setting."""
+        cap: int | None = self.cleaned_data["incident_issues_per_day"]
+        return self.initial.get("incident_issues_per_day", 0) if cap is None else cap
 
     def clean_required_lanes(self) -> list[str]:
         """Return the distinct lane names, if each matches a known lane.

@@ -4,6 +4,7 @@ from django.db import models
 
 from hud.ci.models.jobs import Job
 from hud.core.models.repositories import Repository
+from hud.triage.models.incidents import Incident
 
 
 class BotSettings(models.Model):
@@ -15,6 +16,13 @@ class BotSettings(models.Model):
         OFF = "off"
         PREVIEW = "preview"
         ON = "on"
+
+    class Filing(models.TextChoices):
+        """Whether incidents get issues on GitHub, and who files them."""
+
+        OFF = "off", "Off"
+        ON_REQUEST = "on_request", "On request"
+        AUTOMATIC = "automatic", "Automatic, while the bot is on"
 
     repository = models.OneToOneField(Repository, models.CASCADE, primary_key=True, related_name="+")
     mode = models.TextField(choices=Mode, default=Mode.PREVIEW)
@@ -31,6 +39,8 @@ class BotSettings(models.Model):
     reruns_per_day = models.PositiveIntegerField(default=20)
     keeps_issues = models.BooleanField(default=False)
     issues_per_day = models.PositiveIntegerField(default=5)
+    incident_issues = models.TextField(choices=Filing, default=Filing.OFF)
+    incident_issues_per_day = models.PositiveIntegerField(default=10)
     commands = models.JSONField(default=list)
     """Those of the commands that change code which are switched on."""
     merge_method = models.TextField(default="squash")
@@ -140,6 +150,12 @@ class BotAction(models.Model):
         OPEN_ISSUE = "open_issue", "Open an issue"
         UPDATE_ISSUE = "update_issue", "Update an issue"
         CLOSE_ISSUE = "close_issue", "Close an issue"
+        FILE_INCIDENT = "file_incident", "File an incident's issue"
+        UPDATE_INCIDENT = "update_incident", "Update an incident's issue"
+        CLOSE_INCIDENT = "close_incident", "Close an incident's issue"
+        DRAIN_HOST = "drain_host", "Drain a host"
+        BURN_IN_HOST = "burn_in_host", "Start a burn-in"
+        RETURN_HOST = "return_host", "Return a host"
 
     class State(models.TextChoices):
         """What became of the request. `CAPPED` records that the daily cap was reached."""
@@ -155,6 +171,8 @@ class BotAction(models.Model):
     """Who asked for it. Empty for automation."""
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="bot_actions")
     test = models.TextField(default="")
+    host = models.TextField(default="")
+    incident = models.ForeignKey(Incident, models.SET_NULL, null=True, related_name="+")
     issue = models.IntegerField(null=True)
     reason = models.TextField()
     state = models.TextField(choices=State, default=State.WAITING)
@@ -183,3 +201,25 @@ class FlakyIssue(models.Model):
     opened_at = models.DateTimeField()
     written_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True)
+
+
+class IncidentIssue(models.Model):
+    """The issue that the bot filed for an incident."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE)
+    incident = models.OneToOneField(Incident, models.CASCADE, related_name="+")
+    key = models.CharField(max_length=16)
+    """In the hidden marker of its text."""
+    number = models.IntegerField(null=True)
+    """Null from just before it is sent until GitHub's answer is stored."""
+    text_digest = models.CharField(max_length=32, default="")
+    findings_digest = models.CharField(max_length=32, default="")
+    written_at = models.DateTimeField()
+    closed_at = models.DateTimeField(null=True)
+    """When the bot closed it. One that a person closes on GitHub is never reopened by an update."""
+    closed_on_passes = models.BooleanField(default=False)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it is on GitHub, and the bot has not closed it."""
+        return bool(self.number and not self.closed_at)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from django.dispatch import receiver
 
 from hud.bot.models import BotSettings
-from hud.bot.services import scheduling
+from hud.bot.services import incident_issues, scheduling
 from hud.core import signals
 from hud.core.models import Repository
 from ingest.parsers.github_responses import Json
@@ -35,6 +35,12 @@ def on_pulls_changed(repository: Repository, numbers: Collection[int], **_: obje
 def on_verdicts_changed(repository: Repository, job_ids: Collection[int], **_: object) -> None:
     """Refresh the comments that list these jobs, and look for jobs to re-run."""
     scheduling.verdicts_changed(repository, job_ids)
+
+
+@receiver(signals.round_finished)
+def on_round_finished(repository: Repository, **_: object) -> None:
+    """Review the issues of incidents."""
+    incident_issues.request_review(repository)
 
 
 @receiver(signals.workflow_renamed)

@@ -1,6 +1,6 @@
 """What the workers do for this feature. `hud.site.tasks` says when."""
 
-from hud.bot.services import commands, issues, polling, publishing, reruns
+from hud.bot.services import commands, incident_issues, issues, polling, publishing, reruns
 from hud.core.models.work import WorkKind
 
 HANDLERS = {
@@ -11,4 +11,6 @@ HANDLERS = {
     WorkKind.RERUN: reruns.rerun_jobs,
     WorkKind.FIND_ISSUES: issues.review_flaky_tests,
     WorkKind.FLAKY_ISSUE: issues.write_issues,
+    WorkKind.REVIEW_INCIDENTS: incident_issues.review_incidents,
+    WorkKind.INCIDENT_ISSUE: incident_issues.write_incident_issues,
 }

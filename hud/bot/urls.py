@@ -4,7 +4,8 @@ from django.urls import path
 
 from hud.bot.api import commands as command_routes
 from hud.bot.api import dr_ci, writes
-from hud.bot.views import actions, commands, settings
+from hud.bot.api import incident_issues as incident_issues_api
+from hud.bot.views import actions, commands, incident_issues, settings
 
 repository_pages = [
     path("bot", actions.bot_log_page, name="bot-log"),
@@ -14,6 +15,7 @@ repository_pages = [
     path("bot/rerun/<id:job_id>", actions.rerun_job, name="rerun-job"),
     path("bot/cancel", actions.cancel, name="cancel-write"),
     path("bot/issue", actions.change_issue, name="change-issue"),
+    path("incidents/<int:incident_id>/issue", incident_issues.change_incident_issue, name="change-incident-issue"),
     path("bot/merge/<int:number>", commands.give_command, {"word": "merge"}, name="merge-pull"),
     path("bot/cancel-merge/<int:number>", commands.give_command, {"word": "cancel"}, name="cancel-merge"),
     path("bot/rebase/<int:number>", commands.give_command, {"word": "rebase"}, name="rebase-pull"),
@@ -21,4 +23,4 @@ repository_pages = [
     path("bot/revert/<int:number>", commands.give_command, {"word": "revert"}, name="revert-pull"),
     path("bot/revert", commands.give_command, {"word": "revert"}, name="revert-commit"),
 ]
-api_routers = [writes.router, command_routes.router, dr_ci.router]
+api_routers = [incident_issues_api.router, writes.router, command_routes.router, dr_ci.router]

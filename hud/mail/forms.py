@@ -1,19 +1,17 @@
 """The forms for a subscription and for an alert channel."""
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
-from urllib.parse import urlsplit
 from zoneinfo import available_timezones
 
 from django import forms
-from django.core.validators import URLValidator
 
 from hud.core.analysis.weeks import WEEKDAYS
 from hud.core.models import Repository
 from hud.mail.models import ReportFilter, Topic
 from hud.mail.queries.report_choices import report_choices
 from hud.mail.services.email_addresses import normalize_email
+from hud.ui.forms import ParsedField, clean_webhook_url
 
 REGIONS = ("Africa/", "America/", "Asia/", "Atlantic/", "Australia/", "Europe/", "Indian/", "Pacific/")
 
@@ -34,21 +32,6 @@ def parse_time_zone(text: str) -> str:
     if name:
         return name
     raise ValueError(f"{text[:80]!r} is not a time zone. Write it like America/Chicago, or UTC.")
-
-
-class ParsedField(forms.CharField):
-    """A text field that is cleaned by a function, whose ValueError becomes the field's error."""
-
-    def __init__(self, parse: Callable[[str], str], **options: Any) -> None:
-        super().__init__(**options)
-        self.parse = parse
-
-    def clean(self, value: Any) -> str:
-        text = super().clean(value)
-        try:
-            return self.parse(text) if text else ""
-        except ValueError as error:
-            raise forms.ValidationError(str(error)) from None
 
 
 class RepositoryForm(forms.Form):
@@ -121,20 +104,6 @@ class SubscriptionForm(FilterForm):
     def schedule(self) -> tuple[int, int, str]:
         """The weekday, hour and time zone of a valid form."""
         return self.cleaned_data["weekday"], self.cleaned_data["hour"], self.cleaned_data["time_zone"]
-
-
-def clean_webhook_url(text: str) -> str:
-    """Return the text if it is an HTTP or HTTPS URL, or else raise ValueError."""
-    try:
-        parts = urlsplit(text)
-        # Django's check wants a dot in the host, which a name inside a company's network may lack.
-        URLValidator(["http", "https"])(parts._replace(netloc="example.com").geturl())
-        valid = bool(parts.hostname and parts.hostname.encode("idna")) and parts.port != 0 and len(text.split()) == 1
-    except (ValueError, forms.ValidationError):
-        valid = False
-    if not valid:
-        raise ValueError("That is not a webhook address. Write it like https://hooks.slack.com/services/....")
-    return text
 
 
 class ChannelForm(RepositoryForm):

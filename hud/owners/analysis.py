@@ -10,7 +10,8 @@ import re2
 
 CODEOWNERS_PATHS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 """GitHub uses the first that exists."""
-OWNER = re.compile(r"@[\w-]+(/[\w.-]+)?|[^@\s]+@[^@\s]+")
+HANDLE = re.compile(r"@[\w-]+(/[\w.-]+)?")
+OWNER = re.compile(rf"{HANDLE.pattern}|[^@\s]+@[^@\s]+")
 WORD = re.compile(r"(?:\\.|[^\s\\])+")
 UNSUPPORTED_PATTERN = re.compile(r"^!|^\\#|(?<!\\)\[|\*\*\*")
 PATTERN_TOKEN = re.compile(r"(?<![^/])\*\*/|(?<![^/])\*\*$|\\?.")
@@ -53,6 +54,11 @@ def _compile(pattern: str) -> "re2._Regexp":
 def code_owners(rules: list[Rule], path: str) -> list[str]:
     """Return the owners of the last rule that matches the path."""
     return next((rule.owners for rule in reversed(rules) if rule.pattern.fullmatch(path)), [])
+
+
+def is_handle(owner: str) -> bool:
+    """Return whether an owner is a `@user` or an `@org/team`, and so neither a label nor an email address."""
+    return bool(HANDLE.fullmatch(owner))
 
 
 def owner_labels(source: str) -> list[str] | None:

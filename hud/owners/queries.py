@@ -3,7 +3,8 @@
 An owner is an issue label such as `module: nn`, a `@user`, an `@org/team` or an email address.
 """
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 
 from hud.core.models import Repository
 from hud.owners.models import OwnedFile
@@ -42,12 +43,38 @@ def owners_of_tests(repository: Repository, tests: Iterable[str]) -> list[str]:
     return owners_in(file_owners(repository, (split_test_id(test)[0] for test in tests)), tests)
 
 
+def is_among(owner: str, owners: Iterable[str]) -> bool:
+    """Return whether a typed name is one of these owners. Case is ignored, as on GitHub, and so is a leading `@`."""
+    wanted = owner.strip().removeprefix("@").casefold()
+    return any(name.removeprefix("@").casefold() == wanted for name in owners)
+
+
 def files_owned_by(repository: Repository, owner: str) -> set[str]:
-    """Return the test files of one owner. As on GitHub, case is ignored."""
-    wanted = owner.strip().casefold()
-    return {file for file, owners in file_owners(repository).items() if wanted in map(str.casefold, owners)}
+    """Return the test files of one owner."""
+    return {file for file, owners in file_owners(repository).items() if is_among(owner, owners)}
+
+
+def owner_matcher(repository: Repository, owner: str) -> Callable[[Iterable[str]], bool]:
+    """Return a function that says whether the owner owns any of some tests. With no owner it always says so."""
+    files = files_owned_by(repository, owner) if owner else set()
+    return lambda tests: not owner or any(split_test_id(test)[0] in files for test in tests)
+
+
+def files_by_owner(repository: Repository) -> dict[str, list[str]]:
+    """Return each owner's test files. Both are sorted."""
+    files = defaultdict(list)
+    for file, owners in sorted(file_owners(repository).items()):
+        for owner in owners:
+            files[owner].append(file)
+    return {owner: files[owner] for owner in sorted(files, key=str.casefold)}
 
 
 def known_owners(repository: Repository) -> list[str]:
     """Return everyone who owns a test file, sorted."""
-    return sorted({owner for owners in file_owners(repository).values() for owner in owners}, key=str.casefold)
+    return list(files_by_owner(repository))
+
+
+def file_paths(repository: Repository, files: Iterable[str]) -> dict[str, str]:
+    """Return the path in the repository of each of these test files, where it is known."""
+    located = OwnedFile.objects.filter(repository=repository, file__in=set(files), path__gt="")
+    return {file: str(path) for file, path in located.values_list("file", "path")}

@@ -9,6 +9,7 @@ from datetime import datetime
 from hud.simulator.comments import Check, Comment
 from hud.simulator.entities import Artifact, Commit, Content, Issue, Job, Protection, Pull, Run, Step, Store, Workflow
 from hud.simulator.objects import ObjectStore
+from hud.simulator.runners import Runner
 from hud.simulator.truth import Truth
 
 __all__ = ["Artifact", "Commit", "Issue", "Job", "Protection", "Pull", "Run", "Step", "Store", "Workflow", "World"]
@@ -46,6 +47,7 @@ class World:
         self.contents: dict[str, str] = {}
         # By SHA, the files that differ from those at that commit. None is a file that is missing there.
         self.contents_at: dict[str, dict[str, str | None]] = {}
+        self.runners: list[Runner] = []
         self.truth = Truth()
         self._comment_ids = itertools.count(5_000_000_000)
         self.next_number = 1

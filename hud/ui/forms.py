@@ -1,9 +1,12 @@
 """Forms and fields that several features share."""
 
+from collections.abc import Callable
 from datetime import date
 from typing import Any
+from urllib.parse import urlsplit
 
 from django import forms
+from django.core.validators import URLValidator
 
 MAX_DAYS = 3650
 MAX_DAYS_DIGITS = 5
@@ -22,6 +25,35 @@ class LinesField(forms.CharField):
     def clean(self, value: Any) -> list[str]:
         """Return the lines that are not blank, stripped."""
         return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+
+
+class ParsedField(forms.CharField):
+    """A text field that is cleaned by a function, whose ValueError becomes the field's error."""
+
+    def __init__(self, parse: Callable[[str], str], **options: Any) -> None:
+        super().__init__(**options)
+        self.parse = parse
+
+    def clean(self, value: Any) -> str:
+        text = super().clean(value)
+        try:
+            return self.parse(text) if text else ""
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+def clean_webhook_url(text: str) -> str:
+    """Return the text if it is an HTTP or HTTPS URL, or else raise ValueError."""
+    try:
+        parts = urlsplit(text)
+        # Django's check wants a dot in the host, which a name inside a company's network may lack.
+        URLValidator(["http", "https"])(parts._replace(netloc="example.com").geturl())
+        valid = bool(parts.hostname and parts.hostname.encode("idna")) and parts.port != 0 and len(text.split()) == 1
+    except (ValueError, forms.ValidationError):
+        valid = False
+    if not valid:
+        raise ValueError("That is not a webhook address. Write it like https://hooks.slack.com/services/....")
+    return text
 
 
 class FilterForm(forms.Form):

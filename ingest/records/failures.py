@@ -63,6 +63,8 @@ class Environment:
     merged_onto: str | None = None
     """The target-branch commit, when the job checked out GitHub's test merge instead of the PR's head."""
     hostname: str | None = None
+    node: str | None = None
+    """The Kubernetes node, where the job prints it."""
 
 
 @dataclass(frozen=True)

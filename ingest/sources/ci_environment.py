@@ -8,6 +8,7 @@ from typing import Any
 
 import orjson
 
+from ingest.monitor import NODE_VARIABLES
 from ingest.parsers.ancestry import LOG_FORMAT, MAX_COMMITS, MAX_LINE_LENGTH
 
 REMOTE = re.compile(r"([\w-]+/[\w.-]+?)(?:\.git)?/?$", re.ASCII)
@@ -44,6 +45,7 @@ def _actions(variables: Mapping[str, str]) -> dict[str, object]:
         "workflow": get("GITHUB_WORKFLOW"),
         "lane": get("GITHUB_JOB"),
         "host": get("RUNNER_NAME"),
+        "node": next(filter(None, map(get, NODE_VARIABLES)), None),
         "run": run,
         "attempt": get("GITHUB_RUN_ATTEMPT"),
         "url": f"{server}/{repository}/actions/runs/{run}" if repository and run else None,

@@ -77,7 +77,8 @@ class Hook(BaseHTTPRequestHandler):
         self.server.paths.append(self.path)
         status = self.server.answers.pop(0) if self.server.answers else 200
         if status in (200, HANG_UP):
-            self.server.texts.append(body["text"])
+            self.server.bodies.append(body)
+            self.server.texts.append(body.get("text"))
         if status != HANG_UP:
             self.send_response(status)
             self.send_header("Location", "/elsewhere")
@@ -91,6 +92,7 @@ class Hook(BaseHTTPRequestHandler):
 def webhook_server():
     with HTTPServer(("127.0.0.1", 0), Hook) as server:
         server.texts = []
+        server.bodies = []
         server.paths = []
         server.answers = []
         server.url = f"http://127.0.0.1:{server.server_port}/services/s3cret"

@@ -45,6 +45,8 @@ class ActionItem(Schema):
     actor: str = Field(description="Who asked. Empty for automation.")
     job_id: int | None
     test: str
+    host: str
+    incident_id: int | None
     issue: int | None
     reason: str
     state: str

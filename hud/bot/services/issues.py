@@ -14,7 +14,7 @@ from hud.bot.services.scheduling import settings_if_enabled
 from hud.bot.services.threads import bot_login, writer_for
 from hud.ci.queries.selections import Selection
 from hud.core.models import Repository, Work
-from hud.core.models.work import Priority, WorkKind
+from hud.core.models.work import LOWEST_PRIORITY, ROUND_STEPS, Priority, WorkKind
 from hud.core.services import queue
 from hud.triage.analysis.test_states import TestState
 from hud.triage.queries.coverage import disabled_tests
@@ -26,6 +26,8 @@ State = BotAction.State
 RECOUNT_INTERVAL = timedelta(days=7)
 RECENT_FLAKE = timedelta(days=3)
 """A test that has been steady for longer may have been fixed, although too few runs show that yet."""
+AFTER_TRIAGE = LOWEST_PRIORITY + len(ROUND_STEPS) + 1
+"""The priority of a review, which acts on what the last step of a round leaves."""
 CLOCK_SLACK = timedelta(minutes=10)
 REFUSED_STATUSES = (403, 404, 410, 422)
 
@@ -77,10 +79,7 @@ def review_flaky_tests(work: Work) -> None:
     repository = work.repository
     settings = settings_if_enabled(work.repository)
     now = timezone.now()
-    # While history is being read, a host that will be found bad still looks like a flaky test.
-    reading = Work.objects.filter(repository=repository, kind__in=(WorkKind.LOG, WorkKind.ARTIFACT), set_aside=False)
-    behind = reading.filter(happened_at__lt=now - queue.RECENT).exists()
-    if not settings or not settings.keeps_issues or behind:
+    if not settings or not settings.keeps_issues or is_reading_history(repository):
         return
     changes = _needed_changes(repository)
     tried = BotAction.objects.filter(repository=repository, state__in=(State.WAITING, State.DROPPED))
@@ -89,6 +88,12 @@ def review_flaky_tests(work: Work) -> None:
     for test in within_cap(repository, tests, settings.issues_per_day, Kind.OPEN_ISSUE):
         kind, reason = changes[test]
         _queue_action(repository, kind, test, reason, actor="")
+
+
+def is_reading_history(repository: Repository) -> bool:
+    """Return whether old logs or reports are still to be read. Until then a bad host can look like a flaky test."""
+    reading = Work.objects.filter(repository=repository, kind__in=(WorkKind.LOG, WorkKind.ARTIFACT), set_aside=False)
+    return reading.filter(happened_at__lt=timezone.now() - queue.RECENT).exists()
 
 
 def _needed_changes(repository: Repository) -> dict[str, tuple[Kind, str]]:

@@ -8,6 +8,7 @@ from hud.bot.models import BotSettings, PullThread
 from hud.bot.queries.pull_report import open_outages
 from hud.bot.queries.required_lanes import matches_workflow
 from hud.bot.queries.settings import bot_settings
+from hud.bot.services.issues import AFTER_TRIAGE
 from hud.bot.services.scheduling import MAX_COMMAND_AGE, comment_seen, pulls_changed
 from hud.bot.services.threads import save_thread, thread_of, writer_for
 from hud.core.models import Repository, Work
@@ -15,7 +16,6 @@ from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.github.services.client import github_for
 from hud.triage.models import Bookmark
-from hud.triage.services.changes import LOWEST_PRIORITY
 from ingest.parsers.path_filters import read_path_filter
 
 OVERLAP = timedelta(minutes=5)
@@ -102,8 +102,7 @@ def _schedule_issue_review(repository: Repository) -> None:
     last = _read_cursor(repository, "bot issues")
     if not last or now - datetime.fromisoformat(str(last)) >= ISSUE_REVIEW_INTERVAL:
         review = queue.new_work(repository, WorkKind.FIND_ISSUES, "", Priority.REVIEW, needs_github=False)
-        # After triage, whose verdicts it acts on.
-        review.priority = LOWEST_PRIORITY + 1
+        review.priority = AFTER_TRIAGE
         queue.enqueue([review])
         _save_cursor(repository, "bot issues", now.isoformat())
 

@@ -7,6 +7,7 @@ from django.utils import timezone
 from hud.bot.models import BotSettings, PullThread
 from hud.bot.queries.settings import bot_settings
 from hud.bot.services.cancelling import cancel_everything
+from hud.bot.services.incident_issues import request_review
 from hud.bot.services.publishing import active_runs
 from hud.bot.services.scheduling import refresh_comments, repository_polled
 from hud.bot.services.threads import writer_for
@@ -38,6 +39,7 @@ def save_bot_settings(repository: Repository, **changes: object) -> BotSettings:
         if settings.mode != old_mode and (was_on or settings.mode == BotSettings.Mode.OFF):
             cancel_everything(repository, f"Cancelled, since the bot's mode was set to {settings.mode}.")
         repository_polled(repository)
+        request_review(repository)
         if settings.is_on:
             written = PullThread.objects.filter(repository=repository).exclude(comment_id=None, check_sha="")
             followed = Q(head_sha__in=active_runs(settings).values("sha")) | Q(number__in=written.values("number"))

@@ -207,6 +207,8 @@ class Job(models.Model):
     driver = models.TextField(null=True)
     gfx = models.TextField(null=True)
     gpu_uuids = models.JSONField(default=list)
+    node = models.TextField(null=True)
+    """The name of its machine, where that is not the host's: behind a pod, the Kubernetes node."""
     merged_onto = models.TextField(null=True)
     stopped_early = models.BooleanField(default=False)
 

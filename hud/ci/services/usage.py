@@ -5,6 +5,7 @@ import zstandard
 from django.db import transaction
 
 from hud.ci.models import Job, UsageLog
+from hud.ci.services.nodes import store_node
 from hud.core import signals
 from hud.core.models import Repository
 from ingest.records.usage import Usage
@@ -15,6 +16,7 @@ def store_usage(repository: Repository, job: Job, usage: Usage) -> None:
     row = UsageLog(job=job, summary=usage.summary(), packed_usage=zstandard.compress(orjson.dumps(usage, default=list)))
     with transaction.atomic():
         row.save()
+        store_node(job, usage.node)
         gpus = len(usage.gpus) or None
         if gpus != job.monitored_gpus:
             job.monitored_gpus = gpus

@@ -9,7 +9,19 @@ PASSED = "passed"
 ABSENT = "absent"
 ROW_MARKS = {
     FAILED: {FAILED, "new", "unknown", "broken_trunk", "broken", "suspect"},
-    WARNING: {WARNING, "flaky", "unsteady", "infra", "unstable", "host_specific", "missing", "silent", "slow"},
+    WARNING: {
+        WARNING,
+        "flaky",
+        "unsteady",
+        "infra",
+        "unstable",
+        "host_specific",
+        "missing",
+        "silent",
+        "slow",
+        "drained",
+        "burn_in",
+    },
     PENDING: {PENDING, "queued"},
     PASSED: {PASSED, "rerun", "retried", "healthy", "recovered"},
 }

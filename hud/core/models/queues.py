@@ -24,6 +24,8 @@ GITHUB_WRITES = (
     WorkKind.COMMAND,
     WorkKind.RERUN,
     WorkKind.FLAKY_ISSUE,
+    WorkKind.INCIDENT_ISSUE,
+    WorkKind.DRAIN,
     WorkKind.DISPATCH,
     WorkKind.TELL_CULPRIT,
 )

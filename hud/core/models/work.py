@@ -56,6 +56,10 @@ class WorkKind(models.TextChoices):
     RERUN = "rerun", "Re-run jobs"
     FIND_ISSUES = "find_issues", "Review flaky tests' issues"
     FLAKY_ISSUE = "flaky_issue", "Write a flaky test's issue"
+    REVIEW_INCIDENTS = "review_incidents", "Review incidents' issues"
+    INCIDENT_ISSUE = "incident_issue", "Write an incident's issue"
+    DRAIN = "drain", "Drain or return a host"
+    BURN_IN = "burn_in", "Dispatch a burn-in's next run"
 
     # Bisection
     DISPATCH = "dispatch", "Run a workflow on a commit"

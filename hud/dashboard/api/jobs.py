@@ -76,6 +76,7 @@ class JobItem(Schema):
     num_shards: int | None
     pool: str | None
     host: str | None
+    node: str | None
     gpu: str | None
     image: str | None
     rocm: str | None

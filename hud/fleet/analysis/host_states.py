@@ -12,6 +12,8 @@ class PresentState(StrEnum):
     """A host's state now, in the order in which pages list hosts."""
 
     SUSPECT = "suspect"
+    DRAINED = "drained"
+    BURN_IN = "burn_in"
     SILENT = "silent"
     """It takes no jobs while its pool runs them."""
     SLOW = "slow"

@@ -200,5 +200,6 @@ def pool_or_host_timeline(selection: Selection, subject: str, name: str, most: i
 
 
 def find_host(hosts: Sequence[HostSummary], name: str) -> HostSummary | None:
-    """Return the host that has this name, or a GPU with this UUID."""
-    return next((host for host in hosts if name == host.name or name in host.gpu_uuids), None)
+    """Return the host that has this name or a GPU with this UUID, or else the first on the node of this name."""
+    named = (host for host in hosts if name == host.name or name in host.gpu_uuids)
+    return next(named, None) or next((host for host in hosts if name == host.node), None)

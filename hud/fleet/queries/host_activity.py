@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 
 from django.db.models import Q
+from django.utils import timezone
 
 from hud.ci.queries.selections import Selection
 from hud.fleet.analysis.host_states import PresentState, present_state
@@ -15,6 +16,7 @@ from hud.fleet.queries.metric_rows import infra_failures
 from hud.fleet.queries.pool_days import read_pool_rollups
 from hud.triage.analysis.hosts import HostState
 from hud.triage.models import Incident
+from hud.triage.queries.drains import drains_at
 from hud.triage.queries.hosts import HostSummary
 from hud.triage.queries.incidents import open_at_end
 
@@ -49,6 +51,8 @@ class HostRow:
     slower_jobs: int
     slow: bool
     present_state: PresentState = PresentState.NOT_COMPARABLE
+    node: str | None = None
+    """The machine's own name, where a log or an upload gives one."""
 
 
 def host_rows(
@@ -80,6 +84,8 @@ def host_rows(
     infra_ids = set(infra_failures(selection).values_list("id", flat=True))
     newest = max((host_day.active_at for host_days in days_by_host.values() for _, host_day in host_days), default=0)
     is_open = _open_by_problem(selection, hosts)
+    drains = drains_at(selection.repository, selection.last if selection.pinned else timezone.now())
+    out_of_service = {drain.host: drain for drain in drains}
     rows = []
     for host in hosts:
         worked = days_by_host[host.name]
@@ -87,7 +93,12 @@ def host_rows(
         row = _host_row(host, worked, jobs_by_pool, infra, datetime.fromtimestamp(newest, UTC))
         quiet = selection.last - (row.last_active or selection.last)
         present = present_state(host.state, is_open.get(host.problem), silent=row.silent, slow=row.slow, quiet=quiet)
-        rows.append(replace(row, present_state=present))
+        drain = out_of_service.get(host.name)
+        if drain:
+            # It takes no jobs because it was told to.
+            row = replace(row, silent=False, jobs_missed=None)
+            present = PresentState.BURN_IN if drain.burn_in_at else PresentState.DRAINED
+        rows.append(replace(row, present_state=present, node=host.node))
     return rows
 
 

@@ -44,6 +44,7 @@ def hosts_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         marks=[row.present_state for row in rows],
         suspects=[row for row in rows if row.present_state == PresentState.SUSPECT],
         hidden_suspects=hidden.values("problem").distinct().count(),
+        drained=[row for row in rows if row.present_state in (PresentState.DRAINED, PresentState.BURN_IN)],
         silent=[row for row in rows if row.silent],
         slow=[row for row in rows if row.slow],
         recovered=[row for row in rows if row.present_state == PresentState.RECOVERED],

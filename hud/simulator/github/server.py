@@ -19,6 +19,7 @@ from hud.simulator.github import (
     graphql_routes,
     issue_routes,
     merge_routes,
+    runner_routes,
     storage_routes,
     tree_routes,
     writing_routes,
@@ -40,6 +41,7 @@ REPOSITORY_ROUTES = [
     *merge_routes.ROUTES,
     *writing_routes.ROUTES,
     *tree_routes.ROUTES,
+    *runner_routes.ROUTES,
 ]
 ANONYMOUS_RATE_LIMIT = 60
 
@@ -220,7 +222,7 @@ def _get_user(call: Call) -> Reply:
     return json_reply(user_json(call.login)) if call.authorized else error_reply(401, "Requires authentication")
 
 
-SITE_ROUTES = [Route("user", "/user", _get_user), *graphql_routes.ROUTES]
+SITE_ROUTES = [Route("user", "/user", _get_user), *runner_routes.ORGANIZATION_ROUTES, *graphql_routes.ROUTES]
 
 
 def _document(request: Request) -> Any:

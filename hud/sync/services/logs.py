@@ -15,6 +15,7 @@ from django.utils import timezone
 from hud.ci.models import Job, JobLog
 from hud.ci.services.log_baselines import baseline_of, extend_baseline
 from hud.ci.services.log_storage import store_log_text
+from hud.ci.services.nodes import store_node
 from hud.core import signals
 from hud.core.models import Repository, Work
 from hud.core.services import queue
@@ -199,6 +200,7 @@ def save_explanation(repository: Repository, log: JobLog, explanation: Explanati
     job = log.job
     _copy_environment(job, explanation.environment, rocm_of_built_image(job))
     job.save(update_fields=[*ENVIRONMENT_FIELDS, "failed", "timed_out"])
+    store_node(job, explanation.environment.node)
     log.explanation = explanation_to_json(explanation)
     log.save()
     if job.failed or explanation.flaky:
@@ -216,6 +218,7 @@ def _save_passing_logs(repository: Repository, explained: Sequence[tuple[JobLog,
         _copy_environment(job, explanation.environment, built_rocm.get(job.id))
         if before != [getattr(job, name) for name in ENVIRONMENT_FIELDS]:
             job.save(update_fields=ENVIRONMENT_FIELDS)
+        store_node(job, explanation.environment.node)
         log.explanation = explanation_to_json(explanation)
     JobLog.objects.bulk_create([log for log, _ in explained], ignore_conflicts=True)
     for log, explanation in explained:

@@ -203,7 +203,12 @@ JobsBetween = Callable[[datetime, datetime], Sequence[JobFacts]]
 
 
 def machine_incident(
-    problem: ProblemKey, mentions: Sequence[IncidentMember], reason: str, between: JobsBetween, newest: datetime
+    problem: ProblemKey,
+    mentions: Sequence[IncidentMember],
+    reason: str,
+    between: JobsBetween,
+    newest: datetime,
+    node: str | None = None,
 ) -> IncidentDraft:
     """Draft the incident for a bad host or pool.
 
@@ -215,6 +220,8 @@ def machine_incident(
     runs = between(first, last + THRESHOLDS.quiet)
     needed = clean_runs_needed(len(jobs), sum(job.began <= last for job in runs), THRESHOLDS.recovery_jobs)
     subject = f"Pool {problem.subject}" if problem.topic == Cause.POOL else problem.subject
+    if node:
+        subject += f" on {node}"
     reason = f"{subject} {reason}." if reason else f"{subject} alone fails this way, in {impact_text(jobs)}."
     resolution = _resolution([job for job in runs if job.began > last and job.passed], needed, "on it")
     return IncidentDraft(

@@ -3,6 +3,7 @@
 from hud.triage.models.backtest import BacktestJob, DrCiVerdict
 from hud.triage.models.bookkeeping import Bookmark, Change, Footprint
 from hud.triage.models.decisions import Activity, Overrule, Waiver
+from hud.triage.models.drains import Drain
 from hud.triage.models.incidents import Incident, IncidentJob, MachineFinding
 from hud.triage.models.rollups import FileDay, KeptList
 from hud.triage.models.verdicts import Excuse, FailureVerdict, JobVerdict
@@ -13,6 +14,7 @@ __all__ = [
     "Bookmark",
     "Change",
     "DrCiVerdict",
+    "Drain",
     "Excuse",
     "FailureVerdict",
     "FileDay",

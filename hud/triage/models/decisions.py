@@ -86,6 +86,7 @@ class Activity(models.Model):
         RESTORE = "restore"
         WAIVE = "waive"
         END_WAIVER = "end_waiver"
+        HOST = "host"
 
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     incident = models.ForeignKey(Incident, models.CASCADE, null=True, related_name="activity")

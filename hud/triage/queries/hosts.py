@@ -28,6 +28,7 @@ from hud.triage.analysis.incidents import ProblemKey
 from hud.triage.models import MachineFinding
 from hud.triage.queries.cached_lists import CachedListName, cached_rows
 from hud.triage.queries.job_facts import read_job_facts
+from hud.triage.queries.nodes import nodes_of_jobs
 
 STATE_ORDER = {state: rank for rank, state in enumerate(HostState)}
 GroupKey = tuple[int, str | None, str, str | None]
@@ -73,6 +74,8 @@ class HostSummary:
     problem: str
     """Its incidents have this `problem`."""
     groups: Sequence[HostGroup] = ()
+    node: str | None = None
+    """The one that its newest job names."""
 
     @property
     def gpu_hours(self) -> float | None:
@@ -153,11 +156,13 @@ def _summaries(selection: Selection, jobs: Sequence[JobFacts], are_pools: bool) 
     accusations = {job_id: finding for finding in findings for job_id in finding.job_ids}
     by_name = group_by((job for job in jobs if job.id in names), lambda job: names[job.id])
     seconds = {} if are_pools else _gpu_seconds(selection, by_name)
+    nodes = {} if are_pools else nodes_of_jobs(selection.unfiltered.jobs())
     summaries = []
     for name, machine_jobs in by_name.items():
         evidence = {job.id: accusations[job.id] for job in machine_jobs if job.id in accusations}
         groups = _groups(machine_jobs, chances, seconds.get(name, {}))
-        summaries.append(_summary(name, machine_jobs, groups, chances, evidence, are_pools))
+        node = next((nodes[job.id] for job in machine_jobs if job.id in nodes), None)
+        summaries.append(replace(_summary(name, machine_jobs, groups, chances, evidence, are_pools), node=node))
     return sorted(summaries, key=_rank)
 
 

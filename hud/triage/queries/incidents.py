@@ -15,11 +15,13 @@ from hud.ci.models import Commit, Failure, Job, Lane
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.queries.batching import batches
+from hud.triage.analysis.incidents import IncidentKind
 from hud.triage.models import Activity, Incident, IncidentJob
 from hud.triage.queries.incident_costs import IncidentCost, shared_cost
 from hud.triage.queries.jobs import listed_jobs
 
 MAX_CANDIDATES = 100
+OWNED_KINDS = (IncidentKind.REGRESSION, IncidentKind.FLAKY)
 
 
 class IncidentEntry(NamedTuple):
@@ -73,6 +75,11 @@ class IncidentSummary:
     def tests(self) -> list[str]:
         """The tests of all parts."""
         return sorted({test for part in self.parts for test in part.tests})
+
+    @property
+    def owned_tests(self) -> list[str]:
+        """The tests whose owners own the incident. A test that a bad host or an outage hit is not at fault."""
+        return sorted({test for part in self.parts if part.kind in OWNED_KINDS for test in part.tests})
 
     @property
     def hosts(self) -> list[str]:

@@ -1,6 +1,7 @@
 """Reads what each kind of incident needs beyond its failures, and has the analysis draft it."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
@@ -28,7 +29,9 @@ from hud.triage.analysis.regressions import find_regressions, regression_inciden
 from hud.triage.analysis.suspects import JobEnvironment
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.verdict_types import Cause
+from hud.triage.queries.drains import resolution_after_burn_in
 from hud.triage.queries.job_facts import read_job_facts
+from hud.triage.queries.nodes import latest_node
 from hud.triage.queries.rollups import daily_counts
 from hud.triage.services.branch_history import read_branch_history
 from hud.triage.services.incident_failures import IncidentScope
@@ -62,7 +65,14 @@ def draft_incidents(
                 drafts = outage_incidents(chain, between, newest)
             case _:
                 reasons = [scope.reasons[member.job.id] for member in chain if member.job.id in scope.reasons]
-                drafts = [machine_incident(problem, chain, reasons[-1] if reasons else "", between, newest)]
+                is_host = problem.topic == IncidentKind.HOST
+                node = latest_node(member.job.id for member in chain) if is_host else None
+                machine = machine_incident(problem, chain, reasons[-1] if reasons else "", between, newest, node)
+                if is_host:
+                    last_seen = max(member.job.began for member in chain)
+                    ending = resolution_after_burn_in(repository, problem.subject, last_seen, machine.ending)
+                    machine = replace(machine, ending=ending)
+                drafts = [machine]
         yield from ((problem, draft) for draft in drafts if draft)
 
 

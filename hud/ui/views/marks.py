@@ -42,6 +42,10 @@ MARKS = {
     "slow": Mark("!", "slow", "its tests take longer than on its peers"),
     "idle": Mark("·", "idle", "it has had no job for days"),
     "recovered": Mark("✓", "recovered", "it was suspect, and its incident is resolved"),
+    "requested": Mark("◐", "drain requested", "a drain was asked for, and is not confirmed"),
+    "drained": Mark("⊘", "drained", "taken out of service"),
+    "burn_in": Mark("◐", "burn-in", "out of service, and running the tests that failed there"),
+    "returned": Mark("✓", "returned", "back in service"),
     "absent": Mark("·", "not run", "not run"),
 }
 RESULT_MARKS = {

@@ -18,6 +18,7 @@ DRIVER_VERSION = Pattern(r"version:? (?P<version>\d[\w.-]{0,40})")
 GFX = Pattern(r"(?P<gfx>gfx[0-9a-f]{3,4})\b")
 GPU_UUID = Pattern(r"(?P<uuid>GPU-[0-9a-f]{8,32})\b")
 HOSTNAME = Pattern(r"'(?P<name>[\w.-]{1,100})'")
+NODE = Pattern(r"""(?:NODE_NAME[=:]|\| Node:) *["']?(?P<name>[A-Za-z0-9][\w.-]{0,252})["']?(?: |$)""")
 MERGE = Pattern(r"Merge [0-9a-f]{40} into (?P<base>[0-9a-f]{40})")
 
 
@@ -25,7 +26,16 @@ class EnvironmentReader:
     """Collects the environment. The first value seen holds, but of several images the job's own is preferred."""
 
     MARKERS = frozenset(
-        {Marker.IMAGE, Marker.ROCM, Marker.DRIVER, Marker.GFX, Marker.GPU_UUID, Marker.HOSTNAME, Marker.MERGE}
+        {
+            Marker.IMAGE,
+            Marker.ROCM,
+            Marker.DRIVER,
+            Marker.GFX,
+            Marker.GPU_UUID,
+            Marker.HOSTNAME,
+            Marker.NODE,
+            Marker.MERGE,
+        }
     )
 
     def __init__(self) -> None:
@@ -49,6 +59,8 @@ class EnvironmentReader:
             self.environment = replace(known, gfx=_group(GFX, line, "gfx"))
         elif marker is Marker.HOSTNAME and not known.hostname:
             self.environment = replace(known, hostname=_group(HOSTNAME, line, "name"))
+        elif marker is Marker.NODE and not known.node:
+            self.environment = replace(known, node=_group(NODE, line, "name"))
         elif marker is Marker.MERGE and not known.merged_onto:
             self.environment = replace(known, merged_onto=_group(MERGE, line, "base"))
         elif marker is Marker.GPU_UUID and len(known.gpu_uuids) < MAX_GPUS:

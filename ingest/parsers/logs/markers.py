@@ -98,6 +98,7 @@ class Marker(Enum):
     GFX = r"^ +Name: +gfx"
     GPU_UUID = r"^ +Uuid: +GPU-"
     HOSTNAME = r"^Machine name: '"
+    NODE = r"^[+ ]*(?:K8S_|KUBE_)?NODE_NAME[=:]|^=== Pod: \S+ \| Node: "
     MERGE = r"^HEAD is now at [0-9a-f]+ Merge "
 
     @cached_property

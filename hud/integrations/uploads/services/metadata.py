@@ -41,6 +41,7 @@ class UploadFacts(BaseModel):
     shard: str | None = _optional_field("such as 2/6")
     workflow: str | None = _optional_field("the name of a group of lanes; default: Uploads")
     host: str | None = _optional_field("the machine that ran the job")
+    node: str | None = _optional_field("the Kubernetes node behind a pod")
     pool: str | None = _optional_field("the machine's label")
     gpu: str | None = _optional_field("the GPU family or target, such as mi300 or gfx942")
     image: str | None = _optional_field("the container image")

@@ -279,7 +279,7 @@ def _merge_conclusions(earlier: str | None, inferred: str) -> str:
 @transaction.atomic
 def _store_machine(repository: Repository, job: Job, facts: UploadFacts) -> None:
     """Save the GPU family and the image that the upload states."""
-    given = {"gpu": facts.gpu, "image": facts.image}
+    given = {"gpu": facts.gpu, "image": facts.image, "node": facts.node}
     changed = [name for name, value in given.items() if value and value != getattr(job, name)]
     if changed:
         for name in changed:

@@ -100,16 +100,26 @@ def hosts_section(week: ReportWeek) -> ReportSection | None:
         return None
     rows = host_rows(week.selection.unfiltered, hosts)
     suspects = [
-        ReportItem(one_line(host.name, MAX_NAME_LENGTH), week.path("host", name=host.name), one_line(host.reason, 300))
+        ReportItem(
+            one_line(f"{host.name} on {host.node}" if host.node else host.name, MAX_NAME_LENGTH),
+            week.path("host", name=host.name),
+            one_line(host.reason, 300),
+        )
         for host in rows
         if host.present_state == PresentState.SUSPECT
     ]
     verb = "are" if len(suspects) > 1 else "is"
     summary = f"{len(suspects) or 'None'} of {count_text(len(hosts), 'host')} {verb} suspect."
     counts = Counter(host.present_state for host in rows)
-    for state in (PresentState.SILENT, PresentState.SLOW, PresentState.RECOVERED):
+    for state in (
+        PresentState.DRAINED,
+        PresentState.BURN_IN,
+        PresentState.SILENT,
+        PresentState.SLOW,
+        PresentState.RECOVERED,
+    ):
         if counts[state]:
-            summary += f" {state.capitalize()}: {counts[state]}."
+            summary += f" {state.capitalize().replace('_', '-')}: {counts[state]}."
     path = week.path("hosts")
     return ReportSection("Suspect hosts", summary, path, [make_group("", path, suspects)] if suspects else [])
 
