@@ -35,7 +35,7 @@ def parse_time_zone(text: str) -> str:
 
 
 class RepositoryForm(forms.Form):
-    """A form whose `gpu` field offers the repository's GPU families, and is removed if it has none."""
+    """A form whose `gpu` and `owner` fields offer what the repository has, and are removed if it has none."""
 
     def __init__(self, repository: Repository, data: Any = None, **options: Any) -> None:
         super().__init__(data, label_suffix="", **options)
@@ -44,6 +44,10 @@ class RepositoryForm(forms.Form):
             self.offer("gpu", [("", "all"), *((gpu, gpu.upper()) for gpu in self.choices.gpus)])
         else:
             del self.fields["gpu"]
+        if self.choices.owners:
+            self.offer("owner", [("", "all"), *((name, name) for name in self.choices.owners)])
+        else:
+            del self.fields["owner"]
 
     def offer(self, name: str, choices: list[tuple[str, str]]) -> None:
         """Set the choices of the field with this name."""
@@ -60,6 +64,7 @@ class FilterForm(RepositoryForm):
     workflow = forms.MultipleChoiceField(
         label="Workflows", required=False, widget=forms.CheckboxSelectMultiple, help_text="None means all."
     )
+    owner = forms.ChoiceField(label="Owner of tests", required=False, help_text="Only their incidents and tests.")
 
     def __init__(self, repository: Repository, data: Any = None, **options: Any) -> None:
         super().__init__(repository, data, **options)
@@ -79,7 +84,10 @@ class FilterForm(RepositoryForm):
     def chosen(self) -> ReportFilter:
         """The filter that a valid form describes."""
         return ReportFilter(
-            self.cleaned_data.get("gpu", ""), self.cleaned_data["branch"], self.cleaned_data["workflow"]
+            self.cleaned_data.get("gpu", ""),
+            self.cleaned_data["branch"],
+            self.cleaned_data["workflow"],
+            self.cleaned_data.get("owner", ""),
         )
 
 
@@ -121,6 +129,9 @@ class ChannelForm(RepositoryForm):
         label="Alert on", choices=Topic.choices, initial=Topic.values, widget=forms.CheckboxSelectMultiple
     )
     gpu = forms.ChoiceField(label="GPU family", required=False)
+    owner = forms.ChoiceField(
+        label="Owner of tests", required=False, help_text="Only regressions and expiring waivers of their tests."
+    )
 
     def clean(self) -> None:
         """Require exactly one of the email address and the webhook."""

@@ -16,11 +16,12 @@ MAX_WORKFLOW_QUERY_LENGTH = 700
 
 @dataclass(frozen=True)
 class ReportFilter:
-    """The GPU family, branch and workflows that a report covers. An empty part means all."""
+    """The GPU family, branch, workflows and owner of tests that a report covers. An empty part means all."""
 
     gpu: str = ""
     branch: str = ""
     workflows: tuple[str, ...] = ()
+    owner: str = ""
 
     def check(self) -> None:
         """Raise ValueError if the workflows' names are too long for the email's links, which repeat them."""
@@ -30,12 +31,13 @@ class ReportFilter:
     @property
     def digest(self) -> str:
         """A hash that equal filters share, whatever the order of their workflows."""
-        return digest_of(self.gpu, self.branch, *sorted(set(self.workflows)))
+        digest = digest_of(self.gpu, self.branch, *sorted(set(self.workflows)))
+        return digest_of(digest, self.owner) if self.owner else digest
 
     @property
     def label(self) -> str:
         """The filter in words, like "MI300, branch main"."""
-        parts = (self.gpu.upper(), self.branch and f"branch {self.branch}", *self.workflows)
+        parts = (self.gpu.upper(), self.branch and f"branch {self.branch}", *self.workflows, self.owner)
         return ", ".join(filter(None, parts)) or "all of CI"
 
     @property
@@ -45,6 +47,7 @@ class ReportFilter:
             "gpu": self.gpu,
             "branch": self.branch,
             "workflows": sorted(set(self.workflows)),
+            "test_owner": self.owner,
             "filter_digest": self.digest,
         }
 
@@ -56,6 +59,7 @@ class Filtered(models.Model):
     gpu = models.TextField()
     branch = models.TextField()
     workflows = models.JSONField()
+    test_owner = models.TextField(default="")
     filter_digest = models.CharField(max_length=32)
 
     class Meta:
@@ -64,7 +68,7 @@ class Filtered(models.Model):
     @property
     def filter(self) -> ReportFilter:
         """The stored filter."""
-        return ReportFilter(self.gpu, self.branch, tuple(self.workflows))
+        return ReportFilter(self.gpu, self.branch, tuple(self.workflows), self.test_owner)
 
 
 class WeeklyReport(Filtered):
@@ -153,6 +157,8 @@ class AlertChannel(models.Model):
     """The webhook's URL, encrypted. Empty for an email address."""
     topics = models.JSONField()
     gpu = models.TextField(default="")
+    test_owner = models.TextField(default="")
+    """If set, it is alerted only on this owner's tests."""
 
     news_from = models.DateTimeField()
     """A job that ended before this is history, and opens no alert."""

@@ -43,8 +43,10 @@ class RerunOffer:
 
 
 def drain_settings(repository: Repository) -> DrainSettings:
-    """Return the repository's settings for draining, or the unsaved defaults."""
-    return DrainSettings.objects.filter(repository=repository).first() or DrainSettings(repository=repository)
+    """Return the repository's settings for draining, or the unsaved defaults. In the demo the buttons work at once."""
+    is_demo = repository.simulated and not repository.local
+    defaults = DrainSettings(repository=repository, removes_labels=is_demo, dispatches_burn_in=is_demo)
+    return DrainSettings.objects.filter(repository=repository).first() or defaults
 
 
 def find_drain(repository: Repository, name: str) -> Drain | None:

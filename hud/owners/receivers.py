@@ -18,6 +18,6 @@ def on_jobs_ingested(repository: Repository, job_ids: Collection[int], **_: obje
 
 @receiver(signals.round_finished)
 def on_round_finished(repository: Repository, **_: object) -> None:
-    """Queue reading the owners, if that is due. The default branch is known once GitHub has been polled."""
-    if repository.polled_at and not repository.local:
+    """Queue reading the owners, if that is due and GitHub has shown the repository."""
+    if repository.html_url and not repository.local:
         services.request_reading(repository)

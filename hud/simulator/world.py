@@ -292,9 +292,16 @@ class World:
         for job in untouched:
             run.jobs.append(replace(job, id=run.id * IDS_PER_RUN + len(run.jobs), attempt=run.attempt, created_at=at))
         return [
-            self.add_job(run, job.name, seconds=job.seconds, labels=job.labels, runner=job.runner, store=job.store)
+            self.add_job(
+                run, job.name, seconds=job.seconds, labels=job.labels, runner=self._runner_for(job), store=job.store
+            )
             for job in repeated
         ]
+
+    def _runner_for(self, job: Job) -> str | None:
+        """Return the runner that a job had or, if that has lost the job's labels, one that has them."""
+        able = [runner.name for runner in self.runners if set(job.labels) <= set(runner.labels)]
+        return able[0] if able and job.runner not in able else job.runner
 
     def rename_workflow(self, old: str, new: str) -> None:
         """Give a workflow another name. Its id and file stay, and its runs so far keep their name."""

@@ -62,6 +62,7 @@ class FilterForm(forms.Form):
     branch = forms.CharField(required=False)
     gpu = forms.CharField(required=False)
     config = forms.CharField(required=False)
+    owner = forms.CharField(required=False)
     days = forms.CharField(required=False)
     # A weekly report's links carry it, so that they show that week whenever they are opened.
     until = forms.CharField(required=False)

@@ -19,18 +19,6 @@ call_command("token", "example/torch", scope="triage")
 WRITES = ("create_ref", "dispatch", "delete_ref", "add_comment")
 
 
-def kill_workers_once_at(hud, route, killed):
-    """GitHub has done what was asked, and the worker dies before it hears so."""
-
-    def trap():
-        del hud.github.traps[route]
-        _, workers = hud.processes("worker")
-        hud.kill(workers)
-        killed.extend([route] if workers else [])
-
-    hud.github.traps[route] = trap
-
-
 @pytest.mark.parametrize("kills", [(), WRITES], ids=["undisturbed", "killed"])
 def test_a_regression_is_bisected_told_and_resolved(tmp_path, kills):
     with Installation(tmp_path) as hud:
@@ -43,7 +31,7 @@ def test_a_regression_is_bisected_told_and_resolved(tmp_path, kills):
         hud.serve()
         killed = []
         for route in kills:
-            kill_workers_once_at(hud, route, killed)
+            hud.kill_workers_once_at(route, killed)
 
         [incident] = hud.server.api(world.name, "incidents?kind=regression")["items"]
         route = f"incidents/{incident['id']}/bisection"

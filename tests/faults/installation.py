@@ -157,6 +157,17 @@ class Installation(ExitStack):
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
 
+    def kill_workers_once_at(self, route, killed):
+        """GitHub has done what was asked, and the worker dies before it hears so."""
+
+        def trap():
+            del self.github.traps[route]
+            _, workers = self.processes("worker")
+            self.kill(workers)
+            killed.extend([route] if workers else [])
+
+        self.github.traps[route] = trap
+
     def unfinished(self):
         return self.sql(UNFINISHED, timezone.now() + timedelta(seconds=70))
 

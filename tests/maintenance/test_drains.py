@@ -35,8 +35,6 @@ def test_a_host_is_drained_burned_in_and_returned(world, github, sync, ask, cloc
 
     assert ask("rerun", BAD, job_ids=drained["rerun_job_ids"][:1]) == {"job_ids": drained["rerun_job_ids"][:1]}
     assert (len(drained["rerun_job_ids"]), len(requests_to(github, "rerun_job"))) == (5, 1)
-    # GitHub gives it to another runner.
-    world.job(drained["rerun_job_ids"][0]).run.jobs[-1].runner = "gpu-host-1"
 
     burn_in = ask("burn-in", BAD, passes=2)["burn_in"]
     assert (burn_in["tests"], runner.labels) == ([CONV], [f"burn-in-{BAD}"])

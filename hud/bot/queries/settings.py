@@ -18,6 +18,8 @@ ISSUE_KINDS = (BotAction.Kind.OPEN_ISSUE, BotAction.Kind.UPDATE_ISSUE, BotAction
 def bot_settings(repository: Repository) -> BotSettings:
     """Return the repository's bot settings, or the unsaved defaults. In the demo, every command is switched on."""
     defaults = BotSettings(repository=repository, commands=list(SWITCHES) if repository.simulated else [])
+    if repository.simulated:
+        defaults.incident_issues = BotSettings.Filing.ON_REQUEST
     return BotSettings.objects.filter(repository=repository).first() or defaults
 
 

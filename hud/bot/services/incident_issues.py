@@ -87,7 +87,7 @@ def _queue_action(settings: BotSettings, incident: Incident, kind: Kind, reason:
 
 def request_review(repository: Repository) -> None:
     """Queue the review of incidents' issues, if they are switched on."""
-    if BotSettings.objects.filter(repository=repository).exclude(incident_issues=Filing.OFF).exists():
+    if bot_settings(repository).incident_issues != Filing.OFF:
         review = queue.new_work(repository, WorkKind.REVIEW_INCIDENTS, "", Priority.REVIEW, needs_github=False)
         review.priority = AFTER_TRIAGE
         queue.requeue([review])

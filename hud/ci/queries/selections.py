@@ -50,6 +50,8 @@ class Selection:
     lanes: Sequence[int] = ()
     pinned: bool = False
     """The reader chose its last day. Otherwise a link to it follows the newest job."""
+    owner: str = ""
+    """Narrows lists of tests and incidents to the files of one owner. It selects no jobs."""
 
     @classmethod
     def through(cls, repository: Repository, since: datetime, last: datetime, **fields: Any) -> Self:
@@ -169,6 +171,7 @@ class Selection:
             "pool": self.pool,
             "host": self.host,
             "lane": list(self.lanes),
+            "owner": self.owner,
             "days": self.days if self.pinned or self.days != DEFAULT_DAYS else None,
             "until": self.last.date() if self.pinned else None,
         }

@@ -46,7 +46,9 @@ class HealthMetrics:
 def week_selection(repository: Repository, week: date, chosen: ReportFilter, days: int = 7) -> Selection:
     """Select a report's jobs in the `days` up to the week's end."""
     sunday = week_end(week).date() - timedelta(days=1)
-    return Selection.up_to(repository, sunday, days, branch=chosen.branch, gpu=chosen.gpu, workflows=chosen.workflows)
+    return Selection.up_to(
+        repository, sunday, days, branch=chosen.branch, gpu=chosen.gpu, workflows=chosen.workflows, owner=chosen.owner
+    )
 
 
 def health_metrics(selection: Selection) -> HealthMetrics:

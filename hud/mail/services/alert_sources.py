@@ -14,6 +14,7 @@ from hud.core.queries.disk import disk_problem
 from hud.fleet.queries.queue_growth import pool_queues
 from hud.mail.models import Alert, AlertChannel, Topic
 from hud.mail.services.waiver_notices import expiry_text, waiver_path
+from hud.owners.queries import owner_matcher, owners_of_tests
 from hud.sync.queries.gaps import is_backfilling
 from hud.sync.queries.status import sync_status
 from hud.triage.analysis.waivers import NO_LANE, matches_platforms
@@ -22,6 +23,7 @@ from hud.triage.queries.advice import advise_on_incident
 from hud.triage.queries.incidents import IncidentSummary
 from hud.triage.queries.waivers import expiring_waivers
 
+MAX_OWNERS = 3
 STALLED_AFTER = timedelta(minutes=30)
 TIME_TO_CATCH_UP = timedelta(minutes=5)
 """After downtime the last sync is old, although nothing is in the way of the next."""
@@ -42,15 +44,15 @@ class AlertCondition:
 
 
 def current_conditions(channel: AlertChannel) -> Iterator[AlertCondition]:
-    """Yield everything that is wrong now, within the channel's topics and GPU family."""
+    """Yield everything that is wrong now, within the channel's topics, GPU family and owner of tests."""
     repository = channel.repository
     alerted_keys = set(channel.alerts.filter(resolved_at=None).values_list("key", flat=True))
-    for condition in incident_conditions(repository, channel.gpu):
+    for condition in incident_conditions(repository, channel.gpu, channel.test_owner):
         if condition.topic in channel.topics:
             yield condition
-    if Topic.QUEUE in channel.topics:
+    if Topic.QUEUE in channel.topics and not channel.test_owner:
         yield from _queue_conditions(channel, alerted_keys)
-    if Topic.STALLED in channel.topics:
+    if Topic.STALLED in channel.topics and not channel.test_owner:
         yield from _stall_conditions(channel, Topic.STALLED in alerted_keys)
     if Topic.WAIVER in channel.topics:
         yield from _waiver_conditions(channel)
@@ -61,18 +63,22 @@ def incident_key(incident_id: int) -> str:
     return f"incident {incident_id}"
 
 
-def incident_conditions(repository: Repository, gpu: str = "") -> Iterator[AlertCondition]:
+def incident_conditions(repository: Repository, gpu: str = "", owner: str = "") -> Iterator[AlertCondition]:
     """Yield a condition for each open regression, suspect host and outage.
 
     An incident that was merged into another counts as that one. One without a GPU family passes any `gpu`.
     """
     rows = Incident.objects.filter(repository=repository, resolved_at=None, withdrawn=False, kind__in=Topic.values)
     roots = set()
+    is_owned = owner_matcher(repository, owner)
     for part in rows.select_related("merged_into").annotate(ended=Max("members__job__completed_at")).order_by("id"):
         incident = part.merged_into or part
-        if incident.pk not in roots and (not gpu or not part.gpus or gpu in part.gpus):
+        tests = IncidentSummary(part).owned_tests
+        if incident.pk not in roots and is_owned(tests) and (not gpu or not part.gpus or gpu in part.gpus):
             roots.add(incident.pk)
             detail = f"{incident.reason} {advise_on_incident(IncidentSummary(incident)).next_step}"
+            owners = owners_of_tests(repository, tests)[:MAX_OWNERS] if tests else []
+            detail += f" Owner: {', '.join(owners)}." if owners else ""
             path = page_url(repository, "incident", incident.pk)
             seen_at = part.ended or part.last_seen
             yield AlertCondition(
@@ -120,7 +126,10 @@ def _stall_conditions(channel: AlertChannel, is_alerted: bool) -> Iterator[Alert
 
 def _waiver_conditions(channel: AlertChannel) -> Iterator[AlertCondition]:
     """Yield a condition for each waiver that is about to expire."""
+    is_owned = owner_matcher(channel.repository, channel.test_owner)
     for waiver in expiring_waivers(channel.repository.waiver_set.all()):
+        if not is_owned([waiver.test]):
+            continue
         if not (channel.gpu and waiver.platforms) or matches_platforms(waiver.platforms, NO_LANE, channel.gpu):
             title = f"{waiver.test or waiver.job_name}, owned by {waiver.owner}"
             key = f"waiver {waiver.pk}"

@@ -27,14 +27,20 @@ from hud.triage.models import Incident
 
 @transaction.atomic
 def add_channel(
-    repository: Repository, owner: User, address: str, topics: Collection[str], gpu: str = "", url: str = ""
+    repository: Repository,
+    owner: User,
+    address: str,
+    topics: Collection[str],
+    gpu: str = "",
+    url: str = "",
+    test_owner: str = "",
 ) -> AlertChannel:
     """Create a channel for an email address, or for the webhook at `url`. Incidents that are open send no alert.
 
-    If the recipient has a channel for this GPU family already, that one gains the topics instead.
+    If the recipient has a channel for this GPU family and owner of tests already, that one gains the topics instead.
     """
     for existing in _channels_of(repository.pk, address, url):
-        if existing.gpu == gpu:
+        if (existing.gpu, existing.test_owner) == (gpu, test_owner):
             return _add_topics(existing, topics)
     now = timezone.now()
     channel = AlertChannel.objects.create(
@@ -44,6 +50,7 @@ def add_channel(
         sealed_url=url and encrypt(url),
         topics=sorted(topics),
         gpu=gpu,
+        test_owner=test_owner,
         news_from=now if is_backfilling(repository) else now - RECENT,
         coverage=_coverage(repository),
         awake_since=now,

@@ -35,7 +35,8 @@ def alerts_page(request: HttpRequest, repository: Repository) -> HttpResponseBas
         assert isinstance(request.user, User)
         fields = form.cleaned_data
         recipient = fields["address"] or urlsplit(fields["webhook"]).hostname
-        add_channel(repository, request.user, recipient, fields["topics"], fields.get("gpu", ""), fields["webhook"])
+        gpu, test_owner = fields.get("gpu", ""), fields.get("owner", "")
+        add_channel(repository, request.user, recipient, fields["topics"], gpu, fields["webhook"], test_owner)
         messages.success(request, f"Alerts go to {recipient} from now on.")
         return redirect(request.path)
     channels = with_last_messages(AlertChannel.objects.filter(repository=repository).order_by("id"), "channel")

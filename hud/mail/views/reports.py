@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404
 from hud.core.analysis.formatting import percent_text
 from hud.core.links import page_url
 from hud.core.models import Repository
-from hud.mail.models import WeeklyReport
+from hud.mail.models import ReportFilter, WeeklyReport
 from hud.mail.queries.health import CAUSES, health_metrics
 from hud.mail.services.composing import data_uri, report_html, report_text
 from hud.ui.views.base import DEFAULT_GPU, filter_bar, render_page, repository_page
@@ -33,7 +33,7 @@ def _latest_report(reports: QuerySet[WeeklyReport]) -> WeeklyReport | None:
     if not first:
         return None
     newest = reports.filter(week=first.week)
-    plain = [item for item in newest if not item.branch and not item.workflows and item.gpu in ("", DEFAULT_GPU)]
+    plain = [item for item in newest if item.filter in (ReportFilter(), ReportFilter(DEFAULT_GPU))]
     return max(plain, key=lambda item: item.gpu, default=first)
 
 
@@ -42,7 +42,14 @@ def archived_page(request: HttpRequest, repository: Repository, report_id: int) 
     """Show one report, or that it is still being written."""
     row = get_object_or_404(WeeklyReport, repository=repository, pk=report_id)
     charts: list[dict[str, Any]] = [{**chart, "source": data_uri(chart)} for chart in row.content.get("charts", ())]
-    subscribe = page_url(repository, "subscriptions", gpu=row.gpu or "all", branch=row.branch, workflow=row.workflows)
+    subscribe = page_url(
+        repository,
+        "subscriptions",
+        gpu=row.gpu or "all",
+        branch=row.branch,
+        workflow=row.workflows,
+        owner=row.test_owner,
+    )
     return render_page(
         request,
         repository,

@@ -33,7 +33,11 @@ def subscriptions_page(request: HttpRequest, repository: Repository) -> HttpResp
     """List the subscriptions that the user may change, and take the form for a new one."""
     administers = may_administer(request.user, repository)
     status = 200
-    initial = {"gpu": request.GET.get("gpu", DEFAULT_GPU), "branch": request.GET.get("branch")}
+    initial = {
+        "gpu": request.GET.get("gpu", DEFAULT_GPU),
+        "branch": request.GET.get("branch"),
+        "owner": request.GET.get("owner"),
+    }
     initial_workflows = {"workflow": request.GET.getlist("workflow")}
     data = request.POST if request.method == "POST" else None
     form = SubscriptionForm(repository, data, may_add_lists=administers, initial=initial | initial_workflows)

@@ -10,7 +10,6 @@ from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.maintenance import queries
 from hud.maintenance.analysis import RUNNER_INPUT, burn_in_label
-from hud.maintenance.models import DrainSettings
 from hud.triage.analysis.burn_in import WHOLE_JOB, BurnInProgress
 from hud.triage.models import Drain
 from hud.triage.queries.drains import burn_in_progress, open_drains
@@ -20,7 +19,7 @@ EVIDENCE_KINDS = (WorkKind.ARTIFACTS, WorkKind.ARTIFACT)
 
 def request_burn_in_runs(repository: Repository) -> None:
     """Queue a look at each burn-in whose runs are dispatched."""
-    if DrainSettings.objects.filter(repository=repository, dispatches_burn_in=True).exists():
+    if queries.drain_settings(repository).dispatches_burn_in:
         keys = _dispatching_drains(repository).values_list("pk", flat=True)
         queue.requeue(queue.new_work(repository, WorkKind.BURN_IN, key, Priority.REVIEW) for key in keys)
 
@@ -59,12 +58,13 @@ def _dispatch(drain: Drain, progress: BurnInProgress) -> None:
     """Dispatch the workflow in which the test with the fewest passes failed, or raise ValueError."""
     if progress.failed_job_ids:
         raise ValueError("A job failed during the burn-in.")
-    # Each run must add a pass to some test, or the workflow runs elsewhere or leaves the tests out.
-    if queries.burn_in_dispatches(drain).count() > sum(
-        min(count, progress.needed) for count in progress.passes.values()
-    ):
-        raise ValueError("The last run added no pass on this host.")
     test = min(progress.passes, key=progress.passes.__getitem__)
+    # A run lists first the test that it is for. If that gained no pass, the workflow runs elsewhere or leaves it out.
+    runs = [
+        item for item in queries.burn_in_dispatches(drain) if item.run and next(iter(item.tests), WHOLE_JOB) == test
+    ]
+    if len(runs) > progress.passes[test]:
+        raise ValueError("The last run added no pass on this host.")
     stored = Job.objects.filter(repository_id=drain.repository_id, id__gt=0).select_related("run", "lane")
     failed_there = stored.filter(Q() if test == WHOLE_JOB else Q(failures__test=test), host=drain.host, failed=True)
     failed = failed_there.order_by("-created_at").first()
@@ -83,6 +83,6 @@ def _dispatch(drain: Drain, progress: BurnInProgress) -> None:
         purpose=f"burn-in/{drain.pk}",
         actor=drain.burn_in_by,
         reason=f"Burn-in of {drain.host}",
-        tests=drain.tests,
+        tests=sorted(drain.tests, key=lambda other: other != test),
         inputs={RUNNER_INPUT: burn_in_label(drain.host)},
     )

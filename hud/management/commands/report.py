@@ -2,7 +2,7 @@
 
 import sys
 from argparse import ArgumentTypeError
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
 from django.utils import timezone
+from django.utils.text import slugify
 
 from hud.core.analysis.weeks import week_of
 from hud.core.links import base_url
@@ -24,6 +25,7 @@ from hud.mail.services.sending import try_delivery
 from hud.management import arguments
 from hud.management.base import HudCommand
 from hud.management.repositories import get_stored_repository
+from hud.owners.queries import is_among
 
 FIRST_DAY = date(2000, 1, 1)
 
@@ -39,6 +41,7 @@ class Command(HudCommand):
         parser.add_argument("--text", action="store_true", help="write plain text, by default to standard output")
         parser.add_argument("--gpu", default="", help="a GPU family, like mi200")
         parser.add_argument("--branch", default="", help="default: all, and pull requests")
+        parser.add_argument("--owner", default="", help="only the tests of this label, @user or @org/team")
         parser.add_argument("--workflow", action="append", default=[], metavar="NAME", help="repeatable")
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -47,7 +50,7 @@ class Command(HudCommand):
         week = options["week"] or default_week(repository)
         asked = {"purpose": WeeklyReport.Purpose.ON_REQUEST, "asked_at": timezone.now()}
         report = fill_report(WeeklyReport(repository=repository, week=week, **asked, **chosen.fields))
-        name = "-".join(filter(None, (*repository.slug.split("/"), chosen.gpu, str(week))))
+        name = "-".join(filter(None, (*repository.slug.split("/"), chosen.gpu, slugify(chosen.owner), str(week))))
         out = options["out"]
         if not out and options["text"]:
             out = "-"
@@ -103,12 +106,21 @@ def _filter(repository: Repository, options: dict[str, Any]) -> ReportFilter:
         stored_spelling("--gpu", "" if options["gpu"].lower() == "all" else options["gpu"], choices.gpus),
         stored_spelling("--branch", options["branch"], choices.branches),
         tuple(sorted({stored_spelling("--workflow", name, choices.workflows) for name in options["workflow"] if name})),
+        _stored_owner(options["owner"], choices.owners),
     )
     try:
         chosen.check()
     except ValueError as error:
         raise CommandError(f"--workflow: {error}", returncode=2) from None
     return chosen
+
+
+def _stored_owner(name: str, owners: Sequence[str]) -> str:
+    """Return the owner that a typed name means."""
+    owner = next((owner for owner in owners if is_among(name, [owner])), "")
+    if name and not owner:
+        raise CommandError(f"--owner {name!r} owns no known test. `hud owners` lists them.")
+    return owner
 
 
 def _week(text: str) -> date:

@@ -2,8 +2,10 @@
 
 from datetime import datetime
 
+from hud.simulator.demo.burn_in import register_runners
 from hud.simulator.demo.ci import SimulatedCI
 from hud.simulator.demo.dispatching import accept_dispatches
+from hud.simulator.demo.ownership import add_owners
 from hud.simulator.demo.stories import STORIES
 from hud.simulator.world import World
 
@@ -20,4 +22,6 @@ def demo_world(end: datetime, seed: int = 0) -> World:
         story(ci)
     ci.play()
     accept_dispatches(ci)
+    add_owners(ci)
+    register_runners(ci)
     return ci.world

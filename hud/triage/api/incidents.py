@@ -6,10 +6,11 @@ from typing import Literal
 from django.http import HttpRequest
 from ninja import Query, Router, Schema
 
+from hud.owners.queries import OwnersByFile, file_owners, owners_in
 from hud.triage.analysis.incidents import IncidentKind
 from hud.triage.queries.incidents import IncidentSummary, incident_entries, summarize_entries
 from hud.ui.api.base import Page, get_repository_or_404
-from hud.ui.api.filters import WindowFilter
+from hud.ui.api.filters import OwnerFilter
 
 router = Router(tags=["incidents"])
 
@@ -38,20 +39,24 @@ class IncidentItem(Schema):
     environment_changes: list[str]
     fix_sha: str | None
     assignee: str | None
+    owners: list[str]
     link: str | None
 
 
-class IncidentFilter(WindowFilter):
+class IncidentFilter(OwnerFilter):
     kind: IncidentKind | None = None
     state: State | None = None
 
 
-def incident_item(summary: IncidentSummary) -> dict[str, object]:
+def incident_item(summary: IncidentSummary, owners: OwnersByFile | None = None) -> dict[str, object]:
     """Return the API's fields for an incident. Those that merging changes come from the summary."""
     item = {
         name: getattr(summary if hasattr(IncidentSummary, name) else summary.incident, name)
-        for name in IncidentItem.model_fields
+        for name in IncidentItem.model_fields.keys() - {"owners"}
     }
+    item["owners"] = owners_in(
+        file_owners(summary.incident.repository) if owners is None else owners, summary.owned_tests
+    )
     return item | {name: item[name] or None for name in ("midpoint_sha", "fix_sha", "assignee", "link")}
 
 
@@ -61,4 +66,5 @@ def list_incidents(request: HttpRequest, owner: str, repo: str, query: Query[Inc
     repository = get_repository_or_404(request, owner, repo)
     entries = incident_entries(query.selection(repository), kind=query.kind, state=query.state)
     shown = summarize_entries(entries[query.offset : query.offset + query.limit])
-    return {"items": [incident_item(summary) for summary in shown], "count": len(entries)}
+    owners = file_owners(repository)
+    return {"items": [incident_item(summary, owners) for summary in shown], "count": len(entries)}

@@ -10,6 +10,7 @@ from ninja.errors import HttpError
 
 from hud.ci.models import Failure
 from hud.core.analysis.verdicts import Verdict
+from hud.owners.queries import file_owners, owners_in
 from hud.triage.analysis.test_states import TestState
 from hud.triage.queries.jobs import verdict_of
 from hud.triage.queries.rollups import stored_tests
@@ -17,7 +18,7 @@ from hud.triage.queries.test_catalogue import TestCatalogue
 from hud.triage.queries.test_runs import TestRun, runs_of_test
 from hud.triage.queries.test_states import TestSummary
 from hud.ui.api.base import Page, get_repository_or_404, paginate
-from hud.ui.api.filters import SelectionFilter, WindowFilter
+from hud.ui.api.filters import OwnerFilter, SelectionFilter
 
 router = Router(tags=["tests"])
 
@@ -37,9 +38,10 @@ class TestItem(Schema):
     began_at: datetime | None
     last_flake_at: datetime | None
     stopped: bool
+    owners: list[str]
 
 
-class TestFilter(WindowFilter):
+class TestFilter(OwnerFilter):
     state: TestState | None = None
 
 
@@ -53,7 +55,10 @@ def list_tests(request: HttpRequest, owner: str, repo: str, query: Query[TestFil
     """One item for each test and GPU family: broken ones first, then the costliest, then those that never failed."""
     repository = get_repository_or_404(request, owner, repo)
     catalogue = TestCatalogue(query.selection(repository), query.state)
-    return {"items": [_item(item) for item in catalogue.page(query.offset, query.limit)], "count": catalogue.count()}
+    owners = file_owners(repository)
+    shown = catalogue.page(query.offset, query.limit)
+    items = [_item(item) | {"owners": owners_in(owners, [item.test])} for item in shown]
+    return {"items": items, "count": catalogue.count()}
 
 
 class HistoryFilter(SelectionFilter):

@@ -65,6 +65,10 @@ class Incident(models.Model):
     """`code` or `environment`, once it is confirmed."""
     bisected_sha = models.CharField(max_length=64, default="")
 
+    # Of a host.
+    drain_state = models.TextField(default="")
+    """The `Drain.State` of its host, while that is out of service."""
+
     # Added by people.
     assignee = models.TextField(default="")
     link = models.TextField(default="")

@@ -5,6 +5,11 @@ from dataclasses import dataclass
 from hud.triage.models import Incident
 from hud.triage.queries.incidents import IncidentSummary
 
+STEPS_FOR_DRAINED_HOST = {
+    "drained": "Repair the drained host, then start its burn-in.",
+    "burn_in": "Run the burn-in until it passes, then return the host.",
+}
+
 
 @dataclass(frozen=True)
 class IncidentAdvice:
@@ -34,7 +39,9 @@ def advise_on_incident(summary: IncidentSummary) -> IncidentAdvice:
         case "host":
             mark = "suspect"
             whose = "the machine"
-            step = "Drain the host, then re-run the jobs that it failed."
+            step = STEPS_FOR_DRAINED_HOST.get(
+                incident.drain_state, "Drain the host, then re-run the jobs that it failed."
+            )
         case "flaky":
             mark = "unsteady"
             whose = "a flaky test"

@@ -13,6 +13,7 @@ from hud.ci.queries.selections import DAY, Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
+from hud.owners.queries import files_owned_by, owner_matcher
 from hud.triage.analysis.coverage import SILENT_DAYS, Recovery, assess_recovery, find_stopped_tests
 from hud.triage.analysis.waivers import matches_platforms
 from hud.triage.models import FileDay, Waiver
@@ -59,8 +60,11 @@ class StoppedFile:
 def disabled_tests(selection: Selection) -> list[DisabledTest]:
     """Return the disabled tests: first those that can be enabled again, then the oldest.
 
-    Only the selection's end applies. The advice always rests on the `VERIFICATION_DAYS` before it.
+    Only the selection's end and owner apply. The advice always rests on the `VERIFICATION_DAYS` before it.
     """
+    if selection.owner:
+        is_owned = owner_matcher(selection.repository, selection.owner)
+        return [item for item in disabled_tests(replace(selection, owner="")) if is_owned(item.tests)]
     selection = replace(selection.unfiltered, since=selection.since + (selection.days - VERIFICATION_DAYS) * DAY)
     rows = cached_rows(selection, CachedListName.DISABLED)
     if rows is not None:
@@ -150,6 +154,9 @@ def disabled_counts_by_gpu(disabled: Sequence[DisabledTest]) -> list[tuple[str, 
 
 def stopped_files(selection: Selection) -> list[StoppedFile]:
     """Return the files with tests that stopped running, those with the most first."""
+    if selection.owner:
+        owned = files_owned_by(selection.repository, selection.owner)
+        return [file for file in stopped_files(replace(selection, owner="")) if file.path in owned]
     rows = cached_rows(selection, CachedListName.STOPPED)
     if rows is None:
         return compute_stopped_files(selection)

@@ -15,6 +15,7 @@ from hud.ci.models import Commit, Failure, Job, Lane
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.queries.batching import batches
+from hud.owners.queries import owner_matcher
 from hud.triage.analysis.incidents import IncidentKind
 from hud.triage.models import Activity, Incident, IncidentJob
 from hud.triage.queries.incident_costs import IncidentCost, shared_cost
@@ -178,6 +179,11 @@ def incident_entries(selection: Selection, *, kind: str | None = None, state: st
             for candidate in groups
             if not selection.gpu or not candidate.gpus or selection.gpu in candidate.gpus
         ]
+    if selection.owner:
+        is_owned = owner_matcher(selection.repository, selection.owner)
+        rows = stored.filter(current, kind__in=OWNED_KINDS).values_list(Coalesce("merged_into_id", "id"), "tests")
+        owned = {key for key, tests in rows if is_owned(tests)}
+        entries = [entry for entry in entries if entry.id in owned]
     return sorted(
         (candidate for candidate in entries if kind in (None, candidate.kind) and state in (None, candidate.state)),
         key=lambda candidate: (

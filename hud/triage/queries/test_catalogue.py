@@ -8,6 +8,7 @@ from django.db.models import Min, QuerySet
 
 from hud.ci.models import Test, TestFile
 from hud.ci.queries.selections import Selection
+from hud.owners.queries import files_owned_by
 from hud.triage.analysis.test_states import TestState
 from hud.triage.models import FileDay
 from hud.triage.queries.cached_lists import CachedListName, cached_rows
@@ -63,8 +64,13 @@ class TestCatalogue:
             return []
         rows = cached_rows(self.selection, CachedListName.CATALOGUE)
         if rows is None:
-            return compute_healthy_groups(self.selection, self._failed)
-        return [HealthyFileGroup(**row) for row in rows if self.selection.gpu in ("", row["gpu"])]
+            groups = compute_healthy_groups(self.selection, self._failed)
+        else:
+            groups = [HealthyFileGroup(**row) for row in rows if self.selection.gpu in ("", row["gpu"])]
+        if not self.selection.owner:
+            return groups
+        files = files_owned_by(self.selection.repository, self.selection.owner)
+        return [group for group in groups if group.path in files]
 
     def _healthy_page(self, skip: int, limit: int) -> list[StateKey]:
         """Return a page of the tests that never failed, reading names only for the files on that page."""

@@ -13,6 +13,7 @@ from hud.ci.queries.gpu_hours import gpu_seconds
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.queries.batching import batches
+from hud.owners.queries import owner_matcher
 from hud.triage.analysis.facts import UNKNOWN_AUTHOR
 from hud.triage.analysis.test_states import Occurrence, StateAssessment, TestState, assess_test_state
 from hud.triage.analysis.verdict_types import Cause
@@ -96,8 +97,11 @@ def failing_tests(selection: Selection, *, state: str | None = None) -> list[Tes
 def failing_test_entries(selection: Selection) -> list[FailingTestEntry]:
     """Return an entry for each test that failed in the period, from the cache if it can.
 
-    Of the filters only the GPU family applies, since a state is of all of a family's lanes and branches.
+    Of the filters only the GPU family and the owner apply, since a state is of all of a family's lanes and branches.
     """
+    if selection.owner:
+        is_owned = owner_matcher(selection.repository, selection.owner)
+        return [item for item in failing_test_entries(replace(selection, owner="")) if is_owned([item.test])]
     selection = replace(selection.unfiltered, gpu=selection.gpu)
     rows = cached_rows(selection, CachedListName.TESTS)
     if rows is None:

@@ -29,7 +29,7 @@ from hud.triage.analysis.regressions import find_regressions, regression_inciden
 from hud.triage.analysis.suspects import JobEnvironment
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.verdict_types import Cause
-from hud.triage.queries.drains import resolution_after_burn_in
+from hud.triage.queries.drains import open_drains, resolution_after_burn_in
 from hud.triage.queries.job_facts import read_job_facts
 from hud.triage.queries.nodes import latest_node
 from hud.triage.queries.rollups import daily_counts
@@ -71,7 +71,8 @@ def draft_incidents(
                 if is_host:
                     last_seen = max(member.job.began for member in chain)
                     ending = resolution_after_burn_in(repository, problem.subject, last_seen, machine.ending)
-                    machine = replace(machine, ending=ending)
+                    drain = open_drains(repository).filter(host=problem.subject).first()
+                    machine = replace(machine, ending=ending, details={"drain_state": drain.state if drain else ""})
                 drafts = [machine]
         yield from ((problem, draft) for draft in drafts if draft)
 

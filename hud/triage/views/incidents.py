@@ -34,7 +34,7 @@ LIST_COLUMNS = {
 @repository_page
 def incidents_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
     """List the window's incidents, open ones first."""
-    bar = filter_bar(request, repository, "gpu", "days")
+    bar = filter_bar(request, repository, "gpu", "days", "owner")
     entries = queries.incident_entries(bar.selection)
     open_count = sum(item.state == "open" for item in entries)
     shown = build_table(request, entries, LIST_COLUMNS)

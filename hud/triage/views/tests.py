@@ -12,6 +12,7 @@ from hud.core.analysis.grouping import group_by
 from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.core.services.conventions import conventions
+from hud.owners.queries import file_owners, owner_matcher, owners_in
 from hud.triage.analysis.test_states import TestState
 from hud.triage.charts import durations_figure
 from hud.triage.models import Incident
@@ -51,13 +52,13 @@ COLUMNS = {
     "last": "assessment__last_flake_at",
 }
 CSV_HEADER = (
-    "test gpu state runs failures flakes flake_rate rate_low rate_high gpu_hours pull_requests began last_flake"
+    "test gpu state runs failures flakes flake_rate rate_low rate_high gpu_hours pull_requests began last_flake owners"
 )
 
 
 def _groups(request: HttpRequest, repository: Repository) -> tuple[FilterBar, str, dict[str, list[TestSummary]]]:
     """Return the filter bar, the chosen tab, and the matching tests of each tab in `GROUPS`."""
-    bar = filter_bar(request, repository, "gpu", "days", prefer_gpu=True)
+    bar = filter_bar(request, repository, "gpu", "days", "owner", prefer_gpu=True)
     phrase = request.GET.get("name", "").strip()
     tests = failing_tests(bar.selection)
     named = [item for item in tests if phrase.lower() in item.test.lower()]
@@ -72,6 +73,7 @@ def flaky_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """List the flaky tests, with tabs for the broken, host-specific and recovered ones."""
     bar, state, groups = _groups(request, repository)
     phrase = request.GET.get("name", "").strip()
+    is_owned = owner_matcher(repository, bar.selection.owner)
     return render_page(
         request,
         repository,
@@ -87,12 +89,14 @@ def flaky_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         gpu_hours=flake_gpu_hours(bar.selection, groups["flaky"]),
         pulls=len({pull for item in groups["flaky"] for pull in item.assessment.pulls}),
         tests=build_table(request, groups[state], COLUMNS),
-        unjoined=build_table(request, retried_in_runs(bar.selection), {}, prefix="run_"),
+        unjoined=build_table(
+            request, [item for item in retried_in_runs(bar.selection) if is_owned([item.test])], {}, prefix="run_"
+        ),
     )
 
 
 def _hidden_flaky_count(selection: Selection, phrase: str, shown: Sequence[TestSummary]) -> int:
-    """Count the period's flaky tests that the name or the GPU family leaves out."""
+    """Count the period's flaky tests that the name, the owner or the GPU family leaves out."""
     if selection == selection.unfiltered and not phrase:
         return 0
     flaky = {entry.test for entry in failing_test_entries(selection.unfiltered) if entry.state == TestState.FLAKY}
@@ -103,11 +107,14 @@ def _hidden_flaky_count(selection: Selection, phrase: str, shown: Sequence[TestS
 def flaky_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
     """Export the chosen tab of the flaky tests' page, in its order."""
     _, state, groups = _groups(request, repository)
-    return csv_response(f"{state}-tests", CSV_HEADER.split(), map(_csv_row, sort_rows(request, groups[state], COLUMNS)))
+    owners = file_owners(repository)
+    tests = sort_rows(request, groups[state], COLUMNS)
+    rows = ([*_csv_row(item), ", ".join(owners_in(owners, [item.test]))] for item in tests)
+    return csv_response(f"{state}-tests", CSV_HEADER.split(), rows)
 
 
 def _csv_row(summary: TestSummary) -> list[object]:
-    """Return a test's values in the order of `CSV_HEADER`."""
+    """Return a test's values in the order of `CSV_HEADER`, but for its owners."""
     assessment = summary.assessment
     rate_low, rate_high = assessment.interval or (None, None)
     rates = [rate and round(rate, 4) for rate in (assessment.flake_rate, rate_low, rate_high)]
@@ -171,7 +178,7 @@ def _strips(runs: Sequence[TestRun]) -> list[tuple[TestRun, list[TestRun], list[
 @repository_page
 def disabled_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """List the tests that issues disable, and whether each passes again."""
-    bar = filter_bar(request, repository, "gpu", prefer_gpu=True)
+    bar = filter_bar(request, repository, "gpu", "owner", prefer_gpu=True)
     disabled = disabled_tests(bar.selection)
     shown = [item for item in disabled if not bar.selection.gpu or bar.selection.gpu in item.gpus]
     return render_page(
@@ -189,7 +196,7 @@ def disabled_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 @repository_page
 def stopped_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """List the files whose tests stopped running without an issue that disables them."""
-    bar = filter_bar(request, repository, "gpu", "days", prefer_gpu=True)
+    bar = filter_bar(request, repository, "gpu", "days", "owner", prefer_gpu=True)
     files = stopped_files(bar.selection)
     columns = {"file": "path", "gpu": "gpu", "tests": "count", "last": "last_day"}
     total = sum(file.count for file in files)

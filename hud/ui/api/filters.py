@@ -38,6 +38,14 @@ class WindowFilter(Paging):
         return Selection.through(repository, since, max(since, last), gpu=gpu)
 
 
+class OwnerFilter(WindowFilter):
+    owned_by: str = Field("", description="An owner of tests: an issue label, a `@user` or an `@org/team`.")
+
+    def selection(self, repository: Repository) -> Selection:
+        """Return the selection that was asked for."""
+        return replace(super().selection(repository), owner=self.owned_by)
+
+
 class SelectionFilter(WindowFilter):
     branch: str = Field("", description="Without the pull requests that target it.")
     config: str = ""

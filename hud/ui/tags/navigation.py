@@ -97,7 +97,7 @@ def _page_of(request: HttpRequest) -> str:
 
 def _filters(request: HttpRequest, repository: Repository) -> dict[str, str | None]:
     """Return the filters to carry to the next page. The grid has its branch in the path."""
-    filters = {key: request.GET.get(key) for key in FILTERS}
+    filters = {key: request.GET.get(key) for key in (*FILTERS, "owner")}
     branch = request.resolver_match and request.resolver_match.kwargs.get("branch")
     if branch and branch != repository.default_branch and repository.is_trunk(branch):
         filters["branch"] = branch

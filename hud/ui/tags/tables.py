@@ -48,7 +48,7 @@ def other_parameters(context: RequestContext, own: str = "") -> str:
 
     `own` names more parameters that the form has itself. Page numbers are dropped.
     """
-    dropped = {*FILTERS, *own.split()}
+    dropped = {*FILTERS, "owner", *own.split()}
     pairs = []
     for name, values in context.request.GET.lists():
         if name not in dropped and not name.endswith("page"):

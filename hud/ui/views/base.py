@@ -66,8 +66,8 @@ class FilterBar:
 def filter_bar(request: HttpRequest, repository: Repository, *controls: str, prefer_gpu: bool = False) -> FilterBar:
     """Read the filter bar from the query string.
 
-    Only the named controls, of branch, gpu, config and days, are shown and obeyed. With `prefer_gpu`, the page opens on
-    the default GPU family if the repository has it.
+    Only the named controls, of branch, gpu, config, days and owner, are shown and obeyed. With `prefer_gpu`, the page
+    opens on the default GPU family if the repository has it.
     """
     choices = filter_choices(repository)
     form = FilterForm(request.GET)
@@ -85,6 +85,7 @@ def filter_bar(request: HttpRequest, repository: Repository, *controls: str, pre
         "gpu": gpu,
         "branch": given.get("branch", ""),
         "config": given.get("config", ""),
+        "owner": given.get("owner", ""),
         "workflows": tuple(filter(None, request.GET.getlist("workflow"))) if "config" in controls else (),
     }
     if last_day:

@@ -11,6 +11,7 @@ from hud.mail.queries.health import CAUSES
 from hud.mail.services.report.content import ReportContent, ReportItem, one_line
 from hud.mail.services.report.incidents import WeekIncidents, cost_text
 from hud.mail.services.report.lists import disabled_section, flaky_section, hosts_section
+from hud.mail.services.report.owners import owner_report
 from hud.mail.services.report.parity import parity_section
 from hud.mail.services.report.tables import DECIDING_METRICS, JOBS, ReportMetric, comparison_tables, failed_jobs_metric
 from hud.mail.services.report.trend_charts import trend_charts
@@ -40,6 +41,8 @@ def write_report(repository: Repository, monday: date, chosen: ReportFilter) -> 
             f"{name} has no data for the week {suffix}", f"{name} has no data", answer, when, label, week.gaps
         )
 
+    if chosen.owner:
+        return owner_report(week, suffix, label)
     incidents = WeekIncidents(week)
     trend = overall_trend({item.yardstick: item.trend(week) for item in DECIDING_METRICS if item.yardstick})
     headline = TREND_HEADLINES[trend].format(name)

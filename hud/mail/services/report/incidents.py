@@ -9,6 +9,7 @@ from hud.core.links import page_url
 from hud.mail.services.report.content import ReportItem, ReportSection, make_group, one_line
 from hud.mail.services.report.tables import amount_text
 from hud.mail.services.report.week import ReportWeek
+from hud.owners.queries import owners_of_tests
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.models import IncidentJob
 from hud.triage.queries.advice import advise_on_incident
@@ -16,6 +17,7 @@ from hud.triage.queries.incident_costs import IncidentCost, incident_costs
 from hud.triage.queries.incidents import IncidentSummary, incident_summaries
 
 MAX_FIXES = 3
+MAX_OWNERS = 3
 
 
 class WeekIncidents:
@@ -86,6 +88,8 @@ class WeekIncidents:
         end = resolved_at(summary)
         in_all = f" ({summary.failed_job_count:,} in all)" if summary.failed_job_count > cost.failed_jobs else ""
         detail = f"{advice.whose.capitalize()}. It {cost_text(cost, in_all)}."
+        owners = owners_of_tests(self.week.repository, summary.owned_tests) if with_step else []
+        detail += f" Owner: {one_line(', '.join(owners[:MAX_OWNERS]), 100)}." if owners else ""
         step = f"It has been resolved since, on {end.day} {end:%b}." if end else advice.next_step
         path = page_url(self.week.repository, "incident", summary.incident.pk)
         return ReportItem(one_line(summary.incident.title, 140), path, detail, step if with_step else "")

@@ -15,7 +15,7 @@ from hud.usage.analysis.gpu_time import GpuTime
 from hud.usage.queries import total_gpu_time
 
 PAGES_OF_JOBS = ("health", "utilization", "hosts", "host")
-"""These pages take a branch and workflows. The others are narrowed by GPU family alone."""
+"""These pages take a branch and workflows. The others are narrowed by GPU family and owner alone."""
 
 
 @dataclass(frozen=True)
@@ -68,5 +68,5 @@ class ReportWeek:
 
     def path(self, page: str, days: int = 7, **query: object) -> str:
         """Return the path of the page with this URL name, pinned to this week and this filter."""
-        chosen = self.chosen if page in PAGES_OF_JOBS else ReportFilter(self.chosen.gpu)
+        chosen = self.chosen if page in PAGES_OF_JOBS else ReportFilter(self.chosen.gpu, owner=self.chosen.owner)
         return week_selection(self.repository, self.monday, chosen, days).url(page, **query)

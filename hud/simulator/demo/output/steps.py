@@ -56,7 +56,9 @@ def _checkout(log: JobLog, job: JobPlan, step: Step) -> None:
 def _setup_rocm(log: JobLog, job: JobPlan, step: Step) -> None:
     gpu = job.machine.gpu
     assert gpu
-    log.run("rocminfo")
+    # A pod is told its node by Kubernetes.
+    node = {"NODE_NAME": f"example-{gpu.family}-node-{job.machine.uuids[0][-3:]}"}
+    log.run("rocminfo", {} if job.machine.name else node)
     log.write(f"\x1b[37mROCk module version {gpu.driver} is loaded\x1b[0m", "==========", "HSA Agents", "==========")
     processor = "AMD EPYC 7713 64-Core Processor"
     agents = [(processor, "CPU-XX", processor), *((gpu.gfx, uuid, gpu.marketing_name) for uuid in job.machine.uuids)]
