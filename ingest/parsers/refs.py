@@ -17,6 +17,7 @@ MERGE_TITLE = re.compile(r"^Merge pull request #(\d{1,9}) |\(#(\d{1,9})\)$")
 COMMIT_EVENTS = ("push", "schedule", "workflow_dispatch")
 DISPATCH_BRANCH_PREFIX = "gpu-hud/run/"
 """Of the branches on which we run chosen tests at a chosen commit. Their runs are no results of that commit."""
+BISECTION_BRANCH_PREFIX = f"{DISPATCH_BRANCH_PREFIX}bisect/"
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,15 @@ from hud.bisection.services.bisections import request_bisection
 from hud.bot.models import BotAction, BotCommand
 from hud.bot.services.settings import save_bot_settings
 from hud.ci.queries.selections import Selection
+from hud.simulator.formats import job_log
+from hud.sync.services.repositories import remove_repository
 from hud.triage.models import Incident
 from hud.triage.queries.advice import advise_on_incident
 from hud.triage.queries.incidents import incident_summary
 from hud.triage.queries.test_states import failing_tests
 from hud.triage.services.changes import request_reanalysis
 from tests.support.clock import NOW, ago
+from tests.support.histories import add_shard
 from tests.support.regressions import WORKFLOW, WORKFLOW_PATH, BrokenTrunk
 from tests.support.work import drain
 
@@ -84,6 +87,24 @@ def test_a_pass_with_the_old_driver_does_not_clear_the_new_one(world, switch_on)
     trunk.environment["driver"] = "6.12.12"
     bisection = bisect(incident, budget=0.3)
     assert [step["note"] for step in bisection.steps] == ["It passed with the old driver"]
+
+
+def test_a_result_from_a_suspect_host_is_discounted(world, switch_on):
+    trunk = BrokenTrunk(world, suspects=3, culprit=3)
+    hang = job_log("HW Exception by GPU node-2 (Agent handle: 0x1) reason :GPU Hang", exit_code=134)
+    for hours, commit in enumerate(trunk.commits * 2):
+        run = world.add_run(commit, workflow="smoke", at=ago(hours=15 - hours))
+        for host in (2, 3, 4):
+            outcome = {"conclusion": "failure", "log": hang} if host == 4 else {}
+            add_shard(world, run, 1 + (host + hours) % 3, 3, runner=f"example-mi250-0{host}", **outcome)
+    trunk.mishaps = ["flake"]
+    bisection = bisect(switch_on())
+    first = bisection.steps[0]
+    assert (first["host"], first["note"]) == ("example-mi250-04", "It failed on a suspect host")
+    assert bisection.culprit_sha == trunk.commits[3].sha
+
+    remove_repository(bisection.repository)
+    assert not Bisection.objects.exists()
 
 
 def test_it_stops_before_it_passes_its_budget_and_a_later_one_goes_on(world, switch_on):

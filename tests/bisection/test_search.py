@@ -78,6 +78,11 @@ def test_a_commit_that_does_not_build_is_skipped_unless_it_hides_the_culprit():
     assert sorted(remaining(hidden.probabilities)[:2]) == [4, 5]
 
 
+def test_a_workflow_that_never_gives_a_result_is_given_up():
+    decision, tested = search(Priors([1] * 32, **STEADY), None, unbuildable=range(33))
+    assert (decision.cause, len(tested)) == (Cause.UNKNOWN, 9)
+
+
 BROKEN = Error("t.py::x", "aa")
 
 

@@ -15,6 +15,8 @@ DISCOUNTED_SHARE = 0.15
 MAX_RUNS_PER_COMMIT = 12
 MAX_UNUSABLE_RUNS = 3
 """A commit that has given no result in this many runs, through no fault of a host, is skipped."""
+MAX_RUNS_WITHOUT_RESULT = 9
+"""A workflow that gives no result at all, such as one whose jobs run only on trunk, is not tried on every commit."""
 
 
 class Cause(StrEnum):
@@ -50,6 +52,8 @@ def decide(priors: Priors, results: Sequence[Result], discounted: Sequence[Disco
     fresh = [result for result in results if not result.on_trunk]
     runnable = _runnable(len(priors.weights), fresh, discounted)
     best = max(range(len(probabilities)), key=probabilities.__getitem__)
+    if not fresh and len(discounted) >= MAX_RUNS_WITHOUT_RESULT:
+        return Decision(probabilities, cause=Cause.UNKNOWN)
     if priors.environment_changed and 0 in runnable and not any(result.position == 0 for result in fresh):
         return Decision(probabilities, 0)
     if probabilities[best] >= CONFIDENCE:

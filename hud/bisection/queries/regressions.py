@@ -16,7 +16,7 @@ from hud.triage.analysis.edits import DOCUMENTATION
 from hud.triage.models import Incident
 from hud.triage.queries.jobs import newest_executions
 from hud.triage.queries.rollups import daily_counts
-from ingest.parsers.refs import DISPATCH_BRANCH_PREFIX
+from ingest.parsers.refs import BISECTION_BRANCH_PREFIX
 from ingest.records.results import split_test_id
 
 MAX_TESTS = 20
@@ -24,7 +24,6 @@ MAX_TRUNK_FAILURES = 3
 """The range runs on to trunk's third failure, since the first two may be flakes."""
 MAX_LATER_COMMITS = 200
 FLAKE_WINDOW = timedelta(days=14)
-BRANCH_PREFIX = f"{DISPATCH_BRANCH_PREFIX}bisect/"
 
 
 class UpdatingError(ValueError):
@@ -51,7 +50,7 @@ class Regression:
     @property
     def branch(self) -> str:
         """The branch under which results are uploaded. Those of dispatched runs start with it."""
-        return f"{BRANCH_PREFIX}{self.incident.pk}"
+        return f"{BISECTION_BRANCH_PREFIX}{self.incident.pk}"
 
     @property
     def tests(self) -> list[str]:

@@ -11,9 +11,9 @@ from hud.ci.models import Artifact, Failure, Job, Report, Run
 from hud.ci.queries.gpu_hours import gpu_hours_by_job
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
-from hud.core.models import Work
+from hud.core.models import Repository, Work
 from hud.core.models.work import WorkKind
-from hud.triage.analysis.hosts import HostState
+from hud.triage.models import Incident
 from hud.triage.queries.hosts import host_summaries
 from hud.triage.queries.jobs import newest_executions
 from hud.triage.queries.rollups import stored_tests
@@ -102,7 +102,7 @@ def _job_results(regression: Regression, jobs: Sequence[Job]) -> list[JobResult]
     test_results = reader.results(stored_tests(regression.repository, regression.tests))
     passing = {result.job_id for _, result in test_results if result.outcome in PASSES}
     reported = set(Report.objects.filter(job__in=[*jobs, regression.job]).values_list("job_id", flat=True))
-    suspects = _suspect_machines(regression)
+    on_suspect_hosts = _on_suspect_hosts(regression.repository, jobs)
 
     def expects_report(job: Job) -> bool:
         return bool(regression.tests) and (job.id in reported or (job.id > 0 and regression.job.id in reported))
@@ -114,7 +114,7 @@ def _job_results(regression: Regression, jobs: Sequence[Job]) -> list[JobResult]
             passed=job.conclusion == "success",
             failed=job.failed,
             host=host_of(job),
-            host_is_suspect=not suspects.isdisjoint([job.host, *job.gpu_uuids]),
+            host_is_suspect=job.id in on_suspect_hosts,
             errors=[Error(*row[1:]) for row in errors.get(job.id, ())],
             passed_test=job.id in passing,
             is_pass_enough=not expects_report(job),
@@ -128,12 +128,20 @@ def _is_in_lane(job: Job, failed: Job) -> bool:
     return (job.id < 0 or job.lane_id == failed.lane_id) and (not (job.gpu and failed.gpu) or job.gpu == failed.gpu)
 
 
-def _suspect_machines(regression: Regression) -> set[str]:
-    """Return the names and GPU UUIDs of the suspect hosts."""
-    hosts = (
-        host for host in host_summaries(Selection.latest(regression.repository)) if host.state == HostState.SUSPECT
-    )
-    return {name for host in hosts for name in (host.name, *host.gpu_uuids)}
+def _on_suspect_hosts(repository: Repository, jobs: Sequence[Job]) -> set[int]:
+    """Return the ids of the jobs that ran on a host whose incident is open, or was resolved only after they began."""
+    unresolved = Q(resolved_at=None) | Q(resolved_at__gt=min(job.created_at for job in jobs))
+    incidents = list(Incident.objects.filter(unresolved, repository=repository, kind="host", withdrawn=False))
+    # Behind pods a host is named after one of its GPUs, and a job may have seen only another.
+    uuids = {host.name: host.gpu_uuids for host in host_summaries(Selection.latest(repository))} if incidents else {}
+    return {
+        job.id
+        for incident in incidents
+        for name in incident.hosts
+        for job in jobs
+        if (job.host == name if job.host else not {name, *uuids.get(name, ())}.isdisjoint(job.gpu_uuids))
+        and not (incident.resolved_at and incident.resolved_at <= job.created_at)
+    }
 
 
 def _on_old_driver(regression: Regression, jobs: Collection[Job]) -> set[int]:

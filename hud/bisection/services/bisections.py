@@ -14,12 +14,13 @@ from hud.bisection.analysis.search import Cause
 from hud.bisection.models import Bisection, Dispatch
 from hud.bisection.queries.findings import Finding, read_finding
 from hud.bisection.queries.plans import Plan, latest_bisection, read_plan
-from hud.bisection.queries.regressions import BRANCH_PREFIX, UpdatingError
+from hud.bisection.queries.regressions import UpdatingError
 from hud.bisection.queries.settings import bisection_settings, lane_problem
 from hud.bisection.services.culprits import request_comment
 from hud.bisection.services.dispatching import CappedError, fetch_trigger, request_dispatch
 from hud.bot.models import BotAction
 from hud.bot.queries.settings import waiting_actions
+from hud.bot.services.scheduling import settings_if_enabled
 from hud.ci.models import Job
 from hud.ci.queries.gpu_hours import gpu_hours_by_job
 from hud.core.analysis.formatting import short_sha
@@ -27,7 +28,7 @@ from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.triage.models import Incident
-from ingest.parsers.refs import DISPATCH_BRANCH_PREFIX
+from ingest.parsers.refs import BISECTION_BRANCH_PREFIX, DISPATCH_BRANCH_PREFIX
 from ingest.records.ci import Origin
 
 State = Bisection.State
@@ -101,9 +102,9 @@ def end_bisection(bisection: Bisection, reason: str) -> bool:
 
 def jobs_ingested(repository: Repository, job_ids: Collection[int]) -> None:
     """Wake the bisections that these jobs are steps of. An uploaded step starts one by hand if none is going on."""
-    jobs = Job.objects.filter(id__in=job_ids, origin=Origin.OTHER, branch__startswith=BRANCH_PREFIX)
+    jobs = Job.objects.filter(id__in=job_ids, origin=Origin.OTHER, branch__startswith=BISECTION_BRANCH_PREFIX)
     for job_id, branch in jobs.values_list("id", "branch"):
-        number = branch.removeprefix(BRANCH_PREFIX).partition("/")[0]
+        number = branch.removeprefix(BISECTION_BRANCH_PREFIX).partition("/")[0]
         incident = Incident.objects.filter(repository=repository, pk=number[:9] if number.isdecimal() else 0).first()
         active = incident.bisections.filter(ended_at=None).first() if incident else None
         if active:
@@ -163,6 +164,9 @@ def _dispatch_next(bisection: Bisection, plan: Plan) -> None:
     """Request the next run, if the workflow, the budget and the daily cap allow it."""
     regression, commit = plan.regression, plan.next_commit
     if commit is None:
+        return
+    if not (bisection.actor or settings_if_enabled(bisection.repository)):
+        end_bisection(bisection, "The bot was switched off.")
         return
     if not lane_problem(bisection.repository, regression.job):
         fetch_trigger(bisection.repository, regression.job.run.workflow_key, commit.sha)

@@ -14,6 +14,7 @@ from hud.bisection.queries.status import BisectionStatus, bisection_status
 from hud.bisection.queries.steps import Step
 from hud.bisection.services.bisections import start_bisection, stop_bisection
 from hud.bisection.services.dispatching import fetch_trigger
+from hud.ci.models import conditions
 from hud.core.analysis.formatting import count_text, percent_text, short_sha
 from hud.core.models import Work
 from hud.core.models.work import WorkKind
@@ -98,11 +99,9 @@ class Command(HudCommand):
             failed = own_work.filter(set_aside=True).first()
             if failed:
                 raise CommandError(f"'{failed.label}' failed: {failed.error}. `hud sync` retries it.")
-            # The last branch is still to be deleted, and the comment to be written.
-            is_tidying = bisection.cause and own_work.filter(kind=WorkKind.TELL_CULPRIT, key=bisection.pk).exists()
-            if not worked and bisection.state != Bisection.State.RUNNING and not is_tidying:
-                break
             if not worked:
+                if bisection.state != Bisection.State.RUNNING and not _has_writes_left(bisection):
+                    break
                 time.sleep(IDLE_SECONDS)
         incident.refresh_from_db()
         self._print_outcome(bisection_status(incident))
@@ -131,6 +130,13 @@ class Command(HudCommand):
     def _print_plan(self, status: BisectionStatus) -> None:
         if status.plan:
             self.stdout.write("\n".join(f"{label + ':':11} {text}" for label, text in _plan_rows(status.plan).items()))
+
+
+def _has_writes_left(bisection: Bisection) -> bool:
+    """Return whether its comment is still to be written, or the branch of a run that has ended to be deleted."""
+    ended = [str(key) for key in bisection.dispatches.filter(conditions.finished("run__")).values_list("pk", flat=True)]
+    writes = Q(kind=WorkKind.TELL_CULPRIT, key=bisection.pk) | Q(kind=WorkKind.DISPATCH, key__in=ended)
+    return Work.objects.filter(writes, repository=bisection.repository).exists()
 
 
 def _plan_rows(plan: Plan) -> dict[str, str]:

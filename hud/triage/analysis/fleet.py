@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.facts import FailureFacts, JobFacts
 from hud.triage.analysis.infrastructure import includes_ci_setup
+from ingest.parsers.refs import BISECTION_BRANCH_PREFIX
 
 MachineNames = Mapping[int, str]
 """Machine or pool names by job id. A job whose machine is unknown has none, but is still a peer of the others."""
@@ -74,8 +75,11 @@ def pool_names(jobs: Iterable[JobFacts]) -> dict[int, str]:
 def counts_for_fleet(job: JobFacts) -> bool:
     """Return whether a job says something about its machine: it started, and passed or failed.
 
-    A fork's job does not if it edits the CI's set-up, or if only its own log names the machine.
+    A fork's job does not if it edits the CI's set-up, or if only its own log names the machine. Nor does a
+    bisection's, which repeats a known failure.
     """
+    if job.branch.startswith(BISECTION_BRANCH_PREFIX):
+        return False
     if job.from_fork and (includes_ci_setup(job.files) or (job.gpu_uuids and not job.host)):
         return False
     return (job.passed or job.failed) and job.started_at is not None
