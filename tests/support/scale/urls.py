@@ -43,6 +43,9 @@ QUERIES: Mapping[str, Sequence[str]] = {
     "compare": ("", "b_pr={number}", "branch=main&gpu=mi200"),
     "search": ("q={word}", "q=nothing has this"),
     "search-everywhere": ("q={word}",),
+    "list_test_runs": ("test={test}",),
+    "list_errors": ("", "q=not close"),
+    "get_skip_list": ("format=pytorch&gpu=mi200",),
     "list_jobs": ("", "gpu=mi200&conclusion=failure"),
     "list_tests": ("", "state=flaky", "offset=20000"),
     "health": ("", "gpu=all"),
@@ -129,7 +132,7 @@ def subjects(repository: Repository) -> dict[str, Sequence[Any]]:
         "unsubscribing": [links.link_signature(links.UNSUBSCRIBE, subscription)],
         "stopping": [links.link_signature(links.STOP_ALERTS, channel)],
         # Their routes only take POST.
-        **dict.fromkeys(("message_id", "token_id"), (1,)),
+        **dict.fromkeys(("message_id", "token_id", "note_id"), (1,)),
         "word": ["linalg", "mi250", "allocator", "test_grad_op7x0", "not close"],
     }
 
