@@ -35,7 +35,7 @@ check-install: install-dev
 
 # Kills and restarts real processes during ingest. docs/faults.md has the options for ARGS.
 faults: install-dev
-	$(BIN)/pytest -q tests/faults/check_recovery.py tests/faults/check_bombs.py tests/faults/check_bisection.py $(ARGS)
+	$(BIN)/pytest -q tests/faults/check_*.py $(ARGS)
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml.
 pins:

@@ -11,9 +11,11 @@ from django.conf import settings
 from django.core.management import CommandError
 from filelock import FileLock, Timeout
 
+from hud.core.links import served_url_file
 from hud.management.supervisor import stop_event
 from hud.simulator.demo import demo_world
 from hud.simulator.github import LocalGitHub
+from hud.simulator.world import World
 
 TOKEN = "simulated-token"
 EXTERNAL_SETTINGS = ("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "GITHUB_", "GH_", "HUD_BASE_URL", "HUD_STORAGE_URL")
@@ -45,7 +47,20 @@ def serve_demo(serve_arguments: Sequence[str]) -> int:
         stop = stop_event()
         command = [sys.executable, "-P", "-m", "hud", "serve", world.name, *serve_arguments]
         with subprocess.Popen(command, env=environment) as server:
-            while server.poll() is None and not stop.wait(0.2):
+            # The server writes its URL once it has made the database.
+            while server.poll() is None and not (folder / served_url_file().name).exists() and not stop.wait(0.2):
                 pass
-            server.terminate()
+            with subprocess.Popen(_waiving_command(world), env=environment) as waiving:
+                while server.poll() is None and not stop.wait(0.2):
+                    pass
+                waiving.terminate()
+                server.terminate()
         return 0 if stop.is_set() else server.returncode
+
+
+def _waiving_command(world: World) -> list[str]:
+    """Return the command that adds the demo's waivers. It needs a process of its own to use the demo's database."""
+    flakes = world.truth.flakes
+    tests = flakes[0].test, next(flake.test for flake in flakes if flake.until)
+    code = f"from hud.management.demo_waivers import quarantine_when_synced; quarantine_when_synced{tests!r}"
+    return [sys.executable, "-P", "-m", "hud", "shell", "--verbosity=0", "--no-imports", "--command", code]

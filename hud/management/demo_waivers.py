@@ -2,6 +2,7 @@
 
 import time
 from datetime import timedelta
+from typing import Any
 
 from django.utils import timezone
 
@@ -29,7 +30,7 @@ def quarantine_when_synced(still_flaky: str, fixed: str) -> None:
 
 def quarantine_flakes(repository: Repository, still_flaky: str, fixed: str) -> None:
     """Waive both tests as of twelve days ago. One's waiver is then about to expire, and the other's ends by itself."""
-    terms = {"owner": f"{OWNER}@example.com", "reason": "Flaky (simulated)", "actor": OWNER, "days": 2}
+    terms: dict[str, Any] = {"owner": f"{OWNER}@example.com", "reason": "Flaky (simulated)", "actor": OWNER, "days": 2}
     waivers = [waive(repository, test=still_flaky, **terms), waive(repository, test=fixed, gpus=["mi200"], **terms)]
     Waiver.objects.filter(pk__in=[waiver.pk for waiver in waivers]).update(opened_at=timezone.now() - AGE)
     end_stopped_waivers(repository)

@@ -93,7 +93,7 @@ def test_the_button_quarantines_a_flaky_incident_until_the_flake_has_stopped(db,
     assert "from 1 to 90" in text_of(client.post(f"{page}/quarantine", {"owner": "lee", "days": 0}, follow=True))
     for _ in range(2):
         shown = text_of(client.post(f"{page}/quarantine", {"owner": "lee", "days": 7}, follow=True))
-    assert ("0 of 20 clean runs on MI200" in shown, "assigned it to lee" in shown) == (True, True)
+    assert ("20 clean runs on MI200 (0 so far)" in shown, "assigned it to lee" in shown) == (True, True)
     waiver = Waiver.objects.get()
 
     # Neither another family's passes count, nor a run that failed otherwise.

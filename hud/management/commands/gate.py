@@ -11,12 +11,12 @@ from hud.core.analysis.formatting import count_text
 from hud.management import arguments
 from hud.management.base import HudCommand
 from hud.management.commands.upload import DEFAULT_REPOSITORY
+from hud.management.terminal import escape_controls
 from hud.management.waivers import add_job_arguments, add_server_arguments, job_of, open_waiver_store
 from hud.sync.services.repositories import parse_repository_name
 from hud.triage.analysis.gate import GatedFailure, GatedJob, GateResult, decide_gate
 from hud.triage.queries.waiver_items import gpu_family, parse_lane
 from ingest.parsers.job_files import read_job_files
-from ingest.parsers.logs.excerpts import printable
 from ingest.sources.ci_environment import from_environment, from_git
 
 MAX_SHOWN = 50
@@ -52,7 +52,7 @@ class Command(HudCommand):
         )
         result = decide_gate(job, [waiver.facts() for waiver in waivers])
         for item in sorted(result.failures, key=lambda item: bool(item.waiver))[:MAX_SHOWN]:
-            self.stdout.write("\n".join(map(printable, _failure_lines(item))))
+            self.stdout.write("\n".join(map(escape_controls, _failure_lines(item))))
         if len(result.failures) > MAX_SHOWN:
             self.stdout.write(f"and {len(result.failures) - MAX_SHOWN:,} more")
         if not result.passes:
@@ -83,7 +83,7 @@ def _failure_lines(item: GatedFailure) -> list[str]:
 
 def _refusal(result: GateResult) -> str:
     """Say in one line why the gate fails, and what to do."""
-    causes = [printable(problem).rstrip(".") for problem in result.problems]
+    causes = [escape_controls(problem).rstrip(".") for problem in result.problems]
     if result.blocking:
         causes.insert(0, f"no waiver covers {count_text(len(result.blocking), 'failure')}")
     remedy = "Give the reports of a whole run." if result.problems else "Fix the cause, or see `hud waive --help`."

@@ -47,7 +47,8 @@ class Command(HudCommand):
             job.add_argument(f"--{name.replace('_', '-')}", *FLAG_ALIASES.get(name, ()), help=field.description)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        self.server = server = server_url(options["server"] or os.environ.get("HUD_SERVER", ""))
+        server = server_url(options["server"] or os.environ.get("HUD_SERVER", ""))
+        self.server = server
         self.token = (options["token"] or os.environ.get("HUD_UPLOAD_TOKEN", "")).strip()
         if server and not TOKEN.fullmatch(self.token):
             raise CommandError("set HUD_UPLOAD_TOKEN to a token from the repository's settings, under Uploads.")

@@ -6,9 +6,9 @@ from django.core.management import CommandError, CommandParser
 
 from hud.management import arguments
 from hud.management.base import HudCommand
+from hud.management.terminal import escape_controls
 from hud.management.waivers import add_server_arguments, days_argument, open_waiver_store, waiver_lines
 from hud.triage.services.quarantine import DEFAULT_DAYS
-from ingest.parsers.logs.excerpts import printable
 
 TERMS = ("test", "job_name", "gpus", "signatures", "any_error", "owner", "days", "reason")
 
@@ -38,5 +38,5 @@ class Command(HudCommand):
             waiver = store.add(**{name: options[name] for name in TERMS if options[name] is not None})
         except ValueError as error:
             raise CommandError(str(error)) from error
-        lines = map(printable, waiver_lines(waiver))
+        lines = map(escape_controls, waiver_lines(waiver))
         self.stdout.write(waiver.model_dump_json() if options["json"] else "\n".join(lines))

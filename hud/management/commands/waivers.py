@@ -6,6 +6,7 @@ from django.core.management import CommandError, CommandParser
 
 from hud.management import arguments
 from hud.management.base import HudCommand
+from hud.management.terminal import escape_controls
 from hud.management.waivers import (
     add_job_arguments,
     add_server_arguments,
@@ -18,7 +19,6 @@ from hud.triage.analysis.skip_lists import SkipListFormat, skip_list
 from hud.triage.analysis.waivers import matches_platforms
 from hud.triage.queries.waiver_items import gpu_family, parse_lane
 from hud.triage.services.quarantine import DEFAULT_DAYS
-from ingest.parsers.logs.excerpts import printable
 
 
 class Command(HudCommand):
@@ -55,7 +55,7 @@ class Command(HudCommand):
         except ValueError as error:
             raise CommandError(str(error)) from error
         for waiver in waivers:
-            lines = map(printable, waiver_lines(waiver))
+            lines = map(escape_controls, waiver_lines(waiver))
             self.stdout.write(waiver.model_dump_json() if options["json"] else "\n".join(lines))
         if not (waivers or options["json"]):
             self.stdout.write("No waiver is open.")
