@@ -118,7 +118,7 @@ def list_waiting(request: HttpRequest, owner: str, repo: str, query: Query[Pagin
         *(("command", item.pk, f"{item.word} on #{item.pull}") for item in waiting_commands(repository).order_by("id")),
         *(("comment", item.pk, f"Comment on #{item.number}") for item in waiting_comments(repository).order_by("id")),
     ]
-    return paginate([WaitingWrite(kind=kind, id=key, what=what) for kind, key, what in waiting], query)
+    return paginate([{"kind": kind, "id": key, "what": what} for kind, key, what in waiting], query)
 
 
 @router.delete("/{owner}/{repo}/bot/waiting", response={204: None})
