@@ -16,4 +16,8 @@ class Migration(migrations.Migration):
             name='merged_via',
             field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='hud.incident'),
         ),
+        migrations.AddIndex(
+            model_name='job',
+            index=models.Index(condition=models.Q(('completed_at__lt', models.F('started_at'))), fields=['repository', 'created_at'], name='backwards_jobs'),
+        ),
     ]

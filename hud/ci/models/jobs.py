@@ -227,6 +227,11 @@ class Job(models.Model):
             models.Index(fields=["repository", "-created_at"], condition=models.Q(failed=True), name="failed_jobs"),
             models.Index(fields=["lane"], condition=models.Q(timed_out=True), name="timed_out_jobs"),
             models.Index(
+                fields=["repository", "created_at"],
+                condition=models.Q(completed_at__lt=models.F("started_at")),
+                name="backwards_jobs",
+            ),
+            models.Index(
                 fields=["repository", "created_at"], condition=~models.Q(status=COMPLETED), name="unfinished_jobs"
             ),
         ]

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from datetime import date
 from typing import NamedTuple
 
-from django.db.models import Count, Q, Sum
-from django.db.models.functions import TruncDate
+from django.db.models import Count, DateField, Q, Sum
+from django.db.models.functions import Cast
 
 from hud.ci.models import Lane, conditions
 from hud.ci.queries.selections import Selection
@@ -32,7 +32,8 @@ def job_totals(selection: Selection) -> list[JobTotals]:
     Rollups of runs cannot give these, since a re-run or a late job is created after its run.
     """
     jobs = selection.jobs().finished().not_skipped()
-    rows = jobs.values_list("lane_id", "gpu", TruncDate("created_at")).annotate(
+    # On SQLite, `TruncDate` would call Python for each job.
+    rows = jobs.values_list("lane_id", "gpu", Cast("created_at", DateField())).annotate(
         passes=Count("id", filter=conditions.passed() & Q(failed=False) & ~ENDS_BEFORE_START),
         failures=Count("id", filter=Q(failed=True) & ~ENDS_BEFORE_START),
         skipped=Count("id", filter=ENDS_BEFORE_START),
