@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from itertools import groupby
 from statistics import median
 
+from hud.core.analysis.formatting import dates_text
 from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.facts import FailureFacts, JobFacts
 from hud.triage.analysis.fleet import FleetFinding, MachineNames
@@ -69,7 +70,8 @@ class SetupAlarm:
             if alarming:
                 hit = [job for streak in alarming for job in streak]
                 blamed = [failure for job in hit for failure in self.failures.get(job.id, ()) if not failure.test]
-                reason = f"failed {max(map(len, alarming))} jobs in a row in set-up"
+                longest = max(alarming, key=len)
+                reason = f"failed {len(longest)} jobs in a row in set-up {dates_text([job.at for job in longest])}"
                 yield FleetFinding(name, reason, hit, [failure for failure in blamed if not failure.generic])
 
     def outage_jobs(self) -> set[int]:
