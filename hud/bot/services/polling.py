@@ -37,8 +37,8 @@ def poll_for_bot(work: Work) -> None:
     if not settings.is_on:
         return
     outages = [outage.pk for outage in open_outages(repository)]
-    if filters_changed or outages != (_read_cursor(repository, "bot outages") or []):
-        _save_cursor(repository, "bot outages", outages)
+    if filters_changed or outages != (Bookmark.read(repository, "bot outages") or []):
+        Bookmark.write(repository, "bot outages", outages)
         recent = PullThread.objects.filter(repository=repository, written_at__gt=timezone.now() - queue.RECENT)
         pulls_changed(repository, list(recent.values_list("number", flat=True)))
     if settings.keeps_issues:
@@ -52,7 +52,7 @@ def _find_commands(repository: Repository, settings: BotSettings) -> None:
     """
     now = timezone.now()
     writer = writer_for(repository)
-    cursor = _read_cursor(repository, "bot commands")
+    cursor = Bookmark.read(repository, "bot commands")
     earliest = settings.switched_on_at or now
     latest = max(datetime.fromisoformat(str(cursor)), earliest) if cursor else earliest
     since = latest - OVERLAP
@@ -66,7 +66,7 @@ def _find_commands(repository: Repository, settings: BotSettings) -> None:
                     comment_seen(repository, comment)
                 save_thread(thread, comments_counted=issue["comments"], searched_at=updated_at)
     if latest.isoformat() != cursor:
-        _save_cursor(repository, "bot commands", latest.isoformat())
+        Bookmark.write(repository, "bot commands", latest.isoformat())
 
 
 def _may_have_new_comments(thread: PullThread, count: int, updated_at: datetime) -> bool:
@@ -99,17 +99,9 @@ def _read_path_filters(repository: Repository, settings: BotSettings) -> bool:
 def _schedule_issue_review(repository: Repository) -> None:
     """Queue the review of flaky tests, at most once an hour."""
     now = timezone.now()
-    last = _read_cursor(repository, "bot issues")
+    last = Bookmark.read(repository, "bot issues")
     if not last or now - datetime.fromisoformat(str(last)) >= ISSUE_REVIEW_INTERVAL:
         review = queue.new_work(repository, WorkKind.FIND_ISSUES, "", Priority.REVIEW, needs_github=False)
         review.priority = AFTER_TRIAGE
         queue.enqueue([review])
-        _save_cursor(repository, "bot issues", now.isoformat())
-
-
-def _read_cursor(repository: Repository, name: str) -> object:
-    return Bookmark.objects.filter(repository=repository, name=name).values_list("place", flat=True).first()
-
-
-def _save_cursor(repository: Repository, name: str, value: object) -> None:
-    Bookmark.objects.update_or_create(repository=repository, name=name, defaults={"place": value})
+        Bookmark.write(repository, "bot issues", now.isoformat())
