@@ -5,7 +5,9 @@ from collections.abc import Collection
 from django.dispatch import receiver
 
 from hud.bot.models import BotSettings
-from hud.bot.services import incident_issues, scheduling
+from hud.bot.queries.settings import bot_settings
+from hud.bot.services import incident_issues, merge_groups, scheduling
+from hud.bot.services.commands import REGISTRY
 from hud.core import signals
 from hud.core.models import Repository
 from ingest.parsers.github_responses import Json
@@ -20,7 +22,8 @@ def on_repository_polled(repository: Repository, **_: object) -> None:
 
 @receiver(signals.runs_changed)
 def on_runs_changed(repository: Repository, shas: Collection[str], **_: object) -> None:
-    """Refresh the comments of the pull requests with these heads."""
+    """Refresh the comments of the pull requests with these heads, or these merge groups."""
+    merge_groups.runs_changed(repository, shas)
     scheduling.commits_changed(repository, shas)
 
 
@@ -62,3 +65,11 @@ def on_comment_posted(repository: Repository, payload: Json, **_: object) -> Non
 def on_comment_deleted(repository: Repository, comment_id: int, **_: object) -> None:
     """Post the bot's comment again, if that is the one that was deleted."""
     scheduling.comment_deleted(repository, comment_id)
+
+
+@receiver(signals.app_permissions_wanted)
+def on_app_permissions_wanted(repository: Repository, **_: object) -> dict[str, str]:
+    """Return what the App needs for the commands that are switched on."""
+    settings = bot_settings(repository)
+    specs = (spec for spec in REGISTRY.values() if spec.is_on(settings))
+    return {name: level for spec in specs for name, level in spec.app_permissions.items()}

@@ -141,6 +141,13 @@ conclusions_reset = FeatureSignal()
 Arguments: `repository`.
 """
 
+app_permissions_wanted = FeatureSignal()
+"""Sent by `sync` to ask what the GitHub App needs. A receiver returns, say, `{"contents": "write"}` while its switch is
+on, and otherwise `{}`.
+
+Arguments: `repository`.
+"""
+
 # Verdicts
 
 jobs_ingested = FeatureSignal()

@@ -15,6 +15,9 @@ RESOLVED_TRAILER = re.compile(
 )
 MERGE_TITLE = re.compile(r"^Merge pull request #(\d{1,9}) |\(#(\d{1,9})\)$")
 COMMIT_EVENTS = ("push", "schedule", "workflow_dispatch")
+MERGE_GROUP_EVENT = "merge_group"
+MERGE_GROUP_PREFIX = "gh-readonly-queue/"
+MERGE_GROUP_BRANCH = re.compile(rf"{MERGE_GROUP_PREFIX}.+/pr-(\d{{1,9}})-[0-9a-f]+")
 DISPATCH_BRANCH_PREFIX = "gpu-hud/run/"
 """Of the branches on which we run chosen tests at a chosen commit. Their runs are no results of that commit."""
 BISECTION_BRANCH_PREFIX = f"{DISPATCH_BRANCH_PREFIX}bisect/"
@@ -35,6 +38,8 @@ def run_target(run: RunRecord, default_branch: str, is_trunk: Callable[[str], bo
     open_pull = run.open_pulls[0] if len(run.open_pulls) == 1 and not run.from_fork else None
     if run.event.startswith("pull_request"):
         return RunTarget(Origin.PULL, run.branch, open_pull)
+    if run.event == MERGE_GROUP_EVENT and merge_group_pull(run.branch):
+        return RunTarget(Origin.PULL, run.branch, merge_group_pull(run.branch))
     if run.event not in COMMIT_EVENTS or run.from_fork or is_dispatch_branch(run.branch):
         return RunTarget(Origin.OTHER, run.branch)
     tag = PULL_TAG.fullmatch(run.branch)
@@ -45,6 +50,12 @@ def run_target(run: RunRecord, default_branch: str, is_trunk: Callable[[str], bo
     if is_trunk(run.branch):
         return RunTarget(Origin.TRUNK, run.branch)
     return RunTarget(Origin.PULL, run.branch, open_pull) if open_pull else RunTarget(Origin.BRANCH, run.branch)
+
+
+def merge_group_pull(branch: str) -> int | None:
+    """Return the number of the pull request whose merge group is on this branch, or None for any other branch."""
+    match = MERGE_GROUP_BRANCH.fullmatch(branch)
+    return int(match[1]) if match else None
 
 
 def is_dispatch_branch(branch: str) -> bool:

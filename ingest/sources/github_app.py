@@ -100,6 +100,10 @@ class AppClient:
         except MissingError:
             return None
 
+    def permissions_on(self, repository: str) -> dict[str, str]:
+        """Fetch the level of each permission that the App's installation on a repository was granted."""
+        return self._request(lambda item: dict(item["permissions"]), "GET", f"/repos/{repository}/installation")
+
     def new_token(self, installation: int) -> AccessToken:
         """Create an access token for an installation."""
 

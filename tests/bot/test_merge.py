@@ -22,7 +22,7 @@ from hud.triage.services.changes import mark_for_triage
 from tests.bot.git_helpers import MAINTAINER, run_ci
 from tests.support.clock import ago
 from tests.support.histories import requests_to
-from tests.support.pull_requests import ADD, NOT_CLOSE, land, log_of, lost_runner, replies_on, say
+from tests.support.pull_requests import ADD, NOT_CLOSE, comments_on, land, log_of, lost_runner, replies_on, say
 from tests.support.work import drain
 
 
@@ -66,6 +66,7 @@ def test_it_is_off_until_switched_on_and_then_points_to_the_teams_own_bot(world,
 def test_it_waits_without_requests_and_names_the_excused_failures(world, github, pull, running, ask, poll, clock):
     lost_runner(world, running.run, prefix="linux-other", seconds=0)
     assert ask(pull, "merge") == ""
+    assert "**Merge requested** by `sim-dev-02`" in comments_on(pull)[0]
     assert "has already asked" in ask(pull, "merge")
     github.requests.clear()
     clock.shift(timedelta(minutes=1))
@@ -243,6 +244,7 @@ def test_cancel_wins_even_if_polling_has_not_found_it_when_the_results_come(worl
     poll()
     assert replies_on(pull)[2:] == ["Cancelled `merge` by `sim-dev-02`.\n"]
     assert not pull.closed_at
+    assert "Merge requested" not in comments_on(pull)[0]
 
 
 def test_the_merge_queue_is_used_once_although_the_answer_was_lost(world, github, pull, switch_on, ask, poll):

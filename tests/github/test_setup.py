@@ -102,3 +102,20 @@ def test_no_secret_is_in_the_database_on_a_page_or_in_a_log(installed, sync, git
     seen = dump + caplog.text + "".join(page.text for page in pages.values())
     secrets = [github.client_secret, github.webhook_secret, github.private_key.splitlines()[1], *github.logins]
     assert (len(secrets), [secret for secret in secrets if secret in seen]) == (6, [])
+
+
+def test_the_app_asks_to_write_code_only_once_a_command_is_switched_on(github, installed, admin_client, sync):
+    sync()
+    assert github.manifest["default_permissions"]["contents"] == "read"
+    assert "statuses" not in github.manifest["default_permissions"]
+    form = {"mode": "preview", "handle": "gpu-hud", "reruns_per_day": 1, "issues_per_day": 1}
+
+    def save(*commands):
+        fields = form | {"commands": commands}
+        return text_of(admin_client.post("/repos/example/torch/bot/settings", fields, follow=True))
+
+    assert "The App lacks" not in save()
+    assert "The App lacks permissions for what is switched on (contents: write)." in save("rebase")
+    create_on_github(admin_client)
+    assert github.manifest["default_permissions"]["contents"] == "write"
+    assert "(statuses: read)" in save("rebase", "merge")

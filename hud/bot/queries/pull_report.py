@@ -8,9 +8,11 @@ from functools import cached_property
 from django.db.models import Q
 from django.utils import timezone
 
-from hud.bot.models import BotSettings
+from hud.bot.models import BotCommand, BotSettings
 from hud.bot.queries.problems import CommitProblem, commit_problems
 from hud.bot.queries.required_lanes import RequiredLanes, required_lanes
+from hud.bot.queries.settings import waiting_commands
+from hud.bot.queries.untested_lanes import UntestedWorkflow, ran_on_gpu, untested_workflows
 from hud.ci.models import Job, JobLog, PullHead, PullRequest, Run
 from hud.ci.models.jobs import JobState
 from hud.core.analysis.headlines import FAILED, PASSED, PENDING, WARNING
@@ -50,6 +52,24 @@ class PullReport:
     def new_skips(self) -> list[NewSkips]:
         """The tests that it newly skips on a GPU family, while they pass on the baseline."""
         return new_skips(self.repository, self.pull, self.head)
+
+    @cached_property
+    def untested(self) -> list[UntestedWorkflow]:
+        """The GPU lanes that trunk runs and the head did not, once no more jobs are on their way."""
+        if not self.head or self.nothing_ran or self.pending_jobs or self.pending_runs or self.unapproved_runs:
+            return []
+        return untested_workflows(self.repository, self.head, self.results)
+
+    @property
+    def lacks_gpu_tests(self) -> bool:
+        """Whether no job ran on a GPU, although trunk's do."""
+        return not ran_on_gpu(self.results) and bool(self.untested)
+
+    @cached_property
+    def waiting_merge(self) -> BotCommand | None:
+        """The request to merge the head that is still waiting, if any."""
+        waiting = waiting_commands(self.repository).filter(pull=self.pull.number, word="merge", reply="")
+        return waiting.filter(progress__head=self.pull.head_sha).first()
 
     @property
     def blocking(self) -> list[CommitProblem]:
@@ -114,10 +134,11 @@ class PullReport:
 
     @property
     def mark(self) -> str:
-        """The comment's mark. Unlike the check, it is no tick while there is an excused failure or a new skip."""
+        """The comment's mark. Unlike the check, it is no tick with an excused failure, a new skip or no GPU test."""
         if self.state != CommitState.PASSING:
             return FAILED if self.state == CommitState.BLOCKED else PENDING
-        return WARNING if self.unrelated or self.results.ignored_test_failures or self.new_skips else PASSED
+        has_caveat = self.unrelated or self.results.ignored_test_failures or self.new_skips or self.lacks_gpu_tests
+        return WARNING if has_caveat else PASSED
 
 
 def pull_report(

@@ -6,6 +6,7 @@ from hud.bot.services.comment_text import headline
 from hud.bot.services.links import absolute_page_url
 from hud.bot.services.threads import renew_lock, save_thread, writer_for
 from hud.core.analysis.markdown import link
+from hud.core.models import Repository
 from hud.core.models.digests import digest_of
 from hud.github.services.client import app_login
 from hud.triage.queries.commits import CommitState
@@ -31,17 +32,19 @@ def write_check(thread: PullThread, report: PullReport, *, verify: bool = False)
     reuses_run = thread.check_sha == sha and thread.check_digest and (state != "pending" or thread.check_state == state)
     check_run_id = thread.check_run_id if reuses_run else None
     save_thread(thread, check_digest="")
+    url = absolute_page_url(repository, "pull", thread.number)
+    check_run_id = send_check(repository, thread, sha, state, title, url, check_run_id)
+    save_thread(thread, check_sha=sha, check_run_id=check_run_id, check_state=state, check_digest=digest)
+
+
+def send_check(
+    repository: Repository, thread: PullThread, sha: str, state: str, title: str, url: str, check_run_id: int | None
+) -> int | None:
+    """Set the check on a commit. As an App, update the check run if one is given, and return the run's id."""
     renew_lock(thread)
     writer = writer_for(repository)
-    details_url = absolute_page_url(repository, "pull", thread.number)
-    if as_app:
-        summary = (
-            f"This passes when every result is in and no failure is new or unknown. {link('Details', details_url)}"
-        )
-        output = {"title": title, "summary": summary}
-        check_run_id = writer.set_check_run(sha, CHECK_NAME, state, output, details_url, check_run_id)
-    else:
-        writer.set_status(sha, CHECK_NAME, state, title, details_url)
-    save_thread(
-        thread, check_sha=sha, check_run_id=check_run_id if as_app else None, check_state=state, check_digest=digest
-    )
+    if not app_login(repository):
+        writer.set_status(sha, CHECK_NAME, state, title, url)
+        return None
+    summary = f"This passes when every result is in and no failure is new or unknown. {link('Details', url)}"
+    return writer.set_check_run(sha, CHECK_NAME, state, {"title": title, "summary": summary}, url, check_run_id)

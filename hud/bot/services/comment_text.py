@@ -9,6 +9,7 @@ from hud.bot.queries.pull_report import PullReport
 from hud.bot.services.links import absolute_page_url, incident_url
 from hud.bot.services.problem_text import LABELS, commit_link, job_link, problem_list, utf8_size
 from hud.bot.services.skips_text import skips_clause, skips_paragraphs
+from hud.bot.services.untested_text import untested_paragraphs
 from hud.ci.models import Job, Run
 from hud.core.analysis.formatting import count_text, short_sha
 from hud.core.analysis.grouping import group_by
@@ -39,6 +40,8 @@ def headline(report: PullReport) -> str:
         clauses.append(f"{results.tests_not_run_text} did not run")
     if results.ignored_test_failures:
         clauses.append(f"{count_text(results.ignored_test_failures, 'test')} failed without failing a job")
+    if report.lacks_gpu_tests:
+        clauses.append("no GPU test ran")
     return "; ".join(filter(None, [*clauses, skips_clause(report)]))
 
 
@@ -95,9 +98,14 @@ def comment_text(report: PullReport, settings: BotSettings) -> str:
     """Write the whole comment, shortening the lists of failures to fit GitHub's limit."""
     top = [f"{MARKER}\n### {icon(report)} {headline(report)}", _commit_sentence(report)]
     top += _outage_warnings(report)
+    if report.waiting_merge:
+        cancel = inline_code(f"@{settings.handle} cancel")
+        top.append(
+            f"**Merge requested** by {inline_code(report.waiting_merge.author)}. A push or {cancel} withdraws it."
+        )
     if report.runs_failed_at_startup:
         top.append(f"**Failed to start:** {_run_list(report, report.runs_failed_at_startup)}")
-    gaps = [*skips_paragraphs(report), *_missing_results(report)]
+    gaps = [*skips_paragraphs(report), *_missing_results(report), *untested_paragraphs(report)]
     footer = _footer(report, settings)
     room = MAX_COMMENT_BYTES - utf8_size("\n\n".join([*top, *gaps, footer]))
     blocking = problem_list(report, report.blocking, int(room * BLOCKING_SHARE) if report.unrelated else room)

@@ -65,6 +65,7 @@ def _findings_digest(report: PullReport) -> str:
         report.head and report.head.merge_base_sha,
         headline(report),
         [(problem.identity[:2], problem.verdict, problem.fixed_in, len(problem.jobs)) for problem in report.problems],
+        report.waiting_merge and report.waiting_merge.pk,
         [outage.pk for outage in report.outages],
         [run.id for run in report.unapproved_runs],
         settled and (report.required, len(report.resultless_jobs), report.results.missing_shards),

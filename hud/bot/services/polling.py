@@ -1,4 +1,4 @@
-"""The bot's share of each poll: commands, path filters, outages, and the turn of automation."""
+"""The bot's share of each poll: commands, merge groups, path filters, outages, and the turn of automation."""
 
 from datetime import datetime, timedelta
 
@@ -9,6 +9,7 @@ from hud.bot.queries.pull_report import open_outages
 from hud.bot.queries.required_lanes import matches_workflow
 from hud.bot.queries.settings import bot_settings
 from hud.bot.services.issues import AFTER_TRIAGE
+from hud.bot.services.merge_groups import poll_merge_groups
 from hud.bot.services.scheduling import MAX_COMMAND_AGE, comment_seen, pulls_changed
 from hud.bot.services.threads import save_thread, thread_of, writer_for
 from hud.core.models import Repository, Work
@@ -33,6 +34,8 @@ def poll_for_bot(work: Work) -> None:
     settings = bot_settings(work.repository)
     if settings.is_on:
         _find_commands(repository, settings)
+    if settings.is_on and settings.sets_check:
+        poll_merge_groups(repository)
     filters_changed = _read_path_filters(repository, settings)
     if not settings.is_on:
         return

@@ -13,6 +13,7 @@ from hud.bot.services.cancelling import cancel_everything
 from hud.bot.services.checks import write_check
 from hud.bot.services.comment_text import comment_text
 from hud.bot.services.comments import time_until_next_edit, write_comment
+from hud.bot.services.merge_groups import RUNS_APPEAR_WITHIN, VERDICT_WAIT, publish_group_check
 from hud.bot.services.prioritizing import prioritize_inputs
 from hud.bot.services.scheduling import refresh_comments
 from hud.bot.services.threads import locked_thread, save_thread, thread_of
@@ -28,8 +29,6 @@ from ingest.sources.errors import MissingError, SourceError
 ACTIVE_BEFORE_ENABLED = timedelta(hours=1)
 """A pull request whose CI ended this long before the bot was switched on is not idle yet."""
 MAX_DELAY = timedelta(seconds=30)
-VERDICT_WAIT = timedelta(minutes=1)
-RUNS_APPEAR_WITHIN = timedelta(minutes=5)
 REFUSED_STATUSES = (403, 404)
 
 
@@ -108,7 +107,8 @@ def _is_followed(settings: BotSettings, pull: PullRequest, thread: PullThread | 
     """Return whether the bot keeps this pull request's comment or check current without being asked."""
     if not settings.is_on or pull.state != "open":
         return False
-    if (thread and (thread.comment_id or thread.check_sha)) or active_runs(settings).filter(sha=pull.head_sha).exists():
+    is_written = thread and (thread.comment_id or thread.check_sha or thread.group_sha)
+    if is_written or active_runs(settings).filter(sha=pull.head_sha).exists():
         return True
     # Branch protection waits for the check, even on a pull request that starts no workflow.
     changed = settings.switched_on_at is not None and pull.updated_at >= settings.switched_on_at.replace(microsecond=0)
@@ -131,6 +131,8 @@ def _publish(settings: BotSettings, thread: PullThread, report: PullReport) -> t
     waits = [VERDICT_WAIT] if report.unjudged else []
     if settings.is_on and settings.sets_check:
         waits.append(_publish_check(thread, report, requested))
+        if thread.group_sha:
+            waits.append(publish_group_check(settings, thread, report))
     if requested or thread.comment_id or active_runs(settings).filter(sha=pull.head_sha).exists():
         waits.append(_publish_comment(settings, thread, report, requested))
     if requested:

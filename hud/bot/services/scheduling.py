@@ -42,7 +42,7 @@ def pulls_changed(repository: Repository, numbers: Collection[int]) -> None:
 def commits_changed(repository: Repository, shas: Collection[str]) -> None:
     """Queue a refresh of the comments on these head commits, whose runs or jobs have changed."""
     if shas and settings_if_enabled(repository):
-        _refresh_open_pulls(repository, Q(head_sha__in=shas))
+        _refresh_open_pulls(repository, _tested_by(repository, shas))
 
 
 def verdicts_changed(repository: Repository, job_ids: Collection[int]) -> None:
@@ -54,7 +54,7 @@ def verdicts_changed(repository: Repository, job_ids: Collection[int]) -> None:
     if not settings:
         return
     for batch in batches(job_ids):
-        _refresh_open_pulls(repository, Q(head_sha__in=Job.objects.filter(id__in=batch).values("sha")))
+        _refresh_open_pulls(repository, _tested_by(repository, Job.objects.filter(id__in=batch).values("sha")))
     if settings.reruns_infra:
         queue.requeue([queue.new_work(repository, WorkKind.FIND_RERUNS, "", Priority.PULL, needs_github=False)])
 
@@ -110,6 +110,12 @@ def comment_deleted(repository: Repository, comment_id: int) -> None:
 def refresh_comments(repository: Repository, numbers: Iterable[int]) -> None:
     """Queue the work that writes the comment and check of each of these pull requests."""
     queue.requeue(queue.new_work(repository, WorkKind.COMMENT, number, Priority.BOT) for number in numbers)
+
+
+def _tested_by(repository: Repository, shas: Iterable[Any]) -> Q:
+    """Match the pull requests that have one of these commits as their head or as their merge group."""
+    queued = PullThread.objects.filter(repository=repository, group_sha__in=shas)
+    return Q(head_sha__in=shas) | Q(number__in=queued.values("number"))
 
 
 def _refresh_open_pulls(repository: Repository, which: Q) -> None:

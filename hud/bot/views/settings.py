@@ -14,7 +14,9 @@ from hud.bot.services.settings import save_bot_settings
 from hud.core.links import base_url
 from hud.core.models import Repository
 from hud.core.tasks.notify import notify_workers_on_commit
+from hud.sync.services.app_registration import missing_permissions
 from hud.ui.views.base import render_page, repository_page
+from ingest.sources.errors import SourceError
 
 
 @repository_page
@@ -28,6 +30,7 @@ def bot_settings_page(request: HttpRequest, repository: Repository) -> HttpRespo
     if form.is_valid():
         if not save_bot_settings(repository, **form.cleaned_data).problem:
             messages.success(request, "Saved.")
+        _warn_of_missing_permissions(request, repository)
         notify_workers_on_commit()
         return redirect(request.path)
     return render_page(
@@ -39,3 +42,16 @@ def bot_settings_page(request: HttpRequest, repository: Repository) -> HttpRespo
         base_url=base_url(),
         links_are_local=urlsplit(base_url()).hostname in ("127.0.0.1", "localhost", "::1"),
     )
+
+
+def _warn_of_missing_permissions(request: HttpRequest, repository: Repository) -> None:
+    """Name the permissions that the App lacks for what is now switched on."""
+    try:
+        missing = missing_permissions(repository) if repository.installation else {}
+    except SourceError as error:
+        messages.warning(request, f"The App's permissions could not be checked: {error}")
+        return
+    if missing:
+        listed = ", ".join(f"{name}: {level}" for name, level in missing.items())
+        where = "Add them under Permissions in the App's settings on GitHub, and accept them for the installation."
+        messages.warning(request, f"The App lacks permissions for what is switched on ({listed}). {where}")

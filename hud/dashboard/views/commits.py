@@ -19,6 +19,7 @@ from hud.triage.queries.commits import CommitResults, commit_results
 from hud.triage.queries.track_record import overrules_of_pull
 from hud.ui.views.base import render_page, repository_page
 from hud.ui.views.tables import build_table
+from ingest.parsers.refs import MERGE_GROUP_EVENT
 from ingest.parsers.tickets import ticket_keys
 from ingest.records.ci import Origin
 
@@ -79,7 +80,9 @@ def pull_page(request: HttpRequest, repository: Repository, number: int) -> Http
     pull = PullRequest.objects.filter(repository=repository, number=number).first()
     if not pull:
         raise Http404("No run that has been read names this pull request.")
-    tested = Run.objects.filter(repository=repository, pull=number).exclude(sha=pull.head_sha).values("sha")
+    runs = Run.objects.filter(repository=repository, pull=number).exclude(sha=pull.head_sha)
+    tested = runs.exclude(event=MERGE_GROUP_EVENT).values("sha")
+    queued = runs.filter(event=MERGE_GROUP_EVENT).values("sha")
     head = pull.heads.filter(sha=pull.head_sha).first()
     results = commit_results(repository, pull.head_sha)
     required = required_lanes(bot_settings(repository), results, head.files if head else ())
@@ -91,6 +94,7 @@ def pull_page(request: HttpRequest, repository: Repository, number: int) -> Http
         head=head,
         head_is_stored=Commit.objects.filter(repository=repository, sha=pull.head_sha).exists(),
         earlier_heads=Commit.objects.filter(repository=repository, sha__in=tested).order_by("-committed_at"),
+        merge_groups=Commit.objects.filter(repository=repository, sha__in=queued).order_by("-committed_at"),
         merge_status=pull_outcomes(repository, [pull])[number],
         ticket_keys=ticket_keys(f"{pull.title}\n{pull.body}", repository.ticket_projects)[:MAX_TICKETS],
         originals=_originals(request, repository, pull=number),

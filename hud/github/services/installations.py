@@ -28,6 +28,11 @@ def installation_on(name: str) -> int | None:
         raise
 
 
+def installation_permissions(name: str) -> dict[str, str]:
+    """Ask GitHub for the permissions of the App's installation on the named repository."""
+    return _client(GitHubApp.objects.get()).permissions_on(name)
+
+
 def locate_installation(repository: Repository) -> None:
     """Ask GitHub whether the App is installed on the repository, and store the answer."""
     installation = installation_on(repository.full_name)

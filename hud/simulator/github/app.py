@@ -122,7 +122,8 @@ class LocalGitHubWithApp(LocalGitHub):
         self._check_jwt(request)
         if not self.installed or name.lower() != self.world.name.lower():
             raise ApiError
-        return json_reply({"id": INSTALLATION_ID, "app_id": APP_ID, "suspended_at": None})
+        permissions = self.manifest.get("default_permissions", {})
+        return json_reply({"id": INSTALLATION_ID, "app_id": APP_ID, "suspended_at": None, "permissions": permissions})
 
     def _new_token(self, request: Request, installation: str) -> Reply:
         """Issue an installation token."""

@@ -1,4 +1,4 @@
-"""Registers the GitHub App from a manifest, and deletes it."""
+"""Registers the GitHub App from a manifest with the permissions that it needs, and deletes it."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,15 +7,18 @@ from django.conf import settings
 from django.db import transaction
 from django.urls import reverse
 
+from hud.core import signals
 from hud.core.models import Repository
 from hud.core.services import queue
 from hud.core.services.encryption import encrypt
 from hud.github.models import Access, GitHubApp, InstallationToken
 from hud.github.services.budget import clear_pauses
+from hud.github.services.installations import installation_permissions
 from hud.sync.services.polling import poll_work
 from hud.sync.services.webhooks.receiving import SUBSCRIBED_EVENTS
 from ingest.sources.github_app import convert_manifest
 
+LEVELS = ("read", "write", "admin")
 PERMISSIONS = {
     "metadata": "read",
     "contents": "read",
@@ -24,6 +27,24 @@ PERMISSIONS = {
     "issues": "write",
     "pull_requests": "write",
 }
+"""For reading, and for the comment, the check and the buttons that need no switch."""
+
+
+def wanted_permissions(repositories: Iterable[Repository]) -> dict[str, str]:
+    """Return the permissions for what is switched on in any of these repositories."""
+    permissions = dict(PERMISSIONS)
+    for repository in repositories:
+        for _, wanted in signals.app_permissions_wanted.send(repository=repository):
+            for name, level in wanted.items():
+                permissions[name] = max(level, permissions.get(name, level), key=LEVELS.index)
+    return permissions
+
+
+def missing_permissions(repository: Repository) -> dict[str, str]:
+    """Ask GitHub which of the wanted permissions the App lacks on a repository. Raises SourceError."""
+    granted = installation_permissions(repository.full_name)
+    wanted = wanted_permissions([repository]).items()
+    return {name: level for name, level in wanted if granted.get(name) not in LEVELS[LEVELS.index(level) :]}
 
 
 def app_manifest(name: str, base_url: str, *, webhooks: bool, public: bool = False) -> dict[str, Any]:
@@ -39,7 +60,7 @@ def app_manifest(name: str, base_url: str, *, webhooks: bool, public: bool = Fal
         "setup_on_update": True,
         "callback_urls": [base_url + reverse("github_callback")],
         "public": public,
-        "default_permissions": PERMISSIONS,
+        "default_permissions": wanted_permissions(Repository.objects.all()),
     }
     if webhooks:
         manifest["hook_attributes"] = {"url": base_url + reverse("github-webhook")}

@@ -27,6 +27,7 @@ from hud.sync.services.runs import store_runs
 from hud.triage.models import Change
 from hud.triage.queries.commits import CommitState
 from hud.triage.services.pacing import prioritize_round
+from ingest.parsers.refs import MERGE_GROUP_EVENT
 from ingest.records.ci import PullRecord, RunRecord
 from ingest.records.git import MergeStatus, PullDetails
 from ingest.sources.errors import MissingError, SourceError
@@ -106,7 +107,7 @@ def _was_head_when_asked(context: CommandContext, pull: PullRecord) -> bool:
     if pull.updated_at <= asked_at:
         return True
     evidence = [(run.created_at, pull.head_sha) for run in writer_for(context.repository).runs_of_commit(pull.head_sha)]
-    stored = Run.objects.filter(repository=context.repository, pull=pull.number).of_named_commit()
+    stored = Run.objects.filter(repository=context.repository, pull=pull.number).exclude(event=MERGE_GROUP_EVENT)
     evidence += stored.values_list("created_at", "sha")
     latest = max((item for item in evidence if item[0] <= asked_at), default=None)
     return latest is not None and latest[1] == pull.head_sha
@@ -192,7 +193,7 @@ def _send(context: CommandContext, pull: PullDetails, status: MergeStatus, repor
     """Ask GitHub to merge the commit or to queue it, and return the reply."""
     writer = writer_for(context.repository)
     head = context.recall("head")
-    context.remember("excused", excused_failures(report))
+    context.remember("excused", excused_failures(report) + ["No GPU test ran on it."] * report.lacks_gpu_tests)
     # From here on `cancel` is too late, and another try first looks at what this one did.
     context.remember("sent", True)
     try:
