@@ -11,11 +11,9 @@ from django.utils import timezone
 from hud.accounts.queries import may_write_to_github
 from hud.bot.models import BotAction, BotCommand, BotSettings, PullThread
 from hud.bot.queries.pull_report import pull_report
-from hud.bot.queries.settings import SWITCHES, bot_settings, waiting_commands
-from hud.bot.services import incident_issues
+from hud.bot.queries.settings import SWITCHES, bot_settings
 from hud.bot.services.checks import CHECK_NAME, GITHUB_STATES
 from hud.bot.services.comment_text import comment_text, icon
-from hud.bot.services.issue_passes import hardware_without_passes
 from hud.bot.services.issues import is_open, issue_of
 from hud.bot.services.links import incident_url
 from hud.bot.services.pull_commands.merge import WAITING_COMMANDS
@@ -30,7 +28,6 @@ from hud.releases.queries.branches import followed_branches, version_order
 from hud.triage.analysis.test_states import TestState
 from hud.triage.models import Incident
 from hud.triage.queries.commits import CommitState
-from hud.triage.queries.incidents import IncidentSummary
 from hud.triage.queries.test_states import TestSummary
 
 register = template.Library()
@@ -99,16 +96,11 @@ def issue_buttons(context: RequestContext, test: str, states: Sequence[TestSumma
 register.filter("reply_html", reply_html)
 
 
-def _command_offers(context: RequestContext) -> CommandOffers:
-    repository = context["repository"]
-    return CommandOffers(repository, bot_settings(repository), may_write_to_github(context["user"], repository))
-
-
 @register.inclusion_tag("bot/commands.html", takes_context=True)
 def pull_commands(context: RequestContext, pull: PullRequest, outcome: PullOutcome) -> dict[str, Any]:
     """Show the commands that apply to a pull request now, and the latest that were given, with their replies."""
     repository = context["repository"]
-    available = _command_offers(context)
+    available = command_offers(context)
     given = BotCommand.objects.filter(repository=repository, pull=pull.number, word__in=[*SWITCHES, "cancel"])
     commands = list(given.order_by("-created_at", "-id")[:MAX_ACTIONS])
     cancels = {item.word for item in commands if item.state == "waiting" and item.word in WAITING_COMMANDS}
@@ -144,44 +136,25 @@ def revert_button(context: RequestContext, commit: Commit, incident: Incident | 
         "commit": commit,
         "incident": incident,
         "on_pull": PullRequest.objects.filter(landed, repository=repository).values_list("number", flat=True).first(),
-        "offer": _command_offers(context).offer("revert", reason=reason),
+        "offer": command_offers(context).offer("revert", reason=reason),
         "command": requests.order_by("-id").first(),
     }
 
 
-@register.inclusion_tag("bot/backport_button.html", takes_context=True)
-def backport_button(context: RequestContext, number: int | None, branch: str) -> dict[str, Any]:
+@register.simple_tag(takes_context=True)
+def command_offers(context: RequestContext) -> CommandOffers:
+    """Return what the visitor is offered, for a table whose cells would otherwise each load it."""
+    repository = context["repository"]
+    return CommandOffers(repository, bot_settings(repository), may_write_to_github(context["user"], repository))
+
+
+@register.inclusion_tag("bot/backport_button.html")
+def backport_button(offers: CommandOffers, number: int | None, branch: str) -> dict[str, Any]:
     """Offer the cherry-pick of a pull request onto a branch, in a cell of the Backports table."""
-    if not number:
-        return {}
-    # A table has many cells, which share these two queries.
-    cache = context.render_context.dicts[0]
-    if "backport_button" not in cache:
-        waiting = waiting_commands(context["repository"]).filter(word="cherry-pick").values_list("pull", "arguments")
-        cache["backport_button"] = _command_offers(context), {(n, name) for n, text in waiting for name in text.split()}
-    available, requested = cache["backport_button"]
     return {
-        "repository": context["repository"],
+        "repository": offers.repository,
         "number": number,
         "branch": branch,
-        "offer": available.offer("cherry-pick", branch=branch),
-        "is_requested": (number, branch) in requested,
-    }
-
-
-@register.inclusion_tag("bot/incident_issue.html", takes_context=True)
-def incident_issue_buttons(context: RequestContext, summary: IncidentSummary) -> dict[str, Any]:
-    """Show the buttons that file, update or close an incident's issue, and a change that waits or was refused."""
-    incident = summary.incident
-    filed = incident_issues.issue_of_incident(incident)
-    latest = BotAction.objects.filter(incident=incident, kind__in=incident_issues.KINDS).first()
-    is_open = summary.state == "open"
-    return _page_context(context) | {
-        "incident": incident,
-        "is_open": is_open,
-        "is_off": bot_settings(context["repository"]).incident_issues == BotSettings.Filing.OFF,
-        "filed": filed,
-        "awaited": hardware_without_passes(summary) if filed and filed.is_open and not is_open else (),
-        "waiting": latest and latest.state == BotAction.State.WAITING,
-        "actions": [latest] if latest and latest.state != BotAction.State.DONE else (),
+        "offer": number and offers.offer("cherry-pick", branch=branch),
+        "is_requested": (number, branch) in offers.waiting_cherry_picks,
     }

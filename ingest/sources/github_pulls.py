@@ -21,7 +21,7 @@ query MergeStatus($owner: String!, $name: String!, $number: Int!, $after: String
           pageInfo { hasNextPage endCursor }
           nodes {
             __typename
-            ... on CheckRun { databaseId name conclusion isRequired(pullRequestNumber: $number) }
+            ... on CheckRun { startedAt name conclusion isRequired(pullRequestNumber: $number) }
             ... on StatusContext { context state isRequired(pullRequestNumber: $number) }
           }
         }
@@ -126,8 +126,8 @@ class GitHubPulls(GitHubRefs):
 def _read_merge_status(repository: Json, checks: list[Json]) -> MergeStatus:
     pull = repository["pullRequest"]
     reviews = pull["latestOpinionatedReviews"]["nodes"]
-    # A later check run of the same name replaces an earlier one.
-    results = map(_read_check, sorted(checks, key=lambda check: check.get("databaseId") or 0))
+    # A later check run of the same name replaces an earlier one. "queued" sorts after any date.
+    results = map(_read_check, sorted(checks, key=lambda check: check.get("startedAt") or "queued"))
     return MergeStatus(
         head_sha=as_sha(pull["headRefOid"]),
         state=text_at(pull, "mergeStateStatus"),

@@ -22,7 +22,7 @@ from hud.triage.services.changes import mark_for_triage
 from tests.bot.git_helpers import MAINTAINER, run_ci
 from tests.support.clock import ago
 from tests.support.histories import requests_to
-from tests.support.pull_requests import ADD, NOT_CLOSE, comments_on, land, log_of, lost_runner, replies_on, say
+from tests.support.pull_requests import ADD, NOT_CLOSE, comments_on, land, log_of, lost_runner, replies_on, say, shard
 from tests.support.work import drain
 
 
@@ -142,6 +142,22 @@ def test_a_push_cancels_it_even_one_that_polling_finds_together_with_the_comment
     )
     assert not pull.closed_at
     assert ask(pull, f"merge {pull.head.sha[:7]}").startswith("Merged")
+
+
+def test_a_commit_that_ran_on_another_branch_cannot_be_slipped_in_after_the_request(
+    world, pull, switch_on, poll, clock
+):
+    run_ci(world, pull)
+    switch_on(commands=["merge"])
+    other = world.add_commit(timezone.now(), branch="elsewhere", parents=[pull.head])
+    shard(world, world.add_run(other, workflow="rocm", branch="elsewhere"), seconds=0)
+    clock.shift(timedelta(seconds=5))
+    say(world, pull, "@gpu-hud merge", MAINTAINER)
+    clock.shift(timedelta(seconds=5))
+    pull.heads.append(other)
+    pull.edited_at = timezone.now()
+    poll()
+    assert "may have been pushed after the request" in replies_on(pull)[-1]
 
 
 def test_a_push_just_before_the_request_to_merge_is_refused_by_github(world, github, pull, switch_on, ask, monkeypatch):

@@ -15,7 +15,7 @@ BROKEN = {CONV: "KeyError: 'stride'"}
 @pytest.fixture
 def pull(world):
     land(world)
-    pull = world.add_pull(ago(hours=1), files=["torch/ops.py"])
+    pull = world.add_pull(ago(minutes=50), files=["torch/ops.py"])
     run_ci(world, pull)
     return pull
 
@@ -36,12 +36,10 @@ def test_a_group_is_judged_against_the_trunk_that_it_was_made_from(world, pull, 
     first, run = enqueue(world, pull)
     job = shard(world, run, fails=BROKEN, status="in_progress")
     poll()
+    assert checks_on(world, first)[-1] == ("pending", "Results are pending")
     job.status = None
     poll()
-    assert checks_on(world, first)[-2:] == [
-        ("pending", "Results are pending"),
-        ("success", "Nothing blocks; 1 failure is unrelated"),
-    ]
+    assert checks_on(world, first)[-1] == ("success", "Nothing blocks; 1 failure is unrelated")
 
     merging.dequeue_pull(world, pull)
     second, run = enqueue(world, pull)

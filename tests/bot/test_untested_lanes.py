@@ -8,19 +8,17 @@ from hud.triage.models import Incident
 from hud.triage.queries.commits import CommitState
 from tests.support.clock import ago
 from tests.support.histories import MI300, add_shard
-from tests.support.pull_requests import ADD, LANE, NOT_CLOSE, shard
+from tests.support.pull_requests import ADD, LANE, NOT_CLOSE, land, shard
 
 OTHER_LANE = "periodic / linux-rocm / test (default)"
 
 
 def test_the_lanes_are_named_and_suggested_by_the_files(world, sync):
-    for hours, files, fails in [
-        (9, ["a.py"], {}),
-        (8, ["blas.cpp"], {ADD: NOT_CLOSE}),
-        (7, ["b.py"], {ADD: NOT_CLOSE}),
-    ]:
-        commit = world.add_commit(ago(hours=hours), files=files)
-        shard(world, world.add_run(commit, workflow="rocm"), fails=fails)
+    land(world, 10)
+    culprit = world.add_pull(ago(hours=9), files=["blas.cpp"])
+    world.add_job(world.add_run(culprit.head, workflow="lint", pull=culprit), "flake8")
+    shard(world, world.add_run(world.merge(culprit, ago(hours=8)), workflow="rocm"), fails={ADD: NOT_CLOSE})
+    land(world, 7, fails={ADD: NOT_CLOSE})
     commit = world.add_commit(ago(hours=6))
     shard(world, world.add_run(commit, workflow="rocm"))
     add_shard(world, world.add_run(commit, workflow="periodic"), 1, 1, pool=MI300)

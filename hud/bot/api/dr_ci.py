@@ -1,5 +1,7 @@
 """Our verdicts in the JSON that PyTorch's `trymerge.py` reads from Dr. CI."""
 
+from typing import Any
+
 from django.http import HttpRequest
 from ninja import Router, Schema
 
@@ -66,7 +68,12 @@ def _by_category(report: PullReport) -> dict[str, list[DrCiJob]]:
     for job, (verdict, reason) in verdicts.items():
         name = f"{_name(job)} #{job.id}" if not verdict.blocks and _name(job) in unexcused else _name(job)
         url = absolute_page_url(report.repository, "job", job.id)
-        facts = {"head_sha": job.sha, "conclusion": job.conclusion, "verdict": verdict, "reason": reason}
+        facts: dict[str, Any] = {
+            "head_sha": job.sha,
+            "conclusion": job.conclusion,
+            "verdict": verdict,
+            "reason": reason,
+        }
         categories[CATEGORIES[verdict]].append(DrCiJob(id=job.id, name=name, html_url=url, **facts))
     for run in report.unapproved_runs:
         url = absolute_page_url(report.repository, "run", run.id)

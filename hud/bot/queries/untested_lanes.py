@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Max
+from django.db.models import F, Max
 
 from hud.ci.models import Commit, Lane, Pack, PullHead, Run, conditions
 from hud.ci.models.jobs import JobState
@@ -109,13 +109,22 @@ def _regressions_by_lane(
         undone = [sha for sha in suspects if sha.startswith(reverted.get(incident.fix_sha) or " ")]
         if undone or (suspects and (incident.confirmed or len(suspects) == 1)):
             culprits[incident.pk] = (undone or suspects)[0]
-    changed = dict(commits.filter(sha__in=culprits.values()).values_list("sha", "files"))
+    changed = _changed_files(repository, list(culprits.values()))
     shared = {key: sorted(set(files).intersection(changed.get(sha) or ())) for key, sha in culprits.items()}
     members = IncidentJob.objects.filter(incident__in=[key for key, paths in shared.items() if paths])
     by_lane = defaultdict[int, dict[str, int]](dict)
     for key, lane_id in members.values_list("incident", "job__lane").distinct().order_by("incident"):
         by_lane[lane_id] |= dict.fromkeys(shared[key], key)
     return by_lane
+
+
+def _changed_files(repository: Repository, shas: Collection[str]) -> dict[str, list[str]]:
+    """Return the files of each commit. Those of a lone suspect are never read, so its pull request's stand in."""
+    commits = list(Commit.objects.filter(repository=repository, sha__in=shas).values_list("sha", "pull", "files"))
+    unread = [pull for _, pull, files in commits if files is None]
+    heads = PullHead.objects.filter(pull__repository=repository, pull__number__in=unread, sha=F("pull__head_sha"))
+    of_pulls = dict(heads.values_list("pull__number", "files"))
+    return {sha: files or of_pulls.get(pull or 0, []) for sha, pull, files in commits}
 
 
 def _starting_label(repository: Repository, workflow: str, until: datetime) -> str:

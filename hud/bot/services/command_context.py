@@ -80,7 +80,7 @@ class CommandContext:
     def is_cancelled(self) -> bool:
         """Return whether the command has been cancelled since it began. Ask before queueing a write."""
         cancelled = BotCommand.objects.filter(repository=self.repository, cancelled=True)
-        return cancelled.filter(comment_id=self.comment_id).exists()
+        return cancelled.filter(comment_id=self.comment_id or 0).exists()
 
     def fetch_pull(self) -> PullDetails:
         """Read the pull request from GitHub again, and store it."""

@@ -1,12 +1,15 @@
 """Decides what a page offers for a command: its button, a comment to copy, or nothing."""
 
+import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from django.utils.safestring import SafeString
 
 from hud.bot.analysis import other_bot_command
 from hud.bot.models import BotCommand, BotSettings
-from hud.bot.queries.settings import other_bot_commands
+from hud.bot.queries.settings import other_bot_commands, waiting_commands
+from hud.bot.services.command_context import Permission
 from hud.bot.services.commands import REGISTRY
 from hud.bot.views.markdown import comment_html
 from hud.core.links import base_url
@@ -32,6 +35,12 @@ class CommandOffers:
     settings: BotSettings
     may_write: bool
 
+    @cached_property
+    def waiting_cherry_picks(self) -> set[tuple[int | None, str]]:
+        """The pull request and branch of each cherry-pick that was asked for and has not ended."""
+        waiting = waiting_commands(self.repository).filter(word="cherry-pick").values_list("pull", "arguments")
+        return {(number, word) for number, arguments in waiting for word in re.split(r"[\s,=`']+", arguments)}
+
     def offer(self, word: str, *, branch: str = "", reason: str = "") -> CommandOffer:
         """Return the button if the visitor may press it, else our comment, or if the command is off the other bot's."""
         if self.repository.local:
@@ -46,5 +55,8 @@ class CommandOffers:
 
 
 def reply_html(command: BotCommand) -> SafeString:
-    """Render a command's reply, with links that stay on this site."""
+    """Render a command's reply, with links that stay on this site. Long answers, as to `help`, are left out."""
+    spec = REGISTRY.get(command.word)
+    if not spec or spec.permission == Permission.ANYONE or command.cancelled:
+        return SafeString("")
     return comment_html(command.reply_text.replace(f"]({base_url()}/", "](/"))

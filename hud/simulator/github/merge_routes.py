@@ -1,5 +1,7 @@
 """Opening and merging pull requests, with the branch protection that decides whether one may merge."""
 
+from datetime import datetime
+
 from hud.simulator import merging
 from hud.simulator.entities import Protection, Pull
 from hud.simulator.github.calls import ApiError, Call, Json, Route, json_reply
@@ -100,13 +102,13 @@ def head_checks(call: Call, pull: Pull) -> list[Json]:
     """Return the jobs, check runs and statuses of a pull request's head, as GraphQL gives them."""
     required = protection_of(call, pull).checks
 
-    def check_run(number: int, name: str, conclusion: str | None) -> Json:
+    def check_run(started_at: datetime, name: str, conclusion: str | None) -> Json:
         result = {"conclusion": conclusion and conclusion.upper(), "isRequired": name in required}
-        return {"__typename": "CheckRun", "databaseId": number, "name": name, **result}
+        return {"__typename": "CheckRun", "startedAt": started_at, "name": name, **result}
 
     runs = [run for run in call.world.runs.values() if run.commit is pull.head and run.created_at <= call.now]
     checks = [
-        check_run(job.id, job.name, job.conclusion if job.status_at(call.now) == "completed" else None)
+        check_run(job.started_at, job.name, job.conclusion if job.status_at(call.now) == "completed" else None)
         for run in runs
         for job in run.filled().jobs
         if job.attempt == run.attempt_at(call.now) and job.created_at <= call.now
@@ -115,7 +117,7 @@ def head_checks(call: Call, pull: Pull) -> list[Json]:
     for name, check in newest.items():
         status = {"context": name, "state": check.state.upper(), "isRequired": name in required}
         conclusion = None if check.state == "pending" else check.state
-        checks.append(check_run(check.id, name, conclusion) if check.id else {"__typename": "StatusContext", **status})
+        checks.append(check_run(call.now, name, conclusion) if check.id else {"__typename": "StatusContext", **status})
     return checks
 
 

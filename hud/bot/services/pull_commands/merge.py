@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from hud.bot.models import BotCommand
 from hud.bot.queries.pull_report import PullReport
+from hud.bot.services.checks import CHECK_NAME
 from hud.bot.services.command_context import CommandContext, CommandRefusedError, is_refusal
 from hud.bot.services.pull_commands.merge_blockers import (
     awaited_checks,
@@ -106,7 +107,10 @@ def _was_head_when_asked(context: CommandContext, pull: PullRecord) -> bool:
     asked_at = context.command.created_at
     if pull.updated_at <= asked_at:
         return True
-    evidence = [(run.created_at, pull.head_sha) for run in writer_for(context.repository).runs_of_commit(pull.head_sha)]
+    runs = writer_for(context.repository).runs_of_commit(pull.head_sha)
+    # The commit may have run elsewhere before it was pushed here.
+    source = pull.head_repository, pull.head_branch
+    evidence = [(run.created_at, pull.head_sha) for run in runs if (run.head_repository, run.branch) == source]
     stored = Run.objects.filter(repository=context.repository, pull=pull.number).exclude(event=MERGE_GROUP_EVENT)
     evidence += stored.values_list("created_at", "sha")
     latest = max((item for item in evidence if item[0] <= asked_at), default=None)
@@ -168,7 +172,9 @@ def _require_github_consent(context: CommandContext, report: PullReport) -> Merg
         context.wait("other checks", MAX_WAIT, TIMED_OUT, GITHUB_RECHECK_INTERVAL)
     if status.state == "UNKNOWN" or status.head_sha != context.recall("head"):
         context.wait("GitHub's merge status", GRACE, "GitHub did not say whether this pull request can merge.")
-    if status.state not in MERGEABLE_STATES:
+    # A queue cannot be bypassed, so it may decide for itself once our own check is there.
+    own_check_passed = all(check.passed for check in status.checks if check.name == CHECK_NAME and check.required)
+    if status.state not in MERGEABLE_STATES and not (status.has_queue and own_check_passed):
         reason = "branch protection blocks it, as for a required check that has not reported or an open conversation."
         context.wait("branch protection", GRACE, reason, GITHUB_RECHECK_INTERVAL)
     return status
