@@ -73,6 +73,7 @@ def test_an_account_that_an_earlier_version_disabled_has_no_tokens_or_sessions(r
     ],
 )
 def test_a_role_is_changed(repository, kim, admin_client, fields, rights):
+    repository.local = False
     admin_client.post(f"/accounts/people/{kim.pk}", {"role": "reader", "writes_to_github": "on"})
     admin_client.post(f"/accounts/people/{kim.pk}", fields)
     kim.refresh_from_db()

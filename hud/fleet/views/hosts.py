@@ -3,7 +3,7 @@
 from functools import partial
 
 from django.db.models import Count
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils import timezone
 
 from hud.ci.models import Failure, Job
@@ -58,6 +58,8 @@ def hosts_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """Show the failures, timeline, metrics by day and config, and versions of the host in `?name=`."""
     name = request.GET.get("name", "")
+    if not name:
+        return HttpResponseRedirect(page_url(repository, "hosts"))
     bar, selection = selection_from_request(request, repository, *FILTERS)
     hosts = host_summaries(bar.selection.unfiltered)
     in_period = find_host(hosts, name)
