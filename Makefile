@@ -3,7 +3,7 @@ BIN := .venv/bin
 PORT ?= 8000
 PARALLEL ?= -n logical --maxprocesses 6 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: run install install-dev test test-browser test-postgres check check-install faults pins
+.PHONY: run install install-dev test test-browser test-postgres check check-install check-schemas faults pins
 
 run: install
 	@exec $(BIN)/hud serve $(or $(REPO),--demo) --port $(PORT)
@@ -32,6 +32,12 @@ check: install-dev
 # Downloads the dependencies into a new environment. The git URL installs the last commit.
 check-install: install-dev
 	$(BIN)/pytest -q tests/ops/check_install.py
+
+# Downloads GitHub's REST and GraphQL schemas with npm, and checks the bot's requests against them.
+check-schemas: install-dev
+	mkdir -p .venv/github-schemas
+	cd .venv/github-schemas && npm pack --silent @octokit/openapi@24.0.0 @octokit/graphql-schema@16.0.0
+	$(BIN)/pytest -q tests/bot/check_schemas.py
 
 # Kills and restarts real processes during ingest. docs/faults.md has the options for ARGS.
 faults: install-dev
