@@ -12,6 +12,7 @@ MAX_REASON_LENGTH = 500
 # What gtest, Catch2, Go and pytest write around a skip's reason.
 SKIP_FRAME = re.compile(r"(?i:skipped)|(at )?\S+:\d+|=== [A-Z]+ .*|--- SKIP: .*")
 GO_LOCATION = re.compile(r"^\S+\.go:\d+: ")
+ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{7,16}(?=>)")
 PYTEST_MODULE_SKIP = re.compile(r"""\(.*?, \d+, (["'])Skipped: (?P<reason>.*)\1\)""")
 
 
@@ -46,7 +47,8 @@ def parse_skip_reason(text: str) -> str:
     module_skip = PYTEST_MODULE_SKIP.fullmatch(reason)
     if module_skip:
         reason = module_skip["reason"]
-    return reason[:MAX_REASON_LENGTH]
+    # A memory address would make one reason a new one in every run.
+    return ADDRESS.sub("", reason)[:MAX_REASON_LENGTH]
 
 
 def cut_text(text: str, max_bytes: int) -> str:

@@ -172,3 +172,18 @@ def test_a_real_pytest_run_gives_its_reasons(parity, tmp_path):
     result = parity({}, {})
     assert figures(result) == [4, 25.0, 2, 1, 0]
     assert [item["reason"] for item in result["reasons"]] == ["größe <needs> 2 GPUs", "no block_table"]
+
+
+def test_gtests_skips_and_disabled_tests_give_their_reasons(parity):
+    def report(skipped, disabled):
+        cases = (
+            f'<testcase classname="Scan" name="Warp" {skipped}<testcase classname="Scan" name="DISABLED_Big" {disabled}'
+        )
+        return {
+            "a.xml": f'<testsuites name="AllTests"><testsuite name="Scan">{cases}</testsuite></testsuites>'.encode()
+        }
+
+    passed = 'status="run" result="completed"/>'
+    skipped = 'status="run" result="skipped"><skipped message="t.cc:4&#x0A;needs warp size 32"/></testcase>'
+    result = parity(report(passed, passed), report(skipped, 'status="notrun" result="suppressed"/>'))
+    assert [item["reason"] for item in result["reasons"]] == ["Disabled by the prefix DISABLED_", "needs warp size 32"]

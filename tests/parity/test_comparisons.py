@@ -128,6 +128,7 @@ def test_a_reason_shows_on_the_job_and_the_test_in_search_and_in_the_api(history
     assert api("skips", test=A)["items"] == [{"test": A, "reason": "no cupti", "job": job.id, "gpu": "mi200"}]
     assert api("skips", reason="no cupti")["count"] == 2
     assert "no cupti" in client.get(job.get_absolute_url()).text
+    assert "no cupti" in client.get("/repos/example/torch/test", {"id": A}).text
     found = client.get("/repos/example/torch/search", {"q": "CUPTI"}, follow=True)
     assert [skip.test for skip in found.context["skips"].rows] == [A, B]
 
@@ -136,7 +137,7 @@ def test_results_stored_without_reasons_say_so(history, api, client):
     job = history.both(0, ALL_PASS | {A: Outcome.SKIPPED})
     Report.objects.update(has_skip_reasons=False)
     assert (api()["has_reasons"], api("skips", job=job.id)["items"][0]["reason"]) == (False, None)
-    for url in (PAGE, job.get_absolute_url()):
+    for url in (PAGE, job.get_absolute_url(), f"/repos/example/torch/test?id={A}"):
         assert "version 0.1.0" in client.get(url).text
 
 

@@ -127,8 +127,10 @@ def test_retries_fold_across_files_in_any_order(read, tries):
         ('<skipped message="Skipped">    a_test.go:5: no gpu</skipped>', "no gpu"),
         ('<skipped/><failure message="Skipped: later"/>', "later"),
         (f'<skipped message="{"x" * 600}"/>', "x" * 500),
+        ('<skipped type="pytest.xfail" message="wrong sum"/>', "pytest.xfail: wrong sum"),
+        ('<skipped type="XFAIL" message="failure: &lt;traceback at 0x7fdee6d5dc00>"/>', "failure: <traceback>"),
     ],
-    ids=["pytest", "text", "gtest", "catch2", "go", "minitest", "long"],
+    ids=["pytest", "text", "gtest", "catch2", "go", "minitest", "long", "xfail", "unittest"],
 )
 def test_a_skip_keeps_its_reason(read, skip, reason):
     cases = [case("test_x", skip), case("test_y", "<skipped/>"), case("test_z", skip), case("test_z")]
