@@ -7,6 +7,7 @@ from django.db import models
 from hud.ci.models.compressed_json import CompressedJSONField
 from hud.core.models.repositories import Repository
 from hud.parity.analysis.tally import Counts, Gap, pooled
+from ingest.records.results import join_test_id
 
 
 class ParityComparison(models.Model):
@@ -53,6 +54,12 @@ class ParityComparison(models.Model):
     def gaps(self) -> list[Gap]:
         """The tests that are skipped, missed or failed."""
         return list(map(Gap._make, self.details["gaps"])) if self.details else []
+
+    @property
+    def gained_tests(self) -> list[tuple[str, str]]:
+        """The id and config of each of last week's gaps that now passes."""
+        keys = self.details["gained"] if self.details else []
+        return [(join_test_id(file, name), config) for file, name, config in keys]
 
 
 class LinkedIssue(models.Model):

@@ -11,16 +11,20 @@ A, B, C, D = (f"test_nn.py::TestNN::test_{letter}" for letter in "abcd")
 ALL_PASS = dict.fromkeys((A, B, C, D), Outcome.PASSED)
 
 
+def lane_key(gpu, config):
+    return gpu + config[:4]
+
+
 class History(Scene):
     """A commit a day. A result is an `Outcome`, or the reason of a skip."""
 
     def ran(self, position, gpu, results, *errors, config="default", damaged=False, **fields):
         self.land(position)
-        job_id = self.run(position, *errors, lane=f"{gpu} {config}", gpu=gpu, report=None, **fields)
+        job_id = self.run(position, *errors, lane=lane_key(gpu, config), gpu=gpu, report=None, **fields)
         return self.report(job_id, results, config, damaged)
 
     def ran_on_pull(self, number, base, gpu, results):
-        job_id = self.pull(number, base, lane=f"{gpu} default", gpu=gpu, report=None)
+        job_id = self.pull(number, base, lane=lane_key(gpu, "default"), gpu=gpu, report=None)
         return self.report(job_id, results, "default", False)
 
     def report(self, job_id, results, config, damaged):

@@ -6,6 +6,7 @@ import pytest
 
 from hud.ci.models import Pack, Report, SkipReason
 from hud.ops.services.pruning import prune_in_batches
+from hud.owners.models import OwnedFile
 from hud.parity.models import ParityComparison
 from hud.sync.services.repositories import remove_repository
 from ingest.records.results import Outcome
@@ -97,7 +98,7 @@ def test_gaps_have_their_first_commit_and_last_weeks_gains_and_losses(history, a
         (D, sha(6), sha(5), True),
     ]
     result = api()
-    assert (result["gained"], result["lost"], result["agree_change"]) == (1, 2, -25.0)
+    assert (result["gained_tests"], result["lost"], result["agree_change"]) == ([C], 2, -25.0)
     assert [day["agree_percent"] for day in result["trend"]] == [{"default": 50.0}, {"default": 25.0}]
 
 
@@ -149,3 +150,13 @@ def test_pruning_keeps_the_counts_and_removal_takes_everything(history, api, cli
     assert "deleted for their age" in client.get(PAGE).text
     remove_repository(history.repository)
     assert not ParityComparison.objects.exists()
+
+
+def test_gaps_count_for_each_owner_of_their_file(history, api, client):
+    history.ran(0, "cuda", ALL_PASS | {OTHER: Outcome.PASSED})
+    history.ran(0, "mi200", ALL_PASS | {A: "no FP8", B: "no FP8"})
+    owned = {"file": "test_nn.py", "path": "test/test_nn.py", "labels": ["module: nn", "module: rocm"]}
+    OwnedFile.objects.create(repository=history.repository, **owned)
+    assert [item["test"] for item in api("parity/tests", owner="module: nn")["items"]] == [A, B]
+    groups = client.get(PAGE, {"by": "owner"}).context["groups"].rows
+    assert [(group.name, group.total) for group in groups] == [("module: nn", 2), ("module: rocm", 2), ("", 1)]

@@ -15,7 +15,7 @@ def intern_reasons(texts: Iterable[str], run: Run, day: date) -> dict[str, int]:
     """Return the id of each reason by its text, storing those that are new and noting that `run` gave them on `day`."""
     texts_by_digest = {digest_of(text): text for text in set(texts)}
     seen = {"last_seen": day, "last_run_id": run.pk}
-    ids = {}
+    ids: dict[str, int] = {}
     # In sorted order, so that two workers adding the same ones cannot deadlock.
     for digests in batches(sorted(texts_by_digest)):
         stored = SkipReason.objects.filter(repository_id=run.repository_id, digest__in=digests)

@@ -25,7 +25,7 @@ HEADER = (
     "shard_rocm",
     "shard_cuda",
 )
-NOT_RUN = (None, "")
+NO_TIMING = (None, "")
 
 
 def csv_rows(
@@ -39,10 +39,13 @@ def csv_rows(
             candidate = paired.candidate_of(test)
             baseline = paired.baseline_of(test)
             reason = candidate.reason(test.name)
-            seconds, shard = candidate.timings.get(test.name, NOT_RUN)
-            baseline_seconds, baseline_shard = baseline.timings.get(test.name, NOT_RUN)
-            difference = None if seconds is None or baseline_seconds is None else seconds - baseline_seconds
-            percent = 100 * difference / baseline_seconds if difference is not None and baseline_seconds else None
+            baseline_reason = baseline.reason(test.name)
+            seconds, shard = candidate.timings.get(test.name, NO_TIMING)
+            baseline_seconds, baseline_shard = baseline.timings.get(test.name, NO_TIMING)
+            difference = None if seconds is None or baseline_seconds is None else round(seconds - baseline_seconds, 3)
+            percent = (
+                round(100 * difference / baseline_seconds, 2) if difference is not None and baseline_seconds else None
+            )
             disagrees = test.disagrees
             yield (
                 module,
@@ -51,14 +54,14 @@ def csv_rows(
                 categories.of(join_test_id(paired.file, test.name), reason) if disagrees else "",
                 assignee if disagrees else "",
                 "",
-                test.candidate.value,
-                _message(reason),
-                _rounded(seconds),
-                test.baseline.value,
-                _message(baseline.reason(test.name)),
-                _rounded(baseline_seconds),
-                _rounded(difference),
-                _rounded(percent),
+                test.candidate,
+                reason and _message(reason),
+                seconds,
+                test.baseline,
+                baseline_reason and _message(baseline_reason),
+                baseline_seconds,
+                difference,
+                percent,
                 shard,
                 baseline_shard,
             )
@@ -66,8 +69,4 @@ def csv_rows(
 
 def _message(text: str) -> str:
     """Write a message as a Python dictionary literal, which is what that team's scripts parse."""
-    return repr({"message": text}) if text else ""
-
-
-def _rounded(value: float | None) -> float | None:
-    return None if value is None else round(value, 3)
+    return repr({"message": text})

@@ -1,12 +1,11 @@
 """Groups a comparison's gaps by reason, category, file or owner."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from operator import attrgetter
 
-from hud.core.analysis.grouping import group_by
 from hud.parity.analysis.pairing import Status
 from hud.parity.analysis.tally import Gap
 
@@ -30,24 +29,22 @@ class GapGroup:
     skipped: int
     missed: int
     failed: int
-    new: int
     total: int
 
 
 def group_gaps(gaps: Iterable[Gap], grouping: Grouping, owners: Owners) -> list[GapGroup]:
     """Return the groups, the largest first. A test with several owners counts for each."""
-    if grouping is Grouping.OWNER:
-        members: dict[str, list[Gap]] = {}
-        for file, of_file in group_by(gaps, attrgetter("file")).items():
-            for owner in owners.get(file) or [""]:
-                members.setdefault(owner, []).extend(of_file)
-    else:
-        members = group_by(gaps, attrgetter(grouping.value))
-    groups = []
-    for name, group in members.items():
-        statuses = Counter(gap.status for gap in group)
-        counts = (statuses[Status.SKIPPED], statuses[Status.MISSED], statuses[Status.FAILED])
-        groups.append(GapGroup(name, *counts, new=sum(gap.is_new for gap in group), total=len(group)))
+    by_owner = grouping is Grouping.OWNER
+    # Counted without a Python loop over the gaps, of which a page has tens of thousands.
+    kinds = Counter(map(attrgetter("file" if by_owner else grouping.value, "status"), gaps))
+    statuses: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for (value, status), count in kinds.items():
+        for name in (owners.get(value) or [""]) if by_owner else [value]:
+            statuses[name][status] += count
+    groups = [
+        GapGroup(name, counts[Status.SKIPPED], counts[Status.MISSED], counts[Status.FAILED], counts.total())
+        for name, counts in statuses.items()
+    ]
     return sorted(groups, key=lambda group: (-group.total, group.name))
 
 

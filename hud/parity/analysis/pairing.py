@@ -25,6 +25,7 @@ class Status(StrEnum):
     MISSED = "MISSED"
 
 
+NOT_RUN = frozenset((Status.SKIPPED, Status.MISSED))
 RANKS = {status: rank for rank, status in enumerate(Status)}
 STATUS_OF_OUTCOME: dict[int, Status] = {
     Outcome.SKIPPED: Status.SKIPPED,
@@ -51,32 +52,36 @@ class MergedResults:
     """One file's results in one config on one side, with the best status of each test."""
 
     def __init__(self, shards: Sequence[ShardResults] = ()) -> None:
-        self._shards = shards
+        self._shards = [(shard, _statuses(shard.results)) for shard in shards]
         self.statuses: dict[str, Status] = {}
-        self._reasons: dict[str, str] = {}
-        self._errors: dict[str, str] = {}
-        for shard in shards:
-            statuses = _statuses(shard.results)
-            for name in statuses.keys() & self.statuses.keys():
-                statuses[name] = min(statuses[name], self.statuses[name], key=RANKS.__getitem__)
+        for _, statuses in self._shards:
+            repeated = statuses.keys() & self.statuses.keys()
+            best = {name: min(statuses[name], self.statuses[name], key=RANKS.__getitem__) for name in repeated}
             self.statuses |= statuses
-            self._reasons |= shard.results.skip_reasons
-            self._errors |= shard.errors
+            self.statuses |= best
+
+    @cached_property
+    def reasons(self) -> dict[str, str]:
+        """Why each test was skipped, or the first line of its error."""
+        reasons = {}
+        for shard, statuses in self._shards:
+            errors = {name: text.partition("\n")[0][:MAX_MESSAGE_LENGTH] for name, text in shard.errors.items()}
+            for name, text in (*shard.results.skip_reasons.items(), *errors.items()):
+                if statuses.get(name) is self.statuses.get(name) is not Status.PASSED:
+                    reasons[name] = text
+        return reasons
 
     def reason(self, name: str) -> str:
-        """Return why the test was skipped, or the first line of its error, or else nothing."""
-        status = self.statuses.get(name)
-        if status is Status.FAILED:
-            return self._errors.get(name, "").partition("\n")[0][:MAX_MESSAGE_LENGTH]
-        return "" if status is Status.PASSED else self._reasons.get(name, "")
+        """Return the test's entry in `reasons`, or nothing."""
+        return self.reasons.get(name, "")
 
     @cached_property
     def timings(self) -> dict[str, tuple[float | None, str]]:
         """The duration and the shard of each test, from the report that gave its status."""
         return {
-            name: (None if math.isnan(seconds) else seconds, shard.shard)
-            for shard in self._shards
-            for (name, status), seconds in zip(_statuses(shard.results).items(), shard.results.seconds, strict=True)
+            name: (None if math.isnan(seconds) else round(seconds, 3), shard.shard)
+            for shard, statuses in self._shards
+            for (name, status), seconds in zip(statuses.items(), shard.results.seconds, strict=True)
             if status is self.statuses[name]
         }
 
@@ -136,7 +141,7 @@ class PairedTest(NamedTuple):
     @property
     def disagrees(self) -> bool:
         """Whether it passed on the baseline, and was skipped or missed on the candidate."""
-        return self.baseline is Status.PASSED and self.candidate in (Status.SKIPPED, Status.MISSED)
+        return self.candidate in NOT_RUN and self.baseline is Status.PASSED
 
 
 class PairedFile:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
 
 from hud.parity.analysis.pairing import PairedFile, PairedTest, Status
@@ -179,5 +180,6 @@ def summary(counts: Mapping[str, Counts], gaps: Iterable[Gap]) -> dict[str, obje
 
 def commonest_reasons(gaps: Iterable[Gap]) -> list[tuple[str, int]]:
     """Count the skipped tests by reason, the commonest first."""
-    reasons = Counter(gap.reason for gap in gaps if gap.status == Status.SKIPPED)
-    return sorted(reasons.items(), key=lambda item: (-item[1], item[0]))
+    kinds = Counter(map(attrgetter("reason", "status"), gaps))
+    reasons = [(reason, count) for (reason, status), count in kinds.items() if status == Status.SKIPPED]
+    return sorted(reasons, key=lambda item: (-item[1], item[0]))

@@ -90,6 +90,7 @@ class ParityItem(ParityFigures):
     earlier_day: date | None
     agree_change: float | None
     gained: int
+    gained_tests: list[str]
     lost: int
     trend: list[TrendItem]
 
@@ -131,7 +132,11 @@ def get_parity(request: HttpRequest, owner: str, repo: str, query: Query[ParityF
         for item in trend(comparison)
     ]
     stale = stale_skips(repository, comparison.gpu, comparison.gaps)
-    return copied | summary(comparison.counts, comparison.gaps) | {"stale": stale, "trend": days}
+    return (
+        copied
+        | summary(comparison.counts, comparison.gaps)
+        | {"gained_tests": [test for test, _ in comparison.gained_tests], "stale": stale, "trend": days}
+    )
 
 
 @router.get("/{owner}/{repo}/parity/tests", response=Page[ParityTestItem])

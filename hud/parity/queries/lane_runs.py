@@ -120,7 +120,9 @@ def family_runs(repository: Repository, which: Q) -> dict[str, dict[str, FamilyR
     rows = jobs.select_related("report").only(*JOB_FIELDS)
     annotated = rows.annotate(has_results=Exists(Pack.objects.filter(report=OuterRef("report"))))
     shards = [
-        ShardJob(job, job.has_results) for job in annotated.order_by("run_id", "attempt", "id") if job.lane_id in lanes
+        ShardJob(job, vars(job)["has_results"])
+        for job in annotated.order_by("run_id", "attempt", "id")
+        if job.lane_id in lanes
     ]
     _add_failures(shards)
     # A job on a GPU may be a benchmark or a build, which no report is expected of.

@@ -27,11 +27,10 @@ from hud.parity.queries.stale_skips import stale_skips
 from hud.ui.views.base import render_page, repository_page
 from hud.ui.views.csv_files import csv_response
 from hud.ui.views.tables import build_table
-from ingest.records.results import join_test_id
 
 GAP_FILTERS = ("status", *Grouping)
 GAP_COLUMNS = {"test": "test", "status": "status", "config": "config", "reason": "reason"}
-GROUP_COLUMNS = {name: name for name in ("name", "skipped", "missed", "failed", "new")}
+GROUP_COLUMNS = {name: name for name in ("name", "skipped", "missed", "failed")}
 SHORT_TABLE = 10
 
 
@@ -75,10 +74,7 @@ def _tables(request: HttpRequest, repository: Repository, comparison: ParityComp
     gaps = filter_gaps(comparison.gaps, {"config": config} if config else {}, owners)
     wanted = {name: request.GET[name] for name in GAP_FILTERS if name in request.GET}
     stale = stale_skips(repository, comparison.gpu, gaps)
-    all_gained = comparison.details["gained"] if comparison.details else []
-    gained = [
-        (join_test_id(file, name), of_config) for file, name, of_config in all_gained if config in ("", of_config)
-    ]
+    gained = [(test, name) for test, name in comparison.gained_tests if config in ("", name)]
     lost = group_gaps((gap for gap in gaps if gap.is_new), Grouping.REASON, owners)
     shown = filter_gaps(gaps, wanted, owners)
     if request.GET.get("new"):

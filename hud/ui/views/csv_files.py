@@ -26,7 +26,7 @@ def write_csv(stream: HttpResponse | IO[str], header: Sequence[str], rows: Itera
     """Write the header and the rows, whose text stays text in a spreadsheet."""
     writer = csv.writer(stream)
     writer.writerow(header)
-    writer.writerows([_as_text(cell) for cell in row] for row in rows)
+    writer.writerows(map(_as_text, row) for row in rows)
 
 
 def rows_as_csv(name: str, kind: type, rows: Iterable[object]) -> HttpResponse:
