@@ -119,7 +119,7 @@ class JobFilter(Paging):
         condition = Q(**{name: value for name, value in fields.items() if value is not None})
         if not (self.host is not None or self.since or self.until or self.before):
             return condition
-        period = WindowFilter(since=self.since, until=self.until, before=self.before).selection(repository)
+        period = WindowFilter(**self.dict(include={"since", "until", "before"})).selection(repository)
         if self.since:
             condition &= Q(created_at__gte=period.since)
         if self.until or self.before:

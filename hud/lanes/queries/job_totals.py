@@ -34,8 +34,8 @@ def job_totals(selection: Selection) -> list[JobTotals]:
     jobs = selection.jobs().finished().not_skipped()
     # On SQLite, `TruncDate` would call Python for each job.
     rows = jobs.values_list("lane_id", "gpu", Cast("created_at", DateField())).annotate(
-        passes=Count("id", filter=conditions.passed() & Q(failed=False) & ~ENDS_BEFORE_START),
-        failures=Count("id", filter=Q(failed=True) & ~ENDS_BEFORE_START),
+        passed_jobs=Count("id", filter=conditions.passed() & Q(failed=False) & ~ENDS_BEFORE_START),
+        failed_jobs=Count("id", filter=Q(failed=True) & ~ENDS_BEFORE_START),
         skipped=Count("id", filter=ENDS_BEFORE_START),
         seconds=Sum(GPU_SECONDS),
     )

@@ -145,8 +145,9 @@ def plan_shards(
         return None
     if wishes.setup_minutes is not None:
         workload = replace(workload, setup=60 * wishes.setup_minutes, setup_spread=0)
-    job = Job.objects.filter(run_id=newest.run_id, lane=lane).annotate(gpus=gpus_held()).order_by("id")[0]
-    gpus = job.gpus
+    jobs = Job.objects.filter(run_id=newest.run_id, lane=lane).order_by("id")
+    job = jobs[0]
+    gpus = jobs.values_list(gpus_held(), flat=True)[0]
     runners_seen = _runners_seen(newest)
     runners = runners_seen if wishes.runners is None else wishes.runners or None
     limit = _time_limit(repository, newest)

@@ -45,4 +45,5 @@ def backtest_of(rows: Iterable[BacktestJob]) -> Backtest:
 
 def _case(fields: dict[str, Any]) -> BacktestCase:
     verdicts = {Judge(judge): Verdict(verdict) for judge, verdict in fields["verdicts"].items()}
-    return BacktestCase(**fields | {"outcome": LaterOutcome(fields["outcome"]), "verdicts": verdicts})
+    parsed: dict[str, Any] = {"outcome": LaterOutcome(fields["outcome"]), "verdicts": verdicts}
+    return BacktestCase(**fields | parsed)

@@ -172,7 +172,7 @@ def _rank(item: HostSummary) -> tuple[int, float, str]:
 
 def _chances_of_failing(jobs: Sequence[JobFacts], names: MachineNames) -> dict[int, float]:
     """Return the probability that each job fails on a healthy machine, by id, where other machines ran its like."""
-    chances = {}
+    chances: dict[int, float] = {}
     for peers in group_by(filter(counts_for_fleet, jobs), lane_and_day).values():
         loads = machine_workloads(peers, names)
         chances |= {job.id: loads[names[job.id]].chances[0] for job in peers if names.get(job.id) in loads}
@@ -190,7 +190,7 @@ def _cards(jobs: Iterable[JobFacts]) -> list[str]:
 
 def _gpu_seconds(selection: Selection, by_name: Mapping[str, Sequence[JobFacts]]) -> dict[str, Counter[GroupKey]]:
     """Return each machine's GPU-seconds in each group, given the jobs that it passed or failed."""
-    behind_pods = {}
+    behind_pods: dict[tuple[str | None, str], str] = {}
     for name, jobs in by_name.items():
         in_pods = [job for job in jobs if not job.host]
         pools = {job.pool for job in in_pods}

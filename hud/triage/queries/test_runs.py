@@ -1,11 +1,11 @@
 """Reads single tests' runs out of the packs. That takes one pack for each run, so it serves few tests at a time."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import BooleanField, ExpressionWrapper, Max, Min, Q
 
@@ -54,7 +54,7 @@ def runs_of_test(selection: Selection, test: str, *, limit: int = MAX_RUNS) -> l
         is_evidence=ExpressionWrapper(conditions.evidence(), BooleanField()),
         is_counted=ExpressionWrapper(counted_jobs(selection), BooleanField()),
     )
-    ran = jobs.in_bulk({*results, *failures}).values()
+    ran: Collection[Any] = jobs.in_bulk({*results, *failures}).values()
     lanes = Lane.objects.in_bulk({job.lane_id for job in ran})
     runs = []
     for job in sorted(ran, key=lambda job: (job.created_at, job.id), reverse=True)[:limit]:
@@ -109,4 +109,4 @@ class ResultReader:
             packs = packs.filter(report__id__range=self._report_ids)
         rows = list(packs.values_list("report__job_id", "test_list_id", "packed_results"))
         indexes = positions_in_lists({test_list for _, test_list, _ in rows}, names)
-        return [(job_id, indexes[test_list], packed) for job_id, test_list, packed in rows if indexes[test_list]]
+        return [(job_id, indexes[test_list], bytes(packed)) for job_id, test_list, packed in rows if indexes[test_list]]

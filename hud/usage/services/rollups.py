@@ -1,8 +1,9 @@
 """Updates the GPU time rollups of jobs and days."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict
 from datetime import UTC, date, datetime, time
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -71,9 +72,10 @@ def _update_jobs(repository: Repository, ids: Sequence[int]) -> None:
     previous_verdicts = _previous_verdicts(finished, ids)
     monitored = set(UsageLog.objects.filter(job_id__in=ids).values_list("job_id", flat=True))
     rows = []
-    for job in (
-        finished.filter(id__in=ids).annotate(gpus=gpus_held()).select_related("lane", "judgement").defer("step_rows")
-    ):
+    jobs: Iterable[Any] = (
+        finished.filter(id__in=ids).select_related("lane", "judgement").defer("step_rows").annotate(gpus=gpus_held())
+    )
+    for job in jobs:
         usage = read_usage(UsageLog.objects.get(job=job)) if job.id in monitored else None
         if usage:
             update_usage_evidence(job, usage)
