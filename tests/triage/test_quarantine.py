@@ -6,9 +6,10 @@ import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from hud.ci.models import PullRequest
+from hud.ci.models import Failure, PullRequest
 from hud.triage.models import Activity, Waiver
 from hud.triage.queries.waived_tests import clean_runs_of
+from hud.triage.services.corrections import follow_replaced_failures
 from hud.triage.services.quarantine import waive
 from hud.triage.services.waivers import expire_all_waivers
 from tests.support.pages import text_of
@@ -121,3 +122,14 @@ def test_a_waiver_near_its_expiry_is_shown_and_renewed(scene, client):
     assert "Expiring soon" in text_of(client.get(f"{REPO}/waivers"))
     assert "Expiring soon" not in text_of(client.post(f"{REPO}/waivers/{waiver.pk}/renew", follow=True))
     assert (Waiver.objects.get().expires_at - now).days == 14
+
+
+def test_a_waiver_follows_a_corrected_signature_but_gains_none_from_a_later_job(scene):
+    [before] = scene.trunk("F", FLAKE)
+    waiver = quarantine(scene)
+    Waiver.objects.update(opened_at=scene.time(1))
+    [after] = scene.trunk("F", FLAKE, start=2)
+    for job, signature in ((scene.get(before), "TimeoutError: <time>"), (scene.get(after), "SIGSEGV")):
+        follow_replaced_failures(scene.repository, job, [(job.failures.get(), [Failure(test=A, signature=signature)])])
+    waiver.refresh_from_db()
+    assert waiver.signatures == ["TimeoutError", "TimeoutError: <time>"]
