@@ -12,8 +12,10 @@ from hud.accounts.queries import may_write_to_github
 from hud.bot.models import BotAction, BotCommand, BotSettings, PullThread
 from hud.bot.queries.pull_report import pull_report
 from hud.bot.queries.settings import SWITCHES, bot_settings
+from hud.bot.services import incident_issues
 from hud.bot.services.checks import CHECK_NAME, GITHUB_STATES
 from hud.bot.services.comment_text import comment_text, icon
+from hud.bot.services.issue_passes import hardware_without_passes
 from hud.bot.services.issues import is_open, issue_of
 from hud.bot.services.links import incident_url
 from hud.bot.services.pull_commands.merge import WAITING_COMMANDS
@@ -28,6 +30,7 @@ from hud.releases.queries.branches import followed_branches, version_order
 from hud.triage.analysis.test_states import TestState
 from hud.triage.models import Incident
 from hud.triage.queries.commits import CommitState
+from hud.triage.queries.incidents import IncidentSummary
 from hud.triage.queries.test_states import TestSummary
 
 register = template.Library()
@@ -157,4 +160,22 @@ def backport_button(offers: CommandOffers, number: int | None, branch: str) -> d
         "branch": branch,
         "offer": number and offers.offer("cherry-pick", branch=branch),
         "is_requested": (number, branch) in offers.waiting_cherry_picks,
+    }
+
+
+@register.inclusion_tag("bot/incident_issue.html", takes_context=True)
+def incident_issue_buttons(context: RequestContext, summary: IncidentSummary) -> dict[str, Any]:
+    """Show the buttons that file, update or close an incident's issue, and a change that waits or was refused."""
+    incident = summary.incident
+    filed = incident_issues.issue_of_incident(incident)
+    latest = BotAction.objects.filter(incident=incident, kind__in=incident_issues.KINDS).first()
+    is_open = summary.state == "open"
+    return _page_context(context) | {
+        "incident": incident,
+        "is_open": is_open,
+        "is_off": bot_settings(context["repository"]).incident_issues == BotSettings.Filing.OFF,
+        "filed": filed,
+        "awaited": hardware_without_passes(summary) if filed and filed.is_open and not is_open else (),
+        "waiting": latest and latest.state == BotAction.State.WAITING,
+        "actions": [latest] if latest and latest.state != BotAction.State.DONE else (),
     }
