@@ -5,6 +5,10 @@ import csv
 import pytest
 
 from hud.ci.models import Pack, Report, SkipReason
+from hud.mail.models import ReportFilter
+from hud.mail.services.report.builder import write_report
+from hud.mail.services.report.parity import parity_section
+from hud.mail.services.report.week import ReportWeek
 from hud.ops.services.pruning import prune_in_batches
 from hud.owners.models import OwnedFile
 from hud.parity.models import ParityComparison
@@ -160,3 +164,12 @@ def test_gaps_count_for_each_owner_of_their_file(history, api, client):
     assert [item["test"] for item in api("parity/tests", owner="module: nn")["items"]] == [A, B]
     groups = client.get(PAGE, {"by": "owner"}).context["groups"].rows
     assert [(group.name, group.total) for group in groups] == [("module: nn", 2), ("module: rocm", 2), ("", 1)]
+
+
+def test_the_weekly_report_has_a_line_for_a_week_with_a_comparison(history):
+    history.both(0)
+    history.both(7, ALL_PASS | {A: "no FP8"})
+    repository = history.triage().repository
+    report = write_report(repository, history.time(7).date(), ReportFilter("mi200"))
+    assert f"MI200: 75.00% on {sha(7)[:7]} (-25.00 since 2 Mar: 0 gained, 1 lost)" in str(report)
+    assert parity_section(ReportWeek(repository, history.time(14).date(), ReportFilter())) is None

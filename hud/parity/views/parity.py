@@ -3,6 +3,7 @@
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 
+from hud.ci.models import Commit
 from hud.core.analysis.headlines import FAILED, PASSED, WARNING
 from hud.core.links import page_url
 from hud.core.models import Repository
@@ -79,7 +80,11 @@ def _tables(request: HttpRequest, repository: Repository, comparison: ParityComp
     shown = filter_gaps(gaps, wanted, owners)
     if request.GET.get("new"):
         shown = [gap for gap in shown if gap.is_new]
+    table = build_table(request, shown, GAP_COLUMNS, size=25)
+    commits = Commit.objects.filter(repository=repository, sha__in={gap.first_sha for gap in table.rows})
+    parents = dict(commits.values_list("sha", "parent"))
     return {
+        "exact_starts": [gap for gap in table.rows if parents.get(gap.first_sha) == gap.previous_sha],
         "config": config,
         "grouping": grouping,
         "groupings": [item for item in Grouping if owners or item is not Grouping.OWNER],
@@ -90,7 +95,7 @@ def _tables(request: HttpRequest, repository: Repository, comparison: ParityComp
         "gained": build_table(request, gained, {}, prefix="gained_", size=SHORT_TABLE),
         "lost": build_table(request, lost, {}, prefix="lost_", size=SHORT_TABLE),
         "groups": build_table(request, group_gaps(gaps, grouping, owners), GROUP_COLUMNS, prefix="group_", size=15),
-        "gaps": build_table(request, shown, GAP_COLUMNS, size=25),
+        "gaps": table,
     }
 
 
