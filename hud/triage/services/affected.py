@@ -8,13 +8,15 @@ from typing import NamedTuple
 from django.db import transaction
 from django.db.models import F, Q
 
-from hud.ci.models import Failure, Job, Pack, Report, TestFile
+from hud.ci.models import Failure, Job, Pack, Report, TestFile, conditions
+from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.triage.analysis.facts import MAX_EVIDENCE_SPAN, JobFacts
 from hud.triage.analysis.infrastructure import ROAMING_KINDS
 from hud.triage.analysis.similar_errors import MOVING_KINDS, class_of
 from hud.triage.analysis.thresholds import THRESHOLDS
+from hud.triage.analysis.verdict_types import Cause
 from hud.triage.models import FailureVerdict, Footprint
 
 FailureKey = tuple[str | None, str, str]
@@ -68,7 +70,7 @@ def find_affected_verdicts(
         # Other verdicts may also rest on a failure that the job no longer has.
         keys.update(key for job_id, old_keys in stored.items() if job_id in news for key in old_keys)
         on_trunk = [job for job in changed if job.on_trunk]
-        affected.failures.update(_reading_failures(repository, keys, since, until))
+        affected.failures.update(_reading_failures(repository, keys, since, until, of_trunk=bool(on_trunk)))
         affected.failures.update(_reading_passes(repository, on_trunk, since, until))
         affected.jobs.update(_cut_short_after([job for job in on_trunk if job.passed], since, until))
     return affected
@@ -95,9 +97,12 @@ def _failures_of(job_ids: Iterable[int]) -> Iterator[_FailureRow]:
 
 
 def _reading_failures(
-    repository: Repository, keys: Collection[FailureKey], since: datetime, until: datetime
+    repository: Repository, keys: Collection[FailureKey], since: datetime, until: datetime, *, of_trunk: bool
 ) -> set[int]:
-    """Return the ids of the failures whose verdicts read these tests' or errors' failures in the period."""
+    """Return the ids of the failures whose verdicts read these tests' or errors' failures in the period.
+
+    `of_trunk` is whether any of those may be trunk's.
+    """
     readers = Failure.objects.filter(
         repository=repository,
         happened_at__range=(since - MAX_EVIDENCE_SPAN, until + MAX_EVIDENCE_SPAN),
@@ -108,6 +113,14 @@ def _reading_failures(
     for tests in batches({test for test, _, _ in keys if test}):
         failure_ids.update(readers.filter(test__in=tests).values_list("id", flat=True))
     of_other_tests = Q(judgement__reads_other_tests=True)
+    if not of_trunk:
+        # Of other tests, trunk's first failure in a regression reads only trunk's: whether the error roams there.
+        of_other_tests &= ~Q(
+            conditions.on_trunk("job__"),
+            judgement__verdict=Verdict.NEW,
+            judgement__cause=Cause.REGRESSION,
+            judgement__overruled=False,
+        )
     # A pull request's verdict also reads the same error in the other tests of its class.
     on_pulls = readers.filter(of_other_tests, job__pull__isnull=False)
     in_classes = {(class_of(test), digest) for test, digest, kind in keys if test and kind in MOVING_KINDS}

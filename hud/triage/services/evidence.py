@@ -1,10 +1,10 @@
 """Reads what is needed to judge some failures: the histories of their own tests and signatures, and nothing else."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from hud.ci.analysis.branch_history import BranchHistory
 from hud.ci.models import Commit, Failure, Job, PullHead, PullRequest
@@ -84,13 +84,11 @@ class Evidence:
         same_test = self._read_failures(in_span.filter(test__in=tests))
         in_full = () if histories_only else judged
         digests = {failure.digest for failure in in_full if not failure.test or failure.kind in ROAMING_KINDS}
-        not_tied_to_a_test = Q(test=None) | Q(kind__in=ROAMING_KINDS)
-        same_error = self._read_failures(in_span.filter(not_tied_to_a_test, digest__in=digests))
-        outside_tests = [failure for failure in same_error if not failure.test]
-        roaming = [failure for failure in same_error if failure.kind in ROAMING_KINDS]
+        outside_tests = self._read_failures(in_span.filter(test=None, digest__in=digests))
         self.sightings = group_by([*same_test, *outside_tests], history_key)
-        self.roaming = group_by(_without_bursts(roaming), lambda failure: failure.digest)
-        self._same_in_job = Counter((failure.job, failure.digest) for failure in roaming)
+        roaming, self._same_in_job = self._read_roaming(in_span.filter(kind__in=ROAMING_KINDS, digest__in=digests))
+        self.roaming = group_by(roaming, lambda failure: failure.digest)
+        same_error = [*outside_tests, *roaming]
         self._bursts = read_bursts(in_span, in_full)
 
         # What only a pull request's verdict needs.
@@ -146,7 +144,7 @@ class Evidence:
             self.reruns.get(job.id),
             self._class_failures.get(class_of(sighting.test or "")) or ClassFailures(),
             self._tracebacks.get(sighting.id, ""),
-            self._same_in_job[job, sighting.digest],
+            self._same_in_job.get((job.id, sighting.digest), 0),
             self._bursts.get((job.id, sighting.digest), {}),
             self.repository.default_branch,
         )
@@ -164,6 +162,16 @@ class Evidence:
         """Return the SHA of each pull request's last push."""
         rows = PullRequest.objects.filter(repository=self.repository, number__in=pulls)
         return dict(rows.values_list("number", "head_sha"))
+
+    def _read_roaming(self, failures: QuerySet[Failure]) -> tuple[list[FailureFacts], dict[tuple[int, str], int]]:
+        """Return the first few of each job's failures with one error, and how many it has, by job id and digest."""
+        bursts: defaultdict[tuple[int, str], list[tuple[str, int]]] = defaultdict(list)
+        for failure_id, job_id, digest, test in failures.order_by().values_list("id", "job_id", "digest", "test"):
+            bursts[job_id, digest].append((test or "", failure_id))
+        first_ids = (key for burst in bursts.values() for _, key in sorted(burst)[:MAX_TESTS_PER_JOB])
+        first = [item for ids in batches(first_ids) for item in self._read_failures(Failure.objects.filter(id__in=ids))]
+        first.sort(key=lambda failure: (failure.test or "", failure.job.id))
+        return first, {key: len(burst) for key, burst in bursts.items()}
 
     def _read_same_class(self, in_span: QuerySet[Failure], failures: Sequence[FailureFacts]) -> list[FailureFacts]:
         """Return the failures that have the error of one of `failures`, in a test of the same class."""
@@ -234,13 +242,6 @@ def _sparse_days(repository: Repository, days: Collection[datetime]) -> set[date
         if commits[: THRESHOLDS.sparse_commits].count() < THRESHOLDS.sparse_commits:
             sparse.add(day)
     return sparse
-
-
-def _without_bursts(failures: Sequence[FailureFacts]) -> list[FailureFacts]:
-    """Return the first few of each job's failures with one error."""
-    by_name = sorted(failures, key=lambda failure: failure.test or "")
-    bursts = group_by(by_name, lambda failure: (failure.job, failure.digest)).values()
-    return [failure for burst in bursts for failure in burst[:MAX_TESTS_PER_JOB]]
 
 
 def _read_tracebacks(failures: Sequence[FailureFacts]) -> dict[int, str]:
