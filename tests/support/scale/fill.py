@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
+from hud.bot.models import BotCommand
 from hud.ci.models import Job, JobLog
 from hud.ci.services.log_storage import store_log_text
 from hud.ci.services.usage import store_usage
@@ -40,10 +41,12 @@ def write_facts(share: float, days: float, seed: int, name: str) -> Repository:
 
 
 def write_extras(repository: Repository, folder: Path, log_bytes: int, samples: int) -> None:
-    """Add a log, usage logs and readers of mail, through the product's services."""
+    """Add a log, usage logs, readers of mail and an answered command."""
     write_log(repository, folder, log_bytes)
     write_usage(repository, samples)
     write_readers(repository)
+    answered = {"word": "help", "answered": True, "created_at": repository.polled_at}
+    BotCommand.objects.create(repository=repository, comment_id=1, pull=1, author="admin", **answered)
 
 
 def write_readers(repository: Repository) -> None:

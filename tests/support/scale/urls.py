@@ -11,6 +11,7 @@ from django.contrib.auth.models import User
 from django.db.models import Count, QuerySet
 from django.urls import URLResolver, get_resolver
 
+from hud.bot.models import BotCommand
 from hud.ci.models import Failure, Job, JobLog, Pack
 from hud.ci.queries.selections import Selection
 from hud.core.models import Repository
@@ -116,6 +117,7 @@ def subjects(repository: Repository) -> dict[str, Sequence[Any]]:
         "report_id": [report.pk],
         "file_id": packs.values_list("file_id", flat=True)[:SUBJECTS],
         "waiver_id": Waiver.objects.filter(repository=repository).values_list("id", flat=True)[:1],
+        "command_id": BotCommand.objects.filter(repository=repository).values_list("id", flat=True)[:1],
         "user_id": User.objects.values_list("id", flat=True)[:1],
         "test": most_common(reported, "test"),
         "host": most_common(jobs.filter(failed=True), "host"),
