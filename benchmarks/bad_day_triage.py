@@ -82,7 +82,7 @@ def storm(scale: int) -> str:
     day = write_storm(tests, pulls=0)
     run_work()
     world = World(NAME)
-    for _ in range(PULLS + 2):
+    for _ in range(PULLS + 3):
         world.add_pull(datetime.now(UTC))
     bot = BotSettings.objects.create(mode="on", switched_on_at=datetime.now(UTC), sets_check=False, **day.owned)
 
@@ -97,12 +97,14 @@ def storm(scale: int) -> str:
     with LocalGitHub(world) as github:
         settings.GITHUB_API_URL = github.url
         settings.GITHUB_TOKEN = github.token
+        # The first comment also pays for imports.
+        comment_on(PULLS + 3)
         alone = comment_on(PULLS + 1)
         for number in range(1, PULLS + 1):
             day.add_pull(number, broken=True)
         beside = comment_on(PULLS + 2)
     bot.delete()
-    timings = [judge(*day.add_pull(PULLS + 3, broken=True, shards=[shard])) for shard in range(REPEATS)]
+    timings = [judge(*day.add_pull(PULLS + 4, broken=True, shards=[shard])) for shard in range(REPEATS)]
     return (
         f"{tests:,} tests: one more job {_medians(timings)}. An unrelated comment takes {beside.reached:.2f} s behind "
         f"all {PULLS} pull requests, {alone.reached:.2f} s alone. They take {beside.total:.0f} s, "

@@ -1,11 +1,16 @@
-"""Conclusions depend on the facts alone: not on the order in which they arrived, nor on when rounds ran."""
+"""Conclusions depend on the facts alone: not on the order in which they arrived, nor on when and how rounds ran."""
 
 from functools import partial
+from unittest.mock import patch
 
 from django.db import transaction
+from django.db.models import Q
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from hud.core.models import Work
+from hud.core.models.work import ROUND_STEPS, WorkKind
+from hud.site.worker import run_next_work
 from hud.triage.models import Bookmark, FailureVerdict, FileDay, Footprint, Incident, JobVerdict, MachineFinding
 from hud.triage.services.changes import request_reanalysis
 from tests.support.scenes import EXIT_CODE, FLAKE, FULL_DISK, HANG, NAMES, NO_IMAGE, RETRIED, B, Error, Scene, sha
@@ -67,6 +72,18 @@ def conclusions():
     }
 
 
+@patch("hud.triage.services.verdict_groups.HISTORIES_PER_BATCH", 1)
+@patch("hud.triage.services.incident_groups.PROBLEMS_PER_BATCH", 2)
+@patch("hud.triage.services.judging.MIN_TESTS_TOGETHER", 1)
+def run_some_steps(random):
+    """As several workers would: small items, whatever their priorities, and not all of them."""
+    steps = Work.objects.filter(kind__in=(WorkKind.TRIAGE, *ROUND_STEPS)).order_by("id")
+    for _ in range(random.randint(1, 6)):
+        if steps.exists():
+            run_next_work(Q(pk=random.choice(steps.all()).pk))
+    assert not steps.exclude(error="").exists()
+
+
 def check_any_order(random):
     scene = random_history(random)
     if random.random() < 0.5:
@@ -75,8 +92,10 @@ def check_any_order(random):
         steps = random.choice(scene.held[:4])
         steps.pop(0)()
         scene.held = [steps for steps in scene.held if steps]
-        if random.random() < 0.2 or len(scene.held) < 4:
+        if random.random() < 0.1 or len(scene.held) < 3:
             scene.triage()
+        elif random.random() < 0.25:
+            run_some_steps(random)
     step_by_step = conclusions()
     ids = set(Incident.objects.filter(withdrawn=False))
 

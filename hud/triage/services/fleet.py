@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
-from hud.ci.models import Failure, Job
+from hud.ci.models import Failure, Job, JobQuerySet
 from hud.core.analysis.weeks import WEEK
 from hud.core.models import Repository, Work
 from hud.core.models.work import WorkKind
@@ -54,21 +54,26 @@ def _faults(findings: Iterable[MachineFinding]) -> dict[BlamedFailure, MachineFa
     }
 
 
-def on_suspect_machines(repository: Repository) -> Q:
-    """Match the jobs on the hosts and pools that failures of the newest two weeks are blamed on."""
+def with_usual_errors(repository: Repository) -> Q:
+    """Match the jobs that have an error which the newest two weeks' findings blame on their host or pool."""
     since = start_of_week(newest_finished_time(repository) or repository.since) - WEEK
-    recent = MachineFinding.objects.filter(repository=repository, week__gte=since.date())
-    suspects = Q(pk__in=[])
-    for name, is_pool in set(recent.exclude(blamed=[]).values_list("name", "is_pool")):
-        suspects |= Q(pool=name) if is_pool else Q(host=name) | Q(gpu_uuids__icontains=f'"{name}"')
-    return suspects
+    recent = MachineFinding.objects.filter(repository=repository, week__gte=since.date()).exclude(blamed=[])
+    jobs = Q(pk__in=[])
+    for name, is_pool, blamed in recent.values_list("name", "is_pool", "blamed"):
+        on_machine = Q(pool=name) if is_pool else Q(host=name) | Q(gpu_uuids__icontains=f'"{name}"')
+        usual = Failure.objects.filter(job=OuterRef("pk"), digest__in={digest for _, _, digest in blamed})
+        jobs |= on_machine & Q(Exists(usual))
+    return jobs
 
 
 def mark_weeks_stale(repository: Repository, changed: Collection[JobFacts]) -> None:
     """Queue a review of each week that the changed jobs are evidence for."""
-    jobs = Job.objects.filter(repository=repository)
-    weeks = [week for week in _weeks_around(changed) if jobs.filter(created_at__range=(week, week + WEEK)).exists()]
+    weeks = [week for week in _weeks_around(changed) if _jobs_of_week(repository, week).exists()]
     mark_stale(repository, WorkKind.HOSTS, (week.date() for week in weeks))
+
+
+def _jobs_of_week(repository: Repository, week: datetime) -> JobQuerySet:
+    return Job.objects.filter(repository=repository, created_at__gte=week, created_at__lt=week + WEEK)
 
 
 @fewer_collections()
@@ -103,8 +108,7 @@ def _review(repository: Repository, week: datetime) -> list[Change]:
 
 def _read_week(repository: Repository, week: datetime) -> _Week:
     """Read a week's passed and failed jobs, and their failures."""
-    jobs = Job.objects.filter(repository=repository, created_at__gte=week, created_at__lt=week + WEEK)
-    facts = {job.id: job for job in read_job_facts(jobs.passed_or_failed())}
+    facts = {job.id: job for job in read_job_facts(_jobs_of_week(repository, week).passed_or_failed())}
     failures = Failure.objects.filter(repository=repository, happened_at__gte=week, happened_at__lt=week + WEEK)
     failure_facts = [
         FailureFacts(failure_id, facts[job], *rest)

@@ -19,7 +19,7 @@ from hud.triage.models import Change
 from hud.triage.queries.job_facts import JobFactsCache
 from hud.triage.services.changes import delete_changes, mark_for_triage
 from hud.triage.services.failure_verdicts import HISTORIES_PER_BATCH, update_failure_verdicts
-from hud.triage.services.fleet import on_suspect_machines
+from hud.triage.services.fleet import with_usual_errors
 from hud.triage.services.job_verdicts import update_job_verdicts
 from hud.triage.services.pacing import request_incidents, round_step
 
@@ -33,10 +33,10 @@ MAX_WAITING_FAILURES = 1000
 def jobs_to_judge_first(repository: Repository, among: Q) -> list[int]:
     """Return the ids of a few failed jobs without a verdict: those with the fewest failures, then the newest.
 
-    A job on a suspect host or pool is left out, since the host review may yet excuse it.
+    A job with the usual error of a suspect host or pool is left out, since the host review is about to excuse it.
     """
     waiting = Job.objects.filter(among, repository=repository, failed=True, judgement=None)
-    counted = waiting.exclude(on_suspect_machines(repository)).annotate(size=Count("failures"))
+    counted = waiting.exclude(with_usual_errors(repository)).annotate(size=Count("failures"))
     job_ids = []
     room = MAX_WAITING_FAILURES
     for job_id, size in counted.order_by("size", "-created_at").values_list("id", "size")[:MAX_WAITING_JOBS]:

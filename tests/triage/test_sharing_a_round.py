@@ -1,0 +1,54 @@
+"""A round of triage is many work items, and a job's verdict waits for none that it does not need."""
+
+from collections import Counter
+
+from django.db.models import Q
+
+from hud.core.models import Work
+from hud.core.models.work import WorkKind
+from hud.site.worker import run_next_work
+from hud.triage.models import Incident, JobVerdict
+from hud.triage.services import incident_groups, verdict_groups
+from hud.triage.services.changes import TRIAGE_KEY
+from tests.support.scenes import FLAKE, FULL_DISK, A, B, C, Error, Scene
+
+
+def run_all(*kinds):
+    while run_next_work(Q(kind__in=kinds)):
+        pass
+
+
+def plan_a_round():
+    assert run_next_work(Q(kind=WorkKind.TRIAGE, key=TRIAGE_KEY))
+
+
+def queued():
+    return Counter(Work.objects.values_list("kind", flat=True))
+
+
+def test_a_round_is_split_by_week_tests_day_and_problems(db, monkeypatch):
+    monkeypatch.setattr(verdict_groups, "HISTORIES_PER_BATCH", 1)
+    monkeypatch.setattr(incident_groups, "PROBLEMS_PER_BATCH", 1)
+    scene = Scene(hours_apart=24)
+    for position in range(9):
+        flakes = [Error(test, FLAKE.signature, recovered=True) for test in (A, B, C)]
+        scene.run(position, *flakes[position % 3 :][:1])
+    plan_a_round()
+    assert [queued()[kind] for kind in (WorkKind.HOSTS, WorkKind.VERDICTS, WorkKind.FILE_DAYS)] == [2, 3, 9]
+    run_all(WorkKind.HOSTS, WorkKind.VERDICTS, WorkKind.FILE_DAYS)
+    run_all(WorkKind.PLAN_INCIDENTS)
+    assert queued()[WorkKind.INCIDENTS] == 3
+    run_all(WorkKind.INCIDENTS)
+    assert sorted(Incident.objects.values_list("tests", flat=True)) == [[A], [B], [C]]
+
+
+def test_only_a_suspect_hosts_usual_error_waits_for_the_host_review(scene):
+    scene.trunk("........", host="good")
+    scene.trunk("-----FFF", FULL_DISK, host="bad")
+    scene.triage()
+    usual = scene.pull(1, 7, FULL_DISK, host="bad")
+    others = {scene.pull(2, 7, Error(), host="bad"), scene.pull(3, 7, Error(B), host="good")}
+    plan_a_round()
+    judged = JobVerdict.objects.filter(job__pull__isnull=False)
+    assert (set(judged.values_list("job_id", flat=True)), queued()[WorkKind.HOSTS]) == (others, 1)
+    assert "usual error of host bad" in scene.judged(usual)[1]
