@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -88,7 +89,9 @@ def compute_differences(
     a: Sequence[RunSample], b: Sequence[RunSample], workflow: str | None = None
 ) -> list[Difference]:
     """Compare the two sides on each measure that either of them has."""
-    differences = (_difference(measure, a, b, workflow) for measure in Measure)
+    by_workflow_a, by_workflow_b = (group_by(runs, attrgetter("workflow")) for runs in (a, b))
+    pairs = [(by_workflow_a.get(name, []), by_workflow_b.get(name, [])) for name in by_workflow_a | by_workflow_b]
+    differences = (_difference(measure, pairs, workflow) for measure in Measure)
     return [difference for difference in differences if difference]
 
 
@@ -102,20 +105,21 @@ def overall_outcome(found: Sequence[Difference]) -> Outcome:
 
 
 def _difference(
-    measure: Measure, all_a: Sequence[RunSample], all_b: Sequence[RunSample], workflow: str | None
+    measure: Measure, pairs: Sequence[tuple[list[RunSample], list[RunSample]]], workflow: str | None
 ) -> Difference | None:
-    """Compare the sides on one measure, or return None if neither has it.
+    """Compare the sides on one measure, or return None if neither has it. `pairs` are each workflow's runs on both.
 
-    Each workflow has the same weight on both sides: its share of all the runs.
+    Each workflow with enough runs has the same weight on both sides: its share of them. If none has, all count as one.
     """
-    a = _runs_with_measure(measure, all_a)
-    b = _runs_with_measure(measure, all_b)
+    pairs = [(_runs_with_measure(measure, runs_a), _runs_with_measure(measure, runs_b)) for runs_a, runs_b in pairs]
+    a = list(chain.from_iterable(runs for runs, _ in pairs))
+    b = list(chain.from_iterable(runs for _, runs in pairs))
     if not a and not b:
         return None
     if not a or not b:
         known = _estimate(measure, a or b)
         return Difference(measure, workflow, known if a else None, known if b else None, None, None, Outcome.TOO_FEW)
-    strata = _strata(a, b)
+    strata = [pair for pair in pairs if min(map(len, pair)) >= MIN_RUNS] or [(a, b)]
     total = sum(len(runs_a) + len(runs_b) for runs_a, runs_b in strata)
     terms_a = []
     terms_b = []
@@ -128,14 +132,6 @@ def _difference(
     change = weighted_sum([(-1, before), (1, after)])
     relative = change.value / before.value if before.value else None
     return Difference(measure, workflow, before, after, change, relative, _outcome(change, relative))
-
-
-def _strata(a: list[RunSample], b: list[RunSample]) -> list[tuple[list[RunSample], list[RunSample]]]:
-    """Pair the sides' runs of each workflow that has enough on both. If none has, pair all the runs as one."""
-    by_workflow_a = group_by(a, lambda run: run.workflow)
-    by_workflow_b = group_by(b, lambda run: run.workflow)
-    pairs = [(runs, by_workflow_b.get(workflow, [])) for workflow, runs in by_workflow_a.items()]
-    return [pair for pair in pairs if min(map(len, pair)) >= MIN_RUNS] or [(a, b)]
 
 
 def _runs_with_measure(measure: Measure, runs: Sequence[RunSample]) -> list[RunSample]:

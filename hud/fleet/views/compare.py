@@ -78,6 +78,8 @@ def compare_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     files_by_side = group_by(comparison.coverage.files, lambda file: file.side)
     files = [file for side_files in files_by_side.values() for file in side_files[:FILES_SHOWN]]
     by_workflow = group_by(comparison.by_workflow, lambda difference: difference.workflow)
+    # The charts link to a thousand runs, which is too many to reverse each URL.
+    run_url = page_url(repository, "run", 1).removesuffix("1")
     return render_page(
         request,
         repository,
@@ -90,7 +92,7 @@ def compare_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         files=list(zip(files, one_sided_tests_by_file(files, TESTS_PER_FILE), strict=True)),
         more_files=len(comparison.coverage.files) - len(files),
         changes=_other_changes(repository, sides, {run.workflow for runs in comparison.runs for run in runs}),
-        charts=comparison_charts(comparison, partial(page_url, repository, "run")),
+        charts=comparison_charts(comparison, lambda run_id: f"{run_url}{run_id}"),
         form=_form_values(request, sides),
         query=urlencode([(name, value) for name, values in request.GET.lists() for value in values if value]),
         min_runs=MIN_RUNS,
