@@ -88,13 +88,16 @@ def is_idle() -> bool:
 @contextmanager
 def running_workers(env: dict[str, str], workers: int) -> Iterator[subprocess.Popen[bytes]]:
     """Run `hud worker` and `hud beat`, and yield the first once they have nothing left to do."""
-    from hud.core.models import Heartbeat
+    from hud.core.models import Heartbeat, Work
+    from hud.core.models.work import WorkKind
     from hud.mail.models import WeeklyReport
     from hud.triage.models import KeptList
 
     # As on a site that has been running: the lists of other windows than the default are in their cooldown.
     KeptList.objects.update(made_at=datetime.now(UTC))
     Heartbeat.objects.all().delete()
+    # Timing the track record's page has queued one.
+    Work.objects.filter(kind=WorkKind.BACKTEST).delete()
     children = [subprocess.Popen([HUD, name], env=env | {"HUD_WORKERS": str(workers)}) for name in ("worker", "beat")]
     try:
         wait_until(lambda: Heartbeat.objects.count() > 1, "the workers")

@@ -31,6 +31,7 @@ NOT_TIMED = {
     "sign-in-link": "works once",
     **dict.fromkeys(("upload", "upload_limits"), "checks an upload token, and reads nothing else"),
     "raw-log": "a download, as long as its log",
+    **dict.fromkeys(("get_parity", "list_parity_tests"), "needs two GPU families' results: see benchmarks/parity.py"),
 }
 QUERIES: Mapping[str, Sequence[str]] = {
     "repository": ("", "gpu=all"),
