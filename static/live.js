@@ -65,7 +65,7 @@ function isInUse(part) {
   const edited = (field) =>
     field.options
       ? field.selectedIndex !== Math.max([...field.options].findLastIndex((option) => option.defaultSelected), 0)
-      : field.value !== field.defaultValue;
+      : field.value !== field.defaultValue || field.checked !== field.defaultChecked;
   const selecting = !selection.isCollapsed && part.contains(selection.anchorNode);
   return selecting || fields.some((field) => field === document.activeElement || edited(field));
 }

@@ -160,7 +160,7 @@ def burn_in_commands(drain: Drain) -> str:
 def burn_in_dispatches(drain: Drain) -> QuerySet[Dispatch]:
     """Return the runs that were dispatched for a burn-in, the oldest first."""
     dispatches = Dispatch.objects.filter(repository_id=drain.repository_id, branch__startswith=f"{BRANCH}/{drain.pk}/")
-    return dispatches.select_related("run", "action").order_by("id")
+    return dispatches.filter(action__at__gte=drain.burn_in_at).select_related("run", "action").order_by("id")
 
 
 def rerun_offers(drain: Drain) -> Sequence[RerunOffer]:

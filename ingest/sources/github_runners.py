@@ -30,25 +30,29 @@ class GitHubRunners:
         self._github = github
         self._pace = pace
 
-    def find(self, name: str) -> Runner | None:
-        """Return the runner of this name, or None. Raise SourceError if it may be among those that are refused."""
+    def find(self, names: Sequence[str]) -> list[Runner]:
+        """Return the runners that have these names. Raise SourceError if there is none, and a list was refused.
+
+        A token may well see only the repository's runners, or only the organization's.
+        """
         organization = self._github.root.split("/")[2]
+        found: dict[str, Runner] = {}
         refusal = None
         for root in (self._github.root, f"/orgs/{organization}"):
             try:
-                runner = self._find_under(f"{root}/actions/runners", name)
+                for name in names:
+                    runner = found.get(name) or self._find_under(f"{root}/actions/runners", name)
+                    if runner:
+                        found[name] = runner
             except MissingError:
                 continue
             except SourceError as error:
                 if error.status != 403:
                     raise
                 refusal = error
-                continue
-            if runner:
-                return runner
-        if refusal:
+        if refusal and not found:
             raise refusal
-        return None
+        return list(found.values())
 
     def _find_under(self, path: str, name: str) -> Runner | None:
         def read(page: Any) -> Runner | None:

@@ -11,6 +11,8 @@ from hud.maintenance.models import DrainSettings
 from hud.simulator.formats import junit_xml
 from hud.simulator.formats.junit import Case
 from hud.triage.models import Drain, Incident
+from hud.triage.queries.advice import advise_on_incident
+from hud.triage.queries.incidents import incident_summary
 from hud.triage.services.changes import request_reanalysis
 from tests.support.bad_hosts import BAD, CONV, POOL, accept_burn_in_runs, run_tests
 from tests.support.histories import MI200, requests_to
@@ -181,3 +183,8 @@ def test_burn_in_runs_are_dispatched_until_they_decide(world, github, ask, workf
     burn_in = ask("burn-in", BAD, passes=2)["burn_in"]
     assert (len(requests_to(github, "dispatch")), burn_in["dispatch_problem"]) == (runs, problem)
     assert incident().state == ("open" if problem else "resolved")
+    if workflow == {"fails": True}:
+        assert "return the host" in advise_on_incident(incident_summary(incident())).next_step
+        accept_burn_in_runs(world)
+        assert ask("burn-in", BAD)["burn_in"]["passes"] == 2
+        assert incident().state == "resolved"

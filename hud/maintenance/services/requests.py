@@ -65,16 +65,19 @@ def request_drain(repository: Repository, name: str, reason: str, requester: Req
 
 @transaction.atomic
 def request_burn_in(repository: Repository, name: str, passes: int | None, requester: Requester) -> Drain:
-    """Start a drained host's burn-in, with the tests that failed there. Asking again only changes `passes`."""
+    """Start a drained host's burn-in, with the tests that failed there.
+
+    Asking again starts it anew if it has met a failure or a problem, and otherwise only changes `passes`.
+    """
     _lock(repository)
     drain = _drained(repository, name)
     if passes is not None and not 1 <= passes <= MAX_PASSES:
         raise ValueError(f"The number of clean runs must be from 1 to {MAX_PASSES:,}.")
     drain.passes_needed = passes or drain.passes_needed or queries.suggested_passes(drain)
-    if drain.burn_in_at:
+    progress = burn_in_progress(drain)
+    if progress and (progress.passed_at or not (progress.failed_job_ids or drain.dispatch_problem)):
         _check_right(drain, requester)
-        drain.dispatch_problem = ""
-        drain.save(update_fields=["passes_needed", "dispatch_problem"])
+        drain.save(update_fields=["passes_needed"])
         request_burn_in_runs(repository)
         regroup_incident(drain)
         return drain

@@ -58,7 +58,7 @@ def record_step(drain: Drain, action: BotAction, outcome: str) -> None:
     """Store that a step has taken effect: on the drain, in the log, and on the host's incident."""
     kind = Kind(action.kind)
     changes = {f"{FIELD_PREFIXES[kind]}_at": timezone.now(), f"{FIELD_PREFIXES[kind]}_by": action.actor}
-    Drain.objects.filter(pk=drain.pk).update(**changes)
+    Drain.objects.filter(pk=drain.pk).update(dispatch_problem="", **changes)
     drain.refresh_from_db()
     finish_actions([action], State.DONE, outcome)
     incident = queries.host_incident(drain)
@@ -91,18 +91,15 @@ def _relabel(drain: Drain, action: BotAction) -> str:
         raise ValueError("Removing runner labels was switched off.")
     client = GitHubRunners(github_for(repository), functools.partial(paced_write, budget_of(repository.installation)))
     names = list(dict.fromkeys([*drain.runner_labels, *(() if returning else queries.runner_names(drain))]))
-    runners = [runner for runner in map(client.find, names) if runner]
-    if not returning and not runners:
+    runners = client.find(names)
+    if names and not runners:
         raise ValueError(f"GitHub shows this token no runner named {' or '.join(names)}.")
     label = burn_in_label(drain.host)
-    # Labels that a runner has gained meanwhile, as by being registered again, are kept too.
-    kept = {
-        runner.name: [
-            name for name in dict.fromkeys([*drain.runner_labels.get(runner.name, ()), *runner.custom_labels])
-            if name != label
-        ]
-        for runner in runners
-    }  # fmt: skip
+    kept = {}
+    for runner in runners:
+        # Labels that a runner has gained meanwhile, as by being registered again, are kept too.
+        known = dict.fromkeys([*drain.runner_labels.get(runner.name, ()), *runner.custom_labels])
+        kept[runner.name] = [name for name in known if name != label]
     if not returning and not any(kept.values()):
         raise ValueError("Its runners have no custom label to remove, so they would still take jobs. Use the webhook.")
     drain.runner_labels |= kept
