@@ -125,15 +125,16 @@ def host_incident(drain: Drain) -> Incident | None:
 def failed_tests(drain: Drain) -> list[str]:
     """Return the tests whose failures are blamed on the host, the most frequent first.
 
-    Where its incident blames none, as when it only fails too often, they are all that failed in the incident's jobs.
+    Where its incident blames none, as when it only fails too often, they are the unexplained failures of its jobs.
     """
     incident = host_incident(drain)
     if not incident:
         return []
     failures = Failure.objects.filter(job__memberships__incident=incident, test__isnull=False)
     blamed = failures.filter(judgement__incident=incident)
+    unexplained = failures.filter(judgement__incident=None)
     # A fork can add a test that exists nowhere else, and so could never pass.
-    tests = (blamed if incident.tests else failures).filter(conditions.not_from_fork("job__")).values_list("test")
+    tests = (blamed if incident.tests else unexplained).filter(conditions.not_from_fork("job__")).values_list("test")
     return [str(test) for test, _ in tests.annotate(count=Count("id")).order_by("-count", "test")[:MAX_TESTS]]
 
 
@@ -184,4 +185,4 @@ def rerun_offers(drain: Drain) -> Sequence[RerunOffer]:
     later = Exists(same_shard.on_trunk().filter(branch=OuterRef("branch")).passed_or_failed())
     listed = list(jobs.select_related("lane", "judgement").order_by("-created_at")[:MAX_RERUNS])
     outdated = set(stored.filter(later, id__in=[job.id for job in listed]).values_list("id", flat=True))
-    return [RerunOffer(job, job.id not in outdated) for job in listed]
+    return [RerunOffer(job, job.id not in outdated) for job in sorted(listed, key=lambda job: job.id in outdated)]

@@ -54,8 +54,11 @@ def _carried(context: RequestContext) -> dict[str, Any]:
 
 @register.simple_tag(takes_context=True)
 def ran_on(context: RequestContext, job: Job) -> str:
-    """Link to the job's host, or to its pool if it has none."""
-    return link(context, "host", job.host) if job.host else link(context, "pool", job.pool)
+    """Link to the job's host, or else to its pool, followed by any node that it names."""
+    if job.host:
+        return link(context, "host", job.host)
+    pool = link(context, "pool", job.pool)
+    return format_html('{}<div class="muted">on {}</div>', pool, job.node) if job.node else pool
 
 
 @register.simple_tag(takes_context=True)
