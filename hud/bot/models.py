@@ -1,5 +1,7 @@
 """What the bot may do in a repository, and what it has written there."""
 
+import re
+
 from django.db import models
 
 from hud.ci.models.jobs import Job
@@ -94,7 +96,7 @@ class BotCommand(models.Model):
     comment_id = models.BigIntegerField()
     """A random negative number if it was no comment."""
     pull = models.IntegerField()
-    """Zero for the revert of a commit without a pull request."""
+    """Zero for the cherry-pick or revert of a commit, which gets no reply on GitHub."""
     author = models.TextField()
     account = models.TextField(default="")
     """If it was no comment, the username that it rests on, or `hud token`."""
@@ -126,6 +128,11 @@ class BotCommand(models.Model):
         if self.cancelled or not self.answered:
             return "cancelled" if self.cancelled else "waiting"
         return "refused" if self.refused else "done"
+
+    @property
+    def line(self) -> str:
+        """The command with its arguments, and any SHA shortened."""
+        return re.sub(r"\b([0-9a-f]{7})[0-9a-f]{33,}\b", r"\1", f"{self.word} {self.arguments}").strip()
 
     @property
     def reply_text(self) -> str:

@@ -27,6 +27,7 @@ from hud.ci.queries.merge_status import PullOutcome
 from hud.core.links import base_url
 from hud.github.queries import writes_pause_end
 from hud.releases.queries.branches import followed_branches, version_order
+from hud.releases.views.sources import BackportSource
 from hud.triage.analysis.test_states import TestState
 from hud.triage.models import Incident
 from hud.triage.queries.commits import CommitState
@@ -105,7 +106,7 @@ def pull_commands(context: RequestContext, pull: PullRequest, outcome: PullOutco
     repository = context["repository"]
     available = command_offers(context)
     given = BotCommand.objects.filter(repository=repository, pull=pull.number, word__in=[*SWITCHES, "cancel"])
-    commands = list(given.order_by("-created_at", "-id")[:MAX_ACTIONS])
+    commands = list(given.select_related("repository").order_by("-created_at", "-id")[:MAX_ACTIONS])
     cancels = {item.word for item in commands if item.state == "waiting" and item.word in WAITING_COMMANDS}
     is_open = pull.state == "open"
     if is_open and commands and commands[0].progress.get("queued"):
@@ -152,14 +153,14 @@ def command_offers(context: RequestContext) -> CommandOffers:
 
 
 @register.inclusion_tag("bot/backport_button.html")
-def backport_button(offers: CommandOffers, number: int | None, branch: str) -> dict[str, Any]:
-    """Offer the cherry-pick of a pull request onto a branch, in a cell of the Backports table."""
+def backport_button(offers: CommandOffers, source: BackportSource, branch: str) -> dict[str, Any]:
+    """Offer the cherry-pick of a change onto a branch, in a cell of the Backports table."""
     return {
         "repository": offers.repository,
-        "number": number,
+        "source": source,
         "branch": branch,
-        "offer": number and offers.offer("cherry-pick", branch=branch),
-        "is_requested": (number, branch) in offers.waiting_cherry_picks,
+        "offer": offers.offer("cherry-pick", branch=branch),
+        "is_requested": (source.pull or source.sha, branch) in offers.waiting_cherry_picks,
     }
 
 

@@ -20,6 +20,7 @@ repository_pages = [
     path("bot/cancel-merge/<int:number>", commands.give_command, {"word": "cancel"}, name="cancel-merge"),
     path("bot/rebase/<int:number>", commands.give_command, {"word": "rebase"}, name="rebase-pull"),
     path("bot/cherry-pick/<int:number>", commands.give_command, {"word": "cherry-pick"}, name="cherry-pick-pull"),
+    path("bot/cherry-pick", commands.give_command, {"word": "cherry-pick"}, name="cherry-pick-commit"),
     path("bot/revert/<int:number>", commands.give_command, {"word": "revert"}, name="revert-pull"),
     path("bot/revert", commands.give_command, {"word": "revert"}, name="revert-commit"),
 ]

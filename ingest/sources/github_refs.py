@@ -42,6 +42,15 @@ class GitHubRefs(GitHubWriter):
             with self._pace(False):
                 self._transport.send("DELETE", f"{self._root}/git/refs/{quote(ref)}")
 
+    def resolve(self, sha: str) -> str | None:
+        """Fetch the whole SHA of a commit by its first digits, or None if there is no such commit."""
+        try:
+            return self._github.one(lambda item: as_sha(item["sha"]), f"{self._root}/commits/{sha}")
+        except SourceError as error:
+            if error.status not in (404, 422):
+                raise
+            return None
+
     def git_commit(self, sha: str) -> GitCommit:
         """Fetch a commit object by its whole SHA."""
         return self._github.one(_read_commit, f"{self._root}/git/commits/{sha}", conditional=True)

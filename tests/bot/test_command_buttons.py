@@ -61,6 +61,19 @@ def test_the_buttons_take_a_pull_request_to_its_merge_and_its_backports(world, p
     assert "Opened #4" in press("revert", reason="It's slow")
 
 
+def test_a_change_that_has_no_pull_request_is_picked_by_its_commit(world, pull, sync, admin_client):
+    fix = world.add_commit(ago(hours=3), message="Fix a leak", files=["pool.cpp"])
+    world.add_commit(ago(hours=2), branch="release/2.5", message=f"Fix a leak\n\n(cherry picked from commit {fix.sha})")
+    save_bot_settings(sync(), commands=["cherry-pick"])
+    assert f'name="sha" value="{fix.sha}"' in admin_client.get("/repos/example/torch/backports").text
+    for sha in (fix.sha[:9], "0" * 40):
+        admin_client.post(f"{BOT}/cherry-pick", {"sha": sha, "onto": "release/2.6"})
+        drain()
+    assert (world.pulls[2].title, world.pulls[2].head.files) == ("[release/2.6] Fix a leak", ["pool.cpp"])
+    assert "open #2" in text_of(admin_client.get("/repos/example/torch/backports"))
+    assert "there is no commit" in text_of(admin_client.get(BOT))
+
+
 def test_with_the_commands_off_pages_give_the_teams_own(world, github, pull, sync, client, admin_client):
     world.add_pull(ago(minutes=9), base_branch="release/2.5", body="Cherry-pick of #1")
     repository = sync()
@@ -136,7 +149,7 @@ def test_a_culprit_without_a_pull_request_is_reverted_with_its_incident(world, s
     assert f'action="{BOT}/revert"' in button()
     admin_client.post(f"{BOT}/revert", {"sha": culprit.sha, "incident": incident.pk})
     drain()
-    assert "Opened #1" in button()
+    assert 'Opened <a href="/example/torch/pull/1">#1</a>' in button()
     assert "the confirmed culprit" in world.pulls[1].body
 
 

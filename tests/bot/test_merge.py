@@ -78,7 +78,7 @@ def test_it_waits_without_requests_and_names_the_excused_failures(world, github,
     poll()
     reply = replies_on(pull)[-1]
     assert reply.startswith(f"Merged `{pull.head.sha[:7]}` into `main` as `{pull.merge_commit.sha[:7]}`.")
-    assert "1 failure excused:\n\n- `rocm / linux-other / test (default)` failed in" in reply
+    assert "1 failure excused:\n\n- [`rocm / linux-other / test (default) 1/1`](" in reply
     assert [request.body for request in requests_to(github, "merge_pull")] == [
         {"sha": pull.head.sha, "merge_method": "squash"}
     ]
@@ -190,7 +190,7 @@ def test_a_stale_pass_merges_nothing(world, pull, switch_on, poll, news):
     poll()
     poll()
     assert not pull.closed_at
-    assert ("Not merged: `build / compile` failed" in "".join(replies_on(pull))) == (news == "another workflow")
+    assert ("Not merged: [`build / compile`](" in "".join(replies_on(pull))) == (news == "another workflow")
 
 
 def test_an_excuse_that_triage_is_about_to_revise_is_not_used(world, pull, switch_on, poll):

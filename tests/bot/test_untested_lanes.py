@@ -8,12 +8,11 @@ from hud.triage.models import Incident
 from hud.triage.queries.commits import CommitState
 from tests.support.clock import ago
 from tests.support.histories import MI300, add_shard
-from tests.support.pull_requests import ADD, LANE, NOT_CLOSE, land, shard
+from tests.support.pages import text_of
+from tests.support.pull_requests import ADD, NOT_CLOSE, land, shard
 
-OTHER_LANE = "periodic / linux-rocm / test (default)"
 
-
-def test_the_lanes_are_named_and_suggested_by_the_files(world, sync):
+def test_the_lanes_are_named_and_suggested_by_the_files(world, sync, client):
     land(world, 10)
     culprit = world.add_pull(ago(hours=9), files=["blas.cpp"])
     world.add_job(world.add_run(culprit.head, workflow="lint", pull=culprit), "flake8")
@@ -40,9 +39,10 @@ def test_the_lanes_are_named_and_suggested_by_the_files(world, sync):
         return [paragraphs[0].partition("### ")[2], *paragraphs[2:-2]]
 
     untested = "**GPU lanes that run on trunk, but not here:**"
-    assert comment(docs) == ["⚠️ No failures; no GPU test ran", f"{untested} `{OTHER_LANE}`, `{LANE}`"]
+    assert comment(docs) == ["⚠️ No failures; no GPU test ran", f"{untested} `periodic (default)`, `rocm (default)`"]
     before = f"[before](http://127.0.0.1:8000/repos/example/torch/incidents/{Incident.objects.get().pk})"
     assert comment(kernel)[2:] == [f"- Add the label `ciflow/mi200`: a change to `blas.cpp` broke `rocm` {before}."]
     assert comment(tests)[2:] == ["- Add the label `ciflow/mi200`: `rocm` runs the tests in `test/test_ops.py`."]
-    assert comment(labelled) == ["✅ No failures", f"{untested} `{OTHER_LANE}`"]
+    assert comment(labelled) == ["✅ No failures", f"{untested} `periodic (default)`"]
     assert not any("GPU" in paragraph for paragraph in comment(running))
+    assert "Its one job passed. No GPU test ran." in text_of(client.get(f"/example/torch/pull/{docs.number}"))

@@ -85,6 +85,12 @@ def cherry_pick_pull(request: HttpRequest, owner: str, repo: str, number: int, b
     return _queue(request, "cherry-pick", number, Arguments(onto=body.onto))
 
 
+@router.post("/{owner}/{repo}/commits/{sha}/cherry-pick", response=ACCEPTED, url_name="cherry-pick-commit")
+def cherry_pick_commit(request: HttpRequest, owner: str, repo: str, sha: str, body: CherryPickRequest) -> object:
+    """Open a backport of one commit to each branch."""
+    return _queue(request, "cherry-pick", None, Arguments(sha=sha, onto=body.onto))
+
+
 @router.post(f"{PULL}/revert", response=ACCEPTED, url_name="revert-pull")
 def revert_pull(request: HttpRequest, owner: str, repo: str, number: int, body: RevertRequest) -> object:
     """Open the pull request that reverts a merged one."""

@@ -55,9 +55,8 @@ class PullReport:
 
     @cached_property
     def untested(self) -> list[UntestedWorkflow]:
-        """The GPU lanes that trunk runs and the head did not, once no more jobs are on their way."""
-        awaited = self.pending_jobs or self.pending_runs or self.unapproved_runs or self.required.silent
-        if not self.head or self.nothing_ran or awaited:
+        """The GPU lanes that trunk runs and the head did not, once the rest has passed."""
+        if not self.head or self.nothing_ran or self.state != CommitState.PASSING:
             return []
         return untested_workflows(self.repository, self.head, self.results)
 

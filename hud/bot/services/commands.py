@@ -158,7 +158,7 @@ REGISTRY = {
         Permission.WRITE,
         "Nothing was cherry-picked",
         switches=["cherry-pick"],
-        arguments=["onto"],
+        arguments=["sha", "onto"],
         app_permissions=WRITES_CODE,
     ),
     "revert": CommandSpec(
@@ -189,7 +189,7 @@ def request_command(
     if not spec.is_on(bot_settings(repository)):
         raise ValueError(f"The command {word} is switched off. An administrator switches it on under Settings → Bot.")
     if not pull and not arguments.sha:
-        raise ValueError("Name the commit to revert.")
+        raise ValueError("Name a commit.")
     text = str(parse_arguments(str(arguments), spec.arguments))
     fields = {"repository": repository, "pull": pull, "word": word, "arguments": text, "account": account}
     waiting = BotCommand.objects.filter(answered=False, **fields).first()
@@ -236,7 +236,7 @@ def answer_command(work: Work) -> None:
 
 def _post_reply(repository: Repository, command: BotCommand) -> None:
     """Post the stored reply. If GitHub refuses it, record a notice for the status page."""
-    request = inline_code(f"{command.word} {command.arguments}")
+    request = inline_code(command.line)
     origin = "" if command.is_comment else f"\n<sub>{request}, by {inline_code(command.author)} on GPU HUD</sub>\n"
     try:
         writer_for(repository).add_comment(command.pull, command.reply + origin)

@@ -5,7 +5,7 @@ from hud.bot.queries.untested_lanes import UntestedWorkflow
 from hud.bot.services.links import incident_url
 from hud.core.analysis.markdown import inline_code, link
 
-MAX_LANES = 8
+MAX_WORKFLOWS = 8
 MAX_SUGGESTIONS = 5
 MAX_NAME_LENGTH = 120
 
@@ -15,11 +15,17 @@ def untested_paragraphs(report: PullReport) -> list[str]:
     if not report.untested:
         return []
     ordered = sorted(report.untested, key=lambda workflow: not workflow.is_suggested)
-    lanes = [inline_code(lane.name, MAX_NAME_LENGTH) for workflow in ordered for lane in workflow.lanes]
-    more = f" and {len(lanes) - MAX_LANES:,} more" if len(lanes) > MAX_LANES else ""
+    names = ", ".join(map(_lanes_name, ordered[:MAX_WORKFLOWS]))
+    more = f" and {len(ordered) - MAX_WORKFLOWS:,} more" if len(ordered) > MAX_WORKFLOWS else ""
     suggestions = [_suggestion(report, workflow) for workflow in ordered[:MAX_SUGGESTIONS] if workflow.is_suggested]
-    paragraphs = [f"**GPU lanes that run on trunk, but not here:** {', '.join(lanes[:MAX_LANES])}{more}"]
+    paragraphs = [f"**GPU lanes that run on trunk, but not here:** {names}{more}"]
     return [*paragraphs, "\n".join(suggestions)] if suggestions else paragraphs
+
+
+def _lanes_name(workflow: UntestedWorkflow) -> str:
+    """Name a workflow's lanes briefly, by their configs."""
+    configs = ", ".join(sorted({lane.config for lane in workflow.lanes if lane.config}))
+    return inline_code(f"{workflow.name} ({configs})" if configs else workflow.name, MAX_NAME_LENGTH)
 
 
 def _suggestion(report: PullReport, workflow: UntestedWorkflow) -> str:

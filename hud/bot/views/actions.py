@@ -94,7 +94,9 @@ def cancel(request: HttpRequest, repository: Repository) -> HttpResponseBase:
 def bot_log_page(request: HttpRequest, repository: Repository) -> HttpResponseBase:
     """Show the bot's re-runs, its changes to issues, and the commands that it was given."""
     actions = BotAction.objects.filter(repository=repository).select_related("job__lane")
-    commands = BotCommand.objects.filter(repository=repository).order_by("-created_at", "-id")
+    commands = (
+        BotCommand.objects.filter(repository=repository).select_related("repository").order_by("-created_at", "-id")
+    )
     return render_page(
         request,
         repository,

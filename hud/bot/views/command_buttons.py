@@ -12,8 +12,11 @@ from hud.bot.queries.settings import other_bot_commands, waiting_commands
 from hud.bot.services.command_context import Permission
 from hud.bot.services.commands import REGISTRY
 from hud.bot.views.markdown import comment_html
-from hud.core.links import base_url
+from hud.core.analysis.markdown import link
+from hud.core.links import base_url, page_url
 from hud.core.models import Repository
+
+PULL_REFERENCE = re.compile(r"(?<= )#(\d{1,9})(?=[.,])")
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,10 @@ class CommandOffers:
     may_write: bool
 
     @cached_property
-    def waiting_cherry_picks(self) -> set[tuple[int | None, str]]:
-        """The pull request and branch of each cherry-pick that was asked for and has not ended."""
+    def waiting_cherry_picks(self) -> set[tuple[int | str, str]]:
+        """The pull request, or else the SHA, and the branch of each cherry-pick that has not ended."""
         waiting = waiting_commands(self.repository).filter(word="cherry-pick").values_list("pull", "arguments")
-        return {(number, word) for number, arguments in waiting for word in re.split(r"[\s,=`']+", arguments)}
+        return {(pull or text.split()[0], word) for pull, text in waiting for word in re.split(r"[\s,=`']+", text)}
 
     def offer(self, word: str, *, branch: str = "", reason: str = "") -> CommandOffer:
         """Return the button if the visitor may press it, else our comment, or if the command is off the other bot's."""
@@ -59,4 +62,9 @@ def reply_html(command: BotCommand) -> SafeString:
     spec = REGISTRY.get(command.word)
     if not spec or spec.permission == Permission.ANYONE or command.cancelled:
         return SafeString("")
-    return comment_html(command.reply_text.replace(f"]({base_url()}/", "](/"))
+    text = command.reply_text.replace(f"]({base_url()}/", "](/")
+
+    def linked(match: re.Match[str]) -> str:
+        return link(match[0], page_url(command.repository, "pull", match[1]))
+
+    return comment_html(PULL_REFERENCE.sub(linked, text))

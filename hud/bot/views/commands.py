@@ -19,7 +19,7 @@ from hud.ui.views.base import repository_page, try_action
 @repository_page
 @requires(may_write_to_github)
 def give_command(request: HttpRequest, repository: Repository, word: str, number: int = 0) -> HttpResponseBase:
-    """Queue a command on a pull request, or without one the revert of a commit, and go to where its reply will show."""
+    """Queue a command on a pull request, or without one on a commit, and go to where its reply will show."""
     if number:
         get_object_or_404(PullRequest, repository=repository, number=number)
     username = request.user.get_username()

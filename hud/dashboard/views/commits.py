@@ -7,8 +7,10 @@ from django.db.models import Exists, OuterRef, Q
 from django.http import Http404, HttpRequest, HttpResponse
 
 from hud.accounts.queries import visible_repositories
+from hud.bot.queries.pull_report import pull_report
 from hud.bot.queries.required_lanes import required_lanes
 from hud.bot.queries.settings import bot_settings
+from hud.bot.queries.untested_lanes import ran_on_gpu
 from hud.ci.models import Commit, PullHead, PullRequest, Report, Run, TrunkCommit
 from hud.ci.queries.merge_status import RevertIndex, positioned_commits, pull_outcomes, reverted_commit
 from hud.core.models import Repository
@@ -85,7 +87,9 @@ def pull_page(request: HttpRequest, repository: Repository, number: int) -> Http
     queued = runs.filter(event=MERGE_GROUP_EVENT).values("sha")
     head = pull.heads.filter(sha=pull.head_sha).first()
     results = commit_results(repository, pull.head_sha)
-    required = required_lanes(bot_settings(repository), results, head.files if head else ())
+    settings = bot_settings(repository)
+    required = required_lanes(settings, results, head.files if head else ())
+    lacks_gpu_tests = not ran_on_gpu(results) and pull_report(repository, pull, settings, results).lacks_gpu_tests
     return render_page(
         request,
         repository,
@@ -101,7 +105,7 @@ def pull_page(request: HttpRequest, repository: Repository, number: int) -> Http
         backports=backports_of(repository, number, visible_repositories(request.user)),
         builds=jenkins_builds(repository, number),
         overrules=build_table(request, overrules_of_pull(repository, number), {}, prefix="overrule_", size=10),
-        **_results_context(replace(results, awaited_lanes=len(required.silent))),
+        **_results_context(replace(results, awaited_lanes=len(required.silent), lacks_gpu_tests=lacks_gpu_tests)),
     )
 
 

@@ -75,7 +75,7 @@ def _from_pulls(repository: Repository, originals: CherryPickResolver) -> Iterat
     fields = ("number", "title", "body", "head_branch", "base_branch", "created_at")
     for pull in PullRequest.objects.filter(repository=repository).values_list(*fields, named=True).iterator():
         named = source_of_pull(pull.head_branch, pull.body, wording)
-        state = BackportState.CONFLICT if named and mentions_conflict(pull.body, wording) else BackportState.OPEN
+        state = BackportState.CONFLICT if mentions_conflict(pull.body, wording) else BackportState.OPEN
         sources = (
             [originals.named(named)] if named else _picked_sources(repository, originals, pull.base_branch, pull.body)
         )

@@ -11,6 +11,7 @@ from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.releases.models import Backport
 from hud.releases.queries.branches import related_repositories
+from ingest.parsers.bot_comments import WHOLE_SHA
 
 
 class BackportSource(NamedTuple):
@@ -22,6 +23,8 @@ class BackportSource(NamedTuple):
     """Empty unless it has a page here."""
     pull: int | None = None
     """Its number, if it is a stored pull request of this repository."""
+    sha: str = ""
+    """Its commit, where a backport names the whole SHA."""
 
 
 def backport_sources(
@@ -49,9 +52,10 @@ def backport_sources(
         elif source_repository and (source_repository.pk, backport.source_sha) in stored:
             href = page_url(source_repository, "commit", backport.source_sha)
         is_own_pull = source_repository == repository and (repository.pk, backport.source_pull) in stored
+        sha = backport.source_sha if WHOLE_SHA.fullmatch(backport.source_sha) else ""
         name = _source_name(backport, source_repository)
         sources[backport.source] = BackportSource(
-            name, backport.title, href, backport.source_pull if is_own_pull else None
+            name, backport.title, href, backport.source_pull if is_own_pull else None, sha
         )
     return sources
 

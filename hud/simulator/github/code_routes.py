@@ -6,6 +6,7 @@ from hud.simulator.github.payloads import commit_json, file_json, repository_jso
 from hud.simulator.github.transport import Reply
 
 FILES_PER_PAGE = 300
+SHORT_SHA_LENGTH = 7
 UNPAGED_COMPARE_COMMITS = 250
 
 
@@ -84,6 +85,8 @@ def _resolve(call: Call, ref: str, missing_status: int = 404) -> Commit:
     world = call.world
     branch = ref.removeprefix(f"{world.name.partition('/')[0]}:").removeprefix("refs/heads/")
     commit = world.commits.get(ref) or world.tip(branch, call.now) or world.tags.get(ref.removeprefix("refs/tags/"))
+    if not commit and len(ref) >= SHORT_SHA_LENGTH:
+        commit = next((item for sha, item in list(world.commits.items()) if sha.startswith(ref)), None)
     if not commit or commit.at > call.now:
         raise ApiError(missing_status, f"No commit found for SHA: {ref}")
     return commit

@@ -65,6 +65,8 @@ class CommitResults:
     """From `reports_with_ignored_failures`."""
     awaited_lanes: int = 0
     """The number of required lanes that have not reported, where the commit is a pull request's head."""
+    lacks_gpu_tests: bool = False
+    """It is a pull request's head, and ran none of the GPU lanes that trunk runs."""
 
     @cached_property
     def jobs(self) -> list[Job]:
@@ -146,7 +148,7 @@ class CommitResults:
         state = self.state
         applies = {
             FAILED: state == CommitState.BLOCKED or self.broken,
-            WARNING: self.excused or self.ignored_test_failures or self.missing_shards,
+            WARNING: self.excused or self.ignored_test_failures or self.missing_shards or self.lacks_gpu_tests,
             PENDING: self.runs and (state == CommitState.PENDING or self.awaited_lanes),
             PASSED: state == CommitState.PASSING,
         }

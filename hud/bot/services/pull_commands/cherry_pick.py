@@ -5,6 +5,8 @@ import shlex
 from datetime import timedelta
 from functools import partial
 
+from django.db.models import Q
+
 from hud.bot.services.command_context import CommandContext, CommandRefusedError, is_refusal
 from hud.bot.services.pull_commands.proposals import (
     LandedChange,
@@ -17,7 +19,7 @@ from hud.bot.services.pull_commands.proposals import (
     wait_for_turn,
 )
 from hud.bot.services.threads import writer_for
-from hud.core.analysis.formatting import truncate
+from hud.core.analysis.formatting import short_sha, truncate
 from hud.core.analysis.markdown import code_block, escape_text, inline_code
 from hud.releases.models import Backport
 from hud.releases.services.comments import store_own_cherry_picks
@@ -34,33 +36,57 @@ ALREADY_MERGED = "already merged"
 
 
 def cherry_pick(context: CommandContext) -> str:
-    """Open a backport for each branch once the pull request is merged, and reply with a line for each."""
+    """Open a backport for each branch, of the named commit or else of the merged pull request, with a line for each."""
     targets = context.arguments.onto
     if not context.recall("accepted"):
-        context.fetch_pull()
+        _accept(context)
+    if not context.recall("sent"):
+        landed = context.recall("landed") or _wait_for_merge(context)
+        wait_for_turn(context)
         context.confirm()
-        missing = [name for name in targets if not writer_for(context.repository).ref(f"heads/{name}")]
-        if missing:
-            raise CommandRefusedError(f"there is no branch {' or '.join(map(inline_code, missing))}.")
-        context.remember("accepted", True)
+        context.remember("landed", landed)
+        context.remember("sent", True)
+
+    number = _original_pull(context)
+    change = fetch_change(context, context.recall("landed"), whole_pull=bool(number))
+    parts = [context.once(f"{name} reply", partial(_pick_or_explain, context, change, name)) for name in targets]
+    reply = "\n\n".join(parts)
+    if number:
+        store_own_cherry_picks(context.repository, context.command.comment_id, number, reply)
+    return reply
+
+
+def _original_pull(context: CommandContext) -> int | None:
+    """Return the number of the pull request to pick, or None if a commit was named."""
+    return None if context.arguments.sha else context.pull_number
+
+
+def _accept(context: CommandContext) -> None:
+    """Refuse at once a branch or a commit that does not exist."""
+    writer = writer_for(context.repository)
+    if context.pull_number:
+        context.fetch_pull()
+    context.confirm()
+    missing = [name for name in context.arguments.onto if not writer.ref(f"heads/{name}")]
+    if missing:
+        raise CommandRefusedError(f"there is no branch {' or '.join(map(inline_code, missing))}.")
+    asked = context.arguments.sha
+    if asked:
+        context.remember("landed", writer.resolve(asked))
+        if not context.recall("landed"):
+            raise CommandRefusedError(f"there is no commit {inline_code(asked)}.")
+    context.remember("accepted", True)
+
+
+def _wait_for_merge(context: CommandContext) -> str:
+    """Return the commit that landed the pull request, once there is one."""
     pull = context.stored_pull()
-    sha = context.recall("landed") or landed_sha(context, pull)
+    sha = landed_sha(context, pull)
     if not sha and pull.state != "open":
         raise CommandRefusedError("this pull request was closed without a merge, or was reverted.")
     if not sha:
         context.wait("the merge", MAX_WAIT, "this pull request was not merged in 30 days.", MERGE_RECHECK_INTERVAL)
-    if not context.recall("sent"):
-        wait_for_turn(context)
-        context.confirm()
-        context.remember("landed", sha)
-        context.remember("sent", True)
-
-    change = fetch_change(context, sha, whole_pull=True)
-    reply = "\n\n".join(
-        context.once(f"{name} reply", partial(_pick_or_explain, context, change, name)) for name in targets
-    )
-    store_own_cherry_picks(context.repository, context.command.comment_id, context.pull_number, reply)
-    return reply
+    return sha
 
 
 def _pick_or_explain(context: CommandContext, change: LandedChange, target: str) -> str:
@@ -77,34 +103,39 @@ def _pick_or_explain(context: CommandContext, change: LandedChange, target: str)
 
 def _pick(context: CommandContext, change: LandedChange, target: str) -> Proposal:
     """Open the backport to one branch, unless one is known already, whoever made it."""
-    known = context.once(f"{target} known", lambda: _known_backport(context, target))
+    known = context.once(f"{target} known", lambda: _known_backport(context, change, target))
     if known:
         return Proposal(*known)
-    number = context.pull_number
-    title = truncate(BRANCH_PREFIX.sub("", context.stored_pull().title), MAX_TITLE_LENGTH)
+    number = _original_pull(context)
+    sha = change.last.sha
+    subject = f"{context.stored_pull().title} (#{number})" if number else change.last.message.partition("\n")[0]
+    title = truncate(f"[{target}] {BRANCH_PREFIX.sub('', subject)}", MAX_TITLE_LENGTH)
+    # Both are wordings by which the Backports table finds the original.
+    origin = f"Cherry-pick of #{number}" if number else f"Cherry-picked from commit {sha}"
+    branch = f"autogenerated/{target}_cherry-pick_{f'pr-{number}' if number else short_sha(sha)}"
 
     def describe(proposal: Proposal) -> tuple[str, str]:
-        parts = [f"Cherry-pick of #{number}, requested by {inline_code(context.author)}."]
+        parts = [f"{origin}, requested by {inline_code(context.author)}."]
         if proposal.outcome == Outcome.CONFLICT:
             parts += ["Need to resolve conflicts. Until then this branch has only an empty commit."]
             parts += [_commands_by_hand(change, target, proposal.branch)]
-        return f"[{target}] {title} (#{number})", "\n\n".join(parts)
+        return title, "\n\n".join(parts)
 
     def lacks_original() -> bool:
-        return writer_for(context.repository).commits_behind(change.last.sha, target) > 0
+        return writer_for(context.repository).commits_behind(sha, target) > 0
 
     message = "\n\n".join(
         f"{item.message.strip()}\n\n(cherry picked from commit {item.sha})" for item in change.commits
     )
     patch = Patch(change.before, change.last.tree, message, change.last.author)
-    return propose(context, patch, target, f"autogenerated/{target}_cherry-pick_pr-{number}", describe, lacks_original)
+    return propose(context, patch, target, branch, describe, lacks_original)
 
 
-def _known_backport(context: CommandContext, target: str) -> Proposal | None:
+def _known_backport(context: CommandContext, change: LandedChange, target: str) -> Proposal | None:
     """Return the backport that is open or merged on a branch, according to the Backports table."""
-    backport = Backport.objects.filter(
-        repository=context.repository, source_repository="", source_pull=context.pull_number, branch=target
-    ).first()
+    number = _original_pull(context)
+    same_change = Q(source_repository="", source_pull=number) if number else Q(source_sha=change.last.sha)
+    backport = Backport.objects.filter(same_change, repository=context.repository, branch=target).first()
     if not backport or not backport.pull or backport.state == BackportState.CLOSED:
         return None
     pull = writer_for(context.repository).pull_details(backport.pull).record

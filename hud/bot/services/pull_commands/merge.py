@@ -9,6 +9,7 @@ from hud.bot.models import BotCommand
 from hud.bot.queries.pull_report import PullReport
 from hud.bot.services.checks import CHECK_NAME
 from hud.bot.services.command_context import CommandContext, CommandRefusedError, is_refusal
+from hud.bot.services.prioritizing import prioritize_inputs
 from hud.bot.services.pull_commands.merge_blockers import (
     awaited_checks,
     excused_failures,
@@ -134,6 +135,7 @@ def _is_running(report: PullReport) -> bool:
 
 def _wait_for_results(context: CommandContext, report: PullReport) -> None:
     if _is_running(report):
+        prioritize_inputs(report)
         context.wait("results", MAX_WAIT, TIMED_OUT)
     context.wait("missing results", GRACE, _listed(missing_results(report)), GITHUB_RECHECK_INTERVAL)
 
@@ -266,7 +268,7 @@ def cancel(context: CommandContext) -> str:
         if other.progress.get("sent") or not unchanged.update(answered=True, cancelled=True):
             is_too_late = True
         else:
-            withdrawn.append(f"{inline_code(f'{other.word} {other.arguments}')} by {inline_code(other.author)}")
+            withdrawn.append(f"{inline_code(other.line)} by {inline_code(other.author)}")
     context.remember("withdrawn", withdrawn)
     if is_too_late:
         context.wait("a command that has begun", GRACE, "the command had already begun.", timedelta(seconds=5))

@@ -76,7 +76,9 @@ def _checks_that_count(status: MergeStatus, report: PullReport) -> list[CheckRes
 
 
 def _describe(report: PullReport, problem: CommitProblem) -> str:
-    return f"{problem_title(problem)} failed in {job_link(report, problem.jobs[0])} ({LABELS[problem.verdict].lower()})"
+    job = job_link(report, problem.jobs[0])
+    what = f"{problem_title(problem)} failed in {job}" if problem.failure and problem.failure.test else f"{job} failed"
+    return f"{what} ({LABELS[problem.verdict].lower()})"
 
 
 def _names(logins: Iterable[str]) -> str:
