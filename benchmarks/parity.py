@@ -130,7 +130,7 @@ def measure_server(folder: Path) -> None:
         ("the next day's", COMMITS - 1),
     ):
         seconds = cpu_seconds(refresh_day, scene.repository, scene.time(position).date())
-        print(f"{'build, each way: ' + label:<54}{seconds:6.1f} s", flush=True)
+        print(f"{'build both directions: ' + label:<54}{seconds:6.1f} s", flush=True)
     client = Client(headers={"host": "localhost"})
     page = f"/repos/{scene.name}/parity"
     api = f"/api/v1/repos/{scene.name}/parity"

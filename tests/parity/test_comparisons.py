@@ -173,3 +173,8 @@ def test_the_weekly_report_has_a_line_for_a_week_with_a_comparison(history):
     report = write_report(repository, history.time(7).date(), ReportFilter("mi200"))
     assert f"MI200: 75.00% on {sha(7)[:7]} (-25.00 since 2 Mar: 0 gained, 1 lost)" in str(report)
     assert parity_section(ReportWeek(repository, history.time(14).date(), ReportFilter())) is None
+
+
+def test_the_api_tells_a_missing_comparison_from_a_missing_repository(history, client):
+    responses = [client.get(f"/api/v1/repos/{name}/parity") for name in (history.name, "nobody/nothing")]
+    assert [response.status_code for response in responses] == [409, 404]

@@ -114,12 +114,12 @@ def _comparison(repository: Repository, query: ParityFilter) -> ParityComparison
     try:
         return find_comparison(repository, choose_families(repository, query.gpu, query.baseline), query.sha.strip())
     except NotComparableError as error:
-        raise HttpError(404, str(error)) from error
+        raise HttpError(409, str(error)) from error
 
 
 @router.get("/{owner}/{repo}/parity", response=ParityItem)
 def get_parity(request: HttpRequest, owner: str, repo: str, query: Query[ParityFilter]) -> object:
-    """Compare a GPU family with a baseline. It answers 404, with the cause, if no run is complete on both."""
+    """Compare a GPU family with a baseline. It answers 409, with the cause, if no run is complete on both."""
     repository = get_repository_or_404(request, owner, repo)
     comparison = _comparison(repository, query)
     copied = {name: getattr(comparison, name) for name in ParityItem.model_fields if hasattr(ParityComparison, name)}
