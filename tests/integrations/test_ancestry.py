@@ -4,13 +4,11 @@ import os
 import subprocess
 from datetime import UTC, datetime, timedelta
 from importlib import import_module
-from pkgutil import iter_modules
 
 import pytest
 from django.apps import apps
 from django.core.management import CommandError, call_command
 
-from hud import migrations
 from hud.ci.analysis.commit_order import CommitLink, order_commits
 from hud.ci.models import TrunkCommit
 from hud.simulator.formats.junit import Case, junit_xml
@@ -140,6 +138,5 @@ def test_an_upgrade_takes_back_what_was_confirmed_without_a_parent(upload):
     incident = Incident.objects.get()
     claim = f"Confirmed: {incident.first_bad_sha[:7]} fails and its parent passes; {incident.reason.partition('; ')[2]}"
     Incident.objects.update(reason=claim, confirmed=True, suspects_incomplete=False)
-    [name] = [module.name for module in iter_modules(migrations.__path__) if module.name.endswith("unconfirm_uploads")]
-    import_module(f"hud.migrations.{name}").unconfirm(apps, None)
+    import_module("hud.migrations.0004_upgrade_rows").unconfirm(apps, None)
     assert Incident.objects.values(*corrected).get() == corrected
