@@ -10,9 +10,11 @@ from django.utils.safestring import SafeString
 
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.formatting import count_text, duration_text, percent_text
+from hud.ui.views.glossary import explain_terms
 
 register = template.Library()
 register.filter("counted", count_text)
+register.filter("terms", explain_terms)
 
 DAY = 86400
 SPANS = (

@@ -9,6 +9,7 @@ from django.template.defaulttags import querystring
 from django.utils.html import format_html, format_html_join
 
 from hud.ui.views.base import FILTERS
+from hud.ui.views.glossary import explain_terms
 from hud.ui.views.tables import Table
 
 register = template.Library()
@@ -27,7 +28,8 @@ def column(context: RequestContext, table: Table, name: str, label: str, css: st
         order = "none"
         next_sort = f"-{name}" if css else name
     href = _query_string(context, {f"{table.prefix}sort": next_sort, f"{table.prefix}page": None})
-    return format_html('<th scope="col" class="{}" aria-sort="{}"><a href="{}">{}</a></th>', css, order, href, label)
+    heading = '<th scope="col" class="{}" aria-sort="{}"><a href="{}">{}</a></th>'
+    return format_html(heading, css, order, href, explain_terms(label))
 
 
 @register.inclusion_tag("ui/pager.html", takes_context=True)
