@@ -13,6 +13,7 @@ from django.test import Client
 from django.utils import timezone
 
 from hud.accounts.models import ApiToken
+from hud.bot.models import BotCommand
 from hud.ci.models import Failure, Job, Pack, PullRequest
 from hud.core.models import Repository
 from hud.mail.models import AlertChannel, Message, Subscription, WeeklyReport
@@ -111,6 +112,8 @@ def site(github, settings, admin_client):
             request_sync(repository, ago(days=9))
             drain()
             add_decisions(admin_client, name, word)
+            command = {"comment_id": 1, "pull": 1, "author": word, "word": "help", "created_at": ago(hours=1)}
+            BotCommand.objects.create(repository=repository, answered=True, **command)
             drain()
         if name == UPSTREAM:
             # The public repository's own commit names this one.
@@ -127,7 +130,7 @@ def keys_of(name):
     job = failure.job
     pack = Pack.objects.filter(file__repository__slug=name).first()
     rows = {"incident": Incident, "waiver": Waiver, "subscription": Subscription, "channel": AlertChannel}
-    rows |= {"message": Message, "token": ApiToken, "weekly": WeeklyReport}
+    rows |= {"message": Message, "token": ApiToken, "weekly": WeeklyReport, "command": BotCommand}
     keys = {f"{key}_id": model.objects.filter(**of_repository).earliest("pk").pk for key, model in rows.items()}
     keys |= {"job_id": job.id, "run_id": job.run_id, "lane_id": job.lane_id, "sha": job.sha, "digest": failure.digest}
     keys |= {"report_id": pack.report_id, "file_id": pack.file_id, "key": keys["subscription_id"], "token": "wrong"}
