@@ -1,5 +1,6 @@
 // The entry point of the pages' scripts. Every page works without them.
 import { drawCharts } from "./charts.js";
+import { nameColumns } from "./grid.js";
 import { bindKeys } from "./keys.js";
 import { keepLive } from "./live.js";
 import { enhanceLog } from "./log.js";
@@ -46,6 +47,7 @@ function showFailingLines() {
 }
 
 bindKeys();
+nameColumns();
 keepLive(drawCharts);
 drawCharts();
 enhanceLog();

@@ -77,7 +77,7 @@ def test_after_a_new_rocm_the_last_good_commit_runs_first_and_shows_the_environm
     assert set(trunk.tested) == {0}
     assert (bisection.cause, incident.suspect_commits) == ("environment", [])
     assert bisection.reason.endswith("ROCm changed from 7.0.2 to 7.1.0.")
-    assert advice(incident).whose == "the environment"
+    assert advice(incident).whose == "environment"
     assert not any(pull.comments for pull in trunk.pulls[1:])
 
 

@@ -50,7 +50,7 @@ def test_triage_and_the_list_of_tests_agree_on_what_is_flaky_and_what_it_cost(cl
     tests = follow(client, triage, "1 flaky test in all")
 
     assert len(scene.incidents(gpu="mi200", kind="flaky")) == 2
-    assert [(row.summary.tests, row.cost.gpu_hours) for row in triage.context["incidents"]] == [([A], 6)]
+    assert [(row.summary.tests, row.cost.gpu_hours) for row in triage.context["flaky"]] == [([A], 6)]
     assert [(row.test, row.assessment.gpu_hours) for row in tests.context["tests"].rows] == [(A, 6)]
 
 

@@ -207,7 +207,7 @@ def test_an_error_that_roams_over_tests_is_the_environments_and_makes_no_test_fl
         scene.run(2 * index + 1, Error(test, "RCCL timeout", "timeout", recovered), report=None)
         scene.run(2 * index + 2, report=None)
     [summary] = incident_summaries(scene.selection)
-    assert (summary.incident.kind, advise_on_incident(summary).whose) == ("infra", "the environment")
+    assert (summary.incident.kind, advise_on_incident(summary).whose) == ("infra", "environment")
     assert "flaky" not in scene.states().values()
 
 

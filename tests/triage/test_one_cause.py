@@ -24,7 +24,7 @@ def test_a_burst_is_one_resolved_incident_of_the_environment_which_the_first_one
     scene.run(2, report=None)
     [burst] = scene.incidents()
     assert burst.title == "12 tests failed at once on main: RuntimeError: device lost"
-    assert (burst.state, advice(burst).whose) == ("resolved", "the environment")
+    assert (burst.state, advice(burst).whose) == ("resolved", "environment")
     assert Incident.objects.get(pk=regression.pk).superseded_by == burst
 
 

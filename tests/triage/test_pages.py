@@ -53,7 +53,7 @@ def test_the_home_page_says_since_when_mi200_is_red_and_what_to_do(regression, s
     sync()
     text = text_of(client.get(f"{REPO}/"))
     assert f"MI200 on main has been red since {regression[2].run.commit.sha[:7]}, 20 h ago." in text
-    assert f"green in all of these lanes is {regression[1].run.commit.sha[:7]}" in text
+    assert f"Newest green commit: {regression[1].run.commit.sha[:7]}" in text
     assert "Bisect the 3 suspects" in text
     assert "MI300 on main is green" in text_of(client.get(f"{REPO}/?gpu=mi300"))
 
@@ -65,14 +65,12 @@ def test_a_regression_comes_before_a_flaky_test_that_hit_more_jobs(world, sync, 
         pull = world.add_pull(ago(hours=hours), base_commit=world.branches["main"][1])
         add_tests(world, world.add_run(pull.head, pull=pull), Case(OTHER, "failed", message="OSError: busy"))
     sync()
-    kinds = [
-        [item.incident.kind for item in rows]
-        for rows in (
-            client.get(f"{REPO}/incidents").context["incidents"].rows,
-            client.get(f"{REPO}/").context["incidents"],
-        )
-    ]
-    assert kinds == [["flaky", "regression"], ["regression", "flaky"]]
+    listed = client.get(f"{REPO}/incidents").context["incidents"].rows
+    assert [item.incident.kind for item in listed] == ["flaky", "regression"]
+    page = client.get(f"{REPO}/")
+    assert [(item.incident.kind, item.action) for item in page.context["incidents"].rows] == [("regression", "Revert")]
+    assert [(item.incident.kind, item.action) for item in page.context["flaky"]] == [("flaky", "Quarantine")]
+    assert '<details class="fold" id="flaky">' in page.text
 
 
 def test_a_broken_build_makes_its_gpu_family_red(world, sync, client):
@@ -90,7 +88,7 @@ def test_a_failure_without_evidence_is_listed_as_unexplained(world, sync, client
     pull = world.add_pull(ago(hours=5))
     add_shard(world, world.add_run(pull.head, pull=pull), conclusion="failure")
     sync()
-    assert "1 failed job that nobody has explained" in text_of(client.get(f"{REPO}/"))
+    assert "1 unexplained failed job" in text_of(client.get(f"{REPO}/"))
 
 
 def test_the_green_commit_depends_on_the_chosen_lanes(regression, sync, client):

@@ -68,6 +68,7 @@ def grid_page(request: HttpRequest, repository: Repository, branch: str = "") ->
         marks=[*health.marks, *[WARNING] * failed_verifications],
         failed_verifications=failed_verifications,
         hidden_lanes=len(whole.red) - len(health.red) + len(red_lanes_outside(bar.selection, whole)),
+        cell_count=sum(column.width for column in columns),
         longest_label=max((len(column.label) for column in columns), default=0),
     )
 

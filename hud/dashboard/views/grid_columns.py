@@ -8,11 +8,11 @@ from django.http import QueryDict
 
 from hud.ci.models import Lane
 from hud.core.analysis.grouping import group_by
+from hud.dashboard.views.lane_names import MAX_LENGTH, short_lane_names
 from hud.triage.queries.grid import Grid
 from hud.ui.charts import truncate_middle
 
 MAX_UNFOLDED_LANES = 36
-MAX_LABEL_LENGTH = 52
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,12 @@ class GridColumn:
     @property
     def label(self) -> str:
         """The name, shortened to fit the header."""
-        return truncate_middle(self.name, MAX_LABEL_LENGTH)
+        return truncate_middle(self.name, MAX_LENGTH)
+
+    @property
+    def full_name(self) -> str:
+        """The workflow's name, or the lane's with its workflow."""
+        return self.name if self.is_workflow else self.lanes[0].name
 
     @property
     def shard_numbers(self) -> range:
@@ -68,6 +73,7 @@ def grid_columns(grid: Grid, lanes: Sequence[Lane], query: QueryDict) -> list[Gr
         return f"?{urlencode(others + open_parameters)}"
 
     can_fold = len(lanes) > MAX_UNFOLDED_LANES
+    names = short_lane_names(lanes)
     columns = []
     for workflow, workflow_lanes in group_by(lanes, lambda lane: lane.workflow).items():
         key = f"w:{workflow}"
@@ -87,7 +93,7 @@ def grid_columns(grid: Grid, lanes: Sequence[Lane], query: QueryDict) -> list[Gr
             key = str(lane.pk)
             columns.append(
                 GridColumn(
-                    lane.label,
+                    names[lane.pk],
                     [lane],
                     is_workflow=False,
                     parts=shards[lane.pk],

@@ -14,6 +14,8 @@ from hud.core.analysis.headlines import PASSED, WARNING
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
+from hud.dashboard.views.key_figures import key_figures
+from hud.dashboard.views.trunk_picture import trunk_picture
 from hud.releases.queries.branches import jobs_targeting
 from hud.triage.analysis.test_states import TestState
 from hud.triage.models import Incident, IncidentJob
@@ -35,6 +37,9 @@ from hud.ui.views.tables import build_table
 
 MAX_FLAKY = 5
 MAX_RESOLVED = 6
+INCIDENTS_PER_PAGE = 10
+KIND_ORDER = {"regression": 0, "host": 1, "infra": 2, "flaky": 3}
+"""Regressions are why the branch is red, so they come first."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,25 @@ class IncidentRow(IncidentAdvice):
     """An incident, with what it cost within the page's selection."""
 
     cost: IncidentCost
+
+    @property
+    def action(self) -> str:
+        """The verb of its next step, which the incident's page offers. It is empty if there is only waiting to do."""
+        incident = self.incident
+        if self.summary.state != "open":
+            return ""
+        if incident.kind == "host":
+            return {"drained": "Burn in", "burn_in": "Return"}.get(incident.drain_state, "Drain")
+        if incident.kind == "flaky":
+            return "Quarantine"
+        if incident.kind != "regression":
+            return "Investigate"
+        if incident.fix_sha:
+            return "Backport" if incident.unfixed_branches else ""
+        if incident.bisected_cause == "environment" or not incident.suspects:
+            return "Investigate"
+        is_doubtful = incident.suspects_incomplete or (incident.environment_changes and not incident.bisected_cause)
+        return "Bisect" if is_doubtful or len(incident.suspects) > 1 else "Revert"
 
 
 @repository_page
@@ -53,17 +77,13 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     health = trunk_health(selection)
     flaky_tests = {entry.test for entry in failing_test_entries(selection) if entry.state == TestState.FLAKY}
     entries = _without_steady_tests(_incidents_on_branch(selection, branch), flaky_tests)
-    # Regressions are why the branch is red, so they follow the sentence that says so.
-    open_entries = sorted(
-        (item for item in entries if item.state == "open"), key=lambda item: item.kind != "regression"
-    )
-    flaky_ids = [item.id for item in open_entries if item.kind == "flaky"]
-    more_flaky = set(flaky_ids[MAX_FLAKY:])
-    listed = [item for item in open_entries if item.id not in more_flaky]
+    open_entries = sorted((item for item in entries if item.state == "open"), key=lambda item: KIND_ORDER[item.kind])
+    flaky = [item for item in open_entries if item.kind == "flaky"]
+    others = [item for item in open_entries if item.kind != "flaky"]
+    incidents = build_table(request, others, {}, prefix="incident_", size=INCIDENTS_PER_PAGE)
     resolved = nlargest(MAX_RESOLVED, (item for item in entries if item.state != "open"), lambda item: item.last_seen)
-    summaries = summarize_entries([*listed, *resolved])
-    costs = _costs(selection, summaries)
-    shown = [IncidentRow(**vars(advise_on_incident(summary)), cost=costs[summary.incident.pk]) for summary in summaries]
+    rows = _incident_rows(selection, [*incidents.rows, *flaky[:MAX_FLAKY], *resolved])
+    incidents.page.object_list = [rows[item.id] for item in incidents.rows]
     unexplained = build_table(request, _unexplained_jobs(selection, branch).order_by("-created_at", "-id"), {}, size=10)
     all_open = {item.id for item in incident_entries(selection.unfiltered, state="open")}
     green = health.newest_green()
@@ -80,10 +100,13 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         green=green,
         regressions=open_regressions(repository, branch, [green.sha])[green.sha] if green else [],
         open_count=len(open_entries),
-        incidents=shown[: len(listed)],
+        picture=trunk_picture(repository, health),
+        figures=key_figures(selection, health.grid),
+        incidents=incidents,
+        flaky=[rows[item.id] for item in flaky[:MAX_FLAKY]],
         flaky_count=len(flaky_tests),
-        more_flaky=len(more_flaky),
-        resolved=shown[len(listed) :],
+        flaky_incident_count=len(flaky),
+        resolved=[rows[item.id] for item in resolved],
         unexplained=unexplained,
     )
 
@@ -114,6 +137,14 @@ def _without_steady_tests(entries: Sequence[IncidentEntry], flaky_tests: Collect
         if len(tests) == 1 and tests[0] not in flaky_tests
     }
     return [entry for entry in entries if entry.id not in steady]
+
+
+def _incident_rows(selection: Selection, entries: Sequence[IncidentEntry]) -> dict[int, IncidentRow]:
+    """Return each entry's row, by id."""
+    summaries = summarize_entries(entries)
+    costs = _costs(selection, summaries)
+    advice = map(advise_on_incident, summaries)
+    return {item.incident.pk: IncidentRow(**vars(item), cost=costs[item.incident.pk]) for item in advice}
 
 
 def _costs(selection: Selection, summaries: Sequence[IncidentSummary]) -> dict[int, IncidentCost]:

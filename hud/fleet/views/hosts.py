@@ -80,7 +80,8 @@ def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         repository,
         "fleet/host.html",
         row=host_rows(selection, [host])[0] if host else None,
-        charts=history_charts(history),
+        # Queues, set-up and GPU-hours are the pool's, and are on its page.
+        charts={title: chart for title, chart in history_charts(history).items() if title == "Failure rate"},
         timeline=timeline_chart(
             intervals, lambda job: job.workflow, partial(page_url, repository, "job"), timezone.now()
         ),

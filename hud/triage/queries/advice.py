@@ -31,24 +31,24 @@ def advise_on_incident(summary: IncidentSummary) -> IncidentAdvice:
     incident = summary.incident
     match incident.kind:
         case "regression":
-            whose = "the code or the environment" if incident.environment_changes else "the code"
+            whose = "code or environment" if incident.environment_changes else "code"
             if incident.bisected_cause:
-                whose = f"the {incident.bisected_cause}"
+                whose = incident.bisected_cause
             mark = "failed"
             step = _step_for_regression(incident)
         case "host":
             mark = "suspect"
-            whose = "the machine"
+            whose = "host"
             step = STEPS_FOR_DRAINED_HOST.get(
                 incident.drain_state, "Drain the host, then re-run the jobs that it failed."
             )
         case "flaky":
             mark = "unsteady"
-            whose = "a flaky test"
+            whose = "flaky test"
             step = "Fix the test, or waive it until someone can."
         case _:
             mark = "infra"
-            whose = "the environment"
+            whose = "environment"
             step = "Check the service or pool, then re-run the jobs that it failed."
     return IncidentAdvice(summary, mark, whose, step if summary.state == "open" else "")
 

@@ -11,10 +11,12 @@ from django.utils import timezone
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.verdicts import Verdict
 from hud.triage.analysis.green_time import RETIRED_AFTER, GreenTime, LaneResult, compute_green_time
-from hud.triage.queries.grid import branch_commits, outline_cells
+from hud.triage.queries.grid import Cells, Grid, branch_commits, outline_cells
 from hud.triage.queries.trunk_health import CONTINUES_WAIVED, RED, cell_result, trunk_health_jobs
 
 INITIAL_LOOK_BACK = timedelta(days=1)
+LaneMarks = dict[int, list[tuple[str, str]]]
+"""By lane, the SHA and mark of each result, oldest first."""
 
 
 def trunk_green_time(selection: Selection) -> GreenTime:
@@ -24,25 +26,12 @@ def trunk_green_time(selection: Selection) -> GreenTime:
     recent = branch_commits(repository, branch).filter(
         committed_at__range=(selection.since - RETIRED_AFTER, selection.last)
     )
-    commits = dict(list(recent.values_list("sha", "committed_at"))[::-1])
-    # A commit's own time can be earlier than its parent's.
-    landed = dict(zip(commits, accumulate(commits.values(), max), strict=True))
+    landed = _landing_times(list(recent.values_list("sha", "committed_at")))
     chosen = trunk_health_jobs(selection)
     look_back_from = selection.since - INITIAL_LOOK_BACK
 
-    def results(shas: list[str], jobs: Q) -> dict[int, list[tuple[str, str]]]:
-        """Return each lane's SHAs and marks on these commits, oldest first."""
-        marks: dict[str, list[tuple[int, str]]] = {sha: [] for sha in shas}
-        for (sha, lane), slots in outline_cells(repository, branch, shas, jobs).items():
-            # A shard that the machine failed may not have reached the broken test.
-            mark = cell_result(slots)
-            if mark and mark != Verdict.INFRA:
-                marks[sha].append((lane, mark))
-        by_lane: defaultdict[int, list[tuple[str, str]]] = defaultdict(list)
-        for sha, commit_marks in marks.items():
-            for lane, mark in commit_marks:
-                by_lane[lane].append((sha, mark))
-        return by_lane
+    def results(shas: list[str], jobs: Q) -> LaneMarks:
+        return _lane_marks(shas, outline_cells(repository, branch, shas, jobs))
 
     lanes = results([sha for sha, at in landed.items() if at >= look_back_from], chosen)
     # Only a lane's last result before the period matters, and most lanes have one in the day before.
@@ -50,7 +39,40 @@ def trunk_green_time(selection: Selection) -> GreenTime:
     older = results([sha for sha, at in landed.items() if at < look_back_from], chosen & ~Q(lane__in=known))
     for lane, lane_results in older.items():
         lanes[lane] = [*lane_results, *lanes.get(lane, ())]
-    until = min(selection.until, repository.polled_at or timezone.now())
+    return _green_time(selection, lanes, landed)
+
+
+def green_time_of_grid(selection: Selection, grid: Grid) -> GreenTime:
+    """Return the same from a grid that is already read. It is known only as far back as the grid's commits go."""
+    first = selection.since - RETIRED_AFTER
+    recent = [commit for commit in grid.commits if first <= commit.committed_at <= selection.last]
+    landed = _landing_times([(commit.sha, commit.committed_at) for commit in recent])
+    return _green_time(selection, _lane_marks(list(landed), grid.cells), landed)
+
+
+def _landing_times(newest_first: Sequence[tuple[str, datetime]]) -> dict[str, datetime]:
+    """Return when each commit landed, oldest first. A commit's own time can be earlier than its parent's."""
+    commits = dict(reversed(newest_first))
+    return dict(zip(commits, accumulate(commits.values(), max), strict=True))
+
+
+def _lane_marks(shas: Sequence[str], cells: Cells) -> LaneMarks:
+    """Return each lane's results on these commits, which come oldest first."""
+    marks: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+    for (sha, lane), slots in cells.items():
+        # A shard that the machine failed may not have reached the broken test.
+        mark = cell_result(slots)
+        if mark and mark != Verdict.INFRA:
+            marks[sha].append((lane, mark))
+    by_lane: LaneMarks = defaultdict(list)
+    for sha in shas:
+        for lane, mark in marks[sha]:
+            by_lane[lane].append((sha, mark))
+    return by_lane
+
+
+def _green_time(selection: Selection, lanes: LaneMarks, landed: Mapping[str, datetime]) -> GreenTime:
+    until = min(selection.until, selection.repository.polled_at or timezone.now())
     by_lane = {lane: _lane_results(marks, landed) for lane, marks in lanes.items()}
     return compute_green_time(by_lane, selection.since, until)
 

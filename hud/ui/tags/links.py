@@ -1,10 +1,12 @@
 """Links to our pages, and to GitHub."""
 
+import re
 from typing import Any
 
 from django import template
 from django.template import RequestContext
 from django.utils.html import escape, format_html, format_html_join
+from django.utils.safestring import SafeString
 
 from hud.ci.models import Job, RunSource
 from hud.ci.queries.selections import ALL_GPUS
@@ -16,6 +18,7 @@ from hud.ui.tags.formats import NOTHING
 register = template.Library()
 
 MAX_MACHINE_NAME_LENGTH = 32
+MAX_UNBROKEN = 44
 
 
 @register.simple_tag(takes_context=True)
@@ -41,8 +44,18 @@ def link(context: RequestContext, kind: str, key: object, label: object = "") ->
     if kind in ("host", "pool") and len(str(key)) > MAX_MACHINE_NAME_LENGTH:
         short = truncate_middle(str(key), MAX_MACHINE_NAME_LENGTH)
         return format_html('<a class="{}-link" href="{}" title="{}">{}</a>', kind, href, key, short)
+    if kind == "test" and len(str(label or key)) > MAX_UNBROKEN:
+        return format_html('<a class="test-link" href="{}">{}</a>', href, _with_break_points(str(label or key)))
     text = label or {"commit": str(key)[:7], "pull": f"#{key}"}.get(kind, key)
     return format_html('<a class="{}-link" href="{}">{}</a>', kind, href, text)
+
+
+def _with_break_points(test: str) -> str:
+    """Let a test id wrap after `/` and `::`. Only a part too long for a column also wraps after `_` and the like."""
+    pieces = []
+    for part in re.split(r"(?<=::)|(?<=/)", test):
+        pieces += re.findall(r".{1,24}?(?:[_.,-]|$)|.{24}", part, re.DOTALL) if len(part) > MAX_UNBROKEN else [part]
+    return format_html_join(SafeString("<wbr>"), "{}", ((piece,) for piece in pieces))
 
 
 def _carried(context: RequestContext) -> dict[str, Any]:
