@@ -8,6 +8,7 @@ from django.template import RequestContext
 from hud.accounts.queries import may_write_to_github
 from hud.bisection.analysis.results import Outcome
 from hud.bisection.forms import SettingsForm
+from hud.bisection.queries.regressions import is_settled
 from hud.bisection.queries.settings import bisection_settings
 from hud.bisection.queries.status import bisection_status
 from hud.ci.models import Commit
@@ -20,20 +21,20 @@ MARKS: dict[str, str] = {Outcome.DISCOUNTED: "unclear"}
 
 @register.inclusion_tag("bisection/panel.html", takes_context=True)
 def bisection_panel(context: RequestContext, incident: Incident) -> dict[str, Any]:
-    """Show a regression's plan and cost with the button that starts it, or its runs so far and what they found."""
+    """Show a regression's plan and cost with the button that starts it, or its runs, finding and revert button."""
     status = bisection_status(incident)
-    if not (status.bisection or status.plan):
-        return {}
     repository = context["repository"]
     shas = {step.sha for step in status.steps} | {item.sha for item in status.likeliest}
-    commits = {commit.sha: commit for commit in Commit.objects.filter(repository=repository, sha__in=shas)}
+    culprit = incident.suspect_commits[0] if is_settled(incident) else ""
+    commits = {commit.sha: commit for commit in Commit.objects.filter(repository=repository, sha__in={*shas, culprit})}
     return {name: context[name] for name in ("repository", "user", "request", "may_triage", "may_administer")} | {
         "may_write_to_github": may_write_to_github(context["user"], repository),
         "incident": incident,
         "status": status,
         "bisection": status.bisection,
         "plan": status.plan,
-        "culprit": commits.get(incident.bisected_sha),
+        "is_shown": status.bisection or (status.plan and not culprit),
+        "to_revert": commits.get(culprit) if incident.state == "open" and not incident.fix_sha else None,
         "steps": [(step, MARKS.get(step.outcome, step.outcome), commits.get(step.sha)) for step in status.steps],
         "likeliest": [(item, commits.get(item.sha)) for item in status.likeliest],
     }

@@ -10,6 +10,7 @@ from hud.accounts.views.decorators import requires
 from hud.bisection.forms import SettingsForm, StartForm
 from hud.bisection.services.automation import save_settings
 from hud.bisection.services.bisections import request_bisection, stop_bisection
+from hud.bot.views.settings import warn_of_missing_permissions
 from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.core.tasks.notify import notify_workers_on_commit
@@ -48,5 +49,6 @@ def change_settings(request: HttpRequest, repository: Repository) -> HttpRespons
         return render_page(request, repository, "bisection/settings_page.html", form=form)
     save_settings(repository, **form.cleaned_data)
     messages.success(request, "Saved.")
+    warn_of_missing_permissions(request, repository)
     notify_workers_on_commit()
     return redirect(page_url(repository, "bot-settings"))

@@ -14,6 +14,7 @@ from hud.core.services.conventions import conventions
 from hud.nightlies.models import Image
 from hud.sync.services.image_builds import has_building_step, is_named_a_builder
 from ingest.parsers.images import parse_tag, read_images
+from ingest.parsers.refs import is_dispatch_branch
 from ingest.records.images import TagParts
 
 PARSED_FIELDS = [*(part.name for part in fields(TagParts)), "gpu", "series"]
@@ -22,8 +23,11 @@ PARSED_FIELDS = [*(part.name for part in fields(TagParts)), "gpu", "series"]
 def store_images(job: Job, log: Path) -> None:
     """Replace the job's images with those that its log names.
 
-    This reads the log a second time, so it is done only for a job that may have built one.
+    This reads the log a second time, so it is done only for a job that may have built one. What a bisection
+    builds from an old commit is not the newest image.
     """
+    if is_dispatch_branch(job.branch):
+        return
     if job.shard or not (is_named_a_builder(job) or has_building_step(job) or not job.steps):
         return
     with log.open("rb") as stream:

@@ -15,5 +15,5 @@ def test_one_click_finds_the_demos_culprit_and_offers_its_revert(demo, page):
 
     panel = page.locator("#bisection")
     expect(panel).to_contain_text("Cause: code", timeout=300_000)
-    expect(panel.get_by_role("button", name="Revert")).to_be_visible()
+    expect(page.get_by_role("button", name="Revert")).to_be_visible()
     expect(page.get_by_role("row").filter(has_text="Confirmed by bisection")).to_contain_text("Use a larger tile")

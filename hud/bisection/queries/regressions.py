@@ -122,6 +122,11 @@ class Regression:
         return sum(seconds[job_id] * (count or 0) for job_id, count in gpus) / 3600
 
 
+def is_settled(incident: Incident) -> bool:
+    """Return whether the culprit is known: by bisection, or since trunk ran it and its parent in one environment."""
+    return incident.confirmed and bool(incident.bisected_sha or not incident.environment_changes)
+
+
 def read_regression(incident: Incident, job_id: int | None = None) -> Regression:
     """Return an incident as bisection sees it, or raise ValueError with why it cannot be bisected.
 

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from hud.bisection.models import Bisection, BisectionSettings
 from hud.bisection.queries.plans import read_plan
-from hud.bisection.queries.regressions import read_regression
+from hud.bisection.queries.regressions import is_settled, read_regression
 from hud.bisection.queries.settings import bisection_settings, lane_problem
 from hud.bisection.services.bisections import end_bisection, start_bisection
 from hud.bisection.services.dispatching import fetch_trigger
@@ -60,8 +60,11 @@ def plan_bisections(work: Work) -> None:
 
 
 def _is_worth_bisecting(incident: Incident) -> bool:
-    """Return whether the cause is in doubt, no fix has landed, and the plan can be dispatched within the budget."""
-    if incident.fix_sha or (incident.confirmed and not incident.environment_changes):
+    """Return whether the cause is in doubt, no fix has landed, and the plan can be dispatched within the budget.
+
+    A workflow that runs no tests may publish what it builds, so only a person has it run on old commits.
+    """
+    if not incident.tests or incident.fix_sha or is_settled(incident):
         return False
     plan = read_plan(incident, None)
     return not plan.problem and plan.gpu_hours <= plan.settings.budget_gpu_hours

@@ -30,7 +30,7 @@ def bot_settings_page(request: HttpRequest, repository: Repository) -> HttpRespo
     if form.is_valid():
         if not save_bot_settings(repository, **form.cleaned_data).problem:
             messages.success(request, "Saved.")
-        _warn_of_missing_permissions(request, repository)
+        warn_of_missing_permissions(request, repository)
         notify_workers_on_commit()
         return redirect(request.path)
     return render_page(
@@ -44,7 +44,7 @@ def bot_settings_page(request: HttpRequest, repository: Repository) -> HttpRespo
     )
 
 
-def _warn_of_missing_permissions(request: HttpRequest, repository: Repository) -> None:
+def warn_of_missing_permissions(request: HttpRequest, repository: Repository) -> None:
     """Name the permissions that the App lacks for what is now switched on."""
     try:
         missing = missing_permissions(repository) if repository.installation else {}

@@ -47,7 +47,8 @@ COLUMNS: tuple[Any, ...] = (
     "failed",
     GPU_SECONDS,
     *TIMES.values(),  # queue, setup, pull
-    "test_seconds",
+    # A dispatched run has only some of its shard's tests, so its time says nothing of a host's pace.
+    Case(When(conditions.of_named_commit(), then="test_seconds")),
     "driver",
     "rocm",
     "image",

@@ -35,6 +35,7 @@ from hud.triage.queries.nodes import latest_node
 from hud.triage.queries.rollups import daily_counts
 from hud.triage.services.branch_history import read_branch_history
 from hud.triage.services.incident_failures import IncidentScope
+from ingest.parsers.refs import BISECTION_BRANCH_PREFIX
 
 MAX_FETCHED_SUSPECTS = 60
 """Each costs a request, and a wider range is likely to narrow before anyone reads it."""
@@ -109,6 +110,8 @@ def _machines(problem: ProblemKey, members: Sequence[IncidentMember]) -> Q:
 def _jobs_between(repository: Repository, machines: Q, since: datetime, until: datetime) -> list[JobFacts]:
     """Return the passed and failed jobs that started on these machines in a period."""
     jobs = Job.objects.filter(machines, repository=repository, created_at__range=(since - DAY, until))
+    # A bisection's shards run few tests or none, so their passes prove nothing of a machine.
+    jobs = jobs.exclude(branch__startswith=BISECTION_BRANCH_PREFIX)
     return read_job_facts(jobs.passed_or_failed().filter(started_at__range=(since, until)))
 
 

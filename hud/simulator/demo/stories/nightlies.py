@@ -31,8 +31,11 @@ def docker_nightlies(ci: SimulatedCI) -> None:
     One night is never started. Later a ROCm nightly breaks the image of the `nightly` branch.
     """
 
-    def build(night: int) -> None:
-        run = _add_scheduled_run(ci, "docker-nightly")
+    def build(night: int, run: Run | None = None) -> None:
+        if run is None:
+            run = _add_scheduled_run(ci, "docker-nightly")
+            # Whatever the commit, a dispatched run installs the newest ROCm nightly.
+            run.workflow.on_dispatch = partial(build, night)
         for branch, torch in BRANCHES.items():
             rocm = f"7.13.0a{ci.now:%Y%m%d}"
             commit = Random(f"{branch} {night if branch == 'nightly' else night // 4}").randbytes(4).hex()
