@@ -55,7 +55,8 @@ def parse_arguments(text: str, accepted: Iterable[str]) -> Arguments:
     sha = given.get("sha", "").strip("`")
     if sha and not SHA.fullmatch(sha.lower()):
         raise ValueError(f"{sha} is not a commit's SHA")
-    return Arguments(**given | {"sha": sha.lower(), "onto": _branches(given["onto"]) if "onto" in given else ()})
+    onto = _branches(given["onto"]) if "onto" in given else ()
+    return Arguments(sha.lower(), onto, given.get("reason", ""), given.get("incident"))
 
 
 def _branches(words: Sequence[str]) -> list[str]:

@@ -78,7 +78,7 @@ def test_it_waits_without_requests_and_names_the_excused_failures(world, github,
     poll()
     reply = replies_on(pull)[-1]
     assert reply.startswith(f"Merged `{pull.head.sha[:7]}` into `main` as `{pull.merge_commit.sha[:7]}`.")
-    assert "1 failure excused:\n\n- [`rocm / linux-other / test (default) 1/1`](" in reply
+    assert "1 failure did not block:\n\n- [`rocm / linux-other / test (default) 1/1`](" in reply
     assert [request.body for request in requests_to(github, "merge_pull")] == [
         {"sha": pull.head.sha, "merge_method": "squash"}
     ]

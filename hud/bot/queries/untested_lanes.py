@@ -121,7 +121,7 @@ def _regressions_by_lane(
 def _changed_files(repository: Repository, shas: Collection[str]) -> dict[str, list[str]]:
     """Return the files of each commit. Those of a lone suspect are never read, so its pull request's stand in."""
     commits = list(Commit.objects.filter(repository=repository, sha__in=shas).values_list("sha", "pull", "files"))
-    unread = [pull for _, pull, files in commits if files is None]
+    unread = [pull for _, pull, files in commits if pull and files is None]
     heads = PullHead.objects.filter(pull__repository=repository, pull__number__in=unread, sha=F("pull__head_sha"))
     of_pulls = dict(heads.values_list("pull__number", "files"))
     return {sha: files or of_pulls.get(pull or 0, []) for sha, pull, files in commits}

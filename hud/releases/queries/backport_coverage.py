@@ -67,6 +67,6 @@ def _originals(repository: Repository) -> Iterator[tuple[tuple[str, str], Landed
     of_pulls = Q(pull__in=own.values("source_pull")) & ~Q(message__icontains="picked from")
     reverts = RevertIndex(repository)
     for commit in positioned_commits(repository, of_pulls | Q(sha__in=own.values("source_sha"))):
-        change = by_sha.get(commit.sha) or by_pull.get(commit.pull)
+        change = by_sha.get(commit.sha) or by_pull.get(commit.pull or 0)
         if change and not reverts.of(commit):
             yield (change, commit.branch), LandedCommit(commit.sha, "")

@@ -61,7 +61,9 @@ def excused_failures(report: PullReport) -> list[str]:
     if not report.unrelated:
         return []
     not_run = report.results.tests_not_run_text
-    title = f"{count_text(len(report.unrelated), 'failure')} excused{f'; {not_run} did not run' if not_run else ''}:"
+    title = (
+        f"{count_text(len(report.unrelated), 'failure')} did not block{f'; {not_run} did not run' if not_run else ''}:"
+    )
     return [title, "\n".join(f"- {text}" for text in _first([_describe(report, item) for item in report.unrelated]))]
 
 
