@@ -3,6 +3,8 @@
 import re
 from contextlib import contextmanager
 
+from tests.support.processes import environment, hud
+
 DEMO = "simulated/pytorch"
 DESKTOP = {"width": 1440, "height": 900}
 PHONE = {"width": 390, "height": 800}
@@ -24,3 +26,8 @@ def watched_page(browser, server, **options):
 
 def sign_in_link(server):
     return re.search(r"once: (\S+)", server.output)[1]
+
+
+def new_sign_in_link(demo):
+    """Any sign-in uses up the link that the demo printed, and its tests share one demo."""
+    return hud("signin", "admin", env=environment(demo.log.parent / "demo")).stdout.strip()

@@ -1,11 +1,10 @@
 from playwright.sync_api import expect
 
-from tests.e2e.helpers import DEMO
-from tests.support.processes import environment, hud
+from tests.e2e.helpers import DEMO, new_sign_in_link
 
 
 def test_one_click_finds_the_demos_culprit_and_offers_its_revert(demo, page):
-    page.goto(hud("signin", "admin", env=environment(demo.log.parent / "demo")).stdout.strip())
+    page.goto(new_sign_in_link(demo))
     page.get_by_role("button", name="Sign in").click()
     incidents = demo.api(DEMO, "incidents?kind=regression&state=open")["items"]
     [incident] = [item for item in incidents if "invalid configuration" in item["title"]]

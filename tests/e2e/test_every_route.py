@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.e2e.audit import Audit, route_of
-from tests.e2e.helpers import DEMO, sign_in_link, watched_page
+from tests.e2e.helpers import DEMO, new_sign_in_link, watched_page
 from tests.support.routes import routes
 from tests.support.servers import wait_until
 
@@ -49,7 +49,7 @@ def take_an_incident(page):
 
 def test_every_page_is_sound(demo, page):
     audit = Audit(page, demo.url)
-    audit.visit(sign_in_link(demo))
+    audit.visit(new_sign_in_link(demo))
     page.get_by_role("button", name="Sign in as admin").click()
     take_an_incident(page)
     ask_for_mail(page)

@@ -1,11 +1,10 @@
 from playwright.sync_api import expect
 
-from tests.e2e.helpers import DEMO
-from tests.support.processes import environment, hud
+from tests.e2e.helpers import DEMO, new_sign_in_link
 
 
 def test_the_demos_bad_host_gets_an_issue_and_is_drained_burned_in_and_returned(demo, page):
-    page.goto(hud("signin", "admin", env=environment(demo.log.parent / "demo")).stdout.strip())
+    page.goto(new_sign_in_link(demo))
     page.get_by_role("button", name="Sign in").click()
     [incident] = demo.api(DEMO, "incidents?kind=host&state=open")["items"]
     page.goto(f"/repos/{DEMO}/incidents/{incident['id']}")

@@ -96,7 +96,7 @@ class Regression:
             job__gpu=self.job.gpu,
         )
         rows = failures.values_list("job_id", "test", "digest", "generic")
-        failed = {job_id for job_id, *error in rows if is_regression(Error(*error), self.errors)}
+        failed = {row[0] for row in rows if is_regression(Error(*row[1:]), self.errors)}
         counts = daily_counts(self.repository, self.tests, since.date(), until.date())
         runs = (sum(runs for runs, _ in by_gpu.get(self.job.gpu, {}).values()) for by_gpu in counts.values())
         return len(failed), max([len(failed), *runs])

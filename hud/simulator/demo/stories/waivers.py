@@ -26,7 +26,7 @@ def unstable_lane(ci: SimulatedCI) -> None:
     def time_out_sometimes(job: JobPlan) -> None:
         if job.lane == lane and job.run.created_at >= since:
             job.extras.append("unstable")
-            if job.suites and next(times_out):
+            if next(times_out) and job.suites:
                 test = ci.random.choice(ci.random.choice(job.suites).runnable)
                 job.mishaps[test] = PlantedFailure(error, ExpectedCause("unstable_lane", ("unstable",)))
 
