@@ -25,7 +25,7 @@ class SettingsForm(forms.Form):
     inputs = LinesField(
         label="Workflow inputs",
         required=False,
-        help_text="One to a line, as name=value. Each is sent if the workflow declares it. {files} stands for the "
+        help_text="One per line, as name=value. Each is sent if the workflow declares it. {files} stands for the "
         "failing test files, {modules} for the same without .py, and {job} for the job's name.",
     )
 

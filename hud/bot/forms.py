@@ -19,7 +19,7 @@ HANDLE = re.compile(r"[a-z0-9][a-z0-9-]{0,38}", re.IGNORECASE | re.ASCII)
 MODES = [
     (BotSettings.Mode.OFF, "Off: no comment anywhere"),
     (BotSettings.Mode.PREVIEW, "Preview: the comment is shown on each pull request's page here"),
-    (BotSettings.Mode.ON, "On: it is posted on GitHub, and commands are obeyed"),
+    (BotSettings.Mode.ON, "On: it is posted on GitHub, and commands are run"),
 ]
 MERGE_METHODS = [("squash", "Squash"), ("merge", "Merge commit"), ("rebase", "Rebase")]
 MAX_DAILY_CAP = 1000
@@ -37,7 +37,7 @@ class BotForm(forms.Form):
     )
     required_lanes = LinesField(
         required=False,
-        help_text="One to a line, as workflow / job (config) or its leading parts. The check waits for each, "
+        help_text="One per line, as workflow / job (config) or its leading parts. The check waits for each, "
         "unless its workflow's path filter leaves the pull request out.",
     )
     commands = forms.MultipleChoiceField(
@@ -54,7 +54,7 @@ class BotForm(forms.Form):
         label="Your own bot's commands",
         required=False,
         widget=forms.Textarea(attrs={"rows": 4}),
-        help_text="Offered for copying where a command is off. One to a line, as in "
+        help_text="Offered for copying where a command is off. One per line, as in "
         "“cherry-pick: @mybot pick {branch}” or “revert: @mybot revert {reason}”.",
     )
     reruns_infra = forms.BooleanField(label="Re-run infrastructure failures once", required=False)

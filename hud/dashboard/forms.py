@@ -18,7 +18,7 @@ MAX_NAMED = 20
 class ScopeForm(forms.Form):
     """Which of a repository's workflows, jobs and branches are read, and where public copies of their files are."""
 
-    workflows = LinesField(required=False, help_text="Names or file names, one to a line; * stands for any text.")
+    workflows = LinesField(required=False, help_text="Names or file names, one per line; * stands for any text.")
     jobs = LinesField(required=False, help_text="Job names, with or without “workflow / ” in front.")
     branches = LinesField(
         required=False, help_text="Read only these, as trunk, beside the default branch and pull requests."
@@ -36,13 +36,13 @@ class ScopeForm(forms.Form):
         label="S3 logs",
         required=False,
         assume_scheme="https",
-        help_text="A public copy of each log is at ADDRESS/JOB_ID.",
+        help_text="A public copy of each log is at URL/JOB_ID.",
     )
     s3_artifacts_url = forms.URLField(
         label="S3 artifacts",
         required=False,
         assume_scheme="https",
-        help_text="Public copies are at ADDRESS/OWNER/REPO/RUN/ATTEMPT/artifact/NAME.",
+        help_text="Public copies are at URL/OWNER/REPO/RUN/ATTEMPT/artifact/NAME.",
     )
 
     def __init__(self, *args: Any, repository: Repository | None = None, **options: Any) -> None:

@@ -9,7 +9,7 @@ from hud.ci.models import Commit, Failure, Job, Lane, PullRequest, Run, SkipReas
 from hud.ci.queries.distinct import distinct_values
 from hud.core.models import Repository
 from hud.triage.models import Incident
-from hud.triage.queries.signatures import contains_words
+from hud.triage.queries.signatures import PRINTED_ERROR, contains_words
 from ingest.records.results import join_test_id, split_test_id
 
 MAX_HITS = 15
@@ -114,12 +114,12 @@ def _tests(repository: Repository, phrase: str) -> list[str]:
 def _by_text(repository: Repository, phrase: str) -> list[SearchHit]:
     """Find failures and skip reasons by their text, pull requests by their title and commits by their message."""
     failures = Failure.objects.filter(contains_words(phrase), repository=repository).order_by("-happened_at")
-    newest = dict.fromkeys(failures.values_list("digest", "signature")[:NEWEST_FAILURES])
+    newest = dict(failures.values_list("digest", PRINTED_ERROR)[:NEWEST_FAILURES])
     reasons = SkipReason.objects.filter(repository=repository, text__icontains=phrase).order_by("-last_seen", "id")
     pulls = PullRequest.objects.filter(repository=repository, title__icontains=phrase).order_by("-number")
     commits = Commit.objects.filter(repository=repository, message__icontains=phrase).order_by("-committed_at")
     return [
-        *(SearchHit("failure", digest, signature) for digest, signature in list(newest)[:MAX_HITS]),
+        *(SearchHit("failure", digest, error) for digest, error in list(newest.items())[:MAX_HITS]),
         *(SearchHit("skip", reason.pk, reason.text) for reason in reasons[:MAX_HITS]),
         *map(_pull_hit, pulls[:MAX_HITS]),
         *(SearchHit("commit", commit.sha, commit.title) for commit in commits[:MAX_HITS]),

@@ -25,19 +25,19 @@ class ReleasesForm(forms.Form):
     release_branches = LinesField(
         label="More release branches",
         required=False,
-        help_text="One to a line; * stands for any text. release/*, releases/* and release-* count already.",
+        help_text="One per line; * stands for any text. release/*, releases/* and release-* count already.",
     )
     upstream = forms.CharField(
         required=False, help_text="OWNER/REPO. Failing tests are compared with it, once it is added here too."
     )
     bot_accounts = forms.CharField(
-        required=False, help_text="Logins whose comments on Jenkins builds and cherry-picks are believed."
+        required=False, help_text="Logins whose comments on Jenkins builds and cherry-picks are trusted."
     )
     trust_nobody = forms.BooleanField(
         label="Read no bot's comments", required=False, help_text="This saves up to one request in each poll."
     )
     tracker_url = forms.CharField(
-        label="Tracker", required=False, help_text="A ticket's address, like https://jira.example.com/browse/{key}."
+        label="Tracker", required=False, help_text="A ticket's URL, like https://jira.example.com/browse/{key}."
     )
     ticket_projects = forms.CharField(
         required=False, help_text="Like SWDEV, ROCM. If this is empty, whatever looks like a key is linked."
@@ -68,7 +68,7 @@ class ReleasesForm(forms.Form):
         if not typed:
             return ""
         tracker = typed if "://" in typed else f"https://{typed}"
-        message = "Give the address of a ticket, beginning with https:// or http://."
+        message = "Give a ticket's URL, beginning with https:// or http://."
         # A tracker inside a company often has a bare host name, which the validator would refuse.
         sample = re.sub(r"(?<=://)[\w-]+(?=:\d|/|$)", "localhost", tracker, count=1)
         try:

@@ -35,6 +35,6 @@ class TrunkForm(forms.Form):
         required=False, max_length=250, help_text="Pages open on it. It takes over a history that it continues."
     )
     branches = LinesField(
-        label="More trunk branches", required=False, help_text="One to a line, like v9; * stands for any text."
+        label="More trunk branches", required=False, help_text="One per line, like v9; * stands for any text."
     )
     add = forms.CharField(required=False, widget=forms.HiddenInput)

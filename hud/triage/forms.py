@@ -91,7 +91,7 @@ class WaiverForm(forms.Form):
     )
     test = forms.CharField(label="Or one test", required=False, help_text="As file::Class::name.")
     signatures = LinesField(
-        label="The test's errors", required=False, help_text="One to a line. Empty means those that it has shown."
+        label="The test's errors", required=False, help_text="One per line. Empty means the errors seen so far."
     )
     any_error = forms.BooleanField(
         label="Or any error", required=False, help_text="Then a change that breaks the test is not blocked."
@@ -101,9 +101,9 @@ class WaiverForm(forms.Form):
         required=False,
         help_text="Like mi200, MI250, gfx90a or all. Empty means those that the test failed on, or all for a job.",
     )
-    owner = forms.CharField(help_text="Who will make it unnecessary. An email address is warned before it expires.")
+    owner = forms.CharField(help_text="A name, or an email address to get a warning before the waiver expires.")
     days = forms.IntegerField(
-        label="Days until it expires", min_value=1, max_value=MAX_WAIVER_DURATION.days, initial=DEFAULT_DAYS
+        label="Days until expiry", min_value=1, max_value=MAX_WAIVER_DURATION.days, initial=DEFAULT_DAYS
     )
     reason = forms.CharField()
 

@@ -41,6 +41,12 @@ def mark(name: str, words: bool = False) -> str:
 
 
 @register.filter
+def mark_label(name: str) -> str:
+    """Return a mark's name as pages show it, such as `waived` for the verdict `unstable`."""
+    return MARKS[name].name
+
+
+@register.filter
 def glyph(name: str) -> str:
     """Return a mark's character."""
     return MARKS[name].glyph

@@ -14,7 +14,7 @@ YEARS = range(2000, 3000)
 
 
 class LinesField(forms.CharField):
-    """A list, typed one to a line."""
+    """A list, typed one per line."""
 
     widget = forms.Textarea(attrs={"rows": 3})
 
@@ -52,7 +52,7 @@ def clean_webhook_url(text: str) -> str:
     except (ValueError, forms.ValidationError):
         valid = False
     if not valid:
-        raise ValueError("That is not a webhook address. Write it like https://hooks.slack.com/services/....")
+        raise ValueError("That is not a webhook URL. Write it like https://hooks.slack.com/services/....")
     return text
 
 

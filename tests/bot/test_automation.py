@@ -136,7 +136,7 @@ def issue(world, switch_on):
 def test_a_flaky_test_gets_one_issue_in_pytorchs_format(github, issue, poll):
     assert (issue.title, issue.labels) == (TITLE, ["skipped", "module: flaky-tests"])
     assert issue.body.startswith("Platforms: rocm\n\nGPU families: `MI200`\n")
-    assert "it flaked in 4 of 8 runs" in issue.body
+    assert "flaked in 4 of 8 runs" in issue.body
     poll(hours=2)
     assert writes_to(github) == ["open_issue"]
     assert list(Waiver.objects.values_list("test", "platforms")) == [("TestOps::test_conv", ["rocm"])]

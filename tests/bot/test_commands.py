@@ -126,7 +126,7 @@ def test_explain_is_answered_once_although_the_answer_was_lost(world, github, pu
     poll()
     poll()
     (reply,) = replies_on(pull)
-    assert "It blocks the merge until a push fixes it." in reply
+    assert "Blocks the merge until a push fixes it." in reply
 
 
 def test_one_person_gets_twenty_answers_an_hour(world, pull, switch_on, poll):

@@ -24,10 +24,10 @@ def pull_page(client, job):
 
 def test_the_preview_is_the_default_and_off_hides_it(client, admin_client, job):
     text = pull_page(client, job)
-    assert "a preview: it is not posted on GitHub !Nothing blocks; 1 failure is unrelated" in text
+    assert "preview, not posted on GitHub !Nothing blocks; 1 failure is unrelated" in text
     assert "Post it on GitHub" not in text
     admin_client.post(f"{BOT}/settings", FORM | {"mode": "off"})
-    assert "Its comment" not in pull_page(client, job)
+    assert "PR comment" not in pull_page(client, job)
 
 
 def test_an_administrator_switches_it_on(client, admin_client, job):
@@ -66,7 +66,7 @@ def test_a_reader_can_change_nothing(client, django_user_model, github, job):
 
 
 def test_the_buttons_work_in_preview_and_are_logged(admin_client, github, job):
-    assert "Re-run 1 excused job" in pull_page(admin_client, job)
+    assert "Re-run 1 flaky or infra job" in pull_page(admin_client, job)
     for path in ("comment/1", "rerun-excused/1", f"rerun/{job.id}"):
         admin_client.post(f"{BOT}/{path}")
     drain()

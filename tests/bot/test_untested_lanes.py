@@ -45,4 +45,4 @@ def test_the_lanes_are_named_and_suggested_by_the_files(world, sync, client):
     assert comment(tests)[2:] == ["- Add the label `ciflow/mi200`: `rocm` runs the tests in `test/test_ops.py`."]
     assert comment(labelled) == ["✅ No failures", f"{untested} `periodic (default)`"]
     assert not any("GPU" in paragraph for paragraph in comment(running))
-    assert "Its one job passed. No GPU test ran." in text_of(client.get(f"/example/torch/pull/{docs.number}"))
+    assert "The only job passed. No GPU test ran." in text_of(client.get(f"/example/torch/pull/{docs.number}"))

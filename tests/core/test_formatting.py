@@ -1,6 +1,8 @@
+from datetime import UTC, datetime
+
 import pytest
 
-from hud.core.analysis.formatting import percent_text
+from hud.core.analysis.formatting import dates_text, percent_text
 
 
 @pytest.mark.parametrize(
@@ -17,3 +19,12 @@ from hud.core.analysis.formatting import percent_text
 )
 def test_a_share_is_never_rounded_to_nothing_or_to_a_whole(share, text):
     assert percent_text(share) == text
+
+
+def test_a_range_of_days_names_a_shared_month_once():
+    def days(*dates):
+        return dates_text([datetime(2026, month, day, tzinfo=UTC) for month, day in dates])
+
+    assert days((12, 11), (12, 11)) == "11 Dec"
+    assert days((12, 24), (12, 11)) == "11\N{EN DASH}24 Dec"
+    assert days((11, 28), (12, 4)) == "28 Nov \N{EN DASH} 4 Dec"

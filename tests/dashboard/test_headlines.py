@@ -43,8 +43,8 @@ def test_a_trunk_commit_that_inherits_a_failure_is_red_and_a_pull_request_is_not
     for page in (f"commit/{sha(2)}", f"run/{inherited}"):
         headline = headline_of(client.get(f"/example/torch/{page}"))
         assert headline.startswith("✕ 1 job failed: the branch was already broken.")
-    assert headline_of(client.get(PULL)).startswith("! Nothing blocks: 1 failed job is excused.")
-    assert headline_of(client.get(f"/example/torch/commit/{sha(0)}")) == "✓ Its one job passed."
+    assert headline_of(client.get(PULL)).startswith("! Nothing blocks: 1 unrelated failure.")
+    assert headline_of(client.get(f"/example/torch/commit/{sha(0)}")) == "✓ The only job passed."
 
 
 def test_tests_that_did_not_run_are_in_the_headline_of_the_page_and_of_the_comment(scene, client):
@@ -52,7 +52,7 @@ def test_tests_that_did_not_run_are_in_the_headline_of_the_page_and_of_the_comme
     scene.pull(7, 2, Error(), report=NAMES[:1], stopped_early=True)
     settle(scene)
     response = client.get(PULL)
-    assert headline_of(response).startswith("! Nothing blocks: 1 failed job is excused. About 2 tests did not run.")
+    assert headline_of(response).startswith("! Nothing blocks: 1 unrelated failure. About 2 tests did not run.")
     assert "!Nothing blocks; 1 failure is unrelated; about 2 tests did not run" in text_of(response)
     assert "About 2 tests did not run." in text_of(client.get(f"{REPOSITORY}pulls"))
 
@@ -61,7 +61,7 @@ def test_a_job_that_passes_with_a_failed_test_gets_no_tick(scene, client):
     job = scene.pull(7, 0, Error(), failed=False)
     settle(scene)
     response = client.get(PULL)
-    assert headline_of(response) == "! Its one job passed. 1 test failed without failing a job."
+    assert headline_of(response) == "! The only job passed. 1 test failed without failing a job."
     assert "!Nothing blocks; 1 test failed without failing a job" in text_of(response)
     assert headline_of(client.get(f"/example/torch/job/{job}")).startswith("!passed, with failed tests")
 
@@ -70,7 +70,7 @@ def test_a_pull_request_that_awaits_a_required_lane_is_pending_like_its_check(sc
     scene.pull(7, 0)
     settle(scene)
     BotSettings.objects.create(repository=scene.repository, required_lanes=["lint"])
-    expected = "◐ Not every result is in. 1 of 1 job passed, 1 required lane not reported."
+    expected = "◐ Results are pending. 1 of 1 job passed, 1 required lane not reported."
     assert headline_of(client.get(PULL)) == expected
 
 

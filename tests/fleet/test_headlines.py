@@ -44,7 +44,7 @@ def test_a_host_that_recovered_is_no_suspect_now_and_keeps_its_state_in_the_api(
     assert headline_of(client.get(f"{PAGES}/hosts")) == "✕ 1 of 4 hosts is suspect: bad."
     assert "Hidden by the filters: 1 suspect host" in text_of(client.get(f"{PAGES}/hosts", {"gpu": "mi300"}))
     Incident.objects.update(resolved_at=timezone.now())
-    expected = "✓ None of 4 hosts fails more than its jobs predict now. 1 host recovered."
+    expected = "✓ None of 4 hosts fails more than expected now. 1 host recovered."
     assert headline_of(client.get(f"{PAGES}/hosts")) == expected
     assert headline_of(client.get(f"{PAGES}/host", {"name": "bad"})).startswith("✓recovered")
     host = client.get(f"/api/v1{PAGES}/hosts").json()["items"][0]

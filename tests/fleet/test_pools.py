@@ -129,7 +129,7 @@ def test_silent_and_slow_hosts_are_named_even_behind_pods(world, sync, client):
     assert hosts["gone"]["present_state"] == "silent"
     assert "gone !silent" in text_of(client.get(f"{PAGES}/host", {"name": "gone"}))
     assert f"Slower than its peers: {uuid}." in text_of(client.get(f"{PAGES}/hosts"))
-    assert "1.50 times as long as on its peers" in text_of(client.get(f"{PAGES}/host", {"name": uuid}))
+    assert "1.50\N{MULTIPLICATION SIGN} as long as on peers" in text_of(client.get(f"{PAGES}/host", {"name": uuid}))
     assert client.get(f"{API}/hosts/timeline", {"name": uuid}).json()["count"] == 8
 
 

@@ -75,7 +75,7 @@ def test_another_mix_of_workflows_is_no_change():
         (runs([150] * 6, gpu_hours=4), "The change did not pay off: time to result up 50% (1 h 40 min to 2 h 30 min),"),
         (
             runs([50] * 6, gpu_hours=6),
-            "The change is a trade: time to result down 50% (1 h 40 min to 50 min) and GPU-h",
+            "The change is a trade-off: time to result down 50% (1 h 40 min to 50 min) and GPU-h",
         ),
         (runs([100] * 6, gpu_hours=4, failed=4), "The change did not pay off: failure rate up (0% to 100%),"),
         (runs([98] * 6, gpu_hours=4), "The change made no clear difference in time to result, GPU-hours a run or fai"),

@@ -74,7 +74,7 @@ def test_untested_commits_between_uploads_are_suspects(upload, origin, client, o
         upload(number, 100)
     incident = regression(client)
     assert (incident["suspect_commits"], incident["confirmed"]) == (shas[5:8], False)
-    assert "3 commits later" in incident["reason"]
+    assert "3 suspects" in incident["reason"]
     assert list(TrunkCommit.objects.order_by("position").values_list("commit__sha", flat=True)) == shas[4:]
     assert "Change 6" in text_of(client.get(f"/repos/a/b/incidents/{incident['id']}"))
 
@@ -134,9 +134,11 @@ def test_parents_outrank_times_and_a_cycle_ends():
 def test_an_upgrade_takes_back_what_was_confirmed_without_a_parent(upload):
     for number in (4, 7, 8):
         upload(number, 0)
-    corrected = Incident.objects.values("reason", "confirmed", "suspects_incomplete").get()
     incident = Incident.objects.get()
-    claim = f"Confirmed: {incident.first_bad_sha[:7]} fails and its parent passes; {incident.reason.partition('; ')[2]}"
+    claim = f"Confirmed: {incident.first_bad_sha[:7]} fails and its parent passes; it has hit 2 jobs."
     Incident.objects.update(reason=claim, confirmed=True, suspects_incomplete=False)
     import_module("hud.migrations.0004_upgrade_rows").unconfirm(apps, None)
-    assert Incident.objects.values(*corrected).get() == corrected
+    incident.refresh_from_db()
+    assert (incident.confirmed, incident.suspects_incomplete) == (False, True)
+    assert incident.reason.startswith(f"It passed at {incident.last_good_sha[:7]} and failed at")
+    assert incident.reason.endswith("may lie between; it has hit 2 jobs.")

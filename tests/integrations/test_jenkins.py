@@ -244,8 +244,8 @@ def test_settings(jenkins, repository, admin_client, client):
     assert (server.url, server.jobs, Job.objects.count()) == (jenkins.url, ["team/unit tests"], 1)
     assert jenkins.token not in server.sealed_token + admin_client.get(page).text
     moved = admin_client.post(page, form | {"token": "", "url": "http://127.0.0.1:1"})
-    assert "never sent to another address" in text_of(moved)
-    assert "not an http or https address" in text_of(admin_client.post(page, form | {"url": "file:///tmp"}))
+    assert "never sent to another URL" in text_of(moved)
+    assert "not an http or https URL" in text_of(admin_client.post(page, form | {"url": "file:///tmp"}))
     admin_client.post(page, {"forget": ""})
     queue.retry_now(repository)
     drain()

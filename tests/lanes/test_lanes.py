@@ -31,7 +31,7 @@ def test_each_figure_of_a_small_history(history, sync, api, client):
     has(tests, result_seconds=time_to_result(selection).median, gpu_hours=job_metrics(selection).gpu_hours)
 
     page = client.get(f"{PAGES}/lane", {"id": lane_id()})
-    assert "89% of its jobs passed, and it takes 1 h 15 min from commit to result" in text_of(page)
+    assert "89% of jobs passed · 1 h 15 min from commit to result" in text_of(page)
     assert f"compare?change={history[3].id}" in page.text
     times, passes, counts = charts_of(page)
     assert [trace["y"] for trace in times["data"]] == [[70] * 3 + [80] * 3, [56] * 3 + [66] * 3, []]

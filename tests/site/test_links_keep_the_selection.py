@@ -34,7 +34,7 @@ def test_a_day_that_is_cut_in_two_gives_one_count_in_the_list_on_the_page_and_in
     opened = follow(client, listed, A)
 
     assert "2 of 7" in text_of(listed)
-    assert "It flaked in 2 of 7 runs." in text_of(opened)
+    assert "Flaked in 2 of 7 runs." in text_of(opened)
     assert (opened.context["bar"].selection.gpu, opened.context["bar"].selection.days) == ("mi200", 1)
     assert [len(runs) for _, runs, _ in opened.context["strips"]] == [7]
 
@@ -84,7 +84,7 @@ def test_all_its_jobs_keeps_the_branch_and_the_config(client, scene):
     scene.pull(7, 1, host="a")
     drain()
     for page in ("pool?name=mi250.1", "host?name=a", f"lane?id={Lane.objects.get(config='default').pk}"):
-        listed = follow(client, client.get(f"{PAGES}{page}&branch=main&config=default"), "All its jobs")
+        listed = follow(client, client.get(f"{PAGES}{page}&branch=main&config=default"), "All jobs")
         assert listed.context["jobs"].count == 2
 
 
@@ -109,7 +109,7 @@ def test_a_machine_behind_pods_lists_its_jobs_by_any_of_its_cards(client, scene)
     page = client.get(f"{PAGES}host?name=GPU-a")
 
     assert [(row.config, row.figures.jobs) for row in page.context["configs"]] == [("default", 2), ("distributed", 1)]
-    assert follow(client, page, "All its jobs").context["jobs"].count == 3
+    assert follow(client, page, "All jobs").context["jobs"].count == 3
     assert {job["id"] for job in client.get(f"{API}jobs?host=GPU-b").json()["items"]} == {*default, distributed}
     assert [job["id"] for job in client.get(f"{API}jobs?host=GPU-a&config=distributed").json()["items"]] == [
         distributed
@@ -149,5 +149,5 @@ def test_a_bad_host_has_one_count_and_the_reason_says_which_days_it_covers(clien
     page = client.get(f"{PAGES}host?name=bad&days=1")
 
     assert "5 failures" in headline_of(page)
-    assert "It failed 12 of 12 comparable jobs from 2 Mar to 4 Mar" in text_of(page)
+    assert re.search(r"Failed 12 of 12 comparable jobs \(\d\.\d expected\), 2\N{EN DASH}4 Mar", text_of(page))
     assert page.context["jobs"].count == follow(client, page, "5 of 5").context["jobs"].count == 5

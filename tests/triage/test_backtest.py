@@ -175,7 +175,7 @@ def test_a_flake_that_was_really_a_break_is_listed_with_its_link(scene):
     case = cases(scene)[job]
     assert (case["outcome"], case["grade"]) == ("reverted", "break_excused")
     assert case["verdicts"] == {"gpu_hud": "flaky", "baseline": "new"}
-    assert f"Real breaks excused, in 1 job\n  #1 http://127.0.0.1:8000/example/torch/job/{job}" in backtest(scene)
+    assert f"Real breaks missed, in 1 job\n  #1 http://127.0.0.1:8000/example/torch/job/{job}" in backtest(scene)
 
 
 def test_a_push_that_did_not_land_is_not_cleared_by_the_one_that_did(scene):
@@ -260,7 +260,7 @@ def test_the_page_has_a_worker_store_what_the_command_prints(scene, blamed, clie
     drain()
     page = client.get(PAGE)
     assert backtest(scene).startswith(headline_of(page))
-    assert "Innocent changes blamed 2" in text_of(page)
+    assert "Changes wrongly blamed 2" in text_of(page)
     assert all(f'href="/example/torch/job/{job}"' in page.text for job in blamed)
     assert not Work.objects.filter(kind="backtest").exists()
 

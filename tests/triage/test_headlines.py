@@ -27,4 +27,4 @@ def test_the_advice_to_enable_a_test_again_is_the_same_for_any_time(db, client):
     scene.trunk("...", mode="rerun_disabled_tests")
     Waiver.objects.create(repository=scene.repository, issue=5, test=NAMES[0], disables=True, opened_at=START)
     scene.triage()
-    assert all("re-enable it" in text_of(client.get(f"{PAGES}/disabled", {"days": days})) for days in (1, 14, 90))
+    assert all("✓re-enable" in text_of(client.get(f"{PAGES}/disabled", {"days": days})) for days in (1, 14, 90))

@@ -74,7 +74,7 @@ def test_a_regression_that_a_release_branch_inherited_is_one_incident_until_both
     [incident] = scene.incidents()
     assert (incident.branch, incident.job_count, incident.state) == ("main", 4, "open")
     assert incident.resolution == "Fixed in 0000004, and passing since then, but it still fails on release/2."
-    assert advice(incident).next_step == "Backport 0000004, which may have fixed it, to release/2."
+    assert advice(incident).next_step == "Backport the likely fix, 0000004, to release/2."
     assert scene.verdict(job) == "broken_trunk"
     run_release(scene, 4)
     assert [(item.pk, item.state) for item in scene.incidents()] == [(incident.pk, "resolved")]

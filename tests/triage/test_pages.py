@@ -54,7 +54,7 @@ def test_the_home_page_says_since_when_mi200_is_red_and_what_to_do(regression, s
     text = text_of(client.get(f"{REPO}/"))
     assert f"MI200 on main has been red since {regression[2].run.commit.sha[:7]}, 20 h ago." in text
     assert f"Newest green commit: {regression[1].run.commit.sha[:7]}" in text
-    assert "Bisect the 3 suspects" in text
+    assert "Bisect 3 suspects" in text
     assert "MI300 on main is green" in text_of(client.get(f"{REPO}/?gpu=mi300"))
 
 
@@ -179,7 +179,7 @@ def test_the_track_record_counts_an_excuse_that_broke_trunk(world, sync, client)
     sync()
     client.get(f"{REPO}/track-record")
     drain()
-    assert "The rules excused 1 of 1 real break" in text_of(client.get(f"{REPO}/track-record"))
+    assert "The rules missed 1 of 1 real break" in text_of(client.get(f"{REPO}/track-record"))
     excuses = track_record(Selection.latest(Repository.objects.get())).excuses
     assert (excuses.wrong, excuses.total) == (1, 2)
 

@@ -107,7 +107,7 @@ def test_a_waived_lane_still_shows_whose_failure_it_is_and_the_waiver_expires(db
     add_waiver(scene.repository, job_name="rocm", owner="kim", expires_at=expiry, reason="Noisy", actor="kim")
     assert scene.judged(early) == (
         "unstable",
-        "A waiver owned by kim covers this job, although the evidence points to this change.",
+        "A waiver owned by kim covers this job, but this change is the likely cause.",
     )
     during = scene.pull(2, 2, Error(B), at=5.5)
     with time_machine.travel(expiry + timedelta(hours=1)):

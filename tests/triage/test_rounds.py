@@ -81,7 +81,7 @@ def test_a_hang_that_roams_over_trunks_tests_is_not_pinned_on_a_change(scene):
         scene.run(position, hang)
     assert scene.verdict(job) == "unknown"
     scene.run(7, Error("other.py::test_e", "GPU Hang", "gpu_fault"))
-    assert [item.title for item in scene.incidents()] == ["One error strikes different tests: GPU Hang"]
+    assert [item.title for item in scene.incidents()] == ["Same error in different tests: GPU Hang"]
 
 
 def test_a_common_error_in_other_tests_excuses_nothing(scene):

@@ -107,4 +107,4 @@ def test_search_opens_what_is_named_or_says_why_not(world, sync, client):
     assert "other/torch is not among" in answer(f"https://github.com/other/torch/pull/{pull.number}")
     assert "This pull request of example/torch has not been read" in answer(f"{GITHUB}/pull/999")
     assert f"#{pull.number}" in text_of(client.get(f"{REPO}/pulls?text=@Kim"))
-    assert "None has this author" in text_of(client.get(f"{REPO}/pulls?text=lee"))
+    assert "No pull request matches this author" in text_of(client.get(f"{REPO}/pulls?text=lee"))

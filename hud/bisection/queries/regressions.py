@@ -139,7 +139,7 @@ def read_regression(incident: Incident, job_id: int | None = None) -> Regression
     if incident.merged_into_id:
         raise ValueError(f"Incident {incident.pk} is merged into incident {incident.merged_into_id}.")
     if not incident.last_good_sha:
-        raise ValueError("No earlier pass is stored. Sync further back to find where it began.")
+        raise ValueError("No earlier pass is stored. Sync further back to find the first bad commit.")
     failures = Failure.objects.filter(
         conditions.on_trunk("job__"), judgement__incident=incident, job__branch=incident.branch, recovered=False
     )

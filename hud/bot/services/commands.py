@@ -98,7 +98,7 @@ def _rerun(context: CommandContext) -> str:
         raise CommandRefusedError("this pull request is closed.")
     jobs = excused_jobs(report.results.jobs)
     if not jobs:
-        raise CommandRefusedError("no failed job of the head commit is excused as flaky or infrastructure.")
+        raise CommandRefusedError("no failed job of the head commit is flaky or an infrastructure failure.")
     if context.is_cancelled():
         return ""
     request_reruns(context.repository, jobs, context.author)
@@ -125,7 +125,7 @@ def _help(context: CommandContext) -> str:
 REGISTRY = {
     "drci": CommandSpec(_refresh, "Refresh the comment and the check now."),
     "rerun": CommandSpec(
-        _rerun, "Re-run the jobs excused as flaky or infrastructure.", Permission.WRITE, "Nothing was re-run"
+        _rerun, "Re-run the flaky and infrastructure failures.", Permission.WRITE, "Nothing was re-run"
     ),
     "explain": CommandSpec(_explain, "Give the evidence behind each verdict."),
     "merge": CommandSpec(

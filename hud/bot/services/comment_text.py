@@ -86,7 +86,7 @@ def _is_running(report: PullReport) -> bool:
 
 def _pending_reason(report: PullReport) -> str:
     if report.unjudged:
-        return f"{count_text(len(report.unjudged), 'failed job')} still to be examined"
+        return f"{count_text(len(report.unjudged), 'failed job')} not analyzed yet"
     if report.unapproved_runs:
         return "Waiting for a maintainer's approval"
     if _is_running(report):
@@ -150,7 +150,7 @@ def _missing_results(report: PullReport) -> list[str]:
         for shard in group.missing_shards
     )
     gaps = {
-        "Failed, still to be examined": _join_names(job_link(report, job) for job in report.unjudged),
+        "Failed, not analyzed yet": _join_names(job_link(report, job) for job in report.unjudged),
         "Awaiting approval": _run_list(report, report.unapproved_runs),
         "Pending": _join_names([*_lane_names(report.pending_jobs), *_run_links(report, report.pending_runs)]),
         "Cancelled or never finished": _join_names(
@@ -222,7 +222,7 @@ def _footer(report: PullReport, settings: BotSettings) -> str:
     if scope:
         parts.append(f"This covers only {inline_code(scope, 600)}.")
     if settings.is_on:
-        parts.append(f"It is edited as results arrive; comment {inline_code(f'@{settings.handle} help')} for commands.")
+        parts.append(f"Updated as results arrive. Comment {inline_code(f'@{settings.handle} help')} for commands.")
     if repository.simulated:
         parts.append("The data is simulated.")
     return " ".join(parts)

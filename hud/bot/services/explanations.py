@@ -13,12 +13,12 @@ MAX_PROBLEMS = 20
 MAX_CITED = 5
 MAX_URL_LENGTH = 1000
 NEXT_STEPS = {
-    Verdict.NEW: "It blocks the merge until a push fixes it.",
-    Verdict.UNKNOWN: "It blocks the merge, since missing evidence excuses nothing. A re-run or a rebase may tell.",
-    Verdict.BROKEN_TRUNK: "It does not block. A rebase onto the fix removes it.",
-    Verdict.FLAKY: "It does not block, and a re-run is likely to pass.",
-    Verdict.INFRA: "It does not block, but the job may have tested little. A re-run shows the rest.",
-    Verdict.UNSTABLE: "It does not block while the waiver is open.",
+    Verdict.NEW: "Blocks the merge until a push fixes it.",
+    Verdict.UNKNOWN: "Blocks the merge, since the cause is unknown. Try a re-run or a rebase.",
+    Verdict.BROKEN_TRUNK: "Does not block. Rebase once trunk is fixed.",
+    Verdict.FLAKY: "Does not block, and a re-run is likely to pass.",
+    Verdict.INFRA: "Does not block, but the job may have tested little. A re-run shows the rest.",
+    Verdict.UNSTABLE: "Does not block while the waiver is open.",
 }
 
 

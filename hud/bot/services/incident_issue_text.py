@@ -69,7 +69,7 @@ def issue_content(summary: IncidentSummary, key: str = "") -> IssueContent:
     if successor:
         status = f"**Continued in** {link(f'incident {successor.pk}', incident_url(repository, successor.pk))}."
     elif incident.withdrawn:
-        status = "**Withdrawn.** Later evidence explained its failures otherwise."
+        status = "**Withdrawn.** Later evidence showed another cause."
     elif waiting:
         status = f"**No longer seen**, but nothing has passed on {_names(waiting)} since, so this stays open."
     else:

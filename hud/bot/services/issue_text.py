@@ -45,7 +45,7 @@ def issue_body(repository: Repository, flaky: Sequence[TestSummary], flakes: Seq
     ]
     command = shell_block(latest.reproduce)
     if command:
-        parts += ["To reproduce it:", command]
+        parts += ["To reproduce:", command]
     parts += [
         "GPU HUD rewrites this text when the evidence changes. Passes count towards closing it only on these families.",
         f"{MARKER_START} issue -->",
@@ -54,7 +54,7 @@ def issue_body(repository: Repository, flaky: Sequence[TestSummary], flakes: Seq
 
 
 def _flake_count_text(item: TestSummary) -> str:
-    return f"it flaked in {item.assessment.flakes:,} of {item.runs:,} runs."
+    return f"flaked in {item.assessment.flakes:,} of {item.runs:,} runs."
 
 
 def _platform(flake: Failure) -> str:

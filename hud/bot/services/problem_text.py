@@ -22,7 +22,7 @@ LABELS = {
     Verdict.BROKEN_TRUNK: "Broken trunk",
     Verdict.FLAKY: "Flaky",
     Verdict.INFRA: "Infrastructure",
-    Verdict.UNSTABLE: "Unstable",
+    Verdict.UNSTABLE: "Waived",
 }
 
 
@@ -87,11 +87,11 @@ def _in_full(report: PullReport, problem: CommitProblem) -> str:
     stopped = [] if problem.verdict.blocks else [job for job in jobs if left_tests_out(job)]
     if stopped:
         tests = tests_not_run_text(stopped)
-        facts.append(f"It stopped {count_text(len(stopped), 'job')} early, so {tests} did not run.")
+        facts.append(f"{count_text(len(stopped), 'job')} stopped early, so {tests} did not run.")
     parts.append("\n".join(f"- {fact}" for fact in facts))
     command = shell_block(failure.reproduce) if failure else ""
     if command:
-        parts += ["To reproduce it:", command]
+        parts += ["To reproduce:", command]
     return "\n\n".join(parts)
 
 

@@ -180,7 +180,7 @@ def _objection(repository: Repository, action: BotAction) -> str:
     if not settings or not settings.reruns_infra:
         return "Automatic re-runs were switched off."
     verdict = getattr(job, "judgement", None)
-    return "It is no longer put down to infrastructure." if verdict and verdict.verdict != Verdict.INFRA else ""
+    return "The verdict is no longer infrastructure." if verdict and verdict.verdict != Verdict.INFRA else ""
 
 
 def _actions_by_current_job(actions: Sequence[BotAction], current: Sequence[JobRecord]) -> dict[int, list[BotAction]]:

@@ -45,6 +45,11 @@ def on_gpu_text(gpu: str | None) -> str:
 
 
 def dates_text(times: Collection[datetime]) -> str:
-    """Word the days from the first of some times to the last, like "from 3 Aug to 17 Aug" or "on 3 Aug"."""
-    first, last = (f"{at.day} {at:%b}" for at in (min(times), max(times)))
-    return f"on {first}" if min(times).date() == max(times).date() else f"from {first} to {last}"
+    """Format the days from the first of some times to the last as a range, naming a shared month once."""
+    first, last = min(times), max(times)
+    end = f"{last.day} {last:%b}"
+    if first.date() == last.date():
+        return end
+    if (first.year, first.month) == (last.year, last.month):
+        return f"{first.day}\N{EN DASH}{end}"
+    return f"{first.day} {first:%b} \N{EN DASH} {end}"

@@ -18,14 +18,14 @@ MEASURE_NAMES = {
 CHANGE_PHRASES = {
     Outcome.BETTER: "The change paid off",
     Outcome.WORSE: "The change did not pay off",
-    Outcome.MIXED: "The change is a trade",
+    Outcome.MIXED: "The change is a trade-off",
     Outcome.UNCLEAR: "The change made no clear difference",
     Outcome.TOO_FEW: "Too few runs to say whether the change paid off",
 }
 TWO_SIDES_PHRASES = {
     Outcome.BETTER: "{b} does better than {a}",
     Outcome.WORSE: "{b} does worse than {a}",
-    Outcome.MIXED: "{b} is a trade against {a}",
+    Outcome.MIXED: "{b} is a trade-off against {a}",
     Outcome.UNCLEAR: "{b} does not clearly differ from {a}",
     Outcome.TOO_FEW: "Too few runs to compare {b} with {a}",
 }

@@ -12,17 +12,17 @@ from hud.ui.forms import LinesField
 class JenkinsForm(forms.Form):
     """A Jenkins server's URL, credentials and jobs. `server` is the stored one, if any."""
 
-    url = forms.CharField(label="Address", max_length=500, help_text="Of the server, like https://jenkins.example.com.")
+    url = forms.CharField(label="URL", max_length=500, help_text="Of the server, like https://jenkins.example.com.")
     user = forms.CharField(required=False, max_length=200, help_text="Leave it empty if anyone may read the jobs.")
     token = forms.CharField(
         label="API token",
         required=False,
         max_length=500,
         widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
-        help_text="It is stored encrypted, and sent only to the address above.",
+        help_text="It is stored encrypted, and sent only to the URL above.",
     )
     jobs = LinesField(
-        help_text="One to a line, by full name (team/tests) or address. "
+        help_text="One per line, by full name (team/tests) or URL. "
         "A folder or a multibranch project stands for everything in it."
     )
 
@@ -41,7 +41,7 @@ class JenkinsForm(forms.Form):
         except ValueError:
             valid = False
         if not valid:
-            raise forms.ValidationError("This is not an http or https address.")
+            raise forms.ValidationError("This is not an http or https URL.")
         if "@" in parts.netloc:
             raise forms.ValidationError("Put the user and the token in their own fields.")
         # People paste the URL of a job.
@@ -52,7 +52,7 @@ class JenkinsForm(forms.Form):
         """Return the jobs' full names, without repeats."""
         jobs = list(dict.fromkeys(map(_full_name, self.cleaned_data["jobs"])))
         if not jobs or any(part in ("", ".", "..") for job in jobs for part in job.split("/")):
-            raise forms.ValidationError("Give each job's full name, like team/tests, or the address of its page.")
+            raise forms.ValidationError("Give each job's full name, like team/tests, or its URL.")
         return jobs
 
     def clean(self) -> None:
@@ -67,7 +67,7 @@ class JenkinsForm(forms.Form):
             if server and server.sealed_token and server.url == data["url"]:
                 data["token"] = None
             else:
-                self.add_error("token", "Enter the token. A stored one is never sent to another address.")
+                self.add_error("token", "Enter the token. A stored one is never sent to another URL.")
 
 
 def _full_name(typed: str) -> str:

@@ -22,7 +22,7 @@ from hud.triage.queries.backtest import backtest_of, jobs_to_backtest
 from hud.triage.services.backtest.cases import backtest_jobs
 
 SHOWN_JOBS = 20
-MISTAKES = {Grade.BREAK_EXCUSED: "Real breaks excused", Grade.INNOCENT_BLAMED: "Innocent changes blamed"}
+MISTAKES = {Grade.BREAK_EXCUSED: "Real breaks missed", Grade.INNOCENT_BLAMED: "Changes wrongly blamed"}
 
 
 class Command(HudCommand):
@@ -96,7 +96,7 @@ def _as_text(selection: Selection, backtest: Backtest) -> Iterator[str]:
     )
     for comparison in backtest.comparisons:
         if comparison.cases:
-            yield f"\n{comparison.title:<32}{'Right':>20}{'Unknown':>10}{'Breaks excused':>17}{'Innocent blamed':>18}"
+            yield f"\n{comparison.title:<32}{'Right':>20}{'Unknown':>10}{'Breaks missed':>17}{'Wrongly blamed':>18}"
             yield from (_score_line(score.judge.label, score) for score in comparison.scores)
     for grade, title in MISTAKES.items():
         by_job = {case.job: case for case in backtest.graded(grade)}

@@ -42,7 +42,7 @@ class Command(HudCommand):
             raise CommandError(str(error)) from error
         except StorageError as error:
             raise CommandError(
-                f"{storage_location()} cannot be read ({error}). Mend it, or add --without-logs."
+                f"{storage_location()} cannot be read ({error}). Fix that, or add --without-logs."
             ) from None
         except OSError as error:
             raise CommandError(f"no backup was made ({error}). Check the folder and its free space.") from error

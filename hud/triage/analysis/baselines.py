@@ -96,7 +96,7 @@ def _breakage_verdict(case: TriageCase, breakage: Breakage, base: int) -> Explai
         return _merged_suspect_verdict(case, breakage, merged_commit, alone=alone or not inside)
     if revert and fixed and revert.by.position <= base < fixed.position:
         reason = (
-            f"{case.branch} had this failure until the revert {short_sha(revert.by.sha)}, which the merge base holds."
+            f"{case.branch} had this failure until the revert {short_sha(revert.by.sha)}, already in the merge base."
         )
         return ExplainedVerdict(Verdict.NEW, reason, Cause.CHANGE, [fixed.job], [revert.by.sha])
     if not inside or _lane_kept_passing(case, breakage):
@@ -144,7 +144,7 @@ def _merged_suspect_verdict(
     reason = f"{case.branch} began to fail this way when this pull request landed in {short_sha(commit.sha)}"
     if alone:
         return ExplainedVerdict(Verdict.NEW, f"{reason}.", Cause.CHANGE, [breakage.first.job], [commit.sha])
-    reason += ", or with a commit beside it."
+    reason += ", or with a neighbouring commit."
     return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=[breakage.first.job], commits=[commit.sha])
 
 
@@ -218,7 +218,7 @@ def untested_merge_base_verdict(case: TriageCase) -> ExplainedVerdict | None:
     if not is_shown:
         return None
     reason = (
-        f"{count_text(len(witnesses), 'unrelated pull request')} failed the same way on commits near the merge base, "
+        f"{count_text(len(witnesses), 'other PR')} failed the same way on commits near the merge base, "
         f"which {case.branch} has not tested."
     )
     return ExplainedVerdict(Verdict.BROKEN_TRUNK, reason, jobs=nearest_first(witnesses, case.job))

@@ -52,11 +52,11 @@ def _doubt(case: TriageCase) -> ExplainedVerdict | None:
     in_setup = not failure.test and is_infra_step(job.failed_step) and not touches_ci_setup(case.proposal)
     if in_setup or failure.kind in INFRA_KINDS:
         where = f" in step '{job.failed_step}'" if job.failed_step else ""
-        reason = f"The failure{where} looks like a fault of the machine or network, but nothing shows that it is one."
+        reason = f"The failure{where} looks like a host or network error, but no other job confirms that."
         return ExplainedVerdict(Verdict.UNKNOWN, reason)
     similar = _similar_failures(case)
     if similar:
-        counts = " and ".join(f"{what} {count_text(len(jobs), 'unrelated job')}" for what, jobs in similar.items())
+        counts = " and ".join(f"{what} {count_text(len(jobs), 'other job')}" for what, jobs in similar.items())
         reason = f"Neither a known flake nor clearly new: {counts}."
         return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=nearest_first(set().union(*similar.values()), job))
     return None
@@ -121,7 +121,7 @@ def _edits_failing_file(case: TriageCase) -> ExplainedVerdict | None:
         if not has_baseline or any(other.job.on_trunk for other in case.alike):
             return None
     _, _, name = case.edited_file.rpartition("/")
-    reason = f"This change edits {name}, where the error is, and {case.branch} did not have that error before."
+    reason = f"This change edits {name}, where the error occurs, and {case.branch} did not have that error before."
     return ExplainedVerdict(Verdict.NEW, reason, Cause.CHANGE, nearest_first(runs, case.job))
 
 

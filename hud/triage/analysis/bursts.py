@@ -20,14 +20,14 @@ def burst_incidents(members: Iterable[IncidentMember], newest: datetime) -> Iter
         if len(burst) < THRESHOLDS.burst_tests:
             continue
         passes = [member.fixed_job for member in burst if member.fixed_job]
-        resolution = Resolution(None, "The next run will show whether they pass again.")
+        resolution = Resolution(None, "Waiting for the next run.")
         if len(passes) == len(burst):
             last = max(passes, key=lambda passing: (passing.at, passing.id))
             resolution = Resolution(last.at, f"Passing again since {short_sha(last.sha)}.")
         yield IncidentDraft(
             burst,
             incident_title(f"{len(burst):,} tests failed at once on {job.branch}", burst),
-            f"They failed together in one job, at {short_sha(job.sha)}, and nothing points to a commit.",
+            f"All failed in one job, at {short_sha(job.sha)}. No commit is suspected.",
             resolution.or_resolved_by_silence(job.at, newest),
             kind=IncidentKind.INFRA,
         )

@@ -44,12 +44,12 @@ def assess_recovery(
         name = family.upper() or "CPU"
         clean_everywhere &= clean >= CLEAN_VERIFICATIONS
         if clean:
-            parts.append(f"passed its last {count_text(clean, 'verification')} on {name}")
+            parts.append(f"{name}: passed the last {count_text(clean, 'verification')}")
         elif results:
-            parts.append(f"failed its last verification on {name}")
+            parts.append(f"{name}: failed the last verification")
         else:
-            parts.append(f"has not been verified on {name}")
-    return Recovery(clean_everywhere, f"It {'; '.join(parts) or 'has not been verified'}.")
+            parts.append(f"{name}: not verified")
+    return Recovery(clean_everywhere, f"{'; '.join(parts) or 'Not verified'}.")
 
 
 def find_stopped_tests(ran: Mapping[date, Set[int]], active_days: Sequence[date]) -> dict[int, date]:

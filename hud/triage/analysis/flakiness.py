@@ -54,7 +54,7 @@ class FlakeHistory:
         if self.on_trunk:
             parts.append(f"in {self.on_trunk} of {count_text(runs, 'trunk run')}")
         if self.pulls:
-            parts.append(f"in {count_text(self.pulls, 'other pull request')}")
+            parts.append(f"in {count_text(self.pulls, 'other PR')}")
         return " and ".join(parts) + on_gpu_text(self.gpu)
 
     def stopped_before(self, job: JobFacts, case: TriageCase) -> bool:
@@ -189,14 +189,14 @@ def flaky_verdict(case: TriageCase) -> ExplainedVerdict | None:
 
     The verdict is `flaky`, unless something sets this failure apart from the others.
     """
-    subject = "This test also fails with no message," if case.sighting.generic else "It fails this way"
+    subject = "This test also flakes with no error message" if case.sighting.generic else "Known flake, seen"
     record = _record_of_error(case)
     if not record and not case.sighting.generic:
-        subject = "This error is not new, and this test or its class fails"
+        subject = "This error is not new, and this test or its class flakes"
         record = _record_of_test(case)
     if not record or record.stopped_before(case.job, case):
         return None
-    reason = f"{subject} on and off without this change: {record.text}."
+    reason = f"{subject} {record.text}."
     return _set_apart(case, record) or ExplainedVerdict(Verdict.FLAKY, reason, Cause.FLAKE, record.flakes)
 
 
@@ -284,14 +284,16 @@ def _set_apart(case: TriageCase, record: FlakeHistory) -> ExplainedVerdict | Non
     rate = record.highest_rate(retried)
     if len(repeats) > 1 and rate ** len(repeats) < THRESHOLDS.repeat_chance:
         reason = (
-            f"It failed this way in {len(repeats)} jobs of this pull request in a row, "
+            f"Failed {len(repeats)} jobs in a row on this PR, "
             f"too often for a flake that fails at most {rate:.0%} of jobs."
         )
         return ExplainedVerdict(Verdict.NEW, reason, Cause.CHANGE, nearest_first(repeats, case.job))
     always_saved = len(record.flakes) >= THRESHOLDS.clean_runs and retried.issuperset(record.flakes)
     if case.edited_file or always_saved:
-        difference = f"this change edits {case.edited_file}" if case.edited_file else "only here did every retry fail"
-        reason = f"It also fails without this change, {record.text}, but {difference}."
+        difference = (
+            f"this change edits {case.edited_file}" if case.edited_file else "every retry failed only on this PR"
+        )
+        reason = f"Also fails without this change ({record.text}), but {difference}."
         return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=record.flakes)
     return None
 
@@ -304,7 +306,7 @@ def out_of_reach_verdict(case: TriageCase) -> ExplainedVerdict | None:
         other.job for other in case.history.sightings if not (other.generic or case.may_contain_change(other.job))
     }
     if case.sighting.generic or not others:
-        return ExplainedVerdict(Verdict.UNKNOWN, "This change edits only documentation, but nothing explains this.")
+        return ExplainedVerdict(Verdict.UNKNOWN, "This change edits only documentation, but no other cause was found.")
     reason = (
         f"This change edits only documentation, and the test also failed in {count_text(len(others), 'other job')}."
     )
@@ -319,5 +321,5 @@ def roaming_verdict(case: TriageCase) -> ExplainedVerdict | None:
     if case.sighting.generic or not case.roaming:
         return None
     jobs = case.roaming
-    reason = f"The same error struck other tests in {len(jobs)} trunk jobs{on_gpu_text(case.job.gpu)}, each about once."
+    reason = f"The same error hit other tests in {len(jobs)} trunk jobs{on_gpu_text(case.job.gpu)}, each about once."
     return ExplainedVerdict(Verdict.UNKNOWN, reason, Cause.ROAMING, jobs)

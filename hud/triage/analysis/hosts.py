@@ -92,7 +92,7 @@ def _excess_failure_findings(
         if name in by_shard and _p_value(by_shard[name]) <= level and _others_passed(name, load.failed, jobs, names):
             dates = dates_text([job.at for job in jobs if names.get(job.id) == name])
             counts = f"{len(load.failed)} of {len(load.chances)} comparable jobs"
-            reason = f"failed {counts} {dates}, against {load.expected:.1f} expected"
+            reason = f"failed {counts} ({load.expected:.1f} expected), {dates}"
             yield FleetFinding(name, reason, load.failed)
 
 

@@ -101,6 +101,8 @@ class IncidentMember:
     fixed_job: JobFacts | None = None
     like_job_id: int | None = None
     generic: bool = False
+    error: str = ""
+    """The error as it was printed, of which `signature` is the masked form."""
 
 
 class Resolution(NamedTuple):
@@ -118,9 +120,7 @@ class Resolution(NamedTuple):
         deadline = last_seen + THRESHOLDS.quiet
         if self.at or newest <= deadline:
             return self
-        return Resolution(
-            deadline, f"It was not seen for {THRESHOLDS.quiet.days} days, although no runs prove it gone."
-        )
+        return Resolution(deadline, f"Not seen for {THRESHOLDS.quiet.days} days. No passing runs confirm a fix.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,16 +149,23 @@ def most_common_signature(mentions: Sequence[IncidentMember]) -> str:
 
 
 def incident_title(subject: str, mentions: Sequence[IncidentMember]) -> str:
-    """Return `subject`, followed by the members' most common signature, cut to a title's length."""
-    return truncate(": ".join(filter(None, (subject, most_common_signature(mentions)))), MAX_TITLE_LENGTH)
+    """Return `subject`, followed by an example of the members' most common error, cut to a title's length.
+
+    The example is the earliest, so that the title stays the same while the incident grows.
+    """
+    signature = most_common_signature(mentions)
+    alike = (member for member in mentions if member.signature == signature)
+    first = min(alike, key=lambda member: (member.job.at, member.job.id, member.error), default=None)
+    example = first.error.partition("\n")[0] if first else ""
+    return truncate(": ".join(filter(None, (subject, example or signature))), MAX_TITLE_LENGTH)
 
 
 def impact_text(jobs: Sequence[JobFacts]) -> str:
-    """Return a phrase that counts the jobs and their pull requests."""
+    """Count the jobs and their pull requests, as in `34 jobs · 5 PRs`."""
     pulls = len({job.pull for job in jobs if job.pull})
     text = count_text(len(jobs), "job")
     if pulls:
-        text += f", including those of {count_text(pulls, 'pull request')}"
+        text += f" · {count_text(pulls, 'PR')}"
     return text
 
 
@@ -171,10 +178,10 @@ def flaky_incident(mentions: Sequence[IncidentMember], runs: DailyRuns, newest: 
     if test and not others:
         title = f"{test.rpartition('::')[2]} is flaky"
     else:
-        title = incident_title("One error strikes different tests" if others else "A job fails on and off", mentions)
+        title = incident_title("Same error in different tests" if others else "Flaky job", mentions)
     failed = len({member.job for member in mentions if member.failed_job})
-    saved = f"; a retry saved {len(jobs) - failed} of those jobs" if failed < len(jobs) else ""
-    reason = f"It came and went in {impact_text(jobs)}{saved}."
+    saved = f" · {count_text(len(jobs) - failed, 'job')} passed on a retry" if failed < len(jobs) else ""
+    reason = f"Flaked in {impact_text(jobs)}{saved}."
     return IncidentDraft(mentions, title, reason, flake_resolution([(job.at, job.gpu) for job in jobs], runs, newest))
 
 
@@ -195,7 +202,7 @@ def flake_resolution(flakes: Sequence[tuple[datetime, str | None]], runs: DailyR
         return Resolution().or_resolved_by_silence(last, newest)
     at = max(last, *(datetime.combine(day, time(), last.tzinfo) for day in stops.values() if day))
     families = " and".join(sorted(map(on_gpu_text, stops)))
-    return Resolution(at, f"It has had enough clean runs{families} to show that it stopped.")
+    return Resolution(at, f"Stopped flaking: enough clean runs{families}.")
 
 
 JobsBetween = Callable[[datetime, datetime], Sequence[JobFacts]]
@@ -222,8 +229,8 @@ def machine_incident(
     subject = f"Pool {problem.subject}" if problem.topic == Cause.POOL else problem.subject
     if node:
         subject += f" on {node}"
-    reason = f"{subject} {reason}." if reason else f"{subject} alone fails this way, in {impact_text(jobs)}."
-    resolution = _resolution([job for job in runs if job.began > last and job.passed], needed, "on it")
+    reason = f"{subject} {reason}." if reason else f"Only {subject} has this error: {impact_text(jobs)}."
+    resolution = _resolution([job for job in runs if job.began > last and job.passed], needed)
     return IncidentDraft(
         mentions,
         incident_title(f"{subject} is failing jobs", mentions),
@@ -264,11 +271,11 @@ def _outage(members: Sequence[IncidentMember], between: JobsBetween, newest: dat
     elif pools:
         where = f" in {len(pools)} pools"
     later = _first_passes(between, last, last + THRESHOLDS.quiet, THRESHOLDS.outage_jobs)
-    resolution = _resolution(later, THRESHOLDS.outage_jobs, "there").or_resolved_by_silence(last, newest)
+    resolution = _resolution(later, THRESHOLDS.outage_jobs).or_resolved_by_silence(last, newest)
     return IncidentDraft(
         members,
         incident_title(f"Outage{where}", members),
-        f"The infrastructure{where} failed {impact_text(jobs)}.",
+        f"Infrastructure errors{where} failed {impact_text(jobs)}.",
         resolution,
     )
 
@@ -286,10 +293,8 @@ def _first_passes(between: JobsBetween, after: datetime, until: datetime, wanted
         ahead *= 8
 
 
-def _resolution(passing: Sequence[JobFacts], needed: int, where: str) -> Resolution:
+def _resolution(passing: Sequence[JobFacts], needed: int) -> Resolution:
     """Resolve an incident at the `needed`-th passing job, or say how many have run so far."""
     if len(passing) >= needed:
-        return Resolution(sorted(job.began for job in passing)[needed - 1], f"{needed} jobs have passed {where} since.")
-    return Resolution(
-        None, f"{len(passing)} of the {needed} passing jobs that would resolve it have run {where} since."
-    )
+        return Resolution(sorted(job.began for job in passing)[needed - 1], f"{needed} jobs have passed since.")
+    return Resolution(None, f"Passing jobs since: {len(passing)} of {needed} needed to resolve.")

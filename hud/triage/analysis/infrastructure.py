@@ -93,7 +93,7 @@ def machine_verdict(sighting: FailureFacts, alike: Sequence[FailureFacts]) -> Ex
         return None
     return ExplainedVerdict(
         Verdict.INFRA,
-        f"This is the usual error of {'pool' if fault.is_pool else 'host'} {fault.name}, which {fault.reason}.",
+        f"Known error of {'pool' if fault.is_pool else 'host'} {fault.name}, which {fault.reason}.",
         Cause.POOL if fault.is_pool else Cause.HOST,
         nearest_first((other.job for other in alike if other.fault and other.fault.name == fault.name), job),
         machine=fault.name,
@@ -118,8 +118,8 @@ def known_cause_verdict(
         ]
         edits_setup = sighting.kind in (*SERVICE_KINDS, FailureKind.SLOW_STEP) and touches_ci_setup(proposal)
         if again or edits_setup:
-            why = f"in {len(again) + 1} runs of this job" if again else "in a job whose set-up it edits"
-            reason = f"{cause}, but for this change alone and {why}, so the change may cause it."
+            why = f"in {len(again) + 1} runs of this job" if again else "after an edit to the job's set-up"
+            reason = f"{cause}, but only with this change and {why}, so the change may be the cause."
             return ExplainedVerdict(Verdict.UNKNOWN, reason, jobs=nearest_first(again, job))
     where = f" in step '{job.failed_step}'" if job.failed_step and sighting.kind != FailureKind.SLOW_STEP else ""
     also = f", as in {count_text(len(others), 'job')} of other changes at the time" if others else ""
@@ -135,7 +135,7 @@ def outage_verdict(sighting: FailureFacts, alike: Sequence[FailureFacts]) -> Exp
     changes = {other.job.change for other in others}
     if len(changes) < THRESHOLDS.outage_changes:
         return None
-    reason = f"The same error hit {count_text(len(others), 'job')} of {len(changes)} unrelated changes at the time."
+    reason = f"The same error hit {count_text(len(others), 'job')} of {len(changes)} other changes at the time."
     return ExplainedVerdict(Verdict.INFRA, reason, Cause.INFRA, [other.job for other in others])
 
 

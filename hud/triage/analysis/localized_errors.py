@@ -55,7 +55,7 @@ class LocalizedErrorDetector:
                 trials = 1 if name in suspects else len(errors) * self.machines
                 if name and self._p_value(name, machine_jobs, jobs) * trials < THRESHOLDS.confined_chance:
                     blamed = [failure for failure in same_error if self.names.get(failure.job.id) == name]
-                    reason = f"ran {len(machine_jobs)} of the {total} jobs in which one error appeared {dates}"
+                    reason = f"ran {len(machine_jobs)} of the {total} jobs with the same error, {dates}"
                     yield FleetFinding(name, reason, [failure.job for failure in blamed], blamed)
                     # Leave its jobs out from here on, or the worst machine would hide the next.
                     jobs = [job for job in jobs if self.names.get(job.id) != name]

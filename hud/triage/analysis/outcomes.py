@@ -36,14 +36,14 @@ class LaterOutcome(StrEnum):
 
 
 TEXTS = {
-    LaterOutcome.OVERRULED_AS_NEW: "A person said that the change caused it",
-    LaterOutcome.REVERTED: "It landed, and trunk failed alike until its revert",
-    LaterOutcome.BROKE_TRUNK: "It landed, and trunk began to fail alike",
-    LaterOutcome.FIXED_BY_PUSH: "Nobody else had it, and a later push fixed it",
-    LaterOutcome.OVERRULED_AS_UNRELATED: "A person said that the change did not cause it",
-    LaterOutcome.PASSED_ON_RERUN: "It passed when run again",
-    LaterOutcome.PASSED_ON_TRUNK: "It landed as it was, and trunk passed",
-    LaterOutcome.TRUNK_HAD_IT: "It landed as it was, on a trunk that already had the failure",
+    LaterOutcome.OVERRULED_AS_NEW: "Overruled: caused by the change",
+    LaterOutcome.REVERTED: "Merged, and trunk failed the same way until the revert",
+    LaterOutcome.BROKE_TRUNK: "Merged, and trunk began to fail the same way",
+    LaterOutcome.FIXED_BY_PUSH: "Failed only on this PR, and a later push fixed it",
+    LaterOutcome.OVERRULED_AS_UNRELATED: "Overruled: unrelated to the change",
+    LaterOutcome.PASSED_ON_RERUN: "Passed on a re-run",
+    LaterOutcome.PASSED_ON_TRUNK: "Merged unchanged, and trunk passed",
+    LaterOutcome.TRUNK_HAD_IT: "Merged unchanged, and trunk already had the failure",
 }
 
 

@@ -210,14 +210,14 @@ def _reason(breakage: Breakage, members: Sequence[IncidentMember], suspects: int
     """Say between which commits a regression began, and how many jobs it has hit."""
     jobs = member_jobs(members)
     first = short_sha(breakage.first.job.sha)
-    hit = f"it has hit {impact_text(jobs)}"
+    hit = f"Hit {impact_text(jobs)}"
     if not breakage.good:
-        return f"It was failing at {first}, and no earlier pass is stored; {hit}."
+        return f"Failing at {first}, with no earlier pass stored. {hit}."
     if not suspects:
-        return f"It passed and then failed on one commit, {first}, so the environment changed; {hit}."
-    passed = f"It passed at {short_sha(breakage.good.job.sha)} and failed at {first}"
+        return f"{first} passed and later failed, so the environment changed. {hit}."
+    passed = f"Last good {short_sha(breakage.good.job.sha)}, first bad {first}"
     if has_gap:
-        return f"{passed}, and commits that were never reported may lie between; {hit}."
+        return f"{passed}; unreported commits may lie between. {hit}."
     if suspects == 1:
-        return f"Confirmed: {first} fails and its parent passes; {hit}."
-    return f"{passed}, {suspects} commits later; {hit}."
+        return f"Confirmed: {first} fails and its parent passes. {hit}."
+    return f"{passed}: {suspects} suspects. {hit}."

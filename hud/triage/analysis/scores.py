@@ -166,7 +166,7 @@ class Backtest:
                 f"(naive baseline: {baseline}%), and on {jobs.right:,} of {count_text(jobs.cases, 'whole job')}."
             )
         return (
-            f"{first} The rules excused {ours.breaks_excused:,} of {count_text(ours.breaks, 'real break')}, "
+            f"{first} The rules missed {ours.breaks_excused:,} of {count_text(ours.breaks, 'real break')}, "
             f"and blamed the change for {ours.innocent_blamed:,} of {count_text(ours.innocent, 'innocent failure')}."
         )
 

@@ -71,7 +71,7 @@ class SetupAlarm:
                 hit = [job for streak in alarming for job in streak]
                 blamed = [failure for job in hit for failure in self.failures.get(job.id, ()) if not failure.test]
                 longest = max(alarming, key=len)
-                reason = f"failed {len(longest)} jobs in a row in set-up {dates_text([job.at for job in longest])}"
+                reason = f"failed {len(longest)} jobs in a row in set-up, {dates_text([job.at for job in longest])}"
                 yield FleetFinding(name, reason, hit, [failure for failure in blamed if not failure.generic])
 
     def outage_jobs(self) -> set[int]:

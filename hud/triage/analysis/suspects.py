@@ -82,25 +82,25 @@ def ranked_suspects(
         """Return how suspect a commit is (higher is more), and why."""
         paths = sorted(files.get(commit.sha) or ())
         if revert and revert.culprit == commit:
-            return 100, f"It was reverted in {short_sha(revert.by.sha)}."
+            return 100, f"Reverted in {short_sha(revert.by.sha)}."
         if commit.pull in failed_pulls:
-            return 90, f"Its pull request, #{commit.pull}, failed the same way."
+            return 90, f"PR #{commit.pull} failed the same way."
         path = next(filter(CI_SETUP_FILES.search, paths), None) if environment_changed else None
         if path:
-            return 50, f"It edits {path}, and the environment changed."
+            return 50, f"Edits {path}, and the environment changed."
         for path in paths:
             if any(f"/{path}".endswith(f"/{file}") for file in test_files):
-                return 40, f"It edits the test's file, {path}."
+                return 40, f"Edits the test's file, {path}."
             if f"/{PurePosixPath(path).name}" in signature:
-                return 40, f"It edits {path}, which the error names."
+                return 40, f"Edits {path}, which the error names."
         code = [path for path in paths if not DOCUMENTATION.search(path)]
         shared, path = max(((len(words & _words(path)), path) for path in code), default=(0, ""))
         if shared:
-            return 10 + min(shared, 20), f"It edits {path}, whose name is like the failure's."
+            return 10 + min(shared, 20), f"Edits {path}, which has a similar name."
         path = next(filter(GPU_CODE.search, code), None)
         if path:
-            return 5, f"It edits GPU code, {path}."
-        return (-1, "It edits only documentation.") if paths and not code else (0, "")
+            return 5, f"Edits GPU code, {path}."
+        return (-1, "Edits only documentation.") if paths and not code else (0, "")
 
     weights = {}
     reasons = {}

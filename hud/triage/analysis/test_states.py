@@ -131,26 +131,26 @@ def assess_test_state(occurrences: Sequence[Occurrence], runs: Mapping[date, int
     commits = _broken_commits(occurrences)
     if commits:
         state = TestState.BROKEN
-        reason = f"It failed alike on the last {commits} trunk commits that ran it."
+        reason = f"Failed the same way on the last {commits} tested trunk commits."
     elif host and on_host >= len(flakes):
         state = TestState.HOST_SPECIFIC
-        reason = f"It failed {on_host} times on {host}, while others pass it."
+        reason = f"Failed {on_host} times on {host}; passes elsewhere."
     elif is_flaky and not stopped:
         state = TestState.FLAKY
         reason = (
-            f"It flaked in {len(flakes)} of {comparable_runs:,} runs."
+            f"Flaked in {len(flakes)} of {comparable_runs:,} runs."
             if comparable_runs
-            else f"It flaked {len(flakes)} times."
+            else f"Flaked {len(flakes)} times."
         )
         if other_failures:
-            reason += f" It failed {count_text(other_failures, 'more time')} for another cause."
+            reason += f" Other failures: {other_failures:,}."
     elif stopped and trend:
         state = TestState.HEALTHY
-        reason = f"It flaked {len(flakes)} times, and has had {count_text(trend.clean_runs, 'clean run')} since."
+        reason = f"Flaked {len(flakes)} times, then {count_text(trend.clean_runs, 'clean run')}."
     else:
         state = TestState.HEALTHY
         failed = len(flakes) + other_failures
-        reason = f"It failed in {failed} of {count_text(max(total, failed), 'run')}."
+        reason = f"Failed in {failed} of {count_text(max(total, failed), 'run')}."
     costly = [item for item in flakes if item.failed_job]
     return StateAssessment(
         state=state,

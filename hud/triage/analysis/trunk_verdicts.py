@@ -37,16 +37,14 @@ def _breakage_verdict(case: TriageCase, breakage: Breakage, cause: Cause) -> Exp
         return NO_CAUSE_NAMED
     record = flake_history(case, failures_elsewhere(case)) if cause == Cause.FLAKE else None
     if record:
-        return ExplainedVerdict(
-            Verdict.FLAKY, f"It fails this way on and off: {record.text}.", Cause.FLAKE, record.flakes
-        )
+        return ExplainedVerdict(Verdict.FLAKY, f"Known flake, seen {record.text}.", Cause.FLAKE, record.flakes)
     around = [result.job for result in (breakage.good, breakage.fixed) if result]
     could_be_real = case.sighting.kind in DETERMINISTIC_KINDS or not breakage.good or _pull_inherited(case, breakage)
     if could_be_real or not breakage.ended:
-        outcome = f"passed again at {short_sha(around[-1].sha)}" if breakage.ended else "has not passed since"
-        reason = f"It {outcome}, and its record does not show whether it is a rare flake or a real fault."
+        outcome = f"Passed again at {short_sha(around[-1].sha)}" if breakage.ended else "No pass since"
+        reason = f"{outcome}. Too little history to tell a rare flake from a real failure."
         return ExplainedVerdict(Verdict.UNKNOWN, reason, Cause.LONE if breakage.ended else Cause.UNEXPLAINED, around)
-    reason = f"It passed again at {short_sha(around[-1].sha)}, and no commit that could have caused it was reverted."
+    reason = f"Passed again at {short_sha(around[-1].sha)}, with no suspect commit reverted."
     return ExplainedVerdict(Verdict.FLAKY, reason, Cause.LONE, around)
 
 
@@ -96,13 +94,13 @@ def _regression_verdict(case: TriageCase, breakage: Breakage) -> ExplainedVerdic
         verdict = Verdict.NEW
         cited = good.job
         distance = count_text(first.position - good.position, "commit")
-        reason = f"This is the first run to fail this way; it passed at {short_sha(good.job.sha)}, {distance} earlier"
+        reason = f"First run with this failure; last passed at {short_sha(good.job.sha)}, {distance} earlier"
         if breakage.has_gap(case.line):
-            reason += " or more: commits that were never reported may lie between"
+            reason += " or more: unreported commits may lie between"
     elif good:
         verdict = Verdict.UNKNOWN
         cited = good.job
-        reason = "It passed earlier on this very commit and has failed since, so the environment may have changed"
+        reason = "This commit passed earlier and now fails, so the environment may have changed"
     else:
         verdict = Verdict.UNKNOWN
         cited = first.job

@@ -43,7 +43,7 @@ def _not_the_tests_fault(case: TriageCase, flaky: ExplainedVerdict) -> Explained
         why = "This error hits different tests each time, so it comes from the machine or the environment."
     elif case.in_burst and not failure.recovered:
         cause = Cause.LONE
-        why = "It is one of many tests that this error hit at once."
+        why = "This error hit many tests at once."
     else:
         return flaky
     # A job that a retry saved needs no excuse, and its page lists the test as retried.
@@ -58,7 +58,7 @@ def _first_matching_rule(case: TriageCase) -> ExplainedVerdict:
     if bad_machine:
         return bad_machine
     if failure.recovered:
-        return ExplainedVerdict(Verdict.FLAKY, "It passed on a retry in the same job.", Cause.FLAKE)
+        return ExplainedVerdict(Verdict.FLAKY, "Passed on a retry in the same job.", Cause.FLAKE)
     if has_known_cause(failure) or _is_full_disk(case):
         return known_cause_verdict(failure, case.alike, case.proposal, retried=bool(case.passing_rerun))
     host_specific = _host_specific(case)
@@ -129,9 +129,7 @@ def _passed_on_same_code(case: TriageCase) -> ExplainedVerdict | None:
     if not passed:
         return None
     warning = ", but this change seems to add the test, so it may be adding a flaky one" if adds_test(case) else ""
-    return ExplainedVerdict(
-        Verdict.FLAKY, f"It passed in another run on the same commit{warning}.", Cause.FLAKE, [passed]
-    )
+    return ExplainedVerdict(Verdict.FLAKY, f"Passed in another run on the same commit{warning}.", Cause.FLAKE, [passed])
 
 
 def _passed_once_landed(case: TriageCase) -> ExplainedVerdict | None:
@@ -146,9 +144,7 @@ def _passed_once_landed(case: TriageCase) -> ExplainedVerdict | None:
     passed = failure and pass_after_landing(case, failure)
     if not passed:
         return None
-    reason = (
-        f"This change landed as it was, and the test passed in {case.branch}'s next run, at {short_sha(passed.sha)}."
-    )
+    reason = f"This PR merged unchanged, and the test passed in {case.branch}'s next run, at {short_sha(passed.sha)}."
     return ExplainedVerdict(Verdict.FLAKY, reason, Cause.FLAKE, [passed], [passed.sha])
 
 
@@ -183,7 +179,7 @@ def apply_waiver(
         waiver = None
     if not explained.verdict.blocks or not (waiver or unstable):
         return explained
-    caution = ", although the evidence points to this change" if explained.verdict == Verdict.NEW else ""
+    caution = ", but this change is the likely cause" if explained.verdict == Verdict.NEW else ""
     return replace(
         explained,
         verdict=Verdict.UNSTABLE,
@@ -205,7 +201,7 @@ def _waiver_text(waiver: WaiverFacts | None) -> str:
 def unexplained_job_verdict(passing_rerun: JobFacts | None) -> ExplainedVerdict:
     """Return the verdict on a job with no known failure: `flaky` if a rerun passed, otherwise `unknown`."""
     if passing_rerun:
-        return ExplainedVerdict(Verdict.FLAKY, "It passed in another run on the same commit.", jobs=[passing_rerun])
+        return ExplainedVerdict(Verdict.FLAKY, "Passed in another run on the same commit.", jobs=[passing_rerun])
     return ExplainedVerdict(Verdict.UNKNOWN, "No log or report says why this job failed.")
 
 

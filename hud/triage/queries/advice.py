@@ -39,17 +39,15 @@ def advise_on_incident(summary: IncidentSummary) -> IncidentAdvice:
         case "host":
             mark = "suspect"
             whose = "host"
-            step = STEPS_FOR_DRAINED_HOST.get(
-                incident.drain_state, "Drain the host, then re-run the jobs that it failed."
-            )
+            step = STEPS_FOR_DRAINED_HOST.get(incident.drain_state, "Drain the host, then re-run the failed jobs.")
         case "flaky":
             mark = "unsteady"
             whose = "flaky test"
-            step = "Fix the test, or waive it until someone can."
+            step = "Fix or quarantine the test."
         case _:
             mark = "infra"
             whose = "environment"
-            step = "Check the service or pool, then re-run the jobs that it failed."
+            step = "Check the service or pool, then re-run the failed jobs."
     return IncidentAdvice(summary, mark, whose, step if summary.state == "open" else "")
 
 
@@ -57,19 +55,17 @@ def _step_for_regression(incident: Incident) -> str:
     """Return the next step for a regression: wait, revert, or bisect."""
     suspects = incident.suspect_commits
     if incident.fix_sha and incident.unfixed_branches:
-        return (
-            f"Backport {incident.fix_sha[:7]}, which may have fixed it, to {' and '.join(incident.unfixed_branches)}."
-        )
+        return f"Backport the likely fix, {incident.fix_sha[:7]}, to {' and '.join(incident.unfixed_branches)}."
     if incident.fix_sha:
-        return f"Wait for a run after {incident.fix_sha[:7]}, which may have fixed it."
+        return f"Wait for a run after the likely fix, {incident.fix_sha[:7]}."
     if incident.bisected_cause == "environment":
         return "Roll back the environment, or adapt the code to it."
     if incident.environment_changes and not incident.bisected_cause:
-        return "Bisect, starting with the last good commit, to tell the two apart."
+        return "Re-test the last good commit: if it now fails, the environment is the cause."
     if incident.suspects_incomplete:
         return f"Bisect {incident.last_good_sha[:7]}..{incident.first_bad_sha[:7]}: other commits may lie between."
     if len(suspects) == 1:
         return f"Revert or fix {suspects[0][:7]}."
     if suspects:
-        return f"Bisect the {len(suspects)} suspects. The likeliest is {suspects[0][:7]}."
-    return "No earlier pass is stored. Sync further back to find where it began."
+        return f"Bisect {len(suspects)} suspects. Likeliest: {suspects[0][:7]}."
+    return "No earlier pass is stored. Sync further back to find the first bad commit."

@@ -127,6 +127,13 @@ class CommitResults:
         return [job for job in self.excused if job not in broken]
 
     @property
+    def unrelated_counts(self) -> str:
+        """The `unrelated` jobs, counted under the labels that readers see, such as `2 unrelated failures`."""
+        waived = sum(verdict == Verdict.UNSTABLE for _, verdict in self._failed_jobs())
+        counts = {"unrelated": len(self.unrelated) - waived, "waived": waived}
+        return ", ".join(count_text(count, f"{label} failure") for label, count in counts.items() if count)
+
+    @property
     def tests_not_run_text(self) -> str:
         """The tests that excused failures kept from running, such as `about 476 tests`, or nothing."""
         return tests_not_run_text([job for job in self.excused if left_tests_out(job)])

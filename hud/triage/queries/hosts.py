@@ -235,15 +235,15 @@ def _summary(
     expected = _expected_failures(groups)
     if latest:
         state = HostState.SUSPECT
-        reason = f"It {latest.reason}."
+        reason = f"{latest.reason[:1].upper()}{latest.reason[1:]}."
     elif expected is not None:
         state = HostState.HEALTHY
         compared = [job.failed for job in jobs if job.id in chances]
         counts = f"{sum(compared)} of {count_text(len(compared), 'comparable job')}"
-        reason = f"It failed {counts}, against {expected:.1f} expected."
+        reason = f"Failed {counts} ({expected:.1f} expected)."
     else:
         state = HostState.NOT_COMPARABLE
-        reason = f"No other {'pool' if is_pool else 'machine'} ran its lanes on the same days."
+        reason = f"No other {'pool' if is_pool else 'machine'} ran the same lanes on the same days."
     pools = Counter(job.pool for job in jobs if job.pool)
     failed = [job.id for job in jobs if job.failed]
     return HostSummary(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Max, Min, Q, QuerySet
+from django.db.models import Case, Count, Max, Min, Q, QuerySet, When
 from django.db.models.functions import TruncDate
 
 from hud.ci.models import Failure
@@ -14,6 +14,8 @@ from hud.triage.queries.cached_lists import CachedListName, cached_rows
 
 MAX_NAMED = 12
 FACETS = {"gpu": "job__gpu", "host": "job__host", "pool": "job__pool", "pull": "job__pull", "test": "test"}
+PRINTED_ERROR = Case(When(~Q(error=""), then="error"), When(test=None, then="text"), default="signature")
+"""A failure's error, unmasked. A test's `text` names the test, so it is no example for other tests."""
 
 
 class SignatureRow(NamedTuple):
@@ -21,6 +23,8 @@ class SignatureRow(NamedTuple):
 
     digest: str
     text: str
+    example: str
+    """One of the errors as it was printed, where `text` is the masked signature."""
     symptom: str
     jobs: int
     failed_jobs: int
@@ -78,6 +82,8 @@ def count_by_signature(failures: QuerySet[Failure]) -> QuerySet[Any, Any]:
         failures.order_by()
         .values("digest")
         .annotate(
+            # Before `text`, which hides the field of that name.
+            example=Min(PRINTED_ERROR),
             text=Min("signature"),
             symptom=Min("kind"),
             jobs=Count("job", distinct=True),

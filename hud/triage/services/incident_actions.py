@@ -89,7 +89,7 @@ def link_incident(incident: Incident, reference: str, actor: str) -> None:
     elif ticket:
         reference = ticket["key"]
     elif reference:
-        raise ValueError("Give a GitHub issue, as #123 or its address, or a Jira key such as ROCM-123.")
+        raise ValueError("Give a GitHub issue, as #123 or its URL, or a Jira key such as ROCM-123.")
     incident.link = reference
     incident.save(update_fields=["link"])
     text = f"linked {reference}" if reference else "removed the link"

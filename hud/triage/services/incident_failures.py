@@ -25,6 +25,8 @@ COLUMNS = (
     "cause",
     "failure__recovered",
     "failure__generic",
+    "failure__error",
+    "failure__text",
 )
 
 
@@ -131,6 +133,7 @@ def _member(row: Any, jobs: JobFactsCache) -> IncidentMember:
         fixed_job=jobs.get(row.fixed_job),
         like_job_id=row.like_job,
         generic=row.failure__generic,
+        error=row.failure__error or ("" if row.failure__test else row.failure__text),
     )
 
 

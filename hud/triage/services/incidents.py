@@ -248,9 +248,9 @@ def _withdraw(incident: Incident, successors: Mapping[Incident, int]) -> None:
     )
     incident.refresh_from_db(fields=["assignee", "link"])
     resolution = (
-        f"Its failures are now part of incident {successor.id}."
+        f"The failures are now part of incident {successor.id}."
         if successor
-        else "Later evidence explained it otherwise."
+        else "Later evidence showed another cause."
     )
     Incident.objects.filter(pk=incident.pk).update(withdrawn=True, superseded_by=successor, resolution=resolution)
     if not successor:

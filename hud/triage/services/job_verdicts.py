@@ -27,7 +27,7 @@ JOBS_PER_WRITE = 100
 FROM_A_REPORT = (Verdict.BROKEN_TRUNK, Verdict.FLAKY)
 WITHOUT_LOG = ExplainedVerdict(
     Verdict.UNKNOWN,
-    "Its reported failures are unrelated, but only the log would show a crash, and it has not been read.",
+    "The reported failures are unrelated, but the log has not been read, so a crash cannot be ruled out.",
 )
 ALL_RESULTS = F("passed") + F("failed") + F("flaky") + F("skipped")
 

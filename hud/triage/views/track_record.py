@@ -15,8 +15,8 @@ from hud.ui.views.tables import build_table
 
 ROWS_PER_PAGE = 15
 LISTED_GRADES = {
-    Grade.BREAK_EXCUSED: "Real breaks excused",
-    Grade.INNOCENT_BLAMED: "Innocent changes blamed",
+    Grade.BREAK_EXCUSED: "Real breaks missed",
+    Grade.INNOCENT_BLAMED: "Changes wrongly blamed",
     Grade.UNKNOWN: "Left unknown, which blocks",
     Grade.RIGHT: "Right",
 }

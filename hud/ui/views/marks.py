@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from hud.ui.views.glossary import GLOSSARY
 from ingest.records.results import Outcome
 
 
@@ -14,14 +15,14 @@ class Mark(NamedTuple):
 
 
 MARKS = {
-    "new": Mark("✕", "new", "failed: the evidence points to this change"),
-    "unknown": Mark("?", "unknown", "failed: too little evidence of why"),
+    "new": Mark("✕", "new", "failed: likely caused by this change"),
+    "unknown": Mark("?", "unknown", "failed: cause unknown"),
     "broken_trunk": Mark("B", "broken trunk", "failed: trunk was already broken"),
-    "flaky": Mark("F", "flaky", "failed: it comes and goes without this change"),
+    "flaky": Mark("F", "flaky", "failed: also flakes without this change"),
     "infra": Mark("I", "infra", "failed: the machine, network or CI service"),
-    "unstable": Mark("U", "unstable", "failed: a waiver covers this job"),
+    "unstable": Mark("W", "waived", GLOSSARY["waived"]),
     "missing": Mark("!", "missing shard", "a shard is missing from the run"),
-    "unclear": Mark("◇", "no result", "GitHub gave no result that is understood"),
+    "unclear": Mark("◇", "no result", "GitHub reported an unknown result"),
     "running": Mark("◐", "running", "running"),
     "queued": Mark("○", "queued", "queued"),
     "cancelled": Mark("⊘", "cancelled", "cancelled"),
@@ -31,18 +32,18 @@ MARKS = {
     "failed": Mark("✕", "failed", "failed"),
     "retried": Mark("↻", "passed on a retry", "failed, then passed on a retry"),
     "disabled": Mark("⊘", "disabled", "disabled by an issue"),
-    "broken": Mark("✕", "broken", "it fails on every trunk commit"),
-    "unsteady": Mark("F", "flaky", "it fails on and off"),
-    "host_specific": Mark("H", "host-specific", "it fails on one host only"),
-    "healthy": Mark("✓", "healthy", "nothing points to a fault"),
-    "suspect": Mark("!", "suspect", "it fails more than its jobs predict"),
+    "broken": Mark("✕", "broken", "fails on every trunk commit"),
+    "unsteady": Mark("F", "flaky", "fails and passes on the same code"),
+    "host_specific": Mark("H", "host-specific", "fails on one host only"),
+    "healthy": Mark("✓", "healthy", "no sign of a fault"),
+    "suspect": Mark("!", "suspect", "fails more jobs than other hosts on the same work"),
     "not_comparable": Mark("◇", "not comparable", "nothing else runs the same work"),
     "warning": Mark("!", "warning", "something needs a look"),
-    "silent": Mark("!", "silent", "it has stopped taking jobs while its pool runs them"),
-    "slow": Mark("!", "slow", "its tests take longer than on its peers"),
-    "idle": Mark("·", "idle", "it has had no job for days"),
-    "recovered": Mark("✓", "recovered", "it was suspect, and its incident is resolved"),
-    "requested": Mark("◐", "drain requested", "a drain was asked for, and is not confirmed"),
+    "silent": Mark("!", "silent", "takes no jobs, while its pool does"),
+    "slow": Mark("!", "slow", "runs tests more slowly than other hosts"),
+    "idle": Mark("·", "idle", "no job for days"),
+    "recovered": Mark("✓", "recovered", "was suspect; the incident is resolved"),
+    "requested": Mark("◐", "drain requested", "drain requested, not yet confirmed"),
     "drained": Mark("⊘", "drained", "taken out of service"),
     "burn_in": Mark("◐", "burn-in", "out of service, and running the tests that failed there"),
     "returned": Mark("✓", "returned", "back in service"),

@@ -8,12 +8,12 @@ DAYS = [date(2026, 1, 1) + timedelta(days=number) for number in range(14)]
 def test_a_disabled_test_has_recovered_after_three_clean_verifications():
     assert not assess_recovery([("mi200", False), *[("mi200", True)] * 2], {"mi200"}, []).passes
     recovery = assess_recovery([("mi200", False), *[("mi200", True)] * 3], {"mi200"}, ["mi200", "mi300"])
-    assert (recovery.passes, recovery.reason) == (True, "It passed its last 3 verifications on MI200.")
+    assert (recovery.passes, recovery.reason) == (True, "MI200: passed the last 3 verifications.")
 
 
 def test_passes_on_mi200_do_not_re_enable_a_test_that_failed_on_mi300():
     recovery = assess_recovery([("mi200", True)] * 20, {"mi300"}, ["mi200", "mi300"])
-    assert (recovery.passes, recovery.reason) == (False, "It has not been verified on MI300.")
+    assert (recovery.passes, recovery.reason) == (False, "MI300: not verified.")
 
 
 def test_where_it_failed_being_unknown_it_must_pass_everywhere_that_it_is_disabled():

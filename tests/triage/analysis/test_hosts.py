@@ -52,13 +52,13 @@ def test_an_outage_accuses_nobody_not_even_the_host_that_took_most_of_its_jobs()
 def test_an_earlier_outage_does_not_delay_the_set_up_alarm():
     fleet = Fleet().rounds(range(3), HOSTS, dict.fromkeys(HOSTS, NO_IMAGE)).rounds(range(3, 20), HOSTS)
     assert fleet.rounds(range(20, 23), HOSTS, {"a": FULL_DISK}).suspects() == {
-        "a": "failed 3 jobs in a row in set-up on 2 Mar"
+        "a": "failed 3 jobs in a row in set-up, 2 Mar"
     }
 
 
 def test_a_host_that_alone_cannot_reach_the_registry_is_accused():
     fleet = Fleet().rounds(range(9), HOSTS).rounds(range(9, 12), HOSTS, {"a": NO_IMAGE})
-    assert fleet.suspects() == {"a": "failed 3 jobs in a row in set-up on 2 Mar"}
+    assert fleet.suspects() == {"a": "failed 3 jobs in a row in set-up, 2 Mar"}
 
 
 @pytest.mark.parametrize("options", [{"from_fork": True}, {"author": "kim"}, {"pull": 7}])

@@ -56,7 +56,7 @@ def test_a_hang_is_new_on_a_healthy_host_and_infra_on_one_that_is_known_for_it()
     assert story.verdict(failure) == "new"
     failure.fault = BAD_HOST
     assert story.judge(failure).reason == (
-        "This is the usual error of host worker-21, which failed 14 of 60 jobs, against 4.1 expected."
+        "Known error of host worker-21, which failed 14 of 60 jobs, against 4.1 expected."
     )
 
 

@@ -114,7 +114,7 @@ def test_a_known_flake_is_excused_with_its_counts():
     story = Story(FLAKY)
     explained = story.judge(story.pull(30))
     assert explained.verdict == "flaky"
-    assert explained.reason == "It fails this way on and off without this change: in 4 of 31 trunk runs on MI200."
+    assert explained.reason == "Known flake, seen in 4 of 31 trunk runs on MI200."
 
 
 def test_one_earlier_flake_neither_excuses_nor_accuses():
@@ -126,7 +126,7 @@ def test_an_edit_to_the_test_needs_no_trunk_run_near_the_merge_base():
     failure = story.pull(200)
     assert story.verdict(failure) == "unknown"
     reason = story.judge(failure, files=["test/test_nn.py"]).reason
-    assert reason == "This change edits test_nn.py, where the error is, and main did not have that error before."
+    assert reason == "This change edits test_nn.py, where the error occurs, and main did not have that error before."
 
 
 def test_an_edit_to_the_test_outweighs_one_earlier_flake():
@@ -136,12 +136,12 @@ def test_an_edit_to_the_test_outweighs_one_earlier_flake():
 
 def test_a_doubt_says_whether_others_had_this_error_or_other_ones():
     story = Story("...F......")
-    assert story.judge(story.pull(8)).reason.endswith("this error also failed 1 unrelated job.")
+    assert story.judge(story.pull(8)).reason.endswith("this error also failed 1 other job.")
     story = Story("..........")
     for number, error in enumerate(("KeyError", "OSError"), 2):
         other = story.pull(number + 3, number=number)
         other.digest = other.signature = error
-    assert story.judge(story.pull(8)).reason.endswith(": this test had other errors in 2 unrelated jobs.")
+    assert story.judge(story.pull(8)).reason.endswith(": this test had other errors in 2 other jobs.")
 
 
 def test_a_new_error_in_a_flaky_test_is_new():

@@ -37,7 +37,7 @@ def test_lanes_narrow_the_suspects_and_the_midpoint_halves_them():
     story.trunk("----.-----F", **MI300)
     [draft] = regressions(story)
     assert (suspects(draft), draft.details["midpoint_sha"], draft.details["confirmed"]) == ([5, 6, 7, 8], sha(6), False)
-    assert draft.reason == "It passed at 0000004 and failed at 0000008, 4 commits later; it has hit 3 jobs."
+    assert draft.reason == "Last good 0000004, first bad 0000008: 4 suspects. Hit 3 jobs."
     assert draft.ending.at is None
 
 
@@ -81,7 +81,7 @@ def test_suspects_are_ordered_by_the_files_that_they_touch():
     files = {sha(position): [path] for position, path in enumerate(paths, 1)}
     [draft] = regressions(Story(".---FF", test="test_conv.py::test_conv_backward"), files=files)
     assert suspects(draft) == [4, 3, 2, 1]
-    assert draft.details["suspects"][0]["why"] == "It edits the test's file, test/test_conv.py."
+    assert draft.details["suspects"][0]["why"] == "Edits the test's file, test/test_conv.py."
 
 
 def test_an_environment_change_is_listed_and_points_to_the_commit_that_made_it():
@@ -113,7 +113,7 @@ def test_a_revert_resolves_nothing_until_every_lane_has_passed():
 
 def test_a_regression_whose_test_no_longer_runs_is_closed_in_the_end_and_says_so():
     [draft] = regressions(Story(".FF"), newest=24 * 15)
-    assert draft.ending == (hour(2 + 24 * 14), "It was not seen for 14 days, although no runs prove it gone.")
+    assert draft.ending == (hour(2 + 24 * 14), "Not seen for 14 days. No passing runs confirm a fix.")
 
 
 def test_a_revert_that_passes_itself_is_named_once():

@@ -18,7 +18,7 @@ def test_a_flaky_test_has_a_rate_an_interval_and_a_cost():
     assessment = assess_test_state(flakes, runs(25, 25, 25, 25))
     assert (assessment.state, assessment.reason, assessment.flake_rate) == (
         "flaky",
-        "It flaked in 5 of 100 runs.",
+        "Flaked in 5 of 100 runs.",
         0.05,
     )
     assert assessment.interval == pytest.approx((0.0215, 0.1118), abs=1e-4)
