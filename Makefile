@@ -41,8 +41,7 @@ check-schemas: install-dev
 
 # Kills and restarts real processes during ingest. docs/faults.md has the options for ARGS.
 faults: install-dev
-	$(BIN)/pytest -q tests/faults/check_*.py \
-		tests/faults/check_maintenance.py $(ARGS)
+	$(BIN)/pytest -q tests/faults/check_*.py $(ARGS)
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml.
 pins:

@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 TIME_SLICE_SECONDS = 2
 """A task ends this soon, so that a worker that is asked to stop does."""
-MAX_TASK_SECONDS = max(map(time_limit_seconds, WorkKind)) + 300
+MAX_TASK_SECONDS = int(max(map(time_limit_seconds, WorkKind))) + 300
 """Celery then kills the process, which may be frozen, or hang outside any work item."""
 MAX_WAIT = timedelta(seconds=1)
 ON_WAKE = registered_items("tasks", "ON_WAKE")

@@ -31,7 +31,7 @@ def create_with_shared_texts(repository_id: int, rows: Sequence[Row], field: str
         row.shared_text_id = ids[shared]
         setattr(row, field, GAP + own)
     # Sorted, so that two writers lock rows in the same order.
-    shared_texts = [SharedText(ids[text], repository_id, text) for text in sorted(ids)]
+    shared_texts = [SharedText(id=ids[text], repository_id=repository_id, text=text) for text in sorted(ids)]
     SharedText.objects.bulk_create(shared_texts, ROWS_PER_INSERT, ignore_conflicts=True)
     type(rows[0]).objects.bulk_create(rows, ROWS_PER_INSERT)
     for row, text in zip(sharing, texts, strict=True):

@@ -99,7 +99,7 @@ def _shared_verdicts(jobs: JobFactsCache, failures: Sequence[FailureFacts]) -> d
     for failure in failures:
         groups[histories[failure.test], failure.job, failure.digest, failure.kind, failure.generic].append(failure)
     evidence = Evidence(jobs, [first for first, *_ in groups.values()], histories_only=True)
-    verdicts = {}
+    verdicts: dict[FailureFacts, JudgedFailure] = {}
     for group in groups.values():
         judged = _judge(evidence, group[0])
         if not judged.read:
