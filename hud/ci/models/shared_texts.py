@@ -54,14 +54,14 @@ class _WholeText(Col):
         shared_text: Any = self.target.model._meta.get_field("shared_text")
         return Col(self.alias, self.target), Col(self.alias, shared_text)
 
-    def as_sql(self, compiler: SQLCompiler, connection: BaseDatabaseWrapper) -> tuple[str, tuple[Any, ...]]:
+    def as_sql(self, compiler: SQLCompiler, connection: BaseDatabaseWrapper) -> tuple[str, Any]:
         own, shared_id = (compiler.compile(column)[0] for column in self.stored_columns())
         filled = FILL_GAPS[connection.vendor].format(words=f"substr({own}, 2)")
         # A row that was loaded and saved again has its whole text, and still the id.
         is_split = f"{shared_id} IS NOT NULL AND substr({own}, 1, 1) = '{GAP}'"
         return (
             f"CASE WHEN {is_split} THEN (SELECT {filled} FROM hud_sharedtext WHERE id = {shared_id}) ELSE {own} END",
-            (),
+            [],
         )
 
 
