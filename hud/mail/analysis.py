@@ -44,6 +44,8 @@ SLOWEST = TrendRule(300, 0.2)
 WASTE = TrendRule(1, 0.2, weight=1)
 FAILED_JOBS = TrendRule(3, 0.2)
 CLEAR_LEAD = 2
+MIN_DAYS_TO_COMPARE = 5
+"""Each week needs jobs on this many days. Fewer could be mostly a weekend, or one bad day."""
 
 
 def overall_trend(trends: Mapping[TrendRule, Trend]) -> Trend:

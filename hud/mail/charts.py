@@ -48,7 +48,7 @@ def daily_bars_png(
 
     middle = left + step * len(days) / 2
     draw.rectangle((left, 0, middle, bottom), EARLIER)
-    for x, text in ((left, "The week before"), (middle, "This week")):
+    for x, text in ((left, "Previous week"), (middle, "This week")):
         draw.text((x + 10, LINE_HEIGHT / 2 - 2), text, TEXT, font, "lm")
     for share, text in ticks:
         y = bottom - share * PLOT_HEIGHT

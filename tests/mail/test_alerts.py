@@ -223,7 +223,7 @@ def test_a_storm_is_one_digest_and_so_is_its_end(scene, watch, webhook, mailbox,
     copy_incident(30, title="<!channel> <b>")
     copy_incident(1, kind="host", title="bad-host")
     assert watch() == ["Alert digest"]
-    assert mailbox.subjects == ["[example/torch] Alert digest: 32 began"]
+    assert mailbox.subjects == ["[example/torch] Alert digest: 32 new"]
     for text in (webhook.texts[0], part(mailbox.messages[0], "plain"), part(mailbox.messages[0], "html")):
         assert text.index("bad-host") < text.index("test_a") < text.index("And 22 more.") < text.rindex("/incidents")
         assert text.count("/incidents/") == 10

@@ -78,31 +78,37 @@ def test_the_email_that_arrives_has_the_metrics_of_the_history_and_of_its_pages(
 
     assert message["Subject"].startswith("MI200 CI got worse: main was green 43% of the time, down from 100% (")
     metrics = {
-        "Time that main was green": ("43%", "100%"),
-        "Time to result, median": ("2 h 30 min", "1 h 10 min"),
         "Queue time, median": ("30 min", "10 min"),
         "Jobs": ("7", "7"),
-        "Share of jobs that failed": ("71%", "0%"),
         "GPU-hours used": ("56.0", "28.0"),
-        "GPU-hours wasted": ("8.0", "0.0"),
+        "GPU-hours in infra failures, flaky re-runs and cancelled jobs": ("8.0", "0.0"),
         "Infrastructure": ("1", "0"),
     }
     for label, (now, before) in metrics.items():
-        assert f"{label}: {now} (before: {before}" in text
+        assert f"{label}: {now} (was {before}" in text
         assert f"{label} {now} {before}" in words_of(markup)
-    assert "2 opened, 1 resolved and 1 still open." in text
-    assert re.search(r"FIX NEXT\s+1\. test_mul.*\s+The code. It failed 2 jobs this week, costing 16.0 GPU-hours", text)
+    headline_figures = {
+        "Time green on main": ("43%", "▼", "100%"),
+        "Failure rate": ("71%", "▲", "0%"),
+        "Time to result, median": ("2 h 30 min", "▲", "1 h 10 min"),
+        "GPU-hours in failed jobs": ("40.0", "▲", "0.0"),
+    }
+    for label, (now, arrow, before) in headline_figures.items():
+        assert f"{label}: {now} (was {before}; worse)" in text
+        assert f"{label} {now} {arrow} worse , was {before}" in words_of(markup)
+    assert "2 opened · 1 resolved · 1 still open" in text
+    assert re.search(r"TO DO\s+1\. test_mul.*\s+.*\s+Owner: unassigned · 2 failed jobs · 16.0 GPU-hours", text)
 
     def page(name):
         this_week = f"/{name}?gpu=mi200&days=7&until={(start + timedelta(days=13)).date()}"
         return next(words for link, words in pages.items() if link.endswith(this_week))
 
-    for shown in ("green 43% of the time", "median 2 h 30 min", "median 30 min", "failed 71%", "Infrastructure 1"):
+    for shown in ("green 43% of the time", "median 2 h 30 min", "median 30 min", "rate 71%", "Infrastructure 1"):
         assert shown in page("health")
     assert "of 56 GPU-hours" in page("utilization")
     assert "Wasted in all 8.0 h" in page("utilization")
 
     images = [item for item in message.walk() if item.get_content_maintype() == "image"]
     assert re.findall(r'src="([^"]+)"', markup) == [f"cid:{item['Content-ID'][1:-1]}" for item in images]
-    assert [Image.open(io.BytesIO(item.get_content())).format for item in images] == ["PNG"] * 3
+    assert [Image.open(io.BytesIO(item.get_content())).format for item in images] == ["PNG"]
     assert "<style" not in markup

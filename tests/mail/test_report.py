@@ -1,25 +1,31 @@
 import io
+from dataclasses import asdict
 from datetime import date, timedelta
 
 import pytest
 from django.core.management import CommandError, call_command
 from PIL import Image
 
-from hud.ci.models import Job, Lane, Run
+from hud.ci.models import Commit, Job, Lane, Run, TrunkCommit
 from hud.core.models import Repository
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.mail import analysis
 from hud.mail.analysis import Trend, overall_trend
 from hud.mail.charts import BarSeries, daily_bars_png
-from hud.mail.models import ReportFilter, WeeklyReport
-from hud.mail.services.composing import report_html
+from hud.mail.models import Message, ReportFilter, WeeklyReport
+from hud.mail.services.alert_sources import incident_conditions
+from hud.mail.services.composing import report_html, report_text
+from hud.mail.services.outbox import record_message
 from hud.mail.services.report.builder import write_report
-from hud.mail.services.reports import fill_report
+from hud.mail.services.reports import fill_report, weekly_report
+from hud.mail.services.sending import try_delivery
+from hud.owners.models import OwnedFile
 from hud.triage.analysis.green_time import LaneResult, compute_green_time
-from hud.triage.models import Waiver
+from hud.triage.models import Incident, Waiver
 from tests.mail.history import MONDAY_AFTER
-from tests.support.scenes import FLAKE, HANG, RETRIED, START, A, B, C, Error, Scene
+from tests.support.mail_servers import part
+from tests.support.scenes import FLAKE, HANG, RETRIED, START, A, B, C, Error, Scene, sha
 
 WEEK = date(2026, 3, 9)
 
@@ -37,13 +43,18 @@ def report_of(scene, week=WEEK, **chosen):
     return write_report(Repository.objects.get(), week, ReportFilter(**chosen))
 
 
+def rendered(report, render):
+    return render(WeeklyReport(repository=Repository.objects.get(), subject=report.subject, content=asdict(report)))
+
+
 def listed(report, title):
     section = next(section for section in report.sections if section.title == title)
-    return {group.label: [item.title for item in group.items] for group in section.groups}
+    return [(item.title, item.detail.split(" · ")[0]) for group in section.groups for item in group.items]
 
 
 def rows_of(report):
-    return {row.label: (row.value, row.before, row.change) for table in report.tables for row in table.rows}
+    rows = [*report.numbers, *(row for table in report.tables for row in table.rows)]
+    return {row.label: (row.value, row.before, row.change) for row in rows}
 
 
 @pytest.mark.parametrize(
@@ -77,22 +88,124 @@ def test_a_regression_from_the_week_before_counts_until_its_fix(scene):
     report = report_of(scene)
     assert report.subject.startswith("CI got better: main was green 75% of the time, up from 50% (example/torch, 9 to")
     assert rows_of(report)["Broken trunk"][0] == "7"
-    assert list(listed(report, "Incidents")) == ["Resolved"]
-    assert (report.fixes, "failed 7 jobs this week" in report.answer) == ([], True)
+    assert listed(report, "Incidents") == [("test_a broke on main", "Resolved 10 Mar")]
+    assert (report.fixes, report.headline) == ([], "CI got better")
+    assert report.answer == "No open incidents. Biggest change: broken trunk, from 13 to 7 failed jobs."
+    green = report.numbers[0]
+    assert [bar.height for bar in green.days] == [22, 22, 22, 11, 1, 1, 1, 1, 6, 22, 22, 22, 22, 22]
+    assert (len(report.charts), green.trend, green.before) == (1, Trend.BETTER, "50%")
     earlier = report_of(scene, WEEK - timedelta(7))
-    assert earlier.fixes[0].next_step == "It has been resolved since, on 10 Mar."
+    assert earlier.fixes[0].next_step == "Resolved 10 Mar."
 
 
-def test_the_three_fixes_are_those_that_cost_most_in_the_week(scene):
+def test_fixes_of_one_kind_are_ranked_by_cost_and_no_incident_is_listed_twice(scene):
     for name, failures, gpus in (("w", 1, 1), ("x", 2, 8), ("y", 6, 1), ("z", 3, 1)):
         error = Error(f"test_nn.py::TestNN::test_{name}", f"KeyError: {name}")
         scene.trunk("." * (8 - failures) + "F" * failures, error, start=48, lane=name, gpu_count=gpus, report=None)
-    fixes = report_of(scene).fixes
-    assert [(fix.title[:6], fix.detail.split("costing ")[1]) for fix in fixes] == [
-        ("test_x", "32.0 GPU-hours."),
-        ("test_y", "12.0 GPU-hours."),
-        ("test_z", "6.0 GPU-hours."),
+    report = report_of(scene)
+    assert [(fix.title[:6], fix.detail) for fix in report.fixes] == [
+        ("test_x", "2 failed jobs · 32.0 GPU-hours"),
+        ("test_y", "6 failed jobs · 12.0 GPU-hours"),
+        ("test_z", "3 failed jobs · 6.0 GPU-hours"),
     ]
+    assert listed(report, "Incidents") == [("test_w broke on main", "Open")]
+    text = rendered(report, report_text)
+    assert [text.count(f"test_{name}") for name in "wxyz"] == [1] * 4
+
+
+def test_no_incident_costs_more_gpu_hours_than_the_headline_figure(scene, client):
+    scene.trunk("..FFF", start=51, gpu_count=4)
+    scene.run(40, HANG, lane="other", gpu_count=1)
+    report = report_of(scene)
+    assert report.fixes[0].detail == "3 failed jobs · 24.0 GPU-hours"
+    hours = report.numbers[-1]
+    assert (hours.label, hours.value) == ("GPU-hours in failed jobs", "26.0")
+    assert client.get(hours.path).context["failed_gpu_hours"] == 26
+    assert "wasted" not in rendered(report, report_text)
+
+
+def test_an_open_release_regression_outranks_a_costlier_flake(scene):
+    Repository.objects.update(release_branches=["release/*"])
+    scene.land(23)
+    for position, commit in enumerate(Commit.objects.order_by("committed_at")):
+        TrunkCommit.objects.create(repository=scene.repository, branch="release/2.9", position=position, commit=commit)
+    for position in range(20, 24):
+        errors = [Error(B)] * (position > 21)
+        scene.job(scene.time(position), errors, origin="trunk", branch="release/2.9", sha=sha(position))
+    for position in range(44, 56):
+        scene.run(position, *[FLAKE] * (position % 4 == 1), gpu_count=8)
+        if position % 4 == 1:
+            scene.run(position, RETRIED, gpu_count=8)
+    report = report_of(scene)
+    assert [fix.title for fix in report.fixes] == ["test_b broke on release/2.9", "test_a is flaky"]
+    assert report.headline == "CI ended the week with 1 open regression"
+    assert rendered(report, report_text).count("test_a") == 1
+
+
+def test_a_fix_names_its_assignee_or_else_the_owner_of_its_tests(scene):
+    scene.trunk("..FF", start=52)
+    owners = [report_of(scene).fixes[0].owner]
+    OwnedFile.objects.update(path="test/test_nn.py", labels=["module: nn"])
+    owners.append(report_of(scene).fixes[0].owner)
+    Incident.objects.update(assignee="kim")
+    report = report_of(scene)
+    assert [*owners, report.fixes[0].owner] == ["unassigned", "module: nn", "kim"]
+    assert "Owner: <b>kim</b>" in rendered(report, report_html)
+    assert next(incident_conditions(scene.repository)).detail.endswith("Owner: kim.")
+
+
+@pytest.mark.parametrize(
+    ("days", "headline", "note", "green_before"),
+    [
+        (2, "CI ended the week with 1 open regression", "Not compared: the previous week has jobs on only 2 days.", ""),
+        (
+            5,
+            "CI got worse, with 1 open regression",
+            "Totals are not compared: the previous week is incomplete.",
+            "100%",
+        ),
+    ],
+)
+def test_a_short_baseline_gives_no_verdict_and_a_partial_one_no_totals(scene, days, headline, note, green_before):
+    for day in range(7 - days, 14):
+        scene.run(4 * day, *[Error()] * (day > 9))
+    report = report_of(scene)
+    assert (report.headline, report.gaps) == (headline, [note])
+    assert ("worse" in rendered(report, report_text)) == bool(green_before)
+    rows = rows_of(report)
+    assert (rows["Time green on main"][1], rows["Jobs"]) == (green_before, ("7", "", ""))
+
+
+def test_a_report_stored_by_the_first_release_opens_and_sends(scene, client, mailbox):
+    item = {"title": "test_a broke on main", "path": "/a", "detail": "The code.", "next_step": "Revert."}
+    row = {
+        "label": "Jobs",
+        "path": "/b",
+        "value": "41",
+        "before_path": "/c",
+        "before": "37",
+        "change": "+4",
+        "trend": "",
+    }
+    chart = {"title": "Failed jobs, by day", "path": "/d", "description": "Bars", "png": "AAAA"}
+    group = {"label": "Worst", "path": "/e", "items": [item | {"title": "test_b"}], "more": 2}
+    content = {"subject": "Old", "headline": "CI got worse", "answer": "", "week": "", "filter": "", "gaps": []}
+    content |= {
+        "before_is_partial": False,
+        "tables": [{"title": "The figures", "rows": [row]}],
+        "fixes": [item],
+        "charts": [chart | {"name": name} for name in ("green", "failures", "results")],
+        "sections": [{"title": "Flaky tests", "summary": "3 flaky", "path": "/e", "groups": [group]}],
+    }
+    stored = weekly_report(scene.repository, WEEK, ReportFilter())
+    WeeklyReport.objects.update(subject="Old", content=content, built_at=MONDAY_AFTER)
+    stored.refresh_from_db()
+    try_delivery(record_message(scene.repository, Message.Kind.ON_REQUEST, "ann@example.com", report=stored))
+    page = client.get(f"/repos/example/torch/reports/{stored.pk}").text
+    for shown in (page, part(mailbox.messages[0], "html"), part(mailbox.messages[0], "plain")):
+        assert all(words in shown for words in ("CI got worse", "test_a broke on main", "Revert.", "37", "test_b"))
+        assert "Owner:" not in shown
+    assert page.count('class="chart"') == 3
 
 
 def test_flaky_tests_that_are_new_worst_and_fixed(scene):
@@ -105,7 +218,10 @@ def test_flaky_tests_that_are_new_worst_and_fixed(scene):
         )
         scene.run(position, *([FLAKE] if position == 49 else flakes))
     scene.run(49, RETRIED)
-    assert listed(report_of(scene), "Flaky tests") == {"New": [B], "Worst": [A, B], "Fixed": [C]}
+    report = report_of(scene)
+    assert listed(report, "Flaky tests") == [("test_b", "New"), ("test_c", "Fixed")]
+    assert [fix.title for fix in report.fixes] == ["test_a is flaky"]
+    assert report.sections[1].summary == "2 flaky · 1 new · 1 fixed"
 
 
 def test_suspect_hosts_and_tests_ready_to_re_enable(scene):
@@ -118,11 +234,10 @@ def test_suspect_hosts_and_tests_ready_to_re_enable(scene):
     for name in ("TestNN::test_a", "TestNN::test_c"):
         Waiver.objects.create(repository=scene.repository, test=name, disables=True, issue=1, opened_at=scene.time(30))
     report = report_of(scene)
-    assert listed(report, "Suspect hosts") == {"": ["bad"]}
-    assert listed(report, "Disabled tests") == {
-        "Ready to re-enable": ["TestNN::test_a"],
-        "Disabled this week": ["TestNN::test_c"],
-    }
+    assert (report.fixes[0].title, listed(report, "Hosts")) == ("bad is failing jobs", [])
+    assert listed(report, "Disabled tests") == [("test_a", "Ready to re-enable")]
+    summaries = [section.summary for section in report.sections[2:]]
+    assert summaries == ["1 of 4 suspect", "2 disabled · 2 new · 1 ready to re-enable"]
 
 
 def test_a_filter_leaves_out_other_workflows_and_pull_requests(scene):
@@ -133,7 +248,7 @@ def test_a_filter_leaves_out_other_workflows_and_pull_requests(scene):
     whole = report_of(scene)
     narrow = report_of(scene, branch="main", workflows=("rocm",))
     assert [(rows_of(item)["Jobs"][0], len(item.fixes)) for item in (whole, narrow)] == [("9", 1), ("4", 0)]
-    assert [rows_of(item)["Time that main was green"][0] for item in (whole, narrow)] == ["50%", "100%"]
+    assert [rows_of(item)["Time green on main"][0] for item in (whole, narrow)] == ["50%", "100%"]
     assert "branch=main&workflow=rocm&days=7&until=2026-03-15" in narrow.tables[0].rows[0].path
 
 
@@ -150,21 +265,21 @@ def test_a_week_without_data_says_so(scene):
 
 
 def test_gaps_in_syncing_are_named_and_stop_totals_from_being_compared(scene):
-    scene.trunk("..", start=20)
-    scene.trunk("....", start=30)
-    assert rows_of(report_of(scene))["Jobs"] == ("4", "2", "+2")
+    for day in (*range(5), *range(7, 14)):
+        scene.run(4 * day)
+    assert rows_of(report_of(scene))["Jobs"] == ("7", "5", "+2")
     Repository.objects.update(since=scene.time(10), polled_at=scene.time(40))
     run = Run.objects.latest("id")
     kinds = (WorkKind.JOBS, WorkKind.LOG)
     queue.enqueue(queue.new_work(scene.repository, kind, run.pk, Priority.JOB_LIST, run.created_at) for kind in kinds)
     report = report_of(scene)
-    assert rows_of(report)["Jobs"] == ("4", "2", "")
+    assert rows_of(report)["Jobs"] == ("7", "", "")
     assert "on incomplete data" in report.subject
     assert report.gaps[:4] == [
         "Syncing stopped at Thu 12 Mar 00:00 UTC.",
         "Syncing has not read the jobs of 1 run.",
         "Syncing has not read 1 of the logs and test reports.",
-        "The week before is incomplete. Nothing before Wed 4 Mar 12:00 UTC has been synced.",
+        "Totals are not compared: this week is incomplete.",
     ]
 
 
@@ -187,7 +302,7 @@ def test_long_hostile_names_stay_text_and_the_html_stays_small(scene, monkeypatc
     assert "<i>" not in markup
     assert len(markup.encode()) < 100_000
     monkeypatch.setattr("hud.mail.services.composing.MAX_HTML_BYTES", len(markup))
-    assert ("And 2 more" in markup, "And 6 more" in report_html(report)) == (True, True)
+    assert (">2 more" in markup, ">2 more" in report_html(report)) == (False, True)
 
 
 def test_a_bar_is_as_tall_as_its_value_and_an_absent_day_has_none():

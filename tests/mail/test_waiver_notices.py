@@ -80,4 +80,4 @@ def test_an_alert_channel_hears_of_the_expiry_and_the_renewal(repository, box, a
     find_alerts(Work(repository=repository))
     drain()
     assert box.subjects[0] == f"[example/torch] Expiring waiver: {A}, owned by kim"
-    assert [message.words["detail"] for message in Message.objects.order_by("id")][1:] == ["It was renewed."]
+    assert [message.words["detail"] for message in Message.objects.order_by("id")][1:] == ["Waiver renewed."]

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from hud.ci.models import Failure, Lane
+from hud.ci.models import Failure, Job, Lane
 from hud.core.analysis.formatting import duration_text, percent_text
 from hud.core.analysis.grouping import group_by
 from hud.mail.models import ReportFilter
@@ -321,20 +321,25 @@ def check_email(client, history, gpu, branch):
     repository, jobs = history
     report = write_report(repository, START.date(), ReportFilter(gpu, branch))
     expected = count(select(jobs, START, at(7), gpu, branch))
-    rows = {row.label: row for row in report.tables[0].rows}
+    rows = {row.label: row for row in (*report.numbers, *report.tables[0].rows)}
     assert int(rows["Jobs"].value) == client.get(rows["Jobs"].path).context["health"].figures.jobs == expected["jobs"]
     assert rows["Queue time, median"].value == duration_text(expected["queue"])
-    assert rows["Share of jobs that failed"].value == percent_text(expected["failed"] / expected["decided"])
+    assert rows["Failure rate"].value == percent_text(expected["failed"] / expected["decided"])
     runs = select(jobs, START, at(7), gpu, branch, time="run_at")
     assert rows["Time to result, median"].value == duration_text(median_of(job.result_seconds for job in runs))
     used = rows["GPU-hours used"]
     assert float(used.value) == client.get(used.path).context["total"].hours == expected["hours"]
     assert sum(int(row.value) for table in report.tables[1:] for row in table.rows) == expected["failed"]
-    for item in (item for section in report.sections for group in section.groups for item in group.items):
-        for sentence in re.findall(r"flaked in \d+ of \d+ runs", item.detail):
-            assert sentence in text_of(client.get(item.path))
-        for failed, hours in re.findall(r"failed (\d+) jobs? this week.*costing ([\d.]+)", item.detail):
-            in_week = select(jobs, START, at(7), gpu, branch)
+    in_week = select(jobs, START, at(7), gpu, branch)
+    in_failed = rows["GPU-hours in failed jobs"]
+    failed_ids = set(Job.objects.filter(failed=True).values_list("id", flat=True))
+    hours_in_failed = sum(job.gpu_hours for job in in_week if job.id in failed_ids)
+    assert float(in_failed.value) == client.get(in_failed.path).context["failed_gpu_hours"] == hours_in_failed
+    listed = (item for section in report.sections for group in section.groups for item in group.items)
+    for item in (*report.fixes, *listed):
+        for rate in re.findall(r"([\d.]+%) of runs", item.detail):
+            assert rate in text_of(client.get(item.path))
+        for failed, hours in re.findall(r"(\d+) failed jobs? · ([\d.]+) GPU-hours", item.detail):
             assert (int(failed), float(hours)) == incident_cost(int(item.path.rpartition("/")[2]), in_week)
 
 

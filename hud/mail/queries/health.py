@@ -4,9 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from django.db.models import Count
+from django.db.models import Count, Sum
 from django.db.models.functions import TruncDate
 
+from hud.ci.queries.gpu_hours import gpu_seconds
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.quantiles import DurationStats
 from hud.core.analysis.verdicts import Verdict
@@ -18,7 +19,7 @@ from hud.triage.analysis.green_time import GreenTime
 from hud.triage.queries.green_time import trunk_green_time
 
 CAUSES = {
-    Verdict.NEW: "A change's own fault",
+    Verdict.NEW: "New failures",
     Verdict.BROKEN_TRUNK: "Broken trunk",
     Verdict.FLAKY: "Flaky tests",
     Verdict.INFRA: "Infrastructure",
@@ -49,6 +50,12 @@ def week_selection(repository: Repository, week: date, chosen: ReportFilter, day
     return Selection.up_to(
         repository, sunday, days, branch=chosen.branch, gpu=chosen.gpu, workflows=chosen.workflows, owner=chosen.owner
     )
+
+
+def failed_gpu_hours(selection: Selection) -> float:
+    """Return the GPU-hours of the selected jobs that failed. Each incident's GPU-hours are a part of them."""
+    failed = selection.jobs().filter(failed=True).exclude(ENDS_BEFORE_START)
+    return float(failed.aggregate(seconds=Sum(gpu_seconds()))["seconds"] or 0) / 3600
 
 
 def health_metrics(selection: Selection) -> HealthMetrics:

@@ -13,8 +13,9 @@ from hud.core.models import Repository
 from hud.core.queries.disk import disk_problem
 from hud.fleet.queries.queue_growth import pool_queues
 from hud.mail.models import Alert, AlertChannel, Topic
+from hud.mail.services.report.incidents import owner_text
 from hud.mail.services.waiver_notices import expiry_text, waiver_path
-from hud.owners.queries import owner_matcher, owners_of_tests
+from hud.owners.queries import owner_matcher
 from hud.sync.queries.gaps import is_backfilling
 from hud.sync.queries.status import sync_status
 from hud.triage.analysis.waivers import NO_LANE, matches_platforms
@@ -23,7 +24,6 @@ from hud.triage.queries.advice import advise_on_incident
 from hud.triage.queries.incidents import IncidentSummary
 from hud.triage.queries.waivers import expiring_waivers
 
-MAX_OWNERS = 3
 STALLED_AFTER = timedelta(minutes=30)
 TIME_TO_CATCH_UP = timedelta(minutes=5)
 """After downtime the last sync is old, although nothing is in the way of the next."""
@@ -77,8 +77,8 @@ def incident_conditions(repository: Repository, gpu: str = "", owner: str = "") 
         if incident.pk not in roots and is_owned(tests) and (not gpu or not part.gpus or gpu in part.gpus):
             roots.add(incident.pk)
             detail = f"{incident.reason} {advise_on_incident(IncidentSummary(incident)).next_step}"
-            owners = owners_of_tests(repository, tests)[:MAX_OWNERS] if tests else []
-            detail += f" Owner: {', '.join(owners)}." if owners else ""
+            owners = owner_text(IncidentSummary(incident, [part] if part.merged_into else []))
+            detail += f" Owner: {owners}." if owners else ""
             path = page_url(repository, "incident", incident.pk)
             seen_at = part.ended or part.last_seen
             yield AlertCondition(
@@ -96,9 +96,9 @@ def _queue_conditions(channel: AlertChannel, alerted_keys: set[str]) -> Iterator
         key = f"queue {pool.name}"
         is_alerting = pool.is_long if key in alerted_keys else (is_current and pool.is_growing)
         if is_alerting:
-            title = f"{count_text(pool.waiting, 'job')} wait for {pool.name}"
-            usual = f" Nine in ten usually start within {duration_text(pool.usual)}." if pool.usual is not None else ""
-            detail = f"{pool.overdue:,} of them have waited over {duration_text(pool.limit)}.{usual}"
+            title = f"{count_text(pool.waiting, 'job')} queued for {pool.name}"
+            usual = f" Usual wait (p90): {duration_text(pool.usual)}." if pool.usual is not None else ""
+            detail = f"Waiting over {duration_text(pool.limit)}: {pool.overdue:,}.{usual}"
             yield AlertCondition(Topic.QUEUE, key, title, detail, page_url(repository, "pool", name=pool.name), now)
 
 
@@ -110,17 +110,17 @@ def _stall_conditions(channel: AlertChannel, is_alerted: bool) -> Iterator[Alert
     behind = now - (repository.polled_at or channel.awake_since)
     has_tried = is_alerted or status.problem or now - channel.awake_since >= TIME_TO_CATCH_UP
     if not repository.local and behind > STALLED_AFTER and has_tried:
-        title = f"Nothing has been synced since {now - behind:%d %b %H:%M} UTC"
+        title = f"No sync since {now - behind:%d %b %H:%M} UTC"
     elif disk_problem():
         title = "Logs and reports are not being downloaded"
     else:
         return
     if status.problem:
-        detail = f"The cause: {status.problem}"
+        detail = f"Cause: {status.problem}"
     elif status.paused_until:
-        detail = f"GitHub's budget is spent until {status.paused_until:%H:%M} UTC."
+        detail = f"GitHub rate limit reached. Syncing resumes at {status.paused_until:%H:%M} UTC."
     else:
-        detail = "The status page lists what is waiting."
+        detail = "See the status page."
     yield AlertCondition(Topic.STALLED, Topic.STALLED, title, detail, page_url(repository, "status"), now)
 
 
@@ -141,8 +141,8 @@ def resolution_text(alert: Alert) -> str:
     incident = alert.incident
     if incident:
         merged = incident.merged_into_id and not incident.resolved_at
-        return f"It is now part of incident {incident.merged_into_id}." if merged else incident.resolution
+        return f"Merged into incident {incident.merged_into_id}." if merged else incident.resolution
     if alert.topic == Topic.WAIVER:
         waiver = Waiver.objects.filter(pk=alert.key.removeprefix("waiver ")).first()
-        return (waiver.why_ended or "It was renewed.") if waiver else ""
-    return "Syncing works again." if alert.topic == Topic.STALLED else "Jobs no longer wait longer than usual."
+        return (waiver.why_ended or "Waiver renewed.") if waiver else ""
+    return "Syncing works again." if alert.topic == Topic.STALLED else "Queue time is back to normal."

@@ -95,7 +95,7 @@ def _is_announced(channel: AlertChannel, key: str) -> bool:
 def send_test_alert(channel: AlertChannel) -> None:
     """Queue a test message to the channel."""
     path = page_url(channel.repository, "alerts")
-    detail = "An administrator sent this to try the channel."
+    detail = "An administrator sent this test."
     send_one(channel, Announcement(None, "Test alert", "Nothing is wrong", detail, path))
 
 

@@ -62,7 +62,7 @@ def _digest(channel: AlertChannel, announcements: Sequence[Announcement]) -> dic
     counts = Counter(item.headline for item in announcements)
     ordered = sorted(announcements, key=lambda item: (_is_end(item), counts[item.headline]))
     ended = sum(map(_is_end, announcements))
-    totals = {"began": len(announcements) - ended, "resolved": ended}
+    totals = {"new": len(announcements) - ended, "resolved": ended}
     title = ", ".join(f"{count:,} {what}" for what, count in totals.items() if count)
     detail = " ".join(f"{headline} ({count:,})." for headline, count in counts.most_common())
     # Only a queue's alert and a stall have no incident, and there is one stall at most.

@@ -99,7 +99,7 @@ def slack_text(message: Message) -> str:
             for item in words.get("items", ())
         ),
         *([f"And {words['more']:,} more."] if words.get("more") else []),
-        f"<{absolute_url(words['path'])}|Open it in GPU HUD>",
+        f"<{absolute_url(words['path'])}|Open in GPU HUD>",
     ]
     return "\n".join(lines)
 

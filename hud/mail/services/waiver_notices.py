@@ -19,7 +19,9 @@ UNNAMED = "A waiver that you own"
 
 def expiry_text(waiver: Waiver) -> str:
     """Say when a waiver expires, and what to do about it."""
-    return f"It expires on {waiver.expires_at:%d %b at %H:%M} UTC, and its failures then block again. Fix or renew it."
+    return (
+        f"Expires {waiver.expires_at:%d %b %H:%M} UTC. Fix the failure or renew the waiver, or PRs are blocked again."
+    )
 
 
 def waiver_path(waiver: Waiver) -> str:

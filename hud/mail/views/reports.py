@@ -10,7 +10,7 @@ from hud.core.analysis.formatting import percent_text
 from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.mail.models import ReportFilter, WeeklyReport
-from hud.mail.queries.health import CAUSES, health_metrics
+from hud.mail.queries.health import CAUSES, failed_gpu_hours, health_metrics
 from hud.mail.services.composing import data_uri, report_html, report_text
 from hud.ui.views.base import DEFAULT_GPU, filter_bar, render_page, repository_page
 from hud.ui.views.tables import build_table
@@ -93,6 +93,7 @@ def health_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         bar=bar,
         branch=bar.selection.branch or repository.default_branch,
         health=health,
+        failed_gpu_hours=failed_gpu_hours(bar.selection),
         green=None if green_share is None else percent_text(green_share),
         causes=[(cause, CAUSES[cause], count) for cause, count in health.failed.items() if count],
         red=build_table(request, health.green.red[::-1], {}, size=20),

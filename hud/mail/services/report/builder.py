@@ -1,15 +1,17 @@
 """Writes a report: the answer first, then the evidence."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 
+from hud.core.analysis.formatting import count_text
 from hud.core.analysis.weeks import week_text
 from hud.core.models import Repository
 from hud.mail.analysis import Trend, overall_trend
 from hud.mail.models import ReportFilter
 from hud.mail.queries.health import CAUSES
-from hud.mail.services.report.content import ReportContent, ReportItem, one_line
-from hud.mail.services.report.incidents import WeekIncidents, cost_text
+from hud.mail.services.report.content import ReportContent, one_line
+from hud.mail.services.report.incidents import WeekIncidents
 from hud.mail.services.report.lists import disabled_section, flaky_section, hosts_section
 from hud.mail.services.report.owners import owner_report
 from hud.mail.services.report.parity import parity_section
@@ -22,9 +24,11 @@ TREND_HEADLINES = {
     Trend.WORSE: "{} got worse",
     Trend.SAME: "{} held steady",
     Trend.MIXED: "{} had a mixed week",
-    Trend.NONE: "{} has no earlier week to compare with",
+    Trend.NONE: "{}",
 }
-MAX_PHRASES = 3
+MAX_PHRASES = 1
+"""In the subject."""
+HEADLINE_FIGURES = 4
 
 
 def write_report(repository: Repository, monday: date, chosen: ReportFilter) -> ReportContent:
@@ -35,8 +39,8 @@ def write_report(repository: Repository, monday: date, chosen: ReportFilter) -> 
     when = week_text(monday)
     label = one_line(chosen.label, 300)
     if not week.has_data:
-        why = "That may be a gap in syncing." if week.gaps else "Syncing covered the week, so none ran."
-        answer = f"No job is stored for {label} in this week. {why}"
+        why = "Syncing may have missed them." if week.gaps else "Syncing was up to date, so none ran."
+        answer = f"No jobs for {label} this week. {why}"
         return ReportContent(
             f"{name} has no data for the week {suffix}", f"{name} has no data", answer, when, label, week.gaps
         )
@@ -44,39 +48,40 @@ def write_report(repository: Repository, monday: date, chosen: ReportFilter) -> 
     if chosen.owner:
         return owner_report(week, suffix, label)
     incidents = WeekIncidents(week)
-    trend = overall_trend({item.yardstick: item.trend(week) for item in DECIDING_METRICS if item.yardstick})
-    headline = TREND_HEADLINES[trend].format(name)
-    metrics = _headline_metrics(week, trend)
-    fixes = incidents.fixes()
-    opening = name if trend == Trend.NONE else headline
-    if week.gaps:
-        opening += ", on incomplete data"
+    figures = [item for item in DECIDING_METRICS if item.value(week) is not None][:HEADLINE_FIGURES]
+    trend = overall_trend({item.yardstick: item.trend(week) for item in figures if item.yardstick})
+    verdict = TREND_HEADLINES[trend].format(name)
+    caveat = ", on incomplete data" if week.gaps else ""
+    phrases = "; ".join(item.phrase(week) for item in _subject_metrics(week, figures, trend))
     sections = (
         incidents.section(),
-        flaky_section(week),
-        hosts_section(week),
+        flaky_section(week, incidents.named_tests),
+        hosts_section(week, incidents.named_hosts),
         disabled_section(week),
         parity_section(week),
     )
-    sentences = (
-        _metrics_sentence(week, metrics),
-        _cause_sentence(week),
-        _incident_sentence(incidents),
-        _advice_sentence(fixes, incidents),
-    )
     return ReportContent(
-        subject=one_line(f"{opening}: {metrics[0].phrase(week)} {suffix}"),
-        headline=headline,
-        answer=" ".join(filter(None, sentences)),
+        subject=one_line(f"{verdict}{caveat}: {phrases} {suffix}"),
+        headline=_headline(verdict, trend, incidents.count_open().get("regression", 0)),
+        answer=f"{incidents.open_text()} {_cause_sentence(week)}".strip(),
         week=when,
         filter=label,
         gaps=_gap_notes(week),
-        before_is_partial=bool(week.before.gaps) and week.before.has_data,
-        tables=comparison_tables(week),
-        fixes=fixes,
+        hides_before=not week.is_comparable,
+        numbers=[replace(item.row(week), days=item.sparkline(week)) for item in figures],
+        tables=comparison_tables(week, without=figures),
+        fixes=incidents.fixes(),
         charts=trend_charts(week),
         sections=[section for section in sections if section],
     )
+
+
+def _headline(verdict: str, trend: Trend, regressions: int) -> str:
+    """Add the number of open regressions to the verdict, so that it is no greener than the report."""
+    count = count_text(regressions, "open regression") if regressions else "no open regressions"
+    if trend == Trend.NONE:
+        return f"{verdict} ended the week with {count}"
+    return f"{verdict}, with {count}" if regressions else verdict
 
 
 def _subject_suffix(week: ReportWeek) -> str:
@@ -91,15 +96,9 @@ def _subject_suffix(week: ReportWeek) -> str:
     return f"({', '.join(parts)})"
 
 
-def _headline_metrics(week: ReportWeek, trend: Trend) -> list[ReportMetric]:
-    """Pick the metrics to open with: first those that moved with the week's trend, then any others that moved."""
-    known = [item for item in DECIDING_METRICS if item.value(week) is not None] or [JOBS]
-    moved = [item for item in known if item.trend(week) in (Trend.BETTER, Trend.WORSE)]
-    return sorted(moved, key=lambda item: item.trend(week) != trend)[:MAX_PHRASES] or known[:2]
-
-
-def _metrics_sentence(week: ReportWeek, metrics: Sequence[ReportMetric]) -> str:
-    return f"This week {'; '.join(item.phrase(week) for item in metrics)}."
+def _subject_metrics(week: ReportWeek, figures: Sequence[ReportMetric], trend: Trend) -> list[ReportMetric]:
+    """Pick the metrics for the subject, preferring those that moved with the week's trend."""
+    return sorted(figures or [JOBS], key=lambda item: item.trend(week) != trend)[:MAX_PHRASES]
 
 
 def _cause_sentence(week: ReportWeek) -> str:
@@ -113,36 +112,16 @@ def _cause_sentence(week: ReportWeek) -> str:
     if not changes:
         return ""
     _, now, before, label = max(changes)
-    return f"The cause that changed most was “{label.lower()}”, from {before:,} to {now:,} failed jobs."
-
-
-def _incident_sentence(incidents: WeekIncidents) -> str:
-    """Name the costliest incident, with its cost and its state."""
-    worst = incidents.costliest()
-    if not worst:
-        return ""
-    state = "is still open" if worst in incidents.open else "is resolved"
-    title = _short_title(worst.incident.title)
-    return f"The costliest incident, “{title}”, {cost_text(incidents.cost(worst))}; it {state}."
-
-
-def _advice_sentence(fixes: Sequence[ReportItem], incidents: WeekIncidents) -> str:
-    """Say which incident to fix first."""
-    if not fixes:
-        return "No open incident failed a job."
-    return (
-        "Fix that first." if incidents.costliest() in incidents.open else f"Fix “{_short_title(fixes[0].title)}” first."
-    )
-
-
-def _short_title(title: str) -> str:
-    """Return an incident's title without the error that it quotes."""
-    return one_line(title.partition(": ")[0], 100)
+    return f"Biggest change: {label.lower()}, from {before:,} to {now:,} failed jobs."
 
 
 def _gap_notes(week: ReportWeek) -> list[str]:
-    """Return the sentences on what is missing from this week's data and from that of the week before."""
-    before = [f"The week before is incomplete. {' '.join(week.before.gaps)}"] if week.before.gaps else []
-    if not week.before.has_data:
-        return [*week.gaps, "No job is stored for the week before."]
-    return [*week.gaps, *before, "So totals are not compared."] if week.gaps or before else []
+    """Say what is missing from this week's data, and what is therefore not compared."""
+    before = week.before
+    if not week.is_comparable:
+        name, days = min(("the previous week", len(before.days)), ("this week", len(week.days)), key=lambda it: it[1])
+        has = f"jobs on only {count_text(days, 'day')}" if days else "no jobs"
+        return [*week.gaps, f"Not compared: {name} has {has}."]
+    if week.is_whole and before.is_whole:
+        return []
+    return [*week.gaps, f"Totals are not compared: {'the previous' if week.is_whole else 'this'} week is incomplete."]

@@ -6,8 +6,19 @@ from dataclasses import dataclass
 from hud.core.analysis.formatting import truncate
 from hud.mail.analysis import Trend
 
-MAX_ITEMS = 4
+MAX_ITEMS = 3
 """The limit for each list."""
+
+
+@dataclass(frozen=True)
+class ReportBar:
+    """One day of a sparkline."""
+
+    label: str
+    height: int
+    """In pixels. A day without data has 0."""
+    is_earlier: bool
+    """It is in the previous week."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +32,7 @@ class ReportRow:
     before: str
     change: str
     trend: Trend
+    days: Sequence[ReportBar] = ()
 
 
 @dataclass(frozen=True)
@@ -39,6 +51,7 @@ class ReportItem:
     path: str
     detail: str
     next_step: str = ""
+    owner: str = ""
 
 
 @dataclass(frozen=True)
@@ -77,7 +90,7 @@ class ReportChart:
 
 @dataclass(frozen=True)
 class ReportContent:
-    """A whole report. `WeeklyReport.content` stores it as JSON."""
+    """A whole report. `WeeklyReport.content` stores it as JSON, so older ones lack the fields added since."""
 
     subject: str
     headline: str
@@ -90,11 +103,20 @@ class ReportContent:
     fixes: Sequence[ReportItem] = ()
     charts: Sequence[ReportChart] = ()
     sections: Sequence[ReportSection] = ()
+    numbers: Sequence[ReportRow] = ()
+    """The headline figures, which `tables` do not repeat."""
+    hides_before: bool = False
+    """The weeks cannot be compared, so the previous week's figures are not shown."""
 
 
 def one_line(text: str, longest: int = 200) -> str:
     """Truncate untrusted text, and remove line breaks and characters that hide or reorder what follows."""
     return truncate("".join(filter(str.isprintable, " ".join(text.split()))), longest)
+
+
+def join_facts(*facts: object) -> str:
+    """Join the facts that are not empty into one line."""
+    return " · ".join(str(fact) for fact in facts if fact)
 
 
 def make_group(label: str, path: str, items: Sequence[ReportItem]) -> ReportGroup:

@@ -1,12 +1,13 @@
 """The report's flaky tests, suspect hosts and disabled tests."""
 
 from collections import Counter
+from collections.abc import Collection
 
 from hud.ci.queries.selections import Selection
-from hud.core.analysis.formatting import count_text, on_gpu_text
+from hud.core.analysis.formatting import count_text, percent_text
 from hud.fleet.analysis.host_states import PresentState
 from hud.fleet.queries.host_activity import host_rows
-from hud.mail.services.report.content import ReportItem, ReportSection, make_group, one_line
+from hud.mail.services.report.content import ReportGroup, ReportItem, ReportSection, join_facts, one_line
 from hud.mail.services.report.tables import amount_text
 from hud.mail.services.report.week import ReportWeek
 from hud.triage.analysis.test_states import TestState
@@ -14,17 +15,20 @@ from hud.triage.queries.coverage import DisabledTest, disabled_tests
 from hud.triage.queries.hosts import host_summaries
 from hud.triage.queries.test_states import TestSummary, failing_tests
 
-MAX_NAME_LENGTH = 140
+MAX_NAME_LENGTH = 90
+MAX_WORST = 2
+MAX_NAMED = 2
+"""The limit for the lists of hosts and of disabled tests."""
 MAX_LINKED_NAME_LENGTH = 300
 """A longer name would swell the message, so its link leads to the list."""
 
 
-def flaky_section(week: ReportWeek) -> ReportSection:
-    """Write the section on flaky tests: the new, the worst and the fixed."""
+def flaky_section(week: ReportWeek, named: Collection[str] = ()) -> ReportSection:
+    """Write the section on flaky tests: the worst, one new and one fixed. It lists no test twice, nor any `named`."""
     worst = [item for item in _failing_tests(week, week.selection) if item.state == TestState.FLAKY]
     two_weeks = _failing_tests(week, week.two_weeks)
     # Without the week before, every flaky test would look new.
-    knows_before = week.before.has_data and not week.before.gaps
+    knows_before = week.before.has_data and week.before.is_whole
     new = [
         item
         for item in two_weeks
@@ -33,27 +37,19 @@ def flaky_section(week: ReportWeek) -> ReportSection:
     ]
     fixed_before = {(item.test, item.gpu) for item in _failing_tests(week, week.before.two_weeks) if _is_fixed(item)}
     fixed = [item for item in two_weeks if _is_fixed(item) and (item.test, item.gpu) not in fixed_before]
-    groups = (
-        ("New", new, 14, ""),
-        ("Worst", worst, 7, ""),
-        ("Fixed", fixed, 14, "stopped"),
+    new_tests = {item.test for item in new}
+    items: dict[str, ReportItem] = {}
+    for tests, limit, days in ((worst, MAX_WORST, 7), (new, 1, 14), (fixed, 1, 14)):
+        unlisted = {item.test: item for item in reversed(tests) if item.test not in items and item.test not in named}
+        for item in [item for item in tests if unlisted.get(item.test) is item][:limit]:
+            state = "Fixed" if tests is fixed else "New" if item.test in new_tests else ""
+            items[item.test] = _flaky_item(week, item, days, state)
+    summary = join_facts(
+        f"{_count_tests(worst):,} flaky", f"{_count_tests(new):,} new", f"{_count_tests(fixed):,} fixed"
     )
-    if worst or new or fixed:
-        summary = (
-            f"{_count_tests(worst):,} flaky this week, {_count_tests(new):,} new and {_count_tests(fixed):,} fixed."
-        )
-    else:
-        summary = "No test is known to have been flaky."
-    return ReportSection(
-        "Flaky tests",
-        summary,
-        week.path("flaky"),
-        [
-            make_group(label, week.path("flaky", days, state=state), [_flaky_item(week, item, days) for item in tests])
-            for label, tests, days, state in groups
-            if tests
-        ],
-    )
+    path = week.path("flaky")
+    groups = [ReportGroup("", path, list(items.values()), 0)] if items else []
+    return ReportSection("Flaky tests", summary if worst or new or fixed else "None known", path, groups)
 
 
 def _failing_tests(week: ReportWeek, selection: Selection) -> list[TestSummary]:
@@ -78,13 +74,23 @@ def _count_tests(tests: list[TestSummary]) -> int:
     return len({item.test for item in tests})
 
 
-def _flaky_item(week: ReportWeek, item: TestSummary, days: int) -> ReportItem:
-    """Describe a flaky test for a list, with its evidence over these days and its cost."""
+def _flaky_item(week: ReportWeek, item: TestSummary, days: int, state: str) -> ReportItem:
+    """Describe a flaky test for a list, with its flakes over these days and their cost."""
     assessment = item.assessment
-    where = "" if week.chosen.gpu else on_gpu_text(item.gpu)
-    cost = f" That cost {amount_text(assessment.gpu_hours)} GPU-hours." if assessment.gpu_hours else ""
-    span = f"Over {days} days{where}, {assessment.reason[:1].lower()}{assessment.reason[1:]}"
-    return ReportItem(one_line(item.test, MAX_NAME_LENGTH), _test_path(week, item.test, days, "flaky"), span + cost)
+    detail = join_facts(
+        state,
+        f"Flaked in {count_text(assessment.flakes, 'job')}{'' if days == 7 else f' in {days} days'}",
+        assessment.flake_rate and f"{percent_text(assessment.flake_rate)} of runs",
+        assessment.gpu_hours and f"{amount_text(assessment.gpu_hours)} GPU-hours",
+        not week.chosen.gpu and (item.gpu or "").upper(),
+    )
+    return ReportItem(_test_name(item.test), _test_path(week, item.test, days, "flaky"), detail)
+
+
+def _test_name(test: str) -> str:
+    """Return a test's own name, without its file and class."""
+    name, bracket, parameters = test.partition("[")
+    return one_line(name.rpartition("::")[2] + bracket + parameters, MAX_NAME_LENGTH)
 
 
 def _test_path(week: ReportWeek, test: str, days: int, otherwise: str) -> str:
@@ -93,8 +99,8 @@ def _test_path(week: ReportWeek, test: str, days: int, otherwise: str) -> str:
     return path if len(path) - len(week.path("test", days)) <= MAX_LINKED_NAME_LENGTH else week.path(otherwise, days)
 
 
-def hosts_section(week: ReportWeek) -> ReportSection | None:
-    """Write the section on suspect hosts, or return None if no host is known."""
+def hosts_section(week: ReportWeek, named: Collection[str] = ()) -> ReportSection | None:
+    """Write the section on hosts, listing the suspects that are not `named`. Return None if no host is known."""
     hosts = host_summaries(week.selection)
     if not hosts:
         return None
@@ -103,51 +109,44 @@ def hosts_section(week: ReportWeek) -> ReportSection | None:
         ReportItem(
             one_line(f"{host.name} on {host.node}" if host.node else host.name, MAX_NAME_LENGTH),
             week.path("host", name=host.name),
-            one_line(host.reason, 300),
+            "Suspect",
         )
         for host in rows
-        if host.present_state == PresentState.SUSPECT
+        if host.present_state == PresentState.SUSPECT and not {host.name, host.node} & set(named)
     ]
-    verb = "are" if len(suspects) > 1 else "is"
-    summary = f"{len(suspects) or 'None'} of {count_text(len(hosts), 'host')} {verb} suspect."
     counts = Counter(host.present_state for host in rows)
-    for state in (
+    states = (
         PresentState.DRAINED,
         PresentState.BURN_IN,
         PresentState.SILENT,
         PresentState.SLOW,
         PresentState.RECOVERED,
-    ):
-        if counts[state]:
-            summary += f" {state.capitalize().replace('_', '-')}: {counts[state]}."
-    path = week.path("hosts")
-    return ReportSection("Suspect hosts", summary, path, [make_group("", path, suspects)] if suspects else [])
+    )
+    summary = join_facts(
+        f"{counts[PresentState.SUSPECT]:,} of {len(hosts):,} suspect",
+        *(f"{counts[state]:,} {state.replace('_', '-')}" for state in states if counts[state]),
+    )
+    return _short_section("Hosts", summary, week.path("hosts"), suspects)
 
 
 def disabled_section(week: ReportWeek) -> ReportSection | None:
-    """Write the section on disabled tests, or return None if there are none."""
+    """Write the section on disabled tests, listing those ready to re-enable. Return None if there are none."""
     all_disabled = disabled_tests(week.two_weeks)
     tests = [item for item in all_disabled if not week.chosen.gpu or week.chosen.gpu in item.gpus]
     if not tests:
         return None
-    ready = [item for item in tests if item.recovery.passes]
-    new = [item for item in tests if week.selection.includes(item.waiver.opened_at) and not item.recovery.passes]
-    summary = f"{count_text(len(tests), 'test')} disabled now, and {len(ready) or 'none'} ready to re-enable."
-    path = week.path("disabled", 14)
-    groups = {"Ready to re-enable": ready, "Disabled this week": new}
-    return ReportSection(
-        "Disabled tests",
-        summary,
-        path,
-        [
-            make_group(label, path, [_disabled_item(week, item) for item in members])
-            for label, members in groups.items()
-            if members
-        ],
-    )
+    ready = [_disabled_item(week, item) for item in tests if item.recovery.passes]
+    new = sum(week.selection.includes(item.waiver.opened_at) for item in tests)
+    summary = join_facts(f"{len(tests):,} disabled", f"{new:,} new", f"{len(ready):,} ready to re-enable")
+    return _short_section("Disabled tests", summary, week.path("disabled", 14), ready)
+
+
+def _short_section(title: str, summary: str, path: str, items: list[ReportItem]) -> ReportSection:
+    group = ReportGroup("", path, items[:MAX_NAMED], len(items[MAX_NAMED:]))
+    return ReportSection(title, summary, path, [group] if items else [])
 
 
 def _disabled_item(week: ReportWeek, item: DisabledTest) -> ReportItem:
     path = _test_path(week, item.tests[0], 14, "disabled") if item.tests else week.path("disabled", 14)
-    issue = f"Issue #{item.waiver.issue}. " if item.waiver.issue else ""
-    return ReportItem(one_line(item.waiver.test, MAX_NAME_LENGTH), path, issue + one_line(item.recovery.reason))
+    detail = join_facts("Ready to re-enable", item.waiver.issue and f"issue #{item.waiver.issue}")
+    return ReportItem(_test_name(item.waiver.test), path, detail)

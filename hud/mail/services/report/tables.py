@@ -1,17 +1,20 @@
 """The report's tables: each metric against the week before."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from datetime import date
 
 from hud.core.analysis.formatting import duration_text, percent_text
 from hud.core.analysis.verdicts import Verdict
+from hud.lanes.queries.job_metrics import time_to_result
 from hud.mail import analysis
 from hud.mail.analysis import Trend, TrendRule
-from hud.mail.queries.health import CAUSES
-from hud.mail.services.report.content import ReportRow, ReportTable
+from hud.mail.queries.health import CAUSES, failed_gpu_hours
+from hud.mail.services.report.content import ReportBar, ReportRow, ReportTable
 from hud.mail.services.report.week import ReportWeek
 
 ABSENT = "no data"
+SPARKLINE_HEIGHT = 22
 
 
 def amount_text(value: float) -> str:
@@ -33,6 +36,8 @@ class ReportMetric:
     """It grows with the time that was synced, so a week with a gap cannot be compared."""
     sentence: str = ""
     """A template for `phrase`, with `{value}` and perhaps `{branch}`."""
+    read_day: Callable[[ReportWeek, date], float | None] | None = None
+    """Reads it for one of the week's days with jobs."""
 
     def value(self, week: ReportWeek) -> float | None:
         """Return the week's value, or None if there is no data."""
@@ -42,7 +47,7 @@ class ReportMetric:
         """Return this week's value and that of the week before, or None if they cannot be compared."""
         now = self.value(week)
         before = self.value(week.before)
-        partial = self.is_total and (week.gaps or week.before.gaps)
+        partial = not week.is_comparable or (self.is_total and not (week.is_whole and week.before.is_whole))
         return None if now is None or before is None or partial else (now, before)
 
     def trend(self, week: ReportWeek) -> Trend:
@@ -56,16 +61,35 @@ class ReportMetric:
         return ABSENT if value is None else self.text(value)
 
     def row(self, week: ReportWeek) -> ReportRow:
-        """Return its row in a table."""
+        """Return its row in a table. The previous value is left out unless it can be compared."""
         return ReportRow(
             label=self.label.format(branch=week.branch),
             path=week.path(self.page),
             value=self.shown(week),
             before_path=week.before.path(self.page),
-            before=self.shown(week.before),
+            before=self.shown(week.before) if self.comparable(week) else "",
             change=self._change_text(week),
             trend=self.trend(week),
         )
+
+    def sparkline(self, week: ReportWeek) -> list[ReportBar]:
+        """Return a bar for each day of the week before and of this week."""
+        if not self.read_day:
+            return []
+        values = {
+            day: self.read_day(each, day) if day in each.days else None
+            for each in (week.before, week)
+            for day in each.selection.dates
+        }
+        top = max(filter(None, values.values()), default=1)
+        return [
+            ReportBar(
+                f"{day.day} {day:%b}: {ABSENT if value is None else self.text(value)}",
+                0 if value is None else max(1, round(SPARKLINE_HEIGHT * value / top)),
+                day < week.monday,
+            )
+            for day, value in values.items()
+        ]
 
     def _change_text(self, week: ReportWeek) -> str:
         """Return the signed difference from the week before. That of a share is in percentage points."""
@@ -95,20 +119,22 @@ class ReportMetric:
 
 
 GREEN = ReportMetric(
-    "Time that {branch} was green",
+    "Time green on {branch}",
     "health",
     lambda week: week.health.green.share,
     percent_text,
     analysis.GREEN,
     sentence="{branch} was green {value} of the time",
+    read_day=lambda week, day: week.health.green.share_between(week.day(day).since, week.day(day).until),
 )
 FAILURE_RATE = ReportMetric(
-    "Share of jobs that failed",
+    "Failure rate",
     "health",
     lambda week: week.health.figures.failure_rate,
     percent_text,
     analysis.FAILURE_RATE,
     sentence="{value} of jobs failed",
+    read_day=lambda week, day: week.days[day].failure_rate,
 )
 TIME_TO_RESULT = ReportMetric(
     "Time to result, median",
@@ -117,6 +143,7 @@ TIME_TO_RESULT = ReportMetric(
     duration_text,
     analysis.TIME_TO_RESULT,
     sentence="a result took {value}",
+    read_day=lambda week, day: time_to_result(week.day(day)).median,
 )
 QUEUE = ReportMetric(
     "Queue time, median",
@@ -125,6 +152,7 @@ QUEUE = ReportMetric(
     duration_text,
     analysis.QUEUE,
     sentence="a job waited {value} in the queue",
+    read_day=lambda week, day: week.days[day].queue.median,
 )
 SLOW_QUEUE = ReportMetric(
     "Queue time, 90th percentile", "health", lambda week: week.health.figures.queue.p90, duration_text, analysis.SLOWEST
@@ -140,7 +168,8 @@ USED = ReportMetric(
     is_total=True,
 )
 WASTED = ReportMetric(
-    "GPU-hours wasted",
+    # Named by its parts: it leaves out most failed jobs, so "wasted" could be less than one incident's cost.
+    "GPU-hours in infra failures, flaky re-runs and cancelled jobs",
     "utilization",
     lambda week: week.gpu_time.wasted_hours if week.gpu_time.jobs else None,
     amount_text,
@@ -148,8 +177,18 @@ WASTED = ReportMetric(
     is_total=True,
     sentence="{value} GPU-hours were wasted",
 )
-DECIDING_METRICS = (GREEN, FAILURE_RATE, TIME_TO_RESULT, QUEUE, WASTED)
-"""They decide whether the week was better, the weightiest first."""
+FAILED_GPU_HOURS = ReportMetric(
+    "GPU-hours in failed jobs",
+    "health",
+    lambda week: week.failed_gpu_hours if week.gpu_time.jobs else None,
+    amount_text,
+    analysis.WASTE,
+    is_total=True,
+    sentence="failed jobs took {value} GPU-hours",
+    read_day=lambda week, day: failed_gpu_hours(week.day(day)),
+)
+DECIDING_METRICS = (GREEN, FAILURE_RATE, TIME_TO_RESULT, FAILED_GPU_HOURS, QUEUE)
+"""The first four that a week has are its headline figures, and decide whether it was better."""
 
 
 def failed_jobs_metric(cause: Verdict) -> ReportMetric:
@@ -164,20 +203,20 @@ def failed_jobs_metric(cause: Verdict) -> ReportMetric:
     )
 
 
-def comparison_tables(week: ReportWeek) -> list[ReportTable]:
+def comparison_tables(week: ReportWeek, without: Collection[ReportMetric] = ()) -> list[ReportTable]:
     """Return the table of the main metrics, and that of failed jobs by cause.
 
-    A metric that neither week has is left out, as is a cause that failed no job.
+    Left out are the metrics in `without`, those that the week lacks, and causes that failed no job.
     """
     main_rows = [
         metric.row(week)
-        for metric in (GREEN, TIME_TO_RESULT, QUEUE, SLOW_QUEUE, JOBS, FAILURE_RATE, USED, WASTED)
-        if metric.value(week) is not None or metric.value(week.before) is not None
+        for metric in (JOBS, *DECIDING_METRICS, SLOW_QUEUE, USED, WASTED)
+        if metric not in without and metric.value(week) is not None
     ]
     cause_rows = [
         metric.row(week)
         for metric in map(failed_jobs_metric, CAUSES)
-        if metric.value(week) or metric.value(week.before)
+        if metric.value(week) or any(metric.comparable(week) or ())
     ]
-    tables = (ReportTable("The figures", main_rows), ReportTable("Failed jobs by cause", cause_rows))
+    tables = (ReportTable("Capacity", main_rows), ReportTable("Failed jobs by cause", cause_rows))
     return [table for table in tables if table.rows]

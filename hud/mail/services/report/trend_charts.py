@@ -1,4 +1,4 @@
-"""The report's charts, day by day over two weeks."""
+"""The report's chart, day by day over two weeks."""
 
 import base64
 from datetime import date
@@ -29,20 +29,19 @@ PLAIN = "#0072b2"
 
 
 def trend_charts(week: ReportWeek) -> list[ReportChart]:
-    """Draw those of the three charts that have data: green time, failed jobs and time to result."""
-    charts = []
+    """Draw the report's one chart: failed jobs, or if none failed, time to result, or else green time."""
 
-    def add(name: str, title: str, metric: ReportMetric, png: bytes) -> None:
+    def chart(name: str, title: str, metric: ReportMetric, png: bytes) -> list[ReportChart]:
         description = f"{title}. This week {metric.phrase(week)}."
-        charts.append(ReportChart(name, title, week.path("health", 14), description, base64.b64encode(png).decode()))
+        return [ReportChart(name, title, week.path("health", 14), description, base64.b64encode(png).decode())]
 
-    if GREEN.value(week) is not None:
-        add("green", f"Time that {week.branch} was green, by day", GREEN, _green_time_png(week))
     if week.health.figures.failed or week.before.health.figures.failed:
-        add("failures", "Failed jobs, by day", FAILURE_RATE, _failed_jobs_png(week))
+        return chart("failures", "Failed jobs per day", FAILURE_RATE, _failed_jobs_png(week))
     if TIME_TO_RESULT.value(week) is not None:
-        add("results", "Median time to result, by day", TIME_TO_RESULT, _time_to_result_png(week))
-    return charts
+        return chart("results", "Median time to result per day", TIME_TO_RESULT, _time_to_result_png(week))
+    if GREEN.value(week) is not None:
+        return chart("green", f"Time green on {week.branch} per day", GREEN, _green_time_png(week))
+    return []
 
 
 def _health_by_day(week: ReportWeek) -> dict[date, HealthMetrics]:

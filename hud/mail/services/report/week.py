@@ -1,15 +1,17 @@
 """One week under one filter: its metrics, and the paths of the pages that show them."""
 
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Self
 
 from hud.ci.queries.selections import Selection
-from hud.core.analysis.weeks import WEEK
+from hud.core.analysis.weeks import WEEK, week_start
 from hud.core.models import Repository
+from hud.lanes.queries.job_metrics import JobMetrics, job_metrics
+from hud.mail.analysis import MIN_DAYS_TO_COMPARE
 from hud.mail.models import ReportFilter
-from hud.mail.queries.health import HealthMetrics, health_metrics, week_selection
+from hud.mail.queries.health import HealthMetrics, failed_gpu_hours, health_metrics, week_selection
 from hud.sync.queries.gaps import sync_gaps
 from hud.usage.analysis.gpu_time import GpuTime
 from hud.usage.queries import total_gpu_time
@@ -55,6 +57,33 @@ class ReportWeek:
     def gpu_time(self) -> GpuTime:
         """The GPU time that the week's jobs used and wasted."""
         return total_gpu_time(self.selection)
+
+    @cached_property
+    def failed_gpu_hours(self) -> float:
+        """The GPU-hours of the week's failed jobs."""
+        return failed_gpu_hours(self.selection)
+
+    def day(self, day: date) -> Selection:
+        """Select the jobs of one day."""
+        start = week_start(day)
+        return replace(self.selection, since=start, until=start + timedelta(days=1))
+
+    @cached_property
+    def days(self) -> dict[date, JobMetrics]:
+        """The metrics of each day that has jobs."""
+        metrics = {day: job_metrics(self.day(day), timed=["queue"]) for day in self.selection.dates}
+        return {day: figures for day, figures in metrics.items() if figures.jobs}
+
+    @property
+    def is_comparable(self) -> bool:
+        """Whether this week and the week before both have jobs on enough days to be compared."""
+        return min(len(self.days), len(self.before.days)) >= MIN_DAYS_TO_COMPARE
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether all of the week is stored: syncing left no gap, and the filter's jobs began by its first day."""
+        first_day = self.day(self.monday)
+        return not self.gaps and first_day.at_any_time().filter(created_at__lt=first_day.until).exists()
 
     @cached_property
     def gaps(self) -> list[str]:
