@@ -219,7 +219,7 @@ def test_flaky_tests_that_are_new_worst_and_fixed(scene):
         scene.run(position, *([FLAKE] if position == 49 else flakes))
     scene.run(49, RETRIED)
     report = report_of(scene)
-    assert listed(report, "Flaky tests") == [("test_b", "New"), ("test_c", "Fixed")]
+    assert listed(report, "Flaky tests") == [(B, "New"), (C, "Fixed")]
     assert [fix.title for fix in report.fixes] == ["test_a is flaky"]
     assert report.sections[1].summary == "2 flaky · 1 new · 1 fixed"
 
@@ -235,7 +235,7 @@ def test_suspect_hosts_and_tests_ready_to_re_enable(scene):
         Waiver.objects.create(repository=scene.repository, test=name, disables=True, issue=1, opened_at=scene.time(30))
     report = report_of(scene)
     assert (report.fixes[0].title, listed(report, "Hosts")) == ("bad is failing jobs", [])
-    assert listed(report, "Disabled tests") == [("test_a", "Ready to re-enable")]
+    assert listed(report, "Disabled tests") == [("TestNN::test_a", "Ready to re-enable")]
     summaries = [section.summary for section in report.sections[2:]]
     assert summaries == ["1 of 4 suspect", "2 disabled · 2 new · 1 ready to re-enable"]
 

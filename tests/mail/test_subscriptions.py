@@ -88,7 +88,7 @@ def test_a_preview_needs_no_email_and_stays_out_of_the_archive(scene, client):
     scene.trunk("..", start=200)
     scene.triage()
     page = client.post(PAGE, {"action": "preview", "gpu": "mi200", "workflow": "rocm"})["Location"]
-    assert "is being written" in text_of(client.get(page))
+    assert "is being built" in text_of(client.get(page))
     beat()
     assert "main was green 100% of the time" in text_of(client.get(page))
     assert f'"{page}"' not in client.get("/repos/example/torch/reports").text

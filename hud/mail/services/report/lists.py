@@ -15,7 +15,7 @@ from hud.triage.queries.coverage import DisabledTest, disabled_tests
 from hud.triage.queries.hosts import host_summaries
 from hud.triage.queries.test_states import TestSummary, failing_tests
 
-MAX_NAME_LENGTH = 90
+MAX_NAME_LENGTH = 140
 MAX_WORST = 2
 MAX_NAMED = 2
 """The limit for the lists of hosts and of disabled tests."""
@@ -84,13 +84,7 @@ def _flaky_item(week: ReportWeek, item: TestSummary, days: int, state: str) -> R
         assessment.gpu_hours and f"{amount_text(assessment.gpu_hours)} GPU-hours",
         not week.chosen.gpu and (item.gpu or "").upper(),
     )
-    return ReportItem(_test_name(item.test), _test_path(week, item.test, days, "flaky"), detail)
-
-
-def _test_name(test: str) -> str:
-    """Return a test's own name, without its file and class."""
-    name, bracket, parameters = test.partition("[")
-    return one_line(name.rpartition("::")[2] + bracket + parameters, MAX_NAME_LENGTH)
+    return ReportItem(one_line(item.test, MAX_NAME_LENGTH), _test_path(week, item.test, days, "flaky"), detail)
 
 
 def _test_path(week: ReportWeek, test: str, days: int, otherwise: str) -> str:
@@ -149,4 +143,4 @@ def _short_section(title: str, summary: str, path: str, items: list[ReportItem])
 def _disabled_item(week: ReportWeek, item: DisabledTest) -> ReportItem:
     path = _test_path(week, item.tests[0], 14, "disabled") if item.tests else week.path("disabled", 14)
     detail = join_facts("Ready to re-enable", item.waiver.issue and f"issue #{item.waiver.issue}")
-    return ReportItem(_test_name(item.waiver.test), path, detail)
+    return ReportItem(one_line(item.waiver.test, MAX_NAME_LENGTH), path, detail)
