@@ -82,11 +82,11 @@ def test_the_email_that_arrives_has_the_metrics_of_the_history_and_of_its_pages(
         "Jobs": ("7", "7"),
         "GPU-hours used": ("56.0", "28.0"),
         "GPU-hours in infra failures, flaky re-runs and cancelled jobs": ("8.0", "0.0"),
-        "Infrastructure": ("1", "0"),
     }
     for label, (now, before) in metrics.items():
         assert f"{label}: {now} (was {before}" in text
         assert f"{label} {now} {before}" in words_of(markup)
+    assert ("Infrastructure: 1 (was 0)" in text, "Infrastructure 1 (was 0)" in words_of(markup)) == (True, True)
     headline_figures = {
         "Time green on main": ("43%", "▼", "100%"),
         "Failure rate": ("71%", "▲", "0%"),

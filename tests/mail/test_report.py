@@ -138,7 +138,7 @@ def test_an_open_release_regression_outranks_a_costlier_flake(scene):
             scene.run(position, RETRIED, gpu_count=8)
     report = report_of(scene)
     assert [fix.title for fix in report.fixes] == ["test_b broke on release/2.9", "test_a is flaky"]
-    assert report.headline == "CI ended the week with 1 open regression"
+    assert report.headline == "CI has 1 open regression"
     assert rendered(report, report_text).count("test_a") == 1
 
 
@@ -157,7 +157,7 @@ def test_a_fix_names_its_assignee_or_else_the_owner_of_its_tests(scene):
 @pytest.mark.parametrize(
     ("days", "headline", "note", "green_before"),
     [
-        (2, "CI ended the week with 1 open regression", "Not compared: the previous week has jobs on only 2 days.", ""),
+        (2, "CI has 1 open regression", "Not compared: the previous week has jobs on only 2 days.", ""),
         (
             5,
             "CI got worse, with 1 open regression",

@@ -63,7 +63,7 @@ def write_report(repository: Repository, monday: date, chosen: ReportFilter) -> 
     return ReportContent(
         subject=one_line(f"{verdict}{caveat}: {phrases} {suffix}"),
         headline=_headline(verdict, trend, incidents.count_open().get("regression", 0)),
-        answer=f"{incidents.open_text()} {_cause_sentence(week)}".strip(),
+        answer=f"{incidents.open_text(besides='regression')} {_cause_sentence(week)}".strip(),
         week=when,
         filter=label,
         gaps=_gap_notes(week),
@@ -80,7 +80,7 @@ def _headline(verdict: str, trend: Trend, regressions: int) -> str:
     """Add the number of open regressions to the verdict, so that it is no greener than the report."""
     count = count_text(regressions, "open regression") if regressions else "no open regressions"
     if trend == Trend.NONE:
-        return f"{verdict} ended the week with {count}"
+        return f"{verdict} has {count}"
     return f"{verdict}, with {count}" if regressions else verdict
 
 

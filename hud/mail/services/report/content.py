@@ -8,6 +8,7 @@ from hud.mail.analysis import Trend
 
 MAX_ITEMS = 3
 """The limit for each list."""
+MAX_TITLE_LENGTH = 72
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class ReportTable:
 
     title: str
     rows: Sequence[ReportRow]
+    is_inline: bool = False
+    """In HTML its rows run on in one line."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class ReportItem:
     detail: str
     next_step: str = ""
     owner: str = ""
+    short_title: str = ""
+    """Shown in HTML, where `title` is the hover text."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,15 @@ from functools import cached_property
 
 from hud.core.analysis.formatting import count_text
 from hud.core.links import page_url
-from hud.mail.services.report.content import MAX_ITEMS, ReportGroup, ReportItem, ReportSection, join_facts, one_line
+from hud.mail.services.report.content import (
+    MAX_ITEMS,
+    MAX_TITLE_LENGTH,
+    ReportGroup,
+    ReportItem,
+    ReportSection,
+    join_facts,
+    one_line,
+)
 from hud.mail.services.report.tables import amount_text
 from hud.mail.services.report.week import ReportWeek
 from hud.owners.queries import owners_of_tests
@@ -20,13 +28,12 @@ from hud.triage.queries.incidents import IncidentSummary, incident_summaries
 
 MAX_FIXES = 3
 MAX_OWNERS = 3
-MAX_TITLE_LENGTH = 90
 UNASSIGNED = "unassigned"
 KINDS: dict[str, tuple[int, str]] = {
     IncidentKind.REGRESSION: (0, "regression"),
     IncidentKind.HOST: (1, "suspect host"),
     IncidentKind.INFRA: (1, "outage"),
-    IncidentKind.FLAKY: (2, "flake"),
+    IncidentKind.FLAKY: (2, "flaky test"),
 }
 """Each kind's rank and name. A regression stays until someone acts, however few jobs have run into it."""
 
@@ -83,10 +90,13 @@ class WeekIncidents:
         counts = Counter(item.incident.kind for item in self.open)
         return {name: counts[kind] for kind, (_, name) in KINDS.items() if counts[kind]}
 
-    def open_text(self) -> str:
-        """Say what is open at the week's end, like "Open: 2 regressions, 1 flake."."""
-        counts = ", ".join(count_text(count, name) for name, count in self.count_open().items())
-        return f"Open: {counts}." if counts else "No open incidents."
+    def open_text(self, besides: str = "") -> str:
+        """List what is open at the week's end, like "Open: 2 regressions, 1 outage.", without the kind `besides`."""
+        counts = self.count_open()
+        listed = ", ".join(count_text(count, name) for name, count in counts.items() if name != besides)
+        if besides in counts:
+            return f"Also open: {listed}." if listed else "No other open incidents."
+        return f"Open: {listed}." if listed else "No open incidents."
 
     def fixes(self) -> list[ReportItem]:
         """Return the incidents to fix first, each with its next step and its owner."""
@@ -103,7 +113,7 @@ class WeekIncidents:
         summary = join_facts(f"{opened:,} opened", f"{resolved:,} resolved", f"{len(self.open):,} still open")
         path = self.week.path("incidents")
         items = [self._item(item, _state_text(item)) for item in self.others[:MAX_ITEMS]]
-        groups = [ReportGroup("", path, items, len(self.others) - len(items))] if items else []
+        groups = [ReportGroup("", path, items, 0)] if items else []
         return ReportSection("Incidents", summary if self.incidents else "None", path, groups)
 
     def _ended_before_week(self, summary: IncidentSummary) -> bool:
@@ -121,7 +131,11 @@ class WeekIncidents:
 
     def _fix(self, summary: IncidentSummary) -> ReportItem:
         step = advise_on_incident(summary).next_step or f"{_state_text(summary)}."
-        return replace(self._item(summary), next_step=one_line(step), owner=owner_text(summary) or UNASSIGNED)
+        item = replace(self._item(summary), next_step=one_line(step), owner=owner_text(summary) or UNASSIGNED)
+        # Without a test or a host to name, only the error says what it is about.
+        is_named = summary.incident.kind in (IncidentKind.REGRESSION, IncidentKind.HOST) or _is_flaky_test(summary)
+        with_error_type = ": ".join(summary.incident.title.split(": ")[:2])
+        return item if is_named else replace(item, title=one_line(with_error_type, MAX_TITLE_LENGTH))
 
 
 def owner_text(summary: IncidentSummary) -> str:

@@ -7,7 +7,14 @@ from hud.ci.queries.selections import Selection
 from hud.core.analysis.formatting import count_text, percent_text
 from hud.fleet.analysis.host_states import PresentState
 from hud.fleet.queries.host_activity import host_rows
-from hud.mail.services.report.content import ReportGroup, ReportItem, ReportSection, join_facts, one_line
+from hud.mail.services.report.content import (
+    MAX_TITLE_LENGTH,
+    ReportGroup,
+    ReportItem,
+    ReportSection,
+    join_facts,
+    one_line,
+)
 from hud.mail.services.report.tables import amount_text
 from hud.mail.services.report.week import ReportWeek
 from hud.triage.analysis.test_states import TestState
@@ -75,16 +82,24 @@ def _count_tests(tests: list[TestSummary]) -> int:
 
 
 def _flaky_item(week: ReportWeek, item: TestSummary, days: int, state: str) -> ReportItem:
-    """Describe a flaky test for a list, with its flakes over these days and their cost."""
+    """Describe a flaky test for a list, with its flakes over these days. Rate and cost are given only for a week."""
     assessment = item.assessment
+    is_weekly = days == 7
     detail = join_facts(
         state,
-        f"Flaked in {count_text(assessment.flakes, 'job')}{'' if days == 7 else f' in {days} days'}",
-        assessment.flake_rate and f"{percent_text(assessment.flake_rate)} of runs",
-        assessment.gpu_hours and f"{amount_text(assessment.gpu_hours)} GPU-hours",
+        f"Flaked in {count_text(assessment.flakes, 'job')}{'' if is_weekly else f' in {days} days'}",
+        is_weekly and assessment.flake_rate and f"{percent_text(assessment.flake_rate)} of runs",
+        is_weekly and assessment.gpu_hours and f"{amount_text(assessment.gpu_hours)} GPU-hours",
         not week.chosen.gpu and (item.gpu or "").upper(),
     )
-    return ReportItem(one_line(item.test, MAX_NAME_LENGTH), _test_path(week, item.test, days, "flaky"), detail)
+    return _test_item(item.test, _test_path(week, item.test, days, "flaky"), detail)
+
+
+def _test_item(test: str, path: str, detail: str) -> ReportItem:
+    """Make a list item whose short title is the test's name without its file and class."""
+    name, bracket, parameters = test.partition("[")
+    short_title = one_line(name.rpartition("::")[2] + bracket + parameters, MAX_TITLE_LENGTH)
+    return ReportItem(one_line(test, MAX_NAME_LENGTH), path, detail, short_title=short_title)
 
 
 def _test_path(week: ReportWeek, test: str, days: int, otherwise: str) -> str:
@@ -143,4 +158,4 @@ def _short_section(title: str, summary: str, path: str, items: list[ReportItem])
 def _disabled_item(week: ReportWeek, item: DisabledTest) -> ReportItem:
     path = _test_path(week, item.tests[0], 14, "disabled") if item.tests else week.path("disabled", 14)
     detail = join_facts("Ready to re-enable", item.waiver.issue and f"issue #{item.waiver.issue}")
-    return ReportItem(one_line(item.waiver.test, MAX_NAME_LENGTH), path, detail)
+    return _test_item(item.waiver.test, path, detail)

@@ -218,5 +218,5 @@ def comparison_tables(week: ReportWeek, without: Collection[ReportMetric] = ()) 
         for metric in map(failed_jobs_metric, CAUSES)
         if metric.value(week) or any(metric.comparable(week) or ())
     ]
-    tables = (ReportTable("Capacity", main_rows), ReportTable("Failed jobs by cause", cause_rows))
+    tables = (ReportTable("Capacity", main_rows), ReportTable("Failed jobs by cause", cause_rows, is_inline=True))
     return [table for table in tables if table.rows]
