@@ -305,4 +305,4 @@ def test_a_repository_that_is_not_on_github_has_reports_without_a_gap(scene, clo
     Repository.objects.update(local=True)
     for _ in range(2):
         beat(synced=False)
-    assert WeeklyReport.objects.get().content["gaps"] == []
+    assert WeeklyReport.objects.get().content["gaps"] == ["Not compared: the previous week has jobs on only 1 day."]

@@ -90,7 +90,7 @@ def test_a_preview_needs_no_email_and_stays_out_of_the_archive(scene, client):
     page = client.post(PAGE, {"action": "preview", "gpu": "mi200", "workflow": "rocm"})["Location"]
     assert "is being built" in text_of(client.get(page))
     beat()
-    assert "main was green 100% of the time" in text_of(client.get(page))
+    assert "Time green on main 100%" in text_of(client.get(page))
     assert f'"{page}"' not in client.get("/repos/example/torch/reports").text
     Repository.objects.update(private=True)
     assert {client.get(path).status_code for path in (page, f"{page}/email", f"{page}/email.txt", PAGE)} == {404}

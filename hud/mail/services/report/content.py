@@ -56,7 +56,7 @@ class ReportItem:
     next_step: str = ""
     owner: str = ""
     short_title: str = ""
-    """Shown in HTML, where `title` is the hover text."""
+    """Shown in HTML in place of `title`."""
 
 
 @dataclass(frozen=True)
