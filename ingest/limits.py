@@ -19,16 +19,22 @@ class Limits:
 
     log_bytes: int = 2 * GB
     log_line_bytes: int = 16 * KB
+    """A longer line is cut."""
     artifact_bytes: int = 2 * GB
     artifact_unpacked_bytes: int = 10 * GB
     artifact_expansion: int = 200
+    """The ratio of unpacked to packed size. It applies past 1 GB."""
     artifact_members: int = 100_000
     artifact_nesting: int = 1
+    """Levels of zip inside a zip."""
     xml_depth: int = 100
     report_tests: int = 1_000_000
+    """In one job. Failures, files and long names count extra, and XML elements are limited to ten times as many."""
     message_bytes: int = 64 * KB
+    """A longer message is cut."""
     usage_log_bytes: int = 1 * GB
     usage_readings: int = 3_000_000
+    """Of lines, and of readings: at each time, one for the machine and one for each GPU."""
     webhook_bytes: int = 25 * MB
     upload_bytes: int = 200 * MB
 

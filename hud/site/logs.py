@@ -1,4 +1,8 @@
-"""The service's own log, on stderr: plain lines for a person, or a JSON object a line for a collector."""
+"""The service's own log, on stderr: plain lines for a person, or a JSON object a line for a collector.
+
+A request's entry adds `method`, `path`, `route`, `status` and `seconds`. A work item's adds `repository`, `queue`,
+`kind`, `key`, `try`, `seconds` and `error`. Start-up messages, such as the sign-in link, are always plain text.
+"""
 
 import json
 import logging

@@ -1,4 +1,9 @@
-"""Decides how one JUnit case ended, from its child elements and its status, as its runner means them."""
+"""Decides how one JUnit case ended, from its child elements and its status, as its runner means them.
+
+A `failure` or `error` is a failure even beside a `skipped`, and a teardown's error never replaces the test's own.
+Expected failures are skips, as are statuses such as `notrun`, minitest's `Skipped`, and failures under Catch2's
+`!mayfail` or `!shouldfail`. A skip whose message says that an issue disables the test counts as disabled.
+"""
 
 from dataclasses import dataclass
 from functools import lru_cache

@@ -1,4 +1,13 @@
-"""Recognises retries, in the names of report files and among the cases of one suite."""
+"""Recognises retries, in the names of report files and among the cases of one suite.
+
+A test is flaky if it failed and passed, and one of these shows a retry:
+- In one case: `rerun`, `flakyFailure` or `flakyError`, or a skip whose message is JSON with `num_red` and `num_green`.
+- In one suite: a pass after a failure, from pytest, Gradle or gotestsum, unless the name is prose that two tests can
+  share; or the empty cases of pytest-rerunfailures.
+- In two files: the same suite in one of PyTorch's report folders, or paths that differ only in an attempt, a word such
+  as `rerun`, a random or timestamp part, or a last digit as in `scan_1.xml` (but not `gpu_1.xml`).
+- In Jenkins: a pytest suite of only one test, which failed in the same stage.
+"""
 
 import re
 

@@ -1,4 +1,8 @@
-"""Collects the cases of one suite in order, tells retries from namesakes, and gives each test its id."""
+"""Collects the cases of one suite in order, tells retries from namesakes, and gives each test its id.
+
+An error on the suite itself, or in a case with no name, is a failure named after its class or suite. So are failures
+that only the suite's counters show.
+"""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,8 @@
-"""Opens, updates and closes the issues of flaky tests, for a person or by itself. Refusals raise ValueError."""
+"""Opens, updates and closes the issues of flaky tests, for a person or by itself. Refusals raise ValueError.
+
+An issue opens if the test flaked within three days, not on one host alone, and no open issue disables it. It closes
+once each GPU family has passed three `rerun_disabled_tests` jobs in a row, or enough runs that the flake has stopped.
+"""
 
 from datetime import timedelta
 

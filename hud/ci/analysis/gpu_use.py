@@ -1,4 +1,8 @@
-"""How much of the time its GPUs worked, from a job's usage log."""
+"""How much of the time its GPUs worked, from a job's usage log.
+
+If the monitor sees more GPUs than the runner's label gives, those that `rocminfo` names in the job's log count, or else
+the busiest.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass

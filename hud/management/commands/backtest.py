@@ -1,4 +1,10 @@
-"""`hud backtest`: how often the verdicts would have been right, with no hindsight."""
+"""`hud backtest`: how often the verdicts would have been right, with no hindsight.
+
+In the JSON, `dr_ci_jobs` is null without Dr. CI's comments. Scores are under `gpu_hud`, `baseline` and `dr_ci`, with
+`cases`, `pulls`, `right`, `right_percent` (rounded down; null with too few), `unknown`, `breaks`, `breaks_excused`,
+`innocent` and `innocent_blamed`. A case has `job`, `url`, `pull`, `subject`, `outcome`, `verdicts`, `reason` and a
+`grade`: `right`, `unknown`, `break_excused` or `innocent_blamed`.
+"""
 
 import json
 import sys

@@ -1,4 +1,8 @@
-"""Builds a job's one list of failures from its log, reports, annotations and step times."""
+"""Builds a job's one list of failures from its log, reports, annotations and step times.
+
+A test that either its log or its report shows passing on a retry is flaky, unless the runner printed `FAILED
+CONSISTENTLY` for it.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict

@@ -1,4 +1,8 @@
-"""Which hosts and pools are suspect. It looks at facts alone, so that verdicts can rest on it."""
+"""Which hosts and pools are suspect. It looks at facts alone, so that verdicts can rest on it.
+
+A machine's failures are compared with what other machines' rates in the same lane and day predict, by the
+Poisson-binomial tail, with the Benjamini-Hochberg correction across machines. One author alone makes nothing suspect.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace

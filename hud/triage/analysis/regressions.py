@@ -1,4 +1,8 @@
-"""Groups a branch's failures into regressions, across tests, errors, lanes and GPU families."""
+"""Groups a branch's failures into regressions, across tests, errors, lanes and GPU families.
+
+Failures share an incident if they have one signature and overlapping suspects, began and ended in the same runs, or
+have the same single suspect. What already failed in a lane's first stored run is one incident.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,12 @@
-"""Finds the error that ended a step, then follows it back to the first cause."""
+"""Finds the error that ended a step, then follows it back to the first cause.
+
+- A GPU fault or hang outranks whatever follows, and an exception the kill or broken connection that directly follows
+  it.
+- A child's error outranks its parent's, and a compiler's diagnostic the exception of Inductor or Triton around it.
+- The exception that another was raised `from`, or Java's last `Caused by`, outranks the outer one if it has a message.
+- An assertion or a symptom outranks an exception raised while handling it. Otherwise the later one holds, since the
+  first was often expected.
+"""
 
 from collections.abc import Container, Sequence
 

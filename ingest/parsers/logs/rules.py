@@ -48,7 +48,10 @@ class Role(StrEnum):
     CERTAIN = "certain"
     """A failure wherever it occurs in a failed step."""
     LIKELY = "likely"
-    """Steps often survive such a line, so it counts only near the end of one."""
+    """Steps often survive such a line, so it counts only near the end of one.
+
+    With the kind `test`, it counts only if an error is indented beneath it.
+    """
     HEADING = "heading"
     """Certain, but left out when a more precise failure follows it."""
     AFTERMATH = "aftermath"
@@ -60,6 +63,7 @@ class Role(StrEnum):
     WRAPPER = "wrapper"
     """Says that something failed, but not why."""
     IGNORE = "ignore"
+    """Never a failure. It does not hide a test that pytest or unittest reports as failed."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,8 @@
-"""Lists a repository's Jenkins builds. What goes wrong is recorded on the server's row, and holds up no other work."""
+"""Lists a repository's Jenkins builds. What goes wrong is recorded on the server's row, and holds up no other work.
+
+While the server is down, no build is asked for until a listing works again, so none is skipped. A job that is refused
+or missing is tried at each poll, and the others are read.
+"""
 
 from collections.abc import Iterator, Sequence
 from datetime import timedelta

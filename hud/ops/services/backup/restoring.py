@@ -1,4 +1,8 @@
-"""Reads a backup as a stream. The database changes in one transaction, which ends once the backup has proved whole."""
+"""Reads a backup as a stream. The database changes in one transaction, which ends once the backup has proved whole.
+
+The database changes in one transaction, committed once the checksum and counts agree; logs that were copied before a
+failure stay. A secret key in the backup is written to the data folder, and any other there is renamed.
+"""
 
 import gzip
 import io
