@@ -1,7 +1,7 @@
 """Reads a backup as a stream. The database changes in one transaction, which ends once the backup has proved whole.
 
-The database changes in one transaction, committed once the checksum and counts agree; logs that were copied before a
-failure stay. A secret key in the backup is written to the data folder, and any other there is renamed.
+Logs that were copied before a failure stay in the storage. A secret key in the backup is written to the data folder,
+and any other there is renamed.
 """
 
 import gzip
