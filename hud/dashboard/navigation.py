@@ -9,7 +9,7 @@ ENTRIES = [
     NavigationEntry("Jobs", "jobs", "job log results run", section=Section.COMMITS, position=30),
     NavigationEntry("Commit to rebase on", "green", section=Section.COMMITS, position=40),
     NavigationEntry("Syncing", "status", section=Section.STATUS, position=10),
-    NavigationEntry("What is read", "settings", needs=MAY_ADMINISTER, section=Section.SETTINGS, position=10),
+    NavigationEntry("Sync scope", "settings", needs=MAY_ADMINISTER, section=Section.SETTINGS, position=10),
     NavigationEntry("Tokens", "tokens", needs=MAY_ADMINISTER, section=Section.SETTINGS, position=50),
     NavigationEntry("Remove", "remove-repository", needs=IS_ADMINISTRATOR, section=Section.SETTINGS, position=90),
     NavigationEntry("Repositories", "home", "add-repository", section=Section.SITE, position=10),

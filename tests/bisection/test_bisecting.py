@@ -86,7 +86,7 @@ def test_a_pass_with_the_old_driver_does_not_clear_the_new_one(world, switch_on)
     incident = switch_on()
     trunk.environment["driver"] = "6.12.12"
     bisection = bisect(incident, budget=0.3)
-    assert [step["note"] for step in bisection.steps] == ["It passed with the old driver"]
+    assert [step["note"] for step in bisection.steps] == ["Passed with the old driver"]
 
 
 def test_a_result_from_a_suspect_host_is_discounted(world, switch_on):
@@ -100,7 +100,7 @@ def test_a_result_from_a_suspect_host_is_discounted(world, switch_on):
     trunk.mishaps = ["flake"]
     bisection = bisect(switch_on())
     first = bisection.steps[0]
-    assert (first["host"], first["note"]) == ("example-mi250-04", "It failed on a suspect host")
+    assert (first["host"], first["note"]) == ("example-mi250-04", "The test failed on a suspect host")
     assert bisection.culprit_sha == trunk.commits[3].sha
 
     remove_repository(bisection.repository)

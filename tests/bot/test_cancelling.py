@@ -39,7 +39,7 @@ def test_nothing_that_waits_is_written_once_it_is_cancelled(world, github, pull,
         buttons = re.findall(r'name="cancel" value="([^"]+)"', admin_client.get(BOT).text)
         assert sorted(button.split()[0] for button in buttons) == ["action", "command", "comment"]
         for button in buttons:
-            assert "It is cancelled" in text_of(admin_client.post(f"{BOT}/cancel", {"cancel": button}, follow=True))
+            assert "Cancelled." in text_of(admin_client.post(f"{BOT}/cancel", {"cancel": button}, follow=True))
     else:
         save_bot_settings(Repository.objects.get(), mode=way)
     github.requests.clear()

@@ -132,7 +132,9 @@ def test_a_lane_that_fails_only_under_a_waiver_is_not_green(recent, client):
     assert headline_of(client.get(REPOSITORY)) == expected
 
 
-@pytest.mark.parametrize(("elsewhere", "words"), [(".FFF", "It has an open regression."), (".--F", "It may have an")])
+@pytest.mark.parametrize(
+    ("elsewhere", "words"), [(".FFF", "commit has an open regression."), (".--F", "commit may have an")]
+)
 def test_the_commit_to_rebase_on_names_its_open_regression(scene, client, elsewhere, words):
     scene.trunk("...")
     scene.trunk(f"{elsewhere}F", lane="other", gpu="mi300")

@@ -39,7 +39,7 @@ def test_a_job_shows_its_failed_and_flaky_tests_and_what_could_not_be_read(world
         (None, "Not monitored", False),
         ([Sample(error="boom")], "The monitor failed", False),
         ([Sample(cpu=20)], "No GPU data", True),
-        ([Sample(gpus=[40]), Sample(gpus=[80])], "Its GPU averaged 60%", True),
+        ([Sample(gpus=[40]), Sample(gpus=[80])], "The job's GPU averaged 60%", True),
     ],
 )
 def test_missing_utilization_is_never_shown_as_zero(world, sync, client, samples, said, charted):

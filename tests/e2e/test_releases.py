@@ -8,7 +8,7 @@ def test_from_a_failing_release_branch_to_the_commit_that_fixed_trunk(page):
     page.get_by_role("link", name="Releases").click()
     expect(page.locator("#failing-tests tbody tr", has_text="skipped")).to_contain_text("fails")
     fix = page.locator(".card", has_text="and now passes")
-    expect(fix).to_contain_text("It fails on release/2.9")
+    expect(fix).to_contain_text("Fails on release/2.9")
     fix.locator("tr", has_text="Fall back to rocBLAS").locator(".commit-link").click()
     expect(page.locator("h1")).to_contain_text("Fall back to rocBLAS")
 

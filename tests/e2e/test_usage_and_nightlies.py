@@ -12,7 +12,7 @@ def test_from_unused_gpus_to_the_flat_line_before_a_timeout(page):
     # The job that wasted most is the one that hung.
     page.locator("a[href$='#utilization']").first.click()
     expect(page.locator(".card .clue")).to_contain_text("stayed flat")
-    expect(page.get_by_text("It never used GPU 1.")).to_be_visible()
+    expect(page.get_by_text("Never used: GPU 1.")).to_be_visible()
     expect(page.locator(".chart .bartext", has_text="quantize/test_fp4.py")).to_be_visible()
     expect(page.locator(".chart .legendtext", has_text=re.compile("^Failure$"))).to_be_visible()
 

@@ -100,7 +100,7 @@ def test_a_pool_in_the_api_as_csv_and_on_its_pages(history, sync, client):
 
     assert "1 job is queued now, for" in text_of(client.get(f"{PAGES}/pools"))
     page = text_of(client.get(f"{PAGES}/pool", {"name": ONE_GPU}))
-    assert "half the jobs started within 7 min, and nine in ten within 24 min." in page
+    assert "median 7 min, p90 24 min." in page
     assert "1 job ends before it starts, and is left out." in page
     week = {"until": f"{at(0):%Y-%m-%d}", "days": 1, "workflow": "rocm", "branch": "main"}
     assert "Jobs 3 Queue, median4 min" in text_of(client.get(f"{PAGES}/pools", week))

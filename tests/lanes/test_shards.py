@@ -26,7 +26,7 @@ def test_the_timeline_of_a_run(history, world, sync, api, client):
     assert client.get(f"{API}/runs/{run.id}/shards?attempt=3").status_code == 404
 
     page = client.get(f"/example/torch/run/{run.id}")
-    assert "It took 1 h 10 min." in text_of(page)
+    assert "Took 1 h 10 min." in text_of(page)
     bars = {trace["name"]: list(zip(trace["base"], trace["x"], strict=True)) for trace in charts_of(page)[0]["data"]}
     assert (bars["build"], bars["pull"], bars["test"]) == ([(0, 10)], [(16, 3)] * 2, [(19, 30), (19, 50)])
     rows = list(csv.DictReader(client.get(f"/example/torch/run/{run.id}/shards.csv").text.splitlines()))

@@ -80,7 +80,7 @@ def test_a_quarantined_flake_passes_the_gate_and_nothing_else_does(flake, tmp_pa
         "crash.xml cannot be read": gate(report, tmp_path / "crash.xml"),
         "no JUnit report": gate(log),
         "cut.xml": gate(cut),
-        "waived only on mi200": gate(report, "--gpu", "mi300"),
+        "Waived only on mi200": gate(report, "--gpu", "mi300"),
         "cannot reach": gate(report, "--server", f"http://127.0.0.1:{free_port()}"),
         "stopped early": gate(*run_pytest(tmp_path, "flake", "-x")),
     }

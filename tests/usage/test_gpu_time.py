@@ -116,7 +116,7 @@ def test_the_page_the_api_and_the_csv_agree_and_absence_is_not_zero(history, cli
     series = client.get(f"{API}/utilization/jobs/{unused['job']}").json()["series"]
     assert series["gpu1_peak"] == [0] * 15 + [40] * 45
     assert len(client.get(PAGE + ".csv", {"job": unused["job"]}).text.splitlines()) == 61
-    assert "It never used GPU 2, 3." in text_of(client.get(f"/example/torch/job/{unused['job']}"))
+    assert "Never used: GPU 2, 3." in text_of(client.get(f"/example/torch/job/{unused['job']}"))
 
     Repository.objects.update(private=True)
     routes = (PAGE, f"{PAGE}.csv", *(f"{API}/utilization{rest}" for rest in ("", "/unused", f"/jobs/{unused['job']}")))

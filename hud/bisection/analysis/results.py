@@ -82,7 +82,7 @@ def read_run(jobs: Sequence[JobResult], expected: Collection[Error]) -> Reading:
 def _unless_suspect(outcome: Outcome, jobs: Sequence[JobResult]) -> Reading:
     for job in jobs:
         if job.host_is_suspect:
-            return Reading(Outcome.DISCOUNTED, job, f"It {outcome} on a suspect host")
+            return Reading(Outcome.DISCOUNTED, job, f"The test {outcome} on a suspect host")
     return Reading(outcome, jobs[0])
 
 

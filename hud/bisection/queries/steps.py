@@ -57,7 +57,7 @@ def read_steps(regression: Regression) -> list[Step]:
             reading = read_run([result for _, result in job_results.get(run.id, [])], regression.errors)
         job = reading.job
         if job and job.id in on_old_driver and reading.outcome == Outcome.PASSED:
-            reading = Reading(Outcome.DISCOUNTED, job, "It passed with the old driver", may_be_commit=True)
+            reading = Reading(Outcome.DISCOUNTED, job, "Passed with the old driver", may_be_commit=True)
         hours = sum(costs.get(item.id, 0) for item in run_jobs)
         job_id, host = (job.id, job.host) if job else (None, "")
         steps.append(Step(run.sha, run.id, reading.outcome, job_id, host, reading.note, reading.may_be_commit, hours))

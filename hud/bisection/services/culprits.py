@@ -80,7 +80,7 @@ def comment_text(bisection: Bisection) -> str:
         if step["outcome"] in (Outcome.PASSED, Outcome.FAILED)
     ]
     offers = CommandOffers(repository, bot_settings(repository), may_write=False)
-    command = offers.offer("revert", reason=f"Bisection confirmed that it caused incident {incident.pk}").comment
+    command = offers.offer("revert", reason=f"Confirmed by bisection as the cause of incident {incident.pk}").comment
     # Within a sentence, so that no bot takes it for our command.
     revert = f"comment {inline_code(command)}, or " if command else ""
     where = incident.branch + on_gpu_text(job.gpu if job else None)
@@ -91,7 +91,7 @@ def comment_text(bisection: Bisection) -> str:
         code_block(failure.error or failure.text) if failure else "",
         shell_block(failure.reproduce) if failure else "",
         f"Runs: {', '.join(runs)}.",
-        f"To revert it, {revert}run `git revert {bisection.culprit_sha}`.",
+        f"To revert, {revert}run `git revert {bisection.culprit_sha}`.",
         link(f"Incident {incident.pk}", incident_url(repository, incident.pk)),
         "The data is simulated." if repository.simulated else "",
     ]

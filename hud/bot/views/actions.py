@@ -84,9 +84,9 @@ def cancel(request: HttpRequest, repository: Repository) -> HttpResponseBase:
     """Cancel the waiting write that the pressed button names, as `KIND KEY`."""
     kind, _, text = request.POST.get("cancel", "").partition(" ")
     if text.isdecimal() and cancel_one(repository, kind, int(text[:18]), request.user.get_username()):
-        messages.success(request, "It is cancelled.")
+        messages.success(request, "Cancelled.")
     else:
-        messages.error(request, "It is no longer waiting, so it could not be cancelled.")
+        messages.error(request, "Too late to cancel: the request is no longer waiting.")
     return redirect(page_url(repository, "bot-log"))
 
 

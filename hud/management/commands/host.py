@@ -32,9 +32,9 @@ class Command(HudCommand):
         parser.add_argument("host", nargs="?", metavar="HOST", help="its name, its node, or one of its GPUs' UUIDs")
         steps = parser.add_mutually_exclusive_group()
         for step, text in (
-            ("drain", "take it out of service"),
+            ("drain", "take the host out of service"),
             ("burn-in", "start its burn-in, and print the commands that run it"),
-            ("return", "put it back in service"),
+            ("return", "put the host back in service"),
             ("rerun", "re-run the jobs that it failed"),
         ):
             steps.add_argument(f"--{step}", dest="step", action="store_const", const=step, help=text)

@@ -11,7 +11,7 @@ from hud.triage.analysis.suspects import ranked_suspects
 
 WORD = re.compile(r"\w+")
 MIN_DISTINCTIVE_NAME_LENGTH = 8
-NAMES_THE_TEST = "Its message names the test."
+NAMES_THE_TEST = "The commit message names the test."
 
 
 class Standing(StrEnum):
@@ -109,9 +109,9 @@ def ranked_fixes(
     whole messages.
     """
     if len(commits) == 1:
-        return [(commits[0].sha, "It is the only commit between the two runs.")]
+        return [(commits[0].sha, "The only commit between the two runs.")]
     by_files = ranked_suspects(commits, files, [test], signature, (), revert=None, environment_changed=False)
-    reverts = {commit.sha: "It is a revert." for commit in commits if commit.is_revert}
+    reverts = {commit.sha: "A revert." for commit in commits if commit.is_revert}
     named = {commit.sha: NAMES_THE_TEST for commit in commits if message_names_test(commit.message, test)}
 
     def rank(suspect: tuple[str, str]) -> tuple[bool, bool]:

@@ -82,17 +82,17 @@ def _judge(job: GatedJob, failure: Failure, reported: set[str], waivers: Sequenc
     if failure.kind == FailureKind.CRASH:
         return GatedFailure(failure, objection="No waiver covers a crash.")
     if not test:
-        return GatedFailure(failure, objection="It is not a test's failure.")
+        return GatedFailure(failure, objection="Not a test failure.")
     # ctest's report names only the program in which a test failed.
     if test not in reported and failure.target not in reported:
-        return GatedFailure(failure, objection="No report has it, so its runner may have died.")
+        return GatedFailure(failure, objection="In no report, so the test runner may have crashed.")
     named = [waiver for waiver in waivers if waiver.names(job.lane, job.shard, test)]
     if not named:
-        return GatedFailure(failure, objection="It has no waiver.")
+        return GatedFailure(failure, objection="No waiver.")
     here = [waiver for waiver in named if matches_platforms(waiver.platforms, job.lane, job.gpu)]
     if not here:
         families = ", ".join(sorted({platform for waiver in named for platform in waiver.platforms}))
         remedy = "" if job.gpu else " Give the GPU family with --gpu."
-        return GatedFailure(failure, objection=f"It is waived only on {families}.{remedy}")
+        return GatedFailure(failure, objection=f"Waived only on {families}.{remedy}")
     waiver = next((item for item in here if matches_error(item.signatures, failure.signature, test)), None)
-    return GatedFailure(failure, waiver, "" if waiver else "Its waiver covers other errors.")
+    return GatedFailure(failure, waiver, "" if waiver else "The waiver covers other errors.")
