@@ -1,11 +1,15 @@
 // The log viewer: opens at the line asked for, and loads more lines in place.
 
+const MARGIN_PIXELS = 38;
+
 // Set up the viewer, if this page has one.
 export function enhanceLog() {
   const log = document.getElementById("log");
   if (!log) return;
   const target = log.querySelector(".target");
-  if (target) log.scrollTop = target.offsetTop - log.clientHeight / 2;
+  if (target) showWithTraceback(log, target);
+  const chosen = document.querySelector(".jumps .chosen");
+  if (chosen) chosen.parentElement.scrollTop = chosen.offsetTop - chosen.offsetHeight;
 
   document.querySelector("[data-unfold]").addEventListener("click", ({ target: button }) => {
     const unfold = button.textContent === "Unfold all";
@@ -22,6 +26,16 @@ export function enhanceLog() {
     log.querySelector(".target")?.classList.remove("target");
     link.parentElement.classList.add("target");
   });
+}
+
+// Scroll to the line's traceback, or to as much of its end as fits above the line.
+function showWithTraceback(log, target) {
+  const opening = document.getElementById(log.dataset.opening) ?? target;
+  const wanted = opening === target ? log.clientHeight / 2 : target.offsetTop - opening.offsetTop + MARGIN_PIXELS;
+  const above = Math.max(Math.min(wanted, log.clientHeight - target.offsetHeight - MARGIN_PIXELS), 0);
+  // The browser scrolls to the URL's #fragment by itself, possibly later, and this makes it stop at the same place.
+  target.style.scrollMarginTop = `${above}px`;
+  log.scrollTop = target.offsetTop - above;
 }
 
 // Replace a link to earlier or later lines with those lines.

@@ -1,15 +1,30 @@
 """Charts of jobs and test runs over time."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import NamedTuple
 
 from hud.ci.models import Job
 from hud.core.analysis.grouping import group_by
+from hud.triage.queries.incident_runs import SparedRun
 from hud.triage.queries.test_runs import TestRun
-from hud.ui.charts import LEGEND, Figure, category_axis, escape_label, make_figure, time_text
+from hud.ui.charts import GREY, LEGEND, Figure, category_axis, escape_label, make_figure, time_text, vertical_line
 from ingest.records.results import Outcome
 
 SYMBOLS = {Outcome.PASSED: "circle", Outcome.FLAKY: "diamond", Outcome.FAILED: "x"}
 MAX_LANE_NAME_LENGTH = 60
+MAX_LINES = 6
+LANDMARK_ROWS = {"suspect": "Commits", "fix": "Commits", "environment change": "Environment"}
+TIMELINE_MARKERS = {
+    "passed": {"size": 7, "color": "--good", "symbol": "circle"},
+    "other failure": {"size": 6, "color": GREY, "symbol": "square-open"},
+    "passed on a retry": {"size": 8, "color": "--warn", "symbol": "diamond-open"},
+    "failed": {"size": 9, "color": "--bad", "symbol": "x"},
+    "failed on a PR": {"size": 9, "color": "--bad", "symbol": "circle-open"},
+    "suspect": {"size": 10, "color": "--trunk", "symbol": "diamond"},
+    "fix": {"size": 11, "color": "--good", "symbol": "star"},
+    "environment change": {"size": 11, "color": "--warn", "symbol": "triangle-up"},
+}
 
 
 def durations_figure(runs: Sequence[TestRun], link: Callable[[int], str]) -> Figure | None:
@@ -30,25 +45,63 @@ def durations_figure(runs: Sequence[TestRun], link: Callable[[int], str]) -> Fig
     return make_figure(traces, "Seconds", showlegend=len(traces) > 1, legend=LEGEND) if traces else None
 
 
-def failed_jobs_figure(jobs: Sequence[Job], link: Callable[[int], str]) -> Figure:
-    """Plot each job as a point on its lane's row. `link` returns a job's URL from its id."""
-    by_origin = group_by(jobs, lambda job: "pull requests" if job.pull else "branches")
-    traces = [
-        {
-            "name": name,
-            "mode": "markers",
-            "x": [time_text(job.started_at or job.created_at) for job in origin_jobs],
-            "y": [escape_label(job.lane.name) for job in origin_jobs],
-            "text": [
-                escape_label(f"#{job.pull}" if job.pull else job.sha[:7]) + " " + escape_label(job.host or "")
-                for job in origin_jobs
-            ],
-            "hoverinfo": "x+text",
-            "customdata": [link(job.id) for job in origin_jobs],
-            "marker": {"size": 9, "color": "--bad", "symbol": "circle-open" if name == "pull requests" else "x"},
-        }
-        for name, origin_jobs in sorted(by_origin.items())
+class Landmark(NamedTuple):
+    """A suspect commit, a fix or a change of environment on an incident's timeline."""
+
+    kind: str
+    at: datetime
+    text: str
+    url: str
+
+
+def timeline_figure(
+    jobs: Sequence[Job], spared: Sequence[SparedRun], landmarks: Sequence[Landmark], link: Callable[[int], str]
+) -> Figure:
+    """Plot an incident's jobs and the runs that it spared by lane, below its landmarks.
+
+    `link` returns a job's URL from its id. A job stands at its creation, which keeps it in order with the commits.
+    """
+    names = {job.lane_id: job.lane.name for job in jobs}
+    points = [
+        *(
+            ("passed" if run.passed else "other failure", run.at, names[run.lane_id], run.sha[:7], link(run.job_id))
+            for run in spared
+        ),
+        *((_kind_of(job), job.created_at, job.lane.name, _tested(job), link(job.id)) for job in jobs),
+        *((mark.kind, mark.at, LANDMARK_ROWS[mark.kind], mark.text, mark.url) for mark in landmarks),
     ]
-    lanes = sorted({job.lane.name for job in jobs})
-    y_axis = category_axis(lanes, MAX_LANE_NAME_LENGTH)
-    return make_figure(traces, "", height=116 + 22 * len(lanes), yaxis=y_axis, showlegend=True, legend=LEGEND)
+    traces = []
+    for kind, members in group_by(points, lambda point: point[0]).items():
+        _, times, rows, texts, urls = zip(*members, strict=True)
+        traces.append(
+            {
+                "name": kind,
+                "mode": "markers",
+                "x": [time_text(at) for at in times],
+                "y": [escape_label(row) for row in rows],
+                "text": [escape_label(text) for text in texts],
+                "hoverinfo": "x+text",
+                "customdata": list(urls),
+                "marker": TIMELINE_MARKERS[kind],
+            }
+        )
+    row_names = [*sorted({LANDMARK_ROWS[mark.kind] for mark in landmarks}), *sorted(set(names.values()))]
+    return make_figure(
+        traces,
+        "",
+        height=100 + 24 * len(row_names),
+        yaxis=category_axis(row_names, MAX_LANE_NAME_LENGTH),
+        shapes=[vertical_line(time_text(mark.at)) for mark in landmarks[:MAX_LINES]],
+        showlegend=True,
+        legend=LEGEND,
+    )
+
+
+def _kind_of(job: Job) -> str:
+    if not job.failed:
+        return "passed on a retry"
+    return "failed on a PR" if job.pull else "failed"
+
+
+def _tested(job: Job) -> str:
+    return f"{f'#{job.pull}' if job.pull else job.sha[:7]} {job.host or ''}"

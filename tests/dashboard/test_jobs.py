@@ -68,6 +68,8 @@ def test_the_log_opens_at_the_failure_and_holds_only_the_lines_near_it(world, sy
     assert '<span class="ansi-1">KeyError: &#x27;x&#x27;</span>' in markup
     assert ("before 2999" in markup, "before 17<" in markup) == (True, False)
     assert "1 line with “BEFORE 1234”" in text_of(client.get(page, {"find": "BEFORE 1234"}))
+    assert client.get(page, {"find": "BEFORE 1234"}).text.count("<mark>before 1234</mark>") == 2
+    assert f'data-opening="L{Failure.objects.get().excerpt_first}"' in markup
     assert "before 17<" in client.get(page, {"line": 20}).text
     assert b"before 17\n" in b"".join(client.get(f"{page}.txt").streaming_content)
 
@@ -111,3 +113,18 @@ def test_search_goes_straight_to_a_single_hit(world, sync, client):
         "keyerror": f"{REPO}/failures/{Failure.objects.get().digest}",
     }
     assert {phrase: client.get("/search", {"q": phrase}).get("Location") for phrase in expected} == expected
+
+
+def test_find_marks_its_phrase_and_keeps_the_rest_as_text():
+    line = parse_line(1, "<A.b> axb \x1b[31ma.B\x1b[0m", "a.b")
+    assert line.html == '&lt;<mark>A.b</mark>&gt; axb <span class="ansi-1"><mark>a.B</mark></span>'
+
+
+def test_a_job_without_a_cause_shows_how_its_log_ends(world, sync, client):
+    log = job_log(*(f"copied part {number}." for number in range(60)))
+    silent = add_shard(world, trunk_run(world, 5), conclusion="failure", log=log)
+    explained = add_failed(world, "KeyError: 'x'")
+    sync()
+    text = text_of(client.get(f"/example/torch/job/{silent.id}"))
+    assert ("End of the log" in text, "copied part 59." in text, "copied part 5." in text) == (True, True, False)
+    assert "End of the" not in text_of(client.get(f"/example/torch/job/{explained.id}"))

@@ -25,6 +25,7 @@ def test_from_the_grid_to_a_commit_its_job_and_the_line_in_its_log(demo, page):
     expect(page.locator(".chart .legendtext").first).to_have_text("GPU activity")
     page.get_by_role("link", name=re.compile(r"Line \d+ of the log")).first.click()
     expect(page.locator(".line.target.failing")).to_be_in_viewport()
+    expect(page.locator("#" + page.locator("#log").get_attribute("data-opening"))).to_be_in_viewport()
 
     echoed = page.locator("#log details .line:has(.ansi-6)").first
     expect(echoed).to_be_hidden()
@@ -48,6 +49,16 @@ def test_shards_open_and_filters_stay_in_the_address(page):
     page.get_by_title("Show the 3 shards").first.click()
     expect(cells).to_have_count(folded + 2)
     assert "gpu=mi300" in page.url
+
+
+def test_the_grid_shows_twenty_commits_and_names_every_column(page):
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.goto(f"/hud/{DEMO}/main")
+    expect(page.locator(".grid tbody .commit-link").nth(19)).to_be_in_viewport(ratio=0.9)
+    last = page.locator(".grid .names th").last
+    expect(last.locator("a")).to_be_in_viewport(ratio=0.9)
+    page.locator(".grid tbody tr:first-child td").nth(-2).hover()
+    expect(page.locator("#column-name")).to_have_text(last.get_attribute("data-name"))
 
 
 def test_a_refresh_keeps_the_readers_place(page):
@@ -122,7 +133,7 @@ def test_the_on_call_finds_the_regression_its_suspects_and_hardware_in_one_click
     expect(page.locator("h1")).to_contain_text("MI200 on main has been red since")
     expect(page.locator(".incidents").first).not_to_contain_text("libhipblaslt")
     open_incident(page, "invalid configuration")
-    expect(page.get_by_role("heading", name=re.compile("suspect commit|The culprit"))).to_be_visible()
+    expect(page.get_by_role("heading", name=re.compile("suspect commit|Culprit"))).to_be_visible()
     expect(page.locator(".matrix")).to_contain_text("MI300")
     expect(page.get_by_role("heading", name=re.compile("pull requests? hit"))).to_be_visible()
 

@@ -90,7 +90,7 @@ def test_where_a_parent_is_unknown_commits_may_lie_between(upload, origin, clien
     page = text_of(client.get(f"/repos/a/b/incidents/{incident['id']}"))
     assert "may lie between" in incident["reason"]
     assert "Other commits may lie between" in page
-    assert not any(words in page for words in ("Confirmed", "The culprit", "Revert or fix"))
+    assert not any(words in page for words in ("Confirmed", "Culprit", "Revert or fix"))
     [first_failure] = client.get(f"/api/v1/repos/a/b/jobs?sha={shas[7]}").json()["items"][0]["failures"]
     assert "may lie between" in first_failure["reason"]
 

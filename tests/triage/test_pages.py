@@ -209,3 +209,12 @@ def test_disabled_and_stopped_tests_are_distinguished(world, sync, client):
     assert "1 test is disabled on MI200; 1 now passes" in text_of(client.get(f"{REPO}/disabled"))
     stopped = text_of(client.get(f"{REPO}/stopped"))
     assert ("1 test stopped running" in stopped, OTHER in stopped) == (True, True)
+
+
+def test_an_incident_shows_its_error_once_and_its_passes_and_suspects_on_the_timeline(regression, sync, client):
+    sync()
+    page = client.get(f"{REPO}/incidents/{Incident.objects.get().pk}")
+    assert page.text.count('class="error-line"') == 1
+    points = {trace["name"]: trace["x"] for trace in page.context["chart"]["data"]}
+    assert {name: len(times) for name, times in points.items()} == {"passed": 2, "failed": 3, "suspect": 3}
+    assert max(points["passed"]) < min(points["suspect"]) < min(points["failed"])

@@ -12,6 +12,7 @@ from hud.ci.models import Job, JobLog, Lane, Pack, conditions
 from hud.ci.queries.results import file_summaries, read_pack
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository, Work
+from hud.dashboard.views.step_ending import step_ending
 from hud.fleet.queries.history import on_host
 from hud.triage.queries.incidents import incidents_of_jobs
 from hud.triage.queries.jobs import listed_jobs
@@ -66,6 +67,7 @@ def job_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpR
     failures = job.failures.select_related("judgement__incident")
     worst_first = failures.filter(recovered=False).order_by(WORST_FIRST, "position")
     fatal = build_table(request, worst_first, {}, prefix="failure_", size=MAX_FAILURES)
+    log = JobLog.objects.filter(job=job).defer("chunks").first()
     report = getattr(job, "report", None)
     file_columns = {"file": "path", "took": "seconds"}
     return render_page(
@@ -73,7 +75,8 @@ def job_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpR
         repository,
         "dashboard/job.html",
         job=job,
-        log=JobLog.objects.filter(job=job).defer("chunks").first(),
+        log=log,
+        ending=step_ending(log, list(fatal.rows)) if job.failed else None,
         failures=fatal,
         shortfall=worst_first.filter(signature=UNLISTED_SIGNATURE).first() if job.failed else None,
         retried=build_table(request, failures.filter(recovered=True), {}, prefix="retried_"),

@@ -113,7 +113,7 @@ def _failures(selection: Selection) -> list[KeyFigure]:
 
         return KeyFigure(
             label,
-            "On every branch and pull request",
+            "Of the jobs that failed, on every branch and pull request",
             _amount(sum(amount for _, is_in_period, amount in amounts if is_in_period)),
             selection.url("jobs", failed=1),
             _bars(selection.dates, total, _amount),
@@ -122,7 +122,7 @@ def _failures(selection: Selection) -> list[KeyFigure]:
 
     figures = [figure("Failed jobs", [(day, inside, jobs) for day, inside, jobs, _ in rows])]
     hours = [(day, inside, seconds / 3600) for day, inside, _, seconds in rows if seconds]
-    return [*figures, figure("GPU-hours of failed jobs", hours)] if hours else figures
+    return [*figures, figure("Failed GPU-hours", hours)] if hours else figures
 
 
 def _queue_time(selection: Selection) -> KeyFigure | None:
@@ -141,7 +141,8 @@ def _queue_time(selection: Selection) -> KeyFigure | None:
         return duration_stats(chain.from_iterable(queues.get(day, ()) for day in days)).p90
 
     value = p90(whole.dates) if whole.days else None
-    if value is None:
+    # A CI that reports no queue gives zero for every job.
+    if not value:
         return None
     measured = replace(whole, since=_midnight(min(day for day in queues if queues[day])))
     return KeyFigure(

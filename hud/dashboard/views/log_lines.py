@@ -37,12 +37,12 @@ class LogSection:
         return bool(self.lines) and any(self.lines[0].number <= number <= self.lines[-1].number for number in numbers)
 
 
-def parse_line(number: int, text: str) -> LogLine:
-    """Split the time and GitHub's marker off a raw line, and render the rest as HTML."""
+def parse_line(number: int, text: str, phrase: str = "") -> LogLine:
+    """Split the time and GitHub's marker off a raw line, and render the rest as HTML, with `phrase` highlighted."""
     prefix = PREFIX.match(text)
     assert prefix, "every part of the pattern is optional"
     time, marker = prefix.groups(default="")
-    return LogLine(number, time, marker, _coloured(text[prefix.end() :]))
+    return LogLine(number, time, marker, _coloured(text[prefix.end() :], phrase))
 
 
 def log_sections(lines: Iterable[LogLine]) -> list[LogSection]:
@@ -58,23 +58,33 @@ def log_sections(lines: Iterable[LogLine]) -> list[LogSection]:
     return [section for section in sections if section.title or section.lines]
 
 
-def _coloured(text: str) -> SafeString:
+def _coloured(text: str, phrase: str) -> SafeString:
     """Escape the text, turn its ANSI colours into spans, and drop other control characters."""
     if "\x1b" not in text and "\r" not in text:
-        return escape(CONTROLS.sub("", text))
+        return _highlighted(text, phrase)
     try:
         decoded = AnsiDecoder().decode_line(text.rstrip("\r"))
     except ValueError:
-        return escape(CONTROLS.sub("", text))
+        return _highlighted(text, phrase)
     plain = decoded.plain
     done = 0
     parts = []
     for start, end, style in decoded.spans:
         classes = _classes(style)
         if classes:
-            parts += [escape(plain[done:start]), f'<span class="{classes}">{escape(plain[start:end])}</span>']
+            coloured = _highlighted(plain[start:end], phrase)
+            parts += [_highlighted(plain[done:start], phrase), f'<span class="{classes}">{coloured}</span>']
             done = end
-    return SafeString(CONTROLS.sub("", "".join([*parts, escape(plain[done:])])))
+    return SafeString("".join([*parts, _highlighted(plain[done:], phrase)]))
+
+
+def _highlighted(text: str, phrase: str) -> SafeString:
+    """Escape the text without its control characters, and mark the phrase in it, ignoring ASCII case as Find does."""
+    text = CONTROLS.sub("", text)
+    if not phrase:
+        return escape(text)
+    parts = map(escape, re.split(f"({re.escape(phrase)})", text, flags=re.IGNORECASE | re.ASCII))
+    return SafeString("".join(f"<mark>{part}</mark>" if index % 2 else part for index, part in enumerate(parts)))
 
 
 def _classes(style: Style | str) -> str:

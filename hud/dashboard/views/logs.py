@@ -22,18 +22,22 @@ MAX_FAILURES = 200
 def log_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpResponse:
     """Show part of a job's log, and with `find` the lines anywhere in it that contain a phrase.
 
-    `line` is the line to show, by default the first failure's. `first` and `last` ask for a range of lines.
+    `line` is the line to show, by default the first match or failure. `first` and `last` ask for a range of lines.
     """
     log = _stored_log_or_404(repository, job_id)
     failures = list(log.job.failures.exclude(line=None).select_related("judgement")[:MAX_FAILURES])
     failing = {failure.line for failure in failures if failure.line and not failure.recovered}
-    first_failure_line = failures[0].line if failures else None
-    target = min(int_parameter(request, "line") or first_failure_line or log.lines, log.lines)
-    first = min(int_parameter(request, "first") or max(target - LINES_BEFORE, 1), log.lines)
-    last = min(int_parameter(request, "last") or log.lines, first + WINDOW - 1, log.lines)
-    lines = [parse_line(number, text) for number, text in read_lines(log, first, max(last - first + 1, 0))]
     phrase = request.GET.get("find", "").strip()
     matches = find_lines(log, phrase, MAX_MATCHES) if phrase else []
+    found = [number for number, _ in matches]
+    default = found[0] if found else failures[0].line if failures else None
+    target = min(int_parameter(request, "line") or default or log.lines, log.lines)
+    # A failure's traceback is above its line.
+    starts = (failure.excerpt_first for failure in failures if failure.line == target and failure.excerpt_first)
+    opening = max(min(next(starts, target), target), target - LINES_BEFORE)
+    first = min(int_parameter(request, "first") or max(target - LINES_BEFORE, 1), log.lines)
+    last = min(int_parameter(request, "last") or log.lines, first + WINDOW - 1, log.lines)
+    lines = [parse_line(number, text, phrase) for number, text in read_lines(log, first, max(last - first + 1, 0))]
     return render_page(
         request,
         repository,
@@ -44,11 +48,16 @@ def log_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpR
         failing=failing,
         excerpts=_excerpt_line_numbers(failures),
         target=target,
-        sections=[(section, section.contains_any([target, *failing])) for section in log_sections(lines)],
+        opening=opening,
+        sections=[
+            (section, section.contains_any([opening, target, *failing, *found])) for section in log_sections(lines)
+        ],
         earlier=first > 1 and (max(first - WINDOW, 1), first - 1),
         later=last < log.lines and (last + 1, min(last + WINDOW, log.lines)),
         phrase=phrase,
-        matches=[parse_line(number, _around(text, phrase)) for number, text in matches],
+        matches=[parse_line(number, _around(text, phrase), phrase) for number, text in matches],
+        previous_match=max((number for number in found if number < target), default=None),
+        next_match=min((number for number in found if number > target), default=None),
         more_matches=len(matches) == MAX_MATCHES,
     )
 
@@ -84,5 +93,6 @@ def _excerpt_line_numbers(failures: Iterable[Failure]) -> set[int]:
 
 def _around(text: str, phrase: str) -> str:
     """Cut a long line down to the part around the phrase."""
-    start = max(text.lower().find(phrase.lower()) - 150, 0)
-    return f"{'… ' if start else ''}{text[start : start + 400]}"
+    start = text.lower().find(phrase.lower()) - 150
+    # A cut near the start would leave half of the line's timestamp.
+    return f"… {text[start : start + 400]}" if start > 100 else text[:500]

@@ -48,25 +48,6 @@ class IncidentRow(IncidentAdvice):
 
     cost: IncidentCost
 
-    @property
-    def action(self) -> str:
-        """The verb of its next step, which the incident's page offers. It is empty if there is only waiting to do."""
-        incident = self.incident
-        if self.summary.state != "open":
-            return ""
-        if incident.kind == "host":
-            return {"drained": "Burn in", "burn_in": "Return"}.get(incident.drain_state, "Drain")
-        if incident.kind == "flaky":
-            return "Quarantine"
-        if incident.kind != "regression":
-            return "Investigate"
-        if incident.fix_sha:
-            return "Backport" if incident.unfixed_branches else ""
-        if incident.bisected_cause == "environment" or not incident.suspects:
-            return "Investigate"
-        is_doubtful = incident.suspects_incomplete or (incident.environment_changes and not incident.bisected_cause)
-        return "Bisect" if is_doubtful or len(incident.suspects) > 1 else "Revert"
-
 
 @repository_page
 def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
@@ -81,7 +62,8 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     flaky = [item for item in open_entries if item.kind == "flaky"]
     others = [item for item in open_entries if item.kind != "flaky"]
     incidents = build_table(request, others, {}, prefix="incident_", size=INCIDENTS_PER_PAGE)
-    resolved = nlargest(MAX_RESOLVED, (item for item in entries if item.state != "open"), lambda item: item.last_seen)
+    closed = (item for item in entries if item.state != "open")
+    resolved = nlargest(MAX_RESOLVED, closed, lambda item: (item.kind != "flaky", item.last_seen))
     rows = _incident_rows(selection, [*incidents.rows, *flaky[:MAX_FLAKY], *resolved])
     incidents.page.object_list = [rows[item.id] for item in incidents.rows]
     unexplained = build_table(request, _unexplained_jobs(selection, branch).order_by("-created_at", "-id"), {}, size=10)

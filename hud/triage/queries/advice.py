@@ -25,6 +25,25 @@ class IncidentAdvice:
         """The stored incident."""
         return self.summary.incident
 
+    @property
+    def action(self) -> str:
+        """The verb of its next step, for a button. It is empty if there is only waiting to do."""
+        incident = self.incident
+        if self.summary.state != "open":
+            return ""
+        if incident.kind == "host":
+            return {"drained": "Burn in", "burn_in": "Return"}.get(incident.drain_state, "Drain")
+        if incident.kind == "flaky":
+            return "Quarantine"
+        if incident.kind != "regression":
+            return "Investigate"
+        if incident.fix_sha:
+            return "Backport" if incident.unfixed_branches else ""
+        if incident.bisected_cause == "environment" or not incident.suspects:
+            return "Investigate"
+        is_doubtful = incident.suspects_incomplete or (incident.environment_changes and not incident.bisected_cause)
+        return "Bisect" if is_doubtful or len(incident.suspects) > 1 else "Revert"
+
 
 def advise_on_incident(summary: IncidentSummary) -> IncidentAdvice:
     """Say whose problem an incident is, and what to do next."""

@@ -260,7 +260,7 @@ def incident_jobs(summary: IncidentSummary) -> QuerySet[Job]:
 def newest_incident_jobs(summary: IncidentSummary, most: int) -> list[Job]:
     """Return the incident's newest jobs, with their lanes and only the fields that a chart or a link shows."""
     members = IncidentJob.objects.filter(incident__in=summary.parts).values("job_id")
-    shown = ("lane", "created_at", "started_at", "sha", "pull", "host", "failed", "shard", "num_shards")
+    shown = ("lane", "run", "created_at", "sha", "pull", "host", "failed", "shard", "num_shards")
     jobs = list(Job.objects.filter(id__in=members).only(*shown).order_by("-created_at", "-id")[:most])
     lanes = Lane.objects.in_bulk({job.lane_id for job in jobs})
     for job in jobs:

@@ -1,5 +1,6 @@
 """The list of incidents, and the page of one."""
 
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from functools import partial
 
@@ -11,12 +12,14 @@ from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.links import page_url
 from hud.core.models import Repository
-from hud.triage.charts import failed_jobs_figure
+from hud.triage.charts import Landmark, timeline_figure
 from hud.triage.models import Incident
 from hud.triage.queries import incidents as queries
 from hud.triage.queries.advice import advise_on_incident
+from hud.triage.queries.incident_runs import spared_runs
 from hud.triage.queries.jobs import newest_executions
 from hud.triage.queries.matrix import MAX_TESTS, matrix_of_jobs, matrix_of_tests
+from hud.ui.charts import truncate_middle
 from hud.ui.views.base import filter_bar, render_page, repository_page
 from hud.ui.views.tables import JOB_COLUMNS, build_table
 
@@ -57,6 +60,7 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
     successor = incident.merged_into_id or (incident.withdrawn and incident.superseded_by_id)
     if successor:
         return redirect(page_url(repository, "incident", successor))
+    incident.repository = repository
     summary = queries.incident_summary(incident)
     jobs = queries.incident_jobs(summary)
     failures = queries.incident_failures(summary)
@@ -65,6 +69,10 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
     span = Selection.through(repository, min(times) - MARGIN, max(times) + MARGIN)
     shas = [incident.last_good_sha, incident.first_bad_sha, incident.fix_sha]
     commits = {commit.sha: commit for commit in Commit.objects.filter(repository=repository, sha__in=shas)}
+    last_good = commits.get(incident.last_good_sha)
+    suspects = queries.incident_suspects(incident)
+    spared = spared_runs(summary, newest, last_good.committed_at if last_good else None) if newest else []
+    landmarks = _landmarks(summary, suspects, commits)
     return render_page(
         request,
         repository,
@@ -73,11 +81,11 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
         incident=incident,
         summary=summary,
         example=failures.order_by("recovered", "generic", "job__run__from_fork", "-happened_at").first(),
-        suspects=build_table(request, queries.incident_suspects(incident), {}, prefix="suspect_", size=15),
-        last_good=commits.get(incident.last_good_sha),
+        suspects=build_table(request, suspects, {}, prefix="suspect_", size=15),
+        last_good=last_good,
         first_bad=commits.get(incident.first_bad_sha),
         fix=commits.get(incident.fix_sha),
-        chart=newest and failed_jobs_figure(newest, partial(page_url, repository, "job")),
+        chart=newest and timeline_figure(newest, spared, landmarks, partial(page_url, repository, "job")),
         matrix=matrix_of_tests(span, summary.tests) if summary.tests else matrix_of_jobs(jobs, span),
         more_tests=summary.tests[MAX_TESTS:],
         pulls=_pulls_hit(repository, newest),
@@ -85,6 +93,25 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
         activity=queries.incident_activity(summary),
         others=queries.merge_candidates(incident, Selection.latest(repository)),
     )
+
+
+def _landmarks(
+    summary: queries.IncidentSummary, suspects: Sequence[queries.SuspectCommit], commits: Mapping[str, Commit]
+) -> list[Landmark]:
+    """Return what the timeline shows besides jobs. A change of environment stands at the first job that had it."""
+    incident = summary.incident
+
+    def of_commit(kind: str, commit: Commit) -> Landmark:
+        url = page_url(incident.repository, "commit", commit.sha)
+        return Landmark(kind, commit.committed_at, f"{commit.sha[:7]} {commit.title[:80]}", url)
+
+    landmarks = []
+    if incident.environment_changes:
+        text = "; ".join(truncate_middle(change, 80) for change in incident.environment_changes)
+        landmarks.append(Landmark("environment change", incident.first_seen, text, ""))
+    if incident.fix_sha in commits:
+        landmarks.append(of_commit("fix", commits[incident.fix_sha]))
+    return landmarks + [of_commit("suspect", suspect.commit) for suspect in suspects]
 
 
 def _pulls_hit(repository: Repository, jobs: list[Job]) -> list[tuple[PullRequest, int, list[Job]]]:
