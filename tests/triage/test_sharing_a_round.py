@@ -51,4 +51,6 @@ def test_only_a_suspect_hosts_usual_error_waits_for_the_host_review(scene):
     plan_a_round()
     judged = JobVerdict.objects.filter(job__pull__isnull=False)
     assert (set(judged.values_list("job_id", flat=True)), queued()[WorkKind.HOSTS]) == (others, 1)
+    # Another round would make the groups of this one start again.
+    assert not Work.objects.filter(kind=WorkKind.TRIAGE, key=TRIAGE_KEY).exists()
     assert "Known error of host bad" in scene.judged(usual)[1]

@@ -17,7 +17,7 @@ from hud.core.services.garbage_collection import fewer_collections
 from hud.core.services.rollups import step_work
 from hud.triage.models import Change
 from hud.triage.queries.job_facts import JobFactsCache
-from hud.triage.services.changes import delete_changes, mark_for_triage
+from hud.triage.services.changes import add_changes, delete_changes, request_triage
 from hud.triage.services.failure_verdicts import HISTORIES_PER_BATCH, update_failure_verdicts
 from hud.triage.services.fleet import with_usual_errors
 from hud.triage.services.job_verdicts import update_job_verdicts
@@ -48,19 +48,23 @@ def jobs_to_judge_first(repository: Repository, among: Q) -> list[int]:
 
 @fewer_collections()
 def judge_waiting_jobs(repository: Repository, among: Q) -> None:
-    """Give a few jobs their verdicts ahead of the round, and leave what they change for others to it."""
+    """Give a few jobs their verdicts ahead of the round, and leave what they change for others to it.
+
+    The caller must see to that round.
+    """
     job_ids = jobs_to_judge_first(repository, among)
     if job_ids:
         jobs = JobFactsCache(repository)
         update_failure_verdicts(jobs, Failure.objects.filter(job_id__in=job_ids).values_list("id", flat=True), job_ids)
         # A round that ran meanwhile could not see these verdicts, so the next must confirm them.
-        mark_for_triage(repository, Change.Kind.VERDICT, job_ids)
+        add_changes(repository, Change.Kind.VERDICT, job_ids)
         update_job_verdicts(repository, job_ids, jobs)
 
 
 def judge_commit(work: Work) -> None:
     """Judge the jobs that a comment waits for. The work item's key is the SHA of their commit."""
     judge_waiting_jobs(work.repository, Q(sha=work.key))
+    request_triage(work.repository)
 
 
 def restart_running_groups(repository: Repository) -> None:
