@@ -14,6 +14,8 @@ from scale_fill import NAME
 from scale_workers import is_idle, running_workers
 from scratch import peak_memory, start_django
 
+from hud.simulator.github import LocalGitHub
+from hud.simulator.world import World
 from tests.support.processes import environment
 from tests.support.servers import free_port, redis_server, wait_until
 
@@ -40,12 +42,12 @@ class Drain:
 @contextmanager
 def _site(database: str, folder: Path, workers: int) -> Iterator[Any]:
     """Set Django up, and yield the process of idle workers."""
-    with redis_server(free_port()) as broker:
+    with LocalGitHub(World(NAME)) as github, redis_server(free_port()) as broker:
         settings = {"DATABASE_URL": database, "REDIS_URL": broker}
         start_django(folder, **settings)
         from hud.core.models import Work
 
-        with running_workers(environment(folder, **settings), workers) as worker:
+        with running_workers(environment(folder, github, **settings), workers) as worker:
             yield worker
         errors = list(Work.objects.filter(needs_github=False).exclude(error="").values_list("kind", "error"))
         if errors:
