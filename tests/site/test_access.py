@@ -211,6 +211,9 @@ def test_people_without_rights_see_nothing_private_and_change_nothing(site, admi
         assert [route for route, _, _ in private_urls if route not in works] == []
         assert traces(answer(admin_client, f"/repos/{PUBLIC}/branches", {})[1])
 
+    # Any reader of Track record queues a refresh of its figures, once.
+    visitor.get(f"/repos/{PUBLIC}/track-record")
+
     for who, client in (("stranger", visitor), ("reader", reader)):
         before = everything_stored()
         with subtests.test("a private repository answers as one that does not exist", who=who):

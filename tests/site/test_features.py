@@ -45,7 +45,8 @@ def test_every_signal_has_a_receiver():
 
 def test_the_receivers_of_later_features_run_first(sync):
     responses = signals.repository_polled.send(repository=sync())
-    assert [receiver.__module__ for receiver, _ in responses] == ["hud.bot.receivers", "hud.releases.receivers"]
+    features = [receiver.__module__.split(".")[1] for receiver, _ in responses]
+    assert features == ["maintenance", "bot", "releases"]
 
 
 def test_fixed_prefixes_win_over_an_owner_of_the_same_name():
