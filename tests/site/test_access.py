@@ -174,6 +174,9 @@ def answer(client, url, query):
     """The status and all that was sent, without what only repeats the request."""
     response = client.get(url, query)
     body = b"".join(response.streaming_content) if response.streaming else response.content
+    # A GET of a form's URL is sent to the URL above it.
+    if url.startswith(response.get("Location", "no redirect")):
+        del response["Location"]
     text = f"{dict(response.headers)} {body.decode()}"
     text = re.sub(
         r"next=[^\"']*|name=\"csrfmiddlewaretoken\" value=\"\w+\"|'(Content-Length|X-Request-ID)': '\w+'", "", text

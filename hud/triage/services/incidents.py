@@ -232,8 +232,8 @@ def _relink(scope: IncidentScope, drafts: Drafts, saved: Mapping[IncidentDraft, 
         failure_ids = {member.failure_id for member in draft.mentions if member.failure_id}
         for batch in batches(key for key in sorted(failure_ids) if current.pop(key, None) != incident_id):
             FailureVerdict.objects.filter(failure_id__in=batch, problem=str(problem)).update(incident_id=incident_id)
-    linked = {key: old_id for key, old_id in current.items() if old_id}
-    for old_id, unlinked in group_by(linked, linked.__getitem__).items():
+    left_over = {key: old_id for key, old_id in current.items() if old_id}
+    for old_id, unlinked in group_by(left_over, left_over.__getitem__).items():
         for batch in batches(unlinked):
             FailureVerdict.objects.filter(failure_id__in=batch, incident_id=old_id).update(incident_id=None)
 
