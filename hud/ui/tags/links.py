@@ -52,7 +52,7 @@ def link(context: RequestContext, kind: str, key: object, label: object = "") ->
 
 def _with_break_points(test: str) -> str:
     """Let a test id wrap after `/` and `::`. Only a part too long for a column also wraps after `_` and the like."""
-    pieces = []
+    pieces: list[str] = []
     for part in re.split(r"(?<=::)|(?<=/)", test):
         pieces += re.findall(r".{1,24}?(?:[_.,-]|$)|.{24}", part, re.DOTALL) if len(part) > MAX_UNBROKEN else [part]
     return format_html_join(SafeString("<wbr>"), "{}", ((piece,) for piece in pieces))
