@@ -4,6 +4,7 @@ import { onChartKey, openMark } from "./chart_keys.js";
 // Distinct in both themes, and to colour-blind readers. The text colours of the light theme are too dark for that.
 const SERIES = ["#2f7fd1", "#e0a526", "#1fa187", "#d55e00", "#8f6bd0", "#56b4e9", "#8a93a0"];
 const NARROW_PIXELS = 500;
+const MAX_NARROW_LEGEND = 3;
 let library;
 
 // Load Plotly once.
@@ -47,6 +48,8 @@ async function draw(element) {
     themed.yaxis.ticktext = layout.yaxis.narrow_ticktext;
     themed.xaxis.nticks = 3;
     themed.font.size = 10;
+    // Here the legend is one column, and a long one would cover the plot.
+    if (data.length > MAX_NARROW_LEGEND) themed.showlegend = false;
   }
   await Plotly.react(element, data, themed, { displayModeBar: false, responsive: true });
   // A point whose `customdata` is a path on this site is a link.
