@@ -141,5 +141,5 @@ def test_a_disabled_account_stays_out(github):
 def test_they_see_their_rights_and_cannot_set_a_password(github):
     client = sign_in(github, LOGIN)
     page = client.post("/accounts/password", dict.fromkeys(("new_password1", "new_password2"), "a long password 9"))
-    assert "example/torchread and triage" in text_of(page)
+    assert "example/torchread, triage, and write to GitHub" in text_of(page)
     assert not User.objects.get(username=LOGIN).has_usable_password()

@@ -281,7 +281,7 @@ def check_incidents(reader):
     """Triage counts within its period and GPU family. The other pages say that they count from first to last seen."""
     in_period = select(reader.all_jobs, *reader.times, gpu=reader.filters.get("gpu", ""))
     page = reader.page("")
-    for row in (*page["incidents"], *page["resolved"]):
+    for row in (*page["incidents"].rows, *page["flaky"], *page["resolved"]):
         assert (row.cost.failed_jobs, row.cost.gpu_hours) == incident_cost(row.incident.pk, in_period)
     items = reader.api("incidents")
     expected = {str(item["id"]): incident_cost(item["id"], reader.all_jobs) for item in items}
