@@ -17,7 +17,7 @@ def test_from_the_grid_to_a_commit_its_job_and_the_line_in_its_log(demo, page):
     page.get_by_role("link", name=DEMO).click()
     expect(page.get_by_text("simulated data")).to_be_visible()
     page.get_by_role("link", name="Commits").click()
-    page.get_by_role("link", name=job["sha"][:7]).click()
+    page.locator(".grid").get_by_role("link", name=job["sha"][:7]).click()
     page.get_by_role("link", name=job["name"]).first.click()
 
     expect(page.locator(".card").first).to_contain_text(job["failures"][0]["test"])
@@ -107,7 +107,7 @@ def test_a_page_is_fetched_again_only_when_its_revision_changes(page):
 def test_the_keyboard_alone_filters_walks_the_grid_and_searches(demo, page):
     page.goto(f"/hud/{DEMO}/main")
     page.get_by_label("GPU").focus()
-    for key in ("ArrowDown", "ArrowDown", "Tab", "Tab", "Enter"):
+    for key in ("ArrowDown", "ArrowDown", "ArrowDown", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     page.wait_for_url(re.compile("gpu=mi300"))
     page.locator(".grid tbody .commit-link").first.focus()

@@ -130,9 +130,7 @@ def test_an_outage_is_one_incident_that_passing_jobs_resolve(scene):
     [incident] = scene.incidents()
     assert (incident.kind, incident.state, incident.pulls, incident.gpu_hours) == ("infra", "open", [7], 8)
     scene.trunk("...", start=5)
-    assert [(item.id, item.resolution) for item in scene.incidents()] == [
-        (incident.id, "3 jobs have passed there since.")
-    ]
+    assert [(item.id, item.resolution) for item in scene.incidents()] == [(incident.id, "3 jobs have passed since.")]
 
 
 def test_a_lull_splits_an_outage_only_if_something_passed_in_it(scene):
