@@ -1,17 +1,21 @@
 """The types and functions of version 0.1.0 that have been replaced. Only `old_names.toml` leads here."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any
 
 from django.db.models import Q
 
+from hud.ci.models import Job
 from hud.ci.queries.selections import DEFAULT_LENGTH, Selection
 from hud.core.analysis.weeks import week_end
 from hud.core.models import Repository
 from hud.mail.models import ReportFilter
 from hud.nightlies.queries.nightlies import select_nights
+from hud.triage.charts import timeline_figure
 from hud.ui.api.filters import WindowFilter
+from hud.ui.charts import Figure
 
 
 @dataclass(frozen=True)
@@ -137,3 +141,8 @@ def gpu_hours(duration_seconds: int | None, gpu: str | None, gpu_count: int | No
     if not gpu_count:
         gpu_count = 1 if gpu else 0
     return (duration_seconds or 0) * gpu_count / 3600
+
+
+def sightings_figure(jobs: Sequence[Job], link: Callable[[int], str]) -> Figure:
+    """Plot each job as a point on its lane's row."""
+    return timeline_figure(jobs, [], [], link)

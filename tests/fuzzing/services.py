@@ -85,6 +85,7 @@ def github_answering(body, headers=()):
     # A new transport would spend most of the time on making its session.
     transport = copy(TRANSPORT)
     transport.http = OneReply(body, headers)
+    transport._secondary_streaks = copy(TRANSPORT._secondary_streaks)
     return GitHub(transport, "example/torch")
 
 
