@@ -5,7 +5,8 @@ import time
 from datetime import timedelta
 
 from django.core.management import CommandError
-from django.db.models import Q
+from django.db.models import F, Q
+from django.db.models.lookups import Exact
 from django.utils import timezone
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
@@ -30,7 +31,8 @@ class ForegroundWorker:
     def __init__(self, repository: Repository, *, use_github: bool = True) -> None:
         self.repository = repository
         self.use_github = use_github
-        self.among = Q(repository=repository)
+        # The sum keeps SQLite from taking the repository's index, and then sorting the whole queue for each claim.
+        self.among = Q(Exact(F("repository_id") + 0, repository.pk))
         if not use_github:
             self.among &= Q(needs_github=False)
         columns = (BarColumn(bar_width=16), MofNCompleteColumn(), TextColumn("{task.description}", markup=False))
@@ -95,8 +97,11 @@ class ForegroundWorker:
 
     def _estimate(self) -> None:
         """Print how long the sync will take, once the newest runs are listed."""
-        listing = Work.objects.filter(self.among, kind__in=[WorkKind.POLL, WorkKind.RUNS], set_aside=False)
-        if not self.estimated and not listing.filter(priority__lt=BACKFILL_PENALTY).exists():
+        if self.estimated:
+            return
+        kinds = [WorkKind.POLL, WorkKind.RUNS]
+        listing = Work.objects.filter(repository=self.repository, kind__in=kinds, set_aside=False)
+        if not listing.filter(priority__lt=BACKFILL_PENALTY).exists():
             self.estimated = True
             more = ", and more as older runs are listed" if listing.exists() else ""
             requests = requests_needed(self.repository)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from django.db import OperationalError, connection
-from django.db.models import F, Q
+from django.db.models import Q
 from django.utils import timezone
 
 from hud.core.models import Repository, Work
@@ -148,9 +148,7 @@ def _perform(work: Work) -> str | None:
         raise
     else:
         queue.finish(work)
-        Repository.objects.filter(pk=work.repository_id).update(
-            work_done=F("work_done") + 1, revision=F("revision") + 1
-        )
+        queue.count_done(work)
         return None
 
 

@@ -8,6 +8,7 @@ from hud.accounts.services.tokens import create_token
 from hud.bot.models import BotAction, IncidentIssue
 from hud.bot.services.incident_issues import request_filing, request_review
 from hud.bot.services.settings import save_bot_settings
+from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.simulator.formats import Case, job_log
 from hud.triage.models import Incident
@@ -38,6 +39,18 @@ def regression(world):
     world.add_commit(ago(hours=8), message="Speed up conv for @kim")
     for hours in (7, 6, 5):
         land(world, ago(hours=hours), "failed")
+
+
+def test_filing_waits_for_old_logs_and_needs_no_round_after_them(world, regression, switch_on, clock):
+    repository = switch_on()
+    old_log = queue.new_work(repository, WorkKind.LOG, 1, Priority.PASSING_LOG, ago(days=2), delay=timedelta(minutes=1))
+    queue.enqueue([old_log])
+    save_bot_settings(repository, incident_issues="automatic")
+    drain()
+    assert not world.issues
+    clock.shift(timedelta(minutes=11))
+    drain()
+    assert len(world.issues) == 1
 
 
 def test_an_incident_files_its_issue_keeps_it_current_and_closes_it_on_its_own_hardware(

@@ -179,14 +179,23 @@ def test_passing_logs_are_read_in_one_batch_and_each_keeps_its_own_facts(world, 
     assert not Work.objects.filter(kind="log").exists()
 
 
+def test_a_passing_log_that_tells_nothing_new_is_not_triaged_again(world, sync, monkeypatch):
+    [telling] = add_passing(world, 1)
+    silent = add_shard(world, trunk_run(world), log=job_log("ok"))
+    announced = []
+    monkeypatch.setattr("hud.triage.services.changes.jobs_changed", lambda _, job_ids: announced.extend(job_ids))
+    sync()
+    assert (announced.count(telling.id), announced.count(silent.id), JobLog.objects.count()) == (2, 1, 2)
+
+
 def test_a_log_that_fails_in_a_batch_holds_up_no_other(world, github, sync, monkeypatch):
     _, broken, _ = add_passing(world, 3)
     read = logs._read_text
 
-    def read_all_but_one(repository, log, may_arrive_later):
+    def read_all_but_one(repository, log, *others):
         if log.job_id == broken.id:
             raise TemporaryError("the download was cut off")
-        return read(repository, log, may_arrive_later)
+        return read(repository, log, *others)
 
     monkeypatch.setattr(logs, "_read_text", read_all_but_one)
     sync()

@@ -27,6 +27,7 @@ Kind = BotAction.Kind
 State = BotAction.State
 Filing = BotSettings.Filing
 KINDS = (Kind.FILE_INCIDENT, Kind.UPDATE_INCIDENT, Kind.CLOSE_INCIDENT)
+HISTORY_WAIT = timedelta(minutes=10)
 RECOUNT_INTERVAL = timedelta(hours=6)
 """New findings are written at once, and new counts alone this often."""
 MAX_AGE = timedelta(days=3)
@@ -98,7 +99,11 @@ def review_incidents(work: Work) -> None:
     repository = work.repository
     settings = bot_settings(repository)
     now = timezone.now()
-    if settings.incident_issues == Filing.OFF or is_reading_history(repository):
+    if settings.incident_issues == Filing.OFF:
+        return
+    if is_reading_history(repository):
+        # The last logs may change nothing, and then no round of triage follows them.
+        queue.postpone(work, HISTORY_WAIT)
         return
     # A change that was refused or cancelled is not tried again that day.
     tried = Q(state=State.WAITING) | Q(state=State.DROPPED, at__gt=now - queue.RECENT)

@@ -25,7 +25,9 @@ COMMANDS_PER_HOUR = 20
 
 def settings_if_enabled(repository: Repository) -> BotSettings | None:
     """Return the repository's bot settings if the bot is on, or else None."""
-    return BotSettings.objects.filter(repository=repository, mode=BotSettings.Mode.ON).first()
+    # Ingest asks after every change, and the ORM would take longer to build this than to run it.
+    query = "SELECT * FROM hud_botsettings WHERE repository_id = %s AND mode = %s"
+    return next(iter(BotSettings.objects.raw(query, [repository.pk, BotSettings.Mode.ON.value])), None)
 
 
 def pull_changed(repository: Repository, number: int) -> None:

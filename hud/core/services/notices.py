@@ -17,7 +17,9 @@ def record_notices(
     repository: Repository, texts: Iterable[str], *, run_id: int | None = None, job_id: int | None = None
 ) -> None:
     """Store the first few texts as notices of the repository, run or job. One that is stored already is skipped."""
-    cleaned = (storable(text)[:MAX_NOTICE_LENGTH] for text in islice(texts, MAX_NOTICES))
+    cleaned = [storable(text)[:MAX_NOTICE_LENGTH] for text in islice(texts, MAX_NOTICES)]
+    if not cleaned:
+        return
     subject = {"repository": repository, "run_id": run_id, "job_id": job_id, "created_at": timezone.now()}
     notices = [Notice(text=text, digest=digest_of(run_id, job_id, text), **subject) for text in cleaned]
     Notice.objects.bulk_create(notices, ignore_conflicts=True)

@@ -1,5 +1,6 @@
 """The work queue. It lives in the database; the broker only notifies the workers."""
 
+import functools
 import secrets
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -7,11 +8,13 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import connection, transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
+from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
 from hud.core.models import Repository, Work
 from hud.core.models.work import BACKFILL_PENALTY, OUT_OF_FOCUS_PENALTY, Priority, WorkKind
+from hud.core.queries import sql
 
 RECENT = timedelta(days=1)
 LEASE = timedelta(seconds=20)
@@ -28,6 +31,12 @@ REFRESHED_FIELDS = [
     "set_aside",
     "error",
 ]
+NOW_PLACEHOLDER = object()
+LEASE_SQL = """UPDATE "hud_work" SET leased_until = %s, leased_by = %s, tries = %s, error = %s
+    WHERE id = %s AND stamp = %s AND tries = %s AND (leased_until = %s OR (leased_until IS NULL AND %s))"""
+REPOSITORY_SQL = "SELECT * FROM hud_repository WHERE id = %s"
+FINISH_SQL = 'DELETE FROM "hud_work" WHERE id = %s AND stamp = %s AND leased_by = %s'
+COUNT_DONE_SQL = "UPDATE hud_repository SET work_done = work_done + %s, revision = revision + 1 WHERE id = %s"
 
 
 def new_work(
@@ -85,7 +94,7 @@ def _distinct(work: Iterable[Work]) -> list[Work]:
     return [chosen[key] for key in sorted(chosen)]
 
 
-def due_work(now: datetime) -> QuerySet[Work]:
+def due_work(now: datetime | RawSQL) -> QuerySet[Work]:
     """Return the items that a worker may start: due, not leased, and not failed permanently."""
     return Work.objects.filter(Q(leased_until=None) | Q(leased_until__lt=now), set_aside=False, due_at__lte=now)
 
@@ -106,8 +115,7 @@ def claim(allowed: Q) -> Work | None:
     for _ in range(CLAIM_TRIES):
         # SQLite's transaction would take the write lock even when nothing is due.
         with transaction.atomic() if connection.features.has_select_for_update else nullcontext():
-            due = due_work(timezone.now()).filter(allowed).select_for_update(skip_locked=True, of=["self"])
-            work = due.select_related("repository").order_by("priority", "-happened_at").first()
+            work = _most_urgent(allowed)
             if work is None:
                 return None
             # Being queued again clears the error, and with it the failed tries, but not those that were cut off.
@@ -115,9 +123,24 @@ def claim(allowed: Q) -> Work | None:
             if work.leased_by or (work.leased_until and not error):
                 error = INTERRUPTED_ERROR
             # The try counts from now, so that work which kills its worker is given up in the end.
-            if _lease(work, tries=work.tries + 1 if error else 1, error=error):
+            if _lease(work, work.tries + 1 if error else 1, error):
+                [work.repository] = Repository.objects.raw(REPOSITORY_SQL, [work.repository_id])
                 return work
     return None
+
+
+def _most_urgent(allowed: Q) -> Work | None:
+    """Return the most urgent item that is due, and on PostgreSQL lock it."""
+    query, values = _most_urgent_sql(allowed)
+    now = timezone.now()
+    return next(iter(Work.objects.raw(query, [now if value is NOW_PLACEHOLDER else value for value in values])), None)
+
+
+@functools.lru_cache(maxsize=32)
+def _most_urgent_sql(allowed: Q) -> tuple[str, tuple[Any, ...]]:
+    """Return the query of `_most_urgent`. It is cached, since a worker asks with the same condition again and again."""
+    due = due_work(RawSQL("%s", [NOW_PLACEHOLDER])).filter(allowed).select_for_update(skip_locked=True, of=["self"])
+    return due.order_by("priority", "-happened_at")[:1].query.get_compiler(due.db, elide_empty=False).as_sql()
 
 
 @contextmanager
@@ -144,7 +167,12 @@ def finish_batched(work: Work, keys: Collection[str]) -> None:
     batch = Work.objects.filter(repository_id=work.repository_id, kind=work.kind, key__in=keys)
     deleted, _ = batch.filter(leased_by=work.leased_by).delete()
     if deleted:
-        Repository.objects.filter(pk=work.repository_id).update(work_done=F("work_done") + deleted)
+        count_done(work, deleted)
+
+
+def count_done(work: Work, items: int = 1) -> None:
+    """Add finished items to their repository's progress, and raise its revision, since pages may have changed."""
+    sql.write(COUNT_DONE_SQL, items, work.repository_id)
 
 
 @contextmanager
@@ -156,7 +184,7 @@ def borrowed(new: Work) -> Iterator[Work | None]:
     enqueue([new])
     free = Work.objects.exclude(leased_until__gte=timezone.now(), leased_by__isnull=False)
     work = free.filter(repository=new.repository, kind=new.kind, key=new.key).first()
-    if not (work and _lease(work)):
+    if not (work and _lease(work, work.tries, work.error)):
         yield None
         return
     try:
@@ -166,14 +194,13 @@ def borrowed(new: Work) -> Iterator[Work | None]:
         release(work)
 
 
-def _lease(work: Work, **changes: Any) -> bool:
-    """Give the item a new owner and apply `changes`, unless it has changed since it was read. Return whether it did."""
-    unchanged = Work.objects.filter(pk=work.pk, stamp=work.stamp, tries=work.tries, leased_until=work.leased_until)
-    changes |= {"leased_until": timezone.now() + LEASE, "leased_by": 1 + secrets.randbits(62)}
-    if not unchanged.update(**changes):
+def _lease(work: Work, tries: int, error: str) -> bool:
+    """Give the item a new owner and these values, unless it has changed since it was read. Return whether it did."""
+    values = (timezone.now() + LEASE, 1 + secrets.randbits(62), tries, error)
+    as_read = (work.pk, work.stamp, work.tries, work.leased_until, work.leased_until is None)
+    if not sql.write(LEASE_SQL, *values, *as_read):
         return False
-    for name, value in changes.items():
-        setattr(work, name, value)
+    work.leased_until, work.leased_by, work.tries, work.error = values
     return True
 
 
@@ -194,8 +221,7 @@ def renew(work: Work) -> bool:
 
 def finish(work: Work) -> None:
     """Delete a finished item, or release it if it was queued again while it ran."""
-    deleted, _ = _owned(work).filter(stamp=work.stamp).delete()
-    if not deleted:
+    if not sql.write(FINISH_SQL, work.pk, work.stamp, work.leased_by):
         release(work)
 
 

@@ -7,8 +7,8 @@ from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
-from hud.core.models import Repository
 from hud.core.models.digests import digest_of
+from hud.core.queries import sql
 from hud.github.models import Budget
 from hud.github.queries import pause_end
 from ingest.sources.errors import UnavailableError
@@ -94,7 +94,7 @@ def budget_of(installation: int | None) -> SharedBudget:
 
 def budgets_in_use() -> dict[int | None, SharedBudget]:
     """Return the budgets that the repositories draw on, by installation."""
-    return {key: budget_of(key) for key in Repository.objects.values_list("installation", flat=True).distinct()}
+    return {key: budget_of(key) for (key,) in sql.select("SELECT DISTINCT installation FROM hud_repository")}
 
 
 def clear_pauses() -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from django.db import transaction
 from django.utils import timezone
@@ -58,15 +59,23 @@ def should_try_usage_log(job: Job) -> bool:
 class ArtifactFinder:
     """Collects a run's artifacts from several listings, and matches them to jobs.
 
-    `wanted` has the jobs whose artifacts should be downloaded, and `found` the unsaved artifacts by key.
+    `found` has the unsaved artifacts by key.
     """
 
     def __init__(self, repository: Repository, run: Run) -> None:
         self.repository = repository
         self.run = run
-        self.jobs = run.jobs.select_related("lane").defer("step_rows").in_bulk()
-        self.wanted = [job for job in self.jobs.values() if should_download_artifacts(repository, job)]
         self.found: dict[str, Artifact] = {}
+
+    @cached_property
+    def jobs(self) -> dict[int, Job]:
+        """The run's jobs by id. They are read on first use, since many runs have no artifact of use."""
+        return self.run.jobs.select_related("lane").defer("step_rows").in_bulk()
+
+    @cached_property
+    def wanted(self) -> list[Job]:
+        """The jobs whose artifacts should be downloaded."""
+        return [job for job in self.jobs.values() if should_download_artifacts(self.repository, job)]
 
     def add_s3(self, keys: Sequence[str]) -> None:
         """Add the artifacts that have these S3 keys."""
@@ -148,6 +157,8 @@ class ArtifactFinder:
     def save(self) -> None:
         """Store the new artifacts, add GitHub ids to stored ones, and queue those that are not read yet."""
         stored = {artifact.key: artifact for artifact in self.run.artifacts.all()}
+        if not (stored or self.found):
+            return
         Artifact.objects.bulk_create(
             [item for key, item in self.found.items() if key not in stored], ignore_conflicts=True
         )

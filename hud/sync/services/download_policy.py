@@ -12,20 +12,25 @@ from ingest.parsers.refs import is_dispatch_branch
 from ingest.records.ci import Origin
 
 
-def request_evidence(repository: Repository, run: Run, newly_finished: Sequence[Job]) -> None:
-    """Queue the downloads of a run's logs and artifacts, and a review of timeouts in lanes with a new pass."""
-    unread = run.jobs.filter(log=None).defer("step_rows")
+def request_evidence(
+    repository: Repository, run: Run, newly_finished: Sequence[Job], first_jobs: Sequence[Job] = ()
+) -> None:
+    """Queue the downloads of a run's logs and artifacts, and a review of timeouts in lanes with a new pass.
+
+    A caller that has just stored all of the run's jobs passes them as `first_jobs`, which saves reading them back.
+    """
+    unread = first_jobs or run.jobs.filter(log=None).defer("step_rows")
     queue.enqueue(log_work(repository, job) for job in unread if should_download_log(repository, job))
-    request_artifacts(repository, run)
+    request_artifacts(repository, run, first_jobs)
     # A timeout is explained by the passing jobs around it, and these may be the first.
     passed_lane_ids = {job.lane_id for job in newly_finished if job.conclusion == "success"}
     timed_out = Job.objects.filter(lane__in=passed_lane_ids, timed_out=True)
     queue.requeue(lane_review_work(repository, lane_id) for lane_id in set(timed_out.values_list("lane_id", flat=True)))
 
 
-def request_artifacts(repository: Repository, run: Run) -> None:
-    """Queue a listing of the run's artifacts, if any of its jobs needs them."""
-    wanted = [job for job in run.jobs.defer("step_rows") if should_download_artifacts(repository, job)]
+def request_artifacts(repository: Repository, run: Run, jobs: Sequence[Job] = ()) -> None:
+    """Queue a listing of the run's artifacts, if any of its jobs needs them. They are read unless `jobs` has them."""
+    wanted = [job for job in jobs or run.jobs.defer("step_rows") if should_download_artifacts(repository, job)]
     # While a run goes on, only a job without results is a reason to list again.
     if not run.finished:
         reported = set(run.artifacts.values_list("job_id", flat=True))

@@ -37,17 +37,25 @@ def scratch_file() -> Iterator[Path]:
     It is in the data folder, since the system's temporary folder is often small or in memory.
     """
     folder = settings.HUD_DATA_DIR / "scratch"
-    try:
+    with raising_storage_errors():
         folder.mkdir(parents=True, exist_ok=True)
         problem = disk_problem()
         if problem:
             raise LowDiskError(problem)
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             yield Path(scratch, "download")
+
+
+@contextmanager
+def raising_storage_errors() -> Iterator[None]:
+    """Turn a failure of the scratch folder's disk into StorageError."""
+    try:
+        yield
     except (OSError, UnreadableError) as error:
         # Our own disk's failure says nothing about the download, which must not be given up as unreadable.
         cause = error if isinstance(error, OSError) else error.__cause__
         if isinstance(cause, OSError) and cause.errno in DISK_ERRORS:
+            folder = settings.HUD_DATA_DIR / "scratch"
             raise StorageError(f"nothing can be stored in {folder} ({cause.strerror})") from error
         raise
 

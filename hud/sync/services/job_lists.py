@@ -43,7 +43,8 @@ def list_jobs(work: Work) -> None:
         record_notices(repository, ["GitHub no longer has this run: it was deleted, or has expired."], run_id=run.id)
         _mark_stale(repository, run)
         return
-    _schedule_relisting(repository, Run.objects.get(pk=run.id))
+    if not run.finished or run.jobs.unfinished().exists():
+        _schedule_relisting(repository, Run.objects.get(pk=run.id))
 
 
 def _schedule_relisting(repository: Repository, run: Run) -> None:

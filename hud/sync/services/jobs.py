@@ -78,7 +78,7 @@ def store_jobs(repository: Repository, run: Run, records: Sequence[JobRecord], *
     if added or progressed or first_listing:
         signals.runs_changed.send(repository=repository, shas=[run.sha])
     if finished or first_listing:
-        request_evidence(repository, run, finished)
+        request_evidence(repository, run, finished, added if whole_list and not known else ())
 
 
 def lanes_for(repository: Repository, workflow: str, names: dict[int, JobName], variant: str = "") -> dict[int, Lane]:

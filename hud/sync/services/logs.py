@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
+from operator import attrgetter
 from pathlib import Path
 from typing import IO
 
@@ -23,7 +24,7 @@ from hud.core.services.conventions import conventions
 from hud.core.services.notices import record_notices
 from hud.github.services.client import github_for
 from hud.sync.services.download_policy import lane_review_work, request_artifacts
-from hud.sync.services.downloads import scratch_file, try_s3
+from hud.sync.services.downloads import raising_storage_errors, scratch_file, try_s3
 from hud.sync.services.failures import explanation_to_json, rebuild_failures
 from hud.sync.services.image_builds import rocm_of_built_image, rocm_of_built_images
 from ingest.errors import UnreadableError
@@ -31,6 +32,7 @@ from ingest.parsers.logs.causes import SCORER_RULE
 from ingest.parsers.logs.explain import explain
 from ingest.parsers.logs.passing import read_passing_log
 from ingest.parsers.logs.rules import load_rules
+from ingest.parsers.refs import is_dispatch_branch
 from ingest.records.ci import COMPLETED
 from ingest.records.failures import Environment, Explanation
 from ingest.sources.errors import ExpiredError, MissingError, SourceError, TemporaryError
@@ -50,12 +52,13 @@ def read_log(work: Work) -> None:
     Annotations are read too where the log may not show the cause: a timeout or a lost runner.
     """
     repository = work.repository
-    job = Job.objects.select_related("run", "log").get(pk=work.key)
-    if hasattr(job, "log"):
+    job = Job.objects.select_related("run").filter(pk=work.key, log=None).first()
+    if job is None:
         return
     # A retry runs alone, since another log of its batch may have been what failed.
     if job.conclusion == "success" and work.tries == 1:
-        _read_passing_logs(work, job)
+        with scratch_file() as path:
+            _read_passing_logs(work, job, path)
         return
     log = JobLog(job=job, found=False)
     explanation = Explanation()
@@ -63,7 +66,8 @@ def read_log(work: Work) -> None:
     if cancelled:
         _read_annotations(repository, log)
     if job.failed or not cancelled:
-        explanation = _read_text(repository, log, work.tries < LATE_LOG_TRIES and _log_may_be_late(job))
+        with scratch_file() as path:
+            explanation = _read_text(repository, log, path, work.tries < LATE_LOG_TRIES and _log_may_be_late(job))
     if job.failed and not cancelled and (_cut_short(job) or all(failure.generic for failure in explanation.failures)):
         _read_annotations(repository, log)
     with transaction.atomic():
@@ -72,8 +76,8 @@ def read_log(work: Work) -> None:
             request_artifacts(repository, job.run)
 
 
-def _read_passing_logs(work: Work, job: Job) -> None:
-    """Read a passing job's log and others that are as urgent, and store them together.
+def _read_passing_logs(work: Work, job: Job, path: Path) -> None:
+    """Read a passing job's log and others that are as urgent, each through `path`, and store them together.
 
     Nearly all logs are of passing jobs, and storing each alone takes longer than reading it.
     """
@@ -82,12 +86,12 @@ def _read_passing_logs(work: Work, job: Job) -> None:
 
     def read(job: Job) -> tuple[JobLog, Explanation]:
         log = JobLog(job=job, found=False)
-        return log, _read_text(repository, log, _log_may_be_late(job))
+        return log, _read_text(repository, log, path, _log_may_be_late(job))
 
     explained = [read(job)]
     unread = Q(job__conclusion="success", job__log=None)
     with queue.batched_with(work, unread, PASSING_LOGS_PER_BATCH - 1) as keys:
-        others = Job.objects.filter(pk__in=keys).select_related("run").order_by("-completed_at")
+        others = Job.objects.filter(pk__in=keys).prefetch_related("run").order_by("-completed_at")
         # A log that cannot be had now gets a turn of its own, which retries it or records why.
         with suppress(SourceError):
             for other in others:
@@ -132,11 +136,11 @@ def _read_annotations(repository: Repository, log: JobLog) -> None:
         job.failed = True
 
 
-def _read_text(repository: Repository, log: JobLog, may_arrive_later: bool) -> Explanation:
-    """Download and explain the log. If it cannot be had, retry later or return an empty explanation."""
+def _read_text(repository: Repository, log: JobLog, path: Path, may_arrive_later: bool) -> Explanation:
+    """Download the log to `path` and explain it. If it cannot be had, retry later or return an empty explanation."""
     job = log.job
     try:
-        with scratch_file() as path:
+        with raising_storage_errors():
             _download(repository, job, path)
             explanation = _read_failed(repository, log, path) if job.failed else _read_passed(repository, job, path)
     except ExpiredError:
@@ -198,10 +202,8 @@ def _read_passed(repository: Repository, job: Job, path: Path) -> Explanation:
 def save_explanation(repository: Repository, log: JobLog, explanation: Explanation) -> None:
     """Save the log with its explanation, copy the environment to the job, and rebuild the job's failures."""
     job = log.job
-    _copy_environment(job, explanation.environment, rocm_of_built_image(job))
+    _apply_explanation(log, explanation, rocm_of_built_image(job))
     job.save(update_fields=[*ENVIRONMENT_FIELDS, "failed", "timed_out"])
-    store_node(job, explanation.environment.node)
-    log.explanation = explanation_to_json(explanation)
     log.save()
     if job.failed or explanation.flaky:
         rebuild_failures(repository, job.id)
@@ -210,22 +212,33 @@ def save_explanation(repository: Repository, log: JobLog, explanation: Explanati
 
 
 def _save_passing_logs(repository: Repository, explained: Sequence[tuple[JobLog, Explanation]]) -> None:
-    """Do as `save_explanation` does for the new logs of passing jobs, in a few queries for all."""
+    """Save the new logs of passing jobs in a few queries, and announce only the jobs of which they told something."""
     built_rocm = rocm_of_built_images(log.job for log, _ in explained)
+    changed_ids = []
     for log, explanation in explained:
         job = log.job
-        before = [getattr(job, name) for name in ENVIRONMENT_FIELDS]
-        _copy_environment(job, explanation.environment, built_rocm.get(job.id))
-        if before != [getattr(job, name) for name in ENVIRONMENT_FIELDS]:
+        changed = _apply_explanation(log, explanation, built_rocm.get(job.id))
+        if changed:
             job.save(update_fields=ENVIRONMENT_FIELDS)
-        store_node(job, explanation.environment.node)
-        log.explanation = explanation_to_json(explanation)
+        # A bisection waits until the logs of its runs are read, whatever they say.
+        if (changed or is_dispatch_branch(job.branch)) and not explanation.flaky:
+            changed_ids.append(job.id)
     JobLog.objects.bulk_create([log for log, _ in explained], ignore_conflicts=True)
     for log, explanation in explained:
         if explanation.flaky:
             rebuild_failures(repository, log.job_id)
-    clean_ids = [log.job_id for log, explanation in explained if not explanation.flaky]
-    signals.jobs_changed.send(repository=repository, job_ids=clean_ids)
+    signals.jobs_changed.send(repository=repository, job_ids=changed_ids)
+
+
+def _apply_explanation(log: JobLog, explanation: Explanation, built_rocm: str | None) -> bool:
+    """Set the log's explanation and the job's environment, store the job's node, and return whether the job changed."""
+    job = log.job
+    facts = attrgetter(*ENVIRONMENT_FIELDS, "node")
+    before = facts(job)
+    _copy_environment(job, explanation.environment, built_rocm)
+    store_node(job, explanation.environment.node)
+    log.explanation = explanation_to_json(explanation)
+    return bool(facts(job) != before)
 
 
 def _copy_environment(job: Job, environment: Environment, built_rocm: str | None) -> None:

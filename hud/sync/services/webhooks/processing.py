@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
+from hud.core.queries import sql
 from hud.core.services import queue
 from hud.core.services.notices import record_notices
 from hud.sync.models import Delivery
@@ -30,11 +31,10 @@ T = TypeVar("T")
 
 def queue_deliveries() -> None:
     """Queue a work item for each subject that has new deliveries."""
-    new = Delivery.objects.filter(queued=False)
-    if not new.exists():
+    if not sql.select("SELECT 1 FROM hud_delivery WHERE NOT queued LIMIT 1"):
         return
     with transaction.atomic():
-        taken = new.select_for_update(skip_locked=True).order_by("id")
+        taken = Delivery.objects.filter(queued=False).select_for_update(skip_locked=True).order_by("id")
         rows = list(taken.values_list("id", "repository_id", "subject", named=True)[:MAX_QUEUED_PER_BATCH])
         for repository in Repository.objects.filter(pk__in={row.repository_id for row in rows}).order_by("pk"):
             subjects = {row.subject for row in rows if row.repository_id == repository.pk}
