@@ -84,12 +84,18 @@ def list_urls(database: str, folder: Path) -> tuple[str, dict[str, list[str]]]:
     from django.contrib.auth.models import User
     from django.test import Client
 
-    from hud.core.models import Repository
+    from hud.core.models import Repository, Work
+    from hud.triage.models import KeptList
+    from hud.triage.services.cached_lists import update_cached_lists
     from tests.support.scale.urls import targets
 
+    repository = Repository.objects.get(slug=NAME)
+    # No worker runs here, and another version may have filled the database.
+    for days in set(KeptList.objects.values_list("days", flat=True)):
+        update_cached_lists(Work(repository=repository, key=str(days)))
     client = Client()
     client.force_login(User.objects.get(username="admin"))
-    urls = {target.label: list(target.urls) for target in targets(Repository.objects.get(slug=NAME))}
+    urls = {target.label: list(target.urls) for target in targets(repository)}
     return f"sessionid={client.cookies['sessionid'].value}", urls
 
 

@@ -3,7 +3,7 @@
 A feature registers by having one of these modules, with any of these names in it:
 
     urls.py        site_pages, account_pages, repository_pages, github_like_pages, api_routers
-    tasks.py       HANDLERS, ON_WAKE, HOURLY
+    tasks.py       HANDLERS, ON_WAKE, HOURLY, CACHED_FIGURES
     navigation.py  ENTRIES, CONTENTS
     receivers.py   functions decorated with `@receiver`
     tags.py        `register`, whose tags and filters every template has

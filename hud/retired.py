@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from hud.ci.models import Job
 from hud.ci.queries.selections import DEFAULT_LENGTH, Selection
@@ -146,3 +146,10 @@ def gpu_hours(duration_seconds: int | None, gpu: str | None, gpu_count: int | No
 def sightings_figure(jobs: Sequence[Job], link: Callable[[int], str]) -> Figure:
     """Plot each job as a point on its lane's row."""
     return timeline_figure(jobs, [], [], link)
+
+
+def rows_between(rows: QuerySet[Any, Any], start: int, stop: int) -> QuerySet[Any, Any]:
+    """Return `rows[start:stop]` as a QuerySet."""
+    if not rows.query.select_related:
+        return rows[start:stop]
+    return rows.filter(pk__in=list(rows.values_list("pk", flat=True)[start:stop]))

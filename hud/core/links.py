@@ -1,5 +1,6 @@
 """Builds the URLs of our pages: `page_url` for a path, and `absolute_url` for a link that leaves the site."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -54,6 +55,12 @@ def page_url(repository: "Repository", page: str, *arguments: object, **query: o
     given = {name: value for name, value in query.items() if value not in (None, "")}
     query_string = urlencode(given, doseq=True)
     return f"{path}?{query_string}" if query_string else path
+
+
+def url_by_id(repository: "Repository", page: str) -> Callable[[int], str]:
+    """Return a function that gives the path of a page that ends with an id. A chart has too many to reverse each."""
+    prefix = page_url(repository, page, 1).removesuffix("1")
+    return lambda key: f"{prefix}{key}"
 
 
 @lru_cache(maxsize=8192)

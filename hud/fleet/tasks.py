@@ -2,5 +2,7 @@
 
 from hud.core.models.work import WorkKind
 from hud.fleet import services
+from hud.fleet.queries.comparisons import RECENT_RUNS
 
 HANDLERS = {WorkKind.POOL_DAYS: services.refresh_pool_day}
+CACHED_FIGURES = [RECENT_RUNS]

@@ -64,8 +64,8 @@ def plan_drain(repository: Repository, name: str) -> Drain | None:
     summary = next(iter(matches or [host for host in hosts if name == host.node]), None)
     host = summary.name if summary else name
     uuids = list(summary.gpu_uuids) if summary and host in summary.gpu_uuids else []
-    jobs = stored.filter(ran_on(host, uuids)).not_from_fork() if uuids else stored.filter(host=host)
-    newest = jobs.order_by("-created_at").only("created_at", "pool").first()
+    on_machine = ran_on(host, uuids) & conditions.not_from_fork() if uuids else Q(host=host)
+    newest = stored.filter(on_machine).order_by("-created_at").only("created_at", "pool").first()
     if not newest:
         return None
     week = Q(created_at__range=(newest.created_at - CAPACITY_PERIOD, newest.created_at))
@@ -73,20 +73,18 @@ def plan_drain(repository: Repository, name: str) -> Drain | None:
     drain = Drain(repository=repository, host=host, node=summary.node if summary else None, gpu_uuids=uuids, pool=pool)
     if uuids and drain.node:
         # A cordon takes all of a node's GPUs.
-        jobs = stored.filter(ran_on(host, uuids) | Q(node=drain.node)).not_from_fork()
-    drain.gpu_count = _gpu_count(jobs.filter(week))
-    own, total = (_seconds(each.filter(week, pool=pool)) for each in (jobs, stored))
-    drain.pool_share = own / total if pool and total else None
+        on_machine = (ran_on(host, uuids) | Q(node=drain.node)) & conditions.not_from_fork()
+    drain.gpu_count = _gpu_count(stored.filter(on_machine, week))
+    seconds = stored.filter(week, pool=pool).aggregate(
+        own=Sum("duration_seconds", filter=on_machine, default=0), total=Sum("duration_seconds")
+    )
+    drain.pool_share = seconds["own"] / seconds["total"] if pool and seconds["total"] else None
     settings = drain_settings(repository)
     if settings.removes_labels and not uuids and runner_names(drain):
         drain.method = Drain.Method.LABELS
     else:
         drain.method = Drain.Method.WEBHOOK if settings.encrypted_webhook_url else Drain.Method.MANUAL
     return drain
-
-
-def _seconds(jobs: QuerySet[Job]) -> int:
-    return int(jobs.aggregate(total=Sum("duration_seconds", default=0))["total"])
 
 
 def _gpu_count(jobs: QuerySet[Job]) -> int | None:

@@ -12,7 +12,7 @@ from hud.ci.models import Failure, Job
 from hud.ci.models.jobs import JobState
 from hud.ci.queries.usage import usage_clue_of
 from hud.core.analysis.verdicts import Verdict
-from hud.core.links import page_url
+from hud.core.links import url_by_id
 from hud.triage.queries.grid import mark_of
 from hud.triage.queries.incidents import IncidentSummary
 from hud.triage.queries.jobs import verdict_of
@@ -103,7 +103,7 @@ def reason(subject: Job | Failure) -> str:
 @register.simple_tag(takes_context=True)
 def run_marks(context: RequestContext, runs: Sequence[TestRun]) -> str:
     """Render a linked mark for each run of a test. A template would take too long over hundreds of them."""
-    repository = context["repository"]
+    job_url = url_by_id(context["repository"], "job")
     links = []
     for run in runs:
         job = run.job
@@ -112,8 +112,7 @@ def run_marks(context: RequestContext, runs: Sequence[TestRun]) -> str:
         tested = escape(f"{source} {job.sha[:7]}")
         title = f"{name} on {tested}, {job.created_at:%b} {job.created_at.day} {job.created_at:%H:%M} UTC"
         style = f"mark {name}{' on-pull' if job.pull else ''}{'' if run.counts else ' uncounted'}"
-        url = page_url(repository, "job", job.id)
-        links.append(f'<a href="{url}" class="{style}" title="{title}">{glyph(name)}</a>')
+        links.append(f'<a href="{job_url(job.id)}" class="{style}" title="{title}">{glyph(name)}</a>')
     return SafeString("".join(links))
 
 

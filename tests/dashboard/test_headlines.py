@@ -13,7 +13,7 @@ from hud.triage.queries.green_time import trunk_green_time
 from hud.triage.services.changes import jobs_changed
 from hud.triage.services.waivers import add_waiver
 from tests.support.pages import headline_of, text_of
-from tests.support.scenes import EXIT_CODE, NAMES, Error, Scene, sha
+from tests.support.scenes import EXIT_CODE, FULL_DISK, NAMES, Error, Scene, sha
 
 REPOSITORY = "/repos/example/torch/"
 GRID = "/hud/example/torch/main"
@@ -104,6 +104,17 @@ def test_the_grid_counts_the_red_lanes_that_its_filters_hide(scene, client, quer
     response = client.get(GRID, query)
     assert headline_of(response) == "✓ No chosen lane on main is red."
     assert "Hidden by the filters: 1 red lane" in text_of(response)
+
+
+def test_a_hidden_lane_is_red_however_long_ago_its_last_result_was(scene, client, monkeypatch):
+    monkeypatch.setattr("hud.triage.queries.trunk_health.FEW_COMMITS", 2)
+    scene.trunk("....")
+    scene.trunk(".F--", lane="silent", gpu="mi300")
+    scene.trunk("F.--", lane="fixed", gpu="mi300")
+    scene.trunk(".F", lane="broken host", gpu="mi300")
+    scene.trunk("--FF", FULL_DISK, lane="broken host", gpu="mi300")
+    settle(scene)
+    assert "Hidden by the filters: 2 red lanes" in text_of(client.get(GRID, {"gpu": "mi200"}))
 
 
 def test_a_missing_shard_on_the_newest_commit_takes_the_tick_away(scene, client):

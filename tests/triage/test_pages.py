@@ -10,9 +10,11 @@ from hud.core.models import Repository
 from hud.simulator.formats import Case, job_log
 from hud.triage.models import Incident, JobVerdict, Waiver
 from hud.triage.queries.track_record import track_record
+from hud.triage.views.incidents import MARGIN
 from tests.support.clock import ago
 from tests.support.histories import MI200, MI300, add_report, add_shard, trunk_run
 from tests.support.pages import text_of
+from tests.support.scenes import Error, Scene
 from tests.support.work import drain
 
 REPO = "/repos/example/torch"
@@ -218,3 +220,19 @@ def test_an_incident_shows_its_error_once_and_its_passes_and_suspects_on_the_tim
     points = {trace["name"]: trace["x"] for trace in page.context["chart"]["data"]}
     assert {name: len(times) for name, times in points.items()} == {"passed": 2, "failed": 3, "suspect": 3}
     assert max(points["passed"]) < min(points["suspect"]) < min(points["failed"])
+
+
+def test_a_long_incident_lists_every_pull_request_and_says_since_when_its_matrix_counts(db, client, monkeypatch):
+    monkeypatch.setattr("hud.triage.views.incidents.MAX_JOBS", 3)
+    scene = Scene(hours_apart=24)
+    scene.trunk(".FFF")
+    for number in range(1, 17):
+        scene.pull(number, 1, Error())
+    scene.trunk("----FFF")
+    drain()
+    url = f"{REPO}/incidents/{Incident.objects.get(withdrawn=False).pk}"
+    text = text_of(client.get(url))
+    assert "16 pull requests hit" in text
+    assert f"failed runs / all runs since {(scene.time(4) - MARGIN).day} " in text
+    assert '/pull/2"' in client.get(url).text
+    assert '/pull/1"' in client.get(url, {"pull_page": 2}).text

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, Protocol, Self
 
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from hud.ci.models import Failure, Job, JobQuerySet, Lane, conditions
@@ -184,8 +184,8 @@ class Selection:
 
 def newest_job_time(repository: Repository) -> datetime | None:
     """Return when the repository's newest job was created, or None if it has none."""
-    newest: datetime | None = Job.objects.filter(repository=repository).aggregate(newest=Max("created_at"))["newest"]
-    return newest
+    times = Job.objects.filter(repository=repository).order_by("-created_at").values_list("created_at", flat=True)
+    return next(iter(times[:1]), None)
 
 
 def _midnight(at: datetime) -> datetime:

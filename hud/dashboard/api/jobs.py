@@ -12,7 +12,7 @@ from hud.ci.api import TestCounts
 from hud.ci.models import Job
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
-from hud.core.queries.paging import rows_between
+from hud.core.queries.paging import page_of_rows
 from hud.dashboard.api.job_failures import FailureFields, JobFailures
 from hud.fleet.queries.history import on_host
 from hud.triage.queries.jobs import listed_jobs, verdict_of
@@ -162,7 +162,7 @@ def list_jobs(request: HttpRequest, owner: str, repo: str, query: Query[JobFilte
     """Every attempt of every job, newest first."""
     repository = get_repository_or_404(request, owner, repo)
     jobs = listed_jobs(repository).prefetch_related(None).filter(query.condition(repository))
-    shown = list(rows_between(jobs.order_by("-created_at", "-id"), query.offset, query.offset + query.limit))
+    shown = page_of_rows(jobs.order_by("-created_at", "-id"), query.offset, query.offset + query.limit)
     failures = JobFailures(shown, query.max_failures)
     page = Page[JobItem].model_validate(
         {"items": [job_item_to_fill(job, failures) for job in shown], "count": jobs.count()}

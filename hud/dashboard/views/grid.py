@@ -15,9 +15,9 @@ from hud.dashboard.views.grid_columns import grid_columns
 from hud.triage.queries.grid import MISSING, branch_commits, build_grid
 from hud.triage.queries.trunk_health import (
     TrunkHealth,
+    count_red_lanes_outside,
     hardware_and_builds,
     health_from_grid,
-    red_lanes_outside,
     trunk_health,
 )
 from hud.ui.views.base import filter_bar, render_page, repository_page
@@ -67,7 +67,7 @@ def grid_page(request: HttpRequest, repository: Repository, branch: str = "") ->
         health=health,
         marks=[*health.marks, *[WARNING] * failed_verifications],
         failed_verifications=failed_verifications,
-        hidden_lanes=len(whole.red) - len(health.red) + len(red_lanes_outside(bar.selection, whole)),
+        hidden_lanes=len(whole.red) - len(health.red) + count_red_lanes_outside(bar.selection, whole),
         cell_count=sum(column.width for column in columns),
         longest_label=max((len(column.label) for column in columns), default=0),
     )

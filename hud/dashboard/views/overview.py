@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from heapq import nlargest
 from itertools import chain
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+import orjson
+from django.db.models import Exists, OuterRef, Q, TextField
+from django.db.models.functions import Cast
 from django.http import HttpRequest, HttpResponse
 
 from hud.ci.models import Job
@@ -13,31 +15,32 @@ from hud.ci.queries.selections import Selection
 from hud.core.analysis.headlines import PASSED, WARNING
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
-from hud.core.queries.batching import batches
-from hud.dashboard.views.key_figures import key_figures
+from hud.dashboard.queries.key_figures import key_figures
 from hud.dashboard.views.trunk_picture import trunk_picture
 from hud.releases.queries.branches import jobs_targeting
-from hud.triage.analysis.test_states import TestState
 from hud.triage.models import Incident, IncidentJob
 from hud.triage.queries.advice import IncidentAdvice, advise_on_incident
 from hud.triage.queries.incident_costs import IncidentCost, incident_costs
 from hud.triage.queries.incidents import (
     IncidentEntry,
     IncidentSummary,
+    entries_on_gpu,
     incident_entries,
+    open_at_end,
     summarize_entries,
     workflows_on_gpu,
 )
 from hud.triage.queries.jobs import listed_jobs
 from hud.triage.queries.open_regressions import open_regressions
-from hud.triage.queries.test_states import failing_test_entries
-from hud.triage.queries.trunk_health import red_lanes_outside, trunk_health
+from hud.triage.queries.test_states import FLAKY_TESTS
+from hud.triage.queries.trunk_health import count_red_lanes_outside, trunk_health
 from hud.ui.views.base import filter_bar, render_page, repository_page
 from hud.ui.views.tables import build_table
 
 MAX_FLAKY = 5
 MAX_RESOLVED = 6
 INCIDENTS_PER_PAGE = 10
+NEWEST_FIRST = ("-created_at", "-id")
 KIND_ORDER = {"regression": 0, "host": 1, "infra": 2, "flaky": 3}
 """Regressions are why the branch is red, so they come first."""
 
@@ -56,8 +59,10 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     selection = bar.selection
     branch = bar.selection.branch or repository.default_branch
     health = trunk_health(selection)
-    flaky_tests = {entry.test for entry in failing_test_entries(selection) if entry.state == TestState.FLAKY}
-    entries = _without_steady_tests(_incidents_on_branch(selection, branch), flaky_tests)
+    flaky_tests = FLAKY_TESTS.get(replace(selection, branch=""))
+    all_entries = incident_entries(selection.unfiltered)
+    entries = _incidents_on_branch(selection, branch, entries_on_gpu(all_entries, selection))
+    entries = _without_steady_tests(selection, entries, flaky_tests)
     open_entries = sorted((item for item in entries if item.state == "open"), key=lambda item: KIND_ORDER[item.kind])
     flaky = [item for item in open_entries if item.kind == "flaky"]
     others = [item for item in open_entries if item.kind != "flaky"]
@@ -66,8 +71,12 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     resolved = nlargest(MAX_RESOLVED, closed, lambda item: (item.kind != "flaky", item.last_seen))
     rows = _incident_rows(selection, [*incidents.rows, *flaky[:MAX_FLAKY], *resolved])
     incidents.page.object_list = [rows[item.id] for item in incidents.rows]
-    unexplained = build_table(request, _unexplained_jobs(selection, branch).order_by("-created_at", "-id"), {}, size=10)
-    all_open = {item.id for item in incident_entries(selection.unfiltered, state="open")}
+    unexplained = build_table(request, _unexplained_job_ids(selection, branch), {}, size=10)
+    if unexplained.count:
+        unexplained.page.object_list = (
+            listed_jobs(repository).filter(id__in=[*unexplained.rows]).order_by(*NEWEST_FIRST)
+        )
+    all_open = {item.id for item in all_entries if item.state == "open"}
     green = health.newest_green()
     return render_page(
         request,
@@ -78,7 +87,7 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         health=health,
         marks=[*health.marks, *([WARNING] if open_entries or unexplained.count else [])],
         hidden_incidents=len(all_open - {item.id for item in open_entries}),
-        hidden_lanes=len(red_lanes_outside(selection, health)),
+        hidden_lanes=count_red_lanes_outside(selection, health),
         green=green,
         regressions=open_regressions(repository, branch, [green.sha])[green.sha] if green else [],
         open_count=len(open_entries),
@@ -93,13 +102,12 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     )
 
 
-def _incidents_on_branch(selection: Selection, branch: str) -> list[IncidentEntry]:
+def _incidents_on_branch(selection: Selection, branch: str, all_entries: list[IncidentEntry]) -> list[IncidentEntry]:
     """Return the branch's own incidents, and those that belong to no branch, such as outages.
 
     On any branch but the default one, the latter count only if they hit its jobs or its pull requests.
     """
     repository = selection.repository
-    all_entries = incident_entries(selection)
     entries = [entry for entry in all_entries if entry.branch in ("", branch)]
     if branch == repository.default_branch:
         return entries
@@ -109,15 +117,16 @@ def _incidents_on_branch(selection: Selection, branch: str) -> list[IncidentEntr
     return [entry for entry in entries if entry.branch or entry.id in incident_ids]
 
 
-def _without_steady_tests(entries: Sequence[IncidentEntry], flaky_tests: Collection[str]) -> list[IncidentEntry]:
+def _without_steady_tests(
+    selection: Selection, entries: Sequence[IncidentEntry], flaky_tests: Collection[str]
+) -> list[IncidentEntry]:
     """Leave out the open incident of a test that is flaky only on another GPU family, or in another period."""
-    ids = (entry.id for entry in entries if entry.kind == "flaky" and entry.state == "open")
-    steady = {
-        key
-        for batch in batches(ids)
-        for key, tests in Incident.objects.filter(id__in=batch, merged=None).values_list("id", "tests")
-        if len(tests) == 1 and tests[0] not in flaky_tests
-    }
+    flaky = Incident.objects.filter(open_at_end(selection), repository=selection.repository, kind="flaky", merged=None)
+    steady = set()
+    for key, text in flaky.values_list("id", Cast("tests", TextField())):
+        tests = orjson.loads(text)
+        if len(tests) == 1 and tests[0] not in flaky_tests:
+            steady.add(key)
     return [entry for entry in entries if entry.id not in steady]
 
 
@@ -138,7 +147,7 @@ def _costs(selection: Selection, summaries: Sequence[IncidentSummary]) -> dict[i
     return costs | incident_costs(replace(period, gpu=selection.gpu), on_gpus) | incident_costs(period, others)
 
 
-def _unexplained_jobs(selection: Selection, branch: str) -> QuerySet[Job]:
+def _unexplained_job_ids(selection: Selection, branch: str) -> list[int]:
     """Return the failed jobs of the branch and its pull requests that have no known cause and are in no incident."""
     on_gpu = Q()
     if selection.gpu:
@@ -146,14 +155,16 @@ def _unexplained_jobs(selection: Selection, branch: str) -> QuerySet[Job]:
         workflows = workflows_on_gpu(selection)
         on_gpu = Q(gpu=selection.gpu) | Q(gpu=None, lane__workflow__in=workflows)
     in_incident = Exists(IncidentJob.objects.filter(job=OuterRef("pk"), incident__withdrawn=False))
-    return listed_jobs(selection.repository).filter(
+    jobs = Job.objects.filter(
         Q(judgement=None) | Q(judgement__verdict=Verdict.UNKNOWN),
         on_gpu,
         ~in_incident,
         Q(branch=branch) | jobs_targeting(selection.repository, branch),
+        repository=selection.repository,
         failed=True,
         **selection.during("created_at"),
     )
+    return list(jobs.order_by(*NEWEST_FIRST).values_list("id", flat=True))
 
 
 @repository_page

@@ -9,7 +9,7 @@ from hud.accounts.queries import visible_repositories
 from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.core.queries.repositories import named
-from hud.dashboard.queries import MAX_HITS, SearchHit, search
+from hud.dashboard.queries.search import MAX_HITS, SearchHit, search
 from hud.releases.queries.branches import followed_branches
 from hud.ui.views.base import render_page, repository_page
 from ingest.parsers.pasted_urls import PastedUrl, parse_pasted_url

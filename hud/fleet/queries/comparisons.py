@@ -1,10 +1,11 @@
 """Reads the runs of two selections, and compares them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from functools import cached_property
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Avg, BigIntegerField, Count, FloatField, Max, Q, Sum
 from django.db.models.functions import Cast
@@ -17,10 +18,27 @@ from hud.fleet.analysis.comparison_text import comparison_sentence
 from hud.fleet.queries.comparison_sides import ComparisonSides
 from hud.fleet.queries.one_sided_tests import CoverageDiff, coverage_diff
 from hud.lanes.queries.job_metrics import AGGREGATES, GPU_SECONDS, HAS_RESULT, TIMES
+from hud.triage.queries.cached_figures import CachedFigure
 
 RUNS_TRIED = 8
 """How many runs of each workflow are tried in the search for runs with all their reports."""
 FIRST_ATTEMPT = Q(attempt=1)
+UNSETTLED = timedelta(hours=12)
+
+
+class SampledRun(NamedTuple):
+    """A run's sample, and the number of its jobs that end before they start."""
+
+    sample: RunSample
+    skipped_jobs: int
+
+
+class RunsOfPeriod(NamedTuple):
+    """The runs that were created from `since` up to, but not at, `until`."""
+
+    since: datetime
+    until: datetime
+    runs: list[SampledRun]
 
 
 @dataclass(frozen=True)
@@ -80,8 +98,9 @@ class RunComparison:
 
 def compare_sides(sides: ComparisonSides) -> RunComparison:
     """Read both sides' runs, keeping only the workflows that they share if there are any."""
-    a, skipped_a = run_samples(sides.a)
-    b, skipped_b = run_samples(sides.b)
+    cached = _cached_runs(sides.a)
+    a, skipped_a = _samples(sides.a, cached)
+    b, skipped_b = _samples(sides.b, cached if sides.a.filters() == sides.b.filters() else _cached_runs(sides.b))
     workflows_a = {run.workflow for run in a}
     workflows_b = {run.workflow for run in b}
     shared = workflows_a & workflows_b
@@ -99,6 +118,42 @@ def compare_sides(sides: ComparisonSides) -> RunComparison:
 
 def run_samples(selection: Selection) -> tuple[list[RunSample], int]:
     """Return a sample of each selected run, oldest first, and the number of jobs that end before they start."""
+    return _samples(selection, _cached_runs(selection))
+
+
+def _cached_runs(selection: Selection) -> RunsOfPeriod | None:
+    """Return the recent runs that match the selection's filters, if they are cached."""
+    window = Selection.latest(selection.repository)
+    return RECENT_RUNS.cached(replace(selection, since=window.since, until=window.until))
+
+
+def _samples(selection: Selection, cached: RunsOfPeriod | None) -> tuple[list[RunSample], int]:
+    """Do as `run_samples`, but read only the runs outside the cached period."""
+    if cached and max(cached.since, selection.since) < min(cached.until, selection.until):
+        runs = [run for run in cached.runs if selection.includes(run.sample.created_at)]
+        for rest in (replace(selection, until=cached.since), replace(selection, since=cached.until)):
+            runs += _read_runs(rest) if rest.since < rest.until else []
+    else:
+        runs = _read_runs(selection)
+    samples = sorted((run.sample for run in runs), key=lambda sample: (sample.created_at, sample.run))
+    return samples, sum(run.skipped_jobs for run in runs)
+
+
+def _recent_runs(window: Selection) -> RunsOfPeriod:
+    """Return a window's runs, without those of its last hours, which are still changing."""
+    settled = replace(window, until=window.until - UNSETTLED)
+    return RunsOfPeriod(settled.since, settled.until, _read_runs(settled))
+
+
+def _all_and_trunk(window: Selection) -> list[Selection]:
+    return [window, replace(window, branch=window.repository.default_branch)]
+
+
+RECENT_RUNS = CachedFigure("runs", _recent_runs, _all_and_trunk)
+
+
+def _read_runs(selection: Selection) -> list[SampledRun]:
+    """Sum the selected jobs by run."""
     runs = (
         selection.of_its_runs()
         .filter(conditions.not_skipped())
@@ -113,14 +168,13 @@ def run_samples(selection: Selection) -> tuple[list[RunSample], int]:
         **{name: AGGREGATES[name] for name in ("n_decided", "n_failed", "n_infra", "n_skipped")},
     )
     samples = []
-    skipped = 0
     for run, workflow, began, ended, first_tries, results, gpu_seconds, *means_and_counts, skipped_in_run in rows:
         complete = 0 < first_tries == results and ended >= began
         result = (ended - began).total_seconds() if complete else None
         gpu_hours = gpu_seconds / 3600 if complete and gpu_seconds is not None else None
-        samples.append(RunSample._make((run, workflow, began, result, gpu_hours, *means_and_counts)))
-        skipped += skipped_in_run
-    return sorted(samples, key=lambda sample: (sample.created_at, sample.run)), skipped
+        sample = RunSample._make((run, workflow, began, result, gpu_hours, *means_and_counts))
+        samples.append(SampledRun(sample, skipped_in_run))
+    return samples
 
 
 def _first_runs_per_workflow(runs: Sequence[RunSample]) -> list[int]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 
-from django.db.models import Q
+from django.db.models import Count, Q
 from django.utils import timezone
 
 from hud.ci.queries.selections import Selection
@@ -69,19 +69,19 @@ def host_rows(
     days_by_host: defaultdict[str, list[tuple[PoolRollup, HostDay]]] = defaultdict(list)
     jobs_by_pool: defaultdict[str, Counter[date]] = defaultdict(Counter)
     # Jobs cannot be filtered by such a name, so the queries are narrowed only if every host has a real one.
-    in_their_pools = Q()
+    on_hosts = Q()
     if not names_by_uuid:
         on_hosts = Q(host__in=[host.name for host in hosts])
-        pool_names = all_in_range.jobs().filter(on_hosts).values_list("pool", flat=True).distinct()
-        in_their_pools = Q(pool__in=list(pool_names))
     if days is None:
+        pool_names = all_in_range.jobs().filter(on_hosts).values_list("pool", flat=True).distinct()
+        in_their_pools = Q(pool__in=list(pool_names)) if on_hosts else Q()
         days = read_pool_rollups(all_in_range, "hosts", among=in_their_pools)
     for rollup in days:
         for host_day in rollup.hosts:
             host_name = names_by_uuid.get(host_day.seat, host_day.seat)
             days_by_host[host_name].append((rollup, host_day))
             jobs_by_pool[rollup.pool][rollup.day] += host_day.jobs
-    infra_ids = set(infra_failures(selection).values_list("id", flat=True))
+    infra_ids = set(infra_failures(selection, on_hosts).values_list("id", flat=True))
     newest = max((host_day.active_at for host_days in days_by_host.values() for _, host_day in host_days), default=0)
     is_open = _open_by_problem(selection, hosts)
     drains = drains_at(selection.repository, selection.last if selection.pinned else timezone.now())
@@ -106,8 +106,8 @@ def _open_by_problem(selection: Selection, hosts: Sequence[HostSummary]) -> dict
     """Return, for each of the hosts' problems that has had an incident, whether one is open."""
     incidents = Incident.objects.filter(repository=selection.repository, withdrawn=False)
     incidents = incidents.filter(problem__in={host.problem for host in hosts}, first_seen__lt=selection.until)
-    open_problems = set(incidents.filter(open_at_end(selection)).values_list("problem", flat=True))
-    return {problem: problem in open_problems for problem in incidents.values_list("problem", flat=True)}
+    counts = incidents.values_list("problem").annotate(open_count=Count("id", filter=open_at_end(selection)))
+    return {problem: open_count > 0 for problem, open_count in counts}
 
 
 def _host_row(

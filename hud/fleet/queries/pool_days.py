@@ -1,6 +1,6 @@
 """Reads the daily rollups of pools: whole days from what the worker stored, and a window's ends from the jobs."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import date, datetime
 from typing import Any
@@ -90,7 +90,12 @@ def compute_pool_rollups(
     selection: Selection, fields: Collection[str] = FIELDS, among: Q = ALL_JOBS
 ) -> list[PoolRollup]:
     """Compute each pool's rollup from the jobs of a selection within one UTC day, filling only `fields`."""
-    by_pool = group_by(read_fleet_jobs(selection.jobs().filter(among), seats="hosts" in fields), lambda job: job.pool)
+    return _rollups_of_jobs(selection, fields, read_fleet_jobs(selection.jobs().filter(among), seats="hosts" in fields))
+
+
+def _rollups_of_jobs(selection: Selection, fields: Collection[str], jobs: Iterable[FleetJob]) -> list[PoolRollup]:
+    """Compute each pool's rollup from those of the jobs that are in the selection's period."""
+    by_pool = group_by((job for job in jobs if selection.includes(job.created_at)), lambda job: job.pool)
     peaks = _hourly_peaks_by_pool(selection) if "at_once" in fields else {}
     return [
         PoolRollup(
@@ -121,7 +126,9 @@ def read_pool_rollups(selection: Selection, *fields: str, among: Q = ALL_JOBS) -
     chosen = (stored.filter(pool=whole.pool) if whole.pool else stored).order_by("day")
     # They hold every job's times, which orjson reads several times as fast as Django does.
     rows = chosen.values_list("pool", "day", *(Cast(field, TextField()) for field in fields))
-    rollups = [rollup for end in ends for rollup in compute_pool_rollups(end, fields, among)]
+    in_ends = Q(*(Q(**end.during("created_at")) for end in ends), _connector=Q.OR)
+    jobs = read_fleet_jobs(whole.at_any_time().filter(in_ends, among), seats="hosts" in fields) if ends else []
+    rollups = [rollup for end in ends for rollup in _rollups_of_jobs(end, fields, jobs)]
     for pool, day, *texts in rows:
         values = dict(zip(fields, map(orjson.loads, texts), strict=True))
         rollups.append(_pool_rollup(pool, day, values))

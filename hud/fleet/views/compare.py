@@ -10,7 +10,7 @@ from hud.ci.models import Lane
 from hud.ci.queries.filters import filter_choices
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
-from hud.core.links import page_url
+from hud.core.links import url_by_id
 from hud.core.models import Repository
 from hud.fleet.analysis.comparison import DECIDING_MEASURES, Difference, Outcome
 from hud.fleet.analysis.comparison_text import change_text, measure_title, value_text
@@ -78,8 +78,6 @@ def compare_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     files_by_side = group_by(comparison.coverage.files, lambda file: file.side)
     files = [file for side_files in files_by_side.values() for file in side_files[:FILES_SHOWN]]
     by_workflow = group_by(comparison.by_workflow, lambda difference: difference.workflow)
-    # The charts link to a thousand runs, which is too many to reverse each URL.
-    run_url = page_url(repository, "run", 1).removesuffix("1")
     return render_page(
         request,
         repository,
@@ -92,7 +90,7 @@ def compare_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         files=list(zip(files, one_sided_tests_by_file(files, TESTS_PER_FILE), strict=True)),
         more_files=len(comparison.coverage.files) - len(files),
         changes=_other_changes(repository, sides, {run.workflow for runs in comparison.runs for run in runs}),
-        charts=comparison_charts(comparison, lambda run_id: f"{run_url}{run_id}"),
+        charts=comparison_charts(comparison, url_by_id(repository, "run")),
         form=_form_values(request, sides),
         query=urlencode([(name, value) for name, values in request.GET.lists() for value in values if value]),
         min_runs=MIN_RUNS,

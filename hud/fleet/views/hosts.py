@@ -1,13 +1,11 @@
 """The pages of hosts: their failures against what their jobs predict, their speed, and what they ran."""
 
-from functools import partial
-
 from django.db.models import Count
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils import timezone
 
 from hud.ci.models import Failure, Job
-from hud.core.links import page_url
+from hud.core.links import page_url, url_by_id
 from hud.core.models import Repository
 from hud.fleet.analysis.host_states import PresentState
 from hud.fleet.charts.pools import history_charts, timeline_chart
@@ -82,9 +80,7 @@ def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         row=host_rows(selection, [host])[0] if host else None,
         # Queues, set-up and GPU-hours are the pool's, and are on its page.
         charts={title: chart for title, chart in history_charts(history).items() if title == "Failure rate"},
-        timeline=timeline_chart(
-            intervals, lambda job: job.workflow, partial(page_url, repository, "job"), timezone.now()
-        ),
+        timeline=timeline_chart(intervals, lambda job: job.workflow, url_by_id(repository, "job"), timezone.now()),
         **history_context(history),
         bar=bar,
         name=name,

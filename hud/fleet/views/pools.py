@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.utils import timezone
@@ -10,7 +9,7 @@ from django.utils import timezone
 from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
-from hud.core.links import page_url
+from hud.core.links import url_by_id
 from hud.core.models import Repository
 from hud.fleet.charts.pools import history_charts, pools_charts, timeline_chart, versions_chart
 from hud.fleet.queries.history import History, Version, pool_history
@@ -114,7 +113,7 @@ def pool_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         ),
         changes=sorted(changes, key=lambda change: change.is_image)[:CHANGES_SHOWN],
         charts=history_charts(history, [change.began_at for change in changes]),
-        timeline=timeline_chart(latest, lambda job: job.host, partial(page_url, repository, "job"), timezone.now()),
+        timeline=timeline_chart(latest, lambda job: job.host, url_by_id(repository, "job"), timezone.now()),
         hosts=build_table(request, host_rows(selection, hosts) if hosts else [], HOST_COLUMNS, size=20),
         timeouts=_timeouts(request, selection),
         has_gpus=history.total.gpu_hours is not None,

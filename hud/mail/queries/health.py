@@ -1,7 +1,7 @@
 """The headline metrics of a period, for the health page and the weekly report."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 from django.db.models import Count, Sum
@@ -16,6 +16,7 @@ from hud.core.models import Repository
 from hud.lanes.queries.job_metrics import ENDS_BEFORE_START, JobMetrics, job_metrics, time_to_result
 from hud.mail.models import ReportFilter
 from hud.triage.analysis.green_time import GreenTime
+from hud.triage.queries.cached_figures import CachedFigure
 from hud.triage.queries.green_time import trunk_green_time
 
 CAUSES = {
@@ -64,5 +65,17 @@ def health_metrics(selection: Selection) -> HealthMetrics:
     causes: Counter[tuple[date, Verdict]] = Counter()
     for day, verdict, count in failed.values_list(TruncDate("created_at"), "judgement__verdict").annotate(Count("id")):
         causes[day, Verdict(verdict or Verdict.UNKNOWN)] += count
-    metrics = job_metrics(selection, timed=["queue"])
-    return HealthMetrics(trunk_green_time(selection), metrics, time_to_result(selection), causes)
+    metrics, result_times = JOB_TIMES.get(selection)
+    # Green time is of the default branch unless another is named.
+    is_default = selection.branch == selection.repository.default_branch
+    green = GREEN_TIME.get(replace(selection, branch="") if is_default else selection)
+    return HealthMetrics(green, metrics, result_times, causes)
+
+
+def _job_times(selection: Selection) -> tuple[JobMetrics, DurationStats]:
+    """Return the selected jobs' metrics, and their runs' times from commit to result."""
+    return job_metrics(selection, timed=["queue"]), time_to_result(selection)
+
+
+JOB_TIMES = CachedFigure("job times", _job_times)
+GREEN_TIME = CachedFigure("green time", trunk_green_time)

@@ -44,11 +44,12 @@ def measure_backlog(repository: Repository) -> Backlog:
     Leaves out those that are only scheduled to recheck an unfinished run.
     """
     work = Work.objects.filter(repository=repository)
-    waiting = work.filter(Q(due_at__lte=timezone.now()) | Q(tries__gt=0), set_aside=False)
-    counts = dict(waiting.values_list("kind").annotate(Count("id")))
+    counted = work.filter(Q(due_at__lte=timezone.now()) | Q(tries__gt=0) | Q(set_aside=True))
+    rows = list(counted.values_list("kind", "set_aside").annotate(Count("id")))
+    counts = {kind: count for kind, set_aside, count in rows if not set_aside}
     done = Repository.objects.values_list("work_done", flat=True).get(pk=repository.pk)
     by_kind = {kind: counts[kind] for kind in WorkKind if kind in counts}
-    return Backlog(done=done, by_kind=by_kind, set_aside=work.filter(set_aside=True).count())
+    return Backlog(done=done, by_kind=by_kind, set_aside=sum(count for _, set_aside, count in rows if set_aside))
 
 
 def requests_needed(repository: Repository) -> int:

@@ -14,7 +14,7 @@ from hud.ci.queries.selections import DAY_CHOICES, Selection, newest_job_time
 from hud.triage.models import KeptList
 
 CACHE_VERSION = 4
-"""Raise it when a list's rows gain, lose or rename a field. Lists of another version are ignored, then replaced."""
+"""Raise it when a cached row or figure gains, loses or renames a field. Other versions are ignored, then replaced."""
 MAX_LAG_SHARE = 0.01
 """A list that lags the newest job by more than this share of its window is not used, in case workers have stopped."""
 CachedRow = dict[str, Any]
@@ -34,18 +34,23 @@ class CachedListName(StrEnum):
 
 def cached_rows(selection: Selection, subject: CachedListName) -> list[CachedRow] | None:
     """Return a cached list's rows, or None if it is missing or out of date and must be computed."""
+    text = cached_json(selection, subject)
+    rows: list[CachedRow] | None = None if text is None else orjson.loads(text)
+    return rows
+
+
+def cached_json(selection: Selection, name: str) -> bytes | None:
+    """Return what is cached under a name for the selection's window, or None if it is missing or out of date."""
     length = selection.last - selection.since
     if length not in [timedelta(days=days) for days in DAY_CHOICES]:
         return None
     recent = selection.last - length * MAX_LAG_SHARE, selection.last
-    cached = KeptList.objects.filter(
-        repository=selection.repository, days=length.days, name=subject, layout=CACHE_VERSION
-    )
-    packed = cached.filter(until__range=recent).values_list("packed_rows", flat=True)[:1]
-    if not packed or newest_job_time(selection.repository) != selection.last:
-        return None
-    rows: list[CachedRow] = orjson.loads(zstandard.decompress(packed[0]))
-    return rows
+    cached = KeptList.objects.filter(repository=selection.repository, days=length.days, name=name, layout=CACHE_VERSION)
+    for until, packed in cached.filter(until__range=recent).values_list("until", "packed_rows"):
+        # Only the newest window may lag.
+        if selection.last == until or selection.last == newest_job_time(selection.repository):
+            return zstandard.decompress(packed)
+    return None
 
 
 def pack_rows(rows: object) -> bytes:

@@ -1,14 +1,14 @@
 """What each incident cost within a selection of jobs."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from hud.ci.models import Job
-from hud.ci.queries.gpu_hours import gpu_hours_by_job, gpu_seconds
+from hud.ci.queries.gpu_hours import gpu_seconds
 from hud.ci.queries.selections import Selection
+from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.incidents import IncidentKind
 from hud.triage.models import FailureVerdict, Incident, IncidentJob
 
@@ -22,47 +22,51 @@ class IncidentCost:
     pulls: int = 0
 
 
+class _FailedJob(NamedTuple):
+    """A job that an incident failed."""
+
+    incident: int
+    merged_into: int | None
+    job: int
+    pull: int | None
+    gpu_seconds: int | None
+
+
 def incident_costs(selection: Selection, incident_ids: Collection[int] | None = None) -> dict[int, IncidentCost]:
     """Return the cost of these incidents, or of all, by id. One that was merged counts for the one it went into."""
-    failed = selection.jobs().filter(failed=True)
-    chosen = Q()
+    chosen = Q(incident__repository=selection.repository)
     if incident_ids is not None:
+        if not incident_ids:
+            return {}
         parts = Incident.objects.filter(Q(id__in=incident_ids) | Q(merged_into__in=incident_ids))
         chosen = Q(incident__in=list(parts.values_list("id", flat=True)))
-        failed = failed.filter(id__in=IncidentJob.objects.filter(chosen).values("job"))
-    job_rows = failed.annotate(gpu_seconds=gpu_seconds()).values_list("id", "pull", "gpu_seconds", named=True)
-    failed_jobs = {job.id: job for job in job_rows}
-    job_ids_by_incident: defaultdict[int, set[int]] = defaultdict(set)
-    for incident_id, merged_into_id, job_id in _jobs_failed_by(chosen, failed):
-        job_ids_by_incident[merged_into_id or incident_id].add(job_id)
+    by_incident = group_by(_jobs_failed_by(chosen, selection), lambda row: row.merged_into or row.incident)
     costs = {}
-    for incident_id, job_ids in job_ids_by_incident.items():
-        jobs = [failed_jobs[job_id] for job_id in sorted(job_ids & failed_jobs.keys())]
-        hours = sum(job.gpu_seconds or 0 for job in jobs) / 3600
-        pulls = {job.pull for job in jobs if job.pull}
-        costs[incident_id] = IncidentCost(hours, len(jobs), len(pulls))
+    for incident_id, rows in by_incident.items():
+        seconds = {row.job: row.gpu_seconds or 0 for row in rows}
+        pulls = {row.pull for row in rows if row.pull}
+        costs[incident_id] = IncidentCost(sum(seconds.values()) / 3600, len(seconds), len(pulls))
     return costs
 
 
 def shared_cost(parts: Collection[Incident]) -> IncidentCost:
     """Return the jobs and GPU-hours that adding up these incidents would count too often, since several share a job."""
-    chosen = Q(incident__in=parts)
-    failed = Job.objects.filter(failed=True, id__in=IncidentJob.objects.filter(chosen).values("job"))
-    times = Counter(job_id for _, _, job_id in _jobs_failed_by(chosen, failed))
-    extra = {job_id: count - 1 for job_id, count in times.items() if count > 1}
-    hours = gpu_hours_by_job(failed) if extra else {}
-    return IncidentCost(sum(hours.get(job_id, 0) * count for job_id, count in extra.items()), sum(extra.values()))
+    by_job = group_by(_jobs_failed_by(Q(incident__in=parts)), lambda row: row.job)
+    extra = [row for rows in by_job.values() for row in rows[1:]]
+    return IncidentCost(sum(row.gpu_seconds or 0 for row in extra) / 3600, len(extra))
 
 
-def _jobs_failed_by(incidents: Q, failed: QuerySet[Job]) -> set[tuple[int, int | None, int]]:
-    """Return an incident's id, that of its leader and a job's id, for each of these jobs that an incident failed."""
-    members = IncidentJob.objects.filter(incidents, job__in=failed, incident__withdrawn=False)
+def _jobs_failed_by(incidents: Q, selection: Selection | None = None) -> set[_FailedJob]:
+    """Return the jobs, of the selection if one is given, that each of these incidents failed."""
+    members = IncidentJob.objects.filter(incident__withdrawn=False).exclude(incident__kind=IncidentKind.FLAKY)
     # A flake that a retry saved is a member too, although something else failed its job.
-    flakes = FailureVerdict.objects.filter(
-        incidents, failure__job__in=failed, failure__recovered=False, incident__kind=IncidentKind.FLAKY
-    )
-    names = "incident_id", "incident__merged_into_id"
-    return {
-        *members.exclude(incident__kind=IncidentKind.FLAKY).values_list(*names, "job_id"),
-        *flakes.values_list(*names, "failure__job_id"),
-    }
+    flakes = FailureVerdict.objects.filter(failure__recovered=False, incident__kind=IncidentKind.FLAKY)
+
+    def read(rows: QuerySet[Any], job: str) -> Iterator[_FailedJob]:
+        failed = rows.filter(incidents, **{f"{job}failed": True})
+        if selection:
+            failed = failed.filter(selection.condition(job), **{f"{job}repository": selection.repository})
+        columns = "incident_id", "incident__merged_into_id", f"{job}id", f"{job}pull", gpu_seconds(job)
+        return map(_FailedJob._make, failed.values_list(*columns))
+
+    return {*read(members, "job__"), *read(flakes, "failure__job__")}

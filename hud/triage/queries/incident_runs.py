@@ -10,6 +10,7 @@ from hud.ci.models import Job, conditions
 from hud.triage.queries.incidents import IncidentSummary
 
 MAX_RUNS = 400
+MAX_JOBS = 2000
 MIN_MARGIN = timedelta(hours=12)
 
 
@@ -37,15 +38,19 @@ def spared_runs(summary: IncidentSummary, hit: Sequence[Job], last_good_at: date
     is_whole = first <= summary.first_seen + MIN_MARGIN
     since = min(first, last_good_at or first) - margin if is_whole else first
     until = max(last, incident.resolved_at or last) + margin
-    jobs = Job.objects.filter(lane__in={job.lane_id for job in hit}, created_at__gte=since)
+    lane_ids = {job.lane_id for job in hit}
+    jobs = Job.objects.filter(repository=incident.repository, lane__in=lane_ids, created_at__gte=since)
     if summary.state != "open":
         jobs = jobs.filter(created_at__lte=until)
     if incident.kind == "host":
         jobs = jobs.filter(host__in=summary.hosts)
     else:
         jobs = jobs.on_any_branch().filter(branch=incident.branch or incident.repository.default_branch)
+    # A lane can have tens of thousands of jobs in a long incident, so only the newest runs are summed.
+    newest_runs = jobs.order_by("-created_at").values("run_id")[:MAX_JOBS]
     runs = (
-        jobs.not_skipped()
+        jobs.filter(run_id__in=newest_runs)
+        .not_skipped()
         .values_list("lane_id", "sha", "run_id")
         .annotate(
             at=Min("created_at"),

@@ -1,6 +1,5 @@
 """Incidents as pages and the API show them: each with those that people merged into it."""
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,7 +7,8 @@ from functools import cached_property
 from heapq import nsmallest
 from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
+import orjson
+from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast, Coalesce
 
 from hud.ci.models import Commit, Failure, Job, Lane
@@ -38,6 +38,7 @@ class IncidentEntry(NamedTuple):
     gpu_hours: float
     state: str
     pulls: int
+    gpus: Sequence[str] = ()
 
     @property
     def pk(self) -> int:
@@ -130,6 +131,7 @@ class IncidentSummary:
             gpu_hours=self.gpu_hours,
             state=self.state,
             pulls=len(self.pulls),
+            gpus=self.gpus,
         )
 
 
@@ -160,29 +162,25 @@ def incident_entries(selection: Selection, *, kind: str | None = None, state: st
     )
     merged = list(stored.filter(merged_into__isnull=False, withdrawn=False).values_list("merged_into_id", flat=True))
     alone = stored.filter(current, merged_into=None).exclude(id__in=merged)
-    if selection.gpu:
-        alone = alone.annotate(families=Cast("gpus", TextField()))
-        held_up = Q(_holds_up(selection), families="[]")
-        alone = alone.filter(held_up | Q(families__contains=json.dumps(selection.gpu)))
     columns = ("id", "kind", "branch", "title", "first_seen", "last_seen", "failed_job_count", "gpu_hours")
     entries = []
-    for *fields, resolved_at, pulls in alone.values_list(*columns, "resolved_at", Cast("pulls", TextField())):
+    rows = alone.values_list(*columns, "resolved_at", Cast("pulls", TextField()), Cast("gpus", TextField()))
+    for *fields, resolved_at, pulls, gpus in rows:
         # Counting commas is many times as fast as parsing each list.
         pull_count = 0 if pulls == "[]" else pulls.count(",") + 1
         is_resolved = resolved_at and not (selection.pinned and resolved_at >= selection.until)
-        entries.append(IncidentEntry._make((*fields, "resolved" if is_resolved else "open", pull_count)))
+        entries.append(
+            IncidentEntry._make((*fields, "resolved" if is_resolved else "open", pull_count, orjson.loads(gpus)))
+        )
     if merged:
         parts = stored.filter(current, Q(id__in=merged) | Q(merged_into__isnull=False))
         groups = _summaries(list(set(parts.values_list(Coalesce("merged_into_id", "id"), flat=True))))
-        entries += [
-            candidate.entry
-            for candidate in groups
-            if not selection.gpu or not candidate.gpus or selection.gpu in candidate.gpus
-        ]
+        entries += [group.entry for group in groups]
+    entries = entries_on_gpu(entries, selection)
     if selection.owner:
         is_owned = owner_matcher(selection.repository, selection.owner)
-        rows = stored.filter(current, kind__in=OWNED_KINDS).values_list(Coalesce("merged_into_id", "id"), "tests")
-        owned = {key for key, tests in rows if is_owned(tests)}
+        named = stored.filter(current, kind__in=OWNED_KINDS).values_list(Coalesce("merged_into_id", "id"), "tests")
+        owned = {key for key, tests in named if is_owned(tests)}
         entries = [entry for entry in entries if entry.id in owned]
     return sorted(
         (candidate for candidate in entries if kind in (None, candidate.kind) and state in (None, candidate.state)),
@@ -212,10 +210,16 @@ def workflows_on_gpu(selection: Selection) -> list[str]:
     )
 
 
-def _holds_up(selection: Selection) -> Exists:
-    """Match the incidents that hit a workflow which tests this GPU family."""
-    hit = IncidentJob.objects.filter(incident=OuterRef("pk"))
-    return Exists(hit.filter(job__lane__workflow__in=workflows_on_gpu(selection)))
+def entries_on_gpu(entries: list[IncidentEntry], selection: Selection) -> list[IncidentEntry]:
+    """Return the entries of the selection's GPU family, and those without one that hit a workflow which tests it."""
+    if not selection.gpu:
+        return entries
+    held_up = set[int]()
+    for ids in batches(entry.id for entry in entries if not entry.gpus):
+        parts = Incident.objects.filter(Q(id__in=ids) | Q(merged_into__in=ids)).values("id")
+        hit = IncidentJob.objects.filter(incident__in=parts, job__lane__workflow__in=workflows_on_gpu(selection))
+        held_up.update(hit.values_list(Coalesce("incident__merged_into_id", "incident_id"), flat=True).distinct())
+    return [entry for entry in entries if selection.gpu in entry.gpus or entry.id in held_up]
 
 
 def summarize_entries(entries: Iterable[IncidentEntry]) -> list[IncidentSummary]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from django.db.models import BooleanField, Count, ExpressionWrapper, Q, QuerySet
+from django.db.models import BooleanField, Case, Count, ExpressionWrapper, Q, QuerySet, When
 
 from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
@@ -18,6 +18,8 @@ from ingest.records.results import Outcome
 MAX_TESTS = 8
 MAX_COLUMNS = 30
 COLUMN_FIELDS = ("gpu", "host", "pool", "gpu_uuids")
+UUIDS_WITHOUT_HOST = Case(When(host=None, then="gpu_uuids"))
+"""Parsing them takes most of the time, and a host's name makes them needless."""
 
 
 class MatrixColumn(NamedTuple):
@@ -49,8 +51,8 @@ def column_of(job: Job) -> MatrixColumn:
     return _column(job.gpu, job.host, job.pool, job.gpu_uuids)
 
 
-def _column(gpu: str | None, host: str | None, pool: str | None, gpu_uuids: Sequence[str]) -> MatrixColumn:
-    machine = host or min(gpu_uuids, default=None)
+def _column(gpu: str | None, host: str | None, pool: str | None, gpu_uuids: Sequence[str] | None) -> MatrixColumn:
+    machine = host or min(gpu_uuids or (), default=None)
     return MatrixColumn(gpu or "", "host" if machine else "pool", machine or pool or "")
 
 
@@ -59,15 +61,11 @@ def matrix_of_tests(selection: Selection, tests: Sequence[str]) -> FailureMatrix
     repository = selection.repository
     tests = tests[:MAX_TESTS]
     reader = ResultReader(repository, selection.since, selection.last, selection.filters("report__job__"))
-    results = reader.results(stored_tests(repository, tests))
-    failed = {
-        (test, result.job_id): result.outcome >= Outcome.FLAKY
-        for test, result in results
-        if result.outcome >= Outcome.PASSED
-    }
+    outcomes = reader.outcomes(stored_tests(repository, tests))
+    failed = {(test, job): outcome >= Outcome.FLAKY for test, job, outcome in outcomes if outcome >= Outcome.PASSED}
     failures = selection.failures().filter(test__in=tests)
     failed |= {(test or "", job): True for test, job in failures.order_by().values_list("test", "job_id")}
-    jobs = Job.objects.not_verifications().values_list("id", *COLUMN_FIELDS)
+    jobs = Job.objects.not_verifications().values_list("id", "gpu", "host", "pool", UUIDS_WITHOUT_HOST)
     columns = {
         key: _column(*rest) for ids in batches({job for _, job in failed}) for key, *rest in jobs.filter(id__in=ids)
     }

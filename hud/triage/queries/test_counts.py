@@ -11,19 +11,20 @@ from django.db.models.functions import Coalesce
 from hud.ci.models import Pack, PullHead, Report, conditions
 from hud.ci.models.packing import unpack_outcomes
 from hud.ci.queries.selections import DAY, Selection, newest_job_time
-from hud.core.queries.batching import batches
+from hud.core.queries.batching import IDS_PER_QUERY, batches
 from hud.triage.analysis.facts import start_of_day
 from hud.triage.analysis.infrastructure import includes_ci_setup
 from hud.triage.queries.rollups import FILES_PER_QUERY, DailyCounts, daily_counts, positions_in_lists, stored_tests
 from ingest.records.results import Outcome
 
 
-def counted_jobs(selection: Selection, path: str = "") -> Q:
+def counted_jobs(selection: Selection, path: str = "", *, among: Collection[int] | None = None) -> Q:
     """Match the jobs whose reports count as runs of a test, given that they are in the selection's period.
 
     Left out are those that test another commit or only disabled tests, and forks that edit the CI's set-up.
+    If only the jobs with the ids in `among` will be matched, that is much quicker.
     """
-    return conditions.evidence(path) & ~_fork_edits_setup(selection, f"{path}run__")
+    return conditions.evidence(path) & ~_fork_edits_setup(selection, f"{path}run__", among)
 
 
 def counted_reports(selection: Selection) -> Iterator[QuerySet[Report]]:
@@ -46,9 +47,11 @@ def counted_reports(selection: Selection) -> Iterator[QuerySet[Report]]:
         )
 
 
-def _fork_edits_setup(selection: Selection, run: str) -> Q:
+def _fork_edits_setup(selection: Selection, run: str, among: Collection[int] | None = None) -> Q:
     """Match the period's runs of forks that edit the CI's set-up, and so may have run the tests otherwise."""
     jobs = selection.unfiltered.jobs().filter(run__from_fork=True)
+    if among is not None and len(among) <= IDS_PER_QUERY:
+        jobs = jobs.filter(id__in=among)
     heads = PullHead.objects.filter(pull__repository=selection.repository, sha__in=jobs.values("sha"))
     shas = {sha for sha, files in heads.values_list("sha", "files") if includes_ci_setup(files)}
     return Q(**{f"{run}from_fork": True, f"{run}sha__in": shas})

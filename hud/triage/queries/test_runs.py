@@ -50,11 +50,12 @@ def runs_of_test(selection: Selection, test: str, *, limit: int = MAX_RUNS) -> l
     results = {item.job_id: item for _, item in reader.results(stored_tests(repository, [test]))}
     rows = selection.failures().filter(test=test).select_related("judgement").defer("excerpt_text")
     failures = {failure.job_id: failure for failure in rows}
+    job_ids = {*results, *failures}
     jobs = Job.objects.defer("step_rows").annotate(
         is_evidence=ExpressionWrapper(conditions.evidence(), BooleanField()),
-        is_counted=ExpressionWrapper(counted_jobs(selection), BooleanField()),
+        is_counted=ExpressionWrapper(counted_jobs(selection, among=job_ids), BooleanField()),
     )
-    ran: Collection[Any] = jobs.in_bulk({*results, *failures}).values()
+    ran: Collection[Any] = jobs.in_bulk(job_ids).values()
     lanes = Lane.objects.in_bulk({job.lane_id for job in ran})
     runs = []
     for job in sorted(ran, key=lambda job: (job.created_at, job.id), reverse=True)[:limit]:
@@ -92,12 +93,16 @@ class ResultReader:
             for test, (outcome, seconds) in zip(indexes, pick_results(packed, indexes.values()), strict=True):
                 yield test, PackedResult(job_id, outcome, seconds)
 
-    def passes(self, tests: Mapping[str, tuple[int, int]]) -> Iterator[tuple[str, int]]:
-        """Yield the test and job id of each pass. It is much quicker than `results`, since it reads no durations."""
-        passed = int(Outcome.PASSED)
+    def outcomes(self, tests: Mapping[str, tuple[int, int]]) -> Iterator[tuple[str, int, int]]:
+        """Yield each test, job id and `Outcome`. It is much quicker than `results`, since it reads no durations."""
         for job_id, indexes, packed in self._packs_with(tests):
             outcomes = unpack_outcomes(packed)
-            yield from [(test, job_id) for test, index in indexes.items() if outcomes[index] == passed]
+            yield from [(test, job_id, outcomes[index]) for test, index in indexes.items()]
+
+    def passes(self, tests: Mapping[str, tuple[int, int]]) -> Iterator[tuple[str, int]]:
+        """Yield the test and job id of each pass."""
+        passed = int(Outcome.PASSED)
+        return ((test, job_id) for test, job_id, outcome in self.outcomes(tests) if outcome == passed)
 
     def _packs_with(self, tests: Mapping[str, tuple[int, int]]) -> list[tuple[int, dict[str, int], bytes]]:
         """Return each pack that has any of the tests: its job's id, their indexes in it, and its packed results."""

@@ -18,6 +18,7 @@ from hud.triage.analysis.facts import UNKNOWN_AUTHOR
 from hud.triage.analysis.test_states import Occurrence, StateAssessment, TestState, assess_test_state
 from hud.triage.analysis.verdict_types import Cause
 from hud.triage.models.rollups import Counts
+from hud.triage.queries.cached_figures import CachedFigure
 from hud.triage.queries.cached_lists import CachedListName, CachedRow, cached_rows
 from hud.triage.queries.rollups import DailyCounts, stored_tests
 from hud.triage.queries.test_counts import counted_jobs, selected_counts
@@ -113,6 +114,14 @@ def failing_test_entries(selection: Selection) -> list[FailingTestEntry]:
     ]
 
 
+def _flaky_tests(selection: Selection) -> set[str]:
+    """Return the ids of the tests that were flaky in the period."""
+    return {entry.test for entry in failing_test_entries(selection) if entry.state == TestState.FLAKY}
+
+
+FLAKY_TESTS = CachedFigure("flaky tests", _flaky_tests)
+
+
 def compute_failing_tests(selection: Selection) -> list[TestSummary]:
     """Compute the summaries of the tests that failed in the window, without the cache."""
     occurrences = read_occurrences(selection)
@@ -177,9 +186,8 @@ def _reported_counts(
     if not unreported:
         return counts
     stored = stored_tests(selection.repository, {test for test, _ in unreported})
-    counted = counted_jobs(selection, "report__job__")
     for job_ids_batch in batches({job_id for _, job_id in unreported}):
-        of_jobs = counted & Q(report__job__in=job_ids_batch)
+        of_jobs = counted_jobs(selection, "report__job__", among=job_ids_batch) & Q(report__job__in=job_ids_batch)
         for test, result in ResultReader(selection.repository, selection.since, selection.last, of_jobs).results(
             stored
         ):

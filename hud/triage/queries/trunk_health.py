@@ -16,6 +16,7 @@ from hud.core.analysis.verdicts import Verdict
 from hud.triage.queries.grid import MISSING, RERUN_PASSED, Grid, GridSlot, branch_commits, build_outline
 
 MAX_COMMITS = 200
+FEW_COMMITS = 20
 RED = {Verdict.NEW, Verdict.UNKNOWN, Verdict.BROKEN_TRUNK}
 GREEN = {"passed", RERUN_PASSED}
 EXCUSED = {Verdict.FLAKY, Verdict.INFRA, Verdict.UNSTABLE}
@@ -140,20 +141,27 @@ def hardware_and_builds(selection: Selection) -> Q:
     return chosen
 
 
-def red_lanes_outside(selection: Selection, health: TrunkHealth) -> list[LaneHealth]:
-    """Return the lanes that are red on `health`'s commits, but not on the selection's hardware."""
+def count_red_lanes_outside(selection: Selection, health: TrunkHealth) -> int:
+    """Count the lanes that are red on `health`'s commits, but not on the selection's hardware."""
     commits = health.grid.commits
     if not selection.hardware() or not commits:
-        return []
+        return 0
     repository = selection.repository
     branch = selection.branch or repository.default_branch
     shas = [commit.sha for commit in commits]
     failed = Job.objects.filter(repository=repository, branch=branch, sha__in=shas, failed=True)
     others = failed.exclude(selection.hardware()).exclude(lane__in=[item.lane for item in health.red])
-    lane_ids = list(others.values_list("lane_id", flat=True).distinct())
-    grid = build_outline(repository, branch, commits, Q(lane__in=lane_ids) & conditions.not_verifications())
-    red = health_from_grid(grid, selection.days).red
-    return [item for item in red if not _is_retired(item.commit, commits[0].committed_at, selection.days)]
+    undecided = set(others.values_list("lane_id", flat=True).distinct())
+    red: list[LaneHealth] = []
+    # A lane's newest result decides, unless the machine failed it. Most lanes have one in the first few commits.
+    for newest in (commits[:FEW_COMMITS], commits):
+        if undecided:
+            grid = build_outline(repository, branch, newest, Q(lane__in=undecided) & conditions.not_verifications())
+            lanes = filter(None, (_lane_health(grid, lane) for lane in grid.lanes))
+            decided = [item for item in lanes if item.red_since or item.mark != Verdict.INFRA]
+            red += [item for item in decided if item.red_since]
+            undecided -= {item.lane.pk for item in decided}
+    return sum(not _is_retired(item.commit, commits[0].committed_at, selection.days) for item in red)
 
 
 def health_from_grid(grid: Grid, days: int) -> TrunkHealth:

@@ -38,7 +38,10 @@ class WaiverItem(BaseModel):
     @classmethod
     def of(cls, repository: Repository, waiver: Waiver) -> Self:
         """Describe a stored waiver."""
-        page = absolute_url(page_url(repository, "waivers"))
+        if waiver.issue:
+            url = f"{repository.html_url}/issues/{waiver.issue}"
+        else:
+            url = absolute_url(f"{page_url(repository, 'waivers')}#waiver-{waiver.pk}")
         return cls(
             id=waiver.pk,
             test=waiver.test or None,
@@ -49,7 +52,7 @@ class WaiverItem(BaseModel):
             owner=waiver.owner,
             reason=waiver.reason,
             issue=waiver.issue,
-            url=f"{repository.html_url}/issues/{waiver.issue}" if waiver.issue else f"{page}#waiver-{waiver.pk}",
+            url=url,
             state="ended" if waiver.ended_at else "open",
             opened_at=waiver.opened_at,
             expires_at=waiver.expires_at,

@@ -1,8 +1,9 @@
-"""Computes and caches the lists of tests, errors and hosts that are too slow to compute in a request."""
+"""Computes and caches the lists and figures that are too slow to compute in a request."""
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
+import zstandard
 from django.utils import timezone
 
 from hud.ci.models import Failure, Job
@@ -11,6 +12,7 @@ from hud.core.models import Repository, Work
 from hud.core.models.work import WorkKind
 from hud.core.services.garbage_collection import fewer_collections
 from hud.core.services.rollups import mark_stale
+from hud.features import registered_items
 from hud.triage.models import KeptList
 from hud.triage.queries import coverage, hosts, signatures, test_catalogue, test_states
 from hud.triage.queries.cached_lists import CACHE_VERSION, CachedListName, CachedRow, pack_rows
@@ -40,20 +42,26 @@ def request_cached_lists(repository: Repository) -> None:
 
 @fewer_collections()
 def update_cached_lists(work: Work) -> None:
-    """Compute and store every list for the window whose length in days is the work item's key."""
-    repository = work.repository
-    days = int(work.key)
-    selection = Selection.latest(repository, days)
+    """Compute and store what is cached for the window whose length in days is the work item's key."""
+    selection = Selection.latest(work.repository, int(work.key))
+    _store(selection, {name: pack_rows(rows) for name, rows in _compute(selection).items()})
+    # After the lists, since a figure may read them.
+    if selection.days == DEFAULT_LENGTH.days:
+        for figure in registered_items("tasks", "CACHED_FIGURES"):
+            _store(selection, {name: zstandard.compress(text) for name, text in figure.encode(selection).items()})
+
+
+def _store(selection: Selection, packed: Mapping[str, bytes]) -> None:
+    """Store compressed JSON under each name, for the selection's window."""
     shared = {
-        "repository": repository,
-        "days": days,
+        "repository": selection.repository,
+        "days": selection.days,
         "layout": CACHE_VERSION,
         "until": selection.last,
         "made_at": timezone.now(),
     }
-    lists = _compute(selection)
     KeptList.objects.bulk_create(
-        (KeptList(name=name, packed_rows=pack_rows(rows), **shared) for name, rows in lists.items()),
+        (KeptList(name=name, packed_rows=rows, **shared) for name, rows in packed.items()),
         update_conflicts=True,
         unique_fields=["repository", "days", "name"],
         update_fields=["layout", "until", "made_at", "packed_rows"],

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from functools import partial
 
+from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
 from hud.ci.models import Commit, Job, PullRequest
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
-from hud.core.links import page_url
+from hud.core.links import page_url, url_by_id
 from hud.core.models import Repository
+from hud.core.queries.paging import page_of_rows
 from hud.triage.charts import Landmark, timeline_figure
 from hud.triage.models import Incident
 from hud.triage.queries import incidents as queries
@@ -23,7 +24,8 @@ from hud.ui.charts import truncate_middle
 from hud.ui.views.base import filter_bar, render_page, repository_page
 from hud.ui.views.tables import JOB_COLUMNS, build_table
 
-MAX_JOBS = 1000
+MAX_JOBS = 200
+"""On the timeline. The matrix and the example are of their period."""
 MARGIN = timedelta(hours=1)
 LIST_COLUMNS = {
     "title": "title",
@@ -73,6 +75,12 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
     suspects = queries.incident_suspects(incident)
     spared = spared_runs(summary, newest, last_good.committed_at if last_good else None) if newest else []
     landmarks = _landmarks(summary, suspects, commits)
+    failed = jobs.filter(failed=True)
+    by_pull = failed.exclude(pull=None).order_by("-pull").values_list("pull").annotate(Count("id"))
+    pulls = build_table(request, list(by_pull), {}, prefix="pull_", size=15)
+    pulls.page.object_list = _pulls_hit(repository, dict(pulls.rows), failed)
+    recent = failures.filter(happened_at__gte=span.since)
+    examples = page_of_rows(recent.order_by("recovered", "generic", "job__run__from_fork", "-happened_at"), 0, 1)
     return render_page(
         request,
         repository,
@@ -80,15 +88,16 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
         item=advise_on_incident(summary),
         incident=incident,
         summary=summary,
-        example=failures.order_by("recovered", "generic", "job__run__from_fork", "-happened_at").first(),
+        example=examples[0] if examples else None,
         suspects=build_table(request, suspects, {}, prefix="suspect_", size=15),
         last_good=last_good,
         first_bad=commits.get(incident.first_bad_sha),
         fix=commits.get(incident.fix_sha),
-        chart=newest and timeline_figure(newest, spared, landmarks, partial(page_url, repository, "job")),
+        chart=newest and timeline_figure(newest, spared, landmarks, url_by_id(repository, "job")),
         matrix=matrix_of_tests(span, summary.tests) if summary.tests else matrix_of_jobs(jobs, span),
+        shown_since=span.since if len(newest) == MAX_JOBS else None,
         more_tests=summary.tests[MAX_TESTS:],
-        pulls=_pulls_hit(repository, newest),
+        pulls=pulls,
         jobs=build_table(request, jobs, JOB_COLUMNS, "-created", size=15),
         activity=queries.incident_activity(summary),
         others=queries.merge_candidates(incident, Selection.latest(repository)),
@@ -114,13 +123,15 @@ def _landmarks(
     return landmarks + [of_commit("suspect", suspect.commit) for suspect in suspects]
 
 
-def _pulls_hit(repository: Repository, jobs: list[Job]) -> list[tuple[PullRequest, int, list[Job]]]:
-    """Return the pull requests that the jobs failed, each with their number and those that still fail its head."""
-    hit = group_by((job for job in jobs if job.pull and job.failed), lambda job: job.pull or 0)
-    pulls = list(PullRequest.objects.filter(repository=repository, number__in=hit).defer("body").order_by("-number"))
-    heads = {pull.head_sha for pull in pulls if pull.state == "open"} & {job.sha for job in jobs}
-    on_heads = group_by(
-        Job.objects.filter(repository=repository, sha__in=heads).defer("step_rows"), lambda job: job.sha
-    )
-    current_ids = {job.id for head_jobs in on_heads.values() for job in newest_executions(head_jobs)}
-    return [(pull, len(hit[pull.number]), [job for job in hit[pull.number] if job.id in current_ids]) for pull in pulls]
+def _pulls_hit(
+    repository: Repository, counts: Mapping[int, int], failed: QuerySet[Job]
+) -> list[tuple[PullRequest, int, list[Job]]]:
+    """Return the pull requests in `counts`, each with its number of `failed` jobs and those that still fail it."""
+    pulls = list(PullRequest.objects.filter(repository=repository, number__in=counts).defer("body").order_by("-number"))
+    heads = {pull.head_sha for pull in pulls if pull.state == "open"}
+    hit = dict(failed.filter(pull__in=counts, sha__in=heads).values_list("id", "sha"))
+    on_heads = Job.objects.filter(repository=repository, sha__in=set(hit.values())).select_related("lane")
+    by_head = group_by(on_heads.defer("step_rows").order_by("-created_at", "-id"), lambda job: job.sha)
+    current = (job for head_jobs in by_head.values() for job in newest_executions(head_jobs) if job.id in hit)
+    still_failing = group_by(current, lambda job: job.pull)
+    return [(pull, counts[pull.number], still_failing.get(pull.number, [])) for pull in pulls]

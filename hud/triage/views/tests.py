@@ -1,7 +1,6 @@
 """The pages about tests: flaky, disabled and stopped ones, and the history of one."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from django.http import Http404, HttpRequest, HttpResponse
 
@@ -9,7 +8,7 @@ from hud.ci.models import Failure
 from hud.ci.queries.results import retried_in_runs
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
-from hud.core.links import page_url
+from hud.core.links import url_by_id
 from hud.core.models import Repository
 from hud.core.services.conventions import conventions
 from hud.owners.queries import file_owners, owner_matcher, owners_in
@@ -22,8 +21,8 @@ from hud.triage.queries.rollups import stored_tests
 from hud.triage.queries.signatures import count_by_signature
 from hud.triage.queries.test_runs import TestRun, runs_of_test
 from hud.triage.queries.test_states import (
+    FLAKY_TESTS,
     TestSummary,
-    failing_test_entries,
     failing_tests,
     flake_gpu_hours,
     states_of_test,
@@ -99,8 +98,7 @@ def _hidden_flaky_count(selection: Selection, phrase: str, shown: Sequence[TestS
     """Count the period's flaky tests that the name, the owner or the GPU family leaves out."""
     if selection == selection.unfiltered and not phrase:
         return 0
-    flaky = {entry.test for entry in failing_test_entries(selection.unfiltered) if entry.state == TestState.FLAKY}
-    return len(flaky - {item.test for item in shown})
+    return len(FLAKY_TESTS.get(selection.unfiltered) - {item.test for item in shown})
 
 
 @repository_page
@@ -160,7 +158,7 @@ def test_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         .distinct()
         .order_by("-last_seen"),
         strips=_strips(runs),
-        chart=durations_figure(runs, partial(page_url, repository, "job")),
+        chart=durations_figure(runs, url_by_id(repository, "job")),
         signatures=count_by_signature(failures)[:20],
         reproduce=commands.filter(job__run__from_fork=False).first() or commands.first(),
     )

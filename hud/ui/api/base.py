@@ -12,7 +12,7 @@ from hud.accounts.models import ApiToken
 from hud.accounts.queries import must_sign_in, visible_repositories, visible_repository
 from hud.accounts.services.tokens import TOKEN_PREFIX, find_token, record_token_use
 from hud.core.models import Repository
-from hud.core.queries.paging import rows_between
+from hud.core.queries.paging import page_of_rows
 
 T = TypeVar("T")
 Row = TypeVar("Row", bound=Model)
@@ -79,5 +79,5 @@ def paginate(
     start = paging.offset
     stop = paging.offset + paging.limit
     if isinstance(items, QuerySet):
-        return {"items": [present(item) for item in rows_between(items, start, stop)], "count": items.count()}
+        return {"items": [present(item) for item in page_of_rows(items, start, stop)], "count": items.count()}
     return {"items": [present(item) for item in items[start:stop]], "count": len(items)}

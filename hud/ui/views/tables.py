@@ -9,7 +9,7 @@ from django.core.paginator import Page, Paginator
 from django.db.models import F, QuerySet
 from django.http import HttpRequest
 
-from hud.core.queries.paging import rows_between
+from hud.core.queries.paging import page_of_rows
 
 PAGE_SIZE = 50
 JOB_COLUMNS = {
@@ -65,7 +65,7 @@ def build_table(
         paginator.count = count
     page = paginator.get_page(request.GET.get(f"{prefix}page"))
     if isinstance(rows, QuerySet) and paginator.count:
-        page.object_list = rows_between(rows, page.start_index() - 1, page.end_index())
+        page.object_list = page_of_rows(rows, page.start_index() - 1, page.end_index())
     return Table(page, _chosen_sort(request, columns, default, prefix), prefix)
 
 

@@ -16,6 +16,7 @@ from hud.core.analysis.formatting import duration_text, percent_text
 from hud.core.analysis.grouping import group_by
 from hud.core.analysis.quantiles import duration_stats
 from hud.fleet.queries.pool_days import read_pool_rollups
+from hud.triage.queries.cached_figures import CachedFigure
 from hud.triage.queries.green_time import green_time_of_grid
 from hud.triage.queries.grid import Grid
 
@@ -61,9 +62,16 @@ class KeyFigure:
 
 def key_figures(selection: Selection, grid: Grid) -> list[KeyFigure]:
     """Return the figures that were measured. Those of jobs cover every branch, as the incidents beside them do."""
-    everywhere = replace(selection, branch="")
-    figures = [_time_green(selection, grid), *_failures(everywhere), _queue_time(everywhere)]
+    figures = [_time_green(selection, grid), *JOB_FIGURES.get(replace(selection, branch=""))]
     return [figure for figure in figures if figure]
+
+
+def _job_figures(selection: Selection) -> list[KeyFigure]:
+    """Return the figures of failures and queues that were measured."""
+    return [figure for figure in (*_failures(selection), _queue_time(selection)) if figure]
+
+
+JOB_FIGURES = CachedFigure("job figures", _job_figures)
 
 
 def _with_trend_days(selection: Selection) -> Selection:
