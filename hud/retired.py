@@ -14,6 +14,8 @@ from hud.core.models import Repository
 from hud.mail.models import ReportFilter
 from hud.nightlies.queries.nightlies import select_nights
 from hud.triage.charts import timeline_figure
+from hud.triage.queries.coverage import DisabledTest
+from hud.triage.queries.test_states import TestSummary
 from hud.ui.api.filters import WindowFilter
 from hud.ui.charts import Figure
 
@@ -153,3 +155,13 @@ def rows_between(rows: QuerySet[Any, Any], start: int, stop: int) -> QuerySet[An
     if not rows.query.select_related:
         return rows[start:stop]
     return rows.filter(pk__in=list(rows.values_list("pk", flat=True)[start:stop]))
+
+
+def test_summary_list(item: TestSummary) -> list[Any]:
+    """Return a test's summary as the list that version 0.1.0 cached."""
+    return [item.test, item.gpu, item.first_day, item.columns, *vars(item.assessment).values()]
+
+
+def disabled_test_list(item: DisabledTest) -> list[Any]:
+    """Return a disabled test as the list that version 0.1.0 cached."""
+    return [item.waiver.pk, item.tests, item.gpus, item.recovery.passes, item.recovery.reason]

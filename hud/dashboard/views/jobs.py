@@ -52,7 +52,7 @@ class ResultRow:
     name: str
     outcome: Outcome
     seconds: float | None
-    reason: str
+    reason: str = ""
 
 
 @repository_page

@@ -27,16 +27,16 @@ class Quirks:
     deep_paging_limit: int = 40_000
     # Job lists answer 502 at per_page=100.
     large_job_pages_fail: bool = False
+    s3_listing: bool = True
+    s3_page_size: int = 1_000
+    # An artifact kept in both places is copied to S3 this long after its run ends.
+    s3_copy_delay: timedelta = timedelta(minutes=10)
     # A change to more files than this has a diff that GitHub does not generate, so listing them answers 422.
     max_diff_files: int | None = None
     # Each workflow has a concurrency group for each branch, with `cancel-in-progress`, which a re-run joins.
     reruns_cancel_runs: bool = False
     # Writes are refused within a second of the last, and creations beyond this many in an hour.
     creations_per_hour: int | None = None
-    s3_listing: bool = True
-    s3_page_size: int = 1_000
-    # An artifact kept in both places is copied to S3 this long after its run ends.
-    s3_copy_delay: timedelta = timedelta(minutes=10)
 
 
 class ApiError(Exception):

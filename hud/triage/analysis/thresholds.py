@@ -15,12 +15,6 @@ class Thresholds:
     """A failure is judged on evidence from this long before its day..."""
     look_ahead: timedelta = timedelta(days=7)
     """...to this long after it."""
-    sparse_commits: int = 60
-    """If trunk tested fewer commits in that time, it is too short to show a test's record..."""
-    sparse_look_back: timedelta = timedelta(days=60)
-    """...and a trunk failure is judged on this long before its day, in which a nightly job tests that many..."""
-    sparse_window: timedelta = timedelta(days=30)
-    """...and this long after it."""
     nearby: timedelta = timedelta(days=3)
     """A trunk run this close to the merge base can speak for it."""
     oldest_base: timedelta = timedelta(days=45)
@@ -32,18 +26,8 @@ class Thresholds:
     """A failure is flaky once so many other authors and trunk commits had it, and one is known to be a flake."""
     other_authors: int = 3
     """If none is known to be, it must hit the pull requests of this many other authors."""
-    clean_trunk_runs: int = 30
-    """If trunk ran a test this often without an error, pull requests alone do not show that the error is a flake."""
-    changing_messages: int = 4
-    """A test's exception is one error, whatever its message, once this many changes had as many messages."""
-    class_excess: int = 5
-    """An error fails far more tests than usual, of a class or of a job, when it fails over this many times as many."""
-    full_disk_tests: int = 3
-    """A disk is full when this many tests of a job say so. One alone may be a test of that very error."""
     roaming_tests: int = 3
     """A hang or crash that hit this many other tests, on as many trunk commits, is not pinned on a change."""
-    burst_tests: int = 10
-    """This many tests that fail in one job and then pass are one event, and none of them a flake."""
     repeat_chance: float = 0.01
     """A flake's excuse is withdrawn when its repeats on one pull request are less likely than this."""
     assumed_flake_rate: float = 0.2
@@ -83,6 +67,22 @@ class Thresholds:
     """An incident that is not seen for this long is closed, and a recurrence opens another."""
     longest_pause: timedelta = timedelta(days=30)
     """But a regression goes on after this long if nothing passed in between."""
+    sparse_commits: int = 60
+    """If trunk tested fewer commits in `look_back` and `look_ahead`, it is too short to show a test's record..."""
+    sparse_look_back: timedelta = timedelta(days=60)
+    """...and a trunk failure is judged on this long before its day, in which a nightly job tests that many..."""
+    sparse_window: timedelta = timedelta(days=30)
+    """...and this long after it."""
+    clean_trunk_runs: int = 30
+    """If trunk ran a test this often without an error, pull requests alone do not show that the error is a flake."""
+    changing_messages: int = 4
+    """A test's exception is one error, whatever its message, once this many changes had as many messages."""
+    class_excess: int = 5
+    """An error fails far more tests than usual, of a class or of a job, when it fails over this many times as many."""
+    full_disk_tests: int = 3
+    """A disk is full when this many tests of a job say so. One alone may be a test of that very error."""
+    burst_tests: int = 10
+    """This many tests that fail in one job and then pass are one event, and none of them a flake."""
 
 
 THRESHOLDS = Thresholds()

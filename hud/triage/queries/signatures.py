@@ -23,8 +23,6 @@ class SignatureRow(NamedTuple):
 
     digest: str
     text: str
-    example: str
-    """One of the errors as it was printed, where `text` is the masked signature."""
     symptom: str
     jobs: int
     failed_jobs: int
@@ -32,6 +30,8 @@ class SignatureRow(NamedTuple):
     hosts: int
     pulls: int
     last_seen: datetime
+    example: str = ""
+    """One of the errors as it was printed, where `text` is the masked signature."""
 
 
 @dataclass(frozen=True)
