@@ -9,6 +9,8 @@ from django.conf import settings
 from django.core.management import CommandError
 from django.db import connection
 
+from hud.management.launch import module_command
+
 CELERY = ["celery", "--quiet", "--app", "hud.core.tasks.app"]
 BEAT = [*CELERY, "beat"]
 
@@ -24,4 +26,4 @@ def exec_python_module(arguments: Sequence[str]) -> NoReturn:
     if not settings.REDIS_URL:
         raise CommandError("separate processes need REDIS_URL. Set it, or run `hud serve`, which has its own worker.")
     connection.close()
-    os.execve(sys.executable, [sys.executable, "-P", "-m", *arguments], {**os.environ, "CELERY_SKIP_CHECKS": "1"})
+    os.execve(sys.executable, module_command(arguments), {**os.environ, "CELERY_SKIP_CHECKS": "1"})

@@ -10,6 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from hud.management.launch import module_command
+
 MAX_RESTART_WAIT_SECONDS = 30
 HEALTHY_SECONDS = 60
 RELAY_DELAY_SECONDS = 0.05
@@ -85,8 +87,7 @@ def _keep_running(child: ChildProcess, environment: Mapping[str, str], errors: i
         child.start_at = now + child.wait
         print(f"hud: the {child.name} ended with status {status}; starting it again.", file=sys.stderr, flush=True)
     if child.process is None and now >= child.start_at:
-        # -P keeps the current folder, which may hold anything, off the child's import path.
-        command = [sys.executable, "-P", "-m", *child.arguments]
+        command = module_command(child.arguments)
         child.started_at = now
         nothing = subprocess.DEVNULL
         child.process = subprocess.Popen(

@@ -11,6 +11,7 @@ from django.core.management import CommandError, execute_from_command_line, get_
 
 from hud.core.services.garbage_collection import spare_loaded_objects
 from hud.management.data_folder import create_data_folder
+from hud.management.launch import ignore_working_directory
 from ingest import monitor
 
 INTERRUPTED = 130
@@ -22,6 +23,7 @@ def main() -> None:
         # Before the settings, so that nothing in a CI machine's environment can fail its job.
         monitor.main(sys.argv[2:], "hud monitor")
         return
+    ignore_working_directory()
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hud.site.settings")
     try:
         django.setup()

@@ -37,7 +37,11 @@ def test_serve_syncs_through_a_real_worker_restarts_it_and_stops_on_ctrl_c(world
     def complete_jobs():
         return sum(bool(job["tests"] and job["failures"]) for job in server.api(world.name, "jobs")["items"])
 
-    with serving(world.name, env=environment(tmp_path / "data", github, **backends), log=tmp_path / "log") as server:
+    # No process may import from the working directory.
+    for stray in ("click", "hud", "jinja2", "requests", "smtplib", "yaml"):
+        (tmp_path / f"{stray}.py").write_text("print('A stray module ran.', file=__import__('sys').stderr)")
+    env = environment(tmp_path / "data", github, **backends)
+    with serving(world.name, env=env, log=tmp_path / "log", cwd=tmp_path) as server:
         first = {word: child(server, word) for word in (" worker ", "gunicorn")}
         for pid in first.values():
             os.kill(pid, signal.SIGKILL)
@@ -54,6 +58,7 @@ def test_serve_syncs_through_a_real_worker_restarts_it_and_stops_on_ctrl_c(world
         assert server.process.wait(60) == 0
         wait_until(lambda: not server.processes(), "every process to end")
         assert "Traceback" not in server.output[restarted:]
+        assert "stray" not in server.output
 
 
 def test_a_port_in_use_gets_one_line(tmp_path):

@@ -56,11 +56,11 @@ class Server:
 
 
 @contextmanager
-def serving(*arguments, env, log):
+def serving(*arguments, env, log, cwd=None):
     command = [HUD, "serve", "--port", "0", *arguments]
     with (
         log.open("w") as out,
-        subprocess.Popen(command, env=env, stdout=out, stderr=out, start_new_session=True) as process,
+        subprocess.Popen(command, env=env, cwd=cwd, stdout=out, stderr=out, start_new_session=True) as process,
     ):
         server = Server(process, log)
         try:
