@@ -161,3 +161,14 @@ def test_one_system_that_fails_is_not_hidden_by_another_that_passes(world, sync,
     build(world, run, "noble", tag("nightly", 1))
     sync()
     assert headline_of(client.get(IMAGES)) == "✕ The newest build failed for 1 of 1 image."
+
+
+def test_a_later_run_of_disabled_tests_does_not_turn_a_red_day_green(world, sync, client):
+    commit = world.add_commit(ago(days=3))
+    noon = ago(days=2).replace(hour=12, minute=0)
+    for hour, mode, conclusion in ((1, "", "success"), (8, "", "failure"), (15, ", rerun_disabled_tests", "success")):
+        run = world.add_run(commit, workflow="rocm", event="schedule", at=noon.replace(hour=hour))
+        world.add_job(run, f"linux / test (default, 1, 1, linux.rocm.gpu.2{mode})", conclusion=conclusion)
+    sync()
+    [workflow] = client.get(f"{API}/nightlies").json()["items"]
+    assert results(workflow["nights"]).startswith("failed")

@@ -89,6 +89,8 @@ class Nightly:
     runs: list[NightResult]
     missed: set[date]
     variants: list[NightlyVariant] = field(default_factory=list)
+    verifications: Collection[int] = ()
+    """The runs that repeat disabled tests. They pass whatever the state of trunk."""
 
     @property
     def is_frequent(self) -> bool:
@@ -106,12 +108,13 @@ class Nightly:
         return _starts_with_failure(reversed(self.runs))
 
     def cells(self, results: Sequence[NightResult], nights: Sequence[date]) -> list[NightCell]:
-        """Return a cell for each night, showing its last result that was not skipped, or else its last."""
+        """Return a cell for each night, with its last result: if possible, one that is no skip or verification."""
         by_night = group_by(results, lambda result: result.night)
         cells = []
         for night in nights:
             night_results = by_night.get(night, [])
             candidates = [result for result in night_results if result.mark != "skipped"] or night_results
+            candidates = [result for result in candidates if result.run not in self.verifications] or candidates
             last = candidates[-1] if candidates else None
             failed_runs = sum(result.failed for result in night_results)
             cells.append(NightCell(night, last, len(night_results), failed_runs, night in self.missed))
@@ -148,11 +151,13 @@ def nightly_workflows(selection: Selection, opened: Collection[str] = ()) -> lis
     )
     known_until = min(selection.last, repository.polled_at or selection.last)
     rows = runs.order_by("created_at", "id").values_list(*_ScheduledRun._fields)
+    verifying = selection.jobs().verifications()
+    verifications = set(verifying.values_list("run_id", flat=True))
     workflows = []
     for key, workflow_runs in group_by(map(_ScheduledRun._make, rows), lambda run: run.workflow_key).items():
         name = repository.workflow_names.get(str(key), workflow_runs[-1].workflow)
         if not opened or name in opened:
-            workflows.append(_nightly(name, workflow_runs, known_until))
+            workflows.append(_nightly(name, workflow_runs, known_until, verifications))
     workflows.sort(key=_display_order)
     once_a_day = [workflow for workflow in workflows if not workflow.is_frequent]
     expanded = workflows if opened or not once_a_day else once_a_day
@@ -165,14 +170,16 @@ def _display_order(workflow: Nightly) -> tuple[bool, bool, str]:
     return workflow.is_frequent, not needs_attention, workflow.name.lower()
 
 
-def _nightly(name: str, runs: Sequence[_ScheduledRun], known_until: datetime) -> Nightly:
+def _nightly(
+    name: str, runs: Sequence[_ScheduledRun], known_until: datetime, verifications: Collection[int]
+) -> Nightly:
     """Build a workflow, without variants, from its runs in order."""
     schedule = infer_schedule([run.created_at for run in runs])
     results = []
     for run in runs:
         mark = mark_of(job_state(run.status, run.conclusion, run.conclusion in FAILED_CONCLUSIONS), "failed")
         results.append(NightResult(schedule.night_of(run.created_at), mark, run.id))
-    return Nightly(name, schedule, results, schedule.missed(known_until))
+    return Nightly(name, schedule, results, schedule.missed(known_until), verifications=verifications)
 
 
 def _add_variants(workflows: Sequence[Nightly], first_night: date) -> None:
