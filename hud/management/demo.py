@@ -11,6 +11,7 @@ from django.conf import settings
 from django.core.management import CommandError
 from filelock import FileLock, Timeout
 
+from hud.core.analysis.weeks import WEEK, WEEKDAYS
 from hud.core.links import served_url_file
 from hud.management.supervisor import stop_event
 from hud.simulator.demo import demo_world
@@ -38,14 +39,18 @@ def serve_demo(serve_arguments: Sequence[str]) -> int:
             f"cannot write to {folder} ({error.strerror}). Set HUD_DATA_DIR to another folder."
         ) from None
     shutil.rmtree(folder, ignore_errors=True)
-    world = demo_world(datetime.now(UTC).replace(microsecond=0))
+    now = datetime.now(UTC).replace(microsecond=0)
+    world = demo_world(now)
     with lock, LocalGitHub(world, token=TOKEN, rate_limit=AMPLE_RATE_LIMIT) as github:
         environment = {name: value for name, value in os.environ.items() if not name.startswith(EXTERNAL_SETTINGS)}
         environment |= {"HUD_DATA_DIR": str(folder), "HUD_SIMULATED": "true", "no_proxy": "127.0.0.1"}
         environment |= {"GITHUB_API_URL": github.url, "GITHUB_TOKEN": TOKEN}
         environment["HUD_GITHUB_WRITES_PER_MINUTE"] = str(AMPLE_RATE_LIMIT)
+        # Its two weeks of history are then two whole weeks of reports, on any day.
+        environment["HUD_WEEK_START"] = WEEKDAYS[now.weekday()]
+        since = now.date() - 2 * WEEK
         stop = stop_event()
-        command = [sys.executable, "-P", "-m", "hud", "serve", world.name, *serve_arguments]
+        command = [sys.executable, "-P", "-m", "hud", "serve", world.name, "--since", str(since), *serve_arguments]
         with subprocess.Popen(command, env=environment) as server:
             # The server writes its URL once it has made the database.
             while server.poll() is None and not (folder / served_url_file().name).exists() and not stop.wait(0.2):

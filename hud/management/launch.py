@@ -20,7 +20,7 @@ def ignore_working_directory() -> None:
     `python -P` is not enough: Celery and gunicorn each put the folder first on `sys.path` themselves.
     """
     with suppress(FileNotFoundError):
-        folder = os.path.realpath(os.getcwd())
+        folder = os.path.realpath(os.curdir)
 
         def hook(entry: str) -> _EmptyFinder:
             if os.path.realpath(entry) != folder:

@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
 from hud.core.models import Repository
-from hud.owners.models import OwnedFile
+from hud.owners.analysis import code_owners, parse_codeowners
+from hud.owners.models import OwnedFile, OwnerSource
 from ingest.records.results import split_test_id
 
 MAX_FILES_IN_QUERY = 200
@@ -26,9 +27,9 @@ def file_owners(repository: Repository, files: Iterable[str] | None = None) -> d
     if wanted is not None and len(wanted) <= MAX_FILES_IN_QUERY:
         rows = rows.filter(file__in=wanted)
     return {
-        file: (*(labels or ()), *code_owners)
-        for file, labels, code_owners in rows.values_list("file", "labels", "code_owners")
-        if (labels or code_owners) and (wanted is None or file in wanted)
+        file: (*(labels or ()), *people)
+        for file, labels, people in rows.values_list("file", "labels", "code_owners")
+        if (labels or people) and (wanted is None or file in wanted)
     }
 
 
@@ -41,6 +42,17 @@ def owners_of_tests(repository: Repository, tests: Iterable[str]) -> list[str]:
     """Return the distinct owners of these tests."""
     tests = list(tests)
     return owners_in(file_owners(repository, (split_test_id(test)[0] for test in tests)), tests)
+
+
+def owners_of_workflows(repository: Repository, workflow_keys: Iterable[int]) -> list[str]:
+    """Return the distinct owners that CODEOWNERS gives to the files of these workflows."""
+    text = OwnerSource.objects.filter(repository=repository).values_list("codeowners", flat=True).first()
+    if not text:
+        return []
+    rules = parse_codeowners(text)
+    files = filter(None, (repository.workflow_files.get(str(key)) for key in workflow_keys))
+    paths = [f".github/workflows/{file}" for file in files]
+    return list(dict.fromkeys(owner for path in paths for owner in code_owners(rules, path)))
 
 
 def is_among(owner: str, owners: Iterable[str]) -> bool:

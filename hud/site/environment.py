@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
+from hud.core.analysis.weeks import WEEKDAYS
 from ingest.errors import UnreadableError
 from ingest.limits import GB, KB, MB, Limits
 from ingest.parsers.conventions import load_conventions
@@ -52,6 +53,12 @@ def choice(name: str, default: str, choices: Collection[str]) -> str:
     if value not in choices:
         raise ImproperlyConfigured(f"{name} is {value!r}. Set it to one of {', '.join(choices)}.")
     return value
+
+
+def weekday(name: str) -> int:
+    """Read the name of a day of the week. Return its number, which is 0 for Monday, the default."""
+    names = [day.lower() for day in WEEKDAYS]
+    return names.index(choice(name, names[0], names))
 
 
 def days(name: str, default: int) -> int | None:

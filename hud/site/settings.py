@@ -28,6 +28,7 @@ HUD_DATA_DIR = Path(env.text("HUD_DATA_DIR", platformdirs.user_data_dir("gpu-hud
 HUD_BASE_URL = env.url("HUD_BASE_URL", WEB, "https://hud.example.com")
 HUD_REQUIRE_LOGIN = env.flag("HUD_REQUIRE_LOGIN")
 HUD_SIMULATED = env.flag("HUD_SIMULATED")
+HUD_WEEK_START = env.weekday("HUD_WEEK_START")
 HUD_WORKERS = env.count("HUD_WORKERS", 2, least=1)
 HUD_WORK_TIMEOUT_SECONDS = env.count("HUD_WORK_TIMEOUT_SECONDS", 0)
 HUD_LIMITS = env.limits()

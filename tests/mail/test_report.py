@@ -1,12 +1,13 @@
 import io
 from dataclasses import asdict
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 from django.core.management import CommandError, call_command
 from PIL import Image
 
 from hud.ci.models import Commit, Job, Lane, Run, TrunkCommit
+from hud.core.analysis.weeks import latest_due_week, next_due_time
 from hud.core.models import Repository
 from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
@@ -20,7 +21,7 @@ from hud.mail.services.outbox import record_message
 from hud.mail.services.report.builder import write_report
 from hud.mail.services.reports import fill_report, weekly_report
 from hud.mail.services.sending import try_delivery
-from hud.owners.models import OwnedFile
+from hud.owners.models import OwnedFile, OwnerSource
 from hud.triage.analysis.green_time import LaneResult, compute_green_time
 from hud.triage.models import Incident, Waiver
 from tests.mail.history import MONDAY_AFTER
@@ -142,16 +143,53 @@ def test_an_open_release_regression_outranks_a_costlier_flake(scene):
     assert rendered(report, report_text).count("test_a") == 1
 
 
-def test_a_fix_names_its_assignee_or_else_the_owner_of_its_tests(scene):
+def test_a_fix_names_its_assignee_or_else_the_owner_of_its_tests_or_workflow(scene):
     scene.trunk("..FF", start=52)
     owners = [report_of(scene).fixes[0].owner]
+    Repository.objects.update(workflow_files={"1": "rocm.yml"})
+    rules = "* @all\n/.github/workflows/rocm* @org/infra"
+    OwnerSource.objects.update_or_create(repository=scene.repository, defaults={"codeowners": rules})
+    owners.append(report_of(scene).fixes[0].owner)
     OwnedFile.objects.update(path="test/test_nn.py", labels=["module: nn"])
     owners.append(report_of(scene).fixes[0].owner)
     Incident.objects.update(assignee="kim")
     report = report_of(scene)
-    assert [*owners, report.fixes[0].owner] == ["unassigned", "module: nn", "kim"]
+    assert [*owners, report.fixes[0].owner] == ["unassigned", "@org/infra", "module: nn", "kim"]
     assert "Owner: <b>kim</b>" in rendered(report, report_html)
     assert next(incident_conditions(scene.repository)).detail.endswith("Owner: kim.")
+
+
+def test_an_owners_figures_count_each_job_once_and_only_for_their_tests(scene):
+    scene.trunk("..FFF.", start=0)
+    scene.trunk("......", start=28)
+    scene.run(40, RETRIED, lane="other")
+    scene.run(41, Error("test_ops.py::TestOps::test_x", "KeyError: x"), lane="other")
+    scene.run(55, Error(), Error(B, "KeyError: b"), gpu_count=4)
+    scene.pull(7, 33, Error(C, "KeyError: c"), gpu_count=1)
+    for position in range(8, 56, 4):
+        scene.run(position, lane="third")
+    scene.triage()
+    OwnedFile.objects.filter(file="test_nn.py").update(path="test/test_nn.py", labels=["module: nn"])
+    report = report_of(scene, owner="module: nn")
+    assert {label: values[:2] for label, values in rows_of(report).items()} == {
+        "Jobs failed": ("2", "3"),
+        "Jobs with flakes": ("1", "0"),
+        "PRs hit": ("1", "0"),
+        "GPU-hours in failed jobs": ("10.0", "6.0"),
+    }
+    assert [chart.title for chart in report.charts] == ["Failed jobs per day"]
+
+
+def test_a_week_can_start_on_any_day(scene, settings):
+    scene.trunk("." * 56)
+    settings.HUD_WEEK_START = 3
+    out = io.StringIO()
+    call_command("report", "example/torch", "--week", "2026-03-09", "--text", stdout=out)
+    assert "5 to 11 Mar 2026" in out.getvalue()
+    monday_at_eight = 0, 8, "UTC"
+    saturday = datetime(2026, 3, 14, tzinfo=UTC)
+    assert latest_due_week(saturday, *monday_at_eight, first_day=3) == date(2026, 2, 26)
+    assert next_due_time(saturday, *monday_at_eight, first_day=3) == datetime(2026, 3, 16, 8, tzinfo=UTC)
 
 
 @pytest.mark.parametrize(

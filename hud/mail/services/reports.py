@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from datetime import date, timedelta
 
+from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
@@ -27,12 +28,12 @@ PREVIEW_RETENTION = timedelta(days=14)
 
 
 def default_week(repository: Repository) -> date:
-    """Return the Monday of the last whole week, or of the newest job's week if all jobs are older or newer."""
-    week = last_whole_week(timezone.now())
+    """Return the start of the last whole week, or of the newest job's week if all jobs are older or newer."""
+    week = last_whole_week(timezone.now(), settings.HUD_WEEK_START)
     newest = newest_job_time(repository)
     if newest and not Job.objects.filter(repository=repository, created_at__lt=week_end(week)).exists():
-        return week_of(newest.date())
-    return min(week, week_of(newest.date())) if newest else week
+        return week_of(newest.date(), settings.HUD_WEEK_START)
+    return min(week, week_of(newest.date(), settings.HUD_WEEK_START)) if newest else week
 
 
 def weekly_report(repository: Repository, week: date, chosen: ReportFilter) -> WeeklyReport:

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
@@ -37,10 +38,10 @@ def _schedule_report(subscription: Subscription, now: datetime) -> None:
     After weeks of downtime, only the latest report is sent.
     """
     row = Subscription.objects.filter(pk=subscription.pk, next_at=subscription.next_at)
-    if not row.update(next_at=next_due_time(now, *subscription.schedule)):
+    if not row.update(next_at=next_due_time(now, *subscription.schedule, settings.HUD_WEEK_START)):
         return
     repository = subscription.repository
-    week = latest_due_week(now, *subscription.schedule)
+    week = latest_due_week(now, *subscription.schedule, settings.HUD_WEEK_START)
     report = reports.weekly_report(repository, week, subscription.filter)
     once_per = week, subscription.filter_digest
     outbox.record_message(
@@ -51,7 +52,7 @@ def _schedule_report(subscription: Subscription, now: datetime) -> None:
 
 def _publish_reports(now: datetime) -> None:
     """Queue last week's archive reports for each repository that has synced that week and has none yet."""
-    week = last_whole_week(now)
+    week = last_whole_week(now, settings.HUD_WEEK_START)
     whole = WeeklyReport.objects.filter(
         week=week, purpose=WeeklyReport.Purpose.WEEKLY, filter_digest=ReportFilter().digest
     )

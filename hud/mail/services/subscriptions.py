@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
@@ -62,11 +63,11 @@ def confirm_subscription(subscription: Subscription) -> Subscription:
     same = Subscription.objects.filter(
         repository=subscription.repository, address=subscription.address, filter_digest=subscription.filter_digest
     )
-    subscription.next_at = next_due_time(now, *subscription.schedule)
+    subscription.next_at = next_due_time(now, *subscription.schedule, settings.HUD_WEEK_START)
     earlier = same.exclude(next_at=None).first()
     if earlier:
         # Moving from Friday to Monday in midweek must not skip a week.
-        owed = latest_due_week(earlier.next_at or now, *earlier.schedule)
+        owed = latest_due_week(earlier.next_at or now, *earlier.schedule, settings.HUD_WEEK_START)
         subscription.next_at = due_time(owed, *subscription.schedule)
         same.filter(pk=subscription.pk).delete()
         subscription.pk = earlier.pk

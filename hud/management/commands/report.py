@@ -124,7 +124,7 @@ def _stored_owner(name: str, owners: Sequence[str]) -> str:
 
 
 def _week(text: str) -> date:
-    """Parse any day of a week into that week's Monday."""
+    """Parse any day of a week into that week's first day."""
     try:
         time = datetime.fromisoformat(text.strip())
         day = (time.astimezone(UTC) if time.tzinfo else time).date()
@@ -132,9 +132,10 @@ def _week(text: str) -> date:
         raise ArgumentTypeError(f"{text!r} is not a date. Write it as YYYY-MM-DD.") from None
     if day < FIRST_DAY:
         raise ArgumentTypeError(f"{text} is before {FIRST_DAY.year}.")
-    if week_of(day) > timezone.now().date():
+    week = week_of(day, settings.HUD_WEEK_START)
+    if week > timezone.now().date():
         raise ArgumentTypeError(f"the week of {text} is in the future.")
-    return week_of(day)
+    return week
 
 
 def _email(text: str) -> str:

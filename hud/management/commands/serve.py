@@ -6,6 +6,7 @@ import signal
 import socket
 import sys
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from django.conf import settings
@@ -43,6 +44,12 @@ class Command(HudCommand):
         parser.add_argument(
             "--demo", action="store_true", help="serve a simulated fleet, from a data folder of its own"
         )
+        parser.add_argument(
+            "--since",
+            type=arguments.past_time_argument,
+            metavar="DATE",
+            help="where a new repository's history starts; default: 14 days ago",
+        )
         parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
         parser.add_argument(
             "--port", type=arguments.port_argument, default=8000, help="default: %(default)s; 0 for any free one"
@@ -54,14 +61,14 @@ class Command(HudCommand):
         port = options["port"]
         with_worker = not options["no_worker"]
         if options["demo"]:
-            if options["repositories"] or not with_worker:
-                raise CommandError("--demo takes neither a repository nor --no-worker.", returncode=2)
+            if options["repositories"] or options["since"] or not with_worker:
+                raise CommandError("--demo cannot be used with a repository, --since or --no-worker.", returncode=2)
             from hud.management.demo import serve_demo
 
             sys.exit(serve_demo(["--host", host, "--port", str(port)]))
         with _listen(host, port) as listener:
             prepare_database()
-            self._add(options["repositories"])
+            self._add(options["repositories"], options["since"])
             children = [_web_server(listener)]
             spool_lock = FileLock(settings.HUD_DATA_DIR / "spool.lock", blocking=False)
             if with_worker:
@@ -71,12 +78,12 @@ class Command(HudCommand):
             served_url_file().write_text(url)
             supervise(children, _environment(host, url), lambda: self._announce(url, with_worker))
 
-    def _add(self, names: Sequence[str]) -> None:
+    def _add(self, names: Sequence[str], since: datetime | None) -> None:
         """Add the named repositories. One that is already stored is served even if GitHub is down."""
         clear_pauses()
         for name in names:
             try:
-                add_repository(name)
+                add_repository(name, since)
             except SourceError as error:
                 if not find_repository(name):
                     wait = f". Try again at {error.until:%H:%M} UTC." if isinstance(error, PausedError) else ""

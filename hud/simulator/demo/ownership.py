@@ -5,6 +5,7 @@ import json
 from hud.simulator.demo.ci import SimulatedCI
 
 CODEOWNERS = """\
+/.github/workflows/ @simulated/ci-infra
 /test/distributed/ @simulated/distributed
 /test/inductor/ @simulated/compilers
 /test/nn/ @sim-dev-02

@@ -48,7 +48,7 @@ def write_report(repository: Repository, monday: date, chosen: ReportFilter) -> 
     if chosen.owner:
         return owner_report(week, suffix, label)
     incidents = WeekIncidents(week)
-    figures = [item for item in DECIDING_METRICS if item.value(week) is not None][:HEADLINE_FIGURES]
+    figures = _headline_metrics(week)
     trend = overall_trend({item.yardstick: item.trend(week) for item in figures if item.yardstick})
     verdict = TREND_HEADLINES[trend].format(name)
     caveat = ", on incomplete data" if week.gaps else ""
@@ -66,7 +66,7 @@ def write_report(repository: Repository, monday: date, chosen: ReportFilter) -> 
         answer=f"{incidents.open_text(besides='regression')} {_cause_sentence(week)}".strip(),
         week=when,
         filter=label,
-        gaps=_gap_notes(week),
+        gaps=week.notes,
         hides_before=not week.is_comparable,
         numbers=[replace(item.row(week), days=item.sparkline(week)) for item in figures],
         tables=comparison_tables(week, without=figures),
@@ -74,6 +74,13 @@ def write_report(repository: Repository, monday: date, chosen: ReportFilter) -> 
         charts=trend_charts(week),
         sections=[section for section in sections if section],
     )
+
+
+def _headline_metrics(week: ReportWeek) -> list[ReportMetric]:
+    """Pick the first metrics that the week has, preferring those that can be compared with the week before."""
+    known = [item for item in DECIDING_METRICS if item.value(week) is not None]
+    chosen = sorted(known, key=lambda item: not item.comparable(week))[:HEADLINE_FIGURES]
+    return [item for item in known if item in chosen]
 
 
 def _headline(verdict: str, trend: Trend, regressions: int) -> str:
@@ -113,15 +120,3 @@ def _cause_sentence(week: ReportWeek) -> str:
         return ""
     _, now, before, label = max(changes)
     return f"Biggest change: {label.lower()}, from {before:,} to {now:,} failed jobs."
-
-
-def _gap_notes(week: ReportWeek) -> list[str]:
-    """Say what is missing from this week's data, and what is therefore not compared."""
-    before = week.before
-    if not week.is_comparable:
-        name, days = min(("the previous week", len(before.days)), ("this week", len(week.days)), key=lambda it: it[1])
-        has = f"jobs on only {count_text(days, 'day')}" if days else "no jobs"
-        return [*week.gaps, f"Not compared: {name} has {has}."]
-    if week.is_whole and before.is_whole:
-        return []
-    return [*week.gaps, f"Totals are not compared: {'the previous' if week.is_whole else 'this'} week is incomplete."]

@@ -18,7 +18,7 @@ from hud.mail.services.report.content import (
 )
 from hud.mail.services.report.tables import amount_text
 from hud.mail.services.report.week import ReportWeek
-from hud.owners.queries import owners_of_tests
+from hud.owners.queries import owners_of_tests, owners_of_workflows
 from hud.triage.analysis.incidents import IncidentKind
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.models import IncidentJob
@@ -139,12 +139,16 @@ class WeekIncidents:
 
 
 def owner_text(summary: IncidentSummary) -> str:
-    """Name an incident's assignee, or else the owners of its tests. Return nothing if it has neither."""
+    """Name an incident's assignee, else the owners of its tests, else those of its workflows. Otherwise nothing."""
     incident = summary.incident
     if incident.assignee:
         return one_line(incident.assignee, 100)
-    tests = summary.owned_tests
-    return one_line(", ".join(owners_of_tests(incident.repository, tests)[:MAX_OWNERS]), 100) if tests else ""
+    owners = owners_of_tests(incident.repository, summary.owned_tests) if summary.owned_tests else []
+    if not owners:
+        jobs = IncidentJob.objects.filter(incident__in=summary.parts)
+        workflows = jobs.order_by("job__run__workflow_key").values_list("job__run__workflow_key", flat=True).distinct()
+        owners = owners_of_workflows(incident.repository, workflows)
+    return one_line(", ".join(owners[:MAX_OWNERS]), 100)
 
 
 def _rank(summary: IncidentSummary) -> int:

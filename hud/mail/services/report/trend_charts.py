@@ -1,6 +1,7 @@
 """The report's chart, day by day over two weeks."""
 
 import base64
+from collections import Counter
 from datetime import date
 from statistics import median
 
@@ -30,18 +31,28 @@ PLAIN = "#0072b2"
 
 def trend_charts(week: ReportWeek) -> list[ReportChart]:
     """Draw the report's one chart: failed jobs, or if none failed, time to result, or else green time."""
-
-    def chart(name: str, title: str, metric: ReportMetric, png: bytes) -> list[ReportChart]:
-        description = f"{title}. This week {metric.phrase(week)}."
-        return [ReportChart(name, title, week.path("health", 14), description, base64.b64encode(png).decode())]
-
     if week.health.figures.failed or week.before.health.figures.failed:
-        return chart("failures", "Failed jobs per day", FAILURE_RATE, _failed_jobs_png(week))
+        return [failed_jobs_chart(week, week.before.health.failed_by_day + week.health.failed_by_day, FAILURE_RATE)]
     if TIME_TO_RESULT.value(week) is not None:
-        return chart("results", "Median time to result per day", TIME_TO_RESULT, _time_to_result_png(week))
+        return [_chart(week, "results", "Median time to result per day", TIME_TO_RESULT, _time_to_result_png(week))]
     if GREEN.value(week) is not None:
-        return chart("green", f"Time green on {week.branch} per day", GREEN, _green_time_png(week))
+        return [_chart(week, "green", f"Time green on {week.branch} per day", GREEN, _green_time_png(week))]
     return []
+
+
+def failed_jobs_chart(week: ReportWeek, failed: Counter[tuple[date, Verdict]], metric: ReportMetric) -> ReportChart:
+    """Draw failed jobs by day and cause. `metric` describes the chart, and names the page that it links to."""
+    days = week.two_weeks.dates
+    stack = [
+        BarSeries(label, COLOURS[cause], [failed[day, cause] or None for day in days])
+        for cause, label in CAUSES.items()
+    ]
+    return _chart(week, "failures", "Failed jobs per day", metric, daily_bars_png(days, stack, "{:,.0f}".format))
+
+
+def _chart(week: ReportWeek, name: str, title: str, metric: ReportMetric, png: bytes) -> ReportChart:
+    description = f"{title}. This week {metric.phrase(week)}."
+    return ReportChart(name, title, week.path(metric.page, 14), description, base64.b64encode(png).decode())
 
 
 def _health_by_day(week: ReportWeek) -> dict[date, HealthMetrics]:
@@ -53,15 +64,6 @@ def _green_time_png(week: ReportWeek) -> bytes:
     days = _health_by_day(week)
     shares = [health.green.share_between(week_start(day), week_start(day) + DAY) for day, health in days.items()]
     return daily_bars_png(list(days), [BarSeries("", GOOD, shares)], "{:.0%}".format, top=1)
-
-
-def _failed_jobs_png(week: ReportWeek) -> bytes:
-    days = _health_by_day(week)
-    stack = []
-    for cause, label in CAUSES.items():
-        counts = [health.failed_by_day[day, cause] or None for day, health in days.items()]
-        stack.append(BarSeries(label, COLOURS[cause], counts))
-    return daily_bars_png(list(days), stack, "{:,.0f}".format)
 
 
 def _time_to_result_png(week: ReportWeek) -> bytes:

@@ -6,12 +6,14 @@ from functools import cached_property
 from typing import Self
 
 from hud.ci.queries.selections import Selection
+from hud.core.analysis.formatting import count_text
 from hud.core.analysis.weeks import WEEK, week_start
 from hud.core.models import Repository
 from hud.lanes.queries.job_metrics import JobMetrics, job_metrics
 from hud.mail.analysis import MIN_DAYS_TO_COMPARE
 from hud.mail.models import ReportFilter
 from hud.mail.queries.health import HealthMetrics, failed_gpu_hours, health_metrics, week_selection
+from hud.mail.queries.owned_failures import OwnedJob, owned_jobs
 from hud.sync.queries.gaps import sync_gaps
 from hud.usage.analysis.gpu_time import GpuTime
 from hud.usage.queries import total_gpu_time
@@ -26,6 +28,7 @@ class ReportWeek:
 
     repository: Repository
     monday: date
+    """Its first day, which is a Monday unless `HUD_WEEK_START` names another."""
     chosen: ReportFilter
 
     @cached_property
@@ -63,6 +66,11 @@ class ReportWeek:
         """The GPU-hours of the week's failed jobs."""
         return failed_gpu_hours(self.selection)
 
+    @cached_property
+    def owned_jobs(self) -> list[OwnedJob]:
+        """The week's jobs in which tests of the filter's owner failed or flaked."""
+        return owned_jobs(self.selection)
+
     def day(self, day: date) -> Selection:
         """Select the jobs of one day."""
         start = week_start(day)
@@ -89,6 +97,19 @@ class ReportWeek:
     def gaps(self) -> list[str]:
         """A sentence for each part of the week that has not been synced."""
         return sync_gaps(self.selection)
+
+    @property
+    def notes(self) -> list[str]:
+        """What is missing from this week's data, and what is therefore not compared."""
+        before = self.before
+        if not self.is_comparable:
+            name, days = ("this", self.days) if len(self.days) < len(before.days) else ("the previous", before.days)
+            has = f"jobs on only {count_text(len(days), 'day')}" if days else "no jobs"
+            return [*self.gaps, f"Not compared: {name} week has {has}."]
+        if self.is_whole and before.is_whole:
+            return []
+        which = "the previous" if self.is_whole else "this"
+        return [*self.gaps, f"Totals are not compared: {which} week is incomplete."]
 
     @property
     def has_data(self) -> bool:
