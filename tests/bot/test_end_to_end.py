@@ -2,13 +2,17 @@
 
 from datetime import UTC, datetime
 
+import pytest
 import requests
 
 from hud.simulator.github import LocalGitHub
 from hud.simulator.github.webhooks import Webhooks
+from tests.support.databases import migrated_folder
 from tests.support.processes import environment, hud, serving
 from tests.support.pull_requests import ADD, NOT_CLOSE, comments_on, headline_on, land, shard
 from tests.support.servers import free_port, redis_server, wait_until
+
+pytestmark = pytest.mark.integration
 
 SECRET = "for tests"
 SET_UP = """
@@ -27,7 +31,7 @@ def now():
 def test_one_comment_follows_a_pull_request_from_push_to_green(world, tmp_path):
     land(world)
     with LocalGitHub(world) as github, redis_server(free_port()) as redis:
-        env = environment(tmp_path, github, REDIS_URL=redis, GITHUB_WEBHOOK_SECRET=SECRET)
+        env = environment(migrated_folder(tmp_path), github, REDIS_URL=redis, GITHUB_WEBHOOK_SECRET=SECRET)
         assert hud("shell", "-c", SET_UP, env=env).returncode == 0
         with serving(env=env, log=tmp_path / "serve.log") as server:
             hooks = Webhooks(github)

@@ -9,13 +9,14 @@ import pytest
 from PIL import Image
 
 from hud.simulator.github import LocalGitHub
+from tests.support.databases import migrated_folder
 from tests.support.histories import MI300
 from tests.support.mail_servers import mailbox_on, part
 from tests.support.processes import environment, hud, serving
 from tests.support.pull_requests import ADD, MUL, NOT_CLOSE, lost_runner, shard
 from tests.support.servers import free_port, redis_server, wait_until
 
-pytestmark = pytest.mark.long
+pytestmark = pytest.mark.integration
 
 SET_UP = """
 from django.core.management import call_command
@@ -64,7 +65,7 @@ def test_the_email_that_arrives_has_the_metrics_of_the_history_and_of_its_pages(
     with LocalGitHub(world) as github, redis_server(free_port()) as redis, mailbox_on() as mailbox:
         mailbox.refusals["gone@example.com"] = "550 No such user"
         mailbox.answers = ["451 Greylisted"]
-        env = environment(tmp_path, github, REDIS_URL=redis, EMAIL_URL=f"smtp://{mailbox.server}")
+        env = environment(migrated_folder(tmp_path), github, REDIS_URL=redis, EMAIL_URL=f"smtp://{mailbox.server}")
         assert hud("shell", "-c", SET_UP.format(since=start.date()), env=env).returncode == 0
         with serving(env=env, log=tmp_path / "serve.log") as server:
             wait_until(lambda: len(mailbox.envelopes) >= 2, "the reports")

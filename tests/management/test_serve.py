@@ -7,11 +7,10 @@ import pytest
 import redis
 
 from hud.simulator.formats import job_log
+from tests.support.databases import migrated_folder
 from tests.support.histories import add_report, add_shard, trunk_run
 from tests.support.processes import environment, hud, serving
 from tests.support.servers import free_port, postgres_server, redis_server, wait_until
-
-pytestmark = pytest.mark.long
 
 
 @pytest.fixture(params=["embedded", "PostgreSQL and Redis"])
@@ -29,6 +28,7 @@ def child(server, word):
     return ids[0] if ids else None
 
 
+@pytest.mark.integration
 def test_serve_syncs_through_a_real_worker_restarts_it_and_stops_on_ctrl_c(world, github, backends, tmp_path):
     for hours in range(12, 2, -1):
         job = add_shard(world, trunk_run(world, hours), conclusion="failure", log=job_log("KeyError: 'x'", exit_code=1))
@@ -64,16 +64,17 @@ def test_serve_syncs_through_a_real_worker_restarts_it_and_stops_on_ctrl_c(world
 def test_a_port_in_use_gets_one_line(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        result = hud("serve", "--port", port, env=environment(tmp_path))
+        result = hud("serve", "--port", port, env=environment(migrated_folder(tmp_path)))
     assert (result.returncode, result.stderr) == (
         1,
         f"hud: port {port} is in use. Choose another with --port, or PORT= for make.\n",
     )
 
 
+@pytest.mark.integration
 def test_a_new_repository_needs_github_but_a_stored_one_is_served_without(world, github, tmp_path):
     add_shard(world, trunk_run(world))
-    env = environment(tmp_path, github)
+    env = environment(migrated_folder(tmp_path), github)
     refused = hud("serve", world.name, "--port", 0, env=env | {"GITHUB_TOKEN": "wrong"})
     assert (refused.returncode, "refused the token" in refused.stderr) == (1, True)
     hud("sync", world.name, env=env)

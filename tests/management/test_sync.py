@@ -1,4 +1,3 @@
-import shutil
 import socket
 
 import pytest
@@ -6,20 +5,14 @@ import pytest
 from hud.simulator.formats import job_log
 from hud.simulator.github import LocalGitHub
 from hud.simulator.world import World
+from tests.support.databases import migrated_folder
 from tests.support.histories import add_shard, requests_to, trunk_run
 from tests.support.processes import environment, hud
 
 
-@pytest.fixture(scope="module")
-def migrated(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("migrated") / "not yet made"
-    assert hud("migrate", env=environment(folder)).returncode == 0
-    return folder
-
-
 @pytest.fixture
-def env(migrated, tmp_path, github):
-    return environment(shutil.copytree(migrated, tmp_path / "data"), github)
+def env(tmp_path, github):
+    return environment(migrated_folder(tmp_path / "data"), github)
 
 
 def only_line(result, status=1):

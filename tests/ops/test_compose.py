@@ -12,12 +12,11 @@ import requests
 
 from hud.core.models.queues import queue_of
 from tests.ops import compose
+from tests.support.databases import migrated_folder
 from tests.support.histories import add_failed_job
 from tests.support.processes import HUD, environment, hud
 from tests.support.pull_requests import ADD, NOT_CLOSE, comments_on, land, propose, shard
 from tests.support.servers import free_port, postgres_server, redis_server, wait_until
-
-pytestmark = pytest.mark.long
 
 LONG_RUNNING = ("web", "urgent", "bulk", "bulk", "outgoing", "beat")
 POLL_NOW_WITH_THE_BOT_ON = """
@@ -55,10 +54,12 @@ def test_docker_compose_reads_the_file_as_these_tests_do(tmp_path):
         assert {key: value.strip() for key, value in theirs[name]["environment"].items()} == filled
 
 
+@pytest.mark.integration
+@pytest.mark.long
 def test_a_move_from_sqlite_to_separate_machines_and_an_outage_of_redis(world, github, bucket, tmp_path):
     land(world)
     old_job = add_failed_job(world)
-    embedded = environment(tmp_path / "embedded", github)
+    embedded = environment(migrated_folder(tmp_path / "embedded"), github)
     assert hud("shell", "-c", POLL_NOW_WITH_THE_BOT_ON, env=embedded).returncode == 0
     pull, run = propose(world)
     new_job = shard(world, run, fails={ADD: NOT_CLOSE})

@@ -3,7 +3,7 @@
 from functools import partial
 from unittest.mock import patch
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Q
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -16,6 +16,8 @@ from hud.triage.services.changes import request_reanalysis
 from tests.support.scenes import EXIT_CODE, FLAKE, FULL_DISK, HANG, NAMES, NO_IMAGE, RETRIED, B, Error, Scene, sha
 
 COMMITS = 14
+# Each takes many seconds, so the quick run tries one.
+HISTORIES = 4 if connection.vendor == "postgresql" else 1
 STRAYS = (FLAKE, FLAKE, RETRIED, HANG, NO_IMAGE, EXIT_CODE, Error())
 BREAKS = (Error(), Error(B), Error(None, "undeclared identifier", "build"))
 LANES = ({"lane": "default"}, {"lane": "mi300", "gpu": "mi300", "pool": "gfx942", "report": None})
@@ -110,7 +112,9 @@ def check_any_order(random):
     assert conclusions() == step_by_step
 
 
-@settings(max_examples=4, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(
+    max_examples=HISTORIES, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
 @given(st.randoms(use_true_random=True))
 def test_arriving_in_any_order_gives_what_a_rebuild_gives(db, random):
     with transaction.atomic():

@@ -11,6 +11,8 @@ from hud.triage.queries.hosts import host_summaries
 from hud.triage.queries.incidents import incident_summaries
 from hud.triage.queries.jobs import listed_jobs, verdict_of
 
+pytestmark = pytest.mark.integration
+
 END = datetime(2025, 6, 6, 12, tzinfo=UTC)
 
 
