@@ -1,6 +1,7 @@
 import socket
 
 import pytest
+from django.core.management import CommandError, call_command
 
 from hud.simulator.formats import job_log
 from hud.simulator.github import LocalGitHub
@@ -13,6 +14,21 @@ from tests.support.processes import environment, hud
 @pytest.fixture
 def env(tmp_path, github):
     return environment(migrated_folder(tmp_path / "data"), github)
+
+
+@pytest.fixture
+def refusal(db, github, monkeypatch):
+    """Call it to run `hud sync` in this process. It returns the error, which `HudCommand` prints as one line."""
+    # This hides `gh`, and with it the developer's own token.
+    monkeypatch.setenv("PATH", "")
+
+    def refusal(name):
+        with pytest.raises(CommandError) as raised:
+            call_command("sync", name)
+        assert raised.value.returncode == 1
+        return str(raised.value)
+
+    return refusal
 
 
 def only_line(result, status=1):
@@ -41,9 +57,7 @@ def test_work_that_fails_makes_sync_fail_with_its_cause(world, github, env):
 @pytest.mark.parametrize(
     ("changed", "said"),
     [
-        ({"GITHUB_TOKEN": ""}, "no GitHub token was found. Set GITHUB_TOKEN"),
         ({"GITHUB_TOKEN": "wrong"}, "GitHub refused the token"),
-        ({"GITHUB_TOKEN": "\u201cquoted\u201d"}, "odd character"),
         ({"GITHUB_API_URL": "example"}, "GITHUB_API_URL is not a valid address"),
         ({"DATABASE_URL": "postgres://user:secret@host:port/name"}, "DATABASE_URL is not a valid address"),
         ({"HUD_REQUIRE_LOGIN": "maybe"}, "HUD_REQUIRE_LOGIN is 'maybe'. Set it to true or false"),
@@ -57,21 +71,26 @@ def test_a_bad_setting_gets_one_line_with_its_remedy(world, env, changed, said):
     assert "secret" not in line
 
 
-def test_an_unknown_or_hidden_repository_is_named(env):
-    assert "does not show example/nope to this token" in only_line(hud("sync", "example/nope", env=env))
-
-
 @pytest.mark.parametrize(
-    ("setting", "url", "said"),
-    [
-        ("GITHUB_API_URL", "http://127.0.0.1:{}", "cannot reach 127.0.0.1"),
-        ("DATABASE_URL", "postgres://hud@127.0.0.1:{}/hud", "Check DATABASE_URL"),
-    ],
+    ("token", "said"), [("", "no GitHub token was found. Set GITHUB_TOKEN"), ("\u201cquoted\u201d", "odd character")]
 )
-def test_a_server_that_is_down_is_named(world, env, setting, url, said):
+def test_a_missing_or_garbled_token_is_named(world, refusal, settings, token, said):
+    settings.GITHUB_TOKEN = token
+    assert said in refusal(world.name)
+
+
+def test_an_unknown_or_hidden_repository_is_named(refusal):
+    assert "does not show example/nope to this token" in refusal("example/nope")
+
+
+def test_a_server_that_is_down_is_named(world, env, refusal, settings):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        assert said in only_line(hud("sync", world.name, env=env | {setting: url.format(deaf.getsockname()[1])}))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        settings.GITHUB_API_URL = f"http://{address}"
+        assert "cannot reach 127.0.0.1" in refusal(world.name)
+        result = hud("sync", world.name, env=env | {"DATABASE_URL": f"postgres://hud@{address}/hud"})
+        assert "Check DATABASE_URL" in only_line(result)
 
 
 @pytest.mark.parametrize("arguments", [("sync", "torch"), ("sync", "a/b", "--since", "Tuesday"), ("snyc",)])

@@ -210,7 +210,10 @@ def test_people_without_rights_see_nothing_private_and_change_nothing(site, admi
         private_urls = [
             (route, url, query) for route, url, query in urls(UPSTREAM, private) if "repo" in route.parameters
         ]
-        works = {route for route, url, query in private_urls if admin_client.get(url, query).status_code != 404}
+        works = set()
+        for route, url, query in private_urls:
+            if route not in works and admin_client.get(url, query).status_code != 404:
+                works.add(route)
         assert [route for route, _, _ in private_urls if route not in works] == []
         assert traces(answer(admin_client, f"/repos/{PUBLIC}/branches", {})[1])
 

@@ -37,7 +37,8 @@ def history(world, sync):
 def test_every_page_of_a_repository(history, admin_client, settings, subtests):
     pages = crawl(admin_client, "/")
     api = [f"/api/v1/repos/example/torch/{route}" for route in ("jobs", "pulls/1", "tests", "hosts", "incidents")]
-    urls = [*(url for url in pages if "example/torch" in url), *api]
+    # Access is decided by the path, so one URL of each will do.
+    urls = [*{url.partition("?")[0]: url for url in pages if "example/torch" in url}.values(), *api]
 
     with subtests.test("every link works"):
         assert {url: page.status_code for url, page in pages.items() if page.status_code != 200} == {}

@@ -5,12 +5,14 @@ from django.db import connection
 from django.db.migrations.autodetector import MigrationAutodetector
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.state import ProjectState
-from django.db.models import TextChoices
+from django.db.models import Q, TextChoices
 
+from hud.ci.models import Job
 from hud.core.models import Work
 from hud.core.models.work import WorkKind
 from hud.core.services import queue
-from tests.support.clock import ago
+from hud.triage.models import Change
+from tests.support.clock import NOW, ago
 
 SEARCH_INDEXES = {
     "hud_commit_trigrams",
@@ -40,20 +42,42 @@ def drop_search_indexes():
         cursor.execute(f"DROP INDEX IF EXISTS {', '.join(SEARCH_INDEXES)}")
 
 
+def write_released_rows():
+    """Store a work item and three jobs with usage logs, as version 0.1.0 did."""
+    released = MigrationLoader(None).project_state(("hud", "0001_initial")).apps
+
+    def create(model, **fields):
+        return released.get_model("hud", model).objects.create(**fields)
+
+    then = ago(days=1)
+    repository = create("Repository", full_name="a/b", slug="a/b", since=then)
+    times = {"happened_at": then, "due_at": then, "leased_until": then}
+    create("Work", repository=repository, kind="poll", priority=10, stamp=1, **times)
+    lane = create("Lane", repository=repository)
+    shared = {"repository": repository, "attempt": 1, "created_at": NOW}
+    run = create("Run", id=1, workflow_key=1, from_fork=False, updated_at=NOW, **shared)
+    for key, in_label, in_log in ((1, None, 4), (2, 2, 4), (3, None, 0)):
+        job = create("Job", id=key, run=run, lane=lane, failed=False, check_run_id=key, gpu_count=in_label, **shared)
+        create("UsageLog", job=job, summary={"gpus": [{}] * in_log})
+
+
 @pytest.mark.django_db(transaction=True)
-def test_an_upgrade_keeps_the_rows_and_the_indexes_that_are_there():
+def test_an_upgrade_of_the_first_release(subtests):
     migrate("hud", "0001")
     try:
-        released = MigrationLoader(None).project_state(("hud", "0001_initial")).apps
-        now = ago(days=1)
-        repository = released.get_model("hud.Repository").objects.create(full_name="a/b", slug="a/b", since=now)
-        work = {"kind": "poll", "priority": 10, "happened_at": now, "due_at": now, "stamp": 1, "leased_until": now}
-        released.get_model("hud.Work").objects.create(repository=repository, **work)
+        write_released_rows()
         indexes = search_indexes()
     finally:
         migrate()
-    assert queue.claim(queue.ALL_WORK).get_kind_display() == "Check the repository"
-    assert search_indexes().items() >= indexes.items()
+
+    with subtests.test("it keeps the rows and the indexes that are there"):
+        assert queue.claim(Q(kind=WorkKind.POLL)).get_kind_display() == "Check the repository"
+        assert search_indexes().items() >= indexes.items()
+
+    with subtests.test("it counts the GPUs of usage logs, and queues the jobs whose hours change"):
+        assert dict(Job.objects.values_list("id", "monitored_gpus")) == {1: 4, 2: 4, 3: None}
+        assert list(Change.objects.filter(kind=Change.Kind.REBUILD).values_list("key", flat=True)) == ["1"]
+        assert Work.objects.filter(kind="triage").exists()
 
 
 @on_postgres

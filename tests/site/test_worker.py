@@ -43,18 +43,16 @@ def test_requests_are_spent_in_the_designed_order(world, github, sync):
 
 
 @pytest.mark.parametrize("fault", ["bad_gateway", "dropped", "truncated", "secondary_limit"])
-@pytest.mark.parametrize("route", ["runs", "jobs", "log", "artifact_zip"])
-def test_a_passing_fault_costs_only_time(world, github, sync, route, fault):
+def test_a_passing_fault_costs_only_time(world, github, sync, fault):
     add_failure(world, trunk_run(world))
-    github.fail(
-        f"{route.removesuffix('_zip')}_blob" if fault == "truncated" and route in ("log", "artifact_zip") else route,
-        fault,
-        times=4,
-    )
+    downloads = ("log_blob", "artifact_blob") if fault == "truncated" else ("log", "artifact_zip")
+    for route in ("runs", "jobs", *downloads):
+        github.fail(route, fault, times=4)
     sync()
-    for minutes in range(1, 6):
+    for minutes in range(1, 21):
         with later(minutes=minutes):
             drain()
+    assert github.faults.waiting == 0
     assert (Failure.objects.get().text, Report.objects.get().passed, Work.objects.count()) == ("KeyError: 'x'", 1, 0)
 
 

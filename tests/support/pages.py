@@ -8,8 +8,8 @@ from urllib.parse import parse_qsl, unquote
 from django.urls import Resolver404, resolve
 
 HEADLINE = re.compile(r'<(h1|p) class="answer">(.*?)</\1>', re.DOTALL)
-POSITIONS = {"sort", "line", "page", "open", "first", "last"}
-"""Parameters of which one value is as good as another."""
+POSITIONS = ("sort", "line", "page", "open", "first", "last")
+"""The endings of parameters of which one value is as good as another."""
 
 
 def text_of(response):
@@ -38,7 +38,7 @@ def choices_in(url):
     except Resolver404:
         route = path
     values = parse_qsl(query, keep_blank_values=True)
-    chosen = {(route, name, "" if name in POSITIONS else value) for name, value in values}
+    chosen = {(route, name, "" if name.endswith(POSITIONS) else value) for name, value in values}
     return {path, *(chosen or [(path, "no parameters")])}
 
 

@@ -14,6 +14,7 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
+from hud.simulator.entities import Workflow
 from hud.simulator.objects import ObjectStore
 
 
@@ -26,6 +27,9 @@ class _Fingerprinter(pickle.Pickler):
             case ObjectStore():
                 # Its trees are a cache, which reading a pull request fills.
                 return list(value.commits)
+            case Workflow():
+                # This leaves out `on_dispatch`, which only acts by changing the world.
+                return repr(value)
             case itertools.count():
                 # Python 3.14 no longer pickles these.
                 return repr(value)
