@@ -534,13 +534,18 @@ def seconds_argument(text: str) -> float:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the monitor's options to a parser."""
     add = parser.add_argument
-    add("--out", default="usage_log.txt", metavar="FILE", help="appended to; - is stdout (default: %(default)s)")
-    add("--interval", type=seconds_argument, default=1.0, metavar="S", help="between samples (default: 1)")
+    add(
+        "--out",
+        default="usage_log.txt",
+        metavar="FILE",
+        help="the file to append to; - is stdout (default: %(default)s)",
+    )
+    add("--interval", type=seconds_argument, default=1.0, metavar="S", help="seconds between samples (default: 1)")
     add(
         "--log-interval",
         type=seconds_argument,
         metavar="S",
-        help="between lines (default: 5, or five samples if sooner)",
+        help="seconds between lines (default: 5, or five samples if sooner)",
     )
     add("--duration", type=seconds_argument, metavar="S", help="default: until SIGTERM or Ctrl-C")
     add("--node", metavar="NAME", help="the machine's name (default: $NODE_NAME, or the host name)")
@@ -562,7 +567,7 @@ def run(options: argparse.Namespace) -> None:
             monitor.write_header()
             watch(monitor, options, stop)
     except Exception as error:
-        print(f"monitor: {options.out} is no longer written: {error}. The job goes on.", file=sys.stderr)
+        print(f"monitor: cannot write {options.out}: {error}. The job continues.", file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None, program: str | None = None) -> None:

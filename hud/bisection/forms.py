@@ -18,7 +18,7 @@ class SettingsForm(forms.Form):
 
     prefix = "bisection"
 
-    mode = forms.ChoiceField(choices=BisectionSettings.Mode.choices, help_text="Switching it off stops all that run.")
+    mode = forms.ChoiceField(choices=BisectionSettings.Mode.choices, help_text="Off also stops running bisections.")
     budget_gpu_hours = forms.IntegerField(label="Most GPU-hours for one bisection", min_value=1, max_value=MAX_BUDGET)
     runs_per_day = forms.IntegerField(label="Most runs dispatched in a day", min_value=0, max_value=MAX_DAILY_CAP)
     tells_culprit = forms.BooleanField(label="Comment on the culprit's pull request", required=False)

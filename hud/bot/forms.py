@@ -28,12 +28,12 @@ MAX_DAILY_CAP = 1000
 class BotForm(forms.Form):
     """The editable fields of a repository's `BotSettings`."""
 
-    mode = forms.ChoiceField(choices=MODES, help_text="Switching it on leaves old, idle pull requests alone.")
+    mode = forms.ChoiceField(choices=MODES, help_text="Old, idle pull requests get no comment.")
     handle = forms.CharField(
         help_text="Commands start with @ and this. GitHub notifies an account of that name, so choose one you own."
     )
     sets_check = forms.BooleanField(
-        label=f"Set the “{CHECK_NAME}” check", required=False, help_text="It passes only when nothing blocks."
+        label=f"Set the “{CHECK_NAME}” check", required=False, help_text="The check passes only when no failure blocks."
     )
     required_lanes = LinesField(
         required=False,
@@ -45,10 +45,10 @@ class BotForm(forms.Form):
         choices=[(word, word) for word in SWITCHES],
         widget=forms.CheckboxSelectMultiple,
         required=False,
-        help_text="Each is also a button, and needs write access to Contents. Leave off what another bot does.",
+        help_text="Each is also a button, and needs write access to Contents. Leave off any that another bot runs.",
     )
     merge_method = forms.ChoiceField(
-        choices=MERGE_METHODS, required=False, help_text="If the repository forbids it, one that it allows is used."
+        choices=MERGE_METHODS, required=False, help_text="Falls back to a method that the repository allows."
     )
     other_bot_commands = LinesField(
         label="Your own bot's commands",
@@ -76,7 +76,7 @@ class BotForm(forms.Form):
         min_value=0,
         max_value=MAX_DAILY_CAP,
         required=False,
-        help_text="Each of the three is counted apart.",
+        help_text="Each of the three has its own count.",
     )
 
     def __init__(self, repository: Repository, *arguments: Any, **options: Any) -> None:
@@ -121,7 +121,7 @@ class BotForm(forms.Form):
         lanes = lane_names(self.repository).values()
         for name in names:
             if not any(matches_lane(name, lane) for lane in lanes):
-                raise forms.ValidationError(f"No job that has been read is named “{name}”.")
+                raise forms.ValidationError(f"No synced job is named “{name}”.")
         return names
 
 

@@ -78,7 +78,7 @@ class ScopeForm(forms.Form):
         if repository and lines != repository.workflows and workflow_problem(repository, Scope(lines)):
             names = sorted({repository.workflow_names[key] for key in repository.workflow_files})
             raise forms.ValidationError(
-                f"No workflow matches {', '.join(lines)}. It has {', '.join(names[:MAX_NAMED])}"
+                f"No workflow matches {', '.join(lines)}. The workflows are {', '.join(names[:MAX_NAMED])}"
                 + (" and more." if len(names) > MAX_NAMED else ".")
             )
         return lines
@@ -87,5 +87,5 @@ class ScopeForm(forms.Form):
 class TokenForm(forms.Form):
     """The name and scope of a new API token."""
 
-    name = forms.CharField(max_length=100, help_text="What will use it, like “MI300 bench”.")
+    name = forms.CharField(max_length=100, help_text="Where the token is used, like “MI300 bench”.")
     scope = forms.ChoiceField(label="It may", choices=ApiToken.Scope.choices)

@@ -97,7 +97,7 @@ class SubscriptionForm(FilterForm):
     address = ParsedField(
         normalize_email, label="Email address", widget=forms.TextInput({"inputmode": "email", "autocomplete": "email"})
     )
-    is_list = forms.BooleanField(label="It is a mailing list", required=False, help_text="So nobody has to confirm it.")
+    is_list = forms.BooleanField(label="Mailing list", required=False, help_text="Skips the confirmation email.")
     weekday = forms.TypedChoiceField(choices=list(enumerate(WEEKDAYS)), coerce=int)
     hour = forms.TypedChoiceField(choices=[(hour, f"{hour:02}:00") for hour in range(24)], coerce=int, initial=8)
     time_zone = ParsedField(parse_time_zone, initial="UTC", widget=forms.TextInput({"list": "time-zones"}))
@@ -120,10 +120,10 @@ class ChannelForm(RepositoryForm):
     address = ParsedField(normalize_email, label="Email address", required=False)
     webhook = ParsedField(
         clean_webhook_url,
-        label="Or a webhook address",
+        label="Or a webhook URL",
         required=False,
         widget=forms.TextInput({"autocomplete": "off"}),
-        help_text="Slack's, or one that takes the same messages. It is stored encrypted and never shown again.",
+        help_text="Slack or Slack-compatible. Stored encrypted and never shown again.",
     )
     topics = forms.MultipleChoiceField(
         label="Alert on", choices=Topic.choices, initial=Topic.values, widget=forms.CheckboxSelectMultiple
@@ -136,4 +136,4 @@ class ChannelForm(RepositoryForm):
     def clean(self) -> None:
         """Require exactly one of the email address and the webhook."""
         if not self.errors and bool(self.cleaned_data["address"]) == bool(self.cleaned_data["webhook"]):
-            raise forms.ValidationError("Give either an email address or a webhook address.")
+            raise forms.ValidationError("Give either an email address or a webhook URL.")

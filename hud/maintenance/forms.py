@@ -17,7 +17,7 @@ class DrainSettingsForm(forms.Form):
     removes_labels = forms.BooleanField(
         label="Remove a drained host's runner labels on GitHub",
         required=False,
-        help_text="They are put back on its return. The token or App must be allowed to administer the runners.",
+        help_text="Restored when the host returns. The token or App must be allowed to administer the runners.",
     )
     dispatches_burn_in = forms.BooleanField(
         label="Dispatch burn-in runs",
@@ -30,7 +30,7 @@ class DrainSettingsForm(forms.Form):
         label="Webhook URL",
         required=False,
         widget=forms.TextInput({"autocomplete": "off"}),
-        help_text="Called for the other hosts, as to cordon a Kubernetes node. Stored encrypted and never shown again.",
+        help_text="Called for other hosts, such as to cordon a Kubernetes node. Stored encrypted, never shown again.",
     )
     remove_webhook = forms.BooleanField(label="Remove the stored webhook", required=False)
     drains_per_day = forms.IntegerField(label="Most hosts drained in a day", min_value=0, max_value=MAX_DAILY_CAP)
@@ -42,7 +42,7 @@ class DrainSettingsForm(forms.Form):
         if stored.repository.local:
             del self.fields["removes_labels"], self.fields["dispatches_burn_in"]
         if stored.encrypted_webhook_url:
-            self.fields["webhook"].label = "New webhook URL, in place of the stored one"
+            self.fields["webhook"].label = "Replace the webhook URL"
         else:
             del self.fields["remove_webhook"]
 

@@ -27,6 +27,6 @@ def send_now(action: BotAction, kind: WorkKind) -> None:
         action.refresh_from_db()
     notify_workers_on_commit()
     if action.state == BotAction.State.WAITING:
-        raise CommandError(f"it is not done yet. {action.outcome} It stays queued for `hud serve` or `hud sync`.")
+        raise CommandError(f"still waiting. {action.outcome} The request stays queued for `hud serve` or `hud sync`.")
     if action.state != BotAction.State.DONE:
-        raise CommandError(f"it was not done. {action.outcome}")
+        raise CommandError(f"the request failed. {action.outcome}")

@@ -91,9 +91,7 @@ class ForegroundWorker:
             until = budget.reset_at
         if self.use_github and until and until > max(self.announced_pause, now + QUIET_PAUSE):
             self.announced_pause = until
-            print(
-                f"Waiting for GitHub's budget, until {until:%H:%M} UTC at most. Ctrl-C loses nothing.", file=sys.stderr
-            )
+            print(f"Waiting for GitHub's rate limit, until {until:%H:%M} UTC at most. Ctrl-C is safe.", file=sys.stderr)
 
     def _estimate(self) -> None:
         """Print how long the sync will take, once the newest runs are listed."""

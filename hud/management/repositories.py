@@ -25,7 +25,7 @@ def add_when_allowed(name: str, since: datetime) -> Repository:
                 return known
             seconds = (error.until - timezone.now()).total_seconds()
             if seconds > 10:
-                print(f"Waiting for GitHub's budget, until {error.until:%H:%M} UTC.", file=sys.stderr)
+                print(f"Waiting for GitHub's rate limit, until {error.until:%H:%M} UTC.", file=sys.stderr)
             time.sleep(max(seconds, 0.1))
 
 

@@ -145,7 +145,7 @@ def open_waiver_store(name: str, options: Mapping[str, Any]) -> RemoteWaivers | 
     server = server_url(options["server"] or os.environ.get("HUD_SERVER", ""))
     token = (options["token"] or os.environ.get("HUD_TOKEN") or os.environ.get("HUD_UPLOAD_TOKEN", "")).strip()
     if token and not TOKEN.fullmatch(token):
-        raise CommandError("the token has characters that no token has. Copy it again.")
+        raise CommandError("the token has invalid characters. Copy it again.")
     if server:
         return RemoteWaivers(HudServer(server, name, token))
     if token:

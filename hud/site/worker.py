@@ -77,7 +77,7 @@ def run_next_work(among: Q = ALL_WORK) -> bool:
             budget.flush()
         return False
     if work.tries > len(RETRY_SECONDS) + 1:
-        queue.abandon(work, "the worker died each time it tried this", retry_at=None)
+        queue.abandon(work, "the worker died on every try", retry_at=None)
         return True
     began = time.monotonic()
     problem = _perform(work)

@@ -8,7 +8,7 @@ from hud.ui.forms import LinesField
 class AppForm(forms.Form):
     """The choices that go into a new GitHub App's manifest."""
 
-    name = forms.CharField(max_length=34, help_text="It signs the comments, and must be unique on GitHub.")
+    name = forms.CharField(max_length=34, help_text="Shown as the author of comments. Must be unique on GitHub.")
     organization = forms.RegexField(
         r"^[A-Za-z0-9][A-Za-z0-9_-]*\Z",
         required=False,
@@ -32,7 +32,9 @@ class TrunkForm(forms.Form):
     """The branches that count as trunk, and the default branch of a repository without GitHub."""
 
     default_branch = forms.CharField(
-        required=False, max_length=250, help_text="Pages open on it. It takes over a history that it continues."
+        required=False,
+        max_length=250,
+        help_text="Pages open on this branch. It inherits the history of a branch that it continues.",
     )
     branches = LinesField(
         label="More trunk branches", required=False, help_text="One per line, like v9; * stands for any text."

@@ -13,7 +13,7 @@ def find_github_token(configured: str, api_url: str) -> str:
     token = configured or _token_of_gh(api_url)
     if not (token.isascii() and token.isprintable()) or " " in token:
         raise GitHubUnavailableError(
-            "the GitHub token holds a space or an odd character. Copy it to GITHUB_TOKEN again."
+            "the GitHub token contains a space or an invalid character. Copy it to GITHUB_TOKEN again."
         )
     return token
 

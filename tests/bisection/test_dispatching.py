@@ -69,7 +69,7 @@ def test_a_refusal_is_logged_and_a_cancelled_or_capped_run_is_not_sent(world, gi
     drain()
     refused, _, capped = BotAction.objects.order_by("id")
     assert (refused.state, capped.state) == ("dropped", "capped")
-    assert "needs to write contents and workflows" in refused.outcome
+    assert "needs write access to Contents and Workflows" in refused.outcome
     assert not trunk.runs
     assert not our_branches(world)
 

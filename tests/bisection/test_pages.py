@@ -92,6 +92,6 @@ def test_the_command_prints_the_plan_and_with_start_carries_it_out(world, trunk,
         bisect("999")
     output = bisect(f"#{incident.pk}", "--start")
     assert f"{trunk.commits[1].sha[:7]} passed on example-mi250-" in output
-    assert f"To revert it: git revert {trunk.commits[2].sha}" in output
+    assert f"To revert: git revert {trunk.commits[2].sha}" in output
     assert len(trunk.pulls[2].comments) == 1
     assert not [name for name in world.branches if name.startswith("gpu-hud/")]

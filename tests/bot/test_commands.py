@@ -69,7 +69,7 @@ def test_a_mistyped_command_gets_the_usage_and_the_nearest(world, pull, switch_o
     say(world, pull, "@gpu-hud @everyone")
     poll()
     first, second = replies_on(pull)
-    assert first.startswith("`rerurn` is not a command. The nearest is `rerun`.\n\n- `@gpu-hud drci`")
+    assert first.startswith("`rerurn` is not a command. Did you mean `rerun`?\n\n- `@gpu-hud drci`")
     assert second.startswith("`@everyone` is not a command.")
 
 

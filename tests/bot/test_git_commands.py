@@ -45,12 +45,12 @@ def test_a_newcomers_fork_is_refused_rebased_blocked_and_merged(world, switch_on
     expected = Clone(world).do(old_head.sha, "rebase", "origin/main")
     reply = ask(pull, "rebase", author="newcomer")
     assert reply.startswith(f"Rebased onto `main`, which adds 1 commit. The head is now `{pull.head.sha[:7]}`.")
-    assert f"Takes in the fix for `{CONV}`: [`{fix.sha[:7]}`]" in reply
+    assert f"Includes the fix for `{CONV}`: [`{fix.sha[:7]}`]" in reply
     assert Clone(world).history("refs/forks/newcomer/add-a-device") == expected
     assert ask(pull, "rebase") == "Not rebased: the branch is already up to date with `main`."
 
     run_ci(world, pull, fails={ADD: NOT_CLOSE})
-    assert ask(pull, "merger").startswith("`merger` is not a command. The nearest is `merge`.")
+    assert ask(pull, "merger").startswith("`merger` is not a command. Did you mean `merge`?")
     assert ask(pull, "merge").startswith(f"Not merged: `{ADD}` failed in")
 
     world.push(pull, timezone.now(), files={"ops.py": source(line5="fixed well", line15="moved")})

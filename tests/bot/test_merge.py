@@ -106,7 +106,7 @@ def test_a_comment_that_changes_while_it_waits_merges_nothing(pull, running, ask
     finish(running)
     poll()
     poll()
-    assert f"the comment that asked for it was {change}" in replies_on(pull)[-1]
+    assert f"the command's comment was {change}" in replies_on(pull)[-1]
     assert not pull.closed_at
 
 
@@ -118,7 +118,7 @@ def test_a_command_edited_into_a_maintainers_comment_merges_nothing(world, pull,
     comment.body, comment.updated_at = "@gpu-hud merge", timezone.now()
     deliver(hooks.comment(pull, list(writer_for(repository).comments(pull.number))[-1], "edited"))
     drain()
-    assert replies_on(pull) == ["Not merged: the comment that asked for it was edited. Ask in a new comment.\n"]
+    assert replies_on(pull) == ["Not merged: the command's comment was edited. Ask in a new comment.\n"]
 
 
 def test_a_push_cancels_it_even_one_that_polling_finds_together_with_the_comment(
@@ -235,7 +235,7 @@ def test_a_check_outside_the_scope_is_waited_for_and_blocks(world, pull, sync, s
     assert ask(pull, "merge") == ""
     lint.status, lint.conclusion = None, "failure"
     poll()
-    assert replies_on(pull) == ["Not merged: the check `flake8` failed, and it has no verdict here.\n"]
+    assert replies_on(pull) == ["Not merged: the check `flake8` failed, and GPU HUD has no verdict for it.\n"]
 
 
 def test_results_that_are_not_coming_end_the_wait(world, pull, switch_on, ask, poll):

@@ -47,7 +47,7 @@ def test_the_pages_say_why_it_stays_in_preview(world, client, admin_client, job)
 @pytest.mark.parametrize(
     ("field", "value", "error"),
     [
-        ("required_lanes", "rocm / linux-rocm / tset", "No job that has been read is named"),
+        ("required_lanes", "rocm / linux-rocm / tset", "No synced job is named"),
         ("handle", "a b", "letters, digits and hyphens"),
         ("reruns_per_day", -1, "greater than or equal to 0"),
     ],

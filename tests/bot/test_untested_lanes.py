@@ -42,7 +42,7 @@ def test_the_lanes_are_named_and_suggested_by_the_files(world, sync, client):
     assert comment(docs) == ["⚠️ No failures; no GPU test ran", f"{untested} `periodic (default)`, `rocm (default)`"]
     before = f"[before](http://127.0.0.1:8000/repos/example/torch/incidents/{Incident.objects.get().pk})"
     assert comment(kernel)[2:] == [f"- Add the label `ciflow/mi200`: a change to `blas.cpp` broke `rocm` {before}."]
-    assert comment(tests)[2:] == ["- Add the label `ciflow/mi200`: `rocm` runs the tests in `test/test_ops.py`."]
+    assert comment(tests)[2:] == ["- Add the label `ciflow/mi200`: covers `test/test_ops.py`."]
     assert comment(labelled) == ["✅ No failures", f"{untested} `periodic (default)`"]
     assert not any("GPU" in paragraph for paragraph in comment(running))
     assert "The only job passed. No GPU test ran." in text_of(client.get(f"/example/torch/pull/{docs.number}"))

@@ -115,7 +115,7 @@ def test_a_hung_handler_is_retried_and_then_shown_as_failed_however_often_it_is_
         set_aside.append(Work.objects.get().set_aside)
     assert set_aside == [False, False, True]
     Repository.objects.update(private=False)
-    assert "it ran past its time limit of" in client.get("/repos/a/b/status").text
+    assert "exceeded the time limit of" in client.get("/repos/a/b/status").text
 
 
 @on_postgres

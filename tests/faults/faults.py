@@ -88,13 +88,13 @@ def freeze_a_worker_past_its_lease(hud, send, random):
     send()
     hud.wait(frozen.is_symlink, "a worker to freeze")
     hud.wait(lambda: not hud.sql("SELECT 1 FROM hud_work WHERE kind = 'pull'"), "its work to be taken over")
-    with _until_logged(hud, "its lease was lost"):
+    with _until_logged(hud, "lost its lease"):
         os.kill(int(frozen.readlink().name), signal.SIGCONT)
 
 
 def hang_a_handler(hud, send, random):
     """One try is interrupted. The next cannot be, so its process has to exit."""
-    with _until_logged(hud, "ran past its time limit"), _until_logged(hud, "in hang_uninterruptibly"):
+    with _until_logged(hud, "exceeded the time limit"), _until_logged(hud, "in hang_uninterruptibly"):
         (hud.data / "hang").touch()
         (hud.data / "hang_uninterruptibly").touch()
         send()

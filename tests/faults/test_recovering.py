@@ -36,7 +36,7 @@ def test_work_that_kills_its_worker_is_set_aside_however_often_it_is_asked_for(s
         row = Work.objects.filter(pk=work.pk).values_list("set_aside", "error")
         assert row.get() == (False, queue.INTERRUPTED_ERROR)
         worker.run_next_work(~Q(key="hurry"))
-        assert row.get() == (True, "the worker died each time it tried this")
+        assert row.get() == (True, "the worker died on every try")
 
         ask(repository)
         assert queue.claim(~Q(key="hurry")).tries == 1

@@ -57,7 +57,7 @@ def test_a_code_is_taken_only_with_this_sessions_state(github, admin_client, adm
     elsewhere = Client()
     elsewhere.force_login(admin_user)
     for client, url in ((admin_client, f"{back}x"), (elsewhere, back), (elsewhere, back.partition("&")[0])):
-        assert "was not asked for in this session" in text_of(client.get(url, follow=True))
+        assert "was not requested in this session" in text_of(client.get(url, follow=True))
     assert (GitHubApp.objects.count(), routes(github, "convert_manifest")) == (0, [])
 
 

@@ -72,7 +72,8 @@ def test_a_bad_setting_gets_one_line_with_its_remedy(world, env, changed, said):
 
 
 @pytest.mark.parametrize(
-    ("token", "said"), [("", "no GitHub token was found. Set GITHUB_TOKEN"), ("\u201cquoted\u201d", "odd character")]
+    ("token", "said"),
+    [("", "no GitHub token was found. Set GITHUB_TOKEN"), ("\u201cquoted\u201d", "invalid character")],
 )
 def test_a_missing_or_garbled_token_is_named(world, refusal, settings, token, said):
     settings.GITHUB_TOKEN = token

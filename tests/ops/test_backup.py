@@ -134,7 +134,7 @@ def test_data_is_replaced_only_when_asked_and_only_by_a_whole_backup(repository,
 
 def test_the_secret_key_is_left_out_unless_it_is_asked_for(repository, backup, tmp_path, settings):
     GitHubApp.objects.create(id=1, sealed_private_key=encrypt("the App's key"))
-    assert "The secret key is not in it" in hud("backup", backup, "--without-logs")
+    assert "The backup does not include the secret key" in hud("backup", backup, "--without-logs")
     with_key = tmp_path / "with-key"
     hud("backup", with_key, "--with-secret-key")
     for secret in ("for tests", "the App's key", f"files/{JobLog.objects.first().stored_as}"):
@@ -142,7 +142,7 @@ def test_the_secret_key_is_left_out_unless_it_is_asked_for(repository, backup, t
     settings.SECRET_KEY = "another"
     (tmp_path / "secret-key").write_text("another")
     assert "encrypted with another key" in hud("restore", backup, "--replace")
-    assert "Its secret key is now in" in hud("restore", with_key, "--replace")
+    assert "The backup's secret key is in" in hud("restore", with_key, "--replace")
     assert [path.read_text() for path in sorted(tmp_path.glob("secret-key*"))] == ["for tests", "another"]
 
 

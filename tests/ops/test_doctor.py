@@ -82,13 +82,13 @@ def test_githubs_rights_and_budget(world, github, sync, settings):
     BotSettings.objects.update_or_create(repository=repository, defaults={"problem": "GitHub answered 403"})
     assert "the bot cannot write (GitHub answered 403)" in doctor("github")
     github.fail("repo", "secondary_limit")
-    assert doctor("github").startswith(f"warning: {world.name}: the budget is spent until")
+    assert doctor("github").startswith(f"warning: {world.name}: rate limit reached until")
     settings.GITHUB_TOKEN = "wrong"
     assert doctor("github").endswith("GitHub refused the token. Set GITHUB_TOKEN to one that is valid.")
 
 
 def test_the_mail_server_is_tried_without_sending(settings):
-    assert doctor("email").endswith("To send it, set EMAIL_URL.")
+    assert doctor("email").endswith("To send email, set EMAIL_URL.")
     with mailbox_on() as box:
         settings.HUD_MAIL_SERVER = box.server
         assert (doctor("email").partition(" ")[0], box.messages) == ("ok:", [])

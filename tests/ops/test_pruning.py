@@ -83,7 +83,7 @@ def test_reanalyze_keeps_the_conclusions_whose_evidence_is_pruned(world, sync):
 def test_retention_is_a_setting(jobs, settings):
     settings.HUD_KEEP_LOGS_DAYS = None
     settings.HUD_KEEP_RESULTS_DAYS = 10
-    assert "Logs are kept for good" in prune()
+    assert "Keeping logs forever" in prune()
     assert kept(jobs) == [[100, 95, 40, 2], [2]]
 
 

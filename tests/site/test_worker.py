@@ -171,7 +171,7 @@ def test_work_that_kills_its_worker_every_time_is_given_up(queued):
             queue.claim(Q())
     with later(hours=1):
         worker.run_next_work()
-    assert Work.objects.values_list("set_aside", "error").get() == (True, "the worker died each time it tried this")
+    assert Work.objects.values_list("set_aside", "error").get() == (True, "the worker died on every try")
 
 
 def test_a_bug_is_recorded_and_given_up_after_three_tries(queued, monkeypatch):

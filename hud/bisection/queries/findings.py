@@ -29,14 +29,18 @@ def read_finding(plan: Plan) -> Finding:
             position = plan.decision.position or 0
             return _culprit(plan, commits[position - 1], commits[position])
         case Cause.ENVIRONMENT:
-            changes = "; ".join(plan.regression.incident.environment_changes) or "The logs show no change in it"
+            changes = (
+                "; ".join(plan.regression.incident.environment_changes) or "The logs show no change of environment"
+            )
             now = _tally(plan, commits[0], Outcome.FAILED)
             return Finding(
                 Cause.ENVIRONMENT, f"The last good commit, {short_sha(commits[0].sha)}, now {now}. {changes}."
             )
         case Cause.NOT_REPRODUCED:
             now = f"{short_sha(commits[-1].sha)} failed on trunk, and now {_tally(plan, commits[-1], Outcome.PASSED)}"
-            return Finding(Cause.NOT_REPRODUCED, f"{now}. It may be a flake, or need the rest of its shard to fail.")
+            return Finding(
+                Cause.NOT_REPRODUCED, f"{now}. The test may be flaky, or fail only with the rest of its shard."
+            )
     return Finding(Cause.UNKNOWN, _obstacle(plan))
 
 
@@ -49,7 +53,7 @@ def _culprit(plan: Plan, parent: Commit, culprit: Commit) -> Finding:
     reason = f"{short_sha(culprit.sha)} {failed}, and its parent {short_sha(parent.sha)} {passed}."
     changes = _changes(_steps(plan, parent, Outcome.PASSED)[-1], _steps(plan, culprit, Outcome.FAILED)[-1])
     if changes:
-        reason += f" It also changes the environment: {'; '.join(changes)}."
+        reason += f" The commit also changes the environment: {'; '.join(changes)}."
     return Finding(Cause.CODE, reason, culprit)
 
 
@@ -72,7 +76,7 @@ def _obstacle(plan: Plan) -> str:
         )
     hosts = {step.host for step in plan.steps if step.outcome == Outcome.FAILED}
     if len(hosts) == 1 and "" not in hosts:
-        return f"Every failure was on {hosts.pop()}, so that host may be the cause. Run it on another."
+        return f"Every failure was on {hosts.pop()}, so that host may be the cause. Test on another host."
     return f"The results conflict after {count_text(len(plan.steps), 'run')}. The test may be flaky at every commit."
 
 

@@ -87,7 +87,7 @@ def stop_bisection(incident: Incident, actor: str) -> None:
     """Stop the incident's bisection, or raise ValueError if none is going on. A run that has started goes on."""
     bisection = incident.bisections.filter(ended_at=None).first()
     if not bisection or not end_bisection(bisection, f"Stopped by {actor}."):
-        raise ValueError("No bisection is going on.")
+        raise ValueError("No bisection is running.")
 
 
 @transaction.atomic
@@ -194,7 +194,7 @@ def _dispatch_next(bisection: Bisection, plan: Plan) -> None:
                     bisection=bisection,
                 )
             except CappedError as error:
-                _active(bisection).update(reason=f"{error} It goes on at midnight UTC.")
+                _active(bisection).update(reason=f"{error} Resumes at midnight UTC.")
             else:
                 _active(bisection).update(reason="")
 

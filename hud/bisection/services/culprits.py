@@ -86,7 +86,7 @@ def comment_text(bisection: Bisection) -> str:
     where = incident.branch + on_gpu_text(job.gpu if job else None)
     parts = [
         f"{_marker(bisection)}\n### This change broke {escape_text(where)}",
-        f"Bisection confirmed it{f' in {inline_code(job.lane.name)}' if job else ''}: {escape_text(bisection.reason)}",
+        f"Confirmed by bisection{f' in {inline_code(job.lane.name)}' if job else ''}: {escape_text(bisection.reason)}",
         "\n".join(tests),
         code_block(failure.error or failure.text) if failure else "",
         shell_block(failure.reproduce) if failure else "",

@@ -168,7 +168,9 @@ def _send(github: GitHubDispatcher, dispatch: Dispatch, inputs: dict[str, str]) 
         except SourceError as error:
             if error.status != 403:
                 raise
-            raise RefusedError(f"{error}. A branch at an old commit needs to write contents and workflows") from error
+            raise RefusedError(
+                f"{error}. Creating a branch at an old commit needs write access to Contents and Workflows"
+            ) from error
     before = {"sends": dispatch.sends, "sent_at": dispatch.sent_at}
     _save(dispatch, sends=dispatch.sends + 1, sent_at=timezone.now())
     try:

@@ -126,5 +126,5 @@ def cancel_write(request: HttpRequest, owner: str, repo: str, query: Query[Write
     """Cancel a waiting write. Answers 409 if it is no longer waiting."""
     with requested_change(request) as (repository, actor):
         if not cancel_one(repository, query.kind, query.id, actor):
-            raise HttpError(409, "It is no longer waiting, so it could not be cancelled.")
+            raise HttpError(409, "Too late to cancel: the request is no longer waiting.")
     return Status(204, None)

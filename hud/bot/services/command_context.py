@@ -166,11 +166,11 @@ class CommandContext:
             comment_seen(self.repository, comment)
         own = next((comment for comment in comments if comment["id"] == command.comment_id), None)
         if not own:
-            raise CommandRefusedError("the comment that asked for it was deleted.")
+            raise CommandRefusedError("the command's comment was deleted.")
         current = read_command(own, self.settings.handle)
         is_same = current and (current.word, current.arguments) == (command.word, command.arguments)
         if not is_same or own["updated_at"] != own["created_at"]:
-            raise CommandRefusedError("the comment that asked for it was edited. Ask in a new comment.")
+            raise CommandRefusedError("the command's comment was edited. Ask in a new comment.")
 
     def _author_may_write(self) -> bool:
         """Ask GitHub about a commenter or a GitHub user. A local account has the right that it was given here."""

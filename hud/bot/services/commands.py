@@ -127,7 +127,7 @@ REGISTRY = {
     "rerun": CommandSpec(
         _rerun, "Re-run the flaky and infrastructure failures.", Permission.WRITE, "Nothing was re-run"
     ),
-    "explain": CommandSpec(_explain, "Give the evidence behind each verdict."),
+    "explain": CommandSpec(_explain, "Show the evidence for each verdict."),
     "merge": CommandSpec(
         merge,
         "Merge once the results are in, if nothing blocks.",
@@ -139,7 +139,7 @@ REGISTRY = {
     ),
     "cancel": CommandSpec(
         cancel,
-        "Withdraw a waiting merge or cherry-pick.",
+        "Cancel a pending merge or cherry-pick.",
         Permission.AUTHOR,
         "Nothing was cancelled",
         switches=WAITING_COMMANDS,
@@ -187,7 +187,7 @@ def request_command(
     """
     spec = REGISTRY[word]
     if not spec.is_on(bot_settings(repository)):
-        raise ValueError(f"The command {word} is switched off. An administrator switches it on under Settings → Bot.")
+        raise ValueError(f"The command {word} is switched off. An administrator can turn it on under Settings → Bot.")
     if not pull and not arguments.sha:
         raise ValueError("Name a commit.")
     text = str(parse_arguments(str(arguments), spec.arguments))
@@ -253,7 +253,7 @@ def _run_command(word: str, context: CommandContext) -> str:
         context.command.refused = True
         (nearest,) = get_close_matches(word, REGISTRY, n=1, cutoff=0)
         usage = _command_list(context.settings)
-        return f"{inline_code(word)} is not a command. The nearest is {inline_code(nearest)}.\n\n{usage}"
+        return f"{inline_code(word)} is not a command. Did you mean {inline_code(nearest)}?\n\n{usage}"
     try:
         return spec.run(_checked_context(word, spec, context))
     except (PullGoneError, CommandCancelledError):

@@ -101,7 +101,7 @@ def comment_text(report: PullReport, settings: BotSettings) -> str:
     if report.waiting_merge:
         cancel = inline_code(f"@{settings.handle} cancel")
         top.append(
-            f"**Merge requested** by {inline_code(report.waiting_merge.author)}. A push or {cancel} withdraws it."
+            f"**Merge requested** by {inline_code(report.waiting_merge.author)}. A push or {cancel} cancels the merge."
         )
     if report.runs_failed_at_startup:
         top.append(f"**Failed to start:** {_run_list(report, report.runs_failed_at_startup)}")
@@ -118,7 +118,7 @@ def _commit_sentence(report: PullReport) -> str:
     head = report.head
     results = report.results
     if head is None:
-        base = "whose merge base is not read yet"
+        base = "with the merge base not known yet"
     elif head.merge_base_sha:
         base = f"with merge base {commit_link(report, head.merge_base_sha)} on {inline_code(head.target_branch)}"
     else:

@@ -17,7 +17,7 @@ NEXT_STEPS = {
     Verdict.UNKNOWN: "Blocks the merge, since the cause is unknown. Try a re-run or a rebase.",
     Verdict.BROKEN_TRUNK: "Does not block. Rebase once trunk is fixed.",
     Verdict.FLAKY: "Does not block, and a re-run is likely to pass.",
-    Verdict.INFRA: "Does not block, but the job may have tested little. A re-run shows the rest.",
+    Verdict.INFRA: "Does not block, but some tests may not have run. Re-run the job to cover them.",
     Verdict.UNSTABLE: "Does not block while the waiver is open.",
 }
 

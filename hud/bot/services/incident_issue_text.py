@@ -86,7 +86,7 @@ def issue_content(summary: IncidentSummary, key: str = "") -> IssueContent:
         f"{escape_text(incident.reason)}\n{page} · {' · '.join(counts)}",
         *findings,
         *_example(summary),
-        "GPU HUD rewrites this text, and closes the issue on passes on the same hardware. Add yours as a comment.",
+        "GPU HUD overwrites edits here, so add notes as comments. The issue closes on passes on the same GPUs.",
         issue_marker(key),
     ]
     return IssueContent(

@@ -147,7 +147,7 @@ def _needed_change(issue: IncidentIssue) -> tuple[Kind, str] | None:
     """Decide whether an issue must be closed, reopened or updated, and give the reason."""
     incident = issue.incident
     if incident.withdrawn or incident.merged_into_id:
-        return (Kind.CLOSE_INCIDENT, "Its incident was merged or withdrawn.") if issue.is_open else None
+        return (Kind.CLOSE_INCIDENT, "The incident was merged or withdrawn.") if issue.is_open else None
     summary = incident_summary(incident)
     if issue.closed_at:
         # A job that began before the issue was closed may fail after. That overturns passes, but not a person.
@@ -195,7 +195,7 @@ def _write(action: BotAction, incident: Incident) -> None:
     changes = {"title": content.title, "body": content.body}
     if action.kind == Kind.CLOSE_INCIDENT:
         if not (action.actor or is_gone or content.is_fixed):
-            raise ValueError("It failed again before the issue was closed.")
+            raise ValueError("The failure came back before the issue was closed.")
         changes |= {"state": "closed", "state_reason": "not_planned" if is_gone else "completed"}
         issue.closed_at = now
         issue.closed_on_passes = content.is_fixed

@@ -57,7 +57,7 @@ def flake_evidence(repository: Repository, test: str, issue: FlakyIssue | None) 
     candidates = [item for item in states if item.state == TestState.FLAKY]
     # An issue disables the test on trunk, and a fork can report whatever it likes.
     if candidates and len({flake.job.pull or flake.job_id for flake in flakes}) < THRESHOLDS.flakes:
-        return FlakeEvidence([], [], "Without the pull requests of forks, it has flaked too seldom to be disabled.")
+        return FlakeEvidence([], [], "Too few flakes to disable the test, not counting pull requests from forks.")
     flaky = []
     for candidate in candidates:
         family_flakes = [flake for flake in flakes if flake.job.gpu == candidate.gpu]
@@ -66,12 +66,14 @@ def flake_evidence(repository: Repository, test: str, issue: FlakyIssue | None) 
     gpus = {item.gpu for item in flaky}
     if not flaky:
         by_host = candidates or any(item.state == TestState.HOST_SPECIFIC for item in states)
-        return FlakeEvidence([], [], "It fails on one host only." if by_host else "It is not flaky on any GPU family.")
+        return FlakeEvidence(
+            [], [], "The test fails on one host only." if by_host else "The test is not flaky on any GPU family."
+        )
     if not issue_title(test):
         return FlakeEvidence([], [], "A DISABLED issue can name only a test of the form file::Class::name.")
     other = _other_issue(repository, test, issue)
     if other:
-        return FlakeEvidence([], [], f"Issue #{other} disables it already.")
+        return FlakeEvidence([], [], f"Issue #{other} already disables the test.")
     return FlakeEvidence(flaky, [flake for flake in flakes if flake.job.gpu in gpus])
 
 

@@ -47,7 +47,7 @@ def issue_body(repository: Repository, flaky: Sequence[TestSummary], flakes: Seq
     if command:
         parts += ["To reproduce:", command]
     parts += [
-        "GPU HUD rewrites this text when the evidence changes. Passes count towards closing it only on these families.",
+        "GPU HUD overwrites edits here. Only passes on these GPU families count towards closing the issue.",
         f"{MARKER_START} issue -->",
     ]
     return "\n\n".join(parts) + "\n"

@@ -169,7 +169,7 @@ def _objection(repository: Repository, action: BotAction) -> str:
     """Return why a waiting re-run should be dropped, or "" if it still applies."""
     job = action.job
     if job is None or timezone.now() - action.at > MAX_WAIT:
-        return "Its run, or a newer one, did not end in time."
+        return "The job's run, or a newer one, did not finish in time."
     pulls = PullRequest.objects.filter(repository=repository, number=job.pull or 0)
     if pulls.exclude(head_sha=job.sha).exists():
         # In a workflow that cancels its older runs, the re-run would cancel that of the new push.
@@ -201,7 +201,7 @@ def _actions_by_current_job(actions: Sequence[BotAction], current: Sequence[JobR
         if current_id:
             targets.setdefault(current_id, []).append(action)
         elif current:
-            finish_actions([action], State.DONE, "It has been re-run.")
+            finish_actions([action], State.DONE, "Already re-run.")
     return targets
 
 

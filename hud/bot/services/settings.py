@@ -57,5 +57,5 @@ def _permission_problem(repository: Repository) -> str:
         if app_login(repository) or writer_for(repository).token_may_push():
             return ""
     except SourceError as error:
-        return f"Its permission could not be checked: {error}"
+        return f"The bot's permission could not be checked: {error}"
     return f"The token's owner has no write permission on {repository.full_name}"

@@ -32,7 +32,7 @@ def _suggestion(report: PullReport, workflow: UntestedWorkflow) -> str:
     name = inline_code(workflow.name, MAX_NAME_LENGTH)
     action = f"Add the label {inline_code(workflow.label)}" if workflow.label else f"Run {name}"
     if not workflow.broken_by:
-        return f"- {action}: {name} runs the tests in {inline_code(workflow.test_files[0])}."
+        return f"- {action}: covers {inline_code(workflow.test_files[0])}."
     path, incident = next(iter(workflow.broken_by.items()))
     before = link("before", incident_url(report.repository, incident))
     return f"- {action}: a change to {inline_code(path)} broke {name} {before}."

@@ -47,7 +47,7 @@ class LeaseLostError(Exception):
     """The work item has been taken over by another worker, or deleted."""
 
     def __init__(self) -> None:
-        super().__init__("its lease was lost, so this worker stopped")
+        super().__init__("the worker lost its lease and stopped")
 
 
 @dataclass(eq=False)

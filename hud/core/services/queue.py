@@ -20,7 +20,7 @@ RECENT = timedelta(days=1)
 LEASE = timedelta(seconds=20)
 CLAIM_TRIES = 5
 ALL_WORK = Q()
-INTERRUPTED_ERROR = "its worker stopped in the middle of it"
+INTERRUPTED_ERROR = "the worker stopped partway"
 REFRESHED_FIELDS = [
     "payload",
     "priority",

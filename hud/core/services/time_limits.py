@@ -46,7 +46,7 @@ def interrupted_after(seconds: float) -> Iterator[None]:
         return
 
     def interrupt(*_: object) -> None:
-        raise TimeLimitError(f"it ran past its time limit of {duration_text(seconds)}")
+        raise TimeLimitError(f"exceeded the time limit of {duration_text(seconds)}")
 
     previous = signal.signal(signal.SIGALRM, interrupt)
     signal.setitimer(signal.ITIMER_REAL, seconds)

@@ -56,7 +56,7 @@ def commit_page(request: HttpRequest, repository: Repository, sha: str) -> HttpR
     commits = Commit.objects.filter(repository=repository, sha__startswith=sha.lower())
     commit = commits.first() if SHA.fullmatch(sha.lower()) else None
     if not commit:
-        raise Http404("No run that has been read tested this commit, and it is not on a trunk branch.")
+        raise Http404("No synced run tested this commit, and it is not on a trunk branch.")
     results = commit_results(repository, commit.sha)
     heads = PullHead.objects.filter(pull__repository=repository, sha=commit.sha)
     return render_page(

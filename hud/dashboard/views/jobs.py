@@ -61,9 +61,7 @@ def job_page(request: HttpRequest, repository: Repository, job_id: int) -> HttpR
     jobs = Job.objects.select_related("run", "lane", "report", "judgement", "usage__evidence")
     job = jobs.filter(repository=repository, pk=job_id).first()
     if not job:
-        raise Http404(
-            "This job has not been read. It may be outside the repository's scope, or older than its history."
-        )
+        raise Http404("This job has not been synced. It may be out of scope, or too old.")
     failures = job.failures.select_related("judgement__incident")
     worst_first = failures.filter(recovered=False).order_by(WORST_FIRST, "position")
     fatal = build_table(request, worst_first, {}, prefix="failure_", size=MAX_FAILURES)

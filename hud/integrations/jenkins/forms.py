@@ -19,7 +19,7 @@ class JenkinsForm(forms.Form):
         required=False,
         max_length=500,
         widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
-        help_text="It is stored encrypted, and sent only to the URL above.",
+        help_text="Stored encrypted, and sent only to the URL above.",
     )
     jobs = LinesField(
         help_text="One per line, by full name (team/tests) or URL. "
@@ -62,7 +62,7 @@ class JenkinsForm(forms.Form):
         if self.errors:
             return
         if data["token"] and not data["user"]:
-            self.add_error("user", "Jenkins takes a token only with its user's name.")
+            self.add_error("user", "A Jenkins token needs a user name.")
         elif data["user"] and not data["token"]:
             if server and server.sealed_token and server.url == data["url"]:
                 data["token"] = None

@@ -43,7 +43,7 @@ def send_message(work: Work) -> None:
     if not message:
         return
     if message.state == State.SENDING:
-        _set_state(message, State.UNCONFIRMED, "the worker stopped while it was handing the message over")
+        _set_state(message, State.UNCONFIRMED, "the worker stopped while sending")
     elif message.state == State.WAITING:
         if _follows_another(message):
             queue.postpone(work, TURN)
@@ -136,7 +136,7 @@ def _why_withheld(message: Message) -> str:
     if message.kind == Message.Kind.ON_REQUEST:
         return ""
     if repository.hidden:
-        return "the repository is hidden, since GitHub stopped showing it"
+        return "the repository is hidden: GitHub no longer shows it"
     if source is None:
         return "" if message.kind == Message.Kind.WAIVER else "it was unsubscribed"
     for_others = message.subscription is None or message.subscription.is_list

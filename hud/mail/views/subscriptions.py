@@ -94,7 +94,7 @@ def _handle_post(
     if subscription.next_at:
         messages.success(request, f"{email} gets the report on {subscription.schedule_text}.")
     else:
-        messages.success(request, f"{queued_text('A link to confirm', email)} No report is sent until it is used.")
+        messages.success(request, f"{queued_text('A link to confirm', email)} Reports start once it is opened.")
     return redirect(request.path)
 
 

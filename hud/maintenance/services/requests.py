@@ -109,7 +109,7 @@ def rerun_failed_jobs(repository: Repository, name: str, job_ids: Collection[int
     offered = {offer.job.id: offer.job for offer in queries.rerun_offers(_drained(repository, name))}
     jobs = [job for key, job in offered.items() if job_ids is None or key in job_ids]
     if not jobs:
-        raise ValueError(f"No job that {name} failed is left to re-run." if job_ids is None else "No such job is left.")
+        raise ValueError(f"{name} has no failed jobs left to re-run." if job_ids is None else "No such job is left.")
     cap = bot_settings(repository).reruns_per_day
     left = cap - actions_today(repository, timezone.now(), Kind.RERUN).exclude(state=State.CAPPED).count()
     if len(jobs) > left:

@@ -93,7 +93,7 @@ def _relabel(drain: Drain, action: BotAction) -> str:
     names = list(dict.fromkeys([*drain.runner_labels, *(() if returning else queries.runner_names(drain))]))
     runners = client.find(names)
     if names and not runners:
-        raise ValueError(f"GitHub shows this token no runner named {' or '.join(names)}.")
+        raise ValueError(f"The token can see no runner named {' or '.join(names)}.")
     label = burn_in_label(drain.host)
     kept = {}
     for runner in runners:
@@ -101,7 +101,9 @@ def _relabel(drain: Drain, action: BotAction) -> str:
         known = dict.fromkeys([*drain.runner_labels.get(runner.name, ()), *runner.custom_labels])
         kept[runner.name] = [name for name in known if name != label]
     if not returning and not any(kept.values()):
-        raise ValueError("Its runners have no custom label to remove, so they would still take jobs. Use the webhook.")
+        raise ValueError(
+            "The host's runners have no custom label to remove, so they would still take jobs. Use the webhook."
+        )
     drain.runner_labels |= kept
     drain.save(update_fields=["runner_labels"])
     for runner in runners:
@@ -143,4 +145,4 @@ def _call_webhook(drain: Drain, action: BotAction) -> str:
         raise ValueError(f"Refused: {error}.") from None
     except DeliveryError as error:
         raise TemporaryError(str(error)) from None
-    return "The webhook accepted it."
+    return "The webhook accepted the request."

@@ -32,7 +32,7 @@ MISTAKES = {Grade.BREAK_EXCUSED: "Real breaks missed", Grade.INNOCENT_BLAMED: "C
 
 
 class Command(HudCommand):
-    help = "Judge stored history as it was known at each moment, and score that by what happened later."
+    help = "Score past verdicts, made without hindsight, against what happened later."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("repository", type=arguments.repository_argument, metavar="OWNER/REPO")
@@ -41,7 +41,7 @@ class Command(HudCommand):
             type=int,
             choices=DAY_CHOICES,
             default=DEFAULT_DAYS,
-            help="score the jobs of so many days, up to the newest (default: %(default)s)",
+            help="how many days to score, ending at the newest job (default: %(default)s)",
         )
         parser.add_argument("--json", action="store_true", help="print the scores and every case as JSON")
 

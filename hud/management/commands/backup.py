@@ -22,13 +22,15 @@ from hud.ops.services.backup.writing import write_backup
 
 
 class Command(HudCommand):
-    help = "Write the database and the stored logs to one file, while the service runs."
+    help = "Back up the database and stored logs to one file. The service can keep running."
     # A backup made before an upgrade must not do the upgrade.
     needs_database = False
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", nargs="?", default=".", help="a new file, a folder, or - for stdout; default: .")
-        parser.add_argument("--with-secret-key", action="store_true", help="include the key to the stored secrets")
+        parser.add_argument(
+            "--with-secret-key", action="store_true", help="include the key that decrypts stored secrets"
+        )
         parser.add_argument("--without-logs", action="store_true", help="leave out stored logs and other files")
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -47,11 +49,11 @@ class Command(HudCommand):
         except OSError as error:
             raise CommandError(f"no backup was made ({error}). Check the folder and its free space.") from error
         except DatabaseError as error:
-            raise CommandError(f"the database cannot be read ({error}). `hud doctor` may tell why.") from error
+            raise CommandError(f"the database cannot be read ({error}). Run `hud doctor`.") from error
         report = f"Wrote {count_text(totals.rows, 'row')} and {count_text(totals.files, 'file')} to {path or 'stdout'}."
         if not options["with_secret_key"]:
             key = "HUD_SECRET_KEY" if os.environ.get("HUD_SECRET_KEY") else settings.HUD_DATA_DIR / "secret-key"
-            report += f"\nThe secret key is not in it. Keep a copy of {key}, or add --with-secret-key."
+            report += f"\nThe backup does not include the secret key. Keep a copy of {key}, or add --with-secret-key."
         output = self.stdout if path else self.stderr
         output.write(report, style_func=str)
 
@@ -66,7 +68,7 @@ def _new_path(name: str) -> Path:
     if path.exists():
         raise CommandError(f"{path} exists already. Name a new file, or a folder.")
     if path.resolve().is_relative_to(Path(settings.MEDIA_ROOT).resolve()):
-        raise CommandError(f"{path} would be among the files that are backed up. Name another folder.")
+        raise CommandError(f"{path} is inside the folder being backed up. Name another folder.")
     return path
 
 

@@ -7,7 +7,7 @@ from hud.management.base import HudCommand
 
 
 class Command(HudCommand):
-    help = "Run the scheduler on its own. Needs Redis."
+    help = "Run only the scheduler (Celery beat). Needs Redis."
 
     def handle(self, *args: Any, **options: Any) -> None:
         celery.exec_python_module(celery.BEAT)

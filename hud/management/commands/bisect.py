@@ -32,24 +32,28 @@ OWN_WORK = (WorkKind.BISECT, WorkKind.DISPATCH, WorkKind.TELL_CULPRIT)
 
 
 class Command(HudCommand):
-    help = "Print the plan for finding a regression's culprit, and its cost. With --start, carry it out."
+    help = "Show the plan and cost of bisecting a regression, or run it with --start."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("repository", type=arguments.repository_argument, metavar="OWNER/REPO")
         parser.add_argument("incident", type=arguments.incident_number_argument, metavar="INCIDENT")
         action = parser.add_mutually_exclusive_group()
-        action.add_argument("--start", action="store_true", help="dispatch the runs, whatever the mode, and wait")
-        action.add_argument("--stop", action="store_true", help="stop the bisection that is going on")
-        parser.add_argument("--budget", type=float, metavar="GPU_HOURS", help="with --start; default: the setting")
-        parser.add_argument("--no-wait", action="store_true", help="with --start: leave it to the server's workers")
+        action.add_argument(
+            "--start", action="store_true", help="dispatch the runs and wait, even if bisection is off in Settings"
+        )
+        action.add_argument("--stop", action="store_true", help="stop the running bisection")
+        parser.add_argument(
+            "--budget", type=float, metavar="GPU_HOURS", help="with --start: the most to spend; default: from Settings"
+        )
+        parser.add_argument("--no-wait", action="store_true", help="with --start: let the server's workers run it")
 
     def handle(self, *args: Any, **options: Any) -> None:
         if (options["budget"] is not None or options["no_wait"]) and not options["start"]:
-            raise CommandError("--budget and --no-wait go with --start.", returncode=2)
+            raise CommandError("--budget and --no-wait need --start.", returncode=2)
         repository = get_stored_repository(options["repository"])
         incident = Incident.objects.filter(repository=repository, pk=options["incident"]).first()
         if not incident:
-            raise CommandError(f"{repository.full_name} has no incident {options['incident']}. Its page lists them.")
+            raise CommandError(f"{repository.full_name} has no incident {options['incident']}. See Triage, Incidents.")
         try:
             if options["stop"]:
                 stop_bisection(incident, ACTOR)
@@ -76,7 +80,7 @@ class Command(HudCommand):
         try:
             fetch_trigger(incident.repository, plan.regression.job.run.workflow_key, plan.next_commit.sha)
         except SourceError as error:
-            self.stderr.write(f"hud: the workflow's file was not read, since {error}", style_func=str)
+            self.stderr.write(f"hud: cannot read the workflow file: {error}", style_func=str)
         return bisection_status(incident)
 
     def _start(self, incident: Incident, budget: float | None, wait: bool) -> None:
@@ -86,7 +90,7 @@ class Command(HudCommand):
         self.stdout.write(f"Started, with a budget of {bisection.budget_gpu_hours:,g} GPU-hours.")
         if not wait:
             return
-        self.stdout.write("After Ctrl-C, `hud serve` or this command goes on with it.")
+        self.stdout.write("Ctrl-C is safe: `hud serve` or this command resumes the bisection.")
         printed: set[int] = set()
         own_work = Work.objects.filter(repository=incident.repository, kind__in=OWN_WORK)
         while True:
@@ -118,12 +122,12 @@ class Command(HudCommand):
             self.stdout.write(f"{status.label}. {bisection.reason}".strip())
             self.stdout.write(f"Spent: {bisection.gpu_hours:,.1f} of {bisection.budget_gpu_hours:,g} GPU-hours")
             if bisection.culprit_sha:
-                self.stdout.write(f"To revert it: git revert {bisection.culprit_sha}")
+                self.stdout.write(f"To revert: git revert {bisection.culprit_sha}")
         self._print_plan(status)
         if plan and not status.is_running:
             if plan.problem and not (bisection and bisection.reason == plan.problem):
                 self.stdout.write(f"Cannot dispatch: {plan.problem}")
-            opening = "By hand" if plan.problem else "--start dispatches it. Or by hand"
+            opening = "By hand" if plan.problem else "Add --start to dispatch. Or by hand"
             self.stdout.write(f"{opening}, then run this command again:")
             self.stdout.write("\n".join(f"  {line}" for line in plan.commands))
 

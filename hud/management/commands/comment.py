@@ -24,12 +24,14 @@ from ingest.sources.errors import PausedError, SourceError, TemporaryError
 
 
 class Command(HudCommand):
-    help = "Print a pull request's comment, from what is stored."
+    help = "Print the bot's comment for a pull request, or post it with --post."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("repository", type=arguments.repository_argument, metavar="OWNER/REPO")
         parser.add_argument("pull", type=arguments.pull_number_argument, metavar="PR")
-        parser.add_argument("--post", action="store_true", help="create or update it on GitHub, whatever the mode")
+        parser.add_argument(
+            "--post", action="store_true", help="create or update the comment on GitHub, even if the bot is off"
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
         repository = get_stored_repository(options["repository"])
@@ -47,9 +49,9 @@ class Command(HudCommand):
         self.stdout.write(comment_text(pull_report(repository, pull, bot), bot))
         if options["post"]:
             comment_id = _post(repository, pull)
-            print(f"It is at {repository.html_url}/pull/{pull.number}#issuecomment-{comment_id}", file=sys.stderr)
+            print(f"Posted: {repository.html_url}/pull/{pull.number}#issuecomment-{comment_id}", file=sys.stderr)
             if not settings.HUD_BASE_URL:
-                print(f"Its links lead to {base_url()}. Set HUD_BASE_URL to change that.", file=sys.stderr)
+                print(f"Links point to {base_url()}. Set HUD_BASE_URL to change that.", file=sys.stderr)
 
 
 def _post(repository: Repository, pull: PullRequest) -> int | None:

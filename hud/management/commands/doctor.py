@@ -25,7 +25,7 @@ NEED_DATABASE = ("worker", "beat", "github", "storage")
 
 
 class Command(HudCommand):
-    help = "Check everything that the service depends on, and give the remedy for each fault."
+    help = "Check the database, workers, GitHub, email and storage, and suggest fixes."
     # It must report a database that is down or behind, not stop at it.
     needs_database = False
 
@@ -64,7 +64,7 @@ def _findings(names: Iterable[str]) -> Iterator[tuple[str, CheckResult]]:
         if name not in wanted:
             continue
         if name in NEED_DATABASE and not database_works:
-            yield name, CheckResult(CheckState.SKIPPED, "it needs the database")
+            yield name, CheckResult(CheckState.SKIPPED, "needs the database")
             continue
         for finding in CHECKS[name]():
             if name == "database" and finding.state != CheckState.OK:

@@ -107,7 +107,7 @@ def _describe(name: str, explanation: Explanation) -> list[Text]:
 
 
 def _describe_failure(number: int, failure: Failure) -> list[Text]:
-    label = failure.kind.replace("_", " ") + (", no cause named" if failure.generic else "")
+    label = failure.kind.replace("_", " ") + (", no cause found" if failure.generic else "")
     lines = [
         Text.assemble((f"{number}. {label}", "bold red"), f", line {failure.line}: ", failure.test or failure.text)
     ]

@@ -23,7 +23,7 @@ MAX_SHOWN = 50
 
 
 class Command(HudCommand):
-    help = "Exit with 0 if waivers cover every failure in a job's test reports and logs, and with 1 otherwise."
+    help = "Exit 0 if every failure in a job's reports and logs is waived, else 1."
     needs_database = False
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -67,7 +67,7 @@ def _repository_name(options: dict[str, Any]) -> str:
     known = from_environment(os.environ)
     name = options["repo"] or known.get("repo") or from_git(path if path.is_dir() else path.parent, known).get("repo")
     if not name and (options["server"] or os.environ.get("HUD_SERVER")):
-        raise CommandError("say which repository this is for, with --repo OWNER/REPO.", returncode=2)
+        raise CommandError("the repository is unknown. Add --repo OWNER/REPO.", returncode=2)
     try:
         return parse_repository_name(name or DEFAULT_REPOSITORY)
     except ValueError as error:

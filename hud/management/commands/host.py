@@ -25,23 +25,28 @@ NEEDED_STEPS = {"reason": ["drain"], "passes": ["burn-in"], "job": ["rerun"], "b
 
 
 class Command(HudCommand):
-    help = "Drain a host, burn it in or return it. With no host, list those that are out of service."
+    help = "Drain, burn in or return a host. Without HOST, list the drained hosts."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("repository", type=arguments.repository_argument, metavar="OWNER/REPO")
-        parser.add_argument("host", nargs="?", metavar="HOST", help="its name, its node, or one of its GPUs' UUIDs")
+        parser.add_argument("host", nargs="?", metavar="HOST", help="a host name, node name or GPU UUID")
         steps = parser.add_mutually_exclusive_group()
         for step, text in (
             ("drain", "take the host out of service"),
-            ("burn-in", "start its burn-in, and print the commands that run it"),
+            ("burn-in", "start a burn-in, and print the commands to run"),
             ("return", "put the host back in service"),
-            ("rerun", "re-run the jobs that it failed"),
+            ("rerun", "re-run the jobs that failed on the host"),
         ):
             steps.add_argument(f"--{step}", dest="step", action="store_const", const=step, help=text)
-        parser.add_argument("--reason", help="with --drain")
+        parser.add_argument("--reason", help="with --drain: why")
         parser.add_argument("--passes", type=int, metavar="N", help="with --burn-in: the clean runs needed")
         parser.add_argument("--job", type=int, action="append", metavar="ID", help="with --rerun; default: all")
-        parser.add_argument("--by-hand", action="store_const", const=True, help="only record a step that you did")
+        parser.add_argument(
+            "--by-hand",
+            action="store_const",
+            const=True,
+            help="only record the step: change no labels and call no webhook",
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
         name, step = options["host"], options["step"]
@@ -63,9 +68,9 @@ class Command(HudCommand):
             return
         planned = queries.plan_drain(repository, name)
         if not planned:
-            raise CommandError(f"no job ran on a host named {name!r}. The page Hosts lists them.")
+            raise CommandError(f"no job ran on a host named {name!r}. See Fleet, Hosts.")
         self.stdout.write(f"{_name(planned)}: in service\nCapacity: {_capacity(planned)}")
-        self.stdout.write(f"--drain takes it out ({planned.get_method_display()}).")
+        self.stdout.write(f"To take it out of service: --drain ({planned.get_method_display()}).")
 
     def _take_step(self, repository: Repository, name: str, options: dict[str, Any]) -> Drain | None:
         """Take the step that the options name, wait until it has taken effect, and return the drain."""
@@ -102,12 +107,12 @@ class Command(HudCommand):
             return
         if progress and not progress.passed_at:
             if drain.method == Drain.Method.LABELS:
-                self.stdout.write(f"A workflow reaches it with `runs-on: {burn_in_label(drain.host)}`.")
+                self.stdout.write(f"To target the host in a workflow: `runs-on: {burn_in_label(drain.host)}`.")
             self.stdout.write(f"On the host, in a checkout:\n{queries.burn_in_commands(drain)}")
         offers = queries.rerun_offers(drain)
         if offers:
             job_ids = " ".join(str(offer.job.id) for offer in offers)
-            self.stdout.write(f"--rerun re-runs {count_text(len(offers), 'job')} that it failed: {job_ids}")
+            self.stdout.write(f"--rerun re-runs {count_text(len(offers), 'failed job')}: {job_ids}")
 
 
 def _name(drain: Drain) -> str:

@@ -18,20 +18,20 @@ ACTOR = "hud issue"
 
 
 class Command(HudCommand):
-    help = "Print an incident's GitHub issue, from what is stored."
+    help = "Print, file or close an incident's GitHub issue."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("repository", type=arguments.repository_argument, metavar="OWNER/REPO")
         parser.add_argument("incident", type=arguments.incident_number_argument, metavar="INCIDENT")
         action = parser.add_mutually_exclusive_group()
-        action.add_argument("--post", action="store_true", help="file it on GitHub, or bring it up to date")
-        action.add_argument("--close", action="store_true", help="close it, even without passes")
+        action.add_argument("--post", action="store_true", help="file or update the issue on GitHub")
+        action.add_argument("--close", action="store_true", help="close the issue, even if the tests have not passed")
 
     def handle(self, *args: Any, **options: Any) -> None:
         repository = get_stored_repository(options["repository"])
         incident = Incident.objects.filter(repository=repository, pk=options["incident"]).first()
         if not incident:
-            raise CommandError(f"{repository.full_name} has no incident {options['incident']}. Its page lists them.")
+            raise CommandError(f"{repository.full_name} has no incident {options['incident']}. See Triage, Incidents.")
         incident = successor_of(incident) or incident
         if not options["post"] and not options["close"]:
             content = issue_content(incident_summary(incident))

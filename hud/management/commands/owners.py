@@ -11,7 +11,7 @@ from hud.owners.queries import file_owners, files_owned_by
 
 
 class Command(HudCommand):
-    help = "Print the owners of test files, from what is stored."
+    help = "Print the owners of test files."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("repository", type=arguments.repository_argument, metavar="OWNER/REPO")

@@ -24,12 +24,12 @@ SHOWN_ROWS = 15
 
 
 class Command(HudCommand):
-    help = "Compare two reports, zips or folders: what passes in the first and does not run in the second."
+    help = "List the tests that pass in BASELINE's reports and do not run in CANDIDATE's."
     needs_database = False
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("baseline", metavar="BASELINE", help="such as CUDA's reports")
-        parser.add_argument("candidate", metavar="CANDIDATE", help="such as ROCm's reports, of the same commit")
+        parser.add_argument("baseline", metavar="BASELINE", help="a report, zip or folder, such as CUDA's")
+        parser.add_argument("candidate", metavar="CANDIDATE", help="the same for the same commit, such as ROCm's")
         parser.add_argument("--json", action="store_true", help="print one JSON object")
         parser.add_argument("--csv", type=Path, metavar="FILE", help="write a row for each test")
         parser.add_argument("--partial", action="store_true", help="compare a config that lacks a shard or is damaged")

@@ -15,20 +15,20 @@ from hud.ops.services.pruning import PruneCounts, old_logs, old_reports, prune_i
 
 
 class Command(HudCommand):
-    help = "Delete old logs and test results now. The workers also do so by themselves."
+    help = "Delete old logs and test results now. Workers also do this hourly."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
             "repositories", nargs="*", type=arguments.repository_argument, metavar="OWNER/REPO", help="default: all"
         )
-        parser.add_argument("--dry-run", action="store_true", help="only say what would be deleted")
+        parser.add_argument("--dry-run", action="store_true", help="only show what would be deleted")
 
     def handle(self, *args: Any, **options: Any) -> None:
         named = [get_stored_repository(name) for name in options["repositories"]]
         repositories = named or Repository.objects.order_by("slug")
         logs = _retention_text(settings.HUD_KEEP_LOGS_DAYS)
         results = _retention_text(settings.HUD_KEEP_RESULTS_DAYS)
-        self.stdout.write(f"Logs are kept {logs}, and single tests' results {results}.")
+        self.stdout.write(f"Keeping logs {logs}, and test results {results}.")
         for repository in repositories:
             if options["dry_run"]:
                 verb = "would delete"
@@ -42,7 +42,7 @@ class Command(HudCommand):
 
 
 def _retention_text(days: int | None) -> str:
-    return "for good" if days is None else f"from {retention_cutoff(days):%Y-%m-%d} on"
+    return "forever" if days is None else f"from {retention_cutoff(days):%Y-%m-%d} on"
 
 
 def _prune(repository: Repository) -> list[PruneCounts]:
@@ -51,5 +51,5 @@ def _prune(repository: Repository) -> list[PruneCounts]:
         return list(prune_in_batches(repository))
     except OSError as error:
         raise CommandError(
-            f"cannot delete from {storage_location()} ({error.strerror or error}). Mend that, and run this again."
+            f"cannot delete from {storage_location()} ({error.strerror or error}). Fix that and try again."
         ) from error

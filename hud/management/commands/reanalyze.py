@@ -13,7 +13,7 @@ from hud.sync.services.reanalysis import reexplain_history
 
 
 class Command(HudCommand):
-    help = "Apply today's rules to stored logs, and rebuild every conclusion. Asks GitHub for nothing."
+    help = "Apply the current rules to stored logs, and rebuild all verdicts. Works offline."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
@@ -29,4 +29,4 @@ class Command(HudCommand):
         for repository in repositories:
             count = reexplain_history(repository)
             ForegroundWorker(repository, use_github=False).run()
-            self.stdout.write(f"{repository.full_name}: {count:,} jobs were explained again.")
+            self.stdout.write(f"{repository.full_name}: {count:,} jobs reanalyzed.")

@@ -35,14 +35,18 @@ class Command(HudCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("repository", type=arguments.repository_argument, metavar="OWNER/REPO")
-        parser.add_argument("--week", type=_week, metavar="DATE", help="any day of it; default: the last whole week")
+        parser.add_argument(
+            "--week", type=_week, metavar="DATE", help="any day of the week; default: the last whole week"
+        )
         parser.add_argument("--out", metavar="FILE", help="- for standard output; default: a file in this folder")
-        parser.add_argument("--to", type=_email, action="append", default=[], metavar="ADDRESS", help="repeatable")
+        parser.add_argument(
+            "--to", type=_email, action="append", default=[], metavar="ADDRESS", help="email it; repeatable"
+        )
         parser.add_argument("--text", action="store_true", help="write plain text, by default to standard output")
         parser.add_argument("--gpu", default="", help="a GPU family, like mi200")
         parser.add_argument("--branch", default="", help="default: all, and pull requests")
         parser.add_argument("--owner", default="", help="only the tests of this label, @user or @org/team")
-        parser.add_argument("--workflow", action="append", default=[], metavar="NAME", help="repeatable")
+        parser.add_argument("--workflow", action="append", default=[], metavar="NAME", help="only this one; repeatable")
 
     def handle(self, *args: Any, **options: Any) -> None:
         repository = get_stored_repository(options["repository"])
@@ -59,7 +63,7 @@ class Command(HudCommand):
         if out:
             self._write(report_text(report) if options["text"] else report_html(report), out, report.subject)
         if not settings.HUD_BASE_URL:
-            print(f"Its links lead to {base_url()}. Set HUD_BASE_URL to change that.", file=sys.stderr)
+            print(f"Links point to {base_url()}. Set HUD_BASE_URL to change that.", file=sys.stderr)
         if options["to"]:
             _send(report, dict.fromkeys(options["to"]))
 

@@ -20,13 +20,13 @@ from ingest.errors import first_line
 
 
 class Command(HudCommand):
-    help = "Load a backup, made on SQLite or PostgreSQL, into either. Stop the service first."
+    help = "Restore a backup into SQLite or PostgreSQL. Stop the service first."
     # The database is brought to the backup's version first, and upgraded afterwards.
     needs_database = False
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", help="from `hud backup`, or - for stdin")
-        parser.add_argument("--replace", action="store_true", help="delete what the database holds")
+        parser.add_argument("--replace", action="store_true", help="delete the existing data first")
 
     def handle(self, *args: Any, **options: Any) -> None:
         name = options["file"]
@@ -52,7 +52,7 @@ class Command(HudCommand):
                 "Check DATABASE_URL and the disk, or move a damaged SQLite file away."
             ) from error
         except OSError as error:
-            raise CommandError(f"nothing was restored: {error}. Mend that, and run this again.") from error
+            raise CommandError(f"nothing was restored: {error}. Fix that and try again.") from error
         key_note = _restore_secret_key(restored)
         prepare_database()
         totals = restored.totals
@@ -73,7 +73,7 @@ def _restore_secret_key(restored: RestoreResult) -> str:
         if not restored.has_secrets:
             return ""
         return (
-            "Its secrets, such as the GitHub App's, were encrypted with another key. "
+            "The backup's secrets, such as the GitHub App's, were encrypted with another key. "
             f"Set HUD_SECRET_KEY to that key, or put it in {path}; otherwise enter them again."
         )
     if path.exists():
@@ -81,5 +81,5 @@ def _restore_secret_key(restored: RestoreResult) -> str:
     path.touch(mode=0o600)
     path.write_text(restored.secret_key)
     if os.environ.get("HUD_SECRET_KEY", "").strip():
-        return f"Its secret key is now in {path}, but HUD_SECRET_KEY overrides it. Set that to the file's text."
-    return f"Its secret key is now in {path}."
+        return f"The backup's secret key is in {path}, but HUD_SECRET_KEY overrides it. Copy the key there."
+    return f"The backup's secret key is in {path}."

@@ -33,17 +33,15 @@ ALL_INTERFACES = ("0.0.0.0", "::", "")
 
 
 class Command(HudCommand):
-    help = "Serve the dashboard, with a worker and a scheduler that keep it current."
+    help = "Run the web server, a worker and the scheduler."
     # The demo must not touch the real database, so this command prepares it itself.
     needs_database = False
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
-            "repositories", nargs="*", type=arguments.repository_argument, metavar="OWNER/REPO", help="to add"
+            "repositories", nargs="*", type=arguments.repository_argument, metavar="OWNER/REPO", help="add these"
         )
-        parser.add_argument(
-            "--demo", action="store_true", help="serve a simulated fleet, from a data folder of its own"
-        )
+        parser.add_argument("--demo", action="store_true", help="serve simulated data, in a separate data folder")
         parser.add_argument(
             "--since",
             type=arguments.past_time_argument,
@@ -89,7 +87,7 @@ class Command(HudCommand):
                     wait = f". Try again at {error.until:%H:%M} UTC." if isinstance(error, PausedError) else ""
                     raise CommandError(f"{error}{wait}") from error
                 # What is stored is most wanted on the day that GitHub is down.
-                self.stderr.write(f"hud: serving what is stored of {name}, since {error}", style_func=str)
+                self.stderr.write(f"hud: serving the stored data of {name}: {error}", style_func=str)
 
     def _announce(self, url: str, with_worker: bool) -> None:
         """Print the site's URL and any first sign-in link, and start the workers on what is queued."""

@@ -11,7 +11,7 @@ from hud.management.base import HudCommand
 
 
 class Command(HudCommand):
-    help = "Print a one-time sign-in link, for someone who has lost their password."
+    help = "Print a one-time sign-in link for an account."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("username")

@@ -20,7 +20,7 @@ from ingest.sources.errors import SourceError
 
 
 class Command(HudCommand):
-    help = "Fetch, store and analyse a repository's CI results, in the foreground."
+    help = "Fetch, store and analyze a repository's CI results, in the foreground."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("repository", type=arguments.repository_argument, metavar="OWNER/REPO")
@@ -29,7 +29,7 @@ class Command(HudCommand):
             "--workflow",
             action="append",
             metavar="GLOB",
-            help="from now on, read these workflows, in place of the repository's scope and focus; '*' for all",
+            help="replace the repository's scope and focus with these workflows; '*' for all",
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -55,7 +55,7 @@ class Command(HudCommand):
             self.stdout.write(line)
         if repository.hidden:
             self.stdout.write(
-                "It is hidden since GitHub stopped showing it. An administrator decides on its Status page."
+                "Hidden: GitHub no longer shows this repository. An administrator can unhide it under Status."
             )
         notices = Notice.objects.filter(repository=repository)
         for text in notices.filter(run=None).values_list("text", flat=True):
@@ -66,9 +66,11 @@ class Command(HudCommand):
         for server in JenkinsServer.objects.filter(repository=repository).exclude(problem=""):
             self.stderr.write(f"hud: Jenkins was not read in full: {server.problem}", style_func=str)
         if repository.local:
-            self.stdout.write("Nothing was read from GitHub: its results come from uploads and Jenkins.")
+            self.stdout.write("Nothing was read from GitHub: this repository's results come from uploads and Jenkins.")
         else:
             budget = budget_of(repository.installation).current()
             if budget.limit:
-                self.stdout.write(f"GitHub's budget: {budget.remaining:,} of {budget.limit:,} requests left this hour.")
+                self.stdout.write(
+                    f"GitHub rate limit: {budget.remaining:,} of {budget.limit:,} requests left this hour."
+                )
         self.stdout.write("`hud serve` shows the dashboard.")

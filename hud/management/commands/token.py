@@ -14,14 +14,14 @@ from hud.sync.services.repositories import find_repository
 
 
 class Command(HudCommand):
-    help = "Print a new token for `hud upload`, for reading the API, or for triage through the API."
+    help = "Create an API token for uploads, reading or triage."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        unknown = "for uploads, one that is not stored is added, private and without GitHub"
+        unknown = "with the upload scope, an unknown one is added as private, without GitHub"
         parser.add_argument("repository", type=arguments.repository_argument, metavar="OWNER/REPO", help=unknown)
         parser.add_argument("--scope", choices=ApiToken.Scope.values, default="upload", help="default: %(default)s")
-        parser.add_argument("--name", default="command line", help="what it is for")
-        parser.add_argument("--public", action="store_true", help="let anyone read a repository that this adds")
+        parser.add_argument("--name", default="command line", help="the token's name in Settings")
+        parser.add_argument("--public", action="store_true", help="make a newly added repository public")
 
     def handle(self, *args: Any, **options: Any) -> None:
         name = options["repository"]

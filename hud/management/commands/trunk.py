@@ -14,7 +14,7 @@ from ingest.scope import RELEASE_BRANCHES
 
 
 class Command(HudCommand):
-    help = "Show or change which branches count as trunk. A change judges the stored history again."
+    help = "Show or change which branches count as trunk. A change recomputes verdicts."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("repository", type=arguments.repository_argument, metavar="OWNER/REPO")
@@ -28,7 +28,7 @@ class Command(HudCommand):
         removed = clean_branches(options["remove"])
         default = (options["default"] or "").strip()
         if default and not repository.local:
-            raise CommandError("GitHub says which branch is the default one. Use --add.")
+            raise CommandError("the default branch comes from GitHub. Use --add.")
         for glob in removed:
             if glob not in repository.release_branches:
                 raise CommandError(f"{glob} was not added as trunk, so it cannot be removed.")

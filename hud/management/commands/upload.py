@@ -32,7 +32,7 @@ FLAG_ALIASES = {"sha": ["--commit"]}
 
 
 class Command(HudCommand):
-    help = "Send a job's test reports, logs and usage log to a server, or load them into the local database."
+    help = "Upload a job's test reports and logs to a server, or to the local database."
     needs_database = False
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -40,8 +40,8 @@ class Command(HudCommand):
         parser.add_argument("--server", metavar="URL", help="default: $HUD_SERVER, else the local database")
         parser.add_argument("--token", help="default: $HUD_UPLOAD_TOKEN")
         parser.add_argument("--repo", type=arguments.repository_argument, metavar="OWNER/REPO")
-        parser.add_argument("--each", action="store_true", help="each PATH is a run of its own, dated by its files")
-        parser.add_argument("--private", action="store_true", help="hide a new local repository until sign-in")
+        parser.add_argument("--each", action="store_true", help="store each PATH as a separate run, dated by its files")
+        parser.add_argument("--private", action="store_true", help="make a newly added local repository private")
         job = parser.add_argument_group("the job", "Read from GitHub Actions, Jenkins and git, unless given.")
         for name, field in UploadFacts.model_fields.items():
             job.add_argument(f"--{name.replace('_', '-')}", *FLAG_ALIASES.get(name, ()), help=field.description)
@@ -51,12 +51,12 @@ class Command(HudCommand):
         self.server = server
         self.token = (options["token"] or os.environ.get("HUD_UPLOAD_TOKEN", "")).strip()
         if server and not TOKEN.fullmatch(self.token):
-            raise CommandError("set HUD_UPLOAD_TOKEN to a token from the repository's settings, under Uploads.")
+            raise CommandError("set HUD_UPLOAD_TOKEN to a token from the repository's settings, under Tokens.")
         if self.token and not server:
             # On a CI machine, a local database would be thrown away with the results in it.
             raise CommandError("there is a token but no server. Set HUD_SERVER, or give --server.")
         if options["each"] and options["run"]:
-            raise CommandError("--each makes a run of each path, so it takes no --run.", returncode=2)
+            raise CommandError("--each cannot be used with --run.", returncode=2)
         self.stored = False
         self.loaded: set[str] = set()
         problems = []
@@ -112,7 +112,7 @@ class Command(HudCommand):
             # git spells out a short SHA.
             given["sha"] = git_facts["sha"]
         if "repo" not in given:
-            raise CommandError("say which repository this is for, with --repo OWNER/REPO.", returncode=2)
+            raise CommandError("the repository is unknown. Add --repo OWNER/REPO.", returncode=2)
         try:
             return parse_repository_name(given.pop("repo")), UploadFacts.model_validate(given)
         except ValidationError as error:
@@ -136,7 +136,7 @@ class Command(HudCommand):
             raise
         if not known:
             readers = "administrators" if private else "anyone who can reach the dashboard"
-            self.stdout.write(f"Added {name}, without GitHub. It can be read by {readers}.")
+            self.stdout.write(f"Added {name}, without GitHub. Visible to: {readers}.")
         self.loaded.add(name)
         return receipt.summary()
 

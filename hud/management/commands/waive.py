@@ -14,7 +14,7 @@ TERMS = ("test", "job_name", "gpus", "signatures", "any_error", "owner", "days",
 
 
 class Command(HudCommand):
-    help = "Waive a test, for the errors and GPU families that it has shown, or a job."
+    help = "Waive a test or a job, so that its known failures do not block merges."
     needs_database = False
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -22,13 +22,25 @@ class Command(HudCommand):
         subject = parser.add_mutually_exclusive_group(required=True)
         subject.add_argument("--test", metavar="ID", help="as file::Class::name")
         subject.add_argument("--job", dest="job_name", metavar="NAME", help="as 'workflow / job (config)'")
-        parser.add_argument("--owner", required=True, help="an email address gets the warning before it expires")
-        parser.add_argument("--reason", required=True)
+        parser.add_argument("--owner", required=True, help="a name, or an email address to warn before expiry")
+        parser.add_argument("--reason", required=True, help="why the failure is waived")
         parser.add_argument("--days", type=days_argument, default=DEFAULT_DAYS, help="default: %(default)s")
-        parser.add_argument("--gpu", dest="gpus", action="append", metavar="FAMILY", help="or all; can be repeated")
+        parser.add_argument(
+            "--gpu",
+            dest="gpus",
+            action="append",
+            metavar="FAMILY",
+            help="repeatable, or all; default: where the test failed",
+        )
         errors = parser.add_mutually_exclusive_group()
-        errors.add_argument("--error", dest="signatures", action="append", metavar="TEXT", help="can be repeated")
-        errors.add_argument("--any-error", action="store_true", help="also cover errors that it has not shown")
+        errors.add_argument(
+            "--error",
+            dest="signatures",
+            action="append",
+            metavar="TEXT",
+            help="repeatable; default: the errors seen so far",
+        )
+        errors.add_argument("--any-error", action="store_true", help="cover new errors too")
         parser.add_argument("--json", action="store_true", help="print the waiver as the API does")
         add_server_arguments(parser)
 

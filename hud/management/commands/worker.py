@@ -11,7 +11,7 @@ from hud.management.base import HudCommand
 
 
 class Command(HudCommand):
-    help = "Run a Celery worker on its own, with HUD_WORKERS processes. Needs Redis."
+    help = "Run only a Celery worker, with HUD_WORKERS processes. Needs Redis."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("queues", nargs="*", metavar="QUEUE", help=f"{', '.join(Queue)}; default: all")

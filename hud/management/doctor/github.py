@@ -20,7 +20,7 @@ from ingest.sources.github_transport import ApiResponse, GitHubTransport, RateLi
 from ingest.sources.github_writing import GitHubWriter
 
 READS = {"Actions": "actions/runs", "Contents": "commits", "Issues": "issues", "Pull requests": "pulls"}
-WAIT = "Wait, or give GPU HUD a budget of its own with a GitHub App, or narrow the scope."
+WAIT = "Wait, narrow the scope, or use a GitHub App, which has its own rate limit."
 
 
 class PrivateRateLimitStore:
@@ -51,7 +51,7 @@ def check_github() -> Iterator[CheckResult]:
         yield from _with_errors_as_results("", _check_token())
         yield warning("no repository is stored", "Add one with `hud serve OWNER/REPO`, or on the first page.")
     elif not Repository.objects.filter(local=False).exists():
-        yield ok("no repository needs it")
+        yield ok("no repository uses GitHub")
 
 
 def _with_errors_as_results(prefix: str, findings: Iterator[CheckResult]) -> Iterator[CheckResult]:
@@ -60,9 +60,9 @@ def _with_errors_as_results(prefix: str, findings: Iterator[CheckResult]) -> Ite
         for finding in findings:
             yield CheckResult(finding.state, prefix + finding.text, finding.remedy)
     except PausedError as error:
-        yield warning(f"{prefix}the budget is spent until {error.until:%H:%M} UTC", WAIT)
+        yield warning(f"{prefix}rate limit reached until {error.until:%H:%M} UTC", WAIT)
     except MissingError:
-        yield failed(f"{prefix}GitHub does not show it", "Give the token or the App access, and check GITHUB_API_URL.")
+        yield failed(f"{prefix}not found on GitHub", "Give the token or the App access, and check GITHUB_API_URL.")
     except SourceError as error:
         # Most of these messages end with their remedy.
         cause, _, remedy = str(error).partition(". ")

@@ -22,7 +22,7 @@ def check_email() -> Iterator[CheckResult]:
     """Check that the mail server accepts our sender, without sending anything."""
     server = settings.HUD_MAIL_SERVER
     if not server:
-        yield warning(f"email is only written to {settings.HUD_DATA_DIR / 'mail'}", "To send it, set EMAIL_URL.")
+        yield warning(f"email is only written to {settings.HUD_DATA_DIR / 'mail'}", "To send email, set EMAIL_URL.")
         return
     _, sender = parseaddr(settings.HUD_EMAIL_FROM)
     try:
@@ -32,7 +32,7 @@ def check_email() -> Iterator[CheckResult]:
     except DeferredError as error:
         yield failed(cause_of(error), "Check the server, EMAIL_URL and HUD_EMAIL_FROM. Until then email waits.")
     else:
-        yield ok(f"{server} takes mail from {sender}")
+        yield ok(f"{server} accepts mail from {sender}")
 
 
 def check_disk() -> Iterator[CheckResult]:
@@ -59,7 +59,9 @@ def check_storage() -> Iterator[CheckResult]:
         shared = newest is None or default_storage.exists(newest)
     except OSError as error:
         bucket = "Check HUD_STORAGE_URL and the AWS_ settings, and that the bucket exists."
-        yield failed(cause_of(error), bucket if settings.HUD_STORAGE_URL else "Check its owner and its free space.")
+        yield failed(
+            cause_of(error), bucket if settings.HUD_STORAGE_URL else "Check the folder's owner and free space."
+        )
         return
     if shared:
         yield ok(f"{storage_location()} can be written and read")

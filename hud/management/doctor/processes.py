@@ -42,12 +42,12 @@ def check_database() -> Iterator[CheckResult]:
         yield failed(cause, remedy)
         return
     except DatabaseError as error:
-        yield failed(f"it cannot be used ({cause_of(error)})", "Start PostgreSQL, or correct DATABASE_URL.")
+        yield failed(f"cannot be used ({cause_of(error)})", "Start PostgreSQL, or correct DATABASE_URL.")
         return
     if executor.loader.applied_migrations.keys() - executor.loader.graph.nodes.keys():
-        yield failed("a newer version has changed it", "Upgrade this installation, or restore an earlier backup.")
+        yield failed("migrated by a newer version", "Upgrade this installation, or restore an earlier backup.")
     elif pending:
-        yield failed(f"{count_text(len(pending), 'migration')} yet to be applied", "Run `hud migrate`.")
+        yield failed(f"{count_text(len(pending), 'migration')} pending", "Run `hud migrate`.")
     else:
         yield ok(f"{connection.display_name} at {connection.settings_dict['NAME']}, {size}")
 
@@ -80,7 +80,7 @@ def check_workers() -> Iterator[CheckResult]:
     yield from (_check_heartbeat(queue, f"{queue} queue", f"worker {queue}") for queue in Queue)
     failed_counts = Work.objects.filter(set_aside=True).values_list("repository__full_name").annotate(Count("id"))
     for name, count in failed_counts:
-        remedy = f"{reverse('status', args=name.split('/'))} gives the causes, and its Sync now tries again."
+        remedy = f"{reverse('status', args=name.split('/'))} lists the causes. Press Sync now there to retry."
         yield warning(f"{name} has {count_text(count, 'piece')} of work set aside", remedy)
 
 

@@ -62,7 +62,7 @@ def _download(repository: Repository, artifact: Artifact, path: Path) -> bool:
     if artifact.github_id is None:
         if artifact.guessed:
             return False
-        raise TemporaryError(f"S3 lists {artifact.name}, but does not give it")
+        raise TemporaryError(f"S3 lists {artifact.name}, but the download failed")
     if artifact.expired:
         raise ExpiredError(artifact.name)
     github_for(repository).download_artifact(artifact.github_id, artifact.name, path, limit)

@@ -66,7 +66,7 @@ def app_created(request: HttpRequest) -> HttpResponseBase:
     """Handle GitHub's redirect after the App is created: check the state, then exchange the code for the App."""
     expected = request.session.get(STATE_SESSION_KEY)
     if not expected or not constant_time_compare(expected, request.GET.get("state", "")):
-        messages.error(request, "That App was not asked for in this session, so it was not taken. Start again here.")
+        messages.error(request, "That App was not requested in this session, and was not saved. Start again.")
         return redirect("github-app")
     try:
         app = app_registration.register_app(request.GET.get("code", ""))
@@ -95,7 +95,7 @@ def app_installed(request: HttpRequest) -> HttpResponseBase:
 def delete_app_view(request: HttpRequest) -> HttpResponseBase:
     """Delete the stored App and its secrets."""
     app_registration.delete_app()
-    messages.success(request, "The App and its secrets are forgotten here. Delete it on GitHub too.")
+    messages.success(request, "The App and its secrets are deleted here. Delete it on GitHub too.")
     return redirect("github-app")
 
 

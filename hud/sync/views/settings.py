@@ -42,5 +42,5 @@ def unhide(request: HttpRequest, repository: Repository) -> HttpResponseBase:
     """Show a hidden repository again, as before or as a private one."""
     if repository.hidden:
         unhide_repository(repository, private=request.POST.get("as") != "before")
-        messages.success(request, "It is no longer hidden.")
+        messages.success(request, "The repository is no longer hidden.")
     return redirect(page_url(repository, "status"))

@@ -61,7 +61,7 @@ def restore_verdict(subject: Job | Failure, actor: str) -> None:
     deleted, _ = _overrules(subject).delete()
     if not deleted:
         raise ValueError("This verdict was not overruled.")
-    _apply(subject, {"verdict": Verdict.UNKNOWN, "reason": "It is being judged again.", "overruled": False})
+    _apply(subject, {"verdict": Verdict.UNKNOWN, "reason": "The verdict is being recomputed.", "overruled": False})
     text = f"gave the verdict on {_name(subject)} back to the rules"
     record_activity(job.repository_id, actor, Activity.Action.RESTORE, text, job=job, incident_id=_incident_id(subject))
 

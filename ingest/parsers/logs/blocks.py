@@ -100,7 +100,7 @@ class BlockReader:
                 self.note = "The file is binary, not a text log."
                 return
             if head.find(b"\n") in (-1, len(head) - 1) and head.count(b"\r") > 1:
-                self.note = "Its lines end in a carriage return alone, and are numbered by that."
+                self.note = "Lines end in a bare carriage return, and are numbered that way."
             for chunk in chain([head], chunks):
                 yield chunk.replace(b"\r", b"\n") if self.note else chunk
         except LimitError:

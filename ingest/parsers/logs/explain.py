@@ -91,5 +91,5 @@ def _note(reader: LogReader, failures: Sequence[Failure], codec: str) -> str:
     if not reader.has_text:
         return "The log is empty."
     # A log that starts with a NUL looks like UTF-16.
-    read_as = "" if codec.startswith("utf-8") else f" It was read as {codec.upper()}, going by its first bytes."
+    read_as = "" if codec.startswith("utf-8") else f" Read as {codec.upper()}, based on the first bytes."
     return f"No step failed and no line reports an error.{read_as}"

@@ -39,7 +39,7 @@ GRACE = timedelta(minutes=10)
 """How long to wait for something that is not known to be coming, such as a workflow that has not started."""
 GITHUB_RECHECK_INTERVAL = timedelta(minutes=2)
 MERGEABLE_STATES = ("CLEAN", "UNSTABLE", "HAS_HOOKS")
-TIMED_OUT = "the results were not all in after two days."
+TIMED_OUT = "results were still pending after two days."
 WAITING_COMMANDS = ("merge", "cherry-pick")
 
 
@@ -177,7 +177,7 @@ def _require_github_consent(context: CommandContext, report: PullReport) -> Merg
     # A queue cannot be bypassed, so it may decide for itself once our own check is there.
     own_check_passed = all(check.passed for check in status.checks if check.name == CHECK_NAME and check.required)
     if status.state not in MERGEABLE_STATES and not (status.has_queue and own_check_passed):
-        reason = "branch protection blocks it, as for a required check that has not reported or an open conversation."
+        reason = "branch protection blocks the merge. Look for a missing required check or an unresolved conversation."
         context.wait("branch protection", GRACE, reason, GITHUB_RECHECK_INTERVAL)
     return status
 
@@ -201,7 +201,7 @@ def _send(context: CommandContext, pull: PullDetails, status: MergeStatus, repor
     """Ask GitHub to merge the commit or to queue it, and return the reply."""
     writer = writer_for(context.repository)
     head = context.recall("head")
-    context.remember("excused", excused_failures(report) + ["No GPU test ran on it."] * report.lacks_gpu_tests)
+    context.remember("excused", excused_failures(report) + ["No GPU test ran."] * report.lacks_gpu_tests)
     # From here on `cancel` is too late, and another try first looks at what this one did.
     context.remember("sent", True)
     try:

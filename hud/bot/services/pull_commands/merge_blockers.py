@@ -25,7 +25,9 @@ def missing_results(report: PullReport) -> list[str]:
     """Name the jobs, runs, shards and required lanes that have no result, although nothing is running."""
     named = [f"{job_link(report, job)} was cancelled or never finished." for job in report.resultless_jobs]
     named += [f"the workflow {inline_code(run.workflow)} ran no job." for run in report.resultless_runs]
-    named += [f"{inline_code(lane.lane.name)} lacks a shard." for lane in report.results.lanes if lane.missing_shards]
+    named += [
+        f"{inline_code(lane.lane.name)} is missing a shard." for lane in report.results.lanes if lane.missing_shards
+    ]
     named += [f"the required lane {inline_code(name)} has not reported." for name in report.required.silent]
     return _first(named) or ["no job has run on this commit."]
 
@@ -46,7 +48,7 @@ def github_blockers(status: MergeStatus, report: PullReport, settings: BotSettin
         named.append("an approving review is required.")
     for check in _checks_that_count(status, report):
         if check.passed is False:
-            why = "branch protection requires it" if check.required else "it has no verdict here"
+            why = "branch protection requires it" if check.required else "GPU HUD has no verdict for it"
             named.append(f"the check {inline_code(check.name)} failed, and {why}.")
     return _first(named)
 

@@ -81,7 +81,7 @@ def landed_sha(context: CommandContext, pull: PullRequest) -> str | None:
         return pull.merge_commit_sha
     outcome = pull_outcomes(context.repository, [pull])[pull.number]
     if outcome.state == "merged" and not outcome.arrivals:
-        context.wait("the commit that landed it", LISTING_WAIT, "the commit that landed it is not in the history here.")
+        context.wait("the commit that landed it", LISTING_WAIT, "the merged commit has not been synced.")
     return outcome.arrivals[-1].sha if outcome.state == "merged" else None
 
 
@@ -103,7 +103,7 @@ def fetch_change(context: CommandContext, sha: str, *, whole_pull: bool) -> Land
 def wait_for_turn(context: CommandContext) -> None:
     """Wait for earlier commands of the same name on this pull request, so that two workers do not both propose."""
     if context.others_waiting(context.command.word).filter(pk__lt=context.command.pk).exists():
-        context.wait("an earlier request", TURN_WAIT, "an earlier request did not end.")
+        context.wait("an earlier request", TURN_WAIT, "an earlier request did not finish.")
 
 
 def propose(

@@ -70,7 +70,7 @@ def _send(context: CommandContext, pull: PullDetails) -> None:
         if "conflict" in str(error).lower():
             reason = f"the branch conflicts with {inline_code(pull.record.base_branch)}."
         elif error.status == 403 and pull.record.head_repository.lower() != context.repository.full_name.lower():
-            reason = "the bot may not push to the fork. It needs **Allow edits by maintainers** at least."
+            reason = "the bot may not push to the fork. Check that **Allow edits by maintainers** is on."
         source = [f"{context.repository.html_url}.git", pull.record.base_branch]
         commands = f"git pull --rebase {shlex.join(source)}\ngit push --force-with-lease"
         raise CommandRefusedError(f"{reason} To do it by hand:\n\n{code_block(commands, 'sh')}") from error
@@ -85,13 +85,13 @@ def _notes(context: CommandContext, report: PullReport) -> list[str]:
     base = inline_code(head.target_branch)
     inherited = [problem for problem in report.unrelated if problem.verdict == Verdict.BROKEN_TRUNK]
     fixes = [
-        f"- ✅ Takes in the fix for {problem_title(problem)}: {commit_link(report, problem.fixed_in)}."
+        f"- ✅ Includes the fix for {problem_title(problem)}: {commit_link(report, problem.fixed_in)}."
         if problem.fixed_in
         else f"- ⚠️ No fix yet on {base} for {problem_title(problem)}."
         for problem in inherited
     ]
     regressions = [
-        f"- ⚠️ Takes in an {link('open regression', incident_url(context.repository, incident.pk))}: "
+        f"- ⚠️ Includes an {link('open regression', incident_url(context.repository, incident.pk))}: "
         f"{inline_code(incident.title)}."
         for incident in regressions_after(context.repository, head.target_branch, head.merge_base_sha or "")
     ]
