@@ -25,9 +25,9 @@ SECONDS_PER_REQUEST = 0.3
 MI200_LABELS = ("mi210", "mi250", "linux.rocm.gpu.2", "linux.rocm.gpu.4")
 
 
-def recent_mi200_failures(world: World) -> set[int]:
-    """Return the ids of the MI200 jobs that failed in the day before the start."""
-    runs = [run.filled() for run in world.runs.values() if START - 2 * DAY < run.created_at <= START]
+def recent_mi200_failures(world: World, since: datetime) -> set[int]:
+    """Return the ids of the MI200 jobs that failed in the day before the start, in the runs that a sync reads."""
+    runs = [run.filled() for run in world.runs.values() if max(since, START - 2 * DAY) <= run.created_at <= START]
     return {
         job.id
         for run in runs
@@ -49,8 +49,9 @@ def first_sync(world: World, github: LocalGitHub, clock: time_machine.Traveller,
     from hud.site.worker import run_next_work
     from hud.sync.services.repositories import add_repository, request_sync
 
-    wanted = recent_mi200_failures(world)
-    request_sync(add_repository(world.name, START - days * DAY), START - days * DAY)
+    since = START - days * DAY
+    wanted = recent_mi200_failures(world, since)
+    request_sync(add_repository(world.name, since), since)
     shown = Failure.objects.filter(job_id__in=wanted, recovered=False).values("job_id").distinct()
     while shown.count() < len(wanted) and run_next_work():
         clock.move_to(START + timedelta(seconds=requests_used(github) * SECONDS_PER_REQUEST))
