@@ -1,6 +1,6 @@
 """Writes the day on which one commit breaks thousands of tests, as the rows that ingest would store.
 
-It uses only names that version 0.1.0 had, so that it also fills the database of a baseline checkout.
+It needs only names that version 0.1.0 had, so that it also fills the database of a baseline checkout.
 """
 
 import warnings
@@ -121,10 +121,15 @@ class BadDay:
         ]
         released("hud.services.results:store_report")(self.repository, run, 1, job, TestReport(results, []))
         failing = [(f"{file}::{name}", error) for (file, name), error in errors.items() if error]
-        self.models.Failure.objects.bulk_create(
-            self._failure(job, position, test, error) for position, (test, error) in enumerate(failing)
-        )
+        self._store([self._failure(job, position, test, error) for position, (test, error) in enumerate(failing)])
         return key
+
+    def _store(self, failures: list[Any]) -> None:
+        if hasattr(self.models.Failure, "shared_text"):
+            create = resolve_name("hud.ci.services.shared_texts:create_with_shared_texts")
+            create(self.repository.pk, failures, "excerpt_text")
+        else:
+            self.models.Failure.objects.bulk_create(failures)
 
     def _error(self, number: int) -> str:
         return GPU_ERROR if self.messages == 1 else f"RuntimeError: no kernel for op_{number % self.messages:x}_out"

@@ -44,6 +44,9 @@ def run_work(is_reached: Callable[[], bool] = lambda: True, *, with_github: bool
             ends.append(time.thread_time())
     finally:
         del connection.commit
+    errors = released("hud.models:Work").objects.exclude(error="").values_list("kind", "error")
+    if errors:
+        raise RuntimeError(f"Some work has failed: {list(errors)}")
     if not reached:
         raise RuntimeError("All work is done, but what was to be timed has not happened.")
     return Timing(reached[0], ends[-1] - began, max(end - start for start, end in pairwise(ends)))

@@ -77,6 +77,7 @@ def conclusions():
 @patch("hud.triage.services.verdict_groups.HISTORIES_PER_BATCH", 1)
 @patch("hud.triage.services.incident_groups.PROBLEMS_PER_BATCH", 2)
 @patch("hud.triage.services.judging.MIN_TESTS_TOGETHER", 1)
+@patch.multiple("hud.triage.services.unchanged", MIN_FAILURES=1, MIN_EQUAL_TESTS=1, SAMPLE_SIZE=3)
 def run_some_steps(random):
     """As several workers would: small items, whatever their priorities, and not all of them."""
     steps = Work.objects.filter(kind__in=(WorkKind.TRIAGE, *ROUND_STEPS)).order_by("id")

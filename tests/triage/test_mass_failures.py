@@ -1,6 +1,7 @@
 """Jobs in which hundreds of tests fail."""
 
 import re
+from datetime import timedelta
 from random import Random
 
 import pytest
@@ -9,11 +10,15 @@ from hud.bot.models import BotSettings
 from hud.bot.queries.pull_report import pull_report
 from hud.bot.services.comment_text import comment_text
 from hud.ci.models import PullRequest
+from hud.triage.analysis.facts import FailureFacts, JobFacts
+from hud.triage.analysis.hosts import review_fleet
 from hud.triage.analysis.verdicts import judge_failure
-from hud.triage.models import FailureVerdict
-from hud.triage.services import judging
+from hud.triage.models import FailureVerdict, Incident, MachineFinding
+from hud.triage.queries import duplicates
+from hud.triage.services import failure_verdicts, judging, unchanged
 from hud.triage.services.changes import request_reanalysis
-from tests.support.scenes import FILE, NAMES, B, Error
+from tests.support.scenes import FILE, NAMES, START, B, Error
+from tests.triage.test_any_order import conclusions
 
 INHERITED = [Error(f"{FILE}::TestMany::test_{number:03}") for number in range(600)]
 REPORT = (*(error.test.removeprefix(f"{FILE}::") for error in INHERITED), *NAMES)
@@ -69,3 +74,65 @@ def test_tests_with_one_history_get_the_verdicts_that_each_would_get_alone(scene
     alone, more = judge_all()
     assert together == alone
     assert fewer < more
+
+
+def mass(start, *cause):
+    return [Error(error.test, *cause) for error in INHERITED[start : start + 12]]
+
+
+def test_one_more_job_of_a_long_regression_has_only_its_own_failures_judged(scene, monkeypatch):
+    monkeypatch.setattr(unchanged, "MIN_FAILURES", 1)
+    scene.run(0, report=REPORT[:12])
+    for position in range(1, 5):
+        scene.run(position, *mass(0), report=REPORT[:12])
+    scene.triage()
+    judged = set()
+
+    def judge_failures(jobs, failures):
+        judged.update(failure.job.id for failure in failures)
+        return judging.judge_failures(jobs, failures)
+
+    monkeypatch.setattr(failure_verdicts, "judge_failures", judge_failures)
+    job = scene.run(5, *mass(0), report=REPORT[:12])
+    scene.triage()
+    incident = Incident.objects.get()
+    assert (judged, len(incident.tests), incident.job_count, incident.verdicts.count()) == ({job}, 12, 5, 60)
+
+
+def test_reading_one_test_for_many_gives_what_reading_each_gives(scene, monkeypatch):
+    """With a regression that goes on in one lane, a burst, a bad host, and a test that differs from its group."""
+    monkeypatch.setattr(unchanged, "MIN_FAILURES", 1)
+    broken, burst, hung = mass(0), mass(12, "OSError"), mass(24, "GPU Hang", "gpu_fault")
+    for position in range(33):
+        host = "abc"[position % 3]
+        errors = broken[position == 6 :] if 3 <= position < 15 else []
+        errors += burst if position == 1 else hung if host == "a" else []
+        scene.run(position, *errors, report=REPORT[:36], host=host)
+        if position in (5, 7):
+            scene.run(position, *broken, report=REPORT[:12], lane="other")
+            scene.pull(position, position, *broken, report=REPORT[:12])
+        if position in (1, 4, 6, 8, 14, 15, 32):
+            scene.triage()
+    together = conclusions()
+    assert len(MachineFinding.objects.get().blamed) == 11 * 12
+    titles = [incident.title.partition(":")[0] for incident in Incident.objects.filter(withdrawn=False)]
+    assert {"12 tests broke on main", "12 tests failed at once on main", "a is failing jobs"} < set(titles)
+
+    monkeypatch.setattr(duplicates, "MIN_EQUAL_TESTS", 1000)
+    request_reanalysis(scene.repository)
+    scene.triage()
+    assert conclusions() == together
+
+
+@pytest.mark.parametrize(("runs", "suspects"), [(21, []), (27, ["a"])])
+def test_a_failure_that_stands_for_many_counts_as_that_many_comparisons(runs, suspects):
+    times = [START + timedelta(minutes=minute) for minute in range(runs)]
+    jobs = [
+        JobFacts(key, 1, at, str(key), "trunk", "main", host="abc"[key % 3], passed=True, started_at=at)
+        for key, at in enumerate(times)
+    ]
+    first, *others = (error.test for error in mass(0))
+    each = [FailureFacts(0, job, test, "hang", recovered=True) for job in jobs[::3] for test in (first, *others)]
+    one = [FailureFacts(0, job, first, "hang", recovered=True, equal_tests=others) for job in jobs[::3]]
+    for failures in (each, one):
+        assert [finding.name for finding in review_fleet(jobs, failures)] == suspects

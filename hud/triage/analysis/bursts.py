@@ -17,7 +17,8 @@ def burst_incidents(members: Iterable[IncidentMember], newest: datetime) -> Iter
     """
     lone = (member for member in members if member.cause == Cause.LONE and member.test and member.job.on_trunk)
     for job, burst in group_by(lone, lambda member: member.job).items():
-        if len(burst) < THRESHOLDS.burst_tests:
+        size = sum(member.size for member in burst)
+        if size < THRESHOLDS.burst_tests:
             continue
         passes = [member.fixed_job for member in burst if member.fixed_job]
         resolution = Resolution(None, "Waiting for the next run.")
@@ -26,7 +27,7 @@ def burst_incidents(members: Iterable[IncidentMember], newest: datetime) -> Iter
             resolution = Resolution(last.at, f"Passing again since {short_sha(last.sha)}.")
         yield IncidentDraft(
             burst,
-            incident_title(f"{len(burst):,} tests failed at once on {job.branch}", burst),
+            incident_title(f"{size:,} tests failed at once on {job.branch}", burst),
             f"All failed in one job, at {short_sha(job.sha)}. No commit is suspected.",
             resolution.or_resolved_by_silence(job.at, newest),
             kind=IncidentKind.INFRA,

@@ -1,6 +1,6 @@
 """The inputs of the triage rules: plain facts about jobs, failures and pull requests."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, time, timedelta
 from typing import NamedTuple
@@ -127,6 +127,8 @@ class FailureFacts:
     """Its pull request edits the test, or is a fork's and edits the CI's set-up. So it is no evidence for others."""
     merged_at: int | None = None
     """The position on trunk at which its pull request landed, if it did so with the very commit that failed."""
+    equal_tests: Sequence[str] = ()
+    """In the host review, more tests that it stands for, since all their failures are like those of `test`."""
 
 
 @dataclass(frozen=True)

@@ -103,6 +103,14 @@ class IncidentMember:
     generic: bool = False
     error: str = ""
     """The error as it was printed, of which `signature` is the masked form."""
+    equal_tests: Sequence[str] = ()
+    """More tests that it stands for, since all their failures in a branch's regressions are like those of `test`."""
+    equal_failure_ids: Sequence[int] = ()
+
+    @property
+    def size(self) -> int:
+        """The number of failures that it stands for."""
+        return 1 + len(self.equal_tests)
 
 
 class Resolution(NamedTuple):
@@ -142,9 +150,18 @@ def member_jobs(mentions: Sequence[IncidentMember]) -> list[JobFacts]:
     return sorted({member.job for member in mentions}, key=lambda job: (job.at, job.id))
 
 
+def member_tests(mentions: Sequence[IncidentMember]) -> list[str]:
+    """Return the members' distinct tests, sorted."""
+    equal = {member.test: member.equal_tests for member in mentions if member.test}
+    return sorted(set(equal).union(*equal.values()))
+
+
 def most_common_signature(mentions: Sequence[IncidentMember]) -> str:
     """Return the signature that most members have, or an empty string."""
-    counts = Counter(member.signature for member in mentions if member.signature)
+    counts = Counter[str]()
+    for member in mentions:
+        if member.signature:
+            counts[member.signature] += member.size
     return min(counts, key=lambda signature: (-counts[signature], signature), default="")
 
 
@@ -155,7 +172,7 @@ def incident_title(subject: str, mentions: Sequence[IncidentMember]) -> str:
     """
     signature = most_common_signature(mentions)
     alike = (member for member in mentions if member.signature == signature)
-    first = min(alike, key=lambda member: (member.job.at, member.job.id, member.error), default=None)
+    first = min(alike, key=lambda member: (member.job.at, member.job.id, member.test or "", member.error), default=None)
     example = first.error.partition("\n")[0] if first else ""
     return truncate(": ".join(filter(None, (subject, example or signature))), MAX_TITLE_LENGTH)
 

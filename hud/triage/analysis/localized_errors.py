@@ -33,17 +33,18 @@ class LocalizedErrorDetector:
 
         A machine among `suspects` is under suspicion already, so its p-values need no correction for multiple tests.
         """
-        errors = []
+        errors = []  # Each with the number of comparisons that it stands for.
         for same_error in group_by(
             (failure for failure in sightings if not failure.generic), lambda failure: failure.digest
         ).values():
             # A common error can still be confined in one test.
             by_test = group_by(same_error, lambda failure: failure.test)
-            errors.append(same_error)
-            if len(by_test) > 1:
-                errors.extend(by_test.values())
-        errors = [same_error for same_error in errors if len(same_error) >= THRESHOLDS.host_failures]
-        for same_error in errors:
+            errors.append((same_error, 1))
+            if len(by_test) > 1 or same_error[0].equal_tests:
+                errors += [(same_test, 1 + len(same_test[0].equal_tests)) for same_test in by_test.values()]
+        errors = [error for error in errors if len(_jobs_of(*error)) >= THRESHOLDS.host_failures]
+        comparisons = sum(copies for _, copies in errors)
+        for same_error, copies in errors:
             jobs = sorted(
                 {failure.job for failure in same_error if failure.job.id in self.counted}, key=lambda job: job.id
             )
@@ -52,11 +53,11 @@ class LocalizedErrorDetector:
             dates = dates_text([job.at for job in jobs]) if jobs else ""
             for name in sorted(by_name, key=lambda name: (-len(by_name[name]), name)):
                 machine_jobs = by_name[name]
-                trials = 1 if name in suspects else len(errors) * self.machines
+                trials = 1 if name in suspects else comparisons * self.machines
                 if name and self._p_value(name, machine_jobs, jobs) * trials < THRESHOLDS.confined_chance:
                     blamed = [failure for failure in same_error if self.names.get(failure.job.id) == name]
                     reason = f"ran {len(machine_jobs)} of the {total} jobs with the same error, {dates}"
-                    yield FleetFinding(name, reason, [failure.job for failure in blamed], blamed)
+                    yield FleetFinding(name, reason, _jobs_of(blamed, copies), blamed)
                     # Leave its jobs out from here on, or the worst machine would hide the next.
                     jobs = [job for job in jobs if self.names.get(job.id) != name]
 
@@ -83,3 +84,8 @@ class LocalizedErrorDetector:
         if len(machine_jobs) / sum(shares) < THRESHOLDS.host_excess * rest / max(len(jobs) - sum(shares), 1):
             return 1.0
         return poisson_binomial_tail(len(machine_jobs), shares)
+
+
+def _jobs_of(failures: Sequence[FailureFacts], copies: int) -> list[JobFacts]:
+    """Return a job for each failure of one comparison, counting those of equal tests."""
+    return [job for failure in failures for job in [failure.job] * ((1 + len(failure.equal_tests)) // copies)]

@@ -18,6 +18,7 @@ from hud.triage.analysis.incidents import (
     impact_text,
     incident_title,
     member_jobs,
+    member_tests,
     most_common_signature,
 )
 from hud.triage.analysis.streaks import Breakage, Streak, find_streaks, merge_breakages, trunk_result
@@ -46,6 +47,7 @@ def find_regressions(
             tracks = group_by(on_trunk, lambda member: member.job.track).values()
             streaks = [streak for track in tracks for streak in _streaks(track, line)]
             for streak in streaks:
+                streak.tests = chain[0].size
                 members_of[id(streak)] = [member for result in streak.failing for member in by_trunk_job[result.job_id]]
             for part in merge_breakages(Breakage([streak]) for streak in streaks):
                 first = next(member for member in by_trunk_job[part.first.job_id] if not member.like_job_id)
@@ -131,7 +133,7 @@ def regression_incident(
 
     `files` are the suspects' changed files, by SHA. `environments` are by job id.
     """
-    tests = sorted({member.test for member in mentions if member.test})
+    tests = member_tests(mentions)
     suspects = breakage.suspects(line)
     has_gap = breakage.has_gap(line)
     revert = breakage.revert(line, line.tip)
@@ -178,7 +180,7 @@ def _resolution(
     if not (breakage.ended and breakage.fixed):
         if not (fix or breakage.first_end):
             return Resolution()
-        waiting = count_text(sum(not streak.fixed for streak in breakage.streaks), "more result")
+        waiting = count_text(sum(streak.tests for streak in breakage.streaks if not streak.fixed), "more result")
         return Resolution(None, f"{fixed_in or 'Some runs pass again'}; waiting for {waiting}.")
 
     first_pass = breakage.fixed.job.sha

@@ -53,6 +53,8 @@ class Streak:
     fixed: TrunkResult | None = None
     interruptions: int = 0
     """The number of commits, between its first failure and its last, that failed only with other errors."""
+    tests: int = 1
+    """The number of tests that it stands for."""
 
     @property
     def commits(self) -> int:

@@ -37,6 +37,8 @@ COLUMNS = [
     "run__from_fork",
     "lane__mode",
 ]
+HISTORY_COLUMNS = ("job_id", "digest", "kind", "generic", "recovered")
+"""What the rules know of a test's failure."""
 
 
 def read_job_facts(jobs: QuerySet[Job], *, streamed: bool = False) -> list[JobFacts]:

@@ -12,12 +12,14 @@ from hud.ci.models import Failure, Job, Pack, Report, TestFile, conditions
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
-from hud.triage.analysis.facts import MAX_EVIDENCE_SPAN, JobFacts
+from hud.triage.analysis.facts import MAX_EVIDENCE_SPAN, JobFacts, TimeSpan
 from hud.triage.analysis.infrastructure import ROAMING_KINDS
 from hud.triage.analysis.similar_errors import MOVING_KINDS, class_of
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.verdict_types import Cause
 from hud.triage.models import FailureVerdict, Footprint
+from hud.triage.queries.job_facts import JobFactsCache
+from hud.triage.services.unchanged import find_unchanged_verdicts
 
 FailureKey = tuple[str | None, str, str]
 """A failure's test, digest and kind."""
@@ -70,8 +72,11 @@ def find_affected_verdicts(
         # Other verdicts may also rest on a failure that the job no longer has.
         keys.update(key for job_id, old_keys in stored.items() if job_id in news for key in old_keys)
         on_trunk = [job for job in changed if job.on_trunk]
-        affected.failures.update(_reading_failures(repository, keys, since, until, of_trunk=bool(on_trunk)))
-        affected.failures.update(_reading_passes(repository, on_trunk, since, until))
+        readers = _reading_failures(repository, keys, since, until, of_trunk=bool(on_trunk))
+        readers |= _reading_passes(repository, on_trunk, since, until)
+        readers -= affected.failures
+        period = TimeSpan(since - MAX_EVIDENCE_SPAN, until + MAX_EVIDENCE_SPAN)
+        affected.failures |= readers - find_unchanged_verdicts(JobFactsCache(repository), readers, period)
         affected.jobs.update(_cut_short_after([job for job in on_trunk if job.passed], since, until))
     return affected
 
@@ -144,7 +149,10 @@ def _reading_passes(repository: Repository, jobs: Collection[JobFacts], since: d
     of_lanes = readers.filter(reads_lanes__isnull=False).values_list("failure_id", "reads_lanes")
     failure_ids = {failure_id for failure_id, read_lanes in of_lanes if not lanes.isdisjoint(read_lanes or ())}
     # With one more commit, trunk may no longer be so sparse that a verdict reads the longer period.
-    longer = readers.filter(reads_until__gt=F("failure__happened_at") + THRESHOLDS.sparse_window)
+    # Such a period reaches far to one side, which is much faster to test than the sum.
+    half = (THRESHOLDS.sparse_look_back + THRESHOLDS.sparse_window) / 2
+    far = Q(reads_from__lte=since - half) | Q(reads_until__gte=since + half)
+    longer = readers.filter(far, reads_until__gt=F("failure__happened_at") + THRESHOLDS.sparse_window)
     failure_ids.update(longer.values_list("failure_id", flat=True))
     for paths in batches(reported_files(jobs)):
         failure_ids.update(readers.filter(reads_file__in=paths).values_list("failure_id", flat=True))

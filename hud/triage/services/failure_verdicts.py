@@ -80,7 +80,7 @@ def _save(
             job = failure.job
             verdicts[failure] = waivers.apply(item.judgement, failure, bool(unstable[job.id]), item.fixes)
             overrule = overrules.get((job.id, failure.test or failure.digest))
-            rows[failure.id] = _fields(item, verdicts[failure], overrule)
+            rows[failure.id] = failure_verdict_fields(item, verdicts[failure], overrule)
     changed_rows = [
         FailureVerdict(failure_id=key, repository_id=repository.id, **rows[key]) for key in _differing(rows)
     ]
@@ -120,7 +120,9 @@ def _problem_changes(repository: Repository, verdicts: Sequence[FailureVerdict])
     ]
 
 
-def _fields(judged: JudgedFailure, explained: ExplainedVerdict, overrule: Overrule | None) -> dict[str, Any]:
+def failure_verdict_fields(
+    judged: JudgedFailure, explained: ExplainedVerdict, overrule: Overrule | None = None
+) -> dict[str, Any]:
     """Return the fields of a failure's verdict, with its problem and the evidence that it read."""
     failure = judged.sighting
     problem, problem_at = problem_key_of(failure, explained) or ("", None)

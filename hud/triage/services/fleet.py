@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
@@ -19,18 +18,20 @@ from hud.triage.analysis.hosts import review_fleet
 from hud.triage.analysis.incidents import ProblemKey
 from hud.triage.analysis.thresholds import RULES_VERSION
 from hud.triage.models import Change, MachineFinding
-from hud.triage.queries.job_facts import add_pull_facts, failure_fact_rows, newest_finished_time, read_job_facts
+from hud.triage.queries.duplicates import without_duplicates
+from hud.triage.queries.job_facts import (
+    HISTORY_COLUMNS,
+    add_pull_facts,
+    failure_fact_rows,
+    newest_finished_time,
+    read_job_facts,
+)
 from hud.triage.services.changes import request_triage
 from hud.triage.services.pacing import request_incidents, round_step
 
 BlamedFailure = tuple[int, str | None, str]
 """A job id, test and digest."""
 COMPARED_FIELDS = ("is_pool", "name", "reason", "job_ids", "blamed", "rules_version")
-
-
-class _Week(NamedTuple):
-    jobs: list[JobFacts]
-    failures: list[FailureFacts]
 
 
 def start_of_week(moment: datetime) -> datetime:
@@ -97,29 +98,32 @@ def _weeks_around(changed: Collection[JobFacts]) -> set[datetime]:
 
 def _review(repository: Repository, week: datetime) -> list[Change]:
     """Store a week's findings, and return the `Change` rows stored for the jobs that are blamed differently."""
-    middle = _read_week(repository, week)
+    failures = Failure.objects.filter(repository=repository)
     findings = []
-    if middle.failures or any(job.failed for job in middle.jobs):
-        weeks = _read_week(repository, week - WEEK), middle, _read_week(repository, week + WEEK)
-        jobs = [job for part in weeks for job in part.jobs]
-        findings = review_fleet(jobs, [failure for part in weeks for failure in part.failures])
+    has_failed_jobs = _jobs_of_week(repository, week).filter(failed=True).exists()
+    if has_failed_jobs or failures.filter(happened_at__gte=week, happened_at__lt=week + WEEK).exists():
+        findings = review_fleet(*_read_period(repository, TimeSpan(week - WEEK, week + 2 * WEEK)))
     return _save(repository, week, findings)
 
 
-def _read_week(repository: Repository, week: datetime) -> _Week:
-    """Read a week's passed and failed jobs, and their failures."""
-    facts = {job.id: job for job in read_job_facts(_jobs_of_week(repository, week).passed_or_failed())}
-    failures = Failure.objects.filter(repository=repository, happened_at__gte=week, happened_at__lt=week + WEEK)
-    failure_facts = [
+def _read_period(repository: Repository, period: TimeSpan) -> tuple[list[JobFacts], list[FailureFacts]]:
+    """Read a period's passed and failed jobs, and their failures. One test stands for many that failed alike."""
+    jobs = Job.objects.filter(repository=repository, created_at__gte=period.since, created_at__lt=period.until)
+    facts = {job.id: job for job in read_job_facts(jobs.passed_or_failed())}
+    stored = Failure.objects.filter(repository=repository, happened_at__gte=period.since, happened_at__lt=period.until)
+    selections, duplicates = without_duplicates([stored], "test", HISTORY_COLUMNS)
+    failures = [
         FailureFacts(failure_id, facts[job], *rest)
-        for failure_id, job, *rest in failure_fact_rows(failures)
+        for selection in selections
+        for failure_id, job, *rest in failure_fact_rows(selection)
         if job in facts
     ]
+    for failure in failures:
+        if failure.id in duplicates:
+            failure.equal_tests = duplicates[failure.id].tests
     # Only failures are counted by author, and most jobs have none.
-    add_pull_facts(repository, {*(job for job in facts.values() if job.failed), *(item.job for item in failure_facts)})
-    return _Week(
-        list(facts.values()), [failure for failure in failure_facts if not failure.test or failure.job.is_evidence]
-    )
+    add_pull_facts(repository, {*(job for job in facts.values() if job.failed), *(item.job for item in failures)})
+    return list(facts.values()), [failure for failure in failures if not failure.test or failure.job.is_evidence]
 
 
 def _save(repository: Repository, week: datetime, findings: Sequence[FleetFinding]) -> list[Change]:
@@ -170,7 +174,10 @@ def _row(repository: Repository, week: datetime, finding: FleetFinding) -> Machi
     """Return the unsaved row for the part of a finding that lies in one week."""
     span = TimeSpan(week, week + WEEK)
     blamed = [
-        [failure.job.id, failure.test, failure.digest] for failure in finding.blamed if span.contains(failure.job.at)
+        [failure.job.id, test, failure.digest]
+        for failure in finding.blamed
+        if span.contains(failure.job.at)
+        for test in (failure.test, *failure.equal_tests)
     ]
     return MachineFinding(
         repository=repository,

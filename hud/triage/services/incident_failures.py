@@ -1,6 +1,6 @@
 """Reads the failures of some problems, far enough on both sides to contain every incident that a change can touch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -9,6 +9,7 @@ from hud.core.models import Repository
 from hud.triage.analysis.facts import TimeSpan
 from hud.triage.analysis.incidents import IncidentKind, IncidentMember, ProblemKey
 from hud.triage.models import FailureVerdict, Incident, MachineFinding
+from hud.triage.queries.duplicates import Duplicates, without_duplicates
 from hud.triage.queries.job_facts import JobFactsCache
 
 COLUMNS = (
@@ -28,6 +29,18 @@ COLUMNS = (
     "failure__error",
     "failure__text",
 )
+COMPARED_COLUMNS = (
+    "failure__job_id",
+    "good_job",
+    "fixed_job",
+    "like_job",
+    "incident_id",
+    "cause",
+    "failure__digest",
+    "failure__recovered",
+    "failure__generic",
+)
+"""Two tests whose failures are equal in these are in the same regressions."""
 
 
 @dataclass
@@ -41,6 +54,8 @@ class IncidentScope:
     """The incident that each failure is linked to now."""
     reasons: dict[int, str]
     """By job id, why its host or pool is suspect."""
+    complete: Collection[str] = ()
+    """The problems of which `links` has every failure that is linked to one of `incidents`."""
 
 
 def read_incident_scope(jobs: JobFactsCache, times: Mapping[str, Sequence[datetime]]) -> IncidentScope:
@@ -54,22 +69,31 @@ def read_incident_scope(jobs: JobFactsCache, times: Mapping[str, Sequence[dateti
     spans = {problem: TimeSpan(min(at), max(at)) for problem, at in times.items()}
     chained = {problem: span for problem, span in spans.items() if problem not in regressions}
     rows, incident_ids, members = _read_chains(repository, chained, whole_jobs) if chained else ([], [], [])
+    duplicates: dict[int, Duplicates] = {}
     for problem in regressions:
-        nearby_rows, nearby_ids = _read_nearby_regressions(repository, problem, spans[problem])
-        rows += nearby_rows
+        nearby, nearby_ids = _nearby_regressions(repository, problem, spans[problem])
+        selections, left_out = without_duplicates(nearby, "failure__test", COMPARED_COLUMNS)
+        for selection in selections:
+            # Another worker may have moved a failure to another problem meanwhile.
+            rows += [row for row in selection.values_list(*COLUMNS, named=True) if row.problem == problem]
+        duplicates |= left_out
         incident_ids += nearby_ids
     jobs.load(job_id for row in rows for job_id in (row.failure__job_id, row.good_job, row.fixed_job) if job_id)
-    members += [(row.problem, _member(row, jobs)) for row in rows]
+    members += [(row.problem, _member(row, jobs, duplicates.get(row.failure_id, Duplicates()))) for row in rows]
     by_problem: dict[str, list[IncidentMember]] = {}
     for problem, member in members:
         by_problem.setdefault(problem, []).append(member)
     for group in by_problem.values():
         group.sort(key=lambda member: (member.job.id, member.test or "", member.signature))
+    links = {row.failure_id: row.incident_id for row in rows}
+    for failure_id in duplicates.keys() & links.keys():
+        links |= dict.fromkeys(duplicates[failure_id].ids, links[failure_id])
     return IncidentScope(
         mentions=by_problem,
         incidents=list(Incident.objects.in_bulk(incident_ids).values()),
-        links={row.failure_id: row.incident_id for row in rows},
+        links=links,
         reasons={job_id: finding.reason for finding in findings for job_id in finding.job_ids},
+        complete=regressions,
     )
 
 
@@ -102,8 +126,8 @@ def _read_chains(
     )
 
 
-def _read_nearby_regressions(repository: Repository, problem: str, changed: TimeSpan) -> tuple[list[Any], list[int]]:
-    """Return the verdict rows and incident ids of a branch's regressions near a changed period, each one whole.
+def _nearby_regressions(repository: Repository, problem: str, changed: TimeSpan) -> tuple[list[Any], list[int]]:
+    """Return the querysets of verdicts and the incident ids of a branch's whole regressions near a changed period.
 
     A busy branch nearly always has some regression, so a chain of them would reach back to its first day.
     """
@@ -114,11 +138,10 @@ def _read_nearby_regressions(repository: Repository, problem: str, changed: Time
     verdicts: Any = FailureVerdict.objects.filter(repository=repository, problem=problem)
     nearby = verdicts.filter(problem_at__range=(since, until))
     further = verdicts.filter(incident__in=incidents).exclude(problem_at__range=(since, until))
-    rows = [*nearby.values_list(*COLUMNS, named=True), *further.values_list(*COLUMNS, named=True)]
-    return rows, list(incidents.values_list("id", flat=True))
+    return [nearby, further], list(incidents.values_list("id", flat=True))
 
 
-def _member(row: Any, jobs: JobFactsCache) -> IncidentMember:
+def _member(row: Any, jobs: JobFactsCache, duplicates: Duplicates) -> IncidentMember:
     """Build a member from a verdict's named row of `COLUMNS`."""
     job = jobs[row.failure__job_id]
     return IncidentMember(
@@ -134,6 +157,8 @@ def _member(row: Any, jobs: JobFactsCache) -> IncidentMember:
         like_job_id=row.like_job,
         generic=row.failure__generic,
         error=row.failure__error or ("" if row.failure__test else row.failure__text),
+        equal_tests=duplicates.tests,
+        equal_failure_ids=duplicates.ids,
     )
 
 

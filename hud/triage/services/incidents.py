@@ -13,7 +13,14 @@ from hud.ci.queries.gpu_hours import gpu_hours_by_job
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
-from hud.triage.analysis.incidents import IncidentDraft, IncidentKind, ProblemKey, member_jobs, most_common_signature
+from hud.triage.analysis.incidents import (
+    IncidentDraft,
+    IncidentKind,
+    ProblemKey,
+    member_jobs,
+    member_tests,
+    most_common_signature,
+)
 from hud.triage.analysis.thresholds import RULES_VERSION
 from hud.triage.analysis.verdict_types import Cause
 from hud.triage.models import Change, FailureVerdict, Incident, IncidentJob
@@ -139,7 +146,7 @@ def _fits(incident: Incident, problem: ProblemKey, draft: IncidentDraft, same_pr
         return False
     if problem.kind in (IncidentKind.HOST, IncidentKind.INFRA):
         return True
-    tests = {member.test for member in draft.mentions}
+    tests = {*member_tests(draft.mentions), *(member.test for member in draft.mentions)}
     return not tests.isdisjoint(incident.tests or [None])
 
 
@@ -157,7 +164,7 @@ def _fields(problem: ProblemKey, draft: IncidentDraft, hours: Mapping[int, float
     members = draft.mentions
     jobs = member_jobs(draft.mentions)
     failed = sorted({member.job.id for member in members if member.failed_job and member.job.failed})
-    tests = sorted({member.test for member in members if member.test})
+    tests = member_tests(members)
     test_file = None
     if tests == [problem.subject]:
         test_file, _ = split_test_id(problem.subject)
@@ -225,11 +232,12 @@ def _relink(scope: IncidentScope, drafts: Drafts, saved: Mapping[IncidentDraft, 
 
     The updates are conditional, since another worker may have moved a failure to another problem meanwhile.
     """
-    linked = FailureVerdict.objects.filter(incident__in=scope.incidents).values_list("failure_id", "incident_id")
-    current = scope.links | dict(linked)
+    linked = FailureVerdict.objects.filter(incident__in=scope.incidents).exclude(problem__in=scope.complete)
+    current = scope.links | dict(linked.values_list("failure_id", "incident_id"))
     for problem, draft in drafts:
         incident_id = saved[draft].id
         failure_ids = {member.failure_id for member in draft.mentions if member.failure_id}
+        failure_ids.update(*(member.equal_failure_ids for member in draft.mentions))
         for batch in batches(key for key in sorted(failure_ids) if current.pop(key, None) != incident_id):
             FailureVerdict.objects.filter(failure_id__in=batch, problem=str(problem)).update(incident_id=incident_id)
     left_over = {key: old_id for key, old_id in current.items() if old_id}

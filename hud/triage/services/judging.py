@@ -17,7 +17,7 @@ from hud.triage.analysis.infrastructure import ROAMING_KINDS
 from hud.triage.analysis.similar_errors import file_of
 from hud.triage.analysis.verdict_types import ExplainedVerdict
 from hud.triage.analysis.verdicts import judge_failure
-from hud.triage.queries.job_facts import JobFactsCache
+from hud.triage.queries.job_facts import HISTORY_COLUMNS, JobFactsCache
 from hud.triage.services.evidence import Evidence, needs_passing_runs
 from hud.triage.services.fleet import read_machine_faults
 from hud.triage.services.passing_runs import reported_passes
@@ -28,7 +28,6 @@ MIN_TESTS_TOGETHER = 10
 OF_OTHER_TESTS = frozenset({"alike", "class_failures"})
 BEYOND_HISTORY = (*OF_OTHER_TESTS, "traceback", "tests_per_job")
 """The fields of a `TriageCase` that can differ between two tests with one history."""
-HISTORY_COLUMNS = ("job_id", "digest", "kind", "generic", "recovered")
 
 
 @dataclass(frozen=True)
@@ -79,39 +78,50 @@ def _judge(evidence: Evidence, failure: FailureFacts) -> JudgedFailure:
     return JudgedFailure(failure, explained, evidence.span_of(failure), lanes, case.proposal.fixes, read)
 
 
+def may_share_verdict(failure: FailureFacts) -> bool:
+    """Return whether a failure can have the verdict of another test's. A full disk is judged by their number."""
+    return bool(failure.test) and not failure.recovered and failure.kind != FailureKind.DISK
+
+
+def judge_on_histories(jobs: JobFactsCache, failures: Sequence[FailureFacts]) -> list[JudgedFailure]:
+    """Judge failures on their tests' histories alone. Give them test by test.
+
+    Those whose rules ask for more are left out. A regression's never do, once it has lasted two commits.
+    """
+    if not failures:
+        return []
+    evidence = Evidence(jobs, failures, histories_only=True)
+    return [judged for judged in map(partial(_judge, evidence), failures) if not judged.read]
+
+
 def _mass_failures(failures: Sequence[FailureFacts]) -> list[FailureFacts]:
-    """Return the failures of the tests that failed with many others. A full disk is judged by their number."""
-    of_tests = [item for item in failures if item.test and not item.recovered and item.kind != FailureKind.DISK]
+    """Return the failures of the tests that failed with many others."""
+    of_tests = list(filter(may_share_verdict, failures))
     sizes = Counter(failure.job for failure in of_tests)
     tests = {failure.test for failure in of_tests if sizes[failure.job] >= MIN_TESTS_TOGETHER}
     return [failure for failure in of_tests if failure.test in tests]
 
 
 def _shared_verdicts(jobs: JobFactsCache, failures: Sequence[FailureFacts]) -> dict[FailureFacts, JudgedFailure]:
-    """Judge one failure for each history and job, on that history alone, and give its verdict to the others.
-
-    Those whose rules ask for more are left out. A regression's never do, once it has lasted two commits.
-    """
+    """Judge one failure for each history and job, on that history alone, and give its verdict to the others."""
     if not failures:
         return {}
-    histories = _number_histories(jobs, failures)
+    times = [failure.job.at for failure in failures]
+    span = TimeSpan(min(times) - MAX_EVIDENCE_SPAN, max(times) + MAX_EVIDENCE_SPAN)
+    histories = number_histories(jobs, sorted({failure.test or "" for failure in failures}), span)
     groups: defaultdict[Hashable, list[FailureFacts]] = defaultdict(list)
     for failure in failures:
         groups[histories[failure.test], failure.job, failure.digest, failure.kind, failure.generic].append(failure)
-    evidence = Evidence(jobs, [first for first, *_ in groups.values()], histories_only=True)
-    verdicts: dict[FailureFacts, JudgedFailure] = {}
-    for group in groups.values():
-        judged = _judge(evidence, group[0])
-        if not judged.read:
-            verdicts |= {failure: replace(judged, sighting=failure) for failure in group}
-    return verdicts
+    by_first = {group[0]: group for group in groups.values()}
+    return {
+        failure: replace(judged, sighting=failure)
+        for judged in judge_on_histories(jobs, list(by_first))
+        for failure in by_first[judged.sighting]
+    }
 
 
-def _number_histories(jobs: JobFactsCache, failures: Sequence[FailureFacts]) -> dict[str | None, int]:
+def number_histories(jobs: JobFactsCache, tests: Sequence[str], span: TimeSpan) -> dict[str | None, int]:
     """Give each test a number, which those of one file share if they failed and passed alike in the same jobs."""
-    times = [failure.job.at for failure in failures]
-    span = TimeSpan(min(times) - MAX_EVIDENCE_SPAN, max(times) + MAX_EVIDENCE_SPAN)
-    tests = sorted({failure.test or "" for failure in failures})
     stored = Failure.objects.filter(repository=jobs.repository, test__in=tests, happened_at__range=span).order_by()
     counts = list(stored.values_list(*HISTORY_COLUMNS).annotate(Count("test", distinct=True)))
     # A failure that all of the tests had tells none apart, and in a long regression nearly every one is such.
