@@ -15,7 +15,7 @@ class RoleForm(forms.Form):
     writes_to_github = forms.BooleanField(
         label="May write to GitHub",
         required=False,
-        help_text="Post the bot's comment, re-run jobs, and open and close issues, with this server's token or App. "
+        help_text="Post PR comments, re-run jobs, and open and close issues, with this server's token or App. "
         "Administrators always may.",
     )
 

@@ -19,14 +19,14 @@ class SettingsForm(forms.Form):
     prefix = "bisection"
 
     mode = forms.ChoiceField(choices=BisectionSettings.Mode.choices, help_text="Off also stops running bisections.")
-    budget_gpu_hours = forms.IntegerField(label="Most GPU-hours for one bisection", min_value=1, max_value=MAX_BUDGET)
-    runs_per_day = forms.IntegerField(label="Most runs dispatched in a day", min_value=0, max_value=MAX_DAILY_CAP)
+    budget_gpu_hours = forms.IntegerField(label="Max GPU-hours per bisection", min_value=1, max_value=MAX_BUDGET)
+    runs_per_day = forms.IntegerField(label="Max dispatched runs per day", min_value=0, max_value=MAX_DAILY_CAP)
     tells_culprit = forms.BooleanField(label="Comment on the culprit's pull request", required=False)
     inputs = LinesField(
         label="Workflow inputs",
         required=False,
-        help_text="One per line, as name=value. Each is sent if the workflow declares it. {files} stands for the "
-        "failing test files, {modules} for the same without .py, and {job} for the job's name.",
+        help_text="One name=value per line, sent if the workflow declares that input. {files}: the failing test files. "
+        "{modules}: the same without .py. {job}: the job's name.",
     )
 
     def clean_inputs(self) -> list[str]:

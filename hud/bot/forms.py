@@ -17,9 +17,9 @@ from hud.ui.forms import LinesField
 
 HANDLE = re.compile(r"[a-z0-9][a-z0-9-]{0,38}", re.IGNORECASE | re.ASCII)
 MODES = [
-    (BotSettings.Mode.OFF, "Off: no comment anywhere"),
-    (BotSettings.Mode.PREVIEW, "Preview: the comment is shown on each pull request's page here"),
-    (BotSettings.Mode.ON, "On: it is posted on GitHub, and commands are run"),
+    (BotSettings.Mode.OFF, "Off: no comments"),
+    (BotSettings.Mode.PREVIEW, "Preview: show comments here only"),
+    (BotSettings.Mode.ON, "On: post comments and run commands"),
 ]
 MERGE_METHODS = [("squash", "Squash"), ("merge", "Merge commit"), ("rebase", "Rebase")]
 MAX_DAILY_CAP = 1000
@@ -30,22 +30,22 @@ class BotForm(forms.Form):
 
     mode = forms.ChoiceField(choices=MODES, help_text="Old, idle pull requests get no comment.")
     handle = forms.CharField(
-        help_text="Commands start with @ and this. GitHub notifies an account of that name, so choose one you own."
+        help_text="Commands start with @HANDLE. GitHub notifies the account of that name, so choose one you own."
     )
     sets_check = forms.BooleanField(
-        label=f"Set the “{CHECK_NAME}” check", required=False, help_text="The check passes only when no failure blocks."
+        label=f"Set the “{CHECK_NAME}” check", required=False, help_text="Passes only when nothing blocks."
     )
     required_lanes = LinesField(
         required=False,
-        help_text="One per line, as workflow / job (config) or its leading parts. The check waits for each, "
-        "unless its workflow's path filter leaves the pull request out.",
+        help_text="Jobs that the check waits for, unless a path filter skips their workflow. "
+        "One per line: workflow / job (config), or its leading parts.",
     )
     commands = forms.MultipleChoiceField(
         label="Commands that change code",
         choices=[(word, word) for word in SWITCHES],
         widget=forms.CheckboxSelectMultiple,
         required=False,
-        help_text="Each is also a button, and needs write access to Contents. Leave off any that another bot runs.",
+        help_text="Each is also a button, and needs write access to Contents. Untick those that another bot handles.",
     )
     merge_method = forms.ChoiceField(
         choices=MERGE_METHODS, required=False, help_text="Falls back to a method that the repository allows."
@@ -54,29 +54,29 @@ class BotForm(forms.Form):
         label="Your own bot's commands",
         required=False,
         widget=forms.Textarea(attrs={"rows": 4}),
-        help_text="Offered for copying where a command is off. One per line, as in "
+        help_text="Shown in place of a command that is off. One per line, as in "
         "“cherry-pick: @mybot pick {branch}” or “revert: @mybot revert {reason}”.",
     )
     reruns_infra = forms.BooleanField(label="Re-run infrastructure failures once", required=False)
-    reruns_per_day = forms.IntegerField(label="Most jobs re-run in a day", min_value=0, max_value=MAX_DAILY_CAP)
+    reruns_per_day = forms.IntegerField(label="Max re-runs per day", min_value=0, max_value=MAX_DAILY_CAP)
     keeps_issues = forms.BooleanField(
         label="Open, update and close issues for flaky tests",
         required=False,
         help_text="PyTorch's CI skips a test while its DISABLED issue is open.",
     )
-    issues_per_day = forms.IntegerField(label="Most changes to issues in a day", min_value=0, max_value=MAX_DAILY_CAP)
+    issues_per_day = forms.IntegerField(label="Max flaky-test issue changes per day", min_value=0, max_value=MAX_DAILY_CAP)
     incident_issues = forms.ChoiceField(
         label="Issues for incidents",
         choices=BotSettings.Filing.choices,
         required=False,
-        help_text="A filed issue is kept current, and closed on passes. Automatic: regressions, hosts and outages.",
+        help_text="Issues are updated, and closed once jobs pass. Automatic covers regressions, hosts and outages.",
     )
     incident_issues_per_day = forms.IntegerField(
-        label="Most incidents' issues filed, updated or closed in a day",
+        label="Max incident issue changes per day",
         min_value=0,
         max_value=MAX_DAILY_CAP,
         required=False,
-        help_text="Each of the three has its own count.",
+        help_text="Applies separately to filing, updating and closing.",
     )
 
     def __init__(self, repository: Repository, *arguments: Any, **options: Any) -> None:

@@ -18,19 +18,19 @@ MAX_NAMED = 20
 class ScopeForm(forms.Form):
     """Which of a repository's workflows, jobs and branches are read, and where public copies of their files are."""
 
-    workflows = LinesField(required=False, help_text="Names or file names, one per line; * stands for any text.")
+    workflows = LinesField(required=False, help_text="Names or file names, one per line; * is a wildcard.")
     jobs = LinesField(required=False, help_text="Job names, with or without “workflow / ” in front.")
     branches = LinesField(
-        required=False, help_text="Read only these, as trunk, beside the default branch and pull requests."
+        required=False, help_text="Synced as trunk. The default branch and pull requests are always synced."
     )
     focus = forms.CharField(
         required=False,
-        help_text="GPU families, like mi200, whose passing jobs are read in full. Failed jobs always are.",
+        help_text="GPU families, like mi200, whose passing jobs are downloaded too, not only the failed ones.",
     )
     baseline_jobs = LinesField(
         label="Daily baseline",
         required=False,
-        help_text="Jobs to compare with on the Parity page, as “workflow / job”. They are read on one commit a day.",
+        help_text="Jobs to compare with on the Parity page, as “workflow / job”. Synced for one commit a day.",
     )
     s3_logs_url = forms.URLField(
         label="S3 logs",
@@ -87,5 +87,5 @@ class ScopeForm(forms.Form):
 class TokenForm(forms.Form):
     """The name and scope of a new API token."""
 
-    name = forms.CharField(max_length=100, help_text="Where the token is used, like “MI300 bench”.")
-    scope = forms.ChoiceField(label="It may", choices=ApiToken.Scope.choices)
+    name = forms.CharField(max_length=100, help_text="Who uses the token, like “MI300 bench”.")
+    scope = forms.ChoiceField( choices=ApiToken.Scope.choices)

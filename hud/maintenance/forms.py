@@ -17,12 +17,12 @@ class DrainSettingsForm(forms.Form):
     removes_labels = forms.BooleanField(
         label="Remove a drained host's runner labels on GitHub",
         required=False,
-        help_text="Restored when the host returns. The token or App must be allowed to administer the runners.",
+        help_text="Restored when the host returns. The token or App needs admin access to the runners.",
     )
     dispatches_burn_in = forms.BooleanField(
         label="Dispatch burn-in runs",
         required=False,
-        help_text=f"On a host drained by its labels. The failed job's workflow must take the input “{RUNNER_INPUT}”, "
+        help_text=f"For hosts drained by labels. The failed job's workflow must take the input “{RUNNER_INPUT}”, "
         "and use it as runs-on. The runs count towards bisection's daily cap.",
     )
     webhook = ParsedField(
@@ -30,10 +30,10 @@ class DrainSettingsForm(forms.Form):
         label="Webhook URL",
         required=False,
         widget=forms.TextInput({"autocomplete": "off"}),
-        help_text="Called for other hosts, such as to cordon a Kubernetes node. Stored encrypted, never shown again.",
+        help_text="Drains the other hosts, such as Kubernetes nodes. Stored encrypted and never shown again.",
     )
     remove_webhook = forms.BooleanField(label="Remove the stored webhook", required=False)
-    drains_per_day = forms.IntegerField(label="Most hosts drained in a day", min_value=0, max_value=MAX_DAILY_CAP)
+    drains_per_day = forms.IntegerField(label="Max drains per day", min_value=0, max_value=MAX_DAILY_CAP)
 
     def __init__(self, stored: DrainSettings, data: Any = None) -> None:
         initial = {name: getattr(stored, name) for name in ("removes_labels", "dispatches_burn_in", "drains_per_day")}

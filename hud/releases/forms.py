@@ -25,22 +25,22 @@ class ReleasesForm(forms.Form):
     release_branches = LinesField(
         label="More release branches",
         required=False,
-        help_text="One per line; * stands for any text. release/*, releases/* and release-* count already.",
+        help_text="One per line; * is a wildcard. release/*, releases/* and release-* count already.",
     )
     upstream = forms.CharField(
-        required=False, help_text="OWNER/REPO. Failing tests are compared with it, once it is added here too."
+        required=False, help_text="OWNER/REPO to compare failing tests with. Add that repository here too."
     )
     bot_accounts = forms.CharField(
         required=False, help_text="Logins whose comments on Jenkins builds and cherry-picks are trusted."
     )
     trust_nobody = forms.BooleanField(
-        label="Read no bot's comments", required=False, help_text="This saves up to one request in each poll."
+        label="Ignore all bot comments", required=False, help_text="Saves up to one request per poll."
     )
     tracker_url = forms.CharField(
         label="Tracker", required=False, help_text="A ticket's URL, like https://jira.example.com/browse/{key}."
     )
     ticket_projects = forms.CharField(
-        required=False, help_text="Like SWDEV, ROCM. If this is empty, whatever looks like a key is linked."
+        required=False, help_text="Like SWDEV, ROCM. Empty links anything that looks like a ticket key."
     )
 
     def clean_release_branches(self) -> list[str]:

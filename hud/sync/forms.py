@@ -13,15 +13,14 @@ class AppForm(forms.Form):
         r"^[A-Za-z0-9][A-Za-z0-9_-]*\Z",
         required=False,
         strip=True,
-        help_text="The one that owns the repositories. Leave it empty for your own account.",
-        error_messages={"invalid": "Write only its name, like pytorch."},
+        help_text="The repositories' owner. Leave empty for your own account.",
+        error_messages={"invalid": "Enter only the name, like pytorch."},
     )
     public = forms.BooleanField(
-        label="Make it public",
+        label="Public App",
         required=False,
-        help_text="Only members of its organization can sign in with a private App, and only you if it is your own. "
-        "Anyone on GitHub can sign in with a public one, which outside contributors need, and install it elsewhere. "
-        "Either way, people get only the rights that they have on each repository.",
+        help_text="Public: anyone on GitHub can sign in, as outside contributors must, and install the App. "
+        "Private: only you, or the organization's members. Everyone gets the same permissions as on GitHub.",
     )
     webhooks = forms.BooleanField(
         label="Send webhooks", required=False, help_text="GitHub must be able to reach this server."
@@ -37,6 +36,6 @@ class TrunkForm(forms.Form):
         help_text="Pages open on this branch. It inherits the history of a branch that it continues.",
     )
     branches = LinesField(
-        label="More trunk branches", required=False, help_text="One per line, like v9; * stands for any text."
+        label="More trunk branches", required=False, help_text="One per line, like v9; * is a wildcard."
     )
     add = forms.CharField(required=False, widget=forms.HiddenInput)

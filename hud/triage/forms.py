@@ -87,14 +87,14 @@ class WaiverForm(forms.Form):
     """A new local waiver of a job or a test."""
 
     job_name = forms.CharField(
-        label="Job", required=False, widget=forms.TextInput({"list": "lanes"}), help_text="As workflow / job (config)."
+        label="Job", required=False, widget=forms.TextInput({"list": "lanes"}), help_text="workflow / job (config)"
     )
-    test = forms.CharField(label="Or one test", required=False, help_text="As file::Class::name.")
+    test = forms.CharField(label="Or one test", required=False, help_text="file::Class::name")
     signatures = LinesField(
         label="The test's errors", required=False, help_text="One per line. Empty means the errors seen so far."
     )
     any_error = forms.BooleanField(
-        label="Or any error", required=False, help_text="Then a change that breaks the test is not blocked."
+        label="Or any error", required=False, help_text="A change that breaks the test will not be blocked."
     )
     gpus = forms.CharField(
         label="GPU families",

@@ -53,7 +53,7 @@ def test_a_refused_write_is_sent_later_while_reading_goes_on(world, github, pull
     land(world)
     poll(seconds=30)
     assert (Job.objects.count(), len(write_statuses(github))) == (4, 2)
-    assert "GitHub takes no more writes until" in text_of(client.get("/repos/example/torch/bot"))
+    assert "GitHub rate limits writes until" in text_of(client.get("/repos/example/torch/bot"))
     poll()
     assert ([len(comments_on(pull)) for pull in pulls], bot_settings(repository).mode) == ([1, 1, 1], "on")
 

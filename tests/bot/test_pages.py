@@ -25,7 +25,7 @@ def pull_page(client, job):
 def test_the_preview_is_the_default_and_off_hides_it(client, admin_client, job):
     text = pull_page(client, job)
     assert "preview, not posted on GitHub !Nothing blocks; 1 failure is unrelated" in text
-    assert "Post it on GitHub" not in text
+    assert "Post on GitHub" not in text
     admin_client.post(f"{BOT}/settings", FORM | {"mode": "off"})
     assert "PR comment" not in pull_page(client, job)
 

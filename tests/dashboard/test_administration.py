@@ -63,10 +63,10 @@ def test_the_status_page_says_what_failed_and_can_retry_it(world, github, sync, 
     sync()
     text = text_of(admin_client.get(f"{REPO}/status"))
     for expected in (
-        "apart from 1 piece of work",
+        "except for 1 failed task",
         "GitHub answered 403",
         "The log has expired",
-        "of 5,000 requests left",
+        "of 5,000 as of",
     ):
         assert expected in text
     admin_client.post(f"{REPO}/status/sync")

@@ -18,7 +18,7 @@ def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     with serving("--demo", env=environment(folder), log=folder / "log") as server:
         # Asking for a page ten times a second would take the workers' processor.
-        wait_until(lambda: sleep(1) or "Everything is current" in server.get(f"/repos/{DEMO}/status"), "the demo", 600)
+        wait_until(lambda: sleep(1) or "Up to date." in server.get(f"/repos/{DEMO}/status"), "the demo", 600)
         yield server
         assert "Traceback" not in server.output
         assert not (folder / "hud.sqlite3").exists()

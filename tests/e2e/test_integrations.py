@@ -32,7 +32,7 @@ def test_jenkins_and_a_token_are_set_up_in_the_browser(browser, tmp_path):
 
         page.goto("/repos/a/b/tokens")
         page.get_by_label("Name").fill("bench")
-        page.get_by_role("button", name="Make a token").click()
+        page.get_by_role("button", name="Create token").click()
         headers = {"Authorization": f"Bearer {page.inner_text('#new-token')}"}
 
         def upload():
@@ -41,7 +41,7 @@ def test_jenkins_and_a_token_are_set_up_in_the_browser(browser, tmp_path):
 
         assert upload().json()["tests"]["passed"] == 1
         page.get_by_role("row", name="bench").get_by_role("button", name="Revoke").click()
-        page.get_by_text("The token is revoked").wait_for()
+        page.get_by_text("Token revoked").wait_for()
         assert upload().status_code == 401
     assert "GitHub" not in server.output
     assert "Traceback" not in server.output

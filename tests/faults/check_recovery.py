@@ -115,6 +115,6 @@ def test_work_that_kills_its_worker_every_time_is_set_aside_and_shown(tmp_path, 
         hud.wait(lambda: hud.sql("SELECT 1 FROM hud_work WHERE set_aside"), "the work to be set aside")
         hud.wait(lambda: len(hud.sql("SELECT 1 FROM hud_jobverdict")) == 2, "the other work")
         page = html.unescape(hud.server.get(f"/repos/{hud.world.name}/status"))
-        for words in ("Read a pull request", "the worker died on every try", "set aside"):
+        for words in ("Read a pull request", "the worker died on every try", "gave up"):
             assert words in page
         assert 'hud_work_set_aside{queue="urgent",repository="example/torch"} 1' in hud.server.get("/metrics")

@@ -27,7 +27,7 @@ def test_an_app_is_created_for_an_organisation_or_a_user(github, admin_client, s
 @pytest.mark.parametrize(("public", "who"), [("", "only members of example"), ("on", "anyone on GitHub")])
 def test_only_a_public_app_signs_in_people_from_outside(github, admin_client, client, public, who):
     choices = {"name": "Our HUD", "organization": "example", "public": public}
-    assert f"Who can sign in with it {who}" in text_of(admin_client.post(APP_PAGE, choices))
+    assert f"Who can sign in {who}" in text_of(admin_client.post(APP_PAGE, choices))
     admin_client.get(create_on_github(admin_client, **choices))
     github.outsiders = {github.visitor}
     authorization = requests.get(client.post("/accounts/sign-in/github")["Location"], allow_redirects=False)
@@ -74,10 +74,10 @@ def test_only_an_administrator_sets_it_up(db, client, page):
 
 def test_installing_it_moves_a_repository_from_the_token_to_the_app(sync, app, github, admin_client):
     sync()
-    assert "since the App is not installed on it" in text_of(admin_client.get(APP_PAGE))
+    assert "the App is not installed here" in text_of(admin_client.get(APP_PAGE))
     admin_client.get(visit_github(f"{GitHubApp.objects.get().html_url}/installations/new"))
     drain()
-    assert "as the GitHub App, simulated-hud[bot]" in text_of(admin_client.get("/repos/example/torch/status"))
+    assert "GitHub App, simulated-hud[bot]" in text_of(admin_client.get("/repos/example/torch/status"))
     admin_client.post(f"{APP_PAGE}/forget")
     assert (Repository.objects.get().installation, InstallationToken.objects.count()) == (None, 0)
 

@@ -170,7 +170,7 @@ def test_a_problem_shows_on_the_status_page_and_holds_up_nothing(world, sync, je
     call_command("sync", world.name)
     assert said in capsys.readouterr().err
     page = text_of(client.get(f"/repos/{world.name}/status"))
-    assert "Current, apart from Jenkins." in page
+    assert "Up to date, except for Jenkins." in page
     assert said in page
     assert not Budget.objects.exclude(problem="", paused_until=None)
     assert not Work.objects.exclude(error="")

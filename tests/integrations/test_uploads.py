@@ -231,7 +231,7 @@ def test_a_folder_gives_a_dashboard_without_github(upload, tmp_path, github, cli
     assert client.get("/api/v1/repos/local/results/incidents").json()["items"][0]["suspect_commits"] == [shas[1]]
     pages = crawl(client, "/")
     assert {url: page.status_code for url, page in pages.items() if page.status_code != 200} == {}
-    assert "Everything is current" in text_of(pages["/repos/local/results/status"])
+    assert "Up to date." in text_of(pages["/repos/local/results/status"])
     assert not [url for url, page in pages.items() if re.search("Not synced|first sync", page.text)]
 
 

@@ -81,7 +81,7 @@ def test_a_scope_that_matches_nothing_is_refused_or_flagged_until_it_is_correcte
     set_workflows(repository, ["rcom"])
     drain()
     assert "No workflow matches rcom" in text_of(admin_client.get(f"{REPO}/jobs"))
-    assert "Everything is current" not in text_of(admin_client.get(f"{REPO}/status"))
+    assert "Up to date." not in text_of(admin_client.get(f"{REPO}/status"))
     admin_client.post(f"{REPO}/settings", {"workflows": "rocm, lint", "jobs": "tset"})
     drain()
     assert "No job of the newest runs matches tset" in text_of(admin_client.get(f"{REPO}/status"))
@@ -90,7 +90,7 @@ def test_a_scope_that_matches_nothing_is_refused_or_flagged_until_it_is_correcte
     admin_client.post(f"{REPO}/settings", {"workflows": "rocm, lint"})
     drain()
     status = text_of(admin_client.get(f"{REPO}/status"))
-    assert "Everything is current" in status
+    assert "Up to date." in status
     assert "matches" not in status
 
 
@@ -185,7 +185,7 @@ def test_a_repository_that_github_stops_showing_is_hidden_until_an_administrator
     drain()
     assert Message.objects.get().state == "withheld"
     assert (Run.objects.filter(deleted=True).count(), Job.objects.unfinished().count()) == (0, 1)
-    assert "Show it to everyone again" in text_of(admin_client.get(f"{REPO}/status"))
+    assert "Show to everyone again" in text_of(admin_client.get(f"{REPO}/status"))
 
     assert client.post(f"{REPO}/unhide", {"as": "before"}).status_code == 404
     admin_client.post(f"{REPO}/unhide", {"as": "before"})

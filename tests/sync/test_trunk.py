@@ -38,7 +38,7 @@ def test_a_long_lived_branch_is_hinted_at_and_judged_once_it_is_trunk(world, syn
     assert regressions() == []
     call_command("trunk", world.name)
     assert "v9 is not trunk, but 5 of its commits were tested in 8 days" in capsys.readouterr().out
-    assert "Long-lived, but not trunk: v9" in text_of(admin_client.get(f"{REPO}/settings"))
+    assert "Long-lived branches that are not trunk: v9" in text_of(admin_client.get(f"{REPO}/settings"))
 
     admin_client.post(f"{REPO}/trunk", {"branches": "", "add": "v9"})
     drain()

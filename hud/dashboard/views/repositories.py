@@ -70,7 +70,7 @@ def settings_page(request: HttpRequest, repository: Repository) -> HttpResponseB
             setattr(repository, name, value)
         save_scope(repository)
         notify_workers_on_commit()
-        messages.success(request, "Saved. What is stored stays, and what the scope adds is read.")
+        messages.success(request, "Saved. Stored jobs are kept, and jobs new to the scope will be synced.")
         return redirect(request.path)
     problem = scope_problem(repository)
     hints = trunk_hints(repository)

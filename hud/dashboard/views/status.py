@@ -61,5 +61,5 @@ def sync_now(request: HttpRequest, repository: Repository) -> HttpResponseBase:
     clear_pauses()
     request_sync(repository, repository.polled_at or repository.since)
     notify_workers_on_commit()
-    messages.success(request, "A sync is queued, with everything that had failed.")
+    messages.success(request, "Sync queued. Failed tasks will be retried.")
     return redirect(page_url(repository, "status"))

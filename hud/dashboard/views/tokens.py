@@ -42,5 +42,5 @@ def tokens_page(request: HttpRequest, repository: Repository) -> HttpResponseBas
 def revoke_token(request: HttpRequest, repository: Repository, token_id: int) -> HttpResponseBase:
     """Delete a token."""
     ApiToken.objects.filter(repository=repository, pk=token_id).delete()
-    messages.success(request, "The token is revoked. Anything that it uploaded stays.")
+    messages.success(request, "Token revoked. Uploaded results are kept.")
     return redirect(page_url(repository, "tokens"))

@@ -12,8 +12,8 @@ from hud.ui.forms import LinesField
 class JenkinsForm(forms.Form):
     """A Jenkins server's URL, credentials and jobs. `server` is the stored one, if any."""
 
-    url = forms.CharField(label="URL", max_length=500, help_text="Of the server, like https://jenkins.example.com.")
-    user = forms.CharField(required=False, max_length=200, help_text="Leave it empty if anyone may read the jobs.")
+    url = forms.CharField(label="URL", max_length=500, help_text="The server, like https://jenkins.example.com.")
+    user = forms.CharField(required=False, max_length=200, help_text="Leave empty for anonymous access.")
     token = forms.CharField(
         label="API token",
         required=False,
@@ -23,14 +23,14 @@ class JenkinsForm(forms.Form):
     )
     jobs = LinesField(
         help_text="One per line, by full name (team/tests) or URL. "
-        "A folder or a multibranch project stands for everything in it."
+        "A folder or a multibranch project includes all its jobs."
     )
 
     def __init__(self, server: JenkinsServer | None, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.server = server
         if server and server.sealed_token:
-            self.fields["token"].widget.attrs["placeholder"] = "Stored; leave it empty to keep it"
+            self.fields["token"].widget.attrs["placeholder"] = "Leave empty to keep the stored token"
 
     def clean_url(self) -> str:
         """Return the server's root URL, also from the URL of a page on it."""
