@@ -46,7 +46,7 @@ async function draw(element) {
   };
   if (element.clientWidth < NARROW_PIXELS && layout.yaxis?.narrow_ticktext) {
     themed.yaxis.ticktext = layout.yaxis.narrow_ticktext;
-    themed.xaxis.nticks = 3;
+    Object.assign(themed.xaxis, { nticks: 3, tickangle: 0 });
     themed.font.size = 10;
     // Here the legend is one column, and a long one would cover the plot.
     if (data.length > MAX_NARROW_LEGEND) themed.showlegend = false;

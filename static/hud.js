@@ -4,6 +4,7 @@ import { nameColumns } from "./grid.js";
 import { bindKeys } from "./keys.js";
 import { keepLive } from "./live.js";
 import { enhanceLog } from "./log.js";
+import { wrapLongNames } from "./wrap.js";
 
 // Submit a filter when it is picked. An arrow or a letter changes a closed list at each press, so that does not submit.
 let browsing = false;
@@ -38,17 +39,33 @@ document.addEventListener("click", async ({ target }) => {
   }
 });
 
-// Scroll each log excerpt to its marked line.
-function showFailingLines() {
-  for (const line of document.querySelectorAll(".excerpt mark")) {
+// Scroll each log excerpt within `root` to its marked line.
+function showFailingLines(root) {
+  for (const line of root.querySelectorAll(".excerpt mark")) {
     const excerpt = line.parentElement;
     excerpt.scrollTop = line.offsetTop - excerpt.offsetTop - excerpt.clientHeight * 0.7;
   }
 }
 
+// Scroll a matrix that is wider than the screen to its first failure, or only passes might show.
+function showFirstFailure() {
+  const cell = document.querySelector(".matrix .hit");
+  if (!cell) return;
+  const frame = cell.closest(".scroll");
+  if (cell.offsetLeft + cell.offsetWidth > frame.clientWidth) frame.scrollLeft = cell.offsetLeft - frame.clientWidth / 2;
+}
+
+// Runs again each time that the page refreshes its content.
+function enhanceContent() {
+  wrapLongNames();
+  drawCharts();
+}
+
 bindKeys();
 nameColumns();
-keepLive(drawCharts);
-drawCharts();
+keepLive(enhanceContent);
+enhanceContent();
 enhanceLog();
-showFailingLines();
+showFirstFailure();
+showFailingLines(document);
+document.addEventListener("toggle", ({ target }) => showFailingLines(target), { capture: true });

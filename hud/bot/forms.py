@@ -64,7 +64,9 @@ class BotForm(forms.Form):
         required=False,
         help_text="PyTorch's CI skips a test while its DISABLED issue is open.",
     )
-    issues_per_day = forms.IntegerField(label="Max flaky-test issue changes per day", min_value=0, max_value=MAX_DAILY_CAP)
+    issues_per_day = forms.IntegerField(
+        label="Max flaky-test issue changes per day", min_value=0, max_value=MAX_DAILY_CAP
+    )
     incident_issues = forms.ChoiceField(
         label="Issues for incidents",
         choices=BotSettings.Filing.choices,

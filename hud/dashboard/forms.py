@@ -88,4 +88,4 @@ class TokenForm(forms.Form):
     """The name and scope of a new API token."""
 
     name = forms.CharField(max_length=100, help_text="Who uses the token, like “MI300 bench”.")
-    scope = forms.ChoiceField( choices=ApiToken.Scope.choices)
+    scope = forms.ChoiceField(choices=ApiToken.Scope.choices)

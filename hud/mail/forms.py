@@ -68,7 +68,7 @@ class FilterForm(RepositoryForm):
 
     def __init__(self, repository: Repository, data: Any = None, **options: Any) -> None:
         super().__init__(repository, data, **options)
-        self.offer("branch", [("", "all, and pull requests"), *((name, name) for name in self.choices.branches)])
+        self.offer("branch", [("", "all, with PRs"), *((name, name) for name in self.choices.branches)])
         self.offer("workflow", [(name, name) for name in self.choices.workflows])
 
     def clean_workflow(self) -> tuple[str, ...]:

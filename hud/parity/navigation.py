@@ -12,5 +12,5 @@ def _jobs_of_a_second_family(repository_id: int) -> QuerySet[Job]:
     return jobs.filter(Exists(TestFile.objects.filter(repository_id=repository_id)), gpu__gt=Subquery(first_family))
 
 
-ENTRIES = [NavigationEntry("Parity", "parity", needs="two_gpu_families", section=Section.TESTS, position=40)]
+ENTRIES = [NavigationEntry("Parity", "parity", "skips", needs="two_gpu_families", section=Section.TESTS, position=40)]
 CONTENTS: Contents = {"two_gpu_families": _jobs_of_a_second_family}

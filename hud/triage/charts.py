@@ -8,7 +8,18 @@ from hud.ci.models import Job
 from hud.core.analysis.grouping import group_by
 from hud.triage.queries.incident_runs import SparedRun
 from hud.triage.queries.test_runs import TestRun
-from hud.ui.charts import GREY, LEGEND, Figure, category_axis, escape_label, make_figure, time_text, vertical_line
+from hud.ui.charts import (
+    GREY,
+    LEGEND,
+    MAX_MOBILE_LABEL_LENGTH,
+    Figure,
+    category_axis,
+    escape_label,
+    make_figure,
+    time_text,
+    truncate_middle,
+    vertical_line,
+)
 from ingest.records.results import Outcome
 
 SYMBOLS = {Outcome.PASSED: "circle", Outcome.FLAKY: "diamond", Outcome.FAILED: "x"}
@@ -89,12 +100,19 @@ def timeline_figure(
     return make_figure(
         traces,
         "",
-        height=100 + 24 * len(row_names),
-        yaxis=category_axis(row_names, MAX_LANE_NAME_LENGTH),
+        height=100 + 28 * len(row_names),
+        yaxis=category_axis(row_names, MAX_LANE_NAME_LENGTH) | {"narrow_ticktext": list(map(_two_lines, row_names))},
         shapes=[vertical_line(time_text(mark.at)) for mark in landmarks[:MAX_LINES]],
         showlegend=True,
         legend=LEGEND,
     )
+
+
+def _two_lines(lane_name: str) -> str:
+    """Return a lane's label for a phone: its workflow above its last part, since lanes differ in those."""
+    workflow, *rest = lane_name.split(" / ")
+    lines = (truncate_middle(line, MAX_MOBILE_LABEL_LENGTH) for line in (workflow, *rest[-1:]))
+    return "<br>".join(f"{escape_label(line)} " for line in lines)
 
 
 def _kind_of(job: Job) -> str:

@@ -13,6 +13,7 @@ from hud.ci.models.jobs import JobState
 from hud.ci.queries.usage import usage_clue_of
 from hud.core.analysis.verdicts import Verdict
 from hud.core.links import url_by_id
+from hud.triage.queries.advice import advise_on_incident
 from hud.triage.queries.grid import mark_of
 from hud.triage.queries.incidents import IncidentSummary
 from hud.triage.queries.jobs import verdict_of
@@ -152,6 +153,7 @@ def quarantine(context: RequestContext, summary: IncidentSummary) -> dict[str, o
     ended = ended_waivers(repository).filter(of_its_tests, opened_at__gte=summary.first_seen)
     return {name: context.get(name) for name in ("request", "repository", "user", "may_triage")} | {
         "incident": summary.incident,
+        "next_step": advise_on_incident(summary).next_step,
         "waivers": [(waiver, clean_runs.get(waiver.pk, ())) for waiver in waivers],
         "ended": None if waivers else ended.first(),
         "unwaived": summary.state == "open" and set(summary.tests) - {waiver.test for waiver in waivers},

@@ -1,13 +1,16 @@
 """Plotly figures as plain dicts. `static/charts.js` adds the theme's colours."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from html import escape
 from typing import Any
+
+from django.utils.dateparse import parse_datetime
 
 Figure = dict[str, Any]
 LEGEND = {"orientation": "h", "y": 1, "yanchor": "bottom"}
 MAX_MOBILE_LABEL_LENGTH = 20
+LONE_POINT_MARGIN = timedelta(hours=12)
 GREY = "#8a93a0"
 """Readable in both themes."""
 
@@ -53,7 +56,18 @@ def vertical_line(x: object, colour: str = GREY, dash: str = "dot") -> dict[str,
 def make_figure(traces: Sequence[Mapping[str, Any]], y_title: str, *, height: int = 220, **layout: Any) -> Figure:
     """Build a figure with dates along x and a y axis from zero. `layout` adds to or overrides that."""
     y_axis = {"title": {"text": y_title}, "rangemode": "tozero", **layout.pop("yaxis", {})}
-    return {"data": list(traces), "layout": {"height": height, "xaxis": {"type": "date"}, "yaxis": y_axis, **layout}}
+    x_axis = layout.pop("xaxis", None) or _date_axis(traces)
+    return {"data": list(traces), "layout": {"height": height, "xaxis": x_axis, "yaxis": y_axis, **layout}}
+
+
+def _date_axis(traces: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Return an axis of dates. If all points share one time, it spans a day, where Plotly would show milliseconds."""
+    times = (time for trace in traces for time in trace.get("x", ()))
+    first = next(times, None)
+    moment = parse_datetime(first) if isinstance(first, str) else None
+    if not moment or any(time != first for time in times):
+        return {"type": "date"}
+    return {"type": "date", "range": [time_text(moment - LONE_POINT_MARGIN), time_text(moment + LONE_POINT_MARGIN)]}
 
 
 def daily_bars(counts: Mapping[date, int], name: str) -> Figure:

@@ -23,7 +23,7 @@ def test_an_administrator_adds_a_repository_and_sees_it_fill(world, github, admi
     response = admin_client.post("/repos/add", {"name": " https://github.com/example/torch/pulls "}, follow=True)
     assert "Reading history" in text_of(response)
     drain()
-    assert "1 job passed" in text_of(admin_client.get(f"{REPO}/jobs"))
+    assert "1 passed, 0 failed" in text_of(admin_client.get(f"{REPO}/jobs"))
 
 
 @pytest.mark.parametrize(("name", "said"), [("torch", "Write it as OWNER/REPO"), ("example/nope", "does not show")])
@@ -46,7 +46,7 @@ def test_a_rule_is_previewed_refused_by_name_or_applied(world, sync, admin_clien
     )
     sync()
     preview = text_of(admin_client.post(f"{REPO}/rules", {"rules": RULE, "preview": ""}))
-    assert "match in 1 of the newest 1 stored log" in preview
+    assert "Matches in 1 of the newest 1 stored log" in preview
     assert "rack 7 is warm" in preview
     refusal = text_of(admin_client.post(f"{REPO}/rules", {"rules": RULE.replace("\\d+", "("), "save": ""}))
     assert "warm" in refusal.partition("Nothing was saved: ")[2][:60]

@@ -97,7 +97,7 @@ def test_a_signature_gathers_its_jobs_and_is_found_by_its_words(world, sync, cli
         client.get(f"{REPO}/failures", {"q": "FAULT memory"})
     )
     text = text_of(client.get(f"{REPO}/failures/{Failure.objects.filter(kind='gpu_fault').first().digest}"))
-    assert "Seen in 3 jobs over 14 days, on 2 hosts" in text
+    assert "Seen in 3 jobs over 14 days · 2 hosts" in text
     assert "host-a 2 jobs" in text
 
 

@@ -38,10 +38,10 @@ def test_the_author_reaches_one_page_that_says_whether_it_paid_off(move, sync, c
     [link] = [link for link in links_in(client.get(f"{PAGES}/pools").text) if "change=" in link]
     page = text_of(client.get(link))
     assert (
-        "The change paid off: time to result down 50% (2 h 05 min to 1 h 02 min) and GPU-hours a run down 51% "
+        "The change paid off: time to result down 50% (2 h 05 min to 1 h 02 min) and GPU-hours per run down 51% "
         "(4.0 to 2.0), with no clear difference in failure rate; however, 2 tests no longer run."
     ) in page
-    assert "has 2 GPUs (Before) against 1 (After)" in page
+    assert ": 2 (Before), 1 (After)" in page
 
     query = link.partition("?")[2]
     by_measure = {item["measure"]: item for item in client.get(f"{API}/comparison?{query}").json()["differences"]}

@@ -52,8 +52,8 @@ def test_the_pools_page_lists_timeouts_and_says_when_its_time_ends(world, sync, 
     world.add_job(run, "wrong", conclusion="failure")
     sync()
     text = text_of(client.get(f"{PAGES}/pools"))
-    assert ("1 job ran out of time" in text, "ci / stuck" in text, "wrong" in text) == (True, True, False)
-    assert f"Up to the newest job, on {run.commit.at.day} {run.commit.at:%b %Y}." in text
+    assert ("1 job timed out" in text, "ci / stuck" in text, "wrong" in text) == (True, True, False)
+    assert f"Data ends on {run.commit.at.day} {run.commit.at:%b %Y}." in text
 
 
 def test_the_daily_rollups_give_the_shared_metrics_for_any_selection(history, sync):
@@ -128,7 +128,7 @@ def test_silent_and_slow_hosts_are_named_even_behind_pods(world, sync, client):
     assert hosts["gone"]["gpu_hours"] == 4.5
     assert hosts["gone"]["present_state"] == "silent"
     assert "gone !silent" in text_of(client.get(f"{PAGES}/host", {"name": "gone"}))
-    assert f"Slower than its peers: {uuid}." in text_of(client.get(f"{PAGES}/hosts"))
+    assert f"Slow: {uuid}." in text_of(client.get(f"{PAGES}/hosts"))
     assert "1.50\N{MULTIPLICATION SIGN} as long as on peers" in text_of(client.get(f"{PAGES}/host", {"name": uuid}))
     assert client.get(f"{API}/hosts/timeline", {"name": uuid}).json()["count"] == 8
 

@@ -78,7 +78,10 @@ def test_another_mix_of_workflows_is_no_change():
             "The change is a trade-off: time to result down 50% (1 h 40 min to 50 min) and GPU-h",
         ),
         (runs([100] * 6, gpu_hours=4, failed=4), "The change did not pay off: failure rate up (0% to 100%),"),
-        (runs([98] * 6, gpu_hours=4), "The change made no clear difference in time to result, GPU-hours a run or fai"),
+        (
+            runs([98] * 6, gpu_hours=4),
+            "The change made no clear difference in time to result, GPU-hours per run or fai",
+        ),
         (runs([10] * 2, gpu_hours=1), "Too few runs to say whether the change paid off: 6 finished before it and 2 af"),
         ([], "Too few runs to say whether the change paid off: 6 finished before it and 0 after"),
     ],

@@ -55,7 +55,7 @@ def test_filters_choose_the_runs(history, sync, api, client):
     assert [len(api("lanes", **query)) for query in ({"gpu": "MI200"}, {"workflow": "x"}, {"branch": "x"})] == [1, 0, 0]
     early = client.get(f"{PAGES}/lanes", {"until": ago(days=5).date(), "days": 7, "workflow": "rocm"})
     assert "100% of jobs passed" in text_of(early)
-    assert "takes 1 h 20 min" in text_of(early)
+    assert ", 1 h 20 min." in text_of(early)
 
 
 def test_each_csv_holds_what_the_api_gives(history, sync, api, client):

@@ -84,7 +84,7 @@ def test_the_plan_for_a_small_history(history, sync, api, client):
         assert [int(row["wall_seconds"]) for row in rows] == [item["wall_seconds"] for item in plan[name]]
 
     for wrong in ("runners=-1", "shards=1000", "setup_minutes=nan", "target_minutes=soon"):
-        assert "The plan is made without it." in text_of(client.get(f"{PAGES}/planner?{wrong}"))
+        assert "The value is ignored." in text_of(client.get(f"{PAGES}/planner?{wrong}"))
         assert client.get(f"{API}/{route}?{wrong}").status_code == 422
 
 

@@ -107,7 +107,7 @@ def test_the_email_that_arrives_has_the_metrics_of_the_history_and_of_its_pages(
     for shown in ("green 43% of the time", "median 2 h 30 min", "median 30 min", "rate 71%", "Infrastructure 1"):
         assert shown in page("health")
     assert "of 56 GPU-hours" in page("utilization")
-    assert "Wasted in all 8.0 h" in page("utilization")
+    assert "Total wasted 8.0 h" in page("utilization")
 
     images = [item for item in message.walk() if item.get_content_maintype() == "image"]
     assert re.findall(r'src="([^"]+)"', markup) == [f"cid:{item['Content-ID'][1:-1]}" for item in images]

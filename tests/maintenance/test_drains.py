@@ -128,7 +128,7 @@ def test_the_pages_offer_each_step_to_those_who_may_take_it(world, github, repos
     assert "needs the right to write to GitHub" in press(client, "drain")
     assert not Drain.objects.exists()
 
-    assert f"Drain {BAD} 1 GPU · 33% of its pool · Removes its runner labels." in text_of(admin_client.get(page))
+    assert f"Drain {BAD} 1 GPU · 33% of the pool · Removes the runner labels." in text_of(admin_client.get(page))
     assert "5 failed jobs to re-run" in press(admin_client, "drain", reason="<b>hangs</b>")
     assert "Queued 1 re-run" in press(admin_client, "rerun", job=incident().members.latest("job_id").job_id)
     assert "must be from 1" in press(admin_client, "burn-in", passes="many")

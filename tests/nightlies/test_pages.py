@@ -52,7 +52,7 @@ def test_the_page_shows_the_missed_night_the_newest_good_images_and_what_changed
     assert f"docker pull {NAME}:{tag('release-2.10', 0)}" in text
     assert "has failed on 2 nights" in text
     assert "Source commit abcdef02 abcdef01 ROCm 7.8.0 7.9.0" in text
-    assert "1 commit later" in text
+    assert "(+1 commit)" in text
     assert "by hand" not in text
     [workflow] = client.get(f"{API}/nightlies").json()["items"]
     assert results(workflow["nights"]) == "passed passed did_not_run passed failed failed"
@@ -102,7 +102,7 @@ def test_a_workflow_that_stopped_or_never_got_a_job_is_the_answer(world, sync, c
     world.add_job(scheduled(world, 4, "wheels"))
     scheduled(world, 3, "wheels", conclusion="startup_failure")
     sync()
-    assert "The last run of wheels failed. wheels has not run since" in text_of(client.get(PAGE))
+    assert "The last run of wheels failed. Workflow wheels has not run since" in text_of(client.get(PAGE))
 
 
 def test_the_last_good_night_is_found_before_the_window_in_as_many_queries(docker, sync, client):

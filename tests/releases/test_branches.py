@@ -90,7 +90,7 @@ def test_a_fork_is_compared_with_its_upstream_by_those_who_may_see_both(world, g
     history(world, "-", hours=40, commits={0: {"message": "<i>"}})
     history(world, "FF", hours=20, branch="release/<i>", error="<i>")
     sync(upstream="Up/Torch")
-    assert "Its upstream is not among" in text_of(client.get(PAGE))
+    assert "The upstream is not among" in text_of(client.get(PAGE))
     with LocalGitHub(upstream, token=github.token) as server:
         settings.GITHUB_API_URL = server.url
         request_sync(add_repository(upstream.name), ago(days=9))

@@ -124,7 +124,7 @@ def test_a_pool_shows_its_timeouts_and_the_jobs_that_started_after_the_newest_wa
     drain()
     page = client.get(f"{PAGES}pool?name=mi250.1")
 
-    assert "1 job ran out of time" in text_of(page)
+    assert "1 job timed out" in text_of(page)
     assert page.context["most_at_once"] == 2
     assert all(f"/job/{job}" in str(page.context["timeline"]) for job in late)
     assert {row["job"] for row in client.get(f"{API}pools/timeline?name=mi250.1").json()["items"]} == {timed_out, *late}
@@ -148,6 +148,6 @@ def test_a_bad_host_has_one_count_and_the_reason_says_which_days_it_covers(clien
     drain()
     page = client.get(f"{PAGES}host?name=bad&days=1")
 
-    assert "5 failures" in headline_of(page)
+    assert "5 of 5 jobs failed" in headline_of(page)
     assert re.search(r"Failed 12 of 12 comparable jobs \(\d\.\d expected\), 2\N{EN DASH}4 Mar", text_of(page))
     assert page.context["jobs"].count == follow(client, page, "5 of 5").context["jobs"].count == 5

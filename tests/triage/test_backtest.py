@@ -256,7 +256,7 @@ def blamed(scene):
 
 
 def test_the_page_has_a_worker_store_what_the_command_prints(scene, blamed, client):
-    assert headline_of(client.get(PAGE)) == "2 failed jobs of pull requests are being backtested."
+    assert headline_of(client.get(PAGE)) == "2 failed jobs on PRs are being backtested."
     drain()
     page = client.get(PAGE)
     assert backtest(scene).startswith(headline_of(page))

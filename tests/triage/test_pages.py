@@ -113,7 +113,7 @@ def test_an_incident_shows_suspects_hardware_and_the_pull_requests_to_rebase(wor
     assert "commit 30" not in text
     assert f"{TEST} 1/1 2/2 1/1 0/3" in text
     assert "1 pull request hit" in text
-    assert "Rebase once it is fixed" in text
+    assert "Rebase after the fix" in text
 
 
 def test_people_assign_annotate_and_link_an_incident(regression, sync, triager):
@@ -148,7 +148,7 @@ def test_an_overrule_shows_on_the_job_and_the_track_record_and_can_be_undone(reg
     triager.post(f"{REPO}/overrule/{job.id}", {**subject, "verdict": "infra", "reason": "The rack lost power"})
     drain()
     assert "The rack lost power" in text_of(triager.get(f"/example/torch/job/{job.id}"))
-    assert "People overruled the verdict on 1 of 3 failed jobs" in text_of(triager.get(f"{REPO}/track-record"))
+    assert "Verdicts overruled: 1 of 3 failed jobs" in text_of(triager.get(f"{REPO}/track-record"))
     triager.post(f"{REPO}/overrule/{job.id}", {**subject, "restore": ""})
     drain()
     assert JobVerdict.objects.get(job_id=job.id).verdict == "new"

@@ -96,9 +96,7 @@ def test_the_page_the_api_and_the_csv_agree_and_absence_is_not_zero(history, cli
     with CaptureQueriesContext(connection) as queries:
         text = text_of(client.get(PAGE))
     assert not any("packed_usage" in query["sql"] or "step_rows" in query["sql"] for query in queries)
-    assert (
-        "52% of 10 GPU-hours did useful work, and 18% went to set-up; where monitored, the GPUs were idle 62%" in text
-    )
+    assert "52% of 10 GPU-hours did useful work. Largest loss: set-up, 18%. Idle where monitored: 62%" in text
     assert "1 job held GPUs that it never used" in text
     assert "1 job ends before it starts, and is left out." in text
     assert "No job has GPU data, so idle time is not known" in text_of(client.get(PAGE, {"pool": MI200}))

@@ -61,7 +61,7 @@ def test_the_chart_keeps_a_peak_of_one_sample_and_draws_nothing_for_a_gpu_that_g
     usage.gpus[0] = GpuUsage("a", [5] * 6000, [5] * 4321 + [99] + [5] * 1678, [None] * 6000)
     chart = utilization_figure(usage, [FailureMark("<b>.py::test_a", START + 90, "<b>.py", None)])
     lines = {(trace["yaxis"], trace["name"]): trace["y"] for trace in chart["data"]}
-    assert (len(lines["y1", "Its peak"]), max(lines["y1", "Its peak"])) == (600, 99)
+    assert (len(lines["y1", "GPU peak"]), max(lines["y1", "GPU peak"])) == (600, 99)
     assert [name for axis, name in lines if axis != "y1"] == ["CPU", "File with a failure", "Failure"]
     assert "no data" in chart["layout"]["yaxis2"]["title"]["text"]
     assert "<b>" not in json.dumps(chart)

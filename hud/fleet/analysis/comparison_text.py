@@ -11,7 +11,7 @@ MEASURE_NAMES = {
     Measure.QUEUE: "queue time",
     Measure.SETUP: "set-up time",
     Measure.PULL: "image-pull time",
-    Measure.GPU_HOURS: "GPU-hours a run",
+    Measure.GPU_HOURS: "GPU-hours per run",
     Measure.FAILURES: "failure rate",
     Measure.INFRA: "infra failure rate",
 }

@@ -9,7 +9,7 @@ from hud.core.analysis.grouping import group_by
 from hud.fleet.queries.history import History, HourRow, Version
 from hud.fleet.queries.host_timelines import Stint
 from hud.fleet.queries.metric_rows import FigureRow
-from hud.ui.charts import LEGEND, Figure, category_axis, escape_label, make_figure, time_text, vertical_line
+from hud.ui.charts import LEGEND, Figure, category_axis, escape_label, make_figure, tick_texts, time_text, vertical_line
 
 Days = Mapping[date, FigureRow]
 STATES = {
@@ -22,6 +22,8 @@ SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x")
 KINDS = {"driver": "Driver", "rocm": "ROCm", "image": "Image"}
 MAX_LINES = 40
 MAX_NAME_LENGTH = 40
+MIN_GANTT_HEIGHT = 140
+"""Below this, Plotly cuts off the dates and draws the legend over the bars."""
 
 
 def pools_charts(daily: Mapping[str, Days]) -> dict[str, Figure]:
@@ -56,7 +58,7 @@ def history_charts(history: History, changes: Sequence[datetime] = ()) -> dict[s
             "Queue time": minutes(
                 ("median", "queue_median_seconds", "solid"), ("90th percentile", "queue_p90_seconds", "dot")
             ),
-            "Jobs at once, the most in each hour": _concurrency_figure(history.hours),
+            "Concurrent jobs, hourly peak": _concurrency_figure(history.hours),
             "Failure rate": _daily_figure(rates, "% of jobs"),
             "GPU-hours": _daily_figure([_bars("GPU-hours", days, "gpu_hours")], "GPU-hours"),
             "Set-up and image pull, medians": minutes(
@@ -72,6 +74,8 @@ def history_charts(history: History, changes: Sequence[datetime] = ()) -> dict[s
 def versions_chart(versions: Sequence[Version]) -> Figure | None:
     """Draw a bar over the days on which each version was in use."""
     names = [f"{KINDS[version.kind]} {version.value}" for version in versions]
+    # An image's registry would fill its label.
+    labels = [f"{KINDS[version.kind]} {version.value.rpartition('/')[2]}" for version in versions]
     traces = [
         {
             "type": "bar",
@@ -85,7 +89,11 @@ def versions_chart(versions: Sequence[Version]) -> Figure | None:
         }
         for name, version in zip(names, versions, strict=True)
     ]
-    return _gantt_figure(traces, names, showlegend=False) if traces else None
+    if not traces:
+        return None
+    figure = _gantt_figure(traces, names, showlegend=False)
+    figure["layout"]["yaxis"] |= tick_texts(labels, MAX_NAME_LENGTH)
+    return figure
 
 
 def timeline_chart(
@@ -128,7 +136,8 @@ def _gantt_figure(traces: list[Any], names: Sequence[str], **layout: Any) -> Fig
     y_axis = category_axis(names, MAX_NAME_LENGTH)
     # On a phone, slanted dates would be cut off.
     layout["xaxis"] = {"type": "date", "tickangle": 0}
-    return make_figure(traces, "", height=70 + 22 * len(names), barmode="overlay", bargap=0.35, yaxis=y_axis, **layout)
+    height = max(MIN_GANTT_HEIGHT, 70 + 22 * len(names))
+    return make_figure(traces, "", height=height, barmode="overlay", bargap=0.35, yaxis=y_axis, **layout)
 
 
 def _milliseconds(length: timedelta) -> int:

@@ -28,7 +28,7 @@ def configs_figure(days: Sequence[LaneDay], changes: Sequence[LaneChange], selec
         _daily_trace(config or unnamed, by_config[config], "result_seconds", 60)
         for config in sorted(busiest, key=lambda config: (config is None, config))
     ]
-    return _figure_with_changes(traces, "Minutes to a result", changes, selection, name_lanes=True)
+    return _figure_with_changes(traces, "Time to result, min", changes, selection, name_lanes=True)
 
 
 def times_figure(
@@ -44,7 +44,10 @@ def times_figure(
         traces = [_daily_trace(name, days, field, 60) for field, name in names.items()]
     else:
         traces = [_run_trace(name, runs, field, 60) for field, name in names.items()]
-        traces.append(_run_trace("ran out of time", runs, "limit_seconds", 60, "x"))
+        # With one job in a run, the two times coincide.
+        traces[1]["marker"]["size"] = 4
+        traces.append(_run_trace("timed out", runs, "limit_seconds", 60, "x"))
+        traces[2]["marker"] |= {"color": "--bad", "size": 8}
     figure = _figure_with_changes(traces, "Minutes", changes, selection)
     if figure and limit:
         across = {"xref": "paper", "x0": 0, "x1": 1, "y0": limit / 60, "y1": limit / 60}

@@ -67,7 +67,7 @@ def _row_name(job: TimedJob, one_caller: bool) -> str:
 def wall_time_figure(advice: ShardAdvice) -> Figure:
     """Draw the predicted wall time for each shard count, with the runs that were measured."""
     seen = {
-        "name": "runs seen",
+        "name": "actual",
         "mode": "markers",
         "x": [check.shards for check in advice.checks],
         "y": [round(check.wall_seconds / 60, 1) for check in advice.checks],
@@ -81,10 +81,8 @@ def cost_figure(advice: ShardAdvice) -> Figure:
     """Draw the predicted cost for each shard count, and the part of it that is set-up."""
     hours = [plan.gpu_hours or plan.runner_hours for plan in advice.plans]
     wasted = [total * plan.setup_share for total, plan in zip(hours, advice.plans, strict=True)]
-    title = "GPU-hours a run" if advice.gpus_per_job else "Runner-hours a run"
-    return _figure_by_shard_count(
-        [_line("in all", advice, hours), _line("of which set-up", advice, wasted)], title, advice
-    )
+    title = "GPU-hours per run" if advice.gpus_per_job else "Runner-hours per run"
+    return _figure_by_shard_count([_line("total", advice, hours), _line("set-up", advice, wasted)], title, advice)
 
 
 def backtest_figure(checks: Sequence[CheckedRun]) -> Figure | None:
@@ -98,7 +96,7 @@ def backtest_figure(checks: Sequence[CheckedRun]) -> Figure | None:
         }
         for name, field, mode in (
             ("predicted", "predicted_seconds", "lines+markers"),
-            ("took", "wall_seconds", "markers"),
+            ("actual", "wall_seconds", "markers"),
         )
     ]
     figure = make_figure(traces, "Wall time in minutes", height=300, showlegend=True, legend=LEGEND)

@@ -155,8 +155,8 @@ class Backtest:
             return "Too few cases to say: no re-run, landing, revert or overrule explains a pull request's failure."
         if ours.right_percent is None:
             first = (
-                f"Too few cases to say: {ours.cases:,} in {count_text(ours.pulls, 'pull request')}, "
-                f"and it takes {MIN_CASES} in {MIN_PULLS}."
+                f"Too few cases to say: {ours.cases:,} in {count_text(ours.pulls, 'pull request')} "
+                f"(a score needs {MIN_CASES} cases in {MIN_PULLS} pull requests)."
             )
         else:
             baseline = score_cases(self.failures, Judge.BASELINE).right_percent

@@ -77,7 +77,9 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
     landmarks = _landmarks(summary, suspects, commits)
     failed = jobs.filter(failed=True)
     by_pull = failed.exclude(pull=None).order_by("-pull").values_list("pull").annotate(Count("id"))
-    pulls = build_table(request, list(by_pull), {}, prefix="pull_", size=15)
+    # A job in which the incident's test passed on a retry may have failed for another reason.
+    hit = set(summary.pulls)
+    pulls = build_table(request, [row for row in by_pull if row[0] in hit], {}, prefix="pull_", size=15)
     pulls.page.object_list = _pulls_hit(repository, dict(pulls.rows), failed)
     recent = failures.filter(happened_at__gte=span.since)
     examples = page_of_rows(recent.order_by("recovered", "generic", "job__run__from_fork", "-happened_at"), 0, 1)

@@ -17,7 +17,7 @@ ROWS_PER_PAGE = 15
 LISTED_GRADES = {
     Grade.BREAK_EXCUSED: "Real breaks missed",
     Grade.INNOCENT_BLAMED: "Changes wrongly blamed",
-    Grade.UNKNOWN: "Left unknown, which blocks",
+    Grade.UNKNOWN: "Unknown, so blocked",
     Grade.RIGHT: "Right",
 }
 

@@ -17,9 +17,8 @@ register.filter("counted", count_text)
 register.filter("terms", explain_terms)
 
 DAY = 86400
+MAX_RELATIVE_SECONDS = 100 * DAY
 SPANS = (
-    (730 * DAY, 365 * DAY, "y"),
-    (100 * DAY, 30 * DAY, "mo"),
     (2 * DAY, DAY, "d"),
     (2 * 3600, 3600, "h"),
     (60, 60, "min"),
@@ -30,11 +29,11 @@ NOTHING = SafeString('<span class="faint">\N{EN DASH}</span>')
 
 @register.filter
 def when(moment: datetime | None) -> str:
-    """Show a time relative to now, with the exact time as its tooltip."""
+    """Show a time relative to now, or a distant one as its date, with the exact time as the tooltip."""
     if not moment:
         return NOTHING
     seconds = (timezone.now() - moment).total_seconds()
-    text = _relative_time(seconds)
+    text = _relative_time(seconds) if abs(seconds) < MAX_RELATIVE_SECONDS else f"{moment.day} {moment:%b %Y}"
     exact = f"{moment:%Y-%m-%d %H:%M:%S} UTC"
     return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, text)
 

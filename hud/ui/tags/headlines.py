@@ -9,6 +9,7 @@ from django.utils.html import format_html, format_html_join
 
 from hud.core.analysis.formatting import count_text
 from hud.core.analysis.headlines import headline_mark
+from hud.ui.views.glossary import explain_terms
 from hud.ui.views.marks import MARKS
 
 register = template.Library()
@@ -36,6 +37,6 @@ def hidden_by_filters(*kinds: Any) -> str:
     Each kind of problem takes three arguments: its count, its noun, and the URL of a page that shows it.
     """
     triples = zip(kinds[::3], kinds[1::3], kinds[2::3], strict=True)
-    hidden = [(href, count_text(count, noun)) for count, noun, href in triples if count]
+    hidden = [(href, explain_terms(count_text(count, noun))) for count, noun, href in triples if count]
     links = format_html_join(", ", '<a href="{}">{}</a>', hidden)
     return format_html('<p class="banner warning">Hidden by the filters: {}</p>', links) if hidden else ""

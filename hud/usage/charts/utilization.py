@@ -40,7 +40,7 @@ def utilization_figure(usage: Usage, failures: Sequence[FailureMark] = ()) -> Fi
             f"GPU {number}",
             [
                 *_area("GPU activity", buckets.means(gpu.util), "--link"),
-                *_line("Its peak", buckets.peaks(gpu.util_peak), "--link", width=0.6),
+                *_line("GPU peak", buckets.peaks(gpu.util_peak), "--link", width=0.6),
                 *_line("VRAM", buckets.peaks(gpu.vram), "--warn", dash="dash"),
             ],
         )
