@@ -36,15 +36,25 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def process_group(item):
+    """Name the tests that run in one process with this one. As a rule they are its file, which shares fixtures."""
+    folder = item.path.parent.name
+    if folder == "e2e":
+        # They share one demo.
+        return folder
+    if getattr(item.obj, "is_hypothesis_test", False):
+        # Hypothesis first reads every loaded module, once in each process.
+        return "hypothesis"
+    return f"{folder}.{item.path.stem}"
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
     # The run on PostgreSQL repeats only the tests that use the database.
     if "postgresql" in configured.DATABASES["default"]["ENGINE"]:
         items[:] = [item for item in items if "db" in item.fixturenames or item.get_closest_marker("django_db")]
-    # A file stays in one process, with its fixtures. The browser tests share one demo.
     for item in items:
-        folder = item.path.parent.name
-        item.add_marker(pytest.mark.xdist_group(folder if folder == "e2e" else f"{folder}.{item.path.stem}"))
+        item.add_marker(pytest.mark.xdist_group(process_group(item)))
     yield
     # After pytest-django's own sorting. The longest files go first, so that no core idles at the end.
     items.sort(key=lambda item: not item.get_closest_marker("long"))

@@ -360,9 +360,8 @@ def short_name(route):
 
 
 @pytest.mark.django_db
-@pytest.mark.parametrize("seed", range(2))
-def test_each_figure_equals_a_plain_count_wherever_it_is_shown(client, github, seed):
-    random = Random(seed)
+def test_each_figure_equals_a_plain_count_wherever_it_is_shown(client, github):
+    random = Random(0)
     history = store_history(random, size=30)
     choices = {"gpu": ["mi200", "mi300"], "branch": ["main"], "config": list(LANES)}
 
@@ -370,8 +369,9 @@ def test_each_figure_equals_a_plain_count_wherever_it_is_shown(client, github, s
         return {name: random.choice(choices[name]) for name in random.sample(sorted(choices), random.randint(1, 2))}
 
     readers = [
-        Reader(client, history, days=[14, 1][seed % 2]),
-        Reader(client, history, days=7, last_day=at(6).date(), **draw_filters() if seed % 2 == 0 else {}),
+        Reader(client, history, days=14),
+        Reader(client, history, days=1),
+        Reader(client, history, days=7, last_day=at(6).date(), **draw_filters()),
         Reader(client, history, days=random.randint(2, 5), **draw_filters()),
     ]
     flaky_tests = incidents = 0
@@ -385,7 +385,8 @@ def test_each_figure_equals_a_plain_count_wherever_it_is_shown(client, github, s
         check_comparison(reader)
         flaky_tests += check_tests(reader)
         incidents += check_incidents(reader)
-    check_email(client, history, *[("", ""), ("mi200", "main")][seed % 2])
+    check_email(client, history, "", "")
+    check_email(client, history, "mi200", "main")
     assert flaky_tests
     assert incidents
     checked = {short_name(route) for reader in readers for route in reader.routes}

@@ -69,6 +69,12 @@ class Scene:
         else:
             self.held.append(list(steps))
 
+    def write_once(self, once, write):
+        """Call `write` and return its result, through the fixture `once`: later tests of the file get a copy."""
+        result, self.tip, next_id = once(lambda: (write(), self.tip, next(self.ids)), write.__qualname__)
+        self.ids = count(next_id)
+        return result
+
     def time(self, position):
         return self.start + timedelta(hours=position * self.hours_apart)
 

@@ -14,9 +14,13 @@ TERMS = {"test": A, "owner": "kim", "reason": "Flaky", "days": 7}
 
 
 @pytest.fixture
-def api(scene):
-    scene.trunk(".F.F.", RETRIED)
-    return api_client(scene.triage().repository)
+def api(scene, once):
+    def write():
+        scene.trunk(".F.F.", RETRIED)
+        scene.triage()
+
+    scene.write_once(once, write)
+    return api_client(scene.repository)
 
 
 def test_a_waiver_is_made_once_listed_renewed_and_ended(api):

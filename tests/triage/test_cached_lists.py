@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from unittest.mock import patch
 
 import pytest
 from django.utils import timezone
@@ -21,16 +22,20 @@ from tests.support.work import drain
 
 
 @pytest.fixture
-def scene(db, monkeypatch):
-    monkeypatch.setattr("hud.triage.services.cached_lists.MIN_JOBS", 10)
+def scene(once):
     scene = Scene(hours_apart=24)
+    with patch("hud.triage.services.cached_lists.MIN_JOBS", 10):
+        scene.write_once(once, lambda: write_history(scene))
+        yield scene
+
+
+def write_history(scene):
     scene.trunk(".F..F...", FLAKE, host="good")
     scene.trunk("....", lane="mi300", gpu="mi300")
     scene.trunk("----FFF.", Error(C), lane="mi300", gpu="mi300", report=NAMES[1:])
     scene.trunk("-----FFF", FULL_DISK, host="bad")
     disable(scene, NAMES[1])
     drain()
-    return scene
 
 
 def disable(scene, name):

@@ -30,10 +30,13 @@ OTHER = Error(B, "KeyError")
 
 
 @pytest.fixture
-def two_incidents(scene):
-    scene.trunk(".FF")
-    scene.trunk("..FFF", OTHER, lane="slow")
-    return scene.incidents()
+def two_incidents(scene, once):
+    def write():
+        scene.trunk(".FF")
+        scene.trunk("..FFF", OTHER, lane="slow")
+        return scene.incidents()
+
+    return scene.write_once(once, write)
 
 
 def test_assignee_link_and_notes_survive_new_failure_rows_and_a_rebuild(scene):

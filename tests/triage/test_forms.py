@@ -18,10 +18,13 @@ WAIVER = {"test": A, "owner": "kim", "days": 7, "reason": "New driver"}
 
 
 @pytest.fixture
-def incident(scene, client):
+def incident(scene, once, client):
+    def write():
+        scene.trunk(".FF")
+        return scene.incidents()
+
+    [incident] = scene.write_once(once, write)
     client.force_login(User.objects.create_superuser("kim"))
-    scene.trunk(".FF")
-    [incident] = scene.incidents()
     return incident
 
 
