@@ -155,7 +155,7 @@ QUEUE = ReportMetric(
     read_day=lambda week, day: week.days[day].queue.median,
 )
 SLOW_QUEUE = ReportMetric(
-    "Queue time, 90th percentile", "health", lambda week: week.health.figures.queue.p90, duration_text, analysis.SLOWEST
+    "Queue time, p90", "health", lambda week: week.health.figures.queue.p90, duration_text, analysis.SLOWEST
 )
 JOBS = ReportMetric(
     "Jobs", "health", lambda week: week.health.figures.jobs, amount_text, is_total=True, sentence="{value} jobs ran"
