@@ -43,7 +43,7 @@ def test_a_trunk_commit_that_inherits_a_failure_is_red_and_a_pull_request_is_not
     for page in (f"commit/{sha(2)}", f"run/{inherited}"):
         headline = headline_of(client.get(f"/example/torch/{page}"))
         assert headline.startswith("✕ 1 job failed: the branch was already broken.")
-    assert headline_of(client.get(PULL)).startswith("! Nothing blocks: 1 unrelated failure.")
+    assert headline_of(client.get(PULL)).startswith("! Nothing blocks: 1 unrelated failed job.")
     assert headline_of(client.get(f"/example/torch/commit/{sha(0)}")) == "✓ The only job passed."
 
 
@@ -52,7 +52,7 @@ def test_tests_that_did_not_run_are_in_the_headline_of_the_page_and_of_the_comme
     scene.pull(7, 2, Error(), report=NAMES[:1], stopped_early=True)
     settle(scene)
     response = client.get(PULL)
-    assert headline_of(response).startswith("! Nothing blocks: 1 unrelated failure. About 2 tests did not run.")
+    assert headline_of(response).startswith("! Nothing blocks: 1 unrelated failed job. About 2 tests did not run.")
     assert "!Nothing blocks; 1 failure is unrelated; about 2 tests did not run" in text_of(response)
     assert "About 2 tests did not run." in text_of(client.get(f"{REPOSITORY}pulls"))
 

@@ -71,7 +71,7 @@ def test_a_stored_waiver_covers_any_error_and_the_comment_calls_that_waived(scen
     PullRequest.objects.update(head_sha="head1")
     assert scene.verdict(job) == "unstable"
     page = text_of(client.get("/example/torch/pull/1"))
-    assert ("is waived" in page, "1 waived failure" in page, "unrelated" in page) == (True, True, False)
+    assert ("is waived" in page, "1 waived failed job" in page, "unrelated" in page) == (True, True, False)
 
 
 def test_a_waiver_expires_without_github(scene):

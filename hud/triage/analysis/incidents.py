@@ -198,7 +198,7 @@ def flaky_incident(mentions: Sequence[IncidentMember], runs: DailyRuns, newest: 
         title = incident_title("Same error in different tests" if others else "Flaky job", mentions)
     failed = len({member.job for member in mentions if member.failed_job})
     saved = f" · {count_text(len(jobs) - failed, 'job')} passed on a retry" if failed < len(jobs) else ""
-    reason = f"Flaked in {impact_text(jobs)}{saved}."
+    reason = f"{'Hit' if others else 'Flaked in'} {impact_text(jobs)}{saved}."
     return IncidentDraft(mentions, title, reason, flake_resolution([(job.at, job.gpu) for job in jobs], runs, newest))
 
 

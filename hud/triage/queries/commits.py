@@ -128,10 +128,10 @@ class CommitResults:
 
     @property
     def unrelated_counts(self) -> str:
-        """The `unrelated` jobs, counted under the labels that readers see, such as `2 unrelated failures`."""
+        """The `unrelated` jobs, counted under the labels that readers see, such as `2 unrelated failed jobs`."""
         waived = sum(verdict == Verdict.UNSTABLE for _, verdict in self._failed_jobs())
         counts = {"unrelated": len(self.unrelated) - waived, "waived": waived}
-        return ", ".join(count_text(count, f"{label} failure") for label, count in counts.items() if count)
+        return ", ".join(count_text(count, f"{label} failed job") for label, count in counts.items() if count)
 
     @property
     def tests_not_run_text(self) -> str:
