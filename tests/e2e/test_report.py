@@ -17,6 +17,8 @@ def test_the_email_tells_its_story_on_one_screen_and_is_short(page, width, scree
     page.wait_for_url("**/email")
     story = page.locator(".story")
     assert [story.locator(part).count() for part in (".tile", "img", ".fixes tr")] == [4, 1, 3]
+    assert [", was" in tile for tile in story.locator(".tile").all_inner_texts()] == [True] * 4
+    assert "unassigned" not in story.inner_text()
     box = story.bounding_box()
     assert box["y"] + box["height"] <= screen
     assert page.evaluate("document.documentElement.scrollHeight") < MAX_HEIGHT

@@ -214,6 +214,18 @@ def test_a_short_baseline_gives_no_verdict_and_a_partial_one_no_totals(scene, da
     assert (rows["Time green on main"][1], rows["Jobs"]) == (green_before, ("7", "", ""))
 
 
+def test_a_total_that_cannot_be_compared_gives_its_headline_place_to_a_figure_that_can(scene):
+    for day in range(2, 14):
+        scene.run(4 * day, queue_seconds=60, completed_at=scene.time(4 * day) + timedelta(hours=2))
+    numbers = report_of(scene).numbers
+    assert (numbers[-1].label, [row.trend for row in numbers]) == ("Queue time, median", [Trend.SAME] * 4)
+
+
+def test_a_regression_without_a_test_is_named_by_its_error(scene):
+    scene.trunk("..FFF", Error(None, "ImportError: libx.so"), start=51)
+    assert report_of(scene).fixes[0].title == "A job broke on main: ImportError"
+
+
 def test_a_report_stored_by_the_first_release_opens_and_sends(scene, client, mailbox):
     item = {"title": "test_a broke on main", "path": "/a", "detail": "The code.", "next_step": "Revert."}
     row = {

@@ -124,18 +124,18 @@ class WeekIncidents:
         return time is not None and self.week.selection.includes(time)
 
     def _item(self, summary: IncidentSummary, state: str = "") -> ReportItem:
-        """Describe an incident for a list: its title without the error, and what it cost in the week."""
-        title = one_line(summary.incident.title.partition(": ")[0], MAX_TITLE_LENGTH)
+        """Describe an incident for a list: its title without the error's message, and what it cost in the week."""
+        # Without a test or a host to name, only the error's type says what it is about.
+        kind = summary.incident.kind
+        names_tests = summary.tests if kind == IncidentKind.REGRESSION else _is_flaky_test(summary)
+        parts = 1 if names_tests or kind == IncidentKind.HOST else 2
+        title = one_line(": ".join(summary.incident.title.split(": ")[:parts]), MAX_TITLE_LENGTH)
         path = page_url(self.week.repository, "incident", summary.incident.pk)
         return ReportItem(title, path, join_facts(state, cost_facts(self.cost(summary))))
 
     def _fix(self, summary: IncidentSummary) -> ReportItem:
         step = advise_on_incident(summary).next_step or f"{_state_text(summary)}."
-        item = replace(self._item(summary), next_step=one_line(step), owner=owner_text(summary) or UNASSIGNED)
-        # Without a test or a host to name, only the error says what it is about.
-        is_named = summary.incident.kind in (IncidentKind.REGRESSION, IncidentKind.HOST) or _is_flaky_test(summary)
-        with_error_type = ": ".join(summary.incident.title.split(": ")[:2])
-        return item if is_named else replace(item, title=one_line(with_error_type, MAX_TITLE_LENGTH))
+        return replace(self._item(summary), next_step=one_line(step), owner=owner_text(summary) or UNASSIGNED)
 
 
 def owner_text(summary: IncidentSummary) -> str:
