@@ -45,7 +45,7 @@ class GuardMiddleware:
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         if "%00" in request.get_full_path():
-            return HttpResponseBadRequest("The address holds a NUL character.", content_type="text/plain")
+            return HttpResponseBadRequest("The URL contains a NUL character.", content_type="text/plain")
         is_open = request.path.startswith(OPEN_PATHS) or request.path == "/metrics"
         if not is_open and must_sign_in(request.user):
             return redirect_to_login(request.get_full_path())

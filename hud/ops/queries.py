@@ -39,7 +39,7 @@ def repository_metrics(repositories: Iterable[Repository]) -> Iterator[GaugeMetr
     limits = {name: budget.limit for name, budget in budgets.items()}
     yield _gauge("github_requests_limit", "The token's requests an hour.", labels, limits)
     paused = {name: bool(pause_end(budget, now)) for name, budget in budgets.items()}
-    yield _gauge("github_paused", "1 while the budget is spent, or GitHub cannot be used.", labels, paused)
+    yield _gauge("github_paused", "1 while the rate limit is reached, or GitHub cannot be used.", labels, paused)
 
     incidents = Incident.objects.filter(repository__in=names, resolved_at=None, withdrawn=False, merged_into=None)
     counts = dict(incidents.values_list("repository").annotate(Count("id")))
@@ -75,8 +75,8 @@ def _work_metrics(names: Mapping[int, str], now: datetime) -> Iterator[GaugeMetr
     labels = ["repository", "queue"]
     yield _gauge("work_due", "Pieces of work that are due, or being done.", labels, waiting)
     yield _gauge("work_retrying", "Pieces of work that failed, and will be tried again.", labels, retrying)
-    yield _gauge("work_set_aside", "Pieces of work that failed for good.", labels, failed)
-    yield _gauge("work_longest_wait_seconds", "How long the oldest piece has been due.", labels, longest_wait)
+    yield _gauge("work_set_aside", "Work items that failed and are no longer retried.", labels, failed)
+    yield _gauge("work_longest_wait_seconds", "How long the oldest work item has been due.", labels, longest_wait)
 
 
 def heartbeat_metrics() -> Iterator[GaugeMetricFamily]:

@@ -196,13 +196,13 @@ class GitHub:
         if key:
             page = page.get(key) if isinstance(page, dict) else None
         if not isinstance(page, list):
-            raise SourceError("the answer is not the list that GitHub gives. Check GITHUB_API_URL.")
+            raise SourceError("unexpected response: not a list. Check GITHUB_API_URL.")
         records = []
         for item in page:
             try:
                 records.append(read(item))
             except MALFORMED_ERRORS as error:
-                self.unread.append(f"An item from GitHub was left out, having a missing or malformed field: {error}")
+                self.unread.append(f"Skipped an item from GitHub with a missing or malformed field: {error}")
         return records
 
     def every(
@@ -230,7 +230,7 @@ def parse_response(read: Callable[[responses.Json], T], reply: ApiResponse, path
     try:
         return read(reply.json())
     except MALFORMED_ERRORS:
-        raise SourceError(f"the answer for {path} is not what GitHub gives. Check GITHUB_API_URL.") from None
+        raise SourceError(f"unexpected response for {path}. Check GITHUB_API_URL.") from None
 
 
 def format_timestamp(moment: datetime) -> str:

@@ -148,7 +148,9 @@ class InstallationTransport(GitHubTransport):
             except GitHubUnavailableError as error:
                 if error.status != 401:
                     raise
-        raise GitHubUnavailableError("GitHub refused a new token of the App. Check its installation on GitHub.", 401)
+        raise GitHubUnavailableError(
+            "GitHub refused to issue a token for the App. Check its installation on GitHub.", 401
+        )
 
 
 def _request(read: Callable[[Any], T], method: str, url: str, bearer: str | None) -> T:
@@ -181,4 +183,4 @@ def _request(read: Callable[[Any], T], method: str, url: str, bearer: str | None
     try:
         return read(response.json())
     except MALFORMED_ERRORS:
-        raise SourceError("the answer is not what GitHub gives. Check GITHUB_API_URL.") from None
+        raise SourceError("unexpected response. Check GITHUB_API_URL.") from None

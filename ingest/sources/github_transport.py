@@ -61,7 +61,7 @@ class ApiResponse:
         try:
             return orjson.loads(self.body)
         except orjson.JSONDecodeError:
-            raise SourceError("the answer is not JSON. Check that GITHUB_API_URL names GitHub's API.") from None
+            raise SourceError("the response is not JSON. Check that GITHUB_API_URL names GitHub's API.") from None
 
 
 class RateLimitStore(Protocol):
@@ -186,7 +186,7 @@ class GitHubTransport:
             url = urljoin(url, response.headers.get("Location", ""))
             if not response.is_redirect or not url.startswith(f"{self._base_url}/"):
                 return response
-        raise SourceError("GitHub redirects in a circle")
+        raise SourceError("GitHub redirects in a loop")
 
     def _error(self, method: str, response: requests.Response) -> SourceError:
         """Return the exception for an error response."""

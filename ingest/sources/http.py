@@ -79,7 +79,7 @@ class Http:
                     save_response(response, target, name, max_bytes)
                     return
                 url = urljoin(url, response.headers["Location"])
-        raise SourceError(f"{host_of(url)} redirects {name} in a circle")
+        raise SourceError(f"{host_of(url)} redirects {name} in a loop")
 
     def _proxies_and_trust(self, url: str) -> Mapping[str, object]:
         """Return the proxies and the CA bundle that the environment sets for a URL."""

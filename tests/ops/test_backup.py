@@ -102,7 +102,7 @@ def test_data_is_replaced_only_when_asked_and_only_by_a_whole_backup(repository,
     before = everything()
     packed = backup.read_bytes()
     other = tmp_path / "other"
-    with pytest.raises(CommandError, match=r"holds data already\. Add --replace"):
+    with pytest.raises(CommandError, match=r"is not empty\. Add --replace"):
         hud("restore", backup)
 
     def manifest_with(**changes):

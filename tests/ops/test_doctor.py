@@ -65,7 +65,7 @@ def test_a_silent_worker_another_key_and_dead_lettered_work(sync, monkeypatch):
     assert urgent.startswith("ok: urgent queue: last seen")
     assert bulk.startswith("failed: bulk queue: last seen 2")
     assert outgoing.endswith("Give every process the same HUD_SECRET_KEY.")
-    assert f"has {Work.objects.filter(set_aside=True).count()} piece of work set aside" in aside
+    assert f"has {Work.objects.filter(set_aside=True).count()} work item set aside" in aside
     assert doctor("beat") == "failed: the scheduler: never seen running. Start `hud serve`."
 
 

@@ -59,7 +59,7 @@ def test_a_flake_without_a_gpu_is_not_waived_on_gpus(scene):
 
 def test_a_test_that_never_failed_needs_an_explicit_choice(scene):
     scene.trunk("...")
-    with pytest.raises(ValueError, match="has shown no error"):
+    with pytest.raises(ValueError, match="has no known error"):
         quarantine(scene, B)
     assert quarantine(scene, B, any_error=True).signatures == []
 

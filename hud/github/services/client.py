@@ -83,7 +83,7 @@ class DatabaseRateLimitStore:
         """Raise PausedError if no request may be sent now."""
         until = pause_end(self._budget.current(), timezone.now())
         if until:
-            raise GitHubPausedError("GitHub's budget is spent for now", until)
+            raise GitHubPausedError("waiting for GitHub's rate limit", until)
 
     def note(self, rate: RateLimit | None) -> None:
         """Record the rate limit that a response reported."""

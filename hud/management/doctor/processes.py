@@ -81,7 +81,7 @@ def check_workers() -> Iterator[CheckResult]:
     failed_counts = Work.objects.filter(set_aside=True).values_list("repository__full_name").annotate(Count("id"))
     for name, count in failed_counts:
         remedy = f"{reverse('status', args=name.split('/'))} lists the causes. Press Sync now there to retry."
-        yield warning(f"{name} has {count_text(count, 'piece')} of work set aside", remedy)
+        yield warning(f"{name} has {count_text(count, 'work item')} set aside", remedy)
 
 
 def check_beat() -> Iterator[CheckResult]:

@@ -68,7 +68,7 @@ def _problems(job: GatedJob, failures: Sequence[Failure]) -> list[str]:
     if not job.report:
         problems.append("there is no JUnit report, so the tests may not have finished")
     elif not any(max(file.outcomes, default=0) >= Outcome.PASSED for file in job.report.files):
-        problems.append("the reports have no test that ran")
+        problems.append("no test ran, according to the reports")
     if job.stopped_early:
         problems.append("the test runner stopped early, so later tests did not run")
     if job.status and not (failures and job.status in TESTS_FAILED_STATUSES):
@@ -85,7 +85,7 @@ def _judge(job: GatedJob, failure: Failure, reported: set[str], waivers: Sequenc
         return GatedFailure(failure, objection="Not a test failure.")
     # ctest's report names only the program in which a test failed.
     if test not in reported and failure.target not in reported:
-        return GatedFailure(failure, objection="In no report, so the test runner may have crashed.")
+        return GatedFailure(failure, objection="Not in any report, so the test runner may have crashed.")
     named = [waiver for waiver in waivers if waiver.names(job.lane, job.shard, test)]
     if not named:
         return GatedFailure(failure, objection="No waiver.")

@@ -61,7 +61,7 @@ def waive(
         shown = [error for error in shown if (error.gpu or NO_GPU) in platforms] or shown
         if not (signatures or any_error):
             if not shown:
-                raise ValueError("This test has shown no error. Name one, or choose any error.")
+                raise ValueError("This test has no known error. Name one, or choose any error.")
             signatures = [error.signature for error in shown]
         if not gpus and filter_choices(repository).gpus:
             platforms = [error.gpu or NO_GPU for error in shown]

@@ -132,7 +132,7 @@ def _check_database(manifest: Manifest, replace: bool) -> dict[str, ModelClass]:
     if manifest.columns != {label: columns_of(table) for label, table in tables.items() if label in manifest.columns}:
         raise BackupError("the backup's tables are not those of this version. Restore it with the one that made it.")
     if not replace and _is_in_use(applied):
-        raise BackupError("the database holds data already. Add --replace to delete that, or restore into a new one.")
+        raise BackupError("the database is not empty. Add --replace to delete its data, or restore into a new one.")
     return tables
 
 
