@@ -49,10 +49,13 @@ MIN_DAYS_TO_COMPARE = 5
 
 
 def overall_trend(trends: Mapping[TrendRule, Trend]) -> Trend:
-    """Weigh the metrics that got better against those that got worse. Without a clear lead, the week is mixed."""
+    """Weigh the metrics that got better against those that got worse.
+
+    A week is better only if no metric got worse, so that a headline is no greener than the figures below it.
+    """
     better = sum(rule.weight for rule, trend in trends.items() if trend == Trend.BETTER)
     worse = sum(rule.weight for rule, trend in trends.items() if trend == Trend.WORSE)
-    if better and worse and abs(better - worse) < CLEAR_LEAD:
+    if better and worse and worse - better < CLEAR_LEAD:
         return Trend.MIXED
     if better or worse:
         return Trend.BETTER if better > worse else Trend.WORSE

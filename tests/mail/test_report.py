@@ -78,7 +78,9 @@ def test_the_share_of_ten_days_that_were_green(lanes, share):
 
 
 def test_the_verdict_weighs_the_metrics():
-    assert overall_trend({analysis.GREEN: Trend.BETTER, analysis.QUEUE: Trend.WORSE}) == Trend.BETTER
+    assert overall_trend({analysis.GREEN: Trend.BETTER, analysis.QUEUE: Trend.WORSE}) == Trend.MIXED
+    assert overall_trend({analysis.GREEN: Trend.WORSE, analysis.QUEUE: Trend.BETTER}) == Trend.WORSE
+    assert overall_trend({analysis.GREEN: Trend.BETTER, analysis.QUEUE: Trend.SAME}) == Trend.BETTER
     assert overall_trend({analysis.TIME_TO_RESULT: Trend.BETTER, analysis.QUEUE: Trend.WORSE}) == Trend.MIXED
     assert overall_trend({analysis.GREEN: analysis.GREEN.trend(0.93, 0.9)}) == Trend.SAME
     assert overall_trend({analysis.GREEN: analysis.GREEN.trend(0.93, None)}) == Trend.NONE

@@ -104,8 +104,9 @@ def _subject_suffix(week: ReportWeek) -> str:
 
 
 def _subject_metrics(week: ReportWeek, figures: Sequence[ReportMetric], trend: Trend) -> list[ReportMetric]:
-    """Pick the metrics for the subject, preferring those that moved with the week's trend."""
-    return sorted(figures or [JOBS], key=lambda item: item.trend(week) != trend)[:MAX_PHRASES]
+    """Pick the metrics for the subject, preferring those that moved with the week's trend, or else got worse."""
+    wanted = Trend.WORSE if trend == Trend.MIXED else trend
+    return sorted(figures or [JOBS], key=lambda item: item.trend(week) != wanted)[:MAX_PHRASES]
 
 
 def _cause_sentence(week: ReportWeek) -> str:
