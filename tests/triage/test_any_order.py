@@ -13,6 +13,7 @@ from hud.core.models.work import ROUND_STEPS, WorkKind
 from hud.site.worker import run_next_work
 from hud.triage.models import Bookmark, FailureVerdict, FileDay, Footprint, Incident, JobVerdict, MachineFinding
 from hud.triage.services.changes import request_reanalysis
+from tests.support.conclusions import conclusions
 from tests.support.scenes import EXIT_CODE, FLAKE, FULL_DISK, HANG, NAMES, NO_IMAGE, RETRIED, B, Error, Scene, sha
 
 COMMITS = 14
@@ -56,22 +57,6 @@ def random_history(random):
     revert = {spells[0][1].stop: f"Revert it\n\nThis reverts commit {sha(starts[0])}."}
     scene.step(*(partial(scene.land, tip, revert, {starts[1]: 1}) for tip in (4, 9, COMMITS + 9)))
     return scene
-
-
-def conclusions():
-    def rows(queryset, *left_out):
-        return sorted(repr({name: row[name] for name in row.keys() - set(left_out)}) for row in queryset.values())
-
-    incidents = Incident.objects.filter(withdrawn=False)
-    return {
-        "jobs": rows(JobVerdict.objects),
-        "failures": rows(FailureVerdict.objects, "incident_id"),
-        "incidents": rows(incidents, "id"),
-        "members": sorted(incidents.values_list("problem", "first_seen", "members__job_id")),
-        "links": list(FailureVerdict.objects.order_by("pk").values_list("incident__problem", "incident__first_seen")),
-        "machines": rows(MachineFinding.objects, "id"),
-        "days": sorted((row.day, row.gpu, bytes(row.packed_counts)) for row in FileDay.objects.all()),
-    }
 
 
 @patch("hud.triage.services.verdict_groups.HISTORIES_PER_BATCH", 1)

@@ -17,8 +17,8 @@ from hud.triage.models import FailureVerdict, Incident, MachineFinding
 from hud.triage.queries import duplicates
 from hud.triage.services import failure_verdicts, judging, unchanged
 from hud.triage.services.changes import request_reanalysis
+from tests.support.conclusions import conclusions
 from tests.support.scenes import FILE, NAMES, START, B, Error
-from tests.triage.test_any_order import conclusions
 
 INHERITED = [Error(f"{FILE}::TestMany::test_{number:03}") for number in range(600)]
 REPORT = (*(error.test.removeprefix(f"{FILE}::") for error in INHERITED), *NAMES)

@@ -140,7 +140,8 @@ def _most_urgent(allowed: Q) -> Work | None:
 def _most_urgent_sql(allowed: Q) -> tuple[str, tuple[Any, ...]]:
     """Return the query of `_most_urgent`. It is cached, since a worker asks with the same condition again and again."""
     due = due_work(RawSQL("%s", [NOW_PLACEHOLDER])).filter(allowed).select_for_update(skip_locked=True, of=["self"])
-    return due.order_by("priority", "-happened_at")[:1].query.get_compiler(due.db, elide_empty=False).as_sql()
+    query, values = due.order_by("priority", "-happened_at")[:1].query.get_compiler(due.db, elide_empty=False).as_sql()
+    return query, tuple(values)
 
 
 @contextmanager

@@ -50,7 +50,7 @@ def without_duplicates(
     for test in sorted(map(str, by_test)):
         numbers, keys = zip(*by_test[test], strict=True)
         by_content[numbers][test] = keys
-    duplicates = {}
+    duplicates: dict[int, Duplicates] = {}
     for equal in by_content.values():
         if len(equal) < MIN_EQUAL_TESTS:
             kept += [key for keys in equal.values() for key in keys]

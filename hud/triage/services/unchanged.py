@@ -66,8 +66,8 @@ def _unchanged_among(jobs: JobFactsCache, ids_by_test: Mapping[str, Sequence[int
     histories = number_histories(jobs, list(ids_by_test), evidence_span)
     groups = [tests for tests in group_by(ids_by_test, histories.get).values() if len(tests) >= MIN_EQUAL_TESTS]
     failures: list[FailureFacts] = []
-    for ids in batches(key for first, *_ in groups for key in sorted(ids_by_test[first])):
-        failures += read_failure_facts(jobs, Failure.objects.filter(id__in=ids))
+    for batch in batches(key for first, *_ in groups for key in sorted(ids_by_test[first])):
+        failures += read_failure_facts(jobs, Failure.objects.filter(id__in=batch))
     failures.sort(key=lambda failure: failure.test or "")
     fields: defaultdict[str | None, dict[tuple[Any, ...], dict[str, Any]]] = defaultdict(dict)
     for judged in judge_on_histories(jobs, list(filter(may_share_verdict, failures))):
