@@ -2,7 +2,7 @@
 
 const PHONE = matchMedia("(max-width: 720px)");
 const LONG_NAME = /\S{16}/;
-const BREAK_POINT = /(?<=\w[_/]|\w::)(?=\w)|(?<=[a-z]\.)(?=[A-Za-z]{3})/;
+const BREAK_POINT = /(?<=\w[_/]|\w::)(?=[A-Za-z\d])|(?<=[a-z]\.)(?=[A-Za-z]{3})/;
 // Logs keep their lines, and the rest cannot hold markup.
 const LEFT_ALONE = "pre, .log, .chart, textarea, select, script";
 
@@ -15,8 +15,13 @@ export function wrapLongNames() {
   for (const text of texts) {
     if (!LONG_NAME.test(text.data) || text.parentElement.closest(LEFT_ALONE)) continue;
     const [first, ...rest] = text.data.split(BREAK_POINT);
-    text.replaceWith(first, ...rest.flatMap((piece) => [document.createElement("wbr"), piece]));
+    text.replaceWith(first, ...rest.flatMap((piece) => [breakPoint(), piece]));
   }
+}
+
+// It has no effect once the window is wide again.
+function breakPoint() {
+  return Object.assign(document.createElement("wbr"), { className: "narrow-only" });
 }
 
 PHONE.addEventListener("change", wrapLongNames);

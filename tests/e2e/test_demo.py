@@ -153,6 +153,6 @@ def test_the_keyboard_zooms_a_chart_and_opens_a_mark(page):
 def test_the_on_call_finds_the_host_to_drain_and_the_image_that_changed(page):
     open_incident(page, "Drain the host")
     page.locator(".facts .host-link").click()
-    expect(page.locator("p.answer")).to_contain_text(re.compile(r"suspect\s+\d+ failures,\s+[\d.]+ expected"))
+    expect(page.locator("p.answer")).to_contain_text(re.compile(r"suspect\s+\d+ of \d+ jobs failed"))
     open_incident(page, "HIPBLAS_STATUS_NOT_SUPPORTED")
     expect(page.get_by_text("Image changed from")).to_be_visible()

@@ -116,6 +116,19 @@ def test_an_incident_shows_suspects_hardware_and_the_pull_requests_to_rebase(wor
     assert "Rebase after the fix" in text
 
 
+def test_a_flaky_incident_names_its_whole_test_and_only_the_pull_requests_that_it_failed(world, sync, client):
+    retried = Case(TEST, reruns=1, message=ERROR)
+    for hours in (30, 20, 10):
+        add_tests(world, trunk_run(world, hours), retried, OTHER)
+    pull = world.add_pull(ago(hours=5))
+    add_tests(world, world.add_run(pull.head, pull=pull), retried, Case(OTHER, "failed", message="OSError"))
+    sync()
+    assert f"test_a is flaky {TEST}" in text_of(client.get(f"{REPO}/incidents"))
+    text = text_of(client.get(f"{REPO}/incidents/{Incident.objects.get(kind='flaky').pk}"))
+    assert "Flaked in 4 jobs · 1 PR" in text
+    assert "pull request hit" not in text
+
+
 def test_people_assign_annotate_and_link_an_incident(regression, sync, triager):
     sync()
     page = f"{REPO}/incidents/{Incident.objects.get(withdrawn=False).pk}"

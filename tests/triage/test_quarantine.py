@@ -94,6 +94,7 @@ def test_the_button_quarantines_a_flaky_incident_until_the_flake_has_stopped(db,
     assert "from 1 to 90" in text_of(client.post(f"{page}/quarantine", {"owner": "lee", "days": 0}, follow=True))
     for _ in range(2):
         shown = text_of(client.post(f"{page}/quarantine", {"owner": "lee", "days": 7}, follow=True))
+    assert ("Next: Fix the test before its waiver expires." in shown, "Fix or quarantine" in shown) == (True, False)
     assert ("20 clean runs on MI200 (0 so far)" in shown, "assigned it to lee" in shown) == (True, True)
     waiver = Waiver.objects.get()
 

@@ -192,9 +192,9 @@ def apply_waiver(
 def _waiver_text(waiver: WaiverFacts | None) -> str:
     """Say what excuses a failure: an issue, a local waiver or, without either, the job's name."""
     if not waiver:
-        return "The job's name marks it as unstable"
+        return "Waived by “unstable” in the job's name"
     if waiver.issue:
-        return f"Issue #{waiver.issue} {'disables this test' if waiver.test else 'marks this job as unstable'}"
+        return f"Issue #{waiver.issue} {'disables this test' if waiver.test else 'waives this job'}"
     return f"A waiver owned by {waiver.owner} covers this {'test' if waiver.test else 'job'}"
 
 
