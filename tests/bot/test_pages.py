@@ -34,7 +34,7 @@ def test_an_administrator_switches_it_on(client, admin_client, job):
     admin_client.post(f"{BOT}/settings", FORM | {"required_lanes": LANE})
     drain()
     assert headline_on(job.run.pull).startswith("⚠️ Nothing blocks")
-    assert "The “GPU HUD” check is success." in pull_page(client, job)
+    assert "“GPU HUD” check: success" in pull_page(client, job)
 
 
 def test_the_pages_say_why_it_stays_in_preview(world, client, admin_client, job):

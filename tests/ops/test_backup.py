@@ -27,7 +27,7 @@ from hud.ops.services.backup.format import EXCLUDED_TABLES
 from hud.sync.services.repositories import remove_repository
 from tests.support.histories import add_failed_job
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.long]
 
 
 def hud(*arguments):
