@@ -21,6 +21,11 @@ class JsonList(Aggregate):
         return self.as_sql(compiler, connection, function="JSONB_AGG")
 
 
+def all_values(rows: QuerySet[Any], column: str) -> list[Any]:
+    """Return a column of all the rows, in no order."""
+    return rows.aggregate(values=JsonList(column))["values"] or []
+
+
 class Duplicates(NamedTuple):
     """The other tests that have a row like one that is read, and the ids of those rows."""
 

@@ -18,6 +18,7 @@ from hud.triage.analysis.similar_errors import MOVING_KINDS, class_of
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.verdict_types import Cause
 from hud.triage.models import FailureVerdict, Footprint
+from hud.triage.queries.duplicates import all_values
 from hud.triage.queries.job_facts import JobFactsCache
 from hud.triage.services.unchanged import find_unchanged_verdicts
 
@@ -115,8 +116,11 @@ def _reading_failures(
         judgement__reads_until__gt=since,
     ).order_by()
     failure_ids: set[int] = set()
+    tests: list[str] = []
     for tests in batches({test for test, _, _ in keys if test}):
-        failure_ids.update(readers.filter(test__in=tests).values_list("id", flat=True))
+        failure_ids.update(all_values(readers.filter(test__in=tests), "id"))
+    # In a mass failure most failures with these errors are of these tests, and their verdicts need no second look.
+    readers = readers.exclude(test__in=tests)
     of_other_tests = Q(judgement__reads_other_tests=True)
     if not of_trunk:
         # Of other tests, trunk's first failure in a regression reads only trunk's: whether the error roams there.
@@ -155,7 +159,7 @@ def _reading_passes(repository: Repository, jobs: Collection[JobFacts], since: d
     longer = readers.filter(far, reads_until__gt=F("failure__happened_at") + THRESHOLDS.sparse_window)
     failure_ids.update(longer.values_list("failure_id", flat=True))
     for paths in batches(reported_files(jobs)):
-        failure_ids.update(readers.filter(reads_file__in=paths).values_list("failure_id", flat=True))
+        failure_ids.update(all_values(readers.filter(reads_file__in=paths), "failure_id"))
         # A whole file's failure has the file's path as its id.
         failure_ids.update(readers.filter(reads_file="", failure__test__in=paths).values_list("failure_id", flat=True))
     return failure_ids

@@ -13,6 +13,7 @@ from hud.core.analysis.grouping import group_by
 from hud.core.queries.batching import batches
 from hud.triage.analysis.facts import MAX_EVIDENCE_SPAN, FailureFacts, TimeSpan
 from hud.triage.analysis.similar_errors import file_of
+from hud.triage.queries.duplicates import JsonList
 from hud.triage.queries.job_facts import HISTORY_COLUMNS, JobFactsCache
 from hud.triage.services.evidence import read_failure_facts
 from hud.triage.services.failure_verdicts import failure_verdict_fields
@@ -49,10 +50,9 @@ def _mass_failures(
     while remaining:
         sample = heapq.nlargest(SAMPLE_SIZE, remaining)
         tests = set(stored.filter(id__in=sample).values_list("test", flat=True))
-        ids_by_test: defaultdict[str, list[int]] = defaultdict(list)
-        for key, test in in_period.filter(test__in=tests).values_list("id", "test"):
-            if test and key in remaining:
-                ids_by_test[test].append(key)
+        rows = in_period.filter(test__in=tests).values_list("test").annotate(ids=JsonList("id"))
+        wanted = ((test, remaining.intersection(ids)) for test, ids in rows)
+        ids_by_test = {test: list(ids) for test, ids in wanted if test and ids}
         remaining.difference_update(sample, *ids_by_test.values())
         groups = group_by(sorted(ids_by_test.items()), lambda item: (file_of(item[0]), len(item[1]))).values()
         chosen = {test: ids for group in groups if len(group) >= MIN_EQUAL_TESTS for test, ids in group}
