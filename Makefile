@@ -3,7 +3,7 @@ BIN := .venv/bin
 PORT ?= 8000
 PARALLEL ?= -n logical --maxprocesses 6 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: run install install-dev test test-integration test-browser test-postgres check check-install check-schemas faults pins
+.PHONY: run install install-dev test test-slow test-browser test-postgres check check-install check-schemas faults pins
 
 run: install
 	@exec $(BIN)/hud serve $(or $(REPO),--demo) --port $(PORT)
@@ -13,11 +13,10 @@ install: .venv/installed
 install-dev: .venv/installed-dev
 
 test: install-dev
-	$(BIN)/pytest -q $(PARALLEL) --ignore tests/e2e -m "not integration"
+	$(BIN)/pytest -q $(PARALLEL) --ignore tests/e2e -m "not slow"
 
-# The tests that start the product's servers, or sync the whole demo.
-test-integration: install-dev
-	$(BIN)/pytest -q $(PARALLEL) --ignore tests/e2e -m integration
+test-slow: install-dev
+	$(BIN)/pytest -q $(PARALLEL) --ignore tests/e2e -m slow
 
 # Fills the demo, and drives Chromium through it.
 test-browser: install-dev

@@ -32,6 +32,7 @@ def advice(incident):
     return advise_on_incident(incident_summary(incident))
 
 
+@pytest.mark.slow
 def test_it_finds_the_culprit_past_a_flake_a_failed_build_and_a_lost_runner(world, github, switch_on, wait):
     trunk = BrokenTrunk(world, suspects=8, culprit=7)
     trunk.mishaps = ["flake", "build", "lost"]
@@ -70,6 +71,7 @@ def test_it_finds_the_culprit_past_a_flake_a_failed_build_and_a_lost_runner(worl
     assert advice(incident).next_step == f"Revert or fix {culprit[:7]}."
 
 
+@pytest.mark.slow
 def test_after_a_new_rocm_the_last_good_commit_runs_first_and_shows_the_environment(world, switch_on):
     trunk = BrokenTrunk(world, culprit=0, new_environment={"rocm": "7.1.0"})
     incident = switch_on()
@@ -89,6 +91,7 @@ def test_a_pass_with_the_old_driver_does_not_clear_the_new_one(world, switch_on)
     assert [step["note"] for step in bisection.steps] == ["Passed with the old driver"]
 
 
+@pytest.mark.slow
 def test_a_result_from_a_suspect_host_is_discounted(world, switch_on):
     trunk = BrokenTrunk(world, suspects=3, culprit=3)
     hang = job_log("HW Exception by GPU node-2 (Agent handle: 0x1) reason :GPU Hang", exit_code=134)
@@ -107,6 +110,7 @@ def test_a_result_from_a_suspect_host_is_discounted(world, switch_on):
     assert not Bisection.objects.exists()
 
 
+@pytest.mark.slow
 def test_it_stops_before_it_passes_its_budget_and_a_later_one_goes_on(world, switch_on):
     trunk = BrokenTrunk(world, suspects=4, culprit=2, workflow=WORKFLOW.replace("tests-to-include", "other"))
     incident = switch_on()
@@ -141,6 +145,7 @@ def test_an_old_commit_without_the_trigger_leads_to_commands(world, switch_on):
     assert bisection.reason == f"rocm.yml at {trunk.commits[1].sha[:7]} has no workflow_dispatch trigger."
 
 
+@pytest.mark.slow
 def test_the_rule_bisects_what_fails_after_it_is_switched_on_while_the_bot_is_on(world, switch_on, wait, sync):
     trunk = BrokenTrunk(world, suspects=2, culprit=1)
     repository = switch_on(mode="automatic").repository

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from io import StringIO
 
+import pytest
 from django.core.management import call_command
 
 from hud.triage.models import Incident
@@ -19,6 +20,7 @@ def hud(*arguments):
     return output.getvalue()
 
 
+@pytest.mark.slow
 def test_the_printed_commands_lead_to_the_culprit(db, settings, tmp_path, monkeypatch):
     settings.HUD_DATA_DIR = settings.MEDIA_ROOT = tmp_path
     checkout = tmp_path / "checkout"

@@ -32,6 +32,7 @@ def incident(trunk, wait, sync):
     return Incident.objects.get(kind="regression")
 
 
+@pytest.mark.slow
 def test_the_page_shows_the_plan_and_once_switched_on_one_click_finds_the_culprit(admin_client, trunk, incident):
     page = f"{PAGES}/incidents/{incident.pk}"
     text = text_of(admin_client.get(page))
@@ -58,6 +59,7 @@ def test_the_page_shows_the_plan_and_once_switched_on_one_click_finds_the_culpri
     assert f"Run a workflow Incident {incident.pk}: rocm / linux-rocm" in text_of(admin_client.get(f"{PAGES}/bot"))
 
 
+@pytest.mark.slow
 def test_the_api_starts_and_stops_it_with_a_triage_token(client, trunk, incident):
     route = f"incidents/{incident.pk}/bisection"
     api = api_client(incident.repository)
@@ -81,6 +83,7 @@ def test_the_api_starts_and_stops_it_with_a_triage_token(client, trunk, incident
     assert [step["run_id"] for step in after["steps"]] == [run.id for run in trunk.runs]
 
 
+@pytest.mark.slow
 def test_the_command_prints_the_plan_and_with_start_carries_it_out(world, trunk, incident):
     def bisect(*arguments):
         call_command("bisect", "example/torch", *arguments, stdout=(output := StringIO()))

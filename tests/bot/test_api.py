@@ -1,5 +1,6 @@
 """The routes that have the bot write to GitHub."""
 
+import pytest
 from django.contrib.auth.models import User
 
 from hud.ci.models import Job
@@ -8,6 +9,7 @@ from tests.support.pull_requests import CONV, comments_on, flake, lost_runner, p
 from tests.support.work import drain
 
 
+@pytest.mark.slow
 def test_a_token_has_the_bot_comment_rerun_and_keep_an_issue(world, github, sync):
     flake(world)
     pull, run = propose(world)

@@ -37,6 +37,7 @@ def reruns(github):
     return [request.route for request in requests_to(github, "rerun_job", "rerun_failed_jobs")]
 
 
+@pytest.mark.slow
 def test_an_infra_failure_is_rerun_once(world, github, switch_on, poll):
     land(world)
     _, run = propose(world, 0)
@@ -53,6 +54,7 @@ def test_an_infra_failure_is_rerun_once(world, github, switch_on, poll):
     assert (reruns(github), log()) == (["rerun_job"], [("rerun", "done")])
 
 
+@pytest.mark.slow
 def test_nothing_is_rerun_without_opting_in_or_from_before_the_bot_was_on(world, github, switch_on, poll):
     land(world)
     lost_runner(world, propose(world, 30)[1])
@@ -64,6 +66,7 @@ def test_nothing_is_rerun_without_opting_in_or_from_before_the_bot_was_on(world,
     assert reruns(github) == []
 
 
+@pytest.mark.slow
 def test_a_run_is_rerun_when_it_ends_in_one_request_even_if_the_answer_is_lost(world, github, switch_on, poll):
     land(world)
     _, run = propose(world, 0)
@@ -110,6 +113,7 @@ def test_a_rerun_is_dropped_after_a_push(world, github, switch_on, poll):
     assert (reruns(github), BotAction.objects.get().outcome) == ([], "The pull request has a newer commit.")
 
 
+@pytest.mark.slow
 def test_reruns_stop_at_the_daily_cap_and_the_log_says_so(world, github, switch_on, poll):
     land(world)
     for _ in range(3):
@@ -150,6 +154,7 @@ def test_the_issue_is_updated_when_another_family_flakes(world, issue, poll):
     assert log() == [("open_issue", "done"), ("update_issue", "done")]
 
 
+@pytest.mark.slow
 def test_the_issue_is_closed_only_by_passes_on_its_own_hardware_and_reopened_by_new_flakes(world, issue, poll, clock):
     clock.shift(timedelta(days=1))
     pass_now(world, 25, MI300)
@@ -166,6 +171,7 @@ def test_the_issue_is_closed_only_by_passes_on_its_own_hardware_and_reopened_by_
     assert (issue.closed_at, len(world.issues)) == (None, 1)
 
 
+@pytest.mark.slow
 def test_a_disabled_tests_issue_is_closed_by_three_verifications_on_its_hardware(world, issue, poll):
     def verify(pool):
         run = world.add_run(world.add_commit(timezone.now()), workflow="rocm")
@@ -218,6 +224,7 @@ def test_a_lost_answer_does_not_give_a_second_issue(world, github, switch_on, po
     assert (len(world.issues), log()) == (1, [("open_issue", "done")])
 
 
+@pytest.mark.slow
 def test_issues_stop_at_the_daily_cap_and_go_on_the_next_day(world, switch_on, poll):
     flake(world, (ADD, MUL, CONV))
     switch_on(keeps_issues=True, issues_per_day=2)

@@ -63,7 +63,7 @@ def test_a_triager_writes_to_github_only_with_that_right(world, pull, client):
     triager = User.objects.create_user("kim", is_staff=True)
     client.force_login(triager)
     assert {client.post(f"{BOT}/{route}").status_code for route in routes} == {403}
-    assert "Re-running it needs the right to write to GitHub" in text_of(client.get(job_page))
+    assert "Re-running the job needs the right to write to GitHub" in text_of(client.get(job_page))
     set_role(triager, "triager", writes_to_github=True)
     assert "Re-run this job" in text_of(client.get(job_page))
     assert {client.post(f"{BOT}/{route}").status_code for route in routes} == {302}

@@ -33,6 +33,7 @@ def pull(world):
     return world.add_pull(ago(hours=1), files=["torch/ops.py"])
 
 
+@pytest.mark.slow
 def test_the_buttons_take_a_pull_request_to_its_merge_and_its_backports(world, pull, sync, poll, admin_client):
     job = run_ci(world, pull, status="in_progress")
     save_bot_settings(sync(), commands=ALL_COMMANDS)

@@ -196,6 +196,7 @@ def test_hostile_names_stay_code(world, sync):
         assert "@everyone &lt;/details&gt; [x](http://evil.example)" in comment_html(text)
 
 
+@pytest.mark.slow
 def test_500_failures_with_long_names_fit_in_a_comment(world, sync):
     filler = "界" * 150
 

@@ -30,6 +30,7 @@ def pull_into(world, branch):
     return pull
 
 
+@pytest.mark.slow
 def test_a_newcomers_fork_is_refused_rebased_blocked_and_merged(world, switch_on, ask, poll):
     broken = {CONV: "KeyError: 'stride'"}
     commit_on(world, "main", {"nn.py": source(line1="broken")}, hours=6, fails=broken)
@@ -97,6 +98,7 @@ def test_a_conflict_or_a_closed_fork_stops_the_rebase_and_the_merge(world, switc
     assert (len(pull.heads), len(fork.heads)) == (1, 1)
 
 
+@pytest.mark.slow
 def test_one_fix_goes_to_five_branches_with_three_outcomes(world, switch_on, ask, poll, client):
     commit_on(world, "release/2.5", {"ops.py": source(line5="an older way")}, hours=8)
     commit_on(world, "release/2.6", {"ops.py": source(line18="only here")}, hours=8)
@@ -162,6 +164,7 @@ def test_one_fix_goes_to_five_branches_with_three_outcomes(world, switch_on, ask
 
 
 @pytest.mark.parametrize("method", ["merge", "rebase", "another bot"])
+@pytest.mark.slow
 def test_all_of_a_pull_request_is_picked_and_reverted_however_it_was_merged(world, switch_on, ask, method):
     commit_on(world, "release/2.6", {"ops.py": source(line18="only here")}, hours=8)
     pull = open_pull(world)
@@ -184,6 +187,7 @@ def test_all_of_a_pull_request_is_picked_and_reverted_however_it_was_merged(worl
     assert git.tree(world.pulls[3].head.sha) == git.tree("HEAD")
 
 
+@pytest.mark.slow
 def test_a_revert_carries_the_incidents_evidence_and_is_opened_once(world, switch_on, ask, poll):
     pull, other = open_pull(world), open_pull(world, {"nn.py": source(line3="new")})
     culprit = world.merge(pull, ago(minutes=50))

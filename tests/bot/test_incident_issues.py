@@ -53,6 +53,7 @@ def test_filing_waits_for_old_logs_and_needs_no_round_after_them(world, regressi
     assert len(world.issues) == 1
 
 
+@pytest.mark.slow
 def test_an_incident_files_its_issue_keeps_it_current_and_closes_it_on_its_own_hardware(
     world, github, regression, switch_on, poll, clock
 ):

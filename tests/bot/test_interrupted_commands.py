@@ -31,6 +31,7 @@ def world(git_world):
 
 
 @pytest.mark.parametrize("fault", [Killed(), TemporaryError("the connection broke")], ids=["killed", "answer lost"])
+@pytest.mark.slow
 def test_each_command_takes_effect_once_and_replies_once(world, github, switch_on, poll, clock, monkeypatch, fault):
     start_trunk(world)
     commit_on(world, "release/2.5", {"ops.py": source(line5="an older way")}, hours=8)

@@ -63,6 +63,7 @@ def test_it_is_off_until_switched_on_and_then_points_to_the_teams_own_bot(world,
     assert not pull.closed_at
 
 
+@pytest.mark.slow
 def test_it_waits_without_requests_and_names_the_excused_failures(world, github, pull, running, ask, poll, clock):
     lost_runner(world, running.run, prefix="linux-other", seconds=0)
     assert ask(pull, "merge") == ""
@@ -121,6 +122,7 @@ def test_a_command_edited_into_a_maintainers_comment_merges_nothing(world, pull,
     assert replies_on(pull) == ["Not merged: the command's comment was edited. Ask in a new comment.\n"]
 
 
+@pytest.mark.slow
 def test_a_push_cancels_it_even_one_that_polling_finds_together_with_the_comment(
     world, pull, running, ask, poll, clock
 ):

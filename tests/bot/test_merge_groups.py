@@ -29,6 +29,7 @@ def checks_on(world, commit):
     return [(check.state, check.title) for check in world.checks if check.sha == commit.sha]
 
 
+@pytest.mark.slow
 def test_a_group_is_judged_against_the_trunk_that_it_was_made_from(world, pull, switch_on, poll, client):
     for hours in (0.6, 0.5):
         land(world, hours, fails=BROKEN)

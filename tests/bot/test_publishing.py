@@ -83,6 +83,7 @@ def test_old_idle_and_closed_pull_requests_are_left_alone_until_a_push(world, gi
     assert headline_on(idle[0]) == "✅ No failures"
 
 
+@pytest.mark.slow
 def test_progress_alone_is_written_at_most_every_five_minutes(world, github, switch_on, poll):
     land(world)
     pull, run = propose(world, 1)
@@ -208,6 +209,7 @@ def test_a_comment_and_what_it_needs_overtake_other_work(world, github, switch_o
     assert Work.objects.filter(kind=WorkKind.REVIEW_LANE, key__startswith="-").count() == 49
 
 
+@pytest.mark.slow
 def test_an_app_sets_a_check_run_and_starts_a_new_one_for_a_rerun(world, github, switch_on, poll, monkeypatch):
     github.logins[github.token] = "sim-app[bot]"
     for module in ("checks", "threads", "settings"):

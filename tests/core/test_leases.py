@@ -129,6 +129,7 @@ def test_a_hung_query_is_cancelled(new, settings, monkeypatch):
         assert not cursor.execute("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'").fetchall()
 
 
+@pytest.mark.slow
 def test_past_the_time_limit_neither_lease_nor_heartbeat_is_renewed(new, settings, monkeypatch):
     renewed = []
     settings.HUD_WORK_TIMEOUT_SECONDS = 1e-6

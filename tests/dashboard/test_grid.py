@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -71,6 +72,7 @@ def test_a_branch_may_hold_slashes_and_need_not_be_trunk(world, sync, client):
     assert marks(client.get(f"{GRID}?branch=team/a/b", follow=True)) == [["passed"]]
 
 
+@pytest.mark.slow
 def test_the_number_of_queries_does_not_grow_with_the_grid(world, sync, client):
     counts = []
     for hours in (range(30, 28, -1), range(20, 2, -1)):

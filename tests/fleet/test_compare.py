@@ -61,6 +61,7 @@ def test_the_author_reaches_one_page_that_says_whether_it_paid_off(move, sync, c
     assert {(item["old"], item["new"]) for item in change["moves"]} == {(TWO_GPUS, ONE_GPU), ("1", "2")}
 
 
+@pytest.mark.slow
 def test_pools_periods_branches_and_a_pull_request(move, world, sync, client):
     pull = world.add_pull(at(95))
     add_job(world, world.add_run(pull.head, pull=pull, workflow="rocm"), conclusion="failure")

@@ -56,6 +56,7 @@ def read(repository, jenkins):
     return read
 
 
+@pytest.mark.slow
 def test_a_freestyle_job(jenkins, read, github, client, repository):
     jenkins.add("team/unit tests", Build(ago(days=20), C))
     jenkins.add("team/unit tests", Build(ago(hours=3), A, agent="gpu-1", cases=[Case(TEST)], console="fine\n"))

@@ -77,6 +77,7 @@ def upload(db, github, tmp_path):
     return upload
 
 
+@pytest.mark.slow
 def test_real_pytest_runs_with_reruns_go_through_a_server_and_show_as_flaky(
     live_server, github, tmp_path, client, capsys
 ):
@@ -215,6 +216,7 @@ def test_tokens_are_made_once_stored_hashed_and_revoked(post, admin_client, clie
     assert post({"r.xml": PASSED}, token=new).status_code == 401
 
 
+@pytest.mark.slow
 def test_a_folder_gives_a_dashboard_without_github(upload, tmp_path, github, client, settings):
     settings.GITHUB_TOKEN = ""
     for days, report in ((1, FAILED + b" "), (3, PASSED), (2, FAILED)):

@@ -55,6 +55,7 @@ def test_steps_timed_by_a_clock_that_stepped_back_are_not_believed(world, sync, 
     assert api(f"runs/{run.id}/shards")["critical_seconds"] == {"queue": 60, "test": 600}
 
 
+@pytest.mark.slow
 def test_the_plan_for_a_small_history(history, sync, api, client):
     """Files of 40, 30 and 10 minutes, 6 of set-up, a queue of 4, and two hosts with 4 GPUs."""
     sync()

@@ -51,6 +51,7 @@ def test_a_regression_sends_one_message_when_it_opens_and_one_when_it_resolves(s
     assert f"/incidents/{Incident.objects.get().pk}" in part(mailbox.messages[1], "plain")
 
 
+@pytest.mark.slow
 def test_an_outage_and_a_suspect_host(scene, watch):
     for position in range(NOW - 16, NOW):
         for host in ("bad", "b", "c", "d"):
@@ -216,6 +217,7 @@ def copy_incident(count, **changes):
     Incident.objects.bulk_create(Incident(**original | {"id": None} | changes) for _ in range(count))
 
 
+@pytest.mark.slow
 def test_a_storm_is_one_digest_and_so_is_its_end(scene, watch, webhook, mailbox, admin_user):
     add_channel(scene.repository, admin_user, "oncall@example.com", Topic.values)
     scene.trunk("...FF", start=NOW - 5)

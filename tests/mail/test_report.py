@@ -86,6 +86,7 @@ def test_the_verdict_weighs_the_metrics():
     assert overall_trend({analysis.GREEN: analysis.GREEN.trend(0.93, None)}) == Trend.NONE
 
 
+@pytest.mark.slow
 def test_a_regression_from_the_week_before_counts_until_its_fix(scene):
     scene.trunk("." * 14 + "F" * 21 + "." * 21)
     report = report_of(scene)
@@ -260,6 +261,7 @@ def test_a_report_stored_by_the_first_release_opens_and_sends(scene, client, mai
     assert page.count('class="chart"') == 3
 
 
+@pytest.mark.slow
 def test_flaky_tests_that_are_new_worst_and_fixed(scene):
     old, new, gone = (Error(test, "TimeoutError", recovered=True) for test in (A, B, C))
     for position in range(56):

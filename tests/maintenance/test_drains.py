@@ -27,6 +27,7 @@ def incident():
     return Incident.objects.get(kind="host")
 
 
+@pytest.mark.slow
 def test_a_host_is_drained_burned_in_and_returned(world, github, sync, ask, clock, client):
     runner = world.runners[1]
     drained = ask("drain", BAD, reason="GPU hangs")
@@ -114,6 +115,7 @@ def test_the_webhook_is_stored_encrypted_and_called_until_it_answers(github, rep
     assert requests_to(github, "runners", "set_runner_labels") == []
 
 
+@pytest.mark.slow
 def test_the_pages_offer_each_step_to_those_who_may_take_it(world, github, repository, client, admin_client):
     page = f"{PAGES}/incidents/{incident().pk}"
 

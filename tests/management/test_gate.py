@@ -68,6 +68,7 @@ def flake(transactional_db, tmp_path, settings, monkeypatch):
     return files
 
 
+@pytest.mark.slow
 def test_a_quarantined_flake_passes_the_gate_and_nothing_else_does(flake, tmp_path):
     report, log = run_pytest(tmp_path, "flake")
     assert [gate(report)[0], gate(report, log, "--status", 1)[0]] == [0, 0]

@@ -36,6 +36,7 @@ def only_line(result, status=1):
     return result.stderr
 
 
+@pytest.mark.slow
 def test_sync_estimates_its_cost_and_reports_what_it_stored(world, github, env):
     add_shard(world, trunk_run(world), conclusion="failure", log=job_log("KeyError: 'x'", exit_code=1))
     result = hud("sync", "https://github.com/Example/Torch.git", env=env)
@@ -47,6 +48,7 @@ def test_sync_estimates_its_cost_and_reports_what_it_stored(world, github, env):
     assert len(requests_to(github, "log")) == 1
 
 
+@pytest.mark.slow
 def test_work_that_fails_makes_sync_fail_with_its_cause(world, github, env):
     add_shard(world, trunk_run(world))
     github.fail("jobs", "forbidden")
@@ -84,6 +86,7 @@ def test_an_unknown_or_hidden_repository_is_named(refusal):
     assert "does not show example/nope to this token" in refusal("example/nope")
 
 
+@pytest.mark.slow
 def test_a_server_that_is_down_is_named(world, env, refusal, settings):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
@@ -100,6 +103,7 @@ def test_wrong_usage_exits_with_two(env, arguments):
     assert (result.returncode, "Traceback" in result.stderr) == (2, False)
 
 
+@pytest.mark.slow
 def test_the_token_of_gh_is_used_when_none_is_set(tmp_path, env):
     with LocalGitHub(World(), token="from-gh") as github:
         gh = tmp_path / "gh"

@@ -76,6 +76,7 @@ def backup(tmp_path):
     return tmp_path / "backup.tar.zst"
 
 
+@pytest.mark.slow
 def test_every_row_and_file_comes_back(in_bucket, repository, backup, client, monkeypatch):
     monkeypatch.setattr(writing, "CHUNK_BYTES", 500)
     user = User.objects.create_user("Zoë\u2028\t\\N\r\n")
@@ -94,6 +95,7 @@ def test_every_row_and_file_comes_back(in_bucket, repository, backup, client, mo
     assert User.objects.create_user("next").pk > user.pk
 
 
+@pytest.mark.slow
 def test_data_is_replaced_only_when_asked_and_only_by_a_whole_backup(repository, backup, tmp_path):
     hud("backup", backup)
     with pytest.raises(CommandError, match="exists already"):
@@ -165,6 +167,7 @@ def test_a_backup_does_not_upgrade_the_database_and_a_restore_does(repository, b
         call_command("migrate", verbosity=0)
 
 
+@pytest.mark.slow
 def test_a_backup_of_the_first_release_replaces_an_upgraded_database(repository, backup):
     # As 0.1.0 stored them: each excerpt whole in its row.
     excerpt = "Traceback\n" * 50

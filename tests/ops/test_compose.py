@@ -54,7 +54,7 @@ def test_docker_compose_reads_the_file_as_these_tests_do(tmp_path):
         assert {key: value.strip() for key, value in theirs[name]["environment"].items()} == filled
 
 
-@pytest.mark.integration
+@pytest.mark.slow
 @pytest.mark.long
 def test_a_move_from_sqlite_to_separate_machines_and_an_outage_of_redis(world, github, bucket, tmp_path):
     land(world)

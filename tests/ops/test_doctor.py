@@ -38,6 +38,7 @@ def doctor(check):
     return "\n".join(f"{item['state']}: {item['text']}. {item['remedy']}".strip() for item in findings)
 
 
+@pytest.mark.slow
 def test_with_the_servers_down_it_checks_the_rest_and_shows_no_password(tmp_path):
     servers = {"DATABASE_URL": postgres_url(free_port()).replace("@", ":hush@")}
     servers["REDIS_URL"] = f"redis://:hush@127.0.0.1:{free_port()}"

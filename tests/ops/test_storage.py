@@ -15,6 +15,7 @@ from tests.support.histories import add_failed_job
 from tests.support.servers import free_port
 
 
+@pytest.mark.slow
 def test_a_log_is_kept_in_the_bucket_and_read_from_the_wanted_chunk_on(world, sync, in_bucket, client, tmp_path):
     noise = random.Random(1)
     job = add_failed_job(world, text="\n".join(f"row {n} {noise.randbytes(100).hex()}" for n in range(15_000)))

@@ -50,6 +50,7 @@ def test_the_commits_that_fixed_it_on_main_are_candidates(world, sync, client, m
     assert (f"git cherry-pick -x {main[4].sha}" in text) == (state == "passing")
 
 
+@pytest.mark.slow
 def test_a_test_that_fails_on_main_again_has_no_candidates(world, sync, client):
     history(world, ".FF..FF", hours=30)
     history(world, "FF", hours=28.5, branch=RELEASE)
@@ -84,6 +85,7 @@ def test_a_fix_from_before_the_stored_jobs_is_found_by_its_message_until_it_is_p
     assert "No test is known to fail on any of the 2 branches" in text_of(client.get(PAGE))
 
 
+@pytest.mark.slow
 def test_a_fork_is_compared_with_its_upstream_by_those_who_may_see_both(world, github, sync, client, settings):
     upstream = World("up/torch")
     main = history(upstream, ".FF.", hours=30)
@@ -109,6 +111,7 @@ def test_a_fork_is_compared_with_its_upstream_by_those_who_may_see_both(world, g
     assert {client.get(route).status_code for route in routes} == {404}
 
 
+@pytest.mark.slow
 def test_a_pull_request_is_judged_against_its_own_target(world, sync, admin_client):
     history(world, "...", hours=30)
     history(world, ".FF", hours=27, branch="internal")

@@ -195,6 +195,7 @@ def everything_stored():
     }
 
 
+@pytest.mark.slow
 def test_people_without_rights_see_nothing_private_and_change_nothing(site, admin_client, subtests):
     visitor = Client()
     reader = Client()

@@ -28,6 +28,7 @@ def latest(db, monkeypatch):
     return Selection.latest(scene.repository)
 
 
+@pytest.mark.slow
 def test_each_cached_figure_equals_one_that_is_computed(latest):
     for figure in registered_items("tasks", "CACHED_FIGURES"):
         assert figure.cached(latest), figure.name

@@ -34,6 +34,7 @@ def history(world, sync):
     return sync()
 
 
+@pytest.mark.slow
 def test_every_page_of_a_repository(history, admin_client, settings, subtests):
     pages = crawl(admin_client, "/")
     api = [f"/api/v1/repos/example/torch/{route}" for route in ("jobs", "pulls/1", "tests", "hosts", "incidents")]

@@ -3,6 +3,8 @@
 import re
 from itertools import product
 
+import pytest
+
 from hud.ci.models import Commit, Failure, Job, Lane, Pack, PullRequest, Run
 from hud.mail.models import ReportFilter
 from hud.mail.services.reports import preview_report
@@ -92,6 +94,7 @@ def headline_and_rest(response):
     return (headline[2], LEGEND.sub("", response.text[headline.end() :])) if headline else ("", "")
 
 
+@pytest.mark.slow
 def test_no_page_has_a_green_headline_above_a_failing_row(world, sync, admin_client):
     write_history(world)
     values = values_of(sync())

@@ -62,6 +62,7 @@ def write_released_rows():
 
 
 @pytest.mark.django_db(transaction=True)
+@pytest.mark.slow
 def test_an_upgrade_of_the_first_release(subtests):
     migrate("hud", "0001")
     try:

@@ -360,6 +360,7 @@ def short_name(route):
 
 
 @pytest.mark.django_db
+@pytest.mark.slow
 def test_each_figure_equals_a_plain_count_wherever_it_is_shown(client, github):
     random = Random(0)
     history = store_history(random, size=30)

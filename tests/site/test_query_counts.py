@@ -38,6 +38,7 @@ def queries_of(client, url):
     return Counter(VALUES.sub("?", query["sql"]) for query in captured)
 
 
+@pytest.mark.slow
 def test_query_counts_do_not_grow_with_the_rows_shown(history, admin_client):
     few = {label: queries_of(admin_client, url) for label, url in history("a/small", 0.02, 3).items()}
     many = {label: queries_of(admin_client, url) for label, url in history("a/large", 0.08, 4).items()}

@@ -21,6 +21,7 @@ for scheme in ({}, {"X-Forwarded-Proto": "https"}, {"X-Forwarded-Proto": "http"}
 """
 
 
+@pytest.mark.slow
 def test_behind_a_proxy_the_deploy_check_is_clean_and_only_http_is_redirected(tmp_path):
     env = environment(tmp_path, HUD_BASE_URL="https://hud.example.com")
     result = hud("shell", "--verbosity", 0, "-c", BEHIND_A_PROXY, env=env)

@@ -69,6 +69,7 @@ def test_a_secondary_limit_without_a_time_pauses_everything_for_a_minute(world, 
     assert Job.objects.count() == 1
 
 
+@pytest.mark.slow
 def test_the_tokens_owner_keeps_a_share_of_each_hour(world, github, sync):
     github.budget.limit = 30
     for minutes in range(12):
@@ -82,6 +83,7 @@ def test_the_tokens_owner_keeps_a_share_of_each_hour(world, github, sync):
     assert 403 not in {request.status for request in github.requests}
 
 
+@pytest.mark.slow
 def test_the_backfill_leaves_room_for_what_happens_next(world, github, sync):
     github.budget.limit = 60
     for hours in range(70, 50, -1):
@@ -139,6 +141,7 @@ def test_leased_work_is_taken_over_only_when_the_lease_ends(queued):
         assert queue.claim(Q()).pk == first.pk
 
 
+@pytest.mark.slow
 def test_the_lease_of_long_work_is_renewed(queued, monkeypatch):
     renewed = SimpleQueue()
     monkeypatch.setattr(queue, "LEASE", timedelta(seconds=0.1))
@@ -149,6 +152,7 @@ def test_the_lease_of_long_work_is_renewed(queued, monkeypatch):
     assert kinds == [WorkKind.PULLS] * 2
 
 
+@pytest.mark.slow
 def test_a_renewal_that_fails_does_not_end_the_renewing(queued, monkeypatch):
     tried = SimpleQueue()
     monkeypatch.setattr(queue, "LEASE", timedelta(seconds=0.1))

@@ -77,7 +77,7 @@ def test_a_wider_focus_reads_the_passing_jobs(world, sync, admin_client):
 def test_a_scope_that_matches_nothing_is_refused_or_flagged_until_it_is_corrected(pull, sync, admin_client):
     repository = sync()
     refusal = text_of(admin_client.post(f"{REPO}/settings", {"workflows": "rcom"}))
-    assert "No workflow matches rcom. It has lint, rocm." in refusal
+    assert "No workflow matches rcom. The workflows are lint, rocm." in refusal
     set_workflows(repository, ["rcom"])
     drain()
     assert "No workflow matches rcom" in text_of(admin_client.get(f"{REPO}/jobs"))

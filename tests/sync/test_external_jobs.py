@@ -54,6 +54,7 @@ def test_the_later_build_has_the_greater_run_id(repository):
     assert [run.title for run in Run.objects.order_by("id")] == ["team/ci/PR-7 #3", "team/ci/PR-7 #4"]
 
 
+@pytest.mark.slow
 def test_pages_link_to_jenkins_and_offer_no_rerun(repository, admin_client):
     Repository.objects.update(html_url="https://github.com/a/b")
     [job] = comment(repository, "FAILURE")

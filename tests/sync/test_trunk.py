@@ -27,6 +27,7 @@ def run_branch(world, branch, marks, days=10):
     ]
 
 
+@pytest.mark.slow
 def test_a_long_lived_branch_is_hinted_at_and_judged_once_it_is_trunk(world, sync, admin_client, capsys):
     world.add_commit(ago(days=20))
     run_branch(world, "v9", "..FFF")
@@ -74,6 +75,7 @@ def test_a_repository_of_uploads_takes_any_branch_as_its_default(db, github, tmp
     assert "v9 has been red" in text_of(client.get(f"{REPO}/"))
 
 
+@pytest.mark.slow
 def test_a_renamed_default_branch_keeps_its_regression(world, sync, client):
     world.default_branch = "master"
     run_branch(world, "master", "..FF")
@@ -99,6 +101,7 @@ def test_a_renamed_default_branch_keeps_its_regression(world, sync, client):
     assert [(item.pk, item.state, item.assignee) for item in Incident.objects.all()] == [(before, "resolved", "alice")]
 
 
+@pytest.mark.slow
 def test_a_default_branch_that_another_replaces_stays_trunk(world, sync):
     run_branch(world, "main", "..FF")
     run_branch(world, "next", "..", days=9)

@@ -45,6 +45,7 @@ def steady_failure_on_one_version(world):
     dispatch(world, world.add_commit(ago(hours=5)), "2.8.0", passes=True)
 
 
+@pytest.mark.slow
 def test_another_versions_pass_neither_excuses_resolves_nor_hides_a_steady_failure(world, sync, client):
     steady_failure_on_one_version(world)
     sync()
@@ -68,6 +69,7 @@ def test_a_first_failure_is_judged_again_once_another_version_shows_that_there_a
     assert verdicts(client) == ["flaky"]
 
 
+@pytest.mark.slow
 def test_reanalyzing_separates_the_runs_that_were_stored_as_repeats(world, sync, client, monkeypatch):
     steady_failure_on_one_version(world)
     with monkeypatch.context() as before:
@@ -80,6 +82,7 @@ def test_reanalyzing_separates_the_runs_that_were_stored_as_repeats(world, sync,
     assert incidents(client) == [("regression", "open")]
 
 
+@pytest.mark.slow
 def test_a_schedule_that_alone_fails_steadily_gets_its_own_lane(world, sync, client):
     for day in range(4):
         commit = world.add_commit(ago(days=5 - day))

@@ -3,6 +3,7 @@
 from functools import partial
 from unittest.mock import patch
 
+import pytest
 from django.db import connection, transaction
 from django.db.models import Q
 from hypothesis import HealthCheck, given, settings
@@ -102,6 +103,7 @@ def check_any_order(random):
     max_examples=HISTORIES, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 @given(st.randoms(use_true_random=True))
+@pytest.mark.slow
 def test_arriving_in_any_order_gives_what_a_rebuild_gives(db, random):
     with transaction.atomic():
         check_any_order(random)

@@ -11,7 +11,7 @@ from hud.triage.queries.hosts import host_summaries
 from hud.triage.queries.incidents import incident_summaries
 from hud.triage.queries.jobs import listed_jobs, verdict_of
 
-pytestmark = pytest.mark.integration
+pytestmark = pytest.mark.slow
 
 END = datetime(2025, 6, 6, 12, tzinfo=UTC)
 

@@ -24,6 +24,7 @@ INHERITED = [Error(f"{FILE}::TestMany::test_{number:03}") for number in range(60
 REPORT = (*(error.test.removeprefix(f"{FILE}::") for error in INHERITED), *NAMES)
 
 
+@pytest.mark.slow
 def test_a_new_failure_comes_first_among_600_inherited_ones(scene, client):
     scene.run(0, report=REPORT)
     scene.run(1, *INHERITED, report=REPORT)
@@ -43,6 +44,7 @@ def test_a_new_failure_comes_first_among_600_inherited_ones(scene, client):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_tests_with_one_history_get_the_verdicts_that_each_would_get_alone(scene, monkeypatch, seed):
     random = Random(seed)
     errors = [("AssertionError: boom", "test"), ("TimeoutError", "test"), ("GPU Hang", "gpu_fault")]
@@ -99,6 +101,7 @@ def test_one_more_job_of_a_long_regression_has_only_its_own_failures_judged(scen
     assert (judged, len(incident.tests), incident.job_count, incident.verdicts.count()) == ({job}, 12, 5, 60)
 
 
+@pytest.mark.slow
 def test_reading_one_test_for_many_gives_what_reading_each_gives(scene, monkeypatch):
     """With a regression that goes on in one lane, a burst, a bad host, and a test that differs from its group."""
     monkeypatch.setattr(unchanged, "MIN_FAILURES", 1)

@@ -51,6 +51,7 @@ def triager(db, client):
     return client
 
 
+@pytest.mark.slow
 def test_the_home_page_says_since_when_mi200_is_red_and_what_to_do(regression, sync, client):
     sync()
     text = text_of(client.get(f"{REPO}/"))
@@ -141,6 +142,7 @@ def test_people_assign_annotate_and_link_an_incident(regression, sync, triager):
     assert "Give a GitHub issue" in text_of(refused)
 
 
+@pytest.mark.slow
 def test_merged_incidents_share_a_page_until_they_are_separated(world, regression, sync, triager):
     for hours in (8, 6, 4):
         add_tests(
@@ -210,6 +212,7 @@ def test_flaky_tests_are_listed_and_exported_as_text(world, sync, client):
     assert (row["test"], row["gpu"], row["flake_rate"]) == (f"'{formula}", "mi200", "0.2")
 
 
+@pytest.mark.slow
 def test_disabled_and_stopped_tests_are_distinguished(world, sync, client):
     title = "DISABLED test_a (__main__.TestNN)"
     skip = Case(TEST, "skipped")

@@ -84,6 +84,7 @@ def test_a_waiver_expires_without_github(scene):
     assert (scene.verdict(job), Waiver.objects.get().why_ended) == ("new", "It expired.")
 
 
+@pytest.mark.slow
 def test_the_button_quarantines_a_flaky_incident_until_the_flake_has_stopped(db, client):
     client.force_login(User.objects.create_superuser("kim"))
     scene = Scene(hours_apart=3)

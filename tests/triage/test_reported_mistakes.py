@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import pytest
 import time_machine
 from django.utils import timezone
 
@@ -54,6 +55,7 @@ def test_a_timeout_goes_to_the_image_pull_that_ate_the_time(scene):
     assert (scene.verdict(scene.pull(1, 2, pull)), scene.verdict(scene.pull(2, 2, build))) == ("infra", "unknown")
 
 
+@pytest.mark.slow
 def test_a_flake_is_cleared_only_by_passes_on_the_hardware_that_had_it(db):
     scene = Scene(hours_apart=2)
     scene.trunk("FF.FF.FF.FFF", RETRIED, gpu="mi300", lane="mi300")

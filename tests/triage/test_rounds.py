@@ -63,6 +63,7 @@ def test_a_merge_base_older_than_the_window_is_still_compared(db):
     assert scene.verdict(scene.pull(2, 2, Error(), at=60)) == "unknown"
 
 
+@pytest.mark.slow
 def test_a_regression_that_outlasts_the_window_keeps_its_suspects(db):
     scene = Scene(hours_apart=72)
     scene.trunk("..FFFFFFFFFFFF")

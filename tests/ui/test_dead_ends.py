@@ -66,6 +66,7 @@ def test_signing_in_from_a_page_that_is_not_found_comes_back_to_it(scene, client
     assert client.post(html.unescape(link), {"username": "ann", "password": "secret"})["Location"] == wanted
 
 
+@pytest.mark.slow
 def test_opening_the_url_of_a_form_leads_to_a_page(scene, admin_client, admin_user):
     [incident] = scene.incidents()
     keys = defaultdict(lambda: 1, owner="example", repo="torch", number=8563, incident_id=incident.pk)

@@ -29,6 +29,7 @@ def test_the_navigation_names_only_real_pages_and_each_once():
     assert set(named) <= {route.name for route in routes()}
 
 
+@pytest.mark.slow
 def test_a_small_project_meets_no_word_of_gpus_or_shards(world, sync, client):
     for hours, outcome in ((30, {}), (20, FAILING), (10, FAILING)):
         world.add_job(trunk_run(world, hours), "test", runner="GitHub Actions 2", **outcome)

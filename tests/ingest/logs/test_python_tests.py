@@ -185,6 +185,7 @@ def test_a_pass_in_another_environment_is_not_a_retry():
     assert [failure.test for failure in read(log).failures] == [TEST]
 
 
+@pytest.mark.slow
 def test_the_list_of_tests_is_capped_and_says_so():
     explanation = read(failed_job(*(f"FAILED test_a.py::test_{n} - KeyError" for n in range(MAX_TESTS + 5))))
 

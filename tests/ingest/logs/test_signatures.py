@@ -56,6 +56,7 @@ def test_what_tells_two_faults_apart_is_kept(template, one, other):
     moment=st.datetimes(),
     folder=st.from_regex(r"(/[a-z0-9_]{1,9}){1,4}", fullmatch=True),
 )
+@pytest.mark.slow
 def test_one_fault_has_one_signature_on_any_machine(node, address, difference, host, moment, folder):
     text = (
         f"Fault by GPU node-{node} at {address:#x} in {folder}/a.so from {host} at {moment}, off by {abs(difference)}"

@@ -17,6 +17,7 @@ def test_the_statistics_match_values_computed_independently():
     assert benjamini_hochberg({"a": 0.02, "b": 0.024, "c": 0.2, "d": 0.9}, 0.05) == {"a", "b"}
 
 
+@pytest.mark.slow
 def test_a_healthy_fleet_of_40_hosts_is_accused_in_at_most_2_percent_of_trials():
     assert sum(bool(random_fleet(Random(seed)).suspects()) for seed in range(50)) <= 1
 
