@@ -226,7 +226,8 @@ def _runners_seen(newest: LaneRun) -> int | None:
 def _time_limit(repository: Repository, newest: LaneRun) -> int | None:
     """Return the lane's time limit in seconds as of its newest run, if one is known or assumed."""
     until = newest.created_at + timedelta(days=1)
-    summaries = lane_summaries(Selection(repository, until - DEFAULT_LENGTH, until, lanes=[newest.lane_id]))
+    selection = Selection(repository, until - DEFAULT_LENGTH, until, lanes=[newest.lane_id])
+    summaries = lane_summaries(selection, jobs=[])
     return summaries[0].limit_seconds if summaries else None
 
 

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import orjson
 from django.db.models import Q
 
 from hud.ci.models import PullRequest, conditions
@@ -64,6 +65,16 @@ class TestSummary:
         return self.assessment.state
 
     @property
+    def has_flaked(self) -> bool:
+        """Whether it flaked in the period."""
+        return self.assessment.flakes > 0
+
+    @property
+    def has_stopped(self) -> bool:
+        """Whether it has stopped flaking."""
+        return self.assessment.stopped
+
+    @property
     def runs(self) -> int:
         """The number of runs in the window."""
         runs, _, _ = self.columns
@@ -83,6 +94,18 @@ class FailingTestEntry(NamedTuple):
     gpu: str | None
     state: str
     stored: TestSummary | CachedRow
+
+    @property
+    def has_flaked(self) -> bool:
+        """Whether it flaked in the period."""
+        stored = self.stored
+        return stored.has_flaked if isinstance(stored, TestSummary) else bool(stored["has_flaked"])
+
+    @property
+    def has_stopped(self) -> bool:
+        """Whether it has stopped flaking."""
+        stored = self.stored
+        return stored.has_stopped if isinstance(stored, TestSummary) else bool(stored["has_stopped"])
 
     @property
     def summary(self) -> TestSummary:
@@ -108,7 +131,7 @@ def failing_test_entries(selection: Selection) -> list[FailingTestEntry]:
     if rows is None:
         return [FailingTestEntry(item.test, item.gpu, item.state, item) for item in compute_failing_tests(selection)]
     return [
-        FailingTestEntry(row["test"], row["gpu"], row["assessment"]["state"], row)
+        FailingTestEntry(row["test"], row["gpu"], row["state"], row)
         for row in rows
         if not selection.gpu or row["gpu"] == selection.gpu
     ]
@@ -134,27 +157,30 @@ def flake_gpu_hours(selection: Selection, tests: Collection[TestSummary]) -> flo
     flakes = selection.failures().filter(
         conditions.evidence("job__"), judgement__cause=Cause.FLAKE, recovered=False, job__failed=True
     )
+    # The same period again, so that the database can start from its few failed jobs.
+    flakes = flakes.filter(job__repository=selection.repository, **selection.during("job__created_at"))
     rows = flakes.order_by().values_list("test", "job__gpu", "job_id", gpu_seconds("job__")) if keys else ()
     seconds: dict[int, int] = {job_id: held or 0 for test, gpu, job_id, held in rows if (test, gpu) in keys}
     return sum(seconds.values()) / 3600
 
 
 def summary_row(item: TestSummary) -> CachedRow:
-    """Return a summary as a row for the cache."""
-    return vars(item) | {"assessment": vars(item.assessment)}
+    """Return a summary as a row for the cache. Its details are JSON text, which is parsed only if they are shown."""
+    fields = {name: getattr(item, name) for name in ("test", "gpu", "state", "has_flaked", "has_stopped")}
+    details = item.first_day, item.columns, vars(item.assessment)
+    return fields | {"details": orjson.dumps(details, default=list).decode()}
 
 
 def _from_row(row: CachedRow) -> TestSummary:
     """Rebuild a summary from its row in the cache."""
-    fields: dict[str, Any] = dict(row["assessment"])
+    first_day, columns, fields = orjson.loads(row["details"])
     fields["state"] = TestState(fields["state"])
     if fields["interval"]:
         fields["interval"] = tuple(fields["interval"])
     for name in ("began_at", "last_flake_at"):
         if fields[name]:
             fields[name] = datetime.fromisoformat(fields[name])
-    first_day = date.fromisoformat(row["first_day"])
-    return TestSummary(row["test"], row["gpu"], StateAssessment(**fields), first_day, row["columns"])
+    return TestSummary(row["test"], row["gpu"], StateAssessment(**fields), date.fromisoformat(first_day), columns)
 
 
 def states_of_test(selection: Selection, test: str) -> list[TestSummary]:

@@ -22,8 +22,9 @@ from hud.triage.queries.signatures import count_by_signature
 from hud.triage.queries.test_runs import TestRun, runs_of_test
 from hud.triage.queries.test_states import (
     FLAKY_TESTS,
+    FailingTestEntry,
     TestSummary,
-    failing_tests,
+    failing_test_entries,
     flake_gpu_hours,
     states_of_test,
 )
@@ -32,15 +33,12 @@ from hud.ui.views.base import FilterBar, filter_bar, render_page, repository_pag
 from hud.ui.views.csv_files import csv_response
 from hud.ui.views.tables import build_table, sort_rows
 
-GROUPS: dict[str, tuple[str, Callable[[TestSummary], bool]]] = {
+GROUPS: dict[str, tuple[str, Callable[[TestSummary | FailingTestEntry], bool]]] = {
     "flaky": ("Flaky", lambda item: item.state == TestState.FLAKY),
     "broken": ("Broken", lambda item: item.state == TestState.BROKEN),
     "host_specific": ("Host-specific", lambda item: item.state == TestState.HOST_SPECIFIC),
-    "stopped": ("Stopped flaking", lambda item: item.state == TestState.HEALTHY and item.assessment.stopped),
-    "once": (
-        "Flaked once",
-        lambda item: item.state == TestState.HEALTHY and item.assessment.flakes > 0 and not item.assessment.stopped,
-    ),
+    "stopped": ("Stopped flaking", lambda item: item.state == TestState.HEALTHY and item.has_stopped),
+    "once": ("Flaked once", lambda item: item.state == TestState.HEALTHY and item.has_flaked and not item.has_stopped),
 }
 COLUMNS = {
     "test": "test",
@@ -55,11 +53,11 @@ CSV_HEADER = (
 )
 
 
-def _groups(request: HttpRequest, repository: Repository) -> tuple[FilterBar, str, dict[str, list[TestSummary]]]:
+def _groups(request: HttpRequest, repository: Repository) -> tuple[FilterBar, str, dict[str, list[FailingTestEntry]]]:
     """Return the filter bar, the chosen tab, and the matching tests of each tab in `GROUPS`."""
     bar = filter_bar(request, repository, "gpu", "days", "owner", prefer_gpu=True)
     phrase = request.GET.get("name", "").strip()
-    tests = failing_tests(bar.selection)
+    tests = failing_test_entries(bar.selection)
     named = [item for item in tests if phrase.lower() in item.test.lower()]
     state = request.GET.get("state", "")
     if state not in GROUPS:
@@ -73,6 +71,8 @@ def flaky_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     bar, state, groups = _groups(request, repository)
     phrase = request.GET.get("name", "").strip()
     is_owned = owner_matcher(repository, bar.selection.owner)
+    flaky = [item.summary for item in groups["flaky"]]
+    shown = flaky if state == "flaky" else [item.summary for item in groups[state]]
     return render_page(
         request,
         repository,
@@ -82,12 +82,12 @@ def flaky_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         state=state,
         groups=[(key, label, len(groups[key])) for key, (label, _) in GROUPS.items()],
         has_any=any(groups.values()),
-        hidden_flaky=_hidden_flaky_count(bar.selection, phrase, groups["flaky"]),
+        hidden_flaky=_hidden_flaky_count(bar.selection, phrase, flaky),
         broken_count=len({item.test for item in groups["broken"]}),
-        flaky_count=len({item.test for item in groups["flaky"]}),
-        gpu_hours=flake_gpu_hours(bar.selection, groups["flaky"]),
-        pulls=len({pull for item in groups["flaky"] for pull in item.assessment.pulls}),
-        tests=build_table(request, groups[state], COLUMNS),
+        flaky_count=len({item.test for item in flaky}),
+        gpu_hours=flake_gpu_hours(bar.selection, flaky),
+        pulls=len({pull for item in flaky for pull in item.assessment.pulls}),
+        tests=build_table(request, shown, COLUMNS),
         unjoined=build_table(
             request, [item for item in retried_in_runs(bar.selection) if is_owned([item.test])], {}, prefix="run_"
         ),
@@ -106,7 +106,7 @@ def flaky_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
     """Export the chosen tab of the flaky tests' page, in its order."""
     _, state, groups = _groups(request, repository)
     owners = file_owners(repository)
-    tests = sort_rows(request, groups[state], COLUMNS)
+    tests = sort_rows(request, [item.summary for item in groups[state]], COLUMNS)
     rows = ([*_csv_row(item), ", ".join(owners_in(owners, [item.test]))] for item in tests)
     return csv_response(f"{state}-tests", CSV_HEADER.split(), rows)
 

@@ -1,5 +1,6 @@
 """Links to our pages, and to GitHub."""
 
+import html
 import re
 from typing import Any
 
@@ -55,7 +56,7 @@ def _with_break_points(test: str) -> str:
     pieces: list[str] = []
     for part in re.split(r"(?<=::)|(?<=/)", test):
         pieces += re.findall(r".{1,24}?(?:[_.,-]|$)|.{24}", part, re.DOTALL) if len(part) > MAX_UNBROKEN else [part]
-    return format_html_join(SafeString("<wbr>"), "{}", ((piece,) for piece in pieces))
+    return SafeString("<wbr>".join(map(html.escape, pieces)))
 
 
 def _carried(context: RequestContext) -> dict[str, Any]:
