@@ -1,6 +1,7 @@
 """What the workers do for this feature. `hud.site.tasks` says when."""
 
 from hud.core.models.work import WorkKind
+from hud.triage.queries.incident_costs import FLAKE_COSTS
 from hud.triage.queries.test_states import FLAKY_TESTS
 from hud.triage.services import (
     cached_lists,
@@ -26,5 +27,5 @@ HANDLERS = {
     WorkKind.KEPT_LISTS: cached_lists.update_cached_lists,
     WorkKind.BACKTEST: refreshing.refresh_backtest,
 }
-CACHED_FIGURES = [FLAKY_TESTS]
+CACHED_FIGURES = [FLAKY_TESTS, FLAKE_COSTS]
 ON_WAKE = [waivers.expire_all_waivers]

@@ -60,3 +60,15 @@ def test_a_comparison_joins_the_cached_runs_with_older_and_newer_ones(latest):
     Job.objects.update(queue_seconds=F("queue_seconds") - 1)
     KeptList.objects.all().delete()
     assert [run_samples(period) for period in periods] == joined
+
+
+def test_triage_shows_the_same_with_the_cache_and_without(latest, client):
+    def page(gpu):
+        context = client.get("/repos/example/torch/", {"gpu": gpu}).context
+        rows = (*context["incidents"].rows, *context["flaky"], *context["resolved"])
+        return context["figures"], context["flaky_count"], {row.incident.kind: row.cost.failed_jobs for row in rows}
+
+    cached = [page(gpu) for gpu in ("all", "mi200")]
+    assert [costs for *_, costs in cached] == [{"flaky": 2, "regression": 2}, {"flaky": 2}]
+    KeptList.objects.all().delete()
+    assert [page(gpu) for gpu in ("all", "mi200")] == cached

@@ -17,7 +17,7 @@ from hud.core.analysis.grouping import group_by
 from hud.core.analysis.quantiles import duration_stats
 from hud.fleet.queries.pool_days import read_pool_rollups
 from hud.triage.queries.cached_figures import CachedFigure
-from hud.triage.queries.green_time import green_time_of_grid
+from hud.triage.queries.green_time import green_times_of_grid
 from hud.triage.queries.grid import Grid
 
 TREND_DAYS = 7
@@ -81,10 +81,9 @@ def _with_trend_days(selection: Selection) -> Selection:
 
 def _time_green(selection: Selection, grid: Grid) -> KeyFigure | None:
     """Return the share of time that the branch was green, as far back as the grid's commits go."""
-    green = green_time_of_grid(selection, grid)
+    green, history = green_times_of_grid([selection, _with_trend_days(selection)], grid)
     if green.share is None:
         return None
-    history = green_time_of_grid(_with_trend_days(selection), grid)
 
     def share(days: Sequence[date]) -> float | None:
         since = _midnight(days[0])

@@ -12,6 +12,7 @@ from django.http import HttpRequest, HttpResponse
 
 from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
+from hud.core.analysis.grouping import group_by
 from hud.core.analysis.headlines import PASSED, WARNING
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
@@ -20,7 +21,7 @@ from hud.dashboard.views.trunk_picture import trunk_picture
 from hud.releases.queries.branches import jobs_targeting
 from hud.triage.models import Incident, IncidentJob
 from hud.triage.queries.advice import IncidentAdvice, advise_on_incident
-from hud.triage.queries.incident_costs import IncidentCost, incident_costs
+from hud.triage.queries.incident_costs import FLAKE_COSTS, IncidentCost, incident_costs
 from hud.triage.queries.incidents import (
     IncidentEntry,
     IncidentSummary,
@@ -140,11 +141,14 @@ def _incident_rows(selection: Selection, entries: Sequence[IncidentEntry]) -> di
 
 def _costs(selection: Selection, summaries: Sequence[IncidentSummary]) -> dict[int, IncidentCost]:
     """Return what each incident cost in the period: on the chosen GPU family, unless it has none, as a build's."""
-    on_gpus = [summary.incident.pk for summary in summaries if summary.gpus]
-    others = [summary.incident.pk for summary in summaries if not summary.gpus]
-    period = selection.unfiltered
-    costs = dict.fromkeys([*on_gpus, *others], IncidentCost())
-    return costs | incident_costs(replace(period, gpu=selection.gpu), on_gpus) | incident_costs(period, others)
+    costs = {summary.incident.pk: IncidentCost() for summary in summaries}
+    for gpu, group in group_by(summaries, lambda summary: selection.gpu if summary.gpus else "").items():
+        jobs = replace(selection.unfiltered, gpu=gpu)
+        cached = FLAKE_COSTS.cached(jobs) or {}
+        alone = (summary.incident.pk for summary in group if not summary.merged)
+        known = {key: cached[key] for key in alone if key in cached}
+        costs |= known | incident_costs(jobs, {summary.incident.pk for summary in group} - known.keys())
+    return costs
 
 
 def _unexplained_job_ids(selection: Selection, branch: str) -> list[int]:

@@ -39,15 +39,16 @@ def trunk_green_time(selection: Selection) -> GreenTime:
     older = results([sha for sha, at in landed.items() if at < look_back_from], chosen & ~Q(lane__in=known))
     for lane, lane_results in older.items():
         lanes[lane] = [*lane_results, *lanes.get(lane, ())]
-    return _green_time(selection, lanes, landed)
+    [green] = _green_times([selection], lanes, landed)
+    return green
 
 
-def green_time_of_grid(selection: Selection, grid: Grid) -> GreenTime:
-    """Return the same from a grid that is already read. It is known only as far back as the grid's commits go."""
-    first = selection.since - RETIRED_AFTER
-    recent = [commit for commit in grid.commits if first <= commit.committed_at <= selection.last]
+def green_times_of_grid(selections: Sequence[Selection], grid: Grid) -> list[GreenTime]:
+    """Return the same for periods with one end, from a grid. It is known only as far back as the grid's commits go."""
+    first = min(selection.since for selection in selections) - RETIRED_AFTER
+    recent = [commit for commit in grid.commits if first <= commit.committed_at <= selections[0].last]
     landed = _landing_times([(commit.sha, commit.committed_at) for commit in recent])
-    return _green_time(selection, _lane_marks(list(landed), grid.cells), landed)
+    return _green_times(selections, _lane_marks(list(landed), grid.cells), landed)
 
 
 def _landing_times(newest_first: Sequence[tuple[str, datetime]]) -> dict[str, datetime]:
@@ -71,10 +72,10 @@ def _lane_marks(shas: Sequence[str], cells: Cells) -> LaneMarks:
     return by_lane
 
 
-def _green_time(selection: Selection, lanes: LaneMarks, landed: Mapping[str, datetime]) -> GreenTime:
-    until = min(selection.until, selection.repository.polled_at or timezone.now())
+def _green_times(selections: Sequence[Selection], lanes: LaneMarks, landed: Mapping[str, datetime]) -> list[GreenTime]:
+    known_until = selections[0].repository.polled_at or timezone.now()
     by_lane = {lane: _lane_results(marks, landed) for lane, marks in lanes.items()}
-    return compute_green_time(by_lane, selection.since, until)
+    return [compute_green_time(by_lane, item.since, min(item.until, known_until)) for item in selections]
 
 
 def _lane_results(marks: Sequence[tuple[str, str]], landed: Mapping[str, datetime]) -> list[LaneResult]:

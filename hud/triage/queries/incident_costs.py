@@ -12,6 +12,7 @@ from hud.core.analysis.grouping import group_by
 from hud.core.queries.batching import batches
 from hud.triage.analysis.incidents import IncidentKind
 from hud.triage.models import FailureVerdict, Incident, IncidentJob
+from hud.triage.queries.cached_figures import CachedFigure
 
 
 @dataclass(frozen=True, order=True)
@@ -47,6 +48,21 @@ def incident_costs(selection: Selection, incident_ids: Collection[int] | None = 
         pulls = {row.pull for row in rows if row.pull}
         costs[incident_id] = IncidentCost(sum(seconds.values()) / 3600, len(seconds), len(pulls))
     return costs
+
+
+def _flake_costs(selection: Selection) -> dict[int, IncidentCost]:
+    """Return the cost of each flaky incident of the period that stands alone, by id."""
+    flaky = Incident.objects.filter(repository=selection.repository, kind=IncidentKind.FLAKY)
+    alone = flaky.filter(last_seen__gte=selection.since, merged_into=None, merged=None)
+    ids = list(alone.values_list("id", flat=True))
+    costs = dict.fromkeys(ids, IncidentCost())
+    for batch in batches(ids):
+        costs |= incident_costs(selection, batch)
+    return costs
+
+
+FLAKE_COSTS = CachedFigure("flake costs", _flake_costs)
+"""A flake's cost takes all of the period's failures to find."""
 
 
 def shared_cost(parts: Collection[Incident]) -> IncidentCost:

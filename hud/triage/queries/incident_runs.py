@@ -9,8 +9,8 @@ from django.db.models import Count, Min, Q
 from hud.ci.models import Job, conditions
 from hud.triage.queries.incidents import IncidentSummary
 
-MAX_RUNS = 400
-MAX_JOBS = 2000
+MAX_RUNS = 250
+MAX_JOBS = 1200
 MIN_MARGIN = timedelta(hours=12)
 
 

@@ -1,9 +1,10 @@
 """The list of incidents, and the page of one."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
-from django.db.models import Count, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
@@ -24,8 +25,10 @@ from hud.ui.charts import truncate_middle
 from hud.ui.views.base import filter_bar, render_page, repository_page
 from hud.ui.views.tables import JOB_COLUMNS, build_table
 
-MAX_JOBS = 200
+MAX_JOBS = 100
 """On the timeline. The matrix and the example are of their period."""
+MANY_RUNS = 50
+"""From this many on, the timeline may lack older passes, and says so."""
 MARGIN = timedelta(hours=1)
 LIST_COLUMNS = {
     "title": "title",
@@ -76,10 +79,11 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
     spared = spared_runs(summary, newest, last_good.committed_at if last_good else None) if newest else []
     landmarks = _landmarks(summary, suspects, commits)
     failed = jobs.filter(failed=True)
-    by_pull = failed.exclude(pull=None).order_by("-pull").values_list("pull").annotate(Count("id"))
+    members = list(jobs.order_by().values_list("pull", "failed"))
     # A job in which the incident's test passed on a retry may have failed for another reason.
     hit = set(summary.pulls)
-    pulls = build_table(request, [row for row in by_pull if row[0] in hit], {}, prefix="pull_", size=15)
+    by_pull = Counter(pull for pull, has_failed in members if has_failed and pull in hit)
+    pulls = build_table(request, sorted(by_pull.items(), reverse=True), {}, prefix="pull_", size=15)
     pulls.page.object_list = _pulls_hit(repository, dict(pulls.rows), failed)
     recent = failures.filter(happened_at__gte=span.since)
     examples = page_of_rows(recent.order_by("recovered", "generic", "job__run__from_fork", "-happened_at"), 0, 1)
@@ -97,10 +101,11 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
         fix=commits.get(incident.fix_sha),
         chart=newest and timeline_figure(newest, spared, landmarks, url_by_id(repository, "job")),
         matrix=matrix_of_tests(span, summary.tests) if summary.tests else matrix_of_jobs(jobs, span),
+        drawn_runs=len(spared) if len(spared) >= MANY_RUNS and spared[-1].at > min(times) else None,
         shown_since=span.since if len(newest) == MAX_JOBS else None,
         more_tests=summary.tests[MAX_TESTS:],
         pulls=pulls,
-        jobs=build_table(request, jobs, JOB_COLUMNS, "-created", size=15),
+        jobs=build_table(request, jobs, JOB_COLUMNS, "-created", size=15, count=len(members)),
         activity=queries.incident_activity(summary),
         others=queries.merge_candidates(incident, Selection.latest(repository)),
     )
