@@ -58,7 +58,7 @@ def page_url(repository: "Repository", page: str, *arguments: object, **query: o
 
 
 def url_by_id(repository: "Repository", page: str) -> Callable[[int], str]:
-    """Return a function that gives the path of a page that ends with an id. A chart has too many to reverse each."""
+    """Return a function that gives the path of a page that ends with an id. Grids and charts have thousands."""
     prefix = page_url(repository, page, 1).removesuffix("1")
     return lambda key: f"{prefix}{key}"
 

@@ -10,7 +10,7 @@ from django.utils.safestring import SafeString
 
 from hud.ci.models import Lane
 from hud.core.analysis.headlines import FAILED, PASSED, WARNING
-from hud.core.links import page_url
+from hud.core.links import url_by_id
 from hud.core.models import Repository
 from hud.nightlies.queries.changes import nightly_breakages
 from hud.nightlies.queries.images import image_status, listed_images, untagged_failures
@@ -83,9 +83,8 @@ class _Cells:
     def __init__(self, repository: Repository, nights: Sequence[date]) -> None:
         self._nights = nights
         self.marks_used: set[str] = set()
-        # Reversed once, since every cell has a link.
-        self._job_url_prefix = page_url(repository, "job", 0).removesuffix("0")
-        self._run_url_prefix = page_url(repository, "run", 0).removesuffix("0")
+        self._job_url = url_by_id(repository, "job")
+        self._run_url = url_by_id(repository, "run")
 
     def rows(self, workflow: Nightly) -> list[VariantRow]:
         """Return the workflow's own row, and then one for each variant."""
@@ -104,7 +103,7 @@ class _Cells:
             mark = MARKS[result.mark]
             self.marks_used.add(result.mark)
             among = f", in the last of {cell.runs} runs, of which {cell.failed_runs} failed" if cell.runs > 1 else ""
-            href = f"{self._job_url_prefix}{result.job}" if result.job else f"{self._run_url_prefix}{result.run}"
+            href = self._job_url(result.job) if result.job else self._run_url(result.run)
             link = '<td><a class="mark {0}" href="{1}" title="{2}" aria-label="{2}">{3}</a></td>'
             return format_html(link, result.mark, href, f"{cell.night}: {mark.meaning}{among}", mark.glyph)
         if cell.missed:

@@ -4,19 +4,17 @@ from functools import lru_cache
 from itertools import compress
 from typing import Any
 
-from django.db import connection
 from django.db.models import Exists
 
 from hud.core.models import Repository
+from hud.core.queries import sql
 from hud.features import registered
 
 
 def available_contents(repository: Repository) -> set[str]:
     """Return the names of the features' `CONTENTS` of which the repository has any, and "github" unless it is local."""
-    names, sql, parameters = _contents_query(repository.pk)
-    with connection.cursor() as cursor:
-        cursor.execute(sql, parameters)
-        contents = set(compress(names, cursor.fetchone() or ()))
+    names, query, parameters = _contents_query(repository.pk)
+    contents = {name for row in sql.select(query, *parameters) for name in compress(names, row)}
     return contents if repository.local else contents | {"github"}
 
 

@@ -1,4 +1,4 @@
-"""Runs plain SQL, for the few statements of every work item, which the ORM takes far longer to build than to run."""
+"""Runs plain SQL, for the few statements of every work item or page, which the ORM is slower to build than to run."""
 
 from typing import Any
 

@@ -1,11 +1,11 @@
 """The cells of the grid, joined as text: a template takes twenty times as long over thousands of them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from django.utils.safestring import SafeString
 
-from hud.core.links import page_url
+from hud.core.links import page_url, url_by_id
 from hud.core.models import Repository
 from hud.dashboard.views.grid_columns import GridColumn
 from hud.triage.queries.grid import RANK, GridSlot, worst_slot
@@ -21,8 +21,7 @@ def row_of_cells(
 
     Only numbers, URLs and our own words go in, so nothing needs escaping.
     """
-    # Each cell appends its job's id, which is much quicker than reversing thousands of URLs.
-    job_url_prefix = page_url(repository, "job", 0).removesuffix("0")
+    job_url = url_by_id(repository, "job")
     commit_url = page_url(repository, "commit", sha)
     parts = []
     for column in columns:
@@ -32,16 +31,16 @@ def row_of_cells(
         slots = [slot for lane in column.lanes for slot in cells.get((sha, lane.pk), ())]
         groups = [slots] if slots and not column.opened else [[slot] for slot in slots]
         anchor = f"#lane-{column.lanes[0].pk}" if len(column.lanes) == 1 else ""
-        parts += [_cell(group, job_url_prefix, commit_url + anchor) for group in groups]
+        parts += [_cell(group, job_url, commit_url + anchor) for group in groups]
         parts.append(NOT_RUN * (column.width - len(groups)))
     return SafeString("".join(parts))
 
 
-def _cell(slots: Sequence[GridSlot], job_url_prefix: str, commit_url: str) -> str:
+def _cell(slots: Sequence[GridSlot], job_url: Callable[[int], str], commit_url: str) -> str:
     """Render the worst of these results. It links to its job, or to the commit if several jobs share that result."""
     worst = worst_slot(slots)
     is_alone = [slot.mark for slot in slots].count(worst.mark) == 1
-    href = f"{job_url_prefix}{worst.job_id}" if is_alone and worst.job_id else commit_url
+    href = job_url(worst.job_id) if is_alone and worst.job_id else commit_url
     return f'<td><a class="{worst.mark}" href="{href}" title="{_title(slots)}">{MARKS[worst.mark].glyph}</a></td>'
 
 

@@ -44,14 +44,11 @@ class CachedFigure(Generic[T]):
 
     def cached(self, selection: Selection) -> T | None:
         """Return the cached figure, or None if there is none for this selection."""
-        text = self._cached_json(selection)
+        has_other_filters = replace(selection, gpu="", branch="").filters() or selection.owner
+        text = None if has_other_filters or selection.pinned else cached_json(selection, self._key(selection))
         return None if text is None else self._adapter.validate_json(text)
 
     def get(self, selection: Selection) -> T:
         """Return the figure, from the cache if it can."""
-        text = self._cached_json(selection)
-        return self.compute(selection) if text is None else self._adapter.validate_json(text)
-
-    def _cached_json(self, selection: Selection) -> bytes | None:
-        has_other_filters = replace(selection, gpu="", branch="").filters() or selection.owner
-        return None if has_other_filters or selection.pinned else cached_json(selection, self._key(selection))
+        figure = self.cached(selection)
+        return self.compute(selection) if figure is None else figure

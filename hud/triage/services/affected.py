@@ -116,11 +116,13 @@ def _reading_failures(
         judgement__reads_until__gt=since,
     ).order_by()
     failure_ids: set[int] = set()
-    tests: list[str] = []
-    for tests in batches({test for test, _, _ in keys if test}):
+    test_batches = list(batches({test for test, _, _ in keys if test}))
+    for tests in test_batches:
         failure_ids.update(all_values(readers.filter(test__in=tests), "id"))
     # In a mass failure most failures with these errors are of these tests, and their verdicts need no second look.
-    readers = readers.exclude(test__in=tests)
+    # A query has room for one batch.
+    if test_batches:
+        readers = readers.exclude(test__in=test_batches[-1])
     of_other_tests = Q(judgement__reads_other_tests=True)
     if not of_trunk:
         # Of other tests, trunk's first failure in a regression reads only trunk's: whether the error roams there.
