@@ -13,9 +13,8 @@ from hud.ci.models.jobs import JobState
 from hud.ci.queries.usage import usage_clue_of
 from hud.core.analysis.verdicts import Verdict
 from hud.core.links import url_by_id
-from hud.triage.queries.advice import advise_on_incident
+from hud.triage.queries.advice import IncidentAdvice
 from hud.triage.queries.grid import mark_of
-from hud.triage.queries.incidents import IncidentSummary
 from hud.triage.queries.jobs import verdict_of
 from hud.triage.queries.test_runs import TestRun
 from hud.triage.queries.test_states import DayCounts
@@ -144,19 +143,19 @@ def sparkline(days: Sequence[DayCounts]) -> str:
 
 
 @register.inclusion_tag("triage/parts/quarantine.html", takes_context=True)
-def quarantine(context: RequestContext, summary: IncidentSummary) -> dict[str, object]:
+def quarantine(context: RequestContext, advice: IncidentAdvice) -> dict[str, object]:
     """Render the waivers of a flaky incident's tests, and the button that quarantines those without one."""
     repository = context["repository"]
+    summary = advice.summary
     of_its_tests = Q(issue=None, test__in=summary.tests)
     waivers = list(open_waivers(repository).filter(of_its_tests))
     clean_runs = clean_runs_of(repository, waivers)
     ended = ended_waivers(repository).filter(of_its_tests, opened_at__gte=summary.first_seen)
     return {name: context.get(name) for name in ("request", "repository", "user", "may_triage")} | {
         "incident": summary.incident,
-        "next_step": advise_on_incident(summary).next_step,
         "waivers": [(waiver, clean_runs.get(waiver.pk, ())) for waiver in waivers],
         "ended": None if waivers else ended.first(),
-        "unwaived": summary.state == "open" and set(summary.tests) - {waiver.test for waiver in waivers},
+        "unwaived": advice.action and set(summary.tests) - {waiver.test for waiver in waivers},
         "days": DEFAULT_DAYS,
         "max_days": MAX_WAIVER_DURATION.days,
     }

@@ -20,7 +20,7 @@ from hud.dashboard.queries.key_figures import key_figures
 from hud.dashboard.views.trunk_picture import trunk_picture
 from hud.releases.queries.branches import jobs_targeting
 from hud.triage.models import Incident, IncidentJob
-from hud.triage.queries.advice import IncidentAdvice, advise_on_incident
+from hud.triage.queries.advice import IncidentAdvice, advise_on_incidents
 from hud.triage.queries.incident_costs import FLAKE_COSTS, IncidentCost, incident_costs
 from hud.triage.queries.incidents import (
     IncidentEntry,
@@ -135,7 +135,7 @@ def _incident_rows(selection: Selection, entries: Sequence[IncidentEntry]) -> di
     """Return each entry's row, by id."""
     summaries = summarize_entries(entries)
     costs = _costs(selection, summaries)
-    advice = map(advise_on_incident, summaries)
+    advice = advise_on_incidents(summaries)
     return {item.incident.pk: IncidentRow(**vars(item), cost=costs[item.incident.pk]) for item in advice}
 
 

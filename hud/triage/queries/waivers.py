@@ -22,7 +22,7 @@ from hud.triage.models import Waiver
 FIELDS = ("id", "opened_at", "closed_at", "job_name", "test", "platforms", "issue", "owner", "signatures")
 
 
-def open_waivers(repository: Repository) -> QuerySet[Waiver]:
+def open_waivers(repository: Repository | int) -> QuerySet[Waiver]:
     """Return the waivers in force, newest first.
 
     Those with `disables=True` and a `test` are disabled tests; `matches_test` matches them to test ids.

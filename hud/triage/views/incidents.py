@@ -17,7 +17,7 @@ from hud.core.queries.paging import page_of_rows
 from hud.triage.charts import Landmark, timeline_figure
 from hud.triage.models import Incident
 from hud.triage.queries import incidents as queries
-from hud.triage.queries.advice import advise_on_incident
+from hud.triage.queries.advice import advise_on_incident, advise_on_incidents
 from hud.triage.queries.incident_runs import spared_runs
 from hud.triage.queries.jobs import newest_executions
 from hud.triage.queries.matrix import MAX_TESTS, matrix_of_jobs, matrix_of_tests
@@ -46,7 +46,7 @@ def incidents_page(request: HttpRequest, repository: Repository) -> HttpResponse
     entries = queries.incident_entries(bar.selection)
     open_count = sum(item.state == "open" for item in entries)
     shown = build_table(request, entries, LIST_COLUMNS)
-    shown.page.object_list = [advise_on_incident(summary) for summary in queries.summarize_entries(shown.page)]
+    shown.page.object_list = advise_on_incidents(queries.summarize_entries(shown.page))
     return render_page(
         request,
         repository,
