@@ -1,11 +1,13 @@
 """Test results, with every retry already folded in."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
 XFAIL = "pytest.xfail"
 """The skip reason of one of pytest's expected failures starts with this."""
+GENERATED_CLASS = re.compile(r"[^\[{]*+\{.*?\}(?=::|\.test)")
 
 
 class Outcome(IntEnum):
@@ -23,6 +25,19 @@ def split_test_id(test: str) -> tuple[str, str]:
     """Split an id into the test's file and the rest. A class stands in for a missing file."""
     file, separator, name = test.partition("::")
     return (file, name) if separator else ("", test)
+
+
+def split_generated_class(text: str) -> tuple[str, str]:
+    """Split an id or a report's title after a class with parameters, `Test_{shape=[2, 3]}`, or else at its start."""
+    generated = GENERATED_CLASS.match(text) if "{" in text else None
+    return (generated[0], text[generated.end() :]) if generated else ("", text)
+
+
+def split_parameters(test: str) -> tuple[str, str]:
+    """Split an id before the `[` of its function's parameters. Those of a generated class can hold a `[` too."""
+    generated, rest = split_generated_class(test)
+    name, bracket, parameters = rest.partition("[")
+    return generated + name, bracket + parameters
 
 
 def join_test_id(file: str, name: str) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hud.core.analysis.grouping import group_by
 from ingest.parsers.conventions import ParityConventions
-from ingest.records.results import XFAIL, FileResults, Outcome
+from ingest.records.results import XFAIL, FileResults, Outcome, split_parameters
 
 DEFAULT_CONFIG = "default"
 MAX_MESSAGE_LENGTH = 200
@@ -202,9 +202,9 @@ def _moved_to(name: str, side: Mapping[str, MergedResults], other_side: Mapping[
 
 def split_name(file: str, name: str) -> tuple[str, str]:
     """Split a test's name into its class and the rest. A gtest id has its class in the file's place."""
-    head, bracket, parameters = name.partition("[")
+    head, parameters = split_parameters(name)
     test_class, _, function = head.rpartition("::")
-    return test_class or ("" if "." in file else file), function + bracket + parameters
+    return test_class or ("" if "." in file else file), function + parameters
 
 
 def _without_excluded_classes(file: str, tests: list[PairedTest], rules: ParityConventions) -> list[PairedTest]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from hud.ci.analysis.branch_history import TrunkCommitFacts
 from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.suspects import ranked_suspects
+from ingest.records.results import split_parameters
 
 WORD = re.compile(r"\w+")
 MIN_DISTINCTIVE_NAME_LENGTH = 8
@@ -127,7 +128,7 @@ def ranked_fixes(
 
 def short_test_name(test: str) -> str:
     """Return the test's function name, without its file, class or parameters."""
-    return test.partition("[")[0].rpartition("::")[2]
+    return split_parameters(test)[0].rpartition("::")[2]
 
 
 def message_names_test(message: str, test: str) -> bool:

@@ -7,6 +7,7 @@ from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.facts import FailureFacts, JobFacts
 from hud.triage.analysis.thresholds import THRESHOLDS
 from ingest.records.failures import FailureKind
+from ingest.records.results import split_parameters
 
 EXCEPTION_TYPE = re.compile(r"\b\w*(?:Error|Exception|Failure)\b")
 ASSERTION = re.compile(r"(?i)assert|ComparisonFailure|\bexpect")
@@ -50,7 +51,7 @@ def file_of(test: str) -> str:
 
 def class_of(test: str) -> str:
     """Return the id of a test's class or, if it has none, of its file. A class's own failure has the class's id."""
-    without_parameters, _, _ = test.partition("[")
+    without_parameters, _ = split_parameters(test)
     owner, separator, _ = without_parameters.rpartition("::")
     return owner if separator else test
 

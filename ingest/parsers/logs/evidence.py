@@ -24,7 +24,7 @@ from ingest.parsers.logs.tracebacks import (
     reproduce_command,
 )
 from ingest.records.failures import Explanation, Failure, FailureKind
-from ingest.records.results import Outcome, TestError
+from ingest.records.results import Outcome, TestError, split_parameters
 
 JUNIT_RULE = "junit"
 MACHINE_KINDS = frozenset({FailureKind.RUNNER, FailureKind.DISK})
@@ -126,7 +126,7 @@ def _without_reported(failures: list[Failure], count: int) -> list[Failure]:
 
 
 def _bare_name(test: str) -> str:
-    return test.partition("[")[0].replace("::", ".").rpartition(".")[2]
+    return split_parameters(test)[0].replace("::", ".").rpartition(".")[2]
 
 
 def _same_test(one: str, other: str) -> bool:

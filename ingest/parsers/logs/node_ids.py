@@ -1,7 +1,7 @@
 """Reads pytest's and unittest's ways of naming a test, and spells them as JUnit reports do."""
 
 from ingest.parsers.junit_ids import MAX_ID_BYTES, TEST_MODULE, split_capped, stable_name
-from ingest.records.results import join_test_id
+from ingest.records.results import join_test_id, split_generated_class
 
 OPENING = "([{"
 CLOSING = ")]}"
@@ -39,7 +39,8 @@ def report_title(test: str) -> str:
 
 def id_from_title(title: str, file: str) -> str:
     """Return the id of the test whose report has this title."""
-    parts = _split_outside_brackets(title, ".")
+    generated, rest = split_generated_class(title)
+    parts = [generated, *_split_outside_brackets(rest, ".")]
     return normal_id("::".join(part for part in (file, *parts) if part))
 
 
@@ -47,10 +48,11 @@ def without_subtest(title: str) -> str:
     """Remove the description of a subtest, which follows its test's title in brackets."""
     if " (" not in title and " [" not in title:
         return title
-    words = _split_outside_brackets(title, " ")
+    generated, rest = split_generated_class(title)
+    words = _split_outside_brackets(rest, " ")
     while len(words) > 1 and words[-1].startswith(("(", "[")):
         words.pop()
-    return " ".join(words)
+    return generated + " ".join(words)
 
 
 def unittest_id(owner: str, name: str, file: str) -> str:
@@ -65,7 +67,9 @@ def unittest_id(owner: str, name: str, file: str) -> str:
 
 
 def is_balanced(text: str) -> bool:
-    """Return whether every bracket is closed."""
+    """Return whether every bracket is closed, apart from those in a generated class's name."""
+    # A long array in that name is printed without its middle, and so without some of its brackets.
+    _, text = split_generated_class(text)
     return all(text.count(opening) == text.count(closing) for opening, closing in zip(OPENING, CLOSING, strict=True))
 
 

@@ -14,6 +14,7 @@ from ingest.parsers.logs.rules import Role, Rule, RuleSet
 from ingest.parsers.logs.stacks import test_in_stack
 from ingest.parsers.logs.tracebacks import SYMPTOMS, describe_exception, is_exit
 from ingest.records.failures import FailureKind
+from ingest.records.results import split_parameters
 
 TIMEOUT_CODE = 124
 KILLED_CODES = range(129, 160)
@@ -187,7 +188,7 @@ class ProcessWatcher:
     def _crash_of(self, attempt: Attempt) -> Attempt | None:
         """Find a test's crash by the function in the stack dump and by the worker. Either may be missing."""
         file, _, name = (attempt.test or "").partition("::")
-        function = name.partition("[")[0].rpartition("::")[2]
+        function = split_parameters(name)[0].rpartition("::")[2]
         ending = f"{file.rpartition('/')[2]}::{function}"
         worker = WORKER.search(attempt.error)
         by_worker = self.crashes.get(worker["worker"]) if worker else None

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from ingest.parsers.logs.excerpts import UNPRINTABLE
 from ingest.parsers.logs.tracebacks import has_no_message
+from ingest.records.results import split_parameters
 
 NO_MESSAGE = "The test failed without a message"
 MAX_SIGNATURE_LENGTH = 300
@@ -108,7 +109,7 @@ def without_host(masked: str, host: str) -> str:
 
 def _without_test_name(error: str, test: str) -> str:
     """Mask the name with whatever qualifies it. One that could be an ordinary word needs its class beside it."""
-    path, bracket, parameters = test.partition("[")
+    path, parameters = split_parameters(test)
     owner, _, name = path.rpartition("::")
     if not name or name not in error:
         return error
@@ -118,7 +119,7 @@ def _without_test_name(error: str, test: str) -> str:
     class_name = owner.rpartition("::")[2].rpartition(".")[2]
     spellings = [name] if is_distinct else [f"{class_name}.{name}", f"{class_name}::{name}"]
     for spelling in spellings:
-        error = error.replace(spelling + bracket + parameters, spelling).replace(spelling, f"\0{spelling}\0")
+        error = error.replace(spelling + parameters, spelling).replace(spelling, f"\0{spelling}\0")
     return QUALIFIED_NAME.sub("<test>", error).replace("\0", "")
 
 

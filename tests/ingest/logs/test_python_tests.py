@@ -1,6 +1,7 @@
 import pytest
 
 from ingest.parsers.logs.attempts import MAX_TESTS
+from ingest.records.results import split_parameters
 from tests.ingest.logs.samples import (
     OTHER_TEST,
     SESSION_START,
@@ -234,6 +235,34 @@ def test_an_id_that_spans_lines_is_joined():
     assert summary(read(log).failures) == [
         ("test", "test_a.py::TestPad_{array=array([[0, 1], [2, 3]])}::test_pad", "KeyError: 'w'")
     ]
+
+
+@pytest.mark.parametrize("has_summary", [True, False])
+def test_an_id_with_a_shortened_array_is_whole_though_its_brackets_do_not_match(has_summary):
+    name = "TestPut_{value=array([[[0, 1],\n        [2, ...  [6, 7]]])}"
+    reports = [
+        f"_ {name}.{test} _\ntest_a.py:3: in {test}\nE   KeyError: '{test[-3:]}'" for test in ("test_add", "test_max")
+    ]
+    lines = [f"FAILED test_a.py::{name}::{test} - KeyError" for test in ("test_add", "test_max") if has_summary]
+    log = failed_job("==== FAILURES ====", *reports, *lines, "==== 2 failed in 1s ====")
+
+    joined = "test_a.py::TestPut_{value=array([[[0, 1], [2, ...  [6, 7]]])}"
+    assert summary(read(log).failures) == [
+        ("test", f"{joined}::test_add", "KeyError: 'add'"),
+        ("test", f"{joined}::test_max", "KeyError: 'max'"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("a.py::Test_{axes=[0, 1]}::test_sum", ""),
+        ("a.py::Test_{axes=[0, 1]}::test_sum", "[a::b]"),
+        ("a.py::test_sum", "[{x}::y]"),
+    ],
+)
+def test_a_functions_parameters_are_told_from_those_of_its_class(name, parameters):
+    assert split_parameters(name + parameters) == (name, parameters)
 
 
 @pytest.mark.parametrize(

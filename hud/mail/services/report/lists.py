@@ -21,6 +21,7 @@ from hud.triage.analysis.test_states import TestState
 from hud.triage.queries.coverage import DisabledTest, disabled_tests
 from hud.triage.queries.hosts import host_summaries
 from hud.triage.queries.test_states import TestSummary, failing_tests
+from ingest.records.results import split_parameters
 
 MAX_NAME_LENGTH = 140
 MAX_WORST = 2
@@ -97,8 +98,8 @@ def _flaky_item(week: ReportWeek, item: TestSummary, days: int, state: str) -> R
 
 def _test_item(test: str, path: str, detail: str) -> ReportItem:
     """Make a list item whose short title is the test's name without its file and class."""
-    name, bracket, parameters = test.partition("[")
-    short_title = one_line(name.rpartition("::")[2] + bracket + parameters, MAX_TITLE_LENGTH)
+    name, parameters = split_parameters(test)
+    short_title = one_line(name.rpartition("::")[2] + parameters, MAX_TITLE_LENGTH)
     return ReportItem(one_line(test, MAX_NAME_LENGTH), path, detail, short_title=short_title)
 
 
