@@ -135,6 +135,15 @@ def test_waiving_the_red_lane_keeps_the_commit_that_broke_it(recent, client):
     assert [period.sha for period in trunk_green_time(recent.selection).red] == [sha(2)]
 
 
+def test_health_does_not_take_the_start_of_its_period_or_a_pause_for_a_change(db, client):
+    scene = Scene(hours_apart=24)
+    scene.trunk(".FF" + "-" * 16 + "FF")
+    settle(scene)
+    assert f"has been red since {sha(1)[:7]}," in headline_of(client.get(REPOSITORY))
+    page = text_of(client.get(f"{REPOSITORY}health"))
+    assert ("was green 0% of the time" in page, "or earlier at least" in page) == (True, True)
+
+
 def test_a_lane_that_fails_only_under_a_waiver_is_not_green(recent, client):
     recent.trunk("..F")
     settle(recent)

@@ -65,16 +65,20 @@ def rows_of(report):
         # Lanes that are red together count once, and a lane stays red over commits that it skips.
         (["..FF......", "...F--...."], 0.6),
         (["-----.F..."], 0.8),
-        (["F---------", ".........."], 0.3),
+        # A silent lane drops out after two weeks, but only once another has run.
+        (["F---------", ".........."], 0),
+        (["F" + "-" * 19, "." * 20], 0.3),
+        (["F" + "-" * 19, "." + "-" * 17 + ".."], 0.1),
+        (["F" + "-" * 17 + "F-"], 0),
         (["----------"], None),
     ],
 )
-def test_the_share_of_ten_days_that_were_green(lanes, share):
+def test_the_share_of_days_that_were_green(lanes, share):
     results = {
         lane: [LaneResult(START + timedelta(day), "", mark == "F") for day, mark in enumerate(marks) if mark != "-"]
         for lane, marks in enumerate(lanes)
     }
-    assert compute_green_time(results, START, START + timedelta(10)).share == pytest.approx(share)
+    assert compute_green_time(results, START, START + timedelta(len(lanes[0]))).share == pytest.approx(share)
 
 
 def test_the_verdict_weighs_the_metrics():

@@ -1,12 +1,13 @@
 """Computes the share of a period in which no lane of a branch was red."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-RETIRED_AFTER = timedelta(days=7)
-"""A lane that stops running while it is red holds the branch red no longer than this."""
+RETIRED_AFTER = timedelta(days=14)
+"""A lane that has been silent for this long stops counting with the next result of another."""
 
 
 class LaneResult(NamedTuple):
@@ -62,24 +63,30 @@ def compute_green_time(lanes: dict[int, list[LaneResult]], since: datetime, unti
 
     Without a result in the period, nothing is known of it.
     """
-    times = [result.at for results in lanes.values() for result in results]
+    times = sorted(result.at for results in lanes.values() for result in results)
     if not any(since <= at < until for at in times):
         return GreenTime(since, since, [])
     clipped = (
         period._replace(since=max(period.since, since), until=min(period.until, until))
         for lane, results in lanes.items()
-        for period in _red_periods(lane, results)
+        for period in _red_periods(lane, results, times, until)
     )
     return GreenTime(
-        max(since, min(times)), until, _merge_periods(period for period in clipped if period.since < period.until)
+        max(since, times[0]), until, _merge_periods(period for period in clipped if period.since < period.until)
     )
 
 
-def _red_periods(lane: int, results: Sequence[LaneResult]) -> Iterator[RedPeriod]:
-    """Yield a period for each red result, which lasts until the lane's next result or its retirement."""
+def _red_periods(
+    lane: int, results: Sequence[LaneResult], times: Sequence[datetime], end: datetime
+) -> Iterator[RedPeriod]:
+    """Yield a period for each red result, which lasts until the lane's next result or its retirement.
+
+    `times` are those of all lanes' results, in order. A branch does not turn green because nothing runs.
+    """
     for result, following in zip(results, [*results[1:], None], strict=False):
         if result.red:
-            retired = result.at + RETIRED_AFTER
+            index = bisect_left(times, result.at + RETIRED_AFTER)
+            retired = times[index] if index < len(times) else end
             until = min(following.at, retired) if following else retired
             yield RedPeriod(result.at, until, result.sha, frozenset([lane]))
 
