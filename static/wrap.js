@@ -1,4 +1,5 @@
 // On a phone, lets long names wrap at their punctuation, wherever they stand. CSS could only cut them in mid-word.
+// The server does this only for links to tests: it knows neither the window's width nor which other text holds a name.
 
 const PHONE = matchMedia("(max-width: 720px)");
 const LONG_NAME = /\S{16}/;

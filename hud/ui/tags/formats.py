@@ -1,6 +1,8 @@
 """Times, numbers and words."""
 
+import html
 import math
+import re
 from datetime import datetime
 
 from django import template
@@ -24,6 +26,10 @@ SPANS = (
     (60, 60, "min"),
 )
 """From how many seconds on each unit is used, its length and its name."""
+MAX_UNBROKEN = 36
+"""The longest word that fits a phone."""
+AFTER_SEPARATOR = re.compile(r"(?<=::)|(?<=/)")
+UP_TO_PUNCTUATION = re.compile(r".{1,24}?(?:[_.,-]|$)|.{24}", re.DOTALL)
 NOTHING = SafeString('<span class="faint">\N{EN DASH}</span>')
 
 
@@ -85,3 +91,15 @@ def nothing() -> str:
 def words(name: str) -> str:
     """Turn an identifier such as `gpu_hang` into words."""
     return name.replace("_", " ").replace("gpu", "GPU")
+
+
+@register.filter
+def wrap_long_names(text: str, max_unbroken: int = MAX_UNBROKEN) -> SafeString:
+    """Let a long word wrap after `/` and `::`. Only a part that is still too long also wraps after `_` and the like."""
+    words = []
+    for word in text.split(" "):
+        pieces: list[str] = []
+        for part in AFTER_SEPARATOR.split(word) if len(word) > max_unbroken else [word]:
+            pieces += UP_TO_PUNCTUATION.findall(part) if len(part) > max_unbroken else [part]
+        words.append("<wbr>".join(map(html.escape, pieces)))
+    return SafeString(" ".join(words))

@@ -1,25 +1,22 @@
 """Links to our pages, and to GitHub."""
 
-import html
-import re
 from typing import Any
 
 from django import template
 from django.template import RequestContext
 from django.utils.html import escape, format_html, format_html_join
-from django.utils.safestring import SafeString
 
 from hud.ci.models import Job, RunSource
 from hud.ci.queries.selections import ALL_GPUS
 from hud.core.links import QUERY_STRING_PAGES, page_url
 from hud.core.models import Repository
 from hud.ui.charts import truncate_middle
-from hud.ui.tags.formats import NOTHING
+from hud.ui.tags.formats import NOTHING, wrap_long_names
 
 register = template.Library()
 
 MAX_MACHINE_NAME_LENGTH = 32
-MAX_UNBROKEN = 44
+MAX_UNBROKEN_IN_COLUMN = 44
 
 
 @register.simple_tag(takes_context=True)
@@ -45,18 +42,10 @@ def link(context: RequestContext, kind: str, key: object, label: object = "") ->
     if kind in ("host", "pool") and len(str(key)) > MAX_MACHINE_NAME_LENGTH:
         short = truncate_middle(str(key), MAX_MACHINE_NAME_LENGTH)
         return format_html('<a class="{}-link" href="{}" title="{}">{}</a>', kind, href, key, short)
-    if kind == "test" and len(str(label or key)) > MAX_UNBROKEN:
-        return format_html('<a class="test-link" href="{}">{}</a>', href, _with_break_points(str(label or key)))
+    if kind == "test" and len(str(label or key)) > MAX_UNBROKEN_IN_COLUMN:
+        label = wrap_long_names(str(label or key), MAX_UNBROKEN_IN_COLUMN)
     text = label or {"commit": str(key)[:7], "pull": f"#{key}"}.get(kind, key)
     return format_html('<a class="{}-link" href="{}">{}</a>', kind, href, text)
-
-
-def _with_break_points(test: str) -> str:
-    """Let a test id wrap after `/` and `::`. Only a part too long for a column also wraps after `_` and the like."""
-    pieces: list[str] = []
-    for part in re.split(r"(?<=::)|(?<=/)", test):
-        pieces += re.findall(r".{1,24}?(?:[_.,-]|$)|.{24}", part, re.DOTALL) if len(part) > MAX_UNBROKEN else [part]
-    return SafeString("<wbr>".join(map(html.escape, pieces)))
 
 
 def _carried(context: RequestContext) -> dict[str, Any]:
