@@ -27,7 +27,9 @@ MAX_LANE_NAME_LENGTH = 60
 MAX_LINES = 6
 LANDMARK_ROWS = {"suspect": "Commits", "fix": "Commits", "environment change": "Environment"}
 TIMELINE_MARKERS = {
-    "passed": {"size": 7, "color": "--good", "symbol": "circle"},
+    "test passed": {"size": 7, "color": "--good", "symbol": "circle"},
+    "job passed": {"size": 7, "color": "--good", "symbol": "square"},
+    "test skipped": {"size": 6, "color": GREY, "symbol": "circle-open"},
     "other failure": {"size": 6, "color": GREY, "symbol": "square-open"},
     "passed on a retry": {"size": 8, "color": "--warn", "symbol": "diamond-open"},
     "failed": {"size": 9, "color": "--bad", "symbol": "x"},
@@ -74,10 +76,7 @@ def timeline_figure(
     """
     names = {job.lane_id: job.lane.name for job in jobs}
     points = [
-        *(
-            ("passed" if run.passed else "other failure", run.at, names[run.lane_id], run.sha[:7], link(run.job_id))
-            for run in spared
-        ),
+        *((run.result, run.at, names[run.lane_id], run.sha[:7], link(run.job_id)) for run in spared),
         *((_kind_of(job), job.created_at, job.lane.name, _tested(job), link(job.id)) for job in jobs),
         *((mark.kind, mark.at, LANDMARK_ROWS[mark.kind], mark.text, mark.url) for mark in landmarks),
     ]

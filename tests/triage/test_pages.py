@@ -6,11 +6,13 @@ from django.contrib.auth.models import User
 
 from hud.ci.models import Failure
 from hud.ci.queries.selections import Selection
+from hud.ci.services.results import store_report
 from hud.core.models import Repository
 from hud.simulator.formats import Case, job_log
 from hud.triage.models import Incident, JobVerdict, Waiver
 from hud.triage.queries.track_record import track_record
 from hud.triage.views.incidents import MARGIN
+from ingest.records.results import FileResults, Outcome, TestReport
 from tests.support.clock import ago
 from tests.support.histories import MI200, MI300, add_report, add_shard, trunk_run
 from tests.support.pages import text_of
@@ -234,8 +236,27 @@ def test_an_incident_shows_its_error_once_and_its_passes_and_suspects_on_the_tim
     page = client.get(f"{REPO}/incidents/{Incident.objects.get().pk}")
     assert page.text.count('class="error-line"') == 1
     points = {trace["name"]: trace["x"] for trace in page.context["chart"]["data"]}
-    assert {name: len(times) for name, times in points.items()} == {"passed": 2, "failed": 3, "suspect": 3}
-    assert max(points["passed"]) < min(points["suspect"]) < min(points["failed"])
+    assert {name: len(times) for name, times in points.items()} == {"test passed": 2, "failed": 3, "suspect": 3}
+    assert max(points["test passed"]) < min(points["suspect"]) < min(points["failed"])
+
+
+def test_the_timeline_shows_what_the_incidents_test_did_whatever_became_of_its_job(scene, client):
+    other = Error("test_nn.py::TestNN::test_b", "KeyError: 'b'")
+    before = scene.run(0, other)
+    scene.trunk("FF", start=1)
+    after = scene.run(3, other)
+    unreported = scene.run(4, report=None)
+    crashed = scene.run(5, Error(None, "Aborted", "other"))
+    skipped = scene.get(scene.run(6, report=None))
+    results = FileResults("test_nn.py", ["TestNN::test_a"], bytes([Outcome.DISABLED]), [0])
+    store_report(scene.repository, skipped.run, 1, skipped, TestReport([results], []))
+    [incident] = [item for item in scene.incidents() if item.tests == [Error().test]]
+
+    chart = client.get(f"{REPO}/incidents/{incident.pk}").context["chart"]
+    jobs = {trace["name"]: [url.rpartition("/")[2] for url in trace["customdata"]] for trace in chart["data"]}
+    assert [jobs[name] for name in ("test passed", "job passed", "other failure", "test skipped")] == [
+        [str(job) for job in expected] for expected in ([after, before], [unreported], [crashed], [skipped.pk])
+    ]
 
 
 def test_a_long_incident_lists_every_pull_request_and_says_since_when_its_matrix_counts(db, client, monkeypatch):

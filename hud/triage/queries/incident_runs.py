@@ -1,17 +1,22 @@
 """The runs that an incident spared, which show on its timeline when it began and whether it is over."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db.models import Count, Min, Q
 
-from hud.ci.models import Job, conditions
+from hud.ci.models import Job, Report, conditions
 from hud.triage.queries.incidents import IncidentSummary
+from hud.triage.queries.matrix import MAX_TESTS
+from hud.triage.queries.rollups import stored_tests
+from hud.triage.queries.test_runs import ResultReader
+from ingest.records.results import Outcome
 
 MAX_RUNS = 250
 MAX_JOBS = 1200
 MIN_MARGIN = timedelta(hours=12)
+RESULTS = {Outcome.SKIPPED: "test skipped", Outcome.DISABLED: "test skipped", Outcome.PASSED: "test passed"}
 
 
 class SparedRun(NamedTuple):
@@ -21,8 +26,8 @@ class SparedRun(NamedTuple):
     sha: str
     at: datetime
     job_id: int
-    passed: bool
-    """Every job passed. Otherwise one failed in another way, as nearly all do in a noisy suite."""
+    result: str
+    """What the incident's tests did, whatever became of their jobs. Without a result of theirs, what the jobs did."""
 
 
 def spared_runs(summary: IncidentSummary, hit: Sequence[Job], last_good_at: datetime | None) -> list[SparedRun]:
@@ -62,8 +67,29 @@ def spared_runs(summary: IncidentSummary, hit: Sequence[Job], last_good_at: date
         .order_by("-at")
     )
     hit_runs = {(job.lane_id, job.run_id) for job in hit}
-    return [
-        SparedRun(lane, sha, at, failed_job or first_job, passed=failed_job is None)
+    spared = {
+        (lane, run): SparedRun(lane, sha, at, failed_job or first_job, "other failure" if failed_job else "job passed")
         for lane, sha, run, at, first_job, failed_job, _ in runs[:MAX_RUNS]
         if (lane, run) not in hit_runs
-    ]
+    }
+    # Sorted, so that the worst outcome of a run stands.
+    for outcome, job_id, key in sorted(_test_outcomes(summary, spared)):
+        spared[key] = spared[key]._replace(job_id=job_id, result=RESULTS.get(Outcome(outcome), "other failure"))
+    return list(spared.values())
+
+
+def _test_outcomes(
+    summary: IncidentSummary, runs: Collection[tuple[int, int]]
+) -> Iterator[tuple[int, int, tuple[int, int]]]:
+    """Yield each `Outcome` of the incident's first tests in these lanes' runs, with its job, lane and run."""
+    repository = summary.incident.repository
+    tests = stored_tests(repository, summary.owned_tests[:MAX_TESTS]) if runs else {}
+    if not tests:
+        return
+    reports = Report.objects.filter(run__in={run for _, run in runs}, job__lane__in={lane for lane, _ in runs})
+    rows = reports.values_list("id", "job_id", "job__created_at", "job__lane_id", "run_id")
+    jobs = {job: (report, at, (lane, run)) for report, job, at, lane, run in rows if (lane, run) in runs}
+    if jobs:
+        report_ids, times, _ = zip(*jobs.values(), strict=True)
+        reader = ResultReader(repository, min(times), max(times), Q(report__in=report_ids))
+        yield from ((outcome, job, jobs[job][2]) for _, job, outcome in reader.outcomes(tests))
