@@ -83,7 +83,7 @@ def _file_timings(before: Sequence[LaneSample], now: Sequence[LaneSample]) -> li
     """Return the timing of each file that usually runs now, slowest first."""
     old = _times_by_id(map(_file_seconds, before))
     new = _usually_timed(_times_by_id(map(_file_seconds, now)), len(now))
-    paths = dict(TestFile.objects.filter(id__in=new).values_list("id", "path"))
+    paths = dict(TestFile.objects.filter(id__any=new).values_list("id", "path"))
     return _slowest_first(_timing("file", paths[key], old.get(key, ()), times) for key, times in new.items())
 
 
@@ -96,7 +96,7 @@ def _test_timings(before: Sequence[LaneSample], now: Sequence[LaneSample]) -> li
     listed = [dict(sample.slowest_tests) for sample in before]
     old = _times_by_id(listed)
     new = _usually_timed(_times_by_id(dict(sample.slowest_tests) for sample in now), len(now))
-    tests = Test.objects.filter(id__in=new).values_list("id", "file_id", "file__path", "name")
+    tests = Test.objects.filter(id__any=new).values_list("id", "file_id", "file__path", "name")
     names = {test_id: join_test_id(path, name) for test_id, _, path, name in tests}
     files = {test_id: file for test_id, file, *_ in tests}
     floors = [sample.floor for sample in before if sample.floor]

@@ -9,6 +9,7 @@ from hud.ci.models import Job, PullRequest, Run
 from hud.core.analysis.grouping import group_by
 from hud.core.analysis.headlines import ABSENT, headline_mark
 from hud.core.models import Repository
+from hud.core.queries.instances import load_only
 from hud.releases.models import Backport
 from hud.releases.queries.branches import related_repositories, version_order
 from hud.triage.queries.commits import CommitResults, CommitState, reports_with_ignored_failures
@@ -16,7 +17,7 @@ from hud.triage.queries.jobs import listed_jobs
 from ingest.parsers.jenkins_names import EVENT
 
 MAX_BUILDS = 50
-STATE_FIELDS = ("run", "lane", "sha", "name", "attempt", "shard", "num_shards", "status", "conclusion", "failed")
+STATE_FIELDS = ("run_id", "lane_id", "sha", "name", "attempt", "shard", "num_shards", "status", "conclusion", "failed")
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def results_of_commits(repository: Repository, shas: Collection[str]) -> dict[st
     """Return each commit's runs and jobs by SHA, loading only the fields needed for states and counts."""
     tested = list(Run.objects.filter(repository=repository, sha__in=shas).of_named_commit())
     runs = {run.id: run for run in tested}
-    jobs = list(Job.objects.filter(run_id__in=runs).not_deleted().only(*STATE_FIELDS, "stopped_early"))
+    jobs = load_only(Job.objects.filter(run_id__in=runs).not_deleted(), "id", *STATE_FIELDS, "stopped_early")
     prefetch_related_objects([job for job in jobs if job.failed], "judgement")
     for job in jobs:
         job.run = runs[job.run_id]

@@ -86,7 +86,7 @@ class CommitResults:
             for jobs in lanes
         ]
 
-    @property
+    @cached_property
     def missing_shards(self) -> int:
         """The number of shards, in all lanes, that have no job."""
         return sum(
@@ -167,7 +167,7 @@ class CommitResults:
             if verdict:
                 yield job, verdict
 
-    @property
+    @cached_property
     def jobless_runs(self) -> list[Run]:
         """Runs that are waiting, or failed, before they had any job."""
         with_jobs = {job.run_id for job in self.all_jobs}
@@ -190,7 +190,7 @@ class CommitResults:
             if job.state in waiting or (job.state == JobState.CANCELLED and job.run_id in current)
         ]
 
-    @property
+    @cached_property
     def state(self) -> CommitState:
         """The overall state. It is passing only when every job is known, has ended and is not blocking."""
         listed = [run for run in self.jobless_runs if run.listed_version == run.version]
