@@ -2,7 +2,8 @@
 
 from hud.core.models.work import WorkKind
 from hud.fleet import services
-from hud.fleet.queries.comparisons import RECENT_RUNS
+from hud.fleet.queries.comparisons import RECENT_RUNS, WEEKLY_COVERAGE
+from hud.fleet.queries.pools import ALL_POOLS
 
 HANDLERS = {WorkKind.POOL_DAYS: services.refresh_pool_day}
-CACHED_FIGURES = [RECENT_RUNS]
+CACHED_FIGURES = [RECENT_RUNS, WEEKLY_COVERAGE, ALL_POOLS]

@@ -44,7 +44,8 @@ def category_axis(names: Sequence[str], longest: int) -> dict[str, Any]:
 
 def time_text(moment: datetime) -> str:
     """Format a time for Plotly, to the minute."""
-    return f"{moment:%Y-%m-%d %H:%M}"
+    # Twice as fast as strftime, and a chart has thousands.
+    return moment.isoformat(" ", "minutes")[:16]
 
 
 def vertical_line(x: object, colour: str = GREY, dash: str = "dot") -> dict[str, Any]:

@@ -8,6 +8,7 @@ import pytest
 
 from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
+from hud.fleet.queries.history import pool_history
 from hud.fleet.queries.metric_rows import metrics_row
 from hud.fleet.queries.pools import pools_overview
 from hud.lanes.queries.job_metrics import job_metrics
@@ -70,6 +71,15 @@ def test_the_daily_rollups_give_the_shared_metrics_for_any_selection(history, sy
     ):
         selection = replace(whole, **fields)
         assert pools_overview(selection).total == metrics_row(job_metrics(selection))
+
+    def peaks(since):
+        history = pool_history(replace(whole, since=since, pool=ONE_GPU))
+        return [(row.hour, row.most_at_once) for row in history.hours if row.most_at_once]
+
+    # A first day that is cut takes its whole hours from the stored rollup.
+    later = [(at(23), 1), (at(24), 2), (at(25), 2)]
+    assert peaks(at(2, 3)) == [(at(2), 1), *later]
+    assert peaks(at(2, 15)) == peaks(at(23, 45)) == later
 
 
 def test_a_pool_in_the_api_as_csv_and_on_its_pages(history, sync, client):

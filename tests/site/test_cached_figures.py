@@ -5,11 +5,16 @@ from datetime import timedelta
 
 import pytest
 from django.db.models import F
+from django.utils import timezone
 
-from hud.ci.models import Job
+from hud.ci.models import Job, Lane
 from hud.ci.queries.selections import Selection
 from hud.features import registered_items
-from hud.fleet.queries.comparisons import run_samples
+from hud.fleet.queries.comparison_sides import parse_sides
+from hud.fleet.queries.comparisons import compare_sides, run_samples
+from hud.fleet.queries.pools import pools_overview
+from hud.lanes.queries.job_times import job_times
+from hud.lanes.queries.summaries import lane_days, lane_summaries
 from hud.mail.queries.health import JOB_TIMES
 from hud.triage.models import KeptList
 from tests.support.scenes import FLAKE, C, Error, Scene
@@ -72,3 +77,37 @@ def test_triage_shows_the_same_with_the_cache_and_without(latest, client):
     assert [costs for *_, costs in cached] == [{"flaky": 2, "regression": 2}, {"flaky": 2}]
     KeptList.objects.all().delete()
     assert [page(gpu) for gpu in ("all", "mi200")] == cached
+
+
+def test_lanes_and_comparisons_are_the_same_with_the_cache_and_without(latest):
+    lane = Lane.objects.get(config="mi300").pk
+    filters = [{}, {"gpu": "mi300"}, {"branch": "main"}, {"config": "default", "branch": "main"}, {"lanes": [lane]}]
+    periods = [{}, {"branch": "main"}, {"b_since": f"{latest.since + timedelta(days=3):%Y-%m-%d}"}]
+
+    def figures():
+        selections = [replace(latest, **fields) for fields in filters]
+        return (
+            [(lane_summaries(part), lane_days(part), job_times(part, lane)) for part in selections],
+            [compare_sides(parse_sides(latest.repository, given)).coverage for given in periods],
+        )
+
+    lanes, coverage = figures()
+    assert [sum(day.failed_jobs for day in days) for _, days, _ in lanes] == [4, 2, 4, 2, 2]
+    assert [times.queue for *_, times in lanes] == [5, 5, 5, None, 5]
+    assert coverage[0].runs != coverage[2].runs
+    KeptList.objects.all().delete()
+    assert figures() == (lanes, coverage)
+
+
+def test_the_cached_pools_have_the_queues_of_now(latest, monkeypatch):
+    def queued():
+        return {pool.name: pool.now.queued for pool in pools_overview(latest).pools if pool.now.queued}
+
+    monkeypatch.setattr(timezone, "now", lambda: latest.until)
+    newest = Job.objects.filter(created_at=latest.last)
+    pool = newest[0].pool
+    assert queued() == {}
+    count = newest.update(status="queued", pool=pool)
+    assert queued() == {pool: count}
+    newest.update(pool="new")
+    assert queued() == {"new": count}

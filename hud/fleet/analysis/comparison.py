@@ -1,12 +1,13 @@
 """Compares two sets of runs, workflow by workflow, so that a different mix of workflows is not taken for a change."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
+from functools import cached_property
 from itertools import chain
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hud.core.analysis.grouping import group_by
 from hud.fleet.analysis.confidence_intervals import (
@@ -85,14 +86,51 @@ class Difference:
     outcome: Outcome
 
 
+@dataclass(frozen=True)
+class _Stratum:
+    """The values of one measure in comparable runs on each side. Those of a rate are pairs of hits and trials."""
+
+    measure: Measure
+    a: list[Any]
+    b: list[Any]
+
+    @property
+    def size(self) -> int:
+        return len(self.a) + len(self.b)
+
+    @cached_property
+    def estimates(self) -> tuple[Estimate, Estimate]:
+        return _estimate(self.measure, self.a), _estimate(self.measure, self.b)
+
+
+class StratifiedRuns:
+    """Two sides' runs, split by workflow. A workflow's estimates serve its own differences and the overall ones."""
+
+    def __init__(self, a: Sequence[RunSample], b: Sequence[RunSample]) -> None:
+        runs_a, runs_b = (group_by(runs, attrgetter("workflow")) for runs in (a, b))
+        self.shared_workflows = sorted(runs_a.keys() & runs_b.keys())
+        self._strata = {
+            measure: {
+                name: _Stratum(measure, _values(measure, runs_a.get(name, ())), _values(measure, runs_b.get(name, ())))
+                for name in runs_a | runs_b
+            }
+            for measure in Measure
+        }
+
+    def differences(self, workflow: str | None = None) -> list[Difference]:
+        """Compare the sides on each measure that either has, within one workflow or over all of them."""
+        differences = (
+            _difference(measure, list(strata.values()) if workflow is None else [strata[workflow]], workflow)
+            for measure, strata in self._strata.items()
+        )
+        return [difference for difference in differences if difference]
+
+
 def compute_differences(
     a: Sequence[RunSample], b: Sequence[RunSample], workflow: str | None = None
 ) -> list[Difference]:
-    """Compare the two sides on each measure that either of them has."""
-    by_workflow_a, by_workflow_b = (group_by(runs, attrgetter("workflow")) for runs in (a, b))
-    pairs = [(by_workflow_a.get(name, []), by_workflow_b.get(name, [])) for name in by_workflow_a | by_workflow_b]
-    differences = (_difference(measure, pairs, workflow) for measure in Measure)
-    return [difference for difference in differences if difference]
+    """Compare the two sides on each measure that either of them has. `workflow` only labels the differences."""
+    return [replace(difference, workflow=workflow) for difference in StratifiedRuns(a, b).differences()]
 
 
 def overall_outcome(found: Sequence[Difference]) -> Outcome:
@@ -104,51 +142,44 @@ def overall_outcome(found: Sequence[Difference]) -> Outcome:
     return Outcome.TOO_FEW if Outcome.TOO_FEW in outcomes or not outcomes else Outcome.UNCLEAR
 
 
-def _difference(
-    measure: Measure, pairs: Sequence[tuple[list[RunSample], list[RunSample]]], workflow: str | None
-) -> Difference | None:
-    """Compare the sides on one measure, or return None if neither has it. `pairs` are each workflow's runs on both.
+def _difference(measure: Measure, of_workflows: Sequence[_Stratum], workflow: str | None) -> Difference | None:
+    """Compare the sides on one measure, or return None if neither has it.
 
     Each workflow with enough runs has the same weight on both sides: its share of them. If none has, all count as one.
     """
-    pairs = [(_runs_with_measure(measure, runs_a), _runs_with_measure(measure, runs_b)) for runs_a, runs_b in pairs]
-    a = list(chain.from_iterable(runs for runs, _ in pairs))
-    b = list(chain.from_iterable(runs for _, runs in pairs))
-    if not a and not b:
-        return None
-    if not a or not b:
-        known = _estimate(measure, a or b)
-        return Difference(measure, workflow, known if a else None, known if b else None, None, None, Outcome.TOO_FEW)
-    strata = [pair for pair in pairs if min(map(len, pair)) >= MIN_RUNS] or [(a, b)]
-    total = sum(len(runs_a) + len(runs_b) for runs_a, runs_b in strata)
-    terms_a = []
-    terms_b = []
-    for runs_a, runs_b in strata:
-        weight = (len(runs_a) + len(runs_b)) / total
-        terms_a.append((weight, _estimate(measure, runs_a)))
-        terms_b.append((weight, _estimate(measure, runs_b)))
-    before = weighted_sum(terms_a)
-    after = weighted_sum(terms_b)
+    strata = [stratum for stratum in of_workflows if min(len(stratum.a), len(stratum.b)) >= MIN_RUNS]
+    if not strata:
+        a = list(chain.from_iterable(stratum.a for stratum in of_workflows))
+        b = list(chain.from_iterable(stratum.b for stratum in of_workflows))
+        if not a and not b:
+            return None
+        if not a or not b:
+            only_a, only_b = (_estimate(measure, values) if values else None for values in (a, b))
+            return Difference(measure, workflow, only_a, only_b, None, None, Outcome.TOO_FEW)
+        strata = [_Stratum(measure, a, b)]
+    total = sum(stratum.size for stratum in strata)
+    before, after = (
+        weighted_sum([(stratum.size / total, stratum.estimates[side]) for stratum in strata]) for side in (0, 1)
+    )
     change = weighted_sum([(-1, before), (1, after)])
     relative = change.value / before.value if before.value else None
     return Difference(measure, workflow, before, after, change, relative, _outcome(change, relative))
 
 
-def _runs_with_measure(measure: Measure, runs: Sequence[RunSample]) -> list[RunSample]:
-    if measure in (Measure.FAILURES, Measure.INFRA):
-        return [run for run in runs if run.decided > 0]
-    name = measure.value
-    return [run for run in runs if getattr(run, name) is not None]
-
-
-def _estimate(measure: Measure, runs: Sequence[RunSample]) -> Estimate:
-    """Estimate a measure from runs that all have it: as a rate, a mean or a median."""
+def _values(measure: Measure, runs: Sequence[RunSample]) -> list[Any]:
+    """Return a measure's value in each run that has it. For a rate, that is the run's hits and trials."""
     if measure == Measure.FAILURES:
-        return rate_estimate([(run.failed, run.decided) for run in runs])
+        return [(run.failed, run.decided) for run in runs if run.decided > 0]
     if measure == Measure.INFRA:
-        return rate_estimate([(run.infra, run.decided) for run in runs])
+        return [(run.infra, run.decided) for run in runs if run.decided > 0]
+    return [value for value in map(attrgetter(measure.value), runs) if value is not None]
+
+
+def _estimate(measure: Measure, values: Sequence[Any]) -> Estimate:
+    """Estimate a measure from its `_values`: as a rate, a mean or a median."""
+    if measure in (Measure.FAILURES, Measure.INFRA):
+        return rate_estimate(values)
     # Costs add up, so theirs is the mean. One stuck job should not move a time.
-    values = list(map(attrgetter(measure.value), runs))
     return mean_estimate(values) if measure == Measure.GPU_HOURS else median_estimate(values)
 
 

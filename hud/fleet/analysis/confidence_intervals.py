@@ -6,6 +6,7 @@ The jobs of one run share a commit, a queue and an hour of the day, so the run i
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import fmean, median
 
 from hud.triage.analysis.stats import Z_95, wilson_interval
@@ -55,8 +56,7 @@ def rate_estimate(runs: Sequence[tuple[int, int]]) -> Estimate:
 
     The interval is Wilson's, with fewer effective trials the more that hits cluster in runs.
     """
-    hits = sum(run_hits for run_hits, _ in runs)
-    trials = sum(run_trials for _, run_trials in runs)
+    hits, trials = map(sum, zip(*runs, strict=True))
     count = len(runs)
     rate = hits / trials
     if count < MIN_RUNS:
@@ -90,6 +90,7 @@ def weighted_sum(terms: Sequence[tuple[float, Estimate]]) -> Estimate:
     return Estimate(value, runs, value - math.hypot(*below), value + math.hypot(*above))
 
 
+@lru_cache(MAX_EXACT_RUNS)
 def _values_outside(count: int) -> int:
     """Return how many values can lie beyond each end, with at most a 2.5% probability that the median does too."""
     if count > MAX_EXACT_RUNS:

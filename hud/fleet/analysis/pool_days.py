@@ -143,6 +143,8 @@ def merge_job_groups(parts: Sequence[JobGroup]) -> JobGroup:
 
 def host_days(jobs: Sequence[FleetJob]) -> list[HostDay]:
     """Aggregate one day's started jobs by the machine that ran them."""
+    if not any(job.seat for job in jobs):
+        return []
     started = sorted((job for job in jobs if job.active_at and not job.backwards), key=_active_at)
     speed_ratios = _speed_ratios(started)
     return [

@@ -1,12 +1,13 @@
 """Charts of the runs behind a comparison, with a marker for each."""
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 
 from hud.fleet.analysis.comparison import Measure, RunSample
 from hud.fleet.analysis.comparison_text import measure_title
 from hud.fleet.charts.pools import SYMBOLS, change_line
 from hud.fleet.queries.comparisons import RunComparison
-from hud.ui.charts import LEGEND, Figure, escape_label, make_figure
+from hud.ui.charts import LEGEND, Figure, escape_label, make_figure, time_text
 
 UNITS = {
     Measure.RESULT: ("Minutes", 60),
@@ -29,9 +30,10 @@ def comparison_charts(comparison: RunComparison, link: Callable[[int], str]) -> 
     change = comparison.sides.change
     charts = {}
     for measure, (unit, scale) in UNITS.items():
+        value_of = attrgetter(measure.value)
         traces = []
         for name, runs, (colour, filling) in zip(comparison.sides.names, comparison.runs, STYLES, strict=True):
-            shown = _downsample([run for run in runs if getattr(run, measure) is not None])
+            shown = _downsample([run for run in runs if value_of(run) is not None])
             if not shown:
                 continue
             marker = {"size": 7, "color": colour, "symbol": [symbols[run.workflow] + filling for run in shown]}
@@ -39,8 +41,8 @@ def comparison_charts(comparison: RunComparison, link: Callable[[int], str]) -> 
                 {
                     "name": escape_label(name),
                     "mode": "markers",
-                    "x": [run.created_at.isoformat(" ", "minutes")[:16] for run in shown],
-                    "y": [round(getattr(run, measure) / scale, 2) for run in shown],
+                    "x": [time_text(run.created_at) for run in shown],
+                    "y": [round(value_of(run) / scale, 2) for run in shown],
                     "text": [labels[run.workflow] for run in shown],
                     "customdata": [link(run.run) for run in shown],
                     "marker": marker,

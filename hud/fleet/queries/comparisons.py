@@ -1,5 +1,6 @@
 """Reads the runs of two selections, and compares them."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -11,26 +12,20 @@ from django.db.models import Avg, BigIntegerField, Count, FloatField, Max, Q, Su
 from django.db.models.functions import Cast
 
 from hud.ci.models import conditions
-from hud.ci.queries.selections import Selection
+from hud.ci.queries.selections import DEFAULT_LENGTH, Selection
 from hud.core.analysis.grouping import group_by
-from hud.fleet.analysis.comparison import Difference, Outcome, RunSample, compute_differences, overall_outcome
+from hud.fleet.analysis.comparison import Difference, Outcome, RunSample, StratifiedRuns, overall_outcome
 from hud.fleet.analysis.comparison_text import comparison_sentence
-from hud.fleet.queries.comparison_sides import ComparisonSides
+from hud.fleet.queries.comparison_sides import ComparisonSides, parse_sides
 from hud.fleet.queries.one_sided_tests import CoverageDiff, coverage_diff
 from hud.lanes.queries.job_metrics import AGGREGATES, GPU_SECONDS, HAS_RESULT, TIMES
-from hud.triage.queries.cached_figures import CachedFigure
+from hud.triage.queries.cached_figures import CachedFigure, all_and_trunk
 
 RUNS_TRIED = 8
 """How many runs of each workflow are tried in the search for runs with all their reports."""
 FIRST_ATTEMPT = Q(attempt=1)
 UNSETTLED = timedelta(hours=12)
-
-
-class SampledRun(NamedTuple):
-    """A run's sample, and the number of its jobs that end before they start."""
-
-    sample: RunSample
-    skipped_jobs: int
+CREATED_AT = attrgetter("created_at")
 
 
 class RunsOfPeriod(NamedTuple):
@@ -38,7 +33,26 @@ class RunsOfPeriod(NamedTuple):
 
     since: datetime
     until: datetime
-    runs: list[SampledRun]
+    samples: list[RunSample]
+    """Oldest first."""
+    backwards_jobs: list[datetime]
+    """For each job that ends before it starts, when its run was created."""
+
+    def within(self, selection: Selection) -> "RunsOfPeriod":
+        """Return the part that is in the selection's period."""
+        since = max(self.since, selection.since)
+        until = min(self.until, selection.until)
+        first, end = (bisect_left(self.samples, at, key=CREATED_AT) for at in (since, until))
+        return RunsOfPeriod(
+            since, until, self.samples[first:end], list(filter(selection.includes, self.backwards_jobs))
+        )
+
+
+class CoverageOfRuns(NamedTuple):
+    """The tests that ran on one side only, and the ids of the runs that were tried on each side."""
+
+    runs: tuple[list[int], list[int]]
+    coverage: CoverageDiff
 
 
 @dataclass(frozen=True)
@@ -58,29 +72,36 @@ class RunComparison:
     skipped_jobs: int
 
     @cached_property
+    def _stratified(self) -> StratifiedRuns:
+        return StratifiedRuns(*self.runs)
+
+    @cached_property
     def differences(self) -> list[Difference]:
         """The difference in each measure, over all the workflows."""
-        return compute_differences(*self.runs)
+        return self._stratified.differences()
 
     @cached_property
     def by_workflow(self) -> list[Difference]:
         """The differences within each workflow that both sides ran. Empty if there is only one."""
-        a, b = (group_by(runs, attrgetter("workflow")) for runs in self.runs)
-        shared = sorted(a.keys() & b.keys())
+        shared = self._stratified.shared_workflows
         if len(shared) < 2:
             return []
-        return [difference for name in shared for difference in compute_differences(a[name], b[name], name)]
+        return [difference for name in shared for difference in self._stratified.differences(name)]
+
+    @property
+    def nearest_runs(self) -> tuple[list[int], list[int]]:
+        """The ids of each side's runs that are nearest to the other's, where unrelated changes to tests are fewest."""
+        a, b = self.runs
+        return _first_runs_per_workflow(a[::-1]), _first_runs_per_workflow(b if self.sides.are_periods else b[::-1])
 
     @cached_property
     def coverage(self) -> CoverageDiff:
-        """The tests that ran on one side only.
-
-        They come from the runs nearest to each other, so that unrelated changes to the tests come in least.
-        """
-        a, b = self.runs
-        nearest_a = _first_runs_per_workflow(a[::-1])
-        nearest_b = _first_runs_per_workflow(b if self.sides.are_periods else b[::-1])
-        return coverage_diff(self.sides.a, self.sides.b, nearest_a, nearest_b)
+        """The tests that ran on one side only, in the `nearest_runs`."""
+        nearest = self.nearest_runs
+        cached = WEEKLY_COVERAGE.cached(_in_default_window(self.sides.a)) if self.sides.are_periods else None
+        if cached and cached.runs == nearest:
+            return cached.coverage
+        return coverage_diff(self.sides.a, self.sides.b, *nearest)
 
     @property
     def outcome(self) -> Outcome:
@@ -123,36 +144,47 @@ def run_samples(selection: Selection) -> tuple[list[RunSample], int]:
 
 def _cached_runs(selection: Selection) -> RunsOfPeriod | None:
     """Return the recent runs that match the selection's filters, if they are cached."""
+    return RECENT_RUNS.cached(_in_default_window(selection))
+
+
+def _in_default_window(selection: Selection) -> Selection:
     window = Selection.latest(selection.repository)
-    return RECENT_RUNS.cached(replace(selection, since=window.since, until=window.until))
+    return replace(selection, since=window.since, until=window.until)
 
 
 def _samples(selection: Selection, cached: RunsOfPeriod | None) -> tuple[list[RunSample], int]:
     """Do as `run_samples`, but read only the runs outside the cached period."""
-    if cached and max(cached.since, selection.since) < min(cached.until, selection.until):
-        runs = [run for run in cached.runs if selection.includes(run.sample.created_at)]
-        for rest in (replace(selection, until=cached.since), replace(selection, since=cached.until)):
-            runs += _read_runs(rest) if rest.since < rest.until else []
+    known = cached and cached.within(selection)
+    if known and known.since < known.until:
+        earlier = [_read_runs(replace(selection, until=known.since))] if selection.since < known.since else []
+        later = [_read_runs(replace(selection, since=known.until))] if known.until < selection.until else []
+        parts = [*earlier, known, *later]
     else:
-        runs = _read_runs(selection)
-    samples = sorted((run.sample for run in runs), key=lambda sample: (sample.created_at, sample.run))
-    return samples, sum(run.skipped_jobs for run in runs)
+        parts = [_read_runs(selection)]
+    return [sample for part in parts for sample in part.samples], sum(len(part.backwards_jobs) for part in parts)
 
 
 def _recent_runs(window: Selection) -> RunsOfPeriod:
-    """Return a window's runs, without those of its last hours, which are still changing."""
-    settled = replace(window, until=window.until - UNSETTLED)
-    return RunsOfPeriod(settled.since, settled.until, _read_runs(settled))
+    """Return a window's runs, without those of its last hours, which are still changing.
+
+    Trunk's begin earlier, since a pull request of the window is compared with the two weeks before its last run.
+    """
+    since = window.since - DEFAULT_LENGTH if window.branch else window.since
+    return _read_runs(replace(window, since=since, until=window.until - UNSETTLED))
 
 
-def _all_and_trunk(window: Selection) -> list[Selection]:
-    return [window, replace(window, branch=window.repository.default_branch)]
+def _weekly_coverage(window: Selection) -> CoverageOfRuns:
+    """Find the tests that ran on one side only of the default comparison: the last week with the one before."""
+    sides = parse_sides(window.repository, {"branch": window.branch})
+    nearest = compare_sides(sides).nearest_runs
+    return CoverageOfRuns(nearest, coverage_diff(sides.a, sides.b, *nearest))
 
 
-RECENT_RUNS = CachedFigure("runs", _recent_runs, _all_and_trunk)
+RECENT_RUNS = CachedFigure("runs", _recent_runs, all_and_trunk)
+WEEKLY_COVERAGE = CachedFigure("weekly coverage", _weekly_coverage, all_and_trunk)
 
 
-def _read_runs(selection: Selection) -> list[SampledRun]:
+def _read_runs(selection: Selection) -> RunsOfPeriod:
     """Sum the selected jobs by run."""
     runs = (
         selection.of_its_runs()
@@ -168,13 +200,15 @@ def _read_runs(selection: Selection) -> list[SampledRun]:
         **{name: AGGREGATES[name] for name in ("n_decided", "n_failed", "n_infra", "n_skipped")},
     )
     samples = []
+    backwards_jobs = []
     for run, workflow, began, ended, first_tries, results, gpu_seconds, *means_and_counts, skipped_in_run in rows:
         complete = 0 < first_tries == results and ended >= began
         result = (ended - began).total_seconds() if complete else None
         gpu_hours = gpu_seconds / 3600 if complete and gpu_seconds is not None else None
-        sample = RunSample._make((run, workflow, began, result, gpu_hours, *means_and_counts))
-        samples.append(SampledRun(sample, skipped_in_run))
-    return samples
+        samples.append(RunSample._make((run, workflow, began, result, gpu_hours, *means_and_counts)))
+        backwards_jobs += [began] * skipped_in_run
+    samples.sort(key=attrgetter("created_at", "run"))
+    return RunsOfPeriod(selection.since, selection.until, samples, sorted(backwards_jobs))
 
 
 def _first_runs_per_workflow(runs: Sequence[RunSample]) -> list[int]:

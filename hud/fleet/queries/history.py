@@ -1,6 +1,6 @@
 """Reads the history of one pool or host, day by day."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta
@@ -12,7 +12,14 @@ from django.db.models.lookups import Contains
 from hud.ci.models import Job, Lane
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
-from hud.fleet.analysis.pool_days import VERSION_FIELDS, PoolRollup, group_jobs, version_days
+from hud.fleet.analysis.pool_days import (
+    VERSION_FIELDS,
+    JobGroup,
+    PoolRollup,
+    group_jobs,
+    merge_job_groups,
+    version_days,
+)
 from hud.fleet.queries.host_timelines import Stint, job_intervals
 from hud.fleet.queries.metric_rows import FigureRow, infra_failures, metrics_of_job_groups
 from hud.fleet.queries.pool_days import read_any_jobs, read_pool_rollups
@@ -126,22 +133,26 @@ def _build_history(days: Sequence[PoolRollup], infra: QuerySet[Job], hours: list
     infra_jobs = list(infra.values_list("created_at", "lane__config"))
     infra_by_day = Counter(at.date() for at, _ in infra_jobs)
     infra_by_config = Counter(config for _, config in infra_jobs)
-    groups = [group for rollup in days for group in rollup.parts]
-    configs = dict(Lane.objects.filter(pk__in={group.lane for group in groups}).values_list("id", "config"))
-    by_config = [
-        ConfigRow(config, metrics_of_job_groups(config_groups, infra_by_config[config]))
-        for config, config_groups in group_by(groups, lambda group: configs.get(group.lane)).items()
+    lanes = Lane.objects.filter(pk__in={group.lane for rollup in days for group in rollup.parts})
+    configs = dict(lanes.values_list("id", "config"))
+    # Each time is sorted once here, and then only merged.
+    by_day: defaultdict[date, list[JobGroup]] = defaultdict(list)
+    by_config: defaultdict[str | None, list[JobGroup]] = defaultdict(list)
+    for rollup in days:
+        for config, groups in group_by(rollup.parts, lambda group: configs.get(group.lane)).items():
+            merged = merge_job_groups(groups)
+            by_day[rollup.day].append(merged)
+            by_config[config].append(merged)
+    totals = {config: merge_job_groups(groups) for config, groups in by_config.items()}
+    rows = [
+        ConfigRow(config, metrics_of_job_groups([total], infra_by_config[config])) for config, total in totals.items()
     ]
     return History(
-        total=metrics_of_job_groups(groups, len(infra_jobs)),
-        days=[
-            DayRow(rollup.day, metrics_of_job_groups(rollup.parts, infra_by_day[rollup.day]))
-            for rollup in days
-            if rollup.parts
-        ],
+        total=metrics_of_job_groups(list(totals.values()), len(infra_jobs)),
+        days=[DayRow(day, metrics_of_job_groups(groups, infra_by_day[day])) for day, groups in by_day.items()],
         hours=hours,
         versions=_versions(days),
-        configs=sorted(by_config, key=lambda row: (-row.figures.jobs, row.config or "")),
+        configs=sorted(rows, key=lambda row: (-row.figures.jobs, row.config or "")),
     )
 
 

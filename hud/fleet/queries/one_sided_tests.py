@@ -43,7 +43,7 @@ class OneSidedFile:
     """`a` or `b`: where the tests ran."""
     path: str
     test_ids: Sequence[int]
-    skipped_ids: Collection[int]
+    skipped_ids: set[int]
     """Those that the other side reported as skipped. The rest it did not report at all."""
 
 
@@ -63,7 +63,7 @@ class CoverageDiff:
 
     files: list[OneSidedFile] = field(default_factory=list)
     """Side A first, then the most tests first."""
-    runs: tuple[Collection[int], Collection[int]] = ((), ())
+    runs: tuple[Sequence[int], Sequence[int]] = ((), ())
     """Those that were read. If either side has none, nothing is known."""
     unread_lanes: list[str] = field(default_factory=list)
     gpu_counts: list[tuple[str, int, int]] = field(default_factory=list)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import orjson
@@ -90,13 +90,15 @@ def compute_pool_rollups(
     selection: Selection, fields: Collection[str] = FIELDS, among: Q = ALL_JOBS
 ) -> list[PoolRollup]:
     """Compute each pool's rollup from the jobs of a selection within one UTC day, filling only `fields`."""
-    return _rollups_of_jobs(selection, fields, read_fleet_jobs(selection.jobs().filter(among), seats="hosts" in fields))
+    jobs = read_fleet_jobs(selection.jobs().filter(among), seats="hosts" in fields)
+    return _rollups_of_jobs(selection, fields, jobs, _hourly_peaks_by_pool(selection) if "at_once" in fields else {})
 
 
-def _rollups_of_jobs(selection: Selection, fields: Collection[str], jobs: Iterable[FleetJob]) -> list[PoolRollup]:
-    """Compute each pool's rollup from those of the jobs that are in the selection's period."""
+def _rollups_of_jobs(
+    selection: Selection, fields: Collection[str], jobs: Iterable[FleetJob], peaks: Mapping[str, list[int]]
+) -> list[PoolRollup]:
+    """Compute each pool's rollup from its hourly peaks, and those of the jobs that are in the selection's period."""
     by_pool = group_by((job for job in jobs if selection.includes(job.created_at)), lambda job: job.pool)
-    peaks = _hourly_peaks_by_pool(selection) if "at_once" in fields else {}
     return [
         PoolRollup(
             pool,
@@ -128,7 +130,10 @@ def read_pool_rollups(selection: Selection, *fields: str, among: Q = ALL_JOBS) -
     rows = chosen.values_list("pool", "day", *(Cast(field, TextField()) for field in fields))
     in_ends = Q(*(Q(**end.during("created_at")) for end in ends), _connector=Q.OR)
     jobs = read_fleet_jobs(whole.at_any_time().filter(in_ends, among), seats="hosts" in fields) if ends else []
-    rollups = [rollup for end in ends for rollup in _rollups_of_jobs(end, fields, jobs)]
+    rollups = []
+    for end in ends:
+        read_peaks = _peaks_until_midnight if end.until == days.since < days.until else _hourly_peaks_by_pool
+        rollups += _rollups_of_jobs(end, fields, jobs, read_peaks(end) if "at_once" in fields else {})
     for pool, day, *texts in rows:
         values = dict(zip(fields, map(orjson.loads, texts), strict=True))
         rollups.append(_pool_rollup(pool, day, values))
@@ -153,7 +158,22 @@ def overlapping_jobs(selection: Selection) -> QuerySet[Job]:
     return jobs.filter(Q(completed_at__gt=selection.since) | RUNNING).exclude(ENDS_BEFORE_START)
 
 
-def _hourly_peaks_by_pool(selection: Selection) -> dict[str, list[int]]:
+def _peaks_until_midnight(selection: Selection) -> dict[str, list[int]]:
+    """Return the hourly peaks of the last hours of a past day. Only the first, which is cut, is read from the jobs."""
+    next_hour = selection.since.hour + 1
+    began_by = start_of_day(selection.since) + timedelta(hours=next_hour)
+    in_first_hour = _hourly_peaks_by_pool(selection, Q(started_at__lt=began_by))
+    stored = PoolDay.objects.filter(repository=selection.repository, day=selection.since.date())
+    rows = (stored.filter(pool=selection.pool) if selection.pool else stored).values_list("pool", "at_once")
+    later = {pool: peaks for pool, peaks in rows if any(peaks[next_hour:])}
+    idle = [0] * 24
+    return {
+        pool: in_first_hour.get(pool, idle)[:next_hour] + later.get(pool, idle)[next_hour:]
+        for pool in in_first_hour | later
+    }
+
+
+def _hourly_peaks_by_pool(selection: Selection, among: Q = ALL_JOBS) -> dict[str, list[int]]:
     """Return each pool's most concurrent jobs in each hour, for a selection within one UTC day."""
     start = start_of_day(selection.since).timestamp()
     now = timezone.now()
@@ -166,7 +186,7 @@ def _hourly_peaks_by_pool(selection: Selection) -> dict[str, list[int]]:
     def seconds_into_day(at: datetime) -> float:
         return min(max(at.timestamp() - start, first), last)
 
-    rows = overlapping_jobs(selection).values_list("pool", "started_at", "completed_at")
+    rows = overlapping_jobs(selection).filter(among).values_list("pool", "started_at", "completed_at")
     spans: dict[str, list[tuple[float, float]]] = {}
     for pool, began, ended in rows:
         if pool:

@@ -1,7 +1,7 @@
 """Reads every pool's metrics over a period, and its queue now."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any
 
@@ -15,10 +15,12 @@ from hud.core.models import Repository
 from hud.fleet.analysis.pool_days import JobGroup, merge_job_groups
 from hud.fleet.queries.metric_rows import FigureRow, infra_failures, metrics_of_job_groups
 from hud.fleet.queries.pool_days import RUNNING, read_pool_rollups
+from hud.triage.queries.cached_figures import CachedFigure
 from ingest.records.ci import MAX_JOB_DURATION
 
 QUEUED = Q(status="queued")
 """A job that waits for an approval or for its concurrency group is not waiting for a runner."""
+CHARTED_POOLS = 6
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,18 @@ class PoolsOverview:
 
 def pools_overview(selection: Selection, *, charted: int = 0) -> PoolsOverview:
     """Return the metrics of every pool that has selected jobs. The first `charted` pools also get them by day."""
-    is_selected = selection.group_filter()
     now = queues_now(selection.repository)
+    overview = ALL_POOLS.cached(selection) if charted <= CHARTED_POOLS else None
+    # A new pool's queue must show at once, though none of its jobs has ended.
+    if overview is None or set(filter(None, now)) - {row.name for row in overview.pools}:
+        overview = _sum_up_pools(selection, charted)
+    pools = [replace(row, now=now.get(row.name, QueueNow())) for row in overview.pools]
+    return PoolsOverview(overview.total, pools, {row.name: overview.daily[row.name] for row in pools[:charted]})
+
+
+def _sum_up_pools(selection: Selection, charted: int = CHARTED_POOLS) -> PoolsOverview:
+    """Do as `pools_overview`, but leave the queues empty."""
+    is_selected = selection.group_filter()
     infra = Counter(infra_failures(selection, Q(pool__isnull=False)).values_list("pool", flat=True))
     rollups_by_pool = group_by(read_pool_rollups(selection, "parts", "at_once"), lambda rollup: rollup.pool)
     pools = []
@@ -75,7 +87,7 @@ def pools_overview(selection: Selection, *, charted: int = 0) -> PoolsOverview:
                 name=pool,
                 gpus=sorted({group.gpu for groups in groups_by_day.values() for group in groups if group.gpu}),
                 figures=metrics_of_job_groups([total], infra[pool]),
-                now=now.get(pool, QueueNow()),
+                now=QueueNow(),
                 most_at_once=max(max(rollup.at_once, default=0) for rollup in rollups),
                 last_day=max(days),
             )
@@ -86,6 +98,9 @@ def pools_overview(selection: Selection, *, charted: int = 0) -> PoolsOverview:
         for row in pools[:charted]
     }
     return PoolsOverview(metrics_of_job_groups(pool_totals, infra.total()), pools, daily)
+
+
+ALL_POOLS = CachedFigure("pools' metrics", _sum_up_pools, lambda window: [window])
 
 
 def queues_now(repository: Repository) -> dict[str, QueueNow]:

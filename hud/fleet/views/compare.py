@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from hud.ci.models import Lane
 from hud.ci.queries.filters import filter_choices
 from hud.ci.queries.selections import Selection
+from hud.core.analysis.formatting import count_text
 from hud.core.analysis.grouping import group_by
 from hud.core.links import url_by_id
 from hud.core.models import Repository
@@ -43,6 +44,11 @@ class ComparisonCell:
     interval: str
     runs: int
 
+    @property
+    def details(self) -> str:
+        """Its interval, if it has one, and its number of runs."""
+        return ", ".join(filter(None, (self.interval, count_text(self.runs, "run"))))
+
 
 @dataclass(frozen=True)
 class ComparisonRow:
@@ -56,6 +62,11 @@ class ComparisonRow:
     share: str
     outcome: tuple[str, str, str]
     """A CSS class, a glyph and a label."""
+
+    @property
+    def sides(self) -> tuple[ComparisonCell | None, ComparisonCell | None]:
+        """The cells of side A and side B."""
+        return self.a, self.b
 
 
 def sides_from_request(request: HttpRequest, repository: Repository) -> ComparisonSides:

@@ -16,7 +16,7 @@ from hud.fleet.queries.history import History, Version, pool_history
 from hud.fleet.queries.host_activity import host_rows
 from hud.fleet.queries.host_timelines import job_intervals
 from hud.fleet.queries.pool_days import FIELDS, read_pool_rollups
-from hud.fleet.queries.pools import QueueNow, pools_overview, queues_now
+from hud.fleet.queries.pools import CHARTED_POOLS, QueueNow, pools_overview, queues_now
 from hud.lanes.queries.changes import fleet_changes
 from hud.triage.analysis.incidents import ProblemKey
 from hud.triage.models import Incident
@@ -47,7 +47,6 @@ HOST_COLUMNS = {
     "hours": "gpu_hours",
     "last": "last_active",
 }
-CHARTED_POOLS = 6
 CHANGES_SHOWN = 4
 TIMEOUTS_SHOWN = 3
 VERSIONS_SHOWN = 6

@@ -1,6 +1,7 @@
 """Counts a selection's jobs by lane, GPU family and day."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from django.db.models.functions import Cast
 from hud.ci.models import Lane, conditions
 from hud.ci.queries.selections import Selection
 from hud.lanes.queries.job_metrics import ENDS_BEFORE_START, GPU_SECONDS
+from hud.triage.queries.cached_figures import CachedFigure, all_and_trunk
 
 
 class JobTotals(NamedTuple):
@@ -24,6 +26,8 @@ class JobTotals(NamedTuple):
     skipped: int
     """They end before they start, and are in no other count."""
     gpu_seconds: int | None
+    branch: str = ""
+    """The branch that was selected, if any."""
 
 
 def job_totals(selection: Selection) -> list[JobTotals]:
@@ -31,6 +35,12 @@ def job_totals(selection: Selection) -> list[JobTotals]:
 
     Rollups of runs cannot give these, since a re-run or a late job is created after its run.
     """
+    # The totals are by lane and GPU family, so those of all jobs serve these filters too.
+    cached = JOB_TOTALS.cached(replace(selection, gpu="", config="", workflows=(), lanes=()))
+    return _count_jobs(selection) if cached is None else list(filter(selection.group_filter(), cached))
+
+
+def _count_jobs(selection: Selection) -> list[JobTotals]:
     jobs = selection.jobs().finished().not_skipped()
     # On SQLite, `TruncDate` would call Python for each job.
     rows = jobs.values_list("lane_id", "gpu", Cast("created_at", DateField())).annotate(
@@ -40,7 +50,10 @@ def job_totals(selection: Selection) -> list[JobTotals]:
         seconds=Sum(GPU_SECONDS),
     )
     configs = dict(Lane.objects.filter(repository=selection.repository).values_list("id", "config"))
-    return [JobTotals(lane, configs.get(lane), *rest) for lane, *rest in rows]
+    return [JobTotals(lane, configs.get(lane), *rest, selection.branch) for lane, *rest in rows]
+
+
+JOB_TOTALS = CachedFigure("job totals", _count_jobs, all_and_trunk)
 
 
 def add_up(totals: Iterable[JobTotals]) -> dict[str, float | None]:

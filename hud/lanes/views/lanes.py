@@ -8,7 +8,7 @@ from hud.core.models import Repository
 from hud.lanes.charts.lanes import configs_figure, pass_rate_figure, tests_figure, times_figure
 from hud.lanes.models import LaneChange
 from hud.lanes.queries.changes import fleet_changes, lane_changes
-from hud.lanes.queries.job_metrics import job_metrics
+from hud.lanes.queries.job_times import job_times
 from hud.lanes.queries.job_totals import job_totals
 from hud.lanes.queries.runs import ChangeRow, RunOfLane, change_row, runs_of_lane
 from hud.lanes.queries.summaries import ConfigSummary, LaneDay, LaneSummary, config_summaries, lane_days, lane_summaries
@@ -95,7 +95,7 @@ def lane_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         bar=bar,
         lane=lane,
         summary=summary,
-        metrics=job_metrics(selection),
+        times=job_times(selection, lane.pk),
         changes=_changes_by_event(selection, lane)[:ROWS] if changes else (),
         timings=timings,
         slower=build_table(request, timings.slower, TIMING_COLUMNS, prefix="slower_", size=ROWS),

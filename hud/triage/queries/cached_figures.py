@@ -22,6 +22,11 @@ def each_gpu_family(window: Selection) -> list[Selection]:
     return [replace(window, gpu=gpu) for gpu in ("", *distinct_values(window.repository, "gpu"))]
 
 
+def all_and_trunk(window: Selection) -> list[Selection]:
+    """Return the window for all jobs, and for those of the default branch."""
+    return [window, replace(window, branch=window.repository.default_branch)]
+
+
 @dataclass(frozen=True)
 class CachedFigure(Generic[T]):
     """A function of a selection. Its return annotation says how its result is stored."""
