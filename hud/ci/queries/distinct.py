@@ -2,9 +2,8 @@
 
 from typing import Literal
 
-from django.db import connection
-
 from hud.core.models import Repository
+from hud.core.queries import sql
 
 
 def distinct_values(repository: Repository, column: Literal["gpu", "host", "pool"]) -> list[str]:
@@ -21,6 +20,4 @@ def distinct_values(repository: Repository, column: Literal["gpu", "host", "pool
         )
         SELECT value FROM hop WHERE value <> ''
     """
-    with connection.cursor() as cursor:
-        cursor.execute(hops, [repository.pk] * 2)
-        return sorted(value for (value,) in cursor.fetchall())
+    return sorted(value for (value,) in sql.select(hops, repository.pk, repository.pk))

@@ -19,6 +19,14 @@ def spare_loaded_objects() -> None:
     atexit.register(gc.freeze)
 
 
+def collect_after_request(**_: object) -> None:
+    """Collect a request's garbage once its response is sent.
+
+    Left to pile up, it stops every fifth page or so for 25 ms.
+    """
+    gc.collect(1)
+
+
 @contextmanager
 def fewer_collections() -> Iterator[None]:
     """Collect still less often while a block builds many objects that it keeps to the end."""

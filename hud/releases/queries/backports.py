@@ -10,6 +10,7 @@ from hud.core.analysis.grouping import group_by
 from hud.core.analysis.headlines import ABSENT, headline_mark
 from hud.core.models import Repository
 from hud.core.queries.instances import load_only
+from hud.core.queries.paging import page_of_rows
 from hud.releases.models import Backport
 from hud.releases.queries.branches import related_repositories, version_order
 from hud.triage.queries.commits import CommitResults, CommitState, reports_with_ignored_failures
@@ -83,4 +84,4 @@ def backports_of(repository: Repository, number: int, visible: QuerySet[Reposito
 def jenkins_builds(repository: Repository, number: int) -> list[Job]:
     """Return the Jenkins jobs of every push to a pull request, newest first."""
     builds = listed_jobs(repository).filter(pull=number, run__event=EVENT).select_related("run__source")
-    return list(builds.order_by("-run_id", "name")[:MAX_BUILDS])
+    return page_of_rows(builds.order_by("-run_id", "name"), 0, MAX_BUILDS)

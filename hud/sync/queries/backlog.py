@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.db.models import Count, Q
+from django.db.models import Q
 from django.utils import timezone
 
 from hud.ci.models import Job, Run
 from hud.core.models import Repository, Work
 from hud.core.models.work import WorkKind
+from hud.core.queries import sql
 from hud.github.models import Budget
 from hud.github.queries import reserved_requests
 
@@ -17,6 +18,10 @@ GUESSED_JOBS_PER_RUN = 8
 SAMPLED_RUNS = 500
 DOWNLOADS_PER_JOB = 2
 """A log and a report."""
+COUNT_WORK = """
+    SELECT kind, set_aside, COUNT(*) FROM hud_work
+    WHERE repository_id = %s AND (due_at <= %s OR tries > 0 OR set_aside) GROUP BY kind, set_aside
+"""
 
 
 @dataclass(frozen=True)
@@ -43,11 +48,9 @@ def measure_backlog(repository: Repository) -> Backlog:
 
     Leaves out those that are only scheduled to recheck an unfinished run.
     """
-    work = Work.objects.filter(repository=repository)
-    counted = work.filter(Q(due_at__lte=timezone.now()) | Q(tries__gt=0) | Q(set_aside=True))
-    rows = list(counted.values_list("kind", "set_aside").annotate(Count("id")))
+    rows = sql.select(COUNT_WORK, repository.pk, timezone.now())
     counts = {kind: count for kind, set_aside, count in rows if not set_aside}
-    done = Repository.objects.values_list("work_done", flat=True).get(pk=repository.pk)
+    [(done,)] = sql.select("SELECT work_done FROM hud_repository WHERE id = %s", repository.pk)
     by_kind = {kind: counts[kind] for kind in WorkKind if kind in counts}
     return Backlog(done=done, by_kind=by_kind, set_aside=sum(count for _, set_aside, count in rows if set_aside))
 

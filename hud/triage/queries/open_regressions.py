@@ -21,7 +21,8 @@ def open_regressions(repository: Repository, branch: str, shas: Collection[str])
     unresolved = Incident.objects.filter(repository=repository, resolved_at=None, withdrawn=False)
     incidents = list(unresolved.filter(kind="regression", branch=branch).order_by("first_seen", "id")) if shas else []
     bounds = {sha for item in incidents for sha in (item.last_good_sha, item.first_bad_sha, item.fix_sha)}
-    commits = TrunkCommit.objects.filter(repository=repository, branch=branch, commit__sha__in={*shas, *bounds})
+    # Commits are indexed by repository and SHA.
+    commits = TrunkCommit.objects.filter(commit__repository=repository, branch=branch, commit__sha__in={*shas, *bounds})
     positions = dict(commits.values_list("commit__sha", "position")) if incidents else {}
 
     def in_commit(position: int) -> list[CommitRegression]:

@@ -31,8 +31,13 @@ def stored_tests(repository: Repository, tests: Collection[str]) -> dict[str, tu
 
 def daily_counts(repository: Repository, tests: Collection[str], first: date, last: date) -> dict[str, DailyCounts]:
     """Return each test's runs and failures, by GPU family and day, from `first` to `last` inclusive."""
+    return daily_counts_of_stored(stored_tests(repository, tests), first, last)
+
+
+def daily_counts_of_stored(stored: Mapping[str, tuple[int, int]], first: date, last: date) -> dict[str, DailyCounts]:
+    """Return the `daily_counts` of tests that are given with their ids, as `stored_tests` returns them."""
     by_file: dict[int, dict[str, int]] = {}
-    for test, (file_id, test_id) in stored_tests(repository, tests).items():
+    for test, (file_id, test_id) in stored.items():
         by_file.setdefault(file_id, {})[test] = test_id
     counts: defaultdict[str, DailyCounts] = defaultdict(dict)
     # Where the tests are among a day's ids. Days on which the same tests ran share a digest.

@@ -14,7 +14,13 @@ from hud.ci.queries.selections import DAY, Selection, newest_job_time
 from hud.core.queries.batching import IDS_PER_QUERY, batches
 from hud.triage.analysis.facts import start_of_day
 from hud.triage.analysis.infrastructure import includes_ci_setup
-from hud.triage.queries.rollups import FILES_PER_QUERY, DailyCounts, daily_counts, positions_in_lists, stored_tests
+from hud.triage.queries.rollups import (
+    FILES_PER_QUERY,
+    DailyCounts,
+    daily_counts_of_stored,
+    positions_in_lists,
+    stored_tests,
+)
 from ingest.records.results import Outcome
 
 
@@ -60,9 +66,8 @@ def _fork_edits_setup(selection: Selection, run: str, among: Collection[int] | N
 def selected_counts(selection: Selection, tests: Collection[str]) -> dict[str, DailyCounts]:
     """Return each test's runs and failures in the selection's reports, by GPU family and day."""
     days, rest = _split(selection)
-    in_rollups = tests if days.since < days.until else ()
-    counts = daily_counts(selection.repository, in_rollups, days.since.date(), days.last.date())
     stored = stored_tests(selection.repository, tests)
+    counts = daily_counts_of_stored(stored if days.since < days.until else {}, days.since.date(), days.last.date())
     for part in rest if stored else ():
         for test, gpu, day, outcome, times in _results(part, stored):
             runs, failures = counts[test].setdefault(gpu, {}).get(day, (0, 0))

@@ -150,7 +150,9 @@ def count_red_lanes_outside(selection: Selection, health: TrunkHealth) -> int:
     branch = selection.branch or repository.default_branch
     shas = [commit.sha for commit in commits]
     failed = Job.objects.filter(repository=repository, branch=branch, sha__in=shas, failed=True)
-    others = failed.exclude(selection.hardware()).exclude(lane__in=[item.lane for item in health.red])
+    others = (
+        failed.not_verifications().exclude(selection.hardware()).exclude(lane__in=[item.lane for item in health.red])
+    )
     undecided = set(others.values_list("lane_id", flat=True).distinct())
     red: list[LaneHealth] = []
     # A lane's newest result decides, unless the machine failed it. Most lanes have one in the first few commits.

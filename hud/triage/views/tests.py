@@ -32,6 +32,7 @@ from hud.triage.queries.waivers import open_waivers, waiver_names_for_test
 from hud.ui.views.base import FilterBar, filter_bar, render_page, repository_page
 from hud.ui.views.csv_files import csv_response
 from hud.ui.views.tables import build_table, sort_rows
+from ingest.records.results import Outcome
 
 GROUPS: dict[str, tuple[str, Callable[[TestSummary | FailingTestEntry], bool]]] = {
     "flaky": ("Flaky", lambda item: item.state == TestState.FLAKY),
@@ -137,10 +138,10 @@ def test_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     test = request.GET.get("id", "")
     bar = filter_bar(request, repository, "branch", "gpu", "config", "days")
     all_time = Failure.objects.filter(repository=repository, test=test)
-    if not stored_tests(repository, [test]) and not all_time.exists():
-        raise Http404("No stored report or log names this test.")
     selection = bar.selection
     runs = runs_of_test(selection, test)
+    if not runs and not stored_tests(repository, [test]) and not all_time.exists():
+        raise Http404("No stored report or log names this test.")
     states = states_of_test(selection, test)
     counted = sum(state.runs for state in states if selection.gpu in ("", state.gpu))
     failures = selection.failures().filter(test=test)
@@ -154,14 +155,21 @@ def test_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         states=states,
         not_drawn=max(0, counted - sum(run.counts for run in runs)),
         waivers=list(open_waivers(repository).filter(test__in=waiver_names_for_test(test))),
-        incidents=Incident.objects.filter(verdicts__failure__in=failures, withdrawn=False)
-        .distinct()
-        .order_by("-last_seen"),
+        was_skipped=any(run.outcome < Outcome.PASSED for run in runs),
+        incidents=_incidents(runs),
         strips=_strips(runs),
         chart=durations_figure(runs, url_by_id(repository, "job")),
         signatures=count_by_signature(failures)[:20],
         reproduce=commands.filter(job__run__from_fork=False).first() or commands.first(),
     )
+
+
+def _incidents(runs: Sequence[TestRun]) -> list[Incident]:
+    """Return the incidents of the runs' failures, with the one that was last seen first."""
+    verdicts = (getattr(run.failure, "judgement", None) for run in runs)
+    ids = {verdict.incident_id for verdict in verdicts if verdict and verdict.incident_id}
+    incidents = Incident.objects.filter(id__in=ids, withdrawn=False).only("title", "resolved_at", "withdrawn")
+    return list(incidents.order_by("-last_seen"))
 
 
 def _strips(runs: Sequence[TestRun]) -> list[tuple[TestRun, list[TestRun], list[tuple[MatrixColumn, list[TestRun]]]]]:
