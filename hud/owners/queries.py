@@ -5,6 +5,11 @@ An owner is an issue label such as `module: nn`, a `@user`, an `@org/team` or an
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+
+import orjson
+from django.db.models import TextField
+from django.db.models.functions import Cast
 
 from hud.core.models import Repository
 from hud.owners.analysis import code_owners, parse_codeowners
@@ -26,11 +31,11 @@ def file_owners(repository: Repository, files: Iterable[str] | None = None) -> d
     wanted = None if files is None else set(files)
     if wanted is not None and len(wanted) <= MAX_FILES_IN_QUERY:
         rows = rows.filter(file__in=wanted)
-    return {
-        file: (*(labels or ()), *people)
-        for file, labels, people in rows.values_list("file", "labels", "code_owners")
-        if (labels or people) and (wanted is None or file in wanted)
-    }
+    # Many files have the same owners, so each list is parsed once.
+    parse = cache(lambda text: tuple(orjson.loads(text or "[]") or ()))
+    texts = rows.values_list("file", Cast("labels", TextField()), Cast("code_owners", TextField()))
+    owners = ((file, parse(labels) + parse(people)) for file, labels, people in texts)
+    return {file: names for file, names in owners if names and (wanted is None or file in wanted)}
 
 
 def owners_in(by_file: OwnersByFile, tests: Iterable[str]) -> list[str]:

@@ -3,6 +3,7 @@
 from hud.core.models.work import WorkKind
 from hud.triage.queries.incident_costs import FLAKE_COSTS
 from hud.triage.queries.test_states import FLAKY_TESTS
+from hud.triage.queries.trunk_health import RED_LANES_OUTSIDE
 from hud.triage.services import (
     cached_lists,
     fleet,
@@ -27,5 +28,5 @@ HANDLERS = {
     WorkKind.KEPT_LISTS: cached_lists.update_cached_lists,
     WorkKind.BACKTEST: refreshing.refresh_backtest,
 }
-CACHED_FIGURES = [FLAKY_TESTS, FLAKE_COSTS]
+CACHED_FIGURES = [FLAKY_TESTS, FLAKE_COSTS, RED_LANES_OUTSIDE]
 ON_WAKE = [waivers.expire_all_waivers]

@@ -1,5 +1,6 @@
 """One page of a long list."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.db.models import QuerySet
@@ -13,7 +14,11 @@ def page_of_rows(rows: QuerySet[Any, Any], start: int, stop: int) -> list[Any]:
     if not rows.query.select_related:
         return list(rows[start:stop])
     # As a subquery they would be planned with all the joins, which takes PostgreSQL longer than a second query.
-    keys = list(rows.values_list("pk", flat=True)[start:stop])
+    return rows_with_keys(rows, list(rows.values_list("pk", flat=True)[start:stop]))
+
+
+def rows_with_keys(rows: QuerySet[Any, Any], keys: Sequence[Any]) -> list[Any]:
+    """Return the rows with these primary keys, in their order."""
     # Django is slow to compile an ordering over many columns.
     by_key = {row.pk: row for row in rows.filter(pk__in=keys).order_by()}
     return [by_key[key] for key in keys if key in by_key]

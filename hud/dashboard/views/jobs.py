@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from django.db.models import Case, Count, Q, QuerySet, When
+from django.db.models import Count, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
@@ -15,7 +15,7 @@ from hud.core.models import Repository, Work
 from hud.dashboard.views.step_ending import step_ending
 from hud.fleet.queries.history import on_host
 from hud.triage.queries.incidents import incidents_of_jobs
-from hud.triage.queries.jobs import listed_jobs
+from hud.triage.queries.jobs import WORST_FIRST, listed_jobs, with_table_fields
 from hud.ui.views.base import FILTERS, int_parameter, render_page, repository_page, selection_from_request
 from hud.ui.views.tables import JOB_COLUMNS, build_table
 from hud.usage.views.job import usage_section
@@ -29,7 +29,6 @@ RESULTS = {
     "passed_or_failed": conditions.passed_or_failed(),
 }
 MAX_FAILURES = 50
-WORST_FIRST = Case(*(When(judgement__verdict=verdict, then=rank) for rank, verdict in enumerate(Verdict)), default=1)
 STEP_MARKS = {"success": "passed", "failure": "failed", "cancelled": "cancelled", "skipped": "skipped"}
 
 
@@ -172,7 +171,7 @@ def jobs_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         "dashboard/jobs.html",
         bar=bar,
         subject=lane.name if lane else host or pool,
-        jobs=build_table(request, shown, JOB_COLUMNS, "-created", count=count),
+        jobs=build_table(request, with_table_fields(shown), JOB_COLUMNS, "-created", count=count),
         is_narrowed=result in (*RESULTS, "skipped") or verdict in list(Verdict),
         skipped=len(skipped),
         passes=counts["passed"],

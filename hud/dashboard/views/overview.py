@@ -34,7 +34,7 @@ from hud.triage.queries.incidents import (
 from hud.triage.queries.jobs import listed_jobs
 from hud.triage.queries.open_regressions import open_regressions
 from hud.triage.queries.test_states import FLAKY_TESTS
-from hud.triage.queries.trunk_health import count_red_lanes_outside, trunk_health
+from hud.triage.queries.trunk_health import RED_LANES_OUTSIDE, count_red_lanes_outside, trunk_health
 from hud.ui.views.base import filter_bar, render_page, repository_page
 from hud.ui.views.tables import build_table
 
@@ -79,6 +79,7 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         )
     all_open = {item.id for item in all_entries if item.state == "open"}
     green = health.newest_green()
+    hidden_lanes = RED_LANES_OUTSIDE.cached(selection) if selection.gpu else 0
     return render_page(
         request,
         repository,
@@ -88,7 +89,7 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         health=health,
         marks=[*health.marks, *([WARNING] if open_entries or unexplained.count else [])],
         hidden_incidents=len(all_open - {item.id for item in open_entries}),
-        hidden_lanes=count_red_lanes_outside(selection, health),
+        hidden_lanes=count_red_lanes_outside(selection, health) if hidden_lanes is None else hidden_lanes,
         green=green,
         regressions=open_regressions(repository, branch, [green.sha])[green.sha] if green else [],
         open_count=len(open_entries),
@@ -153,11 +154,7 @@ def _costs(selection: Selection, summaries: Sequence[IncidentSummary]) -> dict[i
 
 def _unexplained_job_ids(selection: Selection, branch: str) -> list[int]:
     """Return the failed jobs of the branch and its pull requests that have no known cause and are in no incident."""
-    on_gpu = Q()
-    if selection.gpu:
-        # A job with no GPU, such as a build, counts if its workflow tests on this family.
-        workflows = workflows_on_gpu(selection)
-        on_gpu = Q(gpu=selection.gpu) | Q(gpu=None, lane__workflow__in=workflows)
+    on_gpu = Q(gpu=selection.gpu) | Q(gpu=None) if selection.gpu else Q()
     in_incident = Exists(IncidentJob.objects.filter(job=OuterRef("pk"), incident__withdrawn=False))
     jobs = Job.objects.filter(
         Q(judgement=None) | Q(judgement__verdict=Verdict.UNKNOWN),
@@ -168,7 +165,12 @@ def _unexplained_job_ids(selection: Selection, branch: str) -> list[int]:
         failed=True,
         **selection.during("created_at"),
     )
-    return list(jobs.order_by(*NEWEST_FIRST).values_list("id", flat=True))
+    rows = list(jobs.order_by(*NEWEST_FIRST).values_list("id", "gpu", "lane__workflow"))
+    if selection.gpu and not all(gpu for _, gpu, _ in rows):
+        # A job with no GPU, such as a build, counts if its workflow tests on this family.
+        workflows = workflows_on_gpu(selection)
+        return [job_id for job_id, gpu, workflow in rows if gpu or workflow in workflows]
+    return [job_id for job_id, _, _ in rows]
 
 
 @repository_page

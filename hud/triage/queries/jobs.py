@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from django.db.models import Case, Prefetch, When
+from django.db.models import Case, Prefetch, QuerySet, When
 
 from hud.ci.models import Failure, Job, JobQuerySet
 from hud.ci.models.jobs import JobState
@@ -12,6 +12,10 @@ from hud.core.models import Repository
 NOT_JUDGED = "This failure has not been judged yet."
 WORST_FIRST = Case(*(When(judgement__verdict=verdict, then=rank) for rank, verdict in enumerate(Verdict)), default=1)
 """Orders failures by their verdicts. One that is not judged yet counts as unknown."""
+TABLE_FIELDS = (
+    *("name", "status", "conclusion", "failed", "branch", "pull", "sha", "host", "pool", "node"),
+    *("queue_seconds", "duration_seconds", "created_at"),
+)
 
 
 def listed_jobs(repository: Repository) -> JobQuerySet:
@@ -26,6 +30,15 @@ def listed_jobs(repository: Repository) -> JobQuerySet:
         .defer("step_rows", "run__ignored_job_ids", "usage__packed_usage")
         .prefetch_related(Prefetch("failures", failures.order_by(WORST_FIRST, "position")))
     )
+
+
+def with_table_fields(jobs: QuerySet[Job]) -> QuerySet[Job]:
+    """Load only what `ui/job_table.html` shows of some jobs, which takes half as long as `listed_jobs`."""
+    verdict = ("judgement__verdict", "judgement__reason")
+    failures = Failure.objects.filter(recovered=False).select_related("judgement")
+    failures = failures.only("job", "recovered", "test", "text", "error", "digest", *verdict)
+    jobs = jobs.select_related(None).select_related("run", "judgement").only(*TABLE_FIELDS, "run__workflow", *verdict)
+    return jobs.prefetch_related(None).prefetch_related(Prefetch("failures", failures))
 
 
 def verdict_of(subject: Job | Failure) -> tuple[Verdict | None, str]:

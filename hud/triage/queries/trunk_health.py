@@ -13,6 +13,7 @@ from hud.ci.queries.selections import DEFAULT_DAYS, DEFAULT_LENGTH, Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.analysis.headlines import FAILED, WARNING
 from hud.core.analysis.verdicts import Verdict
+from hud.triage.queries.cached_figures import CachedFigure
 from hud.triage.queries.grid import MISSING, RERUN_PASSED, Grid, GridSlot, branch_commits, build_outline
 
 MAX_COMMITS = 200
@@ -136,13 +137,14 @@ def hardware_and_builds(selection: Selection) -> Q:
     if chosen:
         since = min(selection.since, selection.until - DEFAULT_LENGTH)
         recent = Job.objects.filter(chosen, repository=selection.repository, created_at__gte=since)
-        lanes = Lane.objects.filter(pk__in=list(recent.values_list("lane_id", flat=True).distinct()))
-        chosen |= Q(gpu=None, lane__config=None, lane__workflow__in=lanes.values("workflow"))
+        lanes = Lane.objects.filter(pk__in=recent.values("lane_id"))
+        chosen |= Q(gpu=None, lane__config=None, lane__workflow__in=set(lanes.values_list("workflow", flat=True)))
     return chosen
 
 
-def count_red_lanes_outside(selection: Selection, health: TrunkHealth) -> int:
+def count_red_lanes_outside(selection: Selection, health: TrunkHealth | None = None) -> int:
     """Count the lanes that are red on `health`'s commits, but not on the selection's hardware."""
+    health = health or trunk_health(selection)
     commits = health.grid.commits
     if not selection.hardware() or not commits:
         return 0
@@ -164,6 +166,9 @@ def count_red_lanes_outside(selection: Selection, health: TrunkHealth) -> int:
             red += [item for item in decided if item.red_since]
             undecided -= {item.lane.pk for item in decided}
     return sum(not _is_retired(item.commit, commits[0].committed_at, selection.days) for item in red)
+
+
+RED_LANES_OUTSIDE = CachedFigure("red lanes outside", count_red_lanes_outside)
 
 
 def health_from_grid(grid: Grid, days: int) -> TrunkHealth:

@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
+from django.utils.functional import SimpleLazyObject
 
 from hud.ci.models import Commit, Job, PullRequest
 from hud.ci.queries.selections import Selection
@@ -19,11 +20,11 @@ from hud.triage.models import Incident
 from hud.triage.queries import incidents as queries
 from hud.triage.queries.advice import advise_on_incident, advise_on_incidents
 from hud.triage.queries.incident_runs import spared_runs
-from hud.triage.queries.jobs import newest_executions
+from hud.triage.queries.jobs import newest_executions, with_table_fields
 from hud.triage.queries.matrix import MAX_TESTS, matrix_of_jobs, matrix_of_tests
 from hud.ui.charts import truncate_middle
 from hud.ui.views.base import filter_bar, render_page, repository_page
-from hud.ui.views.tables import JOB_COLUMNS, build_table
+from hud.ui.views.tables import JOB_COLUMNS, build_table, sort_rows
 
 MAX_JOBS = 100
 """On the timeline. The matrix and the example are of their period."""
@@ -79,13 +80,14 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
     spared = spared_runs(summary, newest, last_good.committed_at if last_good else None) if newest else []
     landmarks = _landmarks(summary, suspects, commits)
     failed = jobs.filter(failed=True)
-    members = list(jobs.order_by().values_list("pull", "failed"))
+    members = list(sort_rows(request, jobs, JOB_COLUMNS, "-created").values_list("id", "pull", "failed"))
+    job_ids = [job_id for job_id, _, _ in members]
     # A job in which the incident's test passed on a retry may have failed for another reason.
     hit = set(summary.pulls)
-    by_pull = Counter(pull for pull, has_failed in members if has_failed and pull in hit)
+    by_pull = Counter(pull for _, pull, has_failed in members if has_failed and pull in hit)
     pulls = build_table(request, sorted(by_pull.items(), reverse=True), {}, prefix="pull_", size=15)
     pulls.page.object_list = _pulls_hit(repository, dict(pulls.rows), failed)
-    recent = failures.filter(happened_at__gte=span.since)
+    recent = failures.filter(job__in=[job.id for job in newest])
     examples = page_of_rows(recent.order_by("recovered", "generic", "job__run__from_fork", "-happened_at"), 0, 1)
     return render_page(
         request,
@@ -103,11 +105,11 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
         matrix=matrix_of_tests(span, summary.tests) if summary.tests else matrix_of_jobs(jobs, span),
         drawn_runs=len(spared) if len(spared) >= MANY_RUNS and spared[-1].at > min(times) else None,
         shown_since=span.since if len(newest) == MAX_JOBS else None,
-        more_tests=summary.tests[MAX_TESTS:],
+        more_tests=build_table(request, summary.tests[MAX_TESTS:], {}, prefix="test_"),
         pulls=pulls,
-        jobs=build_table(request, jobs, JOB_COLUMNS, "-created", size=15, count=len(members)),
+        jobs=build_table(request, with_table_fields(jobs), JOB_COLUMNS, "-created", size=15, keys=job_ids),
         activity=queries.incident_activity(summary),
-        others=queries.merge_candidates(incident, Selection.latest(repository)),
+        others=SimpleLazyObject(lambda: queries.merge_candidates(incident, Selection.latest(repository))),
     )
 
 
@@ -136,9 +138,10 @@ def _pulls_hit(
     """Return the pull requests in `counts`, each with its number of `failed` jobs and those that still fail it."""
     pulls = list(PullRequest.objects.filter(repository=repository, number__in=counts).defer("body").order_by("-number"))
     heads = {pull.head_sha for pull in pulls if pull.state == "open"}
-    hit = dict(failed.filter(pull__in=counts, sha__in=heads).values_list("id", "sha"))
+    hit = dict(failed.filter(pull__in=counts, sha__in=heads).order_by().values_list("id", "sha"))
     on_heads = Job.objects.filter(repository=repository, sha__in=set(hit.values())).select_related("lane")
-    by_head = group_by(on_heads.defer("step_rows").order_by("-created_at", "-id"), lambda job: job.sha)
+    newest_first = sorted(on_heads.defer("step_rows"), key=lambda job: (job.created_at, job.id), reverse=True)
+    by_head = group_by(newest_first, lambda job: job.sha)
     current = (job for head_jobs in by_head.values() for job in newest_executions(head_jobs) if job.id in hit)
     still_failing = group_by(current, lambda job: job.pull)
     return [(pull, counts[pull.number], still_failing.get(pull.number, [])) for pull in pulls]

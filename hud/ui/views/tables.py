@@ -9,7 +9,7 @@ from django.core.paginator import Page, Paginator
 from django.db.models import F, QuerySet
 from django.http import HttpRequest
 
-from hud.core.queries.paging import page_of_rows
+from hud.core.queries.paging import page_of_rows, rows_with_keys
 
 PAGE_SIZE = 50
 JOB_COLUMNS = {
@@ -53,18 +53,21 @@ def build_table(
     tiebreak: str = "pk",
     size: int = PAGE_SIZE,
     count: int | None = None,
+    keys: Sequence[Any] | None = None,
 ) -> Table:
     """Sort the rows and pick a page, as the query string asks.
 
     `columns` maps each sortable column to its field, with __ between the parts of a path. Unknown values go last.
-    `count` saves counting the rows again.
+    `count` saves counting the rows again, and `keys`, their primary keys as `sort_rows` orders them, sorting them too.
     """
     rows = sort_rows(request, rows, columns, default, prefix=prefix, tiebreak=tiebreak)
-    paginator = Paginator(rows, size)
+    paginator = Paginator(rows if keys is None else keys, size)
     if count is not None:
         paginator.count = count
     page = paginator.get_page(request.GET.get(f"{prefix}page"))
-    if isinstance(rows, QuerySet) and paginator.count:
+    if isinstance(rows, QuerySet) and keys is not None:
+        page.object_list = rows_with_keys(rows, list(page))
+    elif isinstance(rows, QuerySet) and paginator.count:
         page.object_list = page_of_rows(rows, page.start_index() - 1, page.end_index())
     return Table(page, _chosen_sort(request, columns, default, prefix), prefix)
 
