@@ -14,7 +14,9 @@ from hud.core.models import Repository
 from hud.mail.models import ReportFilter
 from hud.nightlies.queries.nightlies import select_nights
 from hud.triage.charts import timeline_figure
+from hud.triage.models import Incident
 from hud.triage.queries.coverage import DisabledTest
+from hud.triage.queries.incidents import IncidentEntry, incident_entries, merge_choices
 from hud.triage.queries.test_states import TestSummary
 from hud.ui.api.filters import WindowFilter
 from hud.ui.charts import Figure
@@ -148,6 +150,13 @@ def gpu_hours(duration_seconds: int | None, gpu: str | None, gpu_count: int | No
 def sightings_figure(jobs: Sequence[Job], link: Callable[[int], str]) -> Figure:
     """Plot each job as a point on its lane's row."""
     return timeline_figure(jobs, [], [], link)
+
+
+def merge_candidates(incident: Incident, window: Window) -> list[IncidentEntry]:
+    """Return the incidents that this one could be merged into, as entries."""
+    selection = _over(Selection, incident.repository, window)
+    entries = {entry.id: entry for entry in incident_entries(selection)}
+    return [entries[key] for key, _ in merge_choices(incident, selection)]
 
 
 def rows_between(rows: QuerySet[Any, Any], start: int, stop: int) -> QuerySet[Any, Any]:

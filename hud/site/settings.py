@@ -107,6 +107,7 @@ TEMPLATES = [
             "builtins": [
                 *TAG_MODULES,
                 "django.contrib.humanize.templatetags.humanize",
+                "django.templatetags.l10n",
                 "django.templatetags.static",
             ],
             "context_processors": [

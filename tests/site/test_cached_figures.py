@@ -36,7 +36,7 @@ def latest(db, monkeypatch):
 @pytest.mark.slow
 def test_each_cached_figure_equals_one_that_is_computed(latest):
     for figure in registered_items("tasks", "CACHED_FIGURES"):
-        assert figure.cached(latest), figure.name
+        assert any(map(figure.cached, figure.selections(latest))), figure.name
         for selection in figure.selections(latest):
             assert figure.cached(selection) == figure.compute(selection), figure.name
 

@@ -157,9 +157,7 @@ def incident_summaries(
 def incident_entries(selection: Selection, *, kind: str | None = None, state: str | None = None) -> list[IncidentEntry]:
     """Return the incidents of `incident_summaries` as light entries, since hundreds of tests can be flaky at once."""
     stored = Incident.objects.filter(repository=selection.repository)
-    current = Q(
-        Q(resolved_at=None) | Q(last_seen__gte=selection.since), first_seen__lte=selection.last, withdrawn=False
-    )
+    current = _going_on(selection)
     merged = list(stored.filter(merged_into__isnull=False, withdrawn=False).values_list("merged_into_id", flat=True))
     alone = stored.filter(current, merged_into=None).exclude(id__in=merged)
     columns = ("id", "kind", "branch", "title", "first_seen", "last_seen", "failed_job_count", "gpu_hours")
@@ -191,6 +189,11 @@ def incident_entries(selection: Selection, *, kind: str | None = None, state: st
             candidate.id,
         ),
     )
+
+
+def _going_on(selection: Selection) -> Q:
+    """Match the incidents that were going on at some time in the window."""
+    return Q(Q(resolved_at=None) | Q(last_seen__gte=selection.since), first_seen__lte=selection.last, withdrawn=False)
 
 
 def open_at_end(selection: Selection) -> Q:
@@ -237,14 +240,13 @@ def _summaries(ids: Sequence[int]) -> list[IncidentSummary]:
     return [IncidentSummary(stored[key], merged.get(key, ())) for key in ids]
 
 
-def merge_candidates(incident: Incident, selection: Selection) -> list[IncidentEntry]:
-    """Return the incidents that this one could be merged into: its kind first, then by how near they began."""
-    others = (entry for entry in incident_entries(selection) if entry.id != incident.id)
-    return nsmallest(
-        MAX_CANDIDATES,
-        others,
-        lambda other: (other.kind != incident.kind, abs(other.first_seen - incident.first_seen), other.id),
-    )
+def merge_choices(incident: Incident, selection: Selection) -> list[tuple[int, str]]:
+    """Return the id and title of the incidents to merge this one into: its kind first, then by how near they began."""
+    stored = Incident.objects.filter(repository=selection.repository)
+    leaders = stored.filter(_going_on(selection)).values(leader=Coalesce("merged_into_id", "id"))
+    others = stored.filter(id__in=leaders).exclude(id=incident.id).values_list("kind", "first_seen", "id", "title")
+    ranked = ((kind != incident.kind, abs(at - incident.first_seen), key, title) for kind, at, key, title in others)
+    return [(key, title) for _, _, key, title in nsmallest(MAX_CANDIDATES, ranked)]
 
 
 def incident_summary(incident: Incident) -> IncidentSummary:

@@ -7,8 +7,8 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
-from django.utils.functional import SimpleLazyObject
 
+from hud.accounts.queries import may_triage
 from hud.ci.models import Commit, Job, PullRequest
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
@@ -87,7 +87,7 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
     by_pull = Counter(pull for _, pull, has_failed in members if has_failed and pull in hit)
     pulls = build_table(request, sorted(by_pull.items(), reverse=True), {}, prefix="pull_", size=15)
     pulls.page.object_list = _pulls_hit(repository, dict(pulls.rows), failed)
-    recent = failures.filter(job__in=[job.id for job in newest])
+    recent = failures.filter(job__in=[job.id for job in newest]).select_related(None).select_related("job")
     examples = page_of_rows(recent.order_by("recovered", "generic", "job__run__from_fork", "-happened_at"), 0, 1)
     return render_page(
         request,
@@ -109,8 +109,14 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
         pulls=pulls,
         jobs=build_table(request, with_table_fields(jobs), JOB_COLUMNS, "-created", size=15, keys=job_ids),
         activity=queries.incident_activity(summary),
-        others=SimpleLazyObject(lambda: queries.merge_candidates(incident, Selection.latest(repository))),
+        others=_merge_options(incident) if may_triage(request.user, repository) else [],
     )
+
+
+def _merge_options(incident: Incident) -> list[tuple[int, str]]:
+    """Return the value and the label of each incident that this one could be merged into."""
+    choices = queries.merge_choices(incident, Selection.latest(incident.repository))
+    return [(key, f"{key}: {truncate_middle(title, 70)}") for key, title in choices]
 
 
 def _landmarks(
