@@ -17,24 +17,37 @@ from hud.lanes.queries.job_times import job_times
 from hud.lanes.queries.summaries import lane_days, lane_summaries
 from hud.mail.queries.health import JOB_TIMES
 from hud.triage.models import KeptList
-from tests.support.scenes import FLAKE, C, Error, Scene
+from tests.support.pages import text_of
+from tests.support.scenes import FLAKE, B, C, Error, Scene
 from tests.support.work import drain
 
 
 @pytest.fixture
-def latest(db, monkeypatch):
+def scene(db, monkeypatch):
     monkeypatch.setattr("hud.triage.services.cached_lists.MIN_JOBS", 10)
     scene = Scene(hours_apart=48)
     scene.trunk("...F..F..", FLAKE, queue_seconds=60)
     scene.trunk("----.FF..", Error(C), lane="mi300", gpu="mi300", queue_seconds=5)
     scene.pull(1, 4, queue_seconds=600)
+    return scene
+
+
+@pytest.fixture
+def latest(scene):
+    return triaged(scene)
+
+
+def triaged(scene):
     Job.objects.update(completed_at=F("created_at") + timedelta(hours=2))
     drain()
     return Selection.latest(scene.repository)
 
 
 @pytest.mark.slow
-def test_each_cached_figure_equals_one_that_is_computed(latest):
+def test_each_cached_figure_equals_one_that_is_computed(scene, client):
+    scene.trunk("------.FF", Error(B), lane="gfx950", gpu="mi355")
+    latest = triaged(scene)
+    assert "1 red lane" in text_of(client.get("/repos/example/torch/"))
     for figure in registered_items("tasks", "CACHED_FIGURES"):
         assert any(map(figure.cached, figure.selections(latest))), figure.name
         for selection in figure.selections(latest):

@@ -1,0 +1,49 @@
+"""The lists on an incident's page."""
+
+from hud.ci.queries.selections import Selection
+from hud.triage.models import Incident
+from hud.triage.queries.incidents import merge_choices
+from tests.support.pages import text_of
+from tests.support.scenes import A, B, C, Error, Scene
+from tests.support.work import drain
+
+REPO = "/repos/example/torch"
+
+
+def test_every_test_of_an_incident_is_on_some_page(db, client):
+    tests = [f"test_nn.py::TestNN::test_{number:02}" for number in range(60)]
+    Scene().trunk(".FF", Error(tests[0]))
+    drain()
+    Incident.objects.update(tests=tests)
+    url = f"{REPO}/incidents/{Incident.objects.get(withdrawn=False).pk}"
+    first, second = (text_of(client.get(url, {"test_page": page})) for page in (1, 2))
+    assert "52 more tests" in first
+    assert ("test_57" in first, "test_58" in first, "test_58" in second) == (True, False, True)
+
+
+def test_an_incidents_jobs_are_sorted_and_paged(db, client):
+    scene = Scene()
+    scene.trunk(".")
+    jobs = [scene.run(position, Error(), queue_seconds=position % 7 * 100 + position) for position in range(1, 18)]
+    drain()
+    url = f"{REPO}/incidents/{Incident.objects.get(withdrawn=False).pk}"
+
+    def shown(**query):
+        return [jobs.index(job.id) + 1 for job in client.get(url, query).context["jobs"].rows]
+
+    assert shown() == list(range(17, 2, -1))
+    assert shown(page=2) == [2, 1]
+    assert shown(sort="queued")[:4] == [7, 14, 1, 8]
+
+
+def test_an_incident_can_be_merged_into_the_nearest_others_but_not_into_a_merged_one(db):
+    scene = Scene(hours_apart=12)
+    for lane, (test, marks) in enumerate({A: ".FFFFFFFF", B: "......FFF", C: "...FFFFFF"}.items()):
+        scene.trunk(marks, Error(test, f"KeyError: {test}"), lane=f"lane{lane}")
+    drain()
+    first, second, third = Incident.objects.filter(withdrawn=False).order_by("first_seen")
+    selection = Selection.latest(scene.repository)
+    assert merge_choices(first, selection) == [(second.pk, second.title), (third.pk, third.title)]
+    assert [key for key, _ in merge_choices(third, selection)] == [second.pk, first.pk]
+    Incident.objects.filter(pk=second.pk).update(merged_into=third)
+    assert [key for key, _ in merge_choices(first, selection)] == [third.pk]
