@@ -135,6 +135,13 @@ def test_waiving_the_red_lane_keeps_the_commit_that_broke_it(recent, client):
     assert [period.sha for period in trunk_green_time(recent.selection).red] == [sha(2)]
 
 
+def test_the_oldest_commit_that_triage_reads_is_not_taken_for_the_first_red_one(recent, client, monkeypatch):
+    monkeypatch.setattr("hud.triage.queries.trunk_health.MAX_COMMITS", 2)
+    recent.trunk(".FFF")
+    settle(recent)
+    assert f"has been red since at least {sha(2)[:7]}," in headline_of(client.get(REPOSITORY))
+
+
 def test_health_does_not_take_the_start_of_its_period_or_a_pause_for_a_change(db, client):
     scene = Scene(hours_apart=24)
     scene.trunk(".FF" + "-" * 16 + "FF")

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, islice
 
 from django.db.models import Q
@@ -39,6 +39,8 @@ class LaneHealth:
     """The same for a lane that is not red, since a waiver covers its newest failure."""
     began_waived: bool = False
     """A waiver covers its failure on `red_since`."""
+    is_start_unknown: bool = False
+    """The failures go back as far as the grid's results, so they may have begun earlier."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,16 @@ class TrunkHealth:
         """Whether a waiver covers every failure that turned a lane red on `red_since`."""
         since = self.red_since
         return bool(since) and all(lane.began_waived for lane in self.lanes if lane.red_since == since)
+
+    @property
+    def is_red_start_unknown(self) -> bool:
+        """Whether a lane may have been red before `red_since`."""
+        return any(lane.is_start_unknown for lane in self.red)
+
+    @property
+    def is_waived_start_unknown(self) -> bool:
+        """Whether a waived lane may have failed before `waived_since`."""
+        return any(lane.is_start_unknown for lane in self.waived)
 
     @property
     def waived(self) -> list[LaneHealth]:
@@ -210,20 +222,23 @@ def _lane_health(grid: Grid, lane: Lane) -> LaneHealth | None:
     if not newest:
         return None
     streak: list[tuple[Commit, str]] = []
+    is_start_unknown = True
     for commit, mark in chain([newest], results):
         later_mark = streak[-1][1] if streak else None
         if mark in RED or (mark == Verdict.UNSTABLE and later_mark in (None, *CONTINUES_WAIVED)):
             streak.append((commit, mark))
         # A shard that the machine failed may not have reached the broken test.
         elif mark != Verdict.INFRA:
+            is_start_unknown = False
             break
     newest_commit, newest_mark = newest
     if not streak:
         return LaneHealth(lane, newest_mark, newest_commit, None)
     (_, last_mark), (first_commit, first_mark) = streak[0], streak[-1]
+    failing = partial(LaneHealth, lane, newest_mark, newest_commit, is_start_unknown=is_start_unknown)
     if last_mark == Verdict.UNSTABLE:
-        return LaneHealth(lane, newest_mark, newest_commit, None, waived_since=first_commit)
-    return LaneHealth(lane, newest_mark, newest_commit, first_commit, began_waived=first_mark == Verdict.UNSTABLE)
+        return failing(None, waived_since=first_commit)
+    return failing(first_commit, began_waived=first_mark == Verdict.UNSTABLE)
 
 
 def cell_result(slots: Sequence[GridSlot]) -> str | None:
