@@ -11,7 +11,7 @@ from hud.ci.models import Job
 from hud.core.models import Work
 from hud.core.models.work import WorkKind
 from hud.core.services import queue
-from hud.triage.models import Change
+from hud.triage.models import Change, FailureVerdict
 from tests.support.clock import NOW, ago
 
 SEARCH_INDEXES = {
@@ -43,7 +43,7 @@ def drop_search_indexes():
 
 
 def write_released_rows():
-    """Store a work item and three jobs with usage logs, as version 0.1.0 did."""
+    """Store a work item, three jobs with usage logs and three verdicts, as version 0.1.0 did."""
     released = MigrationLoader(None).project_state(("hud", "0001_initial")).apps
 
     def create(model, **fields):
@@ -59,6 +59,10 @@ def write_released_rows():
     for key, in_label, in_log in ((1, None, 4), (2, 2, 4), (3, None, 0)):
         job = create("Job", id=key, run=run, lane=lane, failed=False, check_run_id=key, gpu_count=in_label, **shared)
         create("UsageLog", job=job, summary={"gpus": [{}] * in_log})
+    for key, period in enumerate([(ago(days=91), NOW), (ago(days=56), NOW), (None, None)], 1):
+        facts = {"position": key, "recovered": False, "generic": False, "happened_at": NOW}
+        failure = create("Failure", id=key, repository=repository, job=job, **facts)
+        create("FailureVerdict", failure=failure, repository=repository, reads_from=period[0], reads_until=period[1])
 
 
 @pytest.mark.django_db(transaction=True)
@@ -79,6 +83,9 @@ def test_an_upgrade_of_the_first_release(subtests):
         assert dict(Job.objects.values_list("id", "monitored_gpus")) == {1: 4, 2: 4, 3: None}
         assert list(Change.objects.filter(kind=Change.Kind.REBUILD).values_list("key", flat=True)) == ["1"]
         assert Work.objects.filter(kind="triage").exists()
+
+    with subtests.test("it marks the verdicts that read a sparse trunk's longer period"):
+        assert dict(FailureVerdict.objects.values_list("pk", "reads_sparse_trunk")) == {1: True, 2: False, 3: False}
 
 
 @on_postgres

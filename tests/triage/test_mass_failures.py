@@ -9,14 +9,16 @@ import pytest
 from hud.bot.models import BotSettings
 from hud.bot.queries.pull_report import pull_report
 from hud.bot.services.comment_text import comment_text
-from hud.ci.models import PullRequest
-from hud.triage.analysis.facts import FailureFacts, JobFacts
+from hud.ci.models import Failure, PullRequest
+from hud.triage.analysis.facts import FailureFacts, JobFacts, TimeSpan
 from hud.triage.analysis.hosts import review_fleet
 from hud.triage.analysis.verdicts import judge_failure
 from hud.triage.models import FailureVerdict, Incident, MachineFinding
 from hud.triage.queries import duplicates
+from hud.triage.queries.job_facts import JobFactsCache
 from hud.triage.services import failure_verdicts, judging, unchanged
 from hud.triage.services.changes import request_reanalysis
+from hud.triage.services.overrules import overrule_verdict
 from tests.support.conclusions import conclusions
 from tests.support.scenes import FILE, NAMES, START, B, Error
 
@@ -99,6 +101,33 @@ def test_one_more_job_of_a_long_regression_has_only_its_own_failures_judged(scen
     scene.triage()
     incident = Incident.objects.get()
     assert (judged, len(incident.tests), incident.job_count, incident.verdicts.count()) == ({job}, 12, 5, 60)
+
+
+def test_one_test_is_judged_for_those_of_other_files_unless_a_pull_request_edits_them(scene, monkeypatch):
+    errors = [Error(f"test_{file}.py::test_{number}") for file in "abc" for number in range(4)]
+    scene.run(0, report=None)
+    scene.run(1, *errors, report=None)
+    scene.pull(1, 1, *errors, report=None, files=["test/test_b.py"])
+    scene.run(2, *errors, report=None)
+    judged = set()
+    monkeypatch.setattr(judging, "judge_failure", lambda case: judged.add(case.sighting.test) or judge_failure(case))
+    job = scene.run(3, *errors, report=None)
+    failure_verdicts.update_failure_verdicts(
+        JobFactsCache(scene.repository), scene.get(job).failures.values_list("id", flat=True), [job]
+    )
+    assert judged == {"test_a.py::test_0", "test_b.py::test_0"}
+
+
+def test_a_stored_verdict_that_differs_from_its_groups_is_not_taken_for_unchanged(scene, monkeypatch):
+    monkeypatch.setattr(unchanged, "MIN_FAILURES", 1)
+    scene.run(0, report=REPORT[:12])
+    jobs = [scene.run(position, *mass(0), report=REPORT[:12]) for position in range(1, 4)]
+    scene.triage()
+    *equal, overruled = Failure.objects.filter(job=jobs[-1])
+    overrule_verdict(overruled, "flaky", "It is known.", "someone")
+    ids = [failure.id for failure in (*equal, overruled)]
+    found = unchanged.find_unchanged_verdicts(JobFactsCache(scene.repository), ids, TimeSpan(START, START))
+    assert found == set(ids[:-1])
 
 
 @pytest.mark.slow

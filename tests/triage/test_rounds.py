@@ -1,5 +1,6 @@
 """Verdicts and incidents follow the evidence as it arrives."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -8,8 +9,9 @@ from django.utils import timezone
 from hud.ci.models import Commit, JobLog
 from hud.core.models import Work
 from hud.site import worker
+from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.models import Change, Excuse, FailureVerdict, Incident, JobVerdict
-from hud.triage.services import judging
+from hud.triage.services import evidence, judging
 from hud.triage.services.changes import PRIORITIZE_KEY, request_reanalysis, trunk_changed
 from tests.support.scenes import FLAKE, NAMES, NO_IMAGE, RETRIED, A, B, C, Error, Scene, sha
 from tests.support.work import drain
@@ -171,6 +173,17 @@ def test_a_new_job_leaves_the_verdicts_of_other_tests_unread(scene, monkeypatch)
     judge = judging.judge_failure
     monkeypatch.setattr(judging, "judge_failure", lambda case: judged.add(case.sighting.test) or judge(case))
     assert (scene.verdict(scene.pull(1, 6, FLAKE)), judged) == ("flaky", {A})
+
+
+def test_a_commit_in_any_lane_can_end_a_sparse_trunk(scene, monkeypatch):
+    monkeypatch.setattr(evidence, "THRESHOLDS", replace(THRESHOLDS, sparse_commits=4))
+    scene.trunk(".F.")
+    scene.triage()
+    before = FailureVerdict.objects.get()
+    scene.run(3, lane="lint", report=None)
+    scene.triage()
+    after = FailureVerdict.objects.get()
+    assert [(verdict.reads_until - verdict.reads_from).days for verdict in (before, after)] == [91, 22]
 
 
 def test_a_round_that_is_cut_off_loses_nothing(scene, monkeypatch):

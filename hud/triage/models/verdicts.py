@@ -61,6 +61,11 @@ class FailureVerdict(Conclusion):
     """The lanes in which it took a passing job for a pass."""
     reads_other_tests = models.BooleanField(default=True)
     """Whether it read where else its error appeared."""
+    reads_sparse_trunk = models.BooleanField(default=False)
+    """Whether it read the longer period, since trunk had tested few commits."""
+
+    checksum = models.BigIntegerField(null=True)
+    """A hash of the job, the error and what the rules concluded, to compare many verdicts by. Null if not known."""
 
     class Meta:
         indexes = [
@@ -69,6 +74,13 @@ class FailureVerdict(Conclusion):
             models.Index(
                 fields=["repository", "reads_until"], condition=models.Q(reads_lanes__isnull=False), name="lane_readers"
             ),
+            models.Index(
+                fields=["repository", "reads_until"], condition=models.Q(reads_other_tests=True), name="error_readers"
+            ),
+            models.Index(
+                fields=["repository", "reads_until"], condition=models.Q(reads_sparse_trunk=True), name="sparse_readers"
+            ),
+            models.Index(fields=["good_job"], condition=models.Q(good_job__isnull=False), name="verdicts_after_pass"),
         ]
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import QuerySet
 
 from hud.ci.models import Failure, Job, Pack, Report, TestFile, conditions
 from hud.core.analysis.verdicts import Verdict
@@ -116,50 +116,55 @@ def _reading_failures(
         judgement__reads_until__gt=since,
     ).order_by()
     failure_ids: set[int] = set()
-    test_batches = list(batches({test for test, _, _ in keys if test}))
-    for tests in test_batches:
+    for tests in batches({test for test, _, _ in keys if test}):
         failure_ids.update(all_values(readers.filter(test__in=tests), "id"))
-    # In a mass failure most failures with these errors are of these tests, and their verdicts need no second look.
-    # A query has room for one batch.
-    if test_batches:
-        readers = readers.exclude(test__in=test_batches[-1])
-    of_other_tests = Q(judgement__reads_other_tests=True)
+    for digests in batches({digest for test, digest, kind in keys if not test or kind in ROAMING_KINDS}):
+        failure_ids.update(all_values(readers.filter(test=None, digest__in=digests), "id"))
+    return failure_ids | _reading_other_tests(repository, keys, since, until, of_trunk=of_trunk)
+
+
+def _reading_other_tests(
+    repository: Repository, keys: Collection[FailureKey], since: datetime, until: datetime, *, of_trunk: bool
+) -> set[int]:
+    """Return the ids of the failures whose verdicts read where else these errors appeared in the period."""
+    roaming = {digest for test, digest, kind in keys if not test or kind in ROAMING_KINDS}
+    # A pull request's verdict also reads the same error in the other tests of its class.
+    in_classes = {(class_of(test), digest) for test, digest, kind in keys if test and kind in MOVING_KINDS}
+    readers = _readers(repository, since, until).filter(reads_other_tests=True)
     if not of_trunk:
         # Of other tests, trunk's first failure in a regression reads only trunk's: whether the error roams there.
-        of_other_tests &= ~Q(
-            conditions.on_trunk("job__"),
-            judgement__verdict=Verdict.NEW,
-            judgement__cause=Cause.REGRESSION,
-            judgement__overruled=False,
+        readers = readers.exclude(
+            conditions.on_trunk("failure__job__"), verdict=Verdict.NEW, cause=Cause.REGRESSION, overruled=False
         )
-    # A pull request's verdict also reads the same error in the other tests of its class.
-    on_pulls = readers.filter(of_other_tests, job__pull__isnull=False)
-    in_classes = {(class_of(test), digest) for test, digest, kind in keys if test and kind in MOVING_KINDS}
-    for digests in batches({digest for _, digest in in_classes}):
-        rows = on_pulls.filter(digest__in=digests).values_list("id", "test", "digest")
-        failure_ids.update(key for key, test, digest in rows if test and (class_of(test), digest) in in_classes)
-    for digests in batches({digest for test, digest, kind in keys if not test or kind in ROAMING_KINDS}):
-        across_tests = readers.filter(Q(test=None) | Q(of_other_tests, kind__in=ROAMING_KINDS), digest__in=digests)
-        failure_ids.update(across_tests.values_list("id", flat=True))
+    failure_ids = set()
+    for digests in batches(roaming.union(digest for _, digest in in_classes)):
+        rows = readers.filter(failure__digest__in=digests).values_list(
+            "failure_id", "failure__test", "failure__digest", "failure__kind", "failure__job__pull"
+        )
+        for failure_id, test, digest, kind, pull in rows:
+            in_class = test and pull is not None and (class_of(test), digest) in in_classes
+            if in_class or (kind in ROAMING_KINDS and digest in roaming):
+                failure_ids.add(failure_id)
     return failure_ids
+
+
+def _readers(repository: Repository, since: datetime, until: datetime) -> QuerySet[FailureVerdict]:
+    """Return the verdicts whose evidence overlaps the period."""
+    return FailureVerdict.objects.filter(
+        repository=repository, reads_from__lte=until, reads_until__gt=since, reads_until__lte=until + MAX_EVIDENCE_SPAN
+    )
 
 
 def _reading_passes(repository: Repository, jobs: Collection[JobFacts], since: datetime, until: datetime) -> set[int]:
     """Return the ids of the failures whose verdicts read these jobs' lanes or test files in the period."""
     if not jobs:
         return set()
-    readers = FailureVerdict.objects.filter(
-        repository=repository, reads_from__lte=until, reads_until__gt=since, reads_until__lte=until + MAX_EVIDENCE_SPAN
-    )
+    readers = _readers(repository, since, until)
     lanes = {job.lane for job in jobs}
     of_lanes = readers.filter(reads_lanes__isnull=False).values_list("failure_id", "reads_lanes")
     failure_ids = {failure_id for failure_id, read_lanes in of_lanes if not lanes.isdisjoint(read_lanes or ())}
     # With one more commit, trunk may no longer be so sparse that a verdict reads the longer period.
-    # Such a period reaches far to one side, which is much faster to test than the sum.
-    half = (THRESHOLDS.sparse_look_back + THRESHOLDS.sparse_window) / 2
-    far = Q(reads_from__lte=since - half) | Q(reads_until__gte=since + half)
-    longer = readers.filter(far, reads_until__gt=F("failure__happened_at") + THRESHOLDS.sparse_window)
-    failure_ids.update(longer.values_list("failure_id", flat=True))
+    failure_ids.update(all_values(readers.filter(reads_sparse_trunk=True), "failure_id"))
     for paths in batches(reported_files(jobs)):
         failure_ids.update(all_values(readers.filter(reads_file__in=paths), "failure_id"))
         # A whole file's failure has the file's path as its id.

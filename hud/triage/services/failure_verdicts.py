@@ -11,9 +11,10 @@ from django.utils import timezone
 from hud.ci.models import Failure, Job
 from hud.core.analysis.grouping import group_by
 from hud.core.models import Repository
+from hud.core.models.digests import digest_of
 from hud.core.queries.batching import batches
 from hud.core.services.bulk_save import save_changed
-from hud.triage.analysis.facts import DAY, FailureFacts
+from hud.triage.analysis.facts import DAY, FailureFacts, sparse_evidence_span
 from hud.triage.analysis.incidents import problem_key_of
 from hud.triage.analysis.thresholds import RULES_VERSION
 from hud.triage.analysis.verdict_types import ExplainedVerdict
@@ -27,6 +28,8 @@ from ingest.records.results import split_test_id
 
 HISTORIES_PER_BATCH = 200
 FAILURES_PER_WRITE = 400
+CHECKSUM_DIGITS = 15
+"""Hex digits, which fit a signed 64-bit column."""
 GROUPED_BY = ("problem", "problem_at", "cause", "good_job", "fixed_job", "like_job")
 
 
@@ -128,7 +131,7 @@ def failure_verdict_fields(
     problem, problem_at = problem_key_of(failure, explained) or ("", None)
     test_file, _ = split_test_id(failure.test or "")
     reads_results = failure.test and judged.span and needs_passing_runs(failure)
-    return {
+    fields = {
         "evidence": {},
         "overruled": False,
         **(overruled_fields(overrule) if overrule else verdict_fields(explained)),
@@ -143,10 +146,14 @@ def failure_verdict_fields(
         "problem_at": problem_at,
         "reads_from": judged.span.since if judged.span else None,
         "reads_until": judged.span.until if judged.span else None,
-        "reads_file": test_file if reads_results else None,
         "reads_lanes": sorted(judged.lanes) or None,
         "reads_other_tests": not OF_OTHER_TESTS.isdisjoint(judged.read),
+        "reads_sparse_trunk": judged.span == sparse_evidence_span(failure.job.at),
     }
+    # Without the file's name, so that equal tests of different files have one checksum.
+    facts = failure.job.id, failure.digest, failure.kind, failure.generic, failure.recovered
+    checksum = int(digest_of(*facts, *fields.values(), bool(reads_results))[:CHECKSUM_DIGITS], 16)
+    return {**fields, "reads_file": test_file if reads_results else None, "checksum": checksum}
 
 
 def _record_excuses(repository: Repository, verdicts: Mapping[FailureFacts, ExplainedVerdict]) -> None:

@@ -111,7 +111,7 @@ def _read_period(repository: Repository, period: TimeSpan) -> tuple[list[JobFact
     jobs = Job.objects.filter(repository=repository, created_at__gte=period.since, created_at__lt=period.until)
     facts = {job.id: job for job in read_job_facts(jobs.passed_or_failed())}
     stored = Failure.objects.filter(repository=repository, happened_at__gte=period.since, happened_at__lt=period.until)
-    selections, duplicates = without_duplicates([stored], "test", HISTORY_COLUMNS)
+    selections, duplicates = without_duplicates(stored, "test", HISTORY_COLUMNS)
     failures = [
         FailureFacts(failure_id, facts[job], *rest)
         for selection in selections

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from django.db.models import BigIntegerField, F, Max, Min, Q
+from django.db.models.functions import Coalesce
+
 from hud.core.models import Repository
 from hud.triage.analysis.facts import TimeSpan
 from hud.triage.analysis.incidents import IncidentKind, IncidentMember, ProblemKey
@@ -29,18 +32,8 @@ COLUMNS = (
     "failure__error",
     "failure__text",
 )
-COMPARED_COLUMNS = (
-    "failure__job_id",
-    "good_job",
-    "fixed_job",
-    "like_job",
-    "incident_id",
-    "cause",
-    "failure__digest",
-    "failure__recovered",
-    "failure__generic",
-)
-"""Two tests whose failures are equal in these are in the same regressions."""
+COMPARED_COLUMNS = (Coalesce("checksum", -F("pk"), output_field=BigIntegerField()), "incident_id")
+"""Two tests whose verdicts are equal in these are in the same regressions. One without a checksum equals no other."""
 
 
 @dataclass
@@ -126,8 +119,8 @@ def _read_chains(
     )
 
 
-def _nearby_regressions(repository: Repository, problem: str, changed: TimeSpan) -> tuple[list[Any], list[int]]:
-    """Return the querysets of verdicts and the incident ids of a branch's whole regressions near a changed period.
+def _nearby_regressions(repository: Repository, problem: str, changed: TimeSpan) -> tuple[Any, list[int]]:
+    """Return the queryset of verdicts and the incident ids of a branch's whole regressions near a changed period.
 
     A busy branch nearly always has some regression, so a chain of them would reach back to its first day.
     """
@@ -135,10 +128,14 @@ def _nearby_regressions(repository: Repository, problem: str, changed: TimeSpan)
     incidents = Incident.objects.filter(
         repository=repository, problem=problem, withdrawn=False, problem_from__lte=until, problem_until__gte=since
     )
-    verdicts: Any = FailureVerdict.objects.filter(repository=repository, problem=problem)
-    nearby = verdicts.filter(problem_at__range=(since, until))
-    further = verdicts.filter(incident__in=incidents).exclude(problem_at__range=(since, until))
-    return [nearby, further], list(incidents.values_list("id", flat=True))
+    periods = incidents.aggregate(since=Min("problem_from", default=since), until=Max("problem_until", default=until))
+    verdicts = FailureVerdict.objects.filter(
+        Q(problem_at__range=(since, until)) | Q(incident__in=incidents),
+        repository=repository,
+        problem=problem,
+        problem_at__range=(min(since, periods["since"]), max(until, periods["until"])),
+    )
+    return verdicts, list(incidents.values_list("id", flat=True))
 
 
 def _member(row: Any, jobs: JobFactsCache, duplicates: Duplicates) -> IncidentMember:

@@ -6,17 +6,19 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from django.db.models import Count
 from django.utils.functional import SimpleLazyObject
 
-from hud.ci.models import Failure
+from hud.ci.models import Failure, conditions
+from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.cases import TriageCase
+from hud.triage.analysis.edits import edited_test_file
 from hud.triage.analysis.facts import MAX_EVIDENCE_SPAN, FailureFacts, TimeSpan
 from hud.triage.analysis.history import FailureHistory
 from hud.triage.analysis.infrastructure import ROAMING_KINDS
 from hud.triage.analysis.similar_errors import file_of
 from hud.triage.analysis.verdict_types import ExplainedVerdict
 from hud.triage.analysis.verdicts import judge_failure
+from hud.triage.queries.duplicates import EqualTests, group_equal_tests
 from hud.triage.queries.job_facts import HISTORY_COLUMNS, JobFactsCache
 from hud.triage.services.evidence import Evidence, needs_passing_runs
 from hud.triage.services.fleet import read_machine_faults
@@ -108,10 +110,13 @@ def _shared_verdicts(jobs: JobFactsCache, failures: Sequence[FailureFacts]) -> d
         return {}
     times = [failure.job.at for failure in failures]
     span = TimeSpan(min(times) - MAX_EVIDENCE_SPAN, max(times) + MAX_EVIDENCE_SPAN)
-    histories = number_histories(jobs, sorted({failure.test or "" for failure in failures}), span)
+    equal = split_by_history(jobs, group_by_failures(jobs, {failure.test for failure in failures}, span), span)
+    histories = {test: number for number, group in enumerate(equal) for test in group.ids}
     groups: defaultdict[Hashable, list[FailureFacts]] = defaultdict(list)
     for failure in failures:
-        groups[histories[failure.test], failure.job, failure.digest, failure.kind, failure.generic].append(failure)
+        # A test has no history if ingest has just deleted its failure.
+        history = histories.get(failure.test or "", failure.test)
+        groups[history, failure.job, failure.digest, failure.kind, failure.generic].append(failure)
     by_first = {group[0]: group for group in groups.values()}
     return {
         failure: replace(judged, sighting=failure)
@@ -120,23 +125,37 @@ def _shared_verdicts(jobs: JobFactsCache, failures: Sequence[FailureFacts]) -> d
     }
 
 
-def number_histories(jobs: JobFactsCache, tests: Sequence[str], span: TimeSpan) -> dict[str | None, int]:
-    """Give each test a number, which those of one file share if they failed and passed alike in the same jobs."""
-    stored = Failure.objects.filter(repository=jobs.repository, test__in=tests, happened_at__range=span).order_by()
-    counts = list(stored.values_list(*HISTORY_COLUMNS).annotate(Count("test", distinct=True)))
-    # A failure that all of the tests had tells none apart, and in a long regression nearly every one is such.
-    mixed_jobs = {job_id for job_id, *_, count in counts if count < len(tests)}
-    failed: defaultdict[str | None, set[Hashable]] = defaultdict(set)
-    for row in stored.filter(job_id__in=mixed_jobs).values_list("test", *HISTORY_COLUMNS):
-        failed[row[0]].add(row[1:])
+def group_by_failures(
+    jobs: JobFactsCache, tests: Collection[str | None], span: TimeSpan, columns: Sequence[Any] = HISTORY_COLUMNS
+) -> list[EqualTests]:
+    """Group the tests that failed alike in the same jobs, as far as `columns` tell."""
+    stored = Failure.objects.filter(repository=jobs.repository, test__in=tests, happened_at__range=span)
+    groups, _ = group_equal_tests(stored, "test", columns)
+    return groups
+
+
+def split_by_history(jobs: JobFactsCache, groups: Sequence[EqualTests], span: TimeSpan) -> list[EqualTests]:
+    """Split groups of tests that failed alike by the rest of their histories: passes, machine faults and edits."""
+    alone = [group for group in groups if len(group.ids) == 1]
+    groups = [group for group in groups if len(group.ids) > 1]
+    if not groups:
+        return alone
+    stored = Failure.objects.filter(repository=jobs.repository, happened_at__range=span).order_by()
+    of_firsts = stored.filter(test__in=[group.first for group in groups]).exclude(conditions.on_trunk("job__"))
+    off_trunk = jobs.of(set(of_firsts.values_list("job_id", flat=True)))
+    tests = [test for group in groups for test in group.ids]
+    passed = reported_passes(jobs, span, off_trunk, tests)
+    faults: defaultdict[str | None, set[Hashable]] = defaultdict(set)
     for (job_id, test, digest), fault in read_machine_faults(jobs.repository, span).items():
-        failed[test].add((job_id, digest, fault))
-    failed_jobs = jobs.of({job_id for job_id, *_ in counts})
-    passed = reported_passes(jobs, span, [job for job in failed_jobs if not job.on_trunk], tests)
-    numbers: dict[Hashable, int] = {}
-    return {
-        test: numbers.setdefault(
-            (file_of(test), frozenset(failed[test]), frozenset(passed.get(test, ()))), len(numbers)
-        )
-        for test in tests
-    }
+        faults[test].add((job_id, digest, fault))
+    files = {path for job in off_trunk for path in job.files}
+    edited = {file for file, (test, *_) in group_by(tests, file_of).items() if edited_test_file(test, files)}
+
+    def history(test: str) -> Hashable:
+        return frozenset(passed.get(test, ())), frozenset(faults[test]), file_of(test) in edited and file_of(test)
+
+    return alone + [
+        EqualTests({test: ids[test] for test in equal}, columns)
+        for ids, columns in groups
+        for equal in group_by(ids, history).values()
+    ]

@@ -70,7 +70,8 @@ def _apply(subject: Job | Failure, fields: dict[str, object]) -> None:
     """Write the verdict's fields now, and mark the job for triage."""
     job = _job_of(subject)
     if isinstance(subject, Failure):
-        FailureVerdict.objects.update_or_create(failure=subject, repository_id=job.repository_id, defaults=fields)
+        defaults = {**fields, "checksum": None}
+        FailureVerdict.objects.update_or_create(failure=subject, repository_id=job.repository_id, defaults=defaults)
         update_job_verdicts(job.repository, [job.id])
     else:
         JobVerdict.objects.update_or_create(job=job, defaults=fields)

@@ -18,8 +18,8 @@ from hud.core.services import queue
 from hud.core.services.garbage_collection import fewer_collections
 from hud.core.services.leases import renewing_lease
 from hud.features import registered
-from hud.triage.analysis.facts import DAY, MAX_EVIDENCE_SPAN, JobFacts
-from hud.triage.analysis.incidents import IncidentKind, ProblemKey
+from hud.triage.analysis.facts import DAY, JobFacts
+from hud.triage.analysis.incidents import IncidentKind
 from hud.triage.models import Change, FailureVerdict, Incident
 from hud.triage.queries.job_facts import JobFactsCache, newest_finished_time
 from hud.triage.services.affected import find_affected_verdicts, save_judged_failures
@@ -125,16 +125,16 @@ def _mark_problems(repository: Repository, changed: Collection[JobFacts]) -> Non
 
     Their incidents show facts of those jobs, so they can change even if no verdict does.
     """
-    verdicts = FailureVerdict.objects.filter(repository=repository, problem_at__isnull=False)
+    # Without the repository, which the jobs imply, so that the database goes by the indexes of jobs.
+    verdicts = FailureVerdict.objects.filter(problem_at__isnull=False)
     for batch in batches(changed):
-        selections = [verdicts.filter(failure__job_id__in=[job.id for job in batch])]
-        for branch, on_branch in group_by((job for job in batch if job.on_trunk), lambda job: job.branch).items():
-            times = [job.at for job in on_branch]
-            nearby = verdicts.filter(
-                problem=str(ProblemKey(IncidentKind.REGRESSION, branch)),
-                problem_at__range=(min(times) - MAX_EVIDENCE_SPAN, max(times) + MAX_EVIDENCE_SPAN),
-            )
-            selections.append(nearby.filter(good_job__in=[job.id for job in on_branch]))
+        selections = [
+            verdicts.filter(failure__job_id__in=[job.id for job in batch]),
+            verdicts.filter(
+                good_job__in=[job.id for job in batch if job.on_trunk],
+                problem__startswith=f"{IncidentKind.REGRESSION}:",
+            ),
+        ]
         Change.objects.bulk_create(
             Change(repository=repository, kind=Kind.PROBLEM, key=problem, at=at)
             for selection in selections
