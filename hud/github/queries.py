@@ -12,12 +12,15 @@ APP_RESERVE = 250
 MAX_RESERVE_SHARE = 0.2
 LIVE_SHARE = 0.25
 """The share of the hour's limit that is kept from the backfill for what happens during the rest of the hour."""
+LATEST_BUDGET = """
+    SELECT * FROM hud_budget WHERE COALESCE(installation, 0) = %s AND used_at IS NOT NULL ORDER BY used_at DESC LIMIT 1
+"""
+"""Plain SQL, since every page runs it."""
 
 
 def latest_budget(repository: Repository) -> Budget | None:
     """Return the budget that the repository's requests last drew on."""
-    budgets = Budget.objects.filter(installation=repository.installation)
-    return budgets.exclude(used_at=None).order_by("-used_at").first()
+    return next(iter(Budget.objects.raw(LATEST_BUDGET, [repository.installation or 0])), None)
 
 
 def reserved_requests(budget: Budget) -> int:

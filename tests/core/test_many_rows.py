@@ -16,6 +16,9 @@ def test_any_matches_what_in_does(ids):
     for wanted in ([], ids[:1], {*ids[1:], -5, 10**12}, dict.fromkeys(ids)):
         assert set(Job.objects.filter(id__any=wanted)) == set(Job.objects.filter(id__in=wanted))
     assert [job.id for job in Job.objects.exclude(id__any=ids[:2])] == ids[2:]
+    shas = list(Job.objects.order_by("id").values_list("sha", flat=True))
+    for wanted in ([], shas[:1], {*shas[1:], "a,b", 'it\'s "%s"'}):
+        assert set(Job.objects.filter(sha__any=wanted)) == set(Job.objects.filter(sha__in=wanted))
 
 
 def test_load_only_defers_the_other_fields(ids, django_assert_num_queries):

@@ -36,6 +36,11 @@ class DayBar(NamedTuple):
     text: str
     height: int | None
 
+    @property
+    def title(self) -> str:
+        """The day and its value, as a tooltip."""
+        return f"{self.day.day} {self.day:%b}: {self.text}"
+
 
 class Trend(NamedTuple):
     """A figure over the last whole days, against as many days before them."""

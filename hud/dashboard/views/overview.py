@@ -16,6 +16,7 @@ from hud.core.analysis.grouping import group_by
 from hud.core.analysis.headlines import PASSED, WARNING
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
+from hud.core.queries.paging import rows_with_keys
 from hud.dashboard.queries.key_figures import key_figures
 from hud.dashboard.views.trunk_picture import trunk_picture
 from hud.releases.queries.branches import jobs_targeting
@@ -31,7 +32,7 @@ from hud.triage.queries.incidents import (
     summarize_entries,
     workflows_on_gpu,
 )
-from hud.triage.queries.jobs import listed_jobs
+from hud.triage.queries.jobs import with_table_fields
 from hud.triage.queries.open_regressions import open_regressions
 from hud.triage.queries.test_states import FLAKY_TESTS
 from hud.triage.queries.trunk_health import RED_LANES_OUTSIDE, count_red_lanes_outside, trunk_health
@@ -74,9 +75,8 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     incidents.page.object_list = [rows[item.id] for item in incidents.rows]
     unexplained = build_table(request, _unexplained_job_ids(selection, branch), {}, size=10)
     if unexplained.count:
-        unexplained.page.object_list = (
-            listed_jobs(repository).filter(id__in=[*unexplained.rows]).order_by(*NEWEST_FIRST)
-        )
+        jobs = with_table_fields(Job.objects.all(), clues=True)
+        unexplained.page.object_list = rows_with_keys(jobs, list(unexplained.rows))
     all_open = {item.id for item in all_entries if item.state == "open"}
     green = health.newest_green()
     hidden_lanes = RED_LANES_OUTSIDE.cached(selection) if selection.gpu else 0

@@ -41,22 +41,28 @@ def trunk_picture(repository: Repository, health: TrunkHealth) -> TrunkPicture:
     ranked = sorted(health.lanes, key=lambda item: (not item.red_since, item.mark == "passed", not item.lane.config))
     shown = ranked[:MAX_LANES]
     tested = [commit for commit in health.grid.commits if any((commit.sha, item.lane.pk) in cells for item in shown)]
-    commits = [(commit, page_url(repository, "commit", commit.sha)) for commit in tested[:MAX_COMMITS]]
+    commits = [_column(repository, commit) for commit in tested[:MAX_COMMITS]]
     names = short_lane_names(item.lane for item in health.lanes)
     rows = []
     used = set[str | None]()
     for item in shown:
         parts = []
-        for commit, url in commits:
-            slots = cells.get((commit.sha, item.lane.pk))
+        for sha, url, title in commits:
+            slots = cells.get((sha, item.lane.pk))
             mark = worst_slot(slots).mark if slots else None
             used.add(mark)
-            parts.append(_cell(commit, f"{url}#lane-{item.lane.pk}", mark) if mark else "<i></i>")
+            parts.append(_cell(f"{url}#lane-{item.lane.pk}", title, mark) if mark else "<i></i>")
         rows.append(PictureRow(item, names[item.lane.pk], SafeString("".join(parts))))
     return TrunkPicture(rows, len(ranked) - len(shown), [mark for mark in MARKS if mark in used])
 
 
-def _cell(commit: Commit, url: str, mark: str) -> str:
+def _column(repository: Repository, commit: Commit) -> tuple[str, str, str]:
+    """Return a commit's SHA, and its URL and tooltip, both escaped."""
+    title = f"{commit.sha[:7]} · {commit.committed_at:%d %b %H:%M}\n{commit.title[:80]}"
+    return commit.sha, escape(page_url(repository, "commit", commit.sha)), escape(title)
+
+
+def _cell(url: str, commit_title: str, mark: str) -> str:
     """Render one result. Tab skips it, as there are hundreds: the grid has the same links, and arrow keys."""
-    title = escape(f"{MARKS[mark].name} · {commit.sha[:7]} · {commit.committed_at:%d %b %H:%M}\n{commit.title[:80]}")
-    return f'<a class="mark {mark}" href="{escape(url)}" title="{title}" tabindex="-1">{MARKS[mark].glyph}</a>'
+    title = f"{MARKS[mark].name} · {commit_title}"
+    return f'<a class="mark {mark}" href="{url}" title="{title}" tabindex="-1">{MARKS[mark].glyph}</a>'

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from hud.ci.models import Job
 from hud.core.models import Repository
+from hud.core.queries import sql
 from hud.core.queries.disk import disk_problem
 from hud.github.models import Budget
 from hud.github.queries import latest_budget, pause_end
@@ -16,6 +16,7 @@ from hud.sync.queries.settings import workflow_problem
 
 STALE_AFTER = timedelta(minutes=15)
 NOTICEABLE_BACKLOG = 20
+ANY_JOB = "SELECT 1 FROM hud_job WHERE repository_id = %s LIMIT 1"
 MISSING = "GitHub no longer shows this repository to the token. It may be private, moved or deleted."
 
 
@@ -47,7 +48,7 @@ class SyncStatus:
         if not self.backlog.waiting:
             return False
         # A first sync starts with a few listings, which only then turn into much work.
-        return self.backlog.total > NOTICEABLE_BACKLOG or not Job.objects.filter(repository=self.repository).exists()
+        return self.backlog.total > NOTICEABLE_BACKLOG or not sql.select(ANY_JOB, self.repository.pk)
 
 
 def sync_status(repository: Repository) -> SyncStatus:

@@ -133,7 +133,7 @@ def outline_cells(repository: Repository, branch: str, shas: Collection[str], ch
 
 
 def _jobs(repository: Repository, branch: str, shas: Collection[str], chosen: Q) -> QuerySet[Job]:
-    return Job.objects.filter(chosen, repository=repository, branch=branch, sha__in=shas).on_any_branch()
+    return Job.objects.filter(chosen, repository=repository, branch=branch, sha__any=shas).on_any_branch()
 
 
 def _cells(jobs: QuerySet[Job]) -> Cells:

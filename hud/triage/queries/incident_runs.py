@@ -1,16 +1,14 @@
 """The runs that an incident spared, which show on its timeline when it began and whether it is over."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import Count, Min, Q
+from django.db.models import Count, Max, Min, Q
 
-from hud.ci.models import Job, Report, conditions
+from hud.ci.models import Job, conditions
 from hud.triage.queries.incidents import IncidentSummary
-from hud.triage.queries.matrix import MAX_TESTS
-from hud.triage.queries.rollups import stored_tests
-from hud.triage.queries.test_runs import ResultReader
+from hud.triage.queries.matrix import JobResult
 from ingest.records.results import Outcome
 
 MAX_RUNS = 250
@@ -23,8 +21,11 @@ class SparedRun(NamedTuple):
     """A lane's run without the incident's error, and one of its jobs."""
 
     lane_id: int
+    run_id: int
     sha: str
     at: datetime
+    last_at: datetime
+    """When its last job was created."""
     job_id: int
     result: str
     """What the incident's tests did, whatever became of their jobs. Without a result of theirs, what the jobs did."""
@@ -59,6 +60,7 @@ def spared_runs(summary: IncidentSummary, hit: Sequence[Job], last_good_at: date
         .values_list("lane_id", "sha", "run_id")
         .annotate(
             at=Min("created_at"),
+            last_at=Max("created_at"),
             first_job=Min("id"),
             failed_job=Min("id", filter=Q(failed=True)),
             undecided=Count("id", filter=~conditions.passed_or_failed()),
@@ -67,29 +69,19 @@ def spared_runs(summary: IncidentSummary, hit: Sequence[Job], last_good_at: date
         .order_by("-at")
     )
     hit_runs = {(job.lane_id, job.run_id) for job in hit}
-    spared = {
-        (lane, run): SparedRun(lane, sha, at, failed_job or first_job, "other failure" if failed_job else "job passed")
-        for lane, sha, run, at, first_job, failed_job, _ in runs[:MAX_RUNS]
+    return [
+        SparedRun(lane, run, sha, at, last_at, failed_job or first_job, "other failure" if failed_job else "job passed")
+        for lane, sha, run, at, last_at, first_job, failed_job, _ in runs[:MAX_RUNS]
         if (lane, run) not in hit_runs
-    }
-    # Sorted, so that the worst outcome of a run stands.
-    for outcome, job_id, key in sorted(_test_outcomes(summary, spared)):
-        spared[key] = spared[key]._replace(job_id=job_id, result=RESULTS.get(Outcome(outcome), "other failure"))
-    return list(spared.values())
+    ]
 
 
-def _test_outcomes(
-    summary: IncidentSummary, runs: Collection[tuple[int, int]]
-) -> Iterator[tuple[int, int, tuple[int, int]]]:
-    """Yield each `Outcome` of the incident's first tests in these lanes' runs, with its job, lane and run."""
-    repository = summary.incident.repository
-    tests = stored_tests(repository, summary.owned_tests[:MAX_TESTS]) if runs else {}
-    if not tests:
-        return
-    reports = Report.objects.filter(run__in={run for _, run in runs}, job__lane__in={lane for lane, _ in runs})
-    rows = reports.values_list("id", "job_id", "job__created_at", "job__lane_id", "run_id")
-    jobs = {job: (report, at, (lane, run)) for report, job, at, lane, run in rows if (lane, run) in runs}
-    if jobs:
-        report_ids, times, _ = zip(*jobs.values(), strict=True)
-        reader = ResultReader(repository, min(times), max(times), Q(report__in=report_ids))
-        yield from ((outcome, job, jobs[job][2]) for _, job, outcome in reader.outcomes(tests))
+def with_test_results(spared: Sequence[SparedRun], results: Iterable[JobResult]) -> list[SparedRun]:
+    """Return the runs, each with the worst result that the incident's tests had in it, if they had any."""
+    runs = {(run.lane_id, run.run_id): run for run in spared}
+    for result in sorted(results, key=lambda result: (result.outcome, result.job_id)):
+        key = result.lane_id, result.run_id
+        if key in runs:
+            label = RESULTS.get(Outcome(result.outcome), "other failure")
+            runs[key] = runs[key]._replace(job_id=result.job_id, result=label)
+    return list(runs.values())

@@ -15,6 +15,7 @@ from hud.ci.models import Commit, Failure, Job, Lane
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.queries.batching import batches
+from hud.core.queries.instances import load_only
 from hud.owners.queries import owner_matcher
 from hud.triage.analysis.incidents import IncidentKind
 from hud.triage.models import Activity, Incident, IncidentJob
@@ -235,7 +236,7 @@ def _summaries(ids: Sequence[int]) -> list[IncidentSummary]:
     stored: dict[int, Incident] = {}
     for batch in batches(ids):
         parts = Incident.objects.filter(Q(id__in=batch) | Q(merged_into__in=batch, withdrawn=False))
-        stored |= {item.id: item for item in parts.order_by("id")}
+        stored |= {item.id: item for item in sorted(parts, key=lambda item: item.id)}
     merged = group_by(stored.values(), lambda item: item.merged_into_id)
     return [IncidentSummary(stored[key], merged.get(key, ())) for key in ids]
 
@@ -254,7 +255,7 @@ def incident_summary(incident: Incident) -> IncidentSummary:
 
     A page should send its reader on to `merged_into` or `superseded_by`, where one is set.
     """
-    return IncidentSummary(incident, list(incident.merged.filter(withdrawn=False).order_by("id")))
+    return IncidentSummary(incident, sorted(incident.merged.filter(withdrawn=False), key=lambda part: part.pk))
 
 
 def incident_jobs(summary: IncidentSummary) -> QuerySet[Job]:
@@ -266,8 +267,8 @@ def incident_jobs(summary: IncidentSummary) -> QuerySet[Job]:
 def newest_incident_jobs(summary: IncidentSummary, most: int) -> list[Job]:
     """Return the incident's newest jobs, with their lanes and only the fields that a chart or a link shows."""
     members = IncidentJob.objects.filter(incident__in=summary.parts).values("job_id")
-    shown = ("lane", "run", "created_at", "sha", "pull", "host", "failed", "shard", "num_shards")
-    jobs = list(Job.objects.filter(id__in=members).only(*shown).order_by("-created_at", "-id")[:most])
+    shown = ("id", "lane_id", "run_id", "created_at", "sha", "pull", "host", "failed", "shard", "num_shards")
+    jobs = load_only(Job.objects.filter(id__in=members).order_by("-created_at", "-id")[:most], *shown)
     lanes = Lane.objects.in_bulk({job.lane_id for job in jobs})
     for job in jobs:
         job.lane = lanes[job.lane_id]

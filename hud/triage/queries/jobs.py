@@ -32,12 +32,18 @@ def listed_jobs(repository: Repository) -> JobQuerySet:
     )
 
 
-def with_table_fields(jobs: QuerySet[Job]) -> QuerySet[Job]:
-    """Load only what `ui/job_table.html` shows of some jobs, which takes half as long as `listed_jobs`."""
+def with_table_fields(jobs: QuerySet[Job], *, clues: bool = False) -> QuerySet[Job]:
+    """Load only what `ui/job_table.html` shows of some jobs, which takes half as long as `listed_jobs`.
+
+    With `clues`, it also loads those of their usage logs, which `ui/failed_jobs.html` shows.
+    """
     verdict = ("judgement__verdict", "judgement__reason")
     failures = Failure.objects.filter(recovered=False).select_related("judgement")
     failures = failures.only("job", "recovered", "test", "text", "error", "digest", *verdict)
-    jobs = jobs.select_related(None).select_related("run", "judgement").only(*TABLE_FIELDS, "run__workflow", *verdict)
+    fields = [*TABLE_FIELDS, "run__workflow", "judgement__overruled", *verdict]
+    jobs = jobs.select_related(None).select_related("run", "judgement").only(*fields)
+    if clues:
+        jobs = jobs.select_related("usage__evidence").only(*fields, "usage__evidence__clues")
     return jobs.prefetch_related(None).prefetch_related(Prefetch("failures", failures))
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import groupby
 from typing import NamedTuple
 
@@ -31,6 +32,18 @@ class MatrixColumn(NamedTuple):
     name: str
 
 
+class JobResult(NamedTuple):
+    """A test's `Outcome` in a job, and where the job ran. Any failure, in a log or a report, counts as `FAILED`."""
+
+    test: str
+    outcome: int
+    job_id: int
+    created_at: datetime
+    lane_id: int
+    run_id: int
+    column: MatrixColumn
+
+
 @dataclass(frozen=True)
 class FailureMatrix:
     """Failures and runs by test and column (`places`). `hidden_places` counts the columns that are left out."""
@@ -56,33 +69,41 @@ def _column(gpu: str | None, host: str | None, pool: str | None, gpu_uuids: Sequ
     return MatrixColumn(gpu or "", "host" if machine else "pool", machine or pool or "")
 
 
-def matrix_of_tests(selection: Selection, tests: Sequence[str]) -> FailureMatrix:
-    """Return a matrix with a row for each of the first `MAX_TESTS` tests."""
+def read_test_results(selection: Selection, tests: Sequence[str]) -> list[JobResult]:
+    """Return the results of the first `MAX_TESTS` tests in the selected jobs: by test, and then newest first."""
     repository = selection.repository
     tests = tests[:MAX_TESTS]
     reader = ResultReader(repository, selection.since, selection.last, selection.filters("report__job__"))
-    outcomes = reader.outcomes(stored_tests(repository, tests))
-    failed = {(test, job): outcome >= Outcome.FLAKY for test, job, outcome in outcomes if outcome >= Outcome.PASSED}
-    failures = selection.failures().filter(test__in=tests)
-    failed |= {(test or "", job): True for test, job in failures.order_by().values_list("test", "job_id")}
-    jobs = Job.objects.not_verifications().values_list("id", "gpu", "host", "pool", UUIDS_WITHOUT_HOST)
-    columns = {
-        key: _column(*rest) for ids in batches({job for _, job in failed}) for key, *rest in jobs.filter(id__in=ids)
+    outcomes = {(test, job): outcome for test, job, outcome in reader.outcomes(stored_tests(repository, tests))}
+    failures = selection.failures().filter(test__in=tests).order_by().values_list("test", "job_id")
+    outcomes |= {(test or "", job): Outcome.FAILED for test, job in failures}
+    fields = ("id", "created_at", "lane_id", "run_id", "gpu", "host", "pool", UUIDS_WITHOUT_HOST)
+    rows = Job.objects.not_verifications().values_list(*fields)
+    jobs = {
+        key: (key, created_at, lane_id, run_id, _column(*machine))
+        for ids in batches({job for _, job in outcomes})
+        for key, created_at, lane_id, run_id, *machine in rows.filter(id__any=ids)
     }
+    results = (JobResult(test, outcome, *jobs[job]) for (test, job), outcome in outcomes.items() if job in jobs)
+    return sorted(results, key=lambda result: (tests.index(result.test), -result.job_id))
 
-    def by_test_then_newest(run: tuple[str, int]) -> tuple[int, int]:
-        test, job_id = run
-        return tests.index(test), -job_id
 
-    newest_first = sorted(failed, key=by_test_then_newest)
-    return _matrix((test, columns[job], failed[test, job], 1) for test, job in newest_first if job in columns)
+def matrix_of_tests(selection: Selection, tests: Sequence[str]) -> FailureMatrix:
+    """Return a matrix with a row for each of the first `MAX_TESTS` tests."""
+    return matrix_of_results(read_test_results(selection, tests))
+
+
+def matrix_of_results(results: Iterable[JobResult]) -> FailureMatrix:
+    """Return a matrix with a row for each test that ran."""
+    ran = (result for result in results if result.outcome >= Outcome.PASSED)
+    return _matrix((result.test, result.column, result.outcome >= Outcome.FLAKY, 1) for result in ran)
 
 
 def matrix_of_jobs(hit: QuerySet[Job], selection: Selection) -> FailureMatrix:
     """Return a matrix of one row, for a problem without a test: the jobs that it hit among those of their lanes."""
     rows = list(hit.order_by().values_list("id", "lane_id"))
     peers = Job.objects.passed_or_failed().filter(lane__in={lane for _, lane in rows}, **selection.during("created_at"))
-    was_hit = ExpressionWrapper(Q(id__in=[key for key, _ in rows]), BooleanField())
+    was_hit = ExpressionWrapper(Q(id__any=[key for key, _ in rows]), BooleanField())
     counted = peers.annotate(was_hit=was_hit).values_list("was_hit", *COLUMN_FIELDS).annotate(Count("id"))
     ordered = counted.order_by("gpu", "host", "pool")
     return _matrix(("", _column(*fields), failed, jobs) for failed, *fields, jobs in ordered)

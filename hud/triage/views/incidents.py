@@ -19,9 +19,9 @@ from hud.triage.charts import Landmark, timeline_figure
 from hud.triage.models import Incident
 from hud.triage.queries import incidents as queries
 from hud.triage.queries.advice import advise_on_incident, advise_on_incidents
-from hud.triage.queries.incident_runs import spared_runs
+from hud.triage.queries.incident_runs import SparedRun, spared_runs, with_test_results
 from hud.triage.queries.jobs import newest_executions, with_table_fields
-from hud.triage.queries.matrix import MAX_TESTS, matrix_of_jobs, matrix_of_tests
+from hud.triage.queries.matrix import MAX_TESTS, JobResult, matrix_of_jobs, matrix_of_results, read_test_results
 from hud.ui.charts import truncate_middle
 from hud.ui.views.base import filter_bar, render_page, repository_page
 from hud.ui.views.tables import JOB_COLUMNS, build_table, sort_rows
@@ -78,6 +78,10 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
     last_good = commits.get(incident.last_good_sha)
     suspects = queries.incident_suspects(incident)
     spared = spared_runs(summary, newest, last_good.committed_at if last_good else None) if newest else []
+    results = _test_results(summary, span, spared)
+    owned = set(summary.owned_tests)
+    spared = with_test_results(spared, (result for result in results if result.test in owned))
+    in_span = (result for result in results if span.includes(result.created_at))
     landmarks = _landmarks(summary, suspects, commits)
     failed = jobs.filter(failed=True)
     members = list(sort_rows(request, jobs, JOB_COLUMNS, "-created").values_list("id", "pull", "failed"))
@@ -87,7 +91,7 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
     by_pull = Counter(pull for _, pull, has_failed in members if has_failed and pull in hit)
     pulls = build_table(request, sorted(by_pull.items(), reverse=True), {}, prefix="pull_", size=15)
     pulls.page.object_list = _pulls_hit(repository, dict(pulls.rows), failed)
-    recent = failures.filter(job__in=[job.id for job in newest]).select_related(None).select_related("job")
+    recent = failures.filter(job__id__any=[job.id for job in newest]).select_related(None).select_related("job")
     examples = page_of_rows(recent.order_by("recovered", "generic", "job__run__from_fork", "-happened_at"), 0, 1)
     return render_page(
         request,
@@ -102,7 +106,7 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
         first_bad=commits.get(incident.first_bad_sha),
         fix=commits.get(incident.fix_sha),
         chart=newest and timeline_figure(newest, spared, landmarks, url_by_id(repository, "job")),
-        matrix=matrix_of_tests(span, summary.tests) if summary.tests else matrix_of_jobs(jobs, span),
+        matrix=matrix_of_results(in_span) if summary.tests else matrix_of_jobs(jobs, span),
         drawn_runs=len(spared) if len(spared) >= MANY_RUNS and spared[-1].at > min(times) else None,
         shown_since=span.since if len(newest) == MAX_JOBS else None,
         more_tests=build_table(request, summary.tests[MAX_TESTS:], {}, prefix="test_"),
@@ -111,6 +115,13 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
         activity=queries.incident_activity(summary),
         others=_merge_options(incident) if may_triage(request.user, repository) else [],
     )
+
+
+def _test_results(summary: queries.IncidentSummary, span: Selection, spared: Sequence[SparedRun]) -> list[JobResult]:
+    """Return the results of the incident's first tests, over the matrix's `span` and the timeline's runs."""
+    runs = spared if summary.owned_tests else ()
+    times = [span.since, span.last, *(at for run in runs for at in (run.at, run.last_at))]
+    return read_test_results(Selection.through(span.repository, min(times), max(times)), summary.tests)
 
 
 def _merge_options(incident: Incident) -> list[tuple[int, str]]:

@@ -7,7 +7,6 @@ from datetime import datetime
 
 from django import template
 from django.utils import timezone
-from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from hud.ci.queries.selections import Selection
@@ -41,7 +40,7 @@ def when(moment: datetime | None) -> str:
     seconds = (timezone.now() - moment).total_seconds()
     text = _relative_time(seconds) if abs(seconds) < MAX_RELATIVE_SECONDS else f"{moment.day} {moment:%b %Y}"
     exact = f"{moment:%Y-%m-%d %H:%M:%S} UTC"
-    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, text)
+    return SafeString(f'<time datetime="{moment.isoformat()}" title="{exact}">{text}</time>')
 
 
 def _relative_time(seconds_ago: float) -> str:
