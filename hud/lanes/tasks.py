@@ -3,7 +3,8 @@
 from hud.core.models.work import WorkKind
 from hud.lanes.queries.job_times import JOB_TIMES_BY_LANE
 from hud.lanes.queries.job_totals import JOB_TOTALS
+from hud.lanes.queries.planner import BACKTESTS
 from hud.lanes.services import updating
 
 HANDLERS = {WorkKind.LANES: updating.update_lanes}
-CACHED_FIGURES = [JOB_TOTALS, JOB_TIMES_BY_LANE]
+CACHED_FIGURES = [JOB_TOTALS, JOB_TIMES_BY_LANE, BACKTESTS]

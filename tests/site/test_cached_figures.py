@@ -9,11 +9,14 @@ from django.utils import timezone
 
 from hud.ci.models import Job, Lane
 from hud.ci.queries.selections import Selection
+from hud.core.services.conventions import conventions
 from hud.features import registered_items
 from hud.fleet.queries.comparison_sides import parse_sides
 from hud.fleet.queries.comparisons import compare_sides, run_samples
 from hud.fleet.queries.pools import pools_overview
+from hud.lanes.models import LaneSample
 from hud.lanes.queries.job_times import job_times
+from hud.lanes.queries.planner import PlannerOptions, plan_shards
 from hud.lanes.queries.summaries import lane_days, lane_summaries
 from hud.mail.queries.health import JOB_TIMES
 from hud.triage.models import KeptList
@@ -25,6 +28,7 @@ from tests.support.work import drain
 @pytest.fixture
 def scene(db, monkeypatch):
     monkeypatch.setattr("hud.triage.services.cached_lists.MIN_JOBS", 10)
+    monkeypatch.setattr("hud.fleet.queries.history.MIN_JOBS_TO_CACHE", 10)
     scene = Scene(hours_apart=48)
     scene.trunk("...F..F..", FLAKE, queue_seconds=60)
     scene.trunk("----.FF..", Error(C), lane="mi300", gpu="mi300", queue_seconds=5)
@@ -38,14 +42,14 @@ def latest(scene):
 
 
 def triaged(scene):
-    Job.objects.update(completed_at=F("created_at") + timedelta(hours=2))
+    Job.objects.update(completed_at=F("created_at") + timedelta(hours=2), shard=1, num_shards=1, test_seconds=7000)
     drain()
     return Selection.latest(scene.repository)
 
 
 @pytest.mark.slow
 def test_each_cached_figure_equals_one_that_is_computed(scene, client):
-    scene.trunk("------.FF", Error(B), lane="gfx950", gpu="mi355")
+    scene.trunk("------.FF", Error(B), lane="gfx950", gpu="mi355", host="node-1", queue_seconds=1)
     latest = triaged(scene)
     assert "1 red lane" in text_of(client.get("/repos/example/torch/"))
     for figure in registered_items("tasks", "CACHED_FIGURES"):
@@ -124,3 +128,15 @@ def test_the_cached_pools_have_the_queues_of_now(latest, monkeypatch):
     assert queued() == {pool: count}
     newest.update(pool="new")
     assert queued() == {"new": count}
+
+
+def test_a_cached_backtest_serves_until_a_sample_changes(latest, monkeypatch):
+    def walls():
+        advice = plan_shards(latest.repository, Lane.objects.get(config="default"), PlannerOptions(), conventions())
+        return {check.wall_seconds for check in advice.checks}
+
+    with monkeypatch.context() as patch:
+        patch.delattr("hud.lanes.queries.planner.backtest")
+        assert walls() == {7200}
+    LaneSample.objects.update(wall_seconds=7300)
+    assert walls() == {7300}

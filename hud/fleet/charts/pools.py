@@ -42,24 +42,20 @@ def pools_charts(daily: Mapping[str, Days]) -> dict[str, Figure]:
 
 
 def history_charts(history: History, changes: Sequence[datetime] = ()) -> dict[str, Figure]:
-    """Draw the charts of one pool or host, by title, with a line at the time of each fleet change."""
+    """Draw the charts of one pool, by title, with a line at the time of each fleet change."""
     days = {row.day: row.figures for row in history.days}
 
     def minutes(*lines: tuple[str, str, str]) -> Figure | None:
         traces = [_line(name, days, field, 1 / 60, line={"dash": dash}) for name, field, dash in lines]
         return _daily_figure(traces, "Minutes")
 
-    rates = [
-        _line("any failure", days, "failure_rate", 100, line={"color": "--bad"}),
-        _line("infra", days, "infra_rate", 100, line={"color": "--info", "dash": "dot"}),
-    ]
     charts = _without_empty(
         {
             "Queue time": minutes(
                 ("median", "queue_median_seconds", "solid"), ("90th percentile", "queue_p90_seconds", "dot")
             ),
             "Concurrent jobs, hourly peak": _concurrency_figure(history.hours),
-            "Failure rate": _daily_figure(rates, "% of jobs"),
+            "Failure rate": _failure_rate_figure(days),
             "GPU-hours": _daily_figure([_bars("GPU-hours", days, "gpu_hours")], "GPU-hours"),
             "Set-up and image pull, medians": minutes(
                 ("set-up", "setup_median_seconds", "solid"), ("image pull", "pull_median_seconds", "dot")
@@ -69,6 +65,11 @@ def history_charts(history: History, changes: Sequence[datetime] = ()) -> dict[s
     for chart in charts.values():
         chart["layout"]["shapes"] = [change_line(at) for at in changes]
     return charts
+
+
+def host_charts(history: History) -> dict[str, Figure]:
+    """Draw the charts of a host's page, by title. Queues, set-up and GPU-hours are the pool's, and are on its page."""
+    return _without_empty({"Failure rate": _failure_rate_figure({row.day: row.figures for row in history.days})})
 
 
 def versions_chart(versions: Sequence[Version]) -> Figure | None:
@@ -142,6 +143,14 @@ def _gantt_figure(traces: list[Any], names: Sequence[str], **layout: Any) -> Fig
 
 def _milliseconds(length: timedelta) -> int:
     return max(0, round(length.total_seconds() * 1000))
+
+
+def _failure_rate_figure(days: Days) -> Figure | None:
+    rates = [
+        _line("any failure", days, "failure_rate", 100, line={"color": "--bad"}),
+        _line("infra", days, "infra_rate", 100, line={"color": "--info", "dash": "dot"}),
+    ]
+    return _daily_figure(rates, "% of jobs")
 
 
 def _concurrency_figure(hours: Sequence[HourRow]) -> Figure | None:

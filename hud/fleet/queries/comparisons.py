@@ -119,9 +119,12 @@ class RunComparison:
 
 def compare_sides(sides: ComparisonSides) -> RunComparison:
     """Read both sides' runs, keeping only the workflows that they share if there are any."""
-    cached = _cached_runs(sides.a)
-    a, skipped_a = _samples(sides.a, cached)
-    b, skipped_b = _samples(sides.b, cached if sides.a.filters() == sides.b.filters() else _cached_runs(sides.b))
+    if sides.a.filters() == sides.b.filters() and sides.a.until == sides.b.since:
+        both = _runs(replace(sides.a, until=sides.b.until))
+        runs_a, runs_b = both.within(sides.a), both.within(sides.b)
+    else:
+        runs_a, runs_b = _runs(sides.a), _runs(sides.b)
+    a, b = runs_a.samples, runs_b.samples
     workflows_a = {run.workflow for run in a}
     workflows_b = {run.workflow for run in b}
     shared = workflows_a & workflows_b
@@ -133,18 +136,14 @@ def compare_sides(sides: ComparisonSides) -> RunComparison:
         runs=(a, b),
         same_work=bool(shared) or not (a and b),
         workflows_left_out=sorted(workflows_a ^ workflows_b) if shared else [],
-        skipped_jobs=skipped_a + skipped_b,
+        skipped_jobs=len(runs_a.backwards_jobs) + len(runs_b.backwards_jobs),
     )
 
 
 def run_samples(selection: Selection) -> tuple[list[RunSample], int]:
     """Return a sample of each selected run, oldest first, and the number of jobs that end before they start."""
-    return _samples(selection, _cached_runs(selection))
-
-
-def _cached_runs(selection: Selection) -> RunsOfPeriod | None:
-    """Return the recent runs that match the selection's filters, if they are cached."""
-    return RECENT_RUNS.cached(_in_default_window(selection))
+    runs = _runs(selection)
+    return runs.samples, len(runs.backwards_jobs)
 
 
 def _in_default_window(selection: Selection) -> Selection:
@@ -152,16 +151,17 @@ def _in_default_window(selection: Selection) -> Selection:
     return replace(selection, since=window.since, until=window.until)
 
 
-def _samples(selection: Selection, cached: RunsOfPeriod | None) -> tuple[list[RunSample], int]:
-    """Do as `run_samples`, but read only the runs outside the cached period."""
+def _runs(selection: Selection) -> RunsOfPeriod:
+    """Return the selected runs, reading only those outside the cached period."""
+    cached = RECENT_RUNS.cached(_in_default_window(selection))
     known = cached and cached.within(selection)
-    if known and known.since < known.until:
-        earlier = [_read_runs(replace(selection, until=known.since))] if selection.since < known.since else []
-        later = [_read_runs(replace(selection, since=known.until))] if known.until < selection.until else []
-        parts = [*earlier, known, *later]
-    else:
-        parts = [_read_runs(selection)]
-    return [sample for part in parts for sample in part.samples], sum(len(part.backwards_jobs) for part in parts)
+    if not known or known.since >= known.until:
+        return _read_runs(selection)
+    earlier = [_read_runs(replace(selection, until=known.since))] if selection.since < known.since else []
+    later = [_read_runs(replace(selection, since=known.until))] if known.until < selection.until else []
+    parts = [*earlier, known, *later]
+    samples = [sample for part in parts for sample in part.samples]
+    return RunsOfPeriod(selection.since, selection.until, samples, [at for part in parts for at in part.backwards_jobs])
 
 
 def _recent_runs(window: Selection) -> RunsOfPeriod:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta
+from typing import NamedTuple
 
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
@@ -23,9 +24,13 @@ from hud.fleet.analysis.pool_days import (
 from hud.fleet.queries.host_timelines import Stint, job_intervals
 from hud.fleet.queries.metric_rows import FigureRow, infra_failures, metrics_of_job_groups
 from hud.fleet.queries.pool_days import read_any_jobs, read_pool_rollups
+from hud.fleet.queries.pools import ALL_POOLS
+from hud.triage.queries.cached_figures import CachedFigure
 from hud.triage.queries.hosts import HostSummary, host_summaries
 
 HOUR = timedelta(hours=1)
+MIN_JOBS_TO_CACHE = 5000
+"""The history of a pool with fewer jobs in the window is quick to compute."""
 
 
 @dataclass(frozen=True)
@@ -81,12 +86,33 @@ class History:
     """The most jobs first."""
 
 
+class PoolActivity(NamedTuple):
+    """A pool's history, and the ids of all the lanes that used it in the period."""
+
+    history: History
+    lanes: set[int]
+
+
 def pool_history(selection: Selection, days: Sequence[PoolRollup] | None = None) -> History:
     """Return the history of the selection's pool. `days` are its rollups, if they have been read already."""
-    days = read_pool_rollups(selection, "parts", "versions", "at_once") if days is None else days
+    if days is None:
+        return POOL_ACTIVITY.get(selection).history
     wanted = selection.group_filter()
     chosen = [replace(rollup, parts=list(filter(wanted, rollup.parts))) for rollup in days]
     return _build_history(chosen, infra_failures(selection), _hourly_concurrency(days))
+
+
+def _pool_activity(selection: Selection) -> PoolActivity:
+    days = read_pool_rollups(selection, "parts", "versions", "at_once")
+    return PoolActivity(pool_history(selection, days), {group.lane for rollup in days for group in rollup.parts})
+
+
+def _each_busy_pool(window: Selection) -> list[Selection]:
+    pools = ALL_POOLS.get(window).pools
+    return [replace(window, pool=pool.name) for pool in pools if pool.figures.jobs >= MIN_JOBS_TO_CACHE]
+
+
+POOL_ACTIVITY = CachedFigure("pool activity", _pool_activity, _each_busy_pool)
 
 
 def host_history(selection: Selection, machine: Q) -> History:

@@ -140,6 +140,13 @@ def read_pool_rollups(selection: Selection, *fields: str, among: Q = ALL_JOBS) -
     return sorted(rollups, key=lambda rollup: rollup.day)
 
 
+def has_hosts(selection: Selection) -> bool:
+    """Return whether the machine of any job is known, in the selection's pool on the days that it touches."""
+    days = (selection.since.date(), selection.last.date())
+    stored = PoolDay.objects.filter(repository=selection.repository, pool=selection.pool, day__range=days)
+    return stored.exclude(hosts=[]).exists()
+
+
 def _pool_rollup(pool: str, day: date, stored: Mapping[str, Any]) -> PoolRollup:
     """Rebuild a rollup from the parsed JSON fields of its `PoolDay`."""
     return PoolRollup(

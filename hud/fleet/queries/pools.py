@@ -15,7 +15,7 @@ from hud.core.models import Repository
 from hud.fleet.analysis.pool_days import JobGroup, merge_job_groups
 from hud.fleet.queries.metric_rows import FigureRow, infra_failures, metrics_of_job_groups
 from hud.fleet.queries.pool_days import RUNNING, read_pool_rollups
-from hud.triage.queries.cached_figures import CachedFigure
+from hud.triage.queries.cached_figures import CachedFigure, all_jobs
 from ingest.records.ci import MAX_JOB_DURATION
 
 QUEUED = Q(status="queued")
@@ -100,7 +100,7 @@ def _sum_up_pools(selection: Selection, charted: int = CHARTED_POOLS) -> PoolsOv
     return PoolsOverview(metrics_of_job_groups(pool_totals, infra.total()), pools, daily)
 
 
-ALL_POOLS = CachedFigure("pools' metrics", _sum_up_pools, lambda window: [window])
+ALL_POOLS = CachedFigure("pools' metrics", _sum_up_pools, all_jobs)
 
 
 def queues_now(repository: Repository) -> dict[str, QueueNow]:

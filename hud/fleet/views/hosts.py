@@ -8,7 +8,7 @@ from hud.ci.models import Failure, Job
 from hud.core.links import page_url, url_by_id
 from hud.core.models import Repository
 from hud.fleet.analysis.host_states import PresentState
-from hud.fleet.charts.pools import history_charts, timeline_chart
+from hud.fleet.charts.pools import host_charts, timeline_chart
 from hud.fleet.queries.history import find_host, host_history, on_host, on_machine
 from hud.fleet.queries.host_activity import host_rows
 from hud.fleet.queries.host_timelines import job_intervals
@@ -18,11 +18,13 @@ from hud.triage.analysis.verdict_types import Cause
 from hud.triage.models import Incident
 from hud.triage.queries.hosts import host_summaries, narrow_summaries
 from hud.triage.queries.incidents import open_at_end
-from hud.triage.queries.jobs import listed_jobs
+from hud.triage.queries.jobs import with_table_fields
 from hud.triage.queries.matrix import matrix_of_tests
 from hud.triage.queries.signatures import count_by_signature
 from hud.ui.views.base import FILTERS, render_page, repository_page, selection_from_request
 from hud.ui.views.tables import JOB_COLUMNS, build_table
+
+JOBS_SHOWN = 10
 
 
 @repository_page
@@ -78,8 +80,7 @@ def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         repository,
         "fleet/host.html",
         row=host_rows(selection, [host])[0] if host else None,
-        # Queues, set-up and GPU-hours are the pool's, and are on its page.
-        charts={title: chart for title, chart in history_charts(history).items() if title == "Failure rate"},
+        charts=host_charts(history),
         timeline=timeline_chart(intervals, lambda job: job.workflow, url_by_id(repository, "job"), timezone.now()),
         **history_context(history),
         bar=bar,
@@ -89,5 +90,7 @@ def host_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         incidents=Incident.objects.filter(repository=repository, problem=host.problem, withdrawn=False) if host else (),
         signatures=count_by_signature(failures)[:10],
         matrix=matrix_of_tests(selection, [test for test, _ in tests if test]),
-        jobs=build_table(request, listed_jobs(repository).filter(id__in=failed), JOB_COLUMNS, "-created", size=20),
+        jobs=build_table(
+            request, with_table_fields(Job.objects.filter(id__in=failed)), JOB_COLUMNS, "-created", size=JOBS_SHOWN
+        ),
     )

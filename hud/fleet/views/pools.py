@@ -12,10 +12,10 @@ from hud.core.analysis.grouping import group_by
 from hud.core.links import url_by_id
 from hud.core.models import Repository
 from hud.fleet.charts.pools import history_charts, pools_charts, timeline_chart, versions_chart
-from hud.fleet.queries.history import History, Version, pool_history
+from hud.fleet.queries.history import POOL_ACTIVITY, History, Version
 from hud.fleet.queries.host_activity import host_rows
 from hud.fleet.queries.host_timelines import job_intervals
-from hud.fleet.queries.pool_days import FIELDS, read_pool_rollups
+from hud.fleet.queries.pool_days import has_hosts
 from hud.fleet.queries.pools import CHARTED_POOLS, QueueNow, pools_overview, queues_now
 from hud.lanes.queries.changes import fleet_changes
 from hud.triage.analysis.incidents import ProblemKey
@@ -85,12 +85,10 @@ def pool_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """Show the queue, metrics, timeouts, hosts, timeline and versions of the pool in `?name=`."""
     name = request.GET.get("name", "").strip()
     bar, selection = selection_from_request(request, repository, *FILTERS, pool=name)
-    days = read_pool_rollups(selection, *FIELDS) if name else []
-    if not days and not Job.objects.filter(repository=repository, pool=name).exists():
+    if not name or not Job.objects.filter(repository=repository, pool=name).exists():
         raise Http404("No job asked for a pool of this name.")
-    history = pool_history(selection, days)
-    hosts = host_summaries(selection) if any(rollup.hosts for rollup in days) else []
-    lanes = {group.lane for rollup in days for group in rollup.parts}
+    history, lanes = POOL_ACTIVITY.get(selection)
+    hosts = host_summaries(selection) if has_hosts(selection) else []
     changes = [
         change
         for change in fleet_changes(bar.selection)

@@ -1,11 +1,14 @@
 """Reads a lane's samples, pool size and time limit, and runs the shard planner on them."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import accumulate
 from statistics import median
+from typing import NamedTuple
 
+import orjson
 from django.db.models import Exists, OuterRef, QuerySet, Sum
 
 from hud.ci.models import Job, Lane
@@ -16,7 +19,8 @@ from hud.lanes.analysis.shards.matrix import matrix_block
 from hud.lanes.analysis.shards.planning import TRAINING_RUNS, BacktestResult, Plan, backtest, best_plan, predict_plan
 from hud.lanes.analysis.shards.workload import LaneWorkload, MeasuredRun, MeasuredShard, learn_workload
 from hud.lanes.models import LaneRun, LaneSample
-from hud.lanes.queries.summaries import lane_summaries, on_default_branch
+from hud.lanes.queries.summaries import lane_time_limit, on_default_branch, selected_runs
+from hud.triage.queries.cached_figures import CachedFigure, all_jobs
 from ingest.parsers.conventions import Conventions
 from ingest.parsers.job_names import parse_job_name
 
@@ -70,6 +74,13 @@ class CheckedRun:
     error: float
     longest_error: float
     """The error for the longest job, which the queue has no part in."""
+
+
+class Backtest(NamedTuple):
+    """A lane's checked runs, newest first, with a digest of the samples and the pool size that they follow from."""
+
+    digest: str
+    checks: list[CheckedRun]
 
 
 @dataclass(frozen=True)
@@ -138,16 +149,15 @@ def plan_shards(
     samples = _recent_samples(repository, lane)
     if not samples:
         return None
-    runs = [_measured_run(sample) for sample in samples]
+    runs = [_measured_run(sample) for sample in samples[-TRAINING_RUNS:]]
     newest = samples[-1].summary
-    workload = learn_workload(runs[-TRAINING_RUNS:])
+    workload = learn_workload(runs)
     if not any(workload.files.values()):
         return None
     if wishes.setup_minutes is not None:
         workload = replace(workload, setup=60 * wishes.setup_minutes, setup_spread=0)
     jobs = Job.objects.filter(run_id=newest.run_id, lane=lane).order_by("id")
-    job = jobs[0]
-    gpus = jobs.values_list(gpus_held(), flat=True)[0]
+    job_name, gpus = jobs.values_list("name", gpus_held())[0]
     runners_seen = _runners_seen(newest)
     runners = runners_seen if wishes.runners is None else wishes.runners or None
     limit = _time_limit(repository, newest)
@@ -158,7 +168,7 @@ def plan_shards(
     best = best_plan(plans, limit, wishes.target_minutes and 60 * wishes.target_minutes).shards
     predictions = {plan.shards: _prediction(plan, gpus, limit) for plan in plans}
     chosen = wishes.shards or best
-    created_at = {sample.summary.run_id: sample.summary.created_at for sample in samples}
+    cached = BACKTESTS.cached(Selection.latest(repository)) or {}
     return ShardAdvice(
         lane=lane,
         pool=newest.pool,
@@ -166,15 +176,41 @@ def plan_shards(
         runners=runners,
         runners_seen=runners_seen,
         limit_seconds=limit,
-        runs=len(runs[-TRAINING_RUNS:]),
+        runs=len(runs),
         workload=workload,
         plans=list(predictions.values()),
         current=predictions[current],
         best=predictions[best],
         chosen=predictions[chosen],
-        matrix=matrix_block(chosen, lane.config, newest.pool, parse_job_name(job.name, conventions).owners),
-        checks=[_checked_run(check, created_at[check.run.id]) for check in reversed(backtest(runs, runners_seen))],
+        matrix=matrix_block(chosen, lane.config, newest.pool, parse_job_name(job_name, conventions).owners),
+        checks=_backtest(samples, runners_seen, cached.get(lane.pk)).checks,
     )
+
+
+def _backtest(samples: Sequence[LaneSample], runners: int | None, cached: Backtest | None) -> Backtest:
+    """Predict each sampled run from those before it, unless `cached` did so with the same inputs."""
+    inputs = [runners, *((sample.pk, sample.wall_seconds, sample.shards) for sample in samples)]
+    digest = hashlib.sha256(orjson.dumps(inputs)).hexdigest()
+    if cached and cached.digest == digest:
+        return cached
+    created_at = {sample.summary.run_id: sample.summary.created_at for sample in samples}
+    results = backtest(list(map(_measured_run, samples)), runners)
+    return Backtest(digest, [_checked_run(result, created_at[result.run.id]) for result in reversed(results)])
+
+
+def _backtests_by_lane(window: Selection) -> dict[int, Backtest]:
+    """Return the backtest of each lane that was sampled in the window. A lane gains only a few samples a day."""
+    cached = BACKTESTS.cached(window) or {}
+    sampled = selected_runs(window).filter(sample__isnull=False)
+    backtests = {}
+    for lane in Lane.objects.filter(pk__in=sampled.values("lane")):
+        samples = _recent_samples(window.repository, lane)
+        if samples:
+            backtests[lane.pk] = _backtest(samples, _runners_seen(samples[-1].summary), cached.get(lane.pk))
+    return backtests
+
+
+BACKTESTS: CachedFigure[dict[int, Backtest]] = CachedFigure("shard backtests", _backtests_by_lane, all_jobs)
 
 
 def _recent_samples(repository: Repository, lane: Lane) -> list[LaneSample]:
@@ -185,14 +221,14 @@ def _recent_samples(repository: Repository, lane: Lane) -> list[LaneSample]:
     stored = LaneSample.objects.filter(lane=lane).select_related("summary").defer("slowest_tests", "repeated_files")
     stored = stored.filter(wall_seconds__gt=0).order_by("-summary__created_at")
     on_trunk = stored.filter(on_default_branch(repository, "summary__"))
-    if on_trunk.exists():
-        stored = on_trunk
-    pools = stored.values_list("summary__pool", flat=True)[:1]
-    if not pools:
-        return []
-    samples = list(stored.filter(summary__pool=pools[0])[:RUNS_READ])
+    samples = _of_newest_pool(on_trunk) or _of_newest_pool(stored)
     usual = median([sample.summary.tests or 0 for sample in samples[:TRAINING_RUNS]] or [0])
     return [sample for sample in reversed(samples) if (sample.summary.tests or 0) >= MIN_TEST_SHARE * usual]
+
+
+def _of_newest_pool(newest_first: QuerySet[LaneSample]) -> list[LaneSample]:
+    pools = newest_first.values_list("summary__pool", flat=True)[:1]
+    return list(newest_first.filter(summary__pool=pools[0])[:RUNS_READ]) if pools else []
 
 
 def _measured_run(sample: LaneSample) -> MeasuredRun:
@@ -227,8 +263,8 @@ def _time_limit(repository: Repository, newest: LaneRun) -> int | None:
     """Return the lane's time limit in seconds as of its newest run, if one is known or assumed."""
     until = newest.created_at + timedelta(days=1)
     selection = Selection(repository, until - DEFAULT_LENGTH, until, lanes=[newest.lane_id])
-    summaries = lane_summaries(selection, jobs=[])
-    return summaries[0].limit_seconds if summaries else None
+    limit = lane_time_limit(selection, newest)
+    return limit.seconds if limit else None
 
 
 def _prediction(plan: Plan, gpus: int | None, limit: int | None) -> Prediction:

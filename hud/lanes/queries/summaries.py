@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import Case, Count, Max, Q, QuerySet, When
 
-from hud.ci.analysis.time_limits import NEAR_LIMIT_SHARE, infer_time_limit
+from hud.ci.analysis.time_limits import NEAR_LIMIT_SHARE, TimeLimit, infer_time_limit
 from hud.ci.models import Lane
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
@@ -20,6 +20,7 @@ from ingest.records.ci import Origin
 RECENT = timedelta(days=3)
 TIME_LIMIT_LOOK_BACK = timedelta(days=90)
 MIN_RUNS_FOR_TREND = 3
+TIMED_OUT = Q(limit_seconds__isnull=False)
 TOTALS = {
     "runs": Count("id"),
     "result": Percentile("result_seconds", 0.5),
@@ -102,8 +103,7 @@ def lane_summaries(selection: Selection, jobs: Sequence[JobTotals] | None = None
     `jobs` are the selection's `job_totals`, if they have been read already.
     """
     runs = selected_runs(selection)
-    timed_out = Q(limit_seconds__isnull=False)
-    is_recent = Q(created_at__gte=selection.until - min(RECENT, (selection.until - selection.since) / 2))
+    is_recent = _is_recent(selection)
     recent = Case(When(is_recent, then="longest_seconds"))
     earlier = Case(When(~is_recent, then="longest_seconds"))
     rows = list(
@@ -115,8 +115,8 @@ def lane_summaries(selection: Selection, jobs: Sequence[JobTotals] | None = None
             recent=Percentile(recent, 0.5),
             recent_p90=Percentile(recent, 0.9),
             recent_timed=Count(recent),
-            timeouts=Count("id", filter=timed_out),
-            recent_timeouts=Count("id", filter=timed_out & is_recent),
+            timeouts=Count("id", filter=TIMED_OUT),
+            recent_timeouts=Count("id", filter=TIMED_OUT & is_recent),
             newest=Max("created_at"),
             newest_on_trunk=Max("created_at", filter=on_default_branch(selection.repository)),
         )
@@ -127,12 +127,7 @@ def lane_summaries(selection: Selection, jobs: Sequence[JobTotals] | None = None
         runs.filter(created_at__in=set(newest_times.values())).select_related("lane").order_by("-origin", "run_id")
     )
     newest = {run.lane_id: run for run in reversed(candidates) if run.created_at == newest_times.get(run.lane_id)}
-    timeouts = LaneRun.objects.filter(
-        timed_out,
-        repository=selection.repository,
-        created_at__range=(selection.until - TIME_LIMIT_LOOK_BACK, selection.until),
-    )
-    limits = dict(timeouts.order_by("created_at").values_list("lane_id", "limit_seconds"))
+    limits = _limits_last_hit(selection)
     by_lane = group_by(job_totals(selection) if jobs is None else jobs, lambda group: group.lane)
     summaries = [
         _lane_summary(row, newest[row["lane_id"]], limits.get(row["lane_id"]), by_lane.get(row["lane_id"], ()))
@@ -148,14 +143,46 @@ def lane_summaries(selection: Selection, jobs: Sequence[JobTotals] | None = None
     return sorted(summaries, key=lambda lane: (not lane.near_limit, -(lane.result_seconds or 0), lane.name))
 
 
+def lane_time_limit(selection: Selection, newest: LaneRun) -> TimeLimit | None:
+    """Return the time limit that `lane_summaries` gives the one selected lane, whose newest run is given."""
+    recent = Case(When(_is_recent(selection), then="longest_seconds"))
+    row = selected_runs(selection).aggregate(
+        longest_p90=Percentile("longest_seconds", 0.9), recent_p90=Percentile(recent, 0.9)
+    )
+    return _time_limit(row, newest, _limits_last_hit(selection).get(newest.lane_id))
+
+
+def _is_recent(selection: Selection) -> Q:
+    return Q(created_at__gte=selection.until - min(RECENT, (selection.until - selection.since) / 2))
+
+
+def _limits_last_hit(selection: Selection) -> dict[int, int | None]:
+    """Return the time limit that each lane last ran into, by the lane's id."""
+    timeouts = LaneRun.objects.filter(
+        TIMED_OUT,
+        repository=selection.repository,
+        created_at__range=(selection.until - TIME_LIMIT_LOOK_BACK, selection.until),
+    )
+    return dict(timeouts.order_by("created_at").values_list("lane_id", "limit_seconds"))
+
+
+def _p90_seconds(row: Mapping[str, Any]) -> float | None:
+    p90: float | None = row["recent_p90"] or row["longest_p90"]
+    return p90
+
+
+def _time_limit(row: Mapping[str, Any], newest: LaneRun, last_hit: int | None) -> TimeLimit | None:
+    # Runs from outside GitHub Actions have negative ids.
+    return infer_time_limit(last_hit, _p90_seconds(row), on_actions=newest.run_id > 0)
+
+
 def _lane_summary(
     row: Mapping[str, Any], newest: LaneRun, last_hit: int | None, jobs: Iterable[JobTotals]
 ) -> LaneSummary:
     """Build a lane's summary from its aggregates, its newest run and the time limit that it last hit."""
     lane: Lane = newest.lane
-    p90_seconds = row["recent_p90"] or row["longest_p90"]
-    # Runs from outside GitHub Actions have negative ids.
-    limit = infer_time_limit(last_hit, p90_seconds, on_actions=newest.run_id > 0)
+    p90_seconds = _p90_seconds(row)
+    limit = _time_limit(row, newest, last_hit)
     share = p90_seconds / limit.seconds if p90_seconds and limit else None
     keeps_timing_out = row["recent_timeouts"] >= max(row["recent_timed"], 2)
     has_trend = min(row["recent_timed"], row["timed"] - row["recent_timed"]) >= MIN_RUNS_FOR_TREND and row["earlier"]

@@ -9,6 +9,7 @@ from statistics import median
 from hud.ci.models import Pack, Test, TestFile, TestList
 from hud.ci.models.packing import unpack_ids
 from hud.ci.queries.selections import Selection
+from hud.lanes.analysis.shards.workload import add_by_key
 from hud.lanes.analysis.slowdowns import got_slower
 from hud.lanes.models import LaneSample
 from hud.lanes.queries.summaries import on_default_branch, selected_runs
@@ -135,11 +136,8 @@ def _timing(kind: str, name: str, before: Sequence[float], now: Sequence[float],
 
 def _file_seconds(sample: LaneSample) -> Mapping[int, float]:
     """Return the seconds of each file in a sample, over all its shards."""
-    totals: defaultdict[int, float] = defaultdict(float, sample.repeated_files)
-    for *_, files, times in sample.shards:
-        for file, seconds in zip(files, times, strict=True):
-            totals[file] += seconds
-    return totals
+    of_shards = (dict(zip(files, times, strict=True)) for *_, files, times in sample.shards)
+    return add_by_key([dict(sample.repeated_files), *of_shards])
 
 
 def _times_by_id(runs: Iterable[Mapping[int, float]]) -> dict[int, list[float]]:

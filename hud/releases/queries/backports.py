@@ -63,7 +63,11 @@ def results_of_commits(repository: Repository, shas: Collection[str]) -> dict[st
     """Return each commit's runs and jobs by SHA, loading only the fields needed for states and counts."""
     tested = list(Run.objects.filter(repository=repository, sha__in=shas).of_named_commit())
     runs = {run.id: run for run in tested}
-    jobs = load_only(Job.objects.filter(run_id__in=runs).not_deleted(), "id", *STATE_FIELDS, "stopped_early")
+    stored = Job.objects.filter(run_id__in=runs)
+    if any(run.deleted for run in tested):
+        # Only if needed, since PostgreSQL may walk all the runs to join them.
+        stored = stored.not_deleted()
+    jobs = load_only(stored, "id", *STATE_FIELDS, "stopped_early")
     prefetch_related_objects([job for job in jobs if job.failed], "judgement")
     for job in jobs:
         job.run = runs[job.run_id]

@@ -22,6 +22,11 @@ def each_gpu_family(window: Selection) -> list[Selection]:
     return [replace(window, gpu=gpu) for gpu in ("", *distinct_values(window.repository, "gpu"))]
 
 
+def all_jobs(window: Selection) -> list[Selection]:
+    """Return only the window for all jobs."""
+    return [window]
+
+
 def all_and_trunk(window: Selection) -> list[Selection]:
     """Return the window for all jobs, and for those of the default branch."""
     return [window, replace(window, branch=window.repository.default_branch)]
@@ -34,14 +39,14 @@ class CachedFigure(Generic[T]):
     name: str
     compute: Callable[[Selection], T]
     selections: Callable[[Selection], list[Selection]] = each_gpu_family
-    """Returns the parts of a window that are cached. They may differ in their GPU family and branch."""
+    """Returns the parts of a window that are cached. They may differ in their GPU family, branch and pool."""
 
     @cached_property
     def _adapter(self) -> TypeAdapter[T]:
         return TypeAdapter(get_type_hints(self.compute)["return"])
 
     def _key(self, selection: Selection) -> str:
-        return f"{self.name} {selection.gpu} {selection.branch}"
+        return f"{self.name} {selection.gpu} {selection.branch} {selection.pool}"
 
     def encode(self, window: Selection) -> dict[str, bytes]:
         """Compute the figure for each part of the window, and return its JSON by the name to cache it under."""
@@ -49,7 +54,7 @@ class CachedFigure(Generic[T]):
 
     def cached(self, selection: Selection) -> T | None:
         """Return the cached figure, or None if there is none for this selection."""
-        has_other_filters = replace(selection, gpu="", branch="").filters() or selection.owner
+        has_other_filters = replace(selection, gpu="", branch="", pool="").filters() or selection.owner
         text = None if has_other_filters or selection.pinned else cached_json(selection, self._key(selection))
         return None if text is None else self._adapter.validate_json(text)
 

@@ -13,7 +13,7 @@ import zstandard
 from hud.ci.queries.selections import DAY_CHOICES, Selection, newest_job_time
 from hud.triage.models import KeptList
 
-CACHE_VERSION = 6
+CACHE_VERSION = 7
 """Raise it when a cached row or figure gains, loses or renames a field. Other versions are ignored, then replaced."""
 MAX_LAG_SHARE = 0.01
 """A list that lags the newest job by more than this share of its window is not used, in case workers have stopped."""

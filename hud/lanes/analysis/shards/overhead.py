@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from operator import mul
+from operator import mul, sub
 
 Observation = tuple[float, int, float]
 """One shard's measurements: the seconds in its report, the number of its files, and the seconds of its test step."""
@@ -59,14 +59,12 @@ def _least_squares(shards: Sequence[Observation], free: Sequence[int]) -> Overhe
 
     The other terms keep their defaults.
     """
-    rows = []
-    for seconds, files, step in shards:
-        inputs = (seconds, files, 1)
-        unexplained = step if TERMS.index("scale") in free else step - seconds
-        rows.append([*(inputs[term] for term in free), unexplained])
+    sizes, files, steps = zip(*shards, strict=True)
+    inputs = (sizes, files, [1] * len(shards))
+    unexplained = steps if TERMS.index("scale") in free else list(map(sub, steps, sizes))
+    columns = [*(inputs[term] for term in free), unexplained]
     # Solve the normal equations by Gauss-Jordan elimination.
     size = len(free)
-    columns = list(zip(*rows, strict=True))
     system = [[sum(map(mul, columns[i], columns[j])) for j in range(size + 1)] for i in range(size)]
     diagonal = [system[i][i] for i in range(size)]
     for i in range(size):

@@ -61,19 +61,20 @@ def predict_plan(workload: LaneWorkload, shards: int, runners: int | None) -> Pl
     jobs = [workload.setup + seconds for seconds in tests]
     deviations = [math.hypot(workload.setup_spread, workload.spread * seconds) for seconds in tests]
     runners = min(runners or shards, shards)
-    waits = workload.waits
+    # A row for each shard or runner, with a column for each trial.
+    durations = [_trial_seconds(shard, *times) for shard, times in enumerate(zip(jobs, deviations, strict=True))]
+    waits = [
+        [workload.waits[int(rank * len(workload.waits))] for _, rank in _random_draws(runner)]
+        for runner in range(runners)
+    ]
     walls = []
     longest = []
-    for draws in zip(*map(_random_draws, range(shards)), strict=True):
-        durations = [
-            max(job + deviation * score, job / 10)
-            for job, deviation, (score, _) in zip(jobs, deviations, draws, strict=True)
-        ]
-        free_at = sorted(waits[int(rank * len(waits))] for _, rank in draws[:runners])
-        for seconds in durations:
+    for trial, first_waits in zip(zip(*durations, strict=True), zip(*waits, strict=True), strict=True):
+        free_at = sorted(first_waits)
+        for seconds in trial:
             heapq.heapreplace(free_at, free_at[0] + seconds)
         walls.append(max(free_at))
-        longest.append(max(durations))
+        longest.append(max(trial))
     total = sum(jobs)
     setup = shards * (workload.setup + workload.overhead.fixed)
     return Plan(
@@ -84,6 +85,13 @@ def predict_plan(workload: LaneWorkload, shards: int, runners: int | None) -> Pl
         setup_share=setup / total if total else 0,
         waves=math.ceil(shards / runners),
     )
+
+
+def _trial_seconds(shard: int, usual: float, deviation: float) -> list[float]:
+    """Return the duration of a shard's job in each trial, which is at least a tenth of the usual."""
+    least = usual / 10
+    drawn = [usual + deviation * score for score, _ in _random_draws(shard)]
+    return drawn if min(drawn) >= least else [max(seconds, least) for seconds in drawn]
 
 
 @cache

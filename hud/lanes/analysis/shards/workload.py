@@ -3,9 +3,10 @@
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from statistics import fmean, median
 
 from hud.core.analysis.quantiles import quantile
@@ -40,16 +41,12 @@ class MeasuredRun:
     @cached_property
     def file_seconds(self) -> dict[int, float]:
         """The seconds of each file, over all shards."""
-        totals: defaultdict[int, float] = defaultdict(float)
-        for shard in self.shards:
-            for file, seconds in shard.files.items():
-                totals[file] += seconds
-        return totals
+        return add_by_key(shard.files for shard in self.shards)
 
     @cached_property
     def split_files(self) -> set[int]:
         """The ids of the files that ran on more than one shard."""
-        shard_counts = Counter(file for shard in self.shards for file in shard.files)
+        shard_counts = Counter(chain.from_iterable(shard.files for shard in self.shards))
         return {file for file, count in shard_counts.items() if count > 1}
 
 
@@ -73,12 +70,13 @@ class LaneWorkload:
     @cached_property
     def long_files(self) -> dict[int, float]:
         """The seconds of each file that is long enough to be split."""
-        return {file: seconds for file, seconds in self.files.items() if seconds > (self.split_above or math.inf)}
+        limit = self.split_above
+        return {file: seconds for file, seconds in self.files.items() if seconds > limit} if limit else {}
 
     @cached_property
     def _costs_of_whole_files(self) -> list[float]:
-        whole = (seconds for file, seconds in self.files.items() if file not in self.long_files)
-        return sorted((self.overhead.scale * seconds + self.overhead.per_file for seconds in whole), reverse=True)
+        whole = sorted(self.files.values(), reverse=True)[len(self.long_files) :]
+        return [self.overhead.scale * seconds + self.overhead.per_file for seconds in whole]
 
     def pieces(self, seconds: float, shards: int) -> int:
         """Return the number of pieces that a long file of this many seconds is split into."""
@@ -98,6 +96,16 @@ class LaneWorkload:
         for cost in sorted(costs, reverse=True):
             heapq.heapreplace(loads, loads[0] + cost)
         return sorted(loads, reverse=True)
+
+
+def add_by_key(parts: Iterable[Mapping[int, float]]) -> dict[int, float]:
+    """Add up the seconds that each key has in these mappings. It is quick where few keys are in more than one."""
+    totals: dict[int, float] = {}
+    for part in parts:
+        sums = {key: totals[key] + part[key] for key in totals.keys() & part.keys()}
+        totals.update(part)
+        totals.update(sums)
+    return totals
 
 
 def learn_workload(runs: Sequence[MeasuredRun]) -> LaneWorkload:
@@ -134,7 +142,7 @@ def _observations(workload: LaneWorkload, runs: Sequence[MeasuredRun]) -> list[O
     }
 
     def observe(shard: MeasuredShard, piece: dict[int, float]) -> Observation:
-        extra_pieces = sum((round(shard.files[file] / piece[file]) or 1) - 1 for file in piece.keys() & shard.files)
+        extra_pieces = sum((round(shard.files[file] / piece[file]) or 1) - 1 for file in piece if file in shard.files)
         return sum(shard.files.values()), len(shard.files) + extra_pieces, shard.test
 
     return [observe(shard, piece_seconds[len(run.shards)]) for run in runs for shard in run.shards]
