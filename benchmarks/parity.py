@@ -1,7 +1,7 @@
 """Parity at PyTorch's size: `hud parity` beside junitparser and a dictionary join, a comparison's build, the page.
 
 The reports are simulated: 370,000 tests a side in 1,500 files and 18 shards, of which the candidate skips 20,000 for
-300 reasons. Times are CPU time, which on an idle machine with SQLite is also the wait.
+300 reasons. Times are CPU time, but for the URLs, which are requested through `hud serve` as in `scale.py`.
 """
 
 import argparse
@@ -16,18 +16,22 @@ import time
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from statistics import median
 from typing import Any
 
+from scale_pages import Site, time_routes
 from scratch import machine, start_django
 
 from hud.simulator.formats import Case, junit_xml, zip_archive
+from hud.simulator.github import LocalGitHub
+from hud.simulator.world import World
+from tests.support.processes import environment, serving
 
 FILES = 1_500
 SHARDS = 18
 REASONS = 300
 SKIPPED_SHARE = 20_000 / 370_000
 COMMITS = 8
+REQUESTS = 20
 DTYPES = ("float16", "float32", "float64", "bfloat16", "int64", "complex64")
 
 
@@ -104,7 +108,6 @@ def measure_server(folder: Path) -> None:
     """Store a commit a day for the candidate, with the baseline on the last two, and time what follows."""
     from django.db.models import Sum
     from django.db.models.functions import Length
-    from django.test import Client
 
     from hud.ci.models import Pack, Report, SkipReason
     from hud.ci.services.results import store_report
@@ -131,14 +134,16 @@ def measure_server(folder: Path) -> None:
     ):
         seconds = cpu_seconds(refresh_day, scene.repository, scene.time(position).date())
         print(f"{'build both directions: ' + label:<54}{seconds:6.1f} s", flush=True)
-    client = Client(headers={"host": "localhost"})
     page = f"/repos/{scene.name}/parity"
     api = f"/api/v1/repos/{scene.name}/parity"
-    for url in (page, f"{page}?by=file&sort=-reason", api, f"{api}/tests?status=SKIPPED", f"{api}/tests?offset=200000"):
-        assert client.get(url).status_code == 200
-        times = [cpu_seconds(client.get, url) for _ in range(11)]
-        print(f"{url.replace(scene.name, '…'):<54}{1000 * median(times):6.0f} ms, slowest {1000 * max(times):.0f}")
-    print(f"{'the CSV file':<54}{cpu_seconds(client.get, f'{page}.csv'):6.1f} s")
+    urls = (page, f"{page}?by=file&sort=-reason", api, f"{api}/tests?status=SKIPPED", f"{api}/tests?offset=200000")
+    with (
+        LocalGitHub(World(scene.name)) as github,
+        serving("--no-worker", env=environment(folder, github), log=folder / "serve.log") as server,
+    ):
+        site = Site(server.url, "", {url.replace(scene.name, "…"): [url] for url in urls})
+        time_routes([site], REQUESTS)
+        print(f"{'the CSV file':<54}{site.get(f'{page}.csv')[1] / 1000:6.1f} s")
     packed = Pack.objects.aggregate(size=Sum(Length("packed_reasons")))["size"]
     texts = SkipReason.objects.aggregate(size=Sum(Length("text")))["size"]
     results = sum(report.passed + report.skipped for report in Report.objects.filter(job__gpu="mi200"))

@@ -3,12 +3,11 @@
 import os
 
 from django.conf import settings
-from django.core.signals import request_finished
 from django.core.wsgi import get_wsgi_application
 from django.template.loader import get_template
 from django.urls import get_resolver
 
-from hud.core.services.garbage_collection import collect_after_request, spare_loaded_objects
+from hud.core.services.garbage_collection import collect_between_requests, spare_loaded_objects
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hud.site.settings")
 application = get_wsgi_application()
@@ -19,4 +18,4 @@ _templates = settings.ASSET_DIR / "templates"
 for _path in _templates.rglob("*.html"):
     get_template(_path.relative_to(_templates).as_posix())
 spare_loaded_objects()
-request_finished.connect(collect_after_request)
+collect_between_requests()

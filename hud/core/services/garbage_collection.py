@@ -5,7 +5,10 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.core.signals import request_finished
+
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
+REQUESTS_BETWEEN_FULL_COLLECTIONS = 50
 
 
 def spare_loaded_objects() -> None:
@@ -19,12 +22,19 @@ def spare_loaded_objects() -> None:
     atexit.register(gc.freeze)
 
 
-def collect_after_request(**_: object) -> None:
-    """Collect a request's garbage once its response is sent.
+def collect_between_requests() -> None:
+    """Collect a request's garbage once its response is sent, and seldom before.
 
     Left to pile up, it stops every fifth page or so for 25 ms.
     """
-    gc.collect(1)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    request_finished.connect(_collect)
+
+
+def _collect(**arguments: object) -> None:
+    """Collect the young generations, and now and then the oldest, which takes ten times as long."""
+    _, _, since_full_collection = gc.get_count()
+    gc.collect(2 if since_full_collection >= REQUESTS_BETWEEN_FULL_COLLECTIONS else 1)
 
 
 @contextmanager

@@ -8,7 +8,6 @@ from hud.core.analysis.headlines import FAILED, PASSED, WARNING
 from hud.core.links import page_url
 from hud.core.models import Repository
 from hud.core.services.conventions import conventions
-from hud.core.services.garbage_collection import fewer_collections
 from hud.owners.queries import file_owners
 from hud.parity.analysis.csv_rows import HEADER, csv_rows
 from hud.parity.analysis.groups import Grouping, filter_gaps, group_gaps
@@ -42,7 +41,6 @@ def _choice(request: HttpRequest, repository: Repository) -> FamilyChoice:
 
 
 @repository_page
-@fewer_collections()
 def parity_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     """Show what passes on the `baseline` and does not run on the `gpu`, on the latest compared commit or on `sha`."""
     choice = _choice(request, repository)
@@ -100,7 +98,6 @@ def _tables(request: HttpRequest, repository: Repository, comparison: ParityComp
 
 
 @repository_page
-@fewer_collections()
 def parity_csv(request: HttpRequest, repository: Repository) -> HttpResponseBase:
     """Download every test of the comparison, with its result on both sides. Without one, the page says why."""
     choice = _choice(request, repository)

@@ -108,6 +108,6 @@ def _sort_queryset(rows: QuerySet[Any, Any], field: str, descending: bool, tiebr
 def _sort_list(rows: Sequence[Any], field: str, descending: bool) -> list[Any]:
     """Sort by the attribute, with None last."""
     value = attrgetter(field.replace("__", "."))
-    known = [row for row in rows if value(row) is not None]
     unknown = [row for row in rows if value(row) is None]
+    known = [row for row in rows if value(row) is not None] if unknown else rows
     return sorted(known, key=value, reverse=descending) + unknown
