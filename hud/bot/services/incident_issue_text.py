@@ -10,6 +10,7 @@ from hud.ci.models import Job
 from hud.core.analysis.formatting import count_text, truncate
 from hud.core.analysis.markdown import code_block, escape_text, inline_code, link, shell_block
 from hud.core.models.digests import digest_of
+from hud.core.queries.paging import page_of_rows
 from hud.owners.analysis import is_handle
 from hud.owners.queries import owners_of_tests
 from hud.triage.analysis.incidents import IncidentKind
@@ -111,8 +112,9 @@ def _facts(summary: IncidentSummary, owners: Sequence[str]) -> Iterable[str]:
         )
     facts["Pools"] = incident.pools
     facts["Branch"] = [incident.branch] if incident.branch else []
+    versions = list(jobs.values(*VERSION_FIELDS.values()).distinct())
     for label, name in VERSION_FIELDS.items():
-        facts[label] = list(jobs.exclude(**{name: None}).order_by(name).values_list(name, flat=True).distinct())
+        facts[label] = sorted({row[name] for row in versions} - {None})
     yield from (f"- **{label}:** {_names(values)}" for label, values in facts.items() if values)
     if owners:
         # A handle comes from CODEOWNERS on the default branch, and is meant to notify.
@@ -136,7 +138,7 @@ def _example(summary: IncidentSummary) -> list[str]:
     """Return the paragraphs with the latest error and the command that reproduces it. A fork's is never offered."""
     repository = summary.incident.repository
     ordered = incident_failures(summary).order_by("job__run__from_fork", "recovered", "generic", "-happened_at", "id")
-    failures = list(ordered.select_related("job__run")[:MAX_EXAMPLES])
+    failures = page_of_rows(ordered.select_related(None).select_related("job__run"), 0, MAX_EXAMPLES)
     if not failures:
         return []
     example = failures[0]

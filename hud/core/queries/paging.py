@@ -19,6 +19,8 @@ def page_of_rows(rows: QuerySet[Any, Any], start: int, stop: int) -> list[Any]:
 
 def rows_with_keys(rows: QuerySet[Any, Any], keys: Sequence[Any]) -> list[Any]:
     """Return the rows with these primary keys, in their order."""
+    if not keys:
+        return []
     # Django is slow to compile an ordering over many columns.
     by_key = {row.pk: row for row in rows.filter(pk__in=keys).order_by()}
     return [by_key[key] for key in keys if key in by_key]

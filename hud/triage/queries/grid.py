@@ -158,7 +158,10 @@ def _cells(jobs: QuerySet[Job]) -> Cells:
 def _grid(commits: Sequence[Commit], cells: Cells) -> Grid:
     """Return a grid with the lanes that ran in these cells."""
     # A lane that was only ever skipped, like the placeholder of a matrix whose build failed, says nothing.
-    ran = {lane for (_, lane), slots in cells.items() if any(slot.mark != JobState.SKIPPED for slot in slots)}
+    ran = set[int]()
+    for (_, lane_id), slots in cells.items():
+        if lane_id not in ran and any(slot.mark != JobState.SKIPPED for slot in slots):
+            ran.add(lane_id)
     lanes = sorted(Lane.objects.filter(pk__in=ran), key=lambda lane: (lane.workflow.lower(), lane.label.lower()))
     return Grid(commits, lanes, cells)
 

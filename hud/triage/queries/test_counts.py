@@ -57,7 +57,7 @@ def _fork_edits_setup(selection: Selection, run: str, among: Collection[int] | N
     """Match the period's runs of forks that edit the CI's set-up, and so may have run the tests otherwise."""
     jobs = selection.unfiltered.jobs().filter(run__from_fork=True)
     if among is not None and len(among) <= IDS_PER_QUERY:
-        jobs = jobs.filter(id__in=among)
+        jobs = jobs.filter(id__any=among)
     heads = PullHead.objects.filter(pull__repository=selection.repository, sha__in=jobs.values("sha"))
     shas = {sha for sha, files in heads.values_list("sha", "files") if includes_ci_setup(files)}
     return Q(**{f"{run}from_fork": True, f"{run}sha__in": shas})

@@ -1,7 +1,7 @@
 """Reads single tests' runs out of the packs. That takes one pack for each run, so it serves few tests at a time."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -13,12 +13,14 @@ from hud.ci.models import Failure, Job, Lane, Pack, Report, conditions
 from hud.ci.models.packing import pick_results, unpack_outcomes
 from hud.ci.queries.selections import Selection
 from hud.core.models import Repository
+from hud.core.queries.batching import batches
 from hud.triage.queries.rollups import positions_in_lists, stored_tests
 from hud.triage.queries.test_counts import counted_jobs
 from ingest.records.results import Outcome
 
 MAX_RUNS = 2000
 FEW_FILES = 8
+JOB_FIELDS = ("lane", "created_at", "sha", "branch", "pull", "gpu", "host", "pool", "gpu_uuids", "failed")
 
 
 class PackedResult(NamedTuple):
@@ -51,11 +53,11 @@ def runs_of_test(selection: Selection, test: str, *, limit: int = MAX_RUNS) -> l
     rows = selection.failures().filter(test=test).select_related("judgement").defer("excerpt_text")
     failures = {failure.job_id: failure for failure in rows}
     job_ids = {*results, *failures}
-    jobs = Job.objects.defer("step_rows").annotate(
+    jobs = Job.objects.only(*JOB_FIELDS).annotate(
         is_evidence=ExpressionWrapper(conditions.evidence(), BooleanField()),
         is_counted=ExpressionWrapper(counted_jobs(selection, among=job_ids), BooleanField()),
     )
-    ran: Collection[Any] = jobs.in_bulk(job_ids).values()
+    ran: list[Any] = [job for ids in batches(job_ids) for job in jobs.filter(id__any=ids)]
     lanes = Lane.objects.in_bulk({job.lane_id for job in ran})
     runs = []
     for job in sorted(ran, key=lambda job: (job.created_at, job.id), reverse=True)[:limit]:
