@@ -1,7 +1,8 @@
 """Triage on top of the full history, by real Celery workers. Each function changes its database, so give it a copy."""
 
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -21,6 +22,7 @@ from tests.support.servers import free_port, redis_server, wait_until
 
 JOBS_PER_ORIGIN = 3
 POLL_SECONDS = 0.02
+SAMPLE_SECONDS = 0.05
 MAX_WAIT_SECONDS = 900
 
 
@@ -90,33 +92,66 @@ def _seconds_until_judged(job_id: int) -> float:
 
 
 def _is_drained() -> bool:
-    """Return whether verdicts, hosts, incidents and rollups are current. Cached lists have a pace of their own."""
+    """Return whether verdicts, hosts, incidents and rollups are current, but for what has a pace of its own."""
     from django.db.models import Q
 
     from hud.core.models import Work
     from hud.core.models.work import ROUND_STEPS, WorkKind
     from hud.triage.services.changes import TRIAGE_KEY
+    from hud.triage.services.pacing import paused
 
     of_round = Q(kind__in=ROUND_STEPS) | Q(kind=WorkKind.TRIAGE, key=TRIAGE_KEY)
-    return not Work.objects.filter(of_round, set_aside=False).exclude(kind=WorkKind.KEPT_LISTS).exists()
+    return not Work.objects.filter(of_round, set_aside=False).exclude(Q(kind=WorkKind.KEPT_LISTS) | paused()).exists()
+
+
+def _seconds_by_kind(is_done: Callable[[], bool]) -> Counter[str]:
+    """Wait until `is_done`, and return how long each kind of work was seen running meanwhile."""
+    from hud.core.models import Work
+
+    seconds = Counter[str]()
+    began = last = time.monotonic()
+    while not is_done():
+        if last > began + MAX_WAIT_SECONDS:
+            raise RuntimeError("The work does not end.")
+        time.sleep(SAMPLE_SECONDS)
+        kind = Work.objects.exclude(leased_until=None).values_list("kind", flat=True).first()
+        now = time.monotonic()
+        seconds[kind or "none"] += now - last
+        last = now
+    return seconds
+
+
+def _means_text(timings: Sequence[Counter[str]]) -> str:
+    means = ((kind, seconds / len(timings)) for kind, seconds in sum(timings, Counter()).most_common())
+    return ", ".join(f"{kind} {seconds:.1f}" for kind, seconds in means if seconds >= SAMPLE_SECONDS)
 
 
 def time_one_job(database: str, folder: Path) -> str:
     """Time the newest failed test jobs of pull requests and of trunk, one at a time, with one worker."""
     judged = []
-    rounds = []
+    rests = []
+    paced = []
     with _site(database, folder, workers=1):
+        from django.db.models import Q
+
+        from hud.core.tasks.notify import notify_workers
+        from hud.triage.services.pacing import end_pauses
+
         failed = _finished_jobs().filter(failed=True, failures__test__isnull=False).distinct()
         for origin in ("pull", "trunk"):
             for job in failed.filter(origin=origin)[:JOBS_PER_ORIGIN]:
                 judged.append(_seconds_until_judged(job.id))
-                began = time.monotonic()
-                wait_until(_is_drained, "the round", seconds=MAX_WAIT_SECONDS)
-                rounds.append(judged[-1] + time.monotonic() - began)
-                wait_until(is_idle, "idleness", seconds=MAX_WAIT_SECONDS)
+                rests.append(_seconds_by_kind(_is_drained))
+                # Otherwise it would come due during another job's round.
+                end_pauses(Q())
+                notify_workers()
+                paced.append(_seconds_by_kind(is_idle))
+    rounds = [first + rest.total() for first, rest in zip(judged, rests, strict=True)]
     return (
         f"one more failed job, of {len(judged)}: judged in {median(judged):.2f} s, at most {max(judged):.2f} s; "
-        f"with hosts, other verdicts, incidents and rollups {median(rounds):.1f} s, at most {max(rounds):.1f} s"
+        f"with hosts, other verdicts, incidents and rollups {median(rounds):.1f} s, at most {max(rounds):.1f} s\n"
+        f"  mean seconds after the verdict, by kind of work: {_means_text(rests)}\n"
+        f"  and of the work that is paced, and so shared by many jobs: {_means_text(paced)}"
     )
 
 

@@ -18,6 +18,7 @@ from hud.github.queries import allows_backfill, pause_end
 from hud.github.services.budget import budget_of
 from hud.site.worker import BlockedError, reset_progress, run_next_work
 from hud.sync.queries.backlog import measure_backlog, requests_needed, time_needed
+from hud.triage.services.pacing import end_pauses
 
 MAX_RETRY_WAIT = timedelta(seconds=45)
 QUIET_PAUSE = timedelta(seconds=10)
@@ -70,7 +71,7 @@ class ForegroundWorker:
 
     def _step(self) -> bool:
         """Run one work item or wait briefly for one, and return False once none is left."""
-        if run_next_work(self.among):
+        if run_next_work(self.among) or end_pauses(self.among):
             return True
         now = timezone.now()
         soon = Q(due_at__lte=now) | Q(tries__gt=0, due_at__lte=now + MAX_RETRY_WAIT)

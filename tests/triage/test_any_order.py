@@ -23,6 +23,7 @@ HISTORIES = 4 if connection.vendor == "postgresql" else 1
 STRAYS = (FLAKE, FLAKE, RETRIED, HANG, NO_IMAGE, EXIT_CODE, Error())
 BREAKS = (Error(), Error(B), Error(None, "undeclared identifier", "build"))
 LANES = ({"lane": "default"}, {"lane": "mi300", "gpu": "mi300", "pool": "gfx942", "report": None})
+SHARDS = ((1, 2), (1, 2), (2, 2), (2, 2), (3, 3), (None, None))
 
 
 def random_history(random):
@@ -42,6 +43,7 @@ def random_history(random):
             errors.append(stray)
         errors = [bad_host] if bad_host and host == "a" and position > 4 else errors
         options = {"host": host, "image": f"ci:{position // 5}", **random.choice(LANES)}
+        options["shard"], options["num_shards"] = random.choice(SHARDS)
         if errors and random.random() < 0.3:
             options |= {"stopped_early": True, "report": NAMES[:2]}
         return list({error.test: error for error in errors}.values()), options

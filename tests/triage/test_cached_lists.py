@@ -10,6 +10,7 @@ from django.utils import timezone
 from hud.ci.models import Job
 from hud.ci.queries.selections import Selection
 from hud.core.models import Work
+from hud.management.foreground import ForegroundWorker
 from hud.triage.models import KeptList, Waiver
 from hud.triage.queries.cached_lists import CACHE_VERSION, pack_rows
 from hud.triage.queries.coverage import disabled_tests, stopped_files
@@ -84,6 +85,17 @@ def test_the_default_window_follows_each_round_and_the_others_wait(scene):
     assert "new" in {host.name for host in host_summaries(Selection.latest(scene.repository))}
     waiting = Work.objects.filter(kind="kept_lists", due_at__gt=timezone.now())
     assert set(waiting.values_list("key", flat=True)) >= {"7", "30", "90"}
+
+
+def test_a_default_window_with_many_jobs_waits_too_unless_the_process_is_about_to_exit(scene, monkeypatch):
+    monkeypatch.setattr("hud.triage.services.cached_lists.JOBS_PER_SECOND", 0.01)
+    KeptList.objects.update(made_at=timezone.now())
+    scene.run(7)
+    drain()
+    waiting = Work.objects.filter(kind="kept_lists").values_list("key", flat=True)
+    assert {"14", "90"} <= set(waiting.all())
+    ForegroundWorker(scene.repository, use_github=False).run()
+    assert {"14", "90"} & set(waiting.all()) == {"90"}
 
 
 def test_issues_that_open_or_close_show_at_once(scene):

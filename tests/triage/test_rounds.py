@@ -4,6 +4,8 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from hud.ci.models import Commit, JobLog
@@ -11,10 +13,17 @@ from hud.core.models import Work
 from hud.site import worker
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.models import Change, Excuse, FailureVerdict, Incident, JobVerdict
-from hud.triage.services import evidence, judging
+from hud.triage.services import evidence, incident_groups, judging
 from hud.triage.services.changes import PRIORITIZE_KEY, request_reanalysis, trunk_changed
 from tests.support.scenes import FLAKE, NAMES, NO_IMAGE, RETRIED, A, B, C, Error, Scene, sha
 from tests.support.work import drain
+
+
+def watch_judged_tests(monkeypatch):
+    judged = set()
+    judge = judging.judge_failure
+    monkeypatch.setattr(judging, "judge_failure", lambda case: judged.add(case.sighting.test) or judge(case))
+    return judged
 
 
 def test_a_verdict_is_revised_when_trunk_catches_up(scene):
@@ -169,10 +178,52 @@ def test_a_new_job_leaves_the_verdicts_of_other_tests_unread(scene, monkeypatch)
     scene.trunk(".F..F..", FLAKE)
     scene.trunk(".F..F..", Error(B), lane="slow")
     scene.triage()
-    judged = set()
-    judge = judging.judge_failure
-    monkeypatch.setattr(judging, "judge_failure", lambda case: judged.add(case.sighting.test) or judge(case))
+    judged = watch_judged_tests(monkeypatch)
     assert (scene.verdict(scene.pull(1, 6, FLAKE)), judged) == ("flaky", {A})
+
+
+@pytest.mark.parametrize(("shard", "shards", "expected"), [(3, 3, {A}), (1, 3, {B}), (2, 3, set()), (2, 2, {A})])
+def test_a_pass_without_a_report_revises_only_what_failed_in_its_shard(scene, monkeypatch, shard, shards, expected):
+    """A shard that a commit no longer has passes with any other."""
+    monkeypatch.setattr(evidence, "THRESHOLDS", replace(THRESHOLDS, sparse_commits=0))
+    scene.trunk(".F", Error(A), report=None, shard=3, num_shards=3)
+    scene.trunk(".F", Error(B), report=None, shard=1, num_shards=3)
+    scene.triage()
+    judged = watch_judged_tests(monkeypatch)
+    scene.run(2, report=None, shard=shard, num_shards=shards)
+    scene.triage()
+    assert judged == expected
+
+
+def test_a_pull_requests_pass_leaves_other_tests_with_its_earlier_error_unread(scene, monkeypatch):
+    scene.trunk("..")
+    for number, test in enumerate((A, B), 1):
+        scene.pull(number, 1, Error(test, "GPU Hang", "gpu_fault"))
+    scene.triage()
+    judged = watch_judged_tests(monkeypatch)
+    scene.pull(1, 1, head="fixed")
+    scene.triage()
+    assert judged == {A}
+
+
+def test_a_pass_does_not_regroup_an_error_that_roams(scene, monkeypatch):
+    scene.trunk(".")
+    for position, test in enumerate((A, B, C, "other.py::test_d", "other.py::test_e"), 1):
+        scene.run(position, Error(test, "GPU Hang", "gpu_fault", recovered=True))
+    assert [item.problem.partition(":")[0] for item in scene.incidents()] == ["roaming"]
+    regrouped = []
+    monkeypatch.setattr(incident_groups, "regroup_problems", lambda _, times, __: regrouped.extend(times))
+    scene.pull(1, 5)
+    scene.triage()
+    assert regrouped == []
+
+
+def test_the_lulls_of_an_outage_read_each_days_jobs_once(scene):
+    scene.trunk("FFF.-----FFF.---FFF.", NO_IMAGE)
+    with CaptureQueriesContext(connection) as queries:
+        assert [item.job_count for item in scene.incidents()] == [3, 3, 3]
+    reads = [query for query in queries if query["sql"].startswith('SELECT "hud_job"."started_at"')]
+    assert 1 <= len(reads) <= 4
 
 
 def test_a_commit_in_any_lane_can_end_a_sparse_trunk(scene, monkeypatch):

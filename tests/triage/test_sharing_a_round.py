@@ -1,16 +1,20 @@
 """A round of triage is many work items, and a job's verdict waits for none that it does not need."""
 
 from collections import Counter
+from datetime import timedelta
 
 from django.db.models import Q
+from django.utils import timezone
 
 from hud.core.models import Work
 from hud.core.models.work import WorkKind
+from hud.management.foreground import ForegroundWorker
 from hud.site.worker import run_next_work
 from hud.triage.models import Incident, JobVerdict
-from hud.triage.services import incident_groups, verdict_groups
+from hud.triage.services import fleet, incident_groups, verdict_groups
 from hud.triage.services.changes import TRIAGE_KEY
-from tests.support.scenes import FLAKE, FULL_DISK, A, B, C, Error, Scene
+from tests.support.scenes import FLAKE, FULL_DISK, START, A, B, C, Error, Scene
+from tests.support.work import drain
 
 
 def run_all(*kinds):
@@ -54,3 +58,21 @@ def test_only_a_suspect_hosts_usual_error_waits_for_the_host_review(scene):
     # Another round would make the groups of this one start again.
     assert not Work.objects.filter(kind=WorkKind.TRIAGE, key=TRIAGE_KEY).exists()
     assert "Known error of host bad" in scene.judged(usual)[1]
+
+
+def test_a_busy_week_next_to_a_new_jobs_waits_for_its_review_and_holds_up_nothing(db, monkeypatch):
+    monkeypatch.setattr(fleet, "BUSY_WEEK_JOBS", 2)
+    monkeypatch.setattr(fleet, "JOBS_PER_CHANGE", 1)
+    scene = Scene(hours_apart=24, start=fleet.start_of_week(START))
+    scene.trunk("..")
+    scene.triage()
+    for position, wait in ((7, timedelta(hours=1)), (8, timedelta(days=1))):
+        monkeypatch.setattr(fleet, "BUSY_WEEK_WAIT", wait)
+        scene.run(position, Error())
+        drain()
+    review = Work.objects.get(kind=WorkKind.HOSTS)
+    assert review.key == str(scene.start.date())
+    assert timezone.now() < review.due_at < timezone.now() + timedelta(hours=2)
+    assert Incident.objects.get().job_count == 2
+    ForegroundWorker(scene.repository, use_github=False).run()
+    assert not queued()[WorkKind.HOSTS]

@@ -1,5 +1,7 @@
 """Decides whether the evidence points to the pull request, for a failure that nothing excuses."""
 
+from itertools import islice
+
 from hud.core.analysis.formatting import count_text, on_gpu_text, short_sha
 from hud.core.analysis.verdicts import Verdict
 from hud.triage.analysis.baselines import nearest_trunk_results
@@ -83,10 +85,13 @@ def _similar_failures(case: TriageCase) -> dict[str, set[JobFacts]]:
 def _on_same_machine(case: TriageCase) -> list[JobFacts]:
     """Return the unrelated jobs that had this error on this job's machine, if those are most that had it."""
     machine = case.job.machine
-    others = [other.job for other in case.alike if not other.fault and not case.may_contain_change(other.job)]
-    here = [other for other in others if machine and other.machine == machine]
-    is_confined = len({other.source for other in here}) >= THRESHOLDS.host_changes and 2 * len(here) > len(others)
-    return here if is_confined else []
+    on_machine = (other.job for other in case.alike if machine and not other.fault and other.job.machine == machine)
+    here = [job for job in on_machine if not case.may_contain_change(job)]
+    if len({other.source for other in here}) < THRESHOLDS.host_changes:
+        return []
+    everywhere = (other for other in case.alike if not other.fault and not case.may_contain_change(other.job))
+    # Counting stops as soon as they are too many, since a common error has thousands.
+    return here if len(list(islice(everywhere, 2 * len(here)))) < 2 * len(here) else []
 
 
 def _passed_without_change(case: TriageCase) -> ExplainedVerdict | None:

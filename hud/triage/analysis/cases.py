@@ -1,12 +1,12 @@
 """One failure, with all the evidence for and against it."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import median
 
 from hud.ci.analysis.branch_history import BranchHistory
-from hud.core.analysis.grouping import group_by
 from hud.triage.analysis.edits import edited_file_in, edited_test_file, is_only_documentation
 from hud.triage.analysis.facts import FailureFacts, JobFacts, PullRequestFacts
 from hud.triage.analysis.history import FailureHistory
@@ -133,15 +133,27 @@ class TriageCase:
     @cached_property
     def hits_any_test(self) -> bool:
         """Whether it is a hang, crash or other fault that hits different tests, and this one no more than most."""
-        others = [failure for failure in self.alike if failure.test and failure.job.is_evidence and not failure.fault]
-        by_test = group_by(others, lambda failure: failure.test)
-        own_hits = len({self.job, *(failure.job for failure in by_test.pop(self.sighting.test, ()))})
+        own_jobs = {self.job}
+        other_tests = []
         # A regression hits the same tests in each job, so one test stands for a job.
-        by_job = group_by((failure for hits in by_test.values() for failure in hits), lambda failure: failure.job)
-        tests = {min(failure.test or "" for failure in hits) for hits in by_job.values()}
-        if self.sighting.generic or min(len(tests), len({job.source for job in by_job})) < THRESHOLDS.roaming_tests:
+        first_tests: dict[JobFacts, str] = {}
+        for failure in self.alike:
+            test = failure.test
+            job = failure.job
+            if not test or not job.is_evidence or failure.fault:
+                continue
+            if test == self.sighting.test:
+                own_jobs.add(job)
+            else:
+                other_tests.append(test)
+                if first_tests.setdefault(job, test) > test:
+                    first_tests[job] = test
+        tests = set(first_tests.values())
+        sources = {job.source for job in first_tests}
+        if self.sighting.generic or min(len(tests), len(sources)) < THRESHOLDS.roaming_tests:
             return False
-        return own_hits <= 2 * median(len(by_test[test]) for test in tests)
+        hits = Counter(other_tests)
+        return len(own_jobs) <= 2 * median(hits[test] for test in tests)
 
     @property
     def in_burst(self) -> bool:
@@ -162,7 +174,7 @@ class TriageCase:
             if failure.job.change == job.change and not failure.recovered
         ]
         tracks = {other.track for other in failing}
-        passes = [other.at for other in self.history.passes if other.track in tracks and other.change == job.change]
+        passes = [other.at for other in self.history.passes if other.change == job.change and other.track in tracks]
         return [
             other
             for other in failing

@@ -51,22 +51,17 @@ class JobFacts:
     """The modes whose jobs only repeat disabled tests."""
     files: Collection[str] = ()
     """The files that its pull request edits."""
-    # Not properties, since the rules read these two in their innermost loops.
+    # Not properties, since the rules read these in their innermost loops.
     on_trunk: bool = field(init=False)
     change: str = field(init=False)
     """The trunk commit's SHA, or `#number` for a pull request, all of whose pushes are one change."""
+    is_evidence: bool = field(init=False)
+    """Whether its result can judge other jobs. The rest test other code than they name, or only disabled tests."""
 
     def __post_init__(self) -> None:
         self.on_trunk = self.origin == Origin.TRUNK
         self.change = self.sha if self.on_trunk else f"#{self.pull or self.branch}"
-
-    @property
-    def is_evidence(self) -> bool:
-        """Whether the job's result can be used to judge other jobs.
-
-        The rest test other code than they name, or only tests that are known to fail.
-        """
-        return self.origin != Origin.OTHER and self.mode not in self.verification_modes
+        self.is_evidence = self.origin != Origin.OTHER and self.mode not in self.verification_modes
 
     @property
     def source(self) -> str:

@@ -145,6 +145,12 @@ class FailureHistory:
         return {failure.job.lane for failure in self._candidates} - reported
 
     @cached_property
+    def unreported_shards(self) -> dict[int, set[int | None]]:
+        """The shards of each of `unreported_lanes` that had a failure. A commit passes only if they do."""
+        failing = group_by((failure.job for failure in self._candidates), lambda job: job.lane)
+        return {lane: {job.shard for job in failing[lane]} for lane in self.unreported_lanes}
+
+    @cached_property
     def trunk_runs(self) -> list[JobFacts]:
         """The trunk jobs that ran the test, whether it passed or failed."""
         return [job for job in {*self.passes, *(failure.job for failure in self.sightings)} if job.on_trunk]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from hud.core.analysis.formatting import count_text, on_gpu_text, truncate
 from hud.core.analysis.grouping import split_at_gaps
@@ -222,7 +222,17 @@ def flake_resolution(flakes: Sequence[tuple[datetime, str | None]], runs: DailyR
     return Resolution(at, f"Stopped flaking: enough clean runs{families}.")
 
 
-JobsBetween = Callable[[datetime, datetime], Sequence[JobFacts]]
+class FinishedJob(Protocol):
+    """What shows of a job whether its machine works."""
+
+    @property
+    def began(self) -> datetime: ...
+
+    @property
+    def passed(self) -> bool: ...
+
+
+JobsBetween = Callable[[datetime, datetime], Sequence[FinishedJob]]
 """The finished jobs, between two times, of the machines that a problem hit."""
 
 
@@ -297,7 +307,7 @@ def _outage(members: Sequence[IncidentMember], between: JobsBetween, newest: dat
     )
 
 
-def _first_passes(between: JobsBetween, after: datetime, until: datetime, wanted: int) -> list[JobFacts]:
+def _first_passes(between: JobsBetween, after: datetime, until: datetime, wanted: int) -> list[FinishedJob]:
     """Return passing jobs that began after a time, looking only as far as it takes to find `wanted` of them.
 
     A busy pool runs thousands of jobs in two weeks.
@@ -310,7 +320,7 @@ def _first_passes(between: JobsBetween, after: datetime, until: datetime, wanted
         ahead *= 8
 
 
-def _resolution(passing: Sequence[JobFacts], needed: int) -> Resolution:
+def _resolution(passing: Sequence[FinishedJob], needed: int) -> Resolution:
     """Resolve an incident at the `needed`-th passing job, or say how many have run so far."""
     if len(passing) >= needed:
         return Resolution(sorted(job.began for job in passing)[needed - 1], f"{needed} jobs have passed since.")

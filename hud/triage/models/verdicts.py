@@ -58,7 +58,7 @@ class FailureVerdict(Conclusion):
     reads_file = models.TextField(null=True)
     """The test file whose results on trunk it read."""
     reads_lanes = models.JSONField(null=True)
-    """The lanes in which it took a passing job for a pass."""
+    """The lanes in which it took a passing job for a pass: each an id, or `[id, *shards]` if only those count."""
     reads_other_tests = models.BooleanField(default=True)
     """Whether it read where else its error appeared."""
     reads_sparse_trunk = models.BooleanField(default=False)

@@ -112,7 +112,7 @@ class JobFactsCache(dict[int, JobFacts]):
     def load(self, ids: Iterable[int]) -> None:
         """Read those of the jobs that are not cached yet."""
         for batch in batches(set(ids) - self.keys()):
-            jobs = read_job_facts(Job.objects.filter(id__in=batch))
+            jobs = read_job_facts(Job.objects.filter(id__any=batch))
             add_pull_facts(self.repository, jobs)
             self.update((job.id, job) for job in jobs)
 

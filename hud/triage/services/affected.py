@@ -1,14 +1,16 @@
 """Finds the verdicts that changed jobs can alter: those that read their tests, signatures, lanes or pull requests."""
 
-from collections.abc import Collection, Iterable, Iterator
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Min, QuerySet
 
 from hud.ci.models import Failure, Job, Pack, Report, TestFile, conditions
+from hud.core.analysis.grouping import group_by
 from hud.core.analysis.verdicts import Verdict
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
@@ -18,7 +20,7 @@ from hud.triage.analysis.similar_errors import MOVING_KINDS, class_of
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.verdict_types import Cause
 from hud.triage.models import FailureVerdict, Footprint
-from hud.triage.queries.duplicates import all_values
+from hud.triage.queries.duplicates import JsonList, all_values
 from hud.triage.queries.job_facts import JobFactsCache
 from hud.triage.services.unchanged import find_unchanged_verdicts
 
@@ -30,6 +32,12 @@ class _FailureRow(NamedTuple):
     id: int
     job_id: int
     key: FailureKey
+
+
+class _ChangedShards(NamedTuple):
+    shards: Collection[int | None]
+    fewest: float
+    """The fewest shards that the lane had on the jobs' commits. Any job can stand for a shard beyond those."""
 
 
 @dataclass
@@ -69,11 +77,14 @@ def find_affected_verdicts(
     if changed:
         since = min(job.at for job in changed)
         until = max(job.at for job in changed)
-        keys = {failure.key for failure in failures if failure.job_id in news or failure.job_id in siblings}
+        keys = {failure.key for failure in failures if failure.job_id in news}
         # Other verdicts may also rest on a failure that the job no longer has.
         keys.update(key for job_id, old_keys in stored.items() if job_id in news for key in old_keys)
         on_trunk = [job for job in changed if job.on_trunk]
-        readers = _reading_failures(repository, keys, since, until, of_trunk=bool(on_trunk))
+        readers = _reading_other_tests(repository, keys, since, until, of_trunk=bool(on_trunk))
+        # A job can be a pass in the histories of its siblings' failures, which other tests' verdicts do not read.
+        keys.update(failure.key for failure in failures if failure.job_id in siblings)
+        readers |= _reading_histories(repository, keys, since, until)
         readers |= _reading_passes(repository, on_trunk, since, until)
         readers -= affected.failures
         period = TimeSpan(since - MAX_EVIDENCE_SPAN, until + MAX_EVIDENCE_SPAN)
@@ -102,13 +113,10 @@ def _failures_of(job_ids: Iterable[int]) -> Iterator[_FailureRow]:
             yield _FailureRow(failure_id, job_id, (test, digest, kind))
 
 
-def _reading_failures(
-    repository: Repository, keys: Collection[FailureKey], since: datetime, until: datetime, *, of_trunk: bool
+def _reading_histories(
+    repository: Repository, keys: Collection[FailureKey], since: datetime, until: datetime
 ) -> set[int]:
-    """Return the ids of the failures whose verdicts read these tests' or errors' failures in the period.
-
-    `of_trunk` is whether any of those may be trunk's.
-    """
+    """Return the ids of these tests' failures, and of these errors' outside tests, whose verdicts read the period."""
     readers = Failure.objects.filter(
         repository=repository,
         happened_at__range=(since - MAX_EVIDENCE_SPAN, until + MAX_EVIDENCE_SPAN),
@@ -120,13 +128,16 @@ def _reading_failures(
         failure_ids.update(all_values(readers.filter(test__in=tests), "id"))
     for digests in batches({digest for test, digest, kind in keys if not test or kind in ROAMING_KINDS}):
         failure_ids.update(all_values(readers.filter(test=None, digest__in=digests), "id"))
-    return failure_ids | _reading_other_tests(repository, keys, since, until, of_trunk=of_trunk)
+    return failure_ids
 
 
 def _reading_other_tests(
     repository: Repository, keys: Collection[FailureKey], since: datetime, until: datetime, *, of_trunk: bool
 ) -> set[int]:
-    """Return the ids of the failures whose verdicts read where else these errors appeared in the period."""
+    """Return the ids of the failures whose verdicts read where else these errors appeared in the period.
+
+    `of_trunk` is whether any of them may be trunk's.
+    """
     roaming = {digest for test, digest, kind in keys if not test or kind in ROAMING_KINDS}
     # A pull request's verdict also reads the same error in the other tests of its class.
     in_classes = {(class_of(test), digest) for test, digest, kind in keys if test and kind in MOVING_KINDS}
@@ -160,9 +171,14 @@ def _reading_passes(repository: Repository, jobs: Collection[JobFacts], since: d
     if not jobs:
         return set()
     readers = _readers(repository, since, until)
-    lanes = {job.lane for job in jobs}
-    of_lanes = readers.filter(reads_lanes__isnull=False).values_list("failure_id", "reads_lanes")
-    failure_ids = {failure_id for failure_id, read_lanes in of_lanes if not lanes.isdisjoint(read_lanes or ())}
+    shards = _changed_shards(repository, jobs)
+    of_lanes = readers.filter(reads_lanes__isnull=False).values_list("reads_lanes").annotate(ids=JsonList("pk"))
+    failure_ids = {
+        failure_id
+        for entries, ids in of_lanes
+        if any(_reads_shards(entry, shards) for entry in entries or ())
+        for failure_id in ids
+    }
     # With one more commit, trunk may no longer be so sparse that a verdict reads the longer period.
     failure_ids.update(all_values(readers.filter(reads_sparse_trunk=True), "failure_id"))
     for paths in batches(reported_files(jobs)):
@@ -170,6 +186,27 @@ def _reading_passes(repository: Repository, jobs: Collection[JobFacts], since: d
         # A whole file's failure has the file's path as its id.
         failure_ids.update(readers.filter(reads_file="", failure__test__in=paths).values_list("failure_id", flat=True))
     return failure_ids
+
+
+def _changed_shards(repository: Repository, jobs: Collection[JobFacts]) -> dict[int, _ChangedShards]:
+    """Return, by lane, which shards' passes these jobs can change."""
+    fewest: dict[int, int] = {}
+    for shas in batches({job.sha for job in jobs}):
+        sharded = Job.objects.filter(repository=repository, sha__any=shas, num_shards__gt=0).order_by()
+        for lane, count in sharded.values_list("lane_id").annotate(Min("num_shards")):
+            fewest[lane] = min(count, fewest.get(lane, count))
+    return {
+        lane: _ChangedShards({job.shard for job in of_lane}, fewest.get(lane, math.inf))
+        for lane, of_lane in group_by(jobs, lambda job: job.lane).items()
+    }
+
+
+def _reads_shards(entry: int | Sequence[int], changed: Mapping[int, _ChangedShards]) -> bool:
+    """Return whether an entry of `FailureVerdict.reads_lanes` covers a changed shard."""
+    if isinstance(entry, int):
+        return entry in changed
+    lane, *shards = entry
+    return lane in changed and any(shard in changed[lane].shards or shard > changed[lane].fewest for shard in shards)
 
 
 def reported_files(jobs: Iterable[JobFacts]) -> set[str]:

@@ -29,8 +29,8 @@ def read_branch_history(
     trunk = TrunkCommit.objects.filter(repository=repository, branch=branch)
     positions: list[int] = []
     for batch in batches(shas):
-        commits = Commit.objects.filter(repository=repository, sha__in=batch).values_list("id", flat=True)
-        on_branches = TrunkCommit.objects.filter(commit_id__in=list(commits)).values_list("branch", "position")
+        commits = Commit.objects.filter(repository=repository, sha__any=batch).values_list("id", flat=True)
+        on_branches = TrunkCommit.objects.filter(commit__id__any=list(commits)).values_list("branch", "position")
         positions += [position for name, position in on_branches if name == branch]
     if not positions:
         return BranchHistory(branch)

@@ -20,7 +20,9 @@ from hud.triage.queries.cached_lists import CACHE_VERSION, CachedListName, Cache
 MIN_JOBS = 1000
 """A window with fewer jobs is not cached: it is quick to compute, and is then never out of date."""
 REFRESH_INTERVAL_PER_DAY = timedelta(seconds=10)
-"""The time between a list's refreshes, for each day of its window. The default window follows every round."""
+"""The time between a list's refreshes, for each day of its window."""
+JOBS_PER_SECOND = 500
+"""The default window waits only a second for each so many of its jobs: about ten times as long as a refresh takes."""
 
 
 def request_cached_lists(repository: Repository) -> None:
@@ -34,9 +36,13 @@ def request_cached_lists(repository: Repository) -> None:
     busy_windows = [days for days in DAY_CHOICES if times[0] - timedelta(days=days) <= nth_newest[0]]
     now = timezone.now()
     cached.exclude(days__in=busy_windows).delete()
-    made_at = dict(cached.exclude(days=DEFAULT_LENGTH.days).values_list("days", "made_at"))
+    made_at = dict(cached.values_list("days", "made_at"))
     for days in busy_windows:
-        delay = made_at[days] + REFRESH_INTERVAL_PER_DAY * days - now if days in made_at else timedelta()
+        interval = REFRESH_INTERVAL_PER_DAY * days
+        if days == DEFAULT_LENGTH.days:
+            job_count = times.filter(created_at__gte=times[0] - DEFAULT_LENGTH).count()
+            interval = min(interval, timedelta(seconds=job_count // JOBS_PER_SECOND))
+        delay = made_at[days] + interval - now if days in made_at else timedelta()
         mark_stale(repository, WorkKind.KEPT_LISTS, [days], delay)
 
 

@@ -88,6 +88,7 @@ class Evidence:
         self.sightings = group_by([*same_test, *outside_tests], history_key)
         roaming, self._same_in_job = self._read_roaming(in_span.filter(kind__in=ROAMING_KINDS, digest__in=digests))
         self.roaming = group_by(roaming, lambda failure: failure.digest)
+        self._roaming_by_span: dict[tuple[str, TimeSpan], list[FailureFacts]] = {}
         same_error = [*outside_tests, *roaming]
         self._bursts = read_bursts(in_span, in_full)
 
@@ -127,15 +128,13 @@ class Evidence:
         job = sighting.job
         span = self.span_of(sighting)
         history = self._history_of(sighting, span)
-        others = history.all_sightings
-        if sighting.kind in ROAMING_KINDS:
-            in_any_test = self.roaming.get(sighting.digest, ())
-            others = others + [other for other in in_any_test if other.test != sighting.test]
+        # A history's failures are within the period already.
         same_signature = [
-            other
-            for other in others
-            if other.digest == sighting.digest and other.job is not job and span.contains(other.job.at)
+            other for other in history.all_sightings if other.digest == sighting.digest and other.job is not job
         ]
+        if sighting.kind in ROAMING_KINDS:
+            in_any_test = self._roaming_within(sighting.digest, span)
+            same_signature += [other for other in in_any_test if other.test != sighting.test and other.job is not job]
         return TriageCase(
             sighting,
             history,
@@ -148,6 +147,13 @@ class Evidence:
             self._bursts.get((job.id, sighting.digest), {}),
             self.repository.default_branch,
         )
+
+    def _roaming_within(self, digest: str, span: TimeSpan) -> list[FailureFacts]:
+        """Return an error's failures in any test within a period, which all of a day's failures share."""
+        if (digest, span) not in self._roaming_by_span:
+            failures = self.roaming.get(digest, ())
+            self._roaming_by_span[digest, span] = [failure for failure in failures if span.contains(failure.job.at)]
+        return self._roaming_by_span[digest, span]
 
     def _read_failures(self, failures: QuerySet[Failure]) -> list[FailureFacts]:
         return read_failure_facts(self.jobs, failures)
@@ -169,7 +175,8 @@ class Evidence:
         for failure_id, job_id, digest, test in failures.order_by().values_list("id", "job_id", "digest", "test"):
             bursts[job_id, digest].append((test or "", failure_id))
         first_ids = (key for burst in bursts.values() for _, key in sorted(burst)[:MAX_TESTS_PER_JOB])
-        first = [item for ids in batches(first_ids) for item in self._read_failures(Failure.objects.filter(id__in=ids))]
+        selections = (Failure.objects.filter(id__any=ids) for ids in batches(first_ids))
+        first = [failure for selection in selections for failure in self._read_failures(selection)]
         first.sort(key=lambda failure: (failure.test or "", failure.job.id))
         return first, {key: len(burst) for key, burst in bursts.items()}
 

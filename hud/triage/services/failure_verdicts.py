@@ -146,7 +146,7 @@ def failure_verdict_fields(
         "problem_at": problem_at,
         "reads_from": judged.span.since if judged.span else None,
         "reads_until": judged.span.until if judged.span else None,
-        "reads_lanes": sorted(judged.lanes) or None,
+        "reads_lanes": _lane_entries(judged.lanes) or None,
         "reads_other_tests": not OF_OTHER_TESTS.isdisjoint(judged.read),
         "reads_sparse_trunk": judged.span == sparse_evidence_span(failure.job.at),
     }
@@ -154,6 +154,11 @@ def failure_verdict_fields(
     facts = failure.job.id, failure.digest, failure.kind, failure.generic, failure.recovered
     checksum = int(digest_of(*facts, *fields.values(), bool(reads_results))[:CHECKSUM_DIGITS], 16)
     return {**fields, "reads_file": test_file if reads_results else None, "checksum": checksum}
+
+
+def _lane_entries(lanes: Mapping[int, Collection[int | None]]) -> list[int | list[int]]:
+    """Return lanes and their shards in the form of `FailureVerdict.reads_lanes`."""
+    return [[lane, *sorted(filter(None, shards))] if all(shards) else lane for lane, shards in sorted(lanes.items())]
 
 
 def _record_excuses(repository: Repository, verdicts: Mapping[FailureFacts, ExplainedVerdict]) -> None:

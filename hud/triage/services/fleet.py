@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
 
 from hud.ci.models import Failure, Job, JobQuerySet
 from hud.core.analysis.weeks import WEEK
@@ -32,6 +33,10 @@ from hud.triage.services.pacing import request_incidents, round_step
 BlamedFailure = tuple[int, str | None, str]
 """A job id, test and digest."""
 COMPARED_FIELDS = ("is_pool", "name", "reason", "job_ids", "blamed", "rules_version")
+BUSY_WEEK_JOBS = 5000
+JOBS_PER_CHANGE = 100
+"""A week with at least `BUSY_WEEK_JOBS` jobs, and this many for each changed job, can wait for its review."""
+BUSY_WEEK_WAIT = timedelta(minutes=10)
 
 
 def start_of_week(moment: datetime) -> datetime:
@@ -68,9 +73,21 @@ def with_usual_errors(repository: Repository) -> Q:
 
 
 def mark_weeks_stale(repository: Repository, changed: Collection[JobFacts]) -> None:
-    """Queue a review of each week that the changed jobs are evidence for."""
-    weeks = [week for week in _weeks_around(changed) if _jobs_of_week(repository, week).exists()]
-    mark_stale(repository, WorkKind.HOSTS, (week.date() for week in weeks))
+    """Queue a review of each week that the changed jobs are evidence for.
+
+    A busy week that is only next to theirs waits for more changes, since a few jobs hardly alter its findings.
+    """
+    own_weeks = {start_of_week(job.at) for job in changed}
+    busy = max(BUSY_WEEK_JOBS, JOBS_PER_CHANGE * len(changed))
+    queued = Work.objects.filter(repository=repository, kind=WorkKind.HOSTS)
+    for week in sorted(_weeks_around(changed)):
+        jobs = _jobs_of_week(repository, week).order_by()
+        if week not in own_weeks and jobs[:busy].count() == busy:
+            # Not later than it was due, or a steady stream of jobs would put it off for ever.
+            due_at = queued.filter(key=str(week.date())).values_list("due_at", flat=True).first()
+            mark_stale(repository, WorkKind.HOSTS, [week.date()], due_at - timezone.now() if due_at else BUSY_WEEK_WAIT)
+        elif jobs.exists():
+            mark_stale(repository, WorkKind.HOSTS, [week.date()])
 
 
 def _jobs_of_week(repository: Repository, week: datetime) -> JobQuerySet:

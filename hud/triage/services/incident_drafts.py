@@ -3,18 +3,18 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from typing import NamedTuple
 
 from django.db.models import Q
 
 from hud.ci.models import Commit, Job
-from hud.core.analysis.grouping import split_at_gaps
+from hud.core.analysis.grouping import group_by, split_at_gaps
 from hud.core.models import Repository
 from hud.core.models.work import Priority, WorkKind
 from hud.core.queries.batching import batches
 from hud.core.services import queue
 from hud.triage.analysis.bursts import burst_incidents
-from hud.triage.analysis.facts import DAY, JobFacts
+from hud.triage.analysis.facts import DAY, start_of_day
 from hud.triage.analysis.incidents import (
     DailyRuns,
     IncidentDraft,
@@ -30,7 +30,6 @@ from hud.triage.analysis.suspects import JobEnvironment
 from hud.triage.analysis.thresholds import THRESHOLDS
 from hud.triage.analysis.verdict_types import Cause
 from hud.triage.queries.drains import open_drains, resolution_after_burn_in
-from hud.triage.queries.job_facts import read_job_facts
 from hud.triage.queries.nodes import latest_node
 from hud.triage.queries.rollups import daily_counts
 from hud.triage.services.branch_history import read_branch_history
@@ -54,7 +53,7 @@ def draft_incidents(
     flakes = [chain for problem, chain in groups if problem.topic == IncidentKind.FLAKY]
     runs = recent_runs(repository, [(chain[0].test, chain[-1].at) for chain in flakes if chain[0].test])
     for problem, chain in groups:
-        between = partial(_jobs_between, repository, _machines(problem, chain))
+        between = _MachineJobs(repository, _machines(problem, chain)).between
         drafts: Sequence[IncidentDraft | None]
         match problem.topic:
             case IncidentKind.REGRESSION:
@@ -107,12 +106,41 @@ def _machines(problem: ProblemKey, members: Sequence[IncidentMember]) -> Q:
     return Q(pool__in=pools) if pools else Q(lane__in={member.job.lane for member in members})
 
 
-def _jobs_between(repository: Repository, machines: Q, since: datetime, until: datetime) -> list[JobFacts]:
-    """Return the passed and failed jobs that started on these machines in a period."""
-    jobs = Job.objects.filter(machines, repository=repository, created_at__range=(since - DAY, until))
-    # A bisection's shards run few tests or none, so their passes prove nothing of a machine.
-    jobs = jobs.exclude(branch__startswith=BISECTION_BRANCH_PREFIX)
-    return read_job_facts(jobs.passed_or_failed().filter(started_at__range=(since, until)))
+class _Job(NamedTuple):
+    began: datetime
+    passed: bool
+    created_at: datetime
+
+
+class _MachineJobs:
+    """The passed and failed jobs of some machines. Each day is read once, since every lull of an outage asks."""
+
+    def __init__(self, repository: Repository, machines: Q) -> None:
+        self._repository = repository
+        self._machines = machines
+        self._by_day: dict[datetime, list[_Job]] = {}
+
+    def between(self, since: datetime, until: datetime) -> list[_Job]:
+        """Return the jobs that started in a period, after at most a day in the queue before it."""
+        earliest = since - DAY
+        first = start_of_day(earliest)
+        days = [first + DAY * number for number in range((until - first).days + 1)]
+        unread = [day for day in days if day not in self._by_day]
+        if unread:
+            self._read(unread)
+        started = (job for day in days for job in self._by_day[day] if since <= job.began <= until)
+        return [job for job in started if earliest <= job.created_at <= until]
+
+    def _read(self, days: Sequence[datetime]) -> None:
+        jobs = Job.objects.filter(
+            self._machines, repository=self._repository, created_at__gte=days[0], created_at__lt=days[-1] + DAY
+        )
+        # A bisection's shards run few tests or none, so their passes prove nothing of a machine.
+        jobs = jobs.exclude(branch__startswith=BISECTION_BRANCH_PREFIX).passed_or_failed()
+        rows = jobs.exclude(started_at=None).values_list("started_at", "conclusion", "created_at")
+        read = (_Job(began, conclusion == "success", at) for began, conclusion, at in rows)
+        by_day = group_by(read, lambda job: (job.created_at - days[0]).days)
+        self._by_day |= {day: by_day.get((day - days[0]).days, []) for day in days}
 
 
 def _regressions(

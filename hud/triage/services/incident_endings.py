@@ -11,6 +11,7 @@ from hud.core.queries.batching import batches
 from hud.triage.analysis.facts import DAY, JobFacts
 from hud.triage.analysis.incidents import IncidentKind, flake_resolution
 from hud.triage.analysis.thresholds import THRESHOLDS
+from hud.triage.analysis.verdict_types import Cause
 from hud.triage.models import Change, FailureVerdict, Incident, IncidentJob
 from hud.triage.services.affected import reported_files
 from hud.triage.services.incident_drafts import recent_runs
@@ -22,6 +23,8 @@ def mark_touched_incidents(repository: Repository, changed: Collection[JobFacts]
     until = max(job.began for job in changed)
     stored = Incident.objects.filter(repository=repository, withdrawn=False)
     recovering = Q(kind__in=(IncidentKind.HOST, IncidentKind.INFRA), first_seen__lte=until)
+    # No pass shows that an error which roams over tests is over.
+    recovering &= ~Q(problem__startswith=f"{Cause.ROAMING}:")
     old = newest - THRESHOLDS.quiet
     quiet = Q(last_seen__lt=old) | Q(kind=IncidentKind.REGRESSION, problem_from__lt=old)
     touched = {

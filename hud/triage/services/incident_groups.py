@@ -22,7 +22,7 @@ from hud.triage.services.changes import CHANGES_PER_ROUND, TRIAGE_KEY, delete_ch
 from hud.triage.services.incident_endings import mark_touched_incidents, update_flake_resolutions
 from hud.triage.services.incident_merges import promote_open_parts
 from hud.triage.services.incidents import PROBLEMS_PER_BATCH, regroup_problems, withdraw_left_overs
-from hud.triage.services.pacing import end_round, request_incidents, round_step
+from hud.triage.services.pacing import end_round, paused, request_incidents, round_step
 
 EARLIER_STEPS = (WorkKind.HOSTS, WorkKind.VERDICTS, WorkKind.FILE_DAYS, WorkKind.INCIDENTS)
 RECHECK_AFTER = timedelta(seconds=0.5)
@@ -69,7 +69,7 @@ def _must_wait(repository: Repository) -> bool:
     now = timezone.now()
     earlier = Q(kind__in=EARLIER_STEPS, set_aside=False, due_at__lte=now + MAX_RETRY_WAIT)
     planning = Q(kind=WorkKind.TRIAGE, key=TRIAGE_KEY, leased_until__gte=now, error="")
-    return Work.objects.filter(earlier | planning, repository=repository).exists()
+    return Work.objects.filter(earlier | planning, repository=repository).exclude(paused()).exists()
 
 
 def _update_or_queue(jobs: JobFactsCache, newest: datetime | None) -> bool:

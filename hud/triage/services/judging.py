@@ -1,8 +1,8 @@
 """Judges a batch of failures. Where many tests fail together, those with one history share a verdict."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -36,14 +36,14 @@ BEYOND_HISTORY = (*OF_OTHER_TESTS, "traceback", "tests_per_job")
 class JudgedFailure:
     """A failure (`sighting`) and its verdict before waivers (`judgement`).
 
-    `span` and `lanes` are the period and the lanes that the verdict read. `fixes` are the issues that its pull request
-    claims to fix. `read` has those of `BEYOND_HISTORY` that the rules looked at.
+    `span` and `lanes` are the period and each lane's shards that the verdict read. `fixes` are the issues that its pull
+    request claims to fix. `read` has those of `BEYOND_HISTORY` that the rules looked at.
     """
 
     sighting: FailureFacts
     judgement: ExplainedVerdict
     span: TimeSpan | None = None
-    lanes: Collection[int] = ()
+    lanes: Mapping[int, Collection[int | None]] = field(default_factory=dict)
     fixes: Collection[int] = ()
     read: Collection[str] = ()
 
@@ -76,7 +76,7 @@ def _judge(evidence: Evidence, failure: FailureFacts) -> JudgedFailure:
     for name in BEYOND_HISTORY:
         setattr(case, name, SimpleLazyObject(partial(look_at, name, getattr(case, name))))
     explained = judge_failure(case)
-    lanes = case.history.unreported_lanes if needs_passing_runs(failure) else ()
+    lanes = case.history.unreported_shards if needs_passing_runs(failure) else {}
     return JudgedFailure(failure, explained, evidence.span_of(failure), lanes, case.proposal.fixes, read)
 
 

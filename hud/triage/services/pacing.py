@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from django.db.models import F
+from django.db.models import F, Q
 from django.utils import timezone
 
+from hud.ci.queries.selections import DEFAULT_LENGTH
 from hud.core.models import Repository, Work
 from hud.core.models.work import LOWEST_PRIORITY, ROUND_STEPS, Priority, WorkKind
 from hud.core.services import queue
@@ -16,6 +17,20 @@ from hud.triage.services.changes import MIN_WAIT, PRIORITIZE_KEY, TRIAGE_KEY, pr
 
 PAUSE_PER_SECOND = 30
 """Between rounds in a backfill, which holds triage to a small share of the time however long the backfill gets."""
+
+
+def paused() -> Q:
+    """Match the steps that wait only so that a busy repository does not repeat them for every job."""
+    return Q(kind__in=(WorkKind.HOSTS, WorkKind.KEPT_LISTS), tries=0, due_at__gt=timezone.now())
+
+
+def end_pauses(among: Q) -> bool:
+    """Make the paused steps due, for a process that is about to exit. Return whether there were any.
+
+    The lists of other windows than the default go on waiting, since they take long and are seldom read.
+    """
+    wanted = Q(kind=WorkKind.HOSTS) | Q(key=str(DEFAULT_LENGTH.days))
+    return bool(Work.objects.filter(among, paused(), wanted).update(due_at=timezone.now()))
 
 
 def prioritize_round(repository: Repository) -> None:

@@ -33,7 +33,7 @@ from hud.triage.services.changes import (
     request_triage,
 )
 from hud.triage.services.fleet import mark_weeks_stale
-from hud.triage.services.pacing import prioritize_round, request_incidents, round_step
+from hud.triage.services.pacing import end_pauses, prioritize_round, request_incidents, round_step
 from hud.triage.services.rollups import mark_file_days_stale
 from hud.triage.services.verdict_groups import judge_waiting_jobs, queue_verdict_groups, restart_running_groups
 
@@ -67,7 +67,7 @@ def run_triage_round(repository: Repository) -> None:
     handlers = {kind: handler for feature in registered("tasks", "HANDLERS") for kind, handler in feature.items()}
     steps = Q(repository=repository, kind__in=ROUND_STEPS) & ~Q(kind__in=NOT_AWAITED)
     _plan_round(repository)
-    while work := queue.claim(steps):
+    while work := queue.claim(steps) or (end_pauses(steps) and queue.claim(steps)):
         try:
             with renewing_lease(work):
                 handlers[work.kind](work)

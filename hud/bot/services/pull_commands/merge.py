@@ -28,7 +28,7 @@ from hud.github.services.client import github_for
 from hud.sync.services.runs import store_runs
 from hud.triage.models import Change
 from hud.triage.queries.commits import CommitState
-from hud.triage.services.pacing import prioritize_round
+from hud.triage.services.pacing import paused, prioritize_round
 from ingest.parsers.refs import MERGE_GROUP_EVENT
 from ingest.records.ci import PullRecord, RunRecord
 from ingest.records.git import MergeStatus, PullDetails
@@ -192,7 +192,7 @@ def _wait_for_triage(context: CommandContext) -> None:
     if context.command.waits_for != "triage":
         context.remember("last change", changes.aggregate(last=Max("id"))["last"] or 0)
     judging = Work.objects.filter(repository=repository, kind__in=(WorkKind.HOSTS, WorkKind.VERDICTS), set_aside=False)
-    if changes.filter(id__lte=context.recall("last change")).exists() or judging.exists():
+    if changes.filter(id__lte=context.recall("last change")).exists() or judging.exclude(paused()).exists():
         prioritize_round(repository)
         context.wait("triage", MAX_WAIT, TIMED_OUT)
 
