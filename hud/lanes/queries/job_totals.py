@@ -50,7 +50,7 @@ def _count_jobs(selection: Selection) -> list[JobTotals]:
         seconds=Sum(GPU_SECONDS),
     )
     configs = dict(Lane.objects.filter(repository=selection.repository).values_list("id", "config"))
-    return [JobTotals(lane, configs.get(lane), *rest, selection.branch) for lane, *rest in rows]
+    return [JobTotals._make((lane, configs.get(lane), *rest, selection.branch)) for lane, *rest in rows]
 
 
 JOB_TOTALS = CachedFigure("job totals", _count_jobs, all_and_trunk)

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
 from hud.accounts.queries import may_triage
-from hud.ci.models import Commit, Job, PullRequest
+from hud.ci.models import Commit, Failure, Job, PullRequest
 from hud.ci.queries.selections import Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.links import page_url, url_by_id
@@ -24,7 +24,7 @@ from hud.triage.queries.jobs import newest_executions, with_table_fields
 from hud.triage.queries.matrix import MAX_TESTS, JobResult, matrix_of_jobs, matrix_of_results, read_test_results
 from hud.ui.charts import truncate_middle
 from hud.ui.views.base import filter_bar, render_page, repository_page
-from hud.ui.views.tables import JOB_COLUMNS, build_table, sort_rows
+from hud.ui.views.tables import JOB_COLUMNS, Table, build_table, sort_rows
 
 MAX_JOBS = 100
 """On the timeline. The matrix and the example are of their period."""
@@ -68,31 +68,11 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
         return redirect(page_url(repository, "incident", successor))
     incident.repository = repository
     summary = queries.incident_summary(incident)
-    jobs = queries.incident_jobs(summary)
-    failures = queries.incident_failures(summary)
     newest = queries.newest_incident_jobs(summary, MAX_JOBS)
-    times = [job.created_at for job in newest] or [summary.first_seen]
-    span = Selection.through(repository, min(times) - MARGIN, max(times) + MARGIN)
     shas = [incident.last_good_sha, incident.first_bad_sha, incident.fix_sha]
     commits = {commit.sha: commit for commit in Commit.objects.filter(repository=repository, sha__in=shas)}
     last_good = commits.get(incident.last_good_sha)
     suspects = queries.incident_suspects(incident)
-    spared = spared_runs(summary, newest, last_good.committed_at if last_good else None) if newest else []
-    results = _test_results(summary, span, spared)
-    owned = set(summary.owned_tests)
-    spared = with_test_results(spared, (result for result in results if result.test in owned))
-    in_span = (result for result in results if span.includes(result.created_at))
-    landmarks = _landmarks(summary, suspects, commits)
-    failed = jobs.filter(failed=True)
-    members = list(sort_rows(request, jobs, JOB_COLUMNS, "-created").values_list("id", "pull", "failed"))
-    job_ids = [job_id for job_id, _, _ in members]
-    # A job in which the incident's test passed on a retry may have failed for another reason.
-    hit = set(summary.pulls)
-    by_pull = Counter(pull for _, pull, has_failed in members if has_failed and pull in hit)
-    pulls = build_table(request, sorted(by_pull.items(), reverse=True), {}, prefix="pull_", size=15)
-    pulls.page.object_list = _pulls_hit(repository, dict(pulls.rows), failed)
-    recent = failures.filter(job__id__any=[job.id for job in newest]).select_related(None).select_related("job")
-    examples = page_of_rows(recent.order_by("recovered", "generic", "job__run__from_fork", "-happened_at"), 0, 1)
     return render_page(
         request,
         repository,
@@ -100,21 +80,61 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
         item=advise_on_incident(summary),
         incident=incident,
         summary=summary,
-        example=examples[0] if examples else None,
+        example=_example(summary, newest),
         suspects=build_table(request, suspects, {}, prefix="suspect_", size=15),
         last_good=last_good,
         first_bad=commits.get(incident.first_bad_sha),
         fix=commits.get(incident.fix_sha),
-        chart=newest and timeline_figure(newest, spared, landmarks, url_by_id(repository, "job")),
-        matrix=matrix_of_results(in_span) if summary.tests else matrix_of_jobs(jobs, span),
-        drawn_runs=len(spared) if len(spared) >= MANY_RUNS and spared[-1].at > min(times) else None,
-        shown_since=span.since if len(newest) == MAX_JOBS else None,
         more_tests=build_table(request, summary.tests[MAX_TESTS:], {}, prefix="test_"),
-        pulls=pulls,
-        jobs=build_table(request, with_table_fields(jobs), JOB_COLUMNS, "-created", size=15, keys=job_ids),
         activity=queries.incident_activity(summary),
         others=_merge_options(incident) if may_triage(request.user, repository) else [],
+        **_timeline_and_matrix(summary, newest, last_good, _landmarks(summary, suspects, commits)),
+        **_pulls_and_jobs(request, summary),
     )
+
+
+def _example(summary: queries.IncidentSummary, jobs: Sequence[Job]) -> Failure | None:
+    """Return the most telling of the incident's failures in these jobs."""
+    failures = queries.incident_failures(summary).filter(job__id__any=[job.id for job in jobs])
+    ordered = failures.order_by("recovered", "generic", "job__run__from_fork", "-happened_at")
+    return next(iter(page_of_rows(ordered.select_related(None).select_related("job"), 0, 1)), None)
+
+
+def _timeline_and_matrix(
+    summary: queries.IncidentSummary, newest: Sequence[Job], last_good: Commit | None, landmarks: Sequence[Landmark]
+) -> dict[str, object]:
+    """Build the timeline of the incident's newest jobs, and the matrix of where it failed in their period."""
+    repository = summary.incident.repository
+    times = [job.created_at for job in newest] or [summary.first_seen]
+    span = Selection.through(repository, min(times) - MARGIN, max(times) + MARGIN)
+    spared = spared_runs(summary, newest, last_good.committed_at if last_good else None) if newest else []
+    results = _test_results(summary, span, spared)
+    owned = set(summary.owned_tests)
+    spared = with_test_results(spared, (result for result in results if result.test in owned))
+    if summary.tests:
+        matrix = matrix_of_results(result for result in results if span.includes(result.created_at))
+    else:
+        matrix = matrix_of_jobs(queries.incident_jobs(summary), span)
+    return {
+        "chart": newest and timeline_figure(newest, spared, landmarks, url_by_id(repository, "job")),
+        "drawn_runs": len(spared) if len(spared) >= MANY_RUNS and spared[-1].at > min(times) else None,
+        "matrix": matrix,
+        "shown_since": span.since if len(newest) == MAX_JOBS else None,
+    }
+
+
+def _pulls_and_jobs(request: HttpRequest, summary: queries.IncidentSummary) -> dict[str, Table]:
+    """Build the tables of the pull requests and the jobs that the incident hit."""
+    jobs = queries.incident_jobs(summary)
+    members = list(sort_rows(request, jobs.values_list("id", "pull", "failed"), JOB_COLUMNS, "-created"))
+    # A job in which the incident's test passed on a retry may have failed for another reason.
+    hit = set(summary.pulls)
+    by_pull = Counter(pull for _, pull, has_failed in members if has_failed and pull in hit)
+    pulls = build_table(request, sorted(by_pull.items(), reverse=True), {}, prefix="pull_", size=15)
+    pulls.page.object_list = _pulls_hit(summary.incident.repository, dict(pulls.rows), jobs.filter(failed=True))
+    job_ids = [job_id for job_id, _, _ in members]
+    table = build_table(request, with_table_fields(jobs), JOB_COLUMNS, "-created", size=15, keys=job_ids)
+    return {"pulls": pulls, "jobs": table}
 
 
 def _test_results(summary: queries.IncidentSummary, span: Selection, spared: Sequence[SparedRun]) -> list[JobResult]:
