@@ -7,12 +7,13 @@ from django.db.models import Q
 from django.utils import timezone
 
 from hud.core.models import Work
-from hud.core.models.work import WorkKind
+from hud.core.models.work import LOWEST_PRIORITY, WorkKind
 from hud.management.foreground import ForegroundWorker
 from hud.site.worker import run_next_work
 from hud.triage.models import Incident, JobVerdict
 from hud.triage.services import fleet, incident_groups, verdict_groups
 from hud.triage.services.changes import TRIAGE_KEY
+from hud.triage.services.pacing import prioritize_round
 from tests.support.scenes import FLAKE, FULL_DISK, START, A, B, C, Error, Scene
 from tests.support.work import drain
 
@@ -70,8 +71,9 @@ def test_a_busy_week_next_to_a_new_jobs_waits_for_its_review_and_holds_up_nothin
         monkeypatch.setattr(fleet, "BUSY_WEEK_WAIT", wait)
         scene.run(position, Error())
         drain()
+    prioritize_round(scene.repository)
     review = Work.objects.get(kind=WorkKind.HOSTS)
-    assert review.key == str(scene.start.date())
+    assert (review.key, review.priority > LOWEST_PRIORITY) == (str(scene.start.date()), True)
     assert timezone.now() < review.due_at < timezone.now() + timedelta(hours=2)
     assert Incident.objects.get().job_count == 2
     ForegroundWorker(scene.repository, use_github=False).run()

@@ -122,8 +122,8 @@ ROUND_STEPS = (
     WorkKind.GPU_TIME,
     WorkKind.POOL_DAYS,
     WorkKind.LANES,
-    WorkKind.KEPT_LISTS,
     WorkKind.PARITY,
+    WorkKind.KEPT_LISTS,
 )
 """The kinds of work that a round of triage queues, in the order of their priorities."""
 

@@ -42,7 +42,8 @@ def prioritize_round(repository: Repository) -> None:
 
 def _prioritize_steps(repository: Repository) -> None:
     steps = Work.objects.filter(repository=repository, kind__in=ROUND_STEPS, priority__gt=LOWEST_PRIORITY)
-    steps.update(priority=F("priority") - (LOWEST_PRIORITY - Priority.LISTING))
+    # A paused step would keep its priority, and later go before a new job's verdict.
+    steps.exclude(paused()).update(priority=F("priority") - (LOWEST_PRIORITY - Priority.LISTING))
 
 
 @contextmanager
