@@ -104,6 +104,20 @@ def _is_drained() -> bool:
     return not Work.objects.filter(of_round, set_aside=False).exclude(Q(kind=WorkKind.KEPT_LISTS) | paused()).exists()
 
 
+def _has_done_paced_work() -> bool:
+    """Start the paused work, which would come due during another job's round, and return whether all is done."""
+    from django.db.models import Q
+
+    from hud.core.tasks.notify import notify_workers
+    from hud.triage.services.pacing import end_pauses
+
+    was_idle = is_idle()
+    if end_pauses(Q()):
+        notify_workers()
+        return False
+    return was_idle
+
+
 def _seconds_by_kind(is_done: Callable[[], bool]) -> Counter[str]:
     """Wait until `is_done`, and return how long each kind of work was seen running meanwhile."""
     from hud.core.models import Work
@@ -132,20 +146,12 @@ def time_one_job(database: str, folder: Path) -> str:
     rests = []
     paced = []
     with _site(database, folder, workers=1):
-        from django.db.models import Q
-
-        from hud.core.tasks.notify import notify_workers
-        from hud.triage.services.pacing import end_pauses
-
         failed = _finished_jobs().filter(failed=True, failures__test__isnull=False).distinct()
         for origin in ("pull", "trunk"):
             for job in failed.filter(origin=origin)[:JOBS_PER_ORIGIN]:
                 judged.append(_seconds_until_judged(job.id))
                 rests.append(_seconds_by_kind(_is_drained))
-                # Otherwise it would come due during another job's round.
-                end_pauses(Q())
-                notify_workers()
-                paced.append(_seconds_by_kind(is_idle))
+                paced.append(_seconds_by_kind(_has_done_paced_work))
     rounds = [first + rest.total() for first, rest in zip(judged, rests, strict=True)]
     return (
         f"one more failed job, of {len(judged)}: judged in {median(judged):.2f} s, at most {max(judged):.2f} s; "
