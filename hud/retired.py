@@ -149,7 +149,7 @@ def gpu_hours(duration_seconds: int | None, gpu: str | None, gpu_count: int | No
 
 def sightings_figure(jobs: Sequence[Job], link: Callable[[int], str]) -> Figure:
     """Plot each job as a point on its lane's row."""
-    return timeline_figure(jobs, [], [], link)
+    return timeline_figure(jobs, {job.id for job in jobs if job.failed}, [], [], link)
 
 
 def merge_candidates(incident: Incident, window: Window) -> list[IncidentEntry]:

@@ -1,6 +1,6 @@
 """Charts of jobs and test runs over time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -68,16 +68,21 @@ class Landmark(NamedTuple):
 
 
 def timeline_figure(
-    jobs: Sequence[Job], spared: Sequence[SparedRun], landmarks: Sequence[Landmark], link: Callable[[int], str]
+    jobs: Sequence[Job],
+    failed_ids: Collection[int],
+    spared: Sequence[SparedRun],
+    landmarks: Sequence[Landmark],
+    link: Callable[[int], str],
 ) -> Figure:
     """Plot an incident's jobs and the runs that it spared by lane, below its landmarks.
 
-    `link` returns a job's URL from its id. A job stands at its creation, which keeps it in order with the commits.
+    `failed_ids` are the jobs that it failed, and `link` returns a job's URL from its id. A job stands at its creation,
+    which keeps it in order with the commits.
     """
     names = {job.lane_id: job.lane.name for job in jobs}
     points = [
         *((run.result, run.at, names[run.lane_id], run.sha[:7], link(run.job_id)) for run in spared),
-        *((_kind_of(job), job.created_at, job.lane.name, _tested(job), link(job.id)) for job in jobs),
+        *((_kind_of(job, failed_ids), job.created_at, job.lane.name, _tested(job), link(job.id)) for job in jobs),
         *((mark.kind, mark.at, LANDMARK_ROWS[mark.kind], mark.text, mark.url) for mark in landmarks),
     ]
     traces = []
@@ -114,8 +119,8 @@ def _two_lines(lane_name: str) -> str:
     return "<br>".join(f"{escape_label(line)} " for line in lines)
 
 
-def _kind_of(job: Job) -> str:
-    if not job.failed:
+def _kind_of(job: Job, failed_ids: Collection[int]) -> str:
+    if job.id not in failed_ids:
         return "passed on a retry"
     return "failed on a PR" if job.pull else "failed"
 

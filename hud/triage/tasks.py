@@ -1,7 +1,6 @@
 """What the workers do for this feature. `hud.site.tasks` says when."""
 
 from hud.core.models.work import WorkKind
-from hud.triage.queries.incident_costs import FLAKE_COSTS
 from hud.triage.queries.test_states import FLAKY_TESTS
 from hud.triage.queries.trunk_health import RED_LANES_OUTSIDE
 from hud.triage.services import (
@@ -28,5 +27,5 @@ HANDLERS = {
     WorkKind.KEPT_LISTS: cached_lists.update_cached_lists,
     WorkKind.BACKTEST: refreshing.refresh_backtest,
 }
-CACHED_FIGURES = [FLAKY_TESTS, FLAKE_COSTS, RED_LANES_OUTSIDE]
+CACHED_FIGURES = [FLAKY_TESTS, RED_LANES_OUTSIDE]
 ON_WAKE = [waivers.expire_all_waivers]

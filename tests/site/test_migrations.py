@@ -11,7 +11,7 @@ from hud.ci.models import Job
 from hud.core.models import Work
 from hud.core.models.work import WorkKind
 from hud.core.services import queue
-from hud.triage.models import Change, FailureVerdict
+from hud.triage.models import Change, FailureVerdict, IncidentJob
 from tests.support.clock import NOW, ago
 
 SEARCH_INDEXES = {
@@ -43,7 +43,7 @@ def drop_search_indexes():
 
 
 def write_released_rows():
-    """Store a work item, three jobs with usage logs and three verdicts, as version 0.1.0 did."""
+    """Store a work item, three jobs with usage logs, two incidents and three verdicts, as version 0.1.0 did."""
     released = MigrationLoader(None).project_state(("hud", "0001_initial")).apps
 
     def create(model, **fields):
@@ -59,10 +59,18 @@ def write_released_rows():
     for key, in_label, in_log in ((1, None, 4), (2, 2, 4), (3, None, 0)):
         job = create("Job", id=key, run=run, lane=lane, failed=False, check_run_id=key, gpu_count=in_label, **shared)
         create("UsageLog", job=job, summary={"gpus": [{}] * in_log})
+    released.get_model("hud", "Job").objects.filter(id__gt=1).update(failed=True)
+    times = dict.fromkeys(("problem_from", "problem_until", "first_seen", "last_seen"), NOW)
+    saved, failing = (create("Incident", id=key, repository=repository, **times) for key in (1, 2))
+    for incident, job_id in ((saved, 1), (saved, 3), (failing, 2), (failing, 3)):
+        create("IncidentJob", incident=incident, job_id=job_id)
     for key, period in enumerate([(ago(days=91), NOW), (ago(days=56), NOW), (None, None)], 1):
-        facts = {"position": key, "recovered": False, "generic": False, "happened_at": NOW}
+        facts = {"position": key, "recovered": key == 1, "generic": False, "happened_at": NOW}
         failure = create("Failure", id=key, repository=repository, job=job, **facts)
-        create("FailureVerdict", failure=failure, repository=repository, reads_from=period[0], reads_until=period[1])
+        reads = {"reads_from": period[0], "reads_until": period[1]}
+        create(
+            "FailureVerdict", failure=failure, repository=repository, incident=saved if key == 1 else failing, **reads
+        )
 
 
 @pytest.mark.django_db(transaction=True)
@@ -86,6 +94,9 @@ def test_an_upgrade_of_the_first_release(subtests):
 
     with subtests.test("it marks the verdicts that read a sparse trunk's longer period"):
         assert dict(FailureVerdict.objects.values_list("pk", "reads_sparse_trunk")) == {1: True, 2: False, 3: False}
+
+    with subtests.test("it marks the jobs that each incident failed"):
+        assert set(IncidentJob.objects.filter(failed_job=True).values_list("incident", "job")) == {(2, 2), (2, 3)}
 
 
 @on_postgres

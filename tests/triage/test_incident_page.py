@@ -1,13 +1,17 @@
-"""The lists on an incident's page."""
+"""The lists and counts on an incident's page."""
 
+from hud.ci.models import Failure, Job
 from hud.ci.queries.selections import Selection
 from hud.triage.models import Incident
+from hud.triage.queries.incident_costs import incident_costs
 from hud.triage.queries.incidents import merge_choices
+from hud.triage.services.changes import jobs_changed
 from tests.support.pages import text_of
-from tests.support.scenes import A, B, C, Error, Scene
+from tests.support.scenes import EXIT_CODE, FILE, A, B, C, Error, Scene
 from tests.support.work import drain
 
 REPO = "/repos/example/torch"
+D = f"{FILE}::TestNN::test_d"
 
 
 def test_every_test_of_an_incident_is_on_some_page(db, client):
@@ -47,3 +51,27 @@ def test_an_incident_can_be_merged_into_the_nearest_others_but_not_into_a_merged
     assert [key for key, _ in merge_choices(third, selection)] == [second.pk, first.pk]
     Incident.objects.filter(pk=second.pk).update(merged_into=third)
     assert [key for key, _ in merge_choices(first, selection)] == [third.pk]
+
+
+def test_a_job_that_another_error_failed_counts_for_an_incident_nowhere(db, client):
+    scene = Scene()
+    scene.run(0, report=None)
+    jobs = []
+    for index, test in enumerate((A, B, C, D, A)):
+        roaming = Error(test, "RCCL timeout", "timeout", recovered=index == 3)
+        jobs.append(scene.run(2 * index + 1, roaming, *[EXIT_CODE] * roaming.recovered, report=None))
+        scene.run(2 * index + 2, report=None)
+
+    def counts():
+        drain()
+        incident = Incident.objects.get(problem__startswith="roaming", withdrawn=False)
+        chart = client.get(f"{REPO}/incidents/{incident.pk}").context["chart"]
+        marks = {trace["name"]: len(trace["x"]) for trace in chart["data"]}
+        costs = incident_costs(Selection.latest(scene.repository))
+        return incident.failed_job_count, costs[incident.pk].failed_jobs, marks["failed"]
+
+    assert Job.objects.filter(id__in=jobs, failed=True).count() == 5
+    assert counts() == (4, 4, 4)
+    Failure.objects.filter(job=jobs[3]).update(recovered=False)
+    jobs_changed(scene.repository, [jobs[3]])
+    assert counts() == (5, 5, 5)

@@ -22,7 +22,7 @@ from hud.dashboard.views.trunk_picture import trunk_picture
 from hud.releases.queries.branches import jobs_targeting
 from hud.triage.models import Incident, IncidentJob
 from hud.triage.queries.advice import IncidentAdvice, advise_on_incidents
-from hud.triage.queries.incident_costs import FLAKE_COSTS, IncidentCost, incident_costs
+from hud.triage.queries.incident_costs import IncidentCost, incident_costs
 from hud.triage.queries.incidents import (
     IncidentEntry,
     IncidentSummary,
@@ -144,11 +144,7 @@ def _costs(selection: Selection, summaries: Sequence[IncidentSummary]) -> dict[i
     """Return what each incident cost in the period: on the chosen GPU family, unless it has none, as a build's."""
     costs = {summary.incident.pk: IncidentCost() for summary in summaries}
     for gpu, group in group_by(summaries, lambda summary: selection.gpu if summary.gpus else "").items():
-        jobs = replace(selection.unfiltered, gpu=gpu)
-        cached = FLAKE_COSTS.cached(jobs) or {}
-        alone = (summary.incident.pk for summary in group if not summary.merged)
-        known = {key: cached[key] for key in alone if key in cached}
-        costs |= known | incident_costs(jobs, {summary.incident.pk for summary in group} - known.keys())
+        costs |= incident_costs(replace(selection.unfiltered, gpu=gpu), [summary.incident.pk for summary in group])
     return costs
 
 

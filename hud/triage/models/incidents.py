@@ -110,6 +110,8 @@ class IncidentJob(models.Model):
 
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="members")
     job = models.ForeignKey(Job, models.CASCADE, related_name="memberships")
+    failed_job = models.BooleanField(default=True)
+    """The incident failed the job. It did not if a retry saved its tests, even if something else failed the job."""
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["incident", "job"], name="one_incident_job")]

@@ -264,6 +264,11 @@ def incident_jobs(summary: IncidentSummary) -> QuerySet[Job]:
     return listed_jobs(summary.incident.repository).filter(id__in=members).order_by("-created_at", "-id")
 
 
+def failed_job_ids(summary: IncidentSummary) -> set[int]:
+    """Return the ids of the jobs that the incident failed. In its others, its tests passed on a retry."""
+    return set(IncidentJob.objects.filter(incident__in=summary.parts, failed_job=True).values_list("job_id", flat=True))
+
+
 def newest_incident_jobs(summary: IncidentSummary, most: int) -> list[Job]:
     """Return the incident's newest jobs, with their lanes and only the fields that a chart or a link shows."""
     members = IncidentJob.objects.filter(incident__in=summary.parts).values("job_id")

@@ -31,6 +31,8 @@ from hud.triage.services.incident_failures import IncidentScope, read_incident_s
 from ingest.records.results import split_test_id
 
 PROBLEMS_PER_BATCH = 200
+Members = dict[int, bool]
+"""Whether an incident failed each of its jobs, by the job's id."""
 Drafts = Sequence[tuple[ProblemKey, IncidentDraft]]
 
 
@@ -85,21 +87,21 @@ def _successor_counts(incident: Incident) -> Counter[int]:
     return counts
 
 
-def _members(scope: IncidentScope, job_ids: Collection[int]) -> dict[int, set[int]]:
-    """Return the job ids, by incident id, of the incidents in scope and of withdrawn ones that had these jobs."""
+def _members(scope: IncidentScope, job_ids: Collection[int]) -> dict[int, Members]:
+    """Return the jobs, by incident id, of the incidents in scope and of withdrawn ones that had these jobs."""
     ids = {incident.id for incident in scope.incidents}
     for batch in batches(job_ids):
         ids.update(
             IncidentJob.objects.filter(job_id__in=batch, incident__withdrawn=True).values_list("incident_id", flat=True)
         )
-    rows = IncidentJob.objects.filter(incident_id__in=ids).values_list("incident_id", "job_id")
-    members: dict[int, set[int]] = {}
-    for incident_id, job_id in rows:
-        members.setdefault(incident_id, set()).add(job_id)
+    rows = IncidentJob.objects.filter(incident_id__in=ids).values_list("incident_id", "job_id", "failed_job")
+    members: dict[int, Members] = {}
+    for incident_id, job_id, failed_job in rows:
+        members.setdefault(incident_id, {})[job_id] = failed_job
     return members
 
 
-def _match(drafts: Drafts, scope: IncidentScope, members: Mapping[int, set[int]]) -> dict[IncidentDraft, Incident]:
+def _match(drafts: Drafts, scope: IncidentScope, members: Mapping[int, Members]) -> dict[IncidentDraft, Incident]:
     """Pair drafts with the stored incidents that they continue, by shared jobs and tests.
 
     Incidents of the same problem come first, but new log rules can change a signature, so others may match too.
@@ -163,7 +165,7 @@ def _fields(problem: ProblemKey, draft: IncidentDraft, hours: Mapping[int, float
     """Return the `Incident` fields that a draft determines."""
     members = draft.mentions
     jobs = member_jobs(draft.mentions)
-    failed = sorted({member.job.id for member in members if member.failed_job and member.job.failed})
+    failed = sorted(_failed_job_ids(draft))
     tests = member_tests(members)
     test_file = None
     if tests == [problem.subject]:
@@ -197,18 +199,23 @@ def _fields(problem: ProblemKey, draft: IncidentDraft, hours: Mapping[int, float
     }
 
 
+def _failed_job_ids(draft: IncidentDraft) -> set[int]:
+    return {member.job.id for member in draft.mentions if member.failed_job and member.job.failed}
+
+
 def _save(
     repository: Repository,
     incident: Incident | None,
     fields: Mapping[str, object],
     draft: IncidentDraft,
-    members: Mapping[int, set[int]],
+    members: Mapping[int, Members],
 ) -> Incident:
     """Create an incident, or update the fields and jobs that differ."""
     if incident:
         fields = {**fields, **incident.bisected_fields}
-    jobs = {member.job.id for member in draft.mentions}
-    before = members.get(incident.id, set()) if incident else set()
+    failed = _failed_job_ids(draft)
+    jobs = {member.job.id: member.job.id in failed for member in draft.mentions}
+    before = members.get(incident.id, {}) if incident else {}
     changed = {name: value for name, value in fields.items() if not incident or getattr(incident, name) != value}
     if incident and not changed and jobs == before:
         return incident
@@ -219,11 +226,14 @@ def _save(
             if not stored.update(**changed):
                 # Another worker has just revived it for another problem.
                 incident = None
-                before = set()
+                before = {}
         incident = incident or Incident.objects.create(repository=repository, **fields)
-        for batch in batches(before - jobs):
+        for batch in batches(job_id for job_id, _ in before.items() - jobs.items()):
             incident.members.filter(job_id__in=batch).delete()
-        IncidentJob.objects.bulk_create(IncidentJob(incident=incident, job_id=key) for key in sorted(jobs - before))
+        IncidentJob.objects.bulk_create(
+            IncidentJob(incident=incident, job_id=job_id, failed_job=failed_job)
+            for job_id, failed_job in sorted(jobs.items() - before.items())
+        )
     return incident
 
 

@@ -1,10 +1,9 @@
 """The list of incidents, and the page of one."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
@@ -73,6 +72,7 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
     commits = {commit.sha: commit for commit in Commit.objects.filter(repository=repository, sha__in=shas)}
     last_good = commits.get(incident.last_good_sha)
     suspects = queries.incident_suspects(incident)
+    failed_ids = queries.failed_job_ids(summary)
     return render_page(
         request,
         repository,
@@ -88,8 +88,8 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
         more_tests=build_table(request, summary.tests[MAX_TESTS:], {}, prefix="test_"),
         activity=queries.incident_activity(summary),
         others=_merge_options(incident) if may_triage(request.user, repository) else [],
-        **_timeline_and_matrix(summary, newest, last_good, _landmarks(summary, suspects, commits)),
-        **_pulls_and_jobs(request, summary),
+        **_timeline_and_matrix(summary, newest, failed_ids, last_good, _landmarks(summary, suspects, commits)),
+        **_pulls_and_jobs(request, summary, failed_ids),
     )
 
 
@@ -101,7 +101,11 @@ def _example(summary: queries.IncidentSummary, jobs: Sequence[Job]) -> Failure |
 
 
 def _timeline_and_matrix(
-    summary: queries.IncidentSummary, newest: Sequence[Job], last_good: Commit | None, landmarks: Sequence[Landmark]
+    summary: queries.IncidentSummary,
+    newest: Sequence[Job],
+    failed_ids: Collection[int],
+    last_good: Commit | None,
+    landmarks: Sequence[Landmark],
 ) -> dict[str, object]:
     """Build the timeline of the incident's newest jobs, and the matrix of where it failed in their period."""
     repository = summary.incident.repository
@@ -116,23 +120,23 @@ def _timeline_and_matrix(
     else:
         matrix = matrix_of_jobs(queries.incident_jobs(summary), span)
     return {
-        "chart": newest and timeline_figure(newest, spared, landmarks, url_by_id(repository, "job")),
+        "chart": newest and timeline_figure(newest, failed_ids, spared, landmarks, url_by_id(repository, "job")),
         "drawn_runs": len(spared) if len(spared) >= MANY_RUNS and spared[-1].at > min(times) else None,
         "matrix": matrix,
         "shown_since": span.since if len(newest) == MAX_JOBS else None,
     }
 
 
-def _pulls_and_jobs(request: HttpRequest, summary: queries.IncidentSummary) -> dict[str, Table]:
+def _pulls_and_jobs(
+    request: HttpRequest, summary: queries.IncidentSummary, failed_ids: Collection[int]
+) -> dict[str, Table]:
     """Build the tables of the pull requests and the jobs that the incident hit."""
     jobs = queries.incident_jobs(summary)
-    members = list(sort_rows(request, jobs.values_list("id", "pull", "failed"), JOB_COLUMNS, "-created"))
-    # A job in which the incident's test passed on a retry may have failed for another reason.
-    hit = set(summary.pulls)
-    by_pull = Counter(pull for _, pull, has_failed in members if has_failed and pull in hit)
+    members = list(sort_rows(request, jobs.values_list("id", "pull"), JOB_COLUMNS, "-created"))
+    by_pull = Counter(pull for job_id, pull in members if pull and job_id in failed_ids)
     pulls = build_table(request, sorted(by_pull.items(), reverse=True), {}, prefix="pull_", size=15)
-    pulls.page.object_list = _pulls_hit(summary.incident.repository, dict(pulls.rows), jobs.filter(failed=True))
-    job_ids = [job_id for job_id, _, _ in members]
+    pulls.page.object_list = _pulls_hit(summary.incident.repository, dict(pulls.rows), failed_ids)
+    job_ids = [job_id for job_id, _ in members]
     table = build_table(request, with_table_fields(jobs), JOB_COLUMNS, "-created", size=15, keys=job_ids)
     return {"pulls": pulls, "jobs": table}
 
@@ -170,12 +174,13 @@ def _landmarks(
 
 
 def _pulls_hit(
-    repository: Repository, counts: Mapping[int, int], failed: QuerySet[Job]
+    repository: Repository, counts: Mapping[int, int], failed_ids: Collection[int]
 ) -> list[tuple[PullRequest, int, list[Job]]]:
-    """Return the pull requests in `counts`, each with its number of `failed` jobs and those that still fail it."""
+    """Return the pull requests in `counts`, each with its number of failed jobs and those that still fail it."""
     pulls = list(PullRequest.objects.filter(repository=repository, number__in=counts).defer("body").order_by("-number"))
     heads = {pull.head_sha for pull in pulls if pull.state == "open"}
-    hit = dict(failed.filter(pull__in=counts, sha__in=heads).order_by().values_list("id", "sha"))
+    candidates = Job.objects.filter(repository=repository, pull__in=counts, sha__in=heads, failed=True)
+    hit = {job_id: sha for job_id, sha in candidates.values_list("id", "sha") if job_id in failed_ids}
     on_heads = Job.objects.filter(repository=repository, sha__in=set(hit.values())).select_related("lane")
     newest_first = sorted(on_heads.defer("step_rows"), key=lambda job: (job.created_at, job.id), reverse=True)
     by_head = group_by(newest_first, lambda job: job.sha)
