@@ -137,8 +137,8 @@ class _MachineJobs:
         )
         # A bisection's shards run few tests or none, so their passes prove nothing of a machine.
         jobs = jobs.exclude(branch__startswith=BISECTION_BRANCH_PREFIX).passed_or_failed()
-        rows = jobs.exclude(started_at=None).values_list("started_at", "conclusion", "created_at")
-        read = (_Job(began, conclusion == "success", at) for began, conclusion, at in rows)
+        rows = jobs.values_list("started_at", "conclusion", "created_at")
+        read = (_Job(began, conclusion == "success", at) for began, conclusion, at in rows if began)
         by_day = group_by(read, lambda job: (job.created_at - days[0]).days)
         self._by_day |= {day: by_day.get((day - days[0]).days, []) for day in days}
 
