@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import psycopg
@@ -31,6 +32,7 @@ from tests.support.processes import environment, serving
 
 SIZES = {"scale_full": "--share=1", "scale_tenth": "--share=0.1", "scale_short": "--days=9"}
 PARTS = ("size", "pages", "windows", "browser", "workers", "job", "backlog")
+BACKLOG_PAIRS = 3
 RESULT_TABLES = {
     "packs and their lists": ("pack", "testlist", "report", "reportederror"),
     "names": ("test", "testfile"),
@@ -146,14 +148,15 @@ def measure_backlog(server: str, folder: Path, days: float) -> None:
     """Time a backlog of triage with one worker and with two, which must reach the same conclusions."""
     drains = []
     print()
-    for workers in (1, 2):
+    # In turn, since a shared machine's speed drifts.
+    for workers in (1, 2) * BACKLOG_PAIRS:
         with copy_of_full(server) as database:
             drains.append(in_child(scale_triage.drain_backlog, database, folder / "scale_copy", days, workers))
         print(drains[-1])
-    one, two = drains
-    different = [name for name in one.conclusions if one.conclusions[name] != two.conclusions[name]]
+    one, two = (median(drain.seconds for drain in drains if drain.workers == workers) for workers in (1, 2))
+    different = [name for name in drains[0].conclusions if len({drain.conclusions[name] for drain in drains}) > 1]
     outcome = f"other {', '.join(different)}" if different else "the same conclusions"
-    print(f"two workers are {one.seconds / two.seconds:.2f} times as fast, and reach {outcome}")
+    print(f"by the medians, two workers are {one / two:.2f} times as fast, and reach {outcome}")
 
 
 def main() -> None:

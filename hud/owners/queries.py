@@ -46,7 +46,12 @@ def owners_in(by_file: OwnersByFile, tests: Iterable[str]) -> list[str]:
 def owners_of_tests(repository: Repository, tests: Iterable[str]) -> list[str]:
     """Return the distinct owners of these tests."""
     tests = list(tests)
-    return owners_in(file_owners(repository, (split_test_id(test)[0] for test in tests)), tests)
+    return owners_in(owners_of_test_files(repository, tests), tests)
+
+
+def owners_of_test_files(repository: Repository, tests: Iterable[str]) -> OwnersByFile:
+    """Return the `file_owners` of these tests' files."""
+    return file_owners(repository, (split_test_id(test)[0] for test in tests))
 
 
 def owners_of_workflows(repository: Repository, workflow_keys: Iterable[int]) -> list[str]:

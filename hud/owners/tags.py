@@ -14,10 +14,11 @@ MAX_SHOWN = 3
 
 
 def _owners_by_file(context: RequestContext) -> OwnersByFile:
-    """Return the owners of all test files, read once for each request."""
+    """Return the page's `owners_by_file`, or else those of all test files, read once for each request."""
     request: Any = context.request
     if not hasattr(request, "file_owners"):
-        request.file_owners = file_owners(context["repository"])
+        given = context.get("owners_by_file")
+        request.file_owners = file_owners(context["repository"]) if given is None else given
     owners: OwnersByFile = request.file_owners
     return owners
 

@@ -13,7 +13,8 @@ from hud.triage.queries.green_time import trunk_green_time
 from hud.triage.services.changes import jobs_changed
 from hud.triage.services.waivers import add_waiver
 from tests.support.pages import headline_of, text_of
-from tests.support.scenes import EXIT_CODE, FULL_DISK, NAMES, Error, Scene, sha
+from tests.support.scenes import EXIT_CODE, FLAKE, FULL_DISK, NAMES, Error, Scene, sha
+from tests.support.work import drain
 
 REPOSITORY = "/repos/example/torch/"
 GRID = "/hud/example/torch/main"
@@ -192,3 +193,11 @@ def test_a_short_time_keeps_a_red_nightly_and_an_earlier_day_has_its_own_headlin
     settle(scene)
     assert headline_of(client.get(REPOSITORY, {"days": 1})).startswith("✕")
     assert headline_of(client.get(REPOSITORY, {"until": scene.time(1).date()})).startswith("✓")
+
+
+def test_triage_leaves_out_the_incident_of_a_test_that_was_flaky_only_before_the_period(db, client):
+    scene = Scene(hours_apart=24)
+    scene.trunk(".F.F.F....", FLAKE)
+    drain()
+    counts = [client.get("/repos/example/torch/", {"days": days}).context["flaky_incident_count"] for days in (14, 1)]
+    assert counts == [1, 0]

@@ -7,7 +7,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.state import ProjectState
 from django.db.models import Q, TextChoices
 
-from hud.ci.models import Job
+from hud.ci.models import Job, Report
 from hud.core.models import Work
 from hud.core.models.work import WorkKind
 from hud.core.services import queue
@@ -43,7 +43,7 @@ def drop_search_indexes():
 
 
 def write_released_rows():
-    """Store a work item, three jobs with usage logs, two incidents and three verdicts, as version 0.1.0 did."""
+    """Store a work item, three jobs with usage logs, and some reports, incidents and verdicts, as version 0.1.0 did."""
     released = MigrationLoader(None).project_state(("hud", "0001_initial")).apps
 
     def create(model, **fields):
@@ -64,6 +64,8 @@ def write_released_rows():
     saved, failing = (create("Incident", id=key, repository=repository, **times) for key in (1, 2))
     for incident, job_id in ((saved, 1), (saved, 3), (failing, 2), (failing, 3)):
         create("IncidentJob", incident=incident, job_id=job_id)
+    for job_id in (1, None):
+        create("Report", run=run, attempt=1, job_id=job_id)
     for key, period in enumerate([(ago(days=91), NOW), (ago(days=56), NOW), (None, None)], 1):
         facts = {"position": key, "recovered": key == 1, "generic": False, "happened_at": NOW}
         failure = create("Failure", id=key, repository=repository, job=job, **facts)
@@ -94,6 +96,9 @@ def test_an_upgrade_of_the_first_release(subtests):
 
     with subtests.test("it marks the verdicts that read a sparse trunk's longer period"):
         assert dict(FailureVerdict.objects.values_list("pk", "reads_sparse_trunk")) == {1: True, 2: False, 3: False}
+
+    with subtests.test("it gives reports the times of their jobs"):
+        assert dict(Report.objects.values_list("job", "happened_at")) == {1: NOW, None: None}
 
     with subtests.test("it marks the jobs that each incident failed"):
         assert set(IncidentJob.objects.filter(failed_job=True).values_list("incident", "job")) == {(2, 2), (2, 3)}

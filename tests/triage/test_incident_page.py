@@ -1,10 +1,14 @@
 """The lists and counts on an incident's page."""
 
-from hud.ci.models import Failure, Job
-from hud.ci.queries.selections import Selection
+import pytest
+from django.db.models import F
+
+from hud.ci.models import Failure, Job, Report
+from hud.ci.queries.selections import DAY, Selection
 from hud.triage.models import Incident
 from hud.triage.queries.incident_costs import incident_costs
 from hud.triage.queries.incidents import merge_choices
+from hud.triage.queries.matrix import read_test_results
 from hud.triage.services.changes import jobs_changed
 from tests.support.pages import text_of
 from tests.support.scenes import EXIT_CODE, FILE, A, B, C, Error, Scene
@@ -75,3 +79,13 @@ def test_a_job_that_another_error_failed_counts_for_an_incident_nowhere(db, clie
     Failure.objects.filter(job=jobs[3]).update(recovered=False)
     jobs_changed(scene.repository, [jobs[3]])
     assert counts() == (5, 5, 5)
+
+
+@pytest.mark.parametrize("happened_at", [F("happened_at"), None], ids=["dated", "undated"])
+def test_the_matrix_has_the_results_of_every_report_in_its_period(db, monkeypatch, happened_at):
+    monkeypatch.setattr("hud.triage.queries.test_runs.FEW_FILES", 0)
+    scene = Scene(hours_apart=72)
+    jobs = scene.trunk(".....")
+    Report.objects.filter(job=jobs[1]).update(happened_at=happened_at)
+    period = Selection(scene.repository, scene.time(1) - DAY, scene.time(3) + DAY)
+    assert [result.job_id for result in read_test_results(period, [A])] == jobs[3:0:-1]

@@ -68,8 +68,11 @@ class Report(models.Model):
     """False for the reports of version 0.1.0, which did not store them."""
     damaged = models.BooleanField(default=False)
     """A file was cut off or malformed, so tests that ran may be missing."""
+    happened_at = models.DateTimeField(null=True)
+    """When its job was created, if it has one."""
 
     class Meta:
+        indexes = [models.Index(fields=["happened_at"], name="report_times")]
         constraints = [
             models.UniqueConstraint(fields=["run", "attempt"], condition=models.Q(job=None), name="one_run_report")
         ]

@@ -45,7 +45,9 @@ def store_report(repository: Repository, run: Run, attempt: int, job: Job | None
         counts: Counter[str] = Counter()
         for packed in row.packs.values_list("packed_results", flat=True):
             counts.update(count_outcomes(unpack_outcomes(packed)))
-        Report.objects.filter(pk=row.pk).update(**counts, damaged=row.damaged or report.damaged)
+        Report.objects.filter(pk=row.pk).update(
+            **counts, damaged=row.damaged or report.damaged, happened_at=job and job.created_at
+        )
 
 
 def _file_ids(repository: Repository, paths: Sequence[str]) -> dict[str, int]:

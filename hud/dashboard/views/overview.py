@@ -1,13 +1,11 @@
 """A repository's home page, and the commit to rebase on."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from heapq import nlargest
 from itertools import chain
 
-import orjson
-from django.db.models import Exists, OuterRef, Q, TextField
-from django.db.models.functions import Cast
+from django.db.models import Exists, OuterRef, Q
 from django.http import HttpRequest, HttpResponse
 
 from hud.ci.models import Job
@@ -19,8 +17,9 @@ from hud.core.models import Repository
 from hud.core.queries.paging import rows_with_keys
 from hud.dashboard.queries.key_figures import key_figures
 from hud.dashboard.views.trunk_picture import trunk_picture
+from hud.owners.queries import owners_of_test_files
 from hud.releases.queries.branches import jobs_targeting
-from hud.triage.models import Incident, IncidentJob
+from hud.triage.models import IncidentJob
 from hud.triage.queries.advice import IncidentAdvice, advise_on_incidents
 from hud.triage.queries.incident_costs import IncidentCost, incident_costs
 from hud.triage.queries.incidents import (
@@ -28,7 +27,6 @@ from hud.triage.queries.incidents import (
     IncidentSummary,
     entries_on_gpu,
     incident_entries,
-    open_at_end,
     summarize_entries,
     workflows_on_gpu,
 )
@@ -64,7 +62,8 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     flaky_tests = FLAKY_TESTS.get(replace(selection, branch=""))
     all_entries = incident_entries(selection.unfiltered)
     entries = _incidents_on_branch(selection, branch, entries_on_gpu(all_entries, selection))
-    entries = _without_steady_tests(selection, entries, flaky_tests)
+    # Not the open incident of a test that is flaky only on another GPU family, or in another period.
+    entries = [item for item in entries if item.state != "open" or not item.test or item.test in flaky_tests]
     open_entries = sorted((item for item in entries if item.state == "open"), key=lambda item: KIND_ORDER[item.kind])
     flaky = [item for item in open_entries if item.kind == "flaky"]
     others = [item for item in open_entries if item.kind != "flaky"]
@@ -86,6 +85,9 @@ def triage_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         "dashboard/overview.html",
         bar=bar,
         branch=branch,
+        owners_by_file=owners_of_test_files(
+            repository, (test for row in rows.values() for test in row.summary.owned_tests)
+        ),
         health=health,
         marks=[*health.marks, *([WARNING] if open_entries or unexplained.count else [])],
         hidden_incidents=len(all_open - {item.id for item in open_entries}),
@@ -117,19 +119,6 @@ def _incidents_on_branch(selection: Selection, branch: str, all_entries: list[In
     members = IncidentJob.objects.filter(job__in=branch_jobs.filter(**selection.during("created_at")))
     incident_ids = set(chain.from_iterable(members.values_list("incident_id", "incident__merged_into_id")))
     return [entry for entry in entries if entry.branch or entry.id in incident_ids]
-
-
-def _without_steady_tests(
-    selection: Selection, entries: Sequence[IncidentEntry], flaky_tests: Collection[str]
-) -> list[IncidentEntry]:
-    """Leave out the open incident of a test that is flaky only on another GPU family, or in another period."""
-    flaky = Incident.objects.filter(open_at_end(selection), repository=selection.repository, kind="flaky", merged=None)
-    steady = set()
-    for key, text in flaky.values_list("id", Cast("tests", TextField())):
-        tests = orjson.loads(text)
-        if len(tests) == 1 and tests[0] not in flaky_tests:
-            steady.add(key)
-    return [entry for entry in entries if entry.id not in steady]
 
 
 def _incident_rows(selection: Selection, entries: Sequence[IncidentEntry]) -> dict[int, IncidentRow]:

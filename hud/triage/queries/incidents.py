@@ -40,6 +40,8 @@ class IncidentEntry(NamedTuple):
     state: str
     pulls: int
     gpus: Sequence[str] = ()
+    test: str | None = None
+    """The test, if it is the incident of that test's flakes alone."""
 
     @property
     def pk(self) -> int:
@@ -163,13 +165,16 @@ def incident_entries(selection: Selection, *, kind: str | None = None, state: st
     alone = stored.filter(current, merged_into=None).exclude(id__in=merged)
     columns = ("id", "kind", "branch", "title", "first_seen", "last_seen", "failed_job_count", "gpu_hours")
     entries = []
-    rows = alone.values_list(*columns, "resolved_at", Cast("pulls", TextField()), Cast("gpus", TextField()))
-    for *fields, resolved_at, pulls, gpus in rows:
+    texts = Cast("pulls", TextField()), Cast("gpus", TextField())
+    for *fields, resolved_at, problem, test_file, pulls, gpus in alone.values_list(
+        *columns, "resolved_at", "problem", "test_file", *texts
+    ):
         # Counting commas is many times as fast as parsing each list.
         pull_count = 0 if pulls == "[]" else pulls.count(",") + 1
         is_resolved = resolved_at and not (selection.pinned and resolved_at >= selection.until)
+        test = None if test_file is None else problem.partition(":")[2]
         entries.append(
-            IncidentEntry._make((*fields, "resolved" if is_resolved else "open", pull_count, orjson.loads(gpus)))
+            IncidentEntry._make((*fields, "resolved" if is_resolved else "open", pull_count, orjson.loads(gpus), test))
         )
     if merged:
         parts = stored.filter(current, Q(id__in=merged) | Q(merged_into__isnull=False))

@@ -11,7 +11,7 @@ from django.db.models import BooleanField, ExpressionWrapper, Max, Min, Q
 
 from hud.ci.models import Failure, Job, Lane, Pack, Report, conditions
 from hud.ci.models.packing import pick_results, unpack_outcomes
-from hud.ci.queries.selections import Selection
+from hud.ci.queries.selections import DAY, Selection
 from hud.core.models import Repository
 from hud.core.queries.batching import batches
 from hud.triage.queries.rollups import positions_in_lists, stored_tests
@@ -19,7 +19,7 @@ from hud.triage.queries.test_counts import counted_jobs
 from ingest.records.results import Outcome
 
 MAX_RUNS = 2000
-FEW_FILES = 8
+FEW_FILES = 2
 JOB_FIELDS = ("lane", "created_at", "sha", "branch", "pull", "gpu", "host", "pool", "gpu_uuids", "failed")
 
 
@@ -84,9 +84,10 @@ class ResultReader:
 
     @cached_property
     def _report_ids(self) -> tuple[int, int]:
-        """The lowest and highest id of the period's reports."""
-        reports = Report.objects.filter(job__repository=self.repository, job__created_at__range=self.times)
-        ids = reports.aggregate(low=Min("id"), high=Max("id"))
+        """Bounds for the ids of the period's reports, with a margin in case a job's time has been corrected."""
+        since, until = self.times
+        in_period = Q(happened_at__range=(since - DAY, until + DAY)) | Q(happened_at=None, job__isnull=False)
+        ids = Report.objects.filter(in_period).aggregate(low=Min("id"), high=Max("id"))
         return ids["low"] or 0, ids["high"] or 0
 
     def results(self, tests: Mapping[str, tuple[int, int]]) -> Iterator[tuple[str, PackedResult]]:

@@ -13,11 +13,13 @@ from hud.ci.queries.selections import DEFAULT_DAYS, DEFAULT_LENGTH, Selection
 from hud.core.analysis.grouping import group_by
 from hud.core.analysis.headlines import FAILED, WARNING
 from hud.core.analysis.verdicts import Verdict
+from hud.core.queries.instances import load_only
 from hud.triage.queries.cached_figures import CachedFigure
 from hud.triage.queries.grid import MISSING, RERUN_PASSED, Grid, GridSlot, branch_commits, build_outline
 
 MAX_COMMITS = 200
 FEW_COMMITS = 20
+COMMIT_COLUMNS = [field.attname for field in Commit._meta.concrete_fields if field.name != "files"]
 RED = {Verdict.NEW, Verdict.UNKNOWN, Verdict.BROKEN_TRUNK}
 GREEN = {"passed", RERUN_PASSED}
 EXCUSED = {Verdict.FLAKY, Verdict.INFRA, Verdict.UNSTABLE}
@@ -131,7 +133,9 @@ def trunk_health(selection: Selection) -> TrunkHealth:
     repository = selection.repository
     branch = selection.branch or repository.default_branch
     history = branch_commits(repository, branch)
-    commits = list((history.filter(committed_at__lt=selection.until) if selection.pinned else history)[:MAX_COMMITS])
+    if selection.pinned:
+        history = history.filter(committed_at__lt=selection.until)
+    commits = load_only(history[:MAX_COMMITS], *COMMIT_COLUMNS)
     return health_from_grid(build_outline(repository, branch, commits, trunk_health_jobs(selection)), selection.days)
 
 

@@ -14,6 +14,7 @@ from hud.core.analysis.grouping import group_by
 from hud.core.links import page_url, url_by_id
 from hud.core.models import Repository
 from hud.core.queries.paging import page_of_rows
+from hud.owners.queries import owners_of_test_files
 from hud.triage.charts import Landmark, timeline_figure
 from hud.triage.models import Incident
 from hud.triage.queries import incidents as queries
@@ -26,7 +27,9 @@ from hud.ui.views.base import filter_bar, render_page, repository_page
 from hud.ui.views.tables import JOB_COLUMNS, Table, build_table, sort_rows
 
 MAX_JOBS = 100
-"""On the timeline. The matrix and the example are of their period."""
+"""On the timeline. The matrix is of their period."""
+EXAMPLE_JOBS = 20
+"""The example is from this many of those, preferring the ones that the incident failed."""
 MANY_RUNS = 50
 """From this many on, the timeline may lack older passes, and says so."""
 MARGIN = timedelta(hours=1)
@@ -80,7 +83,8 @@ def incident_page(request: HttpRequest, repository: Repository, incident_id: int
         item=advise_on_incident(summary),
         incident=incident,
         summary=summary,
-        example=_example(summary, newest),
+        owners_by_file=owners_of_test_files(repository, summary.owned_tests),
+        example=_example(summary, sorted(newest, key=lambda job: job.id not in failed_ids)[:EXAMPLE_JOBS]),
         suspects=build_table(request, suspects, {}, prefix="suspect_", size=15),
         last_good=last_good,
         first_bad=commits.get(incident.first_bad_sha),

@@ -11,7 +11,7 @@ from hud.core.analysis.grouping import group_by
 from hud.core.links import url_by_id
 from hud.core.models import Repository
 from hud.core.services.conventions import conventions
-from hud.owners.queries import file_owners, owner_matcher, owners_in
+from hud.owners.queries import file_owners, owner_matcher, owners_in, owners_of_test_files
 from hud.triage.analysis.test_states import TestState
 from hud.triage.charts import durations_figure
 from hud.triage.models import Incident
@@ -152,6 +152,7 @@ def test_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         "triage/test.html",
         bar=bar,
         test=test,
+        owners_by_file=owners_of_test_files(repository, [test]),
         states=states,
         not_drawn=max(0, counted - sum(run.counts for run in runs)),
         waivers=list(open_waivers(repository).filter(test__in=waiver_names_for_test(test))),

@@ -480,7 +480,9 @@ class History:
             self.tables.add_instance(failure_row(subject, position, failure, position >= len(failures)))
 
     def _add_report(self, job: Row, files: Sequence[SuiteFile], planted_failures: Sequence[PlantedFailure]) -> None:
-        report = self.tables.add(models.Report, run_id=job["run_id"], attempt=job["attempt"], job_id=job["id"])
+        report = self.tables.add(
+            models.Report, run_id=job["run_id"], attempt=job["attempt"], job_id=job["id"], happened_at=job["created_at"]
+        )
         day = (job["created_at"] - self.start) / timedelta(days=1)
         packed = []
         for file in files:
