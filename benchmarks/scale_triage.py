@@ -156,6 +156,7 @@ def time_one_job(database: str, folder: Path) -> str:
     return (
         f"one more failed job, of {len(judged)}: judged in {median(judged):.2f} s, at most {max(judged):.2f} s; "
         f"with hosts, other verdicts, incidents and rollups {median(rounds):.1f} s, at most {max(rounds):.1f} s\n"
+        f"  seconds until each verdict: {', '.join(f'{seconds:.2f}' for seconds in judged)}\n"
         f"  mean seconds after the verdict, by kind of work: {_means_text(rests)}\n"
         f"  and of the work that is paced, and so shared by many jobs: {_means_text(paced)}"
     )
