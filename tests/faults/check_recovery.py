@@ -7,13 +7,17 @@ from functools import partial
 from random import Random
 
 import pytest
+import redis
 from django.utils import timezone
 
+from hud.core.tasks.app import QUEUES
 from tests.faults import faults
 from tests.faults.history import add_wave
 from tests.faults.installation import SECRET, Installation
+from tests.support.servers import wait_until
 
 MIN_WAVES = 6
+NOTIFY = "from hud.core.tasks.notify import notify_workers\nfor _ in range(20): notify_workers()"
 
 
 def chosen(config, available):
@@ -118,3 +122,28 @@ def test_work_that_kills_its_worker_every_time_is_set_aside_and_shown(tmp_path, 
         for words in ("Read a pull request", "the worker died on every try", "gave up"):
             assert words in page
         assert 'hud_work_set_aside{queue="urgent",repository="example/torch"} 1' in hud.server.get("/metrics")
+
+
+def test_a_busy_worker_whose_processes_were_replaced_goes_on_after_redis_restarts(tmp_path):
+    """A process that is forked later than the first ones inherits the connection to Redis."""
+
+    def messages():
+        with redis.from_url(hud.env["REDIS_URL"]) as client:
+            return sum(map(client.llen, QUEUES))
+
+    with Installation(tmp_path) as hud:
+        hud.start(timezone.now().replace(microsecond=0))
+        hud.wait(lambda: hud.sql("SELECT 1 FROM hud_heartbeat WHERE part = 'bulk'"), "the worker")
+        _, first = hud.processes("worker")
+        hud.kill(first)
+        hud.wait(lambda: len(set(hud.processes("worker")[1]) - set(first)) == len(first), "new processes")
+        with hud.connect() as holder, holder.transaction():
+            holder.execute("LOCK TABLE hud_repository IN SHARE MODE")
+            hud.shell(NOTIFY)
+            hud.redis.close()
+            hud.start_redis()
+            hud.shell(NOTIFY)
+        for _ in range(3):
+            wait_until(lambda: not messages(), "the worker to take its messages", 20)
+            hud.shell(NOTIFY)
+        assert "Timeout reading" not in hud.server.log.read_text()

@@ -15,9 +15,9 @@ WAITS = {
     "hud.core.services.leases:EXIT_GRACE_SECONDS": 2,
     "hud.site.worker:RETRY_SECONDS": (1, 1, 1, 2, 4, 8, 16),
     "hud.site.worker:STORAGE_WAIT": timedelta(seconds=1),
-    "hud.mail.services.scheduling:LOOK_FOR_ALERTS": timedelta(seconds=2),
-    "hud.mail.services.reports:LOOK_AGAIN": timedelta(seconds=1),
-    "hud.sync.services.webhooks.run_events:PATIENCE": timedelta(seconds=1),
+    "hud.mail.services.scheduling:ALERT_CHECK_INTERVAL": timedelta(seconds=2),
+    "hud.mail.services.reports:RECHECK_INTERVAL": timedelta(seconds=1),
+    "hud.sync.services.webhooks.run_events:RUN_WEBHOOK_WAIT": timedelta(seconds=1),
     "ingest.sources.http:TIMEOUT_SECONDS": (10, 2),
 }
 
@@ -28,7 +28,8 @@ class Hurried(AppConfig):
     def ready(self):
         for name, wait in WAITS.items():
             module, _, constant = name.partition(":")
-            assert pkgutil.resolve_name(name)
+            # An old name could be read too, but setting it would change nothing.
+            assert constant in vars(pkgutil.resolve_name(module)), name
             setattr(pkgutil.resolve_name(module), constant, wait)
         pkgutil.resolve_name("hud.site.worker")._perform = pkgutil.resolve_name("tests.faults.traps:perform_with_trap")
 

@@ -3,11 +3,12 @@
 import logging
 import os
 import warnings
+from typing import Any
 
 from celery import Celery
 from celery.exceptions import SecurityWarning
 from celery.schedules import crontab
-from celery.signals import beat_init, celeryd_init, setup_logging, worker_init
+from celery.signals import beat_init, celeryd_init, setup_logging, worker_init, worker_process_init, worker_ready
 from django.conf import settings
 from kombu import Queue
 
@@ -19,6 +20,8 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hud.site.settings")
 WORK_TASK = "hud.work"
 TIDY_TASK = "hud.tidy"
 NOTIFICATION_TTL_SECONDS = 30
+REDIS_TIMEOUT_SECONDS = 10
+"""A worker that waits this long for a reply connects again. Redis answers each poll within a second."""
 QUEUES = ("urgent", "bulk", "outgoing")
 """As in `hud.core.models.queues`, which cannot be imported before Django is set up."""
 
@@ -41,7 +44,7 @@ app.conf.update(
 if settings.REDIS_URL:
     # A message whose acknowledgement met a Redis that was down would hold its prefetch slot forever, and the worker
     # would never ask for another. No message is worth restoring, so none is acknowledged there.
-    options = {"socket_connect_timeout": 2, "ack_emulation": False}
+    options = {"socket_connect_timeout": 2, "socket_timeout": REDIS_TIMEOUT_SECONDS, "ack_emulation": False}
     app.conf.update(broker_url=settings.REDIS_URL, broker_transport_options=options)
 else:
     app.conf.update(
@@ -69,6 +72,22 @@ def _warn_of_root(**_: object) -> None:
     if os.geteuid() == 0:
         warnings.filterwarnings("ignore", category=SecurityWarning)
         logging.getLogger(__name__).warning("The worker runs as root. On a server, give it a user of its own.")
+
+
+@worker_ready.connect
+def _close_redis_after_fork(sender: Any, **_: object) -> None:
+    """Have each process that the worker forks from now on close its copy of the worker's connection to Redis.
+
+    A copy would keep a lost connection in the worker's epoll set. Its events would then be taken for those of the next
+    connection, and the worker would wait for a reply that it has not asked for.
+    """
+
+    def close(**_: object) -> None:
+        if sender.task_consumer and (connection := sender.task_consumer.channel.client.connection):
+            connection.disconnect()
+
+    if settings.REDIS_URL:
+        worker_process_init.connect(close, weak=False)
 
 
 @beat_init.connect
