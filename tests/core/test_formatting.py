@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from hud.core.analysis.formatting import dates_text, percent_text
+from hud.core.analysis.formatting import dates_text, duration_text, percent_text
 
 
 @pytest.mark.parametrize(
@@ -19,6 +19,21 @@ from hud.core.analysis.formatting import dates_text, percent_text
 )
 def test_a_share_is_never_rounded_to_nothing_or_to_a_whole(share, text):
     assert percent_text(share) == text
+
+
+@pytest.mark.parametrize(
+    ("hours", "text"),
+    [
+        (0.01, "36 s"),
+        (0.5, "30 min"),
+        (47.5, "47 h 30 min"),
+        (47.999, "2 d 00 h"),
+        (76.2, "3 d 04 h"),
+        (95.9, "4 d 00 h"),
+    ],
+)
+def test_a_duration_is_given_in_its_two_largest_units(hours, text):
+    assert duration_text(hours * 3600) == text
 
 
 def test_a_range_of_days_names_a_shared_month_once():

@@ -3,12 +3,17 @@
 from collections.abc import Collection
 from datetime import datetime
 
+MIN_HOURS_AS_DAYS = 48
+
 
 def duration_text(seconds: float) -> str:
-    """Format seconds as `42 s`, `17 min` or `2 h 05 min`."""
+    """Format seconds as `42 s`, `17 min`, `2 h 05 min` or `3 d 04 h`."""
     if seconds < 59.5:
         return f"{seconds:.0f} s"
     hours, minutes = divmod(round(seconds / 60), 60)
+    if hours >= MIN_HOURS_AS_DAYS:
+        days, hours = divmod(round(seconds / 3600), 24)
+        return f"{days} d {hours:02} h"
     return f"{hours} h {minutes:02} min" if hours else f"{minutes} min"
 
 
