@@ -108,11 +108,14 @@ def test_a_workflow_that_stopped_or_never_got_a_job_is_the_answer(world, sync, c
 def test_the_last_good_night_is_found_before_the_window_in_as_many_queries(docker, sync, client):
     sync()
     counts = []
-    for days in (2, 14):
+    # One day has neither the last good night nor the first bad one. Two days have the first bad one.
+    for days in (1, 2, 14):
         with CaptureQueriesContext(connection) as queries:
-            assert "abcdef02 abcdef01" in text_of(client.get(PAGE, {"days": days}))
+            text = text_of(client.get(PAGE, {"days": days}))
+        assert "has failed on 2 nights" in text
+        assert "abcdef02 abcdef01" in text
         counts.append(len(queries))
-    assert counts[1] <= counts[0]
+    assert counts[2] <= counts[1]
 
 
 def test_the_incident_of_a_broken_build_names_the_images_new_rocm(docker, sync, client):

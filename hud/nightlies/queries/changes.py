@@ -1,6 +1,6 @@
 """What changed between a variant's last good night and its first bad one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
@@ -89,11 +89,12 @@ def _compare_jobs(repository: Repository, breakages: Sequence[NightlyBreakage]) 
                 breakage.commits = last - first
 
 
-def _breakages(variant: NightlyVariant) -> Iterator[NightlyBreakage]:
-    """Yield the variant's breakages, each of which is completed as the iteration goes on.
+def _breakages(variant: NightlyVariant) -> list[NightlyBreakage]:
+    """Return the variant's breakages, oldest first.
 
     A night with no result neither ends a breakage nor starts one.
     """
+    breakages = []
     good = None
     current = None
     for result in variant.results:
@@ -101,12 +102,13 @@ def _breakages(variant: NightlyVariant) -> Iterator[NightlyBreakage]:
             current.bad.append(result)
         elif result.failed:
             current = NightlyBreakage(variant, good, [result])
-            yield current
+            breakages.append(current)
         elif result.passed:
             if current:
                 current.fixed = result
             good = result
             current = None
+    return breakages
 
 
 def night_differences(good: Job, bad: Job) -> list[NightDifference]:
