@@ -19,7 +19,7 @@ from hud.simulator.github import LocalGitHub
 from hud.simulator.github.webhooks import Webhooks
 from hud.simulator.world import World
 from hud.sync.services.repositories import add_repository, request_sync
-from tests.support.clock import ago
+from tests.support.clock import ago, real_clock, simulated_clock
 from tests.support.databases import migrated_copy
 from tests.support.servers import postgres_server
 from tests.support.snapshots import Snapshots
@@ -29,6 +29,8 @@ from tests.support.work import drain
 IN_MEMORY = "file:memorydb_default?mode=memory&cache=shared"
 # With these a test can watch the code that a snapshot would stand in for.
 WATCHING_FIXTURES = {"caplog", "django_assert_num_queries", "django_assert_max_num_queries"}
+# All their tests run against a real server.
+ON_THE_REAL_CLOCK = ("e2e/*", "faults/check_*")
 
 
 def pytest_configure():
@@ -62,6 +64,14 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     spare_loaded_objects()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    # A hook, so that fixtures of every scope see the test's clock.
+    is_real = item.get_closest_marker("real_clock") or any(map(item.path.match, ON_THE_REAL_CLOCK))
+    with real_clock() if is_real else simulated_clock():
+        return (yield)
 
 
 @pytest.fixture(scope="session")

@@ -21,6 +21,7 @@ def hud(*arguments):
 
 
 @pytest.mark.slow
+@pytest.mark.real_clock
 def test_the_printed_commands_lead_to_the_culprit(db, settings, tmp_path, monkeypatch):
     settings.HUD_DATA_DIR = settings.MEDIA_ROOT = tmp_path
     checkout = tmp_path / "checkout"

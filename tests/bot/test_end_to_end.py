@@ -12,7 +12,7 @@ from tests.support.processes import environment, hud, serving
 from tests.support.pull_requests import ADD, NOT_CLOSE, comments_on, headline_on, land, shard
 from tests.support.servers import free_port, redis_server, wait_until
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.real_clock]
 
 SECRET = "for tests"
 SET_UP = """

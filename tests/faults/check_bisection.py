@@ -5,7 +5,7 @@ import requests
 
 from hud.simulator.github.webhooks import Webhooks
 from tests.faults.installation import SECRET, Installation
-from tests.support.clock import NOW, ago
+from tests.support.clock import ago
 from tests.support.regressions import BrokenTrunk
 
 SET_UP = """
@@ -22,7 +22,7 @@ WRITES = ("create_ref", "dispatch", "delete_ref", "add_comment")
 @pytest.mark.parametrize("kills", [(), WRITES], ids=["undisturbed", "killed"])
 def test_a_regression_is_bisected_told_and_resolved(tmp_path, kills):
     with Installation(tmp_path) as hud:
-        hud.prepare(NOW)
+        hud.prepare(ago())
         world = hud.world
         trunk = BrokenTrunk(world, suspects=6, culprit=4)
         trunk.run(world.add_run(world.add_commit(ago(hours=9)), workflow="rocm"), broken=True)

@@ -78,6 +78,7 @@ def upload(db, github, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.real_clock
 def test_real_pytest_runs_with_reruns_go_through_a_server_and_show_as_flaky(
     live_server, github, tmp_path, client, capsys
 ):
@@ -252,6 +253,7 @@ def test_the_command_names_what_it_cannot_read(upload):
     assert (job.report.passed, hasattr(job, "log")) == (1, False)
 
 
+@pytest.mark.real_clock
 def test_a_checkout_names_the_repository_and_the_commit(upload, tmp_path):
     def git(*arguments):
         identity = ["-c", "user.name=Bench", "-c", "user.email=bench@example.com", "-c", "commit.gpgsign=false"]

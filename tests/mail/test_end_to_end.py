@@ -16,7 +16,7 @@ from tests.support.processes import environment, hud, serving
 from tests.support.pull_requests import ADD, MUL, NOT_CLOSE, lost_runner, shard
 from tests.support.servers import free_port, redis_server, wait_until
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.real_clock]
 
 SET_UP = """
 from django.core.management import call_command

@@ -241,6 +241,7 @@ def certificate(tmp_path):
 
 @pytest.mark.filterwarnings("ignore:Session.login_data", "ignore:Requiring AUTH")
 @pytest.mark.parametrize("scheme", ["smtp+tls", "smtps"])
+@pytest.mark.real_clock
 def test_tls_and_a_password(certificate, monkeypatch, scheme):
     def check(server, session, envelope, mechanism, given):
         return AuthResult(success=(given.login, given.password) == (b"hud@example.com", b"p/ss w"), handled=False)

@@ -29,6 +29,7 @@ def child(server, word):
 
 
 @pytest.mark.slow
+@pytest.mark.real_clock
 def test_serve_syncs_through_a_real_worker_restarts_it_and_stops_on_ctrl_c(world, github, backends, tmp_path):
     for hours in range(12, 2, -1):
         job = add_shard(world, trunk_run(world, hours), conclusion="failure", log=job_log("KeyError: 'x'", exit_code=1))
@@ -72,6 +73,7 @@ def test_a_port_in_use_gets_one_line(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.real_clock
 def test_a_new_repository_needs_github_but_a_stored_one_is_served_without(world, github, tmp_path):
     add_shard(world, trunk_run(world))
     env = environment(migrated_folder(tmp_path), github)

@@ -37,6 +37,7 @@ def only_line(result, status=1):
 
 
 @pytest.mark.slow
+@pytest.mark.real_clock
 def test_sync_estimates_its_cost_and_reports_what_it_stored(world, github, env):
     add_shard(world, trunk_run(world), conclusion="failure", log=job_log("KeyError: 'x'", exit_code=1))
     result = hud("sync", "https://github.com/Example/Torch.git", env=env)
@@ -49,6 +50,7 @@ def test_sync_estimates_its_cost_and_reports_what_it_stored(world, github, env):
 
 
 @pytest.mark.slow
+@pytest.mark.real_clock
 def test_work_that_fails_makes_sync_fail_with_its_cause(world, github, env):
     add_shard(world, trunk_run(world))
     github.fail("jobs", "forbidden")
@@ -104,6 +106,7 @@ def test_wrong_usage_exits_with_two(env, arguments):
 
 
 @pytest.mark.slow
+@pytest.mark.real_clock
 def test_the_token_of_gh_is_used_when_none_is_set(tmp_path, env):
     with LocalGitHub(World(), token="from-gh") as github:
         gh = tmp_path / "gh"

@@ -46,6 +46,7 @@ def installed(request, programs, tmp_path, monkeypatch):
     return Path(where.strip())
 
 
+@pytest.mark.real_clock
 def test_sync_and_serve_work_with_every_template_and_static_file(installed, world, github, tmp_path):
     for folder, copy in {
         "templates": "hud/templates",

@@ -56,6 +56,7 @@ def test_docker_compose_reads_the_file_as_these_tests_do(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.long
+@pytest.mark.real_clock
 def test_a_move_from_sqlite_to_separate_machines_and_an_outage_of_redis(world, github, bucket, tmp_path):
     land(world)
     old_job = add_failed_job(world)

@@ -16,6 +16,7 @@ from django.utils import timezone
 
 from hud.simulator.entities import Workflow
 from hud.simulator.objects import ObjectStore
+from tests.support.clock import is_set_by_test
 
 
 class _Fingerprinter(pickle.Pickler):
@@ -88,7 +89,7 @@ class Snapshot:
             path = Path(settings.MEDIA_ROOT, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
-        if not time_machine.escape_hatch.is_travelling():
+        if not is_set_by_test():
             stack.enter_context(time_machine.travel(self.taken_at))
 
 
@@ -104,7 +105,7 @@ class Snapshots:
         Besides `inputs`, it may read the database, the settings and the clock. One that changes its inputs is
         always called.
         """
-        set_time = timezone.now() if time_machine.escape_hatch.is_travelling() else None
+        set_time = timezone.now() if is_set_by_test() else None
         before = fingerprint(inputs)
         key = before, fingerprint([stored_rows(), product_settings(), set_time])
         if key in self._results:
