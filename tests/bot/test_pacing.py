@@ -17,6 +17,7 @@ from hud.github.services import pacing
 from hud.github.services.budget import SharedBudget
 from hud.site import worker
 from ingest.sources.errors import PausedError, UnavailableError, WritesPausedError
+from tests.support.clock import NOW
 from tests.support.pages import text_of
 from tests.support.pull_requests import comments_on, land, propose, shard
 from tests.support.work import drain
@@ -75,7 +76,7 @@ def test_one_worker_writes_at_a_time_and_a_killed_one_is_waited_out(db, clock):
 
 
 @pytest.mark.parametrize(
-    "error", [UnavailableError("cannot reach Jenkins"), PausedError("Slack", timezone.now() + timedelta(days=1))]
+    "error", [UnavailableError("cannot reach Jenkins"), PausedError("Slack", NOW + timedelta(days=1))]
 )
 def test_another_services_outage_does_not_pause_github(sync, monkeypatch, error):
     def fail(work):

@@ -2,7 +2,6 @@ from datetime import timedelta
 
 import pytest
 from django.core import serializers
-from django.utils import timezone
 
 from hud.ci.models import Job
 from hud.core.models import Repository
@@ -10,6 +9,7 @@ from hud.mail.models import AlertChannel, Message, Topic
 from hud.mail.services.alerts import add_channel, send_test_alert
 from hud.triage.models import Incident
 from tests.mail.history import beat, states
+from tests.support.clock import ago
 from tests.support.mail_servers import HANG_UP, link_in, part
 from tests.support.scenes import HANG, NO_IMAGE, Error
 
@@ -70,7 +70,7 @@ def test_old_failures_send_nothing_and_neither_does_their_end(scene, watch):
     assert (watch(), Incident.objects.get().state) == ([], "resolved")
 
 
-@pytest.mark.parametrize("change", [{"since": timezone.now().replace(year=2025)}, {"workflows": ["rocm"]}])
+@pytest.mark.parametrize("change", [{"since": ago(days=365)}, {"workflows": ["rocm"]}])
 def test_a_backfill_sends_nothing_even_of_recent_failures(scene, watch, change):
     Repository.objects.update(**change)
     scene.trunk("...FF", start=NOW - 5)
