@@ -1,6 +1,8 @@
 """A real server, Celery worker and Redis, driven by signed webhooks."""
 
+import re
 from datetime import UTC, datetime
+from itertools import groupby, pairwise
 
 import pytest
 import requests
@@ -51,12 +53,14 @@ def test_one_comment_follows_a_pull_request_from_push_to_green(world, tmp_path):
                 job.status = None
                 deliver(hooks.job(job), hooks.run(run))
 
-            pull = world.add_pull(now(), files=["torch/ops.py"])
-            run = world.add_run(pull.head, workflow="rocm", pull=pull)
-            job = shard(world, run, fails={ADD: NOT_CLOSE}, seconds=0, status="in_progress")
+            with github.lock:
+                pull = world.add_pull(now(), files=["torch/ops.py"])
+                run = world.add_run(pull.head, workflow="rocm", pull=pull)
+                job = shard(world, run, fails={ADD: NOT_CLOSE}, seconds=0, status="in_progress")
             deliver(hooks.pull(pull, "opened"), hooks.run(run), hooks.job(job))
             text = expect("⏳ Results are pending", "pending")
-            assert "**Pending:** `rocm / linux-rocm / test (default)`" in text
+            # It links to the run instead of naming the lane, if it was written before the job was known.
+            assert re.search(r"\*\*Pending:\*\* (`rocm / linux-rocm / test \(default\)`|\[`rocm`\])", text)
             assert pull.head.sha[:7] in text
 
             finish(job)
@@ -64,12 +68,16 @@ def test_one_comment_follows_a_pull_request_from_push_to_green(world, tmp_path):
             assert f"**New:** `{ADD}`\n\n```text\n{NOT_CLOSE}\n```" in text
             assert f"{server.url}/{world.name}/job/{job.id}/log?line=" in text
 
-            (again,) = world.rerun(run, [job], now())
-            again.status = "in_progress"
+            with github.lock:
+                (again,) = world.rerun(run, [job], now())
+                again.status = "in_progress"
             deliver(hooks.run(run), hooks.job(again))
             assert ADD not in expect("⏳ Results are pending", "pending")
 
             finish(again)
             assert "1 of 1 job passed" in expect("✅ No failures", "success")
-            assert [check.state for check in world.checks] == ["pending", "failure", "pending", "success"]
+            # A worker that runs between two webhooks writes the same state again, with another title.
+            states = [state for state, _ in groupby(check.state for check in world.checks)]
+            assert states == ["pending", "failure", "pending", "success"]
+            assert all(before.title != after.title for before, after in pairwise(world.checks))
             assert sum(request.route == "add_comment" for request in github.requests) == 1

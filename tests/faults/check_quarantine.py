@@ -31,7 +31,7 @@ def test_a_flake_is_quarantined_until_it_has_stopped(tmp_path, killed):
             return response.content and response.json()
 
         def run_trunk(hours, **options):
-            with hud.github.at_once:
+            with hud.github.lock:
                 for hour in hours:
                     land(hud.world, hour, **options)
             api("POST", "sync")

@@ -52,7 +52,7 @@ def test_faults_change_nothing(undisturbed, embedded, seed, tmp_path, pytestconf
     random.shuffle(plan)
 
     def send(number):
-        with hud.github.at_once:
+        with hud.github.lock:
             deliveries = [(hook, hook.headers(SECRET)) for hook in add_wave(hud.github, now, number, waves)]
         deliveries += random.sample(deliveries, len(deliveries) // 2)
         random.shuffle(deliveries)
@@ -112,7 +112,7 @@ def test_work_that_kills_its_worker_every_time_is_set_aside_and_shown(tmp_path, 
     with Installation(tmp_path, real_waits=pytestconfig.getoption("real_waits")) as hud:
         hud.start(now, HUD_WORKERS="1")
         hud.github.traps["compare"] = lambda: hud.kill(hud.processes("worker")[1])
-        with hud.github.at_once:
+        with hud.github.lock:
             hooks = add_wave(hud.github, now, 1, 2)
         for hook in hooks:
             hud.deliver(hook, hook.headers(SECRET))

@@ -50,7 +50,7 @@ class WatchedGitHub(LocalGitHub):
 
     def __init__(self, world):
         super().__init__(world, rate_limit=1_000_000)
-        self.traps, self.at_once = {}, self._lock
+        self.traps = {}
 
     def _record(self, request, call, route, reply, counted=False):
         trap = self.traps.get(route.name)

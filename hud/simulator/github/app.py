@@ -73,7 +73,7 @@ class LocalGitHubWithApp(LocalGitHub):
         for name, method, pattern, answer in self._app_routes:
             match = re.fullmatch(pattern, request.path)
             if match and request.method == method:
-                with self._lock:
+                with self.lock:
                     try:
                         reply = answer(request, *match.groups())
                     except ApiError as error:

@@ -99,7 +99,8 @@ class LocalGitHub:
         self.faults = FaultPlan(fault_rate, seed)
         self._anonymous_budget = Budget(min(rate_limit, ANONYMOUS_RATE_LIMIT))
         self._port = port
-        self._lock = threading.Lock()
+        # Hold it to change the world in several steps, so that no request sees half of the change.
+        self.lock = threading.Lock()
 
     def __enter__(self) -> Self:
         self._api = HttpServer(self._answer_api, self._port)
@@ -129,7 +130,7 @@ class LocalGitHub:
 
     def _answer_api(self, request: Request) -> Reply:
         """Respond to an API request, after checking its token, the planted faults and the rate limit."""
-        with self._lock:
+        with self.lock:
             route, arguments, link_path = self._route_api(request)
             call = self._call(request, link_path)
             if call.authorized and not call.login:
@@ -166,7 +167,7 @@ class LocalGitHub:
 
     def _answer_storage(self, request: Request) -> Reply:
         """Respond to a storage request. Like the real storage, it refuses one that carries a token."""
-        with self._lock:
+        with self.lock:
             route, arguments = _match(storage_routes.ROUTES, request.method, request.path)
             call = self._call(request, request.path)
             if call.authorized:
