@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -12,7 +13,7 @@ from django.utils import timezone
 
 from hud.core.models import Repository, Work
 from hud.core.models.work import Priority, WorkKind
-from hud.core.services import leases, queue
+from hud.core.services import leases, queue, time_limits
 from hud.site import worker
 
 on_postgres = pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite has one writer at a time")
@@ -116,6 +117,17 @@ def test_a_hung_handler_is_retried_and_then_shown_as_failed_however_often_it_is_
     assert set_aside == [False, False, True]
     Repository.objects.update(private=False)
     assert "exceeded the time limit of" in client.get("/repos/a/b/status").text
+
+
+def test_an_interrupt_that_is_lost_is_repeated(monkeypatch):
+    def hang():
+        with suppress(time_limits.TimeLimitError):
+            time.sleep(20)
+        time.sleep(20)
+
+    monkeypatch.setattr(time_limits, "REPEAT_INTERRUPT_SECONDS", 0.5)
+    with pytest.raises(time_limits.TimeLimitError), time_limits.interrupted_after(0.1):
+        hang()
 
 
 @on_postgres

@@ -23,6 +23,8 @@ LIMITS_BY_KIND: dict[str, timedelta] = {
     WorkKind.ARTIFACT: timedelta(hours=1),
     WorkKind.JENKINS_BUILD: timedelta(hours=1),
 }
+REPEAT_INTERRUPT_SECONDS = 10
+"""An interrupt can be lost: a frozen process may take the signal in another thread when it wakes."""
 
 
 class TimeLimitError(KeyboardInterrupt):
@@ -49,7 +51,7 @@ def interrupted_after(seconds: float) -> Iterator[None]:
         raise TimeLimitError(f"exceeded the time limit of {duration_text(seconds)}")
 
     previous = signal.signal(signal.SIGALRM, interrupt)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
+    signal.setitimer(signal.ITIMER_REAL, seconds, REPEAT_INTERRUPT_SECONDS)
     try:
         yield
     finally:
