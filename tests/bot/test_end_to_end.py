@@ -1,6 +1,5 @@
 """A real server, Celery worker and Redis, driven by signed webhooks."""
 
-import re
 from datetime import UTC, datetime
 from itertools import groupby, pairwise
 
@@ -57,10 +56,10 @@ def test_one_comment_follows_a_pull_request_from_push_to_green(world, tmp_path):
                 pull = world.add_pull(now(), files=["torch/ops.py"])
                 run = world.add_run(pull.head, workflow="rocm", pull=pull)
                 job = shard(world, run, fails={ADD: NOT_CLOSE}, seconds=0, status="in_progress")
-            deliver(hooks.pull(pull, "opened"), hooks.run(run), hooks.job(job))
+            # The job comes first, so that the first comment can name its lane.
+            deliver(hooks.job(job), hooks.run(run), hooks.pull(pull, "opened"))
             text = expect("⏳ Results are pending", "pending")
-            # It links to the run instead of naming the lane, if it was written before the job was known.
-            assert re.search(r"\*\*Pending:\*\* (`rocm / linux-rocm / test \(default\)`|\[`rocm`\])", text)
+            assert "**Pending:** `rocm / linux-rocm / test (default)`" in text
             assert pull.head.sha[:7] in text
 
             finish(job)
