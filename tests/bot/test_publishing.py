@@ -2,9 +2,11 @@ from datetime import timedelta
 
 import pytest
 from django.core.management import CommandError, call_command
+from django.db.models import Q
 from django.utils import timezone
 
 from hud.bot.models import BotSettings, PullThread
+from hud.bot.queries import pull_report
 from hud.bot.services import scheduling
 from hud.bot.services.comment_text import MARKER
 from hud.bot.services.publishing import post_comment_now
@@ -15,6 +17,7 @@ from hud.core.models.work import Priority, WorkKind
 from hud.core.services import queue
 from hud.site import worker
 from hud.sync.services.polling import poll_work
+from hud.triage.queries.commits import commit_results
 from ingest.sources.github_writing import GitHubWriter
 from tests.support.clock import ago
 from tests.support.histories import add_shard
@@ -210,6 +213,31 @@ def test_a_comment_and_what_it_needs_overtake_other_work(world, github, switch_o
 
 
 @pytest.mark.slow
+def test_a_log_that_arrives_while_the_report_is_built_gets_into_the_comment(world, switch_on, poll, monkeypatch):
+    def run_work(among):
+        while worker.run_next_work(among):
+            pass
+
+    def results_and_then_the_log(*arguments):
+        results = commit_results(*arguments)
+        assert [job.judgement.verdict for job in results.jobs] == ["new"]
+        run_work(Q(kind=WorkKind.LOG))
+        return results
+
+    land(world)
+    repository = switch_on()
+    pull, run = propose(world, 1)
+    job = shard(world, run, fails={ADD: NOT_CLOSE}, seconds=0)
+    queue.requeue([poll_work(repository)])
+    run_work(~Q(kind__in=[WorkKind.LOG, WorkKind.COMMENT]))
+    with monkeypatch.context() as patch:
+        patch.setattr(pull_report, "commit_results", results_and_then_the_log)
+        assert worker.run_next_work(Q(kind=WorkKind.COMMENT))
+    assert not Work.objects.filter(Q(kind=WorkKind.LOG) | ~Q(error=""))
+    poll()
+    assert f"/job/{job.id}/log?line=" in comments_on(pull)[0]
+
+
 def test_an_app_sets_a_check_run_and_starts_a_new_one_for_a_rerun(world, github, switch_on, poll, monkeypatch):
     github.logins[github.token] = "sim-app[bot]"
     for module in ("checks", "threads", "settings"):

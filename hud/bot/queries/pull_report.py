@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from hud.bot.models import BotCommand, BotSettings
@@ -145,8 +145,10 @@ def pull_report(
     repository: Repository, pull: PullRequest, settings: BotSettings, results: CommitResults | None = None
 ) -> PullReport:
     """Build the report on a pull request's head commit. Pass `results` if they are loaded already."""
-    results = results or commit_results(repository, pull.head_sha)
     head = pull.heads.filter(sha=pull.head_sha).first()
+    # Before the results, or a log that arrives in between would make an earlier verdict count.
+    ready_ids = _jobs_with_inputs_read(pull, head)
+    results = results or commit_results(repository, pull.head_sha)
     failed = [job for job in results.jobs if job.failed]
     logs = dict(JobLog.objects.filter(job__in=failed).values_list("job_id", "stored_as"))
     return PullReport(
@@ -155,34 +157,31 @@ def pull_report(
         head,
         results,
         required_lanes(settings, results, head.files if head else ()),
-        _unjudged(pull, failed, head),
+        [job for job in failed if _is_unjudged(job, inputs_read=job.id in ready_ids)],
         frozenset(job_id for job_id, stored_as in logs.items() if stored_as),
         open_outages(repository),
     )
 
 
-def _unjudged(pull: PullRequest, failed: Sequence[Job], head: PullHead | None) -> list[Job]:
-    """Return the failed jobs that lack a verdict, or whose log or merge base is still to be read.
+def _jobs_with_inputs_read(pull: PullRequest, head: PullHead | None) -> set[int]:
+    """Return the ids of the head commit's failed jobs whose log and merge base are no longer waiting to be read."""
+    work = Work.objects.filter(repository_id=pull.repository_id, set_aside=False)
+    if not head and work.filter(kind=WorkKind.PULL, key=str(pull.number)).exists():
+        return set()
+    unread = work.filter(kind=WorkKind.LOG, job=OuterRef("pk"))
+    jobs = Job.objects.filter(~Exists(unread), repository_id=pull.repository_id, sha=pull.head_sha, failed=True)
+    return set(jobs.values_list("id", flat=True))
 
-    Triage does not wait for those, so what it says before they are read does not count.
+
+def _is_unjudged(job: Job, *, inputs_read: bool) -> bool:
+    """Return whether a failed job lacks a verdict that counts.
+
+    Triage does not wait for the log and the merge base, so what it says before they are read does not count.
     """
-    if not failed:
-        return []
-    inputs = Q(kind=WorkKind.LOG, job__in=failed)
-    if not head:
-        inputs |= Q(kind=WorkKind.PULL, key=str(pull.number))
-    work = Work.objects.filter(inputs, repository_id=pull.repository_id, set_aside=False)
-    unread_job_ids = set(work.values_list("job_id", flat=True))
-    # The work of reading the pull request belongs to no job.
-    merge_base_is_unread = None in unread_job_ids
-
-    def is_unjudged(job: Job) -> bool:
-        if not hasattr(job, "judgement"):
-            return True
-        has_new_failures = not all(hasattr(failure, "judgement") for failure in job.failures.all())
-        return not job.judgement.overruled and (merge_base_is_unread or job.id in unread_job_ids or has_new_failures)
-
-    return [job for job in failed if is_unjudged(job)]
+    if not hasattr(job, "judgement"):
+        return True
+    has_new_failures = not all(hasattr(failure, "judgement") for failure in job.failures.all())
+    return not job.judgement.overruled and (not inputs_read or has_new_failures)
 
 
 def open_outages(repository: Repository) -> list[Incident]:
